@@ -1,0 +1,5 @@
+#!/bin/sh
+# Sets the tests up if needed, then runs them. Arguments go to pytest.
+cd "$(dirname "$0")" || exit 1
+[ $# -gt 0 ] || set -- --numprocesses 2 --dist loadfile
+exec sh scripts/python.sh scripts/launch.py dev pytest "$@"
