@@ -1,0 +1,74 @@
+"""How this installation is set up, read from `LOREWRIGHT_*` environment variables."""
+
+import os
+import secrets
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from filelock import FileLock
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from lorewright.errors import Invalid
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LOREWRIGHT_", env_ignore_empty=True)
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("lorewright", appauthor=False))
+    token: SecretStr | None = None
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False, pattern=r"^rediss?://")
+    url: str | None = Field(None, pattern=r"^https?://")
+    lease_seconds: float = Field(30, ge=0.5)
+    backoff_seconds: float = Field(2, gt=0)
+    worker_threads: int = Field(64, ge=1)
+    history_days: float = Field(30, gt=0)
+    cors_origins: str = "*"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            detail = error.errors()[0]
+            raise Invalid("bad_config", f"LOREWRIGHT_{str(detail['loc'][0]).upper()}: {detail['msg']}.") from None
+
+    def data_file(self, name: str) -> Path:
+        try:
+            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Invalid(
+                "bad_data_dir",
+                f"Cannot use {self.data_dir} as the data directory: {error.strerror}.",
+                "Set LOREWRIGHT_DATA_DIR to a folder that you can write to.",
+            ) from None
+        return self.data_dir / name
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.data_file('lorewright.db')}"
+
+    @cached_property
+    def owner_token(self) -> str:
+        """The token of the default workspace: the configured one, else one generated once and kept."""
+        if self.token:
+            return self.token.get_secret_value()
+        path = self.data_file("token")
+        with FileLock(self.data_file("token.lock")):
+            if not (path.exists() and path.read_text("utf-8").strip()):
+                with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+                    file.write(new_token())
+            return path.read_text("utf-8").strip()
+
+
+def new_token() -> str:
+    return f"lw_{secrets.token_urlsafe(24)}"

@@ -1,0 +1,119 @@
+"""SillyTavern's chat files: JSON lines, the same as one JSON array, or the plain-text export."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lorewright import jsontext, limits
+from lorewright.errors import Invalid, TooLarge
+from lorewright.formats.chat_header import new_header
+from lorewright.formats.decoding import decode, parse
+from lorewright.jsontext import JsonObject
+from lorewright.story.messages import Line
+
+_HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
+_SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}): ")
+_EXPORT_HINT = "In SillyTavern, open Manage chat files and export the chat as JSONL."
+
+
+@dataclass(frozen=True)
+class ChatFile:
+    header: JsonObject | None
+    lines: list[Line]
+
+
+def read_chat(raw: bytes) -> ChatFile:
+    text = decode(raw, "not_a_chat")
+    first = re.search(r"\S", text)
+    if first is None:
+        raise _not_a_chat("The file is empty.")
+    if first[0] == "{":
+        return _from_records(_json_lines(text))
+    if re.match(r"\s*\[\s*[\[{\]]", text):
+        return _from_records((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
+    if re.search(r'^\s*\{.*"mes"\s*:', text, re.MULTILINE):
+        return _from_records(_json_lines(text))  # JSON lines whose first line is damaged
+    return _from_plain_text(text.replace("\r\n", "\n").strip())
+
+
+def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> bytes:
+    return b"\n".join(map(jsontext.encode, [*([] if header is None else [header]), *messages]))
+
+
+def checked_line(record: Any, where: str) -> Line:
+    if not isinstance(record, dict) or not isinstance(record.get("mes", 0), str | None):
+        raise Invalid(
+            "broken_line",
+            f'{where} is not a chat message: it has no "mes" text.',
+            "Repair or remove it. Nothing was imported.",
+        )
+    line = Line(record)
+    if len(line.text.encode()) > limits.MESSAGE_BYTES:
+        raise TooLarge("message_too_large", f"{where} is over the limit of 1 MB for a message.")
+    return line
+
+
+def check_length(message_count: int) -> None:
+    if message_count > limits.CHAT_MESSAGES:
+        raise TooLarge(
+            "too_many_messages",
+            f"The chat is over the limit of {limits.CHAT_MESSAGES:,} messages.",
+            "Split it, and let the second part continue the first.",
+        )
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    if re.match(r"\s*\{\s*[\r\n]", text):
+        raise _not_a_chat("The file is one JSON document, like a lorebook or a settings file, not a chat.")
+    # Not splitlines(): U+2028 and its kind are ordinary characters inside a JSON string.
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if line.strip():
+            yield f"Line {number}", parse(line.rstrip(), "broken_line", line=number)
+
+
+def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
+    header: JsonObject | None = None
+    lines: list[Line] = []
+    for where, record in records:
+        if header is None and not lines and not (isinstance(record, dict) and "mes" in record):
+            if not (isinstance(record, dict) and any(field in record for field in _HEADER_FIELDS)):
+                raise _not_a_chat(f"{where} is neither a chat's header nor a message, so this is not a chat.")
+            header = record
+        else:
+            lines.append(checked_line(record, where))
+            check_length(len(lines))
+    return ChatFile(header, lines)
+
+
+def _from_plain_text(text: str) -> ChatFile:
+    """Paragraphs that open with `Name: `. The export marks nothing else, so the rest belong to the message before."""
+    paragraphs = text.split("\n\n")
+    names = [match[1] if (match := _SPEAKER.match(paragraph.lstrip("\n"))) else None for paragraph in paragraphs]
+    turns = Counter(names)
+    # "She read the sign: ..." opens a paragraph too. A name is short and capitalised, or it speaks again.
+    speakers = {name for name in turns if name and (turns[name] > 1 or _looks_like_a_name(name))}
+    if names[0] is None or sum(turns[name] for name in speakers | {names[0]}) < 2:
+        raise _not_a_chat("The file is not a SillyTavern chat: it holds neither JSON lines nor `Name: text` turns.")
+    messages: list[tuple[str, list[str]]] = []
+    for name, paragraph in zip(names, paragraphs, strict=True):
+        if name and (name in speakers or not messages):
+            messages.append((name, [paragraph.lstrip("\n")[len(name) + 2 :]]))
+        else:
+            messages[-1][1].append(paragraph)
+    records = (
+        (f"Message {n}", {"name": name, "is_user": False, "is_system": False, "mes": "\n\n".join(parts), "extra": {}})
+        for n, (name, parts) in enumerate(messages)
+    )
+    return ChatFile(new_header(), _from_records(records).lines)
+
+
+def _looks_like_a_name(name: str) -> bool:
+    words = name.split()
+    return len(words) == 1 or (len(words) <= 4 and not words[-1][0].islower())
+
+
+def _not_a_chat(message: str) -> Invalid:
+    return Invalid("not_a_chat", message, _EXPORT_HINT)

@@ -1,0 +1,1 @@
+"""Calling language models, and deciding whether what came back can be used."""

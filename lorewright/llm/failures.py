@@ -1,0 +1,47 @@
+"""Every way a model call fails: its code, what the engine does next, and what the user can do."""
+
+from enum import Enum, auto
+
+from lorewright.errors import LorewrightError
+
+
+class Next(Enum):
+    GIVE_UP = auto()
+    BACK_OFF = auto()
+    """Try again later. It costs an attempt."""
+    SNOOZE = auto()
+    """Rest the whole connection. It costs no attempt."""
+    ASK_AGAIN = auto()
+    """The reply was paid for but is of no use: ask again at once, a few times."""
+
+
+_CORRECT_IT = "Retry, try another model, or read the reply and correct it yourself."
+
+FAILURES: dict[str, tuple[Next, str]] = {
+    "model_unreachable": (Next.BACK_OFF, "Start the model's server or correct the profile's base_url, then retry."),
+    "connection_lost": (Next.BACK_OFF, "Check that the model's server is still running, then retry."),
+    "model_timeout": (Next.BACK_OFF, "Raise the profile's timeout_seconds, or lower its max_concurrency."),
+    "provider_error": (Next.BACK_OFF, "The provider is having trouble. Retry in a while."),
+    "bad_response": (Next.BACK_OFF, "Check that base_url is the API's address; for most servers it ends in /v1."),
+    "rate_limited": (Next.SNOOZE, "Lower the profile's max_concurrency, or retry later."),
+    "auth_failed": (Next.GIVE_UP, "Set a valid api_key on the profile, then retry."),
+    "no_credit": (Next.GIVE_UP, "Add credit to the provider's account, then retry."),
+    "model_not_found": (Next.GIVE_UP, "Check the profile's model, and its base_url, which usually ends in /v1."),
+    "redirected": (Next.GIVE_UP, "Redirects are not followed, to protect the key. Put the final address in base_url."),
+    "context_overflow": (Next.GIVE_UP, "Use a shorter range or interval, or give the model a larger context."),
+    "content_blocked": (Next.GIVE_UP, "The provider's filter stopped this scene. Use another model for it."),
+    "request_rejected": (Next.GIVE_UP, "Check the profile's model and options against the provider's words."),
+    "reply_too_large": (Next.GIVE_UP, "Lower the profile's max_tokens."),
+    "reply_cut_off": (Next.ASK_AGAIN, "Raise the profile's max_tokens or choose a shorter style, then retry."),
+    "reply_empty": (Next.ASK_AGAIN, _CORRECT_IT),
+    "reply_refused": (Next.ASK_AGAIN, _CORRECT_IT),
+    "reply_placeholder": (Next.ASK_AGAIN, _CORRECT_IT),
+    "reply_malformed": (Next.ASK_AGAIN, _CORRECT_IT),
+}
+
+
+class ModelFailure(LorewrightError):
+    def __init__(self, code: str, message: str, *, retry_after: float | None = None) -> None:
+        self.next, hint = FAILURES[code]
+        self.retry_after = retry_after
+        super().__init__(code, message, hint)

@@ -1,0 +1,30 @@
+"""One module per wire format."""
+
+from contextlib import closing
+from typing import Protocol
+
+from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import openai
+from lorewright.llm.transport import Transport
+
+
+class Provider(Protocol):
+    async def ask(self, transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+        """`rejected` names the request fields that this model is known to refuse; add any that it refuses now."""
+
+    async def reach(self, transport: Transport, profile: Profile) -> None:
+        """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""
+
+
+PROVIDERS: dict[str, Provider] = {"openai": openai}
+
+
+def check_reachable(profile: Profile) -> None:
+    with closing(Transport()) as transport:
+        try:
+            transport.start(PROVIDERS[profile.provider].reach(transport, profile), timeout=20).result()
+        except ModelFailure as failure:
+            if failure.problem.code == "model_unreachable":  # a server that is slow or rude is still there
+                raise

@@ -1,0 +1,167 @@
+"""Deciding whether a reply holds a real answer. Each reader returns one or raises `ModelFailure`."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from lorewright.jsontext import JsonObject
+from lorewright.llm.exchange import Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.loose_json import find_objects
+from lorewright.llm.reasoning import answer_in
+from lorewright.story.entries import MemoryDraft
+from lorewright.story.excerpts import distinctive_words
+from lorewright.story.text import well_formed
+
+T = TypeVar("T")
+
+_REFUSAL = re.compile(
+    r"""(?: (?:i['’]?m|i\ am)\ (?:\w+\ )?(?:sorry|afraid) | sorry | i\ apologi[sz]e
+          | unfortunately | as\ an\ ai\b[^.,]* )?
+        [,.]?\ *(?:but\ )?
+        i (?: \ can['’]?t | \ can\ ?not | \ won['’]t | \ will\ not | \ must\ decline
+            | \ do(?:n['’]t|\ not)\ feel\ comfortable
+            | (?:['’]m|\ am)\ (?:unable|not\ able|not\ going) )
+        (?:\ to)?\ (?:be\ able\ to\ )?
+        (?: help\ (?:you\ )?with | assist | comply | fulfil | provid | summari | generat | creat | produc | writ
+          | engage | continue\ (?:with\ )?this | process | do\ that )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONGEST_REFUSAL = 600
+_PLACEHOLDER = re.compile(
+    r"""[\W_]* | <[^<>]*> | \[[^\[\]]*\] | \{\{[^{}]*\}\} | string | n/?a | none | null | todo | tbd | placeholder
+      | lorem\ ipsum.* | keyword\ ?\d*
+      | (?:(?:an?|the|your|short|brief|detailed|scene|memory|insert|one|two)\ )*
+        (?:title|content|summary|text|sentences?)(?:\ of\ the\ scene)?(?:\ (?:goes\ )?here)?\W*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*)```", re.DOTALL)
+_MOST_KEYWORDS = 30
+_DEEPEST_WRAPPER = 4
+
+
+def object_schema(**properties: JsonObject) -> JsonObject:
+    """Closed and with every field required, as strict structured output demands."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+STRING: JsonObject = {"type": "string"}
+# The bound keeps a small model from listing keywords until its reply is cut off.
+KEYWORDS: JsonObject = {"type": "array", "items": STRING, "maxItems": _MOST_KEYWORDS}
+MEMORY_SCHEMA = object_schema(title=STRING, content=STRING, keywords=KEYWORDS)
+
+
+def read_memory(reply: Reply) -> MemoryDraft:
+    return read_json(reply, memory_from)
+
+
+def read_text(reply: Reply) -> str:
+    answer = _answer(reply)
+    if fenced := _FENCED.fullmatch(answer):
+        answer = fenced["text"].strip()
+    return real_text(answer, "reply")
+
+
+def read_json(reply: Reply, convert: Callable[[JsonObject], T]) -> T:
+    """The last object that `convert` accepts, wrapped or not: models put schemas and drafts before their answer."""
+    answer = _answer(reply)
+    found = list(find_objects(_unquoted(answer)))
+    if not found:
+        _reject_refusal(answer)
+        raise ModelFailure("reply_malformed", "The reply holds no JSON object.")
+    if found[-1].value is None:
+        raise ModelFailure("reply_cut_off", "The reply stops in the middle of its JSON.")
+    whole_list = answer.strip("`json \n").startswith("[") and len(found) > 1
+    failures: list[ModelFailure] = []
+    for value in [[item.value for item in found]] if whole_list else [item.value for item in reversed(found)]:
+        if accepted := list(_accepted(value, convert, failures, _DEEPEST_WRAPPER)):
+            if any(other != accepted[0] for other in accepted):
+                raise ModelFailure("reply_malformed", "The reply lists several answers where one was asked for.")
+            return accepted[0]
+    failures.append(ModelFailure("reply_malformed", "The reply's JSON is not what was asked for."))
+    raise min(failures, key=lambda failure: failure.problem.code == "reply_malformed")
+
+
+def memory_from(fields: JsonObject) -> MemoryDraft:
+    content = real_text(field(fields, "content", "summary", "memory_content", "memory", "text", "body"), "content")
+    title = field(fields, "title", "name", "heading", "scene_title", "memory_title")
+    if not isinstance(title, str) or not title.strip():
+        raise ModelFailure("reply_malformed", "The reply has no title.")
+    keywords = keywords_from(field(fields, "keywords", "key_words", "keys", "tags"))
+    return MemoryDraft(title=well_formed(title), content=content, keywords=keywords or distinctive_words(content))
+
+
+def field(fields: JsonObject, *names: str) -> Any:
+    """The first of `names` that is present, in any letter case and with or without underscores."""
+    plain = {re.sub(r"[\s_-]", "", key.lower()): value for key, value in fields.items()}
+    return next((plain[key] for name in names if (key := name.replace("_", "")) in plain), None)
+
+
+def real_text(value: object, what: str) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "\n".join(value)
+    if not isinstance(value, str):
+        raise ModelFailure("reply_malformed", f"The reply has no {what}.")
+    if not (text := well_formed(value).strip()):
+        raise ModelFailure("reply_empty", f"The {what} that the model wrote is blank.")
+    if is_placeholder(text):
+        raise ModelFailure("reply_placeholder", f"The {what} that the model wrote is only a placeholder.")
+    _reject_refusal(text)
+    return text
+
+
+def is_placeholder(text: str) -> bool:
+    return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+
+
+def keywords_from(value: object) -> list[str]:
+    items = re.split(r"[,;，、；\n]", value) if isinstance(value, str) else value if isinstance(value, list) else []
+    unique: dict[str, str] = {}
+    for item in items:
+        keyword = str(item) if type(item) is int else well_formed(item).strip()
+        if not is_placeholder(keyword):
+            unique.setdefault(keyword.casefold(), keyword)
+    return list(unique.values())[:_MOST_KEYWORDS]
+
+
+def _answer(reply: Reply) -> str:
+    if reply.finish == "blocked":
+        raise ModelFailure("content_blocked", "The provider's content filter stopped the reply.")
+    if reply.finish == "refused":
+        raise _refused(reply.text)
+    if reply.finish == "cut_off":
+        raise ModelFailure("reply_cut_off", "The reply reached its length limit before it was finished.")
+    if not (answer := answer_in(reply.text)):
+        raise ModelFailure("reply_empty", "The model's reply is empty.")
+    return answer
+
+
+def _unquoted(answer: str) -> str:
+    """Some models send their JSON as one JSON string."""
+    if answer.startswith('"{') and answer.endswith('}"'):
+        with suppress(StopIteration):
+            wrapped = next(find_objects(f'{{"json": {answer}}}')).value
+            return well_formed(wrapped and wrapped.get("json")) or answer
+    return answer
+
+
+def _accepted(value: Any, convert: Callable[[JsonObject], T], failures: list[ModelFailure], depth: int) -> Iterator[T]:
+    if isinstance(value, dict):
+        try:
+            yield convert(value)
+            return
+        except ModelFailure as failure:
+            failures.append(failure)
+    if depth and isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _accepted(inner, convert, failures, depth - 1)
+
+
+def _reject_refusal(text: str) -> None:
+    if len(text) <= _LONGEST_REFUSAL and _REFUSAL.match(text):
+        raise _refused(text)
+
+
+def _refused(words: str) -> ModelFailure:
+    return ModelFailure("reply_refused", f"The model refused: {' '.join(words.split())[:200]}")

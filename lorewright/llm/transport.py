@@ -1,0 +1,103 @@
+"""HTTP to model servers, on one event loop, because only an async request can be cut off from another thread."""
+
+import asyncio
+import json
+import math
+import threading
+import time
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any, TypeVar
+
+import httpx
+
+from lorewright import jsontext, limits
+from lorewright.jsontext import JsonObject
+from lorewright.llm.failures import ModelFailure
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: httpx.Headers
+    text: str
+
+    @cached_property
+    def json(self) -> Any:
+        """The body, or nothing if it is not JSON."""
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError):
+            return None
+
+    @property
+    def retry_after(self) -> float | None:
+        for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+            with suppress(KeyError, ValueError):
+                if math.isfinite(seconds := float(self.headers[header]) * unit):
+                    return max(0, seconds)
+        with suppress(KeyError, ValueError):
+            return max(0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
+        return None
+
+
+class Transport:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._client = httpx.AsyncClient(
+            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            # One client serves every workspace, so it must remember nobody's session.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            # A system proxy must not swallow calls to a model on this machine.
+            mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
+        )
+        threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
+
+    def start(self, work: Coroutine[Any, Any, T], timeout: float) -> Future[T]:
+        """Run `work` within `timeout` seconds in all. Cancelling the future closes its connection."""
+
+        async def bounded() -> T:
+            try:
+                return await asyncio.wait_for(work, timeout)
+            except TimeoutError:
+                raise ModelFailure("model_timeout", f"The model gave no full reply within {timeout:g} s.") from None
+
+        return asyncio.run_coroutine_threadsafe(bounded(), self._loop)
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: JsonObject | None = None) -> Response:
+        content = None if body is None else jsontext.encode(body)
+        headers = {"content-type": "application/json", **headers}
+        try:
+            async with self._client.stream(method, url, headers=headers, content=content) as response:
+                received = bytearray()
+                async for chunk in response.aiter_bytes():
+                    received += chunk
+                    if len(received) > limits.REPLY_BYTES:
+                        raise ModelFailure("reply_too_large", "The reply is over the limit of 8 MB.")
+                return Response(response.status_code, response.headers, received.decode("utf-8-sig", "replace"))
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise ModelFailure("model_unreachable", f"Cannot reach {url}: {_cause(error)}.") from None
+        except httpx.RequestError as error:
+            raise ModelFailure("connection_lost", f"The connection to {url} broke: {_cause(error)}.") from None
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+
+def _cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    if isinstance(error, ConnectionRefusedError):
+        return "connection refused"
+    return str(error).rstrip(".") or type(error).__name__

@@ -1,0 +1,1 @@
+"""SQL: the record of every chat, book and job."""

@@ -1,0 +1,178 @@
+"""Taking in the user's version of a book, whole or as changes, without losing what jobs wrote meanwhile."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from lorewright import limits
+from lorewright.formats.lorebook_file import LorebookFile
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.store import entries, numbering, sources, takeover
+from lorewright.store.database import Tx
+from lorewright.store.entries import Editor
+from lorewright.store.sources import Origin
+from lorewright.store.tables import Action, Book, Chat, Entry
+from lorewright.story import entries as fields
+from lorewright.story.entries import EntryKind, EntrySettings
+from lorewright.story.sources import Sources
+
+
+class Edit(BaseModel, extra="forbid"):
+    uid: int = Field(ge=0, lt=limits.INTEGER)
+    base_revision: int | None = Field(None, ge=0, description="The entry's revision when last pulled; null if new.")
+    entry: JsonObject | None = Field(description="Null deletes it.")
+
+
+def changed_since(tx: Tx, book: Book, revision: int, limit: int) -> list[Entry]:
+    changed = select(Entry).filter_by(book_id=book.id).where(Entry.changed > revision)
+    return tx.all(changed.order_by(Entry.changed).limit(limit))
+
+
+def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool) -> None:
+    """`delete_absent` is for a sender who has seen the book as it is now, and so means what it leaves out."""
+    editor = Editor(tx)
+    stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
+    if book.awaited and not delete_absent:
+        _make_way(editor, book, stored, file.entries)
+    ours = [entry for entry in stored.values() if book.awaited and entry.uid not in file.entries]
+    for uid, data in file.entries.items():
+        _accept(editor, book, uid, stored.get(uid), data)
+    if delete_absent:
+        for uid, entry in stored.items():
+            if uid not in file.entries and not entry.deleted:
+                editor.delete(entry)
+    if (merged := file.fields if delete_absent else book.fields | file.fields) != book.fields:
+        book.fields, book.revision = merged, tx.next_revision()
+    book.awaited = False
+    takeover.adopt_book(tx, book)
+    _renumber_clashes(editor, book, ours)
+
+
+def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
+    """Returns the uids that both sides had changed. There the user's text won, and ours stays in the history."""
+    editor = Editor(tx)
+    edits = list(edits)
+    stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
+    _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
+    conflicts = []
+    for edit in edits:
+        entry, data = stored.get(edit.uid), edit.entry
+        if entry and edit.base_revision is not None and entry.revision > edit.base_revision:
+            conflicts.append(edit.uid)
+            base = entries.revision_at(tx, entry, edit.base_revision)
+            if data is not None and base and base.data:
+                data = fields.merge_edits(base.data, entry.data, data)
+        if data is not None:
+            stored[edit.uid] = _accept(editor, book, edit.uid, entry, data)
+        elif entry and not entry.deleted:
+            editor.delete(entry)
+    takeover.adopt_book(tx, book)
+    return conflicts
+
+
+def edit(editor: Editor, entry: Entry, data: JsonObject) -> None:
+    """The user's new version of an entry, which may carry our own marks back to us."""
+    if entry.retired and data.get("disable"):
+        data = {key: value for key, value in data.items() if key != "disable"}
+        data |= {key: entry.data[key] for key in ("disable",) if key in entry.data}
+    if entry.span is not None:
+        data = fields.naming_span(data, entry.span)
+    if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
+        data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # the user's words are no longer just excerpts
+    if data != entry.data or entry.deleted:
+        editor.change(entry, data)
+
+
+def _accept(editor: Editor, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
+    if entry is None:
+        return editor.add(book, data, uid=uid)
+    if _is_another_entry(editor.tx, entry, data):
+        entry.locked = False
+        editor.change(entry, data, Origin(None, Sources()))
+    else:
+        edit(editor, entry, data)
+    return entry
+
+
+def _is_another_entry(tx: Tx, entry: Entry, data: JsonObject) -> bool:
+    """SillyTavern gives a deleted entry's uid to the next new one, which must not inherit its sources."""
+    if _same_entry(entry, data):
+        return False
+    if entry.deleted or fields.kind_of(data) != entry.kind:
+        return True
+    span = fields.span_named_by(data)
+    if span is None or span == fields.span_named_by(entry.data):
+        return False
+    return all(span != fields.span_named_by(revision.data or {}) for revision in entries.revisions(tx, entry))
+
+
+def _same_entry(entry: Entry, data: JsonObject) -> bool:
+    if our_id := _our_id(entry.data):
+        return our_id == _our_id(data)
+    return fields.content_hash(data) == entry.hash or fields.title_of(data) == fields.title_of(entry.data) != ""
+
+
+def _our_id(data: JsonObject) -> object:
+    return object_at(data, fields.OUR_FIELD).get("id")
+
+
+def _make_way(editor: Editor, book: Book, stored: dict[int, Entry], arriving: Mapping[int, JsonObject]) -> None:
+    """Move our entries off the uids that the user's own were given elsewhere."""
+    tx = editor.tx
+    clashes = [
+        e for uid, e in stored.items() if uid in arriving and not e.deleted and not _same_entry(e, arriving[uid])
+    ]
+    first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in arriving)])
+    moved = {entry.uid: uid for uid, entry in enumerate(clashes, first_free)}
+    for entry in clashes:
+        del stored[entry.uid]
+        entry.uid = moved[entry.uid]
+        stored[entry.uid] = entry
+    for entry in stored.values():
+        if not entry.deleted and (data := _relinked(entry, moved)) != entry.data:
+            editor.change(entry, data, action=Action.RELINKED)
+    tx.session.flush()
+
+
+def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
+    data = dict(entry.data)
+    if entry.uid in moved.values():
+        data["uid"] = entry.uid
+    if (summary := fields.disabled_by(data)) is not None and summary in moved:
+        data["disabledBySummaryId"] = moved[summary]
+    if not moved.keys().isdisjoint(uids := fields.source_uids(data)):
+        data["stmbSourceEntryUids"] = [str(moved.get(uid, uid)) for uid in uids]
+    return data
+
+
+def _renumber_clashes(editor: Editor, book: Book, ours: list[Entry]) -> None:
+    """Memories written before the real book arrived were numbered from 1, like its own."""
+    tx = editor.tx
+    memories = [e for e in ours if e.kind == EntryKind.MEMORY and not e.deleted and e.chat_id and e.span]
+    theirs = {entry.number for entry in entries.of(tx, book) if entry.tier == 0 and entry not in ours}
+    if theirs.isdisjoint(entry.number for entry in memories):
+        return
+    titles = entries.title_format(tx, book, 0)
+    old_numbers = {entry: entry.number or 0 for entry in sorted(memories, key=lambda entry: entry.start or 0)}
+    for entry in memories:
+        entry.number = None
+    for entry, old in old_numbers.items():
+        assert entry.span
+        chat = tx.session.get_one(Chat, entry.chat_id)
+        new = numbering.make_room(editor, book, chat, entry.span, titles, EntrySettings())
+        editor.change(entry, fields.renumbered(entry.data, titles, old, new), action=Action.RENUMBERED, number=new)
+
+
+def confirm(tx: Tx, entry: Entry) -> None:
+    """The user vouches for a stale entry as it stands. One whose story is gone becomes plain lore of the book."""
+    chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
+    made_from = sources.as_they_are_now(tx, chat, sources.of(tx, entry))
+    span = fields.span_named_by(entry.data)
+    if chat and not entry.retired and not made_from and span and span.end < chat.message_count:
+        takeover.adopt_range(tx, chat, entry)
+    elif made_from and not entry.retired:
+        Editor(tx).change(entry, entry.data, Origin(chat, made_from), action=Action.CONFIRMED)
+    else:
+        rangeless = {key: value for key, value in entry.data.items() if key not in ("STMB_start", "STMB_end")}
+        Editor(tx).change(entry, rangeless, Origin(None, Sources()), action=Action.CONFIRMED)

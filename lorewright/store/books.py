@@ -1,0 +1,60 @@
+"""Books as wholes."""
+
+from sqlalchemy import select
+
+from lorewright.errors import NotFound
+from lorewright.jsontext import JsonObject
+from lorewright.store import chats, entries
+from lorewright.store.database import Tx
+from lorewright.store.tables import Book, Chat
+from lorewright.story.text import new_book_name
+
+
+def find(tx: Tx, name: str) -> Book | None:
+    return tx.first(select(Book).filter_by(workspace_id=tx.workspace.id, name=name))
+
+
+def get(tx: Tx, name: str) -> Book:
+    if book := find(tx, name):
+        return book
+    raise NotFound("book_not_found", f"There is no book {name!r}.", "Send its file with PUT /v1/books/{book} first.")
+
+
+def every(tx: Tx) -> list[Book]:
+    return tx.all(select(Book).filter_by(workspace_id=tx.workspace.id).order_by(Book.name))
+
+
+def create(tx: Tx, name: str, *, awaited: bool = False) -> Book:
+    book = Book(workspace_id=tx.workspace.id, name=name, awaited=awaited, revision=tx.next_revision())
+    tx.session.add(book)
+    tx.session.flush()
+    return book
+
+
+def find_or_await(tx: Tx, name: str) -> Book:
+    return find(tx, name) or create(tx, name, awaited=True)
+
+
+def for_saving(tx: Tx, chat: Chat) -> Book:
+    """The chat's book, created and bound now if it has none and its settings allow that."""
+    if chat.book is None:
+        settings = chats.settings_of(tx, chat)
+        if not settings.auto_create_book:
+            raise no_book()
+        taken = {book.name.casefold() for book in every(tx)}
+        bind(tx, chat, create(tx, new_book_name(settings.book_name_template, chats.names_of(chat), taken)))
+    assert chat.book
+    return chat.book
+
+
+def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
+    chat.book = book
+    tx.session.flush()
+
+
+def no_book() -> NotFound:
+    return NotFound("book_missing", "This chat has no Memory Book.", "Choose a book, or turn on auto_create_book.")
+
+
+def export(tx: Tx, book: Book) -> JsonObject:
+    return {"entries": {str(entry.uid): entries.exported(entry) for entry in entries.of(tx, book)}, **book.fields}

@@ -1,0 +1,188 @@
+"""A branch inherits what its own messages support, and nothing of its parent's future."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from itertools import count
+
+from sqlalchemy import insert, literal, select
+
+from lorewright.errors import Invalid
+from lorewright.formats import chat_header
+from lorewright.jsontext import JsonObject
+from lorewright.store import books, chats, coverage, entries, sources
+from lorewright.store.database import Tx
+from lorewright.store.entries import Editor
+from lorewright.store.sources import Origin
+from lorewright.store.tables import Action, Book, Chat, Entry, Revision, StoredMessage
+from lorewright.story import entries as fields
+from lorewright.story.sources import Sources
+
+_LINEAGE = re.compile(r" Branch \d+$")
+
+
+def branch(tx: Tx, parent: Chat, name: str, at: int, *, book_name: str | None = None, inherit: bool = True) -> Chat:
+    """A new chat of messages 0 to `at`. `book_name` is what its book is already called in SillyTavern."""
+    if at >= parent.message_count:
+        raise Invalid("range_outside_chat", f"There is no message {at}: the last is {parent.message_count - 1}.")
+    chat = _like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
+    chat.parent_id, chat.continues_id = parent.id, parent.continues_id
+    chat.message_count = chat.fork = at + 1
+    chat.next_message_id = parent.next_message_id
+    _copy_messages(tx, parent, chat, at)
+
+    heir = _Heir(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
+    if inherit and parent.book and (book_name or chats.settings_of(tx, parent).copy_books_on_branch):
+        heir.copy_books([parent.book], {parent.book.name: book_name} if book_name else {})
+    elif inherit and parent.book:
+        heir.share(parent.book)
+    reaches_the_fork = parent.boundary is not None and parent.boundary > at
+    chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary
+    return chat
+
+
+def continue_in(tx: Tx, old: Chat, name: str) -> Chat:
+    """The story goes on in another chat, new or already here: same book, same settings, a fresh boundary."""
+    chat = chats.find(tx, name) or _like(tx, old, name, chat_header.for_new_chat(old.header, branch_of=None))
+    earlier: Chat | None = old
+    while earlier:
+        if earlier is chat:
+            raise Invalid("continues_itself", f"{name!r} cannot continue {old.name!r}: it would continue itself.")
+        earlier = tx.session.get(Chat, earlier.continues_id) if earlier.continues_id else None
+    chat.continues_id, chat.settings = old.id, old.settings | chat.settings
+    books.bind(tx, chat, books.for_saving(tx, old))
+    chat.boundary = coverage.end_of_memories(tx, chat)
+    return chat
+
+
+def _like(tx: Tx, old: Chat, name: str, header: JsonObject) -> Chat:
+    chat = chats.create(tx, name, header)
+    chat.settings, chat.user_name, chat.character_name = old.settings, old.user_name, old.character_name
+    return chat
+
+
+def _copy_messages(tx: Tx, parent: Chat, chat: Chat, at: int) -> None:
+    """Ids are kept, so sources carry over as they are. Deleted messages come along: they keep memories stale."""
+    columns = [column for column in StoredMessage.__table__.columns if column.name != "chat_id"]
+    kept = (StoredMessage.position <= at) | StoredMessage.position.is_(None)
+    rows = select(literal(chat.id), *columns).where(StoredMessage.chat_id == parent.id, kept)
+    tx.session.execute(insert(StoredMessage).from_select(["chat_id", *(column.name for column in columns)], rows))
+
+
+def _comparable(name: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
+
+
+def _lineage_names(tx: Tx, originals: list[Book]) -> dict[str, str]:
+    """All copies share the lowest number that is free for each, and a branch's branch keeps the root's name."""
+    taken = {_comparable(book.name) for book in books.every(tx)}
+    attempts = ({b.name: f"{_LINEAGE.sub('', b.name)} Branch {n}" for b in originals} for n in count(1))
+    return next(names for names in attempts if taken.isdisjoint(map(_comparable, names.values())))
+
+
+@dataclass
+class _Heir:
+    tx: Tx
+    parent: Chat
+    chat: Chat
+    message_ids: set[int]
+    histories: dict[int, list[Revision]] = field(default_factory=dict)
+    copies: dict[int, Entry] = field(default_factory=dict)
+    new_books: dict[int, Book] = field(default_factory=dict)
+
+    def share(self, book: Book) -> None:
+        books.bind(self.tx, self.chat, book)
+        for entry in entries.of(self.tx, book):
+            made_from = sources.of(self.tx, entry, self.parent)
+            if made_from.messages and made_from.messages.keys() <= self.message_ids:
+                sources.link_messages(self.tx, entry, self.chat, made_from)
+
+    def copy_books(self, originals: list[Book], names: dict[str, str]) -> None:
+        lineage = _lineage_names(self.tx, originals)
+        for book in originals:
+            name = names.get(book.name) or lineage[book.name]
+            self.new_books[book.id] = books.create(self.tx, name, awaited=book.name in names)
+            self.new_books[book.id].fields = book.fields
+        books.bind(self.tx, self.chat, self.new_books[originals[0].id])
+        for book in originals:
+            everything = entries.of(self.tx, book)
+            for entry in everything:
+                self._copy(entry)
+            for entry in everything:
+                copy = self.copies.get(entry.id)
+                summary = fields.disabled_by(copy.data) if copy else None
+                if copy and summary is not None and not entries.find(self.tx, copy.book, summary):
+                    Editor(self.tx).change(copy, fields.re_enabled(copy.data), action=Action.ENABLED)
+
+    def _history(self, entry: Entry) -> list[Revision]:
+        """The entry's revisions up to the last one that the branch's messages support."""
+        if entry.id not in self.histories:
+            self.histories[entry.id] = []
+            revisions = entries.revisions(self.tx, entry)
+            # A memory or a summary is one telling of fixed sources; only what builds up over time is rolled back.
+            candidates = revisions[-1:] if entry.tier is not None else revisions
+            if last := next((r for r in reversed(candidates) if self._supports(entry, r)), None):
+                self.histories[entry.id] = [
+                    r for r in revisions if r.number <= last.number and self._supports(entry, r)
+                ]
+        return self.histories[entry.id]
+
+    def _supports(self, entry: Entry, revision: Revision) -> bool:
+        origin = self._origin(entry, revision)
+        if origin.chat is self.parent:
+            if entry.retired or not origin.sources.messages.keys() <= self.message_ids:
+                return False
+            if not origin.sources and fields.span_named_by(revision.data or {}):
+                return False  # its range was never in the chat
+        elif origin.chat and self._is_relative(origin.chat):
+            return False  # written in another timeline that shares this book
+        parts = (self.tx.session.get(Entry, part_id) for part_id in origin.sources.entries)
+        return all(self._history(part) for part in parts if part)
+
+    def _origin(self, entry: Entry, revision: Revision) -> Origin:
+        made_from = Sources.model_validate(revision.sources)
+        if revision.chat_id not in (None, self.parent.id) and sources.of(self.tx, entry, self.parent).messages:
+            return Origin(self.parent, made_from)  # the parent inherited it through a shared book
+        return Origin(self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None, made_from)
+
+    def _is_relative(self, other: Chat) -> bool:
+        return self._root(other) == self._root(self.parent)
+
+    def _root(self, chat: Chat) -> int:
+        return self._root(self.tx.session.get_one(Chat, chat.parent_id)) if chat.parent_id else chat.id
+
+    def _copy(self, entry: Entry) -> Entry | None:
+        """Replays the entry's history into the new book, so that the branch can itself be branched further back."""
+        if entry.id in self.copies or entry.book_id not in self.new_books:
+            return self.copies.get(entry.id, entry)
+        editor, copy = Editor(self.tx), None
+        history = self._history(entry)
+        for revision in history:
+            if revision.data is None:
+                if copy and not copy.deleted:
+                    editor.delete(copy)
+                continue
+            old = self._origin(entry, revision)
+            parts = {
+                part_copy.id: hash_
+                for part_id, hash_ in old.sources.entries.items()
+                if (part := self.tx.session.get(Entry, part_id)) and (part_copy := self._copy(part))
+            }
+            ours = old.chat is self.parent
+            origin = Origin(self.chat if ours else old.chat, Sources(messages=old.sources.messages, entries=parts))
+            data = self._redirected(revision.data, ours)
+            if copy:
+                editor.change(copy, data, origin, action=Action(revision.action), number=entry.number)
+            else:
+                copy = editor.add(self.new_books[entry.book_id], data, origin, uid=entry.uid, number=entry.number)
+                copy.locked = entry.locked
+                self.copies[entry.id] = copy
+        return copy
+
+    def _redirected(self, data: JsonObject, ours: bool) -> JsonObject:
+        if ours or fields.chat_named_by(data) == self.parent.name:
+            data = fields.naming_chat(data, self.chat.name)
+        for book_id, copy in self.new_books.items():
+            if data.get("STMB_canonicalLorebook") == self.tx.session.get_one(Book, book_id).name:
+                return data | {"STMB_canonicalLorebook": copy.name}
+        return data

@@ -1,0 +1,102 @@
+"""A chat's life as a file: arriving, arriving again, being exported, renamed and deleted."""
+
+from itertools import takewhile
+
+from sqlalchemy import delete, select
+
+from lorewright.formats import chat_header
+from lorewright.formats.chat_file import ChatFile, write_chat
+from lorewright.jsontext import JsonObject
+from lorewright.store import books, branches, chats, coverage, hiding, sync, takeover
+from lorewright.store.database import Tx
+from lorewright.store.entries import Editor
+from lorewright.store.tables import Action, Chat, Entry, Job, Revision
+from lorewright.story.entries import naming_chat
+from lorewright.story.messages import cast_of
+
+
+def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
+    if chat := chats.find(tx, name):
+        sync.sync_whole(tx, chat, file.lines, force=force)
+        take_header(tx, chat, file.header)
+    elif chat := _as_branch(tx, name, file):
+        chat.header = file.header
+        sync.sync_whole(tx, chat, file.lines, force=True)
+        if chat.book is None:
+            bind_book(tx, chat, chat_header.book_in(file.header))
+            chat.boundary = coverage.end_of_memories(tx, chat)
+    else:
+        chat = chats.create(tx, name, file.header)
+        sync.sync_whole(tx, chat, file.lines, force=True)
+        chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
+        bind_book(tx, chat, chat_header.book_in(file.header))
+    chat.user_name, chat.character_name = cast_of(file.header or {}, file.lines)
+    return chat
+
+
+def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:
+    books.bind(tx, chat, books.find_or_await(tx, name) if name else None)
+    if chat.book:
+        takeover.adopt_book(tx, chat.book)
+
+
+def take_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
+    """Only a header that names a new book is news; an unchanged one may simply not know of ours yet."""
+    named_before, chat.header = chat_header.book_in(chat.header), header
+    if (name := chat_header.book_in(header)) and name != named_before:
+        bind_book(tx, chat, name)
+
+
+def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
+    """The header names a branch's parent but not the fork: that is where their messages part."""
+    parent_name = chat_header.parent_in(file.header)
+    parent = chats.once_named(tx, parent_name) if parent_name else None
+    if parent is None:
+        return None
+    pairs = zip(sync.known_from(tx, parent, 0), file.lines, strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, pairs))
+    if not shared:
+        return None
+    named = chat_header.book_in(file.header)
+    book = books.find(tx, named) if named else None
+    if book and book is not parent.book and book.name != chat_header.book_in(parent.header):
+        return branches.branch(tx, parent, name, shared - 1, inherit=False)  # it brought a book of its own
+    return branches.branch(tx, parent, name, shared - 1, book_name=None if book else named)
+
+
+def export(tx: Tx, chat: Chat) -> bytes:
+    book = chat.book.name if chat.book else None
+    header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
+    return write_chat(header, hiding.as_it_should_be(tx, chat))
+
+
+def rename(tx: Tx, chat: Chat, name: str) -> None:
+    if name == chat.name:
+        return
+    chats.require_free(tx, name)
+    chat.former_names, chat.name = [*chat.former_names, chat.name], name
+    for entry in tx.all(select(Entry).filter_by(chat_id=chat.id, deleted=False)):
+        if (data := naming_chat(entry.data, name)) != entry.data:
+            Editor(tx).change(entry, data, action=Action.RELINKED)
+    tx.jobs_changed = True
+
+
+def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
+    """Messages and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
+    for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
+        if with_memories:
+            _erase(tx, entry)
+        elif entry.retired and not entry.deleted:
+            Editor(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
+        entry.move_to(None)
+    tx.session.flush()
+    tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
+    tx.session.execute(delete(Chat).filter_by(id=chat.id))
+    tx.jobs_changed = True
+
+
+def _erase(tx: Tx, entry: Entry) -> None:
+    """An empty, deleted row stays behind, so that the changes feed can report the deletion."""
+    tx.session.execute(delete(Revision).filter_by(entry_id=entry.id))
+    entry.data = {}
+    Editor(tx).delete(entry)

@@ -1,0 +1,149 @@
+"""What a chat's memories cover, and which of them no longer match it. All of it is derived from their sources."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy.orm import aliased
+
+from lorewright.store import chats
+from lorewright.store.database import Tx
+from lorewright.store.sources import SOURCE_MESSAGE
+from lorewright.store.tables import Book, Chat, Entry, EntrySource, MessageSource, StoredMessage
+from lorewright.story.entries import EntryKind
+from lorewright.story.ranges import Span, spans_of
+from lorewright.story.sources import Staleness, spread_staleness
+
+_POSITIONS_NAMED = 3
+
+
+def _is_memory_of(chat: Chat) -> ColumnElement[bool]:
+    """Only the chat's own book counts: a memory in any other never reaches its prompts."""
+    return (Entry.book_id == chat.book_id) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted
+
+
+def _covering(chat: Chat, span: Span | None, *columns: Any) -> Select[*tuple[Any, ...]]:
+    return _in_range(chat, span, *columns).where(MessageSource.hash.is_not(None))
+
+
+def _in_range(chat: Chat, span: Span | None, *columns: Any) -> Select[*tuple[Any, ...]]:
+    return (
+        select(*columns)
+        .select_from(StoredMessage)
+        .join(MessageSource, SOURCE_MESSAGE)
+        .join(Entry, Entry.id == MessageSource.entry_id)
+        .where(chats.within(chat, span), _is_memory_of(chat))
+    )
+
+
+def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
+    """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
+    positions: defaultdict[int, list[int]] = defaultdict(list)
+    query = _covering(chat, span, Entry.id, StoredMessage.position).order_by(StoredMessage.position)
+    for entry_id, position in tx.session.execute(query):
+        positions[entry_id].append(position)
+    found = {e.id: e for batch in chats.batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
+    return {found[entry_id]: positions[entry_id] for entry_id in positions}
+
+
+def end_of_memories(tx: Tx, chat: Chat) -> int | None:
+    query = _in_range(chat, None, StoredMessage.position).order_by(StoredMessage.position.desc())
+    position: int | None = tx.session.scalar(query.limit(1))
+    return position
+
+
+def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry]:
+    """The last `count` memories before `position`, oldest first, reaching into a chat that this one continues."""
+    found: list[Entry] = []
+    while len(found) < count:
+        query = _covering(chat, Span(0, position - 1), Entry, StoredMessage.position)
+        query = query.where(Entry.id.not_in([entry.id for entry in found])).order_by(StoredMessage.position.desc())
+        if row := tx.session.execute(query.limit(1)).first():
+            found.append(row[0])
+            position = row[1]
+        elif chat.continues_id:
+            chat = tx.session.get_one(Chat, chat.continues_id)
+            position = chat.message_count
+        else:
+            break
+    return found[::-1]
+
+
+def gaps(tx: Tx, chat: Chat) -> list[Span]:
+    """Story at or below the boundary that no memory was made from."""
+    if chat.boundary is None:
+        return []
+    remembered = exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None))
+    remembered = remembered.where(Entry.id == MessageSource.entry_id, _is_memory_of(chat))
+    query = select(StoredMessage.position, StoredMessage.is_story)
+    rows = tx.session.execute(query.where(chats.within(chat, Span(0, chat.boundary)), ~remembered)).all()
+    return spans_of((row.position for row in rows if row.is_story), {row.position for row in rows if not row.is_story})
+
+
+def stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
+    """By entry id: whatever was made from this chat, directly or not, and no longer matches it."""
+    return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id))
+
+
+def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
+    """By entry id. Each entry is held against the chat that it came from."""
+    in_book = select(Entry.id).filter_by(book_id=book.id)
+    their_sources = select(EntrySource.source_id).where(EntrySource.entry_id.in_(in_book))
+    relevant = (Entry.book_id == book.id) | Entry.id.in_(their_sources)
+    stale = _stale(tx, relevant & (MessageSource.chat_id == Entry.chat_id), relevant)
+    own = set(tx.all(in_book))
+    return {entry_id: staleness for entry_id, staleness in stale.items() if entry_id in own}
+
+
+def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[bool]) -> dict[int, Staleness]:
+    stale = _with_other_messages(tx, message_sources)
+
+    has_sources = exists().where(MessageSource.entry_id == Entry.id)
+    unplaced = (Entry.kind == EntryKind.MEMORY) & Entry.chat_id.is_not(None) & ~has_sources
+    query = select(Entry.id, Entry.retired).where(entries, ~Entry.deleted, Entry.retired | unplaced)
+    for entry_id, retired in tx.session.execute(query):
+        stale[entry_id] = (
+            Staleness("sources_gone", "None of its story is in the chat any more, so it is switched off.")
+            if retired
+            else Staleness("range_missing", "It names messages that the chat does not have.")
+        )
+
+    source = aliased(Entry)
+    built_on: defaultdict[int, list[int]] = defaultdict(list)
+    links = (
+        select(Entry.id, source.id, source.uid, source.deleted, source.hash != EntrySource.hash, entries)
+        .join(EntrySource, EntrySource.entry_id == Entry.id)
+        .join(source, source.id == EntrySource.source_id)
+        .join(Book, Book.id == Entry.book_id)
+        .where(Book.workspace_id == tx.workspace.id, ~Entry.deleted)
+    )
+    for entry_id, source_id, uid, deleted, changed, in_scope in tx.session.execute(links):
+        built_on[source_id].append(entry_id)
+        if in_scope and deleted:
+            stale.setdefault(entry_id, Staleness("entry_deleted", f"Its source, entry {uid}, was deleted."))
+        elif in_scope and changed:
+            stale.setdefault(entry_id, Staleness("entry_changed", f"Its source, entry {uid}, has changed."))
+    return spread_staleness(stale, built_on)
+
+
+def _with_other_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Staleness]:
+    differs = StoredMessage.position.is_(None) | (StoredMessage.hash != MessageSource.hash)
+    query = (
+        select(Entry.id, StoredMessage.position)
+        .select_from(MessageSource)
+        .join(StoredMessage, SOURCE_MESSAGE)
+        .join(Entry, Entry.id == MessageSource.entry_id)
+        .where(which, ~Entry.deleted, MessageSource.hash.is_not(None), differs)
+    )
+    affected: defaultdict[int, list[int | None]] = defaultdict(list)
+    for entry_id, position in tx.session.execute(query):
+        affected[entry_id].append(position)
+    return {entry_id: _explain(positions) for entry_id, positions in affected.items()}
+
+
+def _explain(positions: list[int | None]) -> Staleness:
+    if deleted := positions.count(None):
+        return Staleness("message_deleted", f"{deleted} of its messages {'was' if deleted == 1 else 'were'} deleted.")
+    changed = sorted(position for position in positions if position is not None)
+    named = ", ".join(map(str, changed[:_POSITIONS_NAMED])) + (" and more" if len(changed) > _POSITIONS_NAMED else "")
+    return Staleness("message_changed", f"Message{'s' if len(changed) > 1 else ''} {named} changed.")

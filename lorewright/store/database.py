@@ -1,0 +1,141 @@
+"""Connections and transactions.
+
+Writes to one workspace take turns: on SQLite through `BEGIN IMMEDIATE`, on PostgreSQL by locking the workspace's
+row. So code inside `write` can read, decide and write without a race, and no two transactions can deadlock.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from lorewright.errors import Invalid
+from lorewright.store.tables import Job, Workspace
+
+T = TypeVar("T")
+
+# A frozen process must not hold its workspace's lock for ever.
+_POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
+
+
+@dataclass
+class Tx:
+    """One transaction in one workspace."""
+
+    session: Session
+    workspace: Workspace
+    now: float = field(default_factory=time.time)
+    jobs_changed: bool = False
+    outbox: list[Job] = field(default_factory=list)
+    """Jobs to publish once this transaction has committed."""
+
+    def first(self, query: Select[T]) -> T | None:
+        return self.session.scalar(query.limit(1))
+
+    def all(self, query: Select[T]) -> list[T]:
+        return list(self.session.scalars(query))
+
+    def next_revision(self) -> int:
+        self.workspace.revision += 1
+        return self.workspace.revision
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _checked(url)
+        self._turn: AbstractContextManager[Any] = nullcontext()
+        if self.file:
+            self.reader = _sqlite(self.url, "BEGIN")
+            self.writer = _sqlite(self.url, "BEGIN IMMEDIATE")
+            self._turn = threading.Lock()  # SQLite's own waiting sleeps and polls; a lock hands over at once
+        else:
+            self.writer = _postgres(self.url)
+            self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """A consistent view of every workspace."""
+        with Session(self.reader, autoflush=False) as session:
+            yield session
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._turn, Session(self.writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def read(self, workspace_id: int) -> Iterator[Tx]:
+        with self.reading() as session:
+            yield Tx(session, session.get_one(Workspace, workspace_id))
+
+    @contextmanager
+    def write(self, workspace_id: int) -> Iterator[Tx]:
+        with self.writing() as session:
+            yield Tx(session, session.get_one(Workspace, workspace_id, with_for_update={"key_share": True}))
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, where deleted text would otherwise linger."""
+        if self.file:
+            with self._turn, self.writer.raw_connection() as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self.reader.dispose()
+        self.writer.dispose()
+
+
+def _checked(text: str) -> URL:
+    try:
+        url = make_url(text.replace("postgres://", "postgresql://", 1))
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or url.database == ":memory:":
+        raise Invalid(
+            "bad_config",
+            "LOREWRIGHT_DATABASE_URL is not a SQLite or PostgreSQL address.",
+            "It looks like postgresql://user:password@host/name or sqlite:///path/to/file.",
+        )
+    return url
+
+
+def _sqlite(url: URL, begin: str) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # the driver's own BEGIN comes too late to prevent lost updates
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def start(connection: Connection) -> None:
+        connection.exec_driver_sql(begin)
+
+    return engine
+
+
+def _postgres(url: URL) -> Engine:
+    try:
+        return create_engine(
+            url,
+            connect_args={"connect_timeout": 10, "options": _POSTGRES_OPTIONS},
+            pool_size=10,
+            max_overflow=10,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        hint = "Install Lorewright with its `postgres` extra."
+        raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None

@@ -1,0 +1,63 @@
+"""Small things that a user keeps by key, each collection checked by its own model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from lorewright import limits
+from lorewright.errors import Conflict, NotFound
+from lorewright.store.database import Tx
+from lorewright.store.tables import Document
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Collection(Generic[M]):
+    """Built-in items are not stored. Saving one overrides it, and deleting the override brings it back."""
+
+    name: str
+    model: type[M]
+    built_in: Callable[[], Mapping[str, M]] = dict
+
+    def all(self, tx: Tx) -> dict[str, M]:
+        return {**self.built_in(), **self.stored(tx)}
+
+    def stored(self, tx: Tx) -> dict[str, M]:
+        query = select(Document).filter_by(workspace_id=tx.workspace.id, collection=self.name).order_by(Document.key)
+        return {row.key: self.model.model_validate(row.data) for row in tx.all(query)}
+
+    def find(self, tx: Tx, key: str) -> M | None:
+        row = self._row(tx, key)
+        return self.model.model_validate(row.data) if row else self.built_in().get(key)
+
+    def get(self, tx: Tx, key: str) -> M:
+        if (item := self.find(tx, key)) is None:
+            raise NotFound(f"{self.name}_not_found", f"There is no {self.name.replace('_', ' ')} {key!r}.")
+        return item
+
+    def put(self, tx: Tx, key: str, item: M) -> None:
+        data = item.model_dump(mode="json")
+        tx.session.merge(Document(workspace_id=tx.workspace.id, collection=self.name, key=key, data=data))
+        tx.session.flush()
+
+    def add(self, tx: Tx, key: str, item: M) -> str:
+        """Store it beside whatever is there: under `key`, or `key-2` and so on if that is taken."""
+        keys = (key if n == 1 else f"{key[: limits.NAME_LENGTH - 10]}-{n}" for n in count(1))
+        free = next(candidate for candidate in keys if self.find(tx, candidate) is None)
+        self.put(tx, free, item)
+        return free
+
+    def delete(self, tx: Tx, key: str) -> None:
+        self.get(tx, key)
+        if (row := self._row(tx, key)) is None:
+            raise Conflict("built_in", f"{key!r} is built in and unchanged, so there is nothing to delete.")
+        tx.session.delete(row)
+        tx.session.flush()
+
+    def _row(self, tx: Tx, key: str) -> Document | None:
+        return tx.session.get(Document, (tx.workspace.id, self.name, key))

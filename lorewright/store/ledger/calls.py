@@ -1,0 +1,51 @@
+"""Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lorewright.errors import Conflict
+from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs
+from lorewright.store.tables import Call, Job, State
+
+
+def of(tx: Tx, job: Job) -> list[Call]:
+    return tx.all(select(Call).filter_by(job_seq=job.seq).order_by(Call.id))
+
+
+def replies_to(tx: Tx, job: Job, step: str, input_hash: str) -> list[Call]:
+    """Newest first."""
+    query = select(Call).filter_by(job_seq=job.seq, step=step, input_hash=input_hash)
+    return tx.all(query.where(Call.reply.is_not(None)).order_by(Call.id.desc()))
+
+
+def record(tx: Tx, job: Job, call: Call) -> None:
+    if not tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step)):
+        job.failures = job.unusable_replies = 0  # each step of a long job has its own allowance
+    call.job_seq, call.attempt = job.seq, job.attempts
+    tx.session.add(call)
+    if call.reply is not None and call.profile is not None:
+        job.rate_limited_since = None
+        for payer in (job, *jobs.ancestors(tx, job)):
+            payer.calls += 1
+            payer.prompt_tokens += call.prompt_tokens
+            payer.completion_tokens += call.completion_tokens
+        tx.jobs_changed = True
+
+
+def correct(tx: Tx, job: Job, reply: str) -> None:
+    """The user's text stands in for the last reply, and is read like any other when the job is retried."""
+    last = tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
+    if job.state != State.FAILED or last is None or last.error is None:
+        raise Conflict("nothing_to_correct", "Only a job that failed on a model call can be given a reply.")
+    correction = Call(
+        step=last.step, input_hash=last.input_hash, started_at=tx.now, seconds=0, finish="complete", reply=reply
+    )
+    record(tx, job, correction)
+
+
+def prune(session: Session, finished_before: float) -> None:
+    """Drop the text of old prompts and replies. Their tokens and timing stay."""
+    job_is_old = select(Job.seq).where(Job.seq == Call.job_seq, Job.finished_at < finished_before).exists()
+    old = update(Call).where(~Call.pruned, Call.started_at < finished_before, job_is_old)
+    session.execute(old.values(prompt=None, reply=None, pruned=True).execution_options(synchronize_session=False))

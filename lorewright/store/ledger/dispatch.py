@@ -1,0 +1,85 @@
+"""Slots: which of the jobs that could run are sent to a worker now."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Select, func, select
+
+from lorewright.llm.profile import Profile
+from lorewright.store import profiles
+from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs
+from lorewright.store.tables import Connection, Job, Stage, State
+
+_NO_MODEL = ""
+_SLOTS_WITHOUT_A_MODEL = 8
+
+
+def _offered(tx: Tx) -> Select[Job]:
+    return select(Job).filter_by(workspace_id=tx.workspace.id, stage=Stage.SLOT)
+
+
+def offer(tx: Tx, runnable: Sequence[Job]) -> None:
+    """Fair queuing: a batch takes one turn in each round from the current one on, so nobody waits out a catch-up."""
+    next_turn: dict[str, int] = {}
+    for job in runnable:
+        pool = job.profile if job.profile and job.calls_model and job.changes is None else _NO_MODEL
+        if pool not in next_turn:
+            next_turn[pool] = (
+                tx.first(_offered(tx).filter_by(pool=pool).with_only_columns(Job.turn).order_by(Job.turn)) or 0
+            )
+        job.pool, job.turn = pool, next_turn[pool]
+        next_turn[pool] += 1
+        jobs.move(tx, job, State.QUEUED, Stage.SLOT)
+
+
+def fill_slots(tx: Tx, resend_after: float) -> None:
+    """Runs at the end of every transaction that moved a job, so the normal path never waits for the reconciler."""
+    waiting = list(_waiting_pools(tx))
+    if not waiting:
+        return
+    holding = select(Job.pool, func.count()).filter_by(workspace_id=tx.workspace.id).group_by(Job.pool)
+    held: dict[str, int] = dict(tx.session.execute(holding.where(Job.stage.in_([Stage.SENT, Stage.WORKING]))).all())
+    profile_of = {pool: profiles.find(tx, pool) for pool in {*waiting, *held}}
+    connection_of = {pool: profile.connection if profile else _NO_MODEL for pool, profile in profile_of.items()}
+    busy: Counter[str] = Counter()
+    for pool, count in held.items():
+        busy[connection_of[pool]] += count
+
+    limit = {pool: slots(tx, profile_of[pool]) for pool in waiting}
+    candidates = [
+        job
+        for pool in waiting
+        if (free := limit[pool] - busy[connection_of[pool]]) > 0
+        for job in tx.all(_offered(tx).filter_by(pool=pool).order_by(Job.turn, Job.seq).limit(free))
+    ]
+    for job in sorted(candidates, key=lambda job: (job.turn, job.seq)):
+        if busy[connection_of[job.pool]] < limit[job.pool]:
+            busy[connection_of[job.pool]] += 1
+            send(tx, job, resend_after)
+
+
+def send(tx: Tx, job: Job, resend_after: float) -> None:
+    jobs.move(tx, job, State.QUEUED, Stage.SENT, due_at=tx.now + resend_after)
+    tx.outbox.append(job)
+
+
+def slots(tx: Tx, profile: Profile | None) -> int:
+    if profile is None:
+        return _SLOTS_WITHOUT_A_MODEL
+    connection = tx.session.get(Connection, (tx.workspace.id, profile.connection))
+    return 0 if connection and (connection.resting_until or 0) > tx.now else profile.max_concurrency
+
+
+def rest(tx: Tx, profile: Profile, until: float) -> None:
+    connection = tx.session.merge(Connection(workspace_id=tx.workspace.id, key=profile.connection))
+    connection.resting_until = max(until, connection.resting_until or 0)
+
+
+def _waiting_pools(tx: Tx) -> Iterator[str]:
+    """One index probe a pool, where DISTINCT would read every waiting job."""
+    pools = _offered(tx).with_only_columns(Job.pool).order_by(Job.pool)
+    pool = tx.first(pools)
+    while pool is not None:
+        yield pool
+        pool = tx.first(pools.where(Job.pool > pool))

@@ -1,0 +1,115 @@
+"""Finding jobs, and the one function that changes a job's state."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from lorewright.errors import NotFound, Problem
+from lorewright.store.chats import batches
+from lorewright.store.database import Tx
+from lorewright.store.tables import Chat, Event, Job, Stage, State
+
+ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
+STOPPED = (State.BLOCKED, State.FAILED, State.CANCELED)
+"""Retry reopens these."""
+FINISHED = (State.COMPLETED, State.FAILED, State.CANCELED)
+UNFINISHED = (*ACTIVE, State.BLOCKED)
+
+
+def move(
+    tx: Tx,
+    job: Job,
+    state: State,
+    stage: Stage | None = None,
+    *,
+    due_at: float | None = None,
+    error: Problem | None = None,
+) -> None:
+    """Any move ends the job's lease, which is how a worker learns that it was canceled or given up on."""
+    if error or state in (State.COMPLETED, State.CANCELED, State.NEEDS_REVIEW):
+        job.error = error.model_dump() if error else None
+    if state != job.state or error:
+        worker = job.worker if Stage.WORKING in (stage, job.stage) else None
+        details = error.model_dump() if error else None
+        tx.session.add(
+            Event(job=job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
+        )
+    job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None
+    job.held_lane = job.lane if state in ACTIVE and stage != Stage.CHILDREN else None
+    job.finished_at = tx.now if state in FINISHED else None
+    tx.jobs_changed = True
+
+
+def find(tx: Tx, job_id: str) -> Job | None:
+    return tx.first(select(Job).filter_by(id=job_id, workspace_id=tx.workspace.id))
+
+
+def get(tx: Tx, job_id: str) -> Job:
+    job = find(tx, job_id)
+    if job is None or job.dismissed:
+        raise NotFound("job_not_found", f"There is no job {job_id!r}.")
+    return job
+
+
+def workspace_of(session: Session, job_id: str) -> int | None:
+    return session.scalar(select(Job.workspace_id).filter_by(id=job_id))
+
+
+def with_idempotency_key(tx: Tx, key: str) -> Job | None:
+    return tx.first(select(Job).filter_by(workspace_id=tx.workspace.id, idempotency_key=key))
+
+
+def ancestors(tx: Tx, job: Job) -> Iterator[Job]:
+    while job.parent_id and (parent := find(tx, job.parent_id)):
+        yield parent
+        job = parent
+
+
+def children(tx: Tx, job: Job, states: Sequence[State] = tuple(State)) -> list[Job]:
+    query = select(Job).filter_by(parent_id=job.id, dismissed=False).where(Job.state.in_(states))
+    return tx.all(query.order_by(Job.seq))
+
+
+def family(tx: Tx, job: Job) -> list[Job]:
+    """The job and all its descendants, parents first."""
+    members, generation = [job], [job]
+    while generation:
+        parents = batches(member.id for member in generation)
+        generation = [c for ids in parents for c in tx.all(select(Job).where(Job.parent_id.in_(ids)).order_by(Job.seq))]
+        members += generation
+    return members
+
+
+def unfinished(tx: Tx, chat: Chat | None = None) -> list[Job]:
+    query = select(Job).filter_by(workspace_id=tx.workspace.id).where(Job.state.in_(UNFINISHED))
+    return tx.all(query.filter_by(chat_id=chat.id) if chat else query)
+
+
+def newest(
+    tx: Tx,
+    *,
+    limit: int,
+    before: int | None = None,
+    chat: str | None = None,
+    states: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    parent: str | None = None,
+    top_level: bool = False,
+    dismissed: bool = False,
+) -> list[Job]:
+    query = select(Job).filter_by(workspace_id=tx.workspace.id, dismissed=dismissed)
+    named_chat = select(Chat.id).filter_by(workspace_id=tx.workspace.id, name=chat).scalar_subquery()
+    conditions = [
+        (before is not None, Job.seq < (before or 0)),
+        (chat is not None, Job.chat_id == named_chat),
+        (bool(states), Job.state.in_(states)),
+        (bool(kinds), Job.kind.in_(kinds)),
+        (parent is not None or top_level, Job.parent_id == parent),
+    ]
+    query = query.where(*(condition for wanted, condition in conditions if wanted))
+    return tx.all(query.options(joinedload(Job.chat).load_only(Chat.name)).order_by(Job.seq.desc()).limit(limit))
+
+
+def history(tx: Tx, job: Job) -> list[Event]:
+    return tx.all(select(Event).filter_by(job_seq=job.seq).order_by(Event.id))

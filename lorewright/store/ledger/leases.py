@@ -1,0 +1,75 @@
+"""Leases: a worker may write for a job only while it holds the token that its claim was given."""
+
+import secrets
+from collections.abc import Collection
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lorewright.errors import Problem
+from lorewright.store import profiles
+from lorewright.store.database import Tx
+from lorewright.store.ledger import dispatch, jobs, lanes, lifecycle
+from lorewright.store.tables import Job, Stage, State
+
+_MOST_CRASHES = 8
+
+
+class LeaseLost(Exception):
+    """The job was canceled, deleted or given to another worker. Nothing more may be written for it."""
+
+
+def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
+    """Nothing, if the message is a duplicate or events have overtaken it."""
+    job = jobs.find(tx, job_id)
+    if job is None or job.stage != Stage.SENT:
+        return None
+    if lanes.stopped_predecessor(tx, job) or not dispatch.slots(tx, profiles.find(tx, job.pool)):
+        lifecycle.requeue(tx, job)
+        return None
+    job.worker, job.started_at = worker, job.started_at or tx.now
+    if job.changes is None:
+        job.attempts += 1
+    jobs.move(tx, job, State.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
+    job.lease = secrets.token_hex(8)
+    for parent in jobs.ancestors(tx, job):
+        if parent.state == State.QUEUED and parent.stage == Stage.CHILDREN:
+            jobs.move(tx, parent, State.RUNNING, Stage.CHILDREN)
+    return job
+
+
+def holder(tx: Tx, job_id: str, lease: str) -> Job:
+    job = jobs.find(tx, job_id)
+    if job is None or job.lease != lease:
+        raise LeaseLost
+    return job
+
+
+def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
+    return set(session.scalars(select(Job.lease).where(Job.id.in_(job_ids))))
+
+
+def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:
+    """The heartbeat takes no workspace lock, and passes over rows that a transaction is busy with."""
+    held = select(Job.seq).where(Job.id.in_(job_ids), Job.lease.in_(leases)).with_for_update(skip_locked=True)
+    session.execute(
+        update(Job).where(Job.seq.in_(held)).values(due_at=until).execution_options(synchronize_session=False)
+    )
+
+
+def hand_back(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
+    """End a run that was not the job's fault, without counting it."""
+    lifecycle.requeue(tx, job, delay=delay, error=error)
+    if job.changes is None:
+        job.attempts -= 1
+
+
+def recover(tx: Tx, job: Job) -> None:
+    """Its worker died or froze. Checkpoints make the next run cheap."""
+    job.crashes += 1
+    if job.crashes < _MOST_CRASHES:
+        lifecycle.requeue(tx, job, error=Problem(code="worker_lost", message="Its worker stopped; it will resume."))
+    else:
+        message = f"The worker died {job.crashes} times while running this job."
+        hint = "See the worker's log; it may be short of memory. Then retry."
+        lifecycle.stop(tx, job, State.FAILED, Problem(code="worker_lost", message=message, hint=hint))

@@ -1,0 +1,90 @@
+"""How a job gets from one state to the next, and what that means for its lane, its siblings and its parent."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from lorewright.store.database import Tx
+from lorewright.store.ledger import dispatch, jobs, lanes
+from lorewright.store.tables import Job, Stage, State
+
+HELD_UP = Problem(
+    code="earlier_job_stopped",
+    message="An earlier part of the same work has not been saved.",
+    hint="Retry or skip that part, and this one follows.",
+)
+
+
+def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
+    for job in batch:
+        jobs.move(tx, job, State.QUEUED, Stage.TURN)
+    dispatch.offer(tx, [job for job in batch if job.lane is None])
+    lanes.advance(tx, batch)
+
+
+def requeue(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
+    """Back into the queue for another run, or to wait for its turn to save."""
+    if lanes.stopped_predecessor(tx, job):
+        stop(tx, job, State.BLOCKED, HELD_UP)
+    elif delay > 0:
+        jobs.move(tx, job, State.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
+    else:
+        jobs.move(tx, job, State.QUEUED, Stage.TURN, error=error)
+        if lanes.may_run(tx, job):
+            dispatch.offer(tx, [job])
+
+
+def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
+    """Fail, block or cancel one job. Later siblings that are mid-call finish it, so that its reply is not wasted."""
+    jobs.move(tx, job, state, error=error)
+    if job.parent_id and job.lane:
+        later = select(Job).filter_by(parent_id=job.parent_id, state=State.QUEUED, lane=job.lane)
+        for sibling in tx.all(later.where(Job.seq > job.seq)):
+            jobs.move(tx, sibling, State.BLOCKED, error=HELD_UP)
+    lanes.advance(tx, [job])
+    _tell_parent(tx, job)
+
+
+def complete(tx: Tx, job: Job, result: JsonObject) -> None:
+    job.result, job.changes, job.done = result, None, job.total
+    jobs.move(tx, job, State.COMPLETED)
+    lanes.advance(tx, [job])
+    _tell_parent(tx, job)
+
+
+def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
+    """The numbers and lists in `result` add up the fields of the same name in the children's results."""
+    job.result, job.changes, job.awaits_children, job.total = result, None, True, count
+    jobs.move(tx, job, State.RUNNING, Stage.CHILDREN)
+    lanes.advance(tx, [job])
+    settle_parent(tx, job)
+
+
+def settle_parent(tx: Tx, parent: Job) -> None:
+    """Once nothing under it is moving, a parent completes, or stops for the same reason as its first stopped child."""
+    own = select(Job).filter_by(parent_id=parent.id, dismissed=False)
+    moving = tx.first(own.where(Job.state.in_(jobs.ACTIVE)))
+    if moving or parent.stage != Stage.CHILDREN:
+        return
+    culprit = tx.first(own.where(Job.state.in_(jobs.STOPPED)).order_by(Job.seq))
+    if culprit is None:
+        complete(tx, parent, parent.result or {})
+        return
+    error = Problem.model_validate(culprit.error) if culprit.error else None
+    if error and culprit.span:
+        error.message = f"Messages {culprit.span}: {error.message}"
+    stop(tx, parent, State(culprit.state), error)
+
+
+def _tell_parent(tx: Tx, child: Job) -> None:
+    parent = next(jobs.ancestors(tx, child), None)
+    if parent is None or not parent.awaits_children:
+        return
+    if child.state == State.COMPLETED:
+        parent.done += 1
+        totals, part = parent.result or {}, child.result or {}
+        summed = [key for key, value in totals.items() if type(value) in (int, list) and key in part]
+        parent.result = totals | {key: totals[key] + part[key] for key in summed}
+    settle_parent(tx, parent)

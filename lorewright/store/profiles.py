@@ -1,0 +1,68 @@
+"""Stored profiles. A key goes in here and comes out only on its way to the provider."""
+
+from sqlalchemy import select
+
+from lorewright.errors import Conflict, NotFound
+from lorewright.llm.profile import Profile
+from lorewright.store.database import Tx
+from lorewright.store.tables import StoredProfile
+
+
+def row(tx: Tx, name: str) -> StoredProfile | None:
+    return tx.session.get(StoredProfile, (tx.workspace.id, name))
+
+
+def find(tx: Tx, name: str | None) -> Profile | None:
+    stored = row(tx, name) if name else None
+    return Profile.model_validate(stored.data | {"api_key": stored.api_key}) if stored else None
+
+
+def get(tx: Tx, name: str) -> Profile:
+    if profile := find(tx, name):
+        return profile
+    raise NotFound("profile_not_found", f"There is no profile named {name!r}.", "Create it, or choose another.")
+
+
+def names(tx: Tx) -> list[str]:
+    return sorted(tx.all(select(StoredProfile.name).filter_by(workspace_id=tx.workspace.id)))
+
+
+def with_kept_key(profile: Profile, old: Profile | None) -> Profile:
+    """A key that was left out carries over, but never to another address."""
+    if profile.api_key is None and old and old.connection == profile.connection:
+        return profile.model_copy(update={"api_key": old.api_key})
+    return profile
+
+
+def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
+    """Unless `default` says otherwise, a workspace without a default profile takes this one."""
+    key = with_kept_key(profile, find(tx, name)).key or None
+    tx.session.merge(
+        StoredProfile(
+            workspace_id=tx.workspace.id, name=name, data=profile.model_dump(), api_key=key, rejected_fields=[]
+        )
+    )
+    tx.session.flush()
+    if default or (default is None and tx.workspace.default_profile is None):
+        tx.workspace.default_profile = name
+    tx.jobs_changed = True  # there may be more slots now
+
+
+def delete(tx: Tx, name: str) -> None:
+    get(tx, name)
+    if tx.workspace.default_profile == name:
+        if len(names(tx)) > 1:
+            raise Conflict("profile_is_default", f"{name!r} is the default profile.", "Make another the default first.")
+        tx.workspace.default_profile = None
+    tx.session.delete(row(tx, name))
+    tx.jobs_changed = True
+
+
+def rejected_fields(tx: Tx, name: str) -> set[str]:
+    stored = row(tx, name)
+    return set(stored.rejected_fields if stored else ())
+
+
+def remember_rejected(tx: Tx, name: str, fields: set[str]) -> None:
+    if fields and (stored := row(tx, name)):
+        stored.rejected_fields = sorted({*stored.rejected_fields, *fields})

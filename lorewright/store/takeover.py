@@ -1,0 +1,94 @@
+"""Giving sources to entries that arrived in a file, so that what Memory Books remembered is not paid for again."""
+
+from sqlalchemy import select
+
+from lorewright.formats import chat_header
+from lorewright.store import chats, entries, hiding, sources
+from lorewright.store.database import Tx
+from lorewright.store.entries import Editor
+from lorewright.store.sources import Origin
+from lorewright.store.tables import Book, Chat, Entry, Revision
+from lorewright.story.entries import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
+from lorewright.story.scenes import Scene
+from lorewright.story.sources import Sources
+
+
+def adopt_book(tx: Tx, book: Book) -> None:
+    """It does not matter whether the book or its chats came first: this runs when either arrives."""
+    everything = entries.of(tx, book)
+    for chat in tx.all(select(Chat).filter_by(book_id=book.id).order_by(Chat.id)):
+        unclaimed = [entry for entry in everything if entry.chat_id is None and span_named_by(entry.data)]
+        for entry in _belonging_to(tx, chat, unclaimed):
+            adopt_range(tx, chat, entry)
+    summaries = [entry for entry in everything if entry.kind == EntryKind.SUMMARY and entry.chat_id is None]
+    for summary in sorted(summaries, key=lambda entry: entry.tier or 0):
+        _adopt_summary(tx, summary, everything)
+
+
+def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
+    span = span_named_by(entry.data)
+    assert span
+    on_a_branch = chat_header.parent_in(chat.header) is not None
+    if span.end >= chat.message_count or (on_a_branch and _is_from_parents_future(tx, chat, entry)):
+        _set_origin(tx, entry, Origin(chat, Sources()))
+        if on_a_branch and entry.kind == EntryKind.MEMORY:
+            _retire(tx, entry)  # Memory Books copies a branch's book whole, the parent's future included
+        return
+    scene = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True)
+    _set_origin(tx, entry, Origin(chat, scene.sources))
+    if entry.kind == EntryKind.MEMORY and not entry.excerpt:
+        hiding.adopt(tx, chat, span)
+
+
+def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
+    names = {chat.name, *chat.former_names}
+    boundary = chat_header.boundary_in(chat.header, chat.message_count)
+    ends = {entry: span.end for entry in unclaimed if (span := span_named_by(entry.data))}
+    if not any(chat_named_by(entry.data) in names for entry in unclaimed):
+        # The file may have been renamed. A chat that we do not have, whose memories end at this boundary, is this one.
+        last = {
+            chat_named_by(e.data): ends[e] for e in sorted(ends, key=ends.__getitem__) if e.kind == EntryKind.MEMORY
+        }
+        alike = [name for name, end in last.items() if name and min(end, chat.message_count - 1) == boundary]
+        if len(alike) == 1 and not chats.once_named(tx, alike[0]):
+            names.add(alike[0])
+
+    def belongs(entry: Entry) -> bool:
+        if named := chat_named_by(entry.data):
+            return named in names
+        return entry.kind == EntryKind.TRACKER or ends[entry] < chats.first_unprocessed(chat)
+
+    return [entry for entry in unclaimed if belongs(entry)]
+
+
+def _is_from_parents_future(tx: Tx, chat: Chat, entry: Entry) -> bool:
+    span = span_named_by(entry.data)
+    if chat.parent_id is None or chat.fork is None or not span or span.end < chat.fork:
+        return False
+    return tx.first(select(Entry.id).filter_by(chat_id=chat.parent_id, hash=entry.hash)) is not None
+
+
+def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
+    listed = set(source_uids(summary.data))
+    lower = [entry for entry in everything if entry.tier is not None and entry.tier < (summary.tier or 0)]
+    parts = [e for e in lower if (e.uid in listed if listed else disabled_by(e.data) == summary.uid)]
+    chat_id = next((part.chat_id for part in parts if part.chat_id), None)
+    made_from = sources.of(tx, summary)
+    if parts and (chat_id or not made_from):
+        chat = tx.session.get(Chat, chat_id) if chat_id else None
+        _set_origin(tx, summary, Origin(chat, made_from or Sources(entries={part.id: part.hash for part in parts})))
+        if any(part.retired for part in parts):
+            _retire(tx, summary)
+            Editor(tx).release_sources_of(summary)
+
+
+def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
+    """The entry's text has not changed, so its present revision learns its sources instead of a new one being made."""
+    sources.link(tx, entry, origin)
+    revision = tx.session.get_one(Revision, (entry.id, entry.revision))
+    revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()
+
+
+def _retire(tx: Tx, entry: Entry) -> None:
+    entry.retired = True
+    sources.touch(tx, entry)

@@ -1,0 +1,35 @@
+"""A scene is the part of a range that a job actually reads."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from lorewright.story.messages import Message
+from lorewright.story.ranges import Span
+from lorewright.story.sources import Sources
+
+
+@dataclass(frozen=True)
+class Scene:
+    span: Span
+    messages: list[Message]
+    """What the model is shown."""
+    hidden: list[Message]
+    """Story that was left out because the user hid it."""
+    sources: Sources
+
+    @classmethod
+    def of(
+        cls, span: Span, messages: Sequence[Message], *, include_hidden: bool = False, leave_out: Container[int] = ()
+    ) -> "Scene":
+        """`messages` are all those in `span`; `leave_out` holds positions."""
+        story = [message for message in messages if message.is_story and message.position not in leave_out]
+        read = [message for message in story if include_hidden or message.readable]
+        hidden = [message for message in story if not (include_hidden or message.readable)]
+        in_range: dict[int, str | None] = {m.id: None for m in messages if m.position not in leave_out}
+        return cls(span, read, hidden, Sources(messages=in_range | {message.id: message.hash for message in read}))
+
+    def transcript(self, *, numbered: bool = False) -> str:
+        return "\n\n".join(
+            f"{f'[{message.position}] ' if numbered else ''}{message.speaker}: {message.text}"
+            for message in self.messages
+        )

@@ -1,0 +1,50 @@
+"""What something remembered was made from, and whether that still stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Sources(BaseModel, frozen=True):
+    messages: dict[int, str | None] = {}
+    """Message ids with the hash that was read. One without a hash was not read, and only marks the range."""
+    entries: dict[int, str] = {}
+    """Entry ids with the hash of the content that was read."""
+
+    def __bool__(self) -> bool:
+        return bool(self.messages or self.entries)
+
+    @property
+    def read_count(self) -> int:
+        return sum(hash_ is not None for hash_ in self.messages.values())
+
+
+Reason = Literal[
+    "sources_gone",
+    "range_missing",
+    "message_deleted",
+    "message_changed",
+    "entry_deleted",
+    "entry_changed",
+    "entry_stale",
+]
+
+
+@dataclass(frozen=True)
+class Staleness:
+    reason: Reason
+    message: str
+
+
+def spread_staleness(stale: Mapping[int, Staleness], built_on: Mapping[int, list[int]]) -> dict[int, Staleness]:
+    """Add every entry that rests, however indirectly, on a stale one. `built_on` maps a source to its dependants."""
+    spread = dict(stale)
+    pending = list(stale)
+    while pending:
+        for dependant in built_on.get(pending.pop(), ()):
+            if dependant not in spread:
+                spread[dependant] = Staleness("entry_stale", "An entry that it was made from is stale.")
+                pending.append(dependant)
+    return spread

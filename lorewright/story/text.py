@@ -1,0 +1,44 @@
+"""Making text from other software safe to send, store and use as a name."""
+
+import re
+from collections.abc import Container, Mapping
+from itertools import count
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from lorewright import limits
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNENCODABLE = re.compile(r"[\x00\ud800-\udfff]")
+_RESERVED_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*]')
+_PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")
+_BOOK_NAME_LENGTH = 60
+
+
+def well_formed(value: object) -> str:
+    """`value` if it is text, without the half emoji that a cut-off stream leaves behind."""
+    return _UNENCODABLE.sub("\ufffd", value) if isinstance(value, str) else ""
+
+
+def without_controls(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def as_name(value: object) -> str | None:
+    return well_formed(value)[: limits.NAME_LENGTH] or None
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Replace the `{{placeholders}}` that have values, in one pass, so that a value is never itself expanded."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+
+
+def new_book_name(template: str, values: Mapping[str, str], taken: Container[str]) -> str:
+    """A name that SillyTavern can use for a file on any system. `taken` holds case-folded names."""
+    name = _RESERVED_IN_FILE_NAMES.sub("_", without_controls(fill(template, values)))
+    name = name[:_BOOK_NAME_LENGTH].strip(" .") or "Memories"
+    candidates = (name if n == 1 else f"{name} {n}" for n in count(1))
+    return next(candidate for candidate in candidates if candidate.casefold() not in taken)
