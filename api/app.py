@@ -1,0 +1,50 @@
+"""The application, put together."""
+
+import secrets
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import RedirectResponse
+
+from api import errors
+from api.gate import Gate
+from api.routes import all_routers
+from api.wire import JsonResponse
+from lorewright import __version__
+from worker.engine import Engine
+
+
+def create_app(engine: Engine) -> FastAPI:
+    app = FastAPI(
+        title="Lorewright",
+        summary="A memory for long SillyTavern stories. Positions count from 0 and ranges are inclusive.",
+        version=__version__,
+        default_response_class=JsonResponse,
+        redoc_url=None,
+        telemetry={"auto_configure": False},
+    )
+    app.state.instance = secrets.token_hex(8)
+    errors.install(app)
+    for router in all_routers():
+        app.include_router(router, prefix="/v1", responses={"4XX": {"model": errors.ErrorBody}})
+
+    @app.get("/healthz", tags=["service"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok", "version": __version__, "instance": app.state.instance}
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    app.add_middleware(Gate, engine=engine)
+    # Any origin is safe by default: there are no cookies, so a page that lacks the token can do nothing.
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=[origin.strip() for origin in engine.config.cors_origins.split(",")],
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=["ETag"],
+        max_age=7200,
+    )
+    return app

@@ -1,0 +1,64 @@
+"""Every error leaves as `{"error": {"code", "message", "hint"}}`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import structlog
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError, TimeoutError
+from starlette.exceptions import HTTPException
+
+from api.wire import JsonResponse
+from lorewright.errors import Conflict, Invalid, LorewrightError, NotFound, Problem, TooLarge
+
+log = structlog.get_logger()
+
+
+class PreconditionFailed(LorewrightError):
+    pass
+
+
+class ErrorBody(BaseModel):
+    error: Problem
+
+
+_STATUSES = {Invalid: 422, NotFound: 404, Conflict: 409, TooLarge: 413, PreconditionFailed: 412}
+
+
+def error_response(status: int, problem: Problem, headers: Mapping[str, str] | None = None) -> JsonResponse:
+    return JsonResponse({"error": problem.model_dump()}, status, headers)
+
+
+def response_to(error: Exception) -> JsonResponse:
+    if isinstance(error.__cause__, LorewrightError):
+        error = error.__cause__  # FastAPI wraps whatever goes wrong while it reads a body
+    match error:
+        case LorewrightError():
+            status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
+            return error_response(status, error.problem)
+        case RequestValidationError():
+            # Locations and reasons only: the rejected value may be a key.
+            details = (f"{'.'.join(map(str, d['loc'][1:] or d['loc']))}: {d['msg']}" for d in error.errors()[:5])
+            hint = "/docs describes every request."
+            return error_response(422, Problem(code="bad_request", message="; ".join(details), hint=hint))
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return error_response(error.status_code, Problem(code=code, message=error.detail), error.headers)
+        case OperationalError() | TimeoutError():
+            log.warning("database unavailable", cause=type(error).__name__)
+            message, hint = "The database is unavailable, busy or full.", "Check it and its disk, then try again."
+            return error_response(503, Problem(code="database_unavailable", message=message, hint=hint))
+        case _:
+            log.error("request crashed", exc_info=error)
+            problem = Problem(code="internal_error", message="Lorewright failed.", hint="Its log has the details.")
+            return error_response(500, problem)
+
+
+def install(app: FastAPI) -> None:
+    def handle(_: Request, error: Exception) -> JsonResponse:
+        return response_to(error)
+
+    for kind in (LorewrightError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,101 @@
+"""What every request passes before it is routed. A request without a token never has its body read."""
+
+import hmac
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.errors import error_response, response_to
+from lorewright import limits
+from lorewright.errors import Problem, TooLarge
+from lorewright.store import workspaces
+from lorewright.store.database import Tx
+from worker.engine import Engine
+
+_UNAUTHORISED = Problem(
+    code="unauthorized",
+    message="The token is missing, wrong or revoked.",
+    hint="Send `Authorization: Bearer TOKEN`. `lorewright up` prints the token; `lorewright token create` makes more.",
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    """The one workspace that the request's token opens."""
+
+    engine: Engine
+    workspace_id: int
+
+    def read(self) -> AbstractContextManager[Tx]:
+        return self.engine.read(self.workspace_id)
+
+    def write(self) -> AbstractContextManager[Tx]:
+        return self.engine.write(self.workspace_id)
+
+
+async def _access(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Access:
+    access: Access = request.scope["lorewright.access"]
+    return access
+
+
+Workspace = Annotated[Access, Depends(_access)]
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, engine: Engine) -> None:
+        self._app, self._engine = app, engine
+        self._owner_token = engine.config.owner_token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith("/v1"):
+            return await self._app(scope, receive, send)
+        try:
+            workspace_id = await self._workspace(Headers(scope=scope))
+            if workspace_id is None:
+                return await error_response(401, _UNAUTHORISED, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            scope["lorewright.access"] = Access(self._engine, workspace_id)
+            scope["path"] = scope["raw_path"].decode("utf-8", "replace")
+            # The token already rules out forged requests, so a forgotten content type need not be an error.
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
+            return await self._app(scope, _limited(scope, receive), send)
+        except ClientDisconnect:
+            return None
+        except Exception as error:  # answered here, inside CORS, so that a browser can read it
+            return await response_to(error)(scope, receive, send)
+
+    async def _workspace(self, headers: Headers) -> int | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        if hmac.compare_digest(token.strip().encode("latin-1"), self._owner_token):
+            return workspaces.DEFAULT_ID
+        return await run_in_threadpool(self._look_up, token.strip())
+
+    def _look_up(self, token: str) -> int | None:
+        with self._engine.database.reading() as session:
+            return workspaces.opened_by(session, token)
+
+
+def _limited(scope: Scope, receive: Receive) -> Receive:
+    def check(size: int) -> None:
+        if size > limits.REQUEST_BYTES:
+            raise TooLarge("request_too_large", "The request is over the limit of 200 MB.")
+
+    check(int(Headers(scope=scope).get("content-length", 0)))
+    received = 0
+
+    async def counted() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    return counted

@@ -1,0 +1,102 @@
+"""Jobs on the wire. The request's schema is made from the kinds themselves."""
+
+import operator
+from datetime import datetime
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+from api.wire import moment
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from lorewright.store.tables import Job, Stage, State
+from lorewright.story.text import Name
+from worker.kind import Kind, RangeParams
+from worker.kinds import all_kinds
+
+
+class JobRequestFields(BaseModel, extra="forbid"):
+    kind: str
+    chat: Name
+    params: Any
+    profile: Name | None = None
+    review: bool = False
+
+
+def _request_model(kind: Kind[Any]) -> type[JobRequestFields]:
+    fields: dict[str, Any] = {
+        "kind": (Literal[kind.name], ...),
+        "params": (kind.params, Field(default_factory=dict, validate_default=True)),
+    }
+    return create_model(f"{type(kind).__name__}Request", __base__=JobRequestFields, **fields)
+
+
+if TYPE_CHECKING:
+    JobRequest = JobRequestFields
+else:
+    JobRequest = Annotated[reduce(operator.or_, map(_request_model, all_kinds().values())), Field(discriminator="kind")]
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+
+
+class Usage(BaseModel):
+    """A job's own calls and its children's. Tokens are estimated where the server reports none."""
+
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class JobView(BaseModel):
+    id: str
+    kind: str
+    chat: str
+    state: State
+    stage: Stage | None
+    params: JsonObject
+    profile: str | None
+    review: bool
+    automatic: bool
+    parent_id: str | None
+    progress: Progress
+    attempts: int
+    error: Problem | None
+    draft: JsonObject | None
+    result: JsonObject | None
+    usage: Usage
+    created_at: datetime | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    next_attempt_at: datetime | None
+    undone_at: datetime | None
+
+
+def job_view(job: Job) -> JobView:
+    shows_range = job.span is not None and issubclass(all_kinds()[job.kind].params, RangeParams)
+    return JobView(
+        id=job.id,
+        kind=job.kind,
+        chat=job.chat.name,
+        state=State(job.state),
+        stage=Stage(job.stage) if job.stage else None,
+        params=job.params | ({"start": job.start, "end": job.end} if shows_range else {}),
+        profile=job.profile,
+        review=job.review,
+        automatic=job.automatic,
+        parent_id=job.parent_id,
+        progress=Progress(done=job.done, total=job.total),
+        attempts=job.attempts,
+        error=Problem.model_validate(job.error) if job.error else None,
+        draft=job.changes.get("draft") if job.changes and job.state == State.NEEDS_REVIEW else None,
+        result=job.result,
+        usage=Usage.model_validate(job, from_attributes=True),
+        created_at=moment(job.created_at),
+        started_at=moment(job.started_at),
+        finished_at=moment(job.finished_at),
+        next_attempt_at=moment(job.due_at if job.stage == Stage.BACKOFF else None),
+        undone_at=moment(job.undone_at),
+    )

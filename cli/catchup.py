@@ -1,0 +1,229 @@
+"""`lorewright catchup`: a chat file goes in, a lorebook file comes out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count as numbers
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from cli import files
+from cli.client import Client, ServiceGone, connect, path
+from cli.jobs import show_progress
+from cli.output import count, err, say
+from lorewright import jsontext
+from lorewright.config import Config
+from lorewright.errors import Invalid, LorewrightError, describe
+from lorewright.formats.chat_file import read_chat
+from lorewright.formats.lorebook_file import read_lorebook
+from lorewright.jsontext import JsonObject
+from lorewright.llm.profile import Profile
+from lorewright.story.entries import EntryKind, is_excerpt, kind_of, wording_of
+
+app = typer.Typer()
+
+_RESUME = "Run the same command to resume; nothing that was answered is paid for again."
+
+
+@app.command()
+def catchup(
+    chat_file: Annotated[Path, typer.Argument(metavar="CHAT_FILE", help="A SillyTavern chat.")],
+    out: Annotated[Path, typer.Option(help="The lorebook to write.")],
+    interval: Annotated[int, typer.Option(min=1, max=200_000, help="Messages in each memory.")] = 50,
+    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible API, usually ending in /v1.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model at --base-url.")] = None,
+    api_key: Annotated[str | None, typer.Option(envvar="LOREWRIGHT_API_KEY", help="The key for --base-url.")] = None,
+    profile: Annotated[str | None, typer.Option(help="A stored profile, instead of --base-url.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="Model calls at once.")] = None,
+    include_hidden: Annotated[bool, typer.Option("--include-hidden", help="Read hidden messages too.")] = False,
+    style: Annotated[str | None, typer.Option(help="A summary style, such as minimal or synopsis.")] = None,
+    book: Annotated[Path | None, typer.Option(help="The chat's present lorebook, to be added to.")] = None,
+    name: Annotated[str | None, typer.Option(help="The chat's id. A new one starts a new book.")] = None,
+) -> None:
+    """Write a memory for every part of a chat that has none. Without a model, memories are excerpts."""
+    if bool(base_url) != bool(model) or (base_url and profile):
+        raise Invalid("bad_options", "Give --base-url with --model, or else --profile.")
+    params = {"interval": interval, "include_hidden": include_hidden} | ({"style": style} if style else {})
+    run = _Catchup(chat_file, out, params, name, book, profile, concurrency)
+    run.read_inputs()
+    if base_url and model:
+        run.use_model(base_url, model, api_key)
+    while True:
+        try:
+            with connect(run_jobs=True) as client:
+                return run.through(client)
+        except ServiceGone:
+            if Config.from_environment().url or not run.job_id:
+                raise
+            run.job_id = None
+            say("The service stopped, so this command carries on by itself.", console=err)
+
+
+@dataclass
+class _Catchup:
+    chat_file: Path
+    out: Path
+    params: JsonObject
+    name: str | None
+    book_file: Path | None
+    profile: str | None
+    concurrency: int | None
+    new_profile: JsonObject | None = None
+    job_id: str | None = None
+    chat_bytes: bytes = b""
+    book_bytes: bytes = b""
+
+    def read_inputs(self) -> None:
+        self.chat_bytes = files.read_file(self.chat_file)
+        with files.about(self.chat_file):
+            if not any(line.is_story for line in read_chat(self.chat_bytes).lines):
+                raise Invalid("chat_empty", "The chat has no messages.")
+        if self.book_file:
+            self.book_bytes = files.read_file(self.book_file)
+            with files.about(self.book_file):
+                read_lorebook(self.book_bytes)
+        files.require_writable(self.out)
+        if self.out.exists() and self.out.samefile(self.chat_file):
+            raise Invalid("bad_options", "--out names the chat file itself.", "Choose another name for the lorebook.")
+
+    def use_model(self, base_url: str, model: str, api_key: str | None) -> None:
+        self.new_profile = {"base_url": base_url, "model": model} | ({"api_key": api_key} if api_key else {})
+        try:
+            checked = Profile.model_validate(self.new_profile)
+        except ValidationError as error:
+            raise Invalid("bad_options", f"{describe(error)}.") from None
+        self.profile = f"{model[:200]} ({checked.connection[:6]})"
+
+    def through(self, client: Client) -> None:
+        from cli.hosting import treat_sigterm_as_ctrl_c
+
+        treat_sigterm_as_ctrl_c()
+        self._set_up_profile(client)
+        chat = self._send_chat(client)
+        try:
+            finished = [self._wait(client, job) for job in self._earlier_jobs(client, chat["id"])]
+            now = client.send("GET", path("chats", chat["id"]))
+            if not finished or now["gaps"] or now["highest_processed"] != now["message_count"] - 1:
+                finished.append(self._wait(client, self._submit(client, chat["id"])))
+        except KeyboardInterrupt:
+            if self.job_id:
+                client.send("POST", path("jobs", self.job_id, "cancel"))
+            say(f"Stopped. {_RESUME}", console=err)
+            raise typer.Exit(130) from None
+        self._write_book(client, client.send("GET", path("chats", chat["id"])), finished)
+
+    def _set_up_profile(self, client: Client) -> None:
+        """A model that cannot be reached is found out before anything is stored."""
+        stored = {profile["name"]: profile for profile in client.every(path("profiles"))}
+        name = self.profile or next((name for name, profile in stored.items() if profile["default"]), None)
+        if name is None:
+            return
+        if name not in stored and not self.new_profile:
+            raise Invalid(
+                "profile_not_found",
+                f"There is no profile named {name!r}.",
+                f"There are: {', '.join(stored) or 'none'}.",
+            )
+        fields = {key: value for key, value in stored.get(name, {}).items() if key in Profile.model_fields}
+        wanted = fields | (self.new_profile or {}) | ({"max_concurrency": self.concurrency} if self.concurrency else {})
+        if problem := client.send("POST", path("reachability"), wanted)["problem"]:
+            raise LorewrightError(**problem)
+        if wanted != fields:
+            client.send("PUT", path("profiles", name), wanted, default=False)
+
+    def _send_chat(self, client: Client) -> JsonObject:
+        """Another story under the same file name gets its own id, rather than replacing the first."""
+        stem = self.chat_file.stem[:250]
+        for name in [self.name] if self.name else (stem if n == 1 else f"{stem} ({n})" for n in numbers(1)):
+            try:
+                chat: JsonObject = client.send("PUT", path("chats", name), self.chat_bytes)
+                break
+            except LorewrightError as error:
+                if self.name or error.problem.code != "would_lose_messages":
+                    raise
+        if self.book_file:
+            book = chat["book"] or self.book_file.stem
+            client.send("PUT", path("books", book), self.book_bytes)
+            chat = client.send("PATCH", path("chats", name), {"book": book})
+        return chat
+
+    def _earlier_jobs(self, client: Client, chat: str) -> Iterator[JsonObject]:
+        """Resume a catch-up that was interrupted. One with other options is dropped; what it saved stays."""
+        for job in list(client.every(path("jobs"), chat=chat, kind="catchup")):
+            if job["state"] == "completed":
+                continue
+            same = all(job["params"].get(key) == value for key, value in self.params.items())
+            if same and (self.profile or not job["profile"] or job["profile"] == self._default_profile(client)):
+                if self.profile and job["profile"] != self.profile:
+                    client.send("POST", path("jobs", job["id"], "cancel"))
+                say(f"Resuming after {count(job['progress']['done'], 'saved chunk')}.", console=err)
+                yield client.send("POST", path("jobs", job["id"], "retry"), {"profile": self.profile})
+            else:
+                client.send("POST", path("jobs", job["id"], "cancel"))
+
+    def _default_profile(self, client: Client) -> str | None:
+        return next((profile["name"] for profile in client.every(path("profiles")) if profile["default"]), None)
+
+    def _submit(self, client: Client, chat: str) -> JsonObject:
+        params = self.params | {"start": 0, "skip_remembered": True, "replace_excerpts": True}
+        request = {"kind": "catchup", "chat": chat, "params": params, "profile": self.profile}
+        report = client.send("POST", path("preflight"), request)
+        if report["problems"]:
+            raise LorewrightError(**report["problems"][0])
+        if calls := report["estimate"]["calls"]:
+            say(
+                f"{count(calls, 'model call')}, about {report['estimate']['prompt_tokens']:,} prompt tokens.",
+                console=err,
+            )
+        job: JsonObject = client.send("POST", path("jobs"), request)
+        return job
+
+    def _wait(self, client: Client, job: JsonObject) -> JsonObject:
+        self.job_id = job["id"]
+        job = show_progress(client, job["id"])
+        if job["state"] != "completed":
+            problem = job["error"] or {"code": job["state"], "message": f"The job was {job['state']}.", "hint": ""}
+            saved = f"{job['progress']['done']} of {job['progress']['total']} chunks are saved."
+            raise LorewrightError(problem["code"], problem["message"], f"{problem['hint']}\n{saved} {_RESUME}".strip())
+        return job
+
+    def _write_book(self, client: Client, chat: JsonObject, jobs: list[JsonObject]) -> None:
+        book = client.send("GET", path("books", chat["book"])) if chat["book"] else {"entries": {}}
+        memories = [entry for entry in book["entries"].values() if kind_of(entry) is EntryKind.MEMORY]
+        hidden = jobs[-1]["result"]["hidden_skipped"]
+        if not memories:
+            raise Invalid("nothing_visible", f"All {hidden:,} story messages are hidden.", "Add --include-hidden.")
+        self._keep_what_is_there(book)
+        files.write_file(self.out, jsontext.encode(book, indent=2) + b"\n")
+
+        written = count(len(memories), "memory", "memories")
+        say(f"Wrote {written} of {count(chat['message_count'], 'message')} to {self.out}.")
+        if calls := sum(job["usage"]["calls"] for job in jobs):
+            tokens = sum(job["usage"]["prompt_tokens"] + job["usage"]["completion_tokens"] for job in jobs)
+            say(f"That took {count(calls, 'model call')} and {tokens:,} tokens.")
+        if excerpts := sum(map(is_excerpt, memories)):
+            which = "They are" if excerpts == len(memories) else f"{excerpts} of them are"
+            say(f"{which} word-for-word excerpts: no model is set up. For summaries, add --base-url and --model.")
+        elif not any(job["result"]["memories"] for job in jobs):
+            say("They were already written, so no model was called. To start a new book, give the chat a new --name.")
+        if hidden:
+            say(f"Skipped {count(hidden, 'hidden message')}. To remember them too, add --include-hidden.")
+        if chat["stale"]:
+            uids = ", ".join(str(entry["uid"]) for entry in chat["stale"])
+            say(f"Stale, because the chat changed after they were written: entries {uids}.")
+        say("In SillyTavern, import the file under World Info and bind it to the chat.")
+
+    def _keep_what_is_there(self, book: JsonObject) -> None:
+        """The file may hold edits or entries that the user made since, or be something else altogether."""
+        if not self.out.is_file() or not (raw := files.read_file(self.out)):
+            return
+        try:
+            there = {wording_of(entry) for entry in read_lorebook(raw).entries.values()}
+        except LorewrightError:
+            there = {""}
+        if not there <= {wording_of(entry) for entry in book["entries"].values()}:
+            copy = files.unused_name(self.out, ".bak")
+            files.write_file(copy, raw)
+            say(f"{self.out} held other text, which is kept as {copy}.")

@@ -1,0 +1,120 @@
+"""Commands speak HTTP to the service. If none is running, they start one of their own for as long as they need it."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from lorewright import jsontext, logs
+from lorewright.config import Config
+from lorewright.errors import LorewrightError
+from lorewright.jsontext import JsonObject
+
+SERVICE_FILE = "service.json"
+
+_POLL_SECONDS = 0.1
+_STARTUP_SECONDS = 30
+_MOVING = ("queued", "running")
+
+
+class ServiceGone(LorewrightError):
+    pass
+
+
+def path(*segments: str | int) -> str:
+    # A dot is encoded too, or a name like ".." would be taken for a step in the path.
+    return "/v1/" + "/".join(quote(str(segment), safe="", errors="replace").replace(".", "%2E") for segment in segments)
+
+
+class Client:
+    def __init__(self, url: str, token: str, *, is_temporary: bool = False) -> None:
+        self.is_temporary = is_temporary
+        headers = {b"authorization": f"Bearer {token}".encode()}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(600, connect=5), trust_env=False)
+
+    def send(self, method: str, url: str, body: JsonObject | bytes | None = None, **query: Any) -> Any:
+        content = jsontext.encode(body) if isinstance(body, dict) else body
+        try:
+            response = self._http.request(
+                method, url, content=content, params={k: v for k, v in query.items() if v is not None}
+            )
+        except httpx.TransportError as error:
+            message = f"Cannot reach Lorewright at {self._http.base_url}: {error}."
+            raise ServiceGone("service_unreachable", message, "Start it, or check LOREWRIGHT_URL.") from None
+        try:
+            answer = response.json() if response.content else None
+            if response.is_success:
+                return answer
+            raise LorewrightError(**jsontext.object_at(answer, "error"))
+        except (ValueError, TypeError):
+            message = f"{self._http.base_url} answered {response.status_code}, and not as Lorewright does."
+            raise LorewrightError("not_lorewright", message, "Check LOREWRIGHT_URL.") from None
+
+    def every(self, url: str, **query: Any) -> Iterator[JsonObject]:
+        page = {"next": None}
+        while True:
+            page = self.send("GET", url, **query, limit=500, cursor=page["next"])
+            yield from page["items"] or ()
+            if page["next"] is None:
+                return
+
+    def follow(self, job_id: str) -> Iterator[JsonObject]:
+        """Each new look of the job, until it no longer moves by itself."""
+        last = None
+        while last is None or last["state"] in _MOVING:
+            if (job := self.send("GET", path("jobs", job_id))) != last:
+                yield (last := job)
+            time.sleep(_POLL_SECONDS if job["state"] in _MOVING else 0)
+
+    def close(self) -> None:
+        self._http.close()
+
+
+@contextmanager
+def connect(*, run_jobs: bool) -> Iterator[Client]:
+    """Without `run_jobs`, a service of our own only answers questions, so looking never costs a model call."""
+    config = Config.from_environment()
+    with ExitStack() as stack:
+        url = config.url or _running_service(config)
+        is_temporary = url is None
+        if url is None:
+            url, is_temporary = _start_service(stack, config, run_jobs)
+        yield stack.enter_context(closing(Client(url, config.owner_token, is_temporary=is_temporary)))
+
+
+def _running_service(config: Config) -> str | None:
+    """The file outlives its service, and the port may be someone else's by now: the instance id settles it."""
+    try:
+        announced = json.loads(config.data_file(SERVICE_FILE).read_text())
+        health = httpx.get(f"{announced['url']}/healthz", timeout=5, trust_env=False).json()
+        return str(announced["url"]) if health["instance"] == announced["instance"] else None
+    except (OSError, ValueError, LookupError, TypeError, httpx.HTTPError):
+        return None
+
+
+def _start_service(stack: ExitStack, config: Config, run_jobs: bool) -> tuple[str, bool]:
+    from cli import hosting
+    from worker.node import running_worker
+
+    logs.configure("error")
+    give_up_at = time.monotonic() + _STARTUP_SECONDS
+    while run_jobs:
+        try:
+            stack.enter_context(hosting.only_instance(config))
+            break
+        except hosting.AlreadyRunning:  # another command is just starting or stopping its own
+            if url := _running_service(config):
+                return url, False
+            if time.monotonic() > give_up_at:
+                raise
+            time.sleep(_POLL_SECONDS)
+    engine = stack.enter_context(hosting.open_engine(config))
+    if run_jobs:
+        stack.enter_context(running_worker(engine, events=False))
+    listener = stack.enter_context(hosting.listen("127.0.0.1", 0, ""))
+    stack.enter_context(hosting.running_api(engine, listener, announce=run_jobs))
+    return hosting.address_of(listener), True

@@ -1,0 +1,58 @@
+"""Reading and writing the user's own files, with errors that name them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from lorewright import limits
+from lorewright.errors import Invalid, LorewrightError, TooLarge
+
+
+@contextmanager
+def about(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Invalid("bad_file", f"{file}: {error.strerror}.") from None
+    except LorewrightError as error:
+        error.problem.message = f"{file}: {error.problem.message}"
+        raise
+
+
+def read_file(file: Path) -> bytes:
+    with about(file), file.open("rb") as stream:
+        raw = stream.read(limits.REQUEST_BYTES + 1)
+        if len(raw) > limits.REQUEST_BYTES:
+            raise TooLarge("request_too_large", "The file is over the limit of 200 MB.")
+        return raw
+
+
+def require_writable(file: Path) -> None:
+    """Checked before any work is paid for."""
+    if file.is_dir():
+        raise Invalid("bad_file", f"{file} is a folder.", "Name a file in it.")
+    if not file.parent.is_dir():
+        raise Invalid("bad_file", f"The folder {file.parent} does not exist.")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise Invalid("bad_file", f"{file} cannot be written to.")
+
+
+def write_file(file: Path, content: bytes) -> None:
+    """Whole or not at all."""
+    with about(file):
+        if file.exists() and not file.is_file():
+            file.write_bytes(content)  # a device or a pipe must not be replaced
+            return
+        partial = file.resolve().with_name(f"{file.name}.{os.getpid()}.partial")
+        try:
+            partial.write_bytes(content)
+            partial.replace(file.resolve())
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def unused_name(file: Path, suffix: str) -> Path:
+    names = (file.with_name(f"{file.name}{suffix}{n or ''}") for n in count())
+    return next(name for name in names if not name.exists())

@@ -1,0 +1,42 @@
+"""The commands, and the one place where an error becomes a message and an exit code."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from cli import catchup, data, jobs, serve, tokens
+from cli.output import report
+from lorewright import __version__
+from lorewright.errors import LorewrightError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for commands in (serve.app, catchup.app, data.app):
+    app.add_typer(commands)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(tokens.app, name="token")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def lorewright(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """A memory for long SillyTavern stories."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)  # a Windows pipe is not UTF-8
+    try:
+        app(prog_name="lorewright")
+    except LorewrightError as error:
+        report(error.problem)
+        sys.exit(1)

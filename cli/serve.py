@@ -1,0 +1,109 @@
+"""Running the service: all in one process, or one part to a process."""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from cli.output import say
+from lorewright import logs
+from lorewright.config import Config
+from lorewright.errors import Invalid
+
+app = typer.Typer()
+
+Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other devices in.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+_LOOPBACK = "127.0.0.1"
+
+
+def _configured(*, needs_broker: bool) -> Config:
+    from cli import hosting
+
+    config = Config.from_environment()
+    if needs_broker and not config.broker_url:
+        raise Invalid(
+            "broker_missing",
+            "Separate processes need Redis between them, and LOREWRIGHT_BROKER_URL is not set.",
+            "Set it to redis://host:6379/0, or run everything in one process with `lorewright up`.",
+        )
+    logs.configure(config.log_level)
+    hosting.treat_sigterm_as_ctrl_c()
+    return config
+
+
+@app.command()
+def up(
+    host: Host = _LOOPBACK,
+    port: Port = 8484,
+    flower_port: Port = 5555,
+    flower: Annotated[bool, typer.Option(help="Also serve Flower, the queue monitor.")] = True,
+) -> None:
+    """Run the API, a worker and Flower in this process."""
+    from cli import hosting
+    from worker.node import running_worker
+
+    config = _configured(needs_broker=False)
+    with ExitStack() as stack:
+        listener = stack.enter_context(hosting.listen(host, port, "--port"))
+        flower_listener = stack.enter_context(hosting.listen(host, flower_port, "--flower-port")) if flower else None
+        stack.enter_context(hosting.only_instance(config))
+        engine = stack.enter_context(hosting.open_engine(config))
+        url = hosting.address_of(listener)
+        lines = ["Lorewright is running. Ctrl-C stops it; jobs resume at the next start.", f"  Service   {url}"]
+        parts = []
+        if flower_listener:
+            from worker.monitor import running_flower
+
+            parts.append(stack.enter_context(running_flower(config, flower_listener)))
+            lines.append(f"  Flower    {hosting.address_of(flower_listener)}")
+        parts.append(stack.enter_context(running_worker(engine, events=flower)))
+        parts.append(stack.enter_context(hosting.running_api(engine, listener)))
+        token = "YOUR_LOREWRIGHT_TOKEN" if config.token else config.owner_token
+        lines += [
+            f"  API docs  {url}/docs",
+            f"  Data      {config.data_dir}",
+            "To pair a client, give it this link. What follows `token=` is the API's bearer token; keep it private.",
+            f"  {url}/#token={token}",
+        ]
+        say("\n".join(lines))
+        hosting.serve_until_stopped(*parts)
+
+
+@app.command()
+def api(host: Host = _LOOPBACK, port: Port = 8484) -> None:
+    """Run only the API. Needs Redis."""
+    from cli import hosting
+
+    config = _configured(needs_broker=True)
+    with (
+        hosting.listen(host, port, "--port") as listener,
+        hosting.open_engine(config) as engine,
+        hosting.running_api(engine, listener) as part,
+    ):
+        say(f"The API is at {hosting.address_of(listener)}")
+        hosting.serve_until_stopped(part)
+
+
+@app.command()
+def worker() -> None:
+    """Run only a worker. Needs Redis."""
+    from cli import hosting
+    from worker.node import running_worker
+
+    with hosting.open_engine(_configured(needs_broker=True)) as engine, running_worker(engine) as part:
+        say("The worker is running.")
+        hosting.serve_until_stopped(part)
+
+
+@app.command()
+def flower(host: Host = _LOOPBACK, port: Port = 5555) -> None:
+    """Run only Flower, the queue monitor. Needs Redis."""
+    from cli import hosting
+    from worker.monitor import running_flower
+
+    config = _configured(needs_broker=True)
+    with hosting.listen(host, port, "--port") as listener, running_flower(config, listener) as part:
+        say(f"Flower is at {hosting.address_of(listener)}")
+        hosting.serve_until_stopped(part)

@@ -1,0 +1,154 @@
+"""The one scripted part of the tests: a language model, as an HTTP server on loopback."""
+
+import json
+import re
+import select
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.waiting import wait_until
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+    at: float = field(default_factory=time.time)
+    answered: bool = False
+    disconnected_at: float | None = None
+
+    @property
+    def prompt(self):
+        return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def lines(self):
+        """The numbers of the `tests.support.chats` messages in the scene."""
+        return [int(n) for n in re.findall(r"Line (\d+)\.", self.prompt.rpartition("<scene>")[2])]
+
+    @property
+    def first(self):
+        return self.lines[0]
+
+
+@dataclass
+class Answer:
+    body: object = None
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    after: threading.Event | float = 0
+    """Held back until this event is set, or for this many seconds."""
+    drop: bool = False
+
+
+def says(text, finish="stop", **how):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
+    return Answer({"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 20}}, **how)
+
+
+def fails(status, message="It went wrong.", headers=None, after=0, **details):
+    return Answer({"error": {"message": message, **details}}, status, headers or {}, after)
+
+
+def remembers(call, **how):
+    lines = call.lines or ["?"]
+    name = f"{lines[0]} to {lines[-1]}"
+    return says(
+        json.dumps({"title": f"Lines {name}", "content": f"What happened in {name}.", "keywords": ["ferry"]}), **how
+    )
+
+
+class ModelServer(ThreadingHTTPServer):
+    """`script` turns each call into an answer. Where it returns nothing, the model writes a plain memory."""
+
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = lambda call: None
+        self.calls = []
+        self.in_flight = self.most_in_flight = 0
+        self.lock = threading.Lock()
+        self.closed = False
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def answers(self, *answers):
+        """These, in order, and then plain memories."""
+        remaining = iter(answers)
+        self.script = lambda call: next(remaining, None)
+
+    def hold(self, which=lambda call: True):
+        """Keep calls waiting until the returned event is set."""
+        release = threading.Event()
+        self.script = lambda call: remembers(call, after=release) if which(call) else None
+        return release
+
+    def wait_for_calls(self, count):
+        wait_until(lambda: len(self.calls) >= count, what=lambda: f"{len(self.calls)} of {count} calls")
+
+    def close(self):
+        self.closed = True
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._send(Answer({"data": [{"id": "scripted"}]}))
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        with server.lock:
+            answer = server.script(call) or remembers(call)
+            server.calls.append(call)
+            server.in_flight += 1
+            server.most_in_flight = max(server.most_in_flight, server.in_flight)
+        still_there = self._wait(answer.after)
+        with server.lock:
+            server.in_flight -= 1
+        if not still_there:
+            call.disconnected_at = time.time()
+        elif not answer.drop:
+            call.answered = answer.status == 200
+            self._send(answer)
+
+    def _wait(self, after):
+        until = None if isinstance(after, threading.Event) else time.monotonic() + after
+        while not (after.is_set() if until is None else time.monotonic() >= until):
+            pause = 0.01 if until is None else max(0, until - time.monotonic())
+            if self.server.closed or (select.select([self.connection], [], [], pause)[0] and self._hung_up()):
+                return False
+        return True
+
+    def _hung_up(self):
+        try:
+            return not self.connection.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
+
+    def _send(self, answer):
+        content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        with suppress(OSError):
+            self.send_response(answer.status)
+            for name, value in {
+                "content-type": "application/json",
+                "content-length": len(content),
+                **answer.headers,
+            }.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content)
+
+    def log_message(self, *args):
+        pass

@@ -1,0 +1,99 @@
+"""Private Redis and PostgreSQL servers on free ports."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import wait_until
+
+
+def missing(what):
+    """A user without the program skips its tests. CI must have them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def program(name, *usual_places):
+    found = [str(path) for pattern in usual_places for path in sorted(Path("/").glob(f"{pattern}/{name}"))]
+    return (found[-1] if found else shutil.which(name)) or missing(name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def accepts(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        return True
+    return False
+
+
+class Redis:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.start()
+
+    def start(self):
+        command = [program("redis-server"), "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        wait_until(lambda: accepts(self.port))
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Postgres:
+    def __init__(self):
+        try:
+            import psycopg
+        except ImportError:
+            missing("psycopg")
+        self._psycopg = psycopg
+        self._bin = Path(program("initdb", "usr/lib/postgresql/*/bin")).resolve().parent
+        self.port = free_port()
+        self.folder = tempfile.mkdtemp(prefix="lorewright-postgres-")
+        self._as_user = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            shutil.chown(self.folder, "nobody")
+            self._as_user["user"] = "nobody"
+        options = ["-U", "test", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+        subprocess.run([self._bin / "initdb", "-D", self.folder, *options], check=True, **self._as_user)
+        self.start()
+
+    def start(self):
+        options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        self.process = subprocess.Popen([self._bin / "postgres", "-D", self.folder, *options], **self._as_user)
+        wait_until(lambda: self._execute("SELECT 1"))
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        assert self._execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def _url(self, name):
+        return f"postgresql://test@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, statement):
+        with (
+            suppress(self._psycopg.OperationalError),
+            self._psycopg.connect(self._url("postgres"), autocommit=True) as db,
+        ):
+            return db.execute(statement)

@@ -1,0 +1,107 @@
+"""What a kind's `run` works with: a view of the story, and model calls that are paid for once."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar, cast
+
+from sqlalchemy.exc import OperationalError
+
+from lorewright import resources
+from lorewright.jsontext import JsonObject, digest
+from lorewright.llm.exchange import Finish, Question, Reply
+from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import PROVIDERS
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.llm.transport import Transport
+from lorewright.store import profiles
+from lorewright.store.ledger import calls, leases
+from lorewright.store.tables import Call
+from lorewright.story.prompts import assemble
+from lorewright.story.text import well_formed
+from worker.engine import Engine
+from worker.heartbeat import Lease
+from worker.kind import Kind, P, Request
+
+T = TypeVar("T")
+
+
+@dataclass
+class Attempt(Generic[P]):
+    engine: Engine
+    transport: Transport
+    kind: Kind[P]
+    lease: Lease
+
+    @contextmanager
+    def read(self) -> Iterator[Request[P]]:
+        """The story as it is now. Leave the block before calling a model."""
+        with self.engine.read(self.lease.workspace_id) as tx:
+            yield self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+
+    def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
+        """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
+        with self.read() as request:
+            assert request.job
+            name = request.profile_name or ""
+            profile, rejected = profiles.get(request.tx, name), profiles.rejected_fields(request.tx, name)
+            input_hash = digest(prompt, schema, request.job.generation)
+            earlier = calls.replies_to(request.tx, request.job, step, input_hash)
+        if earlier and earlier[0].error is None:
+            call = earlier[0]
+        else:
+            question = _question(prompt, schema, profile, earlier)
+            call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
+            self._send(call, question, profile, rejected)
+        try:
+            return read(Reply(call.reply or "", cast(Finish, call.finish)))
+        except ModelFailure as failure:
+            self._discard(call, failure)
+            raise
+
+    def _send(self, call: Call, question: Question, profile: Profile, rejected: set[str]) -> None:
+        call.started_at = time.time()
+        asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, rejected)
+        try:
+            reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
+        except ModelFailure as failure:
+            call.error = failure.problem.model_dump()
+            self._record(call, rejected)
+            raise
+        call.reply, call.finish = well_formed(reply.text), reply.finish
+        call.prompt_tokens = reply.prompt_tokens or estimate_tokens(question.prompt)
+        call.completion_tokens = reply.completion_tokens or estimate_tokens(reply.text)
+        self._record(call, rejected)
+
+    def _record(self, call: Call, rejected: set[str]) -> None:
+        """The reply is paid for, so a database that is restarting is waited for as long as a lease lasts."""
+        call.seconds = time.time() - call.started_at
+        give_up_at = time.monotonic() + self.engine.config.lease_seconds
+        while True:
+            try:
+                with self.engine.write(self.lease.workspace_id) as tx:
+                    calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call)
+                    profiles.remember_rejected(tx, call.profile or "", rejected)
+                return
+            except OperationalError:
+                if time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.5)
+
+    def _discard(self, call: Call, failure: ModelFailure) -> None:
+        if call.profile is None:
+            failure.next = Next.GIVE_UP  # the user's own correction: they did not ask to pay for another call
+        with self.engine.write(self.lease.workspace_id) as tx:
+            leases.holder(tx, self.lease.job_id, self.lease.token)
+            tx.session.get_one(Call, call.id).error = failure.problem.model_dump()
+
+
+def _question(prompt: str, schema: JsonObject | None, profile: Profile, unusable: list[Call]) -> Question:
+    """Asking in the very same way would mostly buy the very same reply."""
+    room = profile.reply_tokens
+    if any(call.finish == "cut_off" for call in unusable):
+        left = profile.context_tokens - estimate_tokens(prompt) if profile.context_tokens else room * 2
+        room = max(room, min(room * 2, left))
+    return Question(assemble(prompt, resources.prompt("parts/ask_again") if unusable else ""), room, schema)

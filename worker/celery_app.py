@@ -1,0 +1,83 @@
+"""Celery, set up to do one thing: carry job ids to workers. Retries, delays and cancels all live in SQL."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import structlog
+from celery import Celery
+from celery.worker.consumer import Consumer
+from kombu.exceptions import OperationalError
+from redis.exceptions import RedisError
+
+log = structlog.get_logger()
+
+QUEUE = "lorewright"
+
+_IN_PROCESS = {"polling_interval": 0.02}
+# With ack emulation, a Celery 5.7 worker that holds a message dies when Redis drops. Leases redeliver instead.
+_REDIS_WORKER = {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 2}
+# A request must not hang on a frozen Redis: what cannot be published now, the reconciler publishes later.
+_REDIS_PUBLISHER = {"socket_timeout": 2, "socket_connect_timeout": 1, "max_retries": 0}
+
+
+class PromptConsumer(Consumer):
+    hub: object
+
+    def loop_args(self) -> Any:
+        """The loop used on Windows and in-process acknowledges only between waits, which last 2 s as shipped."""
+        if self.hub is None:
+            connection: Any = self.connection
+            drain = connection.drain_events
+            connection.drain_events = lambda timeout=None: drain(timeout=0.05)
+        return super().loop_args()
+
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """Unable to restore its messages to a dead broker, kombu would dump them into temporary files."""
+        connection: Any = self.connection
+        for channel in connection.transport.channels:
+            channel.do_restore = False
+        super().on_connection_error_after_connected(exc)
+
+
+def new_app(broker_url: str | None, *, publisher: bool = False) -> Celery:
+    app = Celery("lorewright", broker=broker_url or "memory://localhost/", set_as_current=False)
+    redis_options = _REDIS_PUBLISHER if publisher else _REDIS_WORKER
+    app.conf.update(
+        broker_transport_options=redis_options if broker_url else _IN_PROCESS,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        task_default_queue=QUEUE,
+        task_acks_late=True,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_prefetch_count_reduction=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_consumer=f"{__name__}:PromptConsumer",
+    )
+    return app
+
+
+def task_name(kind: str) -> str:
+    return f"lorewright.{kind}"
+
+
+def job_id_of(task_id: str) -> str:
+    return task_id.partition(".")[0]
+
+
+class Publisher:
+    def __init__(self, broker_url: str | None) -> None:
+        self._app = new_app(broker_url, publisher=True)
+
+    def publish(self, kinds_and_ids: Sequence[tuple[str, str]]) -> None:
+        try:
+            for kind, job_id in kinds_and_ids:
+                # A fresh task id each time, because Celery bans a revoked one for hours.
+                self._app.send_task(task_name(kind), args=[job_id], task_id=f"{job_id}.{secrets.token_hex(3)}")
+        except (OperationalError, RedisError, OSError) as error:
+            log.warning("broker unreachable; jobs are saved and will be sent later", cause=type(error).__name__)
+
+    def close(self) -> None:
+        self._app.close()

@@ -1,0 +1,130 @@
+"""Saving a change set: every check, every write and the job's completion in one transaction."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from lorewright.errors import Invalid, LorewrightError, describe
+from lorewright.jsontext import JsonObject
+from lorewright.store import entries, sources
+from lorewright.store.database import Tx
+from lorewright.store.entries import DropsMostText, Editor
+from lorewright.store.ledger import controls, jobs, lanes, lifecycle
+from lorewright.store.tables import Job, State
+from lorewright.story.entries import wording_of
+from lorewright.story.ranges import Span
+from worker import intake
+from worker.kind import ChangeSet, Kind, Outdated, P, Params, Request
+from worker.kinds import all_kinds
+
+ChildParams = TypeVar("ChildParams", bound=Params)
+
+_REGENERATE = "Nothing was overwritten. Regenerate the draft, or reject it."
+
+
+@dataclass
+class Commit(Generic[P]):
+    """What `ChangeSet.apply` works with."""
+
+    request: Request[P]
+    job: Job
+    children: list[Job] = field(default_factory=list)
+    awaited: bool = False
+
+    @property
+    def tx(self) -> Tx:
+        return self.request.tx
+
+    @property
+    def editor(self) -> Editor:
+        return Editor(self.tx, self.job.id, self.job.approved)
+
+    def spawn(
+        self,
+        kind: Kind[ChildParams],
+        params: ChildParams,
+        span: Span | None = None,
+        *,
+        profile: str | None = None,
+        review: bool = False,
+    ) -> None:
+        """Start a child, on this job's profile unless another is named. Its own preflight runs when it starts."""
+        job = self.job
+        request = Request(self.tx, job.chat, params, profile or job.profile)
+        request.pinned = kind.pin(request) if span is None else span
+        inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": job.id}
+        named = job.profile_named or profile is not None
+        self.children.append(intake.new_job(kind, request, review=review, profile_named=named, **inherited))
+
+    def await_children(self) -> None:
+        """Make this a pure parent: it completes with its last child and fails with a failed one."""
+        self.awaited = True
+
+
+def stored_changes(job: Job) -> ChangeSet:
+    return all_kinds()[job.kind].changes.model_validate(job.changes)
+
+
+def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    """Take a change set as far as it can go now: saved, awaiting review, awaiting its turn, or sent back."""
+    try:
+        _require_current(tx, job, changes)
+        needs_review = job.review and not job.approved and getattr(changes, "draft", None) is not None
+        if needs_review or lanes.stopped_predecessor(tx, job) or not lanes.is_first(tx, job):
+            job.changes = changes.model_dump(mode="json")
+            if needs_review:
+                jobs.move(tx, job, State.NEEDS_REVIEW)
+            else:
+                lifecycle.requeue(tx, job)
+        else:
+            _save(tx, job, changes)
+    except LorewrightError as error:
+        _turn_back(tx, job, changes, error)
+
+
+def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:
+    """No model is called. After a conflict the job is still in review, with the edited draft and an error."""
+    controls.require_review(job)
+    stored = job.changes or {}
+    try:
+        changes = all_kinds()[job.kind].changes.model_validate(stored | {"draft": stored["draft"] | (draft or {})})
+    except ValidationError as error:
+        raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
+    job.approved, job.error = True, None
+    settle(tx, job, changes)
+
+
+def _require_current(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    if not sources.unchanged(tx, job.chat, changes.sources):
+        raise Outdated("sources_changed", "What this was made from has changed since.", _REGENERATE)
+    for entry_id, wording in changes.targets.items():
+        entry = entries.by_id(tx, entry_id)
+        if entry is None or wording_of(entry.data) != wording:
+            raise Outdated("target_changed", "The entry has been changed or deleted since.", _REGENERATE)
+
+
+def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    commit: Commit[Any] = Commit(all_kinds()[job.kind].request_for(tx, job), job)
+    boundary = job.chat.boundary
+    with tx.session.begin_nested():
+        result = changes.apply(commit)
+    if job.chat.boundary != boundary:
+        job.boundary_before = -1 if boundary is None else boundary
+    lifecycle.enqueue(tx, commit.children)
+    if commit.awaited:
+        lifecycle.await_children(tx, job, result, len(commit.children))
+    else:
+        lifecycle.complete(tx, job, result)
+
+
+def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:
+    job.changes = changes.model_dump(mode="json")
+    if job.approved or (isinstance(error, DropsMostText) and "draft" in job.changes):
+        job.approved = False
+        jobs.move(tx, job, State.NEEDS_REVIEW, error=error.problem)
+    elif isinstance(error, Outdated):
+        job.changes = None
+        lifecycle.requeue(tx, job)
+    else:
+        lifecycle.stop(tx, job, State.BLOCKED, error.problem)

@@ -1,0 +1,68 @@
+"""Accepting work: pin its range, check it, store it."""
+
+import secrets
+from typing import Any
+
+from lorewright.errors import Conflict, LorewrightError
+from lorewright.store import profiles
+from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs, lifecycle
+from lorewright.store.tables import Chat, Job, State
+from worker.kind import Kind, P, Preflight, Request
+
+
+def prepare(tx: Tx, kind: Kind[P], chat: Chat, params: P, profile: str | None = None) -> Request[P]:
+    request = Request(tx, chat, params, profile or tx.workspace.default_profile)
+    request.pinned = kind.pin(request)
+    return request
+
+
+def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
+    """The same checks serve a dry run, a submission and the moment before the job starts."""
+    report = Preflight()
+    try:
+        if request.profile_name:
+            profiles.get(request.tx, request.profile_name)
+        elif kind.needs_profile:
+            raise Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")
+    except LorewrightError as error:
+        report.problems.append(error.problem)
+    kind.preflight(request, report)
+    return report
+
+
+def submit(
+    tx: Tx, kind: Kind[P], chat: Chat, params: P, *, profile: str | None = None, review: bool = False, **fields: Any
+) -> Job:
+    """`fields` are further columns of the job."""
+    request = prepare(tx, kind, chat, params, profile)
+    problems = preflight(kind, request).problems
+    job = new_job(kind, request, review=review, profile_named=profile is not None, **fields)
+    if problems:
+        jobs.move(tx, job, State.BLOCKED, error=problems[0])
+    else:
+        lifecycle.enqueue(tx, [job])
+    tx.session.flush()
+    return job
+
+
+def new_job(kind: Kind[P], request: Request[P], *, review: bool, **fields: Any) -> Job:
+    """The job's row. It has no state yet: the caller must move or enqueue it before the next query."""
+    job = Job(
+        id=secrets.token_hex(8),
+        workspace_id=request.tx.workspace.id,
+        chat=request.chat,
+        chat_id=request.chat.id,
+        kind=kind.name,
+        params=request.params.model_dump(mode="json", exclude_unset=True),
+        profile=request.profile_name,
+        review=kind.review == "always" or (review and kind.review == "if_asked"),
+        lane=kind.lane(request),
+        runs_ahead=kind.runs_ahead(request),
+        calls_model=kind.calls_model,
+        attempts=0,
+        created_at=request.tx.now,
+        **fields,
+    )
+    job.move_to(request.pinned)
+    return job

@@ -1,0 +1,160 @@
+"""What a job kind declares. A kind is one module in `worker/kinds` that ends in `KIND = ...`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from lorewright import limits, resources
+from lorewright.errors import Conflict, Problem
+from lorewright.jsontext import JsonObject
+from lorewright.llm.profile import Profile
+from lorewright.store import chats, profiles
+from lorewright.store.database import Tx
+from lorewright.store.tables import Chat, Job
+from lorewright.story.ranges import Span
+from lorewright.story.settings import Settings
+from lorewright.story.sources import Sources
+from lorewright.story.text import fill
+
+if TYPE_CHECKING:
+    from worker.attempt import Attempt
+    from worker.commit import Commit
+
+Position = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
+
+
+class Params(BaseModel, extra="forbid", use_attribute_docstrings=True):
+    pass
+
+
+class RangeParams(Params):
+    start: Position | None = None
+    end: Position | None = None
+
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass
+class Request(Generic[P]):
+    """A job's inputs as they are at this moment, inside one transaction."""
+
+    tx: Tx
+    chat: Chat
+    params: P
+    profile_name: str | None
+    pinned: Span | None = None
+    job: Job | None = None
+    """Nothing until the job is stored."""
+
+    @property
+    def span(self) -> Span:
+        assert self.pinned is not None, "this kind pins no range"
+        return self.pinned
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        return profiles.find(self.tx, self.profile_name)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return chats.settings_of(self.tx, self.chat, self.profile)
+
+    @property
+    def language_rule(self) -> str:
+        """The line of every prompt that says which language to write in."""
+        language = self.settings.language
+        return fill(resources.prompt("parts/language" if language else "parts/same_language"), {"language": language})
+
+
+class Estimate(BaseModel):
+    calls: int = 0
+    prompt_tokens: int = 0
+
+
+class Preflight(BaseModel):
+    problems: list[Problem] = []
+    """Any of these blocks the job until a setting is changed."""
+    warnings: list[Problem] = []
+    estimate: Estimate = Estimate()
+    hidden_skipped: int = 0
+
+    def block(self, code: str, message: str, hint: str) -> None:
+        self.problems.append(Problem(code=code, message=message, hint=hint))
+
+    def warn(self, code: str, message: str, hint: str = "") -> None:
+        self.warnings.append(Problem(code=code, message=message, hint=hint))
+
+    def count_call(self, request: Request[Any], prompt_tokens: int, subject: str) -> None:
+        """Add one model call to the estimate, and check that it fits."""
+        self.estimate.calls += 1
+        self.estimate.prompt_tokens += prompt_tokens
+        size = f"The prompt for {subject} is about {prompt_tokens:,} tokens"
+        if prompt_tokens > (threshold := request.settings.token_threshold):
+            hint = "Send less at once, or raise the token_threshold setting."
+            self.block("token_threshold", f"{size}, over the threshold of {threshold:,}.", hint)
+        profile = request.profile
+        if profile and profile.context_tokens and prompt_tokens + profile.reply_tokens > profile.context_tokens:
+            self.block(
+                "context_overflow",
+                f"{size}. With {profile.reply_tokens:,} for the reply, that is more than the model's "
+                f"{profile.context_tokens:,}.",
+                "Send less at once, lower the profile's max_tokens, or raise its context_tokens.",
+            )
+
+
+class Outdated(Conflict):
+    """A change set no longer fits. The job runs again, or, if the user approved it, keeps its draft and says why."""
+
+
+class ChangeSet(BaseModel, ABC):
+    """What a run wants saved. It is plain data, so it can wait for its turn or a review without holding a thread.
+
+    A subclass with a `draft` field can be reviewed, and the user may replace that field.
+    """
+
+    sources: Sources = Sources()
+    targets: dict[int, str] = {}
+    """The ids of entries that it will overwrite, each with its `wording_of` when it was read."""
+
+    @abstractmethod
+    def apply(self, commit: Commit[Any]) -> JsonObject:
+        """Write, and return the job's result. A `LorewrightError` undoes every write and blocks the job."""
+
+
+class Kind(ABC, Generic[P]):
+    name: ClassVar[str]
+    params: type[P]
+    changes: ClassVar[type[ChangeSet]]
+    review: ClassVar[Literal["never", "if_asked", "always"]] = "never"
+    calls_model: ClassVar[bool] = True
+    """Whether `run` needs one of its connection's slots."""
+    needs_profile: ClassVar[bool] = True
+
+    def pin(self, request: Request[P]) -> Span | None:
+        """Close the range, once. From then on it moves with its messages."""
+        return None
+
+    def lane(self, request: Request[P]) -> str | None:
+        """Jobs of one chat that name the same lane save in story order."""
+        return None
+
+    def runs_ahead(self, request: Request[P]) -> bool:
+        """Whether it may call the model before its earlier siblings have saved."""
+        return False
+
+    @abstractmethod
+    def preflight(self, request: Request[P], report: Preflight) -> None:
+        """Only reads. Raise `Invalid` or `NotFound` if it can never work; report what a setting can fix."""
+
+    @abstractmethod
+    def run(self, attempt: Attempt[P]) -> ChangeSet:
+        """Replayed from the top on every attempt; `attempt.ask` remembers what was already paid for."""
+
+    def request_for(self, tx: Tx, job: Job) -> Request[P]:
+        return Request(tx, job.chat, self.params.model_validate(job.params), job.profile, job.span, job)

@@ -1,0 +1,70 @@
+"""A long range becomes one Memory job for each chunk. They ask the model side by side and save in order."""
+
+from pydantic import Field
+
+from lorewright import limits
+from lorewright.jsontext import JsonObject
+from lorewright.story.ranges import Span, spans_of
+from worker.attempt import Attempt
+from worker.commit import Commit
+from worker.kind import ChangeSet, Kind, Preflight, Request
+from worker.kinds import memory
+from worker.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
+
+_TOKENS_IN_A_MEMORY = 300
+
+
+class CatchupParams(SceneParams):
+    interval: int = Field(ge=1, le=limits.CHAT_MESSAGES, strict=True)
+    """Messages in each chunk."""
+
+
+def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
+    span = plan.request.span
+    stretches = [span]
+    if plan.skips_remembered and plan.remembered:
+        story = [m.position for m in plan.messages if m.is_story and m.position not in plan.remembered]
+        stretches = spans_of(story, across={m.position for m in plan.messages if not m.is_story})
+    return [chunk for stretch in stretches for chunk in stretch.chunks(plan.request.params.interval)]
+
+
+class Chunks(ChangeSet):
+    """It holds nothing: the chunks are cut while saving, when no message can move under them."""
+
+    def apply(self, commit: Commit[CatchupParams]) -> JsonObject:
+        plan, params = ScenePlan(commit.request), commit.request.params
+        each = memory.MemoryParams(
+            **params.model_dump(include={"include_hidden", "replace_excerpts", "style"}, exclude_unset=True),
+            previous_memories=params.previous_memories or 0,
+            allow_overlap=plan.overlap_allowed,
+            skip_remembered=True,
+        )
+        for chunk in _chunks(plan):
+            commit.spawn(memory.KIND, each, chunk)
+        commit.await_children()
+        return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": []}
+
+
+class Catchup(Kind[CatchupParams]):
+    name = "catchup"
+    params = CatchupParams
+    changes = Chunks
+    calls_model = False
+    needs_profile = False
+
+    def pin(self, request: Request[CatchupParams]) -> Span:
+        return pin_scene(request)
+
+    def lane(self, request: Request[CatchupParams]) -> str:
+        return LANE
+
+    def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
+        plan, count = ScenePlan(request), request.params.previous_memories or 0
+        previous = plan.previous(count)
+        plan.check(report, _chunks(plan), previous, (count - len(previous)) * _TOKENS_IN_A_MEMORY)
+
+    def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
+        return Chunks()
+
+
+KIND = Catchup()

@@ -1,0 +1,89 @@
+"""One run of one job: claim it, run it, and record how it ended."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import structlog
+
+from lorewright.errors import LorewrightError
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.transport import Transport
+from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs, leases, lifecycle
+from lorewright.store.ledger.leases import LeaseLost
+from lorewright.store.tables import Job, State
+from worker import commit, intake, setbacks
+from worker.attempt import Attempt
+from worker.engine import Engine
+from worker.heartbeat import Heartbeat, Interrupted, Lease
+from worker.kinds import all_kinds
+
+log = structlog.get_logger()
+
+Ending = Callable[[Tx, Job], None]
+
+
+class Runner:
+    def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None]) -> None:
+        self._engine, self._name, self._on_timer_set = engine, name, on_timer_set
+        self._transport = Transport()
+        self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
+
+    def run(self, job_id: str) -> None:
+        with self._engine.database.reading() as session:
+            workspace_id = jobs.workspace_of(session, job_id)
+        to_run = [job_id]
+        while to_run and workspace_id and not self._heartbeat.stopping:
+            with self._engine.write(workspace_id) as tx:
+                job = leases.claim(tx, to_run.pop(0), self._name, self._engine.config.lease_seconds)
+            if job and job.lease:
+                lease = Lease(workspace_id, job.id, job.lease)
+                with self._heartbeat.keeping(lease):
+                    self._run_claimed(job, lease, to_run)
+
+    def stop(self) -> None:
+        self._heartbeat.stop(timeout=10)
+        self._transport.close()
+
+    def _run_claimed(self, job: Job, lease: Lease, to_run: list[str]) -> None:
+        try:
+            try:
+                self._end(lease, self._work(job, lease), to_run)
+            except LeaseLost:
+                raise
+            except Exception as error:
+                log.exception("job crashed", job=job.id, kind=job.kind)
+                first_backoff = self._engine.config.backoff_seconds
+                self._end(lease, partial(setbacks.after_own_fault, error=error, first_backoff=first_backoff), to_run)
+        except LeaseLost:
+            log.info("job was canceled or taken over", job=job.id, kind=job.kind)
+
+    def _work(self, job: Job, lease: Lease) -> Ending:
+        if job.changes is not None:
+            return partial(commit.settle, changes=commit.stored_changes(job))
+        kind = all_kinds()[job.kind]
+        attempt: Attempt[Any] = Attempt(self._engine, self._transport, kind, lease)
+        try:
+            with attempt.read() as request:
+                problems = intake.preflight(kind, request).problems
+            if problems:
+                return partial(lifecycle.stop, state=State.BLOCKED, error=problems[0])
+            return partial(commit.settle, changes=kind.run(attempt))
+        except Interrupted:
+            return leases.hand_back
+        except ModelFailure as failure:
+            return partial(
+                setbacks.after_model_failure, failure=failure, first_backoff=self._engine.config.backoff_seconds
+            )
+        except LorewrightError as error:
+            return partial(lifecycle.stop, state=State.BLOCKED, error=error.problem)
+
+    def _end(self, lease: Lease, ending: Ending, to_run: list[str]) -> None:
+        with self._engine.write(lease.workspace_id, save_here=to_run) as tx:
+            job = leases.holder(tx, lease.job_id, lease.token)
+            ending(tx, job)
+        if job.due_at:
+            self._on_timer_set()
+        code = {"error": job.error["code"]} if job.error else {}
+        log.info(f"job {job.state}", job=job.id, kind=job.kind, attempt=job.attempts, **code)

@@ -1,0 +1,170 @@
+"""Deciding what a Memory job will read and what it will say to the model. Catch-up plans its chunks the same way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from lorewright import resources
+from lorewright.errors import Invalid, LorewrightError
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.store import books, chats, coverage, entries, prompt_library
+from lorewright.store.ledger import lanes
+from lorewright.store.tables import Entry
+from lorewright.story.entries import title_of
+from lorewright.story.messages import Message
+from lorewright.story.prompts import assemble, quoted_entries, section
+from lorewright.story.ranges import Span, requested_span
+from lorewright.story.scenes import Scene
+from lorewright.story.settings import PreviousMemories
+from lorewright.story.text import Name, fill
+from worker.kind import Preflight, RangeParams, Request
+
+LANE = "memory"
+"""Held by every job that moves a chat's boundary."""
+
+
+class SceneParams(RangeParams):
+    include_hidden: bool = False
+    allow_overlap: bool = False
+    skip_remembered: bool = False
+    """Leave out what a memory already covers, and pass over a range with nothing else to read."""
+    replace_excerpts: bool = False
+    """Treat excerpt-only memories as absent, and delete those that the new one overlaps."""
+    previous_memories: PreviousMemories | None = None
+    style: Name | None = None
+
+
+S = TypeVar("S", bound=SceneParams)
+
+
+def pin_scene(request: Request[S]) -> Span:
+    """An open start means: after the boundary, and after whatever is already queued to move it."""
+    chat = request.chat
+    queued = [job.end + 1 for job in lanes.holders(request.tx, chat, LANE) if job.end is not None]
+    first_new = max([chats.first_unprocessed(chat), *queued])
+    return requested_span(
+        request.params.start, request.params.end, first_new=first_new, message_count=chat.message_count
+    )
+
+
+@dataclass
+class ScenePlan(Generic[S]):
+    request: Request[S]
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        return chats.messages(self.request.tx, self.request.chat, self.request.span)
+
+    @cached_property
+    def overlapping(self) -> dict[Entry, list[int]]:
+        return coverage.covered(self.request.tx, self.request.chat, self.request.span)
+
+    @cached_property
+    def replaceable(self) -> list[Entry]:
+        replace = self.request.params.replace_excerpts
+        return [entry for entry in self.overlapping if replace and entry.excerpt and not entry.locked]
+
+    @cached_property
+    def remembered(self) -> dict[int, Entry]:
+        """The positions that this job may not cover again, each with the memory that does."""
+        if self.overlap_allowed:
+            return {}
+        kept = self.overlapping.keys() - self.replaceable
+        return {position: entry for entry in kept for position in self.overlapping[entry]}
+
+    @property
+    def overlap_allowed(self) -> bool:
+        params = self.request.params
+        return params.allow_overlap or (self.request.settings.allow_overlap and not params.skip_remembered)
+
+    @cached_property
+    def skips_remembered(self) -> bool:
+        """Retrying a range that has been covered since is such a job too: it has nothing left to do."""
+        job = self.request.job
+        if self.request.params.skip_remembered:
+            return True
+        return bool(job and job.retried and self.remembered) and not self._scene(self.request.span, True).messages
+
+    def scene(self, span: Span | None = None) -> Scene:
+        return self._scene(self.request.span if span is None else span, self.skips_remembered)
+
+    def previous(self, count: int) -> list[Entry]:
+        return coverage.memories_before(self.request.tx, self.request.chat, self.request.span.start, count)
+
+    @cached_property
+    def instructions(self) -> str:
+        request = self.request
+        style = prompt_library.MEMORY.get(request.tx, request.params.style or request.settings.style)
+        filled = fill(style.text, chats.names_of(request.chat))
+        return assemble(filled, resources.prompt("parts/memory_rules"), request.language_rule)
+
+    def prompt(self, scene: Scene, previous: list[Entry]) -> str:
+        return assemble(
+            self.instructions,
+            section("previous_memories", quoted_entries(entry.data for entry in previous)),
+            section("scene", scene.transcript()),
+            resources.prompt("parts/memory_closing"),
+        )
+
+    def check(self, report: Preflight, spans: list[Span], previous: list[Entry], unwritten_tokens: int = 0) -> None:
+        """`spans` are the scenes to be made. `unwritten_tokens` allows for previous memories that do not exist yet."""
+        request = self.request
+        scenes = [self.scene(span) for span in spans]
+        report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
+        self._check_range(report, scenes)
+        try:
+            self._check_book()
+            for index, scene in enumerate(scenes):
+                if scene.messages and request.profile_name:
+                    tokens = estimate_tokens(self.prompt(scene, previous)) + (unwritten_tokens if index else 0)
+                    report.count_call(request, tokens, f"messages {scene.span}")
+        except LorewrightError as error:
+            report.problems.append(error.problem)
+        if report.hidden_skipped:
+            message = f"{report.hidden_skipped:,} hidden message(s) will be skipped."
+            report.warn("hidden_skipped", message, "Set include_hidden to read them.")
+        if not request.profile_name:
+            message = "No model is set up, so memories will be word-for-word excerpts."
+            report.warn("excerpts_only", message, "Create a profile to have a model write them.")
+
+    def _scene(self, span: Span, skip_remembered: bool) -> Scene:
+        first = self.request.span.start
+        return Scene.of(
+            span,
+            self.messages[span.start - first : span.end - first + 1],
+            include_hidden=self.request.params.include_hidden,
+            leave_out=self.remembered if skip_remembered else (),
+        )
+
+    def _check_range(self, report: Preflight, scenes: list[Scene]) -> None:
+        request, span = self.request, self.request.span
+        hint = "Choose another range, or allow overlap."
+        clash = next(
+            (self.remembered[m.position] for s in scenes for m in s.messages if m.position in self.remembered), None
+        )
+        if clash:
+            report.block(
+                "overlap", f"Messages {span} overlap the memory {title_of(clash.data)!r} ({clash.span}).", hint
+            )
+        elif request.job is None and not self.overlap_allowed:
+            for job in lanes.holders(request.tx, request.chat, LANE):
+                if job.span and any(job.span.start <= s.span.end and s.span.start <= job.span.end for s in scenes):
+                    report.block(
+                        "overlap", f"Messages {span} overlap {job.span}, which job {job.id} is working on.", hint
+                    )
+                    break
+        if self.skips_remembered or any(scene.messages for scene in scenes):
+            return
+        if report.hidden_skipped:
+            hint = "Unhide them, or set include_hidden."
+            report.block("nothing_visible", f"All {report.hidden_skipped:,} story messages in {span} are hidden.", hint)
+        elif span:
+            raise Invalid("no_story", f"Messages {span} hold only comments and empty messages.")
+        else:
+            raise Invalid("range_gone", "The job's messages have been deleted.", "Cancel the job.")
+
+    def _check_book(self) -> None:
+        if book := self.request.chat.book:
+            entries.require_writable(book)
+        elif not self.request.settings.auto_create_book:
+            raise books.no_book()
