@@ -1,0 +1,35 @@
+/** What a page gives every component, so that the same components run in SillyTavern and in the dashboard. */
+
+/**
+ * @typedef {"info" | "success" | "warning" | "error"} Level
+ *
+ * @typedef {object} ProfileOffer A ready-made profile for one of SillyTavern's own connections.
+ * @property {string} label
+ * @property {string} name
+ * @property {Record<string, any>} profile
+ *
+ * @typedef {object} Host
+ * @property {import("./client.js").Client} client
+ * @property {() => string | null} chat The id of the open chat.
+ * @property {(message: string, level?: Level) => void} notify Shows a passing notice, as plain text.
+ * @property {(listener: () => void) => () => void} onChange Fires after `changed`, on a chat switch and when jobs
+ *   finish. Returns a function that unsubscribes.
+ * @property {() => void} changed "I changed something on the service: refresh and poll now."
+ * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
+ */
+
+/** A set of listeners, such as the one behind a host's `onChange` and `changed`. */
+export function emitter() {
+  /** @type {Set<() => void>} */
+  const listeners = new Set();
+  return {
+    /** @param {() => void} listener */
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+    emit() {
+      for (const listener of [...listeners]) listener();
+    },
+  };
+}
