@@ -1,9 +1,10 @@
 """The same routes for every collection of things that a user keeps by key."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import create_model
+from pydantic import BaseModel, Field, create_model
 
 from api.gate import Workspace
 from api.wire import Page, Paged, PathName
@@ -12,7 +13,15 @@ from lorewright.store.database import Tx
 from lorewright.store.documents import Collection
 
 
-def add_collection_routes(router: APIRouter, path: str, collection: Collection[Any]) -> None:
+class Restored(BaseModel):
+    restored: list[str]
+    replaced: dict[str, JsonObject] = Field(description="What each one was before. PUT it back to undo.")
+
+
+def add_collection_routes(
+    router: APIRouter, path: str, collection: Collection[Any], check: Callable[[Any], None] = lambda item: None
+) -> None:
+    """`check` may refuse an item before it is saved, for what is too slow to be its model's own validator."""
     model: Any = collection.model
     shown: Any = create_model(
         f"Stored{collection.name.title().replace('_', '')}",
@@ -38,6 +47,7 @@ def add_collection_routes(router: APIRouter, path: str, collection: Collection[A
 
     @router.put(f"{path}/{{key}}", response_model=shown, name=f"put_{collection.name}")
     def put_item(workspace: Workspace, key: PathName, item: model) -> JsonObject:
+        check(item)
         with workspace.write() as tx:
             collection.put(tx, key, item)
             return view(tx, key)
@@ -55,3 +65,14 @@ def add_collection_routes(router: APIRouter, path: str, collection: Collection[A
         """Deleting a changed built-in item restores it."""
         with workspace.write() as tx:
             collection.delete(tx, key)
+
+    if collection.built_in():
+
+        @router.post(f"{path}/restore", name=f"restore_{collection.name}s")
+        def restore_items(workspace: Workspace) -> Restored:
+            """Undo every change to a built-in item. The user's own items stay."""
+            with workspace.write() as tx:
+                replaced = collection.restore(tx)
+            return Restored(
+                restored=list(replaced), replaced={key: item.model_dump() for key, item in replaced.items()}
+            )

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar, cast
 
 from sqlalchemy.exc import OperationalError
 
 from lorewright import resources
+from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject, digest
 from lorewright.llm.exchange import Finish, Question, Reply
 from lorewright.llm.failures import ModelFailure, Next
@@ -18,6 +19,7 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Transport
 from lorewright.store import profiles
 from lorewright.store.ledger import calls, leases
+from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Call
 from lorewright.story.prompts import assemble
 from lorewright.story.text import well_formed
@@ -44,9 +46,13 @@ class Attempt(Generic[P]):
     def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
         """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
         with self.read() as request:
-            assert request.job
             name = request.profile_name or ""
             profile, rejected = profiles.get(request.tx, name), profiles.rejected_fields(request.tx, name)
+            outgoing = Chain.of(request.tx, request.chat, request.settings.regex.outgoing)
+            incoming = Chain.of(request.tx, request.chat, request.settings.regex.incoming)
+        prompt = _rewritten_prompt(prompt, outgoing)
+        with self.read() as request:
+            assert request.job
             input_hash = digest(prompt, schema, request.job.generation)
             earlier = calls.replies_to(request.tx, request.job, step, input_hash)
         if earlier and earlier[0].error is None:
@@ -56,7 +62,7 @@ class Attempt(Generic[P]):
             call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
             self._send(call, question, profile, rejected)
         try:
-            return read(Reply(call.reply or "", cast(Finish, call.finish)))
+            return _read_rewritten(Reply(call.reply or "", cast(Finish, call.finish)), incoming, read)
         except ModelFailure as failure:
             self._discard(call, failure)
             raise
@@ -96,6 +102,31 @@ class Attempt(Generic[P]):
         with self.engine.write(self.lease.workspace_id) as tx:
             leases.holder(tx, self.lease.job_id, self.lease.token)
             tx.session.get_one(Call, call.id).error = failure.problem.model_dump()
+
+
+def _rewritten_prompt(prompt: str, scripts: Chain) -> str:
+    if not (rewritten := _rewritten(prompt, scripts)).strip():
+        message = "The outgoing regex scripts leave nothing of the prompt."
+        raise Invalid("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
+    return rewritten
+
+
+def _read_rewritten(reply: Reply, scripts: Chain, read: Callable[[Reply], T]) -> T:
+    """Where a script is at fault, the reply is not discarded: asking again would pay for the same damage."""
+    text = _rewritten(reply.text, scripts)
+    try:
+        return read(replace(reply, text=text))
+    except ModelFailure as failure:
+        if text == reply.text:
+            raise
+        read(reply)  # raises in its turn if the model is at fault
+        message = f"The reply was usable until the incoming regex scripts changed it. {failure.problem.message}"
+        hint = "Correct or deselect them, then retry. The reply is kept, so that costs nothing."
+        raise Invalid("regex_broke_reply", message, hint) from None
+
+
+def _rewritten(text: str, scripts: Chain) -> str:
+    return scripts.apply(text)
 
 
 def _question(prompt: str, schema: JsonObject | None, profile: Profile, unusable: list[Call]) -> Question:

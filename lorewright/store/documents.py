@@ -59,5 +59,12 @@ class Collection(Generic[M]):
         tx.session.delete(row)
         tx.session.flush()
 
+    def restore(self, tx: Tx) -> dict[str, M]:
+        """Delete every override of a built-in item, and return them."""
+        overrides = {key: item for key, item in self.stored(tx).items() if key in self.built_in()}
+        for key in overrides:
+            self.delete(tx, key)
+        return overrides
+
     def _row(self, tx: Tx, key: str) -> Document | None:
         return tx.session.get(Document, (tx.workspace.id, self.name, key))
