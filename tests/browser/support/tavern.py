@@ -1,0 +1,187 @@
+"""Real SillyTavern: installed once from npm, and started on a data folder of the test's own."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from lorewright.jsontext import merge_patch
+from tests.browser.support.streaming_model import StreamingModel
+from tests.support.chats import chat_file, records
+from tests.support.programs import free_port, program
+from tests.support.service import ROOT
+from tests.support.waiting import wait_until
+
+VERSION = "1.19.0"
+CACHE = user_cache_path("lorewright", appauthor=False) / f"sillytavern-{VERSION}"
+PACKAGE = CACHE / "node_modules" / "sillytavern"
+EXTENSION_URL = "/scripts/extensions/third-party/lorewright"
+CHARACTER, AVATAR = "Maren", "Maren.png"
+PATIENCE = 140
+"""Seconds. On a busy machine both the first start and a page load can take most of a minute."""
+
+_LOCK = FileLock(CACHE.with_name(f"{CACHE.name}.lock"))
+_OFFLINE = {
+    "browserLaunch": {"enabled": False},
+    "extensions": {"autoUpdate": False, "models": {"autoDownload": False}},
+    "enableDownloadableTokenizers": False,
+    "enableServerPluginsAutoUpdate": False,
+    "whitelistDockerHosts": False,
+    "logging": {"minLogLevel": 1, "enableAccessLog": False},
+}
+
+
+def install():
+    with _LOCK:
+        if not (CACHE / "installed").exists():
+            CACHE.mkdir(parents=True, exist_ok=True)
+            (CACHE / "package.json").write_text('{"private": true}')
+            # Shallow, because SillyTavern loads its image codecs only from inside its own folder.
+            options = ["--install-strategy=shallow", "--no-audit", "--no-fund"]
+            subprocess.run([program("npm"), "install", f"sillytavern@{VERSION}", *options], cwd=CACHE, check=True)
+            (CACHE / "installed").touch()
+        (CACHE / "bundle").mkdir(exist_ok=True)
+
+
+class Tavern:
+    """A server that is past onboarding and connected to `model`. `config` overrides keys of its config.yaml."""
+
+    def __init__(self, folder, **config):
+        install()
+        self.folder, self.port = Path(folder), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.user_folder = self.folder / "data" / "default-user"
+        self.extension_folder = self.user_folder / "extensions" / "lorewright"
+        self.config = merge_patch(_OFFLINE, config)
+        self.model = StreamingModel()
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+        self.process = None
+        self.extension_folder.parent.mkdir(parents=True)
+        (self.folder / "data" / "_webpack").symlink_to(CACHE / "bundle")  # it takes half a minute to build
+        self.reset_settings()
+
+    def start(self, **environment):
+        (self.folder / "config.yaml").write_text(json.dumps(self.config))
+        places = ["--configPath", self.folder / "config.yaml", "--dataRoot", self.folder / "data"]
+        command = [program("node"), "server.js", *places, "--port", str(self.port)]
+        with _LOCK, (self.folder / "tavern.log").open("a") as log:
+            self.process = subprocess.Popen(command, cwd=PACKAGE, env=os.environ | environment, stdout=log, stderr=log)
+            self.http.headers["x-csrf-token"] = wait_until(self._csrf_token, PATIENCE, what=lambda: self.log)
+        return self
+
+    def _csrf_token(self):
+        assert self.process.poll() is None, self.log
+        with suppress(httpx.TransportError):
+            return self.http.get("/csrf-token").raise_for_status().json()["token"]
+
+    @property
+    def log(self):
+        return (self.folder / "tavern.log").read_text("utf-8")
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        self.http.close()
+        self.model.close()
+
+    def post(self, path, **body):
+        response = self.http.post(path, json=body)
+        assert response.is_success, f"{path}: {response.status_code} {response.text}"
+        return response.json() if "json" in response.headers.get("content-type", "") else response.text
+
+    def link_extension(self):
+        """Install this checkout as the extension, unless it is there already. The next page load runs it."""
+        if not self.extension_folder.exists():
+            self.extension_folder.symlink_to(ROOT)
+
+    def reset_settings(self):
+        stock = (PACKAGE / "default" / "content" / "settings.json").read_bytes()
+        (self.user_folder / "settings.json").write_bytes(stock)
+        self.change_settings(
+            firstRun=False,
+            username="Ivo",
+            main_api="openai",
+            oai_settings={
+                "chat_completion_source": "custom",
+                "custom_url": self.model.url,
+                "custom_model": "scripted",
+                "openai_max_context": 16000,
+                "max_context_unlocked": True,
+            },
+            power_user={"auto_connect": True, "fast_ui_mode": True, "reduced_motion": True},
+        )
+
+    def change_settings(self, **patch):
+        """A JSON merge patch on the user's settings file. An open page would overwrite it."""
+        file = self.user_folder / "settings.json"
+        file.write_text(json.dumps(merge_patch(json.loads(file.read_bytes()), patch)))
+
+    def add_character(self, name=CHARACTER):
+        """Its avatar's file name. A page knows only the characters that were there when it loaded."""
+        return self.post("/api/characters/create", ch_name=name, first_mes="All aboard.", description="A ferrywoman.")
+
+    def write_chat(self, name, messages, avatar=AVATAR, **metadata):
+        lines = records(chat_file(messages, **metadata))
+        self.post("/api/chats/save", avatar_url=avatar, file_name=name, chat=lines, force=True)
+
+    def read_chat(self, name, avatar=AVATAR):
+        """The header, and then the messages."""
+        return self.post("/api/chats/get", avatar_url=avatar, file_name=name)
+
+    def write_book(self, name, book):
+        self.post("/api/worldinfo/edit", name=name, data=book)
+
+    def entries(self, book):
+        return list(self.post("/api/worldinfo/get", name=book)["entries"].values())
+
+
+class Tab:
+    """SillyTavern's page in a browser."""
+
+    def __init__(self, page, tavern):
+        self.page, self.tavern = page, tavern
+        self.errors = []
+        page.on("pageerror", self._note)
+
+    def _note(self, error):
+        if "replaceChild is not a function" not in error.message:  # SillyTavern's own, on every load
+            self.errors.append(error.stack or error.message)
+
+    def load(self):
+        """Load or reload. Either ends on the welcome screen, with no chat open."""
+        patience = PATIENCE * 1000
+        self.page.goto(self.tavern.url, timeout=patience)
+        self.page.wait_for_function("globalThis.SillyTavern?.getContext", timeout=patience)
+        self.evaluate("st.eventSource.once(st.eventTypes.APP_READY, () => { globalThis.appIsReady = true; })")
+        connected = "globalThis.appIsReady && SillyTavern.getContext().onlineStatus !== 'no_connection'"
+        self.page.wait_for_function(connected, timeout=patience)
+        return self
+
+    def evaluate(self, expression, arg=None):
+        """JavaScript that may await, with `st` for a fresh `SillyTavern.getContext()` and `arg` for the argument."""
+        return self.page.evaluate(
+            f"async (arg) => {{ const st = SillyTavern.getContext(); return {expression}; }}", arg
+        )
+
+    def open_chat(self, name, avatar=AVATAR):
+        self.evaluate("st.selectCharacterById(st.characters.findIndex((one) => one.avatar === arg))", avatar)
+        self.evaluate("st.openCharacterChat(arg)", name)
+        assert self.evaluate("st.chatId") == name
+
+    def run(self, script):
+        """What the slash commands in `script` pipe out."""
+        return self.evaluate("(await st.executeSlashCommandsWithOptions(arg)).pipe", script)
+
+    def say(self, text):
+        """One whole turn. Returns the call that the role-play model got."""
+        self.run(f"/send {text} | /trigger await=true")
+        return self.tavern.model.calls[-1]
+
+    def message(self, position):
+        return self.page.locator(f'#chat .mes[mesid="{position}"]')
