@@ -1,0 +1,25 @@
+"""A running service in either mode, for as long as a benchmark needs it."""
+
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+
+from tests.support.programs import Postgres, Redis
+from tests.support.service import Installation
+
+MODES = ("embedded", "server")
+
+
+@contextmanager
+def running(mode):
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        if mode == "embedded":
+            service = stack.enter_context(closing(Installation(folder)))
+            service.up()
+        else:
+            redis, postgres = stack.enter_context(closing(Redis())), stack.enter_context(closing(Postgres()))
+            urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
+            service = stack.enter_context(closing(Installation(folder, **urls)))
+            service.start("worker")
+            service.start_api()
+        yield service
