@@ -57,7 +57,8 @@ def up(
             from worker.monitor import running_flower
 
             parts.append(stack.enter_context(running_flower(config, flower_listener)))
-            lines.append(f"  Flower    {hosting.address_of(flower_listener)}")
+            config.flower_url = config.flower_url or hosting.address_of(flower_listener)
+            lines.append(f"  Flower    {config.flower_url}")
         parts.append(stack.enter_context(running_worker(engine, events=flower)))
         parts.append(stack.enter_context(hosting.running_api(engine, listener)))
         token = "YOUR_LOREWRIGHT_TOKEN" if config.token else config.owner_token

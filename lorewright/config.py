@@ -22,6 +22,7 @@ class Config(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False, pattern=r"^rediss?://")
     url: str | None = Field(None, pattern=r"^https?://")
+    flower_url: str | None = Field(None, pattern=r"^https?://")
     lease_seconds: float = Field(30, ge=0.5)
     backoff_seconds: float = Field(2, gt=0)
     worker_threads: int = Field(64, ge=1)

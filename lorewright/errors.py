@@ -31,6 +31,10 @@ class TooLarge(LorewrightError):
     """The request exceeds one of `lorewright.limits`."""
 
 
+class Failed(LorewrightError):
+    """A job's work went wrong in a way that another attempt would only repeat."""
+
+
 def describe(error: ValidationError) -> str:
     """Name each bad field without repeating its value, which may be a key or story text."""
     return "; ".join(

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar, cast
 
 from sqlalchemy.exc import OperationalError
@@ -36,12 +36,21 @@ class Attempt(Generic[P]):
     transport: Transport
     kind: Kind[P]
     lease: Lease
+    _request: Request[P] | None = None
+    _snapshot: ExitStack = field(default_factory=ExitStack)
 
     @contextmanager
     def read(self) -> Iterator[Request[P]]:
-        """The story as it is now. Leave the block before calling a model."""
-        with self.engine.read(self.lease.workspace_id) as tx:
-            yield self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+        """The story as it is now. Until the next model call, every read sees the moment that preflight checked."""
+        if self._request is None:
+            tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
+            self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+        yield self._request
+
+    def close(self) -> None:
+        """No transaction stays open while a model thinks."""
+        self._request = None
+        self._snapshot.close()
 
     def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
         """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
@@ -55,6 +64,7 @@ class Attempt(Generic[P]):
             assert request.job
             input_hash = digest(prompt, schema, request.job.generation)
             earlier = calls.replies_to(request.tx, request.job, step, input_hash)
+        self.close()
         if earlier and earlier[0].error is None:
             call = earlier[0]
         else:

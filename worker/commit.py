@@ -71,7 +71,7 @@ def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
     try:
         _require_current(tx, job, changes)
         needs_review = job.review and not job.approved and getattr(changes, "draft", None) is not None
-        if needs_review or lanes.stopped_predecessor(tx, job) or not lanes.is_first(tx, job):
+        if needs_review or lanes.is_held_up(tx, job) or not lanes.is_first(tx, job):
             job.changes = changes.model_dump(mode="json")
             if needs_review:
                 jobs.move(tx, job, State.NEEDS_REVIEW)

@@ -29,8 +29,9 @@ class Engine:
         """
         with self.database.write(workspace_id) as tx:
             yield tx
-            if tx.jobs_changed:
+            if tx.slots_changed:
                 dispatch.fill_slots(tx, self.resend_after)
+            if tx.jobs_changed:
                 tx.workspace.jobs_version += 1
         kept = [job for job in tx.outbox if job.changes is not None and save_here is not None]
         if save_here is not None:

@@ -1,5 +1,6 @@
 """A running worker: Celery's consumer, a pool of threads and the reconciler. It is the same in both ways to run."""
 
+import gc
 import os
 import socket
 import threading
@@ -42,6 +43,7 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
         hostname=name, pool_cls="threads", concurrency=config.worker_threads, without_mingle=True, without_gossip=True
     )
     consumer = threading.Thread(target=controller.start, name="celery", daemon=True)
+    gc.freeze()  # or every full collection would walk all that the imports built, in the middle of a job
     consumer.start()
     reconciler.start()
     try:

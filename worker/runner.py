@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from lorewright.errors import LorewrightError
+from lorewright.errors import Failed, LorewrightError
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
 from lorewright.store.database import Tx
@@ -77,7 +77,10 @@ class Runner:
                 setbacks.after_model_failure, failure=failure, first_backoff=self._engine.config.backoff_seconds
             )
         except LorewrightError as error:
-            return partial(lifecycle.stop, state=State.BLOCKED, error=error.problem)
+            state = State.FAILED if isinstance(error, Failed) else State.BLOCKED
+            return partial(lifecycle.stop, state=state, error=error.problem)
+        finally:
+            attempt.close()
 
     def _end(self, lease: Lease, ending: Ending, to_run: list[str]) -> None:
         with self._engine.write(lease.workspace_id, save_here=to_run) as tx:

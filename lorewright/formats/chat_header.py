@@ -26,6 +26,15 @@ def parent_in(header: JsonObject | None) -> str | None:
     return as_name(object_at(header, _METADATA).get("main_chat"))
 
 
+def integrity_in(header: JsonObject | None) -> str | None:
+    return as_name(object_at(header, _METADATA).get("integrity"))
+
+
+def file_name_in(header: JsonObject | None) -> str | None:
+    """The extension notes it, because the chat's id differs when another character has a chat of the same name."""
+    return as_name(object_at(header, _METADATA, "lorewright").get("file"))
+
+
 def updated(header: JsonObject | None, *, boundary: int | None, book: str | None, length: int) -> JsonObject | None:
     """The header as it came in, with only what has changed since written into it."""
     if boundary != boundary_in(header, length):

@@ -92,7 +92,7 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
     tx.session.flush()
     tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
     tx.session.execute(delete(Chat).filter_by(id=chat.id))
-    tx.jobs_changed = True
+    tx.jobs_changed = tx.slots_changed = True
 
 
 def _erase(tx: Tx, entry: Entry) -> None:

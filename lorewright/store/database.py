@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Select, bindparam, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
@@ -26,6 +27,15 @@ T = TypeVar("T")
 _POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
 
 
+_WORKSPACE = select(Workspace).where(Workspace.id == bindparam("id"))
+_LOCKED_WORKSPACE = _WORKSPACE.with_for_update(key_share=True)
+
+
+@cache
+def _by_key(table: Any, columns: tuple[str, ...]) -> Select[Any]:
+    return select(table).filter_by(**{column: bindparam(column) for column in columns})
+
+
 @dataclass
 class Tx:
     """One transaction in one workspace."""
@@ -34,14 +44,27 @@ class Tx:
     workspace: Workspace
     now: float = field(default_factory=time.time)
     jobs_changed: bool = False
+    slots_changed: bool = False
     outbox: list[Job] = field(default_factory=list)
     """Jobs to publish once this transaction has committed."""
+    _rows: dict[tuple[type, object], Any] = field(default_factory=dict)
 
     def first(self, query: Select[T]) -> T | None:
         return self.session.scalar(query.limit(1))
 
-    def all(self, query: Select[T]) -> list[T]:
-        return list(self.session.scalars(query))
+    def one(self, statement: Select[T], **values: object) -> T | None:
+        """For a statement that is built once, with its limit: on the hot path, building costs more than running."""
+        return self.session.scalar(statement, values)
+
+    def all(self, query: Select[T], **values: object) -> list[T]:
+        return list(self.session.scalars(query, values))
+
+    def row(self, table: type[T], **key: object) -> T | None:
+        """The row with this unique key. It is read once a transaction, and one that is missing each time."""
+        known = table, tuple(key.items())
+        if (row := self._rows.get(known)) is None or row not in self.session:
+            row = self._rows[known] = self.one(_by_key(table, tuple(key)), **key)
+        return row
 
     def next_revision(self) -> int:
         self.workspace.revision += 1
@@ -78,12 +101,12 @@ class Database:
     @contextmanager
     def read(self, workspace_id: int) -> Iterator[Tx]:
         with self.reading() as session:
-            yield Tx(session, session.get_one(Workspace, workspace_id))
+            yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
 
     @contextmanager
     def write(self, workspace_id: int) -> Iterator[Tx]:
         with self.writing() as session:
-            yield Tx(session, session.get_one(Workspace, workspace_id, with_for_update={"key_share": True}))
+            yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, where deleted text would otherwise linger."""

@@ -9,7 +9,7 @@ from lorewright.store.tables import StoredProfile
 
 
 def row(tx: Tx, name: str) -> StoredProfile | None:
-    return tx.session.get(StoredProfile, (tx.workspace.id, name))
+    return tx.row(StoredProfile, workspace_id=tx.workspace.id, name=name)
 
 
 def find(tx: Tx, name: str | None) -> Profile | None:
@@ -45,7 +45,7 @@ def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> 
     tx.session.flush()
     if default or (default is None and tx.workspace.default_profile is None):
         tx.workspace.default_profile = name
-    tx.jobs_changed = True  # there may be more slots now
+    tx.slots_changed = True
 
 
 def delete(tx: Tx, name: str) -> None:
@@ -55,7 +55,7 @@ def delete(tx: Tx, name: str) -> None:
             raise Conflict("profile_is_default", f"{name!r} is the default profile.", "Make another the default first.")
         tx.workspace.default_profile = None
     tx.session.delete(row(tx, name))
-    tx.jobs_changed = True
+    tx.slots_changed = True
 
 
 def rejected_fields(tx: Tx, name: str) -> set[str]:

@@ -41,7 +41,7 @@ def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
 
 
 def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
-    names = {chat.name, *chat.former_names}
+    names = {chat.name, chat_header.file_name_in(chat.header) or chat.name, *chat.former_names}
     boundary = chat_header.boundary_in(chat.header, chat.message_count)
     ends = {entry: span.end for entry in unclaimed if (span := span_named_by(entry.data))}
     if not any(chat_named_by(entry.data) in names for entry in unclaimed):

@@ -64,6 +64,7 @@ class Settings(BaseModel, extra="forbid"):
     previous_memories: PreviousMemories = 0
     token_threshold: int = Field(50_000, ge=1)
     allow_overlap: bool = False
+    allow_excerpts: bool = True
     auto_create_book: bool = True
     book_name_template: Template = "LTM - {{char}} - {{chat}}"
     copy_books_on_branch: bool = True
@@ -75,7 +76,7 @@ class Settings(BaseModel, extra="forbid"):
     consolidation: Consolidation = Consolidation()
     topical_clip_prompt: Name = "default"
     compaction_prompt: Name = "default"
-    context_setting: Name | None = None
+    context_setting: str = Field("", max_length=300, pattern=r"^[^\x00]*$")
     regex: RegexChoices = RegexChoices()
 
     @classmethod

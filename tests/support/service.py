@@ -36,7 +36,11 @@ class Installation:
     def environment(self):
         outside = {name: value for name, value in os.environ.items() if not name.startswith("LOREWRIGHT_")}
         ours = {f"LOREWRIGHT_{name.upper()}": str(value) for name, value in self.settings.items() if value is not None}
-        return outside | ours | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "", "COLUMNS": "200"}
+        return (
+            outside
+            | ours
+            | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "PYTHONDONTWRITEBYTECODE": "", "COLUMNS": "200"}
+        )
 
     def run(self, *args):
         """A command that ends by itself. Whatever it does, it must not show a traceback."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import bindparam, func, select
 
 from lorewright.llm.profile import Profile
 from lorewright.store import profiles
@@ -15,8 +15,15 @@ _NO_MODEL = ""
 _SLOTS_WITHOUT_A_MODEL = 8
 
 
-def _offered(tx: Tx) -> Select[Job]:
-    return select(Job).filter_by(workspace_id=tx.workspace.id, stage=Stage.SLOT)
+_OFFERED = select(Job).filter_by(workspace_id=bindparam("workspace"), stage=Stage.SLOT)
+_NEXT_IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Job.seq).limit(bindparam("count"))
+_FIRST_POOL = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
+_POOL_AFTER = _FIRST_POOL.where(Job.pool > bindparam("pool"))
+_HELD_BY_POOL = (
+    select(Job.pool, func.count())
+    .where(Job.workspace_id == bindparam("workspace"), Job.stage.in_(jobs.IN_A_SLOT))
+    .group_by(Job.pool)
+)
 
 
 def offer(tx: Tx, runnable: Sequence[Job]) -> None:
@@ -25,21 +32,19 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
     for job in runnable:
         pool = job.profile if job.profile and job.calls_model and job.changes is None else _NO_MODEL
         if pool not in next_turn:
-            next_turn[pool] = (
-                tx.first(_offered(tx).filter_by(pool=pool).with_only_columns(Job.turn).order_by(Job.turn)) or 0
-            )
+            current = tx.one(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=1)
+            next_turn[pool] = current.turn if current else 0
         job.pool, job.turn = pool, next_turn[pool]
         next_turn[pool] += 1
         jobs.move(tx, job, State.QUEUED, Stage.SLOT)
 
 
 def fill_slots(tx: Tx, resend_after: float) -> None:
-    """Runs at the end of every transaction that moved a job, so the normal path never waits for the reconciler."""
+    """Runs at the end of every transaction that freed or asked for a slot, so no job waits for the reconciler."""
     waiting = list(_waiting_pools(tx))
     if not waiting:
         return
-    holding = select(Job.pool, func.count()).filter_by(workspace_id=tx.workspace.id).group_by(Job.pool)
-    held: dict[str, int] = dict(tx.session.execute(holding.where(Job.stage.in_([Stage.SENT, Stage.WORKING]))).all())
+    held: dict[str, int] = dict(tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all())
     profile_of = {pool: profiles.find(tx, pool) for pool in {*waiting, *held}}
     connection_of = {pool: profile.connection if profile else _NO_MODEL for pool, profile in profile_of.items()}
     busy: Counter[str] = Counter()
@@ -51,7 +56,7 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
         job
         for pool in waiting
         if (free := limit[pool] - busy[connection_of[pool]]) > 0
-        for job in tx.all(_offered(tx).filter_by(pool=pool).order_by(Job.turn, Job.seq).limit(free))
+        for job in tx.all(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=free)
     ]
     for job in sorted(candidates, key=lambda job: (job.turn, job.seq)):
         if busy[connection_of[job.pool]] < limit[job.pool]:
@@ -67,7 +72,7 @@ def send(tx: Tx, job: Job, resend_after: float) -> None:
 def slots(tx: Tx, profile: Profile | None) -> int:
     if profile is None:
         return _SLOTS_WITHOUT_A_MODEL
-    connection = tx.session.get(Connection, (tx.workspace.id, profile.connection))
+    connection = tx.row(Connection, workspace_id=tx.workspace.id, key=profile.connection)
     return 0 if connection and (connection.resting_until or 0) > tx.now else profile.max_concurrency
 
 
@@ -78,8 +83,7 @@ def rest(tx: Tx, profile: Profile, until: float) -> None:
 
 def _waiting_pools(tx: Tx) -> Iterator[str]:
     """One index probe a pool, where DISTINCT would read every waiting job."""
-    pools = _offered(tx).with_only_columns(Job.pool).order_by(Job.pool)
-    pool = tx.first(pools)
+    pool = tx.one(_FIRST_POOL, workspace=tx.workspace.id)
     while pool is not None:
         yield pool
-        pool = tx.first(pools.where(Job.pool > pool))
+        pool = tx.one(_POOL_AFTER, workspace=tx.workspace.id, pool=pool)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session, joinedload
 
 from lorewright.errors import NotFound, Problem
@@ -15,6 +15,9 @@ STOPPED = (State.BLOCKED, State.FAILED, State.CANCELED)
 """Retry reopens these."""
 FINISHED = (State.COMPLETED, State.FAILED, State.CANCELED)
 UNFINISHED = (*ACTIVE, State.BLOCKED)
+IN_A_SLOT = (Stage.SENT, Stage.WORKING)
+
+_WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
 
 
 def move(
@@ -35,6 +38,8 @@ def move(
         tx.session.add(
             Event(job=job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
         )
+    if stage == Stage.SLOT or (job.stage in IN_A_SLOT and stage not in IN_A_SLOT):
+        tx.slots_changed = True
     job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None
     job.held_lane = job.lane if state in ACTIVE and stage != Stage.CHILDREN else None
     job.finished_at = tx.now if state in FINISHED else None
@@ -42,7 +47,7 @@ def move(
 
 
 def find(tx: Tx, job_id: str) -> Job | None:
-    return tx.first(select(Job).filter_by(id=job_id, workspace_id=tx.workspace.id))
+    return tx.row(Job, id=job_id, workspace_id=tx.workspace.id)
 
 
 def get(tx: Tx, job_id: str) -> Job:
@@ -53,7 +58,7 @@ def get(tx: Tx, job_id: str) -> Job:
 
 
 def workspace_of(session: Session, job_id: str) -> int | None:
-    return session.scalar(select(Job.workspace_id).filter_by(id=job_id))
+    return session.scalar(_WORKSPACE_OF, {"id": job_id})
 
 
 def with_idempotency_key(tx: Tx, key: str) -> Job | None:

@@ -2,28 +2,34 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Select, select
+from sqlalchemy import bindparam, select
 
 from lorewright.store.database import Tx
 from lorewright.store.ledger import dispatch, jobs
 from lorewright.store.tables import Chat, Job, Stage
 
-
-def _holders(chat_id: int, lane: str) -> Select[Job]:
-    return select(Job).filter_by(chat_id=chat_id, held_lane=lane).order_by(Job.start, Job.seq)
+_HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
+_FIRST = _HOLDERS.limit(1)
+_MAY_GO_AHEAD = _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
+_STOPPED_EARLIER = (
+    select(Job.id)
+    .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
+    .where(Job.state.in_(jobs.STOPPED), Job.seq < bindparam("seq"))
+    .limit(1)
+)
 
 
 def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
-    return tx.all(_holders(chat.id, lane))
+    return tx.all(_HOLDERS, chat=chat.id, lane=lane)
 
 
 def is_first(tx: Tx, job: Job) -> bool:
-    return job.lane is None or tx.first(_holders(job.chat_id, job.lane)) is job
+    return job.lane is None or tx.one(_FIRST, chat=job.chat_id, lane=job.lane) is job
 
 
 def may_run(tx: Tx, job: Job) -> bool:
     """Beside its lane's first job, only that job's siblings may go ahead and call the model."""
-    first = tx.first(_holders(job.chat_id, job.lane)) if job.lane else None
+    first = tx.one(_FIRST, chat=job.chat_id, lane=job.lane) if job.lane else None
     if first is None or first is job:
         return True
     return job.runs_ahead and job.changes is None and job.parent_id is not None and first.parent_id == job.parent_id
@@ -32,18 +38,17 @@ def may_run(tx: Tx, job: Job) -> bool:
 def advance(tx: Tx, moved: Iterable[Job]) -> None:
     """Wake whatever is now first in the lanes of jobs that just entered or left them."""
     for chat_id, lane in {(job.chat_id, job.lane) for job in moved if job.lane}:
-        first = tx.first(_holders(chat_id, lane))
+        first = tx.one(_FIRST, chat=chat_id, lane=lane)
         if first is None or first.stage != Stage.TURN:
             continue
         woken = [first]
         if first.runs_ahead and first.parent_id and first.changes is None:
-            siblings = _holders(chat_id, lane).filter_by(parent_id=first.parent_id, stage=Stage.TURN, runs_ahead=True)
-            woken = tx.all(siblings.where(Job.changes.is_(None)))
+            woken = tx.all(_MAY_GO_AHEAD, chat=chat_id, lane=lane, parent=first.parent_id)
         dispatch.offer(tx, woken)
 
 
-def stopped_predecessor(tx: Tx, job: Job) -> Job | None:
+def is_held_up(tx: Tx, job: Job) -> bool:
+    """Whether an earlier sibling in its lane has failed, is blocked or was canceled."""
     if job.parent_id is None or job.lane is None:
-        return None
-    earlier = select(Job).filter_by(parent_id=job.parent_id, lane=job.lane, dismissed=False)
-    return tx.first(earlier.where(Job.state.in_(jobs.STOPPED), Job.seq < job.seq))
+        return False
+    return tx.one(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, seq=job.seq) is not None

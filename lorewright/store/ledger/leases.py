@@ -24,7 +24,7 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     job = jobs.find(tx, job_id)
     if job is None or job.stage != Stage.SENT:
         return None
-    if lanes.stopped_predecessor(tx, job) or not dispatch.slots(tx, profiles.find(tx, job.pool)):
+    if lanes.is_held_up(tx, job) or not dispatch.slots(tx, profiles.find(tx, job.pool)):
         lifecycle.requeue(tx, job)
         return None
     job.worker, job.started_at = worker, job.started_at or tx.now

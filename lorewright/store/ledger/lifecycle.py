@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
@@ -15,6 +15,7 @@ HELD_UP = Problem(
     message="An earlier part of the same work has not been saved.",
     hint="Retry or skip that part, and this one follows.",
 )
+_MOVING_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
 
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
@@ -26,7 +27,7 @@ def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
 
 def requeue(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
     """Back into the queue for another run, or to wait for its turn to save."""
-    if lanes.stopped_predecessor(tx, job):
+    if lanes.is_held_up(tx, job):
         stop(tx, job, State.BLOCKED, HELD_UP)
     elif delay > 0:
         jobs.move(tx, job, State.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
@@ -64,11 +65,10 @@ def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
 
 def settle_parent(tx: Tx, parent: Job) -> None:
     """Once nothing under it is moving, a parent completes, or stops for the same reason as its first stopped child."""
-    own = select(Job).filter_by(parent_id=parent.id, dismissed=False)
-    moving = tx.first(own.where(Job.state.in_(jobs.ACTIVE)))
+    moving = tx.one(_MOVING_CHILD, parent=parent.id)
     if moving or parent.stage != Stage.CHILDREN:
         return
-    culprit = tx.first(own.where(Job.state.in_(jobs.STOPPED)).order_by(Job.seq))
+    culprit = next(iter(jobs.children(tx, parent, jobs.STOPPED)), None)
     if culprit is None:
         complete(tx, parent, parent.result or {})
         return

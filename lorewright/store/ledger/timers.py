@@ -27,7 +27,7 @@ def fire(tx: Tx, resend_after: float) -> None:
     """Safe to run twice: whoever comes second finds nothing due."""
     rested = update(Connection).filter_by(workspace_id=tx.workspace.id).where(Connection.resting_until <= tx.now)
     tx.session.execute(rested.values(resting_until=None))
-    tx.jobs_changed = True
+    tx.slots_changed = True
     due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id == tx.workspace.id).with_for_update()
     for job in sorted(tx.all(due), key=lambda job: job.seq):
         match job.stage:
