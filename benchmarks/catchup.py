@@ -60,9 +60,7 @@ def main():
             baseline = bare_calls(model)
             seconds = sorted(catchup(api, f"run {n}") for n in range(RUNS))
             median = statistics.median(seconds)
-            print(
-                f"{mode}: catch-up {median:.2f} s ({seconds[0]:.2f}-{seconds[-1]:.2f}), {median / LIMIT:.2f} x the limit"
-            )
+            print(f"{mode}: catch-up {median:.2f} s ({seconds[0]:.2f}-{seconds[-1]:.2f}), {median / LIMIT:.2f} x limit")
             print(f"{mode}: bare calls {baseline:.2f} s")
 
             model.hold()

@@ -21,6 +21,9 @@ from worker.kinds import all_kinds
 
 log = structlog.get_logger()
 
+# When many replies land together, checkpoints and the next calls go first, so the model is not left idle.
+_SAVING_CAN_WAIT = 0.5
+
 Ending = Callable[[Tx, Job], None]
 
 
@@ -83,7 +86,7 @@ class Runner:
             attempt.close()
 
     def _end(self, lease: Lease, ending: Ending, to_run: list[str]) -> None:
-        with self._engine.write(lease.workspace_id, save_here=to_run) as tx:
+        with self._engine.write(lease.workspace_id, patience=_SAVING_CAN_WAIT, save_here=to_run) as tx:
             job = leases.holder(tx, lease.job_id, lease.token)
             ending(tx, job)
         if job.due_at:

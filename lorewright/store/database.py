@@ -5,10 +5,9 @@ row. So code inside `write` can read, decide and write without a race, and no tw
 """
 
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -20,6 +19,7 @@ from sqlalchemy.orm import Session
 
 from lorewright.errors import Invalid
 from lorewright.store.tables import Job, Workspace
+from lorewright.store.turns import Turns
 
 T = TypeVar("T")
 
@@ -74,11 +74,10 @@ class Tx:
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _checked(url)
-        self._turn: AbstractContextManager[Any] = nullcontext()
+        self._turns = Turns()
         if self.file:
             self.reader = _sqlite(self.url, "BEGIN")
             self.writer = _sqlite(self.url, "BEGIN IMMEDIATE")
-            self._turn = threading.Lock()  # SQLite's own waiting sleeps and polls; a lock hands over at once
         else:
             self.writer = _postgres(self.url)
             self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
@@ -94,8 +93,9 @@ class Database:
             yield session
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
-        with self._turn, Session(self.writer, expire_on_commit=False) as session, session.begin():
+    def writing(self, workspace_id: int | None = None, patience: float = 0) -> Iterator[Session]:
+        turn = self._turns.take(None if self.file else workspace_id, patience)
+        with turn, Session(self.writer, expire_on_commit=False) as session, session.begin():
             yield session
 
     @contextmanager
@@ -104,14 +104,14 @@ class Database:
             yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
 
     @contextmanager
-    def write(self, workspace_id: int) -> Iterator[Tx]:
-        with self.writing() as session:
+    def write(self, workspace_id: int, patience: float = 0) -> Iterator[Tx]:
+        with self.writing(workspace_id, patience) as session:
             yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, where deleted text would otherwise linger."""
         if self.file:
-            with self._turn, self.writer.raw_connection() as connection:
+            with self._turns.take(None), closing(self.writer.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
