@@ -201,7 +201,7 @@ export function mounted(start, props, ...children) {
 
 /**
  * A block that shows what `render` makes, and renders again on every change for as long as it is in the page.
- * @param {Pick<Host, "onChange">} source
+ * @param {Pick<Host, "onChange"> | null} source Null renders once.
  * @param {() => Promise<Child> | Child} render
  * @param {Props} [props]
  */
@@ -224,7 +224,21 @@ export function live(source, render, props) {
   /** @param {HTMLElement} element */
   function start(element) {
     refresh(element);
-    return source.onChange(() => refresh(element));
+    return source?.onChange(() => refresh(element)) ?? (() => {});
   }
   return mounted(start, { class: "lw-stack", ...props }, h("p", { class: "lw-muted" }, "Loading…"));
+}
+
+/**
+ * A source for `live` that fires when a control inside `element` is changed.
+ * @param {HTMLElement} element
+ * @returns {Pick<Host, "onChange">}
+ */
+export function changesOf(element) {
+  return {
+    onChange(listener) {
+      element.addEventListener("change", listener);
+      return () => element.removeEventListener("change", listener);
+    },
+  };
 }

@@ -1,0 +1,155 @@
+/** What a job is, and what to say about it. */
+
+import { describe } from "../dom.js";
+import { count, dotted, duration, messageRange, sentenceCase } from "../format.js";
+
+/**
+ * @import {Problem} from "../client.js"
+ * @import {Level} from "../host.js"
+ *
+ * @typedef {"queued" | "running" | "needs_review" | "blocked" | "completed" | "failed" | "canceled"} State
+ *
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} chat
+ * @property {State} state
+ * @property {string | null} stage
+ * @property {Record<string, any>} params
+ * @property {string | null} profile
+ * @property {boolean} automatic
+ * @property {string | null} parent_id
+ * @property {{done: number, total: number}} progress
+ * @property {number} attempts
+ * @property {Problem | null} error
+ * @property {Record<string, any> | null} draft
+ * @property {Record<string, any> | null} result
+ * @property {{calls: number, prompt_tokens: number, completion_tokens: number}} usage
+ * @property {string} created_at
+ * @property {string | null} started_at
+ * @property {string | null} finished_at
+ * @property {string | null} next_attempt_at
+ * @property {string | null} undone_at
+ * @property {Partial<Record<State, number>>} [beneath] Its open descendants, counted. Only `/activity` has this.
+ */
+
+/** @type {Record<State, Level | null>} */
+export const STATE_LEVELS = {
+  queued: "info",
+  running: "info",
+  needs_review: "warning",
+  blocked: "warning",
+  completed: "success",
+  failed: "error",
+  canceled: null,
+};
+
+/** @type {Record<string, string>} */
+const KIND_NAMES = {
+  catchup: "Catch-up",
+  side_prompt: "Side Prompt",
+  side_prompt_set: "Side Prompt set",
+  topical_clip: "Topical Clip",
+};
+
+/** @type {Record<string, string>} */
+const STAGES = {
+  waiting_for_turn: "Waiting for earlier work",
+  waiting_for_slot: "Waiting for the model to be free",
+  backing_off: "Waiting to try again",
+  waiting_for_worker: "Waiting for a worker",
+  working: "Working",
+  waiting_for_children: "Working through its parts",
+};
+
+/**
+ * Whether the job, or any that it started, is in one of these states.
+ * @param {Job} job
+ * @param {...State} states
+ */
+export function holds(job, ...states) {
+  return states.some((state) => job.state === state || job.beneath?.[state]);
+}
+
+/**
+ * Whether anything will happen without the user. A parent may be running only to wait for a review.
+ * @param {Job} job
+ */
+export function isMoving(job) {
+  const onlyWaits = job.stage === "waiting_for_children" && job.beneath;
+  return onlyWaits ? Boolean(onlyWaits.queued || onlyWaits.running) : holds(job, "queued", "running");
+}
+
+/** @param {Job} job */
+export const needsAttention = (job) => holds(job, "needs_review", "blocked", "failed");
+
+/** @param {Job} job */
+export const isUnfinished = (job) => holds(job, "queued", "running", "needs_review", "blocked");
+
+/** @param {Job} job */
+export const isStopped = (job) => ["blocked", "failed", "canceled"].includes(job.state);
+
+/** @param {string} kind */
+export const kindName = (kind) => KIND_NAMES[kind] ?? sentenceCase(kind);
+
+/** @param {string | null} stage */
+export const stageName = (stage) => stage && (STAGES[stage] ?? sentenceCase(stage));
+
+/** @param {Job} job */
+export function jobTitle({ kind, params }) {
+  const { prompt, set, topic, tier, uid, start, end } = params;
+  return dotted(
+    kindName(kind),
+    prompt ?? set ?? topic,
+    tier && `tier ${tier}`,
+    Number.isInteger(uid) && `entry ${uid}`,
+    Number.isInteger(start) && end >= start && messageRange({ start, end }),
+  );
+}
+
+/**
+ * What it is waiting for and how long it has taken.
+ * @param {Job} job
+ */
+export function timing(job) {
+  /** @type {(from: string | null, to: string | null) => number} */
+  const seconds = (from, to) => ((to ? Date.parse(to) : Date.now()) - (from ? Date.parse(from) : Date.now())) / 1000;
+  if (job.next_attempt_at) return `Trying again in ${duration(seconds(null, job.next_attempt_at))}`;
+  if (job.finished_at) return job.started_at && `took ${duration(seconds(job.started_at, job.finished_at))}`;
+  return job.stage && dotted(stageName(job.stage), duration(seconds(job.started_at ?? job.created_at, null)));
+}
+
+/**
+ * What it has saved.
+ * @param {Job} job
+ */
+export function outcome({ result }) {
+  const { title, memories, excerpts, hidden_skipped: hidden } = result ?? {};
+  return dotted(
+    title ?? (memories > 0 && `${count(memories, "memory", "memories")} saved`),
+    excerpts > 0 && "word-for-word excerpts, since no model is set up",
+    hidden > 0 && `${count(hidden, "hidden message")} skipped`,
+  );
+}
+
+/**
+ * The one thing to tell the user about a piece of work that has come to rest. They know what they canceled.
+ * @param {Job} job
+ * @returns {{message: string, level: Level} | null}
+ */
+export function notice(job) {
+  const title = jobTitle(job);
+  if (job.state === "canceled") return null;
+  if (holds(job, "needs_review")) return { message: `${title} is ready for your review.`, level: "info" };
+  if (isStopped(job)) {
+    const level = job.state === "failed" ? "error" : "warning";
+    return {
+      message: `${title} ${job.state === "failed" ? "failed" : "is blocked"}. ${describe(job.error ?? "")}`,
+      level,
+    };
+  }
+  if (needsAttention(job)) return { message: `${title} is saved, but the work after it stopped.`, level: "warning" };
+  const saved = outcome(job);
+  if (job.automatic && !saved) return null;
+  return { message: saved ? `${title}: ${saved}` : `${title} is done.`, level: "success" };
+}

@@ -1,0 +1,101 @@
+/** A list of jobs that keeps itself current. */
+
+import { button, empty, fill, h, mounted, problem } from "../dom.js";
+import { jobFeed } from "./feed.js";
+import { jobTitle } from "./job.js";
+import { arrange, jobRow } from "./row.js";
+
+/**
+ * @import {Selection} from "../bulk.js"
+ * @import {Client, Query} from "../client.js"
+ * @import {Child} from "../dom.js"
+ * @import {Host} from "../host.js"
+ * @import {JobAction} from "./actions.js"
+ * @import {Job} from "./job.js"
+ */
+
+const PAGE = 20;
+
+/**
+ * @param {Host} host
+ * @param {object} options
+ * @param {(count: number) => Promise<Job[]>} options.load At least `count` jobs, if there are that many.
+ * @param {() => Child} [options.advice] What to say when there are none.
+ * @param {JobAction[]} [options.more]
+ * @param {Selection} [options.selection]
+ * @param {(jobs: Job[]) => void} [options.onShown]
+ */
+export function jobList(host, { load, advice, more, selection, onShown }) {
+  /** @type {Map<string, ReturnType<typeof jobRow>>} */
+  let rows = new Map();
+  let wanted = PAGE;
+  let asked = 0;
+  let answered = 0;
+  const status = h("div", null, h("p", { class: "lw-muted" }, "Loading…"));
+  const list = h("ul", { class: "lw-list lw-stack", tabindex: -1, "aria-label": "Jobs" });
+  const older = button("Show more", showMore, { hidden: true });
+
+  function showMore() {
+    wanted += PAGE;
+    refresh();
+  }
+
+  async function refresh() {
+    const turn = ++asked;
+    try {
+      const jobs = await load(wanted);
+      if (turn > answered) show(jobs);
+    } catch (error) {
+      if (turn > answered) fill(status, problem(error)).hidden = false;
+    }
+    answered = Math.max(answered, turn);
+  }
+
+  /** @param {Job[]} jobs */
+  function show(jobs) {
+    rows = new Map(jobs.map((job) => [job.id, rowFor(job)]));
+    arrange(
+      list,
+      [...rows.values()].map((row) => row.element),
+      list,
+    );
+    fill(status, advice && empty(advice())).hidden = jobs.length > 0 || !advice;
+    older.hidden = jobs.length < wanted;
+    selection?.keepOnly(jobs);
+    onShown?.(jobs);
+  }
+
+  /** @param {Job} job */
+  function rowFor(job) {
+    const row = rows.get(job.id);
+    row?.update(job);
+    return row ?? jobRow(host, job, { more, lead: selection?.box(job.id, jobTitle(job)) });
+  }
+
+  function start() {
+    refresh();
+    const subscriptions = [jobFeed(host).onChange(refresh), host.onChange(refresh)];
+    const clock = setInterval(() => {
+      for (const row of rows.values()) if (row.element.matches("[data-state=queued], [data-state=running]")) row.tick();
+    }, 1000);
+    return () => {
+      clearInterval(clock);
+      for (const unsubscribe of subscriptions) unsubscribe();
+    };
+  }
+
+  return { element: mounted(start, { class: "lw-stack" }, status, list, older), refresh };
+}
+
+/**
+ * The newest `count` jobs that match, however many pages that takes.
+ * @param {Client} client
+ * @param {Query} query
+ * @param {number} count
+ * @returns {Promise<Job[]>}
+ */
+export async function newestJobs(client, query, count) {
+  const { items, next } = await client.get("/jobs", { ...query, limit: Math.min(count, 500) });
+  const rest = count - items.length;
+  return next && rest > 0 ? [...items, ...(await newestJobs(client, { ...query, cursor: next }, rest))] : items;
+}
