@@ -19,6 +19,8 @@ class ProfileView(ProfileFields):
     name: str
     default: bool
     has_api_key: bool
+    has_account_password: bool
+    has_basic_auth_password: bool
     rejected_fields: list[str]
     """Request fields that the server refused, and that are now left out."""
 
@@ -34,7 +36,9 @@ def _view(tx: Tx, name: str) -> ProfileView:
         **profile.model_dump(),
         name=name,
         default=tx.workspace.default_profile == name,
-        has_api_key=bool(profile.key),
+        has_api_key=bool(profile.api_key),
+        has_account_password=bool(profile.account_password),
+        has_basic_auth_password=bool(profile.basic_auth_password),
         rejected_fields=sorted(profiles.rejected_fields(tx, name)),
     )
 
@@ -58,7 +62,7 @@ def put_profile(
     profile: Profile,
     default: Annotated[bool | None, Query(description="Left out: only the first profile becomes the default.")] = None,
 ) -> ProfileView:
-    """A key that is left out is kept, unless the address changes."""
+    """A key or password that is left out is kept, unless the address or the password's user changes."""
     with workspace.write() as tx:
         profiles.put(tx, name, profile, default=default)
         return _view(tx, name)

@@ -25,6 +25,14 @@ FAILURES: dict[str, tuple[Next, str]] = {
     "bad_response": (Next.BACK_OFF, "Check that base_url is the API's address; for most servers it ends in /v1."),
     "rate_limited": (Next.SNOOZE, "Lower the profile's max_concurrency, or retry later."),
     "auth_failed": (Next.GIVE_UP, "Set a valid api_key on the profile, then retry."),
+    "sillytavern_login": (Next.GIVE_UP, "Correct the profile's account and account_password, then retry."),
+    "sillytavern_basic_auth": (Next.GIVE_UP, "Correct the profile's basic_auth_user and basic_auth_password."),
+    "sillytavern_locked_out": (Next.GIVE_UP, "Correct the profile's passwords, wait a minute, then retry."),
+    "sillytavern_forbidden": (
+        Next.GIVE_UP,
+        "On the same computer, put 127.0.0.1 in base_url. Otherwise add Lorewright's address to the whitelist in "
+        "SillyTavern's config.yaml.",
+    ),
     "no_credit": (Next.GIVE_UP, "Add credit to the provider's account, then retry."),
     "model_not_found": (Next.GIVE_UP, "Check the profile's model, and its base_url, which usually ends in /v1."),
     "redirected": (Next.GIVE_UP, "Redirects are not followed, to protect the key. Put the final address in base_url."),
@@ -41,7 +49,7 @@ FAILURES: dict[str, tuple[Next, str]] = {
 
 
 class ModelFailure(LorewrightError):
-    def __init__(self, code: str, message: str, *, retry_after: float | None = None) -> None:
-        self.next, hint = FAILURES[code]
+    def __init__(self, code: str, message: str, *, hint: str = "", retry_after: float | None = None) -> None:
+        self.next, usual_hint = FAILURES[code]
         self.retry_after = retry_after
-        super().__init__(code, message, hint)
+        super().__init__(code, message, hint or usual_hint)

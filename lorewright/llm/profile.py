@@ -1,16 +1,21 @@
 """A profile: which model to call, how hard to push it, and how its memories should look."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import httpx
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
+from lorewright import limits
 from lorewright.jsontext import JsonObject, digest
 from lorewright.story.entries import EntrySettings
 from lorewright.story.settings import Language, Template
 from lorewright.story.text import Name
 
 _USUAL_REPLY_TOKENS = 4000
+_SILLYTAVERN_ONLY = ("connection_profile", "preset", "account", "basic_auth_user")
+
+SECRETS = {"api_key": None, "account_password": "account", "basic_auth_password": "basic_auth_user"}
+"""The write-only fields, each with the field that says whose it is."""
 
 
 def _checked_address(address: str) -> str:
@@ -33,14 +38,20 @@ def _checked_key(key: SecretStr) -> SecretStr:
 
 
 ApiKey = Annotated[SecretStr, AfterValidator(_checked_key)]
+Password = Annotated[SecretStr, Field(max_length=1000)]
 
 
 class ProfileFields(BaseModel, extra="forbid"):
     """Everything about a profile that may be shown."""
 
-    provider: Literal["openai"] = "openai"
+    provider: Literal["openai", "sillytavern"] = "openai"
     base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
-    model: Name
+    model: str = Field(
+        "",
+        max_length=limits.NAME_LENGTH,
+        pattern=r"^[^\x00]*$",
+        description="Only the sillytavern provider can do without: it then takes its connection's model.",
+    )
     max_concurrency: int = Field(4, ge=1, le=256, description="Calls at once on this connection, over all workers.")
     max_attempts: int = Field(4, ge=1, le=100)
     context_tokens: int | None = Field(None, ge=1, le=100_000_000)
@@ -50,23 +61,44 @@ class ProfileFields(BaseModel, extra="forbid"):
     rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800, description="How long a job sits out rate limits.")
     structured_output: bool = True
 
+    connection_profile: Name | None = Field(None, description="SillyTavern's, by id or name. Null: its current one.")
+    preset: Name | None = Field(None, description="The SillyTavern Chat Completion preset to sample with.")
+    account: Name | None = Field(None, description="The handle to log in with, if SillyTavern has user accounts.")
+    basic_auth_user: Name | None = Field(None, description="If SillyTavern asks for basic authentication.")
+
     style: Name | None = None
     language: Language | None = None
     title_format: Template | None = None
     entry: EntrySettings | None = None
 
+    @model_validator(mode="after")
+    def _suits_the_provider(self) -> Self:
+        if self.provider != "sillytavern":
+            if not self.model:
+                raise ValueError("model is required")
+            if stray := [field for field in _SILLYTAVERN_ONLY if getattr(self, field)]:
+                raise ValueError(f"{stray[0]} is only for the sillytavern provider")
+        return self
+
 
 class Profile(ProfileFields):
     api_key: ApiKey | None = Field(None, exclude=True, description="Never shown again. An empty one removes it.")
+    account_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
+    basic_auth_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """Those of `SECRETS` that are set."""
+        return {field: secret.get_secret_value() for field in SECRETS if (secret := getattr(self, field))}
 
     @property
     def key(self) -> str:
-        return self.api_key.get_secret_value() if self.api_key else ""
+        return self.secrets.get("api_key", "")
 
     @property
     def connection(self) -> str:
         """Profiles that reach the same server share its slots and its rate limit."""
-        return digest(self.provider, self.base_url)
+        return digest(self.provider, self.base_url, *filter(None, (self.account, self.connection_profile)))
 
     @property
     def reply_tokens(self) -> int:

@@ -30,6 +30,7 @@ class Response:
     status: int
     headers: httpx.Headers
     text: str
+    reason: str = ""
 
     @cached_property
     def json(self) -> Any:
@@ -74,7 +75,14 @@ class Transport:
 
         return asyncio.run_coroutine_threadsafe(bounded(), self._loop)
 
-    async def send(self, method: str, url: str, headers: Mapping[str, str], body: JsonObject | None = None) -> Response:
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: JsonObject | None = None,
+        limit: int = limits.REPLY_BYTES,
+    ) -> Response:
         content = None if body is None else jsontext.encode(body)
         headers = {"content-type": "application/json", **headers}
         try:
@@ -82,9 +90,10 @@ class Transport:
                 received = bytearray()
                 async for chunk in response.aiter_bytes():
                     received += chunk
-                    if len(received) > limits.REPLY_BYTES:
-                        raise ModelFailure("reply_too_large", "The reply is over the limit of 8 MB.")
-                return Response(response.status_code, response.headers, received.decode("utf-8-sig", "replace"))
+                    if len(received) > limit:
+                        raise too_large(limit)
+                text = received.decode("utf-8-sig", "replace")
+                return Response(response.status_code, response.headers, text, response.reason_phrase)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise ModelFailure("model_unreachable", f"Cannot reach {url}: {_cause(error)}.") from None
         except httpx.RequestError as error:
@@ -93,6 +102,10 @@ class Transport:
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+
+def too_large(limit: int) -> ModelFailure:
+    return ModelFailure("reply_too_large", f"The reply is over the limit of {limit // limits.MB} MB.")
 
 
 def _cause(error: BaseException) -> str:

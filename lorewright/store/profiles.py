@@ -1,9 +1,10 @@
-"""Stored profiles. A key goes in here and comes out only on its way to the provider."""
+"""Stored profiles. A key or password goes in here and comes out only on its way to the provider."""
 
 from sqlalchemy import select
 
+from lorewright import jsontext
 from lorewright.errors import Conflict, NotFound
-from lorewright.llm.profile import Profile
+from lorewright.llm.profile import SECRETS, Profile
 from lorewright.store.database import Tx
 from lorewright.store.tables import StoredProfile
 
@@ -14,7 +15,7 @@ def row(tx: Tx, name: str) -> StoredProfile | None:
 
 def find(tx: Tx, name: str | None) -> Profile | None:
     stored = row(tx, name) if name else None
-    return Profile.model_validate(stored.data | {"api_key": stored.api_key}) if stored else None
+    return Profile.model_validate(stored.data | jsontext.loads(stored.api_key or "{}")) if stored else None
 
 
 def get(tx: Tx, name: str) -> Profile:
@@ -27,19 +28,25 @@ def names(tx: Tx) -> list[str]:
     return sorted(tx.all(select(StoredProfile.name).filter_by(workspace_id=tx.workspace.id)))
 
 
-def with_kept_key(profile: Profile, old: Profile | None) -> Profile:
-    """A key that was left out carries over, but never to another address."""
-    if profile.api_key is None and old and old.connection == profile.connection:
-        return profile.model_copy(update={"api_key": old.api_key})
-    return profile
+def _with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
+    """A secret that was left out carries over, but never to another address or another user."""
+    if not old or (old.provider, old.base_url) != (profile.provider, profile.base_url):
+        return profile
+    kept = {
+        field: getattr(old, field)
+        for field, owner in SECRETS.items()
+        if getattr(profile, field) is None and (not owner or getattr(old, owner) == getattr(profile, owner))
+    }
+    return profile.model_copy(update=kept)
 
 
 def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
     """Unless `default` says otherwise, a workspace without a default profile takes this one."""
-    key = with_kept_key(profile, find(tx, name)).key or None
+    secrets = _with_kept_secrets(profile, find(tx, name)).secrets
+    stored = jsontext.dumps(secrets) if secrets else None
     tx.session.merge(
         StoredProfile(
-            workspace_id=tx.workspace.id, name=name, data=profile.model_dump(), api_key=key, rejected_fields=[]
+            workspace_id=tx.workspace.id, name=name, data=profile.model_dump(), api_key=stored, rejected_fields=[]
         )
     )
     tx.session.flush()

@@ -6,7 +6,7 @@ from typing import Protocol
 from lorewright.llm.exchange import Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers import openai
+from lorewright.llm.providers import openai, sillytavern
 from lorewright.llm.transport import Transport
 
 
@@ -18,7 +18,7 @@ class Provider(Protocol):
         """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""
 
 
-PROVIDERS: dict[str, Provider] = {"openai": openai}
+PROVIDERS: dict[str, Provider] = {"openai": openai, "sillytavern": sillytavern}
 
 
 def check_reachable(profile: Profile) -> None:

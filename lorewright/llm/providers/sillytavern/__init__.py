@@ -1,0 +1,88 @@
+"""Model calls through SillyTavern's own server, which holds the user's keys. No tab needs to be open."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import openai, streams
+from lorewright.llm.providers.sillytavern.routing import Route, route_for
+from lorewright.llm.providers.sillytavern.session import Session
+from lorewright.llm.transport import Response, Transport
+
+_BAD_KEY = re.compile(r"authentication_error|invalid.api.key|api.key.invalid", re.I)
+_NO_CONNECTION = re.compile(r"\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)\b")
+
+# The usual hints name fields of the profile, but these things are set in SillyTavern.
+_HINTS = {
+    "auth_failed": "Enter a valid key under API Connections in SillyTavern, then retry.",
+    "model_unreachable": "Start the model's server or correct its address in SillyTavern, then retry.",
+    "model_not_found": "Check the model and the address under API Connections in SillyTavern, then retry.",
+    "bad_response": "Check the address under API Connections in SillyTavern; for most servers it ends in /v1.",
+}
+
+
+async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+    session = Session.shared(transport, profile)
+    route = route_for(profile, await session.settings(transport))
+
+    async def send(body: JsonObject) -> Response:
+        path = "/api/backends/chat-completions/generate"
+        response = await session.post(transport, path, _in_its_words(body, route), streams.STREAM_BYTES)
+        return _as_the_provider_answered(response, route)
+
+    wanted = route.sampling | openai.request_body(profile, question) | {"model": route.model}
+    with _refusals_of(route.model, rejected) as refused, _own_hints():
+        return streams.reply_in(await openai.negotiate(send, wanted, refused, route.secret), route.secret)
+
+
+async def reach(transport: Transport, profile: Profile) -> None:
+    """Without the passwords, because SillyTavern locks an address out after a few wrong ones."""
+    await transport.send("GET", f"{profile.base_url}/csrf-token", {})
+
+
+def _in_its_words(body: JsonObject, route: Route) -> JsonObject:
+    # Only a streamed call keeps a failure's status and text; otherwise SillyTavern answers 200 and a bare phrase.
+    request = route.fields | body | {"stream": True}
+    if schema := object_at(request.pop("response_format", None), "json_schema"):
+        request["json_schema"] = {"name": schema["name"], "strict": schema["strict"], "value": schema["schema"]}
+    return request
+
+
+def _as_the_provider_answered(response: Response, route: Route) -> Response:
+    """Undoes what SillyTavern makes of a provider's errors, and raises its own."""
+    if response.status == 400 and (response.reason == "Unauthorized" or _BAD_KEY.search(response.text)):
+        return replace(response, status=401)
+    if response.status == 400 and response.json == {"error": True}:
+        raise ModelFailure(
+            "auth_failed", f"SillyTavern has no key for {route.source}, or the connection is unfinished."
+        )
+    if response.status == 500 and response.json == {"error": True}:
+        raise ModelFailure("provider_error", f"SillyTavern got no answer from {route.source}; its console says why.")
+    if response.status == 502 and (cause := _NO_CONNECTION.search(response.text)):
+        raise ModelFailure("model_unreachable", f"SillyTavern cannot reach the model's server ({cause[0]}).")
+    return response
+
+
+@contextmanager
+def _refusals_of(model: str, rejected: set[str]) -> Iterator[set[str]]:
+    """The model behind a profile changes with SillyTavern's settings, so what each refuses is kept apart."""
+    prefix = f"{model}: "
+    own = {field.removeprefix(prefix) for field in rejected if field.startswith(prefix)}
+    try:
+        yield own
+    finally:
+        rejected.update(prefix + field for field in own)
+
+
+@contextmanager
+def _own_hints() -> Iterator[None]:
+    try:
+        yield
+    except ModelFailure as failure:
+        failure.problem.hint = _HINTS.get(failure.problem.code, failure.problem.hint)
+        raise
