@@ -1,0 +1,103 @@
+/** Finding a way to the service: directly, or else through the relay plugin on SillyTavern's server. */
+
+import { ApiError, Client } from "../../components/client.js";
+import { context } from "../program.js";
+
+/** @import {Pairing} from "./link.js" */
+/** @typedef {{relayed: boolean, fetch: typeof globalThis.fetch}} Route */
+
+const RELAY = "/api/plugins/lorewright";
+const PATIENCE = 8000;
+
+/** @type {Route} */
+export const DIRECT = { relayed: false, fetch: (...request) => fetch(...request) };
+
+/**
+ * @param {Pairing} pairing
+ * @returns {Promise<Route>}
+ * @throws {ApiError} With the likeliest cause.
+ */
+export async function findRoute(pairing) {
+  try {
+    return await tried(DIRECT, pairing);
+  } catch (error) {
+    if (!isNoAnswer(error)) throw error;
+    if (await hasRelay()) return tried(relay(pairing), pairing);
+    throw diagnosis(new URL(pairing.url), new URL(location.href)) ?? error;
+  }
+}
+
+/** @param {any} error */
+export function isNoAnswer(error) {
+  return ["unreachable", "timeout", "not_lorewright"].includes(error?.code);
+}
+
+/**
+ * @param {Route} route
+ * @param {Pairing} pairing
+ */
+async function tried(route, pairing) {
+  try {
+    await new Client({ ...pairing, fetch: route.fetch }).get("/settings", {}, { timeout: PATIENCE });
+    return route;
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "unauthorized")) throw error;
+    throw new ApiError({
+      code: "wrong_token",
+      message: "Lorewright is running, but the token is wrong or was revoked.",
+      hint: "Paste the link that it printed when it last started.",
+    });
+  }
+}
+
+async function hasRelay() {
+  const response = await fetch(`${RELAY}/`, { signal: AbortSignal.timeout(PATIENCE) }).catch(() => null);
+  return Boolean(response?.ok);
+}
+
+/**
+ * The Authorization header belongs to SillyTavern's own basic auth, so the token travels in another.
+ * @param {Pairing} pairing
+ * @returns {Route}
+ */
+function relay({ url, token }) {
+  return {
+    relayed: true,
+    fetch(address, request) {
+      const headers = new Headers({ ...context().getRequestHeaders(), ...request?.headers });
+      headers.delete("Authorization");
+      headers.set("X-Lorewright-Token", token);
+      return fetch(RELAY + String(address).slice(url.length), { ...request, headers });
+    },
+  };
+}
+
+/**
+ * A browser never says why a request failed, but these two causes can be told from the addresses.
+ * @param {URL} service
+ * @param {URL} page
+ */
+export function diagnosis(service, page) {
+  if (isLoopback(service) && !isLoopback(page)) {
+    return new ApiError({
+      code: "loopback_address",
+      message: `Nothing answers at ${service.host}. That address means this device, not the one that runs SillyTavern.`,
+      hint:
+        "Install the relay plugin. Or start Lorewright with --host 0.0.0.0 and pair again, " +
+        `with ${page.hostname} in place of ${service.hostname}.`,
+    });
+  }
+  if (page.protocol === "https:" && service.protocol === "http:" && !isLoopback(service)) {
+    return new ApiError({
+      code: "mixed_content",
+      message: `This page uses HTTPS, so the browser will not let it call ${service.origin}.`,
+      hint: "Install the relay plugin, or serve Lorewright over HTTPS too.",
+    });
+  }
+  return null;
+}
+
+/** @param {URL} url */
+function isLoopback({ hostname }) {
+  return /^(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)$/.test(hostname);
+}

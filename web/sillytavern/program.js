@@ -1,0 +1,65 @@
+/** SillyTavern itself: its context, its server, and the few things that only its modules export. */
+
+import { ApiError } from "../components/client.js";
+
+/** @param {string} name */
+const load = (name) => import(new URL(`scripts/${name}.js`, document.baseURI).href);
+const [utils, worldInfo] = await Promise.all([load("utils"), load("world-info")]);
+
+/** @type {(text: string) => number} */
+export const hash = utils.getStringHash;
+
+/** @type {Map<string, any>} */
+export const lorebookCache = worldInfo.worldInfoCache;
+
+/** A snapshot: ask again after every `await`. */
+export function context() {
+  return Reflect.get(globalThis, "SillyTavern").getContext();
+}
+
+/** This browser's own storage. It only ever saves work, so losing it or being refused it does no harm. */
+export const deviceStore = {
+  /** @type {(key: string) => Promise<any>} */
+  get: (key) => forage.getItem(key).catch(() => null),
+  /** @type {(key: string, value: unknown) => Promise<unknown>} */
+  set: (key, value) => forage.setItem(key, value).catch(() => null),
+};
+const forage = Reflect.get(globalThis, "SillyTavern").libs.localforage.createInstance({ name: "Lorewright" });
+
+/**
+ * @param {string[]} events Keys of SillyTavern's `eventTypes`.
+ * @param {(...args: any[]) => unknown} listener SillyTavern waits for what it returns.
+ */
+export function on(events, listener) {
+  const { eventSource, eventTypes } = context();
+  for (const name of events) eventSource.on(eventTypes[name], listener);
+}
+
+export function isGenerating() {
+  return "generating" in document.body.dataset;
+}
+
+/**
+ * One of SillyTavern's own routes.
+ * @param {string} route
+ * @param {object} body
+ * @returns {Promise<any>}
+ */
+export async function ask(route, body) {
+  const request = { method: "POST", headers: context().getRequestHeaders(), body: JSON.stringify(body) };
+  const response = await fetch(`/api${route}`, request).catch(() => null);
+  if (response?.ok) return response.json();
+  throw new ApiError({
+    code: "sillytavern_failed",
+    message: `SillyTavern's server ${response ? `answered ${route} with HTTP ${response.status}` : "does not answer"}.`,
+    hint: "Check that it is running, then reload the page.",
+  });
+}
+
+/**
+ * @param {string} message
+ * @param {import("../components/host.js").Level} [level]
+ */
+export function toast(message, level = "info") {
+  Reflect.get(globalThis, "toastr")[level](message, "Lorewright", { escapeHtml: true, preventDuplicates: true });
+}

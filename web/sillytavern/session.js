@@ -1,0 +1,214 @@
+/** The extension's one connection to the service: the `Host` of every component, and what keeps SillyTavern in step. */
+
+import { ApiError, Client } from "../components/client.js";
+import { describe } from "../components/dom.js";
+import { emitter } from "../components/host.js";
+import { readLink, storedPairing, storePairing, workspaceTag } from "./pairing/link.js";
+import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
+import { prepareWorkspace } from "./pairing/workspace.js";
+import { context, isGenerating, toast } from "./program.js";
+import { ChatSync } from "./sync/chat.js";
+import { ChatLeft, OpenChat } from "./sync/open-chat.js";
+import { Shelf } from "./sync/shelf.js";
+
+/** @import {Host} from "../components/host.js" */
+/** @import {Pairing} from "./pairing/link.js" */
+
+const SOON = 400;
+const AFTER_FAILURE = 5000;
+const WHEN_IDLE = 30_000;
+
+const NOT_PAIRED = {
+  code: "not_paired",
+  message: "Lorewright is not paired yet.",
+  hint: "Paste its pairing link under Extensions, Lorewright.",
+};
+
+class Session {
+  /** @type {Pairing | null} */
+  pairing = null;
+  route = DIRECT;
+  connected = false;
+  /** @type {any} Why the last sync failed, if it did. */
+  problem = null;
+  /** @type {Host["connections"]} */
+  connections;
+
+  client = new Client({
+    url: "",
+    token: "",
+    fetch: async (...request) => {
+      if (!this.pairing) throw new ApiError(NOT_PAIRED);
+      return this.route.fetch(...request);
+    },
+  });
+
+  #changes = emitter();
+  #status = emitter();
+  /** @type {Shelf | null} */
+  #shelf = null;
+  /** @type {OpenChat | null} */
+  #open = null;
+  /** @type {ChatSync | null} */
+  #sync = null;
+  /** @type {Promise<unknown>} */
+  #queue = Promise.resolve();
+  #waiting = false;
+  #timer = 0;
+
+  notify = toast;
+  onChange = this.#changes.subscribe;
+  /** Fires when `pairing`, `connected` or `problem` may have changed. */
+  onStatus = this.#status.subscribe;
+
+  /** The service's view of the open chat as of the last sync, or null. */
+  state = () => (this.#open?.isOpen && this.#sync?.view) || null;
+
+  chat = () => this.state()?.id ?? null;
+
+  changed = () => {
+    this.#changes.emit();
+    this.syncSoon();
+  };
+
+  /**
+   * Syncs the open chat now.
+   * @param {{force?: boolean}} [options] `force` accepts that most of the chat has been deleted.
+   * @returns {Promise<void>}
+   */
+  flush = ({ force = false } = {}) => this.#inTurn(() => this.#round({ asked: true, force }));
+
+  /**
+   * Submits a job for the open chat as it is now. A job that is stored as blocked is explained, and returned too.
+   * @param {string} kind
+   * @param {Record<string, any>} [params]
+   * @param {{profile?: string | null, review?: boolean}} [options]
+   * @returns {Promise<any>} The job.
+   */
+  submit = async (kind, params = {}, options = {}) => {
+    const open = this.#open;
+    await this.flush();
+    if (open && !open.isOpen) throw new ChatLeft();
+    const chat = this.chat();
+    if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
+    const job = await this.client.post("/jobs", { kind, chat, params, ...options });
+    if (job.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
+    this.changed();
+    return job;
+  };
+
+  start() {
+    this.#use(storedPairing());
+    this.chatLoaded();
+  }
+
+  /**
+   * Keeps the link even if the service does not answer yet.
+   * @param {string} link
+   */
+  async pair(link) {
+    const pairing = readLink(link);
+    storePairing(pairing);
+    await this.#inTurn(() => {
+      this.#use(pairing);
+      return this.#round({ asked: true, justPaired: true });
+    });
+  }
+
+  async unpair() {
+    storePairing(null);
+    await this.#inTurn(() => this.#use(null));
+  }
+
+  /** @param {string} name */
+  shareLorebook = async (name) => {
+    await this.#inTurn(() => this.#shelf?.share(name));
+    this.changed();
+  };
+
+  chatLoaded() {
+    this.#open = OpenChat.loaded();
+    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
+    this.changed();
+  }
+
+  /** @param {string} name */
+  bookEdited(name) {
+    this.#shelf?.touch(name);
+    this.syncSoon();
+  }
+
+  syncSoon() {
+    if (this.#waiting || !this.pairing) return;
+    this.#waiting = true;
+    const round = () => {
+      this.#waiting = false;
+      return this.#round({});
+    };
+    // What went wrong is in `problem`.
+    setTimeout(() => this.#inTurn(round).catch(() => {}), SOON);
+  }
+
+  /** @param {Pairing | null} pairing */
+  #use(pairing) {
+    Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null });
+    Object.assign(this.client, pairing);
+    this.#shelf = pairing && new Shelf(this.client, workspaceTag(pairing));
+    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
+    this.#status.emit();
+    this.#changes.emit();
+  }
+
+  /**
+   * One thing at a time touches SillyTavern's files.
+   * @template T
+   * @param {() => T | Promise<T>} work
+   */
+  #inTurn(work) {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  /** @param {{asked?: boolean, force?: boolean, justPaired?: boolean}} options */
+  async #round({ asked = false, force = false, justPaired = false }) {
+    const [pairing, shelf] = [this.pairing, this.#shelf];
+    if (!pairing || !shelf) throw new ApiError(NOT_PAIRED);
+    const outline = () => JSON.stringify([this.connected, this.state()]);
+    const before = outline();
+    try {
+      if (!this.connected) await this.#connect(pairing, justPaired);
+      // A reply that is still being written is not part of the story yet.
+      const ready = context().chat.length && (asked || !isGenerating());
+      try {
+        if (ready) await this.#sync?.run(force);
+      } finally {
+        await shelf.syncShared();
+      }
+      if (ready || !this.#sync) this.problem = null;
+    } catch (error) {
+      if (error instanceof ChatLeft) return;
+      this.problem = error;
+      if (isNoAnswer(error) || (error instanceof ApiError && error.code === "unauthorized")) this.connected = false;
+      throw error;
+    } finally {
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => document.hidden || this.syncSoon(), this.connected ? WHEN_IDLE : AFTER_FAILURE);
+      this.#status.emit();
+      if (outline() !== before) this.#changes.emit();
+    }
+  }
+
+  /**
+   * @param {Pairing} pairing
+   * @param {boolean} justPaired
+   */
+  async #connect(pairing, justPaired) {
+    this.route = await findRoute(pairing);
+    await prepareWorkspace(this, justPaired);
+    this.connected = true;
+    this.problem = null;
+  }
+}
+
+export const session = new Session();

@@ -1,0 +1,136 @@
+/** Syncing one lorebook: the user's edits go up first, so that what comes down already contains them. */
+
+import { path } from "../../components/client.js";
+import { context, toast } from "../program.js";
+import { editsIn, fingerprint, record, sameEntries } from "./ledger.js";
+import { readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
+
+/** @import {Client} from "../../components/client.js" */
+/** @import {Change, Edit, Ledger, Lorebook} from "./ledger.js" */
+/** @typedef {{name: string, revision: number, awaited: boolean}} BookSummary */
+
+export class BookSync {
+  /**
+   * @param {Client} client
+   * @param {number} workspace
+   * @param {BookSummary} book
+   */
+  constructor(client, workspace, book) {
+    this.client = client;
+    this.workspace = workspace;
+    this.book = book;
+    this.changesPath = path`/books/${book.name}/changes`;
+  }
+
+  /**
+   * @param {boolean} wanted Without this, a lorebook that merely shares its name with the service's is left alone.
+   * @returns {Promise<boolean>} False if the user edited it meanwhile, and it needs another turn.
+   */
+  async run(wanted) {
+    const { name, awaited } = this.book;
+    const saved = await readLorebook(name);
+    const inTab = structuredClone(tabCopy(name));
+    const ledger = await this.#trustedLedger(saved);
+    if (!ledger && !wanted && !awaited) return true;
+
+    const edits = ledger ? this.#edits(saved, inTab) : editsIn(saved.entries, this.#blankLedger());
+    if (awaited) await this.client.put(path`/books/${name}`, { ...saved, lorewright: undefined });
+    else if (edits.length) await this.#push(edits, Boolean(ledger));
+
+    // Far enough back to hear of every entry that was sent, even one that changed nothing.
+    const since = Math.min(ledger?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
+    const { changes, revision, fields } = await this.#pull(since);
+    const next = { ...fields, ...structuredClone(saved) };
+    next.lorewright = { ...(ledger ? structuredClone(ledger) : this.#blankLedger()), revision };
+    for (const change of changes) {
+      record(next.lorewright, change);
+      if (change.entry) next.entries[change.uid] = change.entry;
+      else delete next.entries[change.uid];
+    }
+
+    const savedNow = changes.length ? await readLorebook(name) : saved;
+    const live = tabCopy(name);
+    if (
+      !sameEntries(saved.entries, savedNow.entries) ||
+      (live && !sameEntries((inTab ?? saved).entries, live.entries))
+    ) {
+      if (live?.lorewright) acknowledge(live.lorewright, edits, changes);
+      return false;
+    }
+    const editorIsCurrent = ledger && sameEntries((live ?? saved).entries, next.entries);
+    if (live) Object.assign(live, structuredClone(next));
+    if (changes.length || (!ledger && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
+    if (!editorIsCurrent) refreshEditor(name);
+    return true;
+  }
+
+  /** @returns {Ledger} */
+  #blankLedger() {
+    return { workspace: this.workspace, book: this.book.name, revision: 0, received: {} };
+  }
+
+  /** @param {Lorebook | undefined} copy */
+  #ledgerIn(copy) {
+    const ledger = copy?.lorewright;
+    return ledger?.workspace === this.workspace && ledger.book === this.book.name ? ledger : null;
+  }
+
+  /**
+   * A service that was wiped, or restored from a backup, no longer has what the ledger says.
+   * @param {Lorebook} saved
+   */
+  async #trustedLedger(saved) {
+    const ledger = this.book.awaited ? null : this.#ledgerIn(saved);
+    if (!ledger || ledger.revision <= this.book.revision) return ledger;
+    return ledger.revision <= (await this.#pull(ledger.revision)).revision ? ledger : null;
+  }
+
+  /**
+   * The file may hold another tab's edits and this tab's copy unsaved ones, each counted from its own ledger.
+   * @param {...(Lorebook | undefined)} copies
+   */
+  #edits(...copies) {
+    const edits = copies.flatMap((copy) => {
+      const ledger = this.#ledgerIn(copy);
+      return copy && ledger ? editsIn(copy.entries, ledger) : [];
+    });
+    return [...new Map(edits.map((edit) => [edit.uid, edit])).values()];
+  }
+
+  /**
+   * @param {Edit[]} edits
+   * @param {boolean} areNews
+   */
+  async #push(edits, areNews) {
+    const { conflicts } = await this.client.post(this.changesPath, { changes: edits });
+    const titles = edits
+      .filter(({ uid, entry }) => entry && conflicts.includes(uid))
+      .map(({ entry }) => entry?.comment);
+    if (areNews && titles.length) {
+      toast(`“${titles.join("”, “")}” changed while you edited. Your edit was kept; History has the other version.`);
+    }
+  }
+
+  /**
+   * @param {number} since
+   * @returns {Promise<{changes: Change[], revision: number, fields: object}>}
+   */
+  async #pull(since) {
+    const { items, next, revision, fields } = await this.client.get(this.changesPath, { since, limit: 500 });
+    const rest = next ? await this.#pull(revision) : { changes: [], revision, fields };
+    return { ...rest, changes: [...items, ...rest.changes] };
+  }
+}
+
+/**
+ * Lets the user's next edit count from the one that was just sent. Otherwise undoing it would look like no edit.
+ * @param {Ledger} ledger
+ * @param {Edit[]} edits
+ * @param {Change[]} changes
+ */
+function acknowledge(ledger, edits, changes) {
+  for (const change of changes) {
+    const edit = edits.find(({ uid }) => uid === change.uid);
+    if (edit && fingerprint(edit.entry) === fingerprint(change.entry)) record(ledger, change);
+  }
+}

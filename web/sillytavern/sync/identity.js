@@ -1,0 +1,78 @@
+/** Which of the service's chats the open one is: itself, itself renamed, a copy of another, or new. */
+
+import { ApiError, path } from "../../components/client.js";
+import { namedBook } from "./binding.js";
+import { samePlace, stillExists } from "./open-chat.js";
+
+/** @import {Client} from "../../components/client.js" */
+/** @import {OpenChat} from "./open-chat.js" */
+
+/**
+ * @typedef {object} ChatView
+ * @property {string} id
+ * @property {number} revision
+ * @property {string | null} integrity
+ * @property {number} message_count
+ * @property {number | null} highest_processed
+ * @property {string | null} book
+ * @property {{start: number, end: number}[]} gaps
+ * @property {{book: string, uid: number}[]} stale
+ * @property {Record<string, any>} settings
+ *
+ * @typedef {{id: string, view: ChatView | null}} Identity `view` is null until the service has the chat.
+ */
+
+/**
+ * Leaves the chat with a mark of its own.
+ * @param {Client} client
+ * @param {OpenChat} chat
+ * @returns {Promise<Identity>}
+ */
+export async function identify(client, chat) {
+  const { mark, place } = chat;
+  const marked = mark ? await find(client, mark.id) : null;
+  const sameStory = marked?.integrity === chat.integrity;
+  if (mark && samePlace(mark, place) && (sameStory || !marked)) return { id: mark.id, view: marked };
+
+  // A branch has an integrity id of its own. An imported copy does not, but unlike a rename it leaves the original.
+  if (mark && sameStory && !(await stillExists(mark))) {
+    const { id } = await vacancy(client, chat, (view) => view.id === mark.id);
+    const view = await client.patch(path`/chats/${mark.id}`, { id });
+    await chat.save(() => Object.assign(chat.metadata, { lorewright: { ...mark, ...place, id } }));
+    return { id, view };
+  }
+
+  const { id, view } = await vacancy(client, chat, (view) => view.integrity === chat.integrity && view.id !== mark?.id);
+  const parent = view || samePlace(mark, place) ? undefined : mark?.id;
+  await chat.save(() => {
+    chat.metadata.lorewright = { ...place, id, parent, book: namedBook(chat.metadata) };
+  });
+  return { id, view };
+}
+
+/**
+ * The file's name, by which Memory Books' entries know their chat, or the nearest that no other chat has.
+ * @param {Client} client
+ * @param {OpenChat} chat
+ * @param {(view: ChatView) => boolean} isThisChat
+ * @returns {Promise<Identity>}
+ */
+async function vacancy(client, { place, ownerName }, isThisChat) {
+  for (let taken = 0; ; taken++) {
+    const id = taken ? `${place.file} (${ownerName.slice(0, 30)}${taken > 1 ? ` ${taken}` : ""})` : place.file;
+    const view = await find(client, id);
+    if (!view || isThisChat(view)) return { id, view };
+  }
+}
+
+/**
+ * @param {Client} client
+ * @param {string} id
+ * @returns {Promise<ChatView | null>}
+ */
+function find(client, id) {
+  return client.get(path`/chats/${id}`).catch((error) => {
+    if (error instanceof ApiError && error.code === "chat_not_found") return null;
+    throw error;
+  });
+}

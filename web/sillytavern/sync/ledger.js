@@ -1,0 +1,71 @@
+/**
+ * A lorebook's record of what it last received from the service.
+ *
+ * The record lives inside the lorebook. A tab that overwrites the file with an older copy therefore rolls the record
+ * back with it: the entries that it dropped are simply received again, and never mistaken for the user's deletions.
+ */
+
+import { hash } from "../program.js";
+
+/**
+ * @typedef {Record<string, any>} Entry
+ * @typedef {{entries: Record<string, Entry>, lorewright?: Ledger}} Lorebook
+ *
+ * @typedef {object} Ledger
+ * @property {number} workspace
+ * @property {string} book A duplicate or a renamed book carries a ledger that is not about it.
+ * @property {number} revision
+ * @property {Record<string, [revision: number, fingerprint: number]>} received By uid.
+ *
+ * @typedef {{uid: number, base_revision: number | null, entry: Entry | null}} Edit
+ * @typedef {{uid: number, revision: number, entry: Entry | null}} Change
+ */
+
+/**
+ * What the user has added, changed or deleted since the ledger was written.
+ * @param {Lorebook["entries"]} entries
+ * @param {Ledger} ledger
+ * @returns {Edit[]}
+ */
+export function editsIn(entries, { received }) {
+  return Object.keys({ ...received, ...entries })
+    .filter((uid) => fingerprint(entries[uid]) !== received[uid]?.[1])
+    .map((uid) => ({ uid: Number(uid), base_revision: received[uid]?.[0] ?? null, entry: entries[uid] ?? null }));
+}
+
+/**
+ * Notes that the service has this version of an entry.
+ * @param {Ledger} ledger
+ * @param {Change} change
+ */
+export function record({ received }, { uid, revision, entry }) {
+  if (entry) received[uid] = [revision, Number(fingerprint(entry))];
+  else delete received[uid];
+}
+
+/**
+ * The editor reorders fields and fills in empty ones merely by showing an entry. That is not an edit.
+ * @param {Entry | null | undefined} entry
+ */
+export function fingerprint(entry) {
+  if (!entry) return undefined;
+  const fields = Object.keys(entry).filter((name) => !isEmpty(entry[name]));
+  return hash(JSON.stringify(fields.sort().map((name) => [name, entry[name]])));
+}
+
+/**
+ * @param {unknown} value
+ * @returns {boolean}
+ */
+function isEmpty(value) {
+  if (value === null || value === undefined || value === "") return true;
+  return typeof value === "object" && Object.values(value).every((part) => part === false || isEmpty(part));
+}
+
+/**
+ * @param {Lorebook["entries"]} one
+ * @param {Lorebook["entries"]} other
+ */
+export function sameEntries(one, other) {
+  return Object.keys({ ...one, ...other }).every((uid) => fingerprint(one[uid]) === fingerprint(other[uid]));
+}

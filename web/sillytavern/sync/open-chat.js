@@ -1,0 +1,143 @@
+/** The chat that this tab has open, and the only safe way to write its file. */
+
+import { ApiError } from "../../components/client.js";
+import { ask, context, hash } from "../program.js";
+
+/**
+ * @typedef {Record<string, any>} Message
+ *
+ * @typedef {object} Place Where SillyTavern keeps a chat. A file name is unique only under its owner.
+ * @property {string} owner A character's avatar file, or a group's id.
+ * @property {boolean} group
+ * @property {string} file
+ *
+ * @typedef {Place & {id: string, parent?: string, book: string | null, boundary?: number | null}} Mark
+ *   Our note in the chat's metadata: its id on the service, and the book and boundary when the two last agreed.
+ *   Branches and exports copy it, so it counts as a chat's own only in the place that it names.
+ */
+
+/** SillyTavern saves some changes a second after they are made. */
+const SAVE_DELAY = 1500;
+
+/** The user left the chat while it was being synced. The rest is done when it is next opened. */
+export class ChatLeft extends ApiError {
+  constructor() {
+    super({ code: "chat_left", message: "Another chat was opened meanwhile." });
+  }
+}
+
+export class OpenChat {
+  /** Call this only when a chat has finished loading: until then SillyTavern mixes the old one with the new. */
+  static loaded() {
+    const place = currentPlace();
+    return place && new OpenChat(place);
+  }
+
+  /** @param {Place} place */
+  constructor(place) {
+    const { chatMetadata, characters, characterId, groups, groupId } = context();
+    this.place = place;
+    /** @type {string} */
+    this.integrity = chatMetadata.integrity;
+    /** @type {string} */
+    this.ownerName = (
+      groupId ? groups.find(/** @param {any} g */ (g) => g.id === groupId) : characters[characterId]
+    ).name;
+  }
+
+  get isOpen() {
+    return samePlace(currentPlace(), this.place) && context().chatMetadata.integrity === this.integrity;
+  }
+
+  /** @returns {Message[]} */
+  get messages() {
+    const { chat } = this.#context;
+    if (!chat.length) throw new ChatLeft(); // it is emptied for a reload or a switch
+    return chat;
+  }
+
+  /** @returns {Record<string, any>} */
+  get metadata() {
+    return this.#context.chatMetadata;
+  }
+
+  /** @returns {Mark | undefined} */
+  get mark() {
+    return this.metadata.lorewright;
+  }
+
+  get #context() {
+    if (!this.isOpen) throw new ChatLeft();
+    return context();
+  }
+
+  /**
+   * The messages of the chat's file, which must tell the same story as this tab. If they do not, another tab has
+   * moved on, and whatever this one saved or sent would undo that.
+   * @returns {Promise<Message[]>}
+   */
+  async confirmed() {
+    for (const delay of [0, SAVE_DELAY]) {
+      await new Promise((resolve) => setTimeout(resolve, delay));
+      const saved = await savedMessages(this.place);
+      // SillyTavern fills in the greeting's macros when it shows it, without saving.
+      const messages = [this.messages[0], ...saved.slice(1)];
+      if (saved.length && String(fingerprints(messages)) === String(fingerprints(this.messages))) return messages;
+    }
+    throw new ApiError({
+      code: "chat_behind",
+      message: "This tab's copy of the chat is not the saved one. It may have gone on in another tab or device.",
+      hint: "Reload the chat before you write here.",
+    });
+  }
+
+  /**
+   * Makes a change to the chat and saves it, unless that would overwrite another tab's messages.
+   * @param {() => void} change
+   */
+  async save(change) {
+    await this.confirmed();
+    change();
+    await this.#context.saveChat();
+  }
+}
+
+/**
+ * One number for each message, which changes when the story or its hiding does.
+ * @param {Message[]} messages
+ */
+export function fingerprints(messages) {
+  return messages.map((m) => hash(JSON.stringify([m.name, m.mes, m.send_date, Boolean(m.is_system), m.extra?.type])));
+}
+
+/**
+ * @param {Place} place
+ * @returns {Promise<Message[]>}
+ */
+export async function savedMessages({ owner, group, file }) {
+  const lines = await (group
+    ? ask("/chats/group/get", { id: file })
+    : ask("/chats/get", { avatar_url: owner, file_name: file }));
+  return Array.isArray(lines) ? lines.filter((line, index) => index > 0 || "mes" in line) : [];
+}
+
+/** @param {Place} place */
+export async function stillExists({ owner, group, file }) {
+  if (group) return context().groups.some(/** @param {any} g */ (g) => g.id === owner && g.chats.includes(file));
+  const chats = await ask("/characters/chats", { avatar_url: owner, simple: true });
+  return Array.isArray(chats) && chats.some((chat) => chat.file_id === file);
+}
+
+/**
+ * @param {Place | null | undefined} one
+ * @param {Place} other
+ */
+export function samePlace(one, other) {
+  return one?.owner === other.owner && one.file === other.file;
+}
+
+/** @returns {Place | null} */
+function currentPlace() {
+  const { chatId, groupId, characters, characterId } = context();
+  return chatId ? { owner: groupId || characters[characterId].avatar, group: Boolean(groupId), file: chatId } : null;
+}

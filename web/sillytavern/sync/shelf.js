@@ -1,0 +1,92 @@
+/** Which lorebooks need syncing: those that either side has changed since this browser last did it. */
+
+import { path } from "../../components/client.js";
+import { context, deviceStore } from "../program.js";
+import { BookSync } from "./book.js";
+
+/** @import {Client} from "../../components/client.js" */
+/** @import {BookSummary} from "./book.js" */
+
+export class Shelf {
+  /** @type {Promise<Map<string, number>>} Each book's revision when it was last synced. */
+  #synced;
+  #key;
+
+  /**
+   * @param {Client} client
+   * @param {number} workspace
+   */
+  constructor(client, workspace) {
+    this.client = client;
+    this.workspace = workspace;
+    this.#key = `books ${workspace}`;
+    this.#synced = deviceStore.get(this.#key).then((stored) => new Map(stored));
+  }
+
+  /**
+   * Has the book looked at in the next sync, even if that is after a reload.
+   * @param {string} name
+   */
+  async touch(name) {
+    const synced = await this.#synced;
+    if (synced.delete(name)) await deviceStore.set(this.#key, synced);
+  }
+
+  /**
+   * Gives the service a lorebook that no chat is bound to, so that jobs can read it or write to it.
+   * @param {string} name
+   */
+  async share(name) {
+    const isThere = async () => (await this.#books()).some((book) => book.name === name);
+    if (!(await isThere())) await this.client.put(path`/books/${name}`, { entries: {} });
+    await this.touch(name);
+    await this.syncWanted([name]);
+  }
+
+  /**
+   * The books that the open chat writes to. They are created in SillyTavern if it lacks them.
+   * @param {(string | null)[]} names
+   * @returns {Promise<boolean>} Whether they are all up to date in SillyTavern now.
+   */
+  async syncWanted(names) {
+    let settled = true;
+    for (const book of await this.#books()) {
+      if (names.includes(book.name)) settled = (await this.#sync(book, true)) && settled;
+    }
+    return settled;
+  }
+
+  /**
+   * Books that both sides have, such as that of a chat whose job finished after the user left it.
+   * @param {(name: string) => boolean} [which]
+   */
+  async syncShared(which = () => true) {
+    const here = new Set(context().getWorldInfoNames());
+    for (const book of await this.#books()) {
+      if (here.has(book.name) && which(book.name)) await this.#sync(book, false);
+    }
+  }
+
+  /** @returns {Promise<BookSummary[]>} */
+  #books() {
+    return this.client.all("/books");
+  }
+
+  /**
+   * @param {BookSummary} book
+   * @param {boolean} wanted
+   */
+  async #sync(book, wanted) {
+    const synced = await this.#synced;
+    if (synced.get(book.name) === book.revision && !book.awaited) return true;
+    synced.set(book.name, book.revision); // first, so that an edit made meanwhile takes it out again
+    let settled = false;
+    try {
+      settled = await new BookSync(this.client, this.workspace, book).run(wanted);
+      return settled;
+    } finally {
+      if (!settled) synced.delete(book.name);
+      await deviceStore.set(this.#key, synced);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+/** Everything that may mean there is something to sync. None of it says what: that is found by comparing. */
+
+import { on } from "../program.js";
+import { addManualBook } from "./binding.js";
+
+const MESSAGE_EVENTS = [
+  "MESSAGE_SENT",
+  "MESSAGE_RECEIVED",
+  "MESSAGE_UPDATED",
+  "MESSAGE_DELETED",
+  "MESSAGE_SWIPED",
+  "MESSAGE_SWIPE_DELETED",
+  "GENERATION_ENDED",
+  "GENERATION_STOPPED",
+  "GROUP_WRAPPER_FINISHED",
+];
+
+/**
+ * No listener but the last returns a promise, so SillyTavern never waits for the service.
+ * @param {{chatLoaded(): void, bookEdited(name: string): void, syncSoon(): void}} session
+ */
+export function watchSillyTavern(session) {
+  const syncSoon = () => session.syncSoon();
+  on(["CHAT_CHANGED"], () => session.chatLoaded());
+  on(["WORLDINFO_UPDATED"], (name) => session.bookEdited(name));
+  on(MESSAGE_EVENTS, syncSoon);
+  on(["WORLDINFO_ENTRIES_LOADED"], addManualBook);
+
+  // Hiding a message emits no event.
+  const messages = document.getElementById("chat");
+  if (messages) new MutationObserver(syncSoon).observe(messages, { subtree: true, attributeFilter: ["is_system"] });
+  document.addEventListener("visibilitychange", syncSoon);
+  addEventListener("online", syncSoon);
+}
