@@ -18,7 +18,7 @@ from lorewright.llm.providers import PROVIDERS
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Transport
 from lorewright.store import profiles
-from lorewright.store.ledger import calls, leases
+from lorewright.store.ledger import calls, dispatch, leases
 from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Call
 from lorewright.story.prompts import assemble
@@ -98,7 +98,10 @@ class Attempt(Generic[P]):
         while True:
             try:
                 with self.engine.write(self.lease.workspace_id) as tx:
-                    calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call)
+                    job = leases.holder(tx, self.lease.job_id, self.lease.token)
+                    calls.record(tx, job, call)
+                    if self.kind.asks_once and call.reply is not None:
+                        dispatch.free_slot(tx, job)
                     profiles.remember_rejected(tx, call.profile or "", rejected)
                 return
             except OperationalError:

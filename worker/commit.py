@@ -51,11 +51,11 @@ class Commit(Generic[P]):
     ) -> None:
         """Start a child, on this job's profile unless another is named. Its own preflight runs when it starts."""
         job = self.job
-        request = Request(self.tx, job.chat, params, profile or job.profile)
+        named = job.profile_named or profile is not None
+        request = Request(self.tx, job.chat, params, profile or job.profile, profile_named=named)
         request.pinned = kind.pin(request) if span is None else span
         inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": job.id}
-        named = job.profile_named or profile is not None
-        self.children.append(intake.new_job(kind, request, review=review, profile_named=named, **inherited))
+        self.children.append(intake.new_job(kind, request, review=review, **inherited))
 
     def await_children(self) -> None:
         """Make this a pure parent: it completes with its last child and fails with a failed one."""

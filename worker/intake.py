@@ -7,12 +7,14 @@ from lorewright.errors import Conflict, LorewrightError
 from lorewright.store import profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lifecycle
+from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Chat, Job, State
 from worker.kind import Kind, P, Preflight, Request
 
 
 def prepare(tx: Tx, kind: Kind[P], chat: Chat, params: P, profile: str | None = None) -> Request[P]:
-    request = Request(tx, chat, params, profile or tx.workspace.default_profile)
+    named = profile or kind.preferred_profile(Request(tx, chat, params, None))
+    request = Request(tx, chat, params, named or tx.workspace.default_profile, profile_named=named is not None)
     request.pinned = kind.pin(request)
     return request
 
@@ -23,6 +25,8 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
     try:
         if request.profile_name:
             profiles.get(request.tx, request.profile_name)
+            regex = request.settings.regex
+            Chain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
         elif kind.needs_profile:
             raise Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")
     except LorewrightError as error:
@@ -37,7 +41,7 @@ def submit(
     """`fields` are further columns of the job."""
     request = prepare(tx, kind, chat, params, profile)
     problems = preflight(kind, request).problems
-    job = new_job(kind, request, review=review, profile_named=profile is not None, **fields)
+    job = new_job(kind, request, review=review, **fields)
     if problems:
         jobs.move(tx, job, State.BLOCKED, error=problems[0])
     else:
@@ -56,6 +60,7 @@ def new_job(kind: Kind[P], request: Request[P], *, review: bool, **fields: Any) 
         kind=kind.name,
         params=request.params.model_dump(mode="json", exclude_unset=True),
         profile=request.profile_name,
+        profile_named=request.profile_named,
         review=kind.review == "always" or (review and kind.review == "if_asked"),
         lane=kind.lane(request),
         runs_ahead=kind.runs_ahead(request),

@@ -51,6 +51,7 @@ class Request(Generic[P]):
     pinned: Span | None = None
     job: Job | None = None
     """Nothing until the job is stored."""
+    profile_named: bool = False
 
     @property
     def span(self) -> Span:
@@ -134,7 +135,13 @@ class Kind(ABC, Generic[P]):
     review: ClassVar[Literal["never", "if_asked", "always"]] = "never"
     calls_model: ClassVar[bool] = True
     """Whether `run` needs one of its connection's slots."""
+    asks_once: ClassVar[bool] = False
+    """Whether a run makes at most one call, so that its slot is free the moment the reply is in."""
     needs_profile: ClassVar[bool] = True
+
+    def preferred_profile(self, request: Request[P]) -> str | None:
+        """The profile to use when the request names none, instead of the default."""
+        return None
 
     def pin(self, request: Request[P]) -> Span | None:
         """Close the range, once. From then on it moves with its messages."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch
@@ -16,6 +16,17 @@ from lorewright.story.ranges import Span
 from lorewright.story.settings import Settings
 
 T = TypeVar("T")
+
+WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.between(
+    bindparam("start"), bindparam("end")
+)
+"""`within`, for statements that are built once. `bounds` gives its values."""
+
+_MESSAGES = select(StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us)
+_MESSAGES_WITHIN = _MESSAGES.where(WITHIN)
+_WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
+_MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
+_HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position).where(_WITH_IDS)
 
 
 def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
@@ -81,37 +92,38 @@ def names_of(chat: Chat) -> dict[str, str]:
     return {"char": chat.character_name or "Unknown", "user": chat.user_name or "User", "chat": chat.name}
 
 
+def bounds(chat: Chat, span: Span | None = None) -> dict[str, int]:
+    span = Span(0, chat.message_count - 1) if span is None else span
+    return {"chat": chat.id, "start": span.start, "end": span.end}
+
+
 def within(chat: Chat, span: Span | None = None) -> ColumnElement[bool]:
     """Selects the chat's living messages, or those in `span`."""
-    span = Span(0, chat.message_count - 1) if span is None else span
-    return (StoredMessage.chat_id == chat.id) & StoredMessage.position.between(span.start, span.end)
+    values = bounds(chat, span)
+    return (StoredMessage.chat_id == chat.id) & StoredMessage.position.between(values["start"], values["end"])
 
 
 def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
-    return _load(tx, within(chat, span))
+    return _load(tx, _MESSAGES_WITHIN, [bounds(chat, span)])
 
 
 def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
     """Those that are still there, in story order."""
-    alive = (StoredMessage.chat_id == chat.id) & StoredMessage.data.is_not(None)
-    found = [message for batch in batches(ids) for message in _load(tx, alive & StoredMessage.id.in_(batch))]
-    return sorted(found, key=lambda message: message.position)
+    return _load(tx, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
 
 
 def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
     """About `size` messages, evenly spread over the chat."""
     positions = range(0, chat.message_count, max(1, chat.message_count // size))
-    return _load(tx, (StoredMessage.chat_id == chat.id) & StoredMessage.position.in_(positions))
+    return _load(tx, _MESSAGES.where(StoredMessage.chat_id == chat.id, StoredMessage.position.in_(positions)), [{}])
 
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
     """Deleted messages are left out."""
-    query = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position).filter_by(chat_id=chat.id)
-    rows = (row for batch in batches(ids) for row in tx.session.execute(query.where(StoredMessage.id.in_(batch))))
+    rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
     return {id_: hash_ for id_, hash_, position in rows if position is not None}
 
 
-def _load(tx: Tx, which: ColumnElement[bool]) -> list[Message]:
-    columns = StoredMessage.position, StoredMessage.id, StoredMessage.data, StoredMessage.hidden_by_us
-    rows = sorted(tx.session.execute(select(*columns).where(which)), key=lambda row: row.position)
-    return [Message(row.data, row.id, row.position, row.hidden_by_us) for row in rows]
+def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:
+    found = [Message(*row) for values in runs for row in tx.session.execute(query, values) if row.position is not None]
+    return sorted(found, key=lambda message: message.position)

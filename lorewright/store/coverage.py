@@ -1,9 +1,10 @@
 """What a chat's memories cover, and which of them no longer match it. All of it is derived from their sources."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Row, Select, bindparam, exists, select
 from sqlalchemy.orm import aliased
 
 from lorewright.store import chats
@@ -16,51 +17,52 @@ from lorewright.story.sources import Staleness, spread_staleness
 
 _POSITIONS_NAMED = 3
 
+# Only the chat's own book counts: a memory in any other never reaches its prompts.
+# The `+ 0` keeps SQLite from starting at the book and walking all its entries, instead of at the range.
+_IS_MEMORY = (Entry.book_id + 0 == bindparam("book")) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted
+_IN_A_RANGE = (
+    select(Entry.id, StoredMessage.position)
+    .select_from(StoredMessage)
+    .join(MessageSource, SOURCE_MESSAGE)
+    .join(Entry, Entry.id == MessageSource.entry_id)
+    .where(chats.WITHIN, _IS_MEMORY)
+)
+_COVERED = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
+_NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
+    chats.WITHIN,
+    ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),
+)
 
-def _is_memory_of(chat: Chat) -> ColumnElement[bool]:
-    """Only the chat's own book counts: a memory in any other never reaches its prompts."""
-    return (Entry.book_id == chat.book_id) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted
+
+def _rows(tx: Tx, query: Select[*tuple[Any, ...]], chat: Chat, span: Span | None) -> Sequence[Row[*tuple[Any, ...]]]:
+    return tx.session.execute(query, chats.bounds(chat, span) | {"book": chat.book_id}).all()
 
 
-def _covering(chat: Chat, span: Span | None, *columns: Any) -> Select[*tuple[Any, ...]]:
-    return _in_range(chat, span, *columns).where(MessageSource.hash.is_not(None))
-
-
-def _in_range(chat: Chat, span: Span | None, *columns: Any) -> Select[*tuple[Any, ...]]:
-    return (
-        select(*columns)
-        .select_from(StoredMessage)
-        .join(MessageSource, SOURCE_MESSAGE)
-        .join(Entry, Entry.id == MessageSource.entry_id)
-        .where(chats.within(chat, span), _is_memory_of(chat))
-    )
+def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    return query.order_by(StoredMessage.position.desc()).limit(1)
 
 
 def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
     """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
     positions: defaultdict[int, list[int]] = defaultdict(list)
-    query = _covering(chat, span, Entry.id, StoredMessage.position).order_by(StoredMessage.position)
-    for entry_id, position in tx.session.execute(query):
+    for entry_id, position in sorted(_rows(tx, _COVERED, chat, span), key=lambda row: row.position):
         positions[entry_id].append(position)
     found = {e.id: e for batch in chats.batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
     return {found[entry_id]: positions[entry_id] for entry_id in positions}
 
 
 def end_of_memories(tx: Tx, chat: Chat) -> int | None:
-    query = _in_range(chat, None, StoredMessage.position).order_by(StoredMessage.position.desc())
-    position: int | None = tx.session.scalar(query.limit(1))
-    return position
+    return next((row.position for row in _rows(tx, _last(_IN_A_RANGE), chat, None)), None)
 
 
 def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry]:
     """The last `count` memories before `position`, oldest first, reaching into a chat that this one continues."""
     found: list[Entry] = []
     while len(found) < count:
-        query = _covering(chat, Span(0, position - 1), Entry, StoredMessage.position)
-        query = query.where(Entry.id.not_in([entry.id for entry in found])).order_by(StoredMessage.position.desc())
-        if row := tx.session.execute(query.limit(1)).first():
-            found.append(row[0])
-            position = row[1]
+        query = _last(_COVERED.where(Entry.id.not_in([entry.id for entry in found])))
+        if rows := _rows(tx, query, chat, Span(0, position - 1)):
+            entry_id, position = rows[0]
+            found.append(tx.session.get_one(Entry, entry_id))
         elif chat.continues_id:
             chat = tx.session.get_one(Chat, chat.continues_id)
             position = chat.message_count
@@ -73,10 +75,7 @@ def gaps(tx: Tx, chat: Chat) -> list[Span]:
     """Story at or below the boundary that no memory was made from."""
     if chat.boundary is None:
         return []
-    remembered = exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None))
-    remembered = remembered.where(Entry.id == MessageSource.entry_id, _is_memory_of(chat))
-    query = select(StoredMessage.position, StoredMessage.is_story)
-    rows = tx.session.execute(query.where(chats.within(chat, Span(0, chat.boundary)), ~remembered)).all()
+    rows = _rows(tx, _NOT_COVERED, chat, Span(0, chat.boundary))
     return spans_of((row.position for row in rows if row.is_story), {row.position for row in rows if not row.is_story})
 
 

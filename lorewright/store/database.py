@@ -6,12 +6,12 @@ row. So code inside `write` can read, decide and write without a race, and no tw
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import URL, Connection, Engine, Select, bindparam, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError
@@ -63,7 +63,7 @@ class Tx:
         """The row with this unique key. It is read once a transaction, and one that is missing each time."""
         known = table, tuple(key.items())
         if (row := self._rows.get(known)) is None or row not in self.session:
-            row = self._rows[known] = self.one(_by_key(table, tuple(key)), **key)
+            row = self._rows[known] = self.one(_by_key(cast(Hashable, table), tuple(key)), **key)
         return row
 
     def next_revision(self) -> int:

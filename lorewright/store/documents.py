@@ -67,4 +67,4 @@ class Collection(Generic[M]):
         return overrides
 
     def _row(self, tx: Tx, key: str) -> Document | None:
-        return tx.session.get(Document, (tx.workspace.id, self.name, key))
+        return tx.row(Document, workspace_id=tx.workspace.id, collection=self.name, key=key)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
@@ -18,6 +18,11 @@ from lorewright.story.titles import TitleFormat, summary_format
 
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
 """Revisions that leave what the entry says alone."""
+
+_HIGHEST_UID = select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book"))
+_HIGHEST_NUMBER = select(func.max(Entry.number)).where(
+    Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
+)
 
 
 class DropsMostText(Conflict):
@@ -67,13 +72,12 @@ def in_use(entry: Entry) -> bool:
 
 
 def next_uid(tx: Tx, book: Book) -> int:
-    highest = tx.first(select(func.max(Entry.uid)).filter_by(book_id=book.id))
+    highest = tx.one(_HIGHEST_UID, book=book.id)
     return 0 if highest is None else highest + 1
 
 
 def next_number(tx: Tx, book: Book, tier: int) -> int:
-    numbers = select(Entry.number).filter_by(book_id=book.id, tier=tier, deleted=False, retired=False)
-    return (tx.first(numbers.where(Entry.number.is_not(None)).order_by(Entry.number.desc())) or 0) + 1
+    return (tx.one(_HIGHEST_NUMBER, book=book.id, tier=tier) or 0) + 1
 
 
 def revisions(tx: Tx, entry: Entry) -> list[Revision]:

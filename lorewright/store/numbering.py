@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from lorewright.store import entries
 from lorewright.store.entries import Editor
@@ -11,20 +11,24 @@ from lorewright.story.entries import EntrySettings, renumbered
 from lorewright.story.ranges import Span
 from lorewright.story.titles import TitleFormat
 
+_NUMBERED = select(Entry).where(
+    Entry.book_id == bindparam("book"), Entry.tier == 0, Entry.number.is_not(None), ~Entry.deleted, ~Entry.retired
+)
+_OWN = _NUMBERED.where(Entry.chat_id == bindparam("chat"))
+_ENDING_LATER = _OWN.where(Entry.end > bindparam("end"))
+
 
 def make_room(editor: Editor, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings) -> int:
     """The number for a new memory of `span`. Later memories move up, as far as the first number that is free."""
     tx = editor.tx
-    numbered = select(Entry).filter_by(book_id=book.id, tier=0, deleted=False, retired=False)
-    numbered = numbered.where(Entry.number.is_not(None))
-    own = numbered.filter_by(chat_id=chat.id)
-    later = [entry for entry in tx.all(own.where(Entry.end > span.end)) if (entry.start or 0) > span.start]
-    if not later:
+    ending_later = tx.all(_ENDING_LATER, book=book.id, chat=chat.id, end=span.end)
+    if not (later := [entry for entry in ending_later if (entry.start or 0) > span.start]):
         return entries.next_number(tx, book, 0)
 
-    previous = tx.first(own.where(Entry.end < span.start).order_by(Entry.end.desc()))
+    earlier = _OWN.where(Entry.end < span.start).order_by(Entry.end.desc()).limit(1)
+    previous = tx.one(earlier, book=book.id, chat=chat.id)
     after = (previous.number or 0) if previous else 0
-    taken = set(tx.all(numbered.with_only_columns(Entry.number)))
+    taken = set(tx.all(_NUMBERED.with_only_columns(Entry.number), book=book.id))
     free = next(number for number in count(after + 1) if number not in taken)
     movable = {n: entry for entry in later if after < (n := entry.number or 0) < free and not entry.locked}
     first, *rest = sorted([*movable, free])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.store import chats
 from lorewright.store.database import Tx
@@ -12,6 +12,17 @@ from lorewright.story.ranges import Span
 from lorewright.story.sources import Sources
 
 SOURCE_MESSAGE = (StoredMessage.chat_id == MessageSource.chat_id) & (StoredMessage.id == MessageSource.message_id)
+_EXTENT = (
+    select(
+        func.min(StoredMessage.position),
+        func.max(StoredMessage.position),
+        func.count(MessageSource.hash),
+        func.count(MessageSource.hash).filter(StoredMessage.position >= 0),
+    )
+    .select_from(MessageSource)
+    .join(StoredMessage, SOURCE_MESSAGE)
+    .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,7 @@ def link(tx: Tx, entry: Entry, origin: Origin) -> None:
 
 def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
     rows = [{"entry_id": entry.id, "chat_id": chat.id, "message_id": m, "hash": h} for m, h in sources.messages.items()]
-    tx.session.execute(insert(MessageSource).execution_options(render_nulls=True), rows)
+    tx.session.connection().execute(insert(MessageSource), rows)
 
 
 def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
@@ -97,13 +108,7 @@ def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
 
 
 def _locate(tx: Tx, entry: Entry, if_gone: Span | None) -> None:
-    position, read = StoredMessage.position, MessageSource.hash
-    first, last, were_read, are_left = tx.session.execute(
-        select(func.min(position), func.max(position), func.count(read), func.count(read).filter(position >= 0))
-        .select_from(MessageSource)
-        .join(StoredMessage, SOURCE_MESSAGE)
-        .where(MessageSource.entry_id == entry.id, MessageSource.chat_id == entry.chat_id)
-    ).one()
+    first, last, were_read, are_left = tx.session.execute(_EXTENT, {"entry": entry.id, "chat": entry.chat_id}).one()
     entry.move_to(if_gone if first is None or last is None else Span(first, last))
     if entry.span is not None:
         entry.data = naming_span(entry.data, entry.span)

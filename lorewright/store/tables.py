@@ -147,7 +147,7 @@ class Chat(Base):
     user_name: Mapped[str | None]
     character_name: Mapped[str | None]
 
-    book: Mapped[Book | None] = relationship()
+    book: Mapped[Book | None] = relationship(lazy="joined")
 
 
 class StoredMessage(Base):

@@ -15,18 +15,23 @@ class Scene:
     """What the model is shown."""
     hidden: list[Message]
     """Story that was left out because the user hid it."""
-    sources: Sources
+    in_range: list[Message]
 
     @classmethod
     def of(
         cls, span: Span, messages: Sequence[Message], *, include_hidden: bool = False, leave_out: Container[int] = ()
     ) -> "Scene":
         """`messages` are all those in `span`; `leave_out` holds positions."""
-        story = [message for message in messages if message.is_story and message.position not in leave_out]
+        in_range = [message for message in messages if message.position not in leave_out]
+        story = [message for message in in_range if message.is_story]
         read = [message for message in story if include_hidden or message.readable]
         hidden = [message for message in story if not (include_hidden or message.readable)]
-        in_range: dict[int, str | None] = {m.id: None for m in messages if m.position not in leave_out}
-        return cls(span, read, hidden, Sources(messages=in_range | {message.id: message.hash for message in read}))
+        return cls(span, read, hidden, in_range)
+
+    @property
+    def sources(self) -> Sources:
+        unread: dict[int, str | None] = dict.fromkeys(message.id for message in self.in_range)
+        return Sources(messages=unread | {message.id: message.hash for message in self.messages})
 
     def transcript(self, *, numbered: bool = False) -> str:
         return "\n\n".join(

@@ -99,6 +99,7 @@ class Memory(Kind[MemoryParams]):
     params = MemoryParams
     changes = NewMemory
     review = "if_asked"
+    asks_once = True
     needs_profile = False
 
     def pin(self, request: Request[MemoryParams]) -> Span:

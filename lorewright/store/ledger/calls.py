@@ -1,12 +1,19 @@
 """Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.errors import Conflict
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs
 from lorewright.store.tables import Call, Job, State
+
+_REPLIES = (
+    select(Call)
+    .filter_by(job_seq=bindparam("job"), step=bindparam("step"), input_hash=bindparam("input"))
+    .where(Call.reply.is_not(None))
+    .order_by(Call.id.desc())
+)
 
 
 def of(tx: Tx, job: Job) -> list[Call]:
@@ -15,12 +22,11 @@ def of(tx: Tx, job: Job) -> list[Call]:
 
 def replies_to(tx: Tx, job: Job, step: str, input_hash: str) -> list[Call]:
     """Newest first."""
-    query = select(Call).filter_by(job_seq=job.seq, step=step, input_hash=input_hash)
-    return tx.all(query.where(Call.reply.is_not(None)).order_by(Call.id.desc()))
+    return tx.all(_REPLIES, job=job.seq, step=step, input=input_hash)
 
 
 def record(tx: Tx, job: Job, call: Call) -> None:
-    if not tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step)):
+    if job.failures and not tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step)):
         job.failures = job.unusable_replies = 0  # each step of a long job has its own allowance
     call.job_seq, call.attempt = job.seq, job.attempts
     tx.session.add(call)

@@ -64,6 +64,10 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
             send(tx, job, resend_after)
 
 
+def free_slot(tx: Tx, job: Job) -> None:
+    job.pool, tx.slots_changed = _NO_MODEL, True
+
+
 def send(tx: Tx, job: Job, resend_after: float) -> None:
     jobs.move(tx, job, State.QUEUED, Stage.SENT, due_at=tx.now + resend_after)
     tx.outbox.append(job)

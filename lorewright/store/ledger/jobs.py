@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, joinedload, lazyload, load_only
 
 from lorewright.errors import NotFound, Problem
 from lorewright.store.chats import batches
@@ -113,7 +113,11 @@ def newest(
         (parent is not None or top_level, Job.parent_id == parent),
     ]
     query = query.where(*(condition for wanted, condition in conditions if wanted))
-    return tx.all(query.options(joinedload(Job.chat).load_only(Chat.name)).order_by(Job.seq.desc()).limit(limit))
+    return tx.all(
+        query.options(joinedload(Job.chat).options(load_only(Chat.name), lazyload(Chat.book)))
+        .order_by(Job.seq.desc())
+        .limit(limit)
+    )
 
 
 def history(tx: Tx, job: Job) -> list[Event]:

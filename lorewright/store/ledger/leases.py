@@ -32,7 +32,7 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
         job.attempts += 1
     jobs.move(tx, job, State.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
     job.lease = secrets.token_hex(8)
-    for parent in jobs.ancestors(tx, job):
+    for parent in jobs.ancestors(tx, job) if job.retried else ():
         if parent.state == State.QUEUED and parent.stage == Stage.CHILDREN:
             jobs.move(tx, parent, State.RUNNING, Stage.CHILDREN)
     return job
