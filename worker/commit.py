@@ -48,13 +48,20 @@ class Commit(Generic[P]):
         *,
         profile: str | None = None,
         review: bool = False,
+        sibling: bool = False,
     ) -> None:
-        """Start a child, on this job's profile unless another is named. Its own preflight runs when it starts."""
-        job = self.job
+        """Start a child, on this job's profile unless another is named. Its own preflight runs when it starts.
+
+        A `sibling` joins this job's parent instead, which then waits for it too.
+        """
+        job = parent = self.job
+        if sibling:
+            parent = next(jobs.ancestors(self.tx, job))
+            parent.total += 1
         named = job.profile_named or profile is not None
         request = Request(self.tx, job.chat, params, profile or job.profile, profile_named=named)
         request.pinned = kind.pin(request) if span is None else span
-        inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": job.id}
+        inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": parent.id}
         self.children.append(intake.new_job(kind, request, review=review, **inherited))
 
     def await_children(self) -> None:
@@ -85,14 +92,23 @@ def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
 
 def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:
     """No model is called. After a conflict the job is still in review, with the edited draft and an error."""
+    changes = _edited(job, draft)
+    job.approved, job.error = True, None
+    settle(tx, job, changes)
+
+
+def regenerate(tx: Tx, job: Job, draft: JsonObject | None, part: int | None) -> None:
+    """Ask the model again: for the whole draft, or for one part while the rest stays as the user edited it."""
+    controls.regenerate(tx, job, None if part is None else _edited(job, draft).keeping_all_but(part))
+
+
+def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
     controls.require_review(job)
     stored = job.changes or {}
     try:
-        changes = all_kinds()[job.kind].changes.model_validate(stored | {"draft": stored["draft"] | (draft or {})})
+        return all_kinds()[job.kind].changes.model_validate(stored | {"draft": stored["draft"] | (draft or {})})
     except ValidationError as error:
         raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
-    job.approved, job.error = True, None
-    settle(tx, job, changes)
 
 
 def _require_current(tx: Tx, job: Job, changes: ChangeSet) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, Ty
 from pydantic import BaseModel, Field
 
 from lorewright import limits, resources
-from lorewright.errors import Conflict, Problem
+from lorewright.errors import Conflict, Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile
 from lorewright.store import chats, profiles
@@ -126,6 +126,10 @@ class ChangeSet(BaseModel, ABC):
     @abstractmethod
     def apply(self, commit: Commit[Any]) -> JsonObject:
         """Write, and return the job's result. A `LorewrightError` undoes every write and blocks the job."""
+
+    def keeping_all_but(self, part: int) -> JsonObject:
+        """What the next run finds in `job.kept` when a review asks for one part of the draft again."""
+        raise Invalid("no_such_part", "This draft is one piece.", "Regenerate it whole.")
 
 
 class Kind(ABC, Generic[P]):

@@ -25,6 +25,7 @@ class Retry(BaseModel, extra="forbid"):
 class Review(BaseModel, extra="forbid"):
     decision: Literal["approve", "reject", "regenerate"]
     draft: JsonObject | None = Field(None, description="The edited draft, or just the fields that were edited.")
+    part: int | None = Field(None, ge=0, strict=True, description="With `regenerate`: only this one, counted from 0.")
 
 
 class Correction(BaseModel, extra="forbid"):
@@ -76,7 +77,7 @@ def review_job(workspace: Workspace, job_id: PathName, review: Review) -> JobVie
             case "reject":
                 controls.reject(tx, job)
             case "regenerate":
-                controls.regenerate(tx, job)
+                commit.regenerate(tx, job, review.draft, review.part)
         view = job_view(job)
     if view.state == State.NEEDS_REVIEW and view.error:
         raise Conflict(**view.error.model_dump())

@@ -339,6 +339,8 @@ class Job(Ranged, Base):
 
     changes: Mapped[JsonObject | None]
     """The change set, while it waits for its turn or its review."""
+    kept: Mapped[JsonObject | None]
+    """What the last review kept of it when it asked for only one part again."""
     approved: Mapped[bool] = mapped_column(default=False)
     result: Mapped[JsonObject | None]
     error: Mapped[JsonObject | None]

@@ -178,6 +178,7 @@ def upgrade() -> None:
         sa.Column("retried", sa.Boolean, nullable=False),
         sa.Column("generation", INTEGER, nullable=False),
         sa.Column("changes", sa.Text),
+        sa.Column("kept", sa.Text),
         sa.Column("approved", sa.Boolean, nullable=False),
         sa.Column("result", sa.Text),
         sa.Column("error", sa.Text),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from lorewright.errors import Conflict, Problem
+from lorewright.jsontext import JsonObject
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lanes, lifecycle
 from lorewright.store.tables import Job, Stage, State
@@ -72,8 +73,9 @@ def reject(tx: Tx, job: Job) -> None:
     lifecycle.stop(tx, job, State.CANCELED, _REJECTED)
 
 
-def regenerate(tx: Tx, job: Job) -> None:
+def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None) -> None:
     _drop_draft(job)
+    job.kept = kept
     _refresh(tx, job)
     lifecycle.requeue(tx, job)
 
@@ -85,7 +87,7 @@ def require_review(job: Job) -> None:
 
 def _drop_draft(job: Job) -> None:
     require_review(job)
-    job.changes, job.approved = None, False
+    job.changes, job.kept, job.approved = None, None, False
     job.generation += 1
 
 

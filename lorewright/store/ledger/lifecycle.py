@@ -49,7 +49,7 @@ def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
 
 
 def complete(tx: Tx, job: Job, result: JsonObject) -> None:
-    job.result, job.changes, job.done = result, None, job.total
+    job.result, job.changes, job.kept, job.done = result, None, None, job.total
     jobs.move(tx, job, State.COMPLETED)
     lanes.advance(tx, [job])
     _tell_parent(tx, job)
