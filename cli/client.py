@@ -37,14 +37,25 @@ class Client:
         self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(600, connect=5), trust_env=False)
 
     def send(self, method: str, url: str, body: JsonObject | bytes | None = None, **query: Any) -> Any:
+        return self._answer_in(self._request(method, url, body, query))
+
+    def download(self, url: str) -> bytes:
+        response = self._request("GET", url, None, {})
+        if not response.is_success:
+            self._answer_in(response)
+        return response.content
+
+    def _request(self, method: str, url: str, body: JsonObject | bytes | None, query: JsonObject) -> httpx.Response:
         content = jsontext.encode(body) if isinstance(body, dict) else body
         try:
-            response = self._http.request(
+            return self._http.request(
                 method, url, content=content, params={k: v for k, v in query.items() if v is not None}
             )
         except httpx.TransportError as error:
             message = f"Cannot reach Lorewright at {self._http.base_url}: {error}."
             raise ServiceGone("service_unreachable", message, "Start it, or check LOREWRIGHT_URL.") from None
+
+    def _answer_in(self, response: httpx.Response) -> Any:
         try:
             answer = response.json() if response.content else None
             if response.is_success:

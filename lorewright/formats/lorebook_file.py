@@ -27,7 +27,15 @@ class LorebookFile:
 
 
 def read_lorebook(raw: bytes) -> LorebookFile:
-    document = parse(decode(_card_in_png(raw) if raw.startswith(_PNG) else raw, _CODE), _CODE)
+    return lorebook_in(parse(decode(without_image(raw), _CODE), _CODE))
+
+
+def without_image(raw: bytes) -> bytes:
+    """The character card, if this is a PNG. Any other file stays as it is."""
+    return _card_in_png(raw) if raw.startswith(_PNG) else raw
+
+
+def lorebook_in(document: Any) -> LorebookFile:
     book = object_at(document, "data", "character_book") or object_at(document, "character_book") or document
     entries = book.get("entries") if isinstance(book, dict) else None
     listed: list[tuple[int | None, JsonObject]]

@@ -88,8 +88,9 @@ def first_unprocessed(chat: Chat) -> int:
 
 
 def names_of(chat: Chat) -> dict[str, str]:
-    """Values for `{{char}}`, `{{user}}` and `{{chat}}`."""
-    return {"char": chat.character_name or "Unknown", "user": chat.user_name or "User", "chat": chat.name}
+    """Values for `{{char}}`, `{{user}}` and `{{chat}}`. Prompts from Memory Books also say `{{group}}`."""
+    character = chat.character_name or "Unknown"
+    return {"char": character, "group": character, "user": chat.user_name or "User", "chat": chat.name}
 
 
 def bounds(chat: Chat, span: Span | None = None) -> dict[str, int]:
