@@ -22,6 +22,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import book_sync, books, entries
 from lorewright.store.database import Tx
 from lorewright.store.tables import Book
+from lorewright.story.text import Name
 
 router = new_router("books")
 
@@ -34,7 +35,8 @@ class BookSummary(BaseModel):
 
 
 class BookPatch(BaseModel, extra="forbid"):
-    read_only: bool
+    name: Name | None = Field(None, description="Renames the book.")
+    read_only: bool | None = None
 
 
 class Change(BaseModel):
@@ -103,7 +105,10 @@ def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookS
     """No job changes a read-only book."""
     with workspace.write() as tx:
         found = books.get(tx, book)
-        found.read_only = patch.read_only
+        if patch.name:
+            books.rename(tx, found, patch.name)
+        if patch.read_only is not None:
+            found.read_only = patch.read_only
         return _summary(found)
 
 

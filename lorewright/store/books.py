@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from lorewright.errors import NotFound
+from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.store import chats, entries
 from lorewright.store.database import Tx
@@ -29,6 +29,12 @@ def create(tx: Tx, name: str, *, awaited: bool = False) -> Book:
     tx.session.add(book)
     tx.session.flush()
     return book
+
+
+def rename(tx: Tx, book: Book, name: str) -> None:
+    if find(tx, name) not in (None, book):
+        raise Conflict("book_exists", f"There is already a book {name!r}.", "Choose another name.")
+    book.name = name
 
 
 def find_or_await(tx: Tx, name: str) -> Book:
