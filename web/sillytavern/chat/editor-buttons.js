@@ -1,0 +1,70 @@
+/** Regenerate and History on the entries in SillyTavern's lorebook editor, for books that the service knows. */
+
+import { ApiError, path } from "../../components/client.js";
+import { busy, h } from "../../components/dom.js";
+import { openEntryHistory } from "../../components/entry-history.js";
+import { openJobOptions } from "./job-options.js";
+import { iconButton } from "./messages.js";
+
+/** @import {Session} from "./index.js" */
+
+/** @param {Session} session */
+export function installEditorButtons(session) {
+  const list = /** @type {HTMLElement} */ (document.getElementById("world_popup_entries_list"));
+  const rows = () => [...list.querySelectorAll(".world_entry[uid]")];
+  let latest = 0;
+
+  async function decorate() {
+    const turn = ++latest;
+    const book = document.querySelector("#world_editor_select option:checked")?.textContent;
+    if (!book || !session.connected || rows().every((row) => row.querySelector(".lw-entry-buttons"))) return;
+    // The service knows only the books that were shared with it.
+    const known = await session.client.all(path`/books/${book}/regeneration`).catch(() => []);
+    if (turn !== latest) return;
+    const byUid = new Map(known.map((entry) => [String(entry.uid), entry]));
+    for (const row of rows().filter((one) => !one.querySelector(".lw-entry-buttons"))) {
+      const entry = byUid.get(row.getAttribute("uid") ?? "");
+      if (entry) row.querySelector(".WIEntryTitleAndStatus")?.append(buttons(session, book, entry));
+    }
+  }
+
+  new MutationObserver(decorate).observe(list, { childList: true });
+  session.onChange(decorate);
+}
+
+/**
+ * @param {Session} session
+ * @param {string} book
+ * @param {{uid: number, chat: string | null, possible: boolean}} entry
+ */
+function buttons(session, book, { uid, chat, possible }) {
+  /** @type {(icon: string, label: string, work: () => unknown) => HTMLElement} */
+  function control(icon, label, work) {
+    const synced = () => session.flush().then(work); // an edit made a moment ago counts
+    const element = iconButton(icon, label, { onclick: () => busy(session, element, synced) });
+    return element;
+  }
+  return h(
+    "span",
+    { class: "lw-entry-buttons" },
+    (possible || chat) && control("arrows-rotate", "Regenerate", () => regenerate(session, book, uid)),
+    control("clock-rotate-left", "History", () => openEntryHistory(session, { book, uid })),
+  );
+}
+
+/**
+ * @param {Session} session
+ * @param {string} book
+ * @param {number} uid
+ */
+async function regenerate(session, book, uid) {
+  const route = path`/books/${book}/entries/${uid}`;
+  const [entry, { reason, chat }] = await Promise.all(
+    [route, `${route}/regeneration`].map((one) => session.client.get(one)),
+  );
+  if (reason) throw new ApiError(reason);
+  const request = { kind: "regeneration", chat: chat ?? session.chat(), params: { book, uid } };
+  if (await openJobOptions(session, `Regenerate “${entry.title}”`, request, { scene: entry.kind === "memory" })) {
+    session.notify("Regenerating. The new text will wait for your review under Jobs.");
+  }
+}

@@ -1,0 +1,108 @@
+/** What a memory or a regeneration would cost, and the choices that change it. */
+
+import { openDialog } from "../../components/dialog.js";
+import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
+import { count } from "../../components/format.js";
+
+/**
+ * @import {Session} from "./index.js"
+ * @typedef {{kind: string, params: object, chat?: string | null, profile?: string | null, review?: boolean}} Request
+ *   Without `chat`, it is for the open one.
+ */
+
+const MOST_PREVIOUS_MEMORIES = 7;
+
+/**
+ * A line that fills itself with the estimate, and with whatever stands in the job's way.
+ * @param {Session} session
+ * @param {Request} request
+ */
+export function estimateLine(session, request) {
+  const line = h("div", { class: "lw-estimate" }, h("span", { class: "lw-muted" }, "Estimating…"));
+  preflight(session, request).then(
+    ({ estimate, problems, warnings }) =>
+      fill(
+        line,
+        estimate.calls > 0 &&
+          h("span", { class: "lw-muted" }, `About ${count(estimate.prompt_tokens, "token")} to send`),
+        [...problems, ...warnings].map((one) => problem(one, "warning")),
+      ),
+    (error) => fill(line, problem(error)),
+  );
+  return line;
+}
+
+/**
+ * @param {Session} session
+ * @param {Request} request
+ */
+async function preflight(session, request) {
+  await session.flush();
+  return session.client.post("/preflight", { chat: session.chat(), ...request });
+}
+
+/**
+ * Lets the user adjust a job and start it.
+ * @param {Session} session
+ * @param {string} title
+ * @param {Request} request
+ * @param {{scene: boolean}} about Only a scene's memory has a style and previous memories.
+ * @returns {Promise<boolean>} Whether it was started.
+ */
+export async function openJobOptions(session, title, request, about) {
+  const [profiles, styles] = await Promise.all(
+    ["/profiles", "/prompts/memory"].map((list) => session.client.all(list)),
+  );
+  const isNew = request.kind === "memory";
+  const profile = choice(profiles.map(({ name }) => [name, name]));
+  const style = choice(styles.map(({ key, name }) => [key, name]));
+  const previous = choice(Array.from({ length: MOST_PREVIOUS_MEMORIES + 1 }, (_, n) => [n, n]));
+  const [hidden, overlap, review] = [checkbox(), checkbox(), checkbox()];
+
+  const chosen = () => ({
+    ...request,
+    profile: profile.value || null,
+    review: review.checked,
+    params: {
+      ...request.params,
+      style: style.value || null,
+      previous_memories: previous.value ? Number(previous.value) : null,
+      include_hidden: hidden.checked,
+      ...(overlap.checked && { allow_overlap: true }),
+    },
+  });
+  const estimate = h("div", { role: "status" }, estimateLine(session, chosen()));
+
+  async function start() {
+    const [obstacle] = (await preflight(session, chosen())).problems;
+    if (obstacle) throw obstacle;
+    await session.client.post("/jobs", { chat: session.chat(), ...chosen() });
+    session.changed();
+    dialog.close(true);
+  }
+
+  const dialog = openDialog({
+    title,
+    body: h(
+      "div",
+      { class: "lw-stack", onchange: () => fill(estimate, estimateLine(session, chosen())) },
+      field("Profile", profile),
+      about.scene && [field("Style", style), field("Previous memories as context", previous)],
+      field("Also read hidden messages", hidden),
+      isNew
+        ? [field("Allow overlap with other memories", overlap), field("Review before saving", review)]
+        : h("p", { class: "lw-muted" }, "The entry stays as it is until you approve the new text."),
+      estimate,
+    ),
+    actions: [
+      button("Cancel", () => dialog.close()),
+      action(session, isNew ? "Create memory" : "Regenerate", start, { class: "lw-primary" }),
+    ],
+  });
+  return Boolean(await dialog.closed);
+}
+
+/** @param {(string | number)[][]} options */
+const choice = (options) => select([["", "As in the settings"], ...options]);
+
+const checkbox = () => h("input", { type: "checkbox" });

@@ -1,0 +1,33 @@
+/** Living beside the Memory Books extension, whose command and macro names Lorewright otherwise answers to. */
+
+import { context, load } from "../program.js";
+
+/** @import {Session} from "./index.js" */
+
+const extensions = await load("extensions");
+
+/** By its manifest, because it registers its commands some seconds after everything else has loaded. */
+export function hasMemoryBooks() {
+  const { extensionSettings, getExtensionManifest } = context();
+  /** @type {string[]} */
+  const installed = extensions.extensionNames;
+  return installed
+    .filter((folder) => !extensionSettings.disabledExtensions.includes(folder))
+    .some((folder) =>
+      [folder, getExtensionManifest(folder)?.display_name].some((name) => /memory ?books$/i.test(name)),
+    );
+}
+
+/** @param {Session} session */
+export function warnOfDoubleAutomation(session) {
+  if (!hasMemoryBooks()) return;
+  let warned = false;
+  session.onChange(() => {
+    const theirs = context().extensionSettings.STMemoryBooks?.moduleSettings?.autoSummaryEnabled;
+    if (warned || !theirs || !session.state()?.settings.auto_memory.enabled) return;
+    warned = true;
+    const cost =
+      "Memory Books and Lorewright both make memories automatically, so each scene is paid for and saved twice.";
+    session.notify(`${cost} Turn that off in one of them.`, "warning");
+  });
+}

@@ -1,0 +1,108 @@
+/** The bar above the message box that sums up the marked scene and makes a memory of it. */
+
+import { ApiError } from "../../components/client.js";
+import { action, button, fill, h } from "../../components/dom.js";
+import { count, dotted, messageRange, sentenceCase } from "../../components/format.js";
+import { context } from "../program.js";
+import { estimateLine, openJobOptions } from "./job-options.js";
+import { onMessages } from "./messages.js";
+import { markScene, onScene, scene } from "./scene.js";
+
+/** @import {Session} from "./index.js" */
+
+const SPEAKERS_SHOWN = 4;
+
+/** @param {Session} session */
+export function installSceneBar(session) {
+  const bar = h("section", { class: "lw-root lw-scene-bar", "aria-label": "Marked scene" });
+  let drawn = "";
+  function draw() {
+    const { start, end } = scene();
+    const view = session.state();
+    const outline = JSON.stringify([start, end, view?.revision, view?.highest_processed, view?.settings]);
+    if (outline === drawn) return;
+    drawn = outline;
+    bar.hidden = start === null && end === null;
+    if (start !== null && end !== null) fill(bar, whole(session, { start, end }));
+    else fill(bar, bar.hidden ? [] : half(session, start, end));
+  }
+  document.getElementById("form_sheld")?.before(bar);
+  onScene(draw);
+  onMessages(draw);
+  session.onChange(draw);
+  draw();
+}
+
+/**
+ * Submits the marked scene, and clears the markers unless the job is blocked.
+ * @param {Session} session
+ * @returns {Promise<any>} The job.
+ */
+export async function rememberScene(session) {
+  const { start, end } = scene();
+  if (start === null || end === null) {
+    const hint = "Use the two arrows among a message's actions, or /lw-scenememory 10-15.";
+    throw new ApiError({ code: "no_scene", message: "Mark the start and the end of a scene first.", hint });
+  }
+  const job = await session.submit("memory", { start, end });
+  if (job.state !== "blocked") markScene({});
+  return job;
+}
+
+/**
+ * @param {Session} session
+ * @param {{start: number, end: number}} range
+ */
+function whole(session, range) {
+  const request = { kind: "memory", params: range };
+  /** @type {{name: string}[]} */
+  const messages = context().chat.slice(range.start, range.end + 1);
+  const speakers = [...new Set(messages.map(({ name }) => name))];
+  const named = speakers.slice(0, SPEAKERS_SHOWN).join(", ") + (speakers.length > SPEAKERS_SHOWN ? "…" : "");
+  async function withOptions() {
+    if (await openJobOptions(session, "Create memory", request, { scene: true })) markScene({});
+  }
+  return [
+    h(
+      "div",
+      { class: "lw-grow", role: "status" },
+      h("strong", null, sentenceCase(messageRange(range))),
+      h("span", { class: "lw-muted" }, ` · ${dotted(count(messages.length, "message"), named)}`),
+      estimateLine(session, request),
+    ),
+    h(
+      "div",
+      { class: "lw-row" },
+      action(session, "Create memory", () => rememberScene(session), { class: "lw-primary", "data-key": "create" }),
+      action(session, "Options…", withOptions, { "data-key": "options" }),
+      clearButton(),
+    ),
+  ];
+}
+
+/**
+ * @param {Session} session
+ * @param {number | null} start
+ * @param {number | null} end
+ */
+function half(session, start, end) {
+  const firstNew = (session.state()?.highest_processed ?? -1) + 1;
+  const [advice, shortcut] =
+    end === null
+      ? [
+          `The scene starts at message ${start}. Now mark its end.`,
+          button("End at the latest message", () => markScene({ start, end: context().chat.length - 1 })),
+        ]
+      : [
+          `The scene ends at message ${end}. Now mark its start.`,
+          firstNew <= end && button(`Start at message ${firstNew}`, () => markScene({ start: firstNew, end })),
+        ];
+  return [
+    h("div", { class: "lw-grow", role: "status" }, advice),
+    h("div", { class: "lw-row" }, shortcut, clearButton()),
+  ];
+}
+
+function clearButton() {
+  return button("Clear", () => markScene({}), { class: "lw-quiet", "data-key": "clear" });
+}
