@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from lorewright import resources
-from lorewright.errors import Invalid, LorewrightError
+from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import books, chats, coverage, entries, prompt_library
+from lorewright.store.context_settings import Context, additional_context
 from lorewright.store.ledger import lanes
-from lorewright.store.tables import Entry
+from lorewright.store.tables import Chat, Entry
 from lorewright.story.entries import title_of
 from lorewright.story.messages import Message
 from lorewright.story.prompts import assemble, quoted_entries, section
 from lorewright.story.ranges import Span, requested_span
+from lorewright.story.scene_breaks import cut, scene_starts
 from lorewright.story.scenes import Scene
-from lorewright.story.settings import PreviousMemories
+from lorewright.story.settings import PreviousMemories, Settings
 from lorewright.story.text import Name, fill
 from worker.kind import Preflight, RangeParams, Request
 
@@ -47,9 +49,40 @@ def pin_scene(request: Request[S]) -> Span:
     )
 
 
+def chunks_of(request: Request[Any], span: Span, size: int, *, whole_only: bool = False) -> list[Span]:
+    starts: set[int] = set()
+    if request.settings.end_at_scene_breaks:
+        starts = scene_starts(chats.messages(request.tx, request.chat, Span(span.start, span.end + 1)))
+    return cut(span, size, starts, whole_only=whole_only)
+
+
+def require_book(chat: Chat, settings: Settings) -> None:
+    """That the chat has a Memory Book to write to, or may create one."""
+    if chat.book:
+        entries.require_writable(chat.book)
+    elif not settings.auto_create_book:
+        raise books.no_book()
+
+
+def require_writer(request: Request[Any]) -> None:
+    """That a model will write the memory, or that excerpts will do."""
+    if not request.profile_name and not request.settings.allow_excerpts:
+        raise no_profile()
+
+
+def no_profile() -> Conflict:
+    return Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")
+
+
 @dataclass
 class ScenePlan(Generic[S]):
     request: Request[S]
+
+    @classmethod
+    def of(cls, request: Request[S]) -> "ScenePlan[S]":
+        """Kept on the request, like a cached property, so that preflight and run read the story only once."""
+        plan: ScenePlan[S] = vars(request).setdefault("scene_plan", cls(request))
+        return plan
 
     @cached_property
     def messages(self) -> list[Message]:
@@ -98,9 +131,14 @@ class ScenePlan(Generic[S]):
         filled = fill(style.text, chats.names_of(request.chat))
         return assemble(filled, resources.prompt("parts/memory_rules"), request.language_rule)
 
+    @cached_property
+    def context(self) -> Context:
+        return additional_context(self.request.tx, self.request.settings.context_setting)
+
     def prompt(self, scene: Scene, previous: list[Entry]) -> str:
         return assemble(
             self.instructions,
+            self.context.section,
             section("previous_memories", quoted_entries(entry.data for entry in previous)),
             section("scene", scene.transcript()),
             resources.prompt("parts/memory_closing"),
@@ -113,7 +151,8 @@ class ScenePlan(Generic[S]):
         report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
         self._check_range(report, scenes)
         try:
-            self._check_book()
+            require_book(request.chat, request.settings)
+            require_writer(request)
             for index, scene in enumerate(scenes):
                 if scene.messages and request.profile_name:
                     tokens = estimate_tokens(self.prompt(scene, previous)) + (unwritten_tokens if index else 0)
@@ -123,7 +162,9 @@ class ScenePlan(Generic[S]):
         if report.hidden_skipped:
             message = f"{report.hidden_skipped:,} hidden message(s) will be skipped."
             report.warn("hidden_skipped", message, "Set include_hidden to read them.")
-        if not request.profile_name:
+        if request.profile_name:
+            report.warnings += self.context.warnings
+        elif request.settings.allow_excerpts:
             message = "No model is set up, so memories will be word-for-word excerpts."
             report.warn("excerpts_only", message, "Create a profile to have a model write them.")
 
@@ -162,9 +203,3 @@ class ScenePlan(Generic[S]):
             raise Invalid("no_story", f"Messages {span} hold only comments and empty messages.")
         else:
             raise Invalid("range_gone", "The job's messages have been deleted.", "Cancel the job.")
-
-    def _check_book(self) -> None:
-        if book := self.request.chat.book:
-            entries.require_writable(book)
-        elif not self.request.settings.auto_create_book:
-            raise books.no_book()

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from api.gate import Workspace
 from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
+from lorewright.formats import chat_header
 from lorewright.formats.chat_file import read_chat
 from lorewright.jsontext import JsonObject
 from lorewright.store import branches, chat_files, chats, coverage, deltas, entries, hiding, profiles
@@ -12,6 +13,8 @@ from lorewright.store.database import Tx
 from lorewright.store.tables import Chat
 from lorewright.story.settings import Settings
 from lorewright.story.text import Name
+from worker import automation
+from worker.automation.standing import Automation
 from worker.kind import Position
 
 router = new_router("chats")
@@ -46,6 +49,9 @@ class ChatView(ChatSummary):
     gaps: list[Range]
     stale: list[EntryRef]
     settings: Settings
+    own_settings: JsonObject = Field(description="Only what this chat overrides.")
+    automation: Automation
+    integrity: str | None = Field(description="SillyTavern's own id for the chat file.")
     parent: str | None
     continues: str | None
 
@@ -72,6 +78,10 @@ class NewBranch(NewChat):
     at: Position
 
 
+class Resume(BaseModel, extra="forbid"):
+    action: automation.Remedy = "retry"
+
+
 class HidingView(BaseModel):
     revision: int = Field(description="The revision of the chat that these positions count in.")
     hide: list[Range]
@@ -87,6 +97,9 @@ def chat_view(tx: Tx, chat: Chat) -> ChatView:
         gaps=Range.list_of(coverage.gaps(tx, chat)),
         stale=[EntryRef(book=e.book.name, uid=e.uid) for e in sorted(stale, key=lambda e: (e.book_id, e.uid))],
         settings=chats.settings_of(tx, chat, profiles.find(tx, tx.workspace.default_profile)),
+        own_settings=chat.settings,
+        automation=automation.status(tx, chat),
+        integrity=chat_header.integrity_in(chat.header),
         parent=parent or None,
         continues=continues or None,
     )
@@ -100,10 +113,14 @@ def list_chats(workspace: Workspace, paging: Paged) -> Page[ChatSummary]:
 
 @router.put("/chats/{chat}", openapi_extra=FILE_BODY)
 def put_chat(workspace: Workspace, chat: PathName, body: FileBytes, force: Force = False) -> ChatView:
-    """Import a SillyTavern chat file, or sync the chat with it."""
+    """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work."""
     file = read_chat(body)
     with workspace.write() as tx:
-        return chat_view(tx, chat_files.put(tx, chat, file, force=force))
+        known = chats.find(tx, chat) is not None
+        stored = chat_files.put(tx, chat, file, force=force)
+        if known:
+            automation.start_due(tx, stored)
+        return chat_view(tx, stored)
 
 
 @router.post("/chats/{chat}/sync")
@@ -116,6 +133,7 @@ def sync_chat(workspace: Workspace, chat: PathName, delta: Delta, force: Force =
             raise deltas.out_of_step(f"The changes leave {found.message_count} messages, not {delta.message_count}.")
         if delta.header is not None:
             chat_files.take_header(tx, found, delta.header)
+        automation.start_due(tx, found)
         return ChatSummary(**ChatSummary.fields_of(found))
 
 
@@ -130,7 +148,8 @@ def change_chat(workspace: Workspace, chat: PathName, patch: ChatPatch) -> ChatV
     """A null `book` unbinds it, and a null `highest_processed` clears the boundary."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
-        chats.change_settings(tx, found, patch.settings)
+        with hiding.following_settings(tx, [found]):
+            chats.change_settings(tx, found, patch.settings)
         if patch.id:
             chat_files.rename(tx, found, patch.id)
         if "highest_processed" in patch.model_fields_set:
@@ -164,6 +183,15 @@ def get_hiding(workspace: Workspace, chat: PathName) -> HidingView:
         return HidingView(
             revision=found.revision, hide=Range.list_of(pending.hide), unhide=Range.list_of(pending.unhide)
         )
+
+
+@router.post("/chats/{chat}/automation/resume")
+def resume_automation(workspace: Workspace, chat: PathName, resume: Resume | None = None) -> Automation:
+    """Retry, dismiss or skip the jobs that pause the chat's automation, and start whatever is due."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        automation.resume(tx, found, (resume or Resume()).action)
+        return automation.status(tx, found)
 
 
 @router.post("/chats/{chat}/branches", status_code=201)

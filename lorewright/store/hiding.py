@@ -1,5 +1,7 @@
 """Hiding follows coverage: a message that we hid stays hidden only while a fresh, model-written memory covers it."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sqlalchemy import select, update
@@ -8,9 +10,11 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import chats, coverage
 from lorewright.store.database import Tx
 from lorewright.store.tables import Chat, StoredMessage
-from lorewright.story.entries import disabled_by
+from lorewright.story.entries import OUR_FIELD, disabled_by
 from lorewright.story.ranges import Span, spans_of
 from lorewright.story.settings import AutoHide
+
+_OURS = StoredMessage.hidden_by_us
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,26 @@ class Hiding:
 
 
 def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
-    stale = coverage.stale_in_chat(tx, chat)
+    """The last few remembered messages stay visible even after a branch or an undo has made other ones the last."""
+    rule, stale = _rule(tx, chat), coverage.stale_in_chat(tx, chat)
+    turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
+    last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
     return {
         position
         for entry, positions in coverage.covered(tx, chat, span).items()
         if not entry.excerpt and entry.id not in stale and not _switched_off_by_the_user(entry.data)
+        if not (turned_off and OUR_FIELD in entry.data)  # what came hidden with an imported memory is not our doing
         for position in positions
+        if position <= last
     }
+
+
+def _rule(tx: Tx, chat: Chat) -> AutoHide:
+    return chats.settings_of(tx, chat).auto_hide
+
+
+def _last_to_hide(tx: Tx, chat: Chat, rule: AutoHide) -> int:
+    return (coverage.end_of_memories(tx, chat) or 0) - rule.leave_visible
 
 
 def _switched_off_by_the_user(entry: JsonObject) -> bool:
@@ -36,14 +53,42 @@ def _switched_off_by_the_user(entry: JsonObject) -> bool:
 
 
 def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
-    """After a memory of `saved`, mark the messages that the rule hides. The user's own hiding stays the user's."""
-    if rule.mode == "none":
-        return
-    span = Span(saved.start, saved.end - rule.leave_visible)
-    if rule.mode == "all":
-        span = Span(0, max(saved.end, chat.boundary or 0) - rule.leave_visible)
-    unclaimed = chats.within(chat, span) & StoredMessage.is_story & ~StoredMessage.hidden & ~StoredMessage.hidden_by_us
-    tx.session.execute(update(StoredMessage).where(unclaimed).values(hidden_by_us=True))
+    """After a memory of `saved`, mark the messages that the rule hides.
+
+    `all` goes on from the last message that we hid, so one that the user has shown again further back stays shown.
+    """
+    if rule.mode == "last":
+        _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible))
+    elif rule.mode == "all":
+        ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _OURS)
+        start = tx.first(ours.order_by(StoredMessage.position.desc())) or 0
+        _claim(tx, chat, Span(start, min(saved.end, _last_to_hide(tx, chat, rule))))
+
+
+@contextmanager
+def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
+    """Around a change of settings: a chat whose rule has changed applies it to the memories that it already has."""
+    before = [_rule(tx, chat) for chat in affected]
+    yield
+    for chat, old in zip(affected, before, strict=True):
+        if (rule := _rule(tx, chat)) == old:
+            continue
+        if rule.mode == "none":
+            not_hidden_yet = chats.within(chat) & _OURS & ~StoredMessage.hidden
+            tx.session.execute(update(StoredMessage).where(not_hidden_yet).values(hidden_by_us=False))
+        for latest in coverage.memories_before(tx, chat, chat.message_count, 1) if rule.mode != "none" else ():
+            start = 0 if rule.mode == "all" else latest.start or 0
+            _claim(tx, chat, Span(start, _last_to_hide(tx, chat, rule)))
+
+
+def _claim(tx: Tx, chat: Chat, span: Span) -> None:
+    """The user's own hiding stays the user's, now and later: so nothing is claimed that we would not hide."""
+    covered = (
+        p for entry, positions in coverage.covered(tx, chat, span).items() if not entry.excerpt for p in positions
+    )
+    for positions in chats.batches(covered):
+        unclaimed = chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_OURS
+        tx.session.execute(update(StoredMessage).where(unclaimed).values(hidden_by_us=True))
 
 
 def adopt(tx: Tx, chat: Chat, span: Span) -> None:
@@ -53,7 +98,7 @@ def adopt(tx: Tx, chat: Chat, span: Span) -> None:
 
 
 def pending(tx: Tx, chat: Chat) -> Hiding:
-    query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), StoredMessage.hidden_by_us)
+    query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _OURS)
     ours = tx.session.execute(query).all()
     allowed = may_be_hidden(tx, chat) if ours else set()
     return Hiding(

@@ -3,8 +3,17 @@
 from functools import cache
 
 from lorewright import resources
+from lorewright.errors import Problem
+from lorewright.store import chats
+from lorewright.store.database import Tx
 from lorewright.store.documents import Collection
+from lorewright.store.tables import Chat
+from lorewright.story.ranges import Span
+from lorewright.story.settings import SidePromptChoices
 from lorewright.story.side_prompts import SidePrompt, SidePromptSet
+from lorewright.story.trackers import Lineup, lineup_of_prompts, lineup_of_set
+
+_OPENING = Span(0, 9)
 
 
 @cache
@@ -18,3 +27,31 @@ def _built_in() -> dict[str, SidePrompt]:
 
 SIDE_PROMPTS = Collection("side_prompt", SidePrompt, _built_in)
 SETS = Collection("side_prompt_set", SidePromptSet)
+
+
+def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> Lineup:
+    """The chat's trackers that have an automatic trigger. A set stands in for the enabled flags, even once deleted."""
+    templates = SIDE_PROMPTS.all(tx)
+    triggered = {key: template for key, template in templates.items() if template.after_memory or template.interval}
+    if not (set_key := _chosen_set(tx, chat, choices)):
+        return lineup_of_prompts({key: template for key, template in triggered.items() if template.enabled})
+    if (chosen := SETS.find(tx, set_key)) is None:
+        message = f"The Side Prompt set {set_key!r} no longer exists, so no tracker runs by itself."
+        hint = "Choose another set, or the individually enabled prompts."
+        return Lineup(warnings=[Problem(code="side_prompt_set_not_found", message=message, hint=hint)])
+    lineup = lineup_of_set(chosen, templates, {}, chats.names_of(chat))
+    return Lineup([tracker for tracker in lineup.trackers if tracker.key in triggered], lineup.warnings)
+
+
+def _chosen_set(tx: Tx, chat: Chat, choices: SidePromptChoices) -> str:
+    if choices.set is not None:
+        return choices.set
+    if choices.default_group_set != choices.default_solo_set and _is_group(tx, chat):
+        return choices.default_group_set
+    return choices.default_solo_set
+
+
+def _is_group(tx: Tx, chat: Chat) -> bool:
+    """Only in a group does SillyTavern note which card spoke, starting with the greeting."""
+    replies = (m for m in chats.messages(tx, chat, _OPENING) if not m.is_user and m.note_type is None)
+    return next((bool(reply.data.get("original_avatar")) for reply in replies), False)

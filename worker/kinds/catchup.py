@@ -6,10 +6,11 @@ from lorewright import limits
 from lorewright.jsontext import JsonObject
 from lorewright.story.ranges import Span, spans_of
 from worker.attempt import Attempt
+from worker.automation import trackers
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Preflight, Request
 from worker.kinds import memory
-from worker.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
+from worker.scene_plan import LANE, SceneParams, ScenePlan, chunks_of, pin_scene
 
 _TOKENS_IN_A_MEMORY = 300
 
@@ -25,7 +26,7 @@ def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
     if plan.skips_remembered and plan.remembered:
         story = [m.position for m in plan.messages if m.is_story and m.position not in plan.remembered]
         stretches = spans_of(story, across={m.position for m in plan.messages if not m.is_story})
-    return [chunk for stretch in stretches for chunk in stretch.chunks(plan.request.params.interval)]
+    return [chunk for stretch in stretches for chunk in chunks_of(plan.request, stretch, plan.request.params.interval)]
 
 
 class Chunks(ChangeSet):
@@ -41,6 +42,8 @@ class Chunks(ChangeSet):
         )
         for chunk in _chunks(plan):
             commit.spawn(memory.KIND, each, chunk)
+        if commit.job.automatic and not commit.children:  # all remembered: the next sync must not ask again
+            commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
         commit.await_children()
         return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": []}
 
@@ -62,6 +65,7 @@ class Catchup(Kind[CatchupParams]):
         plan, count = ScenePlan(request), request.params.previous_memories or 0
         previous = plan.previous(count)
         plan.check(report, _chunks(plan), previous, (count - len(previous)) * _TOKENS_IN_A_MEMORY)
+        trackers.announce(request, report)
 
     def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
         return Chunks()

@@ -4,6 +4,9 @@ import secrets
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
+from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
 from lorewright.store import books, chats, hiding, numbering, sources
@@ -14,6 +17,7 @@ from lorewright.story.excerpts import write_excerpts
 from lorewright.story.ranges import Span
 from lorewright.story.titles import TitleFormat
 from worker.attempt import Attempt
+from worker.automation import memories, trackers
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Outdated, Preflight, Request
 from worker.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
@@ -30,6 +34,7 @@ class NewMemory(ChangeSet):
     """Nothing, if there was nothing to read."""
     excerpt: bool = False
     hidden_skipped: int = 0
+    warnings: list[Problem] = Field([])
 
     def apply(self, commit: Commit[MemoryParams]) -> JsonObject:
         chat, span = commit.request.chat, commit.request.span
@@ -45,7 +50,9 @@ class NewMemory(ChangeSet):
             chat.boundary = max(span.end, chat.boundary or 0)
         if result["memories"] and not self.excerpt:
             hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span)
-        return result
+        warnings = self.warnings + (trackers.start_after_memory(commit) if result["memories"] else [])
+        memories.carry_on(commit)
+        return result | {"warnings": [warning.model_dump() for warning in warnings]}
 
     def _make_way(self, commit: Commit[MemoryParams]) -> bool:
         """Delete the excerpts that this replaces. False if the very same ones are already there."""
@@ -112,12 +119,13 @@ class Memory(Kind[MemoryParams]):
         return _previous_count(request) == 0
 
     def preflight(self, request: Request[MemoryParams], report: Preflight) -> None:
-        plan = ScenePlan(request)
+        plan = ScenePlan.of(request)
         plan.check(report, [request.span], plan.previous(_previous_count(request)))
+        trackers.announce(request, report)
 
     def run(self, attempt: Attempt[MemoryParams]) -> NewMemory:
         with attempt.read() as request:
-            plan = ScenePlan(request)
+            plan = ScenePlan.of(request)
             scene = plan.scene()
             memory = NewMemory(sources=scene.sources, hidden_skipped=len(scene.hidden))
             if not scene.messages:
@@ -127,6 +135,7 @@ class Memory(Kind[MemoryParams]):
                 memory.draft, memory.excerpt = write_excerpts(scene.messages, background), True
                 return memory
             prompt = plan.prompt(scene, plan.previous(_previous_count(request)))
+            memory.warnings = plan.context.warnings
         memory.draft = attempt.ask("memory", prompt, read_memory, MEMORY_SCHEMA)
         return memory
 

@@ -1,0 +1,79 @@
+import pytest
+
+from tests.support.chats import edit, hide, story
+
+
+@pytest.fixture(autouse=True)
+def _tale(api, model):
+    api.use(model)
+    api.put_chat(35)
+
+
+def remember(api, **rule):
+    """Three memories of 0-29."""
+    api.configure(auto_hide=rule)
+    return [api.run("memory", start=start, end=start + 9) for start in (0, 10, 20)]
+
+
+def pending(api, chat="tale"):
+    hiding = api.get(f"/chats/{chat}/hiding")
+    return {way: [(span["start"], span["end"]) for span in hiding[way]] for way in ("hide", "unhide") if hiding[way]}
+
+
+def apply_hiding(api):
+    """What the extension does. Returns the messages."""
+    messages = api.exported()[1:]
+    api.put_chat(messages)
+    assert pending(api) == {}
+    return messages
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("none", {}), ("all", {"hide": [(0, 27)]}), ("last", {"hide": [(0, 7), (10, 17), (20, 27)]})]
+)
+def test_each_mode_leaves_the_last_messages_visible(api, mode, expected):
+    remember(api, mode=mode, leave_visible=2)
+    assert pending(api) == expected
+
+
+def test_a_branch_at_24_has_20_to_24_visible(api):
+    remember(api, mode="all", leave_visible=0)
+    apply_hiding(api)
+    api.post("/chats/tale/branches", {"id": "fork", "at": 24})
+    assert pending(api, "fork") == {"unhide": [(20, 24)]}
+    assert [line["is_system"] for line in api.exported("fork")[1:]] == [True] * 20 + [False] * 5
+
+
+def test_an_undone_a_deleted_and_a_stale_memory_give_their_messages_back(api):
+    _, second, third = remember(api, mode="all", leave_visible=2)
+    messages = apply_hiding(api)
+    api.put_chat(edit(messages, 3))
+    assert pending(api) == {"unhide": [(0, 9)]}
+    api.act(third, "undo")
+    assert pending(api) == {"unhide": [(0, 9), (18, 27)]}
+    api.send("DELETE", api.entry_path(second["result"]["uid"]))
+    assert pending(api) == {"unhide": [(0, 27)]}
+
+
+def test_a_new_rule_applies_to_the_memories_that_are_already_there(api):
+    remember(api)
+
+    def after(**rule):
+        api.configure(auto_hide=rule)
+        changes = pending(api)
+        apply_hiding(api)
+        return changes
+
+    assert after(mode="last") == {"hide": [(20, 27)]}
+    assert after(mode="all") == {"hide": [(0, 19)]}
+    assert after(leave_visible=5) == {"unhide": [(25, 27)]}
+    assert after(mode="none") == {"unhide": [(0, 24)]}
+
+
+def test_what_the_user_hides_or_shows_stays_that_way(api):
+    api.configure(auto_hide={"mode": "all", "leave_visible": 0})
+    api.run("memory", start=5, end=9)
+    api.put_chat(hide(story(35), {2, 5, 6, 7, 8, 9}))
+    api.put_chat(hide(story(35), {2, 5, 7, 8, 9}))
+    api.run("memory", start=10, end=19)
+    assert pending(api) == {"hide": [(10, 19)]}
