@@ -1,0 +1,68 @@
+/** Memories that are made as the chat grows, and the way on when they have stopped. */
+
+import { path } from "../client.js";
+import { action, h, live, problem } from "../dom.js";
+import { count, sentenceCase } from "../format.js";
+import { cautions, pill, row, stack } from "./kit/blocks.js";
+import { advanced, check, number } from "./kit/fields.js";
+import { chatView } from "./kit/options.js";
+import { settingsForm } from "./kit/settings-form.js";
+
+/** @import {Host} from "../host.js" */
+/** @import {Values} from "./kit/form.js" */
+
+/** @type {Record<string, string>} */
+const LEVELS = { waiting: "success", due: "info", running: "info", paused: "warning", postponed: "warning" };
+
+/** @param {Host} host */
+export function automaticPanel(host) {
+  const chat = host.chat();
+  return stack(
+    chat && live(host, async () => standing(host, chat, (await chatView(host, chat)).automation)),
+    settingsForm(host, () => [
+      check("auto_memory.enabled", "Make memories automatically", { help: "Each one is a call to your model." }),
+      number("auto_memory.interval", "Messages in a memory", { props: { min: 1, max: 10_000 } }),
+      ...advanced(
+        number("auto_memory.buffer", "Newest messages to leave alone", {
+          help: "So that you can still swipe or edit them.",
+          props: { min: 0, max: 10_000 },
+        }),
+        check("end_at_scene_breaks", "End a memory at the nearest scene break", {
+          help: "A divider, a time skip or a long pause. Catch-ups do the same.",
+        }),
+      ),
+    ]),
+  );
+}
+
+/** @type {(host: Host, chat: string, automation: Values) => HTMLElement} */
+function standing(host, chat, { memory, trackers, warnings }) {
+  const paused = [memory, ...trackers].some((status) => status.state === "paused");
+  /** @type {(label: string, choice: string, title: string, look?: string) => HTMLElement} */
+  function resume(label, choice, title, look) {
+    const work = () => host.client.post(path`/chats/${chat}/automation/resume`, { action: choice });
+    return action(host, label, () => work().then(() => host.changed()), { title, class: look });
+  }
+  return h(
+    "div",
+    { class: "lw-card lw-stack", role: "group", "aria-label": "In this chat" },
+    statusOf("Memories in this chat", memory),
+    trackers.map((/** @type {Values} */ tracker) => statusOf(tracker.title, tracker)),
+    cautions(warnings),
+    paused &&
+      row(
+        resume("Retry and resume", "retry", "Run the job that stopped again", "lw-primary"),
+        resume("Skip these messages", "skip", "Go on after them; they are listed as a gap"),
+        resume("Dismiss and start afresh", "dismiss", "Forget the job that stopped, and make a new one when due"),
+      ),
+  );
+}
+
+/** @type {(name: string, status: Values) => HTMLElement} */
+function statusOf(name, { state, reason, messages_to_go }) {
+  const next = state === "waiting" && `Next in ${count(messages_to_go, "message")}`;
+  return stack(
+    row(h("span", { class: "lw-grow" }, name), pill(next || sentenceCase(state), LEVELS[state])),
+    reason && problem(reason, "warning"),
+  );
+}

@@ -1,0 +1,69 @@
+/** "Why was this not remembered?": whether an entry would reach the prompt, and what stops it. */
+
+import { path } from "../client.js";
+import { h, problem } from "../dom.js";
+import { dotted } from "../format.js";
+import { actionForm, cautions, itemCard, note, pill, stack } from "./kit/blocks.js";
+import { advanced, check, choice, number, text } from "./kit/fields.js";
+import { chatView, entriesOf, entryOption } from "./kit/options.js";
+
+/** @import {Host} from "../host.js" */
+/** @import {Values} from "./kit/form.js" */
+
+/** @type {(host: Host & {flush?: () => Promise<void>}, chat: string) => HTMLElement} */
+export function diagnosisPanel(host, chat) {
+  async function fields() {
+    const view = await chatView(host, chat);
+    const entries = await entriesOf(host, view.book);
+    const last = { min: 0, max: view.message_count - 1, placeholder: "The last one" };
+    return [
+      choice("uid", "Entry", entries.map(entryOption), { help: entries.length ? "" : "This chat has no entries yet." }),
+      number("at", "For the reply after message", { blank: null, props: last }),
+      ...advanced(
+        text("speaker", "Who is replying", { blank: null }),
+        number("scan_depth", "Scan depth", {
+          help: "Match your World Info settings, here and below.",
+          props: { min: 0 },
+        }),
+        check("include_names", "Include names"),
+        check("recursive", "Recursive scan"),
+        check("case_sensitive", "Case sensitive"),
+        check("match_whole_words", "Match whole words"),
+      ),
+    ];
+  }
+  return stack(
+    note("Choose the entry that the character seems to have forgotten. No model is called."),
+    actionForm(host, {
+      label: "Check",
+      fields,
+      values: { scan_depth: 2, include_names: true, recursive: true, case_sensitive: false, match_whole_words: true },
+      async run(query) {
+        await host.flush?.();
+        return report(await host.client.get(path`/chats/${chat}/activation`, query));
+      },
+    }),
+  );
+}
+
+/** @param {Values} verdict */
+const report = ({ activates, summary, blockers, notes, keywords }) =>
+  stack(
+    problem({ message: summary }, activates ? "info" : "warning"),
+    blockers.map((/** @type {Values} */ blocker) => problem(blocker)),
+    notes.map((/** @type {Values} */ remark) => problem(remark, "info")),
+    keywords.length > 0 && h("ul", { class: "lw-list lw-stack", "aria-label": "Keywords" }, keywords.map(keywordCard)),
+  );
+
+/** @param {Values} found */
+const keywordCard = ({ keyword, secondary, in_scan, last_seen, fire_rate, problems }) =>
+  itemCard(keyword, {
+    badges: [secondary && pill("Secondary"), in_scan ? pill("In reach", "success") : pill("Out of reach")],
+    summary: [
+      dotted(
+        last_seen === null ? "Never said" : `Last said in message ${last_seen}`,
+        fire_rate > 0 && `in ${Math.ceil(fire_rate * 100)}% of messages`,
+      ),
+      cautions(problems),
+    ],
+  });

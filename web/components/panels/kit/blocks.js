@@ -1,0 +1,118 @@
+/** The pieces that panels are laid out with. */
+
+import { openDialog } from "../../dialog.js";
+import { action, button, fill, h, mounted, problem } from "../../dom.js";
+import { Form, valid } from "./form.js";
+
+/** @import {Child} from "../../dom.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Fields, Values} from "./form.js" */
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const stack = (...children) => h("div", { class: "lw-stack" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const row = (...children) => h("div", { class: "lw-row" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const note = (...children) => h("p", { class: "lw-muted" }, ...children);
+
+/** @type {(label: string, level?: string) => HTMLElement} */
+export const pill = (label, level) => h("span", { class: ["lw-pill", level && `lw-${level}`] }, label);
+
+/** @type {(warnings: unknown[]) => HTMLElement[]} */
+export const cautions = (warnings) => warnings.map((warning) => problem(warning, "warning"));
+
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+export const section = (title, ...children) =>
+  h("section", { class: "lw-section lw-stack", "aria-label": title }, h("h3", null, title), ...children);
+
+/** @type {(name: string, parts: {badges?: Child, summary?: Child, actions?: Child}) => HTMLElement} */
+export const itemCard = (name, { badges, summary, actions }) =>
+  h(
+    "li",
+    { class: "lw-card lw-item lw-stack", "aria-label": name },
+    row(h("strong", null, name), badges),
+    summary && h("div", { class: "lw-item lw-muted lw-stack" }, summary),
+    actions && row(actions),
+  );
+
+/**
+ * A block that stays in place and is handed fresh data on every change. Unlike `live`, it can hold a form.
+ * @template Data
+ * @param {Host} host
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => void} show
+ * @param {...Child} children Unseen until the first data is shown.
+ */
+export function following(host, load, show, ...children) {
+  const status = h("div", { class: "lw-status lw-stack" }, note("Loading…"));
+  const content = h("div", { class: "lw-stack", hidden: true }, ...children);
+  let latest = 0;
+  async function refresh() {
+    const turn = ++latest;
+    try {
+      const data = await load();
+      if (turn !== latest) return;
+      show(data);
+      content.hidden = false;
+      fill(status);
+    } catch (error) {
+      if (turn === latest) fill(status, problem(error), row(button("Try again", refresh)));
+    }
+  }
+  function start() {
+    refresh();
+    return host.onChange(refresh);
+  }
+  return mounted(start, { class: "lw-stack" }, status, content);
+}
+
+/**
+ * A form with one button. What `run` answers, or why it failed, is shown below.
+ * @param {Host} host
+ * @param {object} spec
+ * @param {string} spec.label
+ * @param {() => Promise<Fields>} spec.fields
+ * @param {Values} [spec.values]
+ * @param {(values: Values) => Promise<Child>} spec.run It is given the values of the fields that are on show.
+ */
+export function actionForm(host, { label, fields, values, run }) {
+  const form = new Form().show([], values);
+  const result = h("div", { class: "lw-status", role: "status" });
+  async function submit() {
+    fill(result);
+    if (valid(form.element)) fill(result, await run(form.shown).catch((error) => problem(form.reworded(error))));
+  }
+  const go = row(action(host, label, submit, { class: "lw-primary" }));
+  return following(host, fields, (fresh) => form.show(fresh), form.element, go, result);
+}
+
+/**
+ * A form in a dialog, which stays open if `submit` fails or answers false.
+ * @param {Host} host
+ * @param {object} spec
+ * @param {string} spec.title
+ * @param {Fields} spec.fields
+ * @param {Values} spec.values
+ * @param {(values: Values) => unknown} spec.submit
+ * @param {string} [spec.confirm]
+ * @param {(form: Form) => Child} [spec.below]
+ */
+export function formDialog(host, { title, fields, values, submit, confirm = "Save", below }) {
+  const form = new Form().show(fields, values);
+  async function finish() {
+    try {
+      if (valid(form.element) && (await submit(form.values)) !== false) dialog.close();
+    } catch (error) {
+      throw form.reworded(error);
+    }
+  }
+  const dialog = openDialog({
+    title,
+    body: [form.element, stack(below?.(form))],
+    actions: [button("Cancel", () => dialog.close()), action(host, confirm, finish, { class: "lw-primary" })],
+    unsaved: () => form.touched,
+  });
+  /** @type {HTMLElement | null} */ (form.element.querySelector("input, select, textarea"))?.focus();
+}

@@ -1,0 +1,94 @@
+/** Settings that are saved as they are changed, for all chats or for the open one. */
+
+import { path } from "../../client.js";
+import { button, fill, h, problem } from "../../dom.js";
+import { following, pill } from "./blocks.js";
+import { Form, fieldsFor, valid, valueAt, withValue } from "./form.js";
+
+/** @import {Host} from "../../host.js" */
+/** @import {Field, Fields, Values} from "./form.js" */
+
+/**
+ * @param {Host} host
+ * @param {() => Fields | Promise<Fields>} loadFields
+ */
+export function settingsForm(host, loadFields) {
+  const { client } = host;
+  const chat = host.chat();
+  const chatPath = chat && path`/chats/${chat}`;
+  const form = new Form({ onchange: (field, value, row) => valid(row) && save(field, value, forChat), mark });
+  const scopes = h("div", { class: "lw-row", role: "group", "aria-label": "These settings apply to" });
+  const saved = h("span", { class: "lw-muted", role: "status" });
+  const failure = h("div", { class: "lw-status", role: "alert" });
+  /** @type {{fields: Fields, general: Values, view: Values | null}} */
+  let data;
+  /** @type {boolean | undefined} */
+  let forChat;
+  let saving = Promise.resolve();
+  let unsaved = 0;
+
+  /** @param {Field} field */
+  const overridden = ({ key }) => valueAt(data.view?.own_settings, key) !== undefined;
+
+  async function load() {
+    const [fields, general, view] = await Promise.all([
+      loadFields(),
+      client.get("/settings"),
+      chatPath ? client.get(chatPath) : null,
+    ]);
+    return { fields, general, view };
+  }
+
+  /** @param {typeof data} fresh */
+  function show(fresh) {
+    if (unsaved) return; // it would put back what the user has just changed, and another refresh follows the save
+    data = fresh;
+    forChat ??= fieldsFor(data.fields, data.view?.settings ?? data.general).some(overridden);
+    draw();
+  }
+
+  function draw() {
+    fill(scopes, chat && [scope("All chats", false), scope("This chat", true)], saved);
+    /** @param {Values} values */
+    const offered = (values) => fieldsFor(data.fields, values).filter((field) => forChat || !field.chatOnly);
+    form.show(offered, forChat ? data.view?.settings : data.general);
+  }
+
+  /** @type {(label: string, value: boolean) => HTMLElement} */
+  function scope(label, value) {
+    function choose() {
+      forChat = value;
+      fill(saved);
+      draw();
+    }
+    return button(label, choose, { "aria-pressed": forChat === value, "data-key": label });
+  }
+
+  /** @param {Field} field */
+  function mark(field) {
+    const props = { class: "lw-quiet", "aria-label": `Reset ${field.label}`, "data-key": "reset" };
+    const reset = button("Reset", () => save(field, null, true), props);
+    return overridden(field) && [pill(forChat ? "Set for this chat" : "This chat has its own", "info"), reset];
+  }
+
+  /** @type {(field: Field, value: unknown, inChat?: boolean) => void} */
+  function save({ key }, value, inChat) {
+    const patch = withValue({}, key, value);
+    unsaved += 1;
+    fill(saved, "Saving…");
+    saving = saving.then(async () => {
+      try {
+        await (inChat && chatPath ? client.patch(chatPath, { settings: patch }) : client.patch("/settings", patch));
+        fill(failure);
+        fill(saved, unsaved > 1 ? "Saving…" : "Saved");
+      } catch (error) {
+        fill(failure, problem(form.reworded(error)));
+        fill(saved, "Not saved");
+      }
+      unsaved -= 1;
+      host.changed();
+    });
+  }
+
+  return following(host, load, show, scopes, failure, form.element);
+}
