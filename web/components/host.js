@@ -16,6 +16,7 @@
  *   finish. Returns a function that unsubscribes.
  * @property {() => void} changed "I changed something on the service: refresh and poll now."
  * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
+ * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
  */
 
 /** A set of listeners, such as the one behind a host's `onChange` and `changed`. */
