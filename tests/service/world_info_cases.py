@@ -23,6 +23,7 @@ def as_book(entries):
 
 ABSENT, SECONDARY = ["no_keyword_in_scan"], ["secondary_keywords"]
 GATE = lore("gate", comment="Gate", content="Its keeper is Odo.")
+LONG = lore("gate", content="Far too much lore. " * 40)
 OFF_AT_LEVEL_ONE = lore(delayUntilRecursion=1, disable=True)
 
 CASES = {
@@ -74,6 +75,6 @@ CASES = {
     "just late enough": ([lore("pell", delay=21)], {}, []),
     "no chance": ([lore("pell", useProbability=True, probability=0)], {}, ["probability"]),
     "every blocker at once": ([lore("moon", disable=True, content="")], {}, ["empty", "disabled", *ABSENT]),
-    "crowded out": ([lore("pell"), GATE | {"order": 200}], {"budget": 7}, ["over_budget"]),
-    "first in line": ([lore("pell"), GATE | {"order": 1}], {"budget": 7}, []),
+    "crowded out": ([lore("pell"), LONG | {"order": 200}], {"budget": 50}, ["over_budget"]),
+    "first in line": ([lore("pell"), LONG | {"order": 1}], {"budget": 50}, []),
 }
