@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import Literal
 
@@ -109,12 +109,23 @@ def is_regex(key: str) -> bool:
     return _REGEX_KEY.fullmatch(key.strip()) is not None
 
 
+def _has_word(text: str, word: str) -> bool:
+    """As in JavaScript, `é` ends a word. The pattern starts with the word itself, which makes it fast to look for."""
+    literal = re.escape(word)
+    return re.search(rf"{literal}(?<!\w{literal})(?!\w)", text, re.ASCII) is not None
+
+
 @dataclass(frozen=True)
 class Matcher:
     settings: ScanSettings
     names: Mapping[str, str]
     """For `{{user}}` and `{{char}}`."""
     regex_test: RegexTest
+
+    @cached_property
+    def _lowered(self) -> Callable[[str], str]:
+        """Every key of every entry searches the same few long texts."""
+        return cache(str.lower)
 
     def scanned(self, message: Message) -> str:
         return _START + (f"{message.speaker}: {message.text}" if self.settings.include_names else message.text)
@@ -133,10 +144,9 @@ class Matcher:
         if regex and (found := self.regex_test(regex[1], regex[2], texts)) is not None:
             return found
         if not lore.overriding("caseSensitive", self.settings.case_sensitive):
-            key, texts = key.lower(), [text.lower() for text in texts]
+            key, texts = key.lower(), list(map(self._lowered, texts))
         if lore.overriding("matchWholeWords", self.settings.match_whole_words) and len(key.split()) == 1:
-            word = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)", re.ASCII)  # as in JavaScript, é ends a word
-            return [key in text and word.search(text) is not None for text in texts]
+            return [key in text and _has_word(text, key) for text in texts]
         return [key in text for text in texts]
 
     def found(self, lore: Lore, keys: list[str], text: str) -> list[str]:
@@ -146,8 +156,13 @@ class Matcher:
         found = [self.hits(lore, key, [text])[0] for key in lore.secondary_keys]
         return not found or lore.logic.holds(found)
 
+    def may_fire(self, lore: Lore, part: str) -> bool:
+        """An entry fires on a text only if this holds for some part of it."""
+        return lore.needs_no_key or any(is_regex(key) or self.hits(lore, key, [part])[0] for key in lore.keys)
+
     def fires(self, lore: Lore, text: str) -> bool:
-        return lore.needs_no_key or (bool(self.found(lore, lore.keys, text)) and self.secondary_keys_allow(lore, text))
+        primary = (self.hits(lore, key, [text])[0] for key in lore.keys)
+        return lore.needs_no_key or (any(primary) and self.secondary_keys_allow(lore, text))
 
 
 @dataclass
@@ -165,20 +180,25 @@ class Scan:
     level: int = 0
     """The highest "delay until recursion" level that was let in."""
     _tokens: int = 0
+    _texts: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def text(self, lore: Lore, *, chat_only: bool = False) -> str:
         if not (depth := self.matcher.depth(lore)):
             return ""
-        messages = [self.matcher.scanned(message) for message in reversed(self.visible[-depth:])]
-        contents = [] if chat_only else [_START + self.matcher.substituted(other.content) for other in self.recursed]
-        return "\n".join(messages + contents)
+        recursed = [] if chat_only else self.recursed
+        if (extent := (depth, len(recursed))) not in self._texts:
+            messages = [self.matcher.scanned(message) for message in reversed(self.visible[-depth:])]
+            contents = [_START + self.matcher.substituted(other.content) for other in recursed]
+            self._texts[extent] = "\n".join(messages + contents)
+        return self._texts[extent]
 
     def run(self, every: Sequence[Lore], ruled_out: Callable[[Lore], bool], until: Lore) -> None:
         """`every` entry is in order of priority. One that is ruled out still opens its level of recursion."""
         settings, waiting = self.matcher.settings, [lore for lore in every if not ruled_out(lore)]
         level, *later_levels = sorted({lore.recursion_level for lore in every} - {0}) or [0]
+        mentioned = {lore for lore in waiting if self.matcher.may_fire(lore, self.text(lore))}
         for step in count(1):
-            new = [lore for lore in waiting if self._fires_now(lore, recursing=step > 1)]
+            new = [lore for lore in waiting if lore in mentioned and self._fires_now(lore, recursing=step > 1)]
             waiting = [lore for lore in waiting if lore not in new]
             self._admit(new)
             feeding = [lore for lore in new if not lore.data.get("preventRecursion")]
@@ -190,6 +210,9 @@ class Scan:
                 level = later_levels.pop(0)
             self.level = level
             self.recursed += feeding
+            # Searching only what was added keeps a long cascade through a large book to one pass over its text.
+            added = self.matcher.substituted("\n".join(lore.content for lore in feeding))
+            mentioned |= {lore for lore in waiting if self.matcher.may_fire(lore, added)}
 
     def _fires_now(self, lore: Lore, recursing: bool) -> bool:
         excluded = recursing and self.matcher.settings.recursive and lore.data.get("excludeRecursion")
