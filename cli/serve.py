@@ -88,12 +88,18 @@ def api(host: Host = _LOOPBACK, port: Port = 8484) -> None:
 
 
 @app.command()
-def worker() -> None:
+def worker(
+    ping: Annotated[bool, typer.Option("--ping", help="Only check that one on this host answers.")] = False,
+) -> None:
     """Run only a worker. Needs Redis."""
     from cli import hosting
-    from worker.node import running_worker
+    from worker.node import require_local_worker, running_worker
 
-    with hosting.open_engine(_configured(needs_broker=True)) as engine, running_worker(engine) as part:
+    config = _configured(needs_broker=True)
+    if ping:
+        require_local_worker(config)
+        return
+    with hosting.open_engine(config) as engine, running_worker(engine) as part:
         say("The worker is running.")
         hosting.serve_until_stopped(part)
 

@@ -11,7 +11,10 @@ from typing import Any
 from celery import Celery
 from celery.worker import state
 from celery.worker.control import control_command
+from kombu.exceptions import OperationalError
 
+from lorewright.config import Config
+from lorewright.errors import Conflict
 from lorewright.jsontext import digest
 from lorewright.store.ledger import controls, jobs, timers
 from worker import celery_app
@@ -53,6 +56,16 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
         reconciler.stop()
         runner.stop()
         consumer.join(timeout=5)
+
+
+def require_local_worker(config: Config) -> None:
+    with celery_app.new_app(config.broker_url, publisher=True) as app:
+        try:
+            if app.control.inspect(pattern=f"*@{socket.gethostname()}", matcher="glob", limit=1, timeout=10).ping():
+                return
+        except OperationalError:
+            raise Conflict("broker_unreachable", "Redis does not answer.", "Check LOREWRIGHT_BROKER_URL.") from None
+    raise Conflict("worker_missing", "No worker on this host answers.")
 
 
 def _register_tasks(app: Celery, runner: Runner) -> None:

@@ -75,7 +75,7 @@ class TitleFormat:
         if style := next((style for style in _NUMBER_STYLES if style[0].search(self.format)), None):
             pattern, before, after = style
             return pattern.sub(lambda token: before + padded(token[1]) + after, self.format)
-        return TitleFormat(summary_format(self.tier), self.tier)._numbered(number) if self.tier else self.format
+        return f"[{TIER_NAMES[self.tier].upper()} {padded('000')}] {{{{title}}}}" if self.tier else self.format
 
     def _locate(self, title: str) -> re.Match[str] | None:
         """Find the number where this format puts it, else where other formats do."""

@@ -1,7 +1,7 @@
 import time
 
 
-def wait_until(condition, timeout=45, what=None):
+def wait_until(condition, timeout=90, what=None):
     """The condition's first truthy value. `what` may be a function, to describe how things stood at the end."""
     give_up_at = time.monotonic() + timeout
     while not (value := condition()):

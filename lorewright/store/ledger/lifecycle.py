@@ -85,6 +85,11 @@ def _tell_parent(tx: Tx, child: Job) -> None:
     if child.state == State.COMPLETED:
         parent.done += 1
         totals, part = parent.result or {}, child.result or {}
-        summed = [key for key, value in totals.items() if type(value) in (int, list) and key in part]
-        parent.result = totals | {key: totals[key] + part[key] for key in summed}
+        parent.result = {key: _added(total, part.get(key)) for key, total in totals.items()}
     settle_parent(tx, parent)
+
+
+def _added(total: object, part: object) -> object:
+    if isinstance(total, list) and isinstance(part, list):
+        return total + [item for item in part if item not in total]
+    return total + part if type(total) is int and type(part) is int else total

@@ -1,0 +1,134 @@
+import json
+import signal
+import sys
+from collections import Counter
+
+import pytest
+
+from lorewright.store.tables import Chat, Job, StoredProfile
+from tests.support.chats import FIXTURES, chat_file, hide, records, story
+from tests.support.model_server import fails
+from tests.support.programs import free_port
+from tests.support.service import ROOT, kill
+
+OUT = "--out", "book.json"
+
+
+def write_chat(installation, messages, name="tale.jsonl"):
+    path = installation.folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(chat_file(messages))
+    return path
+
+
+def entries(installation):
+    return list(json.loads((installation.folder / "book.json").read_bytes())["entries"].values())
+
+
+def ranges(installation):
+    return [(entry["STMB_start"], entry["STMB_end"]) for entry in entries(installation)]
+
+
+def using(model):
+    return "--base-url", model.url, "--model", "scripted"
+
+
+def test_the_readmes_first_command_writes_excerpts_and_a_model_replaces_them_once(installation, model):
+    example = ROOT / "examples" / "the-salt-ferry.jsonl"
+    last = len(records(example.read_bytes())) - 2
+    chunks = [(start, min(start + 19, last)) for start in range(0, last + 1, 20)]
+    command = "catchup", example, "--interval", 20, *OUT
+
+    assert "excerpts" in installation.run(*command).stdout
+    assert ranges(installation) == chunks
+
+    for _ in range(2):
+        assert installation.run(*command, *using(model)).returncode == 0
+    assert (ranges(installation), len(model.calls)) == (chunks, len(chunks))
+    assert [entry["comment"] for entry in entries(installation)][:2] == ["001 - Lines ? to ?", "002 - Lines ? to ?"]
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "crash"])
+def test_the_same_command_resumes(installation, model, how):
+    if how == "Ctrl-C" and sys.platform == "win32":
+        pytest.skip("needs POSIX signals")
+    command = "catchup", write_chat(installation, story(60)), "--interval", 10, "--concurrency", 1, *OUT, *using(model)
+    model.hold(lambda call: call.first == 30)
+    process = installation.start(*command)
+    model.wait_for_calls(4)
+    if how == "crash":
+        kill(process)
+    else:
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert "same command" in installation.log and "Traceback" not in installation.log
+
+    model.script = lambda call: None
+    assert installation.run(*command).returncode == 0
+    assert ranges(installation) == [(start, start + 9) for start in range(0, 60, 10)]
+    assert Counter(call.first for call in model.calls) == {0: 1, 10: 1, 20: 1, 30: 2, 40: 1, 50: 1}
+
+
+def test_with_a_running_service_a_failure_is_explained_and_the_jobs_commands_resume_it(installation, model):
+    installation.up()
+    installation.owner().use(model)
+    model.script = lambda call: fails(402, "Top up \x1b[31m[bold]first.") if call.first == 10 else None
+    failed = installation.run("catchup", write_chat(installation, story(30)), "--interval", 10, *OUT)
+    assert (failed.returncode, "\x1b" in failed.stderr) == (1, False)
+    assert "[bold]first." in failed.stderr and "1 of 3 chunks" in failed.stderr
+
+    [job] = json.loads(installation.run("jobs", "list", "--kind", "catchup", "--json").stdout)["items"]
+    assert "no_credit" in installation.run("jobs", "show", job["id"]).stdout
+    model.hold()
+    assert json.loads(installation.run("jobs", "retry", job["id"], "--json").stdout)["state"] == "queued"
+    assert "canceled" in installation.run("jobs", "cancel", job["id"]).stdout
+    model.script = lambda call: None
+    installation.owner().act(job, "retry")
+    watched = installation.run("jobs", "watch", job["id"], "--json").stdout
+    assert json.loads(watched.splitlines()[-1])["state"] == "completed"
+
+
+def test_another_story_of_the_same_name_gets_its_own_book_and_the_old_file_is_kept(installation):
+    installation.up()
+    installation.run("catchup", write_chat(installation, story(20)), *OUT)
+    first = (installation.folder / "book.json").read_bytes()
+    second = installation.run("catchup", write_chat(installation, hide(story(12, 500), {0}), "other/tale.jsonl"), *OUT)
+    assert (ranges(installation), (installation.folder / "book.json.bak").read_bytes()) == ([(0, 11)], first)
+    assert "1 hidden message" in second.stdout
+    assert [chat["message_count"] for chat in installation.owner().items("/chats")] == [20, 12]
+
+
+def test_an_existing_book_is_added_to(installation, model):
+    chat, book = FIXTURES / "chat-solo.jsonl", FIXTURES / "lorebook-stmb.json"
+    installation.run("catchup", chat, "--book", book, *OUT, *using(model))
+    *theirs, ours = entries(installation)
+    assert theirs == list(json.loads(book.read_bytes())["entries"].values())
+    assert (ours["STMB_start"], ours["STMB_end"], len(model.calls)) == (13, 16, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("absent.jsonl", *OUT), "absent.jsonl: No such file"),
+        ((FIXTURES / "lorebook-stmb.json", *OUT), "not a chat"),
+        (("broken.jsonl", *OUT), "Line 4"),
+        (("tale.jsonl", "--out", "nowhere/book.json"), "does not exist"),
+        (("tale.jsonl", "--out", "tale.jsonl"), "the chat file itself"),
+        (("tale.jsonl", *OUT, "--model", "m"), "--base-url"),
+        (("tale.jsonl", *OUT, "--profile", "absent"), "no profile named"),
+        (("tale.jsonl", *OUT, "--model", "m", "--base-url", "closed port"), "Cannot reach"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_gets_one_message_and_changes_nothing(installation, arguments, words):
+    broken = write_chat(installation, story(3)).read_bytes()[:-5]
+    (installation.folder / "broken.jsonl").write_bytes(broken)
+    closed = f"http://127.0.0.1:{free_port()}/v1"
+    done = installation.run("catchup", *(closed if argument == "closed port" else argument for argument in arguments))
+
+    assert (done.returncode, done.stdout, done.stderr.count("Error:")) == (1, "", 1)
+    assert words in done.stderr
+    assert not (installation.folder / "book.json").exists()
+    if installation.data_dir.exists():
+        with installation.database() as database, database.reading() as session:
+            assert [session.query(table).count() for table in (Chat, Job, StoredProfile)] == [0, 0, 0]

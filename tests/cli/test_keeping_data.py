@@ -1,0 +1,98 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import inspect
+
+from lorewright import resources
+from lorewright.errors import Conflict
+from lorewright.store import schema
+from lorewright.store.database import Database
+from lorewright.store.tables import Base
+from tests.support.chats import edit, message, story
+from tests.support.service import Installation
+
+NEXT_MIGRATION = """
+from alembic import op
+revision, down_revision = "next", "{head}"
+def upgrade():
+    op.execute("CREATE TABLE novelty (id INTEGER)")
+"""
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'it.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+def test_the_migrations_produce_the_models_schema(database_url):
+    with closing(Database(database_url)) as database:
+        schema.migrate(database)
+        schema.migrate(database)
+        with database.reading() as session:
+            assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
+
+
+def test_an_upgrade_copies_sqlite_first_and_an_older_version_refuses_the_result(tmp_path):
+    with closing(Database(f"sqlite:///{tmp_path / 'it.db'}")) as database:
+        schema.migrate(database)
+        with database.reading() as session:
+            head = schema.version_of(session.connection())
+        newer = shutil.copytree(resources.MIGRATIONS, tmp_path / "migrations")
+        (newer / "versions" / "next.py").write_text(NEXT_MIGRATION.format(head=head))
+
+        copy = schema.migrate(database, scripts=newer)
+        assert inspect(database.reader).has_table("novelty")
+        with closing(sqlite3.connect(copy)) as old:
+            assert old.execute("SELECT * FROM alembic_version").fetchall() == [(head,)]
+        with pytest.raises(Conflict, match="newer Lorewright"):
+            schema.migrate(database)
+
+
+def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, model):
+    with closing(Installation(tmp_path, database_url=database_url)) as service:
+        service.up()
+        api = service.owner()
+        api.use(model, api_key="sk-planted")
+        api.put_chat(story(5, 100), "sequel")
+        api.put_chat(30)
+        api.run("catchup", interval=10, end=19)
+        api.post("/chats/tale/continuations", {"id": "sequel"})
+        saved = api.exported(), api.entries(), api.items("/jobs")
+        assert service.run("backup", "saved.db").returncode == 0
+        assert b"sk-planted" not in (tmp_path / "saved.db").read_bytes()
+
+        api.run("memory")
+        api.put_chat(edit(story(30), 3))
+        seen = api.get(f"{api.book_path()}/changes")["revision"]
+        assert "not a Lorewright backup" in service.run("restore", service.log_file).stderr
+        assert service.run("restore", "saved.db").returncode == 0
+
+        assert (api.exported(), api.entries(), api.items("/jobs")) == saved
+        assert api.chat("sequel")["continues"] == "tale"
+        assert len(api.items(f"{api.book_path()}/changes", since=seen)) == 2
+        api.run("memory")
+        assert model.calls[-1].headers["authorization"] == "Bearer sk-planted"
+
+
+@pytest.mark.parametrize("with_a_model", [True, False])
+def test_deleting_a_chat_leaves_none_of_its_text_on_disk(installation, model, with_a_model):
+    def on_disk():
+        return any(b"heliotrope" in file.read_bytes() for file in installation.data_dir.iterdir())
+
+    installation.up()
+    api = installation.owner()
+    if with_a_model:
+        api.use(model)
+    api.put_chat([message(0, mes="Line 0. The password is heliotrope.")])
+    api.run("memory")
+    book = api.book_path()
+    assert on_disk()
+
+    api.send("DELETE", "/chats/tale", memories=not with_a_model)
+    assert (on_disk(), api.items("/jobs"), len(api.get(book)["entries"])) == (False, [], int(with_a_model))

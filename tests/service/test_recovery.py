@@ -1,0 +1,157 @@
+"""The first three promises, with real processes killed, frozen and restarted."""
+
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+
+import httpx
+import pytest
+
+from lorewright.store.ledger import calls
+from tests.support.model_server import remembers
+from tests.support.service import OWNER_TOKEN, Installation, kill
+from tests.support.waiting import wait_until
+
+CHUNKS = [(start, start + 9) for start in range(0, 100, 10)]
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+@pytest.fixture
+def cluster(tmp_path, redis, postgres):
+    """The API on Redis and PostgreSQL, with no worker yet."""
+    urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
+    with closing(Installation(tmp_path, lease_seconds=3, **urls)) as service:
+        service.start_api()
+        yield service
+
+
+def stall_midway(api, model):
+    """Chunks 1-3 are saved, 4 and 7 are mid-call, and the rest are answered and waiting for their turn."""
+    api.use(model, max_concurrency=4)
+    api.put_chat(100)
+    release = model.hold(lambda call: call.first in (30, 60))
+    job = api.submit("catchup", interval=10)
+    wait_until(lambda: api.job(job)["usage"]["calls"] == 8 and len(api.ranges()) == 3)
+    model.script = lambda call: None
+    return job, release
+
+
+def assert_finishes_repeating_only_the_calls_in_flight(api, model, job):
+    api.wait(job)
+    assert [(entry["STMB_start"], entry["STMB_end"]) for entry in api.entries()] == CHUNKS
+    assert Counter(call.first for call in model.calls) == {start: 1 + (start in (30, 60)) for start, _ in CHUNKS}
+
+
+def test_kill_9_and_a_restart_give_one_memory_per_chunk(installation, model):
+    installation.settings["lease_seconds"] = 3600  # an embedded service need not wait for its own old leases
+    process, api = installation.up(), installation.owner()
+    job, _ = stall_midway(api, model)
+    kill(process)
+    installation.up()
+    assert_finishes_repeating_only_the_calls_in_flight(api, model, job)
+
+
+def test_another_worker_takes_over_from_one_that_was_killed(cluster, model):
+    worker, api = cluster.start("worker"), cluster.owner()
+    job, _ = stall_midway(api, model)
+    kill(worker)
+    cluster.start("worker")
+    assert_finishes_repeating_only_the_calls_in_flight(api, model, job)
+
+
+@posix_only
+def test_sigterm_hands_running_jobs_back_without_counting_the_attempt(cluster, model):
+    worker, api = cluster.start("worker"), cluster.owner()
+    job, _ = stall_midway(api, model)
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert "running" not in {child["state"] for child in api.children(job)}
+    cluster.start("worker")
+    assert_finishes_repeating_only_the_calls_in_flight(api, model, job)
+    assert {child["attempts"] for child in api.children(job)} == {1}
+
+
+@posix_only
+def test_a_frozen_worker_that_wakes_up_writes_nothing(cluster, model):
+    frozen, api = cluster.start("worker"), cluster.owner()
+    api.use(model)
+    api.put_chat(10)
+    release = model.hold()
+    job = api.submit("memory")
+    model.wait_for_calls(1)
+    frozen.send_signal(signal.SIGSTOP)
+    release.set()
+    cluster.start("worker")
+    wait_until(lambda: api.job(job)["state"] == "completed", timeout=100)
+
+    frozen.send_signal(signal.SIGCONT)
+    wait_until(lambda: "canceled or taken over" in cluster.log)
+    assert (len(api.entries()), api.job(job)["usage"]["calls"]) == (1, 1)
+
+
+def test_a_call_longer_than_the_lease_is_made_once(installation, model):
+    installation.settings["lease_seconds"] = 2
+    installation.up()
+    api = installation.owner()
+    api.use(model)
+    api.put_chat(10)
+    model.script = lambda call: remembers(call, after=5)
+    assert (api.run("memory")["attempts"], len(model.calls)) == (1, 1)
+
+
+def test_jobs_survive_redis_going_down_and_coming_back_empty(cluster, redis, model):
+    worker, api = cluster.start("worker"), cluster.owner()
+    job, release = stall_midway(api, model)
+    redis.close()
+    api.put_chat(5, "meanwhile")
+    accepted = api.submit("memory", "meanwhile")
+    release.set()
+    redis.start()
+
+    api.wait(accepted)
+    api.wait(job)
+    assert (api.ranges(), len(model.calls), worker.poll()) == (CHUNKS, 11, None)
+
+
+@pytest.mark.parametrize("mode", ["embedded", "cluster"])
+def test_flower_lists_jobs_by_kind_and_id_and_revoking_there_cancels(request, mode, model):
+    service = request.getfixturevalue(mode)
+    flower = httpx.Client(base_url=service.flower_url, auth=("anyone", OWNER_TOKEN))
+    if mode == "cluster":
+        service.serving(service.start("flower", "--port", service.flower_port), f"{service.flower_url}/healthcheck")
+        service.start("worker")
+        wait_until(lambda: flower.get("/api/workers", params={"status": True}).json())
+    api = service.new_workspace()
+    api.use(model)
+    api.put_chat(10)
+    model.hold()
+    job = api.submit("memory")
+    model.wait_for_calls(1)
+
+    [task] = wait_until(lambda: [t for t in flower.get("/api/tasks").json().values() if job["id"] in t["uuid"]])
+    assert task["name"] == "lorewright.memory"
+    revoke = f"/api/task/revoke/{task['uuid']}"
+    assert flower.post(revoke, auth=("anyone", "guess")).status_code == 401
+    assert flower.post(revoke, headers={"origin": "http://elsewhere.example"}).status_code == 401
+    assert flower.post(revoke).is_success
+    api.wait(job, "canceled")
+    wait_until(lambda: model.calls[0].disconnected_at)
+
+    model.script = lambda call: None
+    api.wait(api.act(job, "retry"))
+
+
+def test_old_prompts_and_replies_are_pruned_but_their_cost_is_kept(installation, model):
+    installation.up()
+    api = installation.owner()
+    api.use(model)
+    api.put_chat(20)
+    finished = api.run("memory", start=0, end=9)
+    waiting = api.wait(api.submit("memory", review=True), "needs_review")
+    with installation.database() as database, database.writing() as session:
+        calls.prune(session, finished_before=time.time())
+    [old], [kept] = (api.items(f"/jobs/{job['id']}/calls") for job in (finished, waiting))
+    assert (old["prompt"], old["reply"], old["prompt_tokens"]) == (None, None, 1000)
+    assert kept["reply"]
