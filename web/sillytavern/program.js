@@ -2,8 +2,8 @@
 
 import { ApiError } from "../components/client.js";
 
-/** @param {string} name */
-const load = (name) => import(new URL(`scripts/${name}.js`, document.baseURI).href);
+/** @param {string} name One of SillyTavern's own modules. */
+export const load = (name) => import(new URL(`scripts/${name}.js`, document.baseURI).href);
 const [utils, worldInfo] = await Promise.all([load("utils"), load("world-info")]);
 
 /** @type {(text: string) => number} */

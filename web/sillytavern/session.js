@@ -34,14 +34,7 @@ class Session {
   /** @type {Host["connections"]} */
   connections;
 
-  client = new Client({
-    url: "",
-    token: "",
-    fetch: async (...request) => {
-      if (!this.pairing) throw new ApiError(NOT_PAIRED);
-      return this.route.fetch(...request);
-    },
-  });
+  client = this.#newClient();
 
   #changes = emitter();
   #status = emitter();
@@ -103,7 +96,7 @@ class Session {
   }
 
   /**
-   * Keeps the link even if the service does not answer yet.
+   * Keeps the link even if the service does not answer yet. `problem` then says why.
    * @param {string} link
    */
   async pair(link) {
@@ -111,7 +104,7 @@ class Session {
     storePairing(pairing);
     await this.#inTurn(() => {
       this.#use(pairing);
-      return this.#round({ asked: true, justPaired: true });
+      return this.#round({ asked: true, justPaired: true }).catch(() => {});
     });
   }
 
@@ -152,11 +145,17 @@ class Session {
   /** @param {Pairing | null} pairing */
   #use(pairing) {
     Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null });
-    Object.assign(this.client, pairing);
+    this.client = this.#newClient();
     this.#shelf = pairing && new Shelf(this.client, workspaceTag(pairing));
     this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
     this.#status.emit();
     this.#changes.emit();
+  }
+
+  #newClient() {
+    const { pairing } = this;
+    if (!pairing) return new Client({ url: "", token: "", fetch: () => Promise.reject(new ApiError(NOT_PAIRED)) });
+    return new Client({ ...pairing, fetch: (...request) => this.route.fetch(...request) });
   }
 
   /**
@@ -205,7 +204,10 @@ class Session {
    */
   async #connect(pairing, justPaired) {
     this.route = await findRoute(pairing);
-    await prepareWorkspace(this, justPaired);
+    await prepareWorkspace(this, justPaired).catch((error) => {
+      if (isNoAnswer(error)) throw error;
+      toast(`No model is set up yet. ${describe(error)}`, "warning");
+    });
     this.connected = true;
     this.problem = null;
   }

@@ -1,0 +1,93 @@
+"""The steps that a user of the extension takes, in a `Tab`."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from tests.browser.support.tavern import AVATAR, EXTENSION_URL
+from tests.support.chats import story
+from tests.support.waiting import wait_until
+
+
+@contextmanager
+def top_drawer(tab, button):
+    """One of the drawers of SillyTavern's top bar, open."""
+    toggle = tab.page.locator(f"{button} > .drawer-toggle")
+    toggle.click()
+    yield
+    if tab.page.locator(f"{button} > .openDrawer").count():
+        toggle.click()
+
+
+@contextmanager
+def settings(tab):
+    with top_drawer(tab, "#extensions-settings-button"):
+        block = tab.page.locator("#lw-settings")
+        expect(block).to_be_visible()
+        if not block.locator(".lw-status").is_visible():
+            block.locator(".inline-drawer-toggle").click()
+        yield block
+
+
+def paste_link(block, url, token):
+    block.get_by_label("Pairing link").fill(f"{url}/#token={token}")
+    block.get_by_role("button", name="Pair", exact=True).click()
+
+
+def pair(tab, api):
+    """Returns once SillyTavern has saved the pairing, so that a page loaded later has it."""
+    with settings(tab) as block:
+        if block.get_by_role("button", name="Unpair").is_visible():
+            block.get_by_role("button", name="Unpair").click()
+            tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
+        paste_link(block, api.url, api.token)
+        expect(block.get_by_role("status").first).to_contain_text("Connected")
+    wait_until(lambda: api.token in (tab.tavern.user_folder / "settings.json").read_text("utf-8"))
+
+
+def in_session(tab, expression, arg=None):
+    """Like `Tab.evaluate`, with the extension's `session` too."""
+    module = f"(await import('{EXTENSION_URL}/web/sillytavern/session.js'))"
+    return tab.evaluate(f"(async ({{session}}) => {expression})({module})", arg)
+
+
+def synced(tab):
+    """The open chat's id on the service, once the extension has nothing left to do."""
+    return in_session(tab, "session.flush().then(session.chat)")
+
+
+def begin(tab, name, messages=10, avatar=AVATAR, **metadata):
+    """Write a chat, open it and sync it. `messages` is a count or a list."""
+    tab.tavern.write_chat(name, story(messages) if isinstance(messages, int) else messages, avatar, **metadata)
+    tab.open_chat(name, avatar)
+    return synced(tab)
+
+
+def submit(tab, kind, *, review=False, **params):
+    return in_session(tab, "session.submit(...arg)", [kind, params, {"review": review}])
+
+
+def jobs(tab):
+    """The rows of the Jobs drawer, which is opened if need be."""
+    if not tab.page.locator("#lw-drawer").is_visible():
+        tab.page.locator("#lw-jobs-button").click()
+    return tab.page.locator("#lw-drawer .lw-job")
+
+
+def saved_book(tavern, chat, avatar=AVATAR):
+    """The entries in the lorebook file that the chat's file is bound to."""
+    book = tavern.read_chat(chat, avatar)[0]["chat_metadata"].get("world_info")
+    return tavern.entries(book) if book else []
+
+
+def saved_ranges(tavern, chat, avatar=AVATAR):
+    memories = (entry for entry in saved_book(tavern, chat, avatar) if "STMB_start" in entry and not entry["disable"])
+    return sorted((entry["STMB_start"], entry["STMB_end"]) for entry in memories)
+
+
+def saved_hidden(tavern, chat):
+    return [position for position, message in enumerate(tavern.read_chat(chat)[1:]) if message.get("is_system")]
+
+
+def eventually(read, expected):
+    wait_until(lambda: read() == expected, what=lambda: f"{read()} is not {expected}")
