@@ -1,12 +1,11 @@
 /** Finding a way to the service: directly, or else through the relay plugin on SillyTavern's server. */
 
 import { ApiError, Client } from "../../components/client.js";
-import { context } from "../program.js";
+import { hasRelay, relayFetch } from "../relay.js";
 
 /** @import {Pairing} from "./link.js" */
 /** @typedef {{relayed: boolean, fetch: typeof globalThis.fetch}} Route */
 
-const RELAY = "/api/plugins/lorewright";
 const PATIENCE = 8000;
 
 /** @type {Route} */
@@ -22,7 +21,7 @@ export async function findRoute(pairing) {
     return await tried(DIRECT, pairing);
   } catch (error) {
     if (!isNoAnswer(error)) throw error;
-    if (await hasRelay()) return tried(relay(pairing), pairing);
+    if (await hasRelay()) return tried({ relayed: true, fetch: relayFetch(pairing) }, pairing);
     throw diagnosis(new URL(pairing.url), new URL(location.href)) ?? error;
   }
 }
@@ -48,28 +47,6 @@ async function tried(route, pairing) {
       hint: "Paste the link that it printed when it last started.",
     });
   }
-}
-
-async function hasRelay() {
-  const response = await fetch(`${RELAY}/`, { signal: AbortSignal.timeout(PATIENCE) }).catch(() => null);
-  return Boolean(response?.ok);
-}
-
-/**
- * The Authorization header belongs to SillyTavern's own basic auth, so the token travels in another.
- * @param {Pairing} pairing
- * @returns {Route}
- */
-function relay({ url, token }) {
-  return {
-    relayed: true,
-    fetch(address, request) {
-      const headers = new Headers({ ...context().getRequestHeaders(), ...request?.headers });
-      headers.delete("Authorization");
-      headers.set("X-Lorewright-Token", token);
-      return fetch(RELAY + String(address).slice(url.length), { ...request, headers });
-    },
-  };
 }
 
 /**

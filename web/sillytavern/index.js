@@ -1,0 +1,24 @@
+/** The extension's entry point. */
+
+import { installChatControls } from "./chat/index.js";
+import { connectionOffers } from "./connections.js";
+import { on } from "./program.js";
+import { session } from "./session.js";
+import { watchSillyTavern } from "./sync/triggers.js";
+import { installDrawer } from "./ui/drawer.js";
+import { installSettings } from "./ui/settings.js";
+import { announceProblems } from "./ui/status.js";
+import { installWandItems } from "./ui/wand.js";
+
+session.connections = connectionOffers;
+
+// An extension that is installed later is still told.
+on(["APP_READY"], () => {
+  const drawer = installDrawer();
+  installSettings(drawer);
+  installWandItems(drawer);
+  announceProblems();
+  watchSillyTavern(session);
+  session.start();
+  installChatControls(session);
+});

@@ -1,0 +1,79 @@
+/** The Jobs drawer over the chat, and the button beside the message box that opens it and carries its badge. */
+
+import { button, fill, h } from "../../components/dom.js";
+import { jobsBadge, jobsDrawer } from "../../components/jobs/drawer.js";
+import { noticesView } from "../../components/panels/index.js";
+import { session } from "../session.js";
+import { pairingForm } from "./pairing-form.js";
+import { openPanels } from "./panels.js";
+import { statusLine } from "./status.js";
+
+/** @typedef {{open: () => void}} Drawer */
+
+/** @returns {Drawer} */
+export function installDrawer() {
+  const body = h("div");
+  const drawer = h(
+    "aside",
+    { id: "lw-drawer", class: "lw-root", "aria-label": "Lorewright jobs", tabindex: -1, hidden: true, onkeydown },
+    h(
+      "header",
+      { class: "lw-row" },
+      h("h2", { class: "lw-grow" }, "Jobs"),
+      button("Memory and settings", openPanels, { class: "lw-quiet" }),
+      button("✕", close, { class: "lw-quiet", "aria-label": "Close" }),
+    ),
+    h("div", { class: "lw-drawer-body lw-stack" }, statusLine({ quiet: true }), body),
+  );
+  const opener = h(
+    "div",
+    {
+      id: "lw-jobs-button",
+      class: "interactable",
+      role: "button",
+      tabindex: 0,
+      title: "Lorewright jobs",
+      "aria-controls": drawer.id,
+      "aria-expanded": false,
+      onclick: () => (drawer.hidden ? open() : close()),
+    },
+    h("i", { class: "fa-solid fa-feather-pointed", "aria-hidden": true }),
+    h("span", { class: "lw-unseen" }, "Lorewright jobs"),
+    jobsBadge(session),
+  );
+
+  /** @type {"jobs" | "pairing" | null} */
+  let showing = null;
+  function draw() {
+    const wanted = drawer.hidden ? null : session.connected ? "jobs" : "pairing";
+    if (wanted !== showing) fill(body, wanted && (wanted === "jobs" ? jobsDrawer(session) : pairingForm()));
+    showing = wanted;
+    opener.ariaExpanded = String(!drawer.hidden);
+    opener.classList.toggle("lw-troubled", Boolean(session.problem));
+  }
+
+  function open() {
+    drawer.hidden = false;
+    draw();
+    drawer.focus();
+  }
+
+  function close() {
+    drawer.hidden = true;
+    draw();
+    opener.focus();
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    event.stopPropagation(); // SillyTavern's shortcuts would swipe, or stop a reply
+    if (event.key === "Escape") close();
+  }
+
+  session.onStatus(draw);
+  document
+    .getElementById("form_sheld")
+    ?.before(h("div", { id: "lw-notices", class: "lw-root" }, noticesView(session)), drawer);
+  document.getElementById("leftSendForm")?.append(opener);
+  return { open };
+}

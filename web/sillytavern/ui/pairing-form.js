@@ -1,0 +1,44 @@
+/** Where the pairing link is pasted. Once paired it offers the dashboard, and never shows the token. */
+
+import { confirmDialog } from "../../components/dialog.js";
+import { action, busy, field, h, mounted } from "../../components/dom.js";
+import { session } from "../session.js";
+
+export function pairingForm() {
+  const link = h("input", { type: "text", inputmode: "url", autocomplete: "off", spellcheck: "false", required: true });
+  link.placeholder = "http://127.0.0.1:8484/#token=…";
+  const submit = h("button", { class: "lw-button lw-primary" }, "Pair");
+  const form = h("form", { class: "lw-pairing", onsubmit }, field("Pairing link", link), submit);
+  const dashboard = action(session, "Dashboard", openDashboard);
+  const paired = h("div", { class: "lw-row" }, dashboard, action(session, "Unpair", unpair, { class: "lw-quiet" }));
+
+  /** @param {Event} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    busy(session, submit, async () => {
+      await session.pair(link.value);
+      if (session.connected) link.value = "";
+    });
+  }
+
+  function draw() {
+    form.hidden = session.connected;
+    paired.hidden = !session.pairing;
+    dashboard.hidden = !session.connected || session.route.relayed;
+  }
+
+  function start() {
+    draw();
+    return session.onStatus(draw);
+  }
+  return mounted(start, { class: "lw-stack" }, form, paired);
+}
+
+function openDashboard() {
+  open(`${session.client.url}/#token=${session.client.token}`, "_blank", "noopener");
+}
+
+async function unpair() {
+  const message = "Syncing stops. Your chats and lorebooks stay as they are, and so does everything in Lorewright.";
+  if (await confirmDialog({ title: "Unpair from Lorewright?", message, confirm: "Unpair" })) await session.unpair();
+}

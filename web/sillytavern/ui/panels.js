@@ -1,0 +1,43 @@
+/** The panels in a dialog, with the one that only SillyTavern needs. */
+
+import { openDialog } from "../../components/dialog.js";
+import { action, empty, field, fill, h, live, select } from "../../components/dom.js";
+import { panelsView } from "../../components/panels/index.js";
+import { context } from "../program.js";
+import { session } from "../session.js";
+import { pairingForm } from "./pairing-form.js";
+import { statusLine } from "./status.js";
+
+export function openPanels() {
+  const content = h("div", { class: "lw-stack" });
+  /** @type {boolean | undefined} */
+  let ready;
+  function draw() {
+    if (ready) return; // a form that is being filled in outlives a lost connection
+    if (ready !== session.connected) fill(content, session.connected ? panelsView(session) : pairingForm());
+    ready = session.connected;
+  }
+  draw();
+  const dialog = openDialog({ title: "Lorewright", wide: true, body: [statusLine({ quiet: true }), content] });
+  dialog.closed.then(session.onStatus(draw));
+  session.syncSoon();
+}
+
+/** The service sees only the books that it was given, and a chat's own is the only one that goes by itself. */
+export function lorebookSharing() {
+  return live(session, async () => {
+    if (!session.connected) return empty("Connect to Lorewright first.");
+    const shared = new Set((await session.client.all("/books")).map((book) => book.name));
+    /** @type {string[]} */
+    const names = context().getWorldInfoNames();
+    const choices = names.filter((name) => !shared.has(name)).map((name) => [name, name]);
+    if (!choices.length) return empty("Lorewright already has every lorebook.");
+    const choice = select(choices, { "data-key": "lorebook" });
+    async function share() {
+      await session.shareLorebook(choice.value);
+      session.notify(`Lorewright now keeps “${choice.value}” in step.`, "success");
+    }
+    const help = "It can then be a Memory Book, a Side Prompt's book or part of a Context Setting.";
+    return [field("Another lorebook", choice, help), h("div", null, action(session, "Share with Lorewright", share))];
+  });
+}

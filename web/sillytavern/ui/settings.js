@@ -1,0 +1,40 @@
+/** The extension's block under SillyTavern's Extensions. */
+
+import { button, fill, h } from "../../components/dom.js";
+import { chatControlsPanel } from "../chat/index.js";
+import { pairingForm } from "./pairing-form.js";
+import { lorebookSharing, openPanels } from "./panels.js";
+import { statusLine } from "./status.js";
+
+/** @param {import("./drawer.js").Drawer} drawer */
+export function installSettings(drawer) {
+  const content = h(
+    "div",
+    { class: "lw-root lw-stack" },
+    statusLine(),
+    pairingForm(),
+    h("div", { class: "lw-row" }, button("Memory and settings", openPanels), button("Jobs", drawer.open)),
+    section("In the chat", chatControlsPanel),
+    section("Other lorebooks", lorebookSharing),
+  );
+  const header = h(
+    "div",
+    { class: "inline-drawer-toggle inline-drawer-header" },
+    h("b", null, "Lorewright"),
+    h("div", { class: "inline-drawer-icon fa-solid fa-circle-chevron-down down" }),
+  );
+  const block = h("div", { class: "inline-drawer" }, header, h("div", { class: "inline-drawer-content" }, content));
+  document.getElementById("extensions_settings2")?.append(h("div", { id: "lw-settings" }, block));
+}
+
+/**
+ * It asks nothing of the service while it is closed.
+ * @param {string} title
+ * @param {() => HTMLElement} render
+ */
+function section(title, render) {
+  const body = h("div");
+  const ontoggle = () => fill(body, details.open && render());
+  const details = h("details", { ontoggle }, h("summary", null, title), body);
+  return details;
+}

@@ -1,0 +1,65 @@
+/** The status line: whether SillyTavern and the service are in step, and if not, why and what to do. */
+
+import { confirmDialog } from "../../components/dialog.js";
+import { action, describe, fill, h, mounted, problem } from "../../components/dom.js";
+import { context } from "../program.js";
+import { session } from "../session.js";
+
+/** @type {Record<string, {label: string, run: () => unknown}>} By the problem's code. */
+const REMEDIES = {
+  chat_behind: { label: "Reload the chat", run: () => context().reloadCurrentChat() },
+  would_lose_messages: { label: "Sync anyway", run: syncAnyway },
+};
+const TRY_AGAIN = { label: "Try again", run: () => session.flush() };
+
+/** @param {{quiet?: boolean}} [options] A quiet line shows nothing while all is well. */
+export function statusLine({ quiet = false } = {}) {
+  let shown = "";
+  /** @param {HTMLElement} element */
+  function draw(element) {
+    const [level, text] = summary();
+    if (text === shown) return; // a screen reader would repeat it
+    shown = text;
+    element.dataset.level = level;
+    element.hidden = quiet && level === "success";
+    const { label, run } = REMEDIES[session.problem?.code] ?? TRY_AGAIN;
+    fill(
+      element,
+      problem(session.problem ?? text, level),
+      session.problem && h("div", null, action(session, label, run)),
+    );
+  }
+  /** @param {HTMLElement} element */
+  function start(element) {
+    draw(element);
+    return session.onStatus(() => draw(element));
+  }
+  return mounted(start, { class: "lw-connection lw-stack", role: "status" });
+}
+
+/** One notice when syncing stops, however many attempts fail after it. */
+export function announceProblems() {
+  let failing = false;
+  session.onStatus(() => {
+    const { problem, connected } = session;
+    const comfort = connected ? "" : " You can go on chatting: Lorewright catches up when it is back.";
+    if (problem && !failing) session.notify(`${problem.message}${comfort}`, "warning");
+    failing = Boolean(problem);
+  });
+}
+
+/** @returns {[level: any, text: string]} */
+function summary() {
+  const { pairing, connected, route, problem } = session;
+  if (!pairing) return ["info", "Not paired. Start Lorewright, and paste the link that it prints."];
+  if (problem) return ["error", describe(problem)];
+  if (!connected) return ["info", `Connecting to ${pairing.url}…`];
+  return ["success", `Connected ${route.relayed ? "through SillyTavern's relay plugin" : `to ${pairing.url}`}.`];
+}
+
+async function syncAnyway() {
+  const message = `${session.problem.message} Memories of the deleted messages are switched off.`;
+  if (await confirmDialog({ title: "Sync this chat as it is now?", message, confirm: "Sync", danger: true })) {
+    await session.flush({ force: true });
+  }
+}
