@@ -1,6 +1,7 @@
 from api.gate import Workspace
 from api.wire import new_router
 from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.store import chats, hiding
 from lorewright.story.settings import Settings
 
 router = new_router("settings")
@@ -16,5 +17,6 @@ def get_settings(workspace: Workspace) -> Settings:
 def change_settings(workspace: Workspace, patch: JsonObject) -> Settings:
     """Defaults for every chat, as a JSON merge patch: null puts a setting back."""
     with workspace.write() as tx:
-        tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
+        with hiding.following_settings(tx, chats.every(tx)):
+            tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
         return Settings.layered(tx.workspace.settings)

@@ -13,6 +13,9 @@ COUNTS = (*(f"memtier{tier}" for tier in range(len(TIER_NAMES))), "memclips", "m
 _CLOCK = {"date": "%B %d, %Y", "time": "%H:%M", "weekday": "%A", "isodate": "%Y-%m-%d", "isotime": "%H:%M"}
 STANDARD = frozenset(("user", "char", "group", "chat", "newline", *_CLOCK, *COUNTS))
 
+MOST_VALUES = 100
+LONGEST_VALUE = 10_000
+
 _MACRO = re.compile(r"\{\{([^{}]+)\}\}")
 
 
@@ -25,8 +28,10 @@ def braced(name: str) -> str:
 
 
 MacroValues = Annotated[
-    dict[Annotated[str, StringConstraints(max_length=200)], Annotated[str, StringConstraints(max_length=10_000)]],
-    Field(max_length=100),
+    dict[
+        Annotated[str, StringConstraints(max_length=200)], Annotated[str, StringConstraints(max_length=LONGEST_VALUE)]
+    ],
+    Field(max_length=MOST_VALUES),
     AfterValidator(without_braces),
 ]
 """Memory Books writes the names with their braces, so either spelling is taken."""

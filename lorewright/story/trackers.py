@@ -160,6 +160,9 @@ def _row_tracker(
         raise _macros_missing(template.name, missing)
     values = {**given} | {name: macros.expand(value, known) for name, value in row.macros.items() if value.strip()}
     tracker = Tracker(row.prompt, template, row.label, values)
+    if len(tracker.values) > macros.MOST_VALUES or any(len(v) > macros.LONGEST_VALUE for v in tracker.values.values()):
+        message = f"A run takes {macros.MOST_VALUES} macro values of {macros.LONGEST_VALUE:,} characters at most."
+        raise Invalid("macros_too_large", message, "Shorten the row's values.")
     if repeated and tracker.values and tracker.name == template.name:
         # Rows that differ only in their macro values would otherwise overwrite each other's entry.
         return Tracker(row.prompt, template, f"{template.name}: {', '.join(tracker.values.values())}"[:300], values)

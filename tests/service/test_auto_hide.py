@@ -77,3 +77,9 @@ def test_what_the_user_hides_or_shows_stays_that_way(api):
     api.put_chat(hide(story(35), {2, 5, 7, 8, 9}))
     api.run("memory", start=10, end=19)
     assert pending(api) == {"hide": [(10, 19)]}
+
+
+def test_a_new_rule_for_the_workspace_reaches_the_chats_that_inherit_it(api):
+    remember(api)
+    api.send("PATCH", "/settings", {"auto_hide": {"mode": "all"}})
+    assert pending(api) == {"hide": [(0, 27)]}

@@ -249,12 +249,14 @@ def test_a_set_runs_its_rows_from_the_top_and_skips_those_that_cannot_run(api, m
         {"prompt": "bond"},
         {"prompt": "cargo"},
         {"prompt": "cargo"},
+        {"prompt": "bond", "macros": {"who": "{{tome}}!"}},
     )
-    skipped = ["side_prompt_not_found", "macro_missing", "tracker_repeated"]
-    dry_run = api.preflight("side_prompt_set", set="pass", macros={"lead": "Ada"})
+    skipped = ["side_prompt_not_found", "macro_missing", "tracker_repeated", "macros_too_large"]
+    given = {"lead": "Ada", "tome": "a" * 10_000}
+    dry_run = api.preflight("side_prompt_set", set="pass", macros=given)
     assert (codes(dry_run["warnings"]), dry_run["estimate"]["calls"]) == (skipped, 3)
 
-    job = api.run("side_prompt_set", set="pass", macros={"lead": "Ada"})
+    job = api.run("side_prompt_set", set="pass", macros=given)
     assert (codes(job["result"]["warnings"]), job["result"]["updates"]) == (skipped, 3)
     assert [call.prompt.split("\n")[0] for call in model.calls] == ["Follow Ada.", "Follow Pell.", "List the cargo."]
     assert set(trackers(api)) == {"Bond: Ada", "Old Pell", "Cargo"}

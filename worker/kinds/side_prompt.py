@@ -71,6 +71,7 @@ class SidePrompt(Kind[SidePromptParams]):
     params = SidePromptParams
     changes = TrackerUpdate
     review = "if_asked"
+    asks_once = True
 
     def preferred_profile(self, request: Request[SidePromptParams]) -> str | None:
         return TrackerPlan(request).tracker.template.profile
