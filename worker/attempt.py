@@ -9,8 +9,9 @@ from typing import Generic, TypeVar, cast
 from sqlalchemy.exc import OperationalError
 
 from lorewright import resources
-from lorewright.errors import Invalid
+from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject, digest
+from lorewright.jsregex import RegexFailure
 from lorewright.llm.exchange import Finish, Question, Reply
 from lorewright.llm.failures import ModelFailure, Next
 from lorewright.llm.profile import Profile
@@ -55,13 +56,12 @@ class Attempt(Generic[P]):
     def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
         """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
         with self.read() as request:
+            assert request.job
             name = request.profile_name or ""
             profile, rejected = profiles.get(request.tx, name), profiles.rejected_fields(request.tx, name)
             outgoing = Chain.of(request.tx, request.chat, request.settings.regex.outgoing)
             incoming = Chain.of(request.tx, request.chat, request.settings.regex.incoming)
-        prompt = _rewritten_prompt(prompt, outgoing)
-        with self.read() as request:
-            assert request.job
+            prompt = _rewritten_prompt(prompt, outgoing)
             input_hash = digest(prompt, schema, request.job.generation)
             earlier = calls.replies_to(request.tx, request.job, step, input_hash)
         self.close()
@@ -120,7 +120,7 @@ class Attempt(Generic[P]):
 def _rewritten_prompt(prompt: str, scripts: Chain) -> str:
     if not (rewritten := _rewritten(prompt, scripts)).strip():
         message = "The outgoing regex scripts leave nothing of the prompt."
-        raise Invalid("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
+        raise Failed("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
     return rewritten
 
 
@@ -135,11 +135,14 @@ def _read_rewritten(reply: Reply, scripts: Chain, read: Callable[[Reply], T]) ->
         read(reply)  # raises in its turn if the model is at fault
         message = f"The reply was usable until the incoming regex scripts changed it. {failure.problem.message}"
         hint = "Correct or deselect them, then retry. The reply is kept, so that costs nothing."
-        raise Invalid("regex_broke_reply", message, hint) from None
+        raise Failed("regex_broke_reply", message, hint) from None
 
 
 def _rewritten(text: str, scripts: Chain) -> str:
-    return scripts.apply(text)
+    try:
+        return scripts.apply(text)
+    except RegexFailure as failure:
+        raise Failed(**failure.problem.model_dump()) from None
 
 
 def _question(prompt: str, schema: JsonObject | None, profile: Profile, unusable: list[Call]) -> Question:

@@ -1,19 +1,34 @@
 """Small things that a user keeps by key, each collection checked by its own model."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
 from sqlalchemy import select
 
 from lorewright import limits
-from lorewright.errors import Conflict, NotFound
+from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.store.database import Tx
 from lorewright.store.tables import Document
 
 M = TypeVar("M", bound=BaseModel)
+
+_STEM_LENGTH = limits.NAME_LENGTH - 10
+
+
+def free_key(key: str, taken: Container[str]) -> str:
+    candidates = (key if n == 1 else f"{key[:_STEM_LENGTH]}-{n}" for n in count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def is_variant_of(candidate: str, key: str) -> bool:
+    """Whether `free_key` could have made it from `key`."""
+    stem, _, number = candidate.rpartition("-")
+    return candidate == key or (stem == key[:_STEM_LENGTH] and number.isdigit())
 
 
 @dataclass(frozen=True)
@@ -41,14 +56,16 @@ class Collection(Generic[M]):
         return item
 
     def put(self, tx: Tx, key: str, item: M) -> None:
-        data = item.model_dump(mode="json")
+        try:
+            data = json.loads(item.model_dump_json())
+        except PydanticSerializationError:
+            raise Invalid("bad_text", "It holds text that is not Unicode, such as half an emoji.") from None
         tx.session.merge(Document(workspace_id=tx.workspace.id, collection=self.name, key=key, data=data))
         tx.session.flush()
 
     def add(self, tx: Tx, key: str, item: M) -> str:
         """Store it beside whatever is there: under `key`, or `key-2` and so on if that is taken."""
-        keys = (key if n == 1 else f"{key[: limits.NAME_LENGTH - 10]}-{n}" for n in count(1))
-        free = next(candidate for candidate in keys if self.find(tx, candidate) is None)
+        free = free_key(key, self.all(tx))
         self.put(tx, free, item)
         return free
 

@@ -1,0 +1,117 @@
+"""Telling, from its content alone, which of the files that we read a file is."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from lorewright.errors import Invalid, TooLarge
+from lorewright.formats import (
+    memory_books_context,
+    memory_books_profiles,
+    memory_books_prompts,
+    memory_books_side_prompts,
+    regex_script_file,
+)
+from lorewright.formats.chat_file import ChatFile, read_chat
+from lorewright.formats.decoding import decode, parse
+from lorewright.formats.items import Item, list_at, name_in
+from lorewright.formats.lorebook_file import LorebookFile, lorebook_in, without_image
+from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
+from lorewright.jsontext import JsonObject, object_at
+
+_MOST_ITEMS = 1000
+_ONE_DOCUMENT = re.compile(r"\s*(\{\s*[\r\n]|\[\s*\{)")
+
+
+class FileType(StrEnum):
+    """In the order in which several files are best imported: what is referred to comes first."""
+
+    LOREBOOK = "lorebook"
+    CHARACTER_CARD = "character-card"
+    CONTEXT_SETTINGS = "context-settings"
+    SUMMARY_PROMPTS = "summary-prompts"
+    CONSOLIDATION_PROMPTS = "consolidation-prompts"
+    PROFILES = "profiles"
+    SIDE_PROMPTS = "side-prompts"
+    REGEX_SCRIPTS = "regex-scripts"
+    CHAT = "chat"
+
+
+@dataclass(frozen=True)
+class Contents:
+    type: FileType
+    items: list[Item] = field(default_factory=list)
+    book: LorebookFile | None = None
+    chat: ChatFile | None = None
+    name: str | None = None
+    """What the file itself calls its book."""
+
+
+def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL) -> Contents:
+    contents = _read_document(_document_in(raw), sillytavern_url) or _read_chat(raw)
+    if len(contents.items) > _MOST_ITEMS:
+        raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
+    return contents
+
+
+def _document_in(raw: bytes) -> Any:
+    """Nothing, if the file is not one JSON document and so can only be a chat."""
+    text = decode(without_image(raw), "bad_file")
+    try:
+        return parse(text, "bad_file")
+    except Invalid:
+        if _ONE_DOCUMENT.match(text):
+            raise
+        return None
+
+
+def _read_document(document: Any, sillytavern_url: str) -> Contents | None:
+    listed = document if isinstance(document, list) else [document]
+    if any(map(regex_script_file.is_script, listed)):
+        return Contents(FileType.REGEX_SCRIPTS, regex_script_file.read(listed))
+    match document:
+        case {"entries": _}:
+            return Contents(FileType.LOREBOOK, book=lorebook_in(document))
+        case {"spec": "lorebook_v3"}:
+            return Contents(FileType.LOREBOOK, book=lorebook_in(document.get("data")))
+        case {"spec": str()} | {"first_mes": _} | {"character_book": _}:
+            return _read_card(document)
+        case {"prompts": dict()}:
+            return Contents(FileType.SIDE_PROMPTS, memory_books_side_prompts.read(document))
+        case {"settings": dict(), "version": _}:
+            return Contents(FileType.CONTEXT_SETTINGS, memory_books_context.read(document))
+        case {"overrides": dict()} if memory_books_prompts.is_for_consolidation(document):
+            return Contents(FileType.CONSOLIDATION_PROMPTS, memory_books_prompts.CONSOLIDATION.read(document))
+        case {"overrides": dict()}:
+            return Contents(FileType.SUMMARY_PROMPTS, memory_books_prompts.SUMMARY.read(document))
+        case {"profiles": list()}:
+            return Contents(FileType.PROFILES, memory_books_profiles.read(document, sillytavern_url))
+    return None
+
+
+def _read_card(document: JsonObject) -> Contents:
+    card = object_at(document, "data") or document
+    book, extensions = object_at(card, "character_book"), object_at(card, "extensions")
+    scripts = regex_script_file.read(list_at(extensions, "regex_scripts"))
+    if not (book or scripts):
+        hint = "If the character is linked to a lorebook, export that from the World Info panel."
+        raise Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
+    name = name_in(book, "name") or name_in(extensions, "world") or None
+    return Contents(FileType.CHARACTER_CARD, scripts, lorebook_in(book) if book else None, name=name)
+
+
+def _read_chat(raw: bytes) -> Contents:
+    try:
+        chat = read_chat(raw)
+    except Invalid as error:
+        if error.problem.code != "not_a_chat":
+            raise
+        chat = None
+    if chat is None or not (chat.header or chat.lines):
+        raise Invalid(
+            "unknown_file",
+            "Lorewright does not know this kind of file." if raw.strip() else "The file is empty.",
+            "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, and Memory Books' exports.",
+        )
+    return Contents(FileType.CHAT, chat=chat)

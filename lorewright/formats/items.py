@@ -1,0 +1,103 @@
+"""What the files of settings have in common. Their readers and writers translate between a file and `Item`s."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from lorewright.errors import Invalid, Problem
+from lorewright.jsontext import JsonObject, as_index
+from lorewright.story.text import as_name, well_formed
+
+
+class ItemType(StrEnum):
+    """In the order of import: an item refers only to types above its own."""
+
+    CONTEXT_SETTING = "context_setting"
+    MEMORY_PROMPT = "memory_prompt"
+    CONSOLIDATION_PROMPT = "consolidation_prompt"
+    PROFILE = "profile"
+    SIDE_PROMPT = "side_prompt"
+    SIDE_PROMPT_SET = "side_prompt_set"
+    REGEX_SCRIPT = "regex_script"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Stands, among an item's fields, for the key of another item, which an import may have to rename."""
+
+    type: ItemType
+    key: str
+
+
+@dataclass
+class Item:
+    """One thing that a user keeps, with its fields under our names. A reader does not check them."""
+
+    type: ItemType
+    key: str
+    fields: JsonObject = field(default_factory=dict)
+    losses: list[str] = field(default_factory=list)
+    """Sentences that say what could not be carried over."""
+    refusal: str | None = None
+    """Why none of it can be."""
+
+    @property
+    def name(self) -> str:
+        return as_name(self.fields.get("name")) or self.key
+
+    @property
+    def subject(self) -> str:
+        return f"The {self.type.label} {self.name!r}"
+
+    @property
+    def warnings(self) -> list[Problem]:
+        if self.refusal:
+            return [Problem(code="item_skipped", message=f"{self.subject} is skipped: {self.refusal}")]
+        return [Problem(code="not_carried_over", message=f"{self.subject}: {loss}") for loss in self.losses]
+
+
+NOT_AN_OBJECT = "it is not an object."
+
+
+def members(document: JsonObject, name: str) -> Iterator[tuple[str, Any]]:
+    """The keys and values of one of a file's maps, which may be absent."""
+    found = document.get(name) or {}
+    if not isinstance(found, dict):
+        raise Invalid("bad_file", f'"{name}" is not an object.', "Export the file again. Nothing was imported.")
+    return ((as_name(key) or "imported", value) for key, value in found.items())
+
+
+def list_at(source: JsonObject, name: str) -> list[Any]:
+    return found if isinstance(found := source.get(name), list) else []
+
+
+def name_in(source: JsonObject, name: str, fallback: str = "") -> str:
+    return as_name(well_formed(source.get(name)).strip()) or fallback
+
+
+def clamped(value: Any, lowest: int, highest: int, default: int) -> int:
+    number = value if type(value) is int else as_index(value)
+    return default if number is None else max(lowest, min(number, highest))
+
+
+def choice(options: Mapping[str, str], value: Any, default: str) -> str:
+    return options.get(well_formed(value), default)
+
+
+def inverted(options: Mapping[str, str]) -> dict[str, str]:
+    return {ours: theirs for theirs, ours in options.items()}
+
+
+def now() -> str:
+    """As JavaScript writes a moment."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def timestamps() -> JsonObject:
+    return dict.fromkeys(("createdAt", "updatedAt"), now())
