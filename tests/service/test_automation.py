@@ -163,6 +163,8 @@ def test_additional_context_comes_before_previous_memories_and_stale_references_
     assert codes(api.preflight("memory")["warnings"]) == ["context_entry_missing"]
     assert codes(api.run("memory")["result"]["warnings"]) == ["context_entry_missing"]
     prompt = model.calls[-1].prompt
+    api.put_chat(30)
+    assert codes(api.run("catchup", interval=5)["result"]["warnings"]) == ["context_entry_missing"]
     assert prompt.index("Twice a day.") < prompt.index("<previous_memories>") < prompt.index("<scene>")
 
 

@@ -45,7 +45,7 @@ class Chunks(ChangeSet):
         if commit.job.automatic and not commit.children:  # all remembered: the next sync must not ask again
             commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
         commit.await_children()
-        return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": []}
+        return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": [], "warnings": []}
 
 
 class Catchup(Kind[CatchupParams]):
