@@ -4,9 +4,8 @@ import secrets
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import RedirectResponse
 
-from api import errors
+from api import dashboard, errors
 from api.gate import Gate
 from api.routes import all_routers
 from api.wire import JsonResponse
@@ -32,10 +31,7 @@ def create_app(engine: Engine) -> FastAPI:
     async def health() -> dict[str, str]:
         return {"status": "ok", "version": __version__, "instance": app.state.instance}
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
-
+    dashboard.install(app)
     app.add_middleware(Gate, engine=engine)
     # Any origin is safe by default: there are no cookies, so a page that lacks the token can do nothing.
     app.add_middleware(

@@ -1,6 +1,6 @@
 /** Building pages without markup: a string is always text. */
 
-/** @import {Host} from "./host.js" */
+/** @import {Host, Level} from "./host.js" */
 
 /**
  * @typedef {Node | string | number | false | null | undefined} Leaf
@@ -117,7 +117,7 @@ export function describe(error) {
 /**
  * The same as a box.
  * @param {any} error
- * @param {"error" | "warning" | "info"} [level]
+ * @param {Level} [level]
  */
 export function problem(error, level = "error") {
   return h(

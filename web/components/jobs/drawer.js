@@ -9,7 +9,7 @@ import { DISMISS } from "./actions.js";
 import { DETAILS } from "./details.js";
 import { jobFeed } from "./feed.js";
 import { holds, isUnfinished, needsAttention } from "./job.js";
-import { jobList } from "./list.js";
+import { jobList, recentWork } from "./list.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -20,7 +20,6 @@ const SCOPES = [
   ["chat", "This chat"],
   ["all", "All chats"],
 ];
-const MOST_ROWS = 500;
 
 /** @param {Host} host */
 export function jobsDrawer(host) {
@@ -35,8 +34,7 @@ export function jobsDrawer(host) {
   const stop = action(host, "Stop all", stopAll, { hidden: true, class: "lw-danger" });
   const list = jobList(host, {
     more: [DETAILS],
-    load: async (wanted) =>
-      (await host.client.get("/activity", { chat: chat(), recent: Math.min(wanted, MOST_ROWS) })).items,
+    load: (wanted) => recentWork(host.client, chat(), wanted),
     advice: () => "No jobs yet. Mark a scene and create a memory, or run a catch-up, and it shows here.",
     onShown(jobs) {
       shown = jobs;

@@ -15,6 +15,7 @@ import { arrange, jobRow } from "./row.js";
  */
 
 const PAGE = 20;
+const LONGEST_PAGE = 500;
 
 /**
  * @param {Host} host
@@ -95,7 +96,18 @@ export function jobList(host, { load, advice, more, selection, onShown }) {
  * @returns {Promise<Job[]>}
  */
 export async function newestJobs(client, query, count) {
-  const { items, next } = await client.get("/jobs", { ...query, limit: Math.min(count, 500) });
+  const { items, next } = await client.get("/jobs", { ...query, limit: Math.min(count, LONGEST_PAGE) });
   const rest = count - items.length;
   return next && rest > 0 ? [...items, ...(await newestJobs(client, { ...query, cursor: next }, rest))] : items;
+}
+
+/**
+ * The newest `count` pieces of work, and every older one that is still open.
+ * @param {Client} client
+ * @param {string | null} chat
+ * @param {number} count
+ * @returns {Promise<Job[]>}
+ */
+export async function recentWork(client, chat, count) {
+  return (await client.get("/activity", { chat, recent: Math.min(count, LONGEST_PAGE) })).items;
 }

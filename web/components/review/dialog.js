@@ -22,32 +22,35 @@ const TYPING_PAUSE = 400;
  * @returns {import("../dialog.js").Dialog} It closes with the decision, if one was made.
  */
 export function openReview(host, job) {
-  const form = draftForm(job.draft ?? {});
-  const original = JSON.stringify(form.read());
-  const edited = () => JSON.stringify(form.read()) !== original;
+  const form = draftForm(job.draft ?? {}, (place) =>
+    action(host, "Regenerate this one", () => send({ decision: "regenerate", part: place(), draft: form.read() }), {
+      title: "Ask the model again for this one. Your edits to the others are kept.",
+    }),
+  );
 
-  /** @param {Decision} decision */
-  async function decide(decision) {
-    const approving = decision === "approve";
-    const question = { title: "Discard your changes?", message: "This draft is thrown away.", confirm: "Discard" };
-    if (!approving && edited() && !(await confirmDialog({ ...question, danger: true }))) return;
-    await host.client.post(path`/jobs/${job.id}/review`, {
-      decision,
-      draft: approving && edited() ? form.read() : null,
-    });
-    dialog.close(decision);
+  /** @param {{decision: Decision, draft?: object | null, part?: number}} review */
+  async function send(review) {
+    await host.client.post(path`/jobs/${job.id}/review`, review);
+    dialog.close(review.decision);
     host.changed();
   }
 
+  /** @param {Decision} decision */
+  async function discard(decision) {
+    const question = { title: "Discard your changes?", message: "This draft is thrown away.", confirm: "Discard" };
+    if (!form.edited() || (await confirmDialog({ ...question, danger: true }))) await send({ decision });
+  }
+
+  const approve = () => send({ decision: "approve", draft: form.edited() ? form.read() : null });
   const dialog = openDialog({
     title: `Review: ${jobTitle(job)}`,
     wide: true,
-    unsaved: edited,
+    unsaved: form.edited,
     body: [job.error && problem(job.error, "warning"), form.element, changesView(host, job, form)],
     actions: [
-      action(host, "Reject", () => decide("reject"), { class: "lw-danger" }),
-      action(host, "Regenerate", () => decide("regenerate"), { title: "Ask the model for another draft." }),
-      action(host, "Approve", () => decide("approve"), { class: "lw-primary" }),
+      action(host, "Reject", () => discard("reject"), { class: "lw-danger" }),
+      action(host, "Regenerate", () => discard("regenerate"), { title: "Ask the model for another draft." }),
+      action(host, "Approve", approve, { class: "lw-primary" }),
     ],
   });
   return dialog;

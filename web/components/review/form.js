@@ -1,23 +1,32 @@
 /** An editor for any kind's draft. It goes by the draft's shape, so a new kind needs nothing here. */
 
 import { field, h } from "../dom.js";
-import { sentenceCase } from "../format.js";
+import { noteOn } from "./notes.js";
 
 /**
  * @import {Child} from "../dom.js"
  * @typedef {Record<string, any>} Draft
  * @typedef {{element: Child, read: () => any}} Editor
+ * @typedef {(place: () => number) => Child} PartControls Controls for one of several entries. `place` is its index
+ *   among those that are kept.
  */
+
+const FIRST = ["warnings", "title", "content", "keywords"];
 
 /**
  * @param {Draft} draft
- * @returns {{element: HTMLElement, read: () => Draft}}
+ * @param {PartControls} [partControls]
+ * @returns {{element: HTMLElement, read: () => Draft, edited: () => boolean}}
  */
-export function draftForm(draft) {
-  const editors = Object.entries(draft).map(([name, value]) => ({ name, ...editorFor(name, value) }));
+export function draftForm(draft, partControls) {
+  const names = new Set([...FIRST.filter((name) => name in draft), ...Object.keys(draft)]);
+  const editors = [...names].map((name) => ({ name, ...editorFor(name, draft, partControls) }));
+  const read = () => Object.fromEntries(editors.map((editor) => [editor.name, editor.read()]));
+  const original = JSON.stringify(read());
   return {
     element: h("div", { class: "lw-stack" }, ...editors.map((editor) => editor.element)),
-    read: () => Object.fromEntries(editors.map(({ name, read }) => [name, read()])),
+    read,
+    edited: () => JSON.stringify(read()) !== original,
   };
 }
 
@@ -37,32 +46,17 @@ function isEntry(value) {
 
 /**
  * @param {string} name
- * @param {any} value
+ * @param {Draft} draft
+ * @param {PartControls} [partControls]
  * @returns {Editor}
  */
-function editorFor(name, value) {
+function editorFor(name, draft, partControls) {
+  const value = draft[name];
   if (name === "title" && typeof value === "string") return textEditor("Title", h("input", { type: "text" }), value);
-  if (name === "content") return textEditor("Content", h("textarea", { rows: 10 }), value);
+  if (name === "content") return textEditor("Content", h("textarea", { rows: 8 }), value);
   if (name === "keywords" && Array.isArray(value)) return keywordEditor(value);
-  if (Array.isArray(value) && value.some(isEntry)) return choiceEditor(value);
-  const text = plain(value);
-  return {
-    element: text && h("p", { class: "lw-muted lw-text" }, `${sentenceCase(name)}: ${text}`),
-    read: () => value,
-  };
-}
-
-/**
- * @param {any} value
- * @returns {string}
- */
-function plain(value) {
-  if (typeof value === "boolean") return value ? "yes" : "";
-  if (value === null || typeof value !== "object") return `${value ?? ""}`;
-  return Object.values(value)
-    .map(plain)
-    .filter(Boolean)
-    .join(Array.isArray(value) ? ", " : " ");
+  if (Array.isArray(value) && value.some(isEntry)) return choiceEditor(value, partControls);
+  return { element: noteOn(name, value, draft), read: () => value };
 }
 
 /**
@@ -99,24 +93,30 @@ function keywordEditor(keywords) {
 /**
  * Several entries, each of which can be edited or left out.
  * @param {Draft[]} drafts
+ * @param {PartControls} [partControls]
  * @returns {Editor}
  */
-function choiceEditor(drafts) {
-  const cards = drafts.map((draft, index) => {
-    const form = draftForm(draft);
-    const onchange = () => form.element.toggleAttribute("hidden", !keep.checked);
-    const keep = h("input", { type: "checkbox", checked: true, onchange });
-    const label = `Save ${index + 1} of ${drafts.length}`;
-    const element = h(
+function choiceEditor(drafts, partControls) {
+  const parts = drafts.map((draft) => ({
+    form: draftForm(draft),
+    keep: h("input", { type: "checkbox", checked: true }),
+  }));
+  const kept = () => parts.filter(({ keep }) => keep.checked);
+  const cards = parts.map((part, index) => {
+    const place = `${index + 1} of ${parts.length}`;
+    const controls = h(
       "div",
-      { class: "lw-card lw-stack", role: "group", "aria-label": draft.title },
-      field(label, keep),
-      form.element,
+      null,
+      partControls?.(() => kept().indexOf(part)),
     );
-    return { keep, form, element };
+    const body = h("div", { class: "lw-stack" }, part.form.element, controls);
+    part.keep.addEventListener("change", () => body.toggleAttribute("hidden", !part.keep.checked));
+    return h(
+      "div",
+      { class: "lw-card lw-stack", role: "group", "aria-label": `Entry ${place}` },
+      field(`Keep ${place}`, part.keep),
+      body,
+    );
   });
-  return {
-    element: cards.map((card) => card.element),
-    read: () => cards.filter((card) => card.keep.checked).map((card) => card.form.read()),
-  };
+  return { element: cards, read: () => kept().map(({ form }) => form.read()) };
 }

@@ -1,0 +1,59 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import select, update
+
+from lorewright.store.tables import Call, Job
+from tests.support.model_server import fails
+
+
+@pytest.mark.parametrize("address", ["/", "/web/dashboard/main.js", "/web/components/style.css"])
+def test_the_dashboard_is_served_under_a_strict_policy(api, address):
+    response = api.http.get(api.url + address, headers={"authorization": ""})
+
+    assert response.status_code == 200
+    assert response.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
+
+
+def test_only_the_default_workspace_is_told_of_flower(api, embedded):
+    owner = embedded.owner()
+    with owner.http:
+        assert owner.get("/service")["flower_url"] == embedded.flower_url
+    assert api.get("/service")["flower_url"] is None
+
+
+def test_usage_counts_each_answered_call_once(either_api, model):
+    api = either_api
+    api.use(model)
+    api.put_chat(20)
+    api.put_chat(10, "other")
+    model.answers(fails(500))
+    api.send("DELETE", f"/jobs/{api.run('catchup', interval=10)['id']}")
+    api.run("memory", "other")
+
+    usage = api.get("/usage", days=7)
+
+    assert usage["total"] == {"calls": 3, "prompt_tokens": 3000, "completion_tokens": 60}
+    assert usage["models"] == {"scripted": usage["total"]}
+    assert usage["kinds"] == {"memory": usage["total"]}
+    assert {name: spent["calls"] for name, spent in usage["chats"].items()} == {"tale": 2, "other": 1}
+    assert len(usage["days"]) == 7
+    assert sum(day["calls"] for day in usage["days"].values()) == 3
+    assert api.get("/usage", chat="other")["total"]["calls"] == 1
+
+
+def test_days_follow_the_callers_clock(api, embedded, model):
+    api.use(model)
+    api.put_chat(10)
+    job = api.run("memory")
+    evening = (datetime.now(UTC) - timedelta(days=5)).replace(hour=22, minute=0)
+    with embedded.database() as database, database.writing() as session:
+        seq = session.scalar(select(Job.seq).filter_by(id=job["id"]))
+        session.execute(update(Call).filter_by(job_seq=seq).values(started_at=evening.timestamp()))
+
+    def busy_days(**query):
+        return [day for day, spent in api.get("/usage", **query)["days"].items() if spent["calls"]]
+
+    assert busy_days() == [str(evening.date())]
+    assert busy_days(utc_offset=180) == [str(evening.date() + timedelta(days=1))]
+    assert busy_days(days=3) == []

@@ -1,0 +1,50 @@
+/** The parts of a draft that are there to be read, not edited. */
+
+import { h, problem } from "../dom.js";
+import { dotted, sentenceCase } from "../format.js";
+
+/**
+ * @import {Child} from "../dom.js"
+ * @import {Draft} from "./form.js"
+ */
+
+/** @param {...Child} text */
+const note = (...text) => h("p", { class: "lw-muted" }, ...text);
+
+/** @param {{title: string, reason?: string}[]} entries */
+const titles = (entries) =>
+  h(
+    "ul",
+    null,
+    entries.map(({ title, reason }) => h("li", null, dotted(title, reason))),
+  );
+
+/** @type {Record<string, ((value: any, draft: Draft) => Child) | null>} Null: shown elsewhere. */
+const NOTES = {
+  before: null,
+  entry_title: null,
+  mode: null,
+  tokens_before: null,
+  tokens_after: (after, { tokens_before: before }) =>
+    note(
+      `The model wrote about ${after.toLocaleString()} tokens`,
+      before ? `, in place of ${before.toLocaleString()}.` : ".",
+    ),
+  warnings: (warnings) => warnings.map((/** @type {unknown} */ warning) => problem(warning, "warning")),
+  uids: (uids) => note(`Made from entries ${uids.join(", ")}.`),
+  sources: (sources) => h("details", null, h("summary", null, `Sources (${sources.length})`), titles(sources)),
+  unassigned: (left) =>
+    h("div", { class: "lw-problem lw-info" }, "These are in no summary, and stay as they are:", titles(left)),
+};
+
+/**
+ * @param {string} name
+ * @param {any} value
+ * @param {Draft} draft
+ * @returns {Child}
+ */
+export function noteOn(name, value, draft) {
+  if (value === null || value.length === 0) return null;
+  if (name in NOTES) return NOTES[name]?.(value, draft);
+  return note(`${sentenceCase(name)}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+}

@@ -1,0 +1,162 @@
+/** One lorebook entry as a card, with what can be done to it. */
+
+import { path } from "../components/client.js";
+import { confirmDialog, openDialog } from "../components/dialog.js";
+import { action, button, h, problem } from "../components/dom.js";
+import { openEntryHistory } from "../components/entry-history.js";
+import { dotted, messageRange, sentenceCase } from "../components/format.js";
+import { draftForm } from "../components/review/form.js";
+
+/**
+ * @import {Host} from "../components/host.js"
+ *
+ * @typedef {object} Entry
+ * @property {string} book
+ * @property {number} uid
+ * @property {number} revision
+ * @property {string} kind
+ * @property {string} title
+ * @property {string | null} chat
+ * @property {number | null} start
+ * @property {number | null} end
+ * @property {boolean} excerpt
+ * @property {boolean} locked
+ * @property {boolean} deleted
+ * @property {boolean} in_use
+ * @property {{code: string, message: string} | null} stale
+ * @property {Record<string, any>} entry
+ */
+
+const PAGE = 50;
+
+/**
+ * Draws lists of entries that keep their length and their open cards from one drawing to the next.
+ * @param {Host} host
+ */
+export function entryLists(host) {
+  /** @type {Set<string>} */
+  const opened = new Set();
+  let shown = PAGE;
+
+  /**
+   * @param {Entry[]} entries
+   * @returns {HTMLElement}
+   */
+  return function entryList(entries) {
+    function showMore() {
+      shown += PAGE;
+      list.replaceWith(entryList(entries));
+    }
+    const cards = entries.slice(0, shown).map((entry) => entryCard(host, entry, opened));
+    const list = h("div", { class: "lw-stack" }, cards, entries.length > shown && button("Show more", showMore));
+    return list;
+  };
+}
+
+/** @param {Entry} entry */
+const addressOf = ({ book, uid }) => path`/books/${book}/entries/${uid}`;
+
+/** @param {Entry} entry */
+const keywordsOf = ({ entry }) => [entry.key ?? []].flat().map(String);
+
+/**
+ * @param {Host} host
+ * @param {Entry} entry
+ * @param {Set<string>} opened
+ */
+function entryCard(host, entry, opened) {
+  const { start, end, title, stale } = entry;
+  const address = addressOf(entry);
+  /** @type {(shown: unknown, label: string, level?: string) => HTMLElement | null} */
+  const pill = (shown, label, level) => (shown ? h("span", { class: ["lw-pill", level] }, label) : null);
+  const card = h(
+    "details",
+    {
+      class: "lw-card lw-entry",
+      open: opened.has(address),
+      ontoggle: () => opened[card.open ? "add" : "delete"](address),
+    },
+    h(
+      "summary",
+      { "data-key": address },
+      h("strong", { dir: "auto" }, title || `Entry ${entry.uid}`),
+      pill(stale, "Stale", "lw-warning"),
+      pill(entry.excerpt, "Excerpt"),
+      pill(entry.locked, "Locked"),
+      pill(!entry.in_use && !entry.deleted, "Off"),
+      h(
+        "span",
+        { class: "lw-muted" },
+        dotted(sentenceCase(entry.kind), start !== null && end !== null && messageRange({ start, end })),
+      ),
+    ),
+    h(
+      "div",
+      { class: "lw-stack" },
+      stale && problem(stale, "warning"),
+      h("p", { class: "lw-text", dir: "auto" }, entry.entry.content),
+      keywordsOf(entry).length > 0 && h("p", { class: "lw-muted" }, `Keywords: ${keywordsOf(entry).join(", ")}`),
+      h("div", { class: "lw-row" }, entryActions(host, entry)),
+    ),
+  );
+  return card;
+}
+
+/**
+ * @param {Host} host
+ * @param {Entry} entry
+ */
+function entryActions(host, entry) {
+  const { client } = host;
+  const { book, uid, chat, locked, stale } = entry;
+  const address = addressOf(entry);
+  /** @type {(label: string, work: () => Promise<unknown>, style?: string) => HTMLElement} */
+  const change = (label, work, style) =>
+    action(host, label, () => work().then(host.changed), { class: style, "data-key": `${address} ${label}` });
+
+  async function regenerate() {
+    await client.post("/jobs", { kind: "regeneration", chat, params: { book, uid } });
+    host.notify("A new draft is being written. You review it before it is saved.");
+  }
+
+  async function remove() {
+    const message = `“${entry.title}” leaves the book. You can restore it from the book's deleted entries.`;
+    if (await confirmDialog({ title: "Delete this entry?", message, confirm: "Delete", danger: true }))
+      await client.delete(address);
+  }
+
+  const history = button("History", () => openEntryHistory(host, entry), { "data-key": `${address} History` });
+  if (entry.deleted) return [history];
+  return [
+    chat &&
+      !locked &&
+      ["memory", "summary", "tracker"].includes(entry.kind) &&
+      change("Regenerate", regenerate, stale ? "lw-primary" : ""),
+    stale && change("Keep as it is", () => client.post(`${address}/confirm`)),
+    button("Edit", () => openEditor(host, entry), { "data-key": `${address} Edit` }),
+    history,
+    change(locked ? "Unlock" : "Lock", () => client.patch(address, { locked: !locked })),
+    change("Delete", remove, "lw-danger"),
+  ];
+}
+
+/**
+ * @param {Host} host
+ * @param {Entry} entry
+ */
+function openEditor(host, entry) {
+  const form = draftForm({ title: entry.title, content: entry.entry.content ?? "", keywords: keywordsOf(entry) });
+  async function save() {
+    const { title: comment, content, keywords: key } = form.read();
+    await host.client.patch(addressOf(entry), { entry: { comment, content, key }, base_revision: entry.revision });
+    dialog.close();
+    host.changed();
+  }
+  const dialog = openDialog({
+    title: "Edit the entry",
+    wide: true,
+    body: form.element,
+    actions: action(host, "Save", save, { class: "lw-primary" }),
+    unsaved: form.edited,
+  });
+}

@@ -1,0 +1,132 @@
+/** Every chat with its coverage, and one chat in full. */
+
+import { path } from "../../components/client.js";
+import { confirmDialog } from "../../components/dialog.js";
+import { action, empty, h, live, problem } from "../../components/dom.js";
+import { count, messageRange } from "../../components/format.js";
+import { jobsDrawer } from "../../components/jobs/drawer.js";
+import { addressOf, goTo, link } from "../address.js";
+import { coverageTimeline, loadCoverage } from "../coverage.js";
+import { entryLists } from "../entry.js";
+import { bookFile, downloadButton, heading, section } from "../parts.js";
+
+/**
+ * @import {Host} from "../../components/host.js"
+ * @import {Coverage} from "../coverage.js"
+ */
+
+/** Coverage costs two requests a chat, so older chats show theirs only when opened. */
+const TIMELINES = 8;
+const GAPS_NAMED = 5;
+
+/** @type {import("../shell.js").Page} */
+export function chatsPage(host, { chat }) {
+  return chat ? chatPage(host, chat) : [heading("Chats"), live(host, () => chatList(host))];
+}
+
+/** @param {Host} host */
+async function chatList({ client }) {
+  const chats = (await client.all("/chats")).sort((one, other) => other.revision - one.revision);
+  if (chats.length === 0) {
+    return empty(
+      "No chats yet. ",
+      link("Pair SillyTavern", "pairing"),
+      " and open a chat there, or ",
+      link("drop in a chat file", "catch-up"),
+      ".",
+    );
+  }
+  const coverages = await Promise.all(chats.slice(0, TIMELINES).map(({ id }) => loadCoverage(client, id)));
+  return chats.map(({ id, message_count }, index) =>
+    h(
+      "article",
+      { class: "lw-card lw-stack" },
+      h("h2", { dir: "auto" }, link(id, "chats", { chat: id })),
+      coverages[index]
+        ? coverageTimeline(coverages[index])
+        : h("p", { class: "lw-muted" }, count(message_count, "message")),
+    ),
+  );
+}
+
+/**
+ * @param {Host} host
+ * @param {string} id
+ */
+function chatPage(host, id) {
+  const entryList = entryLists(host);
+  /** @type {Promise<Coverage> | null} The two halves of the page ask at the same moment, and share the answer. */
+  let loading = null;
+  const load = () => {
+    loading ??= loadCoverage(host.client, id);
+    setTimeout(() => (loading = null));
+    return loading;
+  };
+  const entries = live(host, async () => {
+    const found = (await load()).entries;
+    return found.length
+      ? entryList(found)
+      : empty(
+          "Nothing is remembered yet. ",
+          link("Catch up", "catch-up", { chat: id }),
+          " to write the first memories.",
+        );
+  });
+
+  async function remove() {
+    const message = `Lorewright's copy of “${id}” is erased, with its jobs, prompts and replies. Its book stays, and so does the chat in SillyTavern.`;
+    if (!(await confirmDialog({ title: "Forget this chat?", message, confirm: "Forget", danger: true }))) return;
+    await host.client.delete(path`/chats/${id}`);
+    goTo("chats");
+  }
+
+  /** @type {(label: string, page: string) => HTMLElement} */
+  const pageButton = (label, page) => h("a", { class: "lw-button", href: addressOf(page, { chat: id }) }, label);
+  return [
+    heading(
+      id,
+      pageButton("Catch up", "catch-up"),
+      pageButton("Settings", "settings"),
+      downloadButton(host, "Download the chat", { address: path`/chats/${id}/export`, name: `${id}.jsonl` }),
+      action(host, "Forget", remove, { class: "lw-danger lw-quiet" }),
+    ),
+    live(host, async () => overview(host, await load()), { class: "lw-card lw-stack" }),
+    h("div", { class: "lw-columns" }, section("Entries", entries), section("Jobs", jobsDrawer(host))),
+  ];
+}
+
+/**
+ * @param {Host} host
+ * @param {Coverage} coverage
+ */
+function overview(host, coverage) {
+  const { id, book, gaps, stale } = coverage.chat;
+  /** @type {(message: string, label: string, address: string, body: object) => HTMLElement} */
+  const repair = (message, label, address, body) =>
+    h(
+      "div",
+      { class: "lw-row lw-repair" },
+      problem({ message }, "warning"),
+      action(host, label, () => host.client.post(address, body).then(host.changed), { "data-key": label }),
+    );
+  const named = gaps.slice(0, GAPS_NAMED).map(messageRange).join(", ") + (gaps.length > GAPS_NAMED ? " and more" : "");
+  const regeneration = { kind: "regeneration_batch", chat: id, params: { which: "stale" } };
+  return [
+    coverageTimeline(coverage),
+    gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", path`/chats/${id}/gaps/fill`, {}),
+    stale.length > 0 &&
+      repair(
+        `The story has changed under ${count(stale.length, "entry", "entries")}.`,
+        "Regenerate stale entries",
+        "/jobs",
+        regeneration,
+      ),
+    book &&
+      h(
+        "div",
+        { class: "lw-row" },
+        h("span", { class: "lw-grow" }, "Memory Book: ", link(book, "books", { book })),
+        downloadButton(host, "Download the book", bookFile(book)),
+      ),
+  ];
+}

@@ -1,0 +1,116 @@
+/** Token use over time. */
+
+import { empty, h, live } from "../../components/dom.js";
+import { count } from "../../components/format.js";
+import { kindName } from "../../components/jobs/job.js";
+import { link } from "../address.js";
+import { chatFilter, filter, heading } from "../parts.js";
+
+/** @typedef {{calls: number, prompt_tokens: number, completion_tokens: number}} Spent */
+
+const PERIODS = [
+  ["", "30 days"],
+  ["7", "7 days"],
+  ["90", "90 days"],
+  ["365", "A year"],
+];
+
+/** @param {Spent} spent */
+const tokens = (spent) => spent.prompt_tokens + spent.completion_tokens;
+
+/** @param {string} day */
+const dayName = (day) => new Date(`${day}T00:00`).toLocaleDateString(undefined, { dateStyle: "medium" });
+
+/** @type {import("../shell.js").Page} */
+export function usagePage(host, { chat, days }) {
+  const report = live(host, async () => {
+    const usage = await host.client.get("/usage", { chat, days, utc_offset: -new Date().getTimezoneOffset() });
+    if (usage.total.calls === 0) {
+      return empty(
+        "No model was called in this period. Choose a longer one, or ",
+        link("catch up on a chat", "catch-up"),
+        ".",
+      );
+    }
+    /** @type {(group: Record<string, Spent>) => [string, Spent][]} */
+    const ranked = (group) => Object.entries(group).sort(([, one], [, other]) => tokens(other) - tokens(one));
+    /** @type {[string, Spent][]} */
+    const calendar = Object.entries(usage.days);
+    return [
+      h(
+        "p",
+        null,
+        h("strong", null, count(tokens(usage.total), "token")),
+        ` in ${count(usage.total.calls, "model call")}.`,
+      ),
+      chart(calendar),
+      table("Chat", ranked(usage.chats), (id) => link(id, "chats", { chat: id })),
+      table("Kind", ranked(usage.kinds), kindName),
+      table("Model", ranked(usage.models), String),
+      table("Day", calendar.filter(([, spent]) => spent.calls).reverse(), dayName),
+      h("p", { class: "lw-muted" }, "Where a provider reports no token counts, they are estimated."),
+    ];
+  });
+  return [heading("Tokens", chatFilter(host), filter("Period", "days", PERIODS)), report];
+}
+
+/**
+ * A column for each day. The table of days says the same to a screen reader.
+ * @param {[string, Spent][]} calendar
+ */
+function chart(calendar) {
+  const peak = Math.max(1, ...calendar.map(([, spent]) => tokens(spent)));
+  /** @type {(series: string, amount: number) => HTMLElement} */
+  const part = (series, amount) => h("span", { "data-series": series, style: { height: `${(100 * amount) / peak}%` } });
+  const columns = calendar.map(([day, spent]) =>
+    h(
+      "div",
+      { title: `${dayName(day)}: ${count(tokens(spent), "token")}` },
+      part("reply", spent.completion_tokens),
+      part("prompt", spent.prompt_tokens),
+    ),
+  );
+  /** @type {(series: string, label: string) => HTMLElement} */
+  const key = (series, label) => h("li", null, h("span", { "data-series": series }), label);
+  return h(
+    "figure",
+    { class: "lw-card lw-stack", "aria-hidden": true },
+    h(
+      "ul",
+      { class: "lw-list lw-row lw-legend lw-muted" },
+      key("prompt", "Prompts"),
+      key("reply", "Replies"),
+      h("li", null, `Busiest day: ${count(peak, "token")}`),
+    ),
+    h("div", { class: "lw-chart" }, columns),
+    h("div", { class: "lw-row lw-muted" }, h("span", { class: "lw-grow" }, dayName(calendar[0][0])), "Today"),
+  );
+}
+
+/**
+ * @param {string} subject
+ * @param {[string, Spent][]} rows
+ * @param {(key: string) => string | Node} name
+ */
+function table(subject, rows, name) {
+  const head = [subject, "Calls", "Prompts", "Replies"].map((title) => h("th", { scope: "col" }, title));
+  const body = rows.map(([key, { calls, prompt_tokens, completion_tokens }]) =>
+    h(
+      "tr",
+      null,
+      h("th", { scope: "row" }, name(key)),
+      [calls, prompt_tokens, completion_tokens].map((n) => h("td", null, n.toLocaleString())),
+    ),
+  );
+  const label = `Tokens by ${subject.toLowerCase()}`;
+  return h(
+    "div",
+    { class: "lw-card" },
+    h(
+      "table",
+      { class: "lw-figures", "aria-label": label },
+      h("thead", null, h("tr", null, head)),
+      h("tbody", null, body),
+    ),
+  );
+}
