@@ -50,7 +50,7 @@ def report(tx: Tx, days: int, utc_offset: timedelta, chat: Chat | None = None) -
     usage = UsageReport(Spent(), dated, defaultdict(Spent), defaultdict(Spent), defaultdict(Spent))
     rows = tx.session.execute(query.where(Job.chat_id == chat.id) if chat else query)
     for index, name, kind, model, profile, calls, prompt_tokens, completion_tokens in rows:
-        by_model = usage.models[model or profile]
+        by_model = usage.models[model or f"Profile {profile}"]
         for spent in (usage.total, calendar[int(index)], usage.chats[name], usage.kinds[kind], by_model):
             spent.calls += calls
             spent.prompt_tokens += int(prompt_tokens)
