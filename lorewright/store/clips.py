@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from lorewright import limits
 from lorewright.errors import Conflict, Invalid
@@ -19,7 +19,7 @@ from lorewright.story.clips import Activation, Clip, Heading, Keywords
 from lorewright.story.entries import CLIP_SUFFIX, EntryKind, NonBlank, disabled_by, keywords_of, title_of
 from lorewright.story.ranges import Span
 from lorewright.story.sources import Sources
-from lorewright.story.text import Name
+from lorewright.story.text import Name, well_formed
 
 Index = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
 
@@ -49,7 +49,7 @@ def headed(tx: Tx, book: Book, heading: str) -> Entry | None:
 
 
 class Clipping(BaseModel, extra="forbid", use_attribute_docstrings=True):
-    text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES)] | None = None
+    text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES), BeforeValidator(well_formed)] | None = None
     """Left out, an existing clip is only renamed or given other keywords."""
     title: Heading | None = None
     """A new clip needs one. An existing clip is renamed."""

@@ -76,7 +76,7 @@ def diagnose(situation: Situation, regex_test: RegexTest, count_tokens: Callable
     blockers = [*_out_of_use(situation), *_filters(situation, lore), *_scan_blockers(scan, lore, reports)]
     return Diagnosis(
         activates=not blockers,
-        summary=blockers[0].message if blockers else _cause(scan, lore),
+        summary="It would be left out of the prompt." if blockers else _cause(scan, lore),
         blockers=blockers,
         notes=list(_notes(scan, lore)),
         keywords=reports,

@@ -92,7 +92,7 @@ def test_every_entry_of_a_real_book_gets_an_answer(api):
     reports = [api.get(PATH, uid=entry["uid"]) for entry in api.entries()]
     assert {report["book"] for report in reports} == {name}
     assert reports[7]["summary"] == "It is always active."
-    assert any("in favour of its summary, entry 8" in report["summary"] for report in reports)
+    assert any("its summary, entry 8" in blocker["message"] for report in reports for blocker in report["blockers"])
 
 
 def test_a_runaway_regex_key_is_stopped_and_named(api):

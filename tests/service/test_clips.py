@@ -43,6 +43,11 @@ def test_text_is_added_once_to_a_clip_from_memory_books_and_renaming_moves_its_m
     assert api.post(CLIPS, clipping) == saved
 
 
+def test_a_selection_that_cuts_an_emoji_in_half_is_still_saved(api):
+    saved = api.post(CLIPS, {"title": "Door", "text": "Knock \ud83d"})
+    assert "- Knock \ufffd" in saved["entry"]["content"]
+
+
 def test_a_keyword_clip_falls_back_on_its_title(api):
     given = api.post(CLIPS, {"title": "Pell", "text": "Owes a crossing.", "keywords": ["old Pell"]})["entry"]
     bare = api.post(CLIPS, {"title": "Odo", "text": "Hates eels.", "activation": "keyword"})["entry"]

@@ -64,6 +64,18 @@ def test_a_compacted_memory_keeps_its_range_and_follows_its_messages(api, model)
     assert sorted(api.stale()) == [1, 2]
 
 
+def test_a_compacted_tracker_goes_on_from_its_checkpoint_and_its_new_text(api, model):
+    api.send("PUT", "/side-prompts/debts", {"name": "Ledger", "prompt": "Track the debts."})
+    model.answers(says(WORDY))
+    api.run("side_prompt", prompt="debts", start=0, end=9)
+    api.act(draft(api, model, "Pell is owed.", uid=1), "review", {"decision": "approve"})
+
+    model.answers(says("Pell is paid."))
+    api.run("side_prompt", prompt="debts")
+    assert "Pell is owed." in model.calls[-1].prompt
+    assert model.calls[-1].lines == list(range(10, 20))
+
+
 @pytest.mark.parametrize(
     ("path", "patch", "code"),
     [
