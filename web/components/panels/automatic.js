@@ -37,7 +37,7 @@ export function automaticPanel(host) {
 
 /** @type {(host: Host, chat: string, automation: Values) => HTMLElement} */
 function standing(host, chat, { memory, trackers, warnings }) {
-  const paused = [memory, ...trackers].some((status) => status.state === "paused");
+  const states = new Set([memory, ...trackers].map((status) => status.state));
   /** @type {(label: string, choice: string, title: string, look?: string) => HTMLElement} */
   function resume(label, choice, title, look) {
     const work = () => host.client.post(path`/chats/${chat}/automation/resume`, { action: choice });
@@ -49,7 +49,10 @@ function standing(host, chat, { memory, trackers, warnings }) {
     statusOf("Memories in this chat", memory),
     trackers.map((/** @type {Values} */ tracker) => statusOf(tracker.title, tracker)),
     cautions(warnings),
-    paused &&
+    !states.has("paused") &&
+      (states.has("due") || states.has("postponed")) &&
+      row(resume("Start now", "retry", "Without waiting for the next message")),
+    states.has("paused") &&
       row(
         resume("Retry and resume", "retry", "Run the job that stopped again", "lw-primary"),
         resume("Skip these messages", "skip", "Go on after them; they are listed as a gap"),

@@ -10,7 +10,7 @@ import { chatView, entriesOf, entryOption } from "./kit/options.js";
 /** @import {Host} from "../host.js" */
 /** @import {Values} from "./kit/form.js" */
 
-/** @type {(host: Host & {flush?: () => Promise<void>}, chat: string) => HTMLElement} */
+/** @type {(host: Host, chat: string) => HTMLElement} */
 export function diagnosisPanel(host, chat) {
   async function fields() {
     const view = await chatView(host, chat);

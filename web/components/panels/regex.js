@@ -4,12 +4,11 @@ import { action, field, fill, h } from "../dom.js";
 import { note, row, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
 import { advanced, choice, choices, lines, longText, text } from "./kit/fields.js";
-import { valid } from "./kit/form.js";
 import { optionsAt } from "./kit/options.js";
 import { settingsForm } from "./kit/settings-form.js";
 
 /** @import {Host} from "../host.js" */
-/** @import {Form} from "./kit/form.js" */
+/** @import {Field, Form} from "./kit/form.js" */
 
 const ROUTE = "/regex-scripts";
 
@@ -30,14 +29,19 @@ const FIELDS = [
 /** @param {Host} host */
 export function regexPanel(host) {
   return stack(
-    note(
-      "Scripts change only what Lorewright sends and receives, never the chat. They run in the order you tick them.",
-    ),
+    note("Scripts change only what Lorewright sends and receives, never the chat."),
     settingsForm(host, async () => {
       const scripts = await optionsAt(host, ROUTE);
-      return [
-        choices("regex.outgoing", "Run on prompts", scripts),
-        choices("regex.incoming", "Run on replies", scripts),
+      const names = new Map(scripts);
+      /** @type {(key: string, label: string, chosen: string[]) => Field} */
+      const picker = (key, label, chosen) =>
+        choices(key, label, scripts, {
+          help:
+            chosen.length > 1 ? `In the order ticked: ${chosen.map((one) => names.get(one) ?? one).join(", ")}.` : "",
+        });
+      return ({ regex }) => [
+        picker("regex.outgoing", "Run on prompts", regex.outgoing),
+        picker("regex.incoming", "Run on replies", regex.incoming),
       ];
     }),
     section(
@@ -60,7 +64,7 @@ function tryOut(host, form) {
   const sample = h("textarea", { rows: 3 });
   const result = h("div", { class: "lw-status lw-text", role: "status" });
   async function run() {
-    if (!valid(form.element)) return;
+    if (!form.finish()) return;
     const { name, find, replace, trim, substitute } = form.values;
     const trial = { script: { name, find, replace, trim, substitute }, text: sample.value, chat: host.chat() };
     fill(result);

@@ -2,7 +2,7 @@
 
 import { openDialog } from "../../dialog.js";
 import { action, button, fill, h, mounted, problem } from "../../dom.js";
-import { Form, valid } from "./form.js";
+import { Form } from "./form.js";
 
 /** @import {Child} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */
@@ -82,9 +82,9 @@ export function actionForm(host, { label, fields, values, run }) {
   const result = h("div", { class: "lw-status", role: "status" });
   async function submit() {
     fill(result);
-    if (valid(form.element)) fill(result, await run(form.shown).catch((error) => problem(form.reworded(error))));
+    if (form.finish()) fill(result, await run(form.shown).catch((error) => problem(form.reworded(error))));
   }
-  const go = row(action(host, label, submit, { class: "lw-primary" }));
+  const go = row(form.submitsWith(action(host, label, submit, { class: "lw-primary" })));
   return following(host, fields, (fresh) => form.show(fresh), form.element, go, result);
 }
 
@@ -101,9 +101,9 @@ export function actionForm(host, { label, fields, values, run }) {
  */
 export function formDialog(host, { title, fields, values, submit, confirm = "Save", below }) {
   const form = new Form().show(fields, values);
-  async function finish() {
+  async function send() {
     try {
-      if (valid(form.element) && (await submit(form.values)) !== false) dialog.close();
+      if (form.finish() && (await submit(form.values)) !== false) dialog.close();
     } catch (error) {
       throw form.reworded(error);
     }
@@ -111,7 +111,10 @@ export function formDialog(host, { title, fields, values, submit, confirm = "Sav
   const dialog = openDialog({
     title,
     body: [form.element, stack(below?.(form))],
-    actions: [button("Cancel", () => dialog.close()), action(host, confirm, finish, { class: "lw-primary" })],
+    actions: [
+      button("Cancel", () => dialog.close()),
+      form.submitsWith(action(host, confirm, send, { class: "lw-primary" })),
+    ],
     unsaved: () => form.touched,
   });
   /** @type {HTMLElement | null} */ (form.element.querySelector("input, select, textarea"))?.focus();

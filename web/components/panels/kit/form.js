@@ -87,6 +87,24 @@ export class Form {
     return this;
   }
 
+  /** Whether the form can be sent. It first takes in what is being typed: Enter, or a tap, may not end the edit. */
+  finish() {
+    const typing = this.element.querySelector("input:focus:not([type=checkbox]), textarea:focus");
+    typing?.dispatchEvent(new Event("change"));
+    return valid(this.element);
+  }
+
+  /**
+   * Lets Enter in a one-line box press `button`.
+   * @param {HTMLElement} button
+   */
+  submitsWith(button) {
+    this.element.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && !event.isComposing && event.target instanceof HTMLInputElement) button.click();
+    });
+    return button;
+  }
+
   /** The values without those of fields that have been taken off the form. */
   get shown() {
     const fields = fieldsFor(this.#fields, this.values);

@@ -13,7 +13,7 @@ import { optionsAt } from "./options.js";
 /** @typedef {{kind: string, chat: string, params: Values, profile?: string | null, review?: boolean}} JobRequest */
 
 /**
- * @param {Host & {flush?: () => Promise<void>}} host
+ * @param {Host} host
  * @param {string} title
  * @param {JobRequest} request
  * @returns {Promise<boolean>} False if the user thought better of it.
