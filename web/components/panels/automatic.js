@@ -20,7 +20,9 @@ export function automaticPanel(host) {
   return stack(
     chat && live(host, async () => standing(host, chat, (await chatView(host, chat)).automation)),
     settingsForm(host, () => [
-      check("auto_memory.enabled", "Make memories automatically", { help: "Each one is a call to your model." }),
+      check("auto_memory.enabled", "Make memories automatically", {
+        help: "Each is a call to your model. A long chat starts with everything that has no memory yet.",
+      }),
       number("auto_memory.interval", "Messages in a memory", { props: { min: 1, max: 10_000 } }),
       ...advanced(
         number("auto_memory.buffer", "Newest messages to leave alone", {

@@ -87,7 +87,7 @@ export function noticesView(host) {
     refresh();
     return host.onChange(refresh);
   }
-  return mounted(start, { class: "lw-status lw-stack", role: "status" });
+  return mounted(start, { class: "lw-feedback lw-stack", role: "status" });
 }
 
 /**

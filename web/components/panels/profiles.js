@@ -19,7 +19,7 @@ export function profilesPanel(host) {
 
   /** @param {Values} profile */
   function trialOf({ name }) {
-    const slot = trials.get(name) ?? h("div", { class: "lw-status", role: "status" });
+    const slot = trials.get(name) ?? h("div", { class: "lw-feedback", role: "status" });
     trials.set(name, slot);
     return slot;
   }

@@ -62,7 +62,7 @@ export function regexPanel(host) {
 /** @type {(host: Host, form: Form) => HTMLElement} */
 function tryOut(host, form) {
   const sample = h("textarea", { rows: 3 });
-  const result = h("div", { class: "lw-status lw-text", role: "status" });
+  const result = h("div", { class: "lw-feedback lw-text", role: "status" });
   async function run() {
     if (!form.finish()) return;
     const { name, find, replace, trim, substitute } = form.values;

@@ -40,7 +40,10 @@ export function sidePromptsPanel(host) {
       badges: (prompt) => triggers(prompt) && (prompt.enabled ? pill("On", "success") : pill("Off")),
       summary: (prompt) => triggers(prompt) || "Only by hand",
       actions: (prompt) => [
-        triggers(prompt) && itemAction(host, prompt, prompt.enabled ? "Turn off" : "Turn on", () => toggle(prompt)),
+        triggers(prompt) &&
+          itemAction(host, prompt, prompt.enabled ? "Turn off" : "Turn on", () => toggle(prompt), {
+            "data-key": `toggle:${prompt.key}`,
+          }),
         chat && prompt.manual && itemAction(host, prompt, "Run", () => openRun(host, chat, "side_prompt", prompt)),
       ],
     }),

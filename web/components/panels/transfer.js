@@ -21,7 +21,7 @@ const EXPORTS = {
 /** @param {Host} host */
 export function transferPanel(host) {
   const chat = host.chat();
-  const leftOut = h("div", { class: "lw-status lw-stack", role: "status" });
+  const leftOut = h("div", { class: "lw-feedback lw-stack", role: "status" });
   /** @type {(route: string, file: string) => Promise<void>} */
   const save = async (route, file) => download(file, await (await host.client.request("GET", route)).blob());
   /** @param {string} what */
@@ -51,7 +51,7 @@ export function transferPanel(host) {
 /** @param {Host} host */
 function importer(host) {
   const picker = h("input", { type: "file", multiple: true, onchange: () => busy(host, picker, send) });
-  const results = h("ul", { class: "lw-list lw-stack lw-status", "aria-live": "polite" });
+  const results = h("ul", { class: "lw-list lw-stack lw-feedback", "aria-live": "polite" });
   async function send() {
     const files = [...(picker.files ?? [])];
     picker.value = ""; // so that the same file can be chosen again

@@ -25,7 +25,7 @@ export const cautions = (warnings) => warnings.map((warning) => problem(warning,
 
 /** @type {(title: string, ...children: Child[]) => HTMLElement} */
 export const section = (title, ...children) =>
-  h("section", { class: "lw-section lw-stack", "aria-label": title }, h("h3", null, title), ...children);
+  h("section", { class: "lw-panel-part lw-stack", "aria-label": title }, h("h3", null, title), ...children);
 
 /** @type {(name: string, parts: {badges?: Child, summary?: Child, actions?: Child}) => HTMLElement} */
 export const itemCard = (name, { badges, summary, actions }) =>
@@ -46,7 +46,7 @@ export const itemCard = (name, { badges, summary, actions }) =>
  * @param {...Child} children Unseen until the first data is shown.
  */
 export function following(host, load, show, ...children) {
-  const status = h("div", { class: "lw-status lw-stack" }, note("Loading…"));
+  const status = h("div", { class: "lw-feedback lw-stack" }, note("Loading…"));
   const content = h("div", { class: "lw-stack", hidden: true }, ...children);
   let latest = 0;
   async function refresh() {
@@ -79,7 +79,7 @@ export function following(host, load, show, ...children) {
  */
 export function actionForm(host, { label, fields, values, run }) {
   const form = new Form().show([], values);
-  const result = h("div", { class: "lw-status", role: "status" });
+  const result = h("div", { class: "lw-feedback", role: "status" });
   async function submit() {
     fill(result);
     if (form.finish()) fill(result, await run(form.shown).catch((error) => problem(form.reworded(error))));

@@ -5,7 +5,7 @@ import { confirmDialog } from "../../dialog.js";
 import { action, empty, h, live } from "../../dom.js";
 import { formDialog, itemCard, pill, row } from "./blocks.js";
 
-/** @import {Child} from "../../dom.js" */
+/** @import {Child, Props} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */
 /** @import {Fields, Form, Values} from "./form.js" */
 
@@ -68,7 +68,7 @@ export function collectionEditor(host, collection) {
         itemAction(host, item, "Edit", () => edit(item)),
         item.key && itemAction(host, item, "Duplicate", duplicate),
         (!item.built_in || item.changed) &&
-          itemAction(host, item, item.built_in ? "Restore" : "Delete", () => remove(item), "lw-danger"),
+          itemAction(host, item, item.built_in ? "Restore" : "Delete", () => remove(item), { class: "lw-danger" }),
       ].flat(),
     });
   }
@@ -92,10 +92,10 @@ export async function putItem({ client }, route, { key, built_in: _builtIn, chan
 
 /**
  * A button on an item's card. It keeps the focus when the list is drawn again.
- * @type {(host: Host, item: Values, label: string, work: () => unknown, look?: string) => HTMLElement}
+ * @type {(host: Host, item: Values, label: string, work: () => unknown, props?: Props) => HTMLElement}
  */
-export const itemAction = (host, item, label, work, look) =>
-  action(host, label, work, { class: look, "data-key": `${label}:${item.key ?? item.name}` });
+export const itemAction = (host, item, label, work, props) =>
+  action(host, label, work, { "data-key": `${label}:${item.key ?? item.name}`, ...props });
 
 /**
  * A key that reads like the name and overwrites nothing.

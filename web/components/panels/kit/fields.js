@@ -108,7 +108,7 @@ export const choices = kindWithOptions((field, value, set) => {
  * @param {object} spec
  * @param {Fields} [spec.fields]
  * @param {(item: Values) => Child} [spec.heading]
- * @param {(add: (items: Values[]) => void) => Child} spec.adder
+ * @param {(add: (items: Values[]) => void) => HTMLElement} spec.adder
  * @param {string} [spec.help]
  * @returns {Field}
  */
@@ -126,6 +126,7 @@ export function rows(key, label, { fields = [], heading, adder, help }) {
     function rearrange(next) {
       forms = next;
       fill(list, forms.map(card));
+      if (document.activeElement === document.body) add.focus(); // the focused row was removed
       report();
     }
 

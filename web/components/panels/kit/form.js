@@ -135,7 +135,9 @@ export class Form {
       row = { shows, mark, element: h("div", null, control, mark) };
       this.#rows.set(id, row);
     }
-    fill(row.mark, this.#hooks.mark?.(field));
+    // A button that is replaced between press and release loses its click.
+    const mark = h("div", { class: row.mark.className }, this.#hooks.mark?.(field));
+    if (!mark.isEqualNode(row.mark)) fill(row.mark, [...mark.childNodes]);
     return row.element;
   }
 

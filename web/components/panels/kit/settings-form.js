@@ -2,7 +2,7 @@
 
 import { path } from "../../client.js";
 import { button, fill, h, problem } from "../../dom.js";
-import { following, pill } from "./blocks.js";
+import { following, note, pill, row } from "./blocks.js";
 import { Form, fieldsFor, valid, valueAt, withValue } from "./form.js";
 
 /** @import {Host} from "../../host.js" */
@@ -16,10 +16,12 @@ export function settingsForm(host, loadFields) {
   const { client } = host;
   const chat = host.chat();
   const chatPath = chat && path`/chats/${chat}`;
-  const form = new Form({ onchange: (field, value, row) => valid(row) && save(field, value, forChat), mark });
-  const scopes = h("div", { class: "lw-row", role: "group", "aria-label": "These settings apply to" });
+  const form = new Form({ onchange: (field, value, control) => valid(control) && save(field, value, forChat), mark });
+  const allChats = button("All chats", () => chooseScope(false));
+  const thisChat = button("This chat", () => chooseScope(true));
+  const scopes = h("div", { class: "lw-scopes", role: "group", "aria-label": "Set for" }, allChats, thisChat);
   const saved = h("span", { class: "lw-muted", role: "status" });
-  const failure = h("div", { class: "lw-status", role: "alert" });
+  const failure = h("div", { class: "lw-feedback", role: "alert" });
   /** @type {{fields: Fields, general: Values, view: Values | null}} */
   let data;
   /** @type {boolean | undefined} */
@@ -48,20 +50,18 @@ export function settingsForm(host, loadFields) {
   }
 
   function draw() {
-    fill(scopes, chat && [scope("All chats", false), scope("This chat", true)], saved);
+    allChats.ariaPressed = String(!forChat);
+    thisChat.ariaPressed = String(forChat);
     /** @param {Values} values */
     const offered = (values) => fieldsFor(data.fields, values).filter((field) => forChat || !field.chatOnly);
     form.show(offered, forChat ? data.view?.settings : data.general);
   }
 
-  /** @type {(label: string, value: boolean) => HTMLElement} */
-  function scope(label, value) {
-    function choose() {
-      forChat = value;
-      fill(saved);
-      draw();
-    }
-    return button(label, choose, { "aria-pressed": forChat === value, "data-key": label });
+  /** @param {boolean} inChat */
+  function chooseScope(inChat) {
+    forChat = inChat;
+    fill(saved);
+    draw();
   }
 
   /** @param {Field} field */
@@ -90,5 +90,6 @@ export function settingsForm(host, loadFields) {
     });
   }
 
-  return following(host, load, show, scopes, failure, form.element);
+  const header = row(note(chat ? "Set for" : "Set for all chats"), chat && scopes, saved);
+  return following(host, load, show, header, failure, form.element);
 }
