@@ -15,6 +15,8 @@ from lorewright.story.titles import DEFAULT_FORMAT
 PreviousMemories = Annotated[int, Field(ge=0, le=7)]
 Tier = Annotated[int, Field(ge=1, le=6)]
 Template = Annotated[str, Field(min_length=1, max_length=300)]
+NameOrEmpty = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
+"""An empty string is a choice too, and overrides an inherited name."""
 Language = Annotated[str, Field(max_length=60)]
 
 
@@ -30,11 +32,11 @@ class AutoHide(BaseModel, extra="forbid"):
 
 
 class SidePromptChoices(BaseModel, extra="forbid", use_attribute_docstrings=True):
-    set: str | None = None
+    set: NameOrEmpty | None = None
     """Null inherits the solo or group default, an empty string runs the individually enabled prompts."""
-    default_solo_set: str = ""
-    default_group_set: str = ""
-    books: dict[Name, str] = {}
+    default_solo_set: NameOrEmpty = ""
+    default_group_set: NameOrEmpty = ""
+    books: dict[Name, NameOrEmpty] = {}
     """The book for each side prompt's entry, by the prompt's key. An empty name means the chat's own book."""
 
 
@@ -76,7 +78,7 @@ class Settings(BaseModel, extra="forbid"):
     consolidation: Consolidation = Consolidation()
     topical_clip_prompt: Name = "default"
     compaction_prompt: Name = "default"
-    context_setting: str = Field("", max_length=300, pattern=r"^[^\x00]*$")
+    context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
 
     @classmethod
