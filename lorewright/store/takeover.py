@@ -4,10 +4,12 @@ from sqlalchemy import select
 
 from lorewright.formats import chat_header
 from lorewright.store import chats, entries, hiding, sources
+from lorewright.store.clips import Reading
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Book, Chat, Entry, Revision
+from lorewright.story.clips import snapshot_of
 from lorewright.story.entries import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
 from lorewright.story.scenes import Scene
 from lorewright.story.sources import Sources
@@ -23,6 +25,9 @@ def adopt_book(tx: Tx, book: Book) -> None:
     summaries = [entry for entry in everything if entry.kind == EntryKind.SUMMARY and entry.chat_id is None]
     for summary in sorted(summaries, key=lambda entry: entry.tier or 0):
         _adopt_summary(tx, summary, everything)
+    for entry in everything:
+        if entry.kind == EntryKind.CLIP and entry.chat_id is None and snapshot_of(entry.data):
+            _adopt_topical_clip(tx, entry)
 
 
 def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
@@ -80,6 +85,14 @@ def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
         if any(part.retired for part in parts):
             _retire(tx, summary)
             Editor(tx).release_sources_of(summary)
+
+
+def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
+    """Unless one source still matches its snapshot, the uids may be another book's."""
+    hashes = Reading(tx, clip.book, clip).hashes
+    parts = (tx.session.get_one(Entry, entry_id) for entry_id, hash_ in hashes.items() if hash_)
+    if chat_id := next((part.chat_id for part in parts if part.chat_id), None):
+        _set_origin(tx, clip, Origin(tx.session.get_one(Chat, chat_id), Sources(entries=hashes)))
 
 
 def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:

@@ -164,6 +164,21 @@ def test_a_branch_has_the_clip_as_its_own_messages_support_it(api, model):
     assert "Otherwise." not in entry(api, 2)["content"]
 
 
+def test_an_imported_clip_follows_its_sources_too(api, model):
+    write(api, model, "- Both scenes.", topic="ferry")
+    book = api.get(api.book_path())
+    for memory in "01":
+        book["entries"][memory]["STMB_chatId"] = "moved"
+    api.send("PUT", "/books/copy", book)
+    api.put_chat(40, "moved", world_info="copy")
+
+    api.post("/chats/moved/branches", {"id": "fork", "at": 15})
+    assert [found["uid"] for found in api.entries("fork")] == [0]
+    assert api.stale("moved") == []
+    api.put_chat(edit(story(40), 15), "moved", world_info="copy")
+    assert sorted(api.stale("moved")) == [1, 2]
+
+
 def test_undo_takes_back_an_update_with_its_sources_and_then_the_clip(api, model):
     created = write(api, model, "- One.", topic="ferry", sources=[0])
     first = entry(api, 2)
