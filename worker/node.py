@@ -61,7 +61,8 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
 def require_local_worker(config: Config) -> None:
     with celery_app.new_app(config.broker_url, publisher=True) as app:
         try:
-            if app.control.inspect(pattern=f"*@{socket.gethostname()}", matcher="glob", limit=1, timeout=10).ping():
+            control: Any = app.control
+            if control.inspect(pattern=f"*@{socket.gethostname()}", matcher="glob", limit=1, timeout=10).ping():
                 return
         except OperationalError:
             raise Conflict("broker_unreachable", "Redis does not answer.", "Check LOREWRIGHT_BROKER_URL.") from None

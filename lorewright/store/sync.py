@@ -158,7 +158,7 @@ class _Sync:
         for job in tx.all(select(Job).filter_by(chat_id=chat.id).where(Job.end >= since)):
             job.move_to(shift.span(job.span) if job.span is not None else None)
             if job.boundary_before is not None:
-                job.boundary_before = shift.span(Span(-1, job.boundary_before)).end
+                job.boundary_before = shift.span(Span(job.boundary_before, job.boundary_before)).end
             tx.jobs_changed = True
 
         affected = set(tx.all(select(Entry).filter_by(chat_id=chat.id).where(Entry.end >= since)))

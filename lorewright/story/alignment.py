@@ -152,8 +152,11 @@ class Shift:
             start = self._steady_new[first]
         else:
             start = end + 1
-        while self._came_from.get(start - 1, -1) in span:
+        while self._came_from_within(span, start - 1):
             start -= 1
-        while self._came_from.get(end + 1, -1) in span:
+        while self._came_from_within(span, end + 1):
             end += 1
         return Span(start, end)
+
+    def _came_from_within(self, span: Span, position: int) -> bool:
+        return position in self._came_from and self._came_from[position] in span
