@@ -74,3 +74,11 @@ def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
         message=f"Entry {reference.uid} of {reference.book!r} is left out of the additional context: {reason}.",
         hint=f"{remedy}, or remove this one from the Context Setting.",
     )
+
+
+def follow_book(tx: Tx, old_name: str, new_name: str) -> None:
+    """References go by name, so a book that is renamed would leave them stale."""
+    for key, setting in CONTEXT_SETTINGS.stored(tx).items():
+        moved = [Reference(book=new_name, uid=ref.uid) if ref.book == old_name else ref for ref in setting.entries]
+        if moved != setting.entries:
+            CONTEXT_SETTINGS.put(tx, key, ContextSetting(name=setting.name, entries=moved))

@@ -64,3 +64,10 @@ def test_a_chat_can_do_without_the_workspaces_context(api, model):
     api.configure(context_setting="")
     api.run("memory")
     assert "Salt pays" not in model.calls[0].prompt
+
+
+def test_references_follow_a_renamed_book(api):
+    choose(api, ("Lore", 0), ("Lost", 0))
+    api.send("PATCH", "/books/Lore", {"name": "River lore"})
+    listed = api.items("/context-settings/river/entries")
+    assert [(item["book"], item["title"]) for item in listed] == [("River lore", "The toll"), ("Lost", None)]
