@@ -168,4 +168,6 @@ class Kind(ABC, Generic[P]):
         """Replayed from the top on every attempt; `attempt.ask` remembers what was already paid for."""
 
     def request_for(self, tx: Tx, job: Job) -> Request[P]:
-        return Request(tx, job.chat, self.params.model_validate(job.params), job.profile, job.span, job)
+        return Request(
+            tx, job.chat, self.params.model_validate(job.params), job.profile, job.span, job, job.profile_named
+        )
