@@ -1,0 +1,102 @@
+"""One entry is written again from its sources. It keeps its place, and nothing is replaced without a review."""
+
+from typing import Any
+
+from lorewright.errors import Conflict, LorewrightError
+from lorewright.jsontext import JsonObject
+from lorewright.store import books, entries, regenerable
+from lorewright.store.ledger import jobs
+from lorewright.store.tables import Entry
+from lorewright.story.entries import EntryKind, title_of, wording_of
+from worker.attempt import Attempt
+from worker.commit import Commit
+from worker.kind import ChangeSet, Kind, Outdated, Preflight, Request
+from worker.rewrites import Draft, RegenerationParams, RewriteChoices, rewrite_of
+
+
+class Replacement(ChangeSet):
+    draft: Draft
+
+    def apply(self, commit: Commit[RegenerationParams]) -> JsonObject:
+        """The engine has checked that the entry and its sources are unchanged. Here, that it is still eligible."""
+        (entry_id,) = self.targets
+        entry = commit.tx.session.get_one(Entry, entry_id)
+        rewrite = rewrite_of(commit.request, entry)
+        if rewrite.has_other_sources_than(self.sources):
+            hint = "Nothing was overwritten. Regenerate the draft, or reject it."
+            raise Outdated("sources_changed", "The entry has gained or lost sources since.", hint)
+        rewrite.save(commit.editor, self.draft, self.sources)
+        if commit.request.params.upward:
+            _go_upward(commit, entry)
+        return {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data), "regenerated": 1}
+
+
+def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
+    """A summary starts only when the last of its sources is saved, so it reads their new text and is paid for once."""
+    backlog = regenerable.Backlog(commit.tx, commit.request.chat)
+    above = dict.fromkeys(regenerable.summaries_above(commit.tx, entry))
+    if due := [summary for summary in above if backlog.needs_work(summary) and not backlog.waits(summary)]:
+        busy = under_way(commit.request)
+        for summary in due:
+            if (summary.book.name, summary.uid) not in busy:
+                params = params_for(summary, commit.request.params, upward=True)
+                commit.spawn(KIND, params, sibling=_is_awaited(commit))
+
+
+def _is_awaited(commit: Commit[RegenerationParams]) -> bool:
+    parent = next(jobs.ancestors(commit.tx, commit.job), None)
+    return parent is not None and parent.awaits_children
+
+
+def params_for(entry: Entry, choices: RewriteChoices, *, upward: bool) -> RegenerationParams:
+    chosen = choices.model_dump(include=set(RewriteChoices.model_fields), exclude_unset=True)
+    return RegenerationParams(**chosen, uid=entry.uid, book=entry.book.name, upward=upward)
+
+
+def under_way(request: Request[Any]) -> set[tuple[str | None, int]]:
+    """The book and uid of each entry that a job of this chat is already regenerating."""
+    chat = request.chat
+    active = [job for job in jobs.unfinished(request.tx, chat) if job.kind == KIND.name and job.state in jobs.ACTIVE]
+    return {(job.params.get("book") or (chat.book.name if chat.book else None), job.params["uid"]) for job in active}
+
+
+def _target(request: Request[RegenerationParams]) -> Entry:
+    book = books.get(request.tx, request.params.book) if request.params.book else request.chat.book
+    if book is None:
+        raise books.no_book()
+    return entries.get(request.tx, book, request.params.uid)
+
+
+class Regeneration(Kind[RegenerationParams]):
+    name = "regeneration"
+    params = RegenerationParams
+    changes = Replacement
+    review = "always"
+    asks_once = True
+
+    def preferred_profile(self, request: Request[RegenerationParams]) -> str | None:
+        entry = _target(request)
+        has_template = entry.kind == EntryKind.TRACKER and not regenerable.obstacle(request.tx, entry)
+        return regenerable.template_of(request.tx, entry).profile if has_template else None
+
+    def preflight(self, request: Request[RegenerationParams], report: Preflight) -> None:
+        try:
+            rewrite = rewrite_of(request, _target(request))
+        except Conflict as error:
+            report.problems.append(error.problem)
+            return
+        try:
+            rewrite.check(report)
+        except LorewrightError as error:
+            report.problems.append(error.problem)
+
+    def run(self, attempt: Attempt[RegenerationParams]) -> Replacement:
+        with attempt.read() as request:
+            entry = _target(request)
+            rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
+            prompt, read = rewrite.prompt(), rewrite.sources
+        draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema)
+        return Replacement(draft=draft, sources=read, targets=targets)
+
+
+KIND = Regeneration()
