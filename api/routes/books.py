@@ -19,7 +19,7 @@ from api.wire import (
 )
 from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.jsontext import JsonObject
-from lorewright.store import book_sync, books, context_settings, entries
+from lorewright.store import book_names, book_sync, books, entries
 from lorewright.store.database import Tx
 from lorewright.store.tables import Book
 from lorewright.story.text import Name
@@ -106,8 +106,7 @@ def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookS
     with workspace.write() as tx:
         found = books.get(tx, book)
         if patch.name:
-            context_settings.follow_book(tx, found.name, patch.name)
-            books.rename(tx, found, patch.name)
+            book_names.rename(tx, found, patch.name)
         if patch.read_only is not None:
             found.read_only = patch.read_only
         return _summary(found)

@@ -37,7 +37,10 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool) -> None:
         _make_way(editor, book, stored, file.entries)
     ours = [entry for entry in stored.values() if book.awaited and entry.uid not in file.entries]
     for uid, data in file.entries.items():
-        _accept(editor, book, uid, stored.get(uid), data)
+        if uid in stored and _was_made_from_other_messages(tx, stored[uid], data):
+            _start_anew(editor, stored[uid], data)
+        else:
+            _accept(editor, book, uid, stored.get(uid), data)
     if delete_absent:
         for uid, entry in stored.items():
             if uid not in file.entries and not entry.deleted:
@@ -87,22 +90,23 @@ def edit(editor: Editor, entry: Entry, data: JsonObject) -> None:
 def _accept(editor: Editor, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
     if entry is None:
         return editor.add(book, data, uid=uid)
-    if _is_another_entry(editor.tx, entry, data):
-        entry.locked = False
-        editor.change(entry, data, Origin(None, Sources()))
+    if (entry.deleted or fields.kind_of(data) != entry.kind) and not _same_entry(entry, data):
+        _start_anew(editor, entry, data)  # SillyTavern gives a deleted entry's uid to the next new one
     else:
         edit(editor, entry, data)
     return entry
 
 
-def _is_another_entry(tx: Tx, entry: Entry, data: JsonObject) -> bool:
-    """SillyTavern gives a deleted entry's uid to the next new one, which must not inherit its sources."""
-    if _same_entry(entry, data):
-        return False
-    if entry.deleted or fields.kind_of(data) != entry.kind:
-        return True
+def _start_anew(editor: Editor, entry: Entry, data: JsonObject) -> None:
+    entry.locked = False
+    editor.change(entry, data, Origin(None, Sources()))
+
+
+def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:
+    """New text under a range that we never gave it: Memory Books has written it since the last import."""
     span = fields.span_named_by(data)
-    if span is None or span == fields.span_named_by(entry.data):
+    is_our_memory = entry.kind == EntryKind.MEMORY and _our_id(entry.data) and _same_entry(entry, data)
+    if is_our_memory or fields.content_hash(data) == entry.hash or span in (None, fields.span_named_by(entry.data)):
         return False
     return all(span != fields.span_named_by(revision.data or {}) for revision in entries.revisions(tx, entry))
 

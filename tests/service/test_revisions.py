@@ -128,3 +128,14 @@ def test_staleness_climbs_to_summaries_and_deleting_one_gives_its_sources_back(a
     assert len(api.ranges("Salt Ferry")) == 5
     api.post(f"{arc}/restore", {"revision": api.items(f"{arc}/revisions")[-1]["revision"]})
     assert api.ranges("Salt Ferry") == []
+
+
+def test_what_names_a_book_follows_its_renaming(api):
+    api.send("PUT", "/side-prompts/kit", {"name": "Kit", "prompt": "List it.", "book": "Saga"})
+    api.configure(side_prompts={"books": {"kit": "Saga", "other": "Elsewhere"}})
+    api.send("PUT", "/books/Taken", {"entries": {}})
+    assert api.refused("PATCH", "/books/Saga", {"name": "Taken"}) == "book_exists"
+
+    api.send("PATCH", "/books/Saga", {"name": "Epic"})
+    assert api.chat()["book"] == api.get("/side-prompts/kit")["book"] == "Epic"
+    assert api.chat()["settings"]["side_prompts"]["books"] == {"kit": "Epic", "other": "Elsewhere"}

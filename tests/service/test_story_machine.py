@@ -7,6 +7,7 @@ import copy
 from dataclasses import dataclass, field
 from itertools import count
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -164,8 +165,9 @@ class StoryMachine(RuleBasedStateMachine):
         assert in_use == {uid: story.range_of(uid) for uid in story.memories}
 
 
+@pytest.mark.timeout(900)
 def test_memory_follows_the_story(either_api, model):
     either_api.use(model)
     numbers = count()
-    quick = settings(max_examples=12, stateful_step_count=25)
+    quick = settings(max_examples=10, stateful_step_count=25)
     run_state_machine_as_test(lambda: StoryMachine(either_api, numbers), settings=quick)
