@@ -1,0 +1,40 @@
+"""The output language reaches the prompt of every kind of job that writes with a model."""
+
+import pytest
+
+from tests.support.model_server import fails
+from tests.support.summaries import with_memories
+from worker.kinds import all_kinds
+
+REQUESTS = {
+    "memory": {"start": 0, "end": 9, "allow_overlap": True},
+    "catchup": {"interval": 10},
+    "side_prompt": {"prompt": "purse"},
+    "side_prompt_set": {"set": "money"},
+    "consolidation": {"tier": 1},
+    "regeneration": {"uid": 0},
+    "topical_clip": {"topic": "the ferry"},
+    "compaction": {"uid": 5},
+}
+
+
+def test_every_kind_that_calls_a_model_is_listed():
+    assert {name for name, kind in all_kinds().items() if kind.calls_model} <= REQUESTS.keys()
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_the_language_is_asked_for_even_with_the_users_own_prompts(api, model, kind):
+    with_memories(api, model, 5)
+    api.put_chat(60)
+    api.post("/chats/tale/clips", {"title": "Aside", "text": "The ferry leaks."})
+    api.send("PUT", "/side-prompts/purse", {"name": "Purse", "prompt": "Count the coins."})
+    api.send("PUT", "/side-prompt-sets/money", {"name": "Money", "rows": [{"prompt": "purse"}]})
+    for prompt in ("memory/summary", "consolidation/default", "topical-clip/default", "compaction/default"):
+        api.send("PUT", f"/prompts/{prompt}", {"name": "Mine", "text": "{{SOURCE_MEMORIES}} {{ENTRY_CONTENT}}"})
+    api.configure(language="Welsh")
+    model.script = lambda call: fails(401)  # only the question matters
+
+    api.wait(api.submit(kind, **REQUESTS[kind]), "failed")
+
+    [call] = model.calls
+    assert "Write in Welsh." in call.prompt
