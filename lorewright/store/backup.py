@@ -27,7 +27,7 @@ def back_up(database: Database, file: Path) -> None:
             schema.migrate(copy)
             with database.reading() as source, copy.writing() as target:
                 _replace_everything(source.connection(), target.connection())
-                target.execute(update(StoredProfile).values(api_key=None))
+                target.execute(update(StoredProfile).values(secrets=None))
         partial.chmod(0o600)
         partial.replace(file)
 
@@ -62,14 +62,14 @@ def _require_backup(copy: Database) -> None:
 def _restore(source: Session, target: Session) -> None:
     counters = target.execute(select(Workspace.revision, Workspace.jobs_version).with_for_update()).all()
     keys = target.execute(
-        select(Workspace.name, StoredProfile.name, StoredProfile.data, StoredProfile.api_key).join(StoredProfile)
+        select(Workspace.name, StoredProfile.name, StoredProfile.data, StoredProfile.secrets).join(StoredProfile)
     ).all()
     _replace_everything(source.connection(), target.connection())
 
-    for workspace, name, data, key in keys:
+    for workspace, name, data, secrets in keys:
         owned = select(StoredProfile).join(Workspace).where(Workspace.name == workspace, StoredProfile.name == name)
         if (profile := target.scalar(owned)) and profile.data["base_url"] == data["base_url"]:
-            profile.api_key = profile.api_key or key
+            profile.secrets = secrets
     # Counters only ever rise, so that no client mistakes restored data for what it already has.
     leap = 1 + max(max(row) for row in counters)
     for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):

@@ -2,7 +2,6 @@
 
 from sqlalchemy import select
 
-from lorewright import jsontext
 from lorewright.errors import Conflict, NotFound
 from lorewright.llm.profile import SECRETS, Profile
 from lorewright.store.database import Tx
@@ -15,7 +14,7 @@ def row(tx: Tx, name: str) -> StoredProfile | None:
 
 def find(tx: Tx, name: str | None) -> Profile | None:
     stored = row(tx, name) if name else None
-    return Profile.model_validate(stored.data | jsontext.loads(stored.api_key or "{}")) if stored else None
+    return Profile.model_validate(stored.data | (stored.secrets or {})) if stored else None
 
 
 def get(tx: Tx, name: str) -> Profile:
@@ -43,10 +42,9 @@ def _with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
 def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
     """Unless `default` says otherwise, a workspace without a default profile takes this one."""
     secrets = _with_kept_secrets(profile, find(tx, name)).secrets
-    stored = jsontext.dumps(secrets) if secrets else None
     tx.session.merge(
         StoredProfile(
-            workspace_id=tx.workspace.id, name=name, data=profile.model_dump(), api_key=stored, rejected_fields=[]
+            workspace_id=tx.workspace.id, name=name, data=profile.model_dump(), secrets=secrets, rejected_fields=[]
         )
     )
     tx.session.flush()

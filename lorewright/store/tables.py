@@ -86,7 +86,7 @@ class StoredProfile(Base):
     workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     data: Mapped[JsonObject]
-    api_key: Mapped[str | None]
+    secrets: Mapped[JsonObject | None]
     rejected_fields: Mapped[list[str]] = mapped_column(default=list)
 
 

@@ -22,9 +22,6 @@ class Span:
     def __str__(self) -> str:
         return f"{self.start}-{self.end}"
 
-    def chunks(self, size: int) -> list["Span"]:
-        return [Span(start, min(start + size - 1, self.end)) for start in range(self.start, self.end + 1, size)]
-
 
 def spans_of(positions: Iterable[int], across: Container[int] = ()) -> list[Span]:
     """Group positions into runs. A run carries on over positions in `across`, but never starts or ends on one."""

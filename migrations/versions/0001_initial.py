@@ -65,7 +65,7 @@ def upgrade() -> None:
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("data", sa.Text, nullable=False),
-        sa.Column("api_key", sa.Text),
+        sa.Column("secrets", sa.Text),
         sa.Column("rejected_fields", sa.Text, nullable=False),
         sa.ForeignKeyConstraint(
             ["workspace_id"], ["workspaces.id"], name="fk_profiles_workspace_id", ondelete="CASCADE"

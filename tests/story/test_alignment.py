@@ -62,7 +62,7 @@ def test_no_two_messages_become_one(old, new):
 @given(st.permutations(range(12)), st.integers(0, 12))
 def test_ranges_that_did_not_overlap_never_do(order, survivors):
     shift = Shift(0, {old: new for new, old in enumerate(order[:survivors])})
-    moved = [span for chunk in Span(0, 11).chunks(3) if (span := shift.span(chunk))]
+    moved = [span for chunk in (Span(n, n + 2) for n in range(0, 12, 3)) if (span := shift.span(chunk))]
     assert all(earlier.end < later.start for earlier, later in pairwise(moved))
 
 
