@@ -145,7 +145,7 @@ class _Catchup:
                     raise
         if self.book_file:
             book = chat["book"] or self.book_file.stem
-            client.send("PUT", path("books", book), self.book_bytes)
+            client.send("PUT", path("books", book), self.book_bytes, merge=True)
             chat = client.send("PATCH", path("chats", name), {"book": book})
         return chat
 

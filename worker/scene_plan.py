@@ -187,6 +187,9 @@ class ScenePlan(Generic[S]):
             report.block(
                 "overlap", f"Messages {span} overlap the memory {title_of(clash.data)!r} ({clash.span}).", hint
             )
+        elif request.job and request.job.retried and not self.overlap_allowed:
+            if rival := lanes.rival_of(request.tx, request.job):
+                report.block("overlap", f"Job {rival.id} is working on {rival.span} by now.", "Retry once it is done.")
         elif request.job is None and not self.overlap_allowed:
             for job in lanes.holders(request.tx, request.chat, LANE):
                 if job.span and any(job.span.start <= s.span.end and s.span.start <= job.span.end for s in scenes):

@@ -86,7 +86,11 @@ def get_book(workspace: Workspace, book: PathName, request: Request, response: R
 
 @router.put("/books/{book}", openapi_extra=FILE_BODY)
 def put_book(
-    workspace: Workspace, book: PathName, body: FileBytes, if_match: Annotated[str | None, Header()] = None
+    workspace: Workspace,
+    book: PathName,
+    body: FileBytes,
+    if_match: Annotated[str | None, Header()] = None,
+    merge: Annotated[bool, Query(description="Move entries that jobs wrote off the uids of the file's own.")] = False,
 ) -> Response:
     """Add and update entries by uid. Absent entries are deleted only with a current `If-Match`."""
     file = read_lorebook(body)
@@ -96,7 +100,7 @@ def put_book(
         if if_match and not current and not (found and if_match == "*"):
             raise PreconditionFailed("book_changed", "The book has changed since you read it.", "Read it again.")
         found = found or books.create(tx, book)
-        book_sync.put(tx, found, file, delete_absent=current)
+        book_sync.put(tx, found, file, delete_absent=current, merge=merge)
         return _file(tx, found)
 
 

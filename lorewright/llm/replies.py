@@ -36,6 +36,9 @@ _PLACEHOLDER = re.compile(
         (?:title|content|summary|text|sentences?)(?:\ of\ the\ scene)?(?:\ (?:goes\ )?here)?\W*""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PLACEHOLDER_TITLE = re.compile(
+    r"[.…_-]+|<[^<>]*>|\{\{.*\}\}|string|(a )?(short )?(scene )?title( here)?", re.IGNORECASE
+)
 _FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*)```", re.DOTALL)
 _MOST_KEYWORDS = 30
 _DEEPEST_WRAPPER = 4
@@ -88,6 +91,8 @@ def memory_from(fields: JsonObject) -> MemoryDraft:
     title = field(fields, "title", "name", "heading", "scene_title", "memory_title")
     if not isinstance(title, str) or not title.strip():
         raise ModelFailure("reply_malformed", "The reply has no title.")
+    if _PLACEHOLDER_TITLE.fullmatch(title.strip()):
+        raise ModelFailure("reply_placeholder", "The title that the model wrote is only a placeholder.")
     keywords = keywords_from(field(fields, "keywords", "key_words", "keys", "tags"))
     return MemoryDraft(title=well_formed(title), content=content, keywords=keywords or distinctive_words(content))
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, func, select, text, update
+from sqlalchemy import Connection, delete, func, select, text, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from lorewright.errors import Invalid
 from lorewright.store import schema
 from lorewright.store.database import Database
-from lorewright.store.tables import Base, Book, Chat, Entry, Job, Stage, StoredProfile, Workspace
+from lorewright.store.tables import Base, Book, Chat, Entry, Job, Stage, StoredProfile, Token, Workspace
 
 _ROWS_AT_ONCE = 2000
 
@@ -64,8 +64,17 @@ def _restore(source: Session, target: Session) -> None:
     keys = target.execute(
         select(Workspace.name, StoredProfile.name, StoredProfile.data, StoredProfile.secrets).join(StoredProfile)
     ).all()
+    in_use = list(target.scalars(select(Workspace.name).where(Workspace.revision > 0)))
+    tokens = target.execute(select(Workspace.name, Token.hash, Token.prefix, Token.label, Token.created_at).join(Token))
+    live_tokens = [row for row in tokens if row.name in in_use]
     _replace_everything(source.connection(), target.connection())
 
+    # A token that was revoked since must not come back, nor a newer one stop working.
+    ids = dict(target.execute(select(Workspace.name, Workspace.id).where(Workspace.name.in_(in_use))).all())
+    target.execute(delete(Token).where(Token.workspace_id.in_(ids.values())))
+    for name, hash_, prefix, label, created_at in live_tokens:
+        if name in ids:
+            target.add(Token(workspace_id=ids[name], hash=hash_, prefix=prefix, label=label, created_at=created_at))
     for workspace, name, data, secrets in keys:
         owned = select(StoredProfile).join(Workspace).where(Workspace.name == workspace, StoredProfile.name == name)
         if (profile := target.scalar(owned)) and profile.data["base_url"] == data["base_url"]:

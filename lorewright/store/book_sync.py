@@ -1,6 +1,7 @@
 """Taking in the user's version of a book, whole or as changes, without losing what jobs wrote meanwhile."""
 
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -29,17 +30,23 @@ def changed_since(tx: Tx, book: Book, revision: int, limit: int) -> list[Entry]:
     return tx.all(changed.order_by(Entry.changed).limit(limit))
 
 
-def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool) -> None:
-    """`delete_absent` is for a sender who has seen the book as it is now, and so means what it leaves out."""
+def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: bool = False) -> None:
+    """`delete_absent` is for a sender who has seen the book as it is now, and so means what it leaves out.
+
+    `merge` is for a file that has never seen what jobs wrote: their entries make way for its own.
+    """
     editor = Editor(tx)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
     if book.awaited and not delete_absent:
         _make_way(editor, book, stored, file.entries)
+    elif merge:
+        contested = {uid: data for uid, data in file.entries.items() if uid in stored and _our_id(stored[uid].data)}
+        _make_way(editor, book, stored, contested, reserved=file.entries)
     ours = [entry for entry in stored.values() if book.awaited and entry.uid not in file.entries]
     for uid, data in file.entries.items():
         if uid in stored and _was_made_from_other_messages(tx, stored[uid], data):
             _start_anew(editor, stored[uid], data)
-        else:
+        elif delete_absent or uid not in stored or not _only_predates_renumbering(tx, stored[uid], data):
             _accept(editor, book, uid, stored.get(uid), data)
     if delete_absent:
         for uid, entry in stored.items():
@@ -111,6 +118,14 @@ def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> boo
     return all(span != fields.span_named_by(revision.data or {}) for revision in entries.revisions(tx, entry))
 
 
+def _only_predates_renumbering(tx: Tx, entry: Entry, data: JsonObject) -> bool:
+    if data == entry.data:
+        return False
+    history = entries.revisions(tx, entry)[::-1]
+    renumberings = len(list(takewhile(lambda revision: revision.action == Action.RENUMBERED, history)))
+    return any(revision.data == data for revision in history[1 : renumberings + 1])
+
+
 def _same_entry(entry: Entry, data: JsonObject) -> bool:
     if our_id := _our_id(entry.data):
         return our_id == _our_id(data)
@@ -121,13 +136,19 @@ def _our_id(data: JsonObject) -> object:
     return object_at(data, fields.OUR_FIELD).get("id")
 
 
-def _make_way(editor: Editor, book: Book, stored: dict[int, Entry], arriving: Mapping[int, JsonObject]) -> None:
+def _make_way(
+    editor: Editor,
+    book: Book,
+    stored: dict[int, Entry],
+    arriving: Mapping[int, JsonObject],
+    reserved: Iterable[int] = (),
+) -> None:
     """Move our entries off the uids that the user's own were given elsewhere."""
     tx = editor.tx
     clashes = [
         e for uid, e in stored.items() if uid in arriving and not e.deleted and not _same_entry(e, arriving[uid])
     ]
-    first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in arriving)])
+    first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in (*arriving, *reserved))])
     moved = {entry.uid: uid for uid, entry in enumerate(clashes, first_free)}
     for entry in clashes:
         del stored[entry.uid]

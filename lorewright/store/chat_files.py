@@ -1,7 +1,5 @@
 """A chat's life as a file: arriving, arriving again, being exported, renamed and deleted."""
 
-from itertools import takewhile
-
 from sqlalchemy import delete, select
 
 from lorewright.formats import chat_header
@@ -11,6 +9,7 @@ from lorewright.store import books, branches, chats, coverage, hiding, sync, tak
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.tables import Action, Chat, Entry, Job, Revision
+from lorewright.story.alignment import fork_of
 from lorewright.story.entries import naming_chat
 from lorewright.story.messages import cast_of
 
@@ -53,8 +52,7 @@ def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
     parent = chats.once_named(tx, parent_name) if parent_name else None
     if parent is None:
         return None
-    pairs = zip(sync.known_from(tx, parent, 0), file.lines, strict=False)
-    shared = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, pairs))
+    shared = fork_of(sync.known_from(tx, parent, 0), file.lines)
     if not shared:
         return None
     named = chat_header.book_in(file.header)

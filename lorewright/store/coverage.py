@@ -19,7 +19,9 @@ _POSITIONS_NAMED = 3
 
 # Only the chat's own book counts: a memory in any other never reaches its prompts.
 # The `+ 0` keeps SQLite from starting at the book and walking all its entries, instead of at the range.
-_IS_MEMORY = (Entry.book_id + 0 == bindparam("book")) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted
+_IS_MEMORY = (
+    (Entry.book_id + 0 == bindparam("book")) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted & ~Entry.retired
+)
 _IN_A_RANGE = (
     select(Entry.id, StoredMessage.position)
     .select_from(StoredMessage)

@@ -77,7 +77,7 @@ class _Import:
         book = books.find_or_await(self.tx, name)
         is_new, revision = book.awaited, book.revision
         before = {} if is_new else {entry: wording_of(entry.data) for entry in entries.of(self.tx, book)}
-        book_sync.put(self.tx, book, file, delete_absent=False)
+        book_sync.put(self.tx, book, file, delete_absent=False, merge=True)
         self._note("book", name, name, _outcome(is_new, book.revision != revision))
         if replaced := sum(wording_of(entry.data) != wording for entry, wording in before.items()):
             message = f"The file replaced the text of {replaced:,} of the entries in {name!r}."

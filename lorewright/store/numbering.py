@@ -1,11 +1,12 @@
 """Keeping a chat's memories numbered in story order, whatever order they are written in."""
 
-from itertools import count
+from itertools import count, islice
 
 from sqlalchemy import bindparam, select
 
 from lorewright.store import entries
 from lorewright.store.entries import Editor
+from lorewright.store.ledger import jobs, lanes
 from lorewright.store.tables import Action, Book, Chat, Entry
 from lorewright.story.entries import EntrySettings, renumbered
 from lorewright.story.ranges import Span
@@ -29,13 +30,22 @@ def make_room(editor: Editor, book: Book, chat: Chat, span: Span, titles: TitleF
     previous = tx.one(earlier, book=book.id, chat=chat.id)
     after = (previous.number or 0) if previous else 0
     taken = set(tx.all(_NUMBERED.with_only_columns(Entry.number), book=book.id))
-    free = next(number for number in count(after + 1) if number not in taken)
-    movable = {n: entry for entry in later if after < (n := entry.number or 0) < free and not entry.locked}
-    first, *rest = sorted([*movable, free])
-    for old, new in zip(sorted(movable), rest, strict=True):
+    free = (number for number in count(after + 1) if number not in taken)
+    openings = [next(free)]
+    if any(after < (entry.number or 0) < openings[0] for entry in later):
+        openings += islice(free, _others_on_their_way(editor, before=min(entry.start or 0 for entry in later)))
+    movable = {n: entry for entry in later if after < (n := entry.number or 0) < openings[-1] and not entry.locked}
+    first, *_ = numbers = sorted([*movable, *openings])
+    for old, new in zip(sorted(movable), numbers[len(openings) :], strict=True):
         entry = movable[old]
         data = renumbered(entry.data, titles, old, new)
         if entry.data.get("order") == settings.order(old):
             data["order"] = settings.order(new)
         editor.change(entry, data, action=Action.RENUMBERED, number=new)
     return first
+
+
+def _others_on_their_way(editor: Editor, before: int) -> int:
+    """Making room for a whole catch-up at once spares each later memory a revision for every chunk."""
+    job = jobs.find(editor.tx, editor.job_id) if editor.job_id else None
+    return max(0, lanes.count_before(editor.tx, job, before) - 1) if job else 0

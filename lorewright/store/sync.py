@@ -12,6 +12,7 @@ from lorewright.formats.chat_file import check_length
 from lorewright.jsontext import JsonObject, digest
 from lorewright.store import chats, hiding, sources
 from lorewright.store.database import Tx
+from lorewright.store.ledger import lanes
 from lorewright.store.tables import Chat, Entry, Job, MessageSource, StoredMessage
 from lorewright.story.alignment import Shift, align
 from lorewright.story.messages import Line
@@ -155,11 +156,13 @@ class _Sync:
         chat.boundary = boundary if boundary >= 0 else None
 
         since = min([chat.message_count if first_moved is None else first_moved, *self.revived])
-        for job in tx.all(select(Job).filter_by(chat_id=chat.id).where(Job.end >= since)):
+        moved = tx.all(select(Job).filter_by(chat_id=chat.id).where(Job.end >= since))
+        for job in moved:
             job.move_to(shift.span(job.span) if job.span is not None else None)
             if job.boundary_before is not None:
                 job.boundary_before = shift.span(Span(job.boundary_before, job.boundary_before)).end
             tx.jobs_changed = True
+        lanes.advance(tx, moved)  # a lane is in story order, so another job may be first now
 
         affected = set(tx.all(select(Entry).filter_by(chat_id=chat.id).where(Entry.end >= since)))
         for ids in chats.batches(grave.id for grave in self.revived.values()):

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Protocol
 
 from rapidfuzz.distance import Levenshtein
@@ -20,6 +20,8 @@ class Traits(Protocol):
     @property
     def sent(self) -> str: ...
 
+
+_SHARED_RUN = 3
 
 Key = Callable[[Traits], Hashable]
 
@@ -49,6 +51,19 @@ def align(old: Sequence[Traits], new: Sequence[Line]) -> dict[int, int]:
     aligner.match_in_order(_same_turn)  # edit, Continue
     aligner.match_replacements()  # swipe, regenerate
     return aligner.matches
+
+
+def fork_of(parent: Sequence[Traits], branch: Sequence[Line]) -> int:
+    """How many of the parent's messages a branch began with. Either may have edited or deleted some of them since."""
+    prefix = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, zip(parent, branch, strict=False)))
+    same = {
+        old: new
+        for old, new in align(parent, branch).items()
+        if _same_message(parent[old]) == _same_message(branch[new])
+    }
+    # One message in common further on may be chance; a run of them is shared history.
+    in_a_run = (old for old, new in same.items() if all(same.get(old - n) == new - n for n in range(_SHARED_RUN)))
+    return max(prefix, max(in_a_run, default=-1) + 1)
 
 
 class _Aligner:

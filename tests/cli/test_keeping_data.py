@@ -12,6 +12,7 @@ from lorewright.errors import Conflict
 from lorewright.store import schema
 from lorewright.store.database import Database
 from lorewright.store.tables import Base
+from tests.support.api import Api
 from tests.support.chats import edit, message, story
 from tests.support.service import Installation
 
@@ -63,17 +64,20 @@ def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, 
         api.put_chat(30)
         api.run("catchup", interval=10, end=19)
         api.post("/chats/tale/continuations", {"id": "sequel"})
+        leaked = service.run("token", "create").stdout.strip()
         saved = api.exported(), api.entries(), api.items("/jobs")
         assert service.run("backup", "saved.db").returncode == 0
         assert b"sk-planted" not in (tmp_path / "saved.db").read_bytes()
 
         api.run("memory")
         api.put_chat(edit(story(30), 3))
+        service.run("token", "revoke", leaked)
         seen = api.get(f"{api.book_path()}/changes")["revision"]
         assert "not a Lorewright backup" in service.run("restore", service.log_file).stderr
         assert service.run("restore", "saved.db").returncode == 0
 
         assert (api.exported(), api.entries(), api.items("/jobs")) == saved
+        assert Api(service.url, leaked).refused("GET", "/chats") == "unauthorized"
         assert api.chat("sequel")["continues"] == "tale"
         assert len(api.items(f"{api.book_path()}/changes", since=seen)) == 2
         api.run("memory")

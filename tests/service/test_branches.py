@@ -121,3 +121,16 @@ def test_memory_books_own_copy_of_a_branchs_book_loses_its_future(api, order):
     chat = api.chat(name)
     assert (chat["book"], chat["highest_processed"], chat["gaps"]) == ("Salt Ferry Memories Branch 1", 7, [])
     assert [uid for uid in in_use(api, name) if json.loads(copy)["entries"][str(uid)].get("stmemorybooks")] == [1, 2, 3]
+
+
+def test_an_early_edit_in_the_parent_does_not_hide_the_fork_of_a_branch_file(parent):
+    parent.put_chat(edit(THIRTY, 3), world_info="Saga")
+    twig = parent.put_chat(THIRTY[:25], "twig", main_chat="tale", world_info="Saga")
+    assert (parent.ranges("twig"), twig["highest_processed"], twig["stale"]) == ([(0, 9), (10, 19)], 19, [])
+
+
+def test_a_shared_memory_that_the_parent_has_lost_is_a_gap_in_the_branch(parent):
+    parent.configure(copy_books_on_branch=False)
+    branch(parent, 29)
+    parent.put_chat(THIRTY[10:], world_info="Saga")
+    assert parent.gaps("twig") == [(0, 9)]

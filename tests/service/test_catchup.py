@@ -201,3 +201,30 @@ def test_the_same_catchup_twice_is_not_paid_for_twice(api, model):
     api.wait(first)
     api.wait(api.act(second, "retry"))
     assert len(model.calls) == len(api.ranges()) == 3
+
+
+def test_a_retry_does_not_pay_for_what_another_job_is_working_on(api, model):
+    api.use(model)
+    api.put_chat(30)
+    release = model.hold()
+    canceled = api.submit("catchup", interval=10)
+    model.wait_for_calls(3)
+    api.act(canceled, "cancel")
+    wait_until(lambda: not model.in_flight)
+    other = api.submit("catchup", interval=10)
+    model.wait_for_calls(6)
+
+    assert api.wait(api.act(canceled, "retry"), "blocked")["error"]["code"] == "overlap"
+    release.set()
+    api.wait(other)
+    api.wait(api.act(canceled, "retry"))
+    assert (len(model.calls), api.ranges()) == (6, TEN_CHUNKS[:3])
+
+
+def test_what_a_retry_saves_after_an_undo_can_be_undone_too(api, model):
+    job = fail_chunk_three(api, model)
+    api.act(job, "undo")
+    api.wait(api.act(job, "retry"))
+    assert (api.ranges(), api.gaps()) == (TEN_CHUNKS[2:], [(0, 19)])
+    api.act(job, "undo")
+    assert api.entries() == []

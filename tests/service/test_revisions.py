@@ -139,3 +139,10 @@ def test_what_names_a_book_follows_its_renaming(api):
     api.send("PATCH", "/books/Saga", {"name": "Epic"})
     assert api.chat()["book"] == api.get("/side-prompts/kit")["book"] == "Epic"
     assert api.chat()["settings"]["side_prompts"]["books"] == {"kit": "Epic", "other": "Elsewhere"}
+
+
+def test_merging_a_file_moves_a_memory_off_the_uid_of_its_new_entry(api):
+    api.run("memory")
+    lore = {str(uid): {"uid": uid, "content": "Lore."} for uid in (0, 1)}
+    merged = api.send("PUT", "/books/Saga", {"entries": lore}, merge=True)["entries"]
+    assert (merged.pop("2")["STMB_end"], merged) == (29, lore)

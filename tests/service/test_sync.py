@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.chats import chat_file, edit, hide, message, story
+from tests.support.waiting import wait_until
 
 THIRTY = story(30)
 THREE = [(0, 9), (10, 19), (20, 29)]
@@ -131,3 +132,28 @@ def test_a_renamed_chat_keeps_its_memories(api):
     assert api.send("PATCH", "/chats/tale", {"id": "saga"})["highest_processed"] == 29
     assert {entry["STMB_chatId"] for entry in api.entries("saga")} == {"saga"}
     assert api.put_chat(THIRTY[:25], "twig", main_chat="tale")["parent"] == "saga"
+
+
+def test_a_sync_that_reorders_a_lane_wakes_its_new_first_job(api, model):
+    api.put_chat(50)
+    release = model.hold()
+    later = api.submit("memory", start=40, end=49)
+    model.wait_for_calls(4)
+    model.hold(lambda call: call.first == 30)
+    api.submit("memory", start=30, end=39)
+    release.set()
+    wait_until(lambda: api.job(later)["stage"] == "waiting_for_turn")
+    api.put_chat([*THIRTY, *story(10, start=40)])
+    api.wait(later)
+    assert api.ranges() == [*THREE, (30, 39)]
+
+
+def test_filling_a_long_gap_renumbers_each_later_memory_once(api):
+    api.send("DELETE", api.entry_path(0))
+    older = api.get(api.book_path())
+    api.wait(api.post("/chats/tale/gaps/fill", {"interval": 2}))
+    assert [revision["action"] for revision in api.items(f"{api.entry_path(2)}/revisions")] == ["renumbered", "created"]
+
+    api.send("PUT", api.book_path(), older)
+    in_story_order = sorted(api.entries(), key=lambda entry: entry["STMB_start"])
+    assert [entry["order"] for entry in in_story_order] == [1, 2, 3, 4, 5, 6, 7]

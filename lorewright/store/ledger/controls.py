@@ -105,7 +105,7 @@ def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
     above = [parent for job in stopped[:1] for parent in jobs.ancestors(tx, job)]
     parents = [job for job in (*stopped, *above) if job.awaits_children and job.state in jobs.STOPPED]
     for parent in parents:
-        parent.error = None
+        parent.error = parent.undone_at = None
         jobs.move(tx, parent, State.QUEUED, Stage.CHILDREN)
     for parent in parents:
         lifecycle.settle_parent(tx, parent)
@@ -113,6 +113,6 @@ def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
 
 def _refresh(tx: Tx, job: Job) -> None:
     job.failures = job.unusable_replies = job.crashes = 0
-    job.rate_limited_since = job.error = None
+    job.rate_limited_since = job.error = job.undone_at = None
     if not job.profile_named:
         job.profile = tx.workspace.default_profile or job.profile  # never from a model back to excerpts

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from lorewright.store.database import Tx
 from lorewright.store.ledger import dispatch, jobs
@@ -21,6 +21,19 @@ _STOPPED_EARLIER = (
 
 def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
     return tx.all(_HOLDERS, chat=chat.id, lane=lane)
+
+
+def count_before(tx: Tx, job: Job, position: int) -> int:
+    """How many in the job's lane, itself included, have yet to save something that starts before `position`."""
+    earlier = _HOLDERS.with_only_columns(func.count()).where(Job.start < position).order_by(None)
+    return tx.one(earlier, chat=job.chat_id, lane=job.lane) or 0
+
+
+def rival_of(tx: Tx, job: Job) -> Job | None:
+    """Another job in its lane that has paid, or is paying, for some of the same messages."""
+    overlapping = _HOLDERS.where(Job.seq != job.seq, Job.start <= job.end, Job.end >= job.start)
+    paying = overlapping.where(Job.stage.in_(jobs.IN_A_SLOT) | Job.changes.is_not(None))
+    return tx.one(paying.limit(1), chat=job.chat_id, lane=job.lane)
 
 
 def is_first(tx: Tx, job: Job) -> bool:
