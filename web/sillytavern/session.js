@@ -8,7 +8,7 @@ import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
 import { context, isGenerating, toast } from "./program.js";
 import { ChatSync } from "./sync/chat.js";
-import { ChatLeft, OpenChat } from "./sync/open-chat.js";
+import { Interrupted, OpenChat } from "./sync/open-chat.js";
 import { Shelf } from "./sync/shelf.js";
 
 /** @import {Host} from "../components/host.js" */
@@ -81,7 +81,7 @@ class Session {
   submit = async (kind, params = {}, options = {}) => {
     const open = this.#open;
     await this.flush();
-    if (open && !open.isOpen) throw new ChatLeft();
+    if (open && !open.isOpen) throw new Interrupted();
     const chat = this.chat();
     if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
     const job = await this.client.post("/jobs", { kind, chat, params, ...options });
@@ -178,7 +178,7 @@ class Session {
     try {
       if (!this.connected) await this.#connect(pairing, justPaired);
       // A reply that is still being written is not part of the story yet.
-      const ready = context().chat.length && (asked || !isGenerating());
+      const ready = this.#open?.isOpen && context().chat.length && (asked || !isGenerating());
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
@@ -186,8 +186,7 @@ class Session {
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {
-      if (error instanceof ChatLeft) return;
-      this.problem = error;
+      if (!(error instanceof Interrupted)) this.problem = error;
       if (isNoAnswer(error) || (error instanceof ApiError && error.code === "unauthorized")) this.connected = false;
       throw error;
     } finally {
@@ -210,6 +209,7 @@ class Session {
     });
     this.connected = true;
     this.problem = null;
+    this.#status.emit();
   }
 }
 

@@ -23,8 +23,7 @@ def top_drawer(tab, button):
 def settings(tab):
     with top_drawer(tab, "#extensions-settings-button"):
         block = tab.page.locator("#lw-settings")
-        expect(block).to_be_visible()
-        if not block.locator(".lw-status").is_visible():
+        if block.locator(".inline-drawer-icon.down").count():
             block.locator(".inline-drawer-toggle").click()
         yield block
 
@@ -37,11 +36,11 @@ def paste_link(block, url, token):
 def pair(tab, api):
     """Returns once SillyTavern has saved the pairing, so that a page loaded later has it."""
     with settings(tab) as block:
-        if block.get_by_role("button", name="Unpair").is_visible():
+        if in_session(tab, "session.pairing"):
             block.get_by_role("button", name="Unpair").click()
             tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
         paste_link(block, api.url, api.token)
-        expect(block.get_by_role("status").first).to_contain_text("Connected")
+        expect(block.locator(".lw-connection")).to_contain_text("Connected")
     wait_until(lambda: api.token in (tab.tavern.user_folder / "settings.json").read_text("utf-8"))
 
 

@@ -1,7 +1,7 @@
 /** The chat that this tab has open, and the only safe way to write its file. */
 
 import { ApiError } from "../../components/client.js";
-import { ask, context, hash } from "../program.js";
+import { ask, context, hash, isGenerating } from "../program.js";
 
 /**
  * @typedef {Record<string, any>} Message
@@ -19,10 +19,13 @@ import { ask, context, hash } from "../program.js";
 /** SillyTavern saves some changes a second after they are made. */
 const SAVE_DELAY = 1500;
 
-/** The user left the chat while it was being synced. The rest is done when it is next opened. */
-export class ChatLeft extends ApiError {
+/** @type {WeakMap<Message, {parts: unknown[], print: number}>} Hashing a long chat anew would stall a phone. */
+const printed = new WeakMap();
+
+/** The user left the chat, or went on with it, in the middle of a sync. Nothing is wrong: the next one finishes. */
+export class Interrupted extends ApiError {
   constructor() {
-    super({ code: "chat_left", message: "Another chat was opened meanwhile." });
+    super({ code: "interrupted", message: "The chat changed while it was being synced.", hint: "Try again." });
   }
 }
 
@@ -52,7 +55,7 @@ export class OpenChat {
   /** @returns {Message[]} */
   get messages() {
     const { chat } = this.#context;
-    if (!chat.length) throw new ChatLeft(); // it is emptied for a reload or a switch
+    if (!chat.length) throw new Interrupted(); // it is emptied for a reload or a switch
     return chat;
   }
 
@@ -67,7 +70,7 @@ export class OpenChat {
   }
 
   get #context() {
-    if (!this.isOpen) throw new ChatLeft();
+    if (!this.isOpen) throw new Interrupted();
     return context();
   }
 
@@ -77,13 +80,16 @@ export class OpenChat {
    * @returns {Promise<Message[]>}
    */
   async confirmed() {
+    const story = (messages = this.messages) => String(fingerprints(messages));
+    const atFirst = story();
     for (const delay of [0, SAVE_DELAY]) {
       await new Promise((resolve) => setTimeout(resolve, delay));
       const saved = await savedMessages(this.place);
       // SillyTavern fills in the greeting's macros when it shows it, without saving.
       const messages = [this.messages[0], ...saved.slice(1)];
-      if (saved.length && String(fingerprints(messages)) === String(fingerprints(this.messages))) return messages;
+      if (saved.length && story(messages) === story()) return messages;
     }
+    if (isGenerating() || story() !== atFirst) throw new Interrupted();
     throw new ApiError({
       code: "chat_behind",
       message: "This tab's copy of the chat is not the saved one. It may have gone on in another tab or device.",
@@ -107,7 +113,14 @@ export class OpenChat {
  * @param {Message[]} messages
  */
 export function fingerprints(messages) {
-  return messages.map((m) => hash(JSON.stringify([m.name, m.mes, m.send_date, Boolean(m.is_system), m.extra?.type])));
+  return messages.map((message) => {
+    const parts = [message.name, message.mes, message.send_date, Boolean(message.is_system), message.extra?.type];
+    const known = printed.get(message);
+    if (known?.parts.every((part, index) => part === parts[index])) return known.print;
+    const print = hash(JSON.stringify(parts));
+    printed.set(message, { parts, print });
+    return print;
+  });
 }
 
 /**

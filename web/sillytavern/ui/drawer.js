@@ -71,9 +71,23 @@ export function installDrawer() {
   }
 
   session.onStatus(draw);
+  keepChatInPlace(drawer);
   document
     .getElementById("form_sheld")
     ?.before(h("div", { id: "lw-notices", class: "lw-root" }, noticesView(session)), drawer);
   document.getElementById("leftSendForm")?.append(opener);
   return { open };
+}
+
+/**
+ * The chat gives way at its top, so that the newest message stays in view.
+ * @param {HTMLElement} drawer
+ */
+function keepChatInPlace(drawer) {
+  let height = 0;
+  new ResizeObserver(() => {
+    const grown = drawer.offsetHeight - height;
+    height = drawer.offsetHeight;
+    if (grown > 0) document.getElementById("chat")?.scrollBy({ top: grown, behavior: "instant" });
+  }).observe(drawer);
 }

@@ -8,12 +8,17 @@ import { statusLine } from "./status.js";
 
 /** @param {import("./drawer.js").Drawer} drawer */
 export function installSettings(drawer) {
+  function showJobs() {
+    const toggle = document.querySelector("#extensions-settings-button > .drawer-toggle");
+    if (toggle instanceof HTMLElement) toggle.click(); // the Extensions drawer covers the chat
+    drawer.open();
+  }
   const content = h(
     "div",
     { class: "lw-root lw-stack" },
     statusLine(),
     pairingForm(),
-    h("div", { class: "lw-row" }, button("Memory and settings", openPanels), button("Jobs", drawer.open)),
+    h("div", { class: "lw-row" }, button("Memory and settings", openPanels), button("Jobs", showJobs)),
     section("In the chat", chatControlsPanel),
     section("Other lorebooks", lorebookSharing),
   );
