@@ -31,8 +31,8 @@ def read_grouping(reply: Reply, batch: Sequence[int]) -> Grouping:
 
 def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
     written = field(fields, "summaries", "arcs")
-    items = _as_list(written) if written is not None else [fields] if field(fields, "member_ids") else None
-    if items is None or not all(isinstance(item, dict) for item in items):
+    items = _as_list(written)
+    if written is None or not all(isinstance(item, dict) for item in items):
         raise ModelFailure("reply_malformed", "The reply has no list of summaries.")
 
     reasons: dict[int, str] = {}

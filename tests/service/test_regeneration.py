@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.chats import edit, hide, message, story
+from tests.support.chats import edit, fixture, hide, message, story
 from tests.support.model_server import fails, says
 from tests.support.summaries import (
     approve,
@@ -181,6 +181,13 @@ class TestTracker:
         approve(api, job)
         assert entry(api, 0) == before | {"content": "Owes a boat."}
 
+    def test_a_run_that_reread_older_messages_is_repeated_without_moving_the_checkpoint(self, api, model):
+        model.script = lambda call: says(f"Read {call.lines}.")
+        api.run("side_prompt", prompt="debts", start=2, end=4, macros={"who": "Ivo"})
+        approve(api, in_review(api, "regeneration", uid=0))
+        assert model.calls[-1].lines == [2, 3, 4]
+        assert entry(api, 0)["STMB_sp_debts_lastMsgId"] == 19
+
     def test_it_needs_its_template_and_its_snapshot(self, api):
         job = in_review(api, "regeneration", uid=0)
         api.send("DELETE", "/side-prompts/debts")
@@ -222,6 +229,25 @@ def test_an_entry_says_why_it_cannot_be_regenerated(api, model):
     assert refusal(api, "regeneration", "other", uid=0) == "book_missing"
     assert refusal(api, "regeneration", "other", uid=0, book=api.chat()["book"]) == "other_chat"
     assert model.calls == []
+
+
+def test_what_memory_books_wrote_can_be_regenerated(api, model):
+    chat = "Salt Ferry"
+    api.use(model)
+    api.put_chat(fixture("chat-solo.jsonl"), chat)
+    api.send("PUT", api.book_path(chat), fixture("lorebook-stmb.json"))
+    api.send("PUT", "/side-prompts/crew-inventory", {"name": "Crew Inventory", "prompt": "List what they carry."})
+    before = {uid: entry(api, uid, chat) for uid in (2, 8, 6)}
+    model.answers(writes("A debt."), writes("A toll."), says("One key."))
+    for uid in before:
+        approve(api, in_review(api, "regeneration", chat=chat, uid=uid))
+
+    assert list(sources_in(model.calls[1]).values())[1] == "A debt."
+    assert {uid: entry(api, uid, chat) for uid in before} == {
+        2: before[2] | {"comment": "002 - Anew", "content": "A debt.", "key": ["tide"]},
+        8: before[8] | {"comment": "[ARC 001] - Anew", "content": "A toll.", "key": ["tide"]},
+        6: before[6] | {"content": "One key."},
+    }
 
 
 def drafts_of(api, batch):
