@@ -3,16 +3,34 @@
 from pydantic import BaseModel, Field
 
 from api.gate import Workspace
-from api.routes.entries import EntryView, entry_view
-from api.wire import Page, Paged, PathName, new_router
+from api.wire import PathName, new_router
+from lorewright.jsontext import JsonObject
 from lorewright.store import entries
 from lorewright.store.ledger import controls, jobs
+from lorewright.store.tables import Entry
 from lorewright.story.comparison import Piece, compare_text
+from lorewright.story.entries import title_of
 from worker.commit import stored_changes
 
 router = new_router("jobs")
 
 _LONGEST_TEXT = 200_000
+
+
+class EntryText(BaseModel):
+    book: str
+    uid: int
+    title: str
+    entry: JsonObject
+
+    @classmethod
+    def of(cls, entry: Entry) -> "EntryText":
+        return cls(book=entry.book.name, uid=entry.uid, title=title_of(entry.data), entry=entries.exported(entry))
+
+
+class DraftEntries(BaseModel):
+    targets: list[EntryText] = Field(description="What approving the draft would overwrite.")
+    sources: list[EntryText] = Field(description="What it was made from.")
 
 
 class Texts(BaseModel, extra="forbid"):
@@ -24,14 +42,18 @@ class Difference(BaseModel):
     pieces: list[Piece]
 
 
-@router.get("/jobs/{job_id}/targets")
-def list_targets(workspace: Workspace, job_id: PathName, paging: Paged) -> Page[EntryView]:
-    """The entries that approving the job's draft would overwrite, as they are now."""
+@router.get("/jobs/{job_id}/draft-entries")
+def get_draft_entries(workspace: Workspace, job_id: PathName) -> DraftEntries:
+    """The entries that the job's draft has to do with, as they are now."""
     with workspace.read() as tx:
         job = jobs.get(tx, job_id)
         controls.require_review(job)
-        found = [entry for entry_id in stored_changes(job).targets if (entry := entries.by_id(tx, entry_id))]
-        return paging.of(found, lambda entry: entry_view(tx, entry))
+        changes = stored_changes(job)
+        targets, sources = (
+            [EntryText.of(entry) for entry_id in ids if (entry := entries.by_id(tx, entry_id))]
+            for ids in (changes.targets, changes.sources.entries)
+        )
+        return DraftEntries(targets=targets, sources=sources)
 
 
 @router.post("/compare")

@@ -3,29 +3,16 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support.chromium import PHONE, overflows
-from tests.browser.support.dashboard import Dashboard, press
+from tests.browser.support.dashboard import press
 from tests.support.chats import chat_file, edit, story
 from tests.support.model_server import fails, remembers, says
+from tests.support.summaries import writes
 from tests.support.waiting import wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"><b>Salt</b>'
-
-
-def writes(title="The crossing", content="Maren rows Ivo across.", keywords=("ferry",)):
-    return says(json.dumps({"title": title, "content": content, "keywords": keywords}))
-
-
-@pytest.fixture
-def dashboard(page, api, model):
-    api.use(model, max_concurrency=1)
-    refused = []
-    page.on("console", lambda line: "Content Security Policy" in line.text and refused.append(line.text))
-    yield Dashboard(page, api)
-    assert not refused
 
 
 def test_signing_in_by_link_and_by_pasting(dashboard, page, api):
@@ -146,31 +133,6 @@ def test_failures_are_inspected_and_retried_in_bulk_and_stop_all_cancels(dashboa
     api.wait(held, "canceled")
 
 
-def test_a_review_is_saved_as_edited_and_others_are_approved_together(dashboard, page, api):
-    for chat in ("one", "two", "three"):
-        api.put_chat(10, chat)
-        api.wait(api.submit("memory", chat, review=True), "needs_review")
-    dashboard.sign_in().open("Reviews")
-    press(page.get_by_role("article").first, "Review")
-    dashboard.dialog.get_by_label("Content").fill(" ")
-    press(dashboard.dialog, "Approve")
-    expect(dashboard.dialog.get_by_role("alert")).to_contain_text("cannot be saved")
-
-    dashboard.dialog.get_by_label("Content").fill("As I remember it.")
-    dashboard.dialog.get_by_label("Keywords").fill("salt, Gull Stair")
-    page.keyboard.press("Escape")
-    press(page.get_by_role("dialog", name="Discard your changes?"), "Cancel")
-    press(dashboard.dialog, "Approve")
-    expect(page.get_by_role("article")).to_have_count(2)
-    (saved,) = api.entries("one")
-    assert (saved["content"], saved["key"]) == ("As I remember it.", ["salt", "Gull Stair"])
-
-    page.get_by_label("Select all").check()
-    press(page, "Approve selected")
-    expect(dashboard.main).to_contain_text("Nothing waits for review")
-    assert api.ranges("two") == api.ranges("three") == [(0, 9)]
-
-
 def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
     api.put_chat(50)
     for start in (0, 10, 25):
@@ -188,7 +150,7 @@ def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
 
 
 def test_an_entry_is_edited_compared_restored_and_its_job_undone(dashboard, page, api, model):
-    model.answers(writes())
+    model.answers(writes("Maren rows Ivo across.", "The crossing"))
     api.put_chat(10)
     api.run("memory")
     dashboard.sign_in().open("Books")

@@ -4,6 +4,9 @@ import { h } from "./dom.js";
 
 /** @typedef {{op: "same" | "removed" | "added", text: string}} Piece */
 
+/** @type {Record<string, string>} */
+const FIELD_NAMES = { comment: "Title", key: "Keywords", keysecondary: "Secondary keywords", disable: "Switched off" };
+
 /**
  * @param {Piece[]} pieces From `POST /compare` or an entry's `diff`.
  * @param {[string, string]} [captions]
@@ -22,4 +25,15 @@ export function diffView(pieces, [before, after] = ["Before", "After"]) {
       ),
     );
   return h("div", { class: "lw-diff" }, side(before, "removed", "del"), side(after, "added", "ins"));
+}
+
+/** @param {Record<string, {before: unknown, after: unknown}>} fields By their lorebook names. */
+export function fieldChanges(fields) {
+  /** @param {unknown} value */
+  const text = (value) =>
+    typeof value === "string" ? value : Array.isArray(value) ? value.join(", ") : JSON.stringify(value);
+  const changes = Object.entries(fields).map(([name, { before, after }]) =>
+    h("li", null, `${FIELD_NAMES[name] ?? name}: `, h("del", null, text(before)), " → ", h("ins", null, text(after))),
+  );
+  return h("ul", { class: "lw-list" }, changes);
 }

@@ -206,27 +206,42 @@ export function mounted(start, props, ...children) {
  * @param {Props} [props]
  */
 export function live(source, render, props) {
-  let latest = 0;
-  /** @param {HTMLElement} element */
-  async function refresh(element) {
-    const turn = ++latest;
-    const retry = () =>
-      h(
-        "div",
-        null,
-        button("Try again", () => refresh(element)),
-      );
-    const content = await Promise.resolve()
-      .then(render)
-      .catch((error) => [problem(error), retry()]);
-    if (turn === latest) fill(element, content);
+  const refresh = oneAtATime(async () => {
+    try {
+      fill(element, await render());
+    } catch (error) {
+      fill(element, problem(error), h("div", null, button("Try again", refresh)));
+    }
+  });
+  function start() {
+    refresh();
+    return source?.onChange(refresh) ?? (() => {});
   }
-  /** @param {HTMLElement} element */
-  function start(element) {
-    refresh(element);
-    return source?.onChange(() => refresh(element)) ?? (() => {});
-  }
-  return mounted(start, { class: "lw-stack", ...props }, h("p", { class: "lw-muted" }, "Loading…"));
+  const element = mounted(start, { class: "lw-stack", ...props }, h("p", { class: "lw-muted" }, "Loading…"));
+  return element;
+}
+
+/**
+ * Calls made while `work` runs become one more run after it, so a slow service is never asked twice at once.
+ * @param {() => Promise<void>} work
+ * @returns {() => Promise<void>}
+ */
+export function oneAtATime(work) {
+  let running = false;
+  let wanted = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    try {
+      while (wanted) {
+        wanted = false;
+        await work();
+      }
+    } finally {
+      running = false;
+    }
+  };
 }
 
 /**

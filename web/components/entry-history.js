@@ -2,7 +2,7 @@
 
 import { path } from "./client.js";
 import { openDialog } from "./dialog.js";
-import { diffView } from "./diff.js";
+import { diffView, fieldChanges } from "./diff.js";
 import { action, changesOf, field, h, live, select } from "./dom.js";
 import { dotted, moment, sentenceCase } from "./format.js";
 
@@ -10,9 +10,6 @@ import { dotted, moment, sentenceCase } from "./format.js";
  * @import {Host} from "./host.js"
  * @typedef {{revision: number, action: string, job_id: string | null, created_at: string, entry: any}} Revision
  */
-
-/** @type {Record<string, string>} */
-const FIELD_NAMES = { comment: "Title", key: "Keywords", keysecondary: "Secondary keywords", disable: "Switched off" };
 
 /**
  * @param {Host} host
@@ -72,15 +69,4 @@ function historyView(host, address, revisions, done) {
 function label({ action, job_id, created_at }, index, revisions) {
   const what = `${sentenceCase(action)} by ${job_id ? "a job" : "you"}`;
   return dotted(`${revisions.length - index}${index ? "" : " (current)"}`, what, moment(created_at));
-}
-
-/** @param {Record<string, {before: unknown, after: unknown}>} fields */
-function fieldChanges(fields) {
-  /** @param {unknown} value */
-  const text = (value) =>
-    typeof value === "string" ? value : Array.isArray(value) ? value.join(", ") : JSON.stringify(value);
-  const changes = Object.entries(fields).map(([name, { before, after }]) =>
-    h("li", null, `${FIELD_NAMES[name] ?? name}: `, h("del", null, text(before)), " → ", h("ins", null, text(after))),
-  );
-  return h("ul", { class: "lw-list" }, changes);
 }

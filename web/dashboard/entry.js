@@ -115,8 +115,8 @@ function entryActions(host, entry) {
     action(host, label, () => work().then(host.changed), { class: style, "data-key": `${address} ${label}` });
 
   async function regenerate() {
-    await client.post("/jobs", { kind: "regeneration", chat, params: { book, uid } });
-    host.notify("A new draft is being written. You review it before it is saved.");
+    const job = await client.post("/jobs", { kind: "regeneration", chat, params: { book, uid } });
+    if (!job.error) host.notify("A new draft is being written. You review it before it is saved.");
   }
 
   async function remove() {

@@ -1,6 +1,7 @@
 /** The one poller of a page. It keeps the badge current, gives notices, and tells the host when work is saved. */
 
 import { path } from "../client.js";
+import { oneAtATime } from "../dom.js";
 import { emitter } from "../host.js";
 import { isMoving, needsAttention, notice } from "./job.js";
 
@@ -12,6 +13,8 @@ import { isMoving, needsAttention, notice } from "./job.js";
 
 const PAUSE = { active: 1_000, idle: 15_000, hidden: 60_000 };
 const TIMEOUT = 20_000;
+/** The host redraws and syncs on every change, so it hears of a long job's parts only this often. */
+const PROGRESS_PAUSE = 3_000;
 
 /** @type {WeakMap<Host, JobFeed>} */
 const feeds = new WeakMap();
@@ -37,8 +40,8 @@ class JobFeed {
   #stopListening;
   /** @type {number | undefined} */
   #timer;
-  #polling = false;
-  #pollAgain = false;
+  /** @type {number | undefined} */
+  #progressTimer;
   /** @type {{client: Client, etag: string | null, jobs: Map<string, Job>} | null} */
   #seen = null;
   /** @type {Map<string, {at: number, done: number}>} When each moving job was first seen, and how far it was. */
@@ -50,12 +53,13 @@ class JobFeed {
   }
 
   /**
-   * Fires whenever any job changes, or the service stops or starts answering.
+   * Fires whenever any job changes, or the service stops or starts answering. A new listener prompts a poll.
    * @param {() => void} listener
    */
   onChange(listener) {
     const unsubscribe = this.#changes.subscribe(listener);
     if (this.#listeners++ === 0) this.#start();
+    this.#poll();
     return () => {
       unsubscribe();
       if (--this.#listeners === 0) this.#stopListening?.();
@@ -87,14 +91,10 @@ class JobFeed {
       document.removeEventListener("visibilitychange", this.#poll);
       clearTimeout(this.#timer);
     };
-    this.#poll();
   }
 
-  #poll = async () => {
-    this.#pollAgain = this.#polling;
-    if (this.#polling) return;
+  #poll = oneAtATime(async () => {
     clearTimeout(this.#timer);
-    this.#polling = true;
     const failedBefore = this.error !== null;
     let changed = false;
     try {
@@ -103,13 +103,11 @@ class JobFeed {
     } catch (error) {
       this.error = error;
     }
-    this.#polling = false;
     if (this.#listeners) this.#timer = setTimeout(this.#poll, this.#pause());
     if (changed || failedBefore !== (this.error !== null)) this.#changes.emit();
-  };
+  });
 
   #pause() {
-    if (this.#pollAgain) return 0;
     const active = !this.error && this.badge().active > 0;
     if (document.hidden) return active ? PAUSE.idle : PAUSE.hidden;
     return active ? PAUSE.active : PAUSE.idle;
@@ -161,8 +159,15 @@ class JobFeed {
       const told = notice(job);
       if (told) this.#host.notify(told.message, told.level);
     }
-    if (advanced.length) this.#host.changed();
+    if (!advanced.every(isMoving)) this.#tellHost();
+    else if (advanced.length) this.#progressTimer ??= setTimeout(this.#tellHost, PROGRESS_PAUSE);
   }
+
+  #tellHost = () => {
+    clearTimeout(this.#progressTimer);
+    this.#progressTimer = undefined;
+    this.#host.changed();
+  };
 }
 
 /**

@@ -50,6 +50,7 @@ const KIND_NAMES = {
   side_prompt: "Side Prompt",
   side_prompt_set: "Side Prompt set",
   topical_clip: "Topical Clip",
+  regeneration_batch: "Batch regeneration",
 };
 
 /** @type {Record<string, string>} */
@@ -83,8 +84,18 @@ export function isMoving(job) {
 /** @param {Job} job */
 export const needsAttention = (job) => holds(job, "needs_review", "blocked", "failed");
 
-/** @param {Job} job */
-export const isUnfinished = (job) => holds(job, "queued", "running", "needs_review", "blocked");
+/**
+ * The state to show. A parent that waits only for reviews is not running in any sense that the user cares about.
+ * @param {Job} job
+ */
+export const shownState = (job) =>
+  job.stage && !isMoving(job) && holds(job, "needs_review") ? "needs_review" : job.state;
+
+/**
+ * Whether there is anything to cancel. Parts that a failure holds up are given up by dismissing it.
+ * @param {Job} job
+ */
+export const isUnfinished = (job) => job.state === "blocked" || holds(job, "queued", "running", "needs_review");
 
 /** @param {Job} job */
 export const isStopped = (job) => ["blocked", "failed", "canceled"].includes(job.state);
@@ -116,7 +127,11 @@ export function timing(job) {
   const seconds = (from, to) => ((to ? Date.parse(to) : Date.now()) - (from ? Date.parse(from) : Date.now())) / 1000;
   if (job.next_attempt_at) return `Trying again in ${duration(seconds(null, job.next_attempt_at))}`;
   if (job.finished_at) return job.started_at && `took ${duration(seconds(job.started_at, job.finished_at))}`;
-  return job.stage && dotted(stageName(job.stage), duration(seconds(job.started_at ?? job.created_at, null)));
+  return (
+    isMoving(job) &&
+    job.stage &&
+    dotted(stageName(job.stage), duration(seconds(job.started_at ?? job.created_at, null)))
+  );
 }
 
 /**
@@ -124,9 +139,16 @@ export function timing(job) {
  * @param {Job} job
  */
 export function outcome({ result }) {
-  const { title, memories, excerpts, hidden_skipped: hidden } = result ?? {};
+  const { title, memories, summaries, updates, regenerated, skipped, excerpts, hidden_skipped: hidden } = result ?? {};
   return dotted(
-    title ?? (memories > 0 && `${count(memories, "memory", "memories")} saved`),
+    title ??
+      dotted(
+        memories > 0 && `${count(memories, "memory", "memories")} saved`,
+        summaries?.length > 0 && `${count(summaries.length, "summary", "summaries")} saved`,
+        updates > 0 && count(updates, "tracker update"),
+        regenerated > 0 && `${count(regenerated, "entry", "entries")} regenerated`,
+      ),
+    skipped?.length > 0 && `${count(skipped.length, "entry", "entries")} passed over`,
     excerpts > 0 && "word-for-word excerpts, since no model is set up",
     hidden > 0 && `${count(hidden, "hidden message")} skipped`,
   );

@@ -1,6 +1,6 @@
 /** A list of jobs that keeps itself current. */
 
-import { button, empty, fill, h, mounted, problem } from "../dom.js";
+import { button, empty, fill, h, mounted, oneAtATime, problem } from "../dom.js";
 import { jobFeed } from "./feed.js";
 import { jobTitle } from "./job.js";
 import { arrange, jobRow } from "./row.js";
@@ -30,26 +30,21 @@ export function jobList(host, { load, advice, more, selection, onShown }) {
   /** @type {Map<string, ReturnType<typeof jobRow>>} */
   let rows = new Map();
   let wanted = PAGE;
-  let asked = 0;
-  let answered = 0;
   const status = h("div", null, h("p", { class: "lw-muted" }, "Loading…"));
   const list = h("ul", { class: "lw-list lw-stack", tabindex: -1, "aria-label": "Jobs" });
   const older = button("Show more", showMore, { hidden: true });
 
+  const refresh = oneAtATime(async () => {
+    try {
+      show(await load(wanted));
+    } catch (error) {
+      fill(status, problem(error)).hidden = false;
+    }
+  });
+
   function showMore() {
     wanted += PAGE;
     refresh();
-  }
-
-  async function refresh() {
-    const turn = ++asked;
-    try {
-      const jobs = await load(wanted);
-      if (turn > answered) show(jobs);
-    } catch (error) {
-      if (turn > answered) fill(status, problem(error)).hidden = false;
-    }
-    answered = Math.max(answered, turn);
   }
 
   /** @param {Job[]} jobs */

@@ -4,7 +4,7 @@ import { action, fill, h, problem } from "../dom.js";
 import { count, dotted, duration, moment, sentenceCase } from "../format.js";
 import { JOB_ACTIONS } from "./actions.js";
 import { jobFeed } from "./feed.js";
-import { jobTitle, outcome, STATE_LEVELS, timing } from "./job.js";
+import { jobTitle, outcome, STATE_LEVELS, shownState, timing } from "./job.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -51,15 +51,16 @@ export function jobRow(host, job, { lead, more = [] } = {}) {
   /** @param {Job} latest */
   function update(latest) {
     job = latest;
-    element.dataset.state = job.state;
+    element.dataset.state = shownState(job);
     const undone = job.undone_at && h("span", { class: "lw-pill" }, "Undone");
-    fill(heading, h("strong", { class: "lw-grow" }, jobTitle(job)), undone, statePill(job.state));
+    fill(heading, h("strong", { class: "lw-grow" }, jobTitle(job)), undone, statePill(shownState(job)));
     const error = job.error && problem(job.error, job.state === "failed" ? "error" : "warning");
     fill(
       body,
       progress(host, job),
       [outcome(job), followUps(job)].map((line) => line && h("div", null, line)),
       error,
+      job.result?.warnings?.map((/** @type {unknown} */ warning) => problem(warning, "warning")),
     );
     const offered = buttons.filter((button) => button.offered(job)).map((button) => button.element);
     arrange(actions, offered, element);

@@ -2,7 +2,7 @@
 
 import { path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
-import { diffView } from "../diff.js";
+import { diffView, fieldChanges } from "../diff.js";
 import { action, h, live, problem } from "../dom.js";
 import { emitter } from "../host.js";
 import { jobTitle } from "../jobs/job.js";
@@ -12,6 +12,7 @@ import { draftForm } from "./form.js";
  * @import {Host} from "../host.js"
  * @import {Job} from "../jobs/job.js"
  * @typedef {"approve" | "reject" | "regenerate"} Decision
+ * @typedef {Record<"targets" | "sources", {uid: number, title: string, entry: any}[]>} DraftEntries
  */
 
 const TYPING_PAUSE = 400;
@@ -22,17 +23,39 @@ const TYPING_PAUSE = 400;
  * @returns {import("../dialog.js").Dialog} It closes with the decision, if one was made.
  */
 export function openReview(host, job) {
-  const form = draftForm(job.draft ?? {}, (place) =>
-    action(host, "Regenerate this one", () => send({ decision: "regenerate", part: place(), draft: form.read() }), {
-      title: "Ask the model again for this one. Your edits to the others are kept.",
-    }),
-  );
+  /** @type {Promise<DraftEntries> | undefined} */
+  let related;
+  function entries() {
+    related ??= host.client.get(path`/jobs/${job.id}/draft-entries`).catch((error) => {
+      related = undefined;
+      throw error;
+    });
+    return related;
+  }
+  const outdated = emitter();
+  const form = draftForm(job.draft ?? {}, ({ uids }, place) => {
+    const again = () => send({ decision: "regenerate", part: place(), draft: form.read() });
+    const title = "Ask the model again for this one. Your edits to the others are kept.";
+    return [uids && sourcesView(entries, uids), h("div", null, action(host, "Regenerate this one", again, { title }))];
+  });
+  let typing = 0;
+  form.element.addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(outdated.emit, TYPING_PAUSE);
+  });
 
   /** @param {{decision: Decision, draft?: object | null, part?: number}} review */
   async function send(review) {
-    await host.client.post(path`/jobs/${job.id}/review`, review);
-    dialog.close(review.decision);
-    host.changed();
+    try {
+      await host.client.post(path`/jobs/${job.id}/review`, review);
+      dialog.close(review.decision);
+    } catch (error) {
+      related = undefined; // after a conflict, compare with what the entry says now
+      outdated.emit();
+      throw error;
+    } finally {
+      host.changed();
+    }
   }
 
   /** @param {Decision} decision */
@@ -42,11 +65,12 @@ export function openReview(host, job) {
   }
 
   const approve = () => send({ decision: "approve", draft: form.edited() ? form.read() : null });
+  const changes = live({ onChange: outdated.subscribe }, () => changesView(host, entries, form.read()));
   const dialog = openDialog({
     title: `Review: ${jobTitle(job)}`,
     wide: true,
     unsaved: form.edited,
-    body: [job.error && problem(job.error, "warning"), form.element, changesView(host, job, form)],
+    body: [job.error && problem(job.error, "warning"), form.element, changes],
     actions: [
       action(host, "Reject", () => discard("reject"), { class: "lw-danger" }),
       action(host, "Regenerate", () => discard("regenerate"), { title: "Ask the model for another draft." }),
@@ -57,27 +81,33 @@ export function openReview(host, job) {
 }
 
 /**
- * The draft as it is being edited, beside the entry that it would replace. Nothing, if it makes a new entry.
+ * The draft beside the entry that it would replace. Nothing, if it makes new entries.
  * @param {Host} host
- * @param {Job} job
- * @param {ReturnType<typeof draftForm>} form
+ * @param {() => Promise<DraftEntries>} entries
+ * @param {Record<string, any>} draft
  */
-function changesView({ client }, job, form) {
-  const edits = emitter();
-  let timer = 0;
-  form.element.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(edits.emit, TYPING_PAUSE);
-  });
-  /** @type {any[] | undefined} */
-  let targets;
-  return live({ onChange: edits.subscribe }, async () => {
-    const { content: after } = form.read();
-    if (typeof after !== "string") return null;
-    targets ??= await client.all(path`/jobs/${job.id}/targets`);
-    if (targets.length === 0) return null;
-    const [{ title, entry }] = targets;
-    const { pieces } = await client.post("/compare", { before: entry.content ?? "", after });
-    return [h("h3", null, `Changes to “${title}”`), diffView(pieces, ["Now", "After approval"])];
+async function changesView({ client }, entries, { content, keywords }) {
+  const [target] = typeof content === "string" ? (await entries()).targets : [];
+  if (!target) return null;
+  const { pieces } = await client.post("/compare", { before: target.entry.content ?? "", after: content });
+  const key = { before: target.entry.key, after: keywords };
+  return [
+    h("h3", null, `Changes to “${target.title}”`),
+    diffView(pieces, ["Now", "After approval"]),
+    keywords && String(key.before) !== String(key.after) && fieldChanges({ key }),
+  ];
+}
+
+/**
+ * @param {() => Promise<DraftEntries>} entries
+ * @param {number[]} uids
+ */
+function sourcesView(entries, uids) {
+  return live(null, async () => {
+    const own = (await entries()).sources.filter(({ uid }) => uids.includes(uid));
+    const folds = own.map(({ title, entry }) =>
+      h("details", null, h("summary", null, title), h("p", { class: "lw-text", dir: "auto" }, entry.content)),
+    );
+    return h("div", { class: "lw-muted" }, "Made from:", folds);
   });
 }

@@ -7,7 +7,7 @@ import { noteOn } from "./notes.js";
  * @import {Child} from "../dom.js"
  * @typedef {Record<string, any>} Draft
  * @typedef {{element: Child, read: () => any}} Editor
- * @typedef {(place: () => number) => Child} PartControls Controls for one of several entries. `place` is its index
+ * @typedef {(part: Draft, place: () => number) => Child} PartControls Controls for one of several entries. `place` is its index
  *   among those that are kept.
  */
 
@@ -104,11 +104,7 @@ function choiceEditor(drafts, partControls) {
   const kept = () => parts.filter(({ keep }) => keep.checked);
   const cards = parts.map((part, index) => {
     const place = `${index + 1} of ${parts.length}`;
-    const controls = h(
-      "div",
-      null,
-      partControls?.(() => kept().indexOf(part)),
-    );
+    const controls = partControls?.(drafts[index], () => kept().indexOf(part));
     const body = h("div", { class: "lw-stack" }, part.form.element, controls);
     part.keep.addEventListener("change", () => body.toggleAttribute("hidden", !part.keep.checked));
     return h(

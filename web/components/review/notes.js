@@ -25,13 +25,13 @@ const NOTES = {
   entry_title: null,
   mode: null,
   tokens_before: null,
+  uids: null,
   tokens_after: (after, { tokens_before: before }) =>
     note(
       `The model wrote about ${after.toLocaleString()} tokens`,
       before ? `, in place of ${before.toLocaleString()}.` : ".",
     ),
   warnings: (warnings) => warnings.map((/** @type {unknown} */ warning) => problem(warning, "warning")),
-  uids: (uids) => note(`Made from entries ${uids.join(", ")}.`),
   sources: (sources) => h("details", null, h("summary", null, `Sources (${sources.length})`), titles(sources)),
   unassigned: (left) =>
     h("div", { class: "lw-problem lw-info" }, "These are in no summary, and stay as they are:", titles(left)),

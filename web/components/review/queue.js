@@ -4,7 +4,7 @@ import { forEachOf, Selection } from "../bulk.js";
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, button, empty, field, h, live, problem } from "../dom.js";
-import { dotted, moment } from "../format.js";
+import { count, dotted, moment } from "../format.js";
 import { jobFeed } from "../jobs/feed.js";
 import { jobTitle } from "../jobs/job.js";
 import { openReview } from "./dialog.js";
@@ -25,19 +25,28 @@ export function reviewQueue(host, { chat } = {}) {
   /** @type {Job[]} Oldest first, which is the order that they can be saved in. */
   let waiting = [];
 
-  /** @param {"approve" | "reject"} decision */
-  function decideSelected(decision) {
-    const chosen = waiting.filter((job) => selection.has(job.id));
-    if (chosen.length === 0) throw new Error(`Tick the drafts to ${decision} first.`);
-    return forEachOf(host, chosen, (job) => host.client.post(path`/jobs/${job.id}/review`, { decision }));
+  function chosen() {
+    const ids = waiting.map((job) => job.id).filter((id) => selection.has(id));
+    if (ids.length === 0) throw new Error("Tick some drafts first.");
+    return ids;
+  }
+
+  async function approve() {
+    const { conflicts } = await host.client.post("/reviews/approve", { jobs: chosen() });
+    host.changed();
+    if (conflicts.length) throw new Error(`${count(conflicts.length, "draft")} could not be saved. Each says why.`);
+  }
+
+  function reject() {
+    return forEachOf(host, chosen(), (id) => host.client.post(path`/jobs/${id}/review`, { decision: "reject" }));
   }
 
   const toolbar = h(
     "div",
     { class: "lw-row", hidden: true },
     h("div", { class: "lw-grow lw-unbroken" }, selectAll),
-    action(host, "Reject selected", () => decideSelected("reject"), { class: "lw-danger" }),
-    action(host, "Approve selected", () => decideSelected("approve"), { class: "lw-primary" }),
+    action(host, "Reject selected", reject, { class: "lw-danger" }),
+    action(host, "Approve selected", approve, { class: "lw-primary" }),
   );
 
   /** @type {Map<string, HTMLElement>} By the job as JSON, so that a card stays put while other jobs change. */

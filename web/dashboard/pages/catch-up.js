@@ -122,13 +122,18 @@ async function planner(host, chat) {
   choices.addEventListener("change", host.changed);
   const estimate = live(host, async () => {
     if (!interval.validity.valid) return problem({ message: interval.validationMessage });
-    const [running] = await newestJobs(client, { chat, kind: "catchup", state: ["queued", "running"] }, 1);
-    const report = running ? null : await client.post("/preflight", request());
+    const [busy] = await newestJobs(
+      client,
+      { chat, kind: ["catchup", "memory"], state: ["queued", "running", "needs_review"] },
+      1,
+    );
+    const report = busy ? null : await client.post("/preflight", request());
     const needed = report && (profiles.length ? report.estimate.calls > 0 : await hasUnremembered(host, chat));
     start.disabled = !(needed && report.ok);
-    return report
-      ? estimateView(report, needed)
-      : h("p", null, "It is running. You can close this page and come back.");
+    if (report) return estimateView(report, needed);
+    if (busy.draft)
+      return h("p", null, "A memory of this chat waits for you. ", link("Review it", "reviews", { chat }), " first.");
+    return h("p", null, "Memories are being written. You can close this page and come back.");
   });
   return [choices, h("div", { role: "status" }, estimate), h("div", null, start)];
 }
