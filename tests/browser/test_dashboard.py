@@ -10,6 +10,7 @@ from tests.browser.support.dashboard import press
 from tests.support.chats import chat_file, edit, story
 from tests.support.model_server import fails, remembers, says
 from tests.support.summaries import writes
+from tests.support.trackers import define, is_tracker, trackers, tracks
 from tests.support.waiting import wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"><b>Salt</b>'
@@ -131,6 +132,28 @@ def test_failures_are_inspected_and_retried_in_bulk_and_stop_all_cancels(dashboa
     press(dashboard.dialog, "Stop all")
     expect(dashboard.jobs("canceled")).to_have_count(1)
     api.wait(held, "canceled")
+
+
+def test_a_memory_and_its_side_prompts_are_one_row_with_two_ways_to_retry(dashboard, page, api, model):
+    api.put_chat(20)
+    define(api, enabled=True, after_memory=True)
+    model.answers(fails(401))
+    api.wait(api.submit("memory", start=0, end=9), "failed")
+    dashboard.sign_in().open("Jobs")
+    press(page, "Retry Memory")
+    expect(dashboard.jobs("completed")).to_have_count(1)
+    assert len(api.items("/jobs")) == 1
+
+    model.script = lambda call: fails(401) if is_tracker(call) else None
+    api.run("memory")
+    page.reload()
+    expect(dashboard.jobs("completed").first).to_contain_text("Work that follows it: 1 failed")
+    expect(page.get_by_role("img", name="1 waiting for you")).to_be_visible()
+    model.script = tracks
+    press(page, "Retry All")
+
+    expect(dashboard.main).not_to_contain_text("Work that follows it")
+    assert list(trackers(api)) == ["Cargo"]
 
 
 def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
