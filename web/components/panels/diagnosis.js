@@ -49,7 +49,7 @@ export function diagnosisPanel(host, chat) {
 /** @param {Values} verdict */
 const report = ({ activates, summary, blockers, notes, keywords }) =>
   stack(
-    problem({ message: summary }, activates ? "info" : "warning"),
+    problem({ message: summary }, activates ? "success" : "warning"),
     blockers.map((/** @type {Values} */ blocker) => problem(blocker)),
     notes.map((/** @type {Values} */ remark) => problem(remark, "info")),
     keywords.length > 0 && h("ul", { class: "lw-list lw-stack", "aria-label": "Keywords" }, keywords.map(keywordCard)),

@@ -68,7 +68,7 @@ async function test(host, profile, slot) {
     const trial = await host.client.post(path`/profiles/${profile.name}/test`, {}, { timeout });
     if (trial.ok) {
       const message = `It works. The model answered in ${duration(trial.seconds)}.`;
-      fill(slot, problem({ message, hint: trial.memory.content }, "info"));
+      fill(slot, problem({ message, hint: trial.memory.content }, "success"));
     } else {
       const fields = fieldsFor(await profileFields(host, profile), profile);
       const reply = trial.reply && h("details", null, h("summary", null, "What the model wrote"), note(trial.reply));

@@ -13,6 +13,12 @@ import { chatView, entriesOf, entryOption, optionsAt } from "./kit/options.js";
 /** @import {Host} from "../host.js" */
 /** @import {Fields, Values} from "./kit/form.js" */
 
+/**
+ * Lore is the user's own, and a Topical Clip is updated in its own panel.
+ * @param {Values} entry
+ */
+const isWritten = ({ kind }) => ["memory", "summary", "tracker"].includes(kind);
+
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function regenerationPanel(host, chat) {
   return stack(
@@ -30,7 +36,7 @@ function batches(host, chat, entries) {
     { which: "excerpts", flag: "excerpt", why: "made of excerpts, without a model" },
   ];
   return groups.flatMap(({ which, flag, why }) => {
-    const found = entries.filter((entry) => entry.in_use && entry[flag]).length;
+    const found = entries.filter((entry) => isWritten(entry) && entry.in_use && entry[flag]).length;
     const start = () => startJob(host, "Regenerate them all", { kind: "regeneration_batch", chat, params: { which } });
     const line = `${count(found, "entry was", "entries were")} ${why}.`;
     const button = action(host, "Regenerate all", start, { "data-key": which });
@@ -47,7 +53,7 @@ async function fields(host, chat) {
     optionsAt(host, "/prompts/memory", [null, "As in the settings"]),
     profileField(host),
   ]);
-  const written = entries.filter((entry) => !["lore", "clip"].includes(entry.kind));
+  const written = entries.filter(isWritten);
   return ({ uid }) => {
     const obstacle = verdicts.find((verdict) => verdict.uid === uid)?.reason?.message;
     const isMemory = written.find((entry) => entry.uid === uid)?.kind === "memory";
