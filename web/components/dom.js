@@ -58,6 +58,22 @@ export function fill(element, ...children) {
   return element;
 }
 
+/**
+ * Gives `parent` these children without touching those that stay. If the focused one goes, `fallback` is focused.
+ * @param {HTMLElement} parent
+ * @param {HTMLElement[]} children
+ * @param {HTMLElement} fallback
+ */
+export function arrange(parent, children, fallback) {
+  const hadFocus = parent.contains(document.activeElement);
+  const wanted = new Set(/** @type {Element[]} */ (children));
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, index) => {
+    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+  });
+  if (hadFocus && !parent.contains(document.activeElement)) fallback.focus({ preventScroll: true });
+}
+
 let lastId = 0;
 
 export function uniqueId() {

@@ -1,9 +1,9 @@
 /** A list of jobs that keeps itself current. */
 
-import { button, empty, fill, h, mounted, oneAtATime, problem } from "../dom.js";
+import { arrange, button, empty, fill, h, mounted, oneAtATime, problem } from "../dom.js";
 import { jobFeed } from "./feed.js";
 import { jobTitle } from "./job.js";
-import { arrange, jobRow } from "./row.js";
+import { jobRow } from "./row.js";
 
 /**
  * @import {Selection} from "../bulk.js"

@@ -1,6 +1,6 @@
 /** One job in a list. It changes in place, so that a button never vanishes under a finger or loses the focus. */
 
-import { action, fill, h, problem } from "../dom.js";
+import { action, arrange, fill, h, problem } from "../dom.js";
 import { count, dotted, duration, moment, sentenceCase } from "../format.js";
 import { JOB_ACTIONS } from "./actions.js";
 import { jobFeed } from "./feed.js";
@@ -69,22 +69,6 @@ export function jobRow(host, job, { lead, more = [] } = {}) {
 
   update(job);
   return { element, update, tick };
-}
-
-/**
- * Gives `parent` these children without touching those that stay. If the focused one goes, `fallback` is focused.
- * @param {HTMLElement} parent
- * @param {HTMLElement[]} children
- * @param {HTMLElement} fallback
- */
-export function arrange(parent, children, fallback) {
-  const hadFocus = parent.contains(document.activeElement);
-  const wanted = new Set(/** @type {Element[]} */ (children));
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
-  children.forEach((child, index) => {
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
-  });
-  if (hadFocus && !parent.contains(document.activeElement)) fallback.focus({ preventScroll: true });
 }
 
 /**

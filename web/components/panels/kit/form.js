@@ -1,7 +1,6 @@
 /** The one form behind every panel: a list of fields over a plain object of values. */
 
-import { fill, h } from "../../dom.js";
-import { arrange } from "../../jobs/row.js";
+import { arrange, fill, h } from "../../dom.js";
 
 /** @import {Child, Props} from "../../dom.js" */
 
