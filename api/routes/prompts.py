@@ -5,6 +5,7 @@ from lorewright.store import prompt_library
 router = new_router("prompts")
 
 add_collection_routes(router, "/prompts/memory", prompt_library.MEMORY)
+add_collection_routes(router, "/prompts/group", prompt_library.GROUP)
 add_collection_routes(router, "/prompts/consolidation", prompt_library.CONSOLIDATION)
 add_collection_routes(router, "/prompts/topical-clip", prompt_library.TOPICAL_CLIP)
 add_collection_routes(router, "/prompts/compaction", prompt_library.COMPACTION)

@@ -19,7 +19,7 @@ def boundary_in(header: JsonObject | None, message_count: int) -> int | None:
 
 
 def book_in(header: JsonObject | None) -> str | None:
-    return _manual_book(header) or as_name(object_at(header, _METADATA).get("world_info"))
+    return manual_book_in(header) or as_name(object_at(header, _METADATA).get("world_info"))
 
 
 def parent_in(header: JsonObject | None) -> str | None:
@@ -39,10 +39,10 @@ def updated(header: JsonObject | None, *, boundary: int | None, book: str | None
     """The header as it came in, with only what has changed since written into it."""
     if boundary != boundary_in(header, length):
         marks = {"highestMemoryProcessed": boundary, "highestMemoryProcessedManuallySet": None}
-        header = _patched(header, {_MEMORY_BOOKS: marks})
+        header = patched(header, {_MEMORY_BOOKS: marks})
     if book != book_in(header):
-        manual = _manual_book(header)
-        header = _patched(header, {_MEMORY_BOOKS: {"manualLorebook": book}} if manual else {"world_info": book})
+        manual = manual_book_in(header)
+        header = patched(header, {_MEMORY_BOOKS: {"manualLorebook": book}} if manual else {"world_info": book})
     return header
 
 
@@ -52,12 +52,12 @@ def for_new_chat(header: JsonObject | None, *, branch_of: str | None) -> JsonObj
     patch: JsonObject = {"integrity": str(uuid.uuid4()), "main_chat": branch_of}
     if object_at(header, _METADATA, _MEMORY_BOOKS):
         patch[_MEMORY_BOOKS] = marks
-    return _patched(header, patch)
+    return patched(header, patch)
 
 
-def _patched(header: JsonObject | None, metadata: JsonObject) -> JsonObject:
+def patched(header: JsonObject | None, metadata: JsonObject) -> JsonObject:
     return merge_patch(header or new_header(), {_METADATA: metadata})
 
 
-def _manual_book(header: JsonObject | None) -> str | None:
+def manual_book_in(header: JsonObject | None) -> str | None:
     return as_name(object_at(header, _METADATA, _MEMORY_BOOKS).get("manualLorebook"))

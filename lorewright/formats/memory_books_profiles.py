@@ -14,6 +14,7 @@ USUAL_SILLYTAVERN_URL = "http://127.0.0.1:8000"
 _MANUAL, _CURRENT = "full-manual", "current_st"
 _COMPLETIONS = "/chat/completions"
 _MEMORY_BOOKS_VERSION = "8.6.5"
+_GROUP_PRESETS = {"group": ("groupPreset", "group"), "character": ("characterPreset", "char")}
 _ONLY_OURS = ("context_tokens", "max_tokens", "language")
 
 
@@ -44,7 +45,11 @@ def _read(theirs: Any, unnamed: str, sillytavern_url: str) -> list[Item]:
         items.append(context_setting(name, name, references))
         profile.losses.append("its additional context is now a Context Setting of the same name. Choose it per chat.")
     if theirs.get("useGroupSpecificPrompts"):
-        profile.losses.append("its group and character prompts are not used: groups get the same style.")
+        profile.fields["group_prompts"] = {"enabled": True} | {
+            ours: Ref(ItemType.MEMORY_PROMPT, SUMMARY.our_key(preset))
+            for ours, (field, usual) in _GROUP_PRESETS.items()
+            if (preset := name_in(theirs, field, usual)) != usual
+        }
     return items
 
 
@@ -93,6 +98,10 @@ def _write(item: Item) -> JsonObject:
         theirs["titleFormat"] = ours["title_format"]
     if ours["entry"]:
         theirs |= write_entry_settings(ours["entry"])
+    if prompts := ours["group_prompts"]:
+        theirs["useGroupSpecificPrompts"] = prompts["enabled"]
+        for role, (field, usual) in _GROUP_PRESETS.items():
+            theirs[field] = usual if prompts[role] == role else SUMMARY.their_key(prompts[role])
     lost = [name for name in _ONLY_OURS if ours[name]] + (["ignore_budget"] if theirs.pop("ignoreBudget", 0) else [])
     if lost:
         item.losses.append(f"a Memory Books profile has no place for {', '.join(lost)}.")

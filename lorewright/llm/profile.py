@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validato
 from lorewright import limits
 from lorewright.jsontext import JsonObject, digest
 from lorewright.story.entries import EntrySettings
-from lorewright.story.settings import Language, Template
+from lorewright.story.settings import GroupPrompts, Language, Template
 from lorewright.story.text import Name
 
 _USUAL_REPLY_TOKENS = 4000
@@ -70,6 +70,7 @@ class ProfileFields(BaseModel, extra="forbid"):
     language: Language | None = None
     title_format: Template | None = None
     entry: EntrySettings | None = None
+    group_prompts: GroupPrompts | None = None
 
     @model_validator(mode="after")
     def _suits_the_provider(self) -> Self:
@@ -106,4 +107,6 @@ class Profile(ProfileFields):
         return self.max_tokens or max(1, min(_USUAL_REPLY_TOKENS, room))
 
     def settings_layer(self) -> JsonObject:
-        return self.model_dump(include={"style", "language", "title_format", "entry"}, exclude_none=True)
+        return self.model_dump(
+            include={"style", "language", "title_format", "entry", "group_prompts"}, exclude_none=True
+        )

@@ -40,6 +40,7 @@ def _library(folder: str, model: type[Prompt] = Prompt) -> Collection[Prompt]:
 
 
 MEMORY = _library("memory")
+GROUP = _library("group")
 CONSOLIDATION = _library("consolidation")
 TOPICAL_CLIP = _library("topical_clip", TopicalClipPrompt)
 COMPACTION = _library("compaction", CompactionPrompt)

@@ -332,6 +332,8 @@ class Job(Ranged, Base):
     failures: Mapped[int] = mapped_column(default=0)
     unusable_replies: Mapped[int] = mapped_column(default=0)
     crashes: Mapped[int] = mapped_column(default=0)
+    borrowed_slots: Mapped[int] = mapped_column(default=0)
+    """Slots that this run holds beside its own, for calls that it makes side by side."""
     rate_limited_since: Mapped[Time | None]
     retried: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=0)

@@ -11,6 +11,7 @@ from lorewright.store.sources import Origin
 from lorewright.store.tables import Book, Chat, Entry, Revision
 from lorewright.story.clips import snapshot_of
 from lorewright.story.entries import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
+from lorewright.story.links import link_of
 from lorewright.story.scenes import Scene
 from lorewright.story.sources import Sources
 
@@ -18,7 +19,10 @@ from lorewright.story.sources import Sources
 def adopt_book(tx: Tx, book: Book) -> None:
     """It does not matter whether the book or its chats came first: this runs when either arrives."""
     everything = entries.of(tx, book)
-    for chat in tx.all(select(Chat).filter_by(book_id=book.id).order_by(Chat.id)):
+    # A character's book is bound to no chat. Its copies name the book that is.
+    homes = {book.name, *(link.book for entry in everything if (link := link_of(entry.data)))}
+    bound = select(Chat).join(Chat.book).where(Book.workspace_id == book.workspace_id, Book.name.in_(homes))
+    for chat in tx.all(bound.order_by(Chat.id)):
         unclaimed = [entry for entry in everything if entry.chat_id is None and span_named_by(entry.data)]
         for entry in _belonging_to(tx, chat, unclaimed):
             adopt_range(tx, chat, entry)

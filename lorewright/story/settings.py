@@ -58,6 +58,13 @@ class RegexChoices(BaseModel, extra="forbid"):
     incoming: list[Name] = []
 
 
+class GroupPrompts(BaseModel, extra="forbid", use_attribute_docstrings=True):
+    enabled: bool = False
+    """Have each character's book written from their side, at one more call a book."""
+    group: Name = "group"
+    character: Name = "character"
+
+
 class Settings(BaseModel, extra="forbid"):
     style: Name = "summary"
     language: Language = ""
@@ -70,6 +77,7 @@ class Settings(BaseModel, extra="forbid"):
     auto_create_book: bool = True
     book_name_template: Template = "LTM - {{char}} - {{chat}}"
     copy_books_on_branch: bool = True
+    group_prompts: GroupPrompts = GroupPrompts()
     auto_memory: AutoMemory = AutoMemory()
     auto_hide: AutoHide = AutoHide()
     end_at_scene_breaks: bool = False

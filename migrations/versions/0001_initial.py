@@ -174,6 +174,7 @@ def upgrade() -> None:
         sa.Column("failures", INTEGER, nullable=False),
         sa.Column("unusable_replies", INTEGER, nullable=False),
         sa.Column("crashes", INTEGER, nullable=False),
+        sa.Column("borrowed_slots", INTEGER, nullable=False),
         sa.Column("rate_limited_since", sa.Double),
         sa.Column("retried", sa.Boolean, nullable=False),
         sa.Column("generation", INTEGER, nullable=False),

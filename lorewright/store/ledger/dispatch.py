@@ -20,7 +20,7 @@ _NEXT_IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Jo
 _FIRST_POOL = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
 _POOL_AFTER = _FIRST_POOL.where(Job.pool > bindparam("pool"))
 _HELD_BY_POOL = (
-    select(Job.pool, func.count())
+    select(Job.pool, func.count() + func.sum(Job.borrowed_slots))
     .where(Job.workspace_id == bindparam("workspace"), Job.stage.in_(jobs.IN_A_SLOT))
     .group_by(Job.pool)
 )
@@ -44,13 +44,9 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
     waiting = list(_waiting_pools(tx))
     if not waiting:
         return
-    held: dict[str, int] = dict(tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all())
-    profile_of = {pool: profiles.find(tx, pool) for pool in {*waiting, *held}}
-    connection_of = {pool: profile.connection if profile else _NO_MODEL for pool, profile in profile_of.items()}
-    busy: Counter[str] = Counter()
-    for pool, count in held.items():
-        busy[connection_of[pool]] += count
-
+    busy = _busy(tx)
+    profile_of = {pool: profiles.find(tx, pool) for pool in waiting}
+    connection_of = {pool: _connection(profile) for pool, profile in profile_of.items()}
     limit = {pool: slots(tx, profile_of[pool]) for pool in waiting}
     candidates = [
         job
@@ -62,6 +58,14 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
         if busy[connection_of[job.pool]] < limit[job.pool]:
             busy[connection_of[job.pool]] += 1
             send(tx, job, resend_after)
+
+
+def borrow_slots(tx: Tx, job: Job, wanted: int) -> int:
+    """Up to `wanted` more slots for a running job, until it next moves. It gets only those that nobody is using."""
+    profile = profiles.find(tx, job.pool)
+    free = slots(tx, profile) - _busy(tx)[_connection(profile)] + job.borrowed_slots
+    job.borrowed_slots = max(0, min(wanted, free))
+    return job.borrowed_slots
 
 
 def free_slot(tx: Tx, job: Job) -> None:
@@ -83,6 +87,18 @@ def slots(tx: Tx, profile: Profile | None) -> int:
 def rest(tx: Tx, profile: Profile, until: float) -> None:
     connection = tx.session.merge(Connection(workspace_id=tx.workspace.id, key=profile.connection))
     connection.resting_until = max(until, connection.resting_until or 0)
+
+
+def _connection(profile: Profile | None) -> str:
+    return profile.connection if profile else _NO_MODEL
+
+
+def _busy(tx: Tx) -> Counter[str]:
+    """How many slots of each connection are held."""
+    busy: Counter[str] = Counter()
+    for pool, count in tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all():
+        busy[_connection(profiles.find(tx, pool))] += count
+    return busy
 
 
 def _waiting_pools(tx: Tx) -> Iterator[str]:

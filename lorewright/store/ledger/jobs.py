@@ -41,6 +41,7 @@ def move(
     if stage == Stage.SLOT or (job.stage in IN_A_SLOT and stage not in IN_A_SLOT):
         tx.slots_changed = True
     job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None
+    job.borrowed_slots = 0
     job.held_lane = job.lane if state in ACTIVE and stage != Stage.CHILDREN else None
     job.finished_at = tx.now if state in FINISHED else None
     tx.jobs_changed = True
