@@ -1,7 +1,9 @@
 """What a kind's `run` works with: a view of the story, and model calls that are paid for once."""
 
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar, cast
@@ -31,6 +33,18 @@ from worker.kind import Kind, P, Request
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class _Step:
+    """One question with all that it needs, so that it can be asked outside any transaction."""
+
+    call: Call
+    question: Question | None
+    """Nothing, if `call` is a checkpoint that holds the answer."""
+    profile: Profile
+    rejected: set[str]
+    incoming: Chain
+
+
 @dataclass
 class Attempt(Generic[P]):
     engine: Engine
@@ -55,6 +69,37 @@ class Attempt(Generic[P]):
 
     def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
         """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
+        prepared = self._prepare(step, prompt, schema)
+        self.close()
+        return self._answer(prepared, read, last=self.kind.asks_once)
+
+    def ask_all(
+        self, prompts: Mapping[str, str], read: Callable[[Reply], T], schema: JsonObject | None = None
+    ) -> dict[str, T]:
+        """`ask` for several steps, side by side as far as the connection has idle slots.
+
+        After a failure no further call starts, and those in flight finish, so that a retry finds their replies.
+        """
+        if len(prompts) == 1:
+            return {step: self.ask(step, prompt, read, schema) for step, prompt in prompts.items()}
+        steps = [self._prepare(step, prompt, schema) for step, prompt in prompts.items()]
+        self.close()
+        with self.engine.write(self.lease.workspace_id) as tx:
+            job = leases.holder(tx, self.lease.job_id, self.lease.token)
+            borrowed = dispatch.borrow_slots(tx, job, sum(step.question is not None for step in steps) - 1)
+        failed = threading.Event()
+
+        def answer(step: _Step) -> dict[str, T]:
+            try:
+                return {} if failed.is_set() else {step.call.step: self._answer(step, read, last=False)}
+            except Exception:
+                failed.set()
+                raise
+
+        with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
+            return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
+
+    def _prepare(self, step: str, prompt: str, schema: JsonObject | None) -> _Step:
         with self.read() as request:
             assert request.job
             name = request.profile_name or ""
@@ -64,34 +109,38 @@ class Attempt(Generic[P]):
             prompt = _rewritten_prompt(prompt, outgoing)
             input_hash = digest(prompt, schema, request.job.generation)
             earlier = calls.replies_to(request.tx, request.job, step, input_hash)
-        self.close()
         if earlier and earlier[0].error is None:
-            call = earlier[0]
-        else:
-            question = _question(prompt, schema, profile, earlier)
-            call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
-            self._send(call, question, profile, rejected)
+            return _Step(earlier[0], None, profile, rejected, incoming)
+        question = _question(prompt, schema, profile, earlier)
+        call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
+        return _Step(call, question, profile, rejected, incoming)
+
+    def _answer(self, step: _Step, read: Callable[[Reply], T], *, last: bool) -> T:
+        """The reply to a run's `last` call frees its slot."""
+        call = step.call
+        if step.question:
+            self._send(call, step.question, step.profile, step.rejected, last)
         try:
-            return _read_rewritten(Reply(call.reply or "", cast(Finish, call.finish)), incoming, read)
+            return _read_rewritten(Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read)
         except ModelFailure as failure:
             self._discard(call, failure)
             raise
 
-    def _send(self, call: Call, question: Question, profile: Profile, rejected: set[str]) -> None:
+    def _send(self, call: Call, question: Question, profile: Profile, rejected: set[str], last: bool) -> None:
         call.started_at = time.time()
         asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, rejected)
         try:
             reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
-            self._record(call, rejected)
+            self._record(call, rejected, frees_slot=False)
             raise
         call.reply, call.finish = well_formed(reply.text), reply.finish
         call.prompt_tokens = reply.prompt_tokens or estimate_tokens(question.prompt)
         call.completion_tokens = reply.completion_tokens or estimate_tokens(reply.text)
-        self._record(call, rejected)
+        self._record(call, rejected, frees_slot=last)
 
-    def _record(self, call: Call, rejected: set[str]) -> None:
+    def _record(self, call: Call, rejected: set[str], *, frees_slot: bool) -> None:
         """The reply is paid for, so a database that is restarting is waited for as long as a lease lasts."""
         call.seconds = time.time() - call.started_at
         give_up_at = time.monotonic() + self.engine.config.lease_seconds
@@ -100,7 +149,7 @@ class Attempt(Generic[P]):
                 with self.engine.write(self.lease.workspace_id) as tx:
                     job = leases.holder(tx, self.lease.job_id, self.lease.token)
                     calls.record(tx, job, call)
-                    if self.kind.asks_once and call.reply is not None:
+                    if frees_slot:
                         dispatch.free_slot(tx, job)
                     profiles.remember_rejected(tx, call.profile or "", rejected)
                 return

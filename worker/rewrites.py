@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -26,13 +27,14 @@ from lorewright.story.entries import (
 )
 from lorewright.story.messages import Message
 from lorewright.story.ranges import Span
+from lorewright.story.routing import destination_of
 from lorewright.story.scenes import Scene
 from lorewright.story.settings import PreviousMemories
 from lorewright.story.sources import Sources
 from lorewright.story.text import Name, well_formed
 from lorewright.story.titles import TitleFormat
 from worker.kind import Params, Position, Preflight, Request
-from worker.kinds.memory import title_values
+from worker.memory_entries import title_values
 from worker.scene_plan import SceneParams, ScenePlan
 from worker.summary_plan import SummaryPrompt, as_sources, canon_before, summary_title
 from worker.tracker_plan import tracker_context, tracker_prompt
@@ -53,6 +55,8 @@ class RegenerationParams(RewriteChoices):
     """Left out: the chat's Memory Book."""
     upward: bool = False
     """Once it is saved, go on to the summaries above it."""
+    linked: bool | Literal["identical"] = False
+    """Once it is saved, redo the entries that tell the same scene in other books, or just the identical ones."""
 
 
 class TextDraft(BaseModel, extra="forbid"):
@@ -154,7 +158,8 @@ class _Memory(_FromMessages):
     def prompt(self) -> str:
         asked = self.request.params.previous_memories
         count = self.request.settings.previous_memories if asked is None else asked
-        return self.plan.prompt(self.scene, self.plan.previous(count))
+        destination = destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
+        return self.plan.prompt(self.scene, self.plan.previous(count), destination)
 
     def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
@@ -211,7 +216,7 @@ class _Summary(Rewrite):
         return self.sources != read
 
     def prompt(self) -> str:
-        prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1)
+        prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1, self.parts)
         return prompt.about((part.data for part in self.parts), canon_before(self.request, self.parts))
 
     def save(self, editor: Editor, draft: Draft, read: Sources) -> None:

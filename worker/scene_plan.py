@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
 
 from lorewright import resources
 from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.store import books, chats, coverage, entries, prompt_library
+from lorewright.store import books, casts, chats, coverage, entries, prompt_library
 from lorewright.store.context_settings import Context, additional_context
 from lorewright.store.ledger import lanes
 from lorewright.store.tables import Chat, Entry
+from lorewright.story.cast import Attendance, Cast
 from lorewright.story.entries import title_of
 from lorewright.story.messages import Message
 from lorewright.story.prompts import assemble, quoted_entries, section
 from lorewright.story.ranges import Span, requested_span
+from lorewright.story.routing import Destination, route
 from lorewright.story.scene_breaks import cut, scene_starts
 from lorewright.story.scenes import Scene
 from lorewright.story.settings import PreviousMemories, Settings
@@ -23,6 +27,8 @@ from worker.kind import Preflight, RangeParams, Request
 
 LANE = "memory"
 """Held by every job that moves a chat's boundary."""
+
+Participants = Annotated[list[Name], Field(max_length=1000)]
 
 
 class SceneParams(RangeParams):
@@ -34,6 +40,10 @@ class SceneParams(RangeParams):
     """Treat excerpt-only memories as absent, and delete those that the new one overlaps."""
     previous_memories: PreviousMemories | None = None
     style: Name | None = None
+    participants: Participants | None = None
+    """Members' ids. None at all means everyone in a group, and nobody in Narrator Mode. Left out: whoever took part."""
+    accept_participants: bool = False
+    """Take whoever took part without asking."""
 
 
 S = TypeVar("S", bound=SceneParams)
@@ -125,19 +135,41 @@ class ScenePlan(Generic[S]):
         return coverage.memories_before(self.request.tx, self.request.chat, self.request.span.start, count)
 
     @cached_property
-    def instructions(self) -> str:
-        request = self.request
-        style = prompt_library.MEMORY.get(request.tx, request.params.style or request.settings.style)
-        filled = fill(style.text, chats.names_of(request.chat))
-        return assemble(filled, resources.prompt("parts/memory_rules"), request.language_rule)
+    def cast(self) -> Cast:
+        return casts.of(self.request.tx, self.request.chat, self.request.settings, self.messages)
+
+    def attendance(self, scene: Scene) -> Attendance:
+        params = self.request.params
+        if params.participants is not None:
+            return Attendance(params.participants)
+        found = self.cast.attendance(scene.messages)
+        accepted = params.accept_participants or self.request.settings.auto_accept_participants
+        return Attendance(found.ids) if accepted else found
+
+    def destinations(self, scene: Scene) -> list[Destination]:
+        return route(self.cast, self.attendance(scene).ids)
+
+    def require_known_participants(self) -> None:
+        if strangers := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
+            hint = "Name a group's members by avatar file, and the Narrator's by id."
+            raise Invalid("unknown_participant", f"The cast has no member {strangers[0]!r}.", hint)
 
     @cached_property
     def context(self) -> Context:
         return additional_context(self.request.tx, self.request.settings.context_setting)
 
-    def prompt(self, scene: Scene, previous: list[Entry]) -> str:
+    def prompts(self, scene: Scene, previous: list[Entry]) -> dict[str | None, str]:
+        """The canonical prompt under no name, and one under the id of each member who gets a version of their own."""
+        canonical, *others = self.destinations(scene)
+        separate = self.request.settings.group_prompts.enabled
+        voiced = {other.voice.id: other for other in others if other.voice and separate}
+        return {None: self.prompt(scene, previous, canonical)} | {
+            member: self.prompt(scene, previous, destination) for member, destination in voiced.items()
+        }
+
+    def prompt(self, scene: Scene, previous: list[Entry], destination: Destination | None) -> str:
         return assemble(
-            self.instructions,
+            self._instructions(destination),
             self.context.section,
             section("previous_memories", quoted_entries(entry.data for entry in previous)),
             section("scene", scene.transcript()),
@@ -150,12 +182,15 @@ class ScenePlan(Generic[S]):
         scenes = [self.scene(span) for span in spans]
         report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
         self._check_range(report, scenes)
+        self.require_known_participants()
+        report.problems += casts.problems(request.tx, request.chat, request.settings, self.cast)
         try:
             require_book(request.chat, request.settings)
             require_writer(request)
+            self._check_routes(report, [scene for scene in scenes if scene.messages])
             for index, scene in enumerate(scenes):
-                if scene.messages and request.profile_name:
-                    tokens = estimate_tokens(self.prompt(scene, previous)) + (unwritten_tokens if index else 0)
+                for prompt in self.prompts(scene, previous).values() if scene.messages and request.profile_name else ():
+                    tokens = estimate_tokens(prompt) + (unwritten_tokens if index else 0)
                     report.count_call(request, tokens, f"messages {scene.span}")
         except LorewrightError as error:
             report.problems.append(error.problem)
@@ -167,6 +202,29 @@ class ScenePlan(Generic[S]):
         elif request.settings.allow_excerpts:
             message = "No model is set up, so memories will be word-for-word excerpts."
             report.warn("excerpts_only", message, "Create a profile to have a model write them.")
+
+    def _instructions(self, destination: Destination | None) -> str:
+        request, choices = self.request, self.request.settings.group_prompts
+        names, voice = chats.names_of(request.chat), destination and destination.voice
+        if not choices.enabled or self.cast.kind == "solo" or (request.params.style and not voice):
+            style = self._style
+        else:  # any summary style can stand in for a group prompt
+            key = choices.character if voice else choices.group
+            style = prompt_library.MEMORY.find(request.tx, key) or prompt_library.GROUP.get(request.tx, key)
+            names |= {"char": voice.name} if voice else {}
+        return assemble(fill(style.text, names), resources.prompt("parts/memory_rules"), request.language_rule)
+
+    @cached_property
+    def _style(self) -> prompt_library.Prompt:
+        return prompt_library.MEMORY.get(self.request.tx, self.request.params.style or self.request.settings.style)
+
+    def _check_routes(self, report: Preflight, scenes: list[Scene]) -> None:
+        for name in {other.book for scene in scenes for other in self.destinations(scene)[1:]}:
+            if name and (book := books.find(self.request.tx, name)):
+                entries.require_writable(book)
+        if any(self.attendance(scene).needs_confirmation for scene in scenes):
+            message = f"Who took part in messages {self.request.span} has to be confirmed."
+            report.block("participants_unconfirmed", message, "Confirm them, or turn on auto_accept_participants.")
 
     def _scene(self, span: Span, skip_remembered: bool) -> Scene:
         first = self.request.span.start

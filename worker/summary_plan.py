@@ -6,16 +6,19 @@ from typing import Any
 
 from lorewright import resources
 from lorewright.jsontext import JsonObject
-from lorewright.store import chats, prompt_library, tiers
+from lorewright.store import casts, chats, prompt_library, tiers
 from lorewright.store.tables import Entry
 from lorewright.story.consolidation import labelled, tier_macros
 from lorewright.story.prompts import assemble, quoted_entries, section
 from lorewright.story.ranges import Span
+from lorewright.story.routing import Destination, destination_of
 from lorewright.story.sources import Sources
 from lorewright.story.text import fill
 from lorewright.story.titles import TitleFormat, summary_format
 from worker.kind import Request
-from worker.kinds.memory import title_values
+from worker.memory_entries import title_values
+
+_FOR_A_CAST = "ensemble"
 
 
 @dataclass(frozen=True)
@@ -25,20 +28,28 @@ class SummaryPrompt:
     instructions: str
 
     @classmethod
-    def for_grouping(cls, request: Request[Any], tier: int, key: str | None) -> "SummaryPrompt":
-        chosen = prompt_library.CONSOLIDATION.get(request.tx, key or request.settings.consolidation.prompt)
-        return cls._of(request, tier, chosen.text, resources.prompt("parts/consolidation_format"))
+    def for_grouping(cls, request: Request[Any], tier: int, key: str | None, parts: Sequence[Entry]) -> "SummaryPrompt":
+        """A cast's main book gets the prompt for a cast, unless it is the only book and the user has chosen another."""
+        usual, destination = request.settings.consolidation.prompt, _destination(request, parts)
+        if destination and destination.canonical and (usual == "default" or any(m.book for m in destination.members)):
+            usual = _FOR_A_CAST
+        chosen = prompt_library.CONSOLIDATION.get(request.tx, key or usual)
+        return cls._of(request, tier, chosen.text, "parts/consolidation_format", destination)
 
     @classmethod
-    def for_one(cls, request: Request[Any], tier: int) -> "SummaryPrompt":
-        return cls._of(
-            request, tier, resources.prompt("parts/one_summary"), resources.prompt("parts/one_summary_format")
-        )
+    def for_one(cls, request: Request[Any], tier: int, parts: Sequence[Entry]) -> "SummaryPrompt":
+        task = resources.prompt("parts/one_summary")
+        return cls._of(request, tier, task, "parts/one_summary_format", _destination(request, parts))
 
     @classmethod
-    def _of(cls, request: Request[Any], tier: int, task: str, reply_format: str) -> "SummaryPrompt":
-        filled = fill(task, chats.names_of(request.chat) | tier_macros(tier))
-        return cls(assemble(filled, resources.prompt("parts/summary_rules"), reply_format, request.language_rule))
+    def _of(
+        cls, request: Request[Any], tier: int, task: str, reply_format: str, destination: Destination | None
+    ) -> "SummaryPrompt":
+        names = chats.names_of(request.chat) | tier_macros(tier)
+        if destination and destination.voice:
+            names["char"] = destination.voice.name
+        rules = resources.prompt("parts/summary_rules"), resources.prompt(reply_format), request.language_rule
+        return cls(assemble(fill(task, names), _whose_book(destination), *rules))
 
     def about(self, sources: Iterable[JsonObject], canon: JsonObject | None) -> str:
         return assemble(
@@ -47,6 +58,19 @@ class SummaryPrompt:
             *(labelled(position, source) for position, source in enumerate(sources, 1)),
             resources.prompt("parts/summary_closing"),
         )
+
+
+def _destination(request: Request[Any], parts: Sequence[Entry]) -> Destination | None:
+    """Nothing, unless the parts are in one of a cast's books."""
+    cast = casts.of(request.tx, request.chat, request.settings)
+    return destination_of(cast, parts[0].book.name, parts[0].data) if parts and cast.members else None
+
+
+def _whose_book(destination: Destination | None) -> str:
+    if destination is None:
+        return ""
+    note = resources.prompt("parts/whole_cast" if destination.canonical else "parts/character_book")
+    return fill(note, {"owners": " and ".join(member.name for member in destination.members)})
 
 
 def canon_before(request: Request[Any], parts: Sequence[Entry]) -> JsonObject | None:

@@ -8,7 +8,7 @@ from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range
 from lorewright.formats import chat_header
 from lorewright.formats.chat_file import read_chat
 from lorewright.jsontext import JsonObject
-from lorewright.store import branches, chat_files, chats, coverage, deltas, entries, hiding, profiles
+from lorewright.store import branches, casting, casts, chat_files, chats, coverage, deltas, entries, hiding, profiles
 from lorewright.store.database import Tx
 from lorewright.store.tables import Chat
 from lorewright.story.settings import Settings
@@ -46,6 +46,7 @@ class ChatSummary(BaseModel):
 
 
 class ChatView(ChatSummary):
+    books: list[str] = Field(description="Every book that its memories go to, the main one first.")
     gaps: list[Range]
     stale: list[EntryRef]
     settings: Settings
@@ -94,6 +95,7 @@ def chat_view(tx: Tx, chat: Chat) -> ChatView:
     parent, continues = (id_ and tx.session.get_one(Chat, id_).name for id_ in (chat.parent_id, chat.continues_id))
     return ChatView(
         **ChatSummary.fields_of(chat),
+        books=casts.book_names(tx, chat, chats.settings_of(tx, chat)),
         gaps=Range.list_of(coverage.gaps(tx, chat)),
         stale=[EntryRef(book=e.book.name, uid=e.uid) for e in sorted(stale, key=lambda e: (e.book_id, e.uid))],
         settings=chats.settings_of(tx, chat, profiles.find(tx, tx.workspace.default_profile)),
@@ -149,13 +151,13 @@ def change_chat(workspace: Workspace, chat: PathName, patch: ChatPatch) -> ChatV
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         with hiding.following_settings(tx, [found]):
-            chats.change_settings(tx, found, patch.settings)
+            casting.change_settings(tx, found, patch.settings)
         if patch.id:
             chat_files.rename(tx, found, patch.id)
         if "highest_processed" in patch.model_fields_set:
             chats.set_boundary(found, patch.highest_processed)
         if "book" in patch.model_fields_set:
-            chat_files.bind_book(tx, found, patch.book)
+            casting.choose_book(tx, found, patch.book)
         return chat_view(tx, found)
 
 

@@ -1,10 +1,15 @@
-"""Settings refer to books by name, so renaming a book has to reach them all."""
+"""Settings, locks and linked entries refer to books by name, so renaming a book has to reach them all."""
+
+from sqlalchemy import select
 
 from lorewright.jsontext import JsonObject, merge_patch, object_at
 from lorewright.store import books, chats, context_settings
+from lorewright.store.books import LOCKS
 from lorewright.store.database import Tx
+from lorewright.store.entries import Editor
 from lorewright.store.side_prompts import SIDE_PROMPTS
-from lorewright.store.tables import Book
+from lorewright.store.tables import Action, Book, Entry
+from lorewright.story.links import redirected
 
 
 def rename(tx: Tx, book: Book, name: str) -> None:
@@ -17,6 +22,14 @@ def rename(tx: Tx, book: Book, name: str) -> None:
     tx.workspace.settings = _following(tx.workspace.settings, old, name)
     for chat in chats.every(tx):
         chat.settings = _following(chat.settings, old, name)
+        books.reassign(tx, chat, {old: name})
+    for avatar, lock in LOCKS.stored(tx).items():
+        if lock.book == old:
+            LOCKS.put(tx, avatar, lock.model_copy(update={"book": name}))
+    memories = select(Entry).filter_by(tier=0, deleted=False).join(Entry.book).filter_by(workspace_id=tx.workspace.id)
+    for entry in tx.all(memories):
+        if (data := redirected(entry.data, {old: name})) != entry.data:
+            Editor(tx).change(entry, data, action=Action.RELINKED)
 
 
 def _following(settings: JsonObject, old: str, new: str) -> JsonObject:

@@ -1,13 +1,26 @@
-"""Books as wholes."""
+"""Books as wholes, and the locks that tie one to a character's card."""
 
+from collections.abc import Mapping
+
+from pydantic import BaseModel
 from sqlalchemy import select
 
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.store import chats, entries
 from lorewright.store.database import Tx
+from lorewright.store.documents import Collection
 from lorewright.store.tables import Book, Chat
-from lorewright.story.text import new_book_name
+from lorewright.story.text import Name, new_book_name
+
+
+class Lock(BaseModel, extra="forbid"):
+    name: Name
+    book: Name
+
+
+LOCKS = Collection("character_lock", Lock)
+"""By the card's avatar file."""
 
 
 def find(tx: Tx, name: str) -> Book | None:
@@ -37,6 +50,18 @@ def rename(tx: Tx, book: Book, name: str) -> None:
     book.name = name
 
 
+def reassign(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None:
+    """Point the chat's cast at other books."""
+    cast = chats.settings_of(tx, chat).cast
+    if (moved := cast.with_books(new_names)) != cast:
+        chats.change_settings(tx, chat, {"cast": moved.model_dump(exclude_defaults=True)})
+
+
+def set_fields(tx: Tx, book: Book, fields: JsonObject) -> None:
+    if fields != book.fields:
+        book.fields, book.revision = fields, tx.next_revision()
+
+
 def find_or_await(tx: Tx, name: str) -> Book:
     return find(tx, name) or create(tx, name, awaited=True)
 
@@ -59,7 +84,8 @@ def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
 
 
 def no_book() -> NotFound:
-    return NotFound("book_missing", "This chat has no Memory Book.", "Choose a book, or turn on auto_create_book.")
+    hint = "Choose a book, or turn on auto_create_book, which works outside Manual Mode."
+    return NotFound("book_missing", "This chat has no Memory Book.", hint)
 
 
 def export(tx: Tx, book: Book) -> JsonObject:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -10,19 +11,26 @@ from sqlalchemy import insert, literal, select
 from lorewright.errors import Invalid
 from lorewright.formats import chat_header
 from lorewright.jsontext import JsonObject
-from lorewright.store import books, chats, coverage, entries, sources
+from lorewright.store import books, casts, chats, coverage, entries, sources
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Action, Book, Chat, Entry, Revision, StoredMessage
 from lorewright.story import entries as fields
+from lorewright.story.links import redirected
+from lorewright.story.routing import route
 from lorewright.story.sources import Sources
 
 _LINEAGE = re.compile(r" Branch \d+$")
 
 
-def branch(tx: Tx, parent: Chat, name: str, at: int, *, book_name: str | None = None, inherit: bool = True) -> Chat:
-    """A new chat of messages 0 to `at`. `book_name` is what its book is already called in SillyTavern."""
+def branch(
+    tx: Tx, parent: Chat, name: str, at: int, named: Mapping[str, str] | None = None, *, inherit: bool = True
+) -> Chat:
+    """A new chat of messages 0 to `at`. `named` says what copies of its books are already called in SillyTavern.
+
+    Without `inherit` it is left with no main book, because it brings its own.
+    """
     if at >= parent.message_count:
         raise Invalid("range_outside_chat", f"There is no message {at}: the last is {parent.message_count - 1}.")
     chat = _like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
@@ -32,10 +40,7 @@ def branch(tx: Tx, parent: Chat, name: str, at: int, *, book_name: str | None = 
     _copy_messages(tx, parent, chat, at)
 
     heir = _Heir(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
-    if inherit and parent.book and (book_name or chats.settings_of(tx, parent).copy_books_on_branch):
-        heir.copy_books([parent.book], {parent.book.name: book_name} if book_name else {})
-    elif inherit and parent.book:
-        heir.share(parent.book)
+    heir.take_books(named or {}, main_too=inherit)
     reaches_the_fork = parent.boundary is not None and parent.boundary > at
     chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary
     return chat
@@ -76,7 +81,10 @@ def _comparable(name: str) -> str:
 def _lineage_names(tx: Tx, originals: list[Book]) -> dict[str, str]:
     """All copies share the lowest number that is free for each, and a branch's branch keeps the root's name."""
     taken = {_comparable(book.name) for book in books.every(tx)}
-    attempts = ({b.name: f"{_LINEAGE.sub('', b.name)} Branch {n}" for b in originals} for n in count(1))
+    roots = {book.name: _LINEAGE.sub("", book.name) for book in originals}
+    if len(set(roots.values())) < len(roots):  # two books of one lineage would be given one name
+        roots = {name: name for name in roots}
+    attempts = ({name: f"{root} Branch {n}" for name, root in roots.items()} for n in count(1))
     return next(names for names in attempts if taken.isdisjoint(map(_comparable, names.values())))
 
 
@@ -89,21 +97,41 @@ class _Heir:
     histories: dict[int, list[Revision]] = field(default_factory=dict)
     copies: dict[int, Entry] = field(default_factory=dict)
     new_books: dict[int, Book] = field(default_factory=dict)
+    new_names: dict[str, str] = field(default_factory=dict)
 
-    def share(self, book: Book) -> None:
-        books.bind(self.tx, self.chat, book)
+    def take_books(self, named: Mapping[str, str], *, main_too: bool) -> None:
+        """Each book is copied or shared. A lock means "go on with this very book", so a locked one is shared."""
+        tx, parent = self.tx, self.parent
+        settings = chats.settings_of(tx, parent)
+        self.new_names = {old: new for old, new in named.items() if books.find(tx, new)}  # these came with it
+        to_copy = []
+        for destination in route(casts.of(tx, parent, settings))[0 if main_too else 1 :]:
+            book = books.find(tx, destination.book) if destination.book else None
+            if book is None or book.name in self.new_names:
+                continue
+            if not destination.locked and (book.name in named or settings.copy_books_on_branch):
+                to_copy.append(book)
+            else:
+                self._share(book)
+        self._copy_books(to_copy, named)
+        books.reassign(tx, self.chat, self.new_names)
+        if settings.cast.book_before_lock:  # that one is the parent's alone
+            chats.change_settings(tx, self.chat, {"cast": {"book_before_lock": ""}})
+        if main_too and parent.book:
+            books.bind(tx, self.chat, self.new_books.get(parent.book.id, parent.book))
+
+    def _share(self, book: Book) -> None:
         for entry in entries.of(self.tx, book):
             made_from = sources.of(self.tx, entry, self.parent)
             if made_from.messages and made_from.messages.keys() <= self.message_ids:
                 sources.link_messages(self.tx, entry, self.chat, made_from)
 
-    def copy_books(self, originals: list[Book], names: dict[str, str]) -> None:
+    def _copy_books(self, originals: list[Book], names: Mapping[str, str]) -> None:
         lineage = _lineage_names(self.tx, originals)
         for book in originals:
-            name = names.get(book.name) or lineage[book.name]
+            name = self.new_names[book.name] = names.get(book.name) or lineage[book.name]
             self.new_books[book.id] = books.create(self.tx, name, awaited=book.name in names)
             self.new_books[book.id].fields = book.fields
-        books.bind(self.tx, self.chat, self.new_books[originals[0].id])
         for book in originals:
             everything = entries.of(self.tx, book)
             for entry in everything:
@@ -182,7 +210,4 @@ class _Heir:
     def _redirected(self, data: JsonObject, ours: bool) -> JsonObject:
         if ours or fields.chat_named_by(data) == self.parent.name:
             data = fields.naming_chat(data, self.chat.name)
-        for book_id, copy in self.new_books.items():
-            if data.get("STMB_canonicalLorebook") == self.tx.session.get_one(Book, book_id).name:
-                return data | {"STMB_canonicalLorebook": copy.name}
-        return data
+        return redirected(data, self.new_names)

@@ -2,10 +2,10 @@
 
 from sqlalchemy import delete, select
 
-from lorewright.formats import chat_header
+from lorewright.formats import chat_header, memory_books_cast
 from lorewright.formats.chat_file import ChatFile, write_chat
 from lorewright.jsontext import JsonObject
-from lorewright.store import books, branches, chats, coverage, hiding, sync, takeover
+from lorewright.store import books, branches, casting, casts, chats, coverage, hiding, sync, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.tables import Action, Chat, Entry, Job, Revision
@@ -24,19 +24,23 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         if chat.book is None:
             bind_book(tx, chat, chat_header.book_in(file.header))
             chat.boundary = coverage.end_of_memories(tx, chat)
+            for brought in chats.settings_of(tx, chat).cast.book_names:
+                takeover.adopt_book(tx, books.find_or_await(tx, brought))
     else:
         chat = chats.create(tx, name, file.header)
         sync.sync_whole(tx, chat, file.lines, force=True)
         chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
         bind_book(tx, chat, chat_header.book_in(file.header))
-    chat.user_name, chat.character_name = cast_of(file.header or {}, file.lines)
+        casting.take_over(tx, chat)
+    chat.user_name, first_speaker = cast_of(file.header or {}, file.lines)
+    chat.character_name = chats.settings_of(tx, chat).cast.group or first_speaker
     return chat
 
 
 def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:
-    books.bind(tx, chat, books.find_or_await(tx, name) if name else None)
-    if chat.book:
-        takeover.adopt_book(tx, chat.book)
+    """What a header says gives way to a lock on the chat's card."""
+    if casts.solo_lock(tx, chats.settings_of(tx, chat)) is None:
+        casting.choose_book(tx, chat, name)
 
 
 def take_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
@@ -57,14 +61,26 @@ def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
         return None
     named = chat_header.book_in(file.header)
     book = books.find(tx, named) if named else None
+    theirs = _copies_named_in(file.header, parent.header)
     if book and book is not parent.book and book.name != chat_header.book_in(parent.header):
-        return branches.branch(tx, parent, name, shared - 1, inherit=False)  # it brought a book of its own
-    return branches.branch(tx, parent, name, shared - 1, book_name=None if book else named)
+        return branches.branch(tx, parent, name, shared - 1, theirs, inherit=False)  # it brought a book of its own
+    if named and not book and parent.book:
+        theirs[parent.book.name] = named
+    return branches.branch(tx, parent, name, shared - 1, theirs)
+
+
+def _copies_named_in(header: JsonObject | None, parents: JsonObject | None) -> dict[str, str]:
+    """By the original's name: the character books that Memory Books has already copied for a branch."""
+    if chat_header.book_in(header) == chat_header.book_in(parents):
+        return {}
+    old, new = (memory_books_cast.cast_in(each).books_by_member for each in (parents, header))
+    return {old[member]: book for member, book in new.items() if old.get(member, book) != book}
 
 
 def export(tx: Tx, chat: Chat) -> bytes:
     book = chat.book.name if chat.book else None
     header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
+    header = memory_books_cast.with_cast(header, chats.settings_of(tx, chat), book)
     return write_chat(header, hiding.as_it_should_be(tx, chat))
 
 

@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field
 from lorewright.jsontext import JsonObject, object_at
 from lorewright.story.entries import OUR_FIELD, MemoryDraft, content_of, title_of
 from lorewright.story.prompts import section
+from lorewright.story.routing import OWNERS, PARTICIPANTS
 from lorewright.story.titles import TIER_NAMES
 
 _LEADING_NUMBER = re.compile(r"^[\[({#]*(?:[A-Z]+ )?\d+[\])}]* [-–:] ")
-_NARRATOR_FIELDS = ("STMB_narratorParticipantIds", "STMB_narratorOwnerIds")
 
 
 class Candidate(MemoryDraft):
@@ -129,7 +129,7 @@ def summary_fields(tier: int, parts: dict[int, JsonObject]) -> JsonObject:
     filters = [object_at(part, "characterFilter") for part in parts.values()]
     if all(_union([one], "names") and not one.get("isExclude") for one in filters):
         fields["characterFilter"] = {"isExclude": False, "names": _union(filters, "names"), "tags": []}
-    return fields | {key: ids for key in _NARRATOR_FIELDS if (ids := _union([*parts.values()], key))}
+    return fields | {key: ids for key in (PARTICIPANTS, OWNERS) if (ids := _union([*parts.values()], key))}
 
 
 def _union(objects: Sequence[JsonObject], key: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import merge_patch
@@ -18,6 +18,7 @@ Template = Annotated[str, Field(min_length=1, max_length=300)]
 NameOrEmpty = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 """An empty string is a choice too, and overrides an inherited name."""
 Language = Annotated[str, Field(max_length=60)]
+BookMode = Literal["automatic", "manual"]
 
 
 class AutoMemory(BaseModel, extra="forbid"):
@@ -65,6 +66,62 @@ class GroupPrompts(BaseModel, extra="forbid", use_attribute_docstrings=True):
     character: Name = "character"
 
 
+class Card(BaseModel, extra="forbid"):
+    avatar: Name
+    name: Name
+
+
+Cards = Annotated[list[Card], Field(max_length=1000)]
+
+
+class Role(BaseModel, extra="forbid"):
+    """A character whom the Narrator writes."""
+
+    id: Name
+    name: Name
+    book: Name | None = None
+    retired: bool = False
+
+
+class Narrator(BaseModel, extra="forbid"):
+    enabled: bool = False
+    members: list[Role] = []
+    active: list[Name] = []
+
+
+class CastChoices(BaseModel, extra="forbid", use_attribute_docstrings=True):
+    group: Name | None = None
+    """The SillyTavern group's name."""
+    cards: Cards = []
+    """The group's members, or a solo chat's one card. Without them, the messages show who is there."""
+    books: dict[Name, Name] = {}
+    """Each group member's book, by avatar file."""
+    narrator: Narrator = Narrator()
+    book_before_lock: NameOrEmpty | None = None
+    """The book that a solo chat returns to when its card is unlocked. Empty if it had none."""
+
+    @property
+    def solo_card(self) -> Card | None:
+        return self.cards[0] if self.cards and not self.group else None
+
+    @property
+    def books_by_member(self) -> dict[str, str]:
+        return self.books | {role.id: role.book for role in self.narrator.members if role.book}
+
+    @property
+    def book_names(self) -> set[str]:
+        return set(self.books_by_member.values())
+
+    def with_books(self, new_names: Mapping[str, str]) -> "CastChoices":
+        """The same choices after some books were renamed or copied."""
+        moved = self.model_copy(deep=True)
+        moved.books = {avatar: new_names.get(book, book) for avatar, book in self.books.items()}
+        moved.book_before_lock = new_names.get(self.book_before_lock or "", self.book_before_lock)
+        for role in moved.narrator.members:
+            role.book = new_names.get(role.book or "", role.book)
+        return moved
+
+
 class Settings(BaseModel, extra="forbid"):
     style: Name = "summary"
     language: Language = ""
@@ -74,9 +131,12 @@ class Settings(BaseModel, extra="forbid"):
     token_threshold: int = Field(50_000, ge=1)
     allow_overlap: bool = False
     allow_excerpts: bool = True
+    book_mode: BookMode = "automatic"
     auto_create_book: bool = True
     book_name_template: Template = "LTM - {{char}} - {{chat}}"
     copy_books_on_branch: bool = True
+    cast: CastChoices = Field(default_factory=CastChoices)
+    auto_accept_participants: bool = False
     group_prompts: GroupPrompts = GroupPrompts()
     auto_memory: AutoMemory = AutoMemory()
     auto_hide: AutoHide = AutoHide()
@@ -88,6 +148,12 @@ class Settings(BaseModel, extra="forbid"):
     compaction_prompt: Name = "default"
     context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
+
+    @model_validator(mode="after")
+    def _manual_mode_creates_no_book(self) -> Self:
+        if self.book_mode == "manual":
+            self.auto_create_book = False
+        return self
 
     @classmethod
     def layered(cls, *layers: Mapping[str, Any]) -> "Settings":

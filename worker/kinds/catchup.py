@@ -18,6 +18,7 @@ _TOKENS_IN_A_MEMORY = 300
 class CatchupParams(SceneParams):
     interval: int = Field(ge=1, le=limits.CHAT_MESSAGES, strict=True)
     """Messages in each chunk."""
+    accept_participants: bool = True
 
 
 def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
@@ -35,10 +36,13 @@ class Chunks(ChangeSet):
     def apply(self, commit: Commit[CatchupParams]) -> JsonObject:
         plan, params = ScenePlan(commit.request), commit.request.params
         each = memory.MemoryParams(
-            **params.model_dump(include={"include_hidden", "replace_excerpts", "style"}, exclude_unset=True),
+            **params.model_dump(
+                include={"include_hidden", "replace_excerpts", "style", "participants"}, exclude_unset=True
+            ),
             previous_memories=params.previous_memories or 0,
             allow_overlap=plan.overlap_allowed,
             skip_remembered=True,
+            accept_participants=params.accept_participants and not commit.job.automatic,
         )
         for chunk in _chunks(plan):
             commit.spawn(memory.KIND, each, chunk)

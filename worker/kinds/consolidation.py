@@ -1,19 +1,19 @@
 """Entries of one tier become summaries of the next, in as many passes as their size needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from lorewright.errors import Invalid, LorewrightError
+from lorewright.errors import Invalid, LorewrightError, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.groupings import GROUPING_SCHEMA, read_grouping
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.store import books, coverage, entries, tiers
+from lorewright.store import books, casts, coverage, entries, tiers
 from lorewright.store.sources import Origin
-from lorewright.store.tables import Entry
+from lorewright.store.tables import Book, Entry
 from lorewright.story.consolidation import (
     Candidate,
     ConsolidationDraft,
@@ -45,6 +45,8 @@ class ConsolidationParams(Params):
     """The sources, however few. Left out: every one that waits, once there are enough."""
     disable_sources: bool = True
     prompt: Name | None = None
+    book: Name | None = None
+    """Left out: the chat's Memory Book, and without `uids` each of its characters' books too."""
 
 
 class Reading(BaseModel):
@@ -60,14 +62,17 @@ class Reading(BaseModel):
 
 
 class NewSummaries(ChangeSet):
-    draft: ConsolidationDraft
-    read: dict[int, Reading]
+    draft: ConsolidationDraft | None = None
+    """Nothing, if the work is handed to one job for each book."""
+    read: dict[int, Reading] = Field({})
     """By uid."""
     redo: int | None = None
 
     @model_validator(mode="after")
     def _follow_the_draft(self) -> "NewSummaries":
         """The reviewer may drop a summary or move a source. Only what is still named has to be unchanged."""
+        if self.draft is None:
+            return self
         named = {uid for summary in self.draft.summaries for uid in summary.uids}
         if unknown := named - self.read.keys():
             raise ValueError(f"entry {min(unknown)} is not one of this job's sources")
@@ -81,11 +86,13 @@ class NewSummaries(ChangeSet):
         return self
 
     def keeping_all_but(self, part: int) -> JsonObject:
-        if part >= len(self.draft.summaries):
+        if self.draft is None or part >= len(self.draft.summaries):
             raise Invalid("no_such_part", f"The draft has no summary {part}.", "Summaries count from 0.")
         return self.model_dump(mode="json") | {"redo": part}
 
     def apply(self, commit: Commit[ConsolidationParams]) -> JsonObject:
+        if self.draft is None:
+            return _hand_out(commit)
         available = _available(commit.request)
         if not self.sources.entries.keys() <= {entry.id for entry in available.values()}:
             message = "A source has been disabled, moved or summarised since."
@@ -96,7 +103,7 @@ class NewSummaries(ChangeSet):
             summary = _save(commit, candidate, parts)
             saved.append({"uid": summary.uid, "title": title_of(summary.data), "sources": [p.uid for p in parts]})
         return {
-            "book": commit.request.chat.book and commit.request.chat.book.name,
+            "book": (book := _book(commit.request)) and book.name,
             "title": ", ".join(item["title"] for item in saved),
             "summaries": saved,
             "disabled": [uid for uid, entry in available.items() if not entries.in_use(entry)],
@@ -118,19 +125,61 @@ def _save(commit: Commit[ConsolidationParams], candidate: Candidate, parts: list
     return summary
 
 
+def _book(request: Request[ConsolidationParams]) -> Book | None:
+    return books.get(request.tx, request.params.book) if request.params.book else request.chat.book
+
+
+def _each_book(request: Request[ConsolidationParams]) -> list[Request[ConsolidationParams]]:
+    """The same request for each of a cast's books. Empty if it is about one book."""
+    params = request.params
+    names = [] if params.book or params.uids else casts.book_names(request.tx, request.chat, request.settings)
+    if len(names) < 2:
+        return []
+    main = request.chat.book and request.chat.book.name
+    return [
+        replace(request, params=params.model_copy(update={"book": name} | ({"prompt": None} if name == main else {})))
+        for name in names
+    ]
+
+
+def _shortage(request: Request[ConsolidationParams]) -> str | None:
+    tier, count = request.params.tier, len(_chosen(request))
+    needed = 0 if request.params.uids else tiers.minimum(request.settings.consolidation, tier)
+    message = f"A new {TIER_NAMES[tier]} needs {needed} {TIER_NAMES[tier - 1]} entries, and {count} wait."
+    return message if count < needed else None
+
+
+def _skipped(each: list[Request[ConsolidationParams]]) -> list[Problem]:
+    return [
+        Problem(code="book_skipped", message=f"{one.params.book!r} is skipped. {shortage}")
+        for one in each
+        if (shortage := _shortage(one))
+    ]
+
+
+def _hand_out(commit: Commit[ConsolidationParams]) -> JsonObject:
+    each = _each_book(commit.request)
+    warnings = [warning.model_dump() for warning in _skipped(each)]
+    ready = [one.params for one in each if not _shortage(one)]
+    for params in ready:
+        commit.spawn(KIND, params, review=commit.job.review)
+    commit.await_children()
+    return {"books": [params.book for params in ready], "warnings": warnings}
+
+
 def _available(request: Request[ConsolidationParams]) -> dict[int, Entry]:
     """By uid, in story order. Only by naming it can an entry go into a second summary."""
     find = tiers.usable if request.params.uids else tiers.waiting
-    return {entry.uid: entry for entry in find(request.tx, request.chat.book, request.params.tier)}
+    return {entry.uid: entry for entry in find(request.tx, _book(request), request.params.tier)}
 
 
 def _chosen(request: Request[ConsolidationParams]) -> list[Entry]:
     available, params = _available(request), request.params
     wanted = set(params.uids or available)
     if unusable := wanted - available.keys():
-        if request.chat.book is None:
+        if (book := _book(request)) is None:
             raise books.no_book()
-        entry = entries.get(request.tx, request.chat.book, min(unusable))
+        entry = entries.get(request.tx, book, min(unusable))
         needed = f"an enabled {TIER_NAMES[params.tier - 1]} entry with some text"
         message = f"Entry {entry.uid}, {title_of(entry.data)!r}, is not {needed}."
         raise Invalid("source_not_eligible", message, "Leave it out, or choose another tier.")
@@ -153,7 +202,7 @@ class _Plan:
         minimum = 1 if params.uids else tiers.minimum(settings, params.tier)
         return cls(
             Passes(sources, settings.per_pass, settings.max_passes, minimum),
-            SummaryPrompt.for_grouping(request, params.tier, params.prompt),
+            SummaryPrompt.for_grouping(request, params.tier, params.prompt, chosen),
             canon_before(request, chosen),
             _token_budget(request),
         )
@@ -188,6 +237,7 @@ def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
 
 def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSummaries:
     """Rewrite the summary that was asked for, and any other whose sources changed, since it could not be saved."""
+    assert kept.draft
     summaries: list[Candidate] = []
     read = dict(kept.read)
     for index, candidate in enumerate(kept.draft.summaries):
@@ -196,7 +246,9 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
             as_read = {kept.read[uid].entry_id: kept.read[uid].hash for uid in candidate.uids}
             stands = index != kept.redo and as_sources(parts).entries == as_read
             canon = _as_canon(summaries[-1]) if summaries else canon_before(request, parts)
-            prompt = SummaryPrompt.for_one(request, request.params.tier).about((part.data for part in parts), canon)
+            prompt = SummaryPrompt.for_one(request, request.params.tier, parts).about(
+                (part.data for part in parts), canon
+            )
             now = {part.uid: Reading.of(part) for part in parts}
         if stands:
             summaries.append(candidate)
@@ -237,30 +289,40 @@ class Consolidation(Kind[ConsolidationParams]):
     review = "if_asked"
 
     def lane(self, request: Request[ConsolidationParams]) -> str:
-        return tiers.lane(request.params.tier)
+        """A character's book has a lane of its own, so that its failure or its review holds up no other book."""
+        book, lane = _book(request), tiers.lane(request.params.tier)
+        return lane if book is None or book is request.chat.book else f"{lane} of book {book.id}"
 
     def preflight(self, request: Request[ConsolidationParams], report: Preflight) -> None:
         if request.job and request.job.kept:
             return  # its sources were settled when the draft was made
-        chosen, tier = _chosen(request), request.params.tier
-        needed = tiers.minimum(request.settings.consolidation, tier)
-        if not request.params.uids and len(chosen) < needed:
-            report.block(
-                "too_few_sources",
-                f"A new {TIER_NAMES[tier]} needs {needed} {TIER_NAMES[tier - 1]} entries, and {len(chosen)} wait.",
-                "Wait for more, name them with uids, or lower the consolidation.minimums setting.",
-            )
+        params = request.params
+        if not (params.book or params.uids):
+            cast = casts.of(request.tx, request.chat, request.settings)
+            report.problems += casts.problems(request.tx, request.chat, request.settings, cast)
+            if report.problems and cast.has_character_books:
+                return
+        each = _each_book(request)
+        ready = [one for one in each or [request] if not _shortage(one)]
+        if not ready:
+            hint = "Wait for more, name them with uids, or lower the consolidation.minimums setting."
+            report.block("too_few_sources", _shortage(request) or "", hint)
             return
-        _warn_about(request, report, chosen)
-        try:
-            entries.require_writable(chosen[0].book)
-            _estimate(request, report, chosen)
-        except LorewrightError as error:
-            report.problems.append(error.problem)
+        report.warnings += _skipped(each)
+        for one in ready:
+            chosen = _chosen(one)
+            _warn_about(one, report, chosen)
+            try:
+                entries.require_writable(chosen[0].book)
+                _estimate(one, report, chosen)
+            except LorewrightError as error:
+                report.problems.append(error.problem)
 
     def run(self, attempt: Attempt[ConsolidationParams]) -> NewSummaries:
         with attempt.read() as request:
             kept = request.job.kept if request.job else None
+            if not kept and _each_book(request):
+                return NewSummaries()
         return _redo(attempt, NewSummaries.model_validate(kept)) if kept else _group(attempt)
 
 

@@ -1,25 +1,20 @@
-"""One scene becomes one entry in the chat's Memory Book."""
-
-import secrets
-from datetime import datetime
-from typing import Any
+"""One scene becomes one entry in the chat's Memory Book, and one in each participant's."""
 
 from pydantic import Field
 
-from lorewright.errors import Problem
+from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
-from lorewright.store import books, chats, hiding, numbering, sources
-from lorewright.store.sources import Origin
-from lorewright.store.tables import Entry
-from lorewright.story.entries import OUR_FIELD, MemoryDraft, new_entry, title_of
+from lorewright.store import casts, chats, copies, hiding, sources
+from lorewright.story.entries import MemoryDraft, title_of
 from lorewright.story.excerpts import write_excerpts
 from lorewright.story.ranges import Span
-from lorewright.story.titles import TitleFormat
+from lorewright.story.routing import Destination, route
 from worker.attempt import Attempt
 from worker.automation import memories, trackers
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Outdated, Preflight, Request
+from worker.memory_entries import MemoryEntries, Telling
 from worker.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
 
 _BACKGROUND_SAMPLE = 200
@@ -29,9 +24,24 @@ class MemoryParams(SceneParams):
     pass
 
 
+class Version(MemoryDraft):
+    """The scene from one member's side."""
+
+    member: str
+    name: str
+
+
+class CastDraft(MemoryDraft):
+    versions: list[Version]
+
+
 class NewMemory(ChangeSet):
-    draft: MemoryDraft | None = None
+    draft: CastDraft | MemoryDraft | None = None
     """Nothing, if there was nothing to read."""
+    participants: list[str] | None = None
+    """Nothing in a solo chat."""
+    voices: list[str] = Field([])
+    """The members for whom a version was written."""
     excerpt: bool = False
     hidden_skipped: int = 0
     warnings: list[Problem] = Field([])
@@ -43,7 +53,10 @@ class NewMemory(ChangeSet):
             result["gaps"] = [{"start": span.start, "end": span.end}] if self.hidden_skipped else []
         elif self._make_way(commit):
             covers = [m.position for m in chats.messages_by_id(commit.tx, chat, self.sources.messages)]
-            entry = self._save(commit, self.draft, Span(covers[0], covers[-1]))
+            writer = MemoryEntries(commit, Span(covers[0], covers[-1]), self.sources, self.excerpt)
+            entry, *linked = writer.save(*self._tellings(commit.request, self.draft))
+            if linked:
+                result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
             saved = {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
             result |= saved | {"memories": 1, "excerpts": int(self.excerpt)}
         if span:
@@ -64,36 +77,27 @@ class NewMemory(ChangeSet):
         if self.excerpt and any(sources.of(commit.tx, entry) == self.sources for entry in plan.replaceable):
             return False
         for entry in plan.replaceable:
-            commit.editor.delete(entry)
+            for excerpt in (entry, *copies.linked_to(commit.tx, entry)):
+                if excerpt.excerpt and not excerpt.locked:
+                    commit.editor.delete(excerpt)
         return True
 
-    def _save(self, commit: Commit[MemoryParams], draft: MemoryDraft, span: Span) -> Entry:
-        request = commit.request
-        chat, settings = request.chat, request.settings
-        book = books.for_saving(commit.tx, chat)
-        titles = TitleFormat(settings.title_format)
-        number = numbering.make_room(commit.editor, book, chat, span, titles, settings.entry)
-        title = titles.render(number, title_values(request, draft.title, span, self.sources.read_count))
-        data = new_entry(title, draft.content, draft.keywords, settings.entry, number) | {
-            "stmemorybooks": True,
-            "STMB_start": span.start,
-            "STMB_end": span.end,
-            "STMB_chatId": chat.name,
-            OUR_FIELD: {"id": secrets.token_hex(6), **({"excerpt": True} if self.excerpt else {})},
-        }
-        return commit.editor.add(book, data, Origin(chat, self.sources), number=number)
-
-
-def title_values(request: Request[Any], title: str, span: Span, message_count: int) -> dict[str, str]:
-    now = datetime.fromtimestamp(request.tx.now)
-    return chats.names_of(request.chat) | {
-        "title": title,
-        "scene": f"Scene {span}",
-        "messages": str(message_count),
-        "profile": request.profile_name or "Excerpts",
-        "date": f"{now:%Y-%m-%d}",
-        "time": f"{now:%H:%M:%S}",
-    }
+    def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[Telling]:
+        """Routed as the cast is now, since a book may have been reassigned while the draft waited."""
+        if self.participants is None:
+            return [Telling(Destination(None, canonical=True), draft)]
+        cast = casts.of(request.tx, request.chat, request.settings)
+        if problem := next(casts.problems(request.tx, request.chat, request.settings, cast), None):
+            raise Conflict(**problem.model_dump())
+        versions = {version.member: version for version in draft.versions} if isinstance(draft, CastDraft) else {}
+        tellings = []
+        for destination in route(cast, self.participants):
+            voice = destination.voice
+            if voice is None or voice.id not in self.voices:
+                tellings.append(Telling(destination, draft))
+            elif voice.id in versions:  # else it was left out in review, and the canonical text might give secrets away
+                tellings.append(Telling(destination, versions[voice.id], own=True))
+        return tellings
 
 
 def _previous_count(request: Request[MemoryParams]) -> int:
@@ -130,13 +134,18 @@ class Memory(Kind[MemoryParams]):
             memory = NewMemory(sources=scene.sources, hidden_skipped=len(scene.hidden))
             if not scene.messages:
                 return memory
+            memory.participants = None if plan.cast.kind == "solo" else plan.attendance(scene).ids
             if request.profile_name is None:
                 background = chats.sample(request.tx, request.chat, _BACKGROUND_SAMPLE)
                 memory.draft, memory.excerpt = write_excerpts(scene.messages, background), True
                 return memory
-            prompt = plan.prompt(scene, plan.previous(_previous_count(request)))
-            memory.warnings = plan.context.warnings
-        memory.draft = attempt.ask("memory", prompt, read_memory, MEMORY_SCHEMA)
+            prompts = plan.prompts(scene, plan.previous(_previous_count(request)))
+            memory.warnings, names = plan.context.warnings, {member.id: member.name for member in plan.cast.members}
+        steps = {member: "memory" if member is None else f"memory for {member}" for member in prompts}
+        drafts = attempt.ask_all({steps[member]: prompts[member] for member in steps}, read_memory, MEMORY_SCHEMA)
+        memory.voices = [member for member in steps if member is not None]
+        versions = [Version(**dict(drafts[steps[id_]]), member=id_, name=names[id_]) for id_ in memory.voices]
+        memory.draft = CastDraft(**dict(drafts["memory"]), versions=versions) if versions else drafts["memory"]
         return memory
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from lorewright.errors import Conflict, LorewrightError
 from lorewright.jsontext import JsonObject
-from lorewright.store import books, entries, regenerable
+from lorewright.store import books, copies, entries, regenerable
 from lorewright.store.ledger import jobs
 from lorewright.store.tables import Entry
 from lorewright.story.entries import EntryKind, title_of, wording_of
@@ -25,10 +25,43 @@ class Replacement(ChangeSet):
         if rewrite.has_other_sources_than(self.sources):
             hint = "Nothing was overwritten. Regenerate the draft, or reject it."
             raise Outdated("sources_changed", "The entry has gained or lost sources since.", hint)
+        linked, params = _linked(commit.request, entry), commit.request.params
+        twins = [other for other in linked if params.linked and copies.are_identical(entry, other)]
         rewrite.save(commit.editor, self.draft, self.sources)
-        if commit.request.params.upward:
-            _go_upward(commit, entry)
-        return {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data), "regenerated": 1}
+        for twin in twins:
+            rewrite_of(commit.request, twin).save(commit.editor, self.draft, self.sources)
+        for saved in (entry, *twins) if params.upward else ():
+            _go_upward(commit, saved)
+        result = _named(entry) | {"regenerated": 1 + len(twins)}
+        if linked and not params.linked:
+            return result | {"linked": [_named(other) for other in linked]}
+        for other in linked:
+            if params.linked is True and other not in twins:
+                commit.spawn(KIND, params_for(other, params, upward=params.upward))
+        return result
+
+
+def _named(entry: Entry) -> JsonObject:
+    return {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
+
+
+def _linked(request: Request[RegenerationParams], entry: Entry) -> list[Entry]:
+    """Those of its linked entries that could be regenerated now."""
+    linked = copies.linked_to(request.tx, entry)
+    idle = (other for other in linked if (other.book.name, other.uid) not in under_way(request))
+    return [other for other in idle if regenerable.obstacle(request.tx, other, request.chat) is None]
+
+
+def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry: Entry) -> None:
+    """A copy with the very same text takes the new one without a call of its own."""
+    linked = _linked(request, entry)
+    if request.params.linked is True:
+        for other in linked:
+            if not copies.are_identical(entry, other):
+                rewrite_of(request, other).check(report)
+    elif linked and not request.params.linked:
+        message = f"The same scene is also told in {', '.join(repr(other.book.name) for other in linked)}."
+        report.warn("linked_copies", message, "Set linked to redo those entries too.")
 
 
 def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
@@ -87,6 +120,7 @@ class Regeneration(Kind[RegenerationParams]):
             return
         try:
             rewrite.check(report)
+            _offer_linked(request, report, rewrite.entry)
         except LorewrightError as error:
             report.problems.append(error.problem)
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
-from lorewright.store import entries, regenerable
+from lorewright.store import copies, entries, regenerable
 from lorewright.store.tables import Entry
 from lorewright.story.entries import title_of
+from lorewright.story.links import link_of
 from worker import intake
 from worker.attempt import Attempt
 from worker.commit import Commit
@@ -30,6 +31,8 @@ class BatchParams(RewriteChoices):
 def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[RegenerationParams]:
     """As if the user had asked for this entry alone, so a tracker gets its Side Prompt's profile."""
     params = regeneration.params_for(entry, batch.params, upward=batch.params.which == "stale")
+    if link_of(entry.data):
+        params.linked = "identical"
     named = batch.profile_name if batch.profile_named else None
     return intake.prepare(batch.tx, regeneration.KIND, batch.chat, params, named)
 
@@ -54,7 +57,7 @@ class _Work:
                 work.skipped[entry] = _UNDER_WAY
             elif stale and not backlog.needs_work(entry):
                 work.skipped[entry] = _STALE_SOURCE
-            else:
+            elif not any(other.start == entry.start and copies.are_identical(other, entry) for other in work.now):
                 (work.later if backlog.waits(entry) else work.now).append(entry)
         return work
 

@@ -1,0 +1,129 @@
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.wire import Page, Paged, PathName, new_router
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from lorewright.store import books, casting, casts, chats
+from lorewright.store.books import LOCKS, Lock
+from lorewright.store.database import Tx
+from lorewright.store.tables import Chat
+from lorewright.story.cast import CastKind, Member
+from lorewright.story.settings import BookMode, Card, Cards
+from lorewright.story.text import Name
+
+router = new_router("cast")
+
+
+class LockView(Lock):
+    avatar: str
+    broken: bool = Field(description="Its book has been deleted.")
+
+    @classmethod
+    def of(cls, tx: Tx, avatar: str) -> "LockView":
+        lock = LOCKS.get(tx, avatar)
+        return cls(**dict(lock), avatar=avatar, broken=books.find(tx, lock.book) is None)
+
+
+class CastView(BaseModel):
+    kind: CastKind
+    mode: BookMode
+    group: str | None
+    book: str | None
+    lock: LockView | None = Field(description="The lock that decides a solo chat's book.")
+    cards: list[Card]
+    members: list[Member]
+    books: list[str] = Field(description="Every book that the chat's memories go to, the main one first.")
+    problems: list[Problem] = Field(description="Each of these blocks new memories.")
+
+
+class CastPatch(BaseModel, extra="forbid"):
+    mode: BookMode | None = None
+    narrator: bool | None = Field(None, description="Turning it on also sets Manual Mode.")
+    group: Name | None = Field(None, description="The SillyTavern group's name; null in a solo chat.")
+    cards: Cards | None = Field(None, description="The group's members, or a solo chat's one card.")
+    active: list[Name] | None = Field(None, description="The Narrator's active cast.")
+
+    def as_settings(self) -> JsonObject:
+        cast = self.model_dump(include={"group", "cards"}, exclude_unset=True)
+        if self.narrator is not None:
+            cast["narrator"] = {"enabled": self.narrator}
+        mode = self.mode or ("manual" if self.narrator else None)
+        return ({"cast": cast} if cast else {}) | ({"book_mode": mode} if mode else {})
+
+
+class MemberPatch(BaseModel, extra="forbid"):
+    name: Name = Field("", description="Narrator Mode only, and needed for a new member.")
+    book: Name | None = None
+    retired: bool = Field(False, description="Narrator Mode only.")
+
+
+def _cast_view(tx: Tx, chat: Chat) -> CastView:
+    settings = chats.settings_of(tx, chat)
+    cast, card = casts.of(tx, chat, settings), settings.cast.solo_card
+    return CastView(
+        kind=cast.kind,
+        mode=settings.book_mode,
+        group=settings.cast.group,
+        book=cast.book,
+        lock=LockView.of(tx, card.avatar) if card and cast.book_locked else None,
+        cards=settings.cast.cards,
+        members=list(cast.members),
+        books=casts.book_names(tx, chat, settings),
+        problems=list(casts.problems(tx, chat, settings, cast)),
+    )
+
+
+@router.get("/chats/{chat}/cast")
+def get_cast(workspace: Workspace, chat: PathName) -> CastView:
+    """Who is in the chat, which book is whose, and what is wrong with that."""
+    with workspace.read() as tx:
+        return _cast_view(tx, chats.get(tx, chat))
+
+
+@router.patch("/chats/{chat}/cast")
+def change_cast(workspace: Workspace, chat: PathName, patch: CastPatch) -> CastView:
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        casting.change_settings(tx, found, patch.as_settings())
+        if patch.active is not None:
+            casting.set_active(tx, found, patch.active)
+        return _cast_view(tx, found)
+
+
+@router.put("/chats/{chat}/cast/members/{member}")
+def put_member(workspace: Workspace, chat: PathName, member: PathName, patch: MemberPatch) -> CastView:
+    """Give a group's card a book, or add or change one of the Narrator's cast. Only the fields sent change."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        casting.change_member(tx, found, member, patch.model_dump(exclude_unset=True))
+        return _cast_view(tx, found)
+
+
+@router.delete("/chats/{chat}/cast/members/{member}")
+def delete_member(workspace: Workspace, chat: PathName, member: PathName) -> CastView:
+    """Take a card's book from it, or remove one of the Narrator's cast. The book and its entries stay."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        casting.remove_member(tx, found, member)
+        return _cast_view(tx, found)
+
+
+@router.get("/character-locks")
+def list_locks(workspace: Workspace, paging: Paged) -> Page[LockView]:
+    with workspace.read() as tx:
+        return paging.of(list(LOCKS.all(tx)), lambda avatar: LockView.of(tx, avatar))
+
+
+@router.put("/character-locks/{avatar}")
+def put_lock(workspace: Workspace, avatar: PathName, lock: Lock) -> LockView:
+    """Make one book follow this card into every chat that is in Manual Mode."""
+    with workspace.write() as tx:
+        casting.set_lock(tx, avatar, lock)
+        return LockView.of(tx, avatar)
+
+
+@router.delete("/character-locks/{avatar}", status_code=204)
+def delete_lock(workspace: Workspace, avatar: PathName) -> None:
+    with workspace.write() as tx:
+        casting.set_lock(tx, avatar, None)

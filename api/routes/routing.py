@@ -1,0 +1,154 @@
+from typing import Annotated, Literal
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.job_models import JobView, job_view
+from api.wire import Page, Paged, PathName, Uid, new_router
+from lorewright import limits
+from lorewright.errors import Conflict, NotFound
+from lorewright.store import books, casts, chats, copies, entries
+from lorewright.store.database import Tx
+from lorewright.store.ledger import controls, jobs
+from lorewright.store.tables import Job
+from lorewright.story.cast import CastKind, Member
+from lorewright.story.entries import title_of
+from lorewright.story.links import is_copy
+from lorewright.story.routing import Destination, admits, route
+from worker import intake
+from worker.kind import Request
+from worker.kinds import memory
+from worker.scene_plan import Participants, ScenePlan
+
+router = new_router("cast")
+
+Place = Annotated[int | None, Query(ge=0, lt=limits.INTEGER)]
+
+
+class Choice(BaseModel):
+    id: str
+    name: str
+
+
+class ParticipantsView(BaseModel):
+    kind: CastKind
+    participants: list[str] = Field(description="Those to preselect.")
+    needs_confirmation: bool
+    members: list[Choice]
+
+
+class Confirmation(BaseModel, extra="forbid"):
+    participants: Participants
+
+
+class SuppliedBook(BaseModel):
+    name: str
+    role: Literal["main", "character"]
+    members: list[str]
+    uids: list[int] = Field(description="The entries in use that the speaker's character filter lets through.")
+
+
+class Lore(BaseModel):
+    books: list[SuppliedBook]
+    withheld: list[str] = Field(description="The other members' books, which must stay out of this request.")
+
+
+class LinkView(BaseModel):
+    book: str
+    uid: int
+    title: str
+    canonical: bool
+
+
+def _participants(request: Request[memory.MemoryParams]) -> ParticipantsView:
+    plan = ScenePlan(request)
+    attendance = plan.attendance(plan.scene())
+    return ParticipantsView(
+        kind=plan.cast.kind,
+        participants=attendance.ids,
+        needs_confirmation=attendance.needs_confirmation,
+        members=[Choice(id=member.id, name=member.name) for member in plan.cast.members],
+    )
+
+
+def _memory_job(tx: Tx, job_id: str) -> Job:
+    job = jobs.get(tx, job_id)
+    if job.kind != memory.KIND.name:
+        raise Conflict("no_participants", f"A {job.kind} job has no participants.", "Name one of its memory jobs.")
+    return job
+
+
+@router.get("/chats/{chat}/participants")
+def get_participants(workspace: Workspace, chat: PathName, start: Place = None, end: Place = None) -> ParticipantsView:
+    """Who took part in a scene, and whether a memory of it would ask."""
+    with workspace.read() as tx:
+        params = memory.MemoryParams(start=start, end=end)
+        return _participants(intake.prepare(tx, memory.KIND, chats.get(tx, chat), params))
+
+
+@router.get("/jobs/{job_id}/participants")
+def get_job_participants(workspace: Workspace, job_id: PathName) -> ParticipantsView:
+    with workspace.read() as tx:
+        return _participants(memory.KIND.request_for(tx, _memory_job(tx, job_id)))
+
+
+@router.post("/jobs/{job_id}/participants")
+def confirm_participants(workspace: Workspace, job_id: PathName, confirmation: Confirmation) -> JobView:
+    """Say who took part in a stopped memory's scene, and resume it."""
+    with workspace.write() as tx:
+        job = _memory_job(tx, job_id)
+        if job.state not in jobs.STOPPED:
+            raise Conflict("job_not_stopped", f"The job is {job.state}, so its participants are settled.")
+        job.params, job.changes = job.params | confirmation.model_dump(), None
+        ScenePlan(memory.KIND.request_for(tx, job)).require_known_participants()
+        controls.retry(tx, job)
+        return job_view(job)
+
+
+def _supplied(tx: Tx, destination: Destination, speaker: Member | None) -> SuppliedBook | None:
+    if not (destination.book and (book := books.find(tx, destination.book))):
+        return None
+    in_use = filter(entries.in_use, entries.of(tx, book))
+    return SuppliedBook(
+        name=book.name,
+        role="main" if destination.canonical else "character",
+        members=[member.id for member in destination.members],
+        uids=[entry.uid for entry in in_use if speaker is None or admits(entry.data, speaker)],
+    )
+
+
+@router.get("/chats/{chat}/lore")
+def get_lore(
+    workspace: Workspace,
+    chat: PathName,
+    speaker: Annotated[str | None, Query(description="In a group: the card's avatar file, or its name.")] = None,
+    cast: Annotated[list[str] | None, Query(description="In Narrator Mode, instead of the active cast.")] = None,
+) -> Lore:
+    """The books and entries that one request gets. Without a speaker, a group gets only its main book."""
+    with workspace.read() as tx:
+        found = chats.get(tx, chat)
+        whole = casts.of(tx, found, chats.settings_of(tx, found))
+        member = whole.named(speaker) if speaker and whole.kind == "group" else None
+        if speaker and whole.kind == "group" and member is None:
+            raise NotFound("member_not_found", f"No one member of the group is {speaker!r}.", "Give the avatar file.")
+        if whole.kind == "narrator":
+            wanted = (m for m in whole.members if (m.active if cast is None else m.id in cast and not m.retired))
+            destinations = route(whole, [present.id for present in wanted])
+        else:
+            destinations = route(whole, [member.id]) if member else route(whole)[:1]
+        given = {destination.book for destination in destinations}
+        return Lore(
+            books=[book for destination in destinations if (book := _supplied(tx, destination, member))],
+            withheld=[other.book for other in route(whole) if other.book and other.book not in given],
+        )
+
+
+@router.get("/books/{book}/entries/{uid}/links")
+def list_links(workspace: Workspace, book: PathName, uid: Uid, paging: Paged) -> Page[LinkView]:
+    """The entries in other books that tell the same scene."""
+    with workspace.read() as tx:
+        return paging.of(
+            copies.linked_to(tx, entries.get(tx, books.get(tx, book), uid)),
+            lambda e: LinkView(book=e.book.name, uid=e.uid, title=title_of(e.data), canonical=not is_copy(e.data)),
+        )

@@ -1,0 +1,59 @@
+"""Manual Mode, character books and the Narrator's cast, as Memory Books keeps them in a chat's header."""
+
+from lorewright.formats import chat_header
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.story.settings import CastChoices, Narrator, Role, Settings
+from lorewright.story.text import as_name
+
+
+def cast_in(header: JsonObject | None) -> CastChoices:
+    """Whatever is damaged is left out."""
+    theirs = object_at(header, "chat_metadata", "STMemoryBooks")
+    assigned = object_at(theirs, "manualCharacterLorebooks").items()
+    narrator = object_at(theirs, "narratorMode")
+    roles = {role.id: role for member in _items(narrator, "members") if (role := _role(object_at(member)))}
+    active = _items(narrator, "activeCastIds")
+    return CastChoices(
+        books={avatar: book for key, name in assigned if (avatar := as_name(key)) and (book := as_name(name))},
+        narrator=Narrator(
+            enabled=narrator.get("enabled") is True,
+            members=list(roles.values()),
+            active=[role.id for role in roles.values() if role.id in active and not role.retired],
+        ),
+    )
+
+
+def is_manual(header: JsonObject | None) -> bool:
+    """Memory Books keeps the switch itself elsewhere. A chat shows it by what it has chosen."""
+    cast = cast_in(header)
+    return bool(chat_header.manual_book_in(header) or cast.books or cast.narrator.enabled)
+
+
+def with_cast(header: JsonObject | None, settings: Settings, book: str | None) -> JsonObject | None:
+    """The header as it came in, with only what has changed since written into it."""
+    ours, theirs = settings.cast, cast_in(header)
+    patch: JsonObject = {}
+    if ours.books != theirs.books:
+        patch["manualCharacterLorebooks"] = dict.fromkeys(theirs.books) | ours.books
+    if ours.narrator != theirs.narrator:
+        members = [
+            {"id": role.id, "name": role.name, "lorebookName": role.book or "", "retired": role.retired}
+            for role in ours.narrator.members
+        ]
+        narrator = {"enabled": ours.narrator.enabled, "members": members, "activeCastIds": ours.narrator.active}
+        patch["narratorMode"] = {"version": 1, **narrator}
+    if book and settings.book_mode == "manual" and not chat_header.manual_book_in(header):
+        patch["manualLorebook"] = book
+    return chat_header.patched(header, {"STMemoryBooks": patch}) if patch else header
+
+
+def _items(holder: JsonObject, key: str) -> list[object]:
+    items = holder.get(key)
+    return items if isinstance(items, list) else []
+
+
+def _role(member: JsonObject) -> Role | None:
+    if (id_ := as_name(member.get("id"))) is None:
+        return None
+    name, book = as_name(member.get("name")) or id_, as_name(member.get("lorebookName"))
+    return Role(id=id_, name=name, book=book, retired=member.get("retired") is True)

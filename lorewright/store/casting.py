@@ -1,0 +1,147 @@
+"""Changing a chat's cast, its book mode and the locks on cards. Only later memories are affected."""
+
+from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.formats import memory_books_cast
+from lorewright.jsontext import JsonObject
+from lorewright.store import books, casts, chats, takeover
+from lorewright.store.books import LOCKS, Lock
+from lorewright.store.database import Tx
+from lorewright.store.tables import Book, Chat
+from lorewright.story.routing import ordering_for, route
+from lorewright.story.settings import Role
+
+_MANUAL = {"book_mode": "manual"}
+
+
+def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
+    """Any change to a chat's settings, with what follows from it for its books."""
+    before = chats.settings_of(tx, chat)
+    chats.change_settings(tx, chat, patch)
+    after = chats.settings_of(tx, chat)
+    if after.cast.narrator.enabled and (before.book_mode, after.book_mode) == ("manual", "automatic"):
+        raise Conflict(**casts.needs_manual().model_dump())
+    for name in after.cast.book_names - before.cast.book_names:
+        takeover.adopt_book(tx, books.find_or_await(tx, name))
+    _settle(tx, chat)
+
+
+def take_over(tx: Tx, chat: Chat) -> None:
+    """Carry on with what Memory Books had set up for a chat that has just arrived."""
+    patch = _MANUAL if memory_books_cast.is_manual(chat.header) else {}
+    theirs = memory_books_cast.cast_in(chat.header).model_dump(exclude_defaults=True)
+    change_settings(tx, chat, patch | ({"cast": theirs} if theirs else {}))
+
+
+def change_member(tx: Tx, chat: Chat, id_: str, fields: JsonObject) -> None:
+    """`fields` holds whichever of `name`, `book` and `retired` change."""
+    narrator = chats.settings_of(tx, chat).cast.narrator
+    if book := fields.get("book"):
+        books.find_or_await(tx, book)
+    if not narrator.enabled:
+        _assign(tx, chat, id_, fields)
+        return
+    roles = {role.id: dict(role) for role in narrator.members}
+    roles[id_] = roles.get(id_, {"id": id_}) | fields
+    if "name" not in roles[id_]:
+        raise Invalid("name_missing", f"The cast has no member {id_!r} yet.", "Give a name to add one.")
+    _set_roles(tx, chat, [Role(**role) for role in roles.values()])
+
+
+def remove_member(tx: Tx, chat: Chat, id_: str) -> None:
+    narrator = chats.settings_of(tx, chat).cast.narrator
+    if not narrator.enabled:
+        _assign(tx, chat, id_, {"book": None})
+    elif any(role.id == id_ for role in narrator.members):
+        _set_roles(tx, chat, [role for role in narrator.members if role.id != id_])
+    else:
+        raise _no_member(id_, "It may have been removed already.")
+
+
+def set_active(tx: Tx, chat: Chat, ids: list[str]) -> None:
+    """An old message's tag may name members who have retired or gone since. They are passed over."""
+    roles = chats.settings_of(tx, chat).cast.narrator.members
+    active = [role.id for role in roles if role.id in ids and not role.retired]
+    chats.change_settings(tx, chat, {"cast": {"narrator": {"active": active}}})
+
+
+def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
+    if lock:
+        books.find_or_await(tx, lock.book)
+        LOCKS.put(tx, avatar, lock)
+    else:
+        LOCKS.delete(tx, avatar)
+    for chat in chats.every(tx):
+        if any(card.avatar == avatar for card in chats.settings_of(tx, chat).cast.cards):
+            _settle(tx, chat)
+
+
+def choose_book(tx: Tx, chat: Chat, name: str | None) -> None:
+    if (lock := casts.solo_lock(tx, chats.settings_of(tx, chat))) and lock.book != name:
+        raise _locked(lock)
+    bind(tx, chat, books.find_or_await(tx, name) if name else None)
+
+
+def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
+    books.bind(tx, chat, book)
+    if book:
+        takeover.adopt_book(tx, book)
+
+
+def follow_lock(tx: Tx, chat: Chat) -> None:
+    """A solo chat uses its card's locked book for as long as the lock applies, and then its own again."""
+    settings = chats.settings_of(tx, chat)
+    lock, own = casts.solo_lock(tx, settings), settings.cast.book_before_lock
+    if lock:
+        if own is None:
+            chats.change_settings(tx, chat, {"cast": {"book_before_lock": chat.book.name if chat.book else ""}})
+        book = books.find(tx, lock.book)
+    elif own is not None:
+        chats.change_settings(tx, chat, {"cast": {"book_before_lock": None}})
+        book = books.find(tx, own) or chat.book
+    else:
+        return
+    if book is not chat.book:
+        bind(tx, chat, book)
+
+
+def order_books(tx: Tx, chat: Chat) -> None:
+    """Tell Lorebook Ordering whose each character book is, for those who use that extension."""
+    cast = casts.of(tx, chat, chats.settings_of(tx, chat))
+    for destination in route(cast)[1:] if cast.kind == "group" else ():
+        if book := books.find(tx, destination.book or ""):
+            books.set_fields(tx, book, book.fields | {"stlo": ordering_for(book.fields, destination.members)})
+
+
+def _settle(tx: Tx, chat: Chat) -> None:
+    settings = chats.settings_of(tx, chat)
+    chat.character_name = settings.cast.group or chat.character_name
+    follow_lock(tx, chat)
+    if settings.book_mode == "manual":
+        order_books(tx, chat)
+
+
+def _assign(tx: Tx, chat: Chat, avatar: str, fields: JsonObject) -> None:
+    settings, book = chats.settings_of(tx, chat), fields.get("book")
+    cast = casts.of(tx, chat, settings)
+    if "retired" in fields or cast.kind == "solo":
+        message = "Outside a group, and for retiring, members belong to Narrator Mode, which is off."
+        raise Conflict("narrator_off", message, "Turn Narrator Mode on.")
+    if book and settings.cast.cards and avatar not in cast.ids:
+        raise _no_member(avatar, "Name a member by its avatar file, such as Maren.png.")
+    if "book" in fields:
+        if (lock := LOCKS.find(tx, avatar)) and lock.book != book:
+            raise _locked(lock)
+        change_settings(tx, chat, (_MANUAL if book else {}) | {"cast": {"books": {avatar: book}}})
+
+
+def _set_roles(tx: Tx, chat: Chat, roles: list[Role]) -> None:
+    change_settings(tx, chat, {"cast": {"narrator": {"members": [role.model_dump() for role in roles]}}})
+    set_active(tx, chat, chats.settings_of(tx, chat).cast.narrator.active)
+
+
+def _locked(lock: Lock) -> Conflict:
+    return Conflict("character_locked", f"{lock.name} is locked to the book {lock.book!r}.", "Unlock the card first.")
+
+
+def _no_member(id_: str, hint: str) -> NotFound:
+    return NotFound("member_not_found", f"The cast has no member {id_!r}.", hint)
