@@ -1,9 +1,9 @@
 /** Where memories end: a divider under that message, and a button that jumps to the first one after it. */
 
 import { h } from "../../components/dom.js";
-import { context } from "../program.js";
+import { load } from "../program.js";
 import { makeDraggable } from "./draggable.js";
-import { iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
+import { chatElement, iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
 import { onPreferences, preferences } from "./preferences.js";
 
 /** @import {Session} from "./index.js" */
@@ -16,7 +16,7 @@ export function installBoundary(session) {
   const jump = iconButton("book-bookmark", "Jump to the first message without a memory", {
     class: "lw-floating lw-jump",
   });
-  makeDraggable(jump, "jump-button", () => jumpTo((boundary() ?? -1) + 1));
+  makeDraggable(jump, "jump-button", () => jumpTo(boundary() ?? 0));
   document.getElementById("sheld")?.append(jump);
 
   function paint() {
@@ -33,11 +33,13 @@ export function installBoundary(session) {
   paint();
 }
 
-/**
- * SillyTavern's own command first loads the older messages, if they are not on the page.
- * @param {number} position
- */
-function jumpTo(position) {
-  const { executeSlashCommandsWithOptions, chat } = context();
-  executeSlashCommandsWithOptions(`/chat-jump ${Math.min(position, chat.length - 1)}`);
+/** @param {number} boundary */
+async function jumpTo(boundary) {
+  const { showMoreMessages } = await load("../script");
+  const missing = positionOf(shownMessages()[0]) - boundary;
+  if (missing > 0) await showMoreMessages(missing);
+  const last = shownMessages().findLast((message) => positionOf(message) <= boundary);
+  const { top, height } = chatElement.getBoundingClientRect();
+  // Not `scrollIntoView`, which would shift SillyTavern's whole layout too.
+  if (last) chatElement.scrollTop += last.getBoundingClientRect().bottom - top - height / 4;
 }

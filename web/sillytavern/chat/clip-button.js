@@ -50,10 +50,11 @@ function selected() {
   const body = start?.closest("#chat .mes_text");
   const message = body?.closest(".mes");
   if (!body || !message) return null;
-  const text = selection.toString().trim();
-  // A triple click ends just outside its paragraph, so the text tells whether it stays within the message.
   const within = range.cloneRange();
-  if (!body.contains(range.endContainer)) within.setEnd(body, body.childNodes.length);
-  if (!text || within.toString().trim() !== range.toString().trim()) return null;
+  const spills = !body.contains(range.endContainer); // as a triple click on the last paragraph does
+  if (spills) within.setEnd(body, body.childNodes.length);
+  const next = message.nextElementSibling?.querySelector(".mes_text");
+  const text = (spills ? within : selection).toString().trim();
+  if (!text || (next && range.intersectsNode(next))) return null;
   return { text, position: positionOf(message), box: within.getBoundingClientRect() };
 }

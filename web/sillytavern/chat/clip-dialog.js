@@ -98,7 +98,7 @@ export async function openClipDialog(session, source) {
 function previewOf({ content, tokens, duplicate, keywords }) {
   return [
     duplicate && problem("The clip already holds this text, so it is not added again.", "info"),
-    h("div", { class: "lw-muted" }, dotted("The entry will read", count(tokens, "token"), keywords.join(", "))),
+    h("div", { class: "lw-muted" }, dotted("Preview", count(tokens, "token"), keywords.join(", "))),
     h("div", { class: "lw-card lw-text", dir: "auto" }, content),
   ];
 }

@@ -33,6 +33,8 @@ export function makeDraggable(element, key, onPress) {
     deviceStore.set(key, place);
   }
 
+  // The browser would drag the avatar underneath instead, and SillyTavern would try to import it.
+  element.addEventListener("mousedown", (event) => event.preventDefault());
   element.addEventListener("pointerdown", (event) => {
     [pressedAt, dragged] = [{ x: event.clientX, y: event.clientY }, false];
     element.setPointerCapture(event.pointerId);

@@ -1,10 +1,9 @@
 /** Regenerate and History on the entries in SillyTavern's lorebook editor, for books that the service knows. */
 
 import { ApiError, path } from "../../components/client.js";
-import { busy, h } from "../../components/dom.js";
+import { action, h } from "../../components/dom.js";
 import { openEntryHistory } from "../../components/entry-history.js";
 import { openJobOptions } from "./job-options.js";
-import { iconButton } from "./messages.js";
 
 /** @import {Session} from "./index.js" */
 
@@ -24,7 +23,7 @@ export function installEditorButtons(session) {
     const byUid = new Map(known.map((entry) => [String(entry.uid), entry]));
     for (const row of rows().filter((one) => !one.querySelector(".lw-entry-buttons"))) {
       const entry = byUid.get(row.getAttribute("uid") ?? "");
-      if (entry) row.querySelector(".WIEntryTitleAndStatus")?.append(buttons(session, book, entry));
+      if (entry) row.querySelector(".inline-drawer-header")?.after(buttons(session, book, entry));
     }
   }
 
@@ -38,17 +37,13 @@ export function installEditorButtons(session) {
  * @param {{uid: number, chat: string | null, possible: boolean}} entry
  */
 function buttons(session, book, { uid, chat, possible }) {
-  /** @type {(icon: string, label: string, work: () => unknown) => HTMLElement} */
-  function control(icon, label, work) {
-    const synced = () => session.flush().then(work); // an edit made a moment ago counts
-    const element = iconButton(icon, label, { onclick: () => busy(session, element, synced) });
-    return element;
-  }
+  /** @type {(label: string, work: () => unknown) => HTMLElement} An edit made a moment ago counts too. */
+  const control = (label, work) => action(session, label, () => session.flush().then(work));
   return h(
-    "span",
-    { class: "lw-entry-buttons" },
-    (possible || chat) && control("arrows-rotate", "Regenerate", () => regenerate(session, book, uid)),
-    control("clock-rotate-left", "History", () => openEntryHistory(session, { book, uid })),
+    "div",
+    { class: "lw-root lw-row lw-entry-buttons" },
+    (possible || chat) && control("Regenerate", () => regenerate(session, book, uid)),
+    control("History", () => openEntryHistory(session, { book, uid })),
   );
 }
 

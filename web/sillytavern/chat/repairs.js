@@ -3,6 +3,7 @@
 import { path } from "../../components/client.js";
 import { action, h } from "../../components/dom.js";
 import { messageRange } from "../../components/format.js";
+import { startJob } from "../../components/panels/kit/jobs.js";
 import { openReview } from "../../components/review/dialog.js";
 import { flag, onMessages, positionOf, shownMessages } from "./messages.js";
 import { follow } from "./view.js";
@@ -29,7 +30,8 @@ export function installRepairs(session) {
 
   function paint() {
     const messages = shownMessages();
-    for (const message of messages) flag(message, "lwFlaw", marks.find(({ flaw }) => holds(flaw, message))?.flaw.kind);
+    for (const message of messages)
+      flag(message, "lwFlaw", marks.findLast(({ flaw }) => holds(flaw, message))?.flaw.kind);
     for (const { flaw, note } of marks) {
       const block = messages.find((message) => holds(flaw, message))?.querySelector(".mes_block");
       if (!block) note.remove();
@@ -120,7 +122,9 @@ function remedies(session, { start, end, entry, job }) {
     // Most gaps are messages that were hidden when their scene was remembered.
     const params = { start, end, interval: MESSAGES_IN_A_MEMORY, include_hidden: true, skip_remembered: true };
     const title = "Makes memories of these messages, hidden ones included";
-    return action(session, "Remember", () => session.submit("catchup", params), { title });
+    const request = { kind: "catchup", chat: session.chat() ?? "", params };
+    const remember = () => startJob(session, `Remember ${messageRange({ start, end })}`, request);
+    return action(session, "Remember", remember, { title });
   }
   const { book, uid } = entry;
   async function keep() {

@@ -19,7 +19,14 @@ export function installSceneBar(session) {
   function draw() {
     const { start, end } = scene();
     const view = session.state();
-    const outline = JSON.stringify([start, end, view?.revision, view?.highest_processed, view?.settings]);
+    const outline = JSON.stringify([
+      start,
+      end,
+      session.connected,
+      view?.revision,
+      view?.highest_processed,
+      view?.settings,
+    ]);
     if (outline === drawn) return;
     drawn = outline;
     bar.hidden = start === null && end === null;
