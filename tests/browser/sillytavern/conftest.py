@@ -4,6 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.browser.support.chromium import DESKTOP, PATIENCE_MS
+from tests.browser.support.extension import in_session
 from tests.browser.support.tavern import Tab, Tavern
 
 
@@ -20,8 +22,8 @@ def new_tab(browser, tavern):
     """Opens pages of one browser profile, on settings that no earlier file has touched."""
     tavern.reset_settings()
     tavern.model.reset()
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(45_000)
+    with browser.new_context(viewport=DESKTOP) as context:
+        context.set_default_timeout(PATIENCE_MS)
         yield lambda: Tab(context.new_page(), tavern).load()
 
 
@@ -32,3 +34,11 @@ def tab(tavern, new_tab):
     opened = new_tab()
     yield opened
     assert not opened.errors
+
+
+@pytest.fixture
+def paired_tab(tab, api):
+    """The file's page, paired with this test's workspace without the clicks."""
+    tab.tavern.model.reset()
+    in_session(tab, "session.pair(arg)", f"{api.url}/#token={api.token}")
+    return tab

@@ -244,9 +244,7 @@ def test_passwords_are_write_only_and_stay_with_their_user_and_address(api, tave
 
 def test_a_server_with_basic_authentication_and_accounts(api, tmp_path):
     door = {"username": "door", "password": "öpen: sesame"}
-    loopback = {"listen": True, "listenAddress": {"ipv4": "127.0.0.1"}}  # basic authentication needs `listen`
-    with closing(Tavern(tmp_path, **loopback, basicAuthMode=True, basicAuthUser=door, enableUserAccounts=True)) as shut:
-        shut.http.auth = tuple(door.values())
+    with closing(Tavern(tmp_path, basic_auth=door, enableUserAccounts=True)) as shut:
         shut.start().post("/api/users/login", handle="default-user")
         shut.post("/api/users/change-password", handle="default-user", newPassword="first")
         basic = {"basic_auth_user": "door", "basic_auth_password": door["password"]}

@@ -51,7 +51,7 @@ def install():
 class Tavern:
     """A server that is past onboarding and connected to `model`. `config` overrides keys of its config.yaml."""
 
-    def __init__(self, folder, **config):
+    def __init__(self, folder, basic_auth=None, **config):
         install()
         self.folder, self.port = Path(folder), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -60,6 +60,10 @@ class Tavern:
         self.config = merge_patch(_OFFLINE, config)
         self.model = StreamingModel()
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+        if basic_auth:  # it counts only with `listen`
+            loopback = {"listen": True, "listenAddress": {"ipv4": "127.0.0.1"}}
+            self.config |= loopback | {"basicAuthMode": True, "basicAuthUser": basic_auth}
+            self.http.auth = basic_auth["username"], basic_auth["password"]
         self.process = None
         self.extension_folder.parent.mkdir(parents=True)
         (self.folder / "data" / "_webpack").symlink_to(CACHE / "bundle")  # it takes half a minute to build
@@ -116,6 +120,11 @@ class Tavern:
             },
             power_user={"auto_connect": True, "fast_ui_mode": True, "reduced_motion": True},
         )
+
+    @property
+    def saved_settings(self):
+        """The file's text. A page writes it a second after a change."""
+        return (self.user_folder / "settings.json").read_text("utf-8")
 
     def change_settings(self, **patch):
         """A JSON merge patch on the user's settings file. An open page would overwrite it."""
