@@ -1,7 +1,7 @@
 from api.gate import Workspace
 from api.wire import new_router
 from lorewright.jsontext import JsonObject, merge_patch
-from lorewright.store import chats, hiding
+from lorewright.store import casting, chats, hiding
 from lorewright.story.settings import Settings
 
 router = new_router("settings")
@@ -19,4 +19,6 @@ def change_settings(workspace: Workspace, patch: JsonObject) -> Settings:
     with workspace.write() as tx:
         with hiding.following_settings(tx, chats.every(tx)):
             tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
+        for chat in chats.every(tx) if "book_mode" in patch else ():
+            casting.follow_lock(tx, chat)
         return Settings.layered(tx.workspace.settings)

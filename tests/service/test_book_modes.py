@@ -34,6 +34,15 @@ def test_a_locked_book_follows_its_card_into_manual_chats(api, model):
     assert [api.chat(chat)["book"] for chat in ("tale", "fork")] == ["Own tale", "Life"]
 
 
+def test_a_lock_applies_once_the_workspace_is_in_manual_mode(api):
+    api.put_chat(4)
+    set_cast(api, cards=cards("Maren"))
+    lock(api, "Maren", "Life")
+    assert api.chat()["book"] is None
+    api.send("PATCH", "/settings", {"book_mode": "manual"})
+    assert api.get("/chats/tale/cast")["lock"]["book"] == api.chat()["book"] == "Life"
+
+
 def test_a_broken_lock_blocks_until_it_is_repaired(api, model):
     api.use(model)
     api.put_chat(4, "solo")
