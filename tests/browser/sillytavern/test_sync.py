@@ -1,0 +1,272 @@
+"""Pairing, and keeping chats and lorebooks in step through everything that SillyTavern lets a user do to them."""
+
+import json
+
+import pytest
+from playwright.sync_api import Error, expect
+
+from tests.browser.support.extension import (
+    begin,
+    eventually,
+    jobs,
+    pair,
+    paste_link,
+    saved_book,
+    saved_hidden,
+    saved_ranges,
+    settings,
+    submit,
+    synced,
+    top_drawer,
+)
+from tests.browser.support.tavern import AVATAR, EXTENSION_URL
+from tests.support.chats import fixture, records, story
+
+pytestmark = pytest.mark.timeout(400)
+
+HIDE_ALL = {"mode": "all", "leave_visible": 0}
+
+
+@pytest.fixture(scope="module")
+def api(embedded, tab):
+    client = embedded.new_workspace()
+    with client.http:
+        pair(tab, client)
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def model(tavern):
+    tavern.model.reset()
+    return tavern.model
+
+
+def remembered(tab, api, name, **metadata):
+    """An open chat of ten messages, of which 0 to 4 are remembered and hidden."""
+    chat = begin(tab, name, **metadata)
+    api.configure(chat, auto_hide=HIDE_ALL)
+    api.wait(submit(tab, "memory", start=0, end=4))
+    synced(tab)
+    assert saved_hidden(tab.tavern, name) == [0, 1, 2, 3, 4]
+    return chat
+
+
+def texts(lines):
+    return [line["mes"] for line in lines[1:]]
+
+
+def edit_book(tab, book, statement):
+    """A change to `entries`, saved the way that SillyTavern's editor saves."""
+    change = f"(data) => {{ const {{ entries }} = data; {statement}; return st.saveWorldInfo(arg, data, true); }}"
+    tab.evaluate(f"st.loadWorldInfo(arg).then({change})", book)
+
+
+def test_the_status_line_names_what_is_wrong(tab, api):
+    with settings(tab) as block:
+        block.get_by_role("button", name="Unpair").click()
+        tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
+        status = block.locator(".lw-connection")
+        paste_link(block, "no link", "")
+        expect(tab.page.locator("#toast-container")).to_contain_text("not a pairing link")
+        expect(status).to_contain_text("Not paired")
+        paste_link(block, api.url, "not-the-token")
+        expect(status).to_contain_text("the token is wrong")
+    pair(tab, api)
+
+    route = f"(await import('{EXTENSION_URL}/web/sillytavern/pairing/route.js'))"
+    for service, page, cause in (
+        ("http://127.0.0.1:8484", "http://desk.example:8000", "loopback_address"),
+        ("http://desk.example:8484", "https://desk.example", "mixed_content"),
+        ("http://127.0.0.1:8484", "https://localhost:8000", None),
+    ):
+        assert tab.evaluate(f"{route}.diagnosis(...arg.map((url) => new URL(url)))?.code", [service, page]) == cause
+
+
+def test_without_a_profile_a_memory_is_blocked_and_not_made_of_excerpts(tab, api):
+    chat = begin(tab, "No model")
+    api.send("DELETE", f"/profiles/{api.items('/profiles')[0]['name']}")
+    job = submit(tab, "memory", start=0, end=4)
+    pair(tab, api)
+    assert (job["state"], job["error"]["code"]) == ("blocked", "profile_missing")
+    assert api.entries(chat) == []
+
+
+def test_changes_go_up_as_deltas_until_the_service_has_something_else(tab, tavern, api):
+    chat = begin(tab, "Deltas", 40)
+    uploads = []
+
+    def note(request):
+        if request.url.startswith(f"{api.url}/v1/chats/") and request.method in ("PUT", "POST"):
+            uploads.append(request)
+
+    tab.page.on("request", note)
+    for script in ("/send Onward.", "/cut 7", "/hide 3"):
+        tab.run(script)
+        eventually(lambda: api.exported(chat)[1:], tab.evaluate("JSON.parse(JSON.stringify(st.chat))"))
+    synced(tab)
+    assert {request.method for request in uploads} == {"POST"}
+    assert sum(len(change["messages"]) for r in uploads for change in r.post_data_json["changes"]) == 2
+
+    api.put_chat(story(30), chat, **tavern.read_chat(chat)[0]["chat_metadata"])
+    synced(tab)
+    tab.page.remove_listener("request", note)
+    assert "PUT" in {request.method for request in uploads}
+    assert texts(api.exported(chat)) == texts(tavern.read_chat(chat))
+
+
+def test_losing_most_of_a_chat_waits_for_the_user(tab, api):
+    chat = begin(tab, "Cut short")
+    tab.evaluate("(st.chat.length = 2, st.saveChat())")
+    with pytest.raises(Error, match="drop 8 of"):
+        synced(tab)
+    assert api.chat(chat)["message_count"] == 10
+
+    jobs(tab)
+    tab.page.locator("#lw-drawer").get_by_role("button", name="Sync anyway").click()
+    tab.page.locator(".lw-dialog").get_by_role("button", name="Sync").click()
+    eventually(lambda: api.chat(chat)["message_count"], 2)
+
+
+def test_a_renamed_chat_is_the_same_chat_and_an_imported_copy_is_its_own(tab, tavern, api):
+    remembered(tab, api, "Old name")
+    tab.run("/renamechat New name")
+    assert synced(tab) == "New name"
+    assert api.refused("GET", "/chats/Old name") == "chat_not_found"
+    assert [entry["STMB_chatId"] for entry in saved_book(tavern, "New name")] == ["New name"]
+
+    header, *messages = tavern.read_chat("New name")
+    copy = begin(tab, "Imported", messages, **header["chat_metadata"])
+    api.wait(submit(tab, "memory", start=5, end=9))
+    synced(tab)
+    assert api.chat(copy)["parent"] == "New name"
+    assert saved_ranges(tavern, "Imported") == [(0, 4), (5, 9)]
+    assert saved_ranges(tavern, "New name") == [(0, 4)]
+
+
+def test_two_characters_and_a_group_may_each_have_a_chat_of_one_name(tab, tavern, api):
+    odo = tavern.add_character("Odo")
+    group = tavern.post("/api/groups/create", name="Crew", members=[AVATAR, odo], chat_id="Main", chats=["Main"])
+    tavern.post("/api/chats/group/save", id="Main", chat=[{"chat_metadata": {}}, *story(8, 200)])
+    tab.evaluate("st.getCharacters()")
+    assert begin(tab, "Main", 6) == "Main"
+    assert begin(tab, "Main", story(7, 100), odo) == "Main (Odo)"
+    tab.run("/go Crew")
+    eventually(lambda: tab.evaluate("[st.groupId, st.chat.length]"), [group["id"], 8])
+    eventually(lambda: synced(tab), "Main (Crew)")
+    assert [api.chat(chat)["message_count"] for chat in ("Main", "Main (Odo)", "Main (Crew)")] == [6, 7, 8]
+
+
+def test_a_chat_that_uses_memory_books_is_taken_over_where_it_stopped(tab, tavern, api):
+    header, *messages = records(fixture("chat-solo.jsonl"))
+    book = json.loads(fixture("lorebook-stmb.json"))
+    tavern.write_book("Salt Ferry Memories", book)
+    tab.evaluate("st.updateWorldInfoList()")
+
+    chat = begin(tab, "Salt Ferry", messages, **header["chat_metadata"])
+    assert (api.chat(chat)["highest_processed"], api.gaps(chat)) == (12, [])
+    api.wait(submit(tab, "memory"))
+    synced(tab)
+
+    *theirs, ours = saved_book(tavern, "Salt Ferry")
+    assert theirs == list(book["entries"].values())
+    assert ours["STMB_start"] == 13
+    assert "006" in ours["comment"]
+
+
+def test_a_job_that_ends_after_a_chat_switch_touches_only_its_own_chat(tab, tavern, api, model):
+    chat = begin(tab, "Left")
+    api.configure(chat, auto_hide=HIDE_ALL)
+    release = model.hold()
+    job = submit(tab, "memory", start=0, end=4)
+    begin(tab, "Entered")
+    release.set()
+    api.wait(job)
+    synced(tab)
+    assert (saved_book(tavern, "Entered"), saved_hidden(tavern, "Entered")) == ([], [])
+
+    tab.open_chat("Left")
+    eventually(lambda: saved_hidden(tavern, "Left"), [0, 1, 2, 3, 4])
+    assert saved_ranges(tavern, "Left") == [(0, 4)]
+
+
+def test_unhiding_by_hand_lasts_and_deleting_a_memory_unhides_the_rest(tab, tavern, api):
+    chat = remembered(tab, api, "Hidden")
+    tab.run("/unhide 2")
+    synced(tab)
+    assert saved_hidden(tavern, "Hidden") == [0, 1, 3, 4]
+
+    edit_book(tab, api.chat(chat)["book"], "delete entries[0]")
+    eventually(lambda: saved_hidden(tavern, "Hidden"), [])
+    assert api.gaps(chat) == [(0, 4)]
+
+
+def test_a_new_entry_that_takes_the_uid_of_an_unseen_memory_loses_neither(tab, tavern, api):
+    chat = remembered(tab, api, "Clash")
+    book = api.chat(chat)["book"]
+    older = tavern.post("/api/worldinfo/get", name=book)
+    api.wait(submit(tab, "memory", start=5, end=9))
+    synced(tab)
+
+    older["entries"]["1"] = {"uid": 1, "comment": "Gulls", "content": "They bite.", "key": [], "disable": False}
+    tab.evaluate("st.saveWorldInfo(...arg, true)", [book, older])
+    synced(tab)
+
+    everything = ["What happened in 0 to 4.", "They bite.", "What happened in 5 to 9."]
+    assert [entry["content"] for entry in saved_book(tavern, "Clash")] == everything
+    assert [entry["content"] for entry in api.entries(chat)] == everything
+
+
+def test_a_renamed_lorebook_is_the_same_book(tab, tavern, api):
+    chat = remembered(tab, api, "Rebound")
+    old = api.chat(chat)["book"]
+    with top_drawer(tab, "#WI-SP-button"):
+        tab.evaluate("st.reloadWorldInfoEditor(arg, true)", old)
+        expect(tab.page.locator("#world_popup_entries_list .world_entry")).to_have_count(1)
+        tab.page.locator("#world_popup_name_button").click()
+        tab.page.locator("dialog[open] .popup-input").fill("Logbook")
+        tab.page.locator("dialog[open] .popup-button-ok").click()
+        eventually(lambda: tab.evaluate("st.chatMetadata.world_info"), "Logbook")
+    synced(tab)
+    assert [entry["book"] for entry in api.items(f"/chats/{chat}/entries")] == ["Logbook"]
+    assert old not in tab.evaluate("st.getWorldInfoNames()")
+
+
+def test_a_memory_book_goes_beside_the_users_own_chat_lore(tab, tavern, api):
+    lore = {"uid": 0, "key": ["ferry"], "keysecondary": [], "content": "The toll is two eels.", "position": 0}
+    tavern.write_book("Tolls", {"entries": {"0": lore}})
+    chat = begin(tab, "With lore", world_info="Tolls")
+    api.send("PATCH", f"/chats/{chat}", {"book": "Kept apart"})
+    api.wait(submit(tab, "memory", start=0, end=4))
+    synced(tab)
+
+    prompt = tab.say("The ferry again.").prompt
+    assert "The toll is two eels." in prompt
+    assert prompt.count("What happened in 0 to 4.") == 1
+    assert tavern.entries("Tolls") == [lore]
+
+
+def test_a_tab_that_is_behind_undoes_nothing(tab, new_tab, tavern, api):
+    chat = remembered(tab, api, "Two tabs")
+    book = api.chat(chat)["book"]
+    older = tab.evaluate("st.loadWorldInfo(arg)", book)
+    other = new_tab()
+    other.open_chat("Two tabs")
+    other.run("/send Written in the other tab.")
+    api.wait(submit(other, "memory", start=5, end=9))
+    eventually(lambda: saved_hidden(tavern, "Two tabs"), list(range(10)))
+    synced(other)
+    other.page.close()
+
+    older["entries"]["0"]["content"] = "Edited in the first tab."
+    tab.evaluate("st.saveWorldInfo(...arg, true)", [book, older])
+    with pytest.raises(Error, match="not the saved one"):
+        synced(tab)
+
+    both = ["Edited in the first tab.", "What happened in 5 to 9."]
+    assert [entry["content"] for entry in saved_book(tavern, "Two tabs")] == both
+    assert texts(tavern.read_chat(chat))[-1] == texts(api.exported(chat))[-1] == "Written in the other tab."
+    jobs(tab)
+    tab.page.locator("#lw-drawer").get_by_role("button", name="Reload the chat").click()
+    expect(tab.message(10)).to_contain_text("Written in the other tab.")
+    expect(tab.page.locator("#lw-drawer .lw-connection")).to_be_hidden()
+    assert not other.errors
