@@ -97,7 +97,7 @@ def _busy(tx: Tx) -> Counter[str]:
     """How many slots of each connection are held."""
     busy: Counter[str] = Counter()
     for pool, count in tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all():
-        busy[_connection(profiles.find(tx, pool))] += count
+        busy[_connection(profiles.find(tx, pool))] += int(count)  # PostgreSQL sums to a decimal
     return busy
 
 
