@@ -3,6 +3,7 @@
 import { ApiError, path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, field, h, problem } from "../dom.js";
+import { CONFIRM_PARTICIPANTS } from "../panels/cast-questions.js";
 import { openReview } from "../review/dialog.js";
 import { openReviewQueue } from "../review/queue.js";
 import { holds, isMoving, isStopped, isUnfinished, jobTitle } from "./job.js";
@@ -63,6 +64,7 @@ export const JOB_ACTIONS = [
     offered: (job) => holds(job, "needs_review"),
     run: async (host, job) => (job.draft ? openReview(host, job) : openReviewQueue(host, { chat: job.chat })),
   },
+  CONFIRM_PARTICIPANTS,
   RETRY,
   {
     ...RETRY,

@@ -3,6 +3,7 @@
 import { empty, fill, h, mounted } from "../dom.js";
 import { automaticPanel } from "./automatic.js";
 import { bookPanel } from "./book.js";
+import { castPanel } from "./cast.js";
 import { compactionPanel } from "./compaction.js";
 import { consolidationPanel, tierNotices } from "./consolidation.js";
 import { contextPanel } from "./context.js";
@@ -32,6 +33,7 @@ import { transferPanel } from "./transfer.js";
 export const PANELS = [
   panel("profiles", "Profiles", profilesPanel),
   panel("book", "Memory Book", bookPanel),
+  panel("cast", "Characters and books", castPanel),
   panel("style", "Memory style", stylePanel),
   panel("automatic", "Automatic memories", automaticPanel),
   panel("token-saving", "Token saving", tokenSavingPanel),

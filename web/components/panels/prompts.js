@@ -14,6 +14,11 @@ const LIBRARIES = [
     help: "Say what a memory should hold. The scene and the shape of the reply are added for you.",
   },
   {
+    label: "Groups and characters",
+    route: "/prompts/group",
+    help: "Say what the group's version of a scene should hold, or one character's.",
+  },
+  {
     label: "Consolidation",
     route: "/prompts/consolidation",
     help: "Say how memories should be grouped and condensed. They and the shape of the reply are added for you.",

@@ -55,6 +55,7 @@ function editorFor(name, draft, partControls) {
   if (name === "title" && typeof value === "string") return textEditor("Title", h("input", { type: "text" }), value);
   if (name === "content") return textEditor("Content", h("textarea", { rows: 8 }), value);
   if (name === "keywords" && Array.isArray(value)) return keywordEditor(value);
+  if (name === "versions") return choiceEditor(value); // they are asked for again only together
   if (Array.isArray(value) && value.some(isEntry)) return choiceEditor(value, partControls);
   return { element: noteOn(name, value, draft), read: () => value };
 }
@@ -103,13 +104,14 @@ function choiceEditor(drafts, partControls) {
   }));
   const kept = () => parts.filter(({ keep }) => keep.checked);
   const cards = parts.map((part, index) => {
-    const place = `${index + 1} of ${parts.length}`;
+    const { member, name } = drafts[index];
+    const place = member ? `${name}'s version` : `${index + 1} of ${parts.length}`;
     const controls = partControls?.(drafts[index], () => kept().indexOf(part));
     const body = h("div", { class: "lw-stack" }, part.form.element, controls);
     part.keep.addEventListener("change", () => body.toggleAttribute("hidden", !part.keep.checked));
     return h(
       "div",
-      { class: "lw-card lw-stack", role: "group", "aria-label": `Entry ${place}` },
+      { class: "lw-card lw-stack", role: "group", "aria-label": member ? place : `Entry ${place}` },
       field(`Keep ${place}`, part.keep),
       body,
     );

@@ -23,7 +23,9 @@ const titles = (entries) =>
 const NOTES = {
   before: null,
   entry_title: null,
+  member: null,
   mode: null,
+  name: null,
   tokens_before: null,
   uids: null,
   tokens_after: (after, { tokens_before: before }) =>

@@ -3,6 +3,7 @@
 import { confirmDialog } from "../../dialog.js";
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
+import { answeredParams, isUnasked } from "../cast-questions.js";
 import { actionForm, cautions, stack } from "./blocks.js";
 import { choice } from "./fields.js";
 import { optionsAt } from "./options.js";
@@ -20,14 +21,17 @@ import { optionsAt } from "./options.js";
  */
 export async function startJob(host, title, request) {
   await host.flush?.();
-  const { problems, warnings, estimate } = await host.client.post("/preflight", request);
+  const params = await answeredParams(host, request);
+  if (!params) return false;
+  const { problems, estimate, ...report } = await host.client.post("/preflight", { ...request, params });
+  const warnings = report.warnings.filter(isUnasked);
   if (problems.length) throw problems[0];
   if (estimate.calls > 1 || warnings.length) {
     const cost = `About ${count(estimate.calls, "model call")} and ${count(estimate.prompt_tokens, "prompt token")}.`;
     const message = stack(h("p", null, cost), cautions(warnings));
     if (!(await confirmDialog({ title: `${title}?`, message, confirm: "Start" }))) return false;
   }
-  const job = await host.client.post("/jobs", request);
+  const job = await host.client.post("/jobs", { ...request, params });
   host.changed();
   if (job.error) throw job.error;
   host.notify("Started. You can follow it under Jobs.");
