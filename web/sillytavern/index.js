@@ -1,5 +1,6 @@
 /** The extension's entry point. */
 
+import { installCast } from "./cast/index.js";
 import { installChatControls } from "./chat/index.js";
 import { connectionOffers } from "./connections.js";
 import { on } from "./program.js";
@@ -21,4 +22,5 @@ on(["APP_READY"], () => {
   watchSillyTavern(session);
   session.start();
   installChatControls(session);
+  installCast(session);
 });

@@ -3,6 +3,7 @@
 import { ApiError, Client } from "../components/client.js";
 import { describe } from "../components/dom.js";
 import { emitter } from "../components/host.js";
+import { answeredParams } from "../components/panels/cast-questions.js";
 import { readLink, storedPairing, storePairing, workspaceTag } from "./pairing/link.js";
 import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
@@ -84,7 +85,9 @@ class Session {
     if (open && !open.isOpen) throw new Interrupted();
     const chat = this.chat();
     if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
-    const job = await this.client.post("/jobs", { kind, chat, params, ...options });
+    const answered = await answeredParams(this, { kind, chat, params });
+    if (!answered) throw new ApiError({ code: "not_confirmed", message: "Nothing was started." });
+    const job = await this.client.post("/jobs", { kind, chat, params: answered, ...options });
     if (job.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
     this.changed();
     return job;

@@ -13,21 +13,22 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
  * @param {HTMLElement} element
  * @param {string} key
  * @param {() => void} onPress A click that was not the end of a drag.
+ * @param {HTMLElement} [moved] What it is the handle of.
  */
-export function makeDraggable(element, key, onPress) {
+export function makeDraggable(element, key, onPress, moved = element) {
   /** @type {{x: number, y: number} | null} */
   let pressedAt = null;
   let dragged = false;
 
   /** @param {number[]} place */
   function put([x, y]) {
-    element.style.setProperty("--lw-x", String(x));
-    element.style.setProperty("--lw-y", String(y));
+    moved.style.setProperty("--lw-x", String(x));
+    moved.style.setProperty("--lw-y", String(y));
   }
 
   /** @type {(x: number, y: number) => void} */
   function moveTo(x, y) {
-    const { left, top, width, height } = /** @type {HTMLElement} */ (element.parentElement).getBoundingClientRect();
+    const { left, top, width, height } = /** @type {HTMLElement} */ (moved.parentElement).getBoundingClientRect();
     const place = [(x - left) / width, (y - top) / height];
     put(place);
     deviceStore.set(key, place);

@@ -3,6 +3,7 @@
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
+import { answeredParams, isUnasked } from "../../components/panels/cast-questions.js";
 
 /**
  * @import {Session} from "./index.js"
@@ -25,7 +26,7 @@ export function estimateLine(session, request) {
         line,
         estimate.calls > 0 &&
           h("span", { class: "lw-muted" }, `About ${count(estimate.prompt_tokens, "token")} to send`),
-        [...problems, ...warnings].map((one) => problem(one, "warning")),
+        [...problems, ...warnings].filter(isUnasked).map((one) => problem(one, "warning")),
       ),
     (error) => fill(line, problem(error)),
   );
@@ -74,9 +75,12 @@ export async function openJobOptions(session, title, request, about) {
   const estimate = h("div", { role: "status" }, estimateLine(session, chosen()));
 
   async function start() {
-    const [obstacle] = (await preflight(session, chosen())).problems;
+    const obstacle = (await preflight(session, chosen())).problems.find(isUnasked);
     if (obstacle) throw obstacle;
-    await session.client.post("/jobs", { chat: session.chat(), ...chosen() });
+    const job = { chat: session.chat(), ...chosen() };
+    const params = await answeredParams(session, job);
+    if (!params) return;
+    await session.client.post("/jobs", { ...job, params });
     session.changed();
     dialog.close(true);
   }

@@ -36,7 +36,8 @@ export async function sendBinding(client, chat, view) {
       if (error.code !== "book_exists") throw error;
     });
   }
-  await client.patch(path`/chats/${view.id}`, { book });
+  // In Manual, the lorebook that is bound to the chat has no say.
+  if (view.settings.book_mode !== "manual") await client.patch(path`/chats/${view.id}`, { book });
   mark.book = book;
 }
 
@@ -45,7 +46,7 @@ export async function sendBinding(client, chat, view) {
  * @param {OpenChat} chat
  * @param {ChatView} view
  */
-export async function receiveBinding(chat, { book, highest_processed }) {
+export async function receiveBinding(chat, { book, highest_processed, settings }) {
   const { mark, metadata } = chat;
   if (!mark) return;
   if (highest_processed !== (mark.boundary ?? null)) {
@@ -54,7 +55,7 @@ export async function receiveBinding(chat, { book, highest_processed }) {
     metadata.STMemoryBooks = { ...metadata.STMemoryBooks, highestMemoryProcessed: highest_processed ?? undefined };
   }
   if (book === namedBook(metadata)) return;
-  const keepsLore = await isLoreBeside(metadata.world_info, book);
+  const keepsLore = settings.book_mode === "manual" || (await isLoreBeside(metadata.world_info, book));
   if (keepsLore && !book && !metadata.STMemoryBooks?.manualLorebook) return;
   await chat.save(() => {
     const { metadata } = chat;

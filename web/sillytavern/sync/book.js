@@ -1,6 +1,8 @@
 /** Syncing one lorebook: the user's edits go up first, so that what comes down already contains them. */
 
 import { path } from "../../components/client.js";
+import { withNewOverrides } from "../cast/ordering.js";
+import { newNameOf } from "../cast/sync.js";
 import { context, toast } from "../program.js";
 import { editsIn, fingerprint, record, sameEntries } from "./ledger.js";
 import { readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
@@ -29,6 +31,7 @@ export class BookSync {
   async run(wanted) {
     const { name, awaited } = this.book;
     const saved = await readLorebook(name);
+    if (!saved.lorewright && newNameOf(name)) return false; // it must not come back under its old name
     const inTab = structuredClone(tabCopy(name));
     const ledger = await this.#trustedLedger(saved);
     if (!ledger && !wanted && !awaited) return true;
@@ -40,7 +43,8 @@ export class BookSync {
     // Far enough back to hear of every entry that was sent, even one that changed nothing.
     const since = Math.min(ledger?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
     const { changes, revision, fields } = await this.#pull(since);
-    const next = { ...fields, ...structuredClone(saved) };
+    const stlo = withNewOverrides(saved.stlo, fields.stlo);
+    const next = { ...fields, ...structuredClone(saved), ...(stlo && { stlo }) };
     next.lorewright = { ...(ledger ? structuredClone(ledger) : this.#blankLedger()), revision };
     for (const change of changes) {
       record(next.lorewright, change);
@@ -48,7 +52,8 @@ export class BookSync {
       else delete next.entries[change.uid];
     }
 
-    const savedNow = changes.length ? await readLorebook(name) : saved;
+    const hasNews = changes.length || stlo;
+    const savedNow = hasNews ? await readLorebook(name) : saved;
     const live = tabCopy(name);
     if (
       !sameEntries(saved.entries, savedNow.entries) ||
@@ -59,7 +64,7 @@ export class BookSync {
     }
     const editorIsCurrent = ledger && sameEntries((live ?? saved).entries, next.entries);
     if (live) Object.assign(live, structuredClone(next));
-    if (changes.length || (!ledger && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
+    if (hasNews || (!ledger && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
     if (!editorIsCurrent) refreshEditor(name);
     return true;
   }
@@ -113,7 +118,7 @@ export class BookSync {
 
   /**
    * @param {number} since
-   * @returns {Promise<{changes: Change[], revision: number, fields: object}>}
+   * @returns {Promise<{changes: Change[], revision: number, fields: Record<string, any>}>}
    */
   async #pull(since) {
     const { items, next, revision, fields } = await this.client.get(this.changesPath, { since, limit: 500 });

@@ -1,6 +1,8 @@
 /** One opening of one chat, and the order in which it is brought into step with the service. */
 
 import { path } from "../../components/client.js";
+import { booksOf, castIn } from "../cast/state.js";
+import { syncCast } from "../cast/sync.js";
 import { isGenerating } from "../program.js";
 import { namedBook, receiveBinding, sendBinding } from "./binding.js";
 import { applyHiding } from "./hiding.js";
@@ -33,13 +35,15 @@ export class ChatSync {
   async run(force) {
     const { client, chat } = this;
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
-    if (!this.view) await this.shelf.syncShared((name) => name === namedBook(chat.metadata));
+    const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
+    if (!this.view) await this.shelf.syncShared((name) => inherited.includes(name));
 
     const identity = await identify(client, chat);
     const address = path`/chats/${identity.id}`;
     this.view = identity.view;
     await this.#sender.send(identity, force);
     if (identity.view) await sendBinding(client, chat, identity.view);
+    await syncCast(client, chat, identity.id);
 
     // Asked for before the books are, so that no message is hidden for a memory that SillyTavern does not have yet.
     const hiding = await client.get(`${address}/hiding`);
@@ -56,8 +60,8 @@ export class ChatSync {
   }
 
   /** @param {ChatView} view */
-  async #syncBooks({ book, settings }) {
-    const names = [book, ...Object.values(settings.side_prompts.books)].filter(Boolean);
+  async #syncBooks({ books, settings }) {
+    const names = [...books, ...Object.values(settings.side_prompts.books)].filter(Boolean);
     for (const name of names.filter((name) => !this.#checked.has(name))) {
       this.#checked.add(name);
       await this.shelf.touch(name); // another device may have edited the file while the service was down

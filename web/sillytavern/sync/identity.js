@@ -15,6 +15,7 @@ import { samePlace, stillExists } from "./open-chat.js";
  * @property {number} message_count
  * @property {number | null} highest_processed
  * @property {string | null} book
+ * @property {string[]} books The main one and its characters'.
  * @property {{start: number, end: number}[]} gaps
  * @property {{book: string, uid: number}[]} stale
  * @property {Record<string, any>} settings

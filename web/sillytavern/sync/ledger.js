@@ -9,7 +9,7 @@ import { hash } from "../program.js";
 
 /**
  * @typedef {Record<string, any>} Entry
- * @typedef {{entries: Record<string, Entry>, lorewright?: Ledger}} Lorebook
+ * @typedef {{entries: Record<string, Entry>, lorewright?: Ledger, stlo?: object}} Lorebook
  *
  * @typedef {object} Ledger
  * @property {number} workspace

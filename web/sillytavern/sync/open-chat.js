@@ -1,6 +1,7 @@
 /** The chat that this tab has open, and the only safe way to write its file. */
 
 import { ApiError } from "../../components/client.js";
+import { tagOf } from "../cast/tags.js";
 import { ask, context, hash, isGenerating } from "../program.js";
 
 /**
@@ -109,12 +110,13 @@ export class OpenChat {
 }
 
 /**
- * One number for each message, which changes when the story or its hiding does.
+ * One number for each message, which changes when the story, its hiding or its cast does.
  * @param {Message[]} messages
  */
 export function fingerprints(messages) {
   return messages.map((message) => {
-    const parts = [message.name, message.mes, message.send_date, Boolean(message.is_system), message.extra?.type];
+    const { name, mes, send_date, is_system, extra } = message;
+    const parts = [name, mes, send_date, Boolean(is_system), extra?.type, tagOf(message)?.join()];
     const known = printed.get(message);
     if (known?.parts.every((part, index) => part === parts[index])) return known.print;
     const print = hash(JSON.stringify(parts));

@@ -1,0 +1,18 @@
+/** What groups and Narrator Mode add to SillyTavern. In a solo chat none of it does anything. */
+
+import { h } from "../../components/dom.js";
+import { on } from "../program.js";
+import { installCastDrawer } from "./drawer.js";
+import { routeLore } from "./lore.js";
+import { keepSnapshots } from "./snapshots.js";
+import { castChanges } from "./state.js";
+
+/** @param {import("../chat/index.js").Session} session */
+export function installCast(session) {
+  document.head.append(h("link", { rel: "stylesheet", href: new URL("cast.css", import.meta.url).href }));
+  on(["WORLDINFO_ENTRIES_LOADED"], routeLore);
+  on(["GROUP_UPDATED", "CHARACTER_RENAMED"], () => session.syncSoon());
+  castChanges.subscribe(session.changed);
+  keepSnapshots();
+  installCastDrawer(session);
+}

@@ -1,0 +1,105 @@
+/** Telling the service whose chat this is, and hearing from it which book each of them has. */
+
+import { path } from "../../components/client.js";
+import { context, isGenerating, lorebookCache } from "../program.js";
+import { tabCopy } from "../sync/lorebook-file.js";
+import { booksOf, castChanges, castIn } from "./state.js";
+
+/** @import {Client} from "../../components/client.js" */
+/** @import {OpenChat} from "../sync/open-chat.js" */
+/** @import {Cast, Member} from "./state.js" */
+
+/** @type {(one: unknown, other: unknown) => boolean} */
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/**
+ * @param {Client} client
+ * @param {OpenChat} chat
+ * @param {string} id The chat's id on the service.
+ */
+export async function syncCast(client, chat, id) {
+  await followRenames(client, booksOf(castIn(chat.metadata)?.members));
+  const address = path`/chats/${id}/cast`;
+  let view = await client.get(address);
+  const { group, cards } = company(chat);
+  if (!same([group, cards], [view.group, view.cards])) view = await client.patch(address, { group, cards });
+  const chosen = castIn(chat.metadata)?.chosen;
+  if (chosen && view.kind === "narrator") {
+    /** @type {Member[]} */
+    const members = view.members;
+    const active = members.filter((one) => !one.retired && chosen.includes(one.id)).map((one) => one.id);
+    view = await client.patch(address, { active });
+  }
+  await keep(chat, copyOf(view), chosen);
+}
+
+/**
+ * The group's name, if it is one, and the chat's cards.
+ * @param {OpenChat} chat
+ */
+function company({ place }) {
+  /** @type {{groups: {id: string, name: string, members: string[]}[], characters: {avatar: string, name: string}[]}} */
+  const { groups, characters } = context();
+  const group = groups.find(({ id }) => place.group && id === place.owner);
+  const cards = (group?.members ?? [place.owner]).flatMap(
+    (one) => characters.find(({ avatar }) => avatar === one) ?? [],
+  );
+  return { group: group?.name ?? null, cards: cards.map(({ avatar, name }) => ({ avatar, name })) };
+}
+
+/**
+ * @param {{kind: "solo" | Cast["kind"], book: string | null, books: string[], members: Member[]}} view
+ * @returns {Cast | undefined}
+ */
+function copyOf({ kind, book: main, books, members }) {
+  if (kind === "solo") return undefined;
+  /** @param {string | null} book The main book is everyone's, even if a member has been given it by mistake. */
+  const own = (book) => (book && book !== main && books.includes(book) ? book : null);
+  return {
+    kind,
+    members: members.map(({ id, name, book, retired, active }) => ({ id, name, book: own(book), retired, active })),
+  };
+}
+
+/**
+ * @param {OpenChat} chat
+ * @param {Cast | undefined} cast
+ * @param {string[] | undefined} sent
+ */
+async function keep(chat, cast, sent) {
+  if (same(cast, castIn(chat.metadata))) return;
+  function store() {
+    const chosen = castIn(chat.metadata)?.chosen;
+    // The user may have chosen again meanwhile, which goes up next.
+    chat.metadata.lorewright_cast = cast && { ...cast, chosen: chosen === sent ? undefined : chosen };
+    castChanges.emit();
+  }
+  // SillyTavern saves the chat when the reply is written.
+  if (isGenerating()) store();
+  else await chat.save(store);
+}
+
+/**
+ * What a member's lorebook, whose file is gone, was renamed to. The renamed one has the old name in its ledger.
+ * @param {string} book
+ */
+export function newNameOf(book) {
+  if (!booksOf(castIn()?.members).includes(book)) return undefined;
+  return [...lorebookCache.keys()].find((name) => name !== book && tabCopy(name)?.lorewright?.book === book);
+}
+
+/**
+ * @param {Client} client
+ * @param {string[]} books
+ */
+async function followRenames(client, books) {
+  /** @type {string[]} */
+  const here = context().getWorldInfoNames();
+  for (const book of books.filter((one) => !here.includes(one))) {
+    const name = newNameOf(book);
+    if (!name) continue;
+    await client.patch(path`/books/${book}`, { name }).catch((error) => {
+      if (!["book_exists", "book_not_found"].includes(error.code)) throw error;
+    });
+  }
+}
