@@ -9,7 +9,7 @@ from sqlalchemy import select
 from lorewright import limits
 from lorewright.formats.lorebook_file import LorebookFile
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.store import entries, numbering, sources, takeover
+from lorewright.store import copies, entries, numbering, sources, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.sources import Origin
@@ -151,6 +151,7 @@ def _make_way(
     first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in (*arriving, *reserved))])
     moved = {entry.uid: uid for uid, entry in enumerate(clashes, first_free)}
     for entry in clashes:
+        copies.follow_uid(editor, entry, moved[entry.uid])
         del stored[entry.uid]
         entry.uid = moved[entry.uid]
         stored[entry.uid] = entry

@@ -21,6 +21,13 @@ def linked_to(tx: Tx, entry: Entry) -> list[Entry]:
     return sorted(linked, key=lambda other: (links.is_copy(other.data), other.book.name))
 
 
+def follow_uid(editor: Editor, canonical: Entry, uid: int) -> None:
+    """The entry is about to take another uid. If it is a canonical one, its links and its copies' say so."""
+    if links.link_of(canonical.data) and not links.is_copy(canonical.data):
+        for entry in (*linked_to(editor.tx, canonical), canonical):
+            editor.change(entry, links.pointing_at(entry.data, uid), action=Action.RELINKED)
+
+
 def are_identical(one: Entry, other: Entry) -> bool:
     """Whether they are linked and say the very same, so that one new text will do for both."""
     link = links.link_of(one.data)

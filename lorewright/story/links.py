@@ -41,6 +41,10 @@ def redirected(entry: JsonObject, new_names: Mapping[str, str]) -> JsonObject:
     return entry | {_BOOK: name} if name else entry
 
 
+def pointing_at(entry: JsonObject, uid: int) -> JsonObject:
+    return entry | {_UID: uid}
+
+
 def inclusion_group(story: str, number: int, taken: Container[str]) -> str:
     """Two scenes in one group would crowd each other out, so a name that is in use gets a suffix."""
     stem = re.sub(r"[^\w-]+", "-", story).strip("-") or "Group"

@@ -265,3 +265,12 @@ def test_a_batch_pays_once_for_identical_copies(api, model):
     approve(api, api.wait(child, "needs_review"))
     assert api.wait(batch)["result"]["regenerated"] == 4
     assert (len(model.calls), api.chat()["stale"]) == (2, [])
+
+
+def test_copies_follow_a_canonical_entry_that_makes_way_for_a_late_book(api, model):
+    api.use(model)
+    group(api, spoken("Maren", "Odo"))
+    api.run("memory")
+    api.send("PUT", "/books/Crew", {"entries": {"0": {"uid": 0, "content": "Lore."}}})
+    linked = [api.get(f"/books/{book}")["entries"][uid] for book, uid in (("Crew", "1"), ("Maren", "0"), ("Odo", "0"))]
+    assert [entry["STMB_canonicalEntryUid"] for entry in linked] == [1, 1, 1]
