@@ -29,6 +29,12 @@ from tests.support.service import Installation, kill
 pytestmark = pytest.mark.timeout(400)
 
 
+def the_job(tab):
+    """The chat's one row. Until a chat is synced, the drawer lists every chat's."""
+    expect(jobs(tab)).to_have_count(1)
+    return jobs(tab)
+
+
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     """This file's own, because it gets stopped."""
@@ -97,7 +103,7 @@ def test_a_catchup_goes_on_while_the_page_is_closed(tab, tavern, api, model):
     api.configure(chat, auto_hide={"mode": "all", "leave_visible": 2})
     release = model.hold(lambda call: call.first >= 25)
     job = submit(tab, "catchup", interval=5, end=99)
-    expect(jobs(tab)).to_contain_text("5 of 20")
+    expect(the_job(tab)).to_contain_text("5 of 20")
     expect(tab.page.locator("#lw-jobs-button .lw-pill")).to_have_text("1")
     eventually(lambda: saved_hidden(tavern, "Long"), list(range(23)))
 
@@ -110,7 +116,7 @@ def test_a_catchup_goes_on_while_the_page_is_closed(tab, tavern, api, model):
     eventually(lambda: saved_hidden(tavern, "Long"), list(range(98)))
     assert saved_ranges(tavern, "Long") == [(start, start + 4) for start in range(0, 100, 5)]
     assert sorted(call.first for call in model.calls) == list(range(0, 100, 5))
-    expect(jobs(tab)).to_have_attribute("data-state", "completed")
+    expect(the_job(tab)).to_have_attribute("data-state", "completed")
     synced(tab)
     assert api.get(f"/chats/{chat}/hiding")["hide"] == []
 
@@ -119,11 +125,11 @@ def test_a_failure_shows_its_cause_and_retry_works(tab, tavern, model):
     begin(tab, "Failing")
     model.script = lambda call: fails(404, "The model ferry-9 has been retired.")
     submit(tab, "memory", start=0, end=4)
-    expect(jobs(tab)).to_have_attribute("data-state", "failed")
-    expect(jobs(tab)).to_contain_text("The model ferry-9 has been retired.")
+    expect(the_job(tab)).to_have_attribute("data-state", "failed")
+    expect(the_job(tab)).to_contain_text("The model ferry-9 has been retired.")
 
     model.reset()
-    press(jobs(tab), "Retry")
+    press(the_job(tab), "Retry")
 
     eventually(lambda: saved_ranges(tavern, "Failing"), [(0, 4)])
 
@@ -134,9 +140,9 @@ def test_cancel_hangs_up_on_the_model_and_saves_nothing(tab, api, model):
     submit(tab, "memory", start=0, end=4)
     model.wait_for_calls(1)
 
-    press(jobs(tab), "Cancel")
+    press(the_job(tab), "Cancel")
 
-    expect(jobs(tab)).to_have_attribute("data-state", "canceled")
+    expect(the_job(tab)).to_have_attribute("data-state", "canceled")
     eventually(lambda: model.in_flight, 0)
     assert api.entries(chat) == []
 
@@ -146,7 +152,7 @@ def test_a_review_is_saved_as_edited_and_html_stays_text(tab, tavern, model):
     title = "<img src=x onerror=document.title='run'><b>Storm</b>"
     model.answers(memory(title, "A draft.", "storm"))
     submit(tab, "memory", start=0, end=4, review=True)
-    press(jobs(tab), "Review")
+    press(the_job(tab), "Review")
     dialog = tab.page.locator(".lw-dialog")
     expect(dialog.get_by_label("Title")).to_have_value(title)
 
@@ -154,7 +160,7 @@ def test_a_review_is_saved_as_edited_and_html_stays_text(tab, tavern, model):
     press(dialog, "Approve")
 
     expect(tab.page.locator("#toast-container")).to_contain_text(title)
-    expect(jobs(tab)).to_contain_text(title)
+    expect(the_job(tab)).to_contain_text(title)
     eventually(lambda: [entry["content"] for entry in saved_book(tavern, "Reviewed")], ["My own words."])
     assert tab.page.locator("img[src=x]").count() == 0
 
@@ -220,7 +226,7 @@ def test_the_drawer_and_the_panels_fit_a_phone(tab, api, model):
     api.wait(submit(tab, "memory", start=0, end=4))
     tab.page.set_viewport_size(PHONE)
     try:
-        expect(jobs(tab)).to_be_in_viewport(ratio=1)
+        expect(the_job(tab)).to_be_in_viewport(ratio=1)
         expect(tab.page.locator("#send_textarea")).to_be_in_viewport(ratio=1)
         tab.page.locator("#lw-drawer").press("Escape")
         expect(tab.page.locator("#lw-jobs-button")).to_be_focused()
