@@ -78,7 +78,7 @@ def merge_patch(target: Mapping[str, Any], patch: Mapping[str, Any]) -> JsonObje
 def object_at(value: Any, *path: str) -> JsonObject:
     """The object at `path`, or an empty one if other software left something else there."""
     for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 

@@ -29,7 +29,8 @@ _IN_A_RANGE = (
     .join(Entry, Entry.id == MessageSource.entry_id)
     .where(chats.WITHIN, _IS_MEMORY)
 )
-_COVERED = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
+_READ = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
+_COVERED = _READ.order_by(StoredMessage.position)
 _NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
     chats.WITHIN,
     ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),
@@ -47,7 +48,7 @@ def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
 def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
     """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
     positions: defaultdict[int, list[int]] = defaultdict(list)
-    for entry_id, position in sorted(_rows(tx, _COVERED, chat, span), key=lambda row: row.position):
+    for entry_id, position in _rows(tx, _COVERED, chat, span):
         positions[entry_id].append(position)
     found = {e.id: e for batch in chats.batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
     return {found[entry_id]: positions[entry_id] for entry_id in positions}
@@ -61,7 +62,7 @@ def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry
     """The last `count` memories before `position`, oldest first, reaching into a chat that this one continues."""
     found: list[Entry] = []
     while len(found) < count:
-        query = _last(_COVERED.where(Entry.id.not_in([entry.id for entry in found])))
+        query = _last(_READ.where(Entry.id.not_in([entry.id for entry in found])))
         if rows := _rows(tx, query, chat, Span(0, position - 1)):
             entry_id, position = rows[0]
             found.append(tx.session.get_one(Entry, entry_id))

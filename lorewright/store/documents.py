@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from lorewright import limits
 from lorewright.errors import Conflict, Invalid, NotFound
@@ -16,6 +16,12 @@ from lorewright.store.database import Tx
 from lorewright.store.tables import Document
 
 M = TypeVar("M", bound=BaseModel)
+
+_STORED = (
+    select(Document)
+    .filter_by(workspace_id=bindparam("workspace"), collection=bindparam("collection"))
+    .order_by(Document.key)
+)
 
 _STEM_LENGTH = limits.NAME_LENGTH - 10
 
@@ -43,8 +49,10 @@ class Collection(Generic[M]):
         return {**self.built_in(), **self.stored(tx)}
 
     def stored(self, tx: Tx) -> dict[str, M]:
-        query = select(Document).filter_by(workspace_id=tx.workspace.id, collection=self.name).order_by(Document.key)
-        return {row.key: self.model.model_validate(row.data) for row in tx.all(query)}
+        return {
+            row.key: self.model.model_validate(row.data)
+            for row in tx.all(_STORED, workspace=tx.workspace.id, collection=self.name)
+        }
 
     def find(self, tx: Tx, key: str) -> M | None:
         row = self._row(tx, key)

@@ -1,7 +1,10 @@
 """Stored profiles. A key or password goes in here and comes out only on its way to the provider."""
 
+from functools import lru_cache
+
 from sqlalchemy import select
 
+from lorewright import jsontext
 from lorewright.errors import Conflict, NotFound
 from lorewright.llm.profile import SECRETS, Profile
 from lorewright.store.database import Tx
@@ -14,7 +17,13 @@ def row(tx: Tx, name: str) -> StoredProfile | None:
 
 def find(tx: Tx, name: str | None) -> Profile | None:
     stored = row(tx, name) if name else None
-    return Profile.model_validate(stored.data | (stored.secrets or {})) if stored else None
+    return _parsed(jsontext.dumps(stored.data | (stored.secrets or {}))) if stored else None
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> Profile:
+    """Every step of every job looks its profile up."""
+    return Profile.model_validate(jsontext.loads(text))
 
 
 def get(tx: Tx, name: str) -> Profile:

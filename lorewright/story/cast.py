@@ -60,6 +60,8 @@ class Cast:
         return found[0] if len(found) == 1 else None
 
     def attendance(self, scene: Sequence[Line]) -> Attendance:
+        if self.kind == "solo":
+            return Attendance([])
         replies = [line for line in scene if is_reply(line)]
         if self.kind != "narrator":
             authors = {member.id for line in replies if (member := self._author_of(line))}
