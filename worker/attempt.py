@@ -32,6 +32,8 @@ from worker.kind import Kind, P, Request
 
 T = TypeVar("T")
 
+_LONGEST_GIVING_WAY = 0.5
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -152,6 +154,9 @@ class Attempt(Generic[P]):
                     if frees_slot:
                         dispatch.free_slot(tx, job)
                     profiles.remember_rejected(tx, call.profile or "", rejected)
+                if tx.outbox:
+                    # Other jobs are starting in this one's place. Saving can be done while their model thinks.
+                    time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
                 return
             except OperationalError:
                 if time.monotonic() > give_up_at:
