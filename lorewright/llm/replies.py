@@ -31,7 +31,7 @@ _REFUSAL = re.compile(
 _LONGEST_REFUSAL = 600
 _PLACEHOLDER = re.compile(
     r"""[\W_]* | <[^<>]*> | \[[^\[\]]*\] | \{\{[^{}]*\}\} | string | n/?a | none | null | todo | tbd | placeholder
-      | lorem\ ipsum.* | keyword\ ?\d*
+      | lorem\ ipsum.* | keyword\ ?\d* | \w+:
       | (?:(?:an?|the|your|short|brief|detailed|scene|memory|insert|one|two)\ )*
         (?:title|content|summary|text|sentences?)(?:\ of\ the\ scene)?(?:\ (?:goes\ )?here)?\W*""",
     re.VERBOSE | re.IGNORECASE,

@@ -76,6 +76,7 @@ def test_repairs_never_change_the_text(content):
         (json.dumps(MEMORY | {"content": "<summary of the scene>"}), "reply_placeholder"),
         (json.dumps(MEMORY | {"content": "Detailed summary goes here"}), "reply_placeholder"),
         (json.dumps(MEMORY | {"title": "<title>"}), "reply_placeholder"),
+        (json.dumps(MEMORY | {"content": "Maren:"}), "reply_placeholder"),
         (json.dumps([MEMORY, MEMORY | {"content": "Then she left."}]), "reply_malformed"),
         ("Title: a short title\nSummary: two sentences\nKeywords: names", "reply_malformed"),
     ],
