@@ -1,0 +1,152 @@
+"""The ledger: jobs, their history and their model calls."""
+
+from enum import StrEnum
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lorewright.jsontext import JsonObject
+from lorewright.store.tables.base import Base, Id, Ranged, Time, owned_by, unique
+from lorewright.store.tables.story import Chat
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    NEEDS_REVIEW = "needs_review"
+    BLOCKED = "blocked"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+class Stage(StrEnum):
+    """What a queued or running job is waiting for."""
+
+    TURN = "waiting_for_turn"
+    SLOT = "waiting_for_slot"
+    BACKOFF = "backing_off"
+    SENT = "waiting_for_worker"
+    WORKING = "working"
+    CHILDREN = "waiting_for_children"
+
+
+class Job(Ranged, Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        unique("id"),
+        unique("workspace_id", "idempotency_key"),
+        Index(None, "workspace_id", "seq"),
+        Index(None, "workspace_id", "stage", "pool", "turn"),
+        Index(None, "chat_id", "seq"),
+        Index(None, "chat_id", "held_lane", "range_start", "seq"),
+        Index(None, "parent_id", "state", "seq"),
+    )
+
+    seq: Mapped[Id]
+    id: Mapped[str]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    chat_id: Mapped[int] = owned_by("chats.id")
+    parent_id: Mapped[str | None]
+    kind: Mapped[str]
+    params: Mapped[JsonObject]
+    profile: Mapped[str | None]
+    profile_named: Mapped[bool]
+    """The request chose the profile; otherwise a retry takes whichever is the default by then."""
+    review: Mapped[bool]
+    automatic: Mapped[bool] = mapped_column(default=False)
+    follow_ups: Mapped[bool] = mapped_column(default=True)
+    """Whether it starts the work that usually comes after it. Retry Memory turns this off."""
+    idempotency_key: Mapped[str | None]
+    request_hash: Mapped[str | None]
+
+    state: Mapped[str]
+    stage: Mapped[str | None]
+    due_at: Mapped[Time | None] = mapped_column(index=True)
+    """When the reconciler steps in: the backoff is over, the message is presumed lost, or the lease has run out."""
+    lease: Mapped[str | None]
+    worker: Mapped[str | None]
+    lane: Mapped[str | None]
+    held_lane: Mapped[str | None]
+    """`lane` for as long as the job keeps later ones waiting."""
+    runs_ahead: Mapped[bool]
+    calls_model: Mapped[bool]
+    pool: Mapped[str] = mapped_column(default="")
+    """The profile whose slot its next run takes; empty if that run calls no model."""
+    turn: Mapped[int] = mapped_column(default=0)
+
+    attempts: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    unusable_replies: Mapped[int] = mapped_column(default=0)
+    crashes: Mapped[int] = mapped_column(default=0)
+    borrowed_slots: Mapped[int] = mapped_column(default=0)
+    """Slots that this run holds beside its own, for calls that it makes side by side."""
+    rate_limited_since: Mapped[Time | None]
+    retried: Mapped[bool] = mapped_column(default=False)
+    generation: Mapped[int] = mapped_column(default=0)
+    """Part of every checkpoint's key, so that Regenerate really asks again."""
+
+    changes: Mapped[JsonObject | None]
+    """The change set, while it waits for its turn or its review."""
+    kept: Mapped[JsonObject | None]
+    """What the last review kept of it when it asked for only one part again."""
+    approved: Mapped[bool] = mapped_column(default=False)
+    result: Mapped[JsonObject | None]
+    error: Mapped[JsonObject | None]
+    boundary_before: Mapped[int | None]
+    """For undo, if it moved the boundary; -1 stands for none."""
+    awaits_children: Mapped[bool] = mapped_column(default=False)
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=1)
+    calls: Mapped[int] = mapped_column(default=0)
+    prompt_tokens: Mapped[int] = mapped_column(default=0)
+    completion_tokens: Mapped[int] = mapped_column(default=0)
+
+    created_at: Mapped[Time]
+    started_at: Mapped[Time | None]
+    finished_at: Mapped[Time | None]
+    undone_at: Mapped[Time | None]
+    dismissed: Mapped[bool] = mapped_column(default=False)
+
+    chat: Mapped[Chat] = relationship()
+
+
+class Event(Base):
+    __tablename__ = "job_events"
+    __table_args__ = (Index(None, "job_seq", "id"),)
+
+    id: Mapped[Id]
+    job_seq: Mapped[int] = owned_by("jobs.seq")
+    at: Mapped[Time]
+    state: Mapped[str]
+    stage: Mapped[str | None]
+    attempt: Mapped[int]
+    worker: Mapped[str | None]
+    error: Mapped[JsonObject | None]
+
+    job: Mapped[Job] = relationship()
+
+
+class Call(Base):
+    """One request to a model. One that has a reply and no error is a checkpoint."""
+
+    __tablename__ = "job_calls"
+    __table_args__ = (Index(None, "job_seq", "step"), Index(None, "pruned", "started_at"))
+
+    id: Mapped[Id]
+    job_seq: Mapped[int] = owned_by("jobs.seq")
+    step: Mapped[str]
+    input_hash: Mapped[str]
+    attempt: Mapped[int]
+    profile: Mapped[str | None]
+    """Nothing if the user wrote the reply."""
+    model: Mapped[str | None]
+    started_at: Mapped[Time]
+    seconds: Mapped[float]
+    prompt_tokens: Mapped[int] = mapped_column(default=0)
+    completion_tokens: Mapped[int] = mapped_column(default=0)
+    finish: Mapped[str | None]
+    pruned: Mapped[bool] = mapped_column(default=False)
+    error: Mapped[JsonObject | None]
+    reply: Mapped[str | None]
+    prompt: Mapped[str | None]
