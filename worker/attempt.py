@@ -69,22 +69,36 @@ class Attempt(Generic[P]):
         self._request = None
         self._snapshot.close()
 
-    def ask(self, step: str, prompt: str, read: Callable[[Reply], T], schema: JsonObject | None = None) -> T:
-        """The model's answer to `prompt`, from the checkpoint if this step has already been answered."""
-        prepared = self._prepare(step, prompt, schema)
+    def ask(
+        self,
+        step: str,
+        prompt: str,
+        read: Callable[[Reply], T],
+        schema: JsonObject | None = None,
+        room: int | None = None,
+    ) -> T:
+        """The model's answer to `prompt`, from the checkpoint if this step has already been answered.
+
+        `room` is the reply's size in tokens, for a kind with a length setting. It stands in for the profile's.
+        """
+        prepared = self._prepare(step, prompt, schema, room)
         self.close()
         return self._answer(prepared, read, last=self.kind.asks_once)
 
     def ask_all(
-        self, prompts: Mapping[str, str], read: Callable[[Reply], T], schema: JsonObject | None = None
+        self,
+        prompts: Mapping[str, str],
+        read: Callable[[Reply], T],
+        schema: JsonObject | None = None,
+        room: int | None = None,
     ) -> dict[str, T]:
         """`ask` for several steps, side by side as far as the connection has idle slots.
 
         After a failure no further call starts, and those in flight finish, so that a retry finds their replies.
         """
         if len(prompts) == 1:
-            return {step: self.ask(step, prompt, read, schema) for step, prompt in prompts.items()}
-        steps = [self._prepare(step, prompt, schema) for step, prompt in prompts.items()]
+            return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
+        steps = [self._prepare(step, prompt, schema, room) for step, prompt in prompts.items()]
         self.close()
         with self.engine.write(self.lease.workspace_id) as tx:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
@@ -101,7 +115,7 @@ class Attempt(Generic[P]):
         with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
             return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
 
-    def _prepare(self, step: str, prompt: str, schema: JsonObject | None) -> _Step:
+    def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
         with self.read() as request:
             assert request.job
             name = request.profile_name or ""
@@ -113,7 +127,7 @@ class Attempt(Generic[P]):
             earlier = calls.replies_to(request.tx, request.job, step, input_hash)
         if earlier and earlier[0].error is None:
             return _Step(earlier[0], None, profile, rejected, incoming)
-        question = _question(prompt, schema, profile, earlier)
+        question = _question(prompt, schema, room or profile.reply_tokens, profile, earlier)
         call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
         return _Step(call, question, profile, rejected, incoming)
 
@@ -199,9 +213,8 @@ def _rewritten(text: str, scripts: Chain) -> str:
         raise Failed(**failure.problem.model_dump()) from None
 
 
-def _question(prompt: str, schema: JsonObject | None, profile: Profile, unusable: list[Call]) -> Question:
+def _question(prompt: str, schema: JsonObject | None, room: int, profile: Profile, unusable: list[Call]) -> Question:
     """Asking in the very same way would mostly buy the very same reply."""
-    room = profile.reply_tokens
     if any(call.finish == "cut_off" for call in unusable):
         left = profile.context_tokens - estimate_tokens(prompt) if profile.context_tokens else room * 2
         room = max(room, min(room * 2, left))

@@ -91,8 +91,8 @@ class Preflight(BaseModel):
     def warn(self, code: str, message: str, hint: str = "") -> None:
         self.warnings.append(Problem(code=code, message=message, hint=hint))
 
-    def count_call(self, request: Request[Any], prompt_tokens: int, subject: str) -> None:
-        """Add one model call to the estimate, and check that it fits."""
+    def count_call(self, request: Request[Any], prompt_tokens: int, subject: str, room: int | None = None) -> None:
+        """Add one model call to the estimate, and check that it fits. `room` is as for `Attempt.ask`."""
         self.estimate.calls += 1
         self.estimate.prompt_tokens += prompt_tokens
         size = f"The prompt for {subject} is about {prompt_tokens:,} tokens"
@@ -100,11 +100,11 @@ class Preflight(BaseModel):
             hint = "Send less at once, or raise the token_threshold setting."
             self.block("token_threshold", f"{size}, over the threshold of {threshold:,}.", hint)
         profile = request.profile
-        if profile and profile.context_tokens and prompt_tokens + profile.reply_tokens > profile.context_tokens:
+        room = room or (profile.reply_tokens if profile else 0)
+        if profile and profile.context_tokens and prompt_tokens + room > profile.context_tokens:
             self.block(
                 "context_overflow",
-                f"{size}. With {profile.reply_tokens:,} for the reply, that is more than the model's "
-                f"{profile.context_tokens:,}.",
+                f"{size}. With {room:,} for the reply, that is more than the model's {profile.context_tokens:,}.",
                 "Send less at once, lower the profile's max_tokens, or raise its context_tokens.",
             )
 
