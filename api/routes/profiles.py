@@ -21,6 +21,7 @@ class ProfileView(ProfileFields):
     has_api_key: bool
     has_account_password: bool
     has_basic_auth_password: bool
+    extra_header_names: list[str]
     rejected_fields: list[str]
     """Request fields that the server refused, and that are now left out."""
 
@@ -39,6 +40,7 @@ def _view(tx: Tx, name: str) -> ProfileView:
         has_api_key=bool(profile.api_key),
         has_account_password=bool(profile.account_password),
         has_basic_auth_password=bool(profile.basic_auth_password),
+        extra_header_names=sorted(profile.headers),
         rejected_fields=sorted(profiles.rejected_fields(tx, name)),
     )
 

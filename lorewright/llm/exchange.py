@@ -20,4 +20,17 @@ class Reply:
     text: str
     finish: Finish = "complete"
     prompt_tokens: int | None = None
+    """Cached ones included, even where the provider counts them apart."""
     completion_tokens: int | None = None
+    """Reasoning included, because it is paid for."""
+    cached_tokens: int | None = None
+    counts_whole_prompt: bool = True
+    """False if the server may have left out of `prompt_tokens`, without saying so, what it had cached."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """One that a server offers."""
+
+    id: str
+    context_tokens: int | None = None

@@ -10,7 +10,13 @@ class Next(Enum):
     BACK_OFF = auto()
     """Try again later. It costs an attempt."""
     SNOOZE = auto()
-    """Rest the whole connection. It costs no attempt."""
+    """A rate limit or a busy server: rest the whole connection. It costs no attempt."""
+    SIT_OUT = auto()
+    """An outage: no call on this connection can work until its server is back."""
+    TOP_UP = auto()
+    """The credit or the quota is used up: no call on this connection can work until the user acts."""
+    SHORTEN = auto()
+    """The prompt does not fit the context: only a shorter one can work."""
     ASK_AGAIN = auto()
     """The reply was paid for but is of no use: ask again at once, a few times."""
 
@@ -18,12 +24,13 @@ class Next(Enum):
 _CORRECT_IT = "Retry, try another model, or read the reply and correct it yourself."
 
 FAILURES: dict[str, tuple[Next, str]] = {
-    "model_unreachable": (Next.BACK_OFF, "Start the model's server or correct the profile's base_url, then retry."),
+    "model_unreachable": (Next.SIT_OUT, "Start the model's server or correct the profile's base_url, then retry."),
     "connection_lost": (Next.BACK_OFF, "Check that the model's server is still running, then retry."),
     "model_timeout": (Next.BACK_OFF, "Raise the profile's timeout_seconds, or lower its max_concurrency."),
     "provider_error": (Next.BACK_OFF, "The provider is having trouble. Retry in a while."),
     "bad_response": (Next.BACK_OFF, "Check that base_url is the API's address; for most servers it ends in /v1."),
     "rate_limited": (Next.SNOOZE, "Lower the profile's max_concurrency, or retry later."),
+    "model_busy": (Next.SNOOZE, "Lower the profile's max_concurrency, or retry later."),
     "auth_failed": (Next.GIVE_UP, "Set a valid api_key on the profile, then retry."),
     "sillytavern_login": (Next.GIVE_UP, "Correct the profile's account and account_password, then retry."),
     "sillytavern_basic_auth": (Next.GIVE_UP, "Correct the profile's basic_auth_user and basic_auth_password."),
@@ -37,6 +44,11 @@ FAILURES: dict[str, tuple[Next, str]] = {
     "model_not_found": (Next.GIVE_UP, "Check the profile's model, and its base_url, which usually ends in /v1."),
     "redirected": (Next.GIVE_UP, "Redirects are not followed, to protect the key. Put the final address in base_url."),
     "context_overflow": (Next.GIVE_UP, "Use a shorter range or interval, or give the model a larger context."),
+    "prompt_truncated": (
+        Next.GIVE_UP,
+        "Give the model a larger context, or use a shorter range. If the server only counts wrongly, turn off the "
+        "profile's check_prompt_size.",
+    ),
     "content_blocked": (Next.GIVE_UP, "The provider's filter stopped this scene. Use another model for it."),
     "request_rejected": (Next.GIVE_UP, "Check the profile's model and options against the provider's words."),
     "reply_too_large": (Next.GIVE_UP, "Lower the profile's max_tokens."),
@@ -49,7 +61,17 @@ FAILURES: dict[str, tuple[Next, str]] = {
 
 
 class ModelFailure(LorewrightError):
-    def __init__(self, code: str, message: str, *, hint: str = "", retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        hint: str = "",
+        retry_after: float | None = None,
+        context_tokens: int | None = None,
+    ) -> None:
+        """`context_tokens` is the size of the model's context, where an overflow reveals it."""
         self.next, usual_hint = FAILURES[code]
         self.retry_after = retry_after
+        self.context_tokens = context_tokens
         super().__init__(code, message, hint or usual_hint)

@@ -1,11 +1,12 @@
 """A profile: which model to call, how hard to push it, and how its memories should look."""
 
+import re
 from typing import Annotated, Literal, Self
 
 import httpx
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
-from lorewright import limits
+from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject, digest
 from lorewright.story.entries import EntrySettings
 from lorewright.story.settings import GroupPrompts, Language, Template
@@ -14,7 +15,19 @@ from lorewright.story.text import Name
 _USUAL_REPLY_TOKENS = 4000
 _SILLYTAVERN_ONLY = ("connection_profile", "preset", "account", "basic_auth_user")
 
-SECRETS = {"api_key": None, "account_password": "account", "basic_auth_password": "basic_auth_user"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,200}", re.ASCII)
+_OWN_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection"}
+_OWN_BODY_FIELDS = {"messages", "contents", "prompt", "model", "stream", "genkey"}
+_LARGEST_EXTRA_BODY = 20_000
+
+ProviderName = Literal["openai", "openrouter", "anthropic", "gemini", "ollama", "koboldcpp", "sillytavern"]
+
+SECRETS = {
+    "api_key": None,
+    "extra_headers": None,
+    "account_password": "account",
+    "basic_auth_password": "basic_auth_user",
+}
 """The write-only fields, each with the field that says whose it is."""
 
 
@@ -37,14 +50,41 @@ def _checked_key(key: SecretStr) -> SecretStr:
     return SecretStr(value)
 
 
+def _checked_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    """No name is repeated in an error: a key may have been pasted in its place."""
+    if not all(map(_HEADER_NAME.fullmatch, headers)):
+        raise ValueError("a header's name must be one word, such as X-Api-Key")
+    if own := _OWN_HEADERS & {name.lower() for name in headers}:
+        raise ValueError(f"{min(own)} is set by Lorewright")
+    return {name.lower(): _checked_key(value) for name, value in headers.items()}
+
+
+def _checked_body(body: JsonObject) -> JsonObject:
+    if own := _OWN_BODY_FIELDS & body.keys():
+        raise ValueError(f"{min(own)} is set by Lorewright")
+    if len(jsontext.encode(body)) > _LARGEST_EXTRA_BODY:
+        raise ValueError(f"is larger than {_LARGEST_EXTRA_BODY} bytes")
+    return body
+
+
+Headers = Annotated[dict[str, SecretStr], Field(max_length=30), AfterValidator(_checked_headers)]
+Price = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
 ApiKey = Annotated[SecretStr, AfterValidator(_checked_key)]
 Password = Annotated[SecretStr, Field(max_length=1000)]
+
+
+class Prices(BaseModel, extra="forbid"):
+    """For a million tokens, in whatever currency the user pays."""
+
+    input: Price = 0
+    cached_input: Price | None = Field(None, description="Null: the same as input.")
+    output: Price = 0
 
 
 class ProfileFields(BaseModel, extra="forbid"):
     """Everything about a profile that may be shown."""
 
-    provider: Literal["openai", "sillytavern"] = "openai"
+    provider: ProviderName = "openai"
     base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
     model: str = Field(
         "",
@@ -60,6 +100,14 @@ class ProfileFields(BaseModel, extra="forbid"):
     timeout_seconds: float = Field(600, gt=0, le=86_400, description="For a whole call, however the reply trickles.")
     rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800, description="How long a job sits out rate limits.")
     structured_output: bool = True
+    check_prompt_size: bool = Field(True, description="Fail a call whose server reports a far smaller prompt.")
+    extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field({}, description="Added to each request.")
+
+    requests_per_minute: int | None = Field(None, ge=1, le=1_000_000, description="On this connection.")
+    tokens_per_minute: int | None = Field(None, ge=1, le=1_000_000_000, description="On this connection.")
+    waits_for_replies: bool = Field(False, description="Start no background call while a chat reply is being written.")
+    fallback: Name | None = Field(None, description="The profile to use when this one's provider fails.")
+    prices: Prices | None = None
 
     connection_profile: Name | None = Field(None, description="SillyTavern's, by id or name. Null: its current one.")
     preset: Name | None = Field(None, description="The SillyTavern Chat Completion preset to sample with.")
@@ -84,17 +132,26 @@ class ProfileFields(BaseModel, extra="forbid"):
 
 class Profile(ProfileFields):
     api_key: ApiKey | None = Field(None, exclude=True, description="Never shown again. An empty one removes it.")
+    extra_headers: Headers | None = Field(None, exclude=True, description="Write-only, like api_key.")
     account_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
     basic_auth_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
 
     @property
-    def secrets(self) -> dict[str, str]:
+    def secrets(self) -> JsonObject:
         """Those of `SECRETS` that are set."""
-        return {field: secret.get_secret_value() for field in SECRETS if (secret := getattr(self, field))}
+        return {
+            field: secret.get_secret_value() if isinstance(secret, SecretStr) else self.headers
+            for field in SECRETS
+            if (secret := getattr(self, field))
+        }
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in (self.extra_headers or {}).items()}
 
     @property
     def key(self) -> str:
-        return self.secrets.get("api_key", "")
+        return self.api_key.get_secret_value() if self.api_key else ""
 
     @property
     def connection(self) -> str:

@@ -1,10 +1,54 @@
 """Token estimates for when the model's own tokenizer is out of reach."""
 
 import math
+import re
+
+from lorewright.llm.exchange import Reply
+from lorewright.llm.failures import ModelFailure
+
+_CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_RUN = re.compile(r"(\W)\1+")
+_SHORTEST_SAMPLE = 200
+_BELIEVABLE_SCALES = (0.25, 3.0)
+_WEIGHT_OF_A_SAMPLE = 0.3
+_LEAST_LOSS = 100
 
 
-def estimate_tokens(text: str) -> int:
-    """About four ASCII characters make a token; an accented or Cyrillic letter is half of one, a CJK sign a whole."""
+def estimate_tokens(text: str, scale: float = 1.0) -> int:
+    """About four ASCII characters make a token; an accented or Cyrillic letter is half of one, a CJK sign a whole.
+
+    `scale` is what `calibrated` has learnt about one model's tokenizer.
+    """
     extra_bytes = len(text.encode("utf-8", "replace")) - len(text)
     ascii_characters = len(text.encode("ascii", "ignore"))
-    return math.ceil(ascii_characters / 3.8 + extra_bytes / 2)
+    return math.ceil((ascii_characters / 3.8 + extra_bytes / 2) * scale)
+
+
+def calibrated(scale: float | None, prompt: str, reply: Reply) -> float | None:
+    """The scale after one more reply. A short prompt is mostly chat template, and a wild count teaches nothing."""
+    estimate = estimate_tokens(prompt)
+    if not (reply.prompt_tokens and reply.counts_whole_prompt) or estimate < _SHORTEST_SAMPLE:
+        return scale
+    seen = reply.prompt_tokens / estimate
+    if looks_truncated(prompt, reply) or not _BELIEVABLE_SCALES[0] <= seen <= _BELIEVABLE_SCALES[1]:
+        return scale
+    return seen if scale is None else scale + (seen - scale) * _WEIGHT_OF_A_SAMPLE
+
+
+def fewest_tokens(text: str) -> int:
+    """Less than the thriftiest tokenizer needs. Tokenizers differ little on English, but threefold on Thai or Hindi."""
+    text = _RUN.sub(r"\1", text)  # a ruler or an indent can be one token
+    signs = len(_CJK.findall(text))
+    return int(signs * 0.4 + (len(text) - signs) / 7)
+
+
+def looks_truncated(prompt: str, reply: Reply) -> bool:
+    """Whether the server counted so few tokens that it cannot have read all of `prompt`."""
+    counted = reply.prompt_tokens if reply.counts_whole_prompt else None
+    return bool(counted and counted + _LEAST_LOSS < fewest_tokens(prompt))
+
+
+def require_whole(prompt: str, reply: Reply) -> None:
+    if looks_truncated(prompt, reply):
+        sizes = f"{reply.prompt_tokens} tokens of a prompt of about {estimate_tokens(prompt)}"
+        raise ModelFailure("prompt_truncated", f"The server read only {sizes}, so its reply was not used.")

@@ -7,10 +7,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from lorewright.llm.tokens import estimate_tokens
 from tests.support.waiting import wait_until
+
+_USUAL_USAGE = {"prompt_tokens": 1000, "completion_tokens": 20}
 
 
 @dataclass
@@ -46,9 +49,9 @@ class Answer:
     drop: bool = False
 
 
-def says(text, finish="stop", **how):
+def says(text, finish="stop", usage=None, **how):
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
-    return Answer({"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 20}}, **how)
+    return Answer({"choices": [choice], "usage": usage or _USUAL_USAGE}, **how)
 
 
 def fails(status, message="It went wrong.", headers=None, after=0, **details):
@@ -61,6 +64,14 @@ def remembers(call, **how):
     return says(
         json.dumps({"title": f"Lines {name}", "content": f"What happened in {name}.", "keywords": ["ferry"]}), **how
     )
+
+
+def _counted(answer, call):
+    """Unless a test states the usage, a long prompt is counted as a server would that read all of it."""
+    if not isinstance(answer.body, dict) or answer.body.get("usage") is not _USUAL_USAGE:
+        return answer
+    usage = _USUAL_USAGE | {"prompt_tokens": max(_USUAL_USAGE["prompt_tokens"], estimate_tokens(call.prompt))}
+    return replace(answer, body=answer.body | {"usage": usage})
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -111,6 +122,7 @@ class _Handler(BaseHTTPRequestHandler):
         call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         with server.lock:
             answer = server.script(call) or remembers(call)
+            answer = _counted(answer, call)
             server.calls.append(call)
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)

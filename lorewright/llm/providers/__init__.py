@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import Protocol
 
-from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.exchange import Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import openai, sillytavern
@@ -13,6 +13,12 @@ from lorewright.llm.transport import Transport
 class Provider(Protocol):
     async def ask(self, transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
         """`rejected` names the request fields that this model is known to refuse; add any that it refuses now."""
+
+    async def models(self, transport: Transport, profile: Profile) -> list[Model]:
+        """What the server offers. It costs nothing."""
+
+    async def context_size(self, transport: Transport, profile: Profile) -> int | None:
+        """How many tokens a prompt and its reply may have together, if the server tells. It costs nothing."""
 
     async def reach(self, transport: Transport, profile: Profile) -> None:
         """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""

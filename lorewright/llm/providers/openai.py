@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from lorewright.jsontext import JsonObject, as_index, object_at
-from lorewright.llm.exchange import Finish, Question, Reply
+from lorewright.llm.exchange import Finish, Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.http_errors import failure_of
@@ -60,6 +60,19 @@ async def negotiate(
             raise failure
 
 
+async def models(transport: Transport, profile: Profile) -> list[Model]:
+    response = await transport.send("GET", f"{profile.base_url}/models", _headers(profile))
+    listed = object_at(response.json).get("data")
+    return [
+        Model(well_formed(model.get("id")), as_index(object_at(model, "meta").get("n_ctx")))
+        for model in map(object_at, listed if isinstance(listed, list) else [])
+    ]
+
+
+async def context_size(transport: Transport, profile: Profile) -> int | None:
+    return next((model.context_tokens for model in await models(transport, profile) if model.id == profile.model), None)
+
+
 async def reach(transport: Transport, profile: Profile) -> None:
     await transport.send("GET", f"{profile.base_url}/models", _headers(profile))
 
@@ -99,6 +112,7 @@ def reply_in(response: Response, key: str) -> Reply:
         finish="refused" if refusal else FINISHES.get(finish_reason, "complete"),
         prompt_tokens=as_index(usage.get("prompt_tokens")),
         completion_tokens=as_index(usage.get("completion_tokens")),
+        cached_tokens=as_index(object_at(usage, "prompt_tokens_details").get("cached_tokens")),
     )
 
 

@@ -9,7 +9,7 @@ import { optionsAt } from "./kit/options.js";
 
 const TAVERN_ONLY = ["connection_profile", "preset", "account", "basic_auth_user"];
 const SECRETS = { openai: ["api_key"], sillytavern: ["account_password", "basic_auth_password"] };
-const NOT_SENT = /^(name|default|rejected_fields|forget|has_.*)$/;
+const NOT_SENT = /^(name|default|rejected_fields|extra_header_names|forget|has_.*)$/;
 
 export const NEW_PROFILE = {
   provider: "openai",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.exchange import Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import openai, streams
@@ -38,6 +38,17 @@ async def ask(transport: Transport, profile: Profile, question: Question, reject
     wanted = route.sampling | openai.request_body(profile, question) | {"model": route.model}
     with _refusals_of(route.model, rejected) as refused, _own_hints():
         return streams.reply_in(await openai.negotiate(send, wanted, refused, route.secret), route.secret)
+
+
+async def models(transport: Transport, profile: Profile) -> list[Model]:
+    """The one that its connection names: the choice is made in SillyTavern."""
+    route = route_for(profile, await Session.shared(transport, profile).settings(transport))
+    return [Model(route.model)] if route.model else []
+
+
+async def context_size(transport: Transport, profile: Profile) -> int | None:
+    """SillyTavern's own setting is how much the user wants to send in a chat, not what the model can take."""
+    return None
 
 
 async def reach(transport: Transport, profile: Profile) -> None:
