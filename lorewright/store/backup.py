@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 from lorewright.errors import Invalid
 from lorewright.store import schema
 from lorewright.store.database import Database
-from lorewright.store.tables import Base, Book, Chat, Entry, Job, Stage, StoredProfile, Token, Workspace
+from lorewright.store.living import clock
+from lorewright.store.tables import Base, Book, Chat, Entry, FactClock, Job, Stage, StoredProfile, Token, Workspace
 
 _ROWS_AT_ONCE = 2000
 
@@ -83,6 +84,7 @@ def _restore(source: Session, target: Session) -> None:
     leap = 1 + max(max(row) for row in counters)
     for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
         target.execute(update(counter.class_).values({counter: counter + leap}))
+    target.execute(update(FactClock).values(era=clock.new_era()))
     in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
     target.execute(update(Job).where(in_flight).values(lease=None, due_at=time.time()))
 

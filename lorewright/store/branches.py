@@ -1,6 +1,7 @@
 """A branch inherits what its own messages support, and nothing of its parent's future."""
 
 import re
+import secrets
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import books, casts, chats, coverage, entries, sources
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
+from lorewright.store.living import following
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Action, Book, Chat, Entry, Revision, StoredMessage
 from lorewright.story import entries as fields
@@ -35,12 +37,14 @@ def branch(
         raise Invalid("range_outside_chat", f"There is no message {at}: the last is {parent.message_count - 1}.")
     chat = _like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
     chat.parent_id, chat.continues_id = parent.id, parent.continues_id
+    chat.family = parent.family = parent.family or secrets.token_hex(8)
     chat.message_count = chat.fork = at + 1
-    chat.next_message_id = parent.next_message_id
+    chat.next_message_id, chat.read_only_from = parent.next_message_id, parent.read_only_from
     _copy_messages(tx, parent, chat, at)
 
     heir = _Heir(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
     heir.take_books(named or {}, main_too=inherit)
+    following.inherit(tx, parent, chat, heir.message_ids)
     reaches_the_fork = parent.boundary is not None and parent.boundary > at
     chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary
     return chat
@@ -162,7 +166,7 @@ class _Heir:
                 return False
             if not origin.sources and fields.span_named_by(revision.data or {}):
                 return False  # its range was never in the chat
-        elif origin.chat and self._is_relative(origin.chat):
+        elif origin.chat and origin.chat.family == self.parent.family:
             return False  # written in another timeline that shares this book
         parts = (self.tx.session.get(Entry, part_id) for part_id in origin.sources.entries)
         return all(self._history(part) for part in parts if part)
@@ -172,12 +176,6 @@ class _Heir:
         if revision.chat_id not in (None, self.parent.id) and sources.of(self.tx, entry, self.parent).messages:
             return Origin(self.parent, made_from)  # the parent inherited it through a shared book
         return Origin(self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None, made_from)
-
-    def _is_relative(self, other: Chat) -> bool:
-        return self._root(other) == self._root(self.parent)
-
-    def _root(self, chat: Chat) -> int:
-        return self._root(self.tx.session.get_one(Chat, chat.parent_id)) if chat.parent_id else chat.id
 
     def _copy(self, entry: Entry) -> Entry | None:
         """Replays the entry's history into the new book, so that the branch can itself be branched further back."""

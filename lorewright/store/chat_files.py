@@ -8,6 +8,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import books, branches, casting, casts, chats, coverage, hiding, sync, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
+from lorewright.store.living import clock
 from lorewright.store.tables import Action, Chat, Entry, Job, Revision
 from lorewright.story.alignment import fork_of
 from lorewright.story.entries import naming_chat
@@ -96,7 +97,7 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
 
 
 def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
-    """Messages and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
+    """Messages, facts and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
         if with_memories:
             _erase(tx, entry)
@@ -106,6 +107,7 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
     tx.session.flush()
     tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
     tx.session.execute(delete(Chat).filter_by(id=chat.id))
+    clock.tick(tx, erasing=True)
     tx.jobs_changed = tx.slots_changed = True
 
 

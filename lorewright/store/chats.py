@@ -22,7 +22,9 @@ WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.b
 )
 """`within`, for statements that are built once. `bounds` gives its values."""
 
-_MESSAGES = select(StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us)
+_MESSAGES = select(
+    StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
+)
 _MESSAGES_WITHIN = _MESSAGES.where(WITHIN)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
@@ -123,6 +125,12 @@ def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
     """Deleted messages are left out."""
     rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
     return {id_: hash_ for id_, hash_, position in rows if position is not None}
+
+
+def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
+    """Deleted messages are left out."""
+    rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
+    return {id_: position for id_, _, position in rows if position is not None}
 
 
 def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:

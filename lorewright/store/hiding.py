@@ -30,7 +30,8 @@ def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
     rule, stale = _rule(tx, chat), coverage.stale_in_chat(tx, chat)
     turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
     last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
-    return {
+    discarded = select(StoredMessage.position).where(chats.within(chat, span), StoredMessage.discarded)
+    return {position for position in tx.all(discarded) if position is not None} | {
         position
         for entry, positions in coverage.covered(tx, chat, span).items()
         if not entry.excerpt and entry.id not in stale and not _switched_off_by_the_user(entry.data)

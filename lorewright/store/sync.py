@@ -13,6 +13,7 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.store import chats, hiding, sources
 from lorewright.store.database import Tx
 from lorewright.store.ledger import lanes
+from lorewright.store.living import following
 from lorewright.store.tables import Chat, Entry, Job, MessageSource, StoredMessage
 from lorewright.story.alignment import Shift, align
 from lorewright.story.messages import Line
@@ -33,6 +34,7 @@ class Known:
     version: str
     hidden: bool
     hidden_by_us: bool
+    discarded: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,7 @@ def apply(tx: Tx, chat: Chat, start: int, old: Sequence[Known], slots: Sequence[
         chat.message_count = start + len(slots)
         chat.revision = tx.next_revision()
         sync.move_ranges(old)
+        following.after_sync(tx, chat, sync.rewritten(old))
 
 
 def _refuse_to_lose_most(chat: Chat, old: Sequence[Known], slots: Sequence[Slot]) -> None:
@@ -120,7 +123,7 @@ class _Sync:
             if grave:
                 twins.remove(grave)
                 self.revived[position] = grave
-                self.updates[grave.id] = _columns(slot.line, position)
+                self.updates[grave.id] = _columns(slot.line, position, grave.discarded)
                 since_last_survivor.add(grave.id)
             else:
                 self.inserts.append({"chat_id": self.chat.id, "id": next(new_ids), **_columns(slot.line, position)})
@@ -173,10 +176,16 @@ class _Sync:
         for entry in sorted(affected, key=lambda entry: entry.id):
             sources.follow(tx, entry, if_gone=shift.span(entry.span) if entry.span is not None else None)
 
+    def rewritten(self, old: Sequence[Known]) -> set[int]:
+        """The ids of the messages that were reworded, deleted or brought back."""
+        reworded = {k.id for k in old if self.updates.get(k.id, {}).get("hash", k.hash) != k.hash}
+        deleted = {known.id for known in old if known.position not in self.moves}
+        return reworded | deleted | {grave.id for grave in self.revived.values()}
+
     def _keep(self, known: Known, line: Line | None, position: int) -> None:
         changes: JsonObject = {}
         if line and digest(line.data) != known.version:
-            changes = _columns(line, position)
+            changes = _columns(line, position, known.discarded)
         elif position != known.position:
             changes = {"position": position}
         if changes:
@@ -204,14 +213,14 @@ class _Sync:
         return self.tx.first(select(StoredMessage.id).filter_by(chat_id=self.chat.id, position=self.start - 1))
 
 
-def _columns(line: Line, position: int) -> JsonObject:
+def _columns(line: Line, position: int, discarded: bool = False) -> JsonObject:
     return {
         "position": position,
         "hash": line.hash,
         "author": line.author,
         "sent": line.sent,
         "version": digest(line.data),
-        "is_story": line.is_story,
+        "is_story": line.is_story and not discarded,
         "hidden": line.hidden,
         "data": line.data,
     }

@@ -7,6 +7,7 @@ from lorewright.store import chats, coverage, entries
 from lorewright.store.database import Tx
 from lorewright.store.entries import HOUSEKEEPING, Editor
 from lorewright.store.ledger import jobs
+from lorewright.store.living import following
 from lorewright.store.tables import Entry, Job, Revision
 from lorewright.story.entries import title_of, wording_of
 
@@ -24,7 +25,8 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
     ]
     first_writes = {revision.entry_id: revision for revision in sorted(written, key=lambda r: -r.number)}
     moved_boundary = [member for member in family if member.boundary_before is not None]
-    if not first_writes and not moved_boundary:
+    facts = following.undo(tx, job.chat, job_ids)
+    if not (first_writes or moved_boundary or facts):
         raise Conflict("nothing_to_undo", "The job has saved nothing, or it is already undone.")
 
     undone = [_revert(tx, first, job_ids, force) for first in first_writes.values()]

@@ -69,6 +69,11 @@ class Message(Line):
     id: int
     position: int
     hidden_by_us: bool = False
+    discarded: bool = False
+
+    @property
+    def is_story(self) -> bool:
+        return super().is_story and not self.discarded
 
     @property
     def readable(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import merge_patch
 from lorewright.story.entries import EntrySettings
+from lorewright.story.living.settings import Living
 from lorewright.story.text import Name
 from lorewright.story.titles import DEFAULT_FORMAT
 
@@ -148,6 +149,7 @@ class Settings(BaseModel, extra="forbid"):
     compaction_prompt: Name = "default"
     context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
+    living: Living = Living()
 
     @model_validator(mode="after")
     def _manual_mode_creates_no_book(self) -> Self:

@@ -61,6 +61,17 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "fact_clocks",
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("ticks", INTEGER, nullable=False),
+        sa.Column("era", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_fact_clocks_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", name="pk_fact_clocks"),
+    )
+
+    op.create_table(
         "profiles",
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
@@ -97,6 +108,7 @@ def upgrade() -> None:
         sa.Column("book_id", INTEGER),
         sa.Column("parent_id", INTEGER),
         sa.Column("fork", INTEGER),
+        sa.Column("family", sa.Text),
         sa.Column("continues_id", INTEGER),
         sa.Column("boundary", INTEGER),
         sa.Column("message_count", INTEGER, nullable=False),
@@ -104,6 +116,8 @@ def upgrade() -> None:
         sa.Column("revision", INTEGER, nullable=False),
         sa.Column("user_name", sa.Text),
         sa.Column("character_name", sa.Text),
+        sa.Column("remembered_at", INTEGER, nullable=False),
+        sa.Column("read_only_from", INTEGER),
         sa.ForeignKeyConstraint(["book_id"], ["books.id"], name="fk_chats_book_id", ondelete="SET NULL"),
         sa.ForeignKeyConstraint(["continues_id"], ["chats.id"], name="fk_chats_continues_id", ondelete="SET NULL"),
         sa.ForeignKeyConstraint(["parent_id"], ["chats.id"], name="fk_chats_parent_id", ondelete="SET NULL"),
@@ -142,6 +156,35 @@ def upgrade() -> None:
     op.create_index("ix_entries_book_id_tier_number", "entries", ["book_id", "tier", "number"])
     op.create_index("ix_entries_book_id_uid", "entries", ["book_id", "uid"], unique=True)
     op.create_index("ix_entries_chat_id_range_end", "entries", ["chat_id", "range_end"])
+
+    op.create_table(
+        "fact_revisions",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("fact", sa.Text, nullable=False),
+        sa.Column("tier", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("chat_id", INTEGER),
+        sa.Column("job_id", sa.Text),
+        sa.Column("verb", sa.Text, nullable=False),
+        sa.Column("support", sa.Text, nullable=False),
+        sa.Column("rank", INTEGER, nullable=False),
+        sa.Column("moment", INTEGER, nullable=False),
+        sa.Column("earliest", INTEGER),
+        sa.Column("changed", INTEGER, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("read", sa.Text, nullable=False),
+        sa.Column("patch", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], name="fk_fact_revisions_chat_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_fact_revisions_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_fact_revisions"),
+    )
+    op.create_index("ix_fact_revisions_chat_id_moment", "fact_revisions", ["chat_id", "moment"])
+    op.create_index("ix_fact_revisions_job_id", "fact_revisions", ["job_id"])
+    op.create_index("ix_fact_revisions_workspace_id_changed", "fact_revisions", ["workspace_id", "changed"])
+    op.create_index("ix_fact_revisions_workspace_id_owner", "fact_revisions", ["workspace_id", "owner"])
 
     op.create_table(
         "jobs",
@@ -222,6 +265,7 @@ def upgrade() -> None:
         sa.Column("is_story", sa.Boolean, nullable=False),
         sa.Column("hidden", sa.Boolean, nullable=False),
         sa.Column("hidden_by_us", sa.Boolean, nullable=False),
+        sa.Column("discarded", sa.Boolean, nullable=False),
         sa.Column("deleted_after", INTEGER),
         sa.Column("deleted_below_boundary", sa.Boolean, nullable=False),
         sa.Column("data", sa.Text),

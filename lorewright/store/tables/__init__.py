@@ -3,6 +3,7 @@
 from lorewright.store.tables.base import Base, Json, Ranged
 from lorewright.store.tables.connections import Connection
 from lorewright.store.tables.jobs import Call, Event, Job, Stage, State
+from lorewright.store.tables.living import FactClock, FactRevision
 from lorewright.store.tables.story import Action, Book, Chat, Entry, EntrySource, MessageSource, Revision, StoredMessage
 from lorewright.store.tables.workspaces import Document, StoredProfile, Token, Workspace
 
@@ -17,6 +18,8 @@ __all__ = [
     "Entry",
     "EntrySource",
     "Event",
+    "FactClock",
+    "FactRevision",
     "Job",
     "Json",
     "MessageSource",

@@ -37,6 +37,8 @@ class Chat(Base):
     parent_id: Mapped[int | None] = refers_to("chats.id")
     fork: Mapped[int | None]
     """How many messages it began with, if it is a branch."""
+    family: Mapped[str | None]
+    """Shared by a chat and all its branches, whichever of them are deleted later."""
     continues_id: Mapped[int | None] = refers_to("chats.id")
     boundary: Mapped[int | None]
     message_count: Mapped[int] = mapped_column(default=0)
@@ -44,6 +46,10 @@ class Chat(Base):
     revision: Mapped[int] = mapped_column(default=0)
     user_name: Mapped[str | None]
     character_name: Mapped[str | None]
+    remembered_at: Mapped[int] = mapped_column(default=0)
+    """When it last added to a character's store, by the fact clock."""
+    read_only_from: Mapped[int | None]
+    """The id of the first message of the open read-only window."""
 
     book: Mapped[Book | None] = relationship(lazy="joined")
 
@@ -66,6 +72,8 @@ class StoredMessage(Base):
     hidden: Mapped[bool]
     hidden_by_us: Mapped[bool] = mapped_column(default=False)
     """Ours to hide: it is kept hidden exactly while a fresh, model-written memory covers it."""
+    discarded: Mapped[bool] = mapped_column(default=False)
+    """It was played in a read-only window that the user threw away, so it is no longer story."""
     deleted_after: Mapped[int | None]
     deleted_below_boundary: Mapped[bool] = mapped_column(default=False)
     data: Mapped[JsonObject | None]

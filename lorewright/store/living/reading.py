@@ -1,0 +1,123 @@
+"""What a chat remembers: its own revisions, and those that its characters bring from other chats."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, or_, select
+
+from lorewright.errors import NotFound
+from lorewright.store import casts, chats
+from lorewright.store.database import Tx
+from lorewright.store.living import clock
+from lorewright.store.tables import Chat, FactRevision
+from lorewright.story.living.facts import Fact, Revision, Support, Verb
+from lorewright.story.living.recollection import Recollection
+from lorewright.story.living.stores import Store, Stores
+from lorewright.story.living.tiers import Tier
+from lorewright.story.ranges import Span
+from lorewright.story.settings import Settings
+
+_CHATS_KEPT = 32
+_ENOUGH_TO_TELL_A_GROUP = 12
+_COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """Which revisions a chat sees. While this stays the same, its recollection only needs topping up."""
+
+    era: str
+    chat_id: int
+    owners: frozenset[str]
+    other_timelines: frozenset[int] | None
+    """The chats that it must not learn from. Nothing, if that is all of them."""
+    caps: tuple[tuple[Tier, int], ...]
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        lent: ColumnElement[bool] = FactRevision.chat_id.is_(None)
+        if self.other_timelines is not None:
+            lent = or_(lent, FactRevision.chat_id.not_in(self.other_timelines))
+        return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
+
+
+_kept: OrderedDict[tuple[int, int], tuple[_Scope, int, Recollection]] = OrderedDict()
+_keeping = threading.Lock()
+
+
+def stores_of(tx: Tx, chat: Chat, settings: Settings) -> Stores:
+    choices = settings.cast
+    if card := choices.solo_card:
+        members = [Store.of_card(card.avatar, card.name)]
+    else:
+        latest = Span(chat.message_count - _ENOUGH_TO_TELL_A_GROUP, chat.message_count - 1)
+        cast = casts.of(tx, chat, settings, () if choices.cards else chats.messages(tx, chat, latest))
+        if cast.kind == "group":
+            members = [Store.of_card(member.id, member.name) for member in cast.members]
+            name = choices.group or ", ".join(sorted(member.key for member in members))
+            return Stores(tuple(members), f"group:{name}", is_group=True)
+        members = [Store(chat.character_name, chat.character_name)] if chat.character_name else []
+    return Stores(tuple(members), members[0].key if members else "")
+
+
+def recollection(tx: Tx, chat: Chat, settings: Settings, stores: Stores | None = None) -> Recollection:
+    """Two small queries, unless facts have changed since this process last looked."""
+    if (now := clock.find(tx)) is None:
+        return Recollection(chat.id)
+    living, key = settings.living, (tx.workspace.id, chat.id)
+    owners = (stores or stores_of(tx, chat, settings)).keys
+    shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
+    scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps.by_tier.items()))
+    with _keeping:
+        kept_scope, seen, known = _kept.get(key, (None, 0, None))
+    if known is None or kept_scope != scope:
+        seen, known = 0, Recollection(chat.id, living.caps.by_tier)
+    if seen < now.ticks:
+        news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
+        seen, known = now.ticks, known.with_revisions(revisions(tx, news & scope.condition))
+    if not clock.has_ticked(tx):
+        with _keeping:
+            _kept[key] = scope, seen, known
+            _kept.move_to_end(key)
+            if len(_kept) > _CHATS_KEPT:
+                _kept.popitem(last=False)
+    return known
+
+
+def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
+    for row in tx.session.execute(select(*_COLUMNS).where(condition)):
+        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, moment, at, read, patch = row
+        sources = {int(message): hash_ for message, hash_ in read.items()}
+        yield Revision(
+            id_,
+            fact,
+            Tier(tier),
+            owner,
+            chat_id,
+            job_id,
+            Verb(verb),
+            Support(support),
+            rank,
+            moment,
+            at,
+            sources,
+            patch,
+        )
+
+
+def require(known: Recollection, fact_id: str) -> Fact:
+    fact = known.facts.get(fact_id)
+    if fact is None or fact.tier is Tier.READINGS:
+        hint = "It may have gone with the messages that it came from."
+        raise NotFound("fact_not_found", f"This chat remembers no item {fact_id!r}.", hint)
+    return fact
+
+
+def _other_timelines(tx: Tx, chat: Chat) -> frozenset[int]:
+    """A chat's own branches and ancestors; and of any other family of branches, all but the one last played."""
+    related = select(Chat.id, Chat.family).filter_by(workspace_id=tx.workspace.id).where(Chat.family.is_not(None))
+    rows = tx.session.execute(related.order_by(Chat.remembered_at, Chat.id.desc())).all()
+    last_played = {row.family: row.id for row in rows} | {chat.family: chat.id}
+    return frozenset({row.id for row in rows} - set(last_played.values()))

@@ -1,0 +1,137 @@
+"""A fact is whatever its revisions still say, once those that the story no longer supports are passed over."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.story.living.content import Content
+from lorewright.story.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, Tier
+
+Read = Mapping[int, str | None]
+"""Message ids with the hash that was read. One without a hash only marks the range."""
+Status = Literal["active", "archived", "retired", "resolved", "deleted"]
+
+
+class Verb(StrEnum):
+    TELL = "tell"
+    """Brings the fact about, or adds to it."""
+    CONFIRM = "confirm"
+    """More evidence. Its own words count only if all that came before has gone."""
+    AMEND = "amend"
+    """Changes the fact for as long as something else tells it."""
+    DELETE = "delete"
+
+
+class Support(StrEnum):
+    """How a revision's messages stand."""
+
+    WHOLE = "whole"
+    CHANGED = "changed"
+    GONE = "gone"
+    UNDONE = "undone"
+
+    @classmethod
+    def of(cls, read: Read, now: Mapping[int, str]) -> "Support":
+        if all(hash_ is None or now.get(id_) == hash_ for id_, hash_ in read.items()):
+            return cls.WHOLE
+        return cls.CHANGED if any(id_ in now for id_ in read) else cls.GONE
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    id: int
+    fact: str
+    tier: Tier
+    owner: str
+    """The store that carries it into other chats. Empty if it stays in its own."""
+    chat_id: int | None
+    job_id: str | None
+    verb: Verb
+    support: Support
+    rank: int
+    moment: int
+    created_at: float
+    read: Read
+    patch: JsonObject
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        """Story order: an old passage that is read late goes before what was learnt from later ones."""
+        return self.rank, self.moment, self.id
+
+    @property
+    def counts(self) -> bool:
+        return self.support is Support.WHOLE or (self.support is Support.CHANGED and self.tier in OUTLIVE_EDITS)
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    id: str
+    tier: Tier
+    owner: str
+    content: Content
+    text: str
+    evidence: tuple[Revision, ...]
+    """The revisions that count, in story order."""
+    stale: bool
+    """Its text may rest on messages that have changed since."""
+    status: Status = "active"
+
+    @property
+    def first(self) -> Revision:
+        return self.evidence[0]
+
+    @property
+    def last(self) -> Revision:
+        return self.evidence[-1]
+
+    @property
+    def by_user(self) -> bool:
+        return any(revision.job_id is None for revision in self.evidence)
+
+    def message_ids(self, chat_id: int) -> set[int]:
+        return {id_ for revision in self.evidence if revision.chat_id == chat_id for id_ in revision.read}
+
+
+def replay(history: Iterable[Revision]) -> Fact | None:
+    data: JsonObject = {}
+    evidence: list[Revision] = []
+    deleted = stale = passed_over = False
+    for revision in sorted(history, key=lambda revision: revision.order):
+        if not revision.counts:
+            passed_over |= revision.support is not Support.UNDONE
+            continue
+        if revision.verb is Verb.DELETE:
+            deleted = True
+        elif revision.verb is Verb.AMEND:
+            data = merge_patch(data, revision.patch) if evidence else data
+        elif not evidence or (deleted and revision.verb is Verb.TELL):
+            data, evidence, deleted = merge_patch({}, revision.patch), [], False
+        elif revision.verb is Verb.TELL:
+            data = merge_patch(data, revision.patch)
+        if evidence or revision.verb in (Verb.TELL, Verb.CONFIRM):
+            evidence.append(revision)
+        if revision.verb is Verb.TELL:
+            # A text that is written on top of the one before carries on whatever that one got wrong.
+            continues = revision.patch.get("extra", {}).get("continues", False)
+            stale = revision.support is Support.CHANGED or (continues and (stale or passed_over))
+            passed_over = False
+    if not evidence:
+        return None
+    tier, content = evidence[0].tier, _content(evidence[0].tier, data)
+    owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
+    status: Status = "deleted" if deleted else "resolved" if content.resolved else "active"
+    return Fact(evidence[0].fact, tier, owner, content, content.wording, tuple(evidence), stale, status)
+
+
+def _content(tier: Tier, data: JsonObject) -> Content:
+    """Each revision was checked as it was written, and a sum of them may pass a limit without being wrong."""
+    if tier is Tier.RELATIONSHIPS and len(felt := data.get("fields", {})) > MOST_DESCRIPTORS:
+        strongest = sorted(felt, key=lambda word: MAGNITUDES.index(felt[word]))[-MOST_DESCRIPTORS:]
+        data = data | {"fields": {word: magnitude for word, magnitude in felt.items() if word in strongest}}
+    return _BLANK.model_copy(update=data)
+
+
+_BLANK = Content()
