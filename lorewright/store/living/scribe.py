@@ -36,7 +36,9 @@ class Scribe:
     def delete(self, fact: Fact) -> None:
         self._revise(Verb.DELETE, fact, {}, None)
 
-    def write(self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read | None = None) -> None:
+    def write(
+        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read | None = None
+    ) -> None:
         read = read or {}
         self._add(verb, tier, owner, fact_id, patch, read, max(read, default=self.chat.next_message_id - 1))
 
@@ -47,7 +49,9 @@ class Scribe:
         else:
             self._add(verb, fact.tier, "", fact.id, patch, {}, fact.last.moment)
 
-    def _add(self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read, moment: int) -> None:
+    def _add(
+        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read, moment: int
+    ) -> None:
         changed, rank = clock.tick(self.tx), self._rank(moment)
         if read and owner:
             self.chat.remembered_at = changed
