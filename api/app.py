@@ -5,7 +5,7 @@ import secrets
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from api import dashboard, errors
+from api import dashboard, errors, operations
 from api.gate import Gate
 from api.routes import all_routers
 from api.wire import JsonResponse
@@ -31,6 +31,7 @@ def create_app(engine: Engine) -> FastAPI:
     async def health() -> dict[str, str]:
         return {"status": "ok", "version": __version__, "instance": app.state.instance}
 
+    operations.install(app, engine)
     dashboard.install(app)
     app.add_middleware(Gate, engine=engine)
     # Any origin is safe by default: there are no cookies, so a page that lacks the token can do nothing.

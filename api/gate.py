@@ -54,7 +54,7 @@ class Gate:
         self._owner_token = engine.config.owner_token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/v1"):
+        if scope["type"] != "http" or not scope["path"].startswith(("/v1", "/metrics")):
             return await self._app(scope, receive, send)
         try:
             workspace_id = await self._workspace(Headers(scope=scope))

@@ -79,5 +79,13 @@ class Publisher:
         except (OperationalError, RedisError, OSError) as error:
             log.warning("broker unreachable; jobs are saved and will be sent later", cause=type(error).__name__)
 
+    def reaches_broker(self) -> bool:
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+        except (OperationalError, RedisError, OSError):
+            return False
+        return True
+
     def close(self) -> None:
         self._app.close()

@@ -15,6 +15,7 @@ from lorewright.store.tables import Job, State
 from lorewright.story.entries import wording_of
 from lorewright.story.ranges import Span
 from worker import intake
+from worker.faults import Point, reach
 from worker.kind import ChangeSet, Kind, Outdated, P, Params, Request
 from worker.kinds import all_kinds
 
@@ -125,6 +126,7 @@ def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
     boundary = job.chat.boundary
     with tx.session.begin_nested():
         result = changes.apply(commit)
+    reach(Point.APPLIED)
     if job.chat.boundary != boundary:
         job.boundary_before = -1 if boundary is None else boundary
     lifecycle.enqueue(tx, commit.children)

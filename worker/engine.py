@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from lorewright.config import Config
 from lorewright.store.database import Database, Tx
-from lorewright.store.ledger import dispatch
+from lorewright.store.ledger import dispatch, tallies
 from worker.celery_app import Publisher
+from worker.faults import Point, reach
 
 
 class Engine:
@@ -33,10 +34,16 @@ class Engine:
                 dispatch.fill_slots(tx, self.resend_after)
             if tx.jobs_changed:
                 tx.workspace.jobs_version += 1
+            if tx.counted:
+                tallies.save(tx)
+            reach(Point.BEFORE_COMMIT)
+        reach(Point.AFTER_COMMIT)
         kept = [job for job in tx.outbox if job.changes is not None and save_here is not None]
         if save_here is not None:
             save_here.extend(job.id for job in kept)
         self.publisher.publish([(job.kind, job.id) for job in tx.outbox if job not in kept])
+        if len(kept) < len(tx.outbox):
+            reach(Point.PUBLISHED)
 
     def close(self) -> None:
         self.publisher.close()

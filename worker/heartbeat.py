@@ -10,7 +10,7 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from lorewright.store.database import Database
+from lorewright.store.database import Database, is_outage
 from lorewright.store.ledger import leases
 
 log = structlog.get_logger()
@@ -35,6 +35,16 @@ class Lease:
             return call.result()
         except CancelledError:
             raise Interrupted from None
+
+    def outlast_outage(self, write: Callable[[], T]) -> T:
+        """For what cannot be had again: try until the database is back, or the lease is gone."""
+        while True:
+            try:
+                return write()
+            except SQLAlchemyError as error:
+                if not is_outage(error) or self._interrupted.done():
+                    raise
+                time.sleep(_CHECK_SECONDS)
 
     def interrupt(self) -> None:
         self._interrupted.cancel()
@@ -73,17 +83,21 @@ class Heartbeat:
             self._changed.wait_for(lambda: not self._held, timeout)
 
     def _repeat(self, step: Callable[[list[Lease]], None], pause: float) -> None:
+        failing = False
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._held)
-            time.sleep(pause)
+            time.sleep(_CHECK_SECONDS if failing else pause)
             with self._changed:
                 held = list(self._held)
             try:
                 if held:
                     step(held)
+                failing = False
             except SQLAlchemyError as error:
-                log.warning("cannot reach the database to keep leases", cause=type(error).__name__)
+                if not failing:
+                    log.warning("cannot reach the database to keep leases", cause=type(error).__name__)
+                failing = True
 
     def _watch(self, held: list[Lease]) -> None:
         with self._database.reading() as session:

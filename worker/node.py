@@ -5,13 +5,14 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from celery import Celery
 from celery.worker import state
 from celery.worker.control import control_command
 from kombu.exceptions import OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 
 from lorewright.config import Config
 from lorewright.errors import Conflict
@@ -20,6 +21,7 @@ from lorewright.store.ledger import controls, jobs, timers
 from worker import celery_app
 from worker.engine import Engine
 from worker.kinds import all_kinds
+from worker.pruner import Pruner
 from worker.reconciler import Reconciler
 from worker.runner import Runner
 
@@ -32,10 +34,9 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
         name = f"worker-{os.getpid()}@{socket.gethostname()}"
     else:
         name = f"embedded-{digest(str(config.data_dir))[:6]}@{socket.gethostname()}"
-        with engine.database.writing() as session:
-            timers.expire_for(session, name)
+        _give_up_claims(engine, name)
 
-    reconciler = Reconciler(engine)
+    reconciler, pruner = Reconciler(engine), Pruner(engine)
     runner = Runner(engine, name, on_timer_set=reconciler.wake)
     app = celery_app.new_app(config.broker_url)
     app.conf.worker_send_task_events = events
@@ -50,13 +51,23 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
     gc.freeze()  # or every full collection would walk all that the imports built, in the middle of a job
     consumer.start()
     reconciler.start()
+    pruner.start()
     try:
         yield consumer
     finally:
         state.should_stop = 0  # type: ignore[assignment]  # the exit code
-        reconciler.stop()
         runner.stop()
+        reconciler.stop()
+        pruner.stop()
         consumer.join(timeout=5)
+        with suppress(SQLAlchemyError):  # then the timers run out by themselves
+            _give_up_claims(engine, name)
+
+
+def _give_up_claims(engine: Engine, name: str) -> None:
+    """Nobody need wait for the timers of jobs that this worker held, or whose messages it may have taken."""
+    with engine.database.writing() as session:
+        timers.expire_for(session, name)
 
 
 def require_local_worker(config: Config) -> None:

@@ -6,6 +6,7 @@ row. So code inside `write` can read, decide and write without a race, and no tw
 
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import URL, Connection, Engine, Select, bindparam, create_engine, event, make_url, select
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, TimeoutError
 from sqlalchemy.orm import Session
 
 from lorewright.errors import Invalid
@@ -26,6 +27,8 @@ T = TypeVar("T")
 # A frozen process must not hold its workspace's lock for ever.
 _POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
 
+_SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
 
 _WORKSPACE = select(Workspace).where(Workspace.id == bindparam("id"))
 _LOCKED_WORKSPACE = _WORKSPACE.with_for_update(key_share=True)
@@ -47,6 +50,8 @@ class Tx:
     slots_changed: bool = False
     outbox: list[Job] = field(default_factory=list)
     """Jobs to publish once this transaction has committed."""
+    counted: defaultdict[tuple[str, str, str], float] = field(default_factory=lambda: defaultdict(float))
+    """What it adds to the tallies."""
     _rows: dict[tuple[type, object], Any] = field(default_factory=dict)
 
     def first(self, query: Select[T]) -> T | None:
@@ -117,6 +122,18 @@ class Database:
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is down, busy or full, so that the very same statement will work later."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, TimeoutError)
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+    if error.connection_invalidated:
+        return True
+    state: str | None = getattr(error.orig, "sqlstate", None)  # nothing, if no server answered
+    return state.startswith(_POSTGRES_OUTAGES) if state else isinstance(error, OperationalError)
 
 
 def _checked(text: str) -> URL:

@@ -85,6 +85,19 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "tallies",
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("measure", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("label", sa.Text, nullable=False),
+        sa.Column("total", sa.Double, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_tallies_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", "measure", "kind", "label", name="pk_tallies"),
+    )
+
+    op.create_table(
         "tokens",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("workspace_id", INTEGER, nullable=False),

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session, joinedload, lazyload, load_only
 from lorewright.errors import NotFound, Problem
 from lorewright.store.chats import batches
 from lorewright.store.database import Tx
+from lorewright.store.ledger import tallies
 from lorewright.store.tables import Chat, Event, Job, Stage, State
 
 ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
@@ -38,6 +39,7 @@ def move(
         tx.session.add(
             Event(job=job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
         )
+        tallies.count_move(tx, job, state, error.code if error else None)
     if stage == Stage.SLOT or (job.stage in IN_A_SLOT and stage not in IN_A_SLOT):
         tx.slots_changed = True
     job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None

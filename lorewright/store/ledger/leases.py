@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Collection
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.errors import Problem
@@ -13,6 +13,8 @@ from lorewright.store.ledger import dispatch, jobs, lanes, lifecycle
 from lorewright.store.tables import Job, Stage, State
 
 _MOST_CRASHES = 8
+_CRASHES_OF_A_SUSPECT = 3
+_SUSPECTS_WAIT = 1.0
 
 
 class LeaseLost(Exception):
@@ -27,6 +29,9 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     if lanes.is_held_up(tx, job) or not dispatch.slots(tx, profiles.find(tx, job.pool)):
         lifecycle.requeue(tx, job)
         return None
+    if job.crashes >= _CRASHES_OF_A_SUSPECT and _runs_a_suspect(tx, worker):
+        lifecycle.requeue(tx, job, delay=_SUSPECTS_WAIT)
+        return None
     job.worker, job.started_at = worker, job.started_at or tx.now
     if job.changes is None:
         job.attempts += 1
@@ -36,6 +41,12 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
         if parent.state == State.QUEUED and parent.stage == Stage.CHILDREN:
             jobs.move(tx, parent, State.RUNNING, Stage.CHILDREN)
     return job
+
+
+def _runs_a_suspect(tx: Tx, worker: str) -> bool:
+    """Jobs that keep dying together take turns, so that one which kills its worker fails alone."""
+    running = select(Job.seq).where(Job.due_at > tx.now, Job.stage == Stage.WORKING, Job.worker == worker)
+    return tx.first(running.where(Job.crashes >= _CRASHES_OF_A_SUSPECT)) is not None
 
 
 def holder(tx: Tx, job_id: str, lease: str) -> Job:
@@ -51,7 +62,16 @@ def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
 
 def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:
     """The heartbeat takes no workspace lock, and passes over rows that a transaction is busy with."""
-    held = select(Job.seq).where(Job.id.in_(job_ids), Job.lease.in_(leases)).with_for_update(skip_locked=True)
+    _prolong(session, Job.id.in_(job_ids) & Job.lease.in_(leases), until)
+
+
+def renew_all(session: Session, until: float) -> None:
+    """After a time in which no worker could renew, a lease that ran out says nothing about its worker."""
+    _prolong(session, (Job.due_at > 0) & (Job.due_at < until) & Job.lease.is_not(None), until)
+
+
+def _prolong(session: Session, which: ColumnElement[bool], until: float) -> None:
+    held = select(Job.seq).where(which).with_for_update(skip_locked=True)
     session.execute(
         update(Job).where(Job.seq.in_(held)).values(due_at=until).execution_options(synchronize_session=False)
     )

@@ -5,6 +5,7 @@ from lorewright.store.tables.connections import Connection
 from lorewright.store.tables.jobs import Call, Event, Job, Stage, State
 from lorewright.store.tables.living import FactClock, FactRevision
 from lorewright.store.tables.story import Action, Book, Chat, Entry, EntrySource, MessageSource, Revision, StoredMessage
+from lorewright.store.tables.tallies import Tally
 from lorewright.store.tables.workspaces import Document, StoredProfile, Token, Workspace
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "State",
     "StoredMessage",
     "StoredProfile",
+    "Tally",
     "Token",
     "Workspace",
 ]
