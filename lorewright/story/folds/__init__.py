@@ -1,0 +1,1 @@
+"""Inline summaries. A fold is a summary that stands in for a run of messages, which stay where they are."""
