@@ -75,6 +75,15 @@ def merge_patch(target: Mapping[str, Any], patch: Mapping[str, Any]) -> JsonObje
     return merged
 
 
+def patch_between(old: Mapping[str, Any], new: Mapping[str, Any]) -> JsonObject:
+    """The merge patch that turns `old` into `new`."""
+    patch: JsonObject = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if value != old.get(key):
+            patch[key] = patch_between(object_at(old, key), value) if isinstance(value, Mapping) else value
+    return patch
+
+
 def object_at(value: Any, *path: str) -> JsonObject:
     """The object at `path`, or an empty one if other software left something else there."""
     for key in path:

@@ -1,5 +1,6 @@
 """Writing to living memory. Nothing is overwritten: every change is one more revision."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sqlalchemy import func, select
@@ -35,6 +36,10 @@ class Scribe:
 
     def delete(self, fact: Fact) -> None:
         self._revise(Verb.DELETE, fact, {}, None)
+
+    def note_reading(self, read: Read, tiers: Iterable[Tier], consolidated: Iterable[str] = ()) -> None:
+        extra = {"tiers": sorted(tiers), "consolidated": sorted(consolidated)}
+        self.tell(Tier.READINGS, Content(extra=extra), read)
 
     def write(
         self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read | None = None

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import JsonObject, digest
-from lorewright.story.living.tiers import MAGNITUDES, TYPES, Tier
+from lorewright.story.living.tiers import MAGNITUDES, ONE_FOR_EACH_NAME, TYPES, Tier
 
 Short = Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]
 Long = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100_000)]
@@ -95,6 +95,6 @@ def checked(tier: Tier, data: JsonObject) -> Content:
 
 def id_for(tier: Tier, owner: str, content: Content) -> str:
     """Where a tier holds one item for a name, a pair or a store, all that is said of it goes to the same id."""
-    if tier in (Tier.RELATIONSHIPS, Tier.ENTITIES, Tier.STATE, Tier.PROFILES, Tier.SUMMARY, Tier.CANON, Tier.REPAIR):
+    if tier in ONE_FOR_EACH_NAME:
         return digest(tier, owner, content.subject.casefold(), content.target.casefold())
     return secrets.token_hex(10)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.story.living.content import Content
-from lorewright.story.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, Tier
+from lorewright.story.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, SPOILERS, Tier
 
 Read = Mapping[int, str | None]
 """Message ids with the hash that was read. One without a hash only marks the range."""
@@ -91,28 +91,39 @@ class Fact:
     def by_user(self) -> bool:
         return any(revision.job_id is None for revision in self.evidence)
 
+    @property
+    def is_spoiler(self) -> bool:
+        return bool(self.content.secret_to) or (self.tier is Tier.KNOWLEDGE and self.content.type in SPOILERS)
+
     def message_ids(self, chat_id: int) -> set[int]:
         return {id_ for revision in self.evidence if revision.chat_id == chat_id for id_ in revision.read}
 
 
-def replay(history: Iterable[Revision]) -> Fact | None:
+def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None:
+    """With `as_told`, every revision counts, whatever has become of its messages."""
+    revisions = sorted(history, key=lambda revision: revision.order)
+    # Words that the user has put their own hand to are not dropped for an edit, only marked.
+    reworded = any(each.verb is Verb.AMEND and each.job_id is None and "text" in each.patch for each in revisions)
     data: JsonObject = {}
     evidence: list[Revision] = []
     deleted = stale = passed_over = False
-    for revision in sorted(history, key=lambda revision: revision.order):
-        if not revision.counts:
+    for revision in revisions:
+        if not (as_told or revision.counts or (reworded and revision.support is Support.CHANGED)):
             passed_over |= revision.support is not Support.UNDONE
+            continue
+        if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
             continue
         if revision.verb is Verb.DELETE:
             deleted = True
         elif revision.verb is Verb.AMEND:
-            data = merge_patch(data, revision.patch) if evidence else data
+            data = merge_patch(data, revision.patch)
+            if revision.job_id is None:
+                deleted = False
         elif not evidence or (deleted and revision.verb is Verb.TELL):
             data, evidence, deleted = merge_patch({}, revision.patch), [], False
         elif revision.verb is Verb.TELL:
             data = merge_patch(data, revision.patch)
-        if evidence or revision.verb in (Verb.TELL, Verb.CONFIRM):
-            evidence.append(revision)
+        evidence.append(revision)
         if revision.verb is Verb.TELL:
             # A text that is written on top of the one before carries on whatever that one got wrong.
             continues = revision.patch.get("extra", {}).get("continues", False)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
-from lorewright.errors import NotFound
+from lorewright.errors import Invalid, NotFound
 from lorewright.story.cast import without_extension
+from lorewright.story.living.content import Content
+from lorewright.story.living.facts import Fact
+from lorewright.story.living.tiers import Tier
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,29 @@ class Stores:
         by_key = [member for member in self.members if member.key in (speaker, without_extension(speaker))]
         found = by_key or [member for member in self.members if member.name.casefold() == speaker.casefold()]
         return found[0] if len(found) == 1 else None
+
+    def chosen(self, character: str | None) -> Store:
+        """The named character, who need not be named if there is only one."""
+        if character is not None:
+            return self.require(character)
+        if len(self.members) != 1:
+            raise Invalid("character_needed", "This belongs to one character.", "Say which.")
+        return self.members[0]
+
+    def owner_of(self, tier: Tier, content: Content) -> str:
+        """Where an item is filed that, unlike a long-term fact or canon, is not held once by each character."""
+        subject = self.named(content.subject)
+        if tier is Tier.KNOWLEDGE:
+            return subject.key if subject else ""
+        if tier is Tier.RELATIONSHIPS:
+            member = subject or self.named(content.target)
+            return member.key if member else self.shared
+        return self.shared if tier is Tier.ENTITIES else ""
+
+    def concerns(self, owner: str, fact: Fact) -> bool:
+        """Whether it belongs on this character's page, and not only on another member's."""
+        about = self.named(fact.content.subject) if fact.tier is Tier.PROFILES else None
+        return about.key == owner if about else fact.owner in (owner, self.shared, "")
 
     def require(self, speaker: str) -> Store:
         if store := self.named(speaker):

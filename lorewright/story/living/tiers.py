@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+LANE = "living"
+"""Held by the jobs that read messages for facts, each of which must see what the one before has found."""
+
 
 class Tier(StrEnum):
     LONG_TERM = "long_term"
@@ -31,6 +34,12 @@ EXTRACTED = (
     Tier.ENTITIES,
     Tier.STATE,
     Tier.PROFILES,
+)
+BY_HAND = (*EXTRACTED, Tier.SUMMARY, Tier.CANON)
+CARRIED = frozenset({Tier.LONG_TERM, Tier.RELATIONSHIPS, Tier.KNOWLEDGE, Tier.ENTITIES, Tier.CANON})
+"""These go into a store, and with it into other chats."""
+ONE_FOR_EACH_NAME = frozenset(
+    {Tier.RELATIONSHIPS, Tier.ENTITIES, Tier.STATE, Tier.PROFILES, Tier.SUMMARY, Tier.CANON, Tier.REPAIR}
 )
 READ_WHILE_READ_ONLY = frozenset({Tier.SESSION, Tier.SCENES, Tier.STATE})
 OUTLIVE_EDITS = frozenset({Tier.FOLDS})

@@ -1,0 +1,110 @@
+from collections import Counter
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from api.fact_models import open_desk
+from api.gate import Workspace
+from api.wire import PathName, Range, new_router
+from lorewright.store import chats, profiles
+from lorewright.store.living import forgetting, read_only
+from lorewright.store.living.editing import Desk
+from lorewright.store.tables import StoredMessage
+from lorewright.story.living.settings import Preset
+from lorewright.story.living.stores import Store
+from lorewright.story.living.tiers import BY_HAND, Tier
+from lorewright.story.text import Name
+
+router = new_router("living memory")
+
+
+class TierView(BaseModel):
+    enabled: bool
+    active: int
+    spoilers: int
+
+
+class LivingView(BaseModel):
+    enabled: bool
+    preset: Preset
+    is_group: bool
+    characters: list[Store]
+    tiers: dict[Tier, TierView]
+    unread: int = Field(description="How many story messages have not been read for any tier.")
+    read_only: Range | None = Field(description="The open window. It ends before it starts until a message arrives.")
+
+
+class Forget(BaseModel, extra="forbid"):
+    long_term_too: bool = Field(False, description="Also erase what this chat has added to its characters' stores.")
+
+
+class FreshStart(BaseModel, extra="forbid"):
+    character: Name | None = Field(None, description="In a group: only this member's store. Without it: everyone's.")
+
+
+class ReadOnly(BaseModel, extra="forbid"):
+    action: Literal["begin", "commit", "discard"]
+
+
+def _view(desk: Desk) -> LivingView:
+    tx, chat, known, living = desk.tx, desk.chat, desk.known, desk.settings.living
+    profile = profiles.find(tx, living.profile or tx.workspace.default_profile)
+    preset, window = living.preset_for(profile and profile.provider), read_only.window(tx, chat)
+    spoilers = Counter(fact.tier for fact in known.facts.values() if fact.is_spoiler and fact.status != "deleted")
+    story = tx.all(select(StoredMessage.id).where(chats.within(chat), StoredMessage.is_story))
+    return LivingView(
+        enabled=living.enabled,
+        preset=preset,
+        is_group=desk.stores.is_group,
+        characters=list(desk.stores.members),
+        tiers={
+            tier: TierView(enabled=living.is_on(tier, preset), active=len(known.active(tier)), spoilers=spoilers[tier])
+            for tier in BY_HAND
+        },
+        unread=sum(not known.read_for.get(id_) for id_ in story),
+        read_only=None if window is None else Range(start=window.start, end=window.end),
+    )
+
+
+@router.get("/chats/{chat}/living")
+def get_living_memory(workspace: Workspace, chat: PathName) -> LivingView:
+    with workspace.read() as tx:
+        return _view(open_desk(tx, chat))
+
+
+@router.post("/chats/{chat}/living/forget")
+def forget_chat(workspace: Workspace, chat: PathName, forget: Forget | None = None) -> LivingView:
+    """Erase the summary, session details, scenes, unpinned arcs and profiles. This cannot be undone."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        forgetting.forget_chat(tx, desk.chat, long_term_too=(forget or Forget()).long_term_too)
+        view = _view(desk)
+    workspace.engine.database.scrub()
+    return view
+
+
+@router.post("/chats/{chat}/living/fresh-start")
+def fresh_start(workspace: Workspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
+    """Erase the characters' stores and this chat's living memory. This cannot be undone."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        owner = desk.owner_named(start.character if start else None)
+        forgetting.fresh_start(tx, desk.chat, [owner] if owner else desk.stores.keys)
+        view = _view(desk)
+    workspace.engine.database.scrub()
+    return view
+
+
+@router.post("/chats/{chat}/living/read-only")
+def change_read_only(workspace: Workspace, chat: PathName, change: ReadOnly) -> LivingView:
+    """`commit` reads the window for every tier. `discard` hides its messages, which are never read again."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        if change.action == "begin":
+            read_only.begin(desk.chat)
+        elif change.action == "discard":
+            read_only.discard(tx, desk.chat)
+        else:
+            read_only.keep(tx, desk.chat)
+        return _view(desk)

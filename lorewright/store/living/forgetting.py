@@ -1,0 +1,57 @@
+"""Erasing living memory for good. What was erased counts as unread, so Memorize Chat can build it anew."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, delete, select
+
+from lorewright.errors import Conflict
+from lorewright.store import chats
+from lorewright.store.database import Tx
+from lorewright.store.ledger import lanes
+from lorewright.store.living import clock
+from lorewright.store.living.scribe import Scribe
+from lorewright.store.tables import Chat, FactRevision
+from lorewright.story.living.tiers import CARRIED, LANE, Tier
+from lorewright.story.ranges import Span
+
+_STORY = frozenset(Tier) - {Tier.FOLDS, Tier.READINGS}
+_GO_WITH_LONG_TERM = {Tier.RELATIONSHIPS, Tier.CANON}
+
+
+def clear(tx: Tx, chat: Chat, tier: Tier, owners: Collection[str]) -> None:
+    """One tier: what this chat holds of it, and what the stores in `owners` do."""
+    tiers = {tier} | (_GO_WITH_LONG_TERM if tier is Tier.LONG_TERM else set())
+    _erase(tx, chat, tiers & _STORY, _chat_only(chat) | FactRevision.owner.in_(owners))
+
+
+def forget_chat(tx: Tx, chat: Chat, *, long_term_too: bool) -> None:
+    """What stays in this chat, less its state cards; or else all that it has taught its characters as well."""
+    if long_term_too:
+        _erase(tx, chat, _STORY, FactRevision.chat_id == chat.id)
+    else:
+        _erase(tx, chat, _STORY - CARRIED - {Tier.STATE}, _chat_only(chat))
+
+
+def fresh_start(tx: Tx, chat: Chat, owners: Collection[str]) -> None:
+    _erase(tx, chat, _STORY, _chat_only(chat) | FactRevision.owner.in_(owners))
+    last = chats.messages(tx, chat, Span(chat.message_count - 1, chat.message_count - 1))
+    if last:  # automatic reading goes on from the newest reading, even one that was for no tier
+        Scribe(tx, chat).note_reading({last[0].id: last[0].hash}, ())
+
+
+def _chat_only(chat: Chat) -> ColumnElement[bool]:
+    return (FactRevision.chat_id == chat.id) & (FactRevision.owner == "")
+
+
+def _erase(tx: Tx, chat: Chat, tiers: Collection[Tier], which: ColumnElement[bool]) -> None:
+    if lanes.holders(tx, chat, LANE):
+        raise Conflict("job_active", "This chat is being read just now.", "Cancel that job or wait for it.")
+    doomed = (FactRevision.workspace_id == tx.workspace.id) & FactRevision.tier.in_(tiers) & which
+    taught_by = set(tx.all(select(FactRevision.chat_id).where(doomed).distinct())) - {None}
+    tx.session.execute(delete(FactRevision).where(doomed))
+    readings = select(FactRevision).filter_by(tier=Tier.READINGS).where(FactRevision.chat_id.in_({chat.id, *taught_by}))
+    for row in tx.all(readings):
+        unread = tiers if row.chat_id == chat.id else CARRIED.intersection(tiers)
+        extra = row.patch["extra"]
+        row.patch = {"extra": extra | {"tiers": [tier for tier in extra["tiers"] if tier not in unread]}}
+    clock.tick(tx, erasing=True)
