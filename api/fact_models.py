@@ -8,12 +8,14 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from api.wire import Range, moment
+from api.wire import Page, Range, moment
+from lorewright.jsontext import JsonObject
 from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.living.editing import Desk
 from lorewright.store.tables import Chat
 from lorewright.story.living.content import Content
+from lorewright.story.living.entities import Registry
 from lorewright.story.living.facts import Fact, Status
 from lorewright.story.living.tiers import Tier
 from lorewright.story.ranges import spans_of
@@ -39,6 +41,11 @@ class FactView(Content, frozen=True):
     updated_at: datetime | None
 
 
+class FactPage(Page[FactView]):
+    total: int
+    spoilers: int = Field(description="How many more would be listed with `spoilers=true`.")
+
+
 class RevisionView(BaseModel):
     id: int
     action: str
@@ -61,9 +68,16 @@ def fact_views(desk: Desk, facts: Sequence[Fact]) -> list[FactView]:
     def ranges(ids: Iterable[int]) -> list[Range]:
         return Range.list_of(spans_of(positions[id_] for id_ in ids if id_ in positions))
 
+    def content(fact: Fact) -> JsonObject:
+        return dict(fact.content) | {
+            "confidence": round(known.confidence(fact), 2),
+            "entities": registry.names_in(fact),
+        }
+
+    registry = Registry(known)
     return [
         FactView.model_construct(
-            **dict(fact.content) | {"confidence": round(known.confidence(fact), 2)},
+            **content(fact),
             id=fact.id,
             tier=fact.tier,
             character=fact.owner or None,

@@ -1,9 +1,9 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Body, Query
 from pydantic import BaseModel, Field
 
-from api.fact_models import Character, FactView, RevisionView, fact_views, open_desk
+from api.fact_models import Character, FactPage, FactView, RevisionView, fact_views, open_desk
 from api.gate import Workspace
 from api.wire import Counter, Page, Paged, PathName, moment, new_router
 from lorewright.jsontext import JsonObject
@@ -46,9 +46,12 @@ def list_facts(
     status: Annotated[list[Status] | None, Query(description="Without it: all but the deleted.")] = None,
     character: Character = None,
     entity: Annotated[Name | None, Query(description="Only those that mention it: its timeline.")] = None,
-    spoilers: Spoilers = True,
+    type: Name | None = None,
+    id: Annotated[list[Name] | None, Query()] = None,
+    q: Annotated[Name | None, Query(description="Only those that contain this text.")] = None,
+    spoilers: Spoilers = False,
     newest_first: bool = False,
-) -> Page[FactView]:
+) -> FactPage:
     """In story order."""
     with workspace.read() as tx:
         desk = open_desk(tx, chat)
@@ -62,11 +65,16 @@ def list_facts(
             fact
             for fact in facts
             if (fact.status in status if status else fact.status != "deleted")
-            and (spoilers or not fact.is_spoiler)
+            and type in (None, fact.content.type)
+            and (id is None or fact.id in id)
+            and (q is None or q.casefold() in fact.text.casefold())
             and (owner is None or desk.stores.concerns(owner, fact))
         ]
-        page = paging.of(sorted(wanted, key=lambda fact: fact.first.order, reverse=newest_first))
-        return Page(items=fact_views(desk, page.items), next=page.next)
+        shown = [fact for fact in wanted if spoilers or not fact.is_spoiler]
+        page: Page[Any] = paging.of(sorted(shown, key=lambda fact: fact.first.order, reverse=newest_first))
+        return FactPage(
+            items=fact_views(desk, page.items), next=page.next, total=len(shown), spoilers=len(wanted) - len(shown)
+        )
 
 
 @router.post("/chats/{chat}/facts", status_code=201)

@@ -50,7 +50,7 @@ class ReadOnly(BaseModel, extra="forbid"):
 def _view(desk: Desk) -> LivingView:
     tx, chat, known, living = desk.tx, desk.chat, desk.known, desk.settings.living
     profile = profiles.find(tx, living.profile or tx.workspace.default_profile)
-    preset, window = living.preset_for(profile and profile.provider), read_only.window(tx, chat)
+    preset, window = living.preset_for(profile.provider if profile else None), read_only.window(tx, chat)
     spoilers = Counter(fact.tier for fact in known.facts.values() if fact.is_spoiler and fact.status != "deleted")
     story = tx.all(select(StoredMessage.id).where(chats.within(chat), StoredMessage.is_story))
     return LivingView(
