@@ -10,6 +10,9 @@ from pydantic import BaseModel, Field, create_model
 from api.wire import moment
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
+from lorewright.store.connections import Reason
+from lorewright.store.database import Tx
+from lorewright.store.ledger import holds
 from lorewright.store.tables import Job, Stage, State
 from lorewright.story.text import Name
 from worker.kind import Kind, RangeParams
@@ -48,7 +51,17 @@ class Usage(BaseModel):
 
     calls: int
     prompt_tokens: int
+    cached_tokens: int
     completion_tokens: int
+    cost: float | None = Field(description="At the prices of the time. Null if its profiles had none.")
+
+
+class HoldView(BaseModel, from_attributes=True):
+    """Why no call is starting."""
+
+    reason: Reason
+    message: str
+    until: datetime | None
 
 
 class JobView(BaseModel):
@@ -57,8 +70,10 @@ class JobView(BaseModel):
     chat: str
     state: State
     stage: Stage | None
+    waiting: HoldView | None
     params: JsonObject
     profile: str | None
+    fallback: str | None = Field(description="The profile that took over its calls.")
     review: bool
     automatic: bool
     parent_id: str | None
@@ -75,7 +90,9 @@ class JobView(BaseModel):
     undone_at: datetime | None
 
 
-def job_view(job: Job) -> JobView:
+def job_view(job: Job, tx: Tx | None = None) -> JobView:
+    """Only with `tx` does it say why the job waits."""
+    hold = holds.on_job(tx, job) if tx else None
     shows_range = job.span is not None and issubclass(all_kinds()[job.kind].params, RangeParams)
     return JobView(
         id=job.id,
@@ -83,8 +100,10 @@ def job_view(job: Job) -> JobView:
         chat=job.chat.name,
         state=State(job.state),
         stage=Stage(job.stage) if job.stage else None,
+        waiting=HoldView.model_validate(hold) if hold else None,
         params=job.params | ({"start": job.start, "end": job.end} if shows_range else {}),
         profile=job.profile,
+        fallback=job.fallback,
         review=job.review,
         automatic=job.automatic,
         parent_id=job.parent_id,
@@ -97,6 +116,6 @@ def job_view(job: Job) -> JobView:
         created_at=moment(job.created_at),
         started_at=moment(job.started_at),
         finished_at=moment(job.finished_at),
-        next_attempt_at=moment(job.due_at if job.stage == Stage.BACKOFF else None),
+        next_attempt_at=moment(job.due_at if job.stage in (Stage.BACKOFF, None) else None),
         undone_at=moment(job.undone_at),
     )

@@ -10,16 +10,16 @@ MODES = ("embedded", "server")
 
 
 @contextmanager
-def running(mode):
+def running(mode, **settings):
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         if mode == "embedded":
-            service = stack.enter_context(closing(Installation(folder)))
+            service = stack.enter_context(closing(Installation(folder, **settings)))
             service.up()
         else:
             redis, postgres = stack.enter_context(closing(Redis())), stack.enter_context(closing(Postgres()))
             urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
-            service = stack.enter_context(closing(Installation(folder, **urls)))
+            service = stack.enter_context(closing(Installation(folder, **urls, **settings)))
             service.start("worker")
             service.start_api()
         yield service

@@ -8,10 +8,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from cli.client import Client, connect, path
 from cli.output import err, plain, print_json, print_table, say
+from cli.usage import in_words
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject
 
-app = typer.Typer(help="List, inspect, retry, cancel and watch jobs.", no_args_is_help=True)
+app = typer.Typer(help="List, inspect, retry, cancel and watch jobs; pause and resume the queue.", no_args_is_help=True)
 
 JobId = Annotated[str, typer.Argument(metavar="ID")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API answers.")]
@@ -99,14 +100,54 @@ def watch(job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, 
         )
 
 
+@app.command()
+def pause() -> None:
+    """Start nothing new. Calls in flight finish and are saved."""
+    with connect(run_jobs=False) as client:
+        client.send("POST", path("queue", "pause"))
+    say("The queue is paused, across restarts too, until `lorewright jobs resume`.")
+
+
+@app.command()
+def resume() -> None:
+    """End a pause, and try at once any server that was down."""
+    with connect(run_jobs=False) as client:
+        client.send("POST", path("queue", "resume"))
+    say("The queue is no longer paused.")
+
+
+@app.command()
+def connections(as_json: AsJson = False) -> None:
+    """Show whether each profile is taking calls, and what has been learnt about its server."""
+    with connect(run_jobs=False) as client:
+        queue = client.send("GET", path("queue"))
+    if as_json:
+        print_json(queue)
+        return
+    rows = (
+        (
+            profile["name"],
+            connection["base_url"],
+            f"{connection['in_flight']}/{profile['slots']}",
+            profile["context_tokens"],
+            ", ".join(profile["rejected_fields"]),
+            profile["waiting"]["message"] if profile["waiting"] else "Ready",
+        )
+        for connection in queue["connections"]
+        for profile in connection["profiles"]
+    )
+    print_table(("PROFILE", "SERVER", "CALLS", "CONTEXT", "REJECTED FIELDS", "STANDING"), rows)
+
+
 def show_progress(client: Client, job_id: str) -> JsonObject:
     """A progress bar until the job no longer moves by itself. Returns the job as it then is."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=err) as bar:
         task = bar.add_task("", total=None)
         for job in client.follow(job_id):
+            title = f"{job['chat']} ({job['waiting']['message']})" if job["waiting"] else job["chat"]
             bar.update(
-                task, description=plain(job["chat"]), completed=job["progress"]["done"], total=job["progress"]["total"]
+                task, description=plain(title), completed=job["progress"]["done"], total=job["progress"]["total"]
             )
     return job
 
@@ -123,6 +164,10 @@ def _print(job: JsonObject, as_json: bool) -> None:
     progress, usage = "{done}/{total}".format(**job["progress"]), job["usage"]
     say(f"{job['id']}  {job['kind']} of {job['chat']} {_range(job)}: {job['state']}, {progress}")
     if usage["calls"]:
-        say(f"Calls: {usage['calls']}. Tokens: {usage['prompt_tokens']:,} in, {usage['completion_tokens']:,} out.")
+        say(in_words(usage))
+    if job["fallback"]:
+        say(f"Its calls went to the fallback profile {job['fallback']}.")
+    if job["waiting"]:
+        say(f"{job['waiting']['message']}.")
     if error := job["error"]:
         say(f"{error['message']} [{error['code']}]\n{error['hint']}".strip())

@@ -4,47 +4,57 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Generic, TypeVar, cast
 
-from sqlalchemy.exc import OperationalError
-
-from lorewright import resources
 from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject, digest
-from lorewright.jsregex import RegexFailure
 from lorewright.llm.exchange import Finish, Question, Reply
 from lorewright.llm.failures import ModelFailure, Next
-from lorewright.llm.profile import Profile
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.tokens import estimate_tokens
+from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole
 from lorewright.llm.transport import Transport
-from lorewright.store import profiles
-from lorewright.store.ledger import calls, dispatch, leases
+from lorewright.store import connections, profiles, usage
+from lorewright.store.database import Tx
+from lorewright.store.ledger import calls, dispatch, holds, leases, meter
 from lorewright.store.regex_scripts import Chain
-from lorewright.store.tables import Call
-from lorewright.story.prompts import assemble
+from lorewright.store.tables import Call, Job, Spending
 from lorewright.story.text import well_formed
+from worker import questions
 from worker.engine import Engine
-from worker.heartbeat import Lease
+from worker.faults import Point, reach
+from worker.heartbeat import Interrupted, Lease
 from worker.kind import Kind, P, Request
 
 T = TypeVar("T")
 
 _LONGEST_GIVING_WAY = 0.5
+_CONTEXT_TRUSTED_FOR = 600
+"""A local server may be restarted with another model or size."""
+_LONGEST_ASKING_FOR_CONTEXT = 10
+
+
+@dataclass
+class _Sending:
+    """A call that has yet to be made, with all that it needs, so that it can be made outside any transaction."""
+
+    question: Question
+    model: profiles.Learnt
+    rejected: set[str]
+    spending: Spending
+    metered: bool
+    has_more_room: bool
+    """An earlier reply was cut off."""
 
 
 @dataclass(frozen=True)
 class _Step:
-    """One question with all that it needs, so that it can be asked outside any transaction."""
-
     call: Call
-    question: Question | None
-    """Nothing, if `call` is a checkpoint that holds the answer."""
-    profile: Profile
-    rejected: set[str]
     incoming: Chain
+    sending: _Sending | None = None
+    """Nothing, if `call` is a checkpoint that holds the answer."""
 
 
 @dataclass
@@ -55,6 +65,8 @@ class Attempt(Generic[P]):
     lease: Lease
     _request: Request[P] | None = None
     _snapshot: ExitStack = field(default_factory=ExitStack)
+    _stale_context: bool = False
+    """The server is to be asked for its context size, and the next record says that it was."""
 
     @contextmanager
     def read(self) -> Iterator[Request[P]]:
@@ -83,6 +95,7 @@ class Attempt(Generic[P]):
         """
         prepared = self._prepare(step, prompt, schema, room)
         self.close()
+        self._check_context([prepared])
         return self._answer(prepared, read, last=self.kind.asks_once)
 
     def ask_all(
@@ -100,9 +113,10 @@ class Attempt(Generic[P]):
             return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
         steps = [self._prepare(step, prompt, schema, room) for step, prompt in prompts.items()]
         self.close()
+        self._check_context(steps)
         with self.engine.write(self.lease.workspace_id) as tx:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
-            borrowed = dispatch.borrow_slots(tx, job, sum(step.question is not None for step in steps) - 1)
+            borrowed = dispatch.borrow_slots(tx, job, sum(step.sending is not None for step in steps) - 1)
         failed = threading.Event()
 
         def answer(step: _Step) -> dict[str, T]:
@@ -117,105 +131,139 @@ class Attempt(Generic[P]):
 
     def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
         with self.read() as request:
-            assert request.job
-            name = request.profile_name or ""
-            profile, rejected = profiles.get(request.tx, name), profiles.rejected_fields(request.tx, name)
-            outgoing = Chain.of(request.tx, request.chat, request.settings.regex.outgoing)
-            incoming = Chain.of(request.tx, request.chat, request.settings.regex.incoming)
-            prompt = _rewritten_prompt(prompt, outgoing)
-            input_hash = digest(prompt, schema, request.job.generation)
-            earlier = calls.replies_to(request.tx, request.job, step, input_hash)
-        if earlier and earlier[0].error is None:
-            return _Step(earlier[0], None, profile, rejected, incoming)
-        question = _question(prompt, schema, room or profile.reply_tokens, profile, earlier)
-        call = Call(step=step, input_hash=input_hash, profile=name, model=profile.model, prompt=question.prompt)
-        return _Step(call, question, profile, rejected, incoming)
+            tx, job = request.tx, request.job
+            assert job
+            name = job.caller or ""
+            profiles.get(tx, name)
+            model, stored = request.model, profiles.row(tx, name)
+            assert model and stored
+            outgoing = Chain.of(tx, request.chat, request.settings.regex.outgoing)
+            incoming = Chain.of(tx, request.chat, request.settings.regex.incoming)
+            prompt = questions.rewritten_prompt(prompt, outgoing)
+            input_hash = digest(prompt, schema, job.generation)
+            earlier = calls.replies_to(tx, job, step, input_hash)
+            if earlier and earlier[0].error is None:
+                return _Step(earlier[0], incoming)
+            if holds.hold(tx, name):
+                raise Interrupted  # it waits without a thread, and its checkpoints bring it back here
+            self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
+            question = questions.question(prompt, schema, room, model, earlier)
+            call = Call(
+                step=step, input_hash=input_hash, profile=name, model=model.profile.model, prompt=question.prompt
+            )
+            call.fallback_for = job.fallback and job.profile
+            expected = estimate_tokens(question.prompt, model.token_scale)
+            spending = Spending(
+                workspace_id=job.workspace_id,
+                connection_id=stored.connection_id,
+                chat_id=job.chat_id,
+                kind=job.kind,
+                profile=name,
+                model=model.profile.model,
+                prompt_tokens=expected,
+                completion_tokens=question.max_tokens,
+                cost=usage.cost_of(model.profile.prices, expected),
+            )
+            metered, rejected = meter.applies(tx, stored.connection), set(stored.rejected_fields)
+            return _Step(
+                call, incoming, _Sending(question, model, rejected, spending, metered, questions.was_cut_off(earlier))
+            )
+
+    def _check_context(self, steps: list[_Step]) -> None:
+        """If the server tells another size than the job was planned for, the run starts over with that."""
+        sending = next((step.sending for step in steps if step.sending), None)
+        if sending is None or not self._stale_context:
+            return
+        profile, told = sending.model.as_set, None
+        with suppress(ModelFailure):  # the call itself will say what is wrong
+            asking = PROVIDERS[profile.provider].context_size(self.transport, profile)
+            told = self.lease.wait_for(self.transport.start(asking, _LONGEST_ASKING_FOR_CONTEXT))
+        if told and min(told, profile.context_tokens or told) != sending.model.profile.context_tokens:
+            with self.engine.write(self.lease.workspace_id) as tx:
+                profiles.remember_context(tx, sending.spending.profile, told)
+            raise Interrupted
 
     def _answer(self, step: _Step, read: Callable[[Reply], T], *, last: bool) -> T:
         """The reply to a run's `last` call frees its slot."""
         call = step.call
-        if step.question:
-            self._send(call, step.question, step.profile, step.rejected, last)
+        if step.sending:
+            self._send(call, step.sending, last)
         try:
-            return _read_rewritten(Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read)
+            return questions.read_rewritten(Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read)
         except ModelFailure as failure:
             self._discard(call, failure)
+            if call.profile is None:  # the user's own correction: they did not ask to pay for another call
+                raise Failed(**failure.problem.model_dump()) from None
+            if call.finish == "cut_off" and step.sending and step.sending.has_more_room:
+                failure.next = Next.GIVE_UP
             raise
 
-    def _send(self, call: Call, question: Question, profile: Profile, rejected: set[str], last: bool) -> None:
+    def _send(self, call: Call, sending: _Sending, last: bool) -> None:
+        question, profile = sending.question, sending.model.as_set
+        if sending.metered:
+            with self.engine.write(self.lease.workspace_id) as tx:
+                leases.holder(tx, self.lease.job_id, self.lease.token)
+                admitted = meter.admit(tx, sending.spending)
+            if not admitted:
+                raise Interrupted
+        reach(Point.ASKING)
         call.started_at = time.time()
-        asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, rejected)
+        asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, sending.rejected)
+        reply = None
         try:
             reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
+            reach(Point.ANSWERED)
+            call.reply, call.finish = well_formed(reply.text), reply.finish
+            call.prompt_tokens = reply.prompt_tokens or sending.spending.prompt_tokens
+            call.cached_tokens = min(reply.cached_tokens or 0, call.prompt_tokens)
+            call.completion_tokens = reply.completion_tokens or estimate_tokens(reply.text, sending.model.token_scale)
+            call.cost = usage.cost_of(profile.prices, call.prompt_tokens, call.cached_tokens, call.completion_tokens)
+            if profile.check_prompt_size:
+                require_whole(question.prompt, reply)
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
-            self._record(call, rejected, frees_slot=False)
+            self._record(call, sending, reply, frees_slot=False)
             raise
-        call.reply, call.finish = well_formed(reply.text), reply.finish
-        call.prompt_tokens = reply.prompt_tokens or estimate_tokens(question.prompt)
-        call.completion_tokens = reply.completion_tokens or estimate_tokens(reply.text)
-        self._record(call, rejected, frees_slot=last)
+        self._record(call, sending, reply, frees_slot=last)
 
-    def _record(self, call: Call, rejected: set[str], *, frees_slot: bool) -> None:
-        """The reply is paid for, so a database that is restarting is waited for as long as a lease lasts."""
+    def _record(self, call: Call, sending: _Sending, reply: Reply | None, *, frees_slot: bool) -> None:
+        """The reply is paid for, so a database that is restarting is waited for."""
         call.seconds = time.time() - call.started_at
-        give_up_at = time.monotonic() + self.engine.config.lease_seconds
-        while True:
-            try:
-                with self.engine.write(self.lease.workspace_id) as tx:
-                    job = leases.holder(tx, self.lease.job_id, self.lease.token)
+        tries = count()
+
+        def write() -> Tx:
+            with self.engine.write(self.lease.workspace_id) as tx:
+                job = leases.holder(tx, self.lease.job_id, self.lease.token)
+                if next(tries) == 0 or not calls.got_through(tx, job, call):
+                    self._learn(tx, job, sending, reply)
                     calls.record(tx, job, call)
-                    if frees_slot:
-                        dispatch.free_slot(tx, job)
-                    profiles.remember_rejected(tx, call.profile or "", rejected)
-                if tx.outbox:
-                    # Other jobs are starting in this one's place. Saving can be done while their model thinks.
-                    time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
-                return
-            except OperationalError:
-                if time.monotonic() > give_up_at:
-                    raise
-                time.sleep(0.5)
+                    if reply or sending.metered:
+                        usage.settle(tx, sending.spending, call)
+                if frees_slot:
+                    dispatch.free_slot(tx, job)
+            return tx
+
+        if self.lease.outlast_outage(write).outbox:
+            # Other jobs are starting in this one's place. Saving can be done while their model thinks.
+            time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
+
+    def _learn(self, tx: Tx, job: Job, sending: _Sending, reply: Reply | None) -> None:
+        name, model = sending.spending.profile, sending.model
+        stored = profiles.row(tx, name)
+        if stored is None or (stored.connection_id, stored.data["model"]) != (
+            sending.spending.connection_id,
+            model.profile.model,
+        ):
+            return  # the profile was changed during the call
+        profiles.remember_rejected(tx, name, sending.rejected)
+        if reply:
+            job.token_scale = model.token_scale
+            connections.answered(tx, stored.connection, model.profile.max_concurrency)
+            profiles.remember_scale(tx, name, calibrated(stored.token_scale, sending.question.prompt, reply))
+            if self._stale_context:
+                profiles.remember_context(tx, name, None)
 
     def _discard(self, call: Call, failure: ModelFailure) -> None:
-        if call.profile is None:
-            failure.next = Next.GIVE_UP  # the user's own correction: they did not ask to pay for another call
         with self.engine.write(self.lease.workspace_id) as tx:
             leases.holder(tx, self.lease.job_id, self.lease.token)
             tx.session.get_one(Call, call.id).error = failure.problem.model_dump()
-
-
-def _rewritten_prompt(prompt: str, scripts: Chain) -> str:
-    if not (rewritten := _rewritten(prompt, scripts)).strip():
-        message = "The outgoing regex scripts leave nothing of the prompt."
-        raise Failed("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
-    return rewritten
-
-
-def _read_rewritten(reply: Reply, scripts: Chain, read: Callable[[Reply], T]) -> T:
-    """Where a script is at fault, the reply is not discarded: asking again would pay for the same damage."""
-    text = _rewritten(reply.text, scripts)
-    try:
-        return read(replace(reply, text=text))
-    except ModelFailure as failure:
-        if text == reply.text:
-            raise
-        read(reply)  # raises in its turn if the model is at fault
-        message = f"The reply was usable until the incoming regex scripts changed it. {failure.problem.message}"
-        hint = "Correct or deselect them, then retry. The reply is kept, so that costs nothing."
-        raise Failed("regex_broke_reply", message, hint) from None
-
-
-def _rewritten(text: str, scripts: Chain) -> str:
-    try:
-        return scripts.apply(text)
-    except RegexFailure as failure:
-        raise Failed(**failure.problem.model_dump()) from None
-
-
-def _question(prompt: str, schema: JsonObject | None, room: int, profile: Profile, unusable: list[Call]) -> Question:
-    """Asking in the very same way would mostly buy the very same reply."""
-    if any(call.finish == "cut_off" for call in unusable):
-        left = profile.context_tokens - estimate_tokens(prompt) if profile.context_tokens else room * 2
-        room = max(room, min(room * 2, left))
-    return Question(assemble(prompt, resources.prompt("parts/ask_again") if unusable else ""), room, schema)

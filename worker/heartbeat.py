@@ -21,7 +21,7 @@ _CHECK_SECONDS = 0.15
 
 
 class Interrupted(Exception):
-    """The call was cut off, because the lease is gone or the worker is stopping."""
+    """The call was cut off, or may not start now. The job goes back into the queue at no cost."""
 
 
 class Lease:

@@ -4,7 +4,7 @@ import secrets
 from typing import Any
 
 from lorewright.errors import Conflict, LorewrightError
-from lorewright.store import profiles
+from lorewright.store import daily_cap, profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lifecycle
 from lorewright.store.regex_scripts import Chain
@@ -32,6 +32,13 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
     except LorewrightError as error:
         report.problems.append(error.problem)
     kind.preflight(request, report)
+    estimate = report.estimate
+    if (
+        request.job is None
+        and estimate.calls
+        and (over := daily_cap.warning(request.tx, estimate.prompt_tokens, estimate.cost))
+    ):
+        report.warnings.append(over)
     return report
 
 

@@ -13,7 +13,7 @@ from lorewright import limits, resources
 from lorewright.errors import Conflict, Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile
-from lorewright.store import chats, profiles
+from lorewright.store import chats, profiles, usage
 from lorewright.store.database import Tx
 from lorewright.store.tables import Chat, Job
 from lorewright.story.ranges import Span
@@ -63,6 +63,19 @@ class Request(Generic[P]):
         return profiles.find(self.tx, self.profile_name)
 
     @cached_property
+    def model(self) -> profiles.Learnt | None:
+        """The profile that will make the calls, with what has been learnt of its context and its tokenizer."""
+        job = self.job
+        return profiles.learnt(self.tx, (job and job.fallback) or self.profile_name, job.token_scale if job else None)
+
+    def prompt_room(self, room: int | None = None) -> int | None:
+        """The longest prompt, by `estimate_tokens`, that fits the context beside a reply, if that is known."""
+        return self.model.prompt_room(room) if self.model else None
+
+    def fits(self, prompt_tokens: int, room: int | None = None) -> bool:
+        return (longest := self.prompt_room(room)) is None or prompt_tokens <= longest
+
+    @cached_property
     def settings(self) -> Settings:
         return chats.settings_of(self.tx, self.chat, self.profile)
 
@@ -76,6 +89,7 @@ class Request(Generic[P]):
 class Estimate(BaseModel):
     calls: int = 0
     prompt_tokens: int = 0
+    cost: float | None = Field(None, description="Of the prompts alone, if the profile has prices.")
 
 
 class Preflight(BaseModel):
@@ -93,19 +107,23 @@ class Preflight(BaseModel):
 
     def count_call(self, request: Request[Any], prompt_tokens: int, subject: str, room: int | None = None) -> None:
         """Add one model call to the estimate, and check that it fits. `room` is as for `Attempt.ask`."""
+        model = request.model
+        calibrated = round(prompt_tokens * model.token_scale) if model else prompt_tokens
         self.estimate.calls += 1
-        self.estimate.prompt_tokens += prompt_tokens
-        size = f"The prompt for {subject} is about {prompt_tokens:,} tokens"
+        self.estimate.prompt_tokens += calibrated
+        self.estimate.cost = usage.cost_of(model.profile.prices, self.estimate.prompt_tokens) if model else None
         if prompt_tokens > (threshold := request.settings.token_threshold):
-            hint = "Send less at once, or raise the token_threshold setting."
-            self.block("token_threshold", f"{size}, over the threshold of {threshold:,}.", hint)
-        profile = request.profile
-        room = room or (profile.reply_tokens if profile else 0)
-        if profile and profile.context_tokens and prompt_tokens + room > profile.context_tokens:
+            self.block(
+                "token_threshold",
+                f"The prompt for {subject} is about {prompt_tokens:,} tokens, over the threshold of {threshold:,}.",
+                "Send less at once, or raise the token_threshold setting.",
+            )
+        if model and not request.fits(prompt_tokens, room):
             self.block(
                 "context_overflow",
-                f"{size}. With {room:,} for the reply, that is more than the model's {profile.context_tokens:,}.",
-                "Send less at once, lower the profile's max_tokens, or raise its context_tokens.",
+                f"The prompt for {subject} is about {calibrated:,} tokens. With {room or model.profile.reply_tokens:,} "
+                f"for the reply, that is more than the model's {model.profile.context_tokens:,}.",
+                "Send less at once, lower the profile's max_tokens, or give the model a larger context.",
             )
 
 
@@ -158,6 +176,10 @@ class Kind(ABC, Generic[P]):
     def runs_ahead(self, request: Request[P]) -> bool:
         """Whether it may call the model before its earlier siblings have saved."""
         return False
+
+    def split(self, request: Request[P]) -> list[Span]:
+        """Smaller ranges, in order, for a parent's part whose prompt does not fit. Each becomes a job like this one."""
+        return []
 
     @abstractmethod
     def preflight(self, request: Request[P], report: Preflight) -> None:

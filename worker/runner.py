@@ -11,7 +11,7 @@ from lorewright.errors import Failed, LorewrightError
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
 from lorewright.store.database import Tx, is_outage
-from lorewright.store.ledger import jobs, leases, lifecycle
+from lorewright.store.ledger import jobs, leases
 from lorewright.store.ledger.leases import LeaseLost
 from lorewright.store.tables import Job, State
 from worker import commit, intake, setbacks
@@ -89,7 +89,7 @@ class Runner:
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:
-                return partial(lifecycle.stop, state=State.BLOCKED, error=problems[0])
+                return partial(setbacks.stop, state=State.BLOCKED, error=problems[0])
             reach(Point.CHECKED)
             return partial(commit.settle, changes=kind.run(attempt))
         except Interrupted:
@@ -100,7 +100,7 @@ class Runner:
             )
         except LorewrightError as error:
             state = State.FAILED if isinstance(error, Failed) else State.BLOCKED
-            return partial(lifecycle.stop, state=state, error=error.problem)
+            return partial(setbacks.stop, state=state, error=error.problem)
         finally:
             attempt.close()
 

@@ -19,7 +19,7 @@ from lorewright.story.messages import Message
 from lorewright.story.prompts import assemble, quoted_entries, section
 from lorewright.story.ranges import Span, requested_span
 from lorewright.story.routing import Destination, route
-from lorewright.story.scene_breaks import cut, scene_starts
+from lorewright.story.scene_breaks import cut, halves, scene_starts
 from lorewright.story.scenes import Scene
 from lorewright.story.settings import PreviousMemories, Settings
 from lorewright.story.text import Name, fill
@@ -176,8 +176,19 @@ class ScenePlan(Generic[S]):
             resources.prompt("parts/memory_closing"),
         )
 
-    def check(self, report: Preflight, spans: list[Span], previous: list[Entry], unwritten_tokens: int = 0) -> None:
-        """`spans` are the scenes to be made. `unwritten_tokens` allows for previous memories that do not exist yet."""
+    def check(
+        self,
+        report: Preflight,
+        spans: list[Span],
+        previous: list[Entry],
+        unwritten_tokens: int = 0,
+        *,
+        splits: bool = False,
+    ) -> None:
+        """`spans` are the scenes to be made. `unwritten_tokens` allows for previous memories that do not exist yet.
+
+        With `splits`, a scene that does not fit is counted as the pieces into which its job will cut it.
+        """
         request = self.request
         scenes = [self.scene(span) for span in spans]
         report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
@@ -189,9 +200,8 @@ class ScenePlan(Generic[S]):
             require_writer(request)
             self._check_routes(report, [scene for scene in scenes if scene.messages])
             for index, scene in enumerate(scenes):
-                for prompt in self.prompts(scene, previous).values() if scene.messages and request.profile_name else ():
-                    tokens = estimate_tokens(prompt) + (unwritten_tokens if index else 0)
-                    report.count_call(request, tokens, f"messages {scene.span}")
+                if scene.messages and request.profile_name:
+                    self._count_calls(report, scene, previous, unwritten_tokens if index else 0, splits)
         except LorewrightError as error:
             report.problems.append(error.problem)
         if report.hidden_skipped:
@@ -202,6 +212,14 @@ class ScenePlan(Generic[S]):
         elif request.settings.allow_excerpts:
             message = "No model is set up, so memories will be word-for-word excerpts."
             report.warn("excerpts_only", message, "Create a profile to have a model write them.")
+
+    def _count_calls(self, report: Preflight, scene: Scene, previous: list[Entry], extra: int, splits: bool) -> None:
+        sizes = [estimate_tokens(prompt) + extra for prompt in self.prompts(scene, previous).values()]
+        pieces = halves(scene.span, scene.messages) if splits and not self.request.fits(max(sizes)) else []
+        for piece in pieces:
+            self._count_calls(report, self.scene(piece), previous, extra, splits)
+        for tokens in () if pieces else sizes:
+            report.count_call(self.request, tokens, f"messages {scene.span}")
 
     def _instructions(self, destination: Destination | None) -> str:
         request, choices = self.request, self.request.settings.group_prompts

@@ -170,9 +170,9 @@ class TrackerPlan:
 
     def _room(self) -> int:
         """Tokens left for the scene, allowing for the tracker to grow by one reply."""
-        profile, limit = self.request.profile, self.request.settings.token_threshold
-        reply = profile.reply_tokens if profile else 0
-        if profile and profile.context_tokens:
-            limit = min(limit, profile.context_tokens - reply)
+        model, limit = self.request.model, self.request.settings.token_threshold
+        reply = model.profile.reply_tokens if model else 0
+        if (fitting := self.request.prompt_room()) is not None:
+            limit = min(limit, fitting)
         left = limit - estimate_tokens(self.prompt(Scene.of(self.span, [])))
         return max(left - reply, left // 2)

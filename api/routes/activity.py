@@ -20,6 +20,7 @@ class WorkView(JobView):
 
 class Activity(BaseModel):
     items: list[WorkView]
+    paused: bool
 
 
 @router.get("/activity", response_model=Activity)
@@ -37,8 +38,9 @@ def get_activity(
     with workspace.read() as tx:
         etag = f'"{digest(tx.workspace.id, tx.workspace.jobs_version, chat, recent)}"'
         return not_modified(request, response, etag) or Activity(
+            paused=tx.workspace.paused_at is not None,
             items=[
-                WorkView(**dict(job_view(work.job)), beneath=work.beneath)
+                WorkView(**dict(job_view(work.job, tx)), beneath=work.beneath)
                 for work in activity.current(tx, chat, recent)
-            ]
+            ],
         )

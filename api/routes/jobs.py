@@ -43,11 +43,14 @@ class CallView(BaseModel, from_attributes=True):
     step: str
     attempt: int
     profile: str | None = Field(description="Null if the user wrote the reply.")
+    fallback_for: str | None = Field(description="The job's own profile, if `profile` stood in for it.")
     model: str | None
     started_at: datetime
     seconds: float
     prompt_tokens: int
+    cached_tokens: int
     completion_tokens: int
+    cost: float | None
     error: Problem | None
     pruned: bool
     prompt: str | None
@@ -138,13 +141,15 @@ def list_jobs(
             dismissed=dismissed,
         )
         page = found[: paging.limit]
-        return Page(items=[job_view(job) for job in page], next=str(page[-1].seq) if len(found) > len(page) else None)
+        return Page(
+            items=[job_view(job, tx) for job in page], next=str(page[-1].seq) if len(found) > len(page) else None
+        )
 
 
 @router.get("/jobs/{job_id}")
 def get_job(workspace: Workspace, job_id: PathName) -> JobView:
     with workspace.read() as tx:
-        return job_view(jobs.get(tx, job_id))
+        return job_view(jobs.get(tx, job_id), tx)
 
 
 @router.get("/jobs/{job_id}/history")

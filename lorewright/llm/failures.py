@@ -40,12 +40,12 @@ FAILURES: dict[str, tuple[Next, str]] = {
         "On the same computer, put 127.0.0.1 in base_url. Otherwise add Lorewright's address to the whitelist in "
         "SillyTavern's config.yaml.",
     ),
-    "no_credit": (Next.GIVE_UP, "Add credit to the provider's account, then retry."),
+    "no_credit": (Next.TOP_UP, "Add credit to the provider's account, then retry."),
     "model_not_found": (Next.GIVE_UP, "Check the profile's model, and its base_url, which usually ends in /v1."),
     "redirected": (Next.GIVE_UP, "Redirects are not followed, to protect the key. Put the final address in base_url."),
-    "context_overflow": (Next.GIVE_UP, "Use a shorter range or interval, or give the model a larger context."),
+    "context_overflow": (Next.SHORTEN, "Use a shorter range or interval, or give the model a larger context."),
     "prompt_truncated": (
-        Next.GIVE_UP,
+        Next.SHORTEN,
         "Give the model a larger context, or use a shorter range. If the server only counts wrongly, turn off the "
         "profile's check_prompt_size.",
     ),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from lorewright.story.messages import Line, Message
 from lorewright.story.ranges import Span
@@ -38,6 +38,16 @@ def cut(span: Span, size: int, starts: Container[int] = (), *, whole_only: bool 
         chunks.append(Span(start, start + length - 1))
         start += length
     return chunks if whole_only or left <= 0 else [*chunks, Span(start, span.end)]
+
+
+def halves(span: Span, read: Sequence[Message]) -> list[Span]:
+    """Two ranges that share out the text of the messages `read` as evenly as can be. None if there is only one."""
+    if len(read) < 2:
+        return []
+    *before, whole = accumulate(len(message.text) for message in read)
+    last = min(range(len(before)), key=lambda index: abs(2 * before[index] - whole))
+    middle = read[last + 1].position
+    return [Span(span.start, middle - 1), Span(middle, span.end)]
 
 
 def _is_break(before: Line, after: Line) -> bool:

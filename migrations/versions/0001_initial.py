@@ -18,6 +18,9 @@ def upgrade() -> None:
         sa.Column("default_profile", sa.Text),
         sa.Column("revision", INTEGER, nullable=False),
         sa.Column("jobs_version", INTEGER, nullable=False),
+        sa.Column("paused_at", sa.Double),
+        sa.Column("replying_until", sa.Double),
+        sa.Column("daily_cap", sa.Text),
         sa.PrimaryKeyConstraint("id", name="pk_workspaces"),
     )
     op.create_index("ix_workspaces_name", "workspaces", ["name"], unique=True)
@@ -38,15 +41,25 @@ def upgrade() -> None:
 
     op.create_table(
         "connections",
+        sa.Column("id", INTEGER, nullable=False),
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
+        sa.Column("requests_per_minute", INTEGER),
+        sa.Column("tokens_per_minute", INTEGER),
         sa.Column("resting_until", sa.Double),
+        sa.Column("resting_for", sa.Text),
+        sa.Column("narrowed_to", INTEGER),
+        sa.Column("replies_to_widen", INTEGER, nullable=False),
+        sa.Column("strikes", INTEGER, nullable=False),
+        sa.Column("down_since", sa.Double),
+        sa.Column("has_answered", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(
             ["workspace_id"], ["workspaces.id"], name="fk_connections_workspace_id", ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("workspace_id", "key", name="pk_connections"),
+        sa.PrimaryKeyConstraint("id", name="pk_connections"),
     )
     op.create_index("ix_connections_resting_until", "connections", ["resting_until"])
+    op.create_index("ix_connections_workspace_id_key", "connections", ["workspace_id", "key"], unique=True)
 
     op.create_table(
         "documents",
@@ -69,19 +82,6 @@ def upgrade() -> None:
             ["workspace_id"], ["workspaces.id"], name="fk_fact_clocks_workspace_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("workspace_id", name="pk_fact_clocks"),
-    )
-
-    op.create_table(
-        "profiles",
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("name", sa.Text, nullable=False),
-        sa.Column("data", sa.Text, nullable=False),
-        sa.Column("secrets", sa.Text),
-        sa.Column("rejected_fields", sa.Text, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["workspace_id"], ["workspaces.id"], name="fk_profiles_workspace_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("workspace_id", "name", name="pk_profiles"),
     )
 
     op.create_table(
@@ -141,6 +141,26 @@ def upgrade() -> None:
     op.create_index("ix_chats_continues_id", "chats", ["continues_id"])
     op.create_index("ix_chats_parent_id", "chats", ["parent_id"])
     op.create_index("ix_chats_workspace_id_name", "chats", ["workspace_id", "name"], unique=True)
+
+    op.create_table(
+        "profiles",
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("data", sa.Text, nullable=False),
+        sa.Column("secrets", sa.Text),
+        sa.Column("connection_id", INTEGER, nullable=False),
+        sa.Column("rejected_fields", sa.Text, nullable=False),
+        sa.Column("context_tokens", INTEGER),
+        sa.Column("context_asked_at", sa.Double),
+        sa.Column("token_scale", sa.Double),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name="fk_profiles_connection_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_profiles_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", "name", name="pk_profiles"),
+    )
 
     op.create_table(
         "entries",
@@ -210,6 +230,8 @@ def upgrade() -> None:
         sa.Column("params", sa.Text, nullable=False),
         sa.Column("profile", sa.Text),
         sa.Column("profile_named", sa.Boolean, nullable=False),
+        sa.Column("fallback", sa.Text),
+        sa.Column("token_scale", sa.Double),
         sa.Column("review", sa.Boolean, nullable=False),
         sa.Column("automatic", sa.Boolean, nullable=False),
         sa.Column("follow_ups", sa.Boolean, nullable=False),
@@ -231,7 +253,7 @@ def upgrade() -> None:
         sa.Column("unusable_replies", INTEGER, nullable=False),
         sa.Column("crashes", INTEGER, nullable=False),
         sa.Column("borrowed_slots", INTEGER, nullable=False),
-        sa.Column("rate_limited_since", sa.Double),
+        sa.Column("waiting_since", sa.Double),
         sa.Column("retried", sa.Boolean, nullable=False),
         sa.Column("generation", INTEGER, nullable=False),
         sa.Column("changes", sa.Text),
@@ -245,7 +267,9 @@ def upgrade() -> None:
         sa.Column("total", INTEGER, nullable=False),
         sa.Column("calls", INTEGER, nullable=False),
         sa.Column("prompt_tokens", INTEGER, nullable=False),
+        sa.Column("cached_tokens", INTEGER, nullable=False),
         sa.Column("completion_tokens", INTEGER, nullable=False),
+        sa.Column("cost", sa.Double),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("started_at", sa.Double),
         sa.Column("finished_at", sa.Double),
@@ -288,6 +312,33 @@ def upgrade() -> None:
     op.create_index("ix_messages_chat_id_position", "messages", ["chat_id", "position"])
 
     op.create_table(
+        "spending",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("connection_id", INTEGER, nullable=False),
+        sa.Column("chat_id", INTEGER),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("profile", sa.Text, nullable=False),
+        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("answered", sa.Boolean, nullable=False),
+        sa.Column("prompt_tokens", INTEGER, nullable=False),
+        sa.Column("cached_tokens", INTEGER, nullable=False),
+        sa.Column("completion_tokens", INTEGER, nullable=False),
+        sa.Column("cost", sa.Double),
+        sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], name="fk_spending_chat_id", ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name="fk_spending_connection_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_spending_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_spending"),
+    )
+    op.create_index("ix_spending_chat_id", "spending", ["chat_id"])
+    op.create_index("ix_spending_workspace_id_at", "spending", ["workspace_id", "at"])
+
+    op.create_table(
         "entry_sources",
         sa.Column("entry_id", INTEGER, nullable=False),
         sa.Column("source_id", INTEGER, nullable=False),
@@ -306,11 +357,14 @@ def upgrade() -> None:
         sa.Column("input_hash", sa.Text, nullable=False),
         sa.Column("attempt", INTEGER, nullable=False),
         sa.Column("profile", sa.Text),
+        sa.Column("fallback_for", sa.Text),
         sa.Column("model", sa.Text),
         sa.Column("started_at", sa.Double, nullable=False),
         sa.Column("seconds", sa.Double, nullable=False),
         sa.Column("prompt_tokens", INTEGER, nullable=False),
+        sa.Column("cached_tokens", INTEGER, nullable=False),
         sa.Column("completion_tokens", INTEGER, nullable=False),
+        sa.Column("cost", sa.Double),
         sa.Column("finish", sa.Text),
         sa.Column("pruned", sa.Boolean, nullable=False),
         sa.Column("error", sa.Text),

@@ -39,7 +39,13 @@ def test_chunks_are_asked_side_by_side_and_saved_in_story_order(api, model):
     assert api.ranges() == [*TEN_CHUNKS[:9], (90, 94)]
     assert [entry["comment"][:3] for entry in api.entries()] == [f"{n:03}" for n in range(1, 11)]
     assert job["progress"] == {"done": 10, "total": 10}
-    assert job["usage"] == {"calls": 10, "prompt_tokens": 10_000, "completion_tokens": 200}
+    assert job["usage"] == {
+        "calls": 10,
+        "prompt_tokens": 10_000,
+        "cached_tokens": 0,
+        "completion_tokens": 200,
+        "cost": None,
+    }
     assert job["result"]["memories"] == 10
     assert {child["attempts"] for child in api.children(job)} == {1}
 
@@ -183,7 +189,7 @@ def test_one_oversized_chunk_blocks_the_whole_catchup_before_any_call(api, model
     api.put_chat([*story(95), message(95, mes="word " * 3000)])
     job = api.submit("catchup", interval=10)
     assert (job["state"], job["error"]["code"]) == ("blocked", "context_overflow")
-    assert "90-95" in job["error"]["message"]
+    assert "95-95" in job["error"]["message"]
     assert model.calls == []
 
     api.use(model, context_tokens=32_000)
@@ -224,7 +230,9 @@ def test_a_retry_does_not_pay_for_what_another_job_is_working_on(api, model):
 def test_what_a_retry_saves_after_an_undo_can_be_undone_too(api, model):
     job = fail_chunk_three(api, model)
     api.act(job, "undo")
-    api.wait(api.act(job, "retry"))
+    job = api.wait(api.act(job, "retry"))
     assert (api.ranges(), api.gaps()) == (TEN_CHUNKS[2:], [(0, 19)])
+    assert (job["result"]["memories"], job["progress"]) == (8, {"done": 8, "total": 8})
+    assert job["usage"]["calls"] == 10  # undone or not, they were paid for
     api.act(job, "undo")
     assert api.entries() == []

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select, update
 
-from lorewright.store.tables import Call, Job
+from lorewright.store.tables import Job, Spending
 from tests.support.model_server import fails
 
 
@@ -33,7 +33,13 @@ def test_usage_counts_each_answered_call_once(either_api, model):
 
     usage = api.get("/usage", days=7)
 
-    assert usage["total"] == {"calls": 3, "prompt_tokens": 3000, "completion_tokens": 60}
+    assert usage["total"] == {
+        "calls": 3,
+        "prompt_tokens": 3000,
+        "cached_tokens": 0,
+        "completion_tokens": 60,
+        "cost": None,
+    }
     assert usage["models"] == {"scripted": usage["total"]}
     assert usage["kinds"] == {"memory": usage["total"]}
     assert {name: spent["calls"] for name, spent in usage["chats"].items()} == {"tale": 2, "other": 1}
@@ -48,8 +54,8 @@ def test_days_follow_the_callers_clock(api, embedded, model):
     job = api.run("memory")
     evening = (datetime.now(UTC) - timedelta(days=5)).replace(hour=22, minute=0)
     with embedded.database() as database, database.writing() as session:
-        seq = session.scalar(select(Job.seq).filter_by(id=job["id"]))
-        session.execute(update(Call).filter_by(job_seq=seq).values(started_at=evening.timestamp()))
+        chat_id = session.scalar(select(Job.chat_id).filter_by(id=job["id"]))
+        session.execute(update(Spending).filter_by(chat_id=chat_id).values(at=evening.timestamp()))
 
     def busy_days(**query):
         return [day for day, spent in api.get("/usage", **query)["days"].items() if spent["calls"]]

@@ -47,7 +47,7 @@ def test_each_error_has_its_code_the_providers_words_and_a_hint(api, model, answ
         (Answer(drop=True), "connection_lost", 5),
         (Answer(b"<html>Welcome</html>"), "bad_response", 5),
         (says("x" * 9 * 2**20), "reply_too_large", 1),
-        (says('{"title": "A", "content": "B", "keywords": []}', "length"), "reply_cut_off", 3),
+        (says('{"title": "A", "content": "B", "keywords": []}', "length"), "reply_cut_off", 2),
         (says("", "content_filter"), "content_blocked", 1),
         (says("I'm sorry, but I can't help with that."), "reply_refused", 3),
         (says("  "), "reply_empty", 3),

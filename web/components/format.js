@@ -49,3 +49,15 @@ export function sentenceCase(name) {
 export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
 }
+
+/**
+ * An amount in whatever currency the user's prices are in. A call can cost far less than a hundredth.
+ * @param {number} amount
+ */
+export function money(amount) {
+  const digits =
+    amount > 0 && amount < 0.1
+      ? { maximumSignificantDigits: 2 }
+      : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return amount.toLocaleString(undefined, digits);
+}

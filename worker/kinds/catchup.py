@@ -68,7 +68,8 @@ class Catchup(Kind[CatchupParams]):
     def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
         plan, count = ScenePlan(request), request.params.previous_memories or 0
         previous = plan.previous(count)
-        plan.check(report, _chunks(plan), previous, (count - len(previous)) * _TOKENS_IN_A_MEMORY)
+        unwritten, chunks = (count - len(previous)) * _TOKENS_IN_A_MEMORY, _chunks(plan)
+        plan.check(report, chunks, previous, unwritten, splits=True)
         trackers.announce(request, report)
 
     def run(self, attempt: Attempt[CatchupParams]) -> Chunks:

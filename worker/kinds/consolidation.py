@@ -214,9 +214,7 @@ class _Plan:
 
 
 def _token_budget(request: Request[Any]) -> int:
-    profile, settings = request.profile, request.settings
-    context = profile.context_tokens - profile.reply_tokens if profile and profile.context_tokens else None
-    limits = settings.consolidation.token_budget, settings.token_threshold, context
+    limits = request.settings.consolidation.token_budget, request.settings.token_threshold, request.prompt_room()
     return min(limit for limit in limits if limit is not None)
 
 

@@ -10,6 +10,7 @@ from lorewright.story.entries import MemoryDraft, title_of
 from lorewright.story.excerpts import write_excerpts
 from lorewright.story.ranges import Span
 from lorewright.story.routing import Destination, route
+from lorewright.story.scene_breaks import halves
 from worker.attempt import Attempt
 from worker.automation import memories, trackers
 from worker.commit import Commit
@@ -121,6 +122,9 @@ class Memory(Kind[MemoryParams]):
 
     def runs_ahead(self, request: Request[MemoryParams]) -> bool:
         return _previous_count(request) == 0
+
+    def split(self, request: Request[MemoryParams]) -> list[Span]:
+        return halves(request.span, ScenePlan.of(request).scene().messages)
 
     def preflight(self, request: Request[MemoryParams], report: Preflight) -> None:
         plan = ScenePlan.of(request)

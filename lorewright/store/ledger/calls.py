@@ -1,11 +1,13 @@
 """Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
 
+from typing import cast
+
 from sqlalchemy import bindparam, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, make_transient
 
 from lorewright.errors import Conflict
 from lorewright.store.database import Tx
-from lorewright.store.ledger import jobs
+from lorewright.store.ledger import jobs, tallies
 from lorewright.store.tables import Call, Job, State
 
 _REPLIES = (
@@ -30,13 +32,25 @@ def record(tx: Tx, job: Job, call: Call) -> None:
         job.failures = job.unusable_replies = 0  # each step of a long job has its own allowance
     call.job_seq, call.attempt = job.seq, job.attempts
     tx.session.add(call)
+    tallies.count_call(tx, job, call)
     if call.reply is not None and call.profile is not None:
-        job.rate_limited_since = None
+        job.waiting_since = None
         for payer in (job, *jobs.ancestors(tx, job)):
             payer.calls += 1
             payer.prompt_tokens += call.prompt_tokens
+            payer.cached_tokens += call.cached_tokens
             payer.completion_tokens += call.completion_tokens
+            if call.cost is not None:
+                payer.cost = (payer.cost or 0) + call.cost
         tx.jobs_changed = True
+
+
+def got_through(tx: Tx, job: Job, call: Call) -> bool:
+    """After a commit that failed, or whose answer was lost. If not, the call can be recorded again."""
+    make_transient(call)
+    saved = tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step, started_at=call.started_at))
+    call.id = cast(int, saved)  # the one that it was given may be somebody else's by now
+    return saved is not None
 
 
 def correct(tx: Tx, job: Job, reply: str) -> None:

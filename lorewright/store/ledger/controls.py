@@ -5,6 +5,7 @@ from typing import Literal
 
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.store import profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lanes, lifecycle
 from lorewright.store.tables import Job, Stage, State
@@ -94,7 +95,7 @@ def _drop_draft(job: Job) -> None:
 def _held_up_by(tx: Tx, job: Job) -> list[Job]:
     parent = next(jobs.ancestors(tx, job), None)
     blocked = jobs.children(tx, parent, [State.BLOCKED]) if parent else []
-    return [other for other in blocked if other.seq > job.seq and other.lane == job.lane is not None]
+    return [other for other in blocked if lanes.place(other) > lanes.place(job) and other.lane == job.lane is not None]
 
 
 def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
@@ -106,6 +107,7 @@ def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
     parents = [job for job in (*stopped, *above) if job.awaits_children and job.state in jobs.STOPPED]
     for parent in parents:
         parent.error = parent.undone_at = None
+        lifecycle.drop_undone_parts(tx, parent)
         jobs.move(tx, parent, State.QUEUED, Stage.CHILDREN)
     for parent in parents:
         lifecycle.settle_parent(tx, parent)
@@ -113,6 +115,8 @@ def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
 
 def _refresh(tx: Tx, job: Job) -> None:
     job.failures = job.unusable_replies = job.crashes = 0
-    job.rate_limited_since = job.error = job.undone_at = None
+    if job.state == State.BLOCKED and job.caller and job.error and job.error["code"] == "context_overflow":
+        profiles.forget_context(tx, job.caller)  # the server may have been restarted with more
+    job.waiting_since = job.fallback = job.error = job.undone_at = None
     if not job.profile_named:
         job.profile = tx.workspace.default_profile or job.profile  # never from a model back to excerpts

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, func, select
 
-from lorewright.llm.profile import Profile
 from lorewright.store import profiles
 from lorewright.store.database import Tx
-from lorewright.store.ledger import jobs
-from lorewright.store.tables import Connection, Job, Stage, State
+from lorewright.store.ledger import holds, jobs
+from lorewright.store.tables import Job, Stage, State
 
 _NO_MODEL = ""
-_SLOTS_WITHOUT_A_MODEL = 8
-
 
 _OFFERED = select(Job).filter_by(workspace_id=bindparam("workspace"), stage=Stage.SLOT)
 _NEXT_IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Job.seq).limit(bindparam("count"))
+_NEXT_TO_SAVE = _NEXT_IN_POOL.limit(None).where(Job.changes.is_not(None))
 _FIRST_POOL = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
 _POOL_AFTER = _FIRST_POOL.where(Job.pool > bindparam("pool"))
 _HELD_BY_POOL = (
@@ -30,7 +28,7 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
     """Fair queuing: a batch takes one turn in each round from the current one on, so nobody waits out a catch-up."""
     next_turn: dict[str, int] = {}
     for job in runnable:
-        pool = job.profile if job.profile and job.calls_model and job.changes is None else _NO_MODEL
+        pool = job.caller if job.caller and job.calls_model and job.changes is None else _NO_MODEL
         if pool not in next_turn:
             current = tx.one(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=1)
             next_turn[pool] = current.turn if current else 0
@@ -44,28 +42,51 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
     waiting = list(_waiting_pools(tx))
     if not waiting:
         return
-    busy = _busy(tx)
-    profile_of = {pool: profiles.find(tx, pool) for pool in waiting}
-    connection_of = {pool: _connection(profile) for pool, profile in profile_of.items()}
-    limit = {pool: slots(tx, profile_of[pool]) for pool in waiting}
-    candidates = [
-        job
-        for pool in waiting
-        if (free := limit[pool] - busy[connection_of[pool]]) > 0
-        for job in tx.all(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=free)
-    ]
-    for job in sorted(candidates, key=lambda job: (job.turn, job.seq)):
-        if busy[connection_of[job.pool]] < limit[job.pool]:
-            busy[connection_of[job.pool]] += 1
+    if tx.workspace.paused_at:  # what is already paid for is still saved
+        for job in tx.all(_NEXT_TO_SAVE, workspace=tx.workspace.id, pool=_NO_MODEL):
             send(tx, job, resend_after)
+        return
+    busy = _busy(tx)
+    for job, _ in _next_up(tx, busy, {pool: pool for pool in waiting}):
+        send(tx, job, resend_after)
+    for job, via in _next_up(tx, busy, _detours(tx, waiting)):
+        job.fallback = job.pool = via
+        send(tx, job, resend_after)
+
+
+def _next_up(tx: Tx, busy: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
+    """The jobs that get a slot, each with the profile whose slot it is. `routes` names that profile for each pool."""
+    connection_of = {via: _connection(tx, via) for via in routes.values()}
+    limit = {via: holds.slots(tx, via) for via in routes.values()}
+    candidates = [
+        (job, via)
+        for pool, via in routes.items()
+        if (free := limit[via] - busy[connection_of[via]]) > 0
+        for job in tx.all(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=free)
+        if via == pool or job.fallback is None
+    ]
+    for job, via in sorted(candidates, key=lambda each: (each[0].turn, each[0].seq)):
+        if busy[connection_of[via]] < limit[via]:
+            busy[connection_of[via]] += 1
+            yield job, via
+
+
+def _detours(tx: Tx, pools: Sequence[str]) -> dict[str, str]:
+    """While a server is down, jobs that would wait for it go to the fallback, if the user named one."""
+    down = [pool for pool in pools if holds.is_down(tx, pool)]
+    return {pool: via for pool in down if (via := profiles.get(tx, pool).fallback) and not holds.is_down(tx, via)}
 
 
 def borrow_slots(tx: Tx, job: Job, wanted: int) -> int:
     """Up to `wanted` more slots for a running job, until it next moves. It gets only those that nobody is using."""
-    profile = profiles.find(tx, job.pool)
-    free = slots(tx, profile) - _busy(tx)[_connection(profile)] + job.borrowed_slots
+    free = holds.slots(tx, job.pool) - in_use(tx, job.pool) + job.borrowed_slots
     job.borrowed_slots = max(0, min(wanted, free))
     return job.borrowed_slots
+
+
+def in_use(tx: Tx, name: str) -> int:
+    """How many slots of this profile's connection are held."""
+    return _busy(tx)[_connection(tx, name)]
 
 
 def free_slot(tx: Tx, job: Job) -> None:
@@ -77,27 +98,16 @@ def send(tx: Tx, job: Job, resend_after: float) -> None:
     tx.outbox.append(job)
 
 
-def slots(tx: Tx, profile: Profile | None) -> int:
-    if profile is None:
-        return _SLOTS_WITHOUT_A_MODEL
-    connection = tx.row(Connection, workspace_id=tx.workspace.id, key=profile.connection)
-    return 0 if connection and (connection.resting_until or 0) > tx.now else profile.max_concurrency
-
-
-def rest(tx: Tx, profile: Profile, until: float) -> None:
-    connection = tx.session.merge(Connection(workspace_id=tx.workspace.id, key=profile.connection))
-    connection.resting_until = max(until, connection.resting_until or 0)
-
-
-def _connection(profile: Profile | None) -> str:
-    return profile.connection if profile else _NO_MODEL
+def _connection(tx: Tx, name: str) -> str:
+    stored = profiles.row(tx, name) if name else None
+    return stored.connection.key if stored else _NO_MODEL
 
 
 def _busy(tx: Tx) -> Counter[str]:
     """How many slots of each connection are held."""
     busy: Counter[str] = Counter()
     for pool, count in tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all():
-        busy[_connection(profiles.find(tx, pool))] += int(count)  # PostgreSQL sums to a decimal
+        busy[_connection(tx, pool)] += int(count)  # PostgreSQL sums to a decimal
     return busy
 
 

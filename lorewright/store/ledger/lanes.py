@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, select, tuple_
 
 from lorewright.store.database import Tx
 from lorewright.store.ledger import dispatch, jobs
 from lorewright.store.tables import Chat, Job, Stage
+
+PLACE = tuple_(func.coalesce(Job.start, 0), Job.seq)
 
 _HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
 _FIRST = _HOLDERS.limit(1)
@@ -14,9 +16,14 @@ _MAY_GO_AHEAD = _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TU
 _STOPPED_EARLIER = (
     select(Job.id)
     .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
-    .where(Job.state.in_(jobs.STOPPED), Job.seq < bindparam("seq"))
+    .where(Job.state.in_(jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
     .limit(1)
 )
+
+
+def place(job: Job) -> tuple[int, int]:
+    """Siblings follow the story, not their age: the second half of a chunk that was split is the youngest."""
+    return job.start or 0, job.seq
 
 
 def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
@@ -64,4 +71,4 @@ def is_held_up(tx: Tx, job: Job) -> bool:
     """Whether an earlier sibling in its lane has failed, is blocked or was canceled."""
     if job.parent_id is None or job.lane is None:
         return False
-    return tx.one(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, seq=job.seq) is not None
+    return tx.one(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, start=job.start or 0, seq=job.seq) is not None

@@ -7,9 +7,8 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.errors import Problem
-from lorewright.store import profiles
 from lorewright.store.database import Tx
-from lorewright.store.ledger import dispatch, jobs, lanes, lifecycle
+from lorewright.store.ledger import holds, jobs, lanes, lifecycle
 from lorewright.store.tables import Job, Stage, State
 
 _MOST_CRASHES = 8
@@ -26,7 +25,7 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     job = jobs.find(tx, job_id)
     if job is None or job.stage != Stage.SENT:
         return None
-    if lanes.is_held_up(tx, job) or not dispatch.slots(tx, profiles.find(tx, job.pool)):
+    if lanes.is_held_up(tx, job) or (job.changes is None and holds.hold(tx, job.pool)):
         lifecycle.requeue(tx, job)
         return None
     if job.crashes >= _CRASHES_OF_A_SUSPECT and _runs_a_suspect(tx, worker):

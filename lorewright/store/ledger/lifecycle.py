@@ -42,7 +42,7 @@ def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
     jobs.move(tx, job, state, error=error)
     if job.parent_id and job.lane:
         later = select(Job).filter_by(parent_id=job.parent_id, state=State.QUEUED, lane=job.lane)
-        for sibling in tx.all(later.where(Job.seq > job.seq)):
+        for sibling in tx.all(later.where(lanes.place(job) < lanes.PLACE)):
             jobs.move(tx, sibling, State.BLOCKED, error=HELD_UP)
     lanes.advance(tx, [job])
     _tell_parent(tx, job)
@@ -68,7 +68,7 @@ def settle_parent(tx: Tx, parent: Job) -> None:
     moving = tx.one(_MOVING_CHILD, parent=parent.id)
     if moving or parent.stage != Stage.CHILDREN:
         return
-    culprit = next(iter(jobs.children(tx, parent, jobs.STOPPED)), None)
+    culprit = min(jobs.children(tx, parent, jobs.STOPPED), key=lanes.place, default=None)
     if culprit is None:
         complete(tx, parent, parent.result or {})
         return
@@ -76,6 +76,15 @@ def settle_parent(tx: Tx, parent: Job) -> None:
     if error and culprit.span:
         error.message = f"Messages {culprit.span}: {error.message}"
     stop(tx, parent, State(culprit.state), error)
+
+
+def drop_undone_parts(tx: Tx, parent: Job) -> None:
+    """A part that was undone is given up like a skipped one, so the parent's totals tell what is still saved."""
+    for child in jobs.children(tx, parent, [State.COMPLETED]):
+        if child.undone_at:
+            child.dismissed, parent.done, parent.total = True, parent.done - 1, parent.total - 1
+            totals, part = parent.result or {}, child.result or {}
+            parent.result = {key: _without(total, part.get(key)) for key, total in totals.items()}
 
 
 def _tell_parent(tx: Tx, child: Job) -> None:
@@ -93,3 +102,9 @@ def _added(total: object, part: object) -> object:
     if isinstance(total, list) and isinstance(part, list):
         return total + [item for item in part if item not in total]
     return total + part if type(total) is int and type(part) is int else total
+
+
+def _without(total: object, part: object) -> object:
+    if isinstance(total, list) and isinstance(part, list):
+        return [item for item in total if item not in part]
+    return total - part if type(total) is int and type(part) is int else total

@@ -1,32 +1,36 @@
 """Everything in the ledger that waits for a moment in time."""
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select, union, update
 from sqlalchemy.orm import Session
 
+from lorewright.store import connections
 from lorewright.store.database import Tx
-from lorewright.store.ledger import dispatch, leases, lifecycle
-from lorewright.store.tables import Connection, Job, Stage
+from lorewright.store.ledger import controls, dispatch, holds, leases, lifecycle
+from lorewright.store.tables import Connection, Job, Stage, State, Workspace
+
+_ALARMS = (
+    (Job.due_at, Job.workspace_id),
+    (Connection.resting_until, Connection.workspace_id),
+    (Workspace.replying_until, Workspace.id),
+)
+_NEXT_OF_EACH = select(*(select(func.min(at)).where(at.is_not(None)).scalar_subquery() for at, _ in _ALARMS))
 
 
 def next_due(session: Session) -> float | None:
-    moments = (
-        select(func.min(column)).where(column.is_not(None)).scalar_subquery()
-        for column in (Job.due_at, Connection.resting_until)
-    )
-    return min((moment for moment in session.execute(select(*moments)).one() if moment is not None), default=None)
+    return min((moment for moment in session.execute(_NEXT_OF_EACH).one() if moment is not None), default=None)
 
 
 def workspaces_due(session: Session, now: float) -> set[int]:
-    return {
-        *session.scalars(select(Job.workspace_id).where(Job.due_at <= now)),
-        *session.scalars(select(Connection.workspace_id).where(Connection.resting_until <= now)),
-    }
+    return set(session.scalars(union(*(select(workspace).where(at <= now) for at, workspace in _ALARMS))))
 
 
 def fire(tx: Tx, resend_after: float) -> None:
     """Safe to run twice: whoever comes second finds nothing due."""
-    rested = update(Connection).filter_by(workspace_id=tx.workspace.id).where(Connection.resting_until <= tx.now)
-    tx.session.execute(rested.values(resting_until=None))
+    rested = select(Connection).filter_by(workspace_id=tx.workspace.id).where(Connection.resting_until <= tx.now)
+    for connection in tx.all(rested):
+        connections.wake(tx, connection)
+    if (until := tx.workspace.replying_until) and until <= tx.now:
+        holds.replying(tx, None)
     tx.slots_changed = True
     due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id == tx.workspace.id).with_for_update()
     for job in sorted(tx.all(due), key=lambda job: job.seq):
@@ -37,6 +41,20 @@ def fire(tx: Tx, resend_after: float) -> None:
                 lifecycle.requeue(tx, job)
             case Stage.WORKING:
                 leases.recover(tx, job)
+            case None:
+                _go_on(tx, job)
+
+
+def lift_cap(tx: Tx) -> None:
+    """The cap has changed, so the jobs that wait for the next day try again now."""
+    capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=State.BLOCKED).where(Job.due_at.is_not(None))
+    for job in tx.all(capped.order_by(Job.seq)):
+        _go_on(tx, job)
+
+
+def _go_on(tx: Tx, capped: Job) -> None:
+    if capped.state == State.BLOCKED:  # unless an earlier sibling has just taken it along
+        controls.retry(tx, capped, "all" if capped.follow_ups else "memory")
 
 
 def expire_for(session: Session, worker: str) -> None:

@@ -1,7 +1,7 @@
 """The schema. Every row belongs to a workspace, directly or through the row that owns it."""
 
 from lorewright.store.tables.base import Base, Json, Ranged
-from lorewright.store.tables.connections import Connection
+from lorewright.store.tables.connections import Connection, Spending
 from lorewright.store.tables.jobs import Call, Event, Job, Stage, State
 from lorewright.store.tables.living import FactClock, FactRevision
 from lorewright.store.tables.story import Action, Book, Chat, Entry, EntrySource, MessageSource, Revision, StoredMessage
@@ -26,6 +26,7 @@ __all__ = [
     "MessageSource",
     "Ranged",
     "Revision",
+    "Spending",
     "Stage",
     "State",
     "StoredMessage",

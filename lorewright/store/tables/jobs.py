@@ -53,6 +53,10 @@ class Job(Ranged, Base):
     profile: Mapped[str | None]
     profile_named: Mapped[bool]
     """The request chose the profile; otherwise a retry takes whichever is the default by then."""
+    fallback: Mapped[str | None]
+    """The profile that makes its calls since its own failed. Its own still says how the result should look."""
+    token_scale: Mapped[float | None]
+    """Fixed by its first reply, so that a replay cuts its work the same way and finds its checkpoints."""
     review: Mapped[bool]
     automatic: Mapped[bool] = mapped_column(default=False)
     follow_ups: Mapped[bool] = mapped_column(default=True)
@@ -63,7 +67,7 @@ class Job(Ranged, Base):
     state: Mapped[str]
     stage: Mapped[str | None]
     due_at: Mapped[Time | None] = mapped_column(index=True)
-    """When the reconciler steps in: the backoff is over, the message is presumed lost, or the lease has run out."""
+    """When the reconciler steps in: a backoff or a capped day is over, the message is lost, or the lease ran out."""
     lease: Mapped[str | None]
     worker: Mapped[str | None]
     lane: Mapped[str | None]
@@ -81,7 +85,8 @@ class Job(Ranged, Base):
     crashes: Mapped[int] = mapped_column(default=0)
     borrowed_slots: Mapped[int] = mapped_column(default=0)
     """Slots that this run holds beside its own, for calls that it makes side by side."""
-    rate_limited_since: Mapped[Time | None]
+    waiting_since: Mapped[Time | None]
+    """When it began to sit out a rate limit or an outage."""
     retried: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=0)
     """Part of every checkpoint's key, so that Regenerate really asks again."""
@@ -100,7 +105,9 @@ class Job(Ranged, Base):
     total: Mapped[int] = mapped_column(default=1)
     calls: Mapped[int] = mapped_column(default=0)
     prompt_tokens: Mapped[int] = mapped_column(default=0)
+    cached_tokens: Mapped[int] = mapped_column(default=0)
     completion_tokens: Mapped[int] = mapped_column(default=0)
+    cost: Mapped[float | None]
 
     created_at: Mapped[Time]
     started_at: Mapped[Time | None]
@@ -109,6 +116,11 @@ class Job(Ranged, Base):
     dismissed: Mapped[bool] = mapped_column(default=False)
 
     chat: Mapped[Chat] = relationship()
+
+    @property
+    def caller(self) -> str | None:
+        """The profile that its next call would use."""
+        return self.fallback or self.profile
 
 
 class Event(Base):
@@ -140,11 +152,14 @@ class Call(Base):
     attempt: Mapped[int]
     profile: Mapped[str | None]
     """Nothing if the user wrote the reply."""
+    fallback_for: Mapped[str | None]
     model: Mapped[str | None]
     started_at: Mapped[Time]
     seconds: Mapped[float]
     prompt_tokens: Mapped[int] = mapped_column(default=0)
+    cached_tokens: Mapped[int] = mapped_column(default=0)
     completion_tokens: Mapped[int] = mapped_column(default=0)
+    cost: Mapped[float | None]
     finish: Mapped[str | None]
     pruned: Mapped[bool] = mapped_column(default=False)
     error: Mapped[JsonObject | None]

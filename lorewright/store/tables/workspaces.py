@@ -1,9 +1,10 @@
 """A workspace and what its user has set up."""
 
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lorewright.jsontext import JsonObject
 from lorewright.store.tables.base import Base, Id, Time, owned_by, unique
+from lorewright.store.tables.connections import Connection
 
 
 class Workspace(Base):
@@ -17,6 +18,10 @@ class Workspace(Base):
     revision: Mapped[int] = mapped_column(default=0)
     """Numbers every change to its chats and books, in the order they were committed."""
     jobs_version: Mapped[int] = mapped_column(default=0)
+    paused_at: Mapped[Time | None]
+    replying_until: Mapped[Time | None]
+    """A chat reply is being written. It lapses, because the tab that said so may die."""
+    daily_cap: Mapped[JsonObject | None]
 
 
 class Token(Base):
@@ -38,7 +43,15 @@ class StoredProfile(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     data: Mapped[JsonObject]
     secrets: Mapped[JsonObject | None]
+    connection_id: Mapped[int] = owned_by("connections.id")
     rejected_fields: Mapped[list[str]] = mapped_column(default=list)
+    context_tokens: Mapped[int | None]
+    """As the server last told."""
+    context_asked_at: Mapped[Time | None]
+    token_scale: Mapped[float | None]
+    """The model's own count of a prompt, over our estimate."""
+
+    connection: Mapped[Connection] = relationship(lazy="joined", innerjoin=True)
 
 
 class Document(Base):

@@ -102,7 +102,9 @@ export const JOB_ACTIONS = [
  * @returns {Promise<Job>}
  */
 async function culprit(host, job) {
-  return (await host.client.all("/jobs", { parent: job.id, state: job.state })).at(-1) ?? job;
+  const stopped = await host.client.all("/jobs", { parent: job.id, state: job.state });
+  // The second half of a chunk that was split is newer than the chunks after it.
+  return stopped.reverse().sort((one, other) => (one.params.start ?? 0) - (other.params.start ?? 0))[0] ?? job;
 }
 
 /**

@@ -5,14 +5,14 @@ import { openDialog } from "../dialog.js";
 import { action, field, h, live, problem, select } from "../dom.js";
 import { count, dotted, duration, moment } from "../format.js";
 import { jobFeed } from "./feed.js";
-import { isStopped, jobTitle, stageName } from "./job.js";
+import { costText, isStopped, jobTitle, stageName } from "./job.js";
 import { jobList, newestJobs } from "./list.js";
 import { statePill } from "./row.js";
 
 /**
  * @import {Host} from "../host.js"
  * @import {JobAction} from "./actions.js"
- * @import {Job} from "./job.js"
+ * @import {Job, Spent} from "./job.js"
  */
 
 /** @type {JobAction} */
@@ -110,10 +110,13 @@ function eventView({ at, state, stage, attempt, worker, error }) {
   );
 }
 
-/** @param {Record<string, any>} call */
+/** @param {Record<string, any> & Spent} call */
 function callView(call) {
   const tokens = `${count(call.prompt_tokens, "token")} in, ${call.completion_tokens.toLocaleString()} out`;
-  const source = call.profile ? dotted(call.model, duration(call.seconds), tokens) : "written by you";
+  const standIn = call.fallback_for && `${call.profile} as the fallback for ${call.fallback_for}`;
+  const source = call.profile
+    ? dotted(call.model, standIn, duration(call.seconds), tokens, costText(call))
+    : "written by you";
   /** @type {(label: string, text: string | null) => HTMLElement | null} */
   const fold = (label, text) =>
     text === null

@@ -10,6 +10,7 @@ import { DETAILS } from "./details.js";
 import { jobFeed } from "./feed.js";
 import { holds, isUnfinished, needsAttention } from "./job.js";
 import { jobList, recentWork } from "./list.js";
+import { pauseControls } from "./pause.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -57,8 +58,18 @@ export function jobsDrawer(host) {
     host.changed();
   }
 
-  const toolbar = h("div", { class: "lw-row" }, scope, h("span", { class: "lw-grow" }), review, clear, stop);
-  return h("section", { class: "lw-root lw-stack lw-jobs", "aria-label": "Jobs" }, toolbar, list.element);
+  const pause = pauseControls(host);
+  const toolbar = h(
+    "div",
+    { class: "lw-row" },
+    scope,
+    h("span", { class: "lw-grow" }),
+    review,
+    clear,
+    pause.toggle,
+    stop,
+  );
+  return h("section", { class: "lw-root lw-stack lw-jobs", "aria-label": "Jobs" }, toolbar, pause.notice, list.element);
 }
 
 /**

@@ -32,6 +32,8 @@ export function jobFeed(host) {
 class JobFeed {
   /** @type {unknown} Why the last poll failed, if it did. */
   error = null;
+  /** Whether the user has paused the queue. */
+  paused = false;
 
   #host;
   #changes = emitter();
@@ -123,6 +125,7 @@ class JobFeed {
     const items = fresh.body.items;
     const jobs = new Map(items.map((job) => [job.id, job]));
     this.#seen = { client, etag: fresh.etag, jobs };
+    this.paused = fresh.body.paused;
     this.#firstSeen = new Map(
       items
         .filter(isMoving)

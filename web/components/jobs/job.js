@@ -1,13 +1,22 @@
 /** What a job is, and what to say about it. */
 
 import { describe } from "../dom.js";
-import { count, dotted, duration, messageRange, sentenceCase } from "../format.js";
+import { count, dotted, duration, messageRange, money, sentenceCase } from "../format.js";
 
 /**
  * @import {Problem} from "../client.js"
  * @import {Level} from "../host.js"
  *
  * @typedef {"queued" | "running" | "needs_review" | "blocked" | "completed" | "failed" | "canceled"} State
+ *
+ * @typedef {object} Spent
+ * @property {number} calls
+ * @property {number} prompt_tokens
+ * @property {number} cached_tokens
+ * @property {number} completion_tokens
+ * @property {number | null} cost
+ *
+ * @typedef {{reason: string, message: string, until: string | null}} Hold Why no call is starting.
  *
  * @typedef {object} Job
  * @property {string} id
@@ -17,6 +26,8 @@ import { count, dotted, duration, messageRange, sentenceCase } from "../format.j
  * @property {string | null} stage
  * @property {Record<string, any>} params
  * @property {string | null} profile
+ * @property {string | null} fallback
+ * @property {Hold | null} waiting
  * @property {boolean} automatic
  * @property {string | null} parent_id
  * @property {{done: number, total: number}} progress
@@ -24,7 +35,7 @@ import { count, dotted, duration, messageRange, sentenceCase } from "../format.j
  * @property {Problem | null} error
  * @property {Record<string, any> | null} draft
  * @property {Record<string, any> | null} result
- * @property {{calls: number, prompt_tokens: number, completion_tokens: number}} usage
+ * @property {Spent} usage
  * @property {string} created_at
  * @property {string | null} started_at
  * @property {string | null} finished_at
@@ -118,6 +129,19 @@ export function jobTitle({ kind, params }) {
   );
 }
 
+/** @param {Hold} hold */
+export function holdText({ message, until }) {
+  return dotted(message, until && `next call in ${duration((Date.parse(until) - Date.now()) / 1000)}`);
+}
+
+/** @param {Pick<Spent, "cached_tokens" | "cost">} spent */
+export function costText({ cached_tokens, cost }) {
+  return dotted(
+    cached_tokens > 0 && `${cached_tokens.toLocaleString()} cached`,
+    cost !== null && `cost ${money(cost)}`,
+  );
+}
+
 /**
  * What it is waiting for and how long it has taken.
  * @param {Job} job
@@ -125,6 +149,7 @@ export function jobTitle({ kind, params }) {
 export function timing(job) {
   /** @type {(from: string | null, to: string | null) => number} */
   const seconds = (from, to) => ((to ? Date.parse(to) : Date.now()) - (from ? Date.parse(from) : Date.now())) / 1000;
+  if (job.waiting && isMoving(job)) return holdText(job.waiting);
   if (job.next_attempt_at) return `Trying again in ${duration(seconds(null, job.next_attempt_at))}`;
   if (job.finished_at) return job.started_at && `took ${duration(seconds(job.started_at, job.finished_at))}`;
   return (

@@ -4,7 +4,7 @@ import { action, arrange, fill, h, problem } from "../dom.js";
 import { count, dotted, duration, moment, sentenceCase } from "../format.js";
 import { JOB_ACTIONS } from "./actions.js";
 import { jobFeed } from "./feed.js";
-import { jobTitle, outcome, STATE_LEVELS, shownState, timing } from "./job.js";
+import { costText, jobTitle, outcome, STATE_LEVELS, shownState, timing } from "./job.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -45,6 +45,8 @@ export function jobRow(host, job, { lead, more = [] } = {}) {
       timing(job),
       job.attempts > 1 && `attempt ${job.attempts}`,
       calls > 0 && count(prompt_tokens + completion_tokens, "token"),
+      costText(job.usage),
+      job.fallback && `on the fallback ${job.fallback}`,
     );
   }
 

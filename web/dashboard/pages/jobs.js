@@ -7,6 +7,7 @@ import { CANCEL, DISMISS, RETRY } from "../../components/jobs/actions.js";
 import { DETAILS } from "../../components/jobs/details.js";
 import { kindName, STATE_LEVELS } from "../../components/jobs/job.js";
 import { jobList, newestJobs, recentWork } from "../../components/jobs/list.js";
+import { pauseControls } from "../../components/jobs/pause.js";
 import { reviewQueue } from "../../components/review/queue.js";
 import { link } from "../address.js";
 import { chatFilter, filter, heading, loadedFilter } from "../parts.js";
@@ -56,8 +57,10 @@ export function jobsPage(host, { chat, state, kind }) {
     load: async () =>
       (await host.client.get("/service")).kinds.map((/** @type {string} */ name) => [name, kindName(name)]),
   });
+  const pause = pauseControls(host);
   return [
-    heading("Jobs", chatFilter(host), filter("State", "state", [["", "Any state"], ...states]), kinds),
+    heading("Jobs", chatFilter(host), filter("State", "state", [["", "Any state"], ...states]), kinds, pause.toggle),
+    pause.notice,
     toolbar,
     list.element,
   ];

@@ -1,12 +1,13 @@
-/** Token use over time. */
+/** Tokens and money over time, and the limits on them. */
 
 import { empty, h, live } from "../../components/dom.js";
-import { count } from "../../components/format.js";
+import { count, money } from "../../components/format.js";
 import { kindName } from "../../components/jobs/job.js";
 import { link } from "../address.js";
+import { connections, dailyCap } from "../limits.js";
 import { chatFilter, filter, heading } from "../parts.js";
 
-/** @typedef {{calls: number, prompt_tokens: number, completion_tokens: number}} Spent */
+/** @import {Spent} from "../../components/jobs/job.js" */
 
 const PERIODS = [
   ["", "30 days"],
@@ -42,16 +43,28 @@ export function usagePage(host, { chat, days }) {
         null,
         h("strong", null, count(tokens(usage.total), "token")),
         ` in ${count(usage.total.calls, "model call")}.`,
+        usage.total.cached_tokens > 0 && ` Providers had ${usage.total.cached_tokens.toLocaleString()} of them cached.`,
+        usage.total.cost !== null && [" At your prices, that cost ", h("strong", null, money(usage.total.cost)), "."],
       ),
       chart(calendar),
-      table("Chat", ranked(usage.chats), (id) => link(id, "chats", { chat: id })),
+      table("Chat", ranked(usage.chats), (id) => (id ? link(id, "chats", { chat: id }) : "Deleted chats")),
       table("Kind", ranked(usage.kinds), kindName),
+      table("Profile", ranked(usage.profiles), String),
       table("Model", ranked(usage.models), String),
       table("Day", calendar.filter(([, spent]) => spent.calls).reverse(), dayName),
-      h("p", { class: "lw-muted" }, "Where a provider reports no token counts, they are estimated."),
+      h(
+        "p",
+        { class: "lw-muted" },
+        "Where a provider reports no token counts, they are estimated. To see money, enter prices in a profile.",
+      ),
     ];
   });
-  return [heading("Tokens", chatFilter(host), filter("Period", "days", PERIODS)), report];
+  return [
+    heading("Tokens", chatFilter(host), filter("Period", "days", PERIODS)),
+    report,
+    dailyCap(host),
+    connections(host),
+  ];
 }
 
 /**
@@ -93,13 +106,17 @@ function chart(calendar) {
  * @param {(key: string) => string | Node} name
  */
 function table(subject, rows, name) {
-  const head = [subject, "Calls", "Prompts", "Replies"].map((title) => h("th", { scope: "col" }, title));
-  const body = rows.map(([key, { calls, prompt_tokens, completion_tokens }]) =>
+  const priced = rows.some(([, spent]) => spent.cost !== null);
+  const head = [subject, "Calls", "Prompts", "Replies", ...(priced ? ["Cost"] : [])].map((title) =>
+    h("th", { scope: "col" }, title),
+  );
+  const body = rows.map(([key, { calls, prompt_tokens, completion_tokens, cost }]) =>
     h(
       "tr",
       null,
       h("th", { scope: "row" }, name(key)),
       [calls, prompt_tokens, completion_tokens].map((n) => h("td", null, n.toLocaleString())),
+      priced && h("td", null, cost === null ? "–" : money(cost)),
     ),
   );
   const label = `Tokens by ${subject.toLowerCase()}`;

@@ -1,0 +1,92 @@
+import time
+from datetime import datetime
+
+import pytest
+from sqlalchemy import select, update
+
+from lorewright.store.tables import Job, Spending
+from tests.support.model_server import says
+from tests.support.waiting import wait_until
+
+PRICES = {"input": 2, "cached_input": 0.5, "output": 10}
+MEMORY = '{"title": "A", "content": "What happened.", "keywords": []}'
+CACHED = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}}
+
+
+def test_money_is_fixed_at_the_time_of_the_call_and_outlives_jobs_and_chats(either_api, model):
+    api = either_api
+    api.use(model, prices=PRICES)
+    api.put_chat(12)
+    model.script = lambda call: says(MEMORY, usage=CACHED)
+    assert api.preflight("catchup", interval=4)["estimate"]["cost"] > 0
+    job = api.run("catchup", interval=4, end=7)
+    each = (600 * 2 + 400 * 0.5 + 100 * 10) / 1e6
+    spent = {"calls": 2, "prompt_tokens": 2000, "cached_tokens": 800, "completion_tokens": 200}
+    spent["cost"] = pytest.approx(2 * each)
+    assert job["usage"] == spent
+    assert api.items(f"/jobs/{api.children(job)[0]['id']}/calls")[0]["cost"] == pytest.approx(each)
+
+    api.use(model, prices={"input": 1000})
+    api.use(model, "free")
+    assert api.run("memory", profile="free")["usage"]["cost"] is None
+    before = api.get("/usage")
+    assert before["profiles"]["main"] == spent
+    assert (before["chats"]["tale"]["calls"], before["profiles"]["free"]["cost"]) == (3, None)
+
+    api.send("DELETE", "/chats/tale")
+    after = api.get("/usage")
+    assert (after["total"], after["chats"]) == (before["total"], {"": before["total"]})
+
+
+def capped_catchup(api, model, **cap):
+    api.use(model, max_concurrency=1, prices={"input": 1000})
+    api.put_chat(8)
+    api.send("PUT", "/usage/cap", cap)
+    job = api.wait(api.submit("catchup", interval=2), "blocked")
+    assert (job["error"]["code"], len(model.calls), len(api.ranges())) == ("daily_cap_reached", 2, 2)
+    return job
+
+
+def test_the_daily_cap_blocks_jobs_until_it_is_raised(either_api, model):
+    api = either_api
+    job = capped_catchup(api, model, tokens=2200)
+    assert "2,200 tokens, of which 2,040 are used" in job["error"]["message"]
+    assert api.get("/usage/cap")["tokens_today"] == 2040
+    api.put_chat(4, "other")
+    assert "daily_cap" in [warning["code"] for warning in api.preflight("memory", "other")["warnings"]]
+
+    api.send("PUT", "/usage/cap", {})
+    api.wait(job)
+    assert len(model.calls) == len(api.ranges()) == 4
+
+
+def test_capped_jobs_go_on_by_themselves_the_next_day(api, embedded, model):
+    noon_now = 720 - int(time.time() % 86_400 // 60)
+    job = capped_catchup(api, model, cost=2.2, utc_offset=noon_now)
+    tomorrow = datetime.fromisoformat(api.children(job)[2]["next_attempt_at"]).timestamp()
+    assert tomorrow - time.time() == pytest.approx(12 * 3600, abs=300)
+
+    with embedded.database() as database, database.writing() as session:
+        workspace = session.scalar(select(Job.workspace_id).filter_by(id=job["id"]))
+        for moment in (Spending.at, Job.due_at):
+            session.execute(update(moment.class_).filter_by(workspace_id=workspace).values({moment: moment - 86_400}))
+    wait_until(lambda: api.job(job)["state"] == "completed", what=lambda: api.job(job))
+
+
+def test_calls_in_flight_count_towards_the_cap(api, model):
+    api.use(model, max_concurrency=10)
+    api.put_chat(20)
+    one_prompt = api.preflight("memory", start=18, end=19)["estimate"]["prompt_tokens"]
+    api.send("PUT", "/usage/cap", {"tokens": int(one_prompt * 2.5)})
+    release = model.hold()
+    job = api.submit("catchup", interval=2)
+    wait_until(lambda: api.items("/jobs", parent=job["id"], state="blocked"))
+    release.set()
+    api.wait(job, "blocked")
+    assert len(model.calls) <= 2
+
+
+@pytest.mark.parametrize("cap", [{"tokens": -1}, {"cost": "plenty"}, {"utc_offset": 9999}, {"euros": 1}])
+def test_a_cap_that_makes_no_sense_is_refused(api, cap):
+    api.refused("PUT", "/usage/cap", cap)
+    assert api.get("/usage/cap")["tokens"] is None
