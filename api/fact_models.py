@@ -22,6 +22,7 @@ from lorewright.story.ranges import spans_of
 from lorewright.story.text import Name
 
 Character = Annotated[Name | None, Query(description="A member's name or card. Without it: everyone.")]
+Spoilers = Annotated[bool, Query(description="Include false beliefs and secrets.")]
 
 
 class FactView(Content, frozen=True):

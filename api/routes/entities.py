@@ -1,8 +1,9 @@
 from typing import Annotated, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.fact_models import Character, open_desk
+from api.fact_models import Character, Spoilers, open_desk
 from api.gate import Workspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.store import chats
@@ -51,11 +52,20 @@ def _view(desk: Desk, entity: Entity) -> EntityView:
 
 
 @router.get("/chats/{chat}/entities")
-def list_entities(workspace: Workspace, chat: PathName, paging: Paged, character: Character = None) -> Page[EntityView]:
+def list_entities(
+    workspace: Workspace,
+    chat: PathName,
+    paging: Paged,
+    character: Character = None,
+    q: Annotated[Name | None, Query(description="Only those with this text in a name or alias.")] = None,
+    spoilers: Spoilers = False,
+) -> Page[EntityView]:
     """The most mentioned first. Add one as a fact of the tier `entities`."""
     with workspace.read() as tx:
         desk = open_desk(tx, chat)
-        return paging.of(Registry(desk.known, desk.owner_named(character)).entities, lambda each: _view(desk, each))
+        registry = Registry(desk.known, desk.owner_named(character))
+        entities = registry.entities if spoilers else registry.without_spoilers()
+        return paging.of([each for each in entities if each.answers_to(q or "")], lambda each: _view(desk, each))
 
 
 @router.patch("/chats/{chat}/entities/{name}")

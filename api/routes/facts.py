@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from fastapi import Body, Query
 from pydantic import BaseModel, Field
 
-from api.fact_models import Character, FactPage, FactView, RevisionView, fact_views, open_desk
+from api.fact_models import Character, FactPage, FactView, RevisionView, Spoilers, fact_views, open_desk
 from api.gate import Workspace
 from api.wire import Counter, Page, Paged, PathName, moment, new_router
 from lorewright.jsontext import JsonObject
@@ -18,8 +18,6 @@ from lorewright.story.text import Name
 from worker.kind import Position
 
 router = new_router("living memory")
-
-Spoilers = Annotated[bool, Query(description="Include false beliefs and secrets.")]
 
 
 class NewFact(Content, frozen=True):

@@ -4,7 +4,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from api.fact_models import open_desk
+from api.fact_models import Character, open_desk
 from api.gate import Workspace
 from api.wire import PathName, Range, new_router
 from lorewright.store import chats, profiles
@@ -47,11 +47,13 @@ class ReadOnly(BaseModel, extra="forbid"):
     action: Literal["begin", "commit", "discard"]
 
 
-def _view(desk: Desk) -> LivingView:
+def _view(desk: Desk, owner: str | None = None) -> LivingView:
     tx, chat, known, living = desk.tx, desk.chat, desk.known, desk.settings.living
     profile = profiles.find(tx, living.profile or tx.workspace.default_profile)
     preset, window = living.preset_for(profile.provider if profile else None), read_only.window(tx, chat)
-    spoilers = Counter(fact.tier for fact in known.facts.values() if fact.is_spoiler and fact.status != "deleted")
+    facts = [fact for fact in known.facts.values() if owner is None or desk.stores.concerns(owner, fact)]
+    active = Counter(fact.tier for fact in facts if fact.status == "active")
+    spoilers = Counter(fact.tier for fact in facts if fact.is_spoiler and fact.status != "deleted")
     story = tx.all(select(StoredMessage.id).where(chats.within(chat), StoredMessage.is_story))
     return LivingView(
         enabled=living.enabled,
@@ -59,7 +61,7 @@ def _view(desk: Desk) -> LivingView:
         is_group=desk.stores.is_group,
         characters=list(desk.stores.members),
         tiers={
-            tier: TierView(enabled=living.is_on(tier, preset), active=len(known.active(tier)), spoilers=spoilers[tier])
+            tier: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
             for tier in BY_HAND
         },
         unread=sum(not known.read_for.get(id_) for id_ in story),
@@ -68,9 +70,10 @@ def _view(desk: Desk) -> LivingView:
 
 
 @router.get("/chats/{chat}/living")
-def get_living_memory(workspace: Workspace, chat: PathName) -> LivingView:
+def get_living_memory(workspace: Workspace, chat: PathName, character: Character = None) -> LivingView:
     with workspace.read() as tx:
-        return _view(open_desk(tx, chat))
+        desk = open_desk(tx, chat)
+        return _view(desk, desk.owner_named(character))
 
 
 @router.post("/chats/{chat}/living/forget")

@@ -1,6 +1,6 @@
 """The entity registry: every name that the facts mention, under whichever of its aliases."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lorewright.errors import NotFound
 from lorewright.story.living.facts import Fact
@@ -27,6 +27,9 @@ class Entity:
     def aliases(self) -> list[str]:
         return self.record.content.aliases if self.record else []
 
+    def answers_to(self, part: str) -> bool:
+        return any(part.casefold() in name.casefold() for name in (self.name, *self.aliases))
+
 
 class Registry:
     def __init__(self, known: Recollection, owner: str | None = None) -> None:
@@ -49,6 +52,11 @@ class Registry:
         """The most mentioned first."""
         distinct = {entity.name: entity for entity in self._by_name.values()}
         return sorted(distinct.values(), key=lambda entity: (-len(entity.mentions), entity.name))
+
+    def without_spoilers(self) -> list[Entity]:
+        """A name that only secrets mention would give them away."""
+        told = ((each, [fact for fact in each.mentions if not fact.is_spoiler]) for each in self.entities)
+        return [replace(each, mentions=mentions) for each, mentions in told if mentions or not each.mentions]
 
     def find(self, name: str) -> Entity | None:
         return self._by_name.get(name.casefold())
