@@ -14,6 +14,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SLOWEST_FIRST = ("tests/browser/sillytavern/", "tests/cli/", "tests/browser/", "tests/service/", "")
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order, so none is left alone with a long one at the end."""
+    items.sort(key=lambda item: [item.nodeid.startswith(folder) for folder in _SLOWEST_FIRST].index(True))
+
 
 @pytest.fixture
 def model():

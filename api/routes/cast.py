@@ -58,6 +58,10 @@ class MemberPatch(BaseModel, extra="forbid"):
     retired: bool = Field(False, description="Narrator Mode only.")
 
 
+class CardPatch(BaseModel, extra="forbid"):
+    avatar: Name = Field(description="The card's new avatar file.")
+
+
 def _cast_view(tx: Tx, chat: Chat) -> CastView:
     settings = chats.settings_of(tx, chat)
     cast, card = casts.of(tx, chat, settings), settings.cast.solo_card
@@ -107,6 +111,13 @@ def delete_member(workspace: Workspace, chat: PathName, member: PathName) -> Cas
         found = chats.get(tx, chat)
         casting.remove_member(tx, found, member)
         return _cast_view(tx, found)
+
+
+@router.patch("/cards/{avatar}", status_code=204)
+def rename_card(workspace: Workspace, avatar: PathName, patch: CardPatch) -> None:
+    """Carry a card's lock, and its books in groups, over to its new avatar file."""
+    with workspace.write() as tx:
+        casting.rename_card(tx, avatar, patch.avatar)
 
 
 @router.get("/character-locks")

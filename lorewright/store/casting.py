@@ -7,6 +7,7 @@ from lorewright.store import books, casts, chats, takeover
 from lorewright.store.books import LOCKS, Lock
 from lorewright.store.database import Tx
 from lorewright.store.tables import Book, Chat
+from lorewright.story.cast import without_extension
 from lorewright.story.routing import ordering_for, route
 from lorewright.story.settings import Role
 
@@ -73,6 +74,24 @@ def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
     for chat in chats.every(tx):
         if any(card.avatar == avatar for card in chats.settings_of(tx, chat).cast.cards):
             _settle(tx, chat)
+
+
+def rename_card(tx: Tx, old: str, new: str) -> None:
+    """Its lock and its books in groups follow it to the new avatar file. Repeating this changes nothing."""
+    if old == new:
+        return
+    name = without_extension(new) or new
+    if lock := LOCKS.find(tx, old):
+        LOCKS.delete(tx, old)
+        LOCKS.put(tx, new, Lock(name=name, book=lock.book))
+    for chat in chats.every(tx):
+        cast = chats.settings_of(tx, chat).cast
+        patch: JsonObject = {"books": {old: None, new: cast.books[old]}} if old in cast.books else {}
+        if any(card.avatar == old for card in cast.cards):
+            cards = [card for card in cast.cards if card.avatar != new]
+            patch["cards"] = [{"avatar": new, "name": name} if card.avatar == old else dict(card) for card in cards]
+        if patch:
+            change_settings(tx, chat, {"cast": patch})
 
 
 def choose_book(tx: Tx, chat: Chat, name: str | None) -> None:

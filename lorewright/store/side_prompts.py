@@ -4,16 +4,13 @@ from functools import cache
 
 from lorewright import resources
 from lorewright.errors import Problem
-from lorewright.store import chats
+from lorewright.store import casts, chats
 from lorewright.store.database import Tx
 from lorewright.store.documents import Collection
 from lorewright.store.tables import Chat
-from lorewright.story.ranges import Span
 from lorewright.story.settings import SidePromptChoices
 from lorewright.story.side_prompts import SidePrompt, SidePromptSet
 from lorewright.story.trackers import Lineup, lineup_of_prompts, lineup_of_set
-
-_OPENING = Span(0, 9)
 
 
 @cache
@@ -46,12 +43,6 @@ def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> Lineup:
 def _chosen_set(tx: Tx, chat: Chat, choices: SidePromptChoices) -> str:
     if choices.set is not None:
         return choices.set
-    if choices.default_group_set != choices.default_solo_set and _is_group(tx, chat):
-        return choices.default_group_set
-    return choices.default_solo_set
-
-
-def _is_group(tx: Tx, chat: Chat) -> bool:
-    """Only in a group does SillyTavern note which card spoke, starting with the greeting."""
-    replies = (m for m in chats.messages(tx, chat, _OPENING) if not m.is_user and m.note_type is None)
-    return next((bool(reply.data.get("original_avatar")) for reply in replies), False)
+    differ = choices.default_group_set != choices.default_solo_set
+    in_group = differ and casts.of(tx, chat, chats.settings_of(tx, chat)).kind == "group"
+    return choices.default_group_set if in_group else choices.default_solo_set

@@ -153,6 +153,7 @@ def test_a_memory_and_its_side_prompts_are_one_row_with_two_ways_to_retry(dashbo
     press(page, "Retry All")
 
     expect(dashboard.main).not_to_contain_text("Work that follows it")
+    api.wait_until_idle()
     assert list(trackers(api)) == ["Cargo"]
 
 

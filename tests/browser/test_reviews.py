@@ -18,6 +18,7 @@ def review(dashboard):
 def approve(dashboard):
     press(dashboard.dialog, "Approve")
     expect(dashboard.main).to_contain_text("Nothing waits for review")
+    dashboard.api.wait_until_idle()  # an approved draft leaves the list before it is saved
 
 
 def test_a_review_is_saved_as_edited_and_others_are_approved_together(dashboard, page, api):
@@ -36,12 +37,14 @@ def test_a_review_is_saved_as_edited_and_others_are_approved_together(dashboard,
     press(page.get_by_role("dialog", name="Discard your changes?"), "Cancel")
     press(dashboard.dialog, "Approve")
     expect(page.get_by_role("article")).to_have_count(2)
+    api.wait_until_idle()
     (saved,) = api.entries("one")
     assert (saved["content"], saved["key"]) == ("As I remember it.", ["salt", "Gull Stair"])
 
     page.get_by_label("Select all").check()
     press(page, "Approve selected")
     expect(dashboard.main).to_contain_text("Nothing waits for review")
+    api.wait_until_idle()
     assert api.ranges("two") == api.ranges("three") == [(0, 9)]
 
 

@@ -118,3 +118,13 @@ def test_assignments_locks_and_links_follow_a_renamed_book(api, model):
     cast = api.get("/chats/tale/cast")
     assert (cast["books"], cast["problems"]) == ([f"New {book}" for book in BOOKS], [])
     assert in_book(api, "New Odo", "STMB_canonicalLorebook") == ["New Crew"]
+
+
+def test_a_lock_and_an_assignment_follow_a_renamed_card(api):
+    group(api, spoken(*CREW))
+    lock(api, "Pell", "Pell")
+    for old, new in (("Odo", "Otto"), ("Pell", "Pella"), ("Pell", "Pella"), ("Otto", "Otto")):
+        api.send("PATCH", f"/cards/{old}.png", {"avatar": f"{new}.png"})
+    members = [(one["id"], one["book"], one["locked"]) for one in api.get("/chats/tale/cast")["members"]]
+    assert members == [("Maren.png", "Maren", False), ("Otto.png", "Odo", False), ("Pella.png", "Pell", True)]
+    assert [one["avatar"] for one in api.items("/character-locks")] == ["Pella.png"]

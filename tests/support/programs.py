@@ -1,6 +1,8 @@
 """Private Redis and PostgreSQL servers on free ports."""
 
+import itertools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -25,9 +27,21 @@ def program(name, *usual_places):
     return (found[-1] if found else shutil.which(name)) or missing(name)
 
 
+def _own_ports():
+    """Below those that the system hands out, and apart from the other test workers' ones."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(12_000 + worker % 16, 32_000, 16))
+    return itertools.cycle(random.SystemRandom().sample(ports, len(ports)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Nothing else takes it while its server is starting or being restarted."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as probe:
+            return probe.getsockname()[1]
 
 
 def accepts(port):

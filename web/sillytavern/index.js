@@ -8,7 +8,7 @@ import { session } from "./session.js";
 import { watchSillyTavern } from "./sync/triggers.js";
 import { installDrawer } from "./ui/drawer.js";
 import { installSettings } from "./ui/settings.js";
-import { announceProblems } from "./ui/status.js";
+import { announceProblems, rescueNotices } from "./ui/status.js";
 import { installWandItems } from "./ui/wand.js";
 
 session.connections = connectionOffers;
@@ -19,6 +19,7 @@ on(["APP_READY"], () => {
   installSettings(drawer);
   installWandItems(drawer);
   announceProblems();
+  rescueNotices();
   watchSillyTavern(session);
   session.start();
   installChatControls(session);

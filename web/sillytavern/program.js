@@ -2,9 +2,11 @@
 
 import { ApiError } from "../components/client.js";
 
-/** @param {string} name One of SillyTavern's own modules. */
+/** @param {string} name One of SillyTavern's own modules, from its `scripts` folder. */
 export const load = (name) => import(new URL(`scripts/${name}.js`, document.baseURI).href);
-const [utils, worldInfo] = await Promise.all([load("utils"), load("world-info")]);
+const [core, groupChats, utils, worldInfo] = await Promise.all(
+  ["../script", "group-chats", "utils", "world-info"].map(load),
+);
 
 /** @type {(text: string) => number} */
 export const hash = utils.getStringHash;
@@ -37,6 +39,21 @@ export function on(events, listener) {
 
 export function isGenerating() {
   return "generating" in document.body.dataset;
+}
+
+/** Resolves at a moment when SillyTavern is not saving a chat. */
+export async function betweenSaves() {
+  while (core.isChatSaving) await utils.delay(20);
+}
+
+/**
+ * Saves the chat as it is at this very moment. The context's `saveChat` first waits a tenth of a second: if the user
+ * switches chats just then, it writes an empty chat over the file that is being opened.
+ * @returns {Promise<void>}
+ */
+export function saveChatNow() {
+  const { groupId } = context();
+  return groupId ? groupChats.saveGroupChat(groupId, false) : core.saveChat();
 }
 
 /**

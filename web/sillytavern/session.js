@@ -60,6 +60,9 @@ class Session {
 
   chat = () => this.state()?.id ?? null;
 
+  /** A chat is open, but which of the service's it is has yet to be found out. */
+  awaitsFirstSync = () => Boolean(this.#open?.isOpen && !this.state());
+
   changed = () => {
     this.#changes.emit();
     this.syncSoon();
@@ -77,7 +80,7 @@ class Session {
    * @param {string} kind
    * @param {Record<string, any>} [params]
    * @param {{profile?: string | null, review?: boolean}} [options]
-   * @returns {Promise<any>} The job.
+   * @returns {Promise<any>} The job, or null if the user was asked something and thought better of it.
    */
   submit = async (kind, params = {}, options = {}) => {
     const open = this.#open;
@@ -86,7 +89,7 @@ class Session {
     const chat = this.chat();
     if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
     const answered = await answeredParams(this, { kind, chat, params });
-    if (!answered) throw new ApiError({ code: "not_confirmed", message: "Nothing was started." });
+    if (!answered) return null;
     const job = await this.client.post("/jobs", { kind, chat, params: answered, ...options });
     if (job.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
     this.changed();

@@ -19,26 +19,39 @@ def tavern(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def new_tab(browser, tavern):
-    """Opens pages of one browser profile, on settings that no earlier file has touched."""
-    tavern.reset_settings()
-    tavern.model.reset()
+    """Opens pages of one browser profile, on a SillyTavern that holds nothing of an earlier file's."""
+    tavern.reset()
     with browser.new_context(viewport=DESKTOP) as context:
         context.set_default_timeout(PATIENCE_MS)
         yield lambda: Tab(context.new_page(), tavern).load()
 
 
 @pytest.fixture(scope="module")
-def tab(tavern, new_tab):
-    """A page with the extension running, not yet paired."""
+def files_tab(tavern, new_tab):
+    """The page behind `tab`. A file overrides this to prepare what a page must find when it loads."""
     tavern.link_extension()
-    opened = new_tab()
-    yield opened
-    assert not opened.errors
+    return new_tab()
 
 
 @pytest.fixture
-def paired_tab(tab, api):
-    """The file's page, paired with this test's workspace without the clicks."""
-    tab.tavern.model.reset()
+def tab(files_tab, tavern, request):
+    """A page with the extension running: not paired, with nothing open, and whatever the test before it did."""
+    tavern.model.reset()
+    failures = request.session.testsfailed
+    yield files_tab
+    errors, files_tab.errors = files_tab.errors, []
+    if request.session.testsfailed > failures:  # it may have stopped anywhere, even in the middle of a reply
+        files_tab.page.goto("about:blank")
+        tavern.reset_settings()
+        files_tab.load()
+    in_session(files_tab, "session.unpair()")
+    files_tab.tidy()
+    assert not errors
+
+
+@pytest.fixture
+def paired_tab(api, tab):
+    """Paired with this test's workspace without the clicks. A page that is loaded later is paired too."""
     in_session(tab, "session.pair(arg)", f"{api.url}/#token={api.token}")
+    tab.save_settings()
     return tab

@@ -5,7 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support.extension import begin, eventually, in_session, jobs, synced, top_drawer
+from tests.browser.support.dashboard import press
+from tests.browser.support.extension import begin, eventually, in_session, jobs, rename_lorebook, synced
 from tests.support.api import segment
 from tests.support.chats import chat_file, message, records
 from tests.support.model_server import says
@@ -17,7 +18,7 @@ NAMES = ("Alba", "Bram", "Cleo")
 
 
 @pytest.fixture(scope="module")
-def tab(tavern, new_tab):
+def files_tab(tavern, new_tab):
     """A page that knows three more cards, a group of them, and two books of secrets for each."""
     for name in NAMES:
         tavern.add_character(name)
@@ -28,22 +29,14 @@ def tab(tavern, new_tab):
             )
     members = [f"{name}.png" for name in NAMES]
     tavern.post("/api/groups/create", name="The band", members=members, chat_id="crew", chats=["crew"])
-    lines = [message(n) if n % 2 else spoken_by(NAMES[n // 2 % 2], n) for n in range(12)]
-    tavern.post("/api/chats/group/save", id="crew", chat=records(chat_file(lines)), force=True)
     tavern.link_extension()
-    opened = new_tab()
-    yield opened
-    assert not opened.errors
+    return new_tab()
 
 
 @pytest.fixture(autouse=True)
-def paired(tab, api, model):
-    api.use(model)
-    in_session(tab, "session.pair(arg)", f"{api.url}/#token={api.token}")
-    yield
-    tab.evaluate("document.querySelectorAll('.lw-dialog').forEach((dialog) => dialog.close())")
-    tab.run("/closechat")
-    wait_until(lambda: not tab.evaluate("st.chatId"))
+def paired(api, model, request):
+    api.use(model)  # first, so that it is the default
+    request.getfixturevalue("paired_tab")
 
 
 def spoken_by(name, n):
@@ -52,10 +45,6 @@ def spoken_by(name, n):
 
 def dialog(tab, title):
     return tab.page.get_by_role("dialog", name=title)
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
 
 
 def open_panel(tab):
@@ -78,19 +67,9 @@ def fill_in(tab, title, **boxes):
     expect(form).to_be_hidden()
 
 
-def rename_lorebook(tab, old, new):
-    with top_drawer(tab, "#WI-SP-button"):
-        tab.page.locator("#world_editor_select").select_option(label=old, force=True)
-        expect(tab.page.locator("#world_popup_entries_list .world_entry")).to_have_count(1)
-        tab.page.locator("#world_popup_name_button").click()
-        tab.page.locator("dialog[open] .popup-input").fill(new)
-        tab.page.locator("dialog[open] .popup-button-ok").click()
-        wait_until(lambda: old not in tab.evaluate("st.getWorldInfoNames()"))
-
-
 def secrets_in_prompt(tab, command):
-    tab.run(command)
-    return [name for name in NAMES if f"{name}'s secret." in tab.tavern.model.calls[-1].prompt]
+    prompt = tab.reply_to(command).prompt
+    return [name for name in NAMES if f"{name}'s secret." in prompt]
 
 
 def set_up(tab, api, chat, members):
@@ -101,9 +80,10 @@ def set_up(tab, api, chat, members):
 
 
 def open_crew(tab):
-    tab.run("/go The band")
-    wait_until(lambda: tab.evaluate("st.chatId === 'crew' && st.chat.length > 0"))
-    return wait_until(lambda: synced(tab))
+    lines = [message(n) if n % 2 else spoken_by(NAMES[n // 2 % 2], n) for n in range(12)]
+    tab.tavern.post("/api/chats/group/save", id="crew", chat=records(chat_file(lines)), force=True)
+    tab.open_group("The band")
+    return synced(tab)
 
 
 def open_tale(tab, api, name, messages=4):
@@ -178,8 +158,13 @@ def test_a_group_memory_is_confirmed_reviewed_and_redone_for_its_participants(ta
         synced(tab)
         return [entry["content"] for entry in tab.tavern.entries(f"{name} remembers")]
 
-    in_session(tab, "void session.submit('memory', {start: 0, end: 3})")
     question = dialog(tab, "Who took part")
+    tab.evaluate("void (globalThis.script = st.executeSlashCommandsWithOptions('/scenememory 0-3 | /send Went on.'))")
+    press(question, "Cancel")
+    assert tab.evaluate("(await script).isAborted")
+    assert (tab.toasts("error").count(), api.items("/jobs")) == (0, [])
+
+    in_session(tab, "void session.submit('memory', {start: 0, end: 3})")
     assert [box.is_checked() for box in (question.get_by_label(name) for name in NAMES)] == [True, True, False]
     question.get_by_label("Bram").uncheck()
     press(question, "Confirm")
@@ -203,7 +188,6 @@ def test_a_group_memory_is_confirmed_reviewed_and_redone_for_its_participants(ta
     dialog(tab, "Review").get_by_role("group", name="Bram's version").get_by_label("Content").fill("As Bram saw it.")
     press(dialog(tab, "Review"), "Approve")
     eventually(lambda: [texts(name) for name in NAMES], [["Told anew."] * 2, ["As Bram saw it."], []])
-    tab.page.locator("#lw-jobs-button").click()
 
 
 def test_a_narrator_is_given_only_the_active_casts_books(tab):
@@ -284,3 +268,21 @@ def test_a_locked_book_follows_its_card_until_it_goes_missing(tab, api):
     press(card(panel, "Maren"), "Repair")
     fill_in(tab, "Maren's locked book", Book="Maren anew")
     eventually(lambda: api.chat(chat)["book"], "Maren anew")
+
+
+def test_a_renamed_card_keeps_its_lock(tab, api):
+    avatar = tab.tavern.add_character("Dara")
+    tab.evaluate("st.getCharacters()")
+    api.send("PATCH", "/settings", {"book_mode": "manual"})
+    api.send("PUT", f"/character-locks/{avatar}", {"name": "Dara", "book": "Dara's life"})
+    chat = begin(tab, "before", 4, avatar)
+
+    tab.run("/rename-char silent=true chats=false Darya")
+    tab.open_chat("before", "Darya.png")
+    assert synced(tab) == chat
+    assert api.get(f"/chats/{chat}/cast")["lock"] == {
+        "avatar": "Darya.png",
+        "name": "Darya",
+        "book": "Dara's life",
+        "broken": False,
+    }

@@ -3,24 +3,28 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support.chromium import DESKTOP, PHONE, overflows
-from tests.browser.support.extension import begin, eventually, saved_book, saved_ranges, synced, top_drawer
+from tests.browser.support.chromium import PHONE, overflows
+from tests.browser.support.dashboard import press
+from tests.browser.support.extension import (
+    begin,
+    eventually,
+    saved_book,
+    saved_ranges,
+    show_lorebook,
+    synced,
+    top_drawer,
+)
 from tests.support.chats import hide, story
 from tests.support.model_server import says
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]
 
 REWRITTEN = says('{"title": "Anew", "content": "What really happened.", "keywords": ["ferry"]}')
 SELECT = """(text) => {
   const node = text.querySelector("p").firstChild;
   getSelection().setBaseAndExtent(node, 0, node, 25);
 }"""
-
-
-@pytest.fixture(autouse=True)
-def on_a_desktop(paired_tab):
-    paired_tab.page.set_viewport_size(DESKTOP)
 
 
 def mark(tab, position, edge):
@@ -34,10 +38,6 @@ def mark(tab, position, edge):
 
 def scene_on(tab):
     return tab.page.locator("#chat .mes").evaluate_all("all => all.map((one) => one.dataset.lwScene ?? '')")
-
-
-def press(where, name):
-    where.get_by_role("button", name=name, exact=True).click()
 
 
 def test_a_marked_scene_follows_its_messages_and_becomes_a_memory(tab, api):
@@ -119,6 +119,7 @@ def test_a_gap_and_a_stale_memory_are_repaired_where_they_are(tab, api):
     assert "The ferry sinks." in tab.tavern.model.calls[-1].prompt
 
     press(gap, "Remember")
+    eventually(lambda: api.gaps(chat), [])
     expect(tab.page.locator("[data-lw-flaw]")).to_have_count(0)
     assert tab.tavern.model.calls[-1].lines == [1, 2]
 
@@ -136,6 +137,7 @@ def test_selected_text_starts_a_clip_and_is_added_to_it(tab):
     expect(dialog.get_by_role("status")).to_contain_text("=== <b>Crossings</b> ===")
     press(dialog, "Save")
     expect(dialog).to_be_hidden()
+    synced(tab)
 
     tab.message(2).locator(".mes_text p").click(click_count=3)
     scissors.click()
@@ -153,8 +155,7 @@ def test_the_lorebook_editor_regenerates_an_entry_and_shows_its_history(tab, api
     synced(tab)
     tab.tavern.model.answers(REWRITTEN)
     with top_drawer(tab, "#WI-SP-button"):
-        tab.page.locator("#world_editor_select").select_option(label=book, force=True)
-        row = tab.page.locator("#world_popup_entries_list .world_entry")
+        row = show_lorebook(tab, book)
         expect(row.get_by_role("button", name="History")).to_be_visible()
         press(row, "Regenerate")
         dialog.get_by_label("Style").select_option("minimal")
@@ -167,4 +168,10 @@ def test_the_lorebook_editor_regenerates_an_entry_and_shows_its_history(tab, api
 
         press(row, "History")
         expect(dialog).to_contain_text("really")
+        expect(dialog).not_to_contain_text("Edited by you")
+        tab.evaluate("void toastr.info('Still here', '', {containerId: 'toast-container', timeOut: 0})")
+        tab.evaluate("(await import('/scripts/popup.js')).fixToastrForDialogs()")  # as when another toast fades
+        expect(dialog).to_contain_text("Still here")
         press(dialog, "Close")
+        expect(tab.page.locator("body > #toast-container")).to_contain_text("Still here")
+        tab.evaluate("void $('#toast-container').remove()")

@@ -70,9 +70,9 @@ def test_a_mistake_is_explained_and_stops_the_script(tab, api):
         '/sideprompt "<i>Nobody</i>"': "no Side Prompt “<i>Nobody</i>”",
         '/sideprompt "Nobody" npc=3': "“npc=3” is neither",
     }.items():
-        tab.evaluate("toastr.remove()")
         tab.run(f"{command} | /setvar key=went on")
-        expect(tab.page.locator(".toast-error")).to_contain_text(words)
+        expect(tab.toasts("error").last).to_contain_text(words)
+    expect(tab.toasts("error")).to_have_count(6)
     assert not tab.run("/getvar went")
     assert not api.items("/jobs")
 
@@ -82,7 +82,7 @@ def test_saved_connections_and_a_text_completion_server_are_offered(tab, api, mo
     tab.run("/profile-create Spare")
     current, spare = in_session(tab, "session.connections()")
     assert (current["name"], spare["name"]) == ("Current SillyTavern Settings", "Spare")
-    eventually(lambda: "Spare" in tab.tavern.saved_settings, True)
+    tab.save_settings()
     api.send("PUT", "/profiles/spare", spare["profile"])
     api.run("memory", chat, profile="spare", start=0, end=3)
 
@@ -96,14 +96,13 @@ def test_saved_connections_and_a_text_completion_server_are_offered(tab, api, mo
     assert [call.path for call in model.calls if "messages" in call.body] == ["/v1/chat/completions"]
 
 
-def test_memory_books_keeps_its_names_and_double_automation_is_pointed_out(tab, api):
+def test_memory_books_keeps_its_names_and_double_automation_is_pointed_out(tavern, new_tab, api):
     """It is known by its manifest alone, so a folder with that manifest stands in for it."""
-    folder = tab.tavern.extension_folder.with_name("their-folder")
+    folder = tavern.extension_folder.with_name("their-folder")
     folder.mkdir()
     try:
         (folder / "manifest.json").write_text(json.dumps({"display_name": "Memory Books", "loading_order": 999}))
-        eventually(lambda: api.token in tab.tavern.saved_settings, True)
-        tab.load()
+        tab = new_tab()
         chat = begin(tab, "shared", 4)
         commands = tab.evaluate("Object.keys(st.SlashCommandParser.commands)")
         assert "lw-creatememory" in commands
@@ -113,6 +112,7 @@ def test_memory_books_keeps_its_names_and_double_automation_is_pointed_out(tab, 
         tab.evaluate("st.extensionSettings.STMemoryBooks = {moduleSettings: {autoSummaryEnabled: true}}")
         api.configure(chat, auto_memory={"enabled": True})
         synced(tab)
-        expect(tab.page.locator(".toast-warning")).to_contain_text("saved twice")
+        expect(tab.toasts("warning")).to_contain_text(["saved twice"])
+        assert not tab.errors
     finally:
         shutil.rmtree(folder)

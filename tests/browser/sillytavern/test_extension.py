@@ -1,13 +1,13 @@
 """The extension as a user gets it: installed from a git URL, paired by one link, and using SillyTavern's own model."""
 
 import json
-import shutil
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support.chromium import DESKTOP, PHONE, overflows
+from tests.browser.support.chromium import PHONE, overflows
+from tests.browser.support.dashboard import press
 from tests.browser.support.extension import (
     begin,
     eventually,
@@ -17,6 +17,7 @@ from tests.browser.support.extension import (
     saved_hidden,
     saved_ranges,
     settings,
+    show_lorebook,
     submit,
     synced,
     top_drawer,
@@ -30,7 +31,6 @@ pytestmark = pytest.mark.timeout(400)
 
 
 def the_job(tab):
-    """The chat's one row. Until a chat is synced, the drawer lists every chat's."""
     expect(jobs(tab)).to_have_count(1)
     return jobs(tab)
 
@@ -44,16 +44,19 @@ def service(tmp_path_factory):
         assert "Traceback" not in installation.log, installation.log
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def api(service):
-    client = service.owner()
+    if service.processes[-1].poll() is not None:
+        service.up()
+    client = service.new_workspace()
     with client.http:
         yield client
+        client.post("/stop")
 
 
 @pytest.fixture(scope="module")
-def tab(tavern, new_tab, api, tmp_path_factory):
-    tavern.extension_folder.unlink(missing_ok=True)
+def files_tab(tavern, new_tab, tmp_path_factory):
+    tavern.change_settings(extension_settings={"disabledExtensions": []})
     opened = new_tab()
     with closing(GitHost(tmp_path_factory.mktemp("git"))) as git, top_drawer(opened, "#extensions-settings-button"):
         opened.page.locator("#third_party_extension_button").click()
@@ -61,28 +64,23 @@ def tab(tavern, new_tab, api, tmp_path_factory):
         opened.page.locator("dialog[open] .popup-button-ok").click()
         opened.page.get_by_text("Yes, install it").click()
         expect(opened.page.locator("#lw-settings")).to_be_attached()
-    pair(opened, api)
-    yield opened
-    shutil.rmtree(tavern.extension_folder)
-    assert not opened.errors
+    return opened
 
 
 @pytest.fixture
-def model(tavern):
-    tavern.model.reset()
-    return tavern.model
+def model(paired_tab):
+    """SillyTavern's own, which pairing has made the workspace's too."""
+    return paired_tab.tavern.model
 
 
 def memory(title, content, keyword, **how):
     return says(json.dumps({"title": title, "content": content, "keywords": [keyword]}), **how)
 
 
-def press(place, label):
-    place.get_by_role("button", name=label, exact=True).click()
-
-
-def test_a_marked_scene_becomes_an_entry_that_its_keyword_brings_into_the_prompt(tab, tavern, api, model):
+def test_a_marked_scene_becomes_an_entry_that_its_keyword_brings_into_the_prompt(tab, tavern, api):
+    model = tavern.model
     assert (tavern.extension_folder / ".git").is_dir()
+    pair(tab, api)
     assert [profile["name"] for profile in api.items("/profiles")] == ["Current SillyTavern Settings"]
     begin(tab, "First")
     model.answers(memory("The key", "Maren hid the brass key in the lantern.", "lantern"))
@@ -159,7 +157,7 @@ def test_a_review_is_saved_as_edited_and_html_stays_text(tab, tavern, model):
     dialog.get_by_label("Content").fill("My own words.")
     press(dialog, "Approve")
 
-    expect(tab.page.locator("#toast-container")).to_contain_text(title)
+    expect(tab.toasts("success")).to_contain_text([title])
     expect(the_job(tab)).to_contain_text(title)
     eventually(lambda: [entry["content"] for entry in saved_book(tavern, "Reviewed")], ["My own words."])
     assert tab.page.locator("img[src=x]").count() == 0
@@ -173,8 +171,7 @@ def test_an_entry_edited_in_sillytavern_while_a_job_runs_keeps_the_edit(tab, tav
     job = submit(tab, "memory", start=5, end=9)
 
     with top_drawer(tab, "#WI-SP-button"):
-        tab.evaluate("st.reloadWorldInfoEditor(arg, true)", api.chat(chat)["book"])
-        entries = tab.page.locator("#world_popup_entries_list .world_entry")
+        entries = show_lorebook(tab, api.chat(chat)["book"])
         entries.locator(".inline-drawer-toggle").first.click()
         content = entries.locator("textarea[name=content]")
         content.fill("Before the job,")
@@ -225,17 +222,13 @@ def test_the_drawer_and_the_panels_fit_a_phone(tab, api, model):
     begin(tab, "Phone")
     api.wait(submit(tab, "memory", start=0, end=4))
     tab.page.set_viewport_size(PHONE)
-    try:
-        expect(the_job(tab)).to_be_in_viewport(ratio=1)
-        expect(tab.page.locator("#send_textarea")).to_be_in_viewport(ratio=1)
-        tab.page.locator("#lw-drawer").press("Escape")
-        expect(tab.page.locator("#lw-jobs-button")).to_be_focused()
+    expect(the_job(tab)).to_be_in_viewport(ratio=1)
+    expect(tab.page.locator("#send_textarea")).to_be_in_viewport(ratio=1)
+    tab.page.locator("#lw-drawer").press("Escape")
+    expect(tab.page.locator("#lw-jobs-button")).to_be_focused()
 
-        tab.page.locator("#extensionsMenuButton").click()
-        tab.page.locator("#lw-wand").get_by_text("Lorewright", exact=True).click()
-        expect(tab.page.locator(".lw-dialog")).to_contain_text("Side Prompts")
-        expect(tab.page.locator(".lw-dialog")).to_be_in_viewport(ratio=1)
-        assert not overflows(tab.page)
-        tab.page.keyboard.press("Escape")
-    finally:
-        tab.page.set_viewport_size(DESKTOP)
+    tab.page.locator("#extensionsMenuButton").click()
+    tab.page.locator("#lw-wand").get_by_text("Lorewright", exact=True).click()
+    expect(tab.page.locator(".lw-dialog")).to_contain_text("Side Prompts")
+    expect(tab.page.locator(".lw-dialog")).to_be_in_viewport(ratio=1)
+    assert not overflows(tab.page)

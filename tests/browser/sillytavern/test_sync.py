@@ -8,36 +8,28 @@ from playwright.sync_api import Error, expect
 from tests.browser.support.extension import (
     begin,
     eventually,
+    held_back,
     jobs,
     pair,
     paste_link,
+    rename_lorebook,
     saved_book,
     saved_hidden,
     saved_ranges,
     settings,
     submit,
     synced,
-    top_drawer,
 )
 from tests.browser.support.tavern import AVATAR, EXTENSION_URL
 from tests.support.chats import fixture, records, story
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]
 
 HIDE_ALL = {"mode": "all", "leave_visible": 0}
 
 
-@pytest.fixture(scope="module")
-def api(embedded, tab):
-    client = embedded.new_workspace()
-    with client.http:
-        pair(tab, client)
-        yield client
-
-
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def model(tavern):
-    tavern.model.reset()
     return tavern.model
 
 
@@ -67,7 +59,7 @@ def test_the_status_line_names_what_is_wrong(tab, api):
         tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
         status = block.locator(".lw-connection")
         paste_link(block, "no link", "")
-        expect(tab.page.locator("#toast-container")).to_contain_text("not a pairing link")
+        expect(tab.toasts("error")).to_contain_text("not a pairing link")
         expect(status).to_contain_text("Not paired")
         paste_link(block, api.url, "not-the-token")
         expect(status).to_contain_text("the token is wrong")
@@ -86,9 +78,11 @@ def test_without_a_profile_a_memory_is_blocked_and_not_made_of_excerpts(tab, api
     chat = begin(tab, "No model")
     api.send("DELETE", f"/profiles/{api.items('/profiles')[0]['name']}")
     job = submit(tab, "memory", start=0, end=4)
-    pair(tab, api)
     assert (job["state"], job["error"]["code"]) == ("blocked", "profile_missing")
     assert api.entries(chat) == []
+
+    api.put_chat(5, "Uploaded")
+    assert api.run("memory", "Uploaded")["state"] == "completed"
 
 
 def test_changes_go_up_as_deltas_until_the_service_has_something_else(tab, tavern, api):
@@ -145,14 +139,13 @@ def test_a_renamed_chat_is_the_same_chat_and_an_imported_copy_is_its_own(tab, ta
 
 def test_two_characters_and_a_group_may_each_have_a_chat_of_one_name(tab, tavern, api):
     odo = tavern.add_character("Odo")
-    group = tavern.post("/api/groups/create", name="Crew", members=[AVATAR, odo], chat_id="Main", chats=["Main"])
+    tavern.post("/api/groups/create", name="Crew", members=[AVATAR, odo], chat_id="Main", chats=["Main"])
     tavern.post("/api/chats/group/save", id="Main", chat=[{"chat_metadata": {}}, *story(8, 200)])
     tab.evaluate("st.getCharacters()")
     assert begin(tab, "Main", 6) == "Main"
     assert begin(tab, "Main", story(7, 100), odo) == "Main (Odo)"
-    tab.run("/go Crew")
-    eventually(lambda: tab.evaluate("[st.groupId, st.chat.length]"), [group["id"], 8])
-    eventually(lambda: synced(tab), "Main (Crew)")
+    tab.open_group("Crew")
+    assert synced(tab) == "Main (Crew)"
     assert [api.chat(chat)["message_count"] for chat in ("Main", "Main (Odo)", "Main (Crew)")] == [6, 7, 8]
 
 
@@ -196,7 +189,8 @@ def test_unhiding_by_hand_lasts_and_deleting_a_memory_unhides_the_rest(tab, tave
     assert saved_hidden(tavern, "Hidden") == [0, 1, 3, 4]
 
     edit_book(tab, api.chat(chat)["book"], "delete entries[0]")
-    eventually(lambda: saved_hidden(tavern, "Hidden"), [])
+    synced(tab)
+    assert saved_hidden(tavern, "Hidden") == []
     assert api.gaps(chat) == [(0, 4)]
 
 
@@ -219,13 +213,8 @@ def test_a_new_entry_that_takes_the_uid_of_an_unseen_memory_loses_neither(tab, t
 def test_a_renamed_lorebook_is_the_same_book(tab, tavern, api):
     chat = remembered(tab, api, "Rebound")
     old = api.chat(chat)["book"]
-    with top_drawer(tab, "#WI-SP-button"):
-        tab.evaluate("st.reloadWorldInfoEditor(arg, true)", old)
-        expect(tab.page.locator("#world_popup_entries_list .world_entry")).to_have_count(1)
-        tab.page.locator("#world_popup_name_button").click()
-        tab.page.locator("dialog[open] .popup-input").fill("Logbook")
-        tab.page.locator("dialog[open] .popup-button-ok").click()
-        eventually(lambda: tab.evaluate("st.chatMetadata.world_info"), "Logbook")
+    rename_lorebook(tab, old, "Logbook")
+    eventually(lambda: tab.evaluate("st.chatMetadata.world_info"), "Logbook")
     synced(tab)
     assert [entry["book"] for entry in api.items(f"/chats/{chat}/entries")] == ["Logbook"]
     assert old not in tab.evaluate("st.getWorldInfoNames()")
@@ -243,6 +232,55 @@ def test_a_memory_book_goes_beside_the_users_own_chat_lore(tab, tavern, api):
     assert "The toll is two eels." in prompt
     assert prompt.count("What happened in 0 to 4.") == 1
     assert tavern.entries("Tolls") == [lore]
+
+
+@pytest.mark.parametrize("arrives", ["during the write", "after the sync"])
+def test_a_lorebook_that_sillytavern_loads_at_a_bad_moment_still_gets_its_memory(tab, tavern, api, arrives):
+    chat = remembered(tab, api, f"Loaded {arrives}")
+    book = api.chat(chat)["book"]
+    older = tavern.post("/api/worldinfo/get", name=book)
+    cache = "(await import('/scripts/world-info.js')).worldInfoCache"
+    tab.evaluate(f"{cache}.delete(arg)", book)
+
+    def load_older():
+        tab.evaluate(f"void {cache}.set(...arg)", [book, older])
+
+    if arrives == "during the write":
+        tab.page.route("**/api/worldinfo/edit", lambda route: (load_older(), route.continue_()), times=1)
+    api.wait(submit(tab, "memory", start=5, end=9))
+    synced(tab)
+    if arrives == "after the sync":
+        load_older()
+        synced(tab)
+    assert "What happened in 5 to 9." in tab.say("The ferry again.").prompt
+
+
+def test_a_switch_at_the_moment_of_a_save_empties_no_chat(tab, tavern):
+    tavern.write_chat("Next", story(6))
+    begin(tab, "Saving")
+    switch_while_saving = f"""async () => {{
+        const {{ OpenChat }} = await import("{EXTENSION_URL}/web/sillytavern/sync/open-chat.js");
+        await OpenChat.loaded().save(() => {{ globalThis.switched = testing.openChat("Next", "{AVATAR}"); }});
+    }}"""
+    held = held_back(tab, "**/api/chats/get", lambda request: request.post_data_json["file_name"] == "Next")
+    tab.page.evaluate(switch_while_saving)
+    assert len(tavern.read_chat("Next")) == 1 + 6
+
+    held().continue_()
+    assert tab.evaluate("switched") == "Next"
+
+
+def test_the_drawer_shows_no_other_chats_jobs_while_this_one_is_syncing(tab, tavern, api):
+    remembered(tab, api, "Earlier")
+    expect(jobs(tab)).to_have_count(1)
+    tavern.write_chat("Later", story(4))
+    held = held_back(tab, "**/v1/chats/Later")
+    tab.open_chat("Later")
+    expect(tab.page.locator("#lw-drawer")).to_contain_text("once it has synced")
+    expect(jobs(tab)).to_have_count(0)
+
+    held().continue_()
+    expect(tab.page.locator("#lw-drawer")).to_contain_text("No jobs yet")
 
 
 def test_a_tab_that_is_behind_undoes_nothing(tab, new_tab, tavern, api):

@@ -28,6 +28,23 @@ def settings(tab):
         yield block
 
 
+def show_lorebook(tab, name):
+    """Its rows in the lorebook editor, whose drawer must be open and show no other book."""
+    tab.page.locator("#world_editor_select").select_option(label=name, force=True)
+    return tab.page.locator("#world_popup_entries_list .world_entry")
+
+
+def rename_lorebook(tab, old, new):
+    """For a book of one entry."""
+    with top_drawer(tab, "#WI-SP-button"):
+        expect(show_lorebook(tab, old)).to_have_count(1)
+        tab.page.locator("#world_popup_name_button").click()
+        tab.page.locator("dialog[open] .popup-input").fill(new)
+        tab.page.locator("dialog[open] .popup-button-ok").click()
+        expect(tab.page.locator("#world_editor_select option:checked")).to_have_text(new)
+        wait_until(lambda: old not in tab.evaluate("st.getWorldInfoNames()"))
+
+
 def paste_link(block, url, token):
     block.get_by_label("Pairing link").fill(f"{url}/#token={token}")
     block.get_by_role("button", name="Pair", exact=True).click()
@@ -41,7 +58,7 @@ def pair(tab, api):
             tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
         paste_link(block, api.url, api.token)
         expect(block.locator(".lw-connection")).to_contain_text("Connected")
-    wait_until(lambda: api.token in (tab.tavern.user_folder / "settings.json").read_text("utf-8"))
+    tab.save_settings()
 
 
 def in_session(tab, expression, arg=None):
@@ -71,6 +88,13 @@ def jobs(tab):
     if not tab.page.locator("#lw-drawer").is_visible():
         tab.page.locator("#lw-jobs-button").click()
     return tab.page.locator("#lw-drawer .lw-job")
+
+
+def held_back(tab, url, which=lambda request: True):
+    """Stalls the first such request. The function that is returned waits for it, and gives its route."""
+    held = []
+    tab.page.route(url, lambda route: held.append(route) if not held and which(route.request) else route.continue_())
+    return lambda: wait_until(lambda: tab.evaluate("true") and held)[0]  # routes are handled only during a call
 
 
 def saved_book(tavern, chat, avatar=AVATAR):

@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from lorewright.jsontext import merge_patch
+from tests.browser.support.chromium import DESKTOP
 from tests.browser.support.streaming_model import StreamingModel
 from tests.support.chats import chat_file, records
 from tests.support.programs import free_port, program
@@ -34,6 +37,12 @@ _OFFLINE = {
     "whitelistDockerHosts": False,
     "logging": {"minLogLevel": 1, "enableAccessLog": False},
 }
+_UNNEEDED_EXTENSIONS = [
+    *("assets", "attachments", "caption", "expressions", "gallery", "memory", "quick-reply"),
+    *("stable-diffusion", "token-counter", "translate", "tts", "vectors"),
+]
+"""SillyTavern's own. They are a large part of a page load."""
+_IN_PAGE = (Path(__file__).parent / "in-page.js").read_text("utf-8")
 
 
 def install():
@@ -104,6 +113,17 @@ class Tavern:
         if not self.extension_folder.exists():
             self.extension_folder.symlink_to(ROOT)
 
+    def reset(self):
+        """Forget all that earlier tests left, except the character Maren."""
+        for folder in ("characters", "chats/Maren", "extensions", "group chats", "groups", "worlds"):
+            for left in (self.user_folder / folder).glob("*"):
+                if left.is_dir() and not left.is_symlink():
+                    shutil.rmtree(left)
+                elif left.name != AVATAR:
+                    left.unlink()
+        self.reset_settings()
+        self.model.reset()
+
     def reset_settings(self):
         stock = (PACKAGE / "default" / "content" / "settings.json").read_bytes()
         (self.user_folder / "settings.json").write_bytes(stock)
@@ -119,12 +139,8 @@ class Tavern:
                 "max_context_unlocked": True,
             },
             power_user={"auto_connect": True, "fast_ui_mode": True, "reduced_motion": True},
+            extension_settings={"disabledExtensions": _UNNEEDED_EXTENSIONS},
         )
-
-    @property
-    def saved_settings(self):
-        """The file's text. A page writes it a second after a change."""
-        return (self.user_folder / "settings.json").read_text("utf-8")
 
     def change_settings(self, **patch):
         """A JSON merge patch on the user's settings file. An open page would overwrite it."""
@@ -170,7 +186,21 @@ class Tab:
         self.evaluate("st.eventSource.once(st.eventTypes.APP_READY, () => { globalThis.appIsReady = true; })")
         connected = "globalThis.appIsReady && SillyTavern.getContext().onlineStatus !== 'no_connection'"
         self.page.wait_for_function(connected, timeout=patience)
+        self.page.evaluate(_IN_PAGE)
         return self
+
+    def tidy(self):
+        """Back to the welcome screen on a desktop, with nothing open, selected, intercepted or announced."""
+        for other in self.page.context.pages:
+            if other is not self.page:
+                other.close()
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.set_viewport_size(DESKTOP)
+        self.evaluate("testing.tidy()")
+
+    def toasts(self, level=""):
+        """Every toast since the test began, however long ago it faded. `level` is such as "error"."""
+        return self.page.locator(f"#toast-log > .toast{level and f'-{level}'}")
 
     def evaluate(self, expression, arg=None):
         """JavaScript that may await, with `st` for a fresh `SillyTavern.getContext()` and `arg` for the argument."""
@@ -178,10 +208,15 @@ class Tab:
             f"async (arg) => {{ const st = SillyTavern.getContext(); return {expression}; }}", arg
         )
 
+    def save_settings(self):
+        """Left to itself, a page writes them a second after a change."""
+        self.evaluate("(await import('/script.js')).saveSettings()")
+
     def open_chat(self, name, avatar=AVATAR):
-        self.evaluate("st.selectCharacterById(st.characters.findIndex((one) => one.avatar === arg))", avatar)
-        self.evaluate("st.openCharacterChat(arg)", name)
-        assert self.evaluate("st.chatId") == name
+        assert self.evaluate("testing.openChat(...arg)", [name, avatar]) == name
+
+    def open_group(self, name):
+        assert self.evaluate("testing.openGroup(arg)", name)
 
     def run(self, script):
         """What the slash commands in `script` pipe out."""
@@ -189,8 +224,20 @@ class Tab:
 
     def say(self, text):
         """One whole turn. Returns the call that the role-play model got."""
-        self.run(f"/send {text} | /trigger await=true")
-        return self.tavern.model.calls[-1]
+        return self.reply_to(f"/send {text} | /trigger await=true")
+
+    def reply_to(self, script):
+        """The one call that `script` makes to the role-play model."""
+        calls = self.tavern.model.calls
+        earlier = len(calls)
+        self.run(script)
+        (call,) = (call for call in calls[earlier:] if "<scene>" not in call.prompt)
+        return call
 
     def message(self, position):
         return self.page.locator(f'#chat .mes[mesid="{position}"]')
+
+
+if __name__ == "__main__":  # CI gets the slow first start over with while it does other things
+    with TemporaryDirectory() as scratch, closing(Tavern(scratch)) as first:
+        first.start()

@@ -4,6 +4,7 @@ import { h } from "../../components/dom.js";
 import { on } from "../program.js";
 import { installCastDrawer } from "./drawer.js";
 import { routeLore } from "./lore.js";
+import { noteRenamedCard } from "./renamed-cards.js";
 import { keepSnapshots } from "./snapshots.js";
 import { castChanges } from "./state.js";
 
@@ -11,6 +12,7 @@ import { castChanges } from "./state.js";
 export function installCast(session) {
   document.head.append(h("link", { rel: "stylesheet", href: new URL("cast.css", import.meta.url).href }));
   on(["WORLDINFO_ENTRIES_LOADED"], routeLore);
+  on(["CHARACTER_RENAMED"], noteRenamedCard);
   on(["GROUP_UPDATED", "CHARACTER_RENAMED"], () => session.syncSoon());
   castChanges.subscribe(session.changed);
   keepSnapshots();

@@ -3,6 +3,7 @@
 import { path } from "../../components/client.js";
 import { context, isGenerating, lorebookCache } from "../program.js";
 import { tabCopy } from "../sync/lorebook-file.js";
+import { sendRenamedCards } from "./renamed-cards.js";
 import { booksOf, castChanges, castIn } from "./state.js";
 
 /** @import {Client} from "../../components/client.js" */
@@ -18,6 +19,7 @@ const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
  * @param {string} id The chat's id on the service.
  */
 export async function syncCast(client, chat, id) {
+  await sendRenamedCards(client);
   await followRenames(client, booksOf(castIn(chat.metadata)?.members));
   const address = path`/chats/${id}/cast`;
   let view = await client.get(address);

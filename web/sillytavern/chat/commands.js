@@ -24,13 +24,16 @@ import { openChatView } from "./view.js";
 
 const RUN = '"Name" {{macro}}="value" 10-20; the macros and the range are optional';
 
+/** What a command gives when the user cancels its question. That is no error, but the rest of a script must not run. */
+const DECLINED = Symbol("declined");
+
 /** @type {Command[]} */
 const COMMANDS = [
   {
     name: "creatememory",
     usual: "creatememory",
     help: "Creates a memory of the marked scene.",
-    run: async (session) => (await rememberScene(session)).id,
+    run: async (session) => idOf(await rememberScene(session)),
   },
   {
     name: "scenememory",
@@ -123,12 +126,14 @@ export function installCommands(session) {
     /** @type {(options: Record<string, any>, text: unknown) => Promise<string>} */
     async function callback(options, text) {
       try {
-        return String((await run(session, String(text), options)) ?? "");
+        const result = await run(session, String(text), options);
+        if (result !== DECLINED) return String(result ?? "");
+        options._abortController?.abort("Canceled.", true);
       } catch (error) {
         session.notify(describe(error), "error");
         options._abortController?.abort(describe(error), true);
-        return "";
       }
+      return "";
     }
     const command = SlashCommand.fromProps({
       name: `lw-${name}`,
@@ -145,8 +150,11 @@ export function installCommands(session) {
   }
 }
 
-/** @type {(session: Session, kind: string, params: object) => Promise<string>} */
-const start = async (session, kind, params) => (await session.submit(kind, params)).id;
+/** @type {(session: Session, kind: string, params: object) => Promise<string | symbol>} */
+const start = async (session, kind, params) => idOf(await session.submit(kind, params));
+
+/** @param {{id: string} | null} job */
+const idOf = (job) => job?.id ?? DECLINED;
 
 /** @type {Command["run"]} */
 async function catchUp(session, _, named) {

@@ -43,7 +43,7 @@ export function installSceneBar(session) {
 /**
  * Submits the marked scene, and clears the markers unless the job is blocked.
  * @param {Session} session
- * @returns {Promise<any>} The job.
+ * @returns {Promise<any>} The job, or null if the user thought better of it.
  */
 export async function rememberScene(session) {
   const { start, end } = scene();
@@ -52,7 +52,7 @@ export async function rememberScene(session) {
     throw new ApiError({ code: "no_scene", message: "Mark the start and the end of a scene first.", hint });
   }
   const job = await session.submit("memory", { start, end });
-  if (job.state !== "blocked") markScene({});
+  if (job && job.state !== "blocked") markScene({});
   return job;
 }
 

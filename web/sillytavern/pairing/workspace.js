@@ -5,13 +5,12 @@ import { ApiError, path } from "../../components/client.js";
 /** @import {Host} from "../../components/host.js" */
 
 /**
- * Memories are written by a model or not at all, and the first model is the one that the user already chats with.
+ * The first model is the one that the user already chats with.
  * @param {Host} host
  * @param {boolean} justPaired Otherwise a profile that the user has deleted in favour of their own stays deleted.
  */
 export async function prepareWorkspace({ client, connections }, justPaired) {
-  const [settings, profiles] = await Promise.all([client.get("/settings"), client.all("/profiles")]);
-  if (settings.allow_excerpts) await client.patch("/settings", { allow_excerpts: false });
+  const profiles = await client.all("/profiles");
   if (profiles.length && !justPaired) return;
   const [offer] = (await connections?.()) ?? [];
   if (offer && !profiles.some(({ name }) => name === offer.name)) {

@@ -5,7 +5,7 @@ import { withNewOverrides } from "../cast/ordering.js";
 import { newNameOf } from "../cast/sync.js";
 import { context, toast } from "../program.js";
 import { editsIn, fingerprint, record, sameEntries } from "./ledger.js";
-import { readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
+import { olderTabCopy, readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {Change, Edit, Ledger, Lorebook} from "./ledger.js" */
@@ -65,6 +65,9 @@ export class BookSync {
     const editorIsCurrent = ledger && sameEntries((live ?? saved).entries, next.entries);
     if (live) Object.assign(live, structuredClone(next));
     if (hasNews || (!ledger && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
+    // SillyTavern may have loaded the old file during the write, and never loads a book twice.
+    const late = olderTabCopy(name, revision);
+    if (late && sameEntries(saved.entries, late.entries)) Object.assign(late, structuredClone(next));
     if (!editorIsCurrent) refreshEditor(name);
     return true;
   }

@@ -13,6 +13,9 @@ import { MessageSender } from "./messages.js";
 /** @import {OpenChat} from "./open-chat.js" */
 /** @import {Shelf} from "./shelf.js" */
 
+/** @param {ChatView} view */
+const coverage = ({ highest_processed, gaps, stale }) => JSON.stringify([highest_processed, gaps, stale]);
+
 export class ChatSync {
   /** @type {ChatView | null} */
   view = null;
@@ -33,6 +36,15 @@ export class ChatSync {
 
   /** @param {boolean} force Accept the loss of most of the chat. */
   async run(force) {
+    // An edit in the lorebook can change what is remembered, and with it what should be hidden.
+    if (await this.#pass(force)) await this.#pass(force);
+  }
+
+  /**
+   * @param {boolean} force
+   * @returns {Promise<boolean>} Whether what the memories cover changed on the way.
+   */
+  async #pass(force) {
     const { client, chat } = this;
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
     const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
@@ -49,6 +61,7 @@ export class ChatSync {
     const hiding = await client.get(`${address}/hiding`);
     /** @type {ChatView} */
     const view = await client.get(address);
+    await this.#ruleOutExcerpts(view);
     const booksArrived = await this.#syncBooks(view);
     if (!isGenerating()) {
       await receiveBinding(chat, view);
@@ -56,7 +69,19 @@ export class ChatSync {
       if (booksArrived) await applyHiding(chat, hiding, stillTrue);
     }
     if (!isGenerating()) await this.#sender.send({ id: view.id, view });
-    this.view = await client.get(address);
+    /** @type {ChatView} */
+    const latest = await client.get(address);
+    this.view = latest;
+    return coverage(latest) !== coverage(view);
+  }
+
+  /**
+   * In SillyTavern a model writes the memories or nothing does, unless the user has said otherwise for this chat.
+   * @param {ChatView} view
+   */
+  async #ruleOutExcerpts({ id, own_settings }) {
+    if ("allow_excerpts" in own_settings) return;
+    await this.client.patch(path`/chats/${id}`, { settings: { allow_excerpts: false } });
   }
 
   /** @param {ChatView} view */

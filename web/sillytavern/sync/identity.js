@@ -19,6 +19,7 @@ import { samePlace, stillExists } from "./open-chat.js";
  * @property {{start: number, end: number}[]} gaps
  * @property {{book: string, uid: number}[]} stale
  * @property {Record<string, any>} settings
+ * @property {Record<string, any>} own_settings
  *
  * @typedef {{id: string, view: ChatView | null}} Identity `view` is null until the service has the chat.
  */

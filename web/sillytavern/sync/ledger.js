@@ -21,6 +21,8 @@ import { hash } from "../program.js";
  * @typedef {{uid: number, revision: number, entry: Entry | null}} Change
  */
 
+const AT_DEPTH = 4;
+
 /**
  * What the user has added, changed or deleted since the ledger was written.
  * @param {Lorebook["entries"]} entries
@@ -44,12 +46,15 @@ export function record({ received }, { uid, revision, entry }) {
 }
 
 /**
- * The editor reorders fields and fills in empty ones merely by showing an entry. That is not an edit.
+ * Merely by showing an entry, the editor reorders its fields, fills in empty ones and clears a role that its position
+ * does not use. That is not an edit.
  * @param {Entry | null | undefined} entry
  */
 export function fingerprint(entry) {
   if (!entry) return undefined;
-  const fields = Object.keys(entry).filter((name) => !isEmpty(entry[name]));
+  const fields = Object.keys(entry).filter(
+    (name) => !isEmpty(entry[name]) && (name !== "role" || entry.position === AT_DEPTH),
+  );
   return hash(JSON.stringify(fields.sort().map((name) => [name, entry[name]])));
 }
 

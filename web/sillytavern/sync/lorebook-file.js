@@ -25,6 +25,16 @@ export function tabCopy(name) {
 }
 
 /**
+ * The tab's copy, if it has one that has not received `revision`.
+ * @param {string} name
+ * @param {number} revision
+ */
+export function olderTabCopy(name, revision) {
+  const copy = tabCopy(name);
+  return (copy?.lorewright?.revision ?? 0) < revision ? copy : undefined;
+}
+
+/**
  * Not through `saveWorldInfo`, which hides failures and cancels the pending save of any other book.
  * @param {string} name
  * @param {Lorebook} book

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../components/client.js";
 import { tagOf } from "../cast/tags.js";
-import { ask, context, hash, isGenerating } from "../program.js";
+import { ask, betweenSaves, context, hash, isGenerating, saveChatNow } from "../program.js";
 
 /**
  * @typedef {Record<string, any>} Message
@@ -104,8 +104,10 @@ export class OpenChat {
    */
   async save(change) {
     await this.confirmed();
+    await betweenSaves();
+    if (!this.isOpen || !context().chat.length) throw new Interrupted();
     change();
-    await this.#context.saveChat();
+    await saveChatNow();
   }
 }
 

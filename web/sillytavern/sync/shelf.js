@@ -3,6 +3,7 @@
 import { path } from "../../components/client.js";
 import { context, deviceStore } from "../program.js";
 import { BookSync } from "./book.js";
+import { olderTabCopy } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {BookSummary} from "./book.js" */
@@ -78,7 +79,9 @@ export class Shelf {
    */
   async #sync(book, wanted) {
     const synced = await this.#synced;
-    if (synced.get(book.name) === book.revision && !book.awaited) return true;
+    // Prompts are built from the tab's copy, which a slow load or the editor can replace with an older one.
+    const isBehind = wanted && olderTabCopy(book.name, book.revision);
+    if (synced.get(book.name) === book.revision && !book.awaited && !isBehind) return true;
     synced.set(book.name, book.revision); // first, so that an edit made meanwhile takes it out again
     let settled = false;
     try {

@@ -10,6 +10,18 @@ import { statusLine } from "./status.js";
 
 /** @typedef {{open: () => void}} Drawer */
 
+const VIEWS = {
+  pairing: pairingForm,
+  unsynced: () => h("p", { class: "lw-muted" }, "This chat's jobs show here once it has synced."),
+  jobs: () => jobsDrawer(session),
+};
+
+/** @returns {keyof typeof VIEWS} */
+function wantedView() {
+  if (!session.connected) return "pairing";
+  return session.awaitsFirstSync() ? "unsynced" : "jobs";
+}
+
 /** @returns {Drawer} */
 export function installDrawer() {
   const body = h("div");
@@ -42,12 +54,12 @@ export function installDrawer() {
     jobsBadge(session),
   );
 
-  /** @type {"jobs" | "pairing" | null} */
-  let showing = null;
+  let showing = "";
   function draw() {
-    const wanted = drawer.hidden ? null : session.connected ? "jobs" : "pairing";
-    if (wanted !== showing) fill(body, wanted && (wanted === "jobs" ? jobsDrawer(session) : pairingForm()));
-    showing = wanted;
+    const view = drawer.hidden ? null : wantedView();
+    const outline = `${view} ${view === "jobs" && session.chat()}`;
+    if (outline !== showing) fill(body, view && VIEWS[view]());
+    showing = outline;
     opener.ariaExpanded = String(!drawer.hidden);
     opener.classList.toggle("lw-troubled", Boolean(session.problem));
   }
@@ -71,6 +83,7 @@ export function installDrawer() {
   }
 
   session.onStatus(draw);
+  session.onChange(draw);
   keepChatInPlace(drawer);
   document
     .getElementById("form_sheld")

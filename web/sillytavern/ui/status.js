@@ -2,7 +2,7 @@
 
 import { confirmDialog } from "../../components/dialog.js";
 import { action, describe, fill, h, mounted, problem } from "../../components/dom.js";
-import { context } from "../program.js";
+import { context, load } from "../program.js";
 import { session } from "../session.js";
 
 /** @type {Record<string, {label: string, run: () => unknown}>} By the problem's code. */
@@ -46,6 +46,12 @@ export function announceProblems() {
     if (problem && !failing) session.notify(`${problem.message}${comfort}`, "warning");
     failing = Boolean(problem);
   });
+}
+
+/** SillyTavern shows its notices inside the topmost dialog, and takes them out only when one of its own closes. */
+export async function rescueNotices() {
+  const { fixToastrForDialogs } = await load("popup");
+  document.addEventListener("close", () => fixToastrForDialogs(), { capture: true });
 }
 
 /** @returns {[level: any, text: string]} */
