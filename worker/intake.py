@@ -27,7 +27,7 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
             profiles.get(request.tx, request.profile_name)
             regex = request.settings.regex
             Chain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
-        elif kind.needs_profile:
+        elif kind.needs_profile and kind.asks_a_model(request):
             raise Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")
     except LorewrightError as error:
         report.problems.append(error.problem)
@@ -71,7 +71,7 @@ def new_job(kind: Kind[P], request: Request[P], *, review: bool, **fields: Any) 
         review=kind.review == "always" or (review and kind.review == "if_asked"),
         lane=kind.lane(request),
         runs_ahead=kind.runs_ahead(request),
-        calls_model=kind.calls_model,
+        calls_model=kind.calls_model and kind.asks_a_model(request),
         attempts=0,
         created_at=request.tx.now,
         **fields,

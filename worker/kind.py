@@ -161,6 +161,10 @@ class Kind(ABC, Generic[P]):
     """Whether a run makes at most one call, so that its slot is free the moment the reply is in."""
     needs_profile: ClassVar[bool] = True
 
+    def asks_a_model(self, request: Request[P]) -> bool:
+        """False for a request that brings its own text, and so needs neither a profile nor a slot."""
+        return True
+
     def preferred_profile(self, request: Request[P]) -> str | None:
         """The profile to use when the request names none, instead of the default."""
         return None

@@ -28,10 +28,11 @@ def import_file(
     sillytavern_url: Annotated[str, Query(description="For profiles that use SillyTavern.")] = USUAL_SILLYTAVERN_URL,
 ) -> importing.Report:
     """Any file that Lorewright reads, recognised by its content."""
-    contents = read_any(body, sillytavern_url)
+    stem = _EXTENSION.sub("", name or "")
+    contents = read_any(body, sillytavern_url, id or stem)
     importing.refuse_broken_scripts(contents)
     with workspace.write() as tx:
-        return importing.import_file(tx, contents, id or contents.name or _EXTENSION.sub("", name or ""), force=force)
+        return importing.import_file(tx, contents, id or contents.name or stem, force=force)
 
 
 @router.get("/export/{what}")

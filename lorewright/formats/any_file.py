@@ -7,6 +7,7 @@ from typing import Any
 
 from lorewright.errors import Invalid, TooLarge
 from lorewright.formats import (
+    inline_summary,
     memory_books_context,
     memory_books_profiles,
     memory_books_prompts,
@@ -35,6 +36,7 @@ class FileType(StrEnum):
     PROFILES = "profiles"
     SIDE_PROMPTS = "side-prompts"
     REGEX_SCRIPTS = "regex-scripts"
+    FOLD_PRESETS = "fold-presets"
     CHAT = "chat"
 
 
@@ -48,8 +50,8 @@ class Contents:
     """What the file itself calls its book."""
 
 
-def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL) -> Contents:
-    contents = _read_document(_document_in(raw), sillytavern_url) or _read_chat(raw)
+def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> Contents:
+    contents = _read_document(_document_in(raw), sillytavern_url, file_name) or _read_chat(raw)
     if len(contents.items) > _MOST_ITEMS:
         raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
     return contents
@@ -66,10 +68,12 @@ def _document_in(raw: bytes) -> Any:
         return None
 
 
-def _read_document(document: Any, sillytavern_url: str) -> Contents | None:
+def _read_document(document: Any, sillytavern_url: str, file_name: str | None) -> Contents | None:
     listed = document if isinstance(document, list) else [document]
     if any(map(regex_script_file.is_script, listed)):
         return Contents(FileType.REGEX_SCRIPTS, regex_script_file.read(listed))
+    if presets := inline_summary.settings_in(document):
+        return Contents(FileType.FOLD_PRESETS, inline_summary.read_presets(presets, file_name))
     match document:
         case {"entries": _}:
             return Contents(FileType.LOREBOOK, book=lorebook_in(document))
@@ -112,6 +116,7 @@ def _read_chat(raw: bytes) -> Contents:
         raise Invalid(
             "unknown_file",
             "Lorewright does not know this kind of file." if raw.strip() else "The file is empty.",
-            "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, and Memory Books' exports.",
+            "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, "
+            "and the exports of Memory Books and Inline Summary.",
         )
     return Contents(FileType.CHAT, chat=chat)

@@ -21,6 +21,7 @@ class ItemType(StrEnum):
     SIDE_PROMPT = "side_prompt"
     SIDE_PROMPT_SET = "side_prompt_set"
     REGEX_SCRIPT = "regex_script"
+    FOLD_PRESET = "fold_preset"
 
     @property
     def label(self) -> str:

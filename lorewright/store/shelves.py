@@ -7,6 +7,7 @@ from lorewright.llm.profile import Profile
 from lorewright.store import profiles, prompt_library, side_prompts
 from lorewright.store.context_settings import CONTEXT_SETTINGS
 from lorewright.store.database import Tx
+from lorewright.store.folds.presets import FOLD_PRESETS
 from lorewright.store.regex_scripts import REGEX_SCRIPTS
 
 
@@ -35,4 +36,5 @@ SHELVES: dict[ItemType, Shelf] = {
     ItemType.SIDE_PROMPT: side_prompts.SIDE_PROMPTS,
     ItemType.SIDE_PROMPT_SET: side_prompts.SETS,
     ItemType.REGEX_SCRIPT: REGEX_SCRIPTS,
+    ItemType.FOLD_PRESET: FOLD_PRESETS,
 }

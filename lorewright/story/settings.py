@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import merge_patch
 from lorewright.story.entries import EntrySettings
+from lorewright.story.folds.settings import FoldChoices
 from lorewright.story.living.settings import Living
 from lorewright.story.text import Name
 from lorewright.story.titles import DEFAULT_FORMAT
@@ -150,6 +151,7 @@ class Settings(BaseModel, extra="forbid"):
     context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
     living: Living = Living()
+    folds: FoldChoices = FoldChoices()
 
     @model_validator(mode="after")
     def _manual_mode_creates_no_book(self) -> Self:

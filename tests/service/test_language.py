@@ -13,6 +13,7 @@ REQUESTS = {
     "side_prompt_set": {"set": "money"},
     "consolidation": {"tier": 1},
     "regeneration": {"uid": 0},
+    "inline_summary": {"start": 0, "end": 9},
     "topical_clip": {"topic": "the ferry"},
     "compaction": {"uid": 5},
 }

@@ -98,6 +98,10 @@ def outermost(folds: Iterable[Fold]) -> list[Fold]:
     return chosen
 
 
+def exactly_at(folds: Iterable[Fold], span: Span) -> Fold | None:
+    return next((fold for fold in folds if fold.span == span), None)
+
+
 def holds(outer: Span, inner: Span) -> bool:
     return outer.start <= inner.start and inner.end <= outer.end
 

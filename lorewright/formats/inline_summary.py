@@ -1,0 +1,77 @@
+"""The Inline Summary extension's summaries, which carry their originals, and its presets."""
+
+from typing import Any
+
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, list_at, members, name_in
+from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.limits import CHAT_MESSAGES
+from lorewright.story.messages import Line
+from lorewright.story.text import well_formed
+
+FIELD = "ILS_Data"
+
+_TEXTS = {
+    "startPrompt": "opening",
+    "historicalContextStartMarker": "history_start",
+    "historicalContextEndMarker": "history_end",
+    "midPrompt": "middle",
+    "summariseStartMarker": "passage_start",
+    "summariseEndMarker": "passage_end",
+    "endPrompt": "closing",
+}
+_USUAL_MARKERS = {
+    "history_start": "<Historical_Context>",
+    "history_end": "</Historical_Context>",
+    "passage_start": "<Content_To_Summarise>",
+    "passage_end": "</Content_To_Summarise>",
+}
+_UNNAMED = "Inline Summary"
+
+
+def originals_of(line: Line) -> list[Line]:
+    """Nothing, for an ordinary message."""
+    stored = list_at(object_at(line.data, "extra", FIELD), "OriginalMessages")
+    return [Line(original) for original in stored if isinstance(original, dict)]
+
+
+def counted_tokens(line: Line) -> int | None:
+    """Of its originals, as SillyTavern counted them. Older chats have no counts."""
+    counts = [as_index(count) for count in list_at(object_at(line.data, "extra", FIELD), "EstimatedTokens")]
+    return sum(count or 0 for count in counts) or None
+
+
+def settings_in(document: Any) -> JsonObject:
+    """From one exported preset, the extension's settings, or SillyTavern's whole settings file."""
+    if isinstance(document, dict) and not document.keys().isdisjoint((*_TEXTS, "historicalContexDepth", "spData")):
+        return document
+    return object_at(document, "extension_settings", "InlineSummary")
+
+
+def read_presets(settings: JsonObject, file_name: str | None) -> list[Item]:
+    """An export has no name but its file's. In the settings, the default preset lies at the root."""
+    own_name = _UNNAMED if "spData" in settings else file_name or _UNNAMED
+    return [_preset(name, theirs) for name, theirs in ((own_name, settings), *members(settings, "spData"))]
+
+
+def _preset(name: str, theirs: Any) -> Item:
+    item = Item(ItemType.FOLD_PRESET, "-".join(name.lower().split())[:60] or "imported")
+    if not isinstance(theirs, dict):
+        item.refusal = NOT_AN_OBJECT
+        return item
+    sender = theirs.get("summaryNameMode")
+    item.fields = {
+        "name": name,
+        **_USUAL_MARKERS,
+        **{ours: well_formed(theirs[key]) for key, ours in _TEXTS.items() if key in theirs},
+        "history": clamped(theirs.get("historicalContexDepth"), -1, CHAT_MESSAGES, -1),
+        "max_tokens": clamped(theirs.get("tokenLimit"), 0, 1_000_000, 0),
+        "sender": sender if sender in ("user", "character") else "custom",
+        "sender_name": name_in(theirs, "summaryName", "Summary"),
+        "auto_scroll": theirs.get("autoScroll") is not False,
+    }
+    if theirs.get("useDifferentProfile") is True:
+        connection = name_in(theirs, "profileName")
+        item.losses.append(f"It used SillyTavern's connection {connection!r}. Make a profile for that, and choose it.")
+    if theirs.get("useDifferentApiPreset") is True:
+        item.losses.append("It used an API preset of its own. Name that in a profile, and choose the profile.")
+    return item

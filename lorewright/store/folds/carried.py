@@ -1,0 +1,44 @@
+"""Summaries made by the Inline Summary extension: one message that carries its originals."""
+
+from sqlalchemy import Text, select, type_coerce
+
+from lorewright.errors import NotFound
+from lorewright.formats.chat_file import checked_line
+from lorewright.formats.inline_summary import FIELD, originals_of
+from lorewright.store import chats, sync
+from lorewright.store.database import Tx
+from lorewright.store.folds import finding, writing
+from lorewright.store.living.scribe import Scribe
+from lorewright.store.sync import Slot
+from lorewright.store.tables import Chat, StoredMessage
+from lorewright.story.messages import Message
+from lorewright.story.ranges import Span
+
+
+def every(tx: Tx, chat: Chat) -> list[Message]:
+    likely = type_coerce(StoredMessage.data, Text).contains(f'"{FIELD}"', autoescape=True)
+    ids = tx.all(select(StoredMessage.id).where(chats.within(chat), likely))
+    return [message for message in chats.messages_by_id(tx, chat, ids) if originals_of(message)]
+
+
+def get(tx: Tx, chat: Chat, position: int) -> Message:
+    for message in chats.messages(tx, chat, Span(position, position)):
+        if originals_of(message):
+            return message
+    raise NotFound("fold_not_found", f"Message {position} is not a summary made by Inline Summary.")
+
+
+def restore(tx: Tx, chat: Chat, position: int) -> None:
+    """One level. It is a sync like any other, so whatever hangs on later messages moves with them."""
+    here = Span(position, position)
+    lines = [
+        checked_line(original.data, f"Original {number} of message {position}")
+        for number, original in enumerate(originals_of(get(tx, chat, position)))
+    ]
+    over_it = [fold for fold in finding.every(tx, chat) if position in fold.span]
+    writing.require_uncovered([fold for fold in over_it if fold.span != here], here)
+    for retelling in (fold for fold in over_it if fold.span == here):
+        Scribe(tx, chat).delete(retelling.fact)
+    old = sync.known_from(tx, chat, position)
+    slots = [*(Slot(line=line) for line in lines), *map(Slot, old[1:])]
+    sync.apply(tx, chat, position, old, slots, force=True)
