@@ -112,18 +112,18 @@ class Preflight(BaseModel):
         self.estimate.calls += 1
         self.estimate.prompt_tokens += calibrated
         self.estimate.cost = usage.cost_of(model.profile.prices, self.estimate.prompt_tokens) if model else None
-        if prompt_tokens > (threshold := request.settings.token_threshold):
-            self.block(
-                "token_threshold",
-                f"The prompt for {subject} is about {prompt_tokens:,} tokens, over the threshold of {threshold:,}.",
-                "Send less at once, or raise the token_threshold setting.",
-            )
-        if model and not request.fits(prompt_tokens, room):
+        if model and not request.fits(prompt_tokens, room):  # first, because splitting may cure both
             self.block(
                 "context_overflow",
                 f"The prompt for {subject} is about {calibrated:,} tokens. With {room or model.profile.reply_tokens:,} "
                 f"for the reply, that is more than the model's {model.profile.context_tokens:,}.",
                 "Send less at once, lower the profile's max_tokens, or give the model a larger context.",
+            )
+        if prompt_tokens > (threshold := request.settings.token_threshold):
+            self.block(
+                "token_threshold",
+                f"The prompt for {subject} is about {prompt_tokens:,} tokens, over the threshold of {threshold:,}.",
+                "Send less at once, or raise the token_threshold setting.",
             )
 
 

@@ -9,7 +9,7 @@ from lorewright.llm.profile import Profile
 from lorewright.store import connections, daily_cap, profiles
 from lorewright.store.connections import Reason
 from lorewright.store.database import Tx
-from lorewright.store.ledger import dispatch, leases, lifecycle
+from lorewright.store.ledger import calls, dispatch, leases, lifecycle
 from lorewright.store.tables import Connection, Job, State
 from worker import splitting
 
@@ -102,7 +102,8 @@ class _Setback:
     def _slows_down(self) -> bool:
         """While the server is working on other calls of ours, sending fewer is enough, unless it names a pause."""
         tx, job = self.tx, self.job
-        others = dispatch.in_use(tx, self.name) - 1
+        # On a busy machine, the calls that the server did take may have finished by now.
+        others = max(dispatch.in_use(tx, self.name) - 1, calls.answered_beside(tx, job))
         connections.narrow(self.connection, others)
         job.waiting_since = job.waiting_since or tx.now
         waited = tx.now - job.waiting_since

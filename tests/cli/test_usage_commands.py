@@ -1,5 +1,3 @@
-
-
 def test_usage_the_cap_and_the_pause_from_the_command_line(api, model, installation):
     installation.settings |= {"url": api.url, "token": api.token}
     api.use(model, prices={"input": 100})

@@ -2,13 +2,15 @@
 
 from typing import cast
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session, make_transient
 
 from lorewright.errors import Conflict
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, tallies
 from lorewright.store.tables import Call, Job, State
+
+_LONGEST_USUAL_CALL = 600
 
 _REPLIES = (
     select(Call)
@@ -25,6 +27,17 @@ def of(tx: Tx, job: Job) -> list[Call]:
 def replies_to(tx: Tx, job: Job, step: str, input_hash: str) -> list[Call]:
     """Newest first."""
     return tx.all(_REPLIES, job=job.seq, step=step, input=input_hash)
+
+
+def answered_beside(tx: Tx, job: Job) -> int:
+    """How many calls of the same profile, since answered, were under way as the job's last one ended."""
+    last = tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
+    if last is None:
+        return 0
+    ended = last.started_at + last.seconds
+    beside = select(func.count()).select_from(Call).filter_by(profile=last.profile, pruned=False).join(Job)
+    overlaps = Call.started_at.between(ended - _LONGEST_USUAL_CALL, ended), Call.started_at + Call.seconds > ended
+    return tx.one(beside.where(Job.workspace_id == job.workspace_id, Call.finish.is_not(None), *overlaps)) or 0
 
 
 def record(tx: Tx, job: Job, call: Call) -> None:

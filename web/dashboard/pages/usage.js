@@ -55,7 +55,8 @@ export function usagePage(host, { chat, days }) {
       h(
         "p",
         { class: "lw-muted" },
-        "Where a provider reports no token counts, they are estimated. To see money, enter prices in a profile.",
+        "Where a provider reports no token counts, they are estimated.",
+        usage.total.cost === null && " To see money, enter prices in a profile.",
       ),
     ];
   });
