@@ -27,6 +27,8 @@ class Config(BaseSettings):
     backoff_seconds: float = Field(2, gt=0)
     worker_threads: int = Field(64, ge=1)
     history_days: float = Field(30, gt=0)
+    embeddings: Literal["local", "off"] = "local"
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     cors_origins: str = "*"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

@@ -26,7 +26,7 @@ _OLDER_DATE_STYLES = ("%B %d, %Y %I:%M%p", "%Y-%m-%d @%Hh %Mm %Ss %fms", "%Y-%m-
 
 def scene_starts(messages: Sequence[Message]) -> set[int]:
     """The positions at which a new scene begins."""
-    return {after.position for before, after in pairwise(messages) if _is_break(before, after)}
+    return {after.position for before, after in pairwise(messages) if is_break(before, after)}
 
 
 def cut(span: Span, size: int, starts: Container[int] = (), *, whole_only: bool = False) -> list[Span]:
@@ -50,18 +50,18 @@ def halves(span: Span, read: Sequence[Message]) -> list[Span]:
     return [Span(span.start, middle - 1), Span(middle, span.end)]
 
 
-def _is_break(before: Line, after: Line) -> bool:
+def is_break(before: Line, after: Line) -> bool:
     """A divider in the middle of a message is no help, and mostly sets off a status panel anyway."""
     first_line, _, rest = after.text.partition("\n")
     if _DIVIDER.fullmatch(before.text.rpartition("\n")[2].strip()) or _TIME_SKIP.match(first_line):
         return True
     if rest and _DIVIDER.fullmatch(first_line.strip()):
         return True
-    earlier, later = _sent_at(before), _sent_at(after)
+    earlier, later = sent_at(before), sent_at(after)
     return earlier is not None and later is not None and later - earlier >= _LONG_PAUSE
 
 
-def _sent_at(line: Line) -> datetime | None:
+def sent_at(line: Line) -> datetime | None:
     """SillyTavern has written dates in several ways over the years."""
     date = line.data.get("send_date")
     if isinstance(date, int | float):

@@ -10,6 +10,7 @@ from lorewright.errors import Invalid, describe
 from lorewright.jsontext import merge_patch
 from lorewright.story.entries import EntrySettings
 from lorewright.story.folds.settings import FoldChoices
+from lorewright.story.living.injection import Injection
 from lorewright.story.living.settings import Living
 from lorewright.story.text import Name
 from lorewright.story.titles import DEFAULT_FORMAT
@@ -152,6 +153,7 @@ class Settings(BaseModel, extra="forbid"):
     regex: RegexChoices = RegexChoices()
     living: Living = Living()
     folds: FoldChoices = FoldChoices()
+    context: Injection = Field(default_factory=Injection)
 
     @model_validator(mode="after")
     def _manual_mode_creates_no_book(self) -> Self:

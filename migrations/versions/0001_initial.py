@@ -74,6 +74,17 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "embedding_choices",
+        sa.Column("workspace_id", INTEGER, nullable=False),
+        sa.Column("data", sa.Text, nullable=False),
+        sa.Column("api_key", sa.Text),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name="fk_embedding_choices_workspace_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", name="pk_embedding_choices"),
+    )
+
+    op.create_table(
         "fact_clocks",
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("ticks", INTEGER, nullable=False),
@@ -115,6 +126,7 @@ def upgrade() -> None:
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
+        sa.Column("key", sa.Text, nullable=False),
         sa.Column("former_names", sa.Text, nullable=False),
         sa.Column("header", sa.Text),
         sa.Column("settings", sa.Text, nullable=False),
@@ -291,6 +303,14 @@ def upgrade() -> None:
     op.create_index("ix_jobs_workspace_id_stage_pool_turn", "jobs", ["workspace_id", "stage", "pool", "turn"])
 
     op.create_table(
+        "last_contexts",
+        sa.Column("chat_id", INTEGER, nullable=False),
+        sa.Column("data", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], name="fk_last_contexts_chat_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("chat_id", name="pk_last_contexts"),
+    )
+
+    op.create_table(
         "messages",
         sa.Column("chat_id", INTEGER, nullable=False),
         sa.Column("id", INTEGER, nullable=False),
@@ -303,12 +323,14 @@ def upgrade() -> None:
         sa.Column("hidden", sa.Boolean, nullable=False),
         sa.Column("hidden_by_us", sa.Boolean, nullable=False),
         sa.Column("discarded", sa.Boolean, nullable=False),
+        sa.Column("changed", INTEGER, nullable=False),
         sa.Column("deleted_after", INTEGER),
         sa.Column("deleted_below_boundary", sa.Boolean, nullable=False),
         sa.Column("data", sa.Text),
         sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], name="fk_messages_chat_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("chat_id", "id", name="pk_messages"),
     )
+    op.create_index("ix_messages_chat_id_changed", "messages", ["chat_id", "changed"])
     op.create_index("ix_messages_chat_id_position", "messages", ["chat_id", "position"])
 
     op.create_table(
@@ -337,6 +359,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_spending_chat_id", "spending", ["chat_id"])
     op.create_index("ix_spending_workspace_id_at", "spending", ["workspace_id", "at"])
+
+    op.create_table(
+        "vectors",
+        sa.Column("chat_id", INTEGER, nullable=False),
+        sa.Column("hash", sa.Text, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], name="fk_vectors_chat_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("chat_id", "hash", name="pk_vectors"),
+    )
+    op.create_index("ix_vectors_hash", "vectors", ["hash"])
 
     op.create_table(
         "entry_sources",

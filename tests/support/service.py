@@ -25,7 +25,12 @@ class Installation:
     def __init__(self, folder, **settings):
         self.folder = Path(folder)
         self.data_dir = self.folder / "data"
-        self.settings = {"data_dir": self.data_dir, "token": OWNER_TOKEN, "backoff_seconds": 0.02} | settings
+        self.settings = {
+            "data_dir": self.data_dir,
+            "token": OWNER_TOKEN,
+            "backoff_seconds": 0.02,
+            "embeddings": "off",
+        } | settings
         self.port, self.flower_port = free_port(), free_port()
         self.url, self.flower_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.flower_port}"
         self.log_file = self.folder / "service.log"

@@ -1,8 +1,9 @@
 """Chats, books, and the sources and revisions that tie them together."""
 
+import secrets
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lorewright.jsontext import JsonObject
@@ -30,6 +31,8 @@ class Chat(Base):
     id: Mapped[Id]
     workspace_id: Mapped[int] = owned_by("workspaces.id")
     name: Mapped[str]
+    key: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(8))
+    """Names it in caches, since SQLite gives the id of a deleted chat to the next."""
     former_names: Mapped[list[str]] = mapped_column(default=list)
     header: Mapped[JsonObject | None]
     settings: Mapped[JsonObject] = mapped_column(default=dict)
@@ -58,7 +61,10 @@ class StoredMessage(Base):
     """A deleted message keeps its row, without text or position, so that it is recognised if it comes back."""
 
     __tablename__ = "messages"
-    __table_args__ = (Index(None, "chat_id", "position"),)
+    __table_args__ = (
+        Index(None, "chat_id", "position"),
+        Index(None, "chat_id", "changed"),
+    )
 
     chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -74,6 +80,10 @@ class StoredMessage(Base):
     """Ours to hide: it is kept hidden exactly while a fresh, model-written memory covers it."""
     discarded: Mapped[bool] = mapped_column(default=False)
     """It was played in a read-only window that the user threw away, so it is no longer story."""
+    changed: Mapped[int] = mapped_column(
+        default=0, onupdate=text("(SELECT max(m.changed) + 1 FROM messages m WHERE m.chat_id = messages.chat_id)")
+    )
+    """Every update raises it above all others in the chat, so that a cache can ask what is new to it."""
     deleted_after: Mapped[int | None]
     deleted_below_boundary: Mapped[bool] = mapped_column(default=False)
     data: Mapped[JsonObject | None]
