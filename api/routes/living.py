@@ -15,6 +15,7 @@ from lorewright.story.living.settings import Preset
 from lorewright.story.living.stores import Store
 from lorewright.story.living.tiers import BY_HAND, Tier
 from lorewright.story.text import Name
+from worker.automation.living import read_now
 
 router = new_router("living memory")
 
@@ -108,6 +109,6 @@ def change_read_only(workspace: Workspace, chat: PathName, change: ReadOnly) -> 
             read_only.begin(desk.chat)
         elif change.action == "discard":
             read_only.discard(tx, desk.chat)
-        else:
-            read_only.keep(tx, desk.chat)
+        elif window := read_only.keep(tx, desk.chat):
+            read_now(tx, desk.chat, window)
         return _view(desk)

@@ -16,6 +16,7 @@ REQUESTS = {
     "inline_summary": {"start": 0, "end": 9},
     "topical_clip": {"topic": "the ferry"},
     "compaction": {"uid": 5},
+    "extract": {"start": 0, "end": 9},
 }
 
 

@@ -30,6 +30,7 @@ class TrackerStatus(Status):
 
 class Automation(BaseModel):
     memory: Status
+    living: Status
     trackers: list[TrackerStatus]
     warnings: list[Problem]
 

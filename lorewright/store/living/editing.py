@@ -97,6 +97,8 @@ class Desk:
             for link in ("replaces", "merges"):
                 if fact.id in (older := getattr(newer.content, link)):
                     self.scribe.amend(newer, {link: [id_ for id_ in older if id_ != fact.id]})
+                    if newer.status == "deleted":  # the user's amendment would otherwise bring it back too
+                        self.scribe.delete(newer)
 
     def pin(self, arc: Fact, pinned: bool) -> None:
         """A pinned arc is in the character's store, or the group's, and so in each of their chats."""

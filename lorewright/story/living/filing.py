@@ -1,0 +1,136 @@
+"""Turning findings into revisions: whose store each goes to, what it repeats, and which messages it rests on."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from lorewright.jsontext import JsonObject
+from lorewright.story.living.briefing import Briefing
+from lorewright.story.living.content import Content, id_for
+from lorewright.story.living.facts import Fact, Read, Verb
+from lorewright.story.living.findings import Dropped, Finding, Findings, Part
+from lorewright.story.living.tiers import PROFILE_FIELDS, STATE_FIELDS, Tier
+
+
+class Write(BaseModel):
+    verb: Verb
+    tier: Tier
+    owner: str
+    fact: str
+    patch: JsonObject
+    read: dict[int, str | None]
+
+
+@dataclass
+class Filing:
+    briefing: Briefing
+    findings: Findings
+    writes: list[Write] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def write(self, verb: Verb, tier: Tier, owner: str, fact: str, patch: JsonObject, read: Read) -> None:
+        self.writes.append(Write(verb=verb, tier=tier, owner=owner, fact=fact, patch=patch, read=dict(read)))
+
+    def tell(self, tier: Tier, owner: str, content: Content, read: Read) -> None:
+        patch = content.as_patch()
+        if content.fields:
+            patch["fields"] = {name: value or None for name, value in content.fields.items()}
+        self.write(Verb.TELL, tier, owner, id_for(tier, owner, content), patch, read)
+
+    def drop(self, finding: Finding, reason: str) -> None:
+        text = finding.content.wording or finding.note
+        self.findings.dropped.append(Dropped(tier=finding.part, text=text[:100], reason=reason))
+
+    def evidence(self, finding: Finding, text: str = "") -> Read:
+        return self.briefing.passage.evidence_for(text or finding.content.wording, finding.cited)
+
+    def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
+        fact = self.briefing.known.facts.get(id_for(tier, owner, content))
+        return fact if fact and fact.status != "deleted" else None
+
+    def properly_named(self, finding: Finding) -> Content:
+        content, name = finding.content, self.briefing.registry.proper_name
+        return content.model_copy(update={"subject": name(content.subject), "target": name(content.target)})
+
+
+def file_scenes(filing: Filing) -> None:
+    """A scene that goes on is retold, and then rests on all its messages so far."""
+    briefing, findings = filing.briefing, filing.findings.of(Part.SCENES)
+    passage, by_model = briefing.passage, briefing.living.scene_breaks == "model"
+    scenes = passage.divided((at for finding in findings[1:] for at in finding.cited) if by_model else passage.breaks)
+    told: dict[int, list[Finding]] = {}
+    for order, finding in enumerate(findings):
+        inside = (i for i, scene in enumerate(scenes) if any(m.position in finding.cited for m in scene))
+        told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(finding)
+    for index, parts in sorted(told.items()):
+        content = Content(text=" ".join(dict.fromkeys(part.content.text for part in parts)))
+        read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
+        so_far = briefing.open_scene if index == 0 and (parts[0].continues or not by_model) else None
+        if so_far:
+            earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
+            filing.write(Verb.TELL, Tier.SCENES, "", so_far.id, content.as_patch(), earlier | read)
+        elif not any(
+            read.keys() <= scene.message_ids(briefing.known.chat_id) for scene in briefing.known.of(Tier.SCENES)
+        ):
+            filing.tell(Tier.SCENES, "", content, read)
+
+
+def file_resolutions(filing: Filing) -> None:
+    for finding in filing.findings.of(Part.RESOLVED_ARCS):
+        arcs = [fact for fact in filing.briefing.named_by([finding.note]) if fact.tier is Tier.ARCS]
+        if not arcs:
+            filing.drop(finding, "It names no open thread.")
+        for arc in arcs:
+            patch = {"resolved": True, "resolution": finding.content.text}
+            filing.write(Verb.AMEND, Tier.ARCS, arc.owner, arc.id, patch, filing.evidence(finding))
+            filing.counts["resolved"] += 1
+
+
+def file_entities(filing: Filing) -> None:
+    """A type that is already known stays, since the user may have corrected it."""
+    briefing = filing.briefing
+    for finding in filing.findings.of(Part.ENTITIES):
+        new = finding.content
+        names = [new.subject, *new.aliases]
+        known = next((entity for name in names if (entity := briefing.registry.find(name)) and entity.record), None)
+        content = new.model_copy(update={"aliases": []})
+        if known:
+            type_ = new.type if known.type == "unknown" else known.type
+            content = Content(subject=known.name, type=type_, aliases=known.aliases)
+        taken = [name for name in names if (other := briefing.registry.find(name)) and other.record]
+        more = [name for name in names if name not in taken and name.casefold() != content.subject.casefold()]
+        if more or not known or content.type != known.type:
+            content = content.model_copy(update={"aliases": [*content.aliases, *more][:100]})
+            naming = [m.position for m in briefing.passage.messages if new.subject.casefold() in m.text.casefold()]
+            read = briefing.passage.evidence_for(new.subject, naming[:1])
+            filing.tell(Tier.ENTITIES, briefing.stores.shared, content, read)
+
+
+def file_cards(filing: Filing) -> None:
+    """Relationships and state cards build up field by field."""
+    briefing = filing.briefing
+    types = {finding.content.subject: finding.content.type for finding in filing.findings.of(Part.ENTITIES)}
+    for finding in filing.findings.of(Part.RELATIONSHIPS) + filing.findings.of(Part.STATE):
+        tier, content = Tier(finding.part.value), filing.properly_named(finding)
+        owner, entity = briefing.stores.owner_of(tier, content), briefing.registry.find(content.subject)
+        type_ = entity.type if entity and entity.record else types.get(content.subject, "")
+        if tier is Tier.STATE and type_ in STATE_FIELDS and not content.fields.keys() <= set(STATE_FIELDS[type_]):
+            filing.drop(finding, f"The card of a {type_} has no such field.")
+            continue
+        had = card.content.fields if (card := filing.current(tier, owner, content)) else {}
+        # A value that is said again is written again, so that it outlasts the message that first gave it.
+        if fields := {name: value for name, value in content.fields.items() if value or name in had}:
+            said = " ".join(fields if tier is Tier.RELATIONSHIPS else fields.values())
+            filing.tell(tier, owner, content.model_copy(update={"fields": fields}), filing.evidence(finding, said))
+
+
+def file_profiles(filing: Filing) -> None:
+    stores = filing.briefing.stores
+    for finding in filing.findings.of(Part.PROFILES):
+        named = stores.named(finding.content.subject)
+        if member := named or (stores.members[0] if len(stores.members) == 1 and not finding.content.subject else None):
+            parts = dict.fromkeys(PROFILE_FIELDS, "") | finding.content.fields
+            filing.tell(Tier.PROFILES, "", Content(subject=member.name, fields=parts), filing.briefing.passage.read)
+        else:
+            filing.drop(finding, "It is not about one of the chat's characters.")

@@ -1,0 +1,109 @@
+"""Automatic extraction: every few replies the new messages are read, and with them any window that has changed."""
+
+from typing import Any
+
+from lorewright.store import chats, pauses
+from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs
+from lorewright.store.living import reading
+from lorewright.store.tables import Chat, Job
+from lorewright.story.cast import is_reply
+from lorewright.story.living.recollection import Recollection
+from lorewright.story.living.tiers import EXTRACTED, LANE, Tier
+from lorewright.story.ranges import Span, spans_of
+from worker import intake
+from worker.automation.standing import Status, about, countdown, held_back
+from worker.commit import Commit
+from worker.extraction.plan import ExtractParams, last_settled
+from worker.kind import Request
+from worker.kinds import all_kinds
+from worker.scene_plan import no_profile
+
+_FIRST_LOOK_BACK = 20
+"""Turning living memory on in a long chat does not pay for its past. Memorize Chat does that."""
+
+
+def status(request: Request[Any]) -> Status:
+    if not _is_on(request):
+        return Status(state="off")
+    backlog = _backlog(request, _known(request))
+    return _held_back(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
+
+
+def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
+    if not _is_on(request):
+        return
+    known = _known(request)
+    backlog = _backlog(request, known)
+    if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, but_for):
+        return
+    changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.to_read_again)]
+    unread = {*changed, *range(backlog.start, backlog.end + 1)}
+    for span in spans_of(position for position in unread if position <= backlog.end):
+        if span.end == backlog.end or any(m.readable for m in chats.messages(request.tx, request.chat, span)):
+            _submit(request.tx, request.chat, ExtractParams(start=span.start, end=span.end), automatic=True)
+
+
+def read_now(tx: Tx, chat: Chat, window: Span) -> None:
+    """A read-only window has been committed. Its newest reply still waits."""
+    _submit(tx, chat, ExtractParams(start=window.start), automatic=False)
+
+
+def after_extraction(commit: Commit[Any]) -> None:
+    """As the last window is saved: take up what the syncs that arrived meanwhile had to leave."""
+    if not has_more_to_read(commit.request):
+        commit.tx.session.flush()
+        start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+
+
+def has_more_to_read(request: Request[Any]) -> bool:
+    """Whether the job is a window of a longer range, and not its last."""
+    job = request.job
+    return any(parent.done + 1 < parent.total for parent in jobs.ancestors(request.tx, job)) if job else False
+
+
+def stopped(request: Request[Any]) -> list[Job]:
+    """The jobs that pause it."""
+    return pauses.causes(request.tx, request.chat, LANE, _first_unread(request, _backlog(request, _known(request))))
+
+
+def _submit(tx: Tx, chat: Chat, params: ExtractParams, *, automatic: bool) -> None:
+    intake.submit(tx, all_kinds()["extract"], chat, params, automatic=automatic)
+
+
+def _is_on(request: Request[Any]) -> bool:
+    living = request.settings.living
+    return living.enabled and any(map(living.is_on, EXTRACTED))
+
+
+def _known(request: Request[Any]) -> Recollection:
+    return reading.recollection(request.tx, request.chat, request.settings)
+
+
+def _backlog(request: Request[Any], known: Recollection) -> Span:
+    """From the end of the newest reading, whose messages are all there or it would not stand."""
+    tx, chat = request.tx, request.chat
+    end = last_settled(tx, chat)
+    newest = max(known.active(Tier.READINGS), key=lambda each: each.first.moment, default=None)
+    if newest is None:
+        return Span(max(0, end + 1 - _FIRST_LOOK_BACK), end)
+    return Span(max(chats.positions(tx, chat, newest.first.read).values(), default=-1) + 1, end)
+
+
+def _replies_to_go(request: Request[Any], backlog: Span) -> int:
+    """Only the newest messages are looked at: a backlog that is longer than those is due in any case."""
+    recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 100), backlog.end))
+    return request.settings.living.replies_a_pass - sum(message.readable and is_reply(message) for message in recent)
+
+
+def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None) -> Status | None:
+    def require_ready() -> None:
+        if not (request.settings.living.profile or request.profile_name):
+            raise no_profile()
+
+    return held_back(request.tx, request.chat, LANE, _first_unread(request, backlog), require_ready, but_for=but_for)
+
+
+def _first_unread(request: Request[Any], backlog: Span) -> int:
+    """A failed second reading of an old window is cause for a pause too, or every sync would pay for it again."""
+    return min([backlog.start, *chats.positions(request.tx, request.chat, _known(request).to_read_again).values()])
