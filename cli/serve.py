@@ -28,7 +28,7 @@ def _configured(*, needs_broker: bool) -> Config:
             "Separate processes need Redis between them, and LOREWRIGHT_BROKER_URL is not set.",
             "Set it to redis://host:6379/0, or run everything in one process with `lorewright up`.",
         )
-    logs.configure(config.log_level)
+    logs.configure(config.log_level, config.log_format)
     hosting.treat_sigterm_as_ctrl_c()
     return config
 

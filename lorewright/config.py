@@ -31,6 +31,7 @@ class Config(BaseSettings):
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     cors_origins: str = "*"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
 
     @field_validator("data_dir")
     @classmethod

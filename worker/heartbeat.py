@@ -1,5 +1,6 @@
 """Keeping this worker's leases alive, and cutting a call off as soon as its lease is gone."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -107,6 +108,7 @@ class Heartbeat:
                 lease.interrupt()
 
     def _renew(self, held: list[Lease]) -> None:
-        with self._database.writing() as session:
+        """Ahead of every waiting writer, or a long queue of them would cost a healthy worker its leases."""
+        with self._database.writing(patience=-math.inf) as session:
             job_ids, tokens = [lease.job_id for lease in held], [lease.token for lease in held]
             leases.renew(session, job_ids, tokens, until=time.time() + self._lease_seconds)

@@ -6,9 +6,8 @@ from sqlalchemy.orm import Session, aliased
 from lorewright.store.chats import batches
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs
-from lorewright.store.tables import Base, Call, Event, Job, State, Workspace
+from lorewright.store.tables import Base, Event, Job, State, Workspace
 
-_USAGE_REACHES_BACK = 3660 * 86_400
 _EVENTS_AT_ONCE = 5000
 _FAMILIES_AT_ONCE = 200
 
@@ -33,7 +32,7 @@ def _drop_events(tx: Tx, finished_before: float) -> bool:
 def _drop_families(tx: Tx, finished_before: float) -> bool:
     """A job goes with all its descendants or not at all, because retry and undo work on the whole family."""
     ours = select(Job).filter_by(workspace_id=tx.workspace.id)
-    kept = ours.with_only_columns(Job.id, Job.parent_id).where(_is_needed(tx, finished_before)).cte(recursive=True)
+    kept = ours.with_only_columns(Job.id, Job.parent_id).where(_is_needed(finished_before)).cte(recursive=True)
     parent = aliased(Job)
     kept = kept.union(select(parent.id, parent.parent_id).join(kept, parent.id == kept.c.parent_id))
     tops = ours.with_only_columns(Job.id).where(Job.parent_id.is_(None))
@@ -45,11 +44,8 @@ def _drop_families(tx: Tx, finished_before: float) -> bool:
     return len(spare) == _FAMILIES_AT_ONCE
 
 
-def _is_needed(tx: Tx, finished_before: float) -> ColumnElement[bool]:
+def _is_needed(finished_before: float) -> ColumnElement[bool]:
     recent = Job.finished_at.is_(None) | (Job.finished_at >= finished_before)
-    in_usage = exists().where(
-        Call.job_seq == Job.seq, Call.finish.is_not(None), Call.started_at > tx.now - _USAGE_REACHES_BACK
-    )
     # Whatever a job writes names it in a `job_id` column, which is how undo finds it.
     wrote = (exists().where(t.c.job_id == Job.id) for t in Base.metadata.sorted_tables if "job_id" in t.c)
     undoable = ~Job.dismissed & or_(Job.boundary_before.is_not(None), *wrote)
@@ -59,4 +55,4 @@ def _is_needed(tx: Tx, finished_before: float) -> ColumnElement[bool]:
         (later.state == State.COMPLETED) & (later.end >= Job.end) & later.undone_at.is_(None),
     )
     pauses = ~Job.dismissed & Job.state.in_(jobs.STOPPED) & Job.lane.is_not(None) & ~done_since
-    return or_(recent, in_usage, undoable, pauses)
+    return or_(recent, undoable, pauses)
