@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from lorewright.recall.similarity import Comparer
 from pydantic import Field
 
 from lorewright.jsontext import JsonObject
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.recall.similarity import Comparer
 from lorewright.store import chats
 from lorewright.store.living.scribe import Scribe
 from lorewright.story.living import filing, statements
