@@ -39,7 +39,7 @@ def import_files(
     sillytavern_url: Annotated[str | None, typer.Option(help="For profiles that use SillyTavern.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON report for each file.")] = False,
 ) -> None:
-    """Import chats, lorebooks, character cards, regex scripts and Memory Books' exports."""
+    """Import chats, lorebooks, character cards, regex scripts, and the other memory extensions' files."""
     if name and len(given) > 1:
         raise Invalid("bad_options", "--name is for one file at a time.")
     failed: list[Path] = []

@@ -4,12 +4,12 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from api.gate import Workspace
-from api.wire import FILE_BODY, FileBytes, Page, Paged, new_router
+from api.wire import FILE_BODY, FileBytes, Page, Paged, PathName, new_router
 from lorewright import jsontext
 from lorewright.errors import Problem
 from lorewright.formats.any_file import read_any
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
-from lorewright.store import exporting, importing
+from lorewright.store import chats, exporting, importing
 from lorewright.store.exporting import ExportType
 from lorewright.story.text import Name
 
@@ -33,6 +33,13 @@ def import_file(
     importing.refuse_broken_scripts(contents)
     with workspace.write() as tx:
         return importing.import_file(tx, contents, id or contents.name or stem, force=force)
+
+
+@router.post("/chats/{chat}/smart-memory")
+def import_smart_memory(workspace: Workspace, chat: PathName) -> importing.Report:
+    """Take over the state that Smart Memory keeps in the chat's header. A chat's first import does so unasked."""
+    with workspace.write() as tx:
+        return importing.import_chat_state(tx, chats.get(tx, chat))
 
 
 @router.get("/export/{what}")

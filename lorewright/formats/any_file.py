@@ -1,7 +1,7 @@
 """Telling, from its content alone, which of the files that we read a file is."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -13,12 +13,14 @@ from lorewright.formats import (
     memory_books_prompts,
     memory_books_side_prompts,
     regex_script_file,
+    smart_memory_settings,
 )
 from lorewright.formats.chat_file import ChatFile, read_chat
 from lorewright.formats.decoding import decode, parse
 from lorewright.formats.items import Item, list_at, name_in
 from lorewright.formats.lorebook_file import LorebookFile, lorebook_in, without_image
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
+from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsontext import JsonObject, object_at
 
 _MOST_ITEMS = 1000
@@ -29,6 +31,7 @@ class FileType(StrEnum):
     """In the order in which several files are best imported: what is referred to comes first."""
 
     LOREBOOK = "lorebook"
+    SMART_MEMORY = "smart-memory"
     CHARACTER_CARD = "character-card"
     CONTEXT_SETTINGS = "context-settings"
     SUMMARY_PROMPTS = "summary-prompts"
@@ -44,6 +47,7 @@ class FileType(StrEnum):
 class Contents:
     type: FileType
     items: list[Item] = field(default_factory=list)
+    smart_memory: SmartMemory | None = None
     book: LorebookFile | None = None
     chat: ChatFile | None = None
     name: str | None = None
@@ -51,7 +55,11 @@ class Contents:
 
 
 def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> Contents:
-    contents = _read_document(_document_in(raw), sillytavern_url, file_name) or _read_chat(raw)
+    document = _document_in(raw)
+    contents = _read_document(document, sillytavern_url, file_name)
+    if smart_memory := smart_memory_settings.read(document):  # SillyTavern's settings may hold more than one type
+        contents = replace(contents or Contents(FileType.SMART_MEMORY), smart_memory=smart_memory)
+    contents = contents or _read_chat(raw)
     if len(contents.items) > _MOST_ITEMS:
         raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
     return contents
@@ -102,7 +110,7 @@ def _read_card(document: JsonObject) -> Contents:
         hint = "If the character is linked to a lorebook, export that from the World Info panel."
         raise Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
     name = name_in(book, "name") or name_in(extensions, "world") or None
-    return Contents(FileType.CHARACTER_CARD, scripts, lorebook_in(book) if book else None, name=name)
+    return Contents(FileType.CHARACTER_CARD, scripts, book=lorebook_in(book) if book else None, name=name)
 
 
 def _read_chat(raw: bytes) -> Contents:
@@ -117,6 +125,6 @@ def _read_chat(raw: bytes) -> Contents:
             "unknown_file",
             "Lorewright does not know this kind of file." if raw.strip() else "The file is empty.",
             "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, "
-            "and the exports of Memory Books and Inline Summary.",
+            "the exports of Memory Books and Inline Summary, and Smart Memory's settings.",
         )
     return Contents(FileType.CHAT, chat=chat)

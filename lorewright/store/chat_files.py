@@ -8,7 +8,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import books, branches, casting, casts, chats, coverage, hiding, sync, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
-from lorewright.store.living import clock
+from lorewright.store.living import clock, smart_memory
 from lorewright.store.tables import Action, Chat, Entry, Job, Revision
 from lorewright.story.alignment import fork_of
 from lorewright.story.entries import naming_chat
@@ -16,7 +16,8 @@ from lorewright.story.messages import cast_of
 
 
 def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
-    if chat := chats.find(tx, name):
+    known = chats.find(tx, name)
+    if chat := known:
         sync.sync_whole(tx, chat, file.lines, force=force)
         take_header(tx, chat, file.header)
     elif chat := _as_branch(tx, name, file):
@@ -35,6 +36,8 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         casting.take_over(tx, chat)
     chat.user_name, first_speaker = cast_of(file.header or {}, file.lines)
     chat.character_name = chats.settings_of(tx, chat).cast.group or first_speaker
+    if known is None:
+        smart_memory.take_on_arrival(tx, chat)
     return chat
 
 

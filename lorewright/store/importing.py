@@ -1,32 +1,39 @@
 """Taking in a file of any type. Settings are only ever added; a chat or a book is synced as by its own PUT."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from lorewright.errors import Invalid, Problem, describe
-from lorewright.formats import memory_books_chat
+from lorewright.formats import memory_books_chat, smart_memory
 from lorewright.formats.any_file import Contents, FileType
 from lorewright.formats.chat_file import ChatFile
 from lorewright.formats.items import Item, ItemType, Ref
 from lorewright.formats.lorebook_file import LorebookFile
+from lorewright.formats.smart_memory import State
+from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsregex import RegexFailure
 from lorewright.store import book_sync, books, chat_files, chats, entries
 from lorewright.store.database import Tx
 from lorewright.store.documents import free_key, is_variant_of
+from lorewright.store.living import smart_memory as living
 from lorewright.store.regex_scripts import RegexScript
 from lorewright.store.shelves import SHELVES
+from lorewright.store.tables import Chat
 from lorewright.story.entries import wording_of
 
+Whole = Literal["chat", "book", "memories", "settings"]
 Outcome = Literal["added", "renamed", "updated", "unchanged", "skipped"]
 
 
 class Imported(BaseModel):
-    type: ItemType | Literal["chat", "book"]
+    type: ItemType | Whole
     key: str = Field(description="Its key or id here.")
     name: str
     outcome: Outcome
+    records: int | None = Field(None, description="How many memories were written.", exclude_if=lambda n: n is None)
 
 
 class Report(BaseModel):
@@ -52,10 +59,19 @@ def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = F
     run = _Import(tx, Report(type=contents.type), contents.items)
     if contents.book:
         run.take_book(_required(name), contents.book)
+    if contents.smart_memory:
+        run.take_smart_memory(contents.smart_memory)
     if contents.chat:
         run.take_chat(_required(name), contents.chat, force)
     for item in sorted(contents.items, key=lambda item: list(ItemType).index(item.type)):
         run.take_item(item)
+    return run.report
+
+
+def import_chat_state(tx: Tx, chat: Chat) -> Report:
+    """What Smart Memory has left in the header of a chat that is here."""
+    run = _Import(tx, Report(type=FileType.SMART_MEMORY), [])
+    run.note_memories(chat.name, *living.take_chat(tx, chat))
     return run.report
 
 
@@ -91,9 +107,29 @@ class _Import:
         if known is None:
             choices = self._resolved(memory_books_chat.settings_in(file.header), f"The chat {name!r}")
             chats.change_settings(self.tx, chat, choices)
+            self.report.warnings += smart_memory.read_chat_state(name, smart_memory.stored_in(file.header)).warnings
         if chat.book and chat.book.awaited:
             message = f"The chat {name!r} uses the book {chat.book.name!r}, which is not here yet."
             self._warn("book_awaited", message, "Import it under that name, so that nothing is summarised twice.")
+
+    def take_smart_memory(self, theirs: SmartMemory) -> None:
+        for key, state in theirs.stores:
+            self.note_memories(key, state, living.take_store(self.tx, key, state))
+        taken, warnings = living.take_choices(self.tx, theirs.choices)
+        if theirs.choices:
+            self._note("settings", "smart_memory", "Smart Memory's settings", _outcome(False, bool(taken)))
+        self.report.warnings += warnings
+        if others := theirs.without_counterpart:
+            message = f"These settings of Smart Memory's are not carried over: {', '.join(others[:100])}."
+            self._warn("not_carried_over", message, "Set up a profile, and turn living memory on.")
+
+    def note_memories(self, key: str, state: State, counts: Counter[str]) -> None:
+        self._note("memories", key, state.name, _outcome(bool(counts["added"]), bool(counts["updated"])))
+        self.report.items[-1].records = counts["added"] + counts["updated"]
+        self.report.warnings += state.warnings
+        if kept := counts["kept"]:
+            message = f"{kept:,} of the records for {state.name!r} differ from what has been written here, which stays."
+            self._warn("not_carried_over", message, "")
 
     def take_item(self, item: Item) -> None:
         key, outcome = item.key, None
@@ -140,7 +176,7 @@ class _Import:
                 return key
         return value
 
-    def _note(self, what: ItemType | Literal["chat", "book"], key: str, name: str, outcome: Outcome) -> None:
+    def _note(self, what: ItemType | Whole, key: str, name: str, outcome: Outcome) -> None:
         self.report.items.append(Imported(type=what, key=key, name=name, outcome=outcome))
 
     def _warn(self, code: str, message: str, hint: str) -> None:

@@ -11,6 +11,7 @@ from lorewright.jsontext import merge_patch
 from lorewright.story.entries import EntrySettings
 from lorewright.story.folds.settings import FoldChoices
 from lorewright.story.living.injection import Injection
+from lorewright.story.living.narration import Narration
 from lorewright.story.living.settings import Living
 from lorewright.story.text import Name
 from lorewright.story.titles import DEFAULT_FORMAT
@@ -151,6 +152,7 @@ class Settings(BaseModel, extra="forbid"):
     compaction_prompt: Name = "default"
     context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
+    narration: Narration = Narration()
     living: Living = Living()
     folds: FoldChoices = FoldChoices()
     context: Injection = Field(default_factory=Injection)

@@ -16,12 +16,17 @@ REQUESTS = {
     "inline_summary": {"start": 0, "end": 9},
     "topical_clip": {"topic": "the ferry"},
     "compaction": {"uid": 5},
+    "rolling_summary": {},
+    "canon": {},
+    "recap": {},
+    "continuity": {},
     "extract": {"start": 0, "end": 9},
 }
+SCORED_IN_ENGLISH = {"model_test"}
 
 
 def test_every_kind_that_calls_a_model_is_listed():
-    assert {name for name, kind in all_kinds().items() if kind.calls_model} <= REQUESTS.keys()
+    assert {name for name, kind in all_kinds().items() if kind.calls_model} <= REQUESTS.keys() | SCORED_IN_ENGLISH
 
 
 @pytest.mark.parametrize("kind", REQUESTS)
@@ -33,6 +38,8 @@ def test_the_language_is_asked_for_even_with_the_users_own_prompts(api, model, k
     api.send("PUT", "/side-prompt-sets/money", {"name": "Money", "rows": [{"prompt": "purse"}]})
     for prompt in ("memory/summary", "consolidation/default", "topical-clip/default", "compaction/default"):
         api.send("PUT", f"/prompts/{prompt}", {"name": "Mine", "text": "{{SOURCE_MEMORIES}} {{ENTRY_CONTENT}}"})
+    api.post("/chats/tale/facts", {"tier": "long_term", "text": "The ferry is green."})
+    api.post("/chats/tale/facts", {"tier": "arcs", "text": "Who owns the ferry?", "resolved": True})
     api.configure(language="Welsh")
     model.script = lambda call: fails(401)  # only the question matters
 

@@ -6,7 +6,7 @@ from lorewright.store import chats, pauses
 from lorewright.store.database import Tx
 from lorewright.store.ledger import controls, jobs
 from lorewright.store.tables import Chat
-from worker.automation import living, memories, trackers
+from worker.automation import living, memories, narration, trackers
 from worker.automation.standing import Automation, about
 from worker.scene_plan import LANE
 
@@ -18,6 +18,7 @@ def start_due(tx: Tx, chat: Chat) -> None:
     memories.start_due(request)
     trackers.start_due(request)
     living.start_due(request)
+    narration.start_due(request)
 
 
 def status(tx: Tx, chat: Chat) -> Automation:
@@ -38,7 +39,7 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
         chats.set_boundary(chat, min(ends))
     for tracked in trackers.chosen(about(tx, chat))[0]:
         stopped += pauses.causes(tx, chat, tracked.tracker.lane, tracked.checkpoint + 1)
-    stopped += living.stopped(about(tx, chat))
+    stopped += living.stopped(about(tx, chat)) + narration.stopped(tx, chat)
     settle = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
         if job.state in jobs.STOPPED and not job.dismissed:  # or it has gone with its parent

@@ -12,6 +12,7 @@ from lorewright.story.living.recollection import Recollection
 from lorewright.story.living.tiers import EXTRACTED, LANE, Tier
 from lorewright.story.ranges import Span, spans_of
 from worker import intake
+from worker.automation import narration
 from worker.automation.standing import Status, about, countdown, held_back
 from worker.commit import Commit
 from worker.extraction.plan import ExtractParams, last_settled
@@ -54,6 +55,7 @@ def after_extraction(commit: Commit[Any]) -> None:
     if not has_more_to_read(commit.request):
         commit.tx.session.flush()
         start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+        narration.after_extraction(commit, memorized=_is_memorizing(commit.request))
 
 
 def has_more_to_read(request: Request[Any]) -> bool:
@@ -65,6 +67,13 @@ def has_more_to_read(request: Request[Any]) -> bool:
 def stopped(request: Request[Any]) -> list[Job]:
     """The jobs that pause it."""
     return pauses.causes(request.tx, request.chat, LANE, _first_unread(request, _backlog(request, _known(request))))
+
+
+def _is_memorizing(request: Request[Any]) -> bool:
+    """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
+    assert request.job
+    *_, asked = request.job, *jobs.ancestors(request.tx, request.job)
+    return all(asked.params.get(name) is None for name in ("start", "end", "tiers"))
 
 
 def _submit(tx: Tx, chat: Chat, params: ExtractParams, *, automatic: bool) -> None:

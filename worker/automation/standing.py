@@ -52,12 +52,16 @@ def held_back(
 def unable(tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None]) -> Status | None:
     """A pause waits for the user's word on a job. A postponement ends by itself once its cause has gone."""
     if cause := pauses.cause(tx, chat, lane, first_undone):
-        return Status(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
+        return paused_by(cause)
     try:
         require_ready()
     except LorewrightError as error:
         return Status(state="postponed", reason=error.problem)
     return None
+
+
+def paused_by(cause: Job) -> Status:
+    return Status(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
 
 
 def countdown(messages_to_go: int) -> Status:

@@ -106,10 +106,10 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     reworded = any(each.verb is Verb.AMEND and each.job_id is None and "text" in each.patch for each in revisions)
     data: JsonObject = {}
     evidence: list[Revision] = []
-    deleted = stale = passed_over = False
+    deleted = stale = False
+    sound: list[object] = []
     for revision in revisions:
         if not (as_told or revision.counts or (reworded and revision.support is Support.CHANGED)):
-            passed_over |= revision.support is not Support.UNDONE
             continue
         if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
             continue
@@ -126,9 +126,10 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         evidence.append(revision)
         if revision.verb is Verb.TELL:
             # A text that is written on top of the one before carries on whatever that one got wrong.
-            continues = revision.patch.get("extra", {}).get("continues", False)
-            stale = revision.support is Support.CHANGED or (continues and (stale or passed_over))
-            passed_over = False
+            extra = revision.patch.get("extra", {})
+            on_bad_ground = bool(extra.get("continues")) and extra["continues"] not in sound
+            if not (stale := revision.support is Support.CHANGED or on_bad_ground):
+                sound.append(extra.get("link"))
     if not evidence:
         return None
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)

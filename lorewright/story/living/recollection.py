@@ -11,6 +11,7 @@ from functools import cached_property
 
 from lorewright.story.living.facts import Fact, Revision, Status, Support, Verb, replay
 from lorewright.story.living.tiers import TYPES, Tier
+from lorewright.story.living.versions import has_lost_a_source
 
 _LASTING = {"scene": 1, "session": 2, "permanent": 3}
 _HELD_ON_TO = {"relationship": 50, "fact": 25, "development": 25, "scene": 10}
@@ -80,6 +81,10 @@ class Recollection:
         silent = len(self._passes) - bisect_right(self._passes, fact.last.rank) - _PASSES_BEFORE_FADING
         return start if silent <= 0 or fact.by_user else max(min(start, 0.3), start - 0.02 * silent)
 
+    def is_stale(self, version: Fact) -> bool:
+        """A canon rests on other facts as well as on messages."""
+        return version.stale or has_lost_a_source(version, self._standing, self.histories)
+
     def worth(self, fact: Fact) -> float:
         """What is lost by leaving it out, whatever the story is about just now."""
         content = fact.content
@@ -127,6 +132,7 @@ class Recollection:
         for fact in self._standing.values():
             retired = fact.status == "active" and fact.id in self.replaced_by
             tiers[fact.tier].append(_marked(fact, "retired") if retired else fact)
+        tiers[Tier.CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[Tier.CANON]]
         for tier, cap in self.caps.items():
             over = self._over_the_cap(tier, tiers[tier], cap)
             tiers[tier] = [_marked(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]

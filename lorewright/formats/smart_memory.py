@@ -1,0 +1,228 @@
+"""What Smart Memory has stored: a chat's state in its header, and the characters' in SillyTavern's settings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from string import capwords
+from typing import Any
+
+from lorewright.errors import Invalid, Problem
+from lorewright.formats.items import choice, clamped, list_at, name_in
+from lorewright.jsontext import JsonObject, as_index, digest, object_at
+from lorewright.story.living.content import Content, checked
+from lorewright.story.living.tiers import PROFILE_FIELDS, TYPES, Tier
+from lorewright.story.ranges import Span
+from lorewright.story.text import well_formed
+
+_EXPIRIES = {name: name for name in ("scene", "session", "permanent")}
+_STATE_FIELDS = {
+    "outfit_disguise": "outfit",
+    "active_goal": "goal",
+    "objective": "goal",
+    "carried_items": "carrying",
+    "political_control": "control",
+    "accessibility": "access",
+    "hostility_level": "hostility",
+}
+_BOOKKEEPING = {"schema_version", "lastUpdated", "lastActive", "summaryEnd", "summaryUpdated", "freshStart"}
+_MOST_WARNINGS = 50
+
+
+@dataclass(frozen=True)
+class Record:
+    tier: Tier
+    key: str
+    """What the `replaces` and `contradicts` of other records call it."""
+    content: Content
+    written_at: float | None = None
+    sources: tuple[Span, ...] = ()
+    pinned: bool = False
+    withdrawn: bool = False
+    """It was retired by a memory that is not here."""
+
+
+@dataclass
+class State:
+    """One chat's, or one character's."""
+
+    name: str
+    records: list[Record] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    read_only: bool = False
+    read_only_from: int | None = None
+
+    def warn(self, code: str, message: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(Problem(code=code, message=f"Smart Memory's state for {self.name!r}: {message}"))
+        elif len(self.warnings) == _MOST_WARNINGS:
+            self.warnings.append(Problem(code=code, message=f"More of {self.name!r} is skipped than is listed."))
+
+
+def stored_in(header: JsonObject | None) -> JsonObject:
+    """Without the moment of the last visit, so that a branch's copy equals its parent's."""
+    return {
+        key: value for key, value in object_at(header, "chat_metadata", "smartMemory").items() if key != "lastActive"
+    }
+
+
+def read_chat_state(name: str, stored: JsonObject) -> State:
+    reader = _Reader(State(name), stored)
+    reader.memories(Tier.SESSION, "sessionMemories", "sessionEntities")
+    reader.each("sceneHistory", lambda item: reader.add(Tier.SCENES, item, text=_text(item, "summary")))
+    reader.each("storyArcs", lambda item: reader.arc(item, pinned=item.get("persistent") is True))
+    reader.each("arcSummaries", reader.resolved_arc)
+    reader.each("epistemic_knowledge", reader.knowledge)
+    reader.each("profiles", reader.profile, keyed=True)
+    reader.each("state_ledger", reader.state_card, keyed=True)
+    told = as_index(stored.get("summaryEnd"))
+    reader.prose(Tier.SUMMARY, "summary", (Span(0, told - 1),) if told else ())
+    reader.prose(Tier.REPAIR, "pendingRepair")
+    reader.state.read_only = stored.get("freshStart") is True
+    reader.state.read_only_from = as_index(stored.get("readOnlyStartIndex"))
+    return reader.finished()
+
+
+def read_character_state(name: str, stored: Any) -> State:
+    reader = _Reader(State(name), stored if isinstance(stored, dict) else {})
+    if not isinstance(stored, dict):
+        reader.state.warn("item_skipped", "it is not an object.")
+    reader.memories(Tier.LONG_TERM, "memories", "entities")
+    reader.each("persistent_arcs", lambda item: reader.arc(item, pinned=True))
+    reader.each("epistemic_knowledge", reader.knowledge)
+    reader.prose(Tier.CANON, "canon")
+    return reader.finished()
+
+
+@dataclass
+class _Reader:
+    state: State
+    stored: JsonObject
+    _understood: set[str] = field(default_factory=set)
+
+    def finished(self) -> State:
+        unread = self.stored.keys() - self._understood - _BOOKKEEPING
+        if others := sorted(well_formed(k)[:60] for k in unread if self.stored[k] and not k.startswith("readOnly")):
+            self.state.warn("not_carried_over", f"these are not understood: {', '.join(others[:20])}.")
+        return self.state
+
+    def each(self, key: str, read: Callable[[JsonObject], None], *, keyed: bool = False) -> None:
+        """In a `keyed` collection, each item is given its key as its `name`."""
+        self._understood.add(key)
+        found: Any = self.stored.get(key) or ({} if keyed else [])
+        if not isinstance(found, dict if keyed else list):
+            self.state.warn("item_skipped", f"{key} is skipped: it is not {'an object' if keyed else 'a list'}.")
+            return
+        for place, item in found.items() if isinstance(found, dict) else enumerate(found):
+            try:
+                if not isinstance(item, dict):
+                    raise Invalid("bad_fact", "It is not an object.")
+                read(item | {"name": place} if keyed else item)
+            except Invalid as error:
+                self.state.warn("item_skipped", f"{key}[{place!r:.60}] is skipped. {error.problem.message}")
+
+    def add(self, tier: Tier, item: JsonObject, *, key: str = "", pinned: bool = False, **content: Any) -> None:
+        told = checked(tier, content)
+        at = item.get("ts")
+        written_at = at / 1000 if isinstance(at, int | float) and 0 < at < 2**53 else None
+        key = key or digest(tier, told.wording)
+        self.state.records.append(Record(tier, key, told, written_at, tuple(_sources(item)), pinned))
+
+    def prose(self, tier: Tier, key: str, sources: tuple[Span, ...] = ()) -> None:
+        self._understood.add(key)
+        found = self.stored.get(key)
+        if text := found.get("text") if isinstance(found, dict) else found:
+            try:
+                self.state.records.append(Record(tier, key, checked(tier, {"text": well_formed(text)}), None, sources))
+            except Invalid as error:
+                self.state.warn("item_skipped", f"{key} is skipped. {error.problem.message}")
+
+    def memories(self, tier: Tier, key: str, registry: str) -> None:
+        entities = [entity for entity in list_at(self.stored, registry) if isinstance(entity, dict)]
+        names = {name_in(entity, "id"): name_in(entity, "name") for entity in entities}
+        mentioned, replaced = defaultdict(list), defaultdict(list)
+        for entity in entities:
+            for id_ in _names(entity, "memory_ids"):
+                mentioned[id_].append(name_in(entity, "name"))
+        for memory in list_at(self.stored, key):
+            if isinstance(memory, dict) and (successor := name_in(memory, "superseded_by")):
+                replaced[successor].append(_key_of(memory))
+
+        def read(item: JsonObject) -> None:
+            id_, confidence = _key_of(item), item.get("confidence")
+            about = [*(names.get(each, "") for each in _names(item, "entities")), *mentioned[id_]]
+            self.add(
+                tier,
+                item,
+                key=id_,
+                text=_text(item, "content"),
+                type=_type(tier, item),
+                importance=clamped(item.get("importance"), 1, 3, 2),
+                expiry=choice(_EXPIRIES, item.get("expiration"), "session" if tier is Tier.SESSION else "permanent"),
+                confidence=min(max(confidence, 0), 1) if isinstance(confidence, int | float) else 0.7,
+                triggers=_names(item, "triggers"),
+                entities=[name for name in dict.fromkeys(about) if name],
+                replaces=[old for old in dict.fromkeys([*_names(item, "supersedes"), *replaced[id_]]) if old != id_],
+                contradicts=_names(item, "contradicts"),
+            )
+
+        self.each(registry, self.entity)
+        self.each(key, read)
+        retired = {id_ for ids in replaced.values() for id_ in ids}
+        orphans = retired - {old for record in self.state.records for old in record.content.replaces}
+        self.state.records = [replace(record, withdrawn=record.key in orphans) for record in self.state.records]
+
+    def entity(self, item: JsonObject) -> None:
+        name, aliases = name_in(item, "name"), _names(item, "aliases")
+        self.add(Tier.ENTITIES, item, subject=name, type=_type(Tier.ENTITIES, item), aliases=aliases)
+
+    def arc(self, item: JsonObject, *, pinned: bool) -> None:
+        self.add(Tier.ARCS, item, pinned=pinned, text=_text(item, "content"), resolved=item.get("resolved") is True)
+
+    def resolved_arc(self, item: JsonObject) -> None:
+        outcome = _text(item, "summary")
+        self.add(Tier.ARCS, item, text=_text(item, "arc") or outcome, resolved=True, resolution=outcome)
+
+    def knowledge(self, item: JsonObject) -> None:
+        """An unknown tag is refused, since a guess could turn a false belief into knowledge."""
+        fields: JsonObject = {
+            "subject": name_in(item, "subject"),
+            "target": name_in(item, "target"),
+            "type": name_in(item, "type"),
+        }
+        self.add(Tier.KNOWLEDGE, item, key=name_in(item, "id"), text=_text(item, "content"), **fields)
+
+    def profile(self, item: JsonObject) -> None:
+        parts = {part: text for part in PROFILE_FIELDS if (text := _text(item, part))}
+        self.add(Tier.PROFILES, {"ts": item.get("generated_at")}, subject=name_in(item, "name"), fields=parts)
+
+    def state_card(self, item: JsonObject) -> None:
+        """Its key is a lower-case name and a type. The entity registry may know how the name is spelt."""
+        name, _, type_ = name_in(item, "name").partition("|")
+        spelt = (each.content.subject for each in self.state.records if each.content.subject.lower() == name)
+        told = {well_formed(key): text for key in item if key != "name" and (text := _text(item, key))}
+        fields = {_STATE_FIELDS.get(key, key): text for key, text in told.items()}
+        self.add(Tier.STATE, {}, subject=next(spelt, capwords(name)), type=type_, fields=fields)
+
+
+def _text(item: JsonObject, key: str) -> str:
+    return well_formed(item.get(key)).strip()
+
+
+def _names(item: JsonObject, key: str) -> list[str]:
+    return [name for value in list_at(item, key) if (name := well_formed(value).strip())]
+
+
+def _type(tier: Tier, item: JsonObject) -> str:
+    return type_ if (type_ := _text(item, "type")) in TYPES[tier] else TYPES[tier][0]
+
+
+def _key_of(memory: JsonObject) -> str:
+    return name_in(memory, "id") or digest(_text(memory, "content"))
+
+
+def _sources(item: JsonObject) -> Iterator[Span]:
+    """Each is a position, or a pair of them."""
+    for source in list_at(item, "source_messages")[:100]:
+        ends = [as_index(end) for end in (source[:2] if isinstance(source, list) else [source])]
+        if positions := [end for end in ends if end is not None]:
+            yield Span(min(positions), max(positions))
