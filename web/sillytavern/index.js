@@ -3,6 +3,8 @@
 import { installCast } from "./cast/index.js";
 import { installChatControls } from "./chat/index.js";
 import { connectionOffers } from "./connections.js";
+import { installFolds } from "./folds/index.js";
+import "./interceptor.js";
 import { on } from "./program.js";
 import { session } from "./session.js";
 import { watchSillyTavern } from "./sync/triggers.js";
@@ -24,4 +26,5 @@ on(["APP_READY"], () => {
   session.start();
   installChatControls(session);
   installCast(session);
+  installFolds(session);
 });

@@ -63,6 +63,9 @@ class Session {
   /** A chat is open, but which of the service's it is has yet to be found out. */
   awaitsFirstSync = () => Boolean(this.#open?.isOpen && !this.state());
 
+  /** @param {number} revision Whether the service's positions, as of this revision of the chat, are this tab's. */
+  isInStep = (revision) => Boolean(this.state() && this.#sync?.isInStep(revision));
+
   changed = () => {
     this.#changes.emit();
     this.syncSoon();

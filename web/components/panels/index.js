@@ -8,6 +8,7 @@ import { compactionPanel } from "./compaction.js";
 import { consolidationPanel, tierNotices } from "./consolidation.js";
 import { contextPanel } from "./context.js";
 import { diagnosisPanel } from "./diagnosis.js";
+import { foldsPanel } from "./folds.js";
 import { profilesPanel } from "./profiles.js";
 import { promptsPanel } from "./prompts.js";
 import { regenerationPanel } from "./regeneration.js";
@@ -37,6 +38,7 @@ export const PANELS = [
   panel("style", "Memory style", stylePanel),
   panel("automatic", "Automatic memories", automaticPanel),
   panel("token-saving", "Token saving", tokenSavingPanel),
+  panel("folds", "Inline summaries", foldsPanel),
   panel("side-prompts", "Side Prompts", sidePromptsPanel, { advanced: true }),
   panel("consolidation", "Consolidation", consolidationPanel, { advanced: true }),
   panel("topical-clips", "Topical Clips", topicalClipsPanel, { advanced: true, needsChat: true }),

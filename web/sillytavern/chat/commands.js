@@ -15,10 +15,11 @@ import { openChatView } from "./view.js";
  *
  * @typedef {object} Command
  * @property {string} name It always answers to this after `lw-`.
- * @property {string} [usual] Its name in Memory Books.
+ * @property {string} [usual] Its name in the extension that it comes from.
  * @property {string} help
  * @property {string} [takes] What follows the command.
  * @property {Record<string, string>} [named] Its `name=number` arguments.
+ * @property {Record<string, string>} [switches] Its `name=true` arguments.
  * @property {(session: Session, text: string, named: Record<string, string>) => Promise<unknown>} run
  */
 
@@ -119,35 +120,48 @@ const COMMANDS = [
 
 /** @param {Session} session */
 export function installCommands(session) {
+  const theirs = hasMemoryBooks();
+  for (const command of COMMANDS) addCommand(session, command, theirs);
+}
+
+/**
+ * @param {Session} session
+ * @param {Command} command
+ * @param {boolean} theirs Whether the extension that its usual name comes from is enabled.
+ */
+export function addCommand(session, { name, usual, help, takes, named = {}, switches = {}, run }, theirs) {
   const { SlashCommandParser, SlashCommand, SlashCommandArgument, SlashCommandNamedArgument, ARGUMENT_TYPE } =
     context();
-  const theirs = hasMemoryBooks();
-  for (const { name, usual, help, takes, named = {}, run } of COMMANDS) {
-    /** @type {(options: Record<string, any>, text: unknown) => Promise<string>} */
-    async function callback(options, text) {
-      try {
-        const result = await run(session, String(text), options);
-        if (result !== DECLINED) return String(result ?? "");
-        options._abortController?.abort("Canceled.", true);
-      } catch (error) {
-        session.notify(describe(error), "error");
-        options._abortController?.abort(describe(error), true);
-      }
-      return "";
+  /** @type {(descriptions: Record<string, string>, type: string) => unknown[]} */
+  const namedArguments = (descriptions, type) =>
+    Object.entries(descriptions).map(([key, description]) =>
+      SlashCommandNamedArgument.fromProps({ name: key, description, typeList: [type] }),
+    );
+  /** @type {(options: Record<string, any>, text: unknown) => Promise<string>} */
+  async function callback(options, text) {
+    try {
+      const result = await run(session, String(text), options);
+      if (result !== DECLINED) return String(result ?? "");
+      options._abortController?.abort("Canceled.", true);
+    } catch (error) {
+      session.notify(describe(error), "error");
+      options._abortController?.abort(describe(error), true);
     }
-    const command = SlashCommand.fromProps({
-      name: `lw-${name}`,
-      aliases: usual && !theirs && !(usual in SlashCommandParser.commands) ? [usual] : [],
-      helpString: help,
-      callback,
-      rawQuotes: true,
-      unnamedArgumentList: takes ? [SlashCommandArgument.fromProps({ description: takes, isRequired: true })] : [],
-      namedArgumentList: Object.entries(named).map(([key, description]) =>
-        SlashCommandNamedArgument.fromProps({ name: key, description, typeList: [ARGUMENT_TYPE.NUMBER] }),
-      ),
-    });
-    SlashCommandParser.addCommandObject(command);
+    return "";
   }
+  const command = SlashCommand.fromProps({
+    name: `lw-${name}`,
+    aliases: usual && !theirs && !(usual in SlashCommandParser.commands) ? [usual] : [],
+    helpString: help,
+    callback,
+    rawQuotes: true,
+    unnamedArgumentList: takes ? [SlashCommandArgument.fromProps({ description: takes, isRequired: true })] : [],
+    namedArgumentList: [
+      ...namedArguments(named, ARGUMENT_TYPE.NUMBER),
+      ...namedArguments(switches, ARGUMENT_TYPE.BOOLEAN),
+    ],
+  });
+  SlashCommandParser.addCommandObject(command);
 }
 
 /** @type {(session: Session, kind: string, params: object) => Promise<string | symbol>} */

@@ -6,16 +6,19 @@ import { context, load } from "../program.js";
 
 const extensions = await load("extensions");
 
-/** By its manifest, because it registers its commands some seconds after everything else has loaded. */
-export function hasMemoryBooks() {
+export const hasMemoryBooks = () => hasExtension(/memory ?books$/i);
+
+/**
+ * By its manifest, because it may register its commands some seconds after everything else has loaded.
+ * @param {RegExp} pattern For its folder or its display name.
+ */
+export function hasExtension(pattern) {
   const { extensionSettings, getExtensionManifest } = context();
   /** @type {string[]} */
   const installed = extensions.extensionNames;
   return installed
     .filter((folder) => !extensionSettings.disabledExtensions.includes(folder))
-    .some((folder) =>
-      [folder, getExtensionManifest(folder)?.display_name].some((name) => /memory ?books$/i.test(name)),
-    );
+    .some((folder) => [folder, getExtensionManifest(folder)?.display_name].some((name) => pattern.test(name)));
 }
 
 /** @param {Session} session */

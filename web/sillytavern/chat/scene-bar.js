@@ -3,10 +3,12 @@
 import { ApiError } from "../../components/client.js";
 import { action, button, fill, h } from "../../components/dom.js";
 import { count, dotted, messageRange, sentenceCase } from "../../components/format.js";
+import { summarise, writeSummary } from "../../components/panels/folds-parts.js";
 import { context } from "../program.js";
 import { estimateLine, openJobOptions } from "./job-options.js";
 import { onMessages } from "./messages.js";
 import { markScene, onScene, scene } from "./scene.js";
+import { openChatView } from "./view.js";
 
 /** @import {Session} from "./index.js" */
 
@@ -69,6 +71,12 @@ function whole(session, range) {
   async function withOptions() {
     if (await openJobOptions(session, "Create memory", request, { scene: true })) markScene({});
   }
+  const chat = async () => (await openChatView(session)).id;
+  async function fold() {
+    if (await summarise(session, await chat(), range)) markScene({});
+  }
+  const foldByHand = async () => writeSummary(session, await chat(), range, () => markScene({}));
+  const inline = "Puts a summary in place of these messages, in the chat and in the prompt.";
   return [
     h(
       "div",
@@ -82,6 +90,8 @@ function whole(session, range) {
       { class: "lw-row" },
       action(session, "Create memory", () => rememberScene(session), { class: "lw-primary", "data-key": "create" }),
       action(session, "Options…", withOptions, { "data-key": "options" }),
+      action(session, "Summarise", fold, { "data-key": "fold", title: inline }),
+      action(session, "Write summary…", foldByHand, { "data-key": "write", title: inline }),
       clearButton(),
     ),
   ];

@@ -34,6 +34,11 @@ export class ChatSync {
     this.#sender = new MessageSender(shelf.client, shelf.workspace, chat);
   }
 
+  /** @param {number} revision */
+  isInStep(revision) {
+    return this.#sender.isInStep(revision);
+  }
+
   /** @param {boolean} force Accept the loss of most of the chat. */
   async run(force) {
     // An edit in the lorebook can change what is remembered, and with it what should be hidden.
