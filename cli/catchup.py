@@ -18,12 +18,22 @@ from lorewright.config import Config
 from lorewright.errors import Invalid, LorewrightError, describe
 from lorewright.formats.chat_file import read_chat
 from lorewright.formats.lorebook_file import read_lorebook
+from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.jsontext import JsonObject
-from lorewright.llm.profile import Profile
+from lorewright.llm.profile import Profile, ProviderName
 from lorewright.story.entries import EntryKind, is_excerpt, kind_of, wording_of
 
 app = typer.Typer()
 
+_USUAL_ADDRESSES: dict[ProviderName, str] = {
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "ollama": "http://127.0.0.1:11434",
+    "koboldcpp": "http://127.0.0.1:5001",
+    "sillytavern": USUAL_SILLYTAVERN_URL,
+}
 _RESUME = "Run the same command to resume; nothing that was answered is paid for again."
 
 
@@ -32,9 +42,10 @@ def catchup(
     chat_file: Annotated[Path, typer.Argument(metavar="CHAT_FILE", help="A SillyTavern chat.")],
     out: Annotated[Path, typer.Option(help="The lorebook to write.")],
     interval: Annotated[int, typer.Option(min=1, max=200_000, help="Messages in each memory.")] = 50,
-    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible API, usually ending in /v1.")] = None,
-    model: Annotated[str | None, typer.Option(help="The model at --base-url.")] = None,
-    api_key: Annotated[str | None, typer.Option(envvar="LOREWRIGHT_API_KEY", help="The key for --base-url.")] = None,
+    provider: Annotated[ProviderName | None, typer.Option(help="Whose API it is. Left out: openai.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The API's address. Left out: the provider's usual one.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model to call there.")] = None,
+    api_key: Annotated[str | None, typer.Option(envvar="LOREWRIGHT_API_KEY", help="The key for that API.")] = None,
     profile: Annotated[str | None, typer.Option(help="A stored profile, instead of --base-url.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="Model calls at once.")] = None,
     include_hidden: Annotated[bool, typer.Option("--include-hidden", help="Read hidden messages too.")] = False,
@@ -43,13 +54,14 @@ def catchup(
     name: Annotated[str | None, typer.Option(help="The chat's id. A new one starts a new book.")] = None,
 ) -> None:
     """Write a memory for every part of a chat that has none. Without a model, memories are excerpts."""
-    if bool(base_url) != bool(model) or (base_url and profile):
-        raise Invalid("bad_options", "Give --base-url with --model, or else --profile.")
+    base_url = base_url or (provider and _USUAL_ADDRESSES[provider])
+    if (bool(base_url) != bool(model) and provider != "sillytavern") or (base_url and profile):
+        raise Invalid("bad_options", "Give --model with --base-url or --provider, or else --profile.")
     params = {"interval": interval, "include_hidden": include_hidden} | ({"style": style} if style else {})
     run = _Catchup(chat_file, out, params, name, book, profile, concurrency)
     run.read_inputs()
-    if base_url and model:
-        run.use_model(base_url, model, api_key)
+    if base_url:
+        run.use_model(provider or "openai", base_url, model or "", api_key)
     while True:
         try:
             with connect(run_jobs=True) as client:
@@ -88,13 +100,14 @@ class _Catchup:
         if self.out.exists() and self.out.samefile(self.chat_file):
             raise Invalid("bad_options", "--out names the chat file itself.", "Choose another name for the lorebook.")
 
-    def use_model(self, base_url: str, model: str, api_key: str | None) -> None:
-        self.new_profile = {"base_url": base_url, "model": model} | ({"api_key": api_key} if api_key else {})
+    def use_model(self, provider: str, base_url: str, model: str, api_key: str | None) -> None:
+        self.new_profile = {"provider": provider, "base_url": base_url, "model": model}
+        self.new_profile |= {"api_key": api_key} if api_key else {}
         try:
             checked = Profile.model_validate(self.new_profile)
         except ValidationError as error:
             raise Invalid("bad_options", f"{describe(error)}.") from None
-        self.profile = f"{model[:200]} ({checked.connection[:6]})"
+        self.profile = f"{model[:200] or provider} ({checked.connection[:6]})"
 
     def through(self, client: Client) -> None:
         from cli.hosting import treat_sigterm_as_ctrl_c

@@ -90,14 +90,14 @@ def connect(*, run_jobs: bool) -> Iterator[Client]:
     """Without `run_jobs`, a service of our own only answers questions, so looking never costs a model call."""
     config = Config.from_environment()
     with ExitStack() as stack:
-        url = config.url or _running_service(config)
+        url = config.url or running_service(config)
         is_temporary = url is None
         if url is None:
             url, is_temporary = _start_service(stack, config, run_jobs)
         yield stack.enter_context(closing(Client(url, config.owner_token, is_temporary=is_temporary)))
 
 
-def _running_service(config: Config) -> str | None:
+def running_service(config: Config) -> str | None:
     """The file outlives its service, and the port may be someone else's by now: the instance id settles it."""
     try:
         announced = json.loads(config.data_file(SERVICE_FILE).read_text())
@@ -118,7 +118,7 @@ def _start_service(stack: ExitStack, config: Config, run_jobs: bool) -> tuple[st
             stack.enter_context(hosting.only_instance(config))
             break
         except hosting.AlreadyRunning:  # another command is just starting or stopping its own
-            if url := _running_service(config):
+            if url := running_service(config):
                 return url, False
             if time.monotonic() > give_up_at:
                 raise

@@ -91,6 +91,11 @@ def object_at(value: Any, *path: str) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
+def objects_in(value: Any) -> list[JsonObject]:
+    """The objects in a list, or none if other software left something else there."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def as_index(value: Any) -> int | None:
     """A position or uid, which other software writes as a number or as a string of digits."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) <= 10:

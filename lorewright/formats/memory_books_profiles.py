@@ -15,7 +15,19 @@ _MANUAL, _CURRENT = "full-manual", "current_st"
 _COMPLETIONS = "/chat/completions"
 _MEMORY_BOOKS_VERSION = "8.6.5"
 _GROUP_PRESETS = {"group": ("groupPreset", "group"), "character": ("characterPreset", "char")}
-_ONLY_OURS = ("context_tokens", "max_tokens", "language")
+_ONLY_OURS = (
+    "context_tokens",
+    "max_tokens",
+    "language",
+    "extra_body",
+    "requests_per_minute",
+    "tokens_per_minute",
+    "waits_for_replies",
+    "fallback",
+    "prices",
+)
+# Where a provider that takes a bare address also speaks OpenAI's format, the only one of a Full Manual profile.
+_COMPATIBLE_AT = {"anthropic": "/v1", "gemini": "/v1beta/openai", "ollama": "/v1", "koboldcpp": "/v1"}
 
 
 def read(document: JsonObject, sillytavern_url: str) -> list[Item]:
@@ -116,5 +128,7 @@ def _write_connection(item: Item) -> JsonObject:
         if ours["model"] or ours["connection_profile"]:
             item.losses.append("it will use SillyTavern's current connection. Choose its API and model again.")
     else:
-        connection = {"api": _MANUAL, "endpoint": ours["base_url"] + _COMPLETIONS, "model": ours["model"]}
+        suffix = _COMPATIBLE_AT.get(ours["provider"], "")
+        endpoint = ours["base_url"].removesuffix(suffix) + suffix + _COMPLETIONS
+        connection = {"api": _MANUAL, "endpoint": endpoint, "model": ours["model"]}
     return connection | ({} if ours["temperature"] is None else {"temperature": ours["temperature"]})

@@ -68,6 +68,7 @@ def _checked_body(body: JsonObject) -> JsonObject:
 
 
 Headers = Annotated[dict[str, SecretStr], Field(max_length=30), AfterValidator(_checked_headers)]
+ModelName = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Price = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
 ApiKey = Annotated[SecretStr, AfterValidator(_checked_key)]
 Password = Annotated[SecretStr, Field(max_length=1000)]
@@ -86,10 +87,8 @@ class ProfileFields(BaseModel, extra="forbid"):
 
     provider: ProviderName = "openai"
     base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
-    model: str = Field(
+    model: ModelName = Field(
         "",
-        max_length=limits.NAME_LENGTH,
-        pattern=r"^[^\x00]*$",
         description="Only the sillytavern provider can do without: it then takes its connection's model.",
     )
     max_concurrency: int = Field(4, ge=1, le=256, description="Calls at once on this connection, over all workers.")
@@ -148,6 +147,15 @@ class Profile(ProfileFields):
     @property
     def headers(self) -> dict[str, str]:
         return {name: value.get_secret_value() for name, value in (self.extra_headers or {}).items()}
+
+    @property
+    def secret_values(self) -> list[str]:
+        return [*(value for value in self.secrets.values() if isinstance(value, str)), *self.headers.values()]
+
+    @property
+    def host(self) -> str:
+        """For a provider that takes the bare address, which users often paste with a version."""
+        return re.sub(r"(/api)?/v1(beta)?$", "", self.base_url)
 
     @property
     def key(self) -> str:

@@ -11,7 +11,7 @@ _RUN = re.compile(r"(\W)\1+")
 _SHORTEST_SAMPLE = 200
 _BELIEVABLE_SCALES = (0.25, 3.0)
 _WEIGHT_OF_A_SAMPLE = 0.3
-_LEAST_LOSS = 100
+_SMALLEST_CONTEXT = 200
 
 
 def estimate_tokens(text: str, scale: float = 1.0) -> int:
@@ -44,11 +44,18 @@ def fewest_tokens(text: str) -> int:
 
 def looks_truncated(prompt: str, reply: Reply) -> bool:
     """Whether the server counted so few tokens that it cannot have read all of `prompt`."""
-    counted = reply.prompt_tokens if reply.counts_whole_prompt else None
-    return bool(counted and counted + _LEAST_LOSS < fewest_tokens(prompt))
+    counted = reply.prompt_tokens or 0  # less than any context is a proxy's made-up figure
+    return reply.counts_whole_prompt and _SMALLEST_CONTEXT <= counted < fewest_tokens(prompt)
 
 
 def require_whole(prompt: str, reply: Reply) -> None:
     if looks_truncated(prompt, reply):
         sizes = f"{reply.prompt_tokens} tokens of a prompt of about {estimate_tokens(prompt)}"
         raise ModelFailure("prompt_truncated", f"The server read only {sizes}, so its reply was not used.")
+
+
+def require_room(reply: Reply, context_tokens: int | None) -> None:
+    """A call that filled the context lost the start of its prompt or the end of its reply."""
+    if context_tokens and (reply.prompt_tokens or 0) + (reply.completion_tokens or 0) >= context_tokens:
+        message = f"The prompt and the reply filled the model's context of {context_tokens} tokens."
+        raise ModelFailure("context_overflow", message, context_tokens=context_tokens)

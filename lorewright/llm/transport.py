@@ -1,8 +1,8 @@
 """HTTP to model servers, on one event loop, because only an async request can be cut off from another thread."""
 
 import asyncio
-import json
 import math
+import re
 import threading
 import time
 from collections.abc import Coroutine, Mapping
@@ -23,6 +23,8 @@ from lorewright.llm.failures import ModelFailure
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
+_LEAVING_SECONDS = 3
+_QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb['"].*""", re.DOTALL)  # a broken header may hold a key
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Response:
     def json(self) -> Any:
         """The body, or nothing if it is not JSON."""
         try:
-            return json.loads(self.text)
-        except (ValueError, RecursionError):
+            return jsontext.loads(self.text)
+        except ValueError:
             return None
 
     @property
@@ -100,8 +102,14 @@ class Transport:
             raise ModelFailure("connection_lost", f"The connection to {url} broke: {_cause(error)}.") from None
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _hang_up(self) -> None:
+        """A call that was canceled may still be telling its server so."""
+        if leaving := [task for task in asyncio.all_tasks() if task.cancelling()]:
+            await asyncio.wait(leaving, timeout=_LEAVING_SECONDS)
+        await self._client.aclose()
 
 
 def too_large(limit: int) -> ModelFailure:
@@ -113,4 +121,4 @@ def _cause(error: BaseException) -> str:
         error = deeper
     if isinstance(error, ConnectionRefusedError):
         return "connection refused"
-    return str(error).rstrip(".") or type(error).__name__
+    return _QUOTED_BYTES.sub("", str(error)).rstrip(".: ") or type(error).__name__

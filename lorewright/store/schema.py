@@ -21,11 +21,14 @@ def version_of(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
 
 
+def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
+    """The latest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_alembic(scripts)).walk_revisions()]
+
+
 def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path | None:
     """Upgrade in one transaction, however many processes try at once. Returns the copy made of a SQLite file."""
-    config = Config()
-    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    config, known = _alembic(scripts), known_versions(scripts)
     with database.writing() as session:
         if not database.file:
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -42,6 +45,12 @@ def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
         return copy
+
+
+def _alembic(scripts: Path) -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    return config
 
 
 def _copy(file: Path, version: str) -> Path:

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import FIXTURES, edit, story
+from tests.support.dialects import BY_NAME
 from tests.support.model_server import fails, says
 from tests.support.summaries import with_memories
 from tests.support.waiting import wait_until
@@ -81,6 +82,30 @@ def test_a_profile_is_tested_and_its_key_is_kept_but_never_shown(panel, api, mod
     with dialog(item(profiles, MARKUP), "Edit", "Save") as form:
         box(form, "API key: remove the saved one").check()
     assert not api.items("/profiles")[0]["has_api_key"]
+
+
+def test_a_providers_model_is_picked_and_its_extras_are_kept(panel, api, model):
+    address = BY_NAME["anthropic"].profile_at(model)["base_url"]
+    profiles = panel("Profiles", chat=None)
+    with dialog(profiles, "New profile", "Save") as form:
+        box(form, "Connection").select_option(label="Anthropic (Claude)")
+        form.get_by_text("Advanced").click()
+        typed = {"Name": "claude", "Address": address, "API key": "sk-salt", "Extra headers": "X-Gate: open: wide"}
+        for label, text in (
+            typed | {"Extra request fields": '{"top_k": 5}', "Price of a million output tokens": "15"}
+        ).items():
+            type_into(form, label, text)
+        box(form, "Give this profile its own group prompts").check()
+        press(form, "List the server's models")
+        box(form, "The server offers").select_option("scripted")
+
+    with dialog(item(profiles, "claude"), "Edit", "Save") as form:
+        press(form, "List the server's models")
+        box(form, "The server offers").select_option("other")
+    assert (model.visits[-1].headers["x-api-key"], model.visits[-1].headers["x-gate"]) == ("sk-salt", "open: wide")
+    saved = api.get("/profiles/claude")
+    assert (saved["model"], saved["extra_header_names"], saved["extra_body"]) == ("other", ["x-gate"], {"top_k": 5})
+    assert (saved["prices"]["output"], saved["group_prompts"]["enabled"]) == (15, True)
 
 
 def test_a_connection_that_the_host_offers_is_added_with_one_click(panel, page, api, model):

@@ -27,6 +27,8 @@ class Call:
 
     @property
     def prompt(self):
+        if "contents" in self.body:
+            return self.body["contents"][0]["parts"][0]["text"]
         return "\n".join(message["content"] for message in self.body["messages"])
 
     @property
@@ -47,6 +49,8 @@ class Answer:
     after: threading.Event | float = 0
     """Held back until this event is set, or for this many seconds."""
     drop: bool = False
+    opening: bytes = b""
+    """Sent with the headers before the wait, as a stream's start."""
 
 
 def says(text, finish="stop", usage=None, **how):
@@ -85,6 +89,10 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = lambda call: None
         self.calls = []
+        self.context_tokens = None
+        self.pages = {}
+        """Routes that are no model call, by path: each a body, an `Answer`, or a function from `Call` to either."""
+        self.visits = []
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
         self.closed = False
@@ -114,18 +122,23 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._send(Answer({"data": [{"id": "scripted"}]}))
+        listing = {"data": [{"id": "scripted", "context_length": self.server.context_tokens}]}
+        self._show(self._call({}), listing)
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        call = self._call(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        if call.path in server.pages:
+            self._show(call)
+            return
         with server.lock:
             answer = server.script(call) or remembers(call)
             answer = _counted(answer, call)
             server.calls.append(call)
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
+        if answer.opening:
+            self._send(replace(answer, body=answer.opening), length=len(answer.opening) + len(answer.body))
         still_there = self._wait(answer.after)
         with server.lock:
             server.in_flight -= 1
@@ -133,7 +146,19 @@ class _Handler(BaseHTTPRequestHandler):
             call.disconnected_at = time.time()
         elif not answer.drop:
             call.answered = answer.status == 200
-            self._send(answer)
+            if answer.opening:
+                self.wfile.write(answer.body)
+            else:
+                self._send(answer)
+
+    def _call(self, body):
+        return Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+
+    def _show(self, call, usual=None):
+        self.server.visits.append(call)
+        page = self.server.pages.get(call.path.partition("?")[0], usual)
+        page = page(call) if callable(page) else page
+        self._send(page if isinstance(page, Answer) else Answer(page))
 
     def _wait(self, after):
         until = None if isinstance(after, threading.Event) else time.monotonic() + after
@@ -149,13 +174,13 @@ class _Handler(BaseHTTPRequestHandler):
         except OSError:
             return True
 
-    def _send(self, answer):
+    def _send(self, answer, length=None):
         content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         with suppress(OSError):
             self.send_response(answer.status)
             for name, value in {
                 "content-type": "application/json",
-                "content-length": len(content),
+                "content-length": length or len(content),
                 **answer.headers,
             }.items():
                 self.send_header(name, str(value))

@@ -1,13 +1,17 @@
-"""One module per wire format."""
+"""One module a provider, behind one interface. The other modules here are what they share."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Protocol
 
+from lorewright.llm import redaction
 from lorewright.llm.exchange import Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers import openai, sillytavern
+from lorewright.llm.providers import anthropic, gemini, koboldcpp, ollama, openai, openrouter, sillytavern
 from lorewright.llm.transport import Transport
+
+_ASKING_SECONDS = 20
 
 
 class Provider(Protocol):
@@ -24,13 +28,27 @@ class Provider(Protocol):
         """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""
 
 
-PROVIDERS: dict[str, Provider] = {"openai": openai, "sillytavern": sillytavern}
+PROVIDERS: dict[str, Provider] = {
+    "openai": openai,
+    "openrouter": openrouter,
+    "anthropic": anthropic,
+    "gemini": gemini,
+    "ollama": ollama,
+    "koboldcpp": koboldcpp,
+    "sillytavern": sillytavern,
+}
+
+
+def list_models(transport: Transport, profile: Profile) -> list[Model]:
+    offered = transport.start(PROVIDERS[profile.provider].models(transport, profile), _ASKING_SECONDS).result()
+    named = {redaction.from_reply(model.id, profile.secret_values): model for model in offered if model.id}
+    return [replace(named[name], id=name) for name in sorted(named)]
 
 
 def check_reachable(profile: Profile) -> None:
     with closing(Transport()) as transport:
         try:
-            transport.start(PROVIDERS[profile.provider].reach(transport, profile), timeout=20).result()
+            transport.start(PROVIDERS[profile.provider].reach(transport, profile), _ASKING_SECONDS).result()
         except ModelFailure as failure:
             if failure.problem.code == "model_unreachable":  # a server that is slow or rude is still there
                 raise

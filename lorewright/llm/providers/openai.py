@@ -1,126 +1,77 @@
-"""OpenAI's chat completions, and the many servers that copy them."""
+"""OpenAI, and the many servers that copy it: llama.cpp, vLLM, LM Studio, DeepSeek and others."""
 
-import re
-from collections.abc import Awaitable, Callable
-from functools import partial
+from contextlib import suppress
 
-from lorewright.jsontext import JsonObject, as_index, object_at
-from lorewright.llm.exchange import Finish, Model, Question, Reply
+from lorewright.jsontext import JsonObject, as_index, object_at, objects_in
+from lorewright.llm.exchange import Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers.http_errors import failure_of
-from lorewright.llm.transport import Response, Transport
-from lorewright.story.text import well_formed
+from lorewright.llm.providers import chat_completions as chat
+from lorewright.llm.providers import ollama
+from lorewright.llm.providers.server import Server
+from lorewright.llm.tokens import require_room
+from lorewright.llm.transport import Transport
 
-SAMPLERS = {
-    "top_p": 1,
-    "top_k": 0,
-    "top_a": 0,
-    "min_p": 0,
-    "frequency_penalty": 0,
-    "presence_penalty": 0,
-    "repetition_penalty": 1,
-}
-"""Those besides temperature, each with the value at which it does nothing."""
-
-# The fields that we can do without, and how a server names each when it refuses it.
-_OPTIONAL_FIELDS = {
-    "max_tokens": re.compile(r"max_completion_tokens"),
-    "temperature": re.compile(r"temperature", re.I),
-    "response_format": re.compile(r"response.format|schema|structured|grammar", re.I),
-    "reasoning_effort": re.compile(r"reasoning|thinking|effort", re.I),
-    **{field: re.compile(rf"\b{field.replace('_', '_?')}\b", re.I) for field in SAMPLERS},
-}
-FINISHES: dict[str, Finish] = {"length": "cut_off", "max_tokens": "cut_off", "content_filter": "blocked"}
+_CONCESSIONS = (*chat.PLAIN_FIELDS, chat.BOUNDS, chat.ANY_JSON, chat.NO_SCHEMA, *chat.STREAMING)
 
 
 async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
-    send = partial(transport.send, "POST", f"{profile.base_url}/chat/completions", _headers(profile))
-    return reply_in(await negotiate(send, request_body(profile, question), rejected, profile.key), profile.key)
-
-
-async def negotiate(
-    send: Callable[[JsonObject], Awaitable[Response]], wanted: JsonObject, rejected: set[str], key: str
-) -> Response:
-    """The successful response to `wanted`, less whichever optional fields the server refuses."""
-    suspected: set[str] = set()
-    while True:
-        body = _without(wanted, rejected | suspected)
-        response = await send(body)
-        if response.status == 200:
-            return response
-        failure = failure_of(response, key)
-        refused = failure.problem.code == "request_rejected"
-        named = [field for field, name in _OPTIONAL_FIELDS.items() if field in body and name.search(response.text)]
-        if named and (refused or response.status in (500, 501)):
-            rejected.add(named[0])
-        elif refused and "response_format" in body:
-            suspected.add("response_format")  # a refused request is free, so the likeliest cause is worth one try
-        else:
-            raise failure
+    server = _server(transport, profile)
+    body = chat.request(profile, question) | chat.STREAMED
+    response = await server.post("/chat/completions", body, _CONCESSIONS, rejected)
+    reply = server.reply_in(response)
+    # A full context looks like the output cap on llama.cpp, and like success on Ollama's copy of this API.
+    stopped_early = reply.finish == "cut_off" and (reply.completion_tokens or 0) < question.max_tokens
+    size = None
+    with suppress(ModelFailure):
+        if '"fp_ollama"' in response.text:
+            size = await ollama.loaded_size(_own_api(transport, profile))
+        elif stopped_early:
+            size = await context_size(transport, profile)
+    require_room(reply, size)
+    return reply
 
 
 async def models(transport: Transport, profile: Profile) -> list[Model]:
-    response = await transport.send("GET", f"{profile.base_url}/models", _headers(profile))
-    listed = object_at(response.json).get("data")
-    return [
-        Model(well_formed(model.get("id")), as_index(object_at(model, "meta").get("n_ctx")))
-        for model in map(object_at, listed if isinstance(listed, list) else [])
-    ]
+    return [chat.model_in(listed) for listed in await _listed(transport, profile)]
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    return next((model.context_tokens for model in await models(transport, profile) if model.id == profile.model), None)
+    listed = await _listed(transport, profile)
+    # A server with one model answers to any name.
+    own = listed[0] if len(listed) == 1 else next((one for one in listed if one.get("id") == profile.model), {})
+    return chat.model_in(own).context_tokens or await _size_by_own_api(_own_api(transport, profile), own)
 
 
 async def reach(transport: Transport, profile: Profile) -> None:
-    await transport.send("GET", f"{profile.base_url}/models", _headers(profile))
+    await _server(transport, profile).send("/models")
 
 
-def _headers(profile: Profile) -> dict[str, str]:
-    return {"authorization": f"Bearer {profile.key}"} if profile.key else {}
+async def _listed(transport: Transport, profile: Profile) -> list[JsonObject]:
+    return objects_in((await _server(transport, profile).read("/models")).get("data"))
 
 
-def request_body(profile: Profile, question: Question) -> JsonObject:
-    messages = [{"role": "user", "content": question.prompt}]
-    body: JsonObject = {"model": profile.model, "messages": messages, "max_tokens": question.max_tokens}
-    if profile.temperature is not None:
-        body["temperature"] = profile.temperature
-    if question.schema and profile.structured_output:
-        schema = {"name": "reply", "strict": True, "schema": question.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return body
+async def _size_by_own_api(server: Server, listed: JsonObject) -> int | None:
+    """Local servers tell it beside the copied API, and give themselves away as a model's owner."""
+    match listed.get("owned_by"):
+        case "llamacpp":
+            return as_index(object_at(await server.read_if_told("/props"), "default_generation_settings").get("n_ctx"))
+        case "koboldcpp":
+            return as_index((await server.read_if_told("/api/extra/true_max_context_length")).get("value"))
+        case "organization_owner":  # LM Studio
+            loaded = objects_in((await server.read_if_told("/api/v0/models")).get("data"))
+            return next(
+                (as_index(one.get("loaded_context_length")) for one in loaded if one.get("id") == listed.get("id")),
+                None,
+            )
+        case "library":
+            return await ollama.loaded_size(server)
+    return None
 
 
-def _without(body: JsonObject, fields: set[str]) -> JsonObject:
-    renamed = {"max_completion_tokens": body["max_tokens"]} if "max_tokens" in fields else {}
-    return {field: value for field, value in body.items() if field not in fields} | renamed
+def _server(transport: Transport, profile: Profile) -> Server:
+    return Server.with_bearer(transport, profile, profile.base_url)
 
 
-def reply_in(response: Response, key: str) -> Reply:
-    body = object_at(response.json)
-    choice = first_of(body.get("choices"))
-    finish_reason = str(choice.get("finish_reason")).lower()
-    if error := body.get("error") or choice.get("error") or (finish_reason == "error" and "generation failed"):
-        raise failure_of(response, key, error=error)
-    if not (message := object_at(choice, "message")):
-        raise ModelFailure("bad_response", "The server answered, but not with a chat completion.")
-    refusal = well_formed(message.get("refusal"))
-    usage = object_at(body, "usage")
-    return Reply(
-        text=refusal or text_of(message.get("content")),
-        finish="refused" if refusal else FINISHES.get(finish_reason, "complete"),
-        prompt_tokens=as_index(usage.get("prompt_tokens")),
-        completion_tokens=as_index(usage.get("completion_tokens")),
-        cached_tokens=as_index(object_at(usage, "prompt_tokens_details").get("cached_tokens")),
-    )
-
-
-def first_of(alternatives: object) -> JsonObject:
-    return object_at(alternatives[0]) if isinstance(alternatives, list) and alternatives else {}
-
-
-def text_of(content: object) -> str:
-    if isinstance(content, list):
-        return "".join(well_formed(part.get("text")) for part in map(object_at, content) if part.get("type") == "text")
-    return well_formed(content)
+def _own_api(transport: Transport, profile: Profile) -> Server:
+    return Server.with_bearer(transport, profile, profile.host)

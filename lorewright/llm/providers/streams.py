@@ -1,109 +1,151 @@
-"""Putting a streamed reply together. Each event shows by its shape whose format it is in."""
+"""Putting a reply together, whether it came whole or as a stream. Each event shows by its shape whose format it is in.
 
-import json
-from collections.abc import Iterator
+Reasoning comes in fields of its own, which are simply not read.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from lorewright import limits
-from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright import jsontext, limits
+from lorewright.jsontext import JsonObject, as_index, object_at, objects_in
+from lorewright.llm import redaction
 from lorewright.llm.exchange import Finish, Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.providers import openai
-from lorewright.llm.providers.http_errors import failure_of
-from lorewright.llm.providers.openai import first_of
+from lorewright.llm.providers.http_errors import failure_inside
 from lorewright.llm.transport import Response, too_large
 from lorewright.story.text import well_formed
 
 STREAM_BYTES = 8 * limits.REPLY_BYTES
 """A stream wraps every few letters in an event, so it is many times the size of its reply."""
 
-_FINISHES: dict[str, Finish] = openai.FINISHES | {"model_context_window_exceeded": "cut_off", "refusal": "refused"}
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("length", "max_tokens", "model_length", "pause_turn"), "cut_off"),
+    **dict.fromkeys(("content_filter", "safety", "sensitive", "prohibited_content", "recitation"), "blocked"),
+    "refusal": "refused",
+}
 _GEMINI_FINISHES: dict[str, Finish] = {"stop": "complete", "max_tokens": "cut_off"}
+_FAILED_ENDINGS = {
+    "error": "generation failed",
+    "abort": "generation was aborted",
+    "insufficient_system_resource": "insufficient system resources",
+    "model_context_window_exceeded": "the reply filled the context window",
+}
 
 
 @dataclass
 class _Assembly:
     pieces: list[str] = field(default_factory=list)
     finish: Finish | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    counts: dict[str, int] = field(default_factory=dict)
 
     def take(self, event: JsonObject) -> None:
         if "choices" in event:
             self._openai(event)
         elif event.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
             self._gemini(event)
+        elif "done" in event:
+            self._ollama(event)
         elif event.get("type") in ("content-delta", "message-end"):
             self._cohere(object_at(event, "delta"))
         else:
             self._claude(event)
 
     def _openai(self, event: JsonObject) -> None:
-        choice = first_of(event["choices"])
-        delta = object_at(choice, "delta")
-        if delta.get("refusal"):
+        choice = _first_of(event["choices"])
+        part = object_at(choice, "delta") or object_at(choice, "message")
+        if part.get("refusal"):
             self.finish = "refused"
-        self.pieces.append(openai.text_of(delta.get("refusal") or delta.get("content") or choice.get("text")))
-        self._stop(choice.get("finish_reason"))
-        self._count(object_at(event, "usage"), "prompt_tokens", "completion_tokens")
+        self.pieces.append(_text_of(part.get("refusal") or part.get("content") or choice.get("text")))
+        is_whole = "delta" not in choice and bool(part)
+        self._stop(choice.get("finish_reason") or is_whole)
+        usage = object_at(event, "usage")
+        cached = object_at(usage, "prompt_tokens_details").get("cached_tokens", usage.get("prompt_cache_hit_tokens"))
+        self._count(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
 
     def _claude(self, event: JsonObject) -> None:
         delta = object_at(event, "delta")
-        # Asked for a schema, Claude answers with the arguments of a tool call.
-        self.pieces.append(well_formed(delta.get("text") or delta.get("partial_json")))
-        self._stop(delta.get("stop_reason"))
-        self._count(object_at(event, "usage") or object_at(event, "message", "usage"), "input_tokens", "output_tokens")
+        # Asked for a schema through SillyTavern, Claude answers with the arguments of a tool call.
+        self.pieces.append(_text_of(delta.get("text") or delta.get("partial_json") or event.get("content")))
+        self._stop((delta or event).get("stop_reason"))
+        usage = object_at(event, "usage") or object_at(event, "message", "usage")
+        prompt = _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        self._count(prompt, usage.get("output_tokens"), usage.get("cache_read_input_tokens"))
 
     def _gemini(self, event: JsonObject) -> None:
-        candidate = first_of(event.get("candidates"))
-        if isinstance(parts := object_at(candidate, "content").get("parts"), list):
-            self.pieces += (well_formed(part.get("text")) for part in map(object_at, parts) if not part.get("thought"))
+        candidate = _first_of(event.get("candidates"))
+        parts = objects_in(object_at(candidate, "content").get("parts"))
+        self.pieces += (well_formed(part.get("text")) for part in parts if not part.get("thought"))
         if reason := candidate.get("finishReason") or object_at(event, "promptFeedback").get("blockReason"):
             self.finish = _GEMINI_FINISHES.get(str(reason).lower(), "blocked")
         usage = object_at(event, "usageMetadata")
-        paid_for = sum(as_index(usage.get(part)) or 0 for part in ("candidatesTokenCount", "thoughtsTokenCount"))
-        self._count(usage | {"paid_for": paid_for}, "promptTokenCount", "paid_for")
+        paid_for = _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
+        self._count(usage.get("promptTokenCount"), paid_for, usage.get("cachedContentTokenCount"))
+
+    def _ollama(self, event: JsonObject) -> None:
+        self.pieces.append(well_formed(object_at(event, "message").get("content")))
+        self._stop(event.get("done_reason") or event["done"])
+        self._count(event.get("prompt_eval_count"), event.get("eval_count"))
 
     def _cohere(self, delta: JsonObject) -> None:
         self.pieces.append(well_formed(object_at(delta, "message", "content").get("text")))
         self._stop(delta.get("finish_reason"))
-        self._count(object_at(delta, "usage", "billed_units"), "input_tokens", "output_tokens")
+        usage = object_at(delta, "usage", "billed_units")
+        self._count(usage.get("input_tokens"), usage.get("output_tokens"))
 
     def _stop(self, reason: object) -> None:
         if reason and not self.finish:
-            self.finish = _FINISHES.get(str(reason).lower(), "complete")
+            self.finish = _FINISHES.get(str(reason).lower().partition(":")[0], "complete")
 
-    def _count(self, usage: JsonObject, prompt: str, completion: str) -> None:
-        self.prompt_tokens = as_index(usage.get(prompt)) or self.prompt_tokens
-        self.completion_tokens = as_index(usage.get(completion)) or self.completion_tokens
+    def _count(self, prompt: object, completion: object, cached: object = None) -> None:
+        """Counts are running totals, and a later event may repeat only a part of one."""
+        for name, value in (("prompt", prompt), ("completion", completion), ("cached", cached)):
+            if count := as_index(value):
+                self.counts[name] = max(count, self.counts.get(name, 0))
 
 
-def reply_in(response: Response, key: str) -> Reply:
-    """`key` is kept out of any failure's message."""
-    payloads = [line.removeprefix("data:").strip() for line in response.text.split("\n") if line.startswith("data:")]
-    if not payloads:
-        return openai.reply_in(response, key)  # some servers ignore the request to stream
-    assembly = _Assembly()
-    for event in _events(payloads):
+def reply_in(response: Response, secrets: Collection[str]) -> Reply:
+    """Of a response with status 200, which says little: the failure may be inside."""
+    is_whole = isinstance(response.json, dict)
+    assembly, began = _Assembly(), False
+    for event in [response.json] if is_whole else _events(response.text):
         if error := _error_in(event):
-            # Judged alone, so that the story's words before it are not taken for the cause.
-            raise failure_of(replace(response, text=json.dumps(error)), key, error=error)
+            raise failure_inside(response, error, secrets)
         assembly.take(event)
-    if not assembly.finish and "[DONE]" not in payloads:
-        raise ModelFailure("connection_lost", "The model's reply broke off before its end.")
+        began = not is_whole or event.get("done") is False
+    if not (assembly.finish or (began and response.text.rstrip().endswith("[DONE]"))):
+        if began or "event-stream" in response.headers.get("content-type", ""):
+            raise ModelFailure("connection_lost", "The model's reply broke off before its end.")
+        raise ModelFailure("bad_response", "The server answered, but not with a model's reply.")
     if len((text := "".join(assembly.pieces)).encode()) > limits.REPLY_BYTES:
         raise too_large(limits.REPLY_BYTES)
-    return Reply(text, assembly.finish or "complete", assembly.prompt_tokens, assembly.completion_tokens)
+    prompt, completion, cached = map(assembly.counts.get, ("prompt", "completion", "cached"))
+    return Reply(redaction.from_reply(text, secrets), assembly.finish or "complete", prompt, completion, cached)
 
 
-def _events(payloads: list[str]) -> Iterator[JsonObject]:
-    for payload in payloads:
-        with suppress(ValueError, RecursionError):  # keep-alives and the closing mark are not JSON
-            yield object_at(json.loads(payload))
+def _events(stream: str) -> Iterator[JsonObject]:
+    """Server-sent events, or one object a line. Keep-alives and the closing mark are not JSON."""
+    for line in stream.split("\n"):
+        if (payload := line.removeprefix("data:").removeprefix("error:").strip()).startswith("{"):
+            with suppress(ValueError):
+                event = jsontext.loads(payload)
+                yield {"error": event} if line.startswith("error:") else event
 
 
 def _error_in(event: JsonObject) -> object:
-    ending = first_of(event.get("choices")) or object_at(event, "delta")
-    failed = str(ending.get("finish_reason")).lower() == "error"
-    return event.get("error") or ending.get("error") or (failed and "generation failed")
+    ending = _first_of(event.get("choices")) or object_at(event, "delta") or event
+    reason = str(ending.get("finish_reason") or ending.get("stop_reason")).lower()
+    return event.get("error") or ending.get("error") or _FAILED_ENDINGS.get(reason)
+
+
+def _first_of(alternatives: object) -> JsonObject:
+    return next(iter(objects_in(alternatives)), {})
+
+
+def _text_of(content: object) -> str:
+    parts = (part.get("text") for part in objects_in(content) if part.get("type") == "text")
+    return well_formed(content) or "".join(map(well_formed, parts))
+
+
+def _sum(usage: JsonObject, *counts: str) -> int:
+    return sum(as_index(usage.get(count)) or 0 for count in counts)

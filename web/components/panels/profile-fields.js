@@ -1,15 +1,23 @@
 /** A profile's form, and the way from its values back to what the service takes. */
 
 import { ENTRY_DEFAULTS, entryFields, titleFormatField } from "./entry-fields.js";
-import { advanced, check, choice, number, secret, text } from "./kit/fields.js";
+import { advanced, check, choice, number, text } from "./kit/fields.js";
 import { optionsAt } from "./kit/options.js";
+import { direct, modelPicker, PROVIDERS, proxyFields, throughTavern } from "./profile-connection.js";
 
 /** @import {Host} from "../host.js" */
-/** @import {Field, FieldList, Fields, Values} from "./kit/form.js" */
+/** @import {Field, FieldList, Fields, Option, Values} from "./kit/form.js" */
 
-const TAVERN_ONLY = ["connection_profile", "preset", "account", "basic_auth_user"];
-const SECRETS = { openai: ["api_key"], sillytavern: ["account_password", "basic_auth_password"] };
+const TAVERN_ONLY = [
+  "connection_profile",
+  "preset",
+  "account",
+  "account_password",
+  "basic_auth_user",
+  "basic_auth_password",
+];
 const NOT_SENT = /^(name|default|rejected_fields|extra_header_names|forget|has_.*)$/;
+const GROUP_DEFAULTS = { enabled: true, group: "group", character: "character" };
 
 export const NEW_PROFILE = {
   provider: "openai",
@@ -18,100 +26,141 @@ export const NEW_PROFILE = {
   timeout_seconds: 600,
   rate_limit_wait_seconds: 3600,
   structured_output: true,
+  check_prompt_size: true,
 };
 
 /** @type {(host: Host, saved: Values | null) => Promise<Fields>} */
 export async function profileFields(host, saved) {
-  const styles = await optionsAt(host, "/prompts/memory", [null, "As in the settings"]);
-  const inherited = { blank: null, props: { placeholder: "As in the settings" } };
-  return (values) => [
-    !saved && text("name", "Name", { props: { maxlength: 100 } }),
-    choice("provider", "Connection", [
-      ["openai", "OpenAI, or a server that works like it"],
-      ["sillytavern", "Through SillyTavern, with its keys"],
-    ]),
-    ...(values.provider === "sillytavern" ? throughTavern : direct)(values, saved),
-    ...advanced(
-      number("context_tokens", "Context size in tokens", {
-        help: "With this, a scene that would not fit is caught before it costs anything.",
-        blank: null,
-        props: { min: 1 },
-      }),
-      number("max_tokens", "Longest reply in tokens", { blank: null, props: { min: 1, placeholder: "Automatic" } }),
-      number("temperature", "Temperature", { blank: null, props: { min: 0, max: 2, step: "any" } }),
-      number("max_concurrency", "Calls at once", {
-        help: "Use 1 for a model on your own computer.",
-        props: { min: 1, max: 256 },
-      }),
-      number("max_attempts", "Tries before a job fails", { props: { min: 1, max: 100 } }),
-      number("timeout_seconds", "Seconds to wait for a reply", { props: { min: 0, step: "any" } }),
-      number("rate_limit_wait_seconds", "Seconds to sit out rate limits", { props: { min: 0, step: "any" } }),
-      check("structured_output", "Ask the server for structured replies"),
-      choice("style", "Memory style", styles),
-      text("language", "Language", inherited),
-      titleFormatField("title_format", inherited),
-      ownEntrySettings(),
-      ...(values.entry ? entryFields("entry", values) : []),
-    ),
-  ];
+  const [styles, groupPrompts, profiles] = await Promise.all([
+    optionsAt(host, "/prompts/memory", [null, "As in the settings"]),
+    optionsAt(host, "/prompts/group"),
+    optionsAt(host, "/profiles", [null, "None"]),
+  ]);
+  const others = profiles.filter(([name]) => name !== saved?.name);
+  const providers = Object.entries(PROVIDERS).map(([key, { label }]) => /** @type {Option} */ ([key, label]));
+  /** @type {Values} A field that has not changed is not drawn again, so it must look the values up when it needs them. */
+  let latest = {};
+  const model = modelPicker(host, () => offeredModels(host, latest, saved));
+  return (values) => {
+    latest = values;
+    return [
+      !saved && text("name", "Name", { props: { maxlength: 100 } }),
+      choice("provider", "Connection", providers),
+      ...(values.provider === "sillytavern" ? throughTavern(values, saved) : direct(values, saved, model)),
+      ...advanced(
+        ...replyFields(values),
+        ...paceFields(others),
+        ...priceFields(),
+        ...proxyFields(values, saved),
+        ...memoryFields(values, styles, groupPrompts),
+      ),
+    ];
+  };
 }
 
-/** @type {(values: Values, saved: Values | null) => FieldList} */
-const direct = (values, saved) => [
-  text("base_url", "Address", {
-    help: "For most servers it ends in /v1.",
-    props: { inputmode: "url" },
-    suggestions: [
-      "https://api.openai.com/v1",
-      "https://openrouter.ai/api/v1",
-      "http://127.0.0.1:5001/v1",
-      "http://127.0.0.1:11434/v1",
-    ],
+/** @type {(host: Host, values: Values, saved: Values | null) => Promise<any[]>} */
+async function offeredModels({ client }, values, saved) {
+  const { provider, base_url, api_key, extra_headers } = profileBody(values);
+  if (!/^https?:\/\/./i.test(base_url?.trim() ?? ""))
+    throw new Error("Enter the address first, with http:// or https://.");
+  const options = { query: saved ? { keys_of: saved.name } : {}, timeout: 30_000 };
+  const { models, problem } = await client.post("/models", { provider, base_url, api_key, extra_headers }, options);
+  if (problem) throw problem;
+  return models;
+}
+
+/** @type {(values: Values) => FieldList} */
+const replyFields = (values) => [
+  number("context_tokens", "Context size in tokens", {
+    help:
+      values.provider === "ollama"
+        ? "Ollama loads the model with this much. Left empty, it gets as much as each scene needs."
+        : "Needed only if the test says that the server does not tell it.",
+    blank: null,
+    props: { min: 1, placeholder: "Automatic" },
   }),
-  text("model", "Model"),
-  ...secretFields("api_key", "API key", values, saved),
+  number("max_tokens", "Longest reply in tokens", {
+    help: "A model's thinking counts too.",
+    blank: null,
+    props: { min: 1, placeholder: "Automatic" },
+  }),
+  number("temperature", "Temperature", {
+    blank: null,
+    props: { min: 0, max: 2, step: "any", placeholder: "The model's own" },
+  }),
+  check("structured_output", "Ask the server for structured replies"),
+  check("check_prompt_size", "Check that the server read the whole scene", {
+    help: "Turn it off only for a proxy that makes its token counts up.",
+  }),
 ];
 
-/** @type {(values: Values, saved: Values | null) => FieldList} */
-const throughTavern = (values, saved) => [
-  text("base_url", "SillyTavern's address", {
-    help: "As the computer that runs Lorewright reaches it.",
-    props: { inputmode: "url", placeholder: "http://127.0.0.1:8000" },
-  }),
-  text("connection_profile", "Connection profile", { blank: null, props: { placeholder: "Its current settings" } }),
-  text("model", "Model", { blank: "", props: { placeholder: "The connection's own" } }),
-  ...advanced(
-    text("preset", "Chat Completion preset", { blank: null }),
-    text("account", "SillyTavern account", { blank: null, help: "Only if you log in to SillyTavern." }),
-    ...(values.account ? secretFields("account_password", "Account password", values, saved) : []),
-    text("basic_auth_user", "Basic authentication user", { blank: null }),
-    ...(values.basic_auth_user
-      ? secretFields("basic_auth_password", "Basic authentication password", values, saved)
-      : []),
-  ),
-];
-
-/** @type {(key: string, label: string, values: Values, saved: Values | null) => FieldList} */
-function secretFields(key, label, values, saved) {
-  const help = saved?.[`has_${key}`]
-    ? "One is saved. Leave this empty to keep it, but type it again if you change the address."
-    : "It is never shown again. Leave it empty if none is needed.";
+/** @type {(others: Option[]) => FieldList} */
+function paceFields(others) {
+  const unlimited = { blank: null, props: { min: 1, placeholder: "No limit" } };
   return [
-    !values.forget?.[key] && secret(key, label, { blank: null, help }),
-    saved?.[`has_${key}`] && check(["forget", key], `${label}: remove the saved one`),
+    number("max_concurrency", "Calls at once", {
+      help: "Use 1 for a model on your own computer.",
+      props: { min: 1, max: 256 },
+    }),
+    check("waits_for_replies", "Wait while a chat reply is being written", {
+      help: "For a model that also plays your characters, so that memories do not hold them up.",
+    }),
+    number("requests_per_minute", "Calls a minute", { ...unlimited, help: "As your provider's plan allows." }),
+    number("tokens_per_minute", "Tokens a minute", unlimited),
+    number("max_attempts", "Tries before a job fails", { props: { min: 1, max: 100 } }),
+    number("timeout_seconds", "Seconds to wait for a reply", { props: { min: 0, step: "any" } }),
+    number("rate_limit_wait_seconds", "Seconds to sit out rate limits", { props: { min: 0, step: "any" } }),
+    choice("fallback", "Profile to fall back on", others, { help: "If this one fails, your story is sent there." }),
   ];
 }
 
-/** @returns {Field} */
-function ownEntrySettings() {
-  const box = check("entry", "Give this profile its own entry settings");
-  return { ...box, control: (field, value, set) => box.control(field, value, (on) => set(on ? ENTRY_DEFAULTS : null)) };
+/** @returns {FieldList} */
+function priceFields() {
+  const price = { blank: null, props: { min: 0, step: "any" } };
+  return [
+    number("prices.input", "Price of a million input tokens", {
+      ...price,
+      help: "From your provider's price list. With prices, Usage shows money as well as tokens.",
+    }),
+    number("prices.cached_input", "Price of a million cached input tokens", price),
+    number("prices.output", "Price of a million output tokens", price),
+  ];
 }
 
-/** @param {Values} values A form's, or a profile as the service shows it. */
+/** @type {(values: Values, styles: Option[], groupPrompts: Option[]) => FieldList} */
+function memoryFields(values, styles, groupPrompts) {
+  const inherited = { blank: null, props: { placeholder: "As in the settings" } };
+  const separate = values.group_prompts?.enabled;
+  return [
+    choice("style", "Memory style", styles),
+    text("language", "Language", inherited),
+    titleFormatField("title_format", inherited),
+    own("group_prompts", "Give this profile its own group prompts", GROUP_DEFAULTS),
+    values.group_prompts && check("group_prompts.enabled", "Use separate group and character prompts"),
+    separate && choice("group_prompts.group", "Group prompt", groupPrompts),
+    separate && choice("group_prompts.character", "Character prompt", groupPrompts),
+    own("entry", "Give this profile its own entry settings", ENTRY_DEFAULTS),
+    ...(values.entry ? entryFields("entry", values) : []),
+  ];
+}
+
+/** @type {(key: string, label: string, defaults: Values) => Field} */
+function own(key, label, defaults) {
+  const box = check(key, label);
+  return { ...box, control: (field, value, set) => box.control(field, value, (on) => set(on ? defaults : null)) };
+}
+
+/** @type {(values: Values) => Values} From a form's values, or from a profile as the service shows it. */
 export function profileBody(values) {
-  const foreign = values.provider === "sillytavern" ? SECRETS.openai : [...TAVERN_ONLY, ...SECRETS.sillytavern];
-  const forgotten = Object.entries(values.forget ?? {}).flatMap(([key, forget]) => (forget ? [[key, ""]] : []));
-  const fields = [...Object.entries(values), ...forgotten];
+  const foreign = values.provider === "sillytavern" ? ["api_key"] : TAVERN_ONLY;
+  const forgotten = Object.keys(values.forget ?? {}).filter((key) => values.forget[key]);
+  const prices = Object.entries(values.prices ?? {}).filter(([, price]) => price !== null);
+  const fields = Object.entries({
+    ...values,
+    ...Object.fromEntries(forgotten.map((key) => [key, key === "extra_headers" ? {} : ""])),
+    base_url: values.base_url ?? PROVIDERS[values.provider].address,
+    extra_body: values.extra_body ?? {},
+    prices: prices.length ? Object.fromEntries(prices) : null,
+  });
   return Object.fromEntries(fields.filter(([key]) => !NOT_SENT.test(key) && !foreign.includes(key)));
 }

@@ -1,12 +1,12 @@
 /** Which models write the memories. */
 
 import { path } from "../client.js";
-import { action, fill, h, live, problem } from "../dom.js";
-import { dotted, duration } from "../format.js";
+import { action, h, live } from "../dom.js";
+import { dotted } from "../format.js";
 import { note, pill, row, section, stack } from "./kit/blocks.js";
 import { collectionEditor, itemAction } from "./kit/collection.js";
-import { fieldsFor, inWordsOf } from "./kit/form.js";
 import { NEW_PROFILE, profileBody, profileFields } from "./profile-fields.js";
+import { testProfile } from "./profile-test.js";
 
 /** @import {Host, ProfileOffer} from "../host.js" */
 /** @import {Values} from "./kit/form.js" */
@@ -50,33 +50,16 @@ export function profilesPanel(host) {
     badges: (profile) => [profile.default && pill("Default", "success"), profile.has_api_key && pill("Key saved")],
     summary: (profile) => [
       dotted(profile.provider === "sillytavern" && "Through SillyTavern", profile.model, profile.base_url),
+      profile.rejected_fields.length > 0 &&
+        note(`The server refuses, and is no longer sent: ${profile.rejected_fields.join(", ")}.`),
       trialOf(profile),
     ],
     actions: (profile) => [
-      itemAction(host, profile, "Test", () => test(host, profile, trialOf(profile))),
+      itemAction(host, profile, "Test", () => testProfile(host, profile, trialOf(profile))),
       !profile.default && itemAction(host, profile, "Make default", () => makeDefault(profile)),
     ],
   });
   return stack(editor, host.connections && offers(host));
-}
-
-/** @type {(host: Host, profile: Values, slot: HTMLElement) => Promise<void>} */
-async function test(host, profile, slot) {
-  fill(slot, note("Asking the model for one short memory…"));
-  try {
-    const timeout = Math.ceil(profile.timeout_seconds + 30) * 1000;
-    const trial = await host.client.post(path`/profiles/${profile.name}/test`, {}, { timeout });
-    if (trial.ok) {
-      const message = `It works. The model answered in ${duration(trial.seconds)}.`;
-      fill(slot, problem({ message, hint: trial.memory.content }, "success"));
-    } else {
-      const fields = fieldsFor(await profileFields(host, profile), profile);
-      const reply = trial.reply && h("details", null, h("summary", null, "What the model wrote"), note(trial.reply));
-      fill(slot, problem(inWordsOf(fields, trial.problem)), reply);
-    }
-  } catch (error) {
-    fill(slot, problem(error));
-  }
 }
 
 /** @param {Host} host */

@@ -9,12 +9,20 @@ from lorewright.jsontext import JsonObject, object_at
 from lorewright.llm.exchange import Model, Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers import openai, streams
-from lorewright.llm.providers.sillytavern.routing import Route, route_for
+from lorewright.llm.providers import chat_completions as chat
+from lorewright.llm.providers import streams
+from lorewright.llm.providers.negotiation import Offer, dropping, negotiate
+from lorewright.llm.providers.sillytavern.routing import SAMPLERS, Route, route_for
 from lorewright.llm.providers.sillytavern.session import Session
 from lorewright.llm.transport import Response, Transport
 
-_BAD_KEY = re.compile(r"authentication_error|invalid.api.key|api.key.invalid", re.I)
+_CONCESSIONS = (
+    *chat.PLAIN_FIELDS,
+    chat.BOUNDS,
+    chat.NO_SCHEMA,
+    dropping("reasoning_effort", r"reasoning|thinking|effort"),
+    *(dropping(field, rf"\b{field.replace('_', '_?')}\b") for field in SAMPLERS),
+)
 _NO_CONNECTION = re.compile(r"\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)\b")
 
 # The usual hints name fields of the profile, but these things are set in SillyTavern.
@@ -35,9 +43,10 @@ async def ask(transport: Transport, profile: Profile, question: Question, reject
         response = await session.post(transport, path, _in_its_words(body, route), streams.STREAM_BYTES)
         return _as_the_provider_answered(response, route)
 
-    wanted = route.sampling | openai.request_body(profile, question) | {"model": route.model}
+    wanted = route.sampling | chat.request(profile, question) | {"model": route.model}
+    offer, secrets = Offer(wanted, _CONCESSIONS, profile.extra_body), [route.secret, *profile.secret_values]
     with _refusals_of(route.model, rejected) as refused, _own_hints():
-        return streams.reply_in(await openai.negotiate(send, wanted, refused, route.secret), route.secret)
+        return streams.reply_in(await negotiate(send, offer, refused, secrets), secrets)
 
 
 async def models(transport: Transport, profile: Profile) -> list[Model]:
@@ -53,7 +62,7 @@ async def context_size(transport: Transport, profile: Profile) -> int | None:
 
 async def reach(transport: Transport, profile: Profile) -> None:
     """Without the passwords, because SillyTavern locks an address out after a few wrong ones."""
-    await transport.send("GET", f"{profile.base_url}/csrf-token", {})
+    await transport.send("GET", f"{profile.base_url}/csrf-token", profile.headers)
 
 
 def _in_its_words(body: JsonObject, route: Route) -> JsonObject:
@@ -66,7 +75,7 @@ def _in_its_words(body: JsonObject, route: Route) -> JsonObject:
 
 def _as_the_provider_answered(response: Response, route: Route) -> Response:
     """Undoes what SillyTavern makes of a provider's errors, and raises its own."""
-    if response.status == 400 and (response.reason == "Unauthorized" or _BAD_KEY.search(response.text)):
+    if response.status == 400 and response.reason == "Unauthorized":
         return replace(response, status=401)
     if response.status == 400 and response.json == {"error": True}:
         raise ModelFailure(

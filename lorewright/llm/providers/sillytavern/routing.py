@@ -5,10 +5,20 @@ from dataclasses import dataclass
 
 from lorewright import jsontext
 from lorewright.errors import LorewrightError
-from lorewright.jsontext import JsonObject, object_at
+from lorewright.jsontext import JsonObject, object_at, objects_in
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers.openai import SAMPLERS
 from lorewright.story.text import well_formed
+
+SAMPLERS = {
+    "top_p": 1,
+    "top_k": 0,
+    "top_a": 0,
+    "min_p": 0,
+    "frequency_penalty": 0,
+    "presence_penalty": 0,
+    "repetition_penalty": 1,
+}
+"""Those besides temperature, each with the value at which it does nothing."""
 
 _SOURCE_BY_ALIAS = {"google": "makersuite", "oai": "openai"}
 _TAKES_A_PROXY = {"claude", "openai", "mistralai", "makersuite", "vertexai", "deepseek", "xai", "zai", "moonshot"}
@@ -81,7 +91,7 @@ def _current_choices(settings: JsonObject) -> JsonObject:
 
 
 def _connection(settings: JsonObject, wanted: str) -> JsonObject:
-    saved = _objects(object_at(settings, "extension_settings", "connectionManager").get("profiles"))
+    saved = objects_in(object_at(settings, "extension_settings", "connectionManager").get("profiles"))
     found = next((one for key in ("id", "name") for one in saved if one.get(key) == wanted), None)
     if found is None:
         message = f"SillyTavern no longer has the connection profile {wanted!r}."
@@ -116,7 +126,7 @@ def _choices_of(connection: JsonObject, settings: JsonObject, saved: JsonObject)
 def _proxy(settings: JsonObject, name: object) -> JsonObject:
     if not name or name == "None":
         return {}
-    if found := next((proxy for proxy in _objects(settings.get("proxies")) if proxy.get("name") == name), None):
+    if found := next((proxy for proxy in objects_in(settings.get("proxies")) if proxy.get("name") == name), None):
         return found
     hint = "Save the proxy again in SillyTavern, or update the connection profile, then retry."
     raise LorewrightError("connection_missing", f"SillyTavern no longer has the proxy {name!r}.", hint)
@@ -173,7 +183,3 @@ def _parsed(text: object) -> JsonObject:
     with suppress(ValueError):
         return object_at(jsontext.loads(well_formed(text)))
     return {}
-
-
-def _objects(value: object) -> list[JsonObject]:
-    return [object_at(item) for item in value] if isinstance(value, list) else []

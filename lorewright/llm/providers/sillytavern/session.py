@@ -11,7 +11,7 @@ from lorewright.llm.profile import Profile
 from lorewright.llm.transport import Response, Transport
 
 _SETTINGS_BYTES = 100 * limits.MB  # they come with every preset and theme that the user has collected
-_START_IT = "Start SillyTavern or correct the profile's base_url, then retry. Its page need not be open."
+_START_IT = "Start SillyTavern or correct its address in the profile, then retry. Its page need not be open."
 
 _sessions: WeakKeyDictionary[Transport, dict[str, "Session"]] = WeakKeyDictionary()
 
@@ -85,7 +85,7 @@ class Session:
         if user := self._profile.basic_auth_user:
             pair = f"{user}:{self._profile.secrets.get('basic_auth_password', '')}"
             headers["authorization"] = f"Basic {b64encode(pair.encode(errors='replace')).decode()}"
-        return {name: value for name, value in headers.items() if value}
+        return {name: value for name, value in (headers | self._profile.headers).items() if value}
 
     def _expect(self, response: Response, field: str) -> JsonObject:
         """The answer of one of SillyTavern's own routes, where a refusal cannot be the model provider's."""
@@ -106,4 +106,4 @@ class Session:
 
     def _stranger(self, answer: str) -> ModelFailure:
         message = f"{self._profile.base_url} answered {answer}, and not as SillyTavern does."
-        return ModelFailure("bad_response", message, hint="base_url must be the address of SillyTavern's own page.")
+        return ModelFailure("bad_response", message, hint="Give the profile the address of SillyTavern's own page.")

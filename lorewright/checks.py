@@ -1,0 +1,38 @@
+"""One finding of the doctor."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from lorewright.errors import Problem
+
+Status = Literal["ok", "warning", "failed", "skipped"]
+
+
+class Check(BaseModel, use_attribute_docstrings=True):
+    name: str
+    status: Status
+    message: str
+    code: str | None = None
+    hint: str = ""
+    """The fix, for a warning or a failure."""
+
+    @classmethod
+    def ok(cls, name: str, message: str) -> Self:
+        return cls(name=name, status="ok", message=message)
+
+    @classmethod
+    def skipped(cls, name: str, why: str) -> Self:
+        return cls(name=name, status="skipped", message=why)
+
+    @classmethod
+    def warning(cls, name: str, code: str, message: str, hint: str) -> Self:
+        return cls(name=name, status="warning", code=code, message=message, hint=hint)
+
+    @classmethod
+    def failed(cls, name: str, code: str, message: str, hint: str) -> Self:
+        return cls(name=name, status="failed", code=code, message=message, hint=hint)
+
+    @classmethod
+    def of(cls, name: str, problem: Problem, status: Status = "failed") -> Self:
+        return cls(name=name, status=status, **problem.model_dump())

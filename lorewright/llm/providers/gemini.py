@@ -1,0 +1,70 @@
+"""Google's Gemini API."""
+
+from urllib.parse import quote
+
+from lorewright.jsontext import JsonObject, as_index, objects_in
+from lorewright.llm import schemas
+from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
+from lorewright.llm.providers.server import Server, present
+from lorewright.llm.transport import Transport
+from lorewright.story.text import well_formed
+
+
+def _without_bounds(body: JsonObject) -> JsonObject:
+    """Bounds on lists within lists multiply the states of its grammar, until it refuses them."""
+    config = body["generationConfig"]
+    schema = config.get("responseJsonSchema")
+    unbounded = present(responseJsonSchema=schema and schemas.reduced(schema, schemas.SHAPE))
+    return body | {"generationConfig": config | unbounded}
+
+
+_CONCESSIONS = (
+    dropping("temperature", r"temperature", "generationConfig.temperature"),
+    Concession("schema_bounds", r"too many states|(min|max)Items", _without_bounds),
+    dropping(
+        SCHEMA,
+        f"{NAMES_A_SCHEMA}|json mode|mime.?type",
+        "generationConfig.responseJsonSchema",
+        "generationConfig.responseMimeType",
+    ),
+)
+
+
+async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+    schema = question.schema if profile.structured_output else None
+    config = present(
+        maxOutputTokens=question.max_tokens,
+        temperature=profile.temperature,
+        responseMimeType=schema and "application/json",
+        responseJsonSchema=schema and schemas.reduced(schema, schemas.SHAPE | schemas.COUNTS),
+    )
+    body = {"contents": [{"role": "user", "parts": [{"text": question.prompt}]}], "generationConfig": config}
+    server = _server(transport, profile)
+    return server.reply_in(await server.post(f"{_path(profile)}:generateContent", body, _CONCESSIONS, rejected))
+
+
+async def models(transport: Transport, profile: Profile) -> list[Model]:
+    listed = objects_in((await _server(transport, profile).read("/v1beta/models?pageSize=1000")).get("models"))
+    return [_model(one) for one in listed if "generateContent" in str(one.get("supportedGenerationMethods"))]
+
+
+async def context_size(transport: Transport, profile: Profile) -> int | None:
+    return _model(await _server(transport, profile).read_if_told(_path(profile))).context_tokens
+
+
+async def reach(transport: Transport, profile: Profile) -> None:
+    await _server(transport, profile).send("/v1beta/models")
+
+
+def _model(told: JsonObject) -> Model:
+    return Model(well_formed(told.get("name")).removeprefix("models/"), as_index(told.get("inputTokenLimit")) or None)
+
+
+def _path(profile: Profile) -> str:
+    return f"/v1beta/models/{quote(profile.model.removeprefix('models/'), safe='')}"
+
+
+def _server(transport: Transport, profile: Profile) -> Server:
+    return Server(transport, profile, profile.host, {"x-goog-api-key": profile.key})

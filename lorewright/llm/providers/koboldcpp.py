@@ -1,0 +1,67 @@
+"""KoboldCpp. It drops the start of a prompt that does not fit, and goes on writing for a caller who has hung up."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from lorewright.jsontext import as_index, objects_in
+from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import chat_completions as chat
+from lorewright.llm.providers.server import Server, present
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.llm.transport import Transport
+
+_TEMPLATE_TOKENS = 64
+_SHORTEST_USEFUL_REPLY = 256
+_ABORT_SECONDS = 3
+_CONCESSIONS = (*chat.PLAIN_FIELDS, chat.NO_SCHEMA)  # never `json_object`, which here forces an array
+
+
+async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+    server = _server(transport, profile)
+    size = await context_size(transport, profile) or profile.context_tokens
+    # It sets the whole of max_tokens aside first, and cuts the prompt to what is left.
+    room = min(question.max_tokens, size - await _count(server, question.prompt)) if size else question.max_tokens
+    if room < min(question.max_tokens, _SHORTEST_USEFUL_REPLY):
+        raise _overflow(size)
+    own_key = f"LW{secrets.token_hex(6)}"  # an abort without one could stop the user's own chat
+    body = chat.request(profile, question) | present(max_tokens=room, max_context_length=size, genkey=own_key)
+    try:
+        reply = server.reply_in(await server.post("/v1/chat/completions", body, _CONCESSIONS, rejected))
+    except asyncio.CancelledError:
+        with suppress(ModelFailure, TimeoutError):
+            await asyncio.wait_for(server.send("/api/extra/abort", {"genkey": own_key}), _ABORT_SECONDS)
+        raise
+    if reply.finish == "cut_off" and room < question.max_tokens:
+        raise _overflow(size)
+    return reply
+
+
+async def models(transport: Transport, profile: Profile) -> list[Model]:
+    listed = await _server(transport, profile).read("/v1/models")
+    return [chat.model_in(one) for one in objects_in(listed.get("data"))]
+
+
+async def context_size(transport: Transport, profile: Profile) -> int | None:
+    told = await _server(transport, profile).read_if_told("/api/extra/true_max_context_length")
+    return as_index(told.get("value")) or None
+
+
+async def reach(transport: Transport, profile: Profile) -> None:
+    await _server(transport, profile).send("/v1/models")
+
+
+async def _count(server: Server, prompt: str) -> int:
+    told = await server.read_if_told("/api/extra/tokencount", {"prompt": prompt})
+    return (as_index(told.get("value")) or estimate_tokens(prompt, scale=1.2)) + _TEMPLATE_TOKENS
+
+
+def _overflow(size: int | None) -> ModelFailure:
+    message = f"The prompt leaves too little of KoboldCpp's context of {size} tokens for a reply."
+    return ModelFailure("context_overflow", message, context_tokens=size)
+
+
+def _server(transport: Transport, profile: Profile) -> Server:
+    return Server.with_bearer(transport, profile, profile.host)

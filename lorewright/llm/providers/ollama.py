@@ -1,0 +1,92 @@
+"""Ollama's own API, which unlike its copy of OpenAI's can be told how large a context to use."""
+
+from dataclasses import replace
+
+from lorewright.jsontext import as_index, object_at, objects_in
+from lorewright.llm import schemas
+from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
+from lorewright.llm.providers.server import Server, present
+from lorewright.llm.tokens import estimate_tokens, fewest_tokens, require_room
+from lorewright.llm.transport import Transport
+from lorewright.story.text import well_formed
+
+_SMALLEST_CONTEXT = 8192
+_LARGEST_UNTOLD_CONTEXT = 131_072
+_ROUND_SIZE = 512
+_CONCESSIONS = (
+    dropping("temperature", r"temperature", "options.temperature"),
+    dropping(SCHEMA, rf"{NAMES_A_SCHEMA}|\bformat\b", "format"),
+)
+
+
+async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+    """Unless the user sets a size, the prompt decides it: a model's whole context may not fit in memory."""
+    server = _server(transport, profile)
+    trained = await context_size(transport, profile)
+    most = min(filter(None, (profile.context_tokens, trained)), default=_LARGEST_UNTOLD_CONTEXT)
+    size = most if profile.context_tokens else min(most, await _size_for(server, question))
+    while True:
+        try:
+            return await _ask_within(size, server, question, rejected)
+        except ModelFailure as failure:
+            if failure.problem.code != "context_overflow":
+                raise
+            if size >= most:
+                failure.context_tokens = most
+                raise
+            size = min(most, size * 2)
+
+
+async def _size_for(server: Server, question: Question) -> int:
+    """Each change of size loads the model anew, so the loaded size is kept if it will do, and others are round."""
+    needed = estimate_tokens(question.prompt, scale=1.2) + question.max_tokens
+    loaded = await loaded_size(server) or 0
+    return loaded if loaded >= needed else max(_SMALLEST_CONTEXT, 1 << (needed - 1).bit_length())
+
+
+async def _ask_within(size: int, server: Server, question: Question, rejected: set[str]) -> Reply:
+    profile = server.profile
+    schema = question.schema if profile.structured_output else None
+    body = present(
+        model=profile.model,
+        messages=[{"role": "user", "content": question.prompt}],
+        options=present(num_ctx=size, num_predict=question.max_tokens, temperature=profile.temperature),
+        format=schema and schemas.reduced(schema, schemas.SHAPE | schemas.COUNTS | schemas.LENGTHS),
+        stream=True,
+        truncate=False,
+        shift=False,
+    )
+    reply = server.reply_in(await server.post("/api/chat", body, _CONCESSIONS, rejected))
+    require_room(reply, size)  # an old build ignores `truncate`
+    # It also leaves what it had cached out of its count. A prompt that was cut shows by its round size.
+    counted = reply.prompt_tokens or 0
+    return replace(reply, counts_whole_prompt=counted >= fewest_tokens(question.prompt) or counted % _ROUND_SIZE == 0)
+
+
+async def loaded_size(server: Server) -> int | None:
+    names = (server.profile.model, f"{server.profile.model}:latest")
+    loaded = objects_in((await server.read_if_told("/api/ps")).get("models"))
+    return next((as_index(one.get("context_length")) for one in loaded if one.get("name") in names), None)
+
+
+async def models(transport: Transport, profile: Profile) -> list[Model]:
+    listed = await _server(transport, profile).read("/api/tags")
+    return [Model(well_formed(one.get("name")).removesuffix(":latest")) for one in objects_in(listed.get("models"))]
+
+
+async def context_size(transport: Transport, profile: Profile) -> int | None:
+    """The most that the model was trained for."""
+    told = await _server(transport, profile).read_if_told("/api/show", {"model": profile.model})
+    facts = object_at(told, "model_info")
+    return as_index(facts.get(f"{facts.get('general.architecture')}.context_length")) or None
+
+
+async def reach(transport: Transport, profile: Profile) -> None:
+    await _server(transport, profile).send("/api/tags")
+
+
+def _server(transport: Transport, profile: Profile) -> Server:
+    return Server.with_bearer(transport, profile, profile.host)

@@ -1,0 +1,59 @@
+"""The server that a profile names, as every provider but SillyTavern's talks to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from lorewright.jsontext import JsonObject
+from lorewright.llm.exchange import Reply
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import streams
+from lorewright.llm.providers.http_errors import failure_of
+from lorewright.llm.providers.negotiation import Concession, Offer, negotiate
+from lorewright.llm.transport import Response, Transport
+
+
+@dataclass(frozen=True)
+class Server:
+    transport: Transport
+    profile: Profile
+    address: str
+    headers: dict[str, str]
+    """One whose value is empty is not sent."""
+
+    @classmethod
+    def with_bearer(cls, transport: Transport, profile: Profile, address: str) -> "Server":
+        return cls(transport, profile, address, {"authorization": profile.key and f"Bearer {profile.key}"})
+
+    async def send(self, path: str, body: JsonObject | None = None) -> Response:
+        headers = {name: value for name, value in (self.headers | self.profile.headers).items() if value}
+        method = "GET" if body is None else "POST"
+        return await self.transport.send(method, self.address + path, headers, body, streams.STREAM_BYTES)
+
+    async def read(self, path: str, body: JsonObject | None = None) -> JsonObject:
+        response = await self.send(path, body)
+        if response.status != 200:
+            raise failure_of(response, self.profile.secret_values)
+        if not isinstance(response.json, dict):
+            raise ModelFailure("bad_response", f"{self.address}{path} answered, but not as this provider's API does.")
+        return response.json
+
+    async def read_if_told(self, path: str, body: JsonObject | None = None) -> JsonObject:
+        """For a route that an old build or a proxy may lack."""
+        response = await self.send(path, body)
+        return response.json if response.status == 200 and isinstance(response.json, dict) else {}
+
+    async def post(
+        self, path: str, body: JsonObject, concessions: Sequence[Concession], rejected: set[str]
+    ) -> Response:
+        offer = Offer(body, concessions, self.profile.extra_body)
+        return await negotiate(partial(self.send, path), offer, rejected, self.profile.secret_values)
+
+    def reply_in(self, response: Response) -> Reply:
+        return streams.reply_in(response, self.profile.secret_values)
+
+
+def present(**fields: object) -> JsonObject:
+    """A field that the user did not set is not sent, since more and more models refuse it."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,173 @@
+"""What every provider must do alike."""
+
+import json
+from dataclasses import replace
+from typing import get_args
+
+import pytest
+
+from lorewright.llm.failures import Next
+from lorewright.llm.profile import ProviderName
+from lorewright.llm.providers import PROVIDERS
+from lorewright.llm.replies import STRING, object_schema, read_memory
+from tests.support.dialects import BY_NAME, PROMPT_TOKENS, REPLY_TOKENS
+from tests.support.model_server import Answer
+from tests.support.provider_line import KEY, MEMORY
+from tests.support.waiting import wait_until
+
+NESTED = object_schema(
+    facts={
+        "type": "array",
+        "maxItems": 12,
+        "items": object_schema(kind={"type": "string", "enum": ["event", "bond"]}, text=STRING | {"maxLength": 300}),
+    }
+)
+
+
+def verdict(failure):
+    return failure.problem.code, failure.next
+
+
+def test_no_provider_is_left_out():
+    assert set(PROVIDERS) == set(BY_NAME) == set(get_args(ProviderName))
+
+
+def test_success(line):
+    reply = line.ask()
+    assert (reply.text, reply.finish) == (MEMORY, "complete")
+    usage = reply.prompt_tokens, reply.completion_tokens, reply.cached_tokens
+    assert usage == (PROMPT_TOKENS, REPLY_TOKENS, line.dialect.cached_tokens)
+    [call] = line.model.calls
+    assert (call.path, call.prompt) == (line.dialect.path, "Remember this, in JSON.")
+    assert line.dialect.cap_in(call.body) == 500
+    assert "temperature" not in json.dumps(call.body)
+    assert [name for name, value in call.headers.items() if KEY in value] == [*filter(None, [line.dialect.key_header])]
+
+
+def test_reasoning(line):
+    line.answers(line.dialect.says(MEMORY, thinking=True))
+    assert read_memory(line.ask()).title == "The crossing"
+    assert line.failure(line.dialect.says("", thinking=True)).problem.code == "reply_empty"
+
+
+def test_cut_off(line):
+    assert verdict(line.failure(line.dialect.says(MEMORY, cut=True))) == ("reply_cut_off", Next.ASK_AGAIN)
+
+
+def test_refusal(line):
+    code = line.dialect.refusal_code
+    decision = {"reply_refused": Next.ASK_AGAIN, "content_blocked": Next.GIVE_UP}[code]
+    assert verdict(line.failure(line.dialect.refuses())) == (code, decision)
+
+
+def test_rate_limit(line):
+    failure = line.failure(line.dialect.rate_limit())
+    assert (*verdict(failure), failure.retry_after) == ("rate_limited", Next.SNOOZE, 7)
+
+
+def test_no_credit(line):
+    failure = line.failure(line.dialect.no_credit())
+    assert (*verdict(failure), failure.retry_after) == ("no_credit", Next.TOP_UP, None)
+    assert len(line.model.calls) == 1
+
+
+def test_overload(line):
+    assert verdict(line.failure(line.dialect.overload())) == ("model_busy", Next.SNOOZE)
+
+
+def test_outage(line):
+    assert verdict(line.failure(Answer(b"<h1>Bad Gateway</h1>", 502))) == ("provider_error", Next.SIT_OUT)
+
+
+def test_bad_key(line):
+    failure = line.failure(line.dialect.bad_key(KEY))
+    assert verdict(failure) == ("auth_failed", Next.GIVE_UP)
+    assert KEY not in failure.problem.model_dump_json()
+    assert len(line.model.calls) == 1
+
+
+def test_overflow(line):
+    failure = line.failure(line.dialect.overflow())
+    assert (*verdict(failure), failure.context_tokens) == ("context_overflow", Next.SHORTEN, line.dialect.overflow_size)
+
+
+def test_error_mid_stream(line):
+    story = MEMORY.replace("crossed", "were flagged, out of credit and past the context length")
+    assert verdict(line.failure(line.dialect.breaks(story))) == ("provider_error", Next.BACK_OFF)
+
+
+def test_a_reply_that_breaks_off_is_never_used(line):
+    whole = line.dialect.says(MEMORY)
+    body = whole.body if isinstance(whole.body, bytes) else json.dumps(whole.body).encode()
+    start = body[: body.index(b"ferry") + 20]
+    assert verdict(line.failure(replace(whole, opening=start, body=b"...", drop=True)))[0] == "connection_lost"
+    assert line.failure(replace(whole, body=start)).problem.code in ("connection_lost", "bad_response")
+
+
+def test_stall(line):
+    line.ask()  # so that what comes before a call is not what runs out of time
+    assert verdict(line.failure(line.dialect.stalls(), timeout=0.3)) == ("model_timeout", Next.BACK_OFF)
+    wait_until(lambda: all(call.disconnected_at for call in line.model.calls[1:]))
+
+
+def test_cancel(line):
+    line.answers(line.dialect.stalls())
+    asking = line.start()
+    line.model.wait_for_calls(1)
+    asking.cancel()
+    wait_until(lambda: line.model.calls[0].disconnected_at)
+
+
+@pytest.mark.parametrize("body", [b"<html>Welcome</html>", b"[]", b"", {"choices": [7], "candidates": "no"}])
+def test_a_stranger_is_not_taken_for_a_model(line, body):
+    assert line.failure(Answer(body)).problem.code == "bad_response"
+
+
+def test_a_schema_is_reduced_to_the_providers_subset(line):
+    line.ask(schema=NESTED)
+    facts = line.dialect.schema_in(line.body)["properties"]["facts"]
+    kind, text = facts["items"]["properties"].values()
+    assert (kind["enum"], facts["items"]["additionalProperties"]) == (["event", "bond"], False)
+    counts, lengths = {"anthropic": (False, False), "gemini": (True, False)}.get(line.dialect.name, (True, True))
+    assert facts.get("maxItems") == 12 if counts else ("maxItems" not in facts and "12" in facts["description"])
+    assert text.get("maxLength") == 300 if lengths else ("maxLength" not in text and "300" in text["description"])
+
+
+def test_a_schema_is_sent_only_when_wanted(line):
+    line.ask(schema=None)
+    line.fields["structured_output"] = False
+    line.ask()
+    assert [line.dialect.schema_in(call.body) for call in line.model.calls] == [None, None]
+
+
+def test_rejected_fields_are_dropped_and_remembered(line):
+    line.fields["temperature"] = 0
+    rejects = line.dialect.rejects
+    line.answers(rejects("temperature is deprecated."), rejects("No schema here."), line.dialect.says(MEMORY))
+    line.ask()
+    line.ask()
+    sent = [
+        ("temperature" in json.dumps(call.body), bool(line.dialect.schema_in(call.body))) for call in line.model.calls
+    ]
+    assert sent == [(True, True), (False, True), (False, False), (False, False)]
+    assert {name.removeprefix("scripted: ") for name in line.rejected} == {"temperature", "response_format"}
+
+
+def test_a_field_is_not_blamed_if_doing_without_does_not_help(line):
+    assert line.failure(line.dialect.rejects("Bad schema, or something.")).problem.code == "request_rejected"
+    assert line.rejected == set()
+
+
+def test_extra_headers_and_fields_are_always_sent(line):
+    line.fields |= {"extra_headers": {"X-Gate": "Token gate-0123456789abcdef"}, "extra_body": {"route": {"via": "eu"}}}
+    failure = line.failure(line.dialect.rejects("Unknown route for gate-0123456789abcdef."))
+    assert failure.problem.message.endswith("Unknown route for [key].")
+    assert all(call.body["route"] == {"via": "eu"} for call in line.model.calls)
+    assert all("gate-" in call.headers["x-gate"] for call in line.model.calls + line.model.visits)
+
+
+def test_models_and_context_size_are_learnt_without_a_call(line):
+    offered = ["scripted"] if line.dialect.name == "sillytavern" else ["scripted", "other"]
+    assert [model.id for model in line.learn("models")] == offered
+    assert line.learn("context_size") == line.dialect.context_tokens
+    assert line.model.calls == []

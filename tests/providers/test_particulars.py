@@ -1,0 +1,166 @@
+"""What one provider or server does unlike the others."""
+
+import pytest
+
+from lorewright.llm.tokens import looks_truncated
+from tests.support.dialects import CONTEXT
+from tests.support.model_server import Answer, fails, says
+from tests.support.provider_line import KEY, MEMORY
+from tests.support.waiting import wait_until
+
+
+def words(tokens):
+    return "rain" * tokens
+
+
+def test_the_newer_output_cap_is_used_where_the_old_one_is_refused(line_to):
+    line = line_to("openai")
+    line.answers(fails(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), says(MEMORY))
+    line.ask()
+    assert (line.body["max_completion_tokens"], "max_tokens" in line.body) == (500, False)
+
+
+def test_deepseek_is_asked_for_any_json(line_to):
+    line = line_to("openai")
+    usage = {"prompt_tokens": 90, "completion_tokens": 5, "prompt_cache_hit_tokens": 64}
+    line.answers(fails(400, "This response_format type is unavailable now"), says(MEMORY, usage=usage))
+    assert line.ask().cached_tokens == 64
+    assert (line.body["response_format"], line.rejected) == ({"type": "json_object"}, {"json_schema"})
+    assert line.failure(says(MEMORY, "insufficient_system_resource")).problem.code == "model_busy"
+
+
+def test_a_server_that_will_not_stream_is_asked_plainly(line_to):
+    line = line_to("openai")
+    line.answers(fails(400, "You must be verified to stream this model.", param="stream"), says(MEMORY))
+    assert line.ask().text == MEMORY
+    assert not line.body.keys() & {"stream", "stream_options"}
+
+
+@pytest.mark.parametrize(
+    ("provider", "refusal"),
+    [("openai", "'maxItems' is not permitted."), ("gemini", "The schema produces a constraint with too many states.")],
+)
+def test_refused_bounds_cost_only_the_bounds(line_to, provider, refusal):
+    line = line_to(provider)
+    line.answers(line.dialect.rejects(refusal), line.dialect.says(MEMORY))
+    line.ask()
+    keywords = line.dialect.schema_in(line.body)["properties"]["keywords"]
+    assert (keywords.get("maxItems"), line.rejected) == (None, {"schema_bounds"})
+
+
+def test_a_request_larger_than_a_minutes_allowance_is_not_waited_for(line_to):
+    answer = fails(429, "Request too large on tokens per min (TPM): Limit 10000, Requested 20000.")
+    assert line_to("openai").failure(answer).problem.code == "context_overflow"
+
+
+@pytest.mark.parametrize(
+    ("listed", "pages"),
+    [
+        ({"meta": {"n_ctx": 512, "n_ctx_train": 8192}}, {}),
+        ({"owned_by": "llamacpp"}, {"/props": {"default_generation_settings": {"n_ctx": 512}}}),
+        ({"owned_by": "koboldcpp"}, {"/api/extra/true_max_context_length": {"value": 512}}),
+        ({"owned_by": "organization_owner"}, {"/api/v0/models": {"data": [{"id": "m", "loaded_context_length": 512}]}}),
+        ({"owned_by": "library"}, {"/api/ps": {"models": [{"name": "scripted:latest", "context_length": 512}]}}),
+    ],
+    ids=["llama.cpp", "older llama.cpp", "KoboldCpp", "LM Studio", "Ollama"],
+)
+def test_a_compatible_server_tells_its_size_and_a_full_context_is_no_cut_off(line_to, model, listed, pages):
+    line = line_to("openai")
+    model.pages |= {"/v1/models": {"data": [{"id": "m"} | listed]}} | pages
+    assert line.learn("context_size") == 512
+    failure = line.failure(says("{", "length", usage={"prompt_tokens": 500, "completion_tokens": 12}))
+    assert (failure.problem.code, failure.context_tokens) == ("context_overflow", 512)
+
+
+def test_ollama_behind_openais_format_is_caught_cutting_a_little(line_to, model):
+    line = line_to("openai")
+    model.pages["/api/ps"] = {"models": [{"name": "scripted:latest", "context_length": 4096}]}
+    answer = says(MEMORY, usage={"prompt_tokens": 4096, "completion_tokens": 20})
+    answer.body["system_fingerprint"] = "fp_ollama"
+    assert line.failure(answer, prompt=words(4500)).context_tokens == 4096
+
+
+def test_openrouter_never_compresses_even_when_no_endpoint_takes_a_schema(line_to):
+    line = line_to("openrouter")
+    line.answers(fails(404, "No endpoints found that can handle the requested parameters."), says(MEMORY))
+    line.ask()
+    first, second = (call.body for call in line.model.calls)
+    assert first["provider"] == {"require_parameters": True}
+    assert not second.keys() & {"provider", "response_format"}
+    assert first["plugins"] == second["plugins"] == [{"id": "context-compression", "enabled": False}]
+
+
+def test_anthropic_may_answer_whole_or_fail_mid_stream_as_overloaded(line_to):
+    line = line_to("anthropic")
+    content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": MEMORY}]
+    line.answers(Answer({"type": "message", "content": content, "stop_reason": "end_turn"}))
+    assert line.ask().text == MEMORY
+    assert line.model.calls[0].headers["anthropic-version"] == "2023-06-01"
+    overloaded = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'
+    assert line.failure(Answer(overloaded)).problem.code == "model_busy"
+    full = Answer({"content": content, "stop_reason": "model_context_window_exceeded"})
+    assert line.failure(full).problem.code == "context_overflow"
+
+
+@pytest.mark.parametrize("reason", ["SAFETY", "RECITATION", "OTHER"])
+def test_gemini_is_trusted_only_when_it_stops_by_itself(line_to, reason):
+    answer = Answer({"candidates": [{"content": {"parts": [{"text": MEMORY}]}, "finishReason": reason}]})
+    assert line_to("gemini").failure(answer).problem.code == "content_blocked"
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "gemini", "ollama", "koboldcpp"])
+def test_a_version_pasted_after_a_bare_address_does_no_harm(line_to, model, provider):
+    line = line_to(provider, base_url=model.url)
+    line.ask()
+    assert model.calls[0].path == line.dialect.path
+
+
+def test_ollama_gets_the_context_that_the_prompt_needs(line_to, model):
+    line = line_to("ollama")
+    line.ask()
+    line.ask(words(9000))
+    model.pages["/api/ps"] = {"models": [{"name": "scripted:latest", "context_length": 6000}]}
+    line.ask()
+    line.fields["context_tokens"] = 12_000
+    line.ask()
+    assert [call.body["options"]["num_ctx"] for call in model.calls] == [8192, CONTEXT, 6000, 12_000]
+    assert (line.body["truncate"], line.body["shift"]) == (False, False)
+
+
+def test_an_old_ollama_that_cuts_the_prompt_is_asked_again_with_more_context(line_to, model):
+    line = line_to("ollama")
+    line.answers(line.dialect.says("Of half a scene.", counted=8192), line.dialect.says(MEMORY, counted=9000))
+    assert line.ask().text == MEMORY
+    assert line.body["options"]["num_ctx"] == CONTEXT
+
+
+@pytest.mark.parametrize(("counted", "truncated"), [(311, False), (2048, True), (6000, False)])
+def test_what_ollama_had_cached_is_not_taken_for_lost(line_to, counted, truncated):
+    line = line_to("ollama")
+    line.answers(line.dialect.says(MEMORY, counted=counted))
+    assert looks_truncated(words(6000), line.ask(words(6000))) is truncated
+
+
+def test_koboldcpp_is_never_left_to_cut_a_prompt(line_to, model):
+    line = line_to("koboldcpp")
+    assert line.failure(prompt=words(CONTEXT - 100)).context_tokens == CONTEXT
+    assert model.calls == []
+    line.ask(words(CONTEXT - 1000), cap=4000)
+    assert 256 < line.body["max_tokens"] < 1000
+    cut = line.failure(line.dialect.says("{", cut=True), prompt=words(CONTEXT - 1000), cap=4000)
+    assert cut.problem.code == "context_overflow"
+
+
+def test_koboldcpp_is_told_to_stop_this_call_and_no_other(line_to, model):
+    line = line_to("koboldcpp")
+    line.answers(line.dialect.stalls())
+    asking = line.start()
+    model.wait_for_calls(1)
+    asking.cancel()
+    [abort] = wait_until(lambda: [visit for visit in model.visits if visit.path == "/api/extra/abort"])
+    assert abort.body == {"genkey": line.body["genkey"]}
+    assert KEY in abort.headers["authorization"]
+
+
+def test_a_short_key_is_not_cut_out_of_a_story(line_to):
+    assert line_to("openai", api_key="ferry").ask().text == MEMORY
