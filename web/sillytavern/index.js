@@ -6,6 +6,7 @@ import { connectionOffers } from "./connections.js";
 import { installFolds } from "./folds/index.js";
 import "./interceptor.js";
 import { on } from "./program.js";
+import { announceReplies } from "./replying.js";
 import { session } from "./session.js";
 import { watchSillyTavern } from "./sync/triggers.js";
 import { installDrawer } from "./ui/drawer.js";
@@ -23,6 +24,7 @@ on(["APP_READY"], () => {
   announceProblems();
   rescueNotices();
   watchSillyTavern(session);
+  announceReplies(session);
   session.start();
   installChatControls(session);
   installCast(session);
