@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lorewright.recall.embeddings.embedder import Embedder, Floats
+from lorewright.recall.embeddings.embedder import Embedder, Floats, Unavailable
 from lorewright.store import vectors
 from lorewright.store.chats import batches
 from lorewright.store.database import Database
@@ -32,6 +32,8 @@ class VectorCache:
         found = self.stored(texts)
         for made in self.make(text for text in dict.fromkeys(texts) if text not in found):
             found |= made
+        if len({len(vector) for vector in found.values()}) > 1:
+            raise Unavailable("embeddings_malformed", "The server has put another model behind the same name.")
         return np.stack([found[text] for text in texts])
 
     def make(self, texts: Iterable[str]) -> Iterator[dict[str, Floats]]:
@@ -47,6 +49,10 @@ class VectorCache:
                 with self.database.write(self.workspace_id) as tx:
                     vectors.add(tx, self.chat_id, found)
             yield {text_of[hash_]: _unpacked(data) for hash_, data in found.items()}
+
+    def chat_exists(self) -> bool:
+        with self.database.read(self.workspace_id) as tx:
+            return vectors.chat_exists(tx, self.chat_id)
 
     def keep_only(self, texts: Iterable[str]) -> None:
         """Drop the vectors of text that is gone, and those of other models."""

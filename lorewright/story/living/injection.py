@@ -96,8 +96,8 @@ class Injection(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings
     """Place every block by its macro, for macros in an instruct template, where they cannot be detected."""
     secondhand: Literal["label", "omit", "plain"] = "label"
     """What becomes of a fact from a scene that the speaker was not in."""
-    include_unaware: bool = True
-    """Tell the speaker's model what the speaker does not know."""
+    include_unaware: bool | None = None
+    """Tell the model what the speaker does not know. Null means not in a group, where that is another's secret."""
     recall: RecallChoices = RecallChoices()
 
     @field_validator("tiers", mode="before")

@@ -1,0 +1,35 @@
+"""Cutting text where a reader would: at the end of a paragraph, else of a sentence, else of a word."""
+
+import re
+
+PASSAGE_LENGTH = 600
+
+_PAUSES = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?…][\"”’*)]*\s+|[。！？][」』]?", r"\s+")]
+
+
+def passages(text: str, length: int = PASSAGE_LENGTH) -> list[str]:
+    """A small model reads only so far, and one thought in a long post is lost in the average of them all."""
+    parts, start = [], 0
+    while len(text) - start > length:
+        end = _last_pause(text, start + length // 2, start + length)
+        parts.append(text[start:end].strip())
+        start = end
+    return [part for part in (*parts, text[start:].strip()) if part]
+
+
+def beginning(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: _last_pause(text, length // 2, length)].rstrip()
+
+
+def ending(text: str, length: int) -> str:
+    if (start := len(text) - length) <= 0:
+        return text
+    pauses = (pause.search(text, start, start + length // 2) for pause in _PAUSES)
+    return text[next((found.end() for found in pauses if found), start) :].lstrip()
+
+
+def _last_pause(text: str, earliest: int, latest: int) -> int:
+    for pause in _PAUSES:
+        if ends := [found.end() for found in pause.finditer(text, earliest, latest)]:
+            return ends[-1]
+    return latest

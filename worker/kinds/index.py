@@ -1,0 +1,54 @@
+"""Embed all of a chat now. Search and context do so by themselves, bit by bit; this can be waited for."""
+
+from contextlib import suppress
+from typing import Any
+
+from lorewright.jsontext import JsonObject
+from lorewright.recall import embeddings
+from lorewright.recall.embeddings.embedder import Unavailable
+from lorewright.recall.index import Index
+from lorewright.recall.keeper import IndexStatus, in_background
+from lorewright.recall.view import View
+from worker.attempt import Attempt
+from worker.commit import Commit
+from worker.kind import ChangeSet, Kind, Params, Preflight, Request
+
+
+class Indexed(ChangeSet):
+    status: IndexStatus
+
+    def apply(self, commit: Commit[Any]) -> JsonObject:
+        return self.status.model_dump()
+
+
+class IndexKind(Kind[Params]):
+    name = "index"
+    params = Params
+    changes = Indexed
+    calls_model = False
+    needs_profile = False
+
+    def preflight(self, request: Request[Params], report: Preflight) -> None:
+        """Nothing stands in its way: without embeddings, keywords are all the index there is."""
+
+    def run(self, attempt: Attempt[Params]) -> Indexed:
+        index = Index()
+        with attempt.read() as request:
+            view = View(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
+            index.follow(view)
+            choice, vectors, texts = view.choice, view.vectors, index.texts(index.slots())
+        attempt.close()
+        done: set[str] = set()
+        if vectors:
+            vectors.embedder.wake()
+            done.update(vectors.stored(texts))
+            batches = vectors.make([text for text in texts if text not in done])
+            with suppress(Unavailable):
+                while made := attempt.lease.wait_for(in_background(lambda: next(batches, None))):
+                    done.update(made)
+                vectors.keep_only(texts)
+        general = dict(embeddings.status(choice))
+        return Indexed(status=IndexStatus(**general, ready=True, embedded=len(done), total=len(texts)))
+
+
+KIND = IndexKind()
