@@ -14,11 +14,10 @@ NOTE_GAIN = 2.0
 """A fact or entry has no neighbours to lend it their scores, and is compared with messages that do."""
 
 _MONTHS = terms("january february march april may june july august september october november december")
-_FROM_BEFORE, _FROM_AFTER, _FROM_A_QUESTION = (0.4, 0.2), (0.4, 0.2), 0.0
-_FROM_THE_SCENE = 0.0
-_NAMED_SPEAKER = 2.0
-_DATE = 1.0
-_LENGTH = 0.0
+# How these were chosen is in docs/recall.md.
+_FROM_BEFORE, _FROM_AFTER = (0.3, 0.3), (0.4, 0.2)
+_FROM_A_QUESTION, _FROM_THE_SCENE = 0.2, 0.25
+_NAMED_SPEAKER, _DATE, _LENGTH = 5.0, 1.5, 2.0
 
 
 def combined(evidence: Evidence) -> Floats:
@@ -54,7 +53,7 @@ def for_a_question(story: Story, scores: Floats, question: str, lengths: Floats)
         + _FROM_THE_SCENE * best_in_scene[scenes]
         + _NAMED_SPEAKER * _by_the_named(story, set(words(question)))
         + _DATE * _on_the_named_date(story, set(terms(question)))
-        + _LENGTH * _standard(np.log1p(lengths))
+        + _LENGTH * (np.log1p(lengths) - np.log1p(lengths).mean()).clip(-1, 1)
     )
     return ranked
 
