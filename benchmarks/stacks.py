@@ -1,5 +1,6 @@
 """A running service in either mode, for as long as a benchmark needs it."""
 
+import math
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 
@@ -7,6 +8,10 @@ from tests.support.programs import Postgres, Redis
 from tests.support.service import Installation
 
 MODES = ("embedded", "server")
+
+
+def p95(values):
+    return sorted(values)[math.ceil(0.95 * len(values)) - 1]
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Config(BaseSettings):
     flower_url: str | None = Field(None, pattern=r"^https?://")
     lease_seconds: float = Field(30, ge=0.5)
     backoff_seconds: float = Field(2, gt=0)
-    worker_threads: int = Field(64, ge=1)
+    worker_threads: int = Field(128, ge=1)
     history_days: float = Field(30, gt=0)
     embeddings: Literal["local", "off"] = "local"
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"

@@ -23,6 +23,7 @@ from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Call, Job, Spending
 from lorewright.story.text import well_formed
 from worker import questions
+from worker.batching import Batcher
 from worker.engine import Engine
 from worker.faults import Point, reach
 from worker.heartbeat import Interrupted, Lease
@@ -60,6 +61,7 @@ class _Step:
 @dataclass
 class Attempt(Generic[P]):
     engine: Engine
+    batcher: Batcher
     transport: Transport
     kind: Kind[P]
     lease: Lease
@@ -231,19 +233,18 @@ class Attempt(Generic[P]):
         call.seconds = time.time() - call.started_at
         tries = count()
 
-        def write() -> Tx:
-            with self.engine.write(self.lease.workspace_id) as tx:
-                job = leases.holder(tx, self.lease.job_id, self.lease.token)
-                if next(tries) == 0 or not calls.got_through(tx, job, call):
-                    self._learn(tx, job, sending, reply)
-                    calls.record(tx, job, call)
-                    if reply or sending.metered:
-                        usage.settle(tx, sending.spending, call)
-                if frees_slot:
-                    dispatch.free_slot(tx, job)
-            return tx
+        def record(tx: Tx) -> list[Job]:
+            job = leases.holder(tx, self.lease.job_id, self.lease.token)
+            if next(tries) == 0 or not calls.got_through(tx, job, call):
+                self._learn(tx, job, sending, reply)
+                calls.record(tx, job, call)
+                if reply or sending.metered:
+                    usage.settle(tx, sending.spending, call)
+            if frees_slot:
+                dispatch.free_slot(tx, job)
+            return tx.outbox
 
-        if self.lease.outlast_outage(write).outbox:
+        if self.lease.outlast_outage(lambda: self.batcher.write(self.lease.workspace_id, record)):
             # Other jobs are starting in this one's place. Saving can be done while their model thinks.
             time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
 

@@ -1,7 +1,9 @@
 """Celery, set up to do one thing: carry job ids to workers. Retries, delays and cancels all live in SQL."""
 
 import secrets
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import structlog
@@ -14,7 +16,10 @@ log = structlog.get_logger()
 
 QUEUE = "lorewright"
 
-_IN_PROCESS = {"polling_interval": 0.02}
+_LONGEST_WAIT = 0.05
+_IN_PROCESS = {"polling_interval": None}
+_published = threading.Event()
+"""The in-process transport can only poll, so its consumer waits on this instead."""
 # With ack emulation, a Celery 5.7 worker that holds a message dies when Redis drops. Leases redeliver instead.
 _REDIS_WORKER = {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 2}
 # A request must not hang on a frozen Redis: what cannot be published now, the reconciler publishes later.
@@ -29,7 +34,9 @@ class PromptConsumer(Consumer):
         if self.hub is None:
             connection: Any = self.connection
             drain = connection.drain_events
-            connection.drain_events = lambda timeout=None: drain(timeout=0.05)
+            in_process = connection.transport.driver_type == "memory"
+            wait = partial(_drain_when_published, drain) if in_process else partial(drain, timeout=_LONGEST_WAIT)
+            connection.drain_events = lambda timeout=None: wait()
         return super().loop_args()
 
     def on_connection_error_after_connected(self, exc: Exception) -> None:
@@ -38,6 +45,15 @@ class PromptConsumer(Consumer):
         for channel in connection.transport.channels:
             channel.do_restore = False
         super().on_connection_error_after_connected(exc)
+
+
+def _drain_when_published(drain: Callable[..., None]) -> None:
+    _published.clear()
+    try:
+        drain(timeout=0)
+    except TimeoutError:
+        _published.wait(_LONGEST_WAIT)
+        raise
 
 
 def new_app(broker_url: str | None, *, publisher: bool = False) -> Celery:
@@ -76,6 +92,7 @@ class Publisher:
             for kind, job_id in kinds_and_ids:
                 # A fresh task id each time, because Celery bans a revoked one for hours.
                 self._app.send_task(task_name(kind), args=[job_id], task_id=f"{job_id}.{secrets.token_hex(3)}")
+                _published.set()
         except (OperationalError, RedisError, OSError) as error:
             log.warning("broker unreachable; jobs are saved and will be sent later", cause=type(error).__name__)
 

@@ -23,12 +23,12 @@ class Engine:
         return self.config.lease_seconds / 3
 
     @contextmanager
-    def write(self, workspace_id: int, *, patience: float = 0, save_here: list[str] | None = None) -> Iterator[Tx]:
+    def write(self, workspace_id: int, *, save_here: list[str] | None = None) -> Iterator[Tx]:
         """A transaction after which whatever became runnable is published.
 
         Jobs that have only their saving left go into `save_here` instead, sparing each a trip through the broker.
         """
-        with self.database.write(workspace_id, patience) as tx:
+        with self.database.write(workspace_id) as tx:
             yield tx
             if tx.slots_changed:
                 dispatch.fill_slots(tx, self.resend_after)

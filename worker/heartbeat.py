@@ -1,6 +1,5 @@
 """Keeping this worker's leases alive, and cutting a call off as soon as its lease is gone."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -109,6 +108,6 @@ class Heartbeat:
 
     def _renew(self, held: list[Lease]) -> None:
         """Ahead of every waiting writer, or a long queue of them would cost a healthy worker its leases."""
-        with self._database.writing(patience=-math.inf) as session:
+        with self._database.writing(first=True) as session:
             job_ids, tokens = [lease.job_id for lease in held], [lease.token for lease in held]
             leases.renew(session, job_ids, tokens, until=time.time() + self._lease_seconds)

@@ -96,9 +96,7 @@ def _cancel_on_revoke(engine: Engine) -> None:
 
     def revoke(_: object, task_id: str | list[str], **__: object) -> Any:
         for job_id in map(celery_app.job_id_of, [task_id] if isinstance(task_id, str) else task_id):
-            with engine.database.reading() as session:
-                workspace_id = jobs.workspace_of(session, job_id)
-            if workspace_id:
+            if workspace_id := jobs.workspace_of(engine.database, job_id):
                 with engine.write(workspace_id) as tx:
                     controls.cancel(tx, jobs.get(tx, job_id))
         return {"ok": "canceled"}

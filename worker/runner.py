@@ -1,6 +1,7 @@
 """One run of one job: claim it, run it, and record how it ended."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import structlog
 from structlog.contextvars import bound_contextvars
 
 from lorewright.errors import Failed, LorewrightError
+from lorewright.jsontext import JsonObject
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
 from lorewright.store.database import Tx, is_outage
@@ -16,6 +18,7 @@ from lorewright.store.ledger.leases import LeaseLost
 from lorewright.store.tables import Job, State
 from worker import commit, intake, setbacks
 from worker.attempt import Attempt
+from worker.batching import Batcher
 from worker.engine import Engine
 from worker.faults import Point, reach
 from worker.heartbeat import Heartbeat, Interrupted, Lease
@@ -23,16 +26,22 @@ from worker.kinds import all_kinds
 
 log = structlog.get_logger()
 
-# When many replies land together, checkpoints and the next calls go first, so the model is not left idle.
-_SAVING_CAN_WAIT = 0.5
-
 Ending = Callable[[Tx, Job], None]
+
+
+@dataclass(frozen=True)
+class _Claim:
+    lease: Lease
+    kind: str
+    place: int
+    changes: JsonObject | None
+    """What an earlier run left waiting for its turn."""
 
 
 class Runner:
     def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None]) -> None:
         self._engine, self._name, self._on_timer_set = engine, name, on_timer_set
-        self._transport = Transport()
+        self._transport, self._batcher = Transport(), Batcher(engine)
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
@@ -56,35 +65,35 @@ class Runner:
         self._transport.close()
 
     def _claim_and_run(self, job_id: str, to_run: list[str]) -> None:
-        with self._engine.database.reading() as session:
-            workspace_id = jobs.workspace_of(session, job_id)
-        if workspace_id is None:
-            return
-        with self._engine.write(workspace_id) as tx:
-            job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
-        if job and job.lease:
-            lease = Lease(workspace_id, job.id, job.lease)
-            with self._heartbeat.keeping(lease), bound_contextvars(kind=job.kind):
+        workspace_id = jobs.workspace_of(self._engine.database, job_id)
+        if workspace_id and (claim := self._batcher.write(workspace_id, partial(self._claim, job_id))):
+            with self._heartbeat.keeping(claim.lease), bound_contextvars(kind=claim.kind):
                 reach(Point.CLAIMED)
-                self._run_claimed(job, lease, to_run)
+                self._run_claimed(claim, to_run)
 
-    def _run_claimed(self, job: Job, lease: Lease, to_run: list[str]) -> None:
+    def _claim(self, job_id: str, tx: Tx) -> _Claim | None:
+        job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
+        if job is None or job.lease is None:
+            return None
+        return _Claim(Lease(tx.workspace.id, job.id, job.lease), job.kind, job.seq, job.changes)
+
+    def _run_claimed(self, claim: _Claim, to_run: list[str]) -> None:
         try:
-            ending = self._work(job, lease)
+            ending = self._work(claim)
             reach(Point.RAN)
-            self._end(lease, ending, to_run)
+            self._end(claim, ending, to_run)
         except Exception as error:
             if isinstance(error, LeaseLost) or is_outage(error):  # neither is the job's fault
                 raise
             log.exception("job crashed")
             first_backoff = self._engine.config.backoff_seconds
-            self._end(lease, partial(setbacks.after_own_fault, error=error, first_backoff=first_backoff), to_run)
+            self._end(claim, partial(setbacks.after_own_fault, error=error, first_backoff=first_backoff), to_run)
 
-    def _work(self, job: Job, lease: Lease) -> Ending:
-        if job.changes is not None:
-            return partial(commit.settle, changes=commit.stored_changes(job))
-        kind = all_kinds()[job.kind]
-        attempt: Attempt[Any] = Attempt(self._engine, self._transport, kind, lease)
+    def _work(self, claim: _Claim) -> Ending:
+        kind = all_kinds()[claim.kind]
+        if claim.changes is not None:
+            return partial(commit.settle, changes=kind.changes.model_validate(claim.changes))
+        attempt: Attempt[Any] = Attempt(self._engine, self._batcher, self._transport, kind, claim.lease)
         try:
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
@@ -104,11 +113,16 @@ class Runner:
         finally:
             attempt.close()
 
-    def _end(self, lease: Lease, ending: Ending, to_run: list[str]) -> None:
-        with self._engine.write(lease.workspace_id, patience=_SAVING_CAN_WAIT, save_here=to_run) as tx:
+    def _end(self, claim: _Claim, ending: Ending, to_run: list[str]) -> None:
+        lease = claim.lease
+
+        def end(tx: Tx) -> tuple[str, bool, JsonObject]:
             job = leases.holder(tx, lease.job_id, lease.token)
             ending(tx, job)
-        if job.due_at:
+            code = {"error": job.error["code"]} if job.error else {}
+            return job.state, job.due_at is not None, {"attempt": job.attempts, **code}
+
+        state, has_timer, details = self._batcher.save(lease.workspace_id, end, claim.place, to_run)
+        if has_timer:
             self._on_timer_set()
-        code = {"error": job.error["code"]} if job.error else {}
-        log.info(f"job {job.state}", attempt=job.attempts, **code)
+        log.info(f"job {state}", **details)

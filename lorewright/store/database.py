@@ -83,8 +83,9 @@ class Database:
         if self.file:
             self.reader = _sqlite(self.url, "BEGIN")
             self.writer = _sqlite(self.url, "BEGIN IMMEDIATE")
+            self._plain_reader = self.reader
         else:
-            self.writer = _postgres(self.url)
+            self.writer = self._plain_reader = _postgres(self.url)
             self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
 
     @property
@@ -97,9 +98,14 @@ class Database:
         with Session(self.reader, autoflush=False) as session:
             yield session
 
+    def look_up(self, statement: Select[T], **values: object) -> T | None:
+        """One value, without the cost of a session."""
+        with self._plain_reader.connect() as connection:
+            return connection.scalar(statement, values)
+
     @contextmanager
-    def writing(self, workspace_id: int | None = None, patience: float = 0) -> Iterator[Session]:
-        turn = self._turns.take(None if self.file else workspace_id, patience)
+    def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:
+        turn = self._turns.take(None if self.file else workspace_id, first=first)
         with turn, Session(self.writer, expire_on_commit=False) as session, session.begin():
             yield session
 
@@ -109,8 +115,8 @@ class Database:
             yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
 
     @contextmanager
-    def write(self, workspace_id: int, patience: float = 0) -> Iterator[Tx]:
-        with self.writing(workspace_id, patience) as session:
+    def write(self, workspace_id: int) -> Iterator[Tx]:
+        with self.writing(workspace_id) as session:
             yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
 
     def scrub(self) -> None:

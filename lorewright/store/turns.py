@@ -1,32 +1,30 @@
 """Which of this process's writers goes next."""
 
-import heapq
 import threading
-import time
+from collections import deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from itertools import count
 
 
 class Turns:
-    """One lock a key, granted in order of arrival, except that a patient writer lets later ones pass for a while.
+    """One lock a key, granted in order of arrival.
 
     The database would make them wait too, but SQLite waits by sleeping and PostgreSQL by holding a connection.
     """
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._waiting: dict[Hashable, list[tuple[float, int, threading.Event]]] = {}
-        self._arrivals = count()
+        self._waiting: dict[Hashable, deque[threading.Event]] = {}
 
     @contextmanager
-    def take(self, key: Hashable, patience: float = 0) -> Iterator[None]:
+    def take(self, key: Hashable, *, first: bool = False) -> Iterator[None]:
+        """`first` goes ahead of all who wait."""
         granted = threading.Event()
         with self._guard:
             if key in self._waiting:
-                heapq.heappush(self._waiting[key], (time.monotonic() + patience, next(self._arrivals), granted))
+                self._waiting[key].insert(0 if first else len(self._waiting[key]), granted)
             else:
-                self._waiting[key] = []
+                self._waiting[key] = deque()
                 granted.set()
         granted.wait()
         try:
@@ -34,6 +32,6 @@ class Turns:
         finally:
             with self._guard:
                 if self._waiting[key]:
-                    heapq.heappop(self._waiting[key])[2].set()
+                    self._waiting[key].popleft().set()
                 else:
                     del self._waiting[key]

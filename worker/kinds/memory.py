@@ -53,8 +53,8 @@ class NewMemory(ChangeSet):
         if self.draft is None:
             result["gaps"] = [{"start": span.start, "end": span.end}] if self.hidden_skipped else []
         elif self._make_way(commit):
-            covers = [m.position for m in chats.messages_by_id(commit.tx, chat, self.sources.messages)]
-            writer = MemoryEntries(commit, Span(covers[0], covers[-1]), self.sources, self.excerpt)
+            covers = chats.positions(commit.tx, chat, self.sources.messages).values()
+            writer = MemoryEntries(commit, Span(min(covers), max(covers)), self.sources, self.excerpt)
             entry, *linked = writer.save(*self._tellings(commit.request, self.draft))
             if linked:
                 result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, joinedload, lazyload, load_only
+from sqlalchemy.orm import joinedload, lazyload, load_only
 
 from lorewright.errors import NotFound, Problem
 from lorewright.store.chats import batches
-from lorewright.store.database import Tx
+from lorewright.store.database import Database, Tx
 from lorewright.store.ledger import tallies
 from lorewright.store.tables import Chat, Event, Job, Stage, State
 
@@ -60,8 +60,8 @@ def get(tx: Tx, job_id: str) -> Job:
     return job
 
 
-def workspace_of(session: Session, job_id: str) -> int | None:
-    return session.scalar(_WORKSPACE_OF, {"id": job_id})
+def workspace_of(database: Database, job_id: str) -> int | None:
+    return database.look_up(_WORKSPACE_OF, id=job_id)
 
 
 def with_idempotency_key(tx: Tx, key: str) -> Job | None:

@@ -1,0 +1,137 @@
+"""The engine under load, and how soon it starts when idle.
+
+python -m benchmarks.throughput [crowd] [start] [rate] [length] [embedded] [server]
+"""
+
+import statistics
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime
+
+import httpx
+
+from benchmarks.bare import THREADS, bare_queue
+from benchmarks.stacks import MODES, p95, running
+from tests.support.chats import message, story
+from tests.support.model_server import ModelServer, remembers
+from tests.support.waiting import wait_until
+
+CHUNK = 20
+CROWD_CHATS, CROWD_CHUNKS, CROWD_SLOTS, CROWD_CALL_SECONDS = 200, 5, 64, 2
+STARTS = 100
+RATE_CHATS, RATE_JOBS_A_CHAT = 40, 15
+LENGTHS, LENGTH_CHUNKS = (2_500, 25_000), 100
+PROMPT = "\n\n".join(message(n)["mes"] for n in range(CHUNK)) + " " * 1500
+
+
+def release(api):
+    """Resume the paused queue, and return when it did so and when the last job finished."""
+    started = time.time()
+    api.post("/queue/resume")
+    while api.items("/jobs", state=["queued", "running"], limit=1):
+        time.sleep(0.5)
+    assert not api.items("/jobs", state=["failed", "blocked"])
+    return started, max(datetime.fromisoformat(job["finished_at"]).timestamp() for job in api.items("/jobs"))
+
+
+def busy_share(calls):
+    """Of the slots, from the first call's start to the last one's end."""
+    seconds = calls[-1].at + CROWD_CALL_SECONDS - calls[0].at
+    return len(calls) * CROWD_CALL_SECONDS / (CROWD_SLOTS * seconds)
+
+
+def crowd(mode, service, model):
+    """Chat n's messages are numbered from 1000 n, so that a call shows whose it is."""
+    model.script = lambda call: remembers(call, after=CROWD_CALL_SECONDS)
+    with httpx.Client(trust_env=False, limits=httpx.Limits()) as http, ThreadPoolExecutor(CROWD_SLOTS) as pool:
+        list(pool.map(lambda _: http.post(model.url, json={"messages": []}), range(CROWD_CHATS * CROWD_CHUNKS)))
+    baseline = busy_share(model.calls)
+    model.calls.clear()
+
+    api = service.new_workspace()
+    api.use(model, max_concurrency=CROWD_SLOTS)
+    api.post("/queue/pause")
+    for n in range(CROWD_CHATS):
+        api.put_chat(story(CROWD_CHUNKS * CHUNK, 1000 * n), str(n))
+        api.submit("catchup", str(n), interval=CHUNK)
+    started, finished = release(api)
+    first_calls = {call.first // 1000: call.at for call in reversed(model.calls)}
+    assert len(model.calls) == CROWD_CHATS * CROWD_CHUNKS
+    return (
+        f"slots {busy_share(model.calls):.1%} busy (a thread pool: {baseline:.1%}), "
+        f"all done in {finished - started:.1f} s, "
+        f"every chat's first call within {max(first_calls.values()) - started:.1f} s"
+    )
+
+
+def start(mode, service, model):
+    def delays(send):
+        for n in range(STARTS):
+            model.calls.clear()
+            sent = time.time()
+            send(n)
+            yield (wait_until(lambda: model.calls)[0].at - sent) * 1000
+            time.sleep(0.1)
+
+    api = service.new_workspace()
+    api.use(model)
+    api.put_chat(STARTS * CHUNK)
+    ours = list(delays(lambda n: api.submit("memory", start=n * CHUNK, end=(n + 1) * CHUNK - 1)))
+    with bare_queue(mode, model) as bare:
+        bare.start_worker()
+        bare.send(PROMPT)
+        bare.wait_for_rows(1)
+        theirs = list(delays(lambda _: bare.send(PROMPT)))
+    median = statistics.median(ours)
+    return f"submit to call p95 {p95(ours):.0f} ms, median {median:.0f} (bare Celery: p95 {p95(theirs):.0f})"
+
+
+def rate(mode, service, model):
+    """Both queues are filled beforehand, so this is the workers' pace."""
+    count = RATE_CHATS * RATE_JOBS_A_CHAT
+    with bare_queue(mode, model) as bare:
+        for _ in range(count):
+            bare.send(PROMPT)
+        bare.start_worker()
+        first, last = bare.wait_for_rows(count)
+    api = service.new_workspace()
+    api.use(model, max_concurrency=THREADS)
+    api.post("/queue/pause")
+    for chat in map(str, range(RATE_CHATS)):
+        api.put_chat(RATE_JOBS_A_CHAT * CHUNK, chat)
+        for n in range(RATE_JOBS_A_CHAT):
+            api.submit("memory", chat, start=n * CHUNK, end=(n + 1) * CHUNK - 1)
+    started, finished = release(api)
+    ours, theirs = count / (finished - started), count / (last - first)
+    return f"{ours:.1f} Memory jobs a second, {ours / theirs:.2f} of bare Celery's {theirs:.0f}"
+
+
+def length(mode, service, model):
+    """The last chunks of a chat whose earlier ones are all remembered."""
+    each = []
+    for messages in LENGTHS:
+        api, last = service.new_workspace(), messages - LENGTH_CHUNKS * CHUNK
+        api.use(model, max_concurrency=THREADS)
+        api.put_chat(messages)
+        for params in ({"end": last - 1}, {}):
+            api.post("/queue/pause")
+            api.submit("catchup", interval=CHUNK, **params)
+            started, finished = release(api)
+        each.append((finished - started) * 1000 / LENGTH_CHUNKS)
+    short, long = each
+    return f"a chunk {long:.1f} ms at {LENGTHS[1]:,} messages, {long / short:.2f} x the {short:.1f} at {LENGTHS[0]:,}"
+
+
+def main(asked):
+    measures = [each for each in (crowd, start, rate, length) if each.__name__ in asked] or (crowd, start, rate, length)
+    for mode in [mode for mode in MODES if mode in asked] or MODES:
+        with running(mode) as service:
+            for measure in measures:
+                with closing(ModelServer()) as model:
+                    print(f"{mode}: {measure(mode, service, model)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
