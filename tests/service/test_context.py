@@ -86,9 +86,9 @@ def test_no_budget_is_ever_exceeded(tiers, total):
 def test_always_on_blocks_stay_the_same_while_the_turn_brings_other_things_back(api):
     api.put_chat(30)
     api.configure(living={"caps": {"long_term": 1}})
-    add(api, "Maren cannot swim.", importance=3, triggers=["drowning"])
     add(api, "An uncle owes her money.", importance=1, triggers=["old debts"])
-    add(api, "Her violin lies at the pawnbroker's.", importance=1, triggers=["music"])
+    add(api, "Her violin lies at the pawnbroker's.", importance=1)
+    add(api, "Maren cannot swim.", importance=3, triggers=["drowning"])
     add(api, "It began at the weir. " * 100 + "Now they are at sea.", "summary")
     before = texts(api, budget=500)
     assert before.keys() == {"long_term", "summary"}
