@@ -76,11 +76,7 @@ class Gate:
             return None
         if hmac.compare_digest(token.strip().encode("latin-1"), self._owner_token):
             return workspaces.DEFAULT_ID
-        return await run_in_threadpool(self._look_up, token.strip())
-
-    def _look_up(self, token: str) -> int | None:
-        with self._engine.database.reading() as session:
-            return workspaces.opened_by(session, token)
+        return await run_in_threadpool(workspaces.opened_by, self._engine.database, token.strip())
 
 
 def _limited(scope: Scope, receive: Receive) -> Receive:

@@ -1,13 +1,15 @@
+from functools import lru_cache
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import Access, Workspace
 from api.job_models import JobView, job_view
 from api.wire import new_router, not_modified
+from lorewright import jsontext
 from lorewright.jsontext import digest
-from lorewright.store import activity
+from lorewright.store import activity, workspaces
 from lorewright.store.tables import State
 from lorewright.story.text import Name
 
@@ -30,17 +32,26 @@ def get_activity(
     response: Response,
     chat: Name | None = None,
     recent: Annotated[int, Query(ge=1, le=500)] = 20,
-) -> Activity | Response:
+) -> Response:
     """What a Jobs drawer shows: the `recent` newest top-level jobs, and older ones with anything still open.
 
     A catch-up is one item however many chunks it has. With a current `If-None-Match` it answers 304.
     """
+    version = workspaces.jobs_version(workspace.engine.database, workspace.workspace_id)
+    etag = f'"{digest(workspace.workspace_id, version, chat, recent)}"'
+    if unchanged := not_modified(request, response, etag):
+        return unchanged
+    return Response(
+        _rendered(workspace, version, chat, recent), headers=response.headers, media_type="application/json"
+    )
+
+
+@lru_cache(maxsize=128)
+def _rendered(workspace: Access, version: int | None, chat: str | None, recent: int) -> bytes:
+    """Every open drawer asks for the same. It may be newer than `version`, and is then merely fetched once more."""
     with workspace.read() as tx:
-        etag = f'"{digest(tx.workspace.id, tx.workspace.jobs_version, chat, recent)}"'
-        return not_modified(request, response, etag) or Activity(
-            paused=tx.workspace.paused_at is not None,
-            items=[
-                WorkView(**dict(job_view(work.job, tx)), beneath=work.beneath)
-                for work in activity.current(tx, chat, recent)
-            ],
-        )
+        items = [
+            WorkView(**dict(job_view(work.job, tx)), beneath=work.beneath)
+            for work in activity.current(tx, chat, recent)
+        ]
+        return jsontext.encode(Activity(paused=tx.workspace.paused_at is not None, items=items).model_dump(mode="json"))

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import aliased
 
 from lorewright.store.chats import batches
@@ -35,18 +37,19 @@ def current(tx: Tx, chat: str | None, recent: int) -> list[Work]:
     return [Work(job, beneath[job.id]) for job in sorted(found, key=lambda job: -job.seq)]
 
 
-def _open_beneath(tx: Tx) -> defaultdict[str, Counter[str]]:
+@cache
+def _counting_open_beneath() -> Select[*tuple[Any, ...]]:
     """Climbs from the open jobs, which are few, rather than down through every finished one."""
-    line = (
-        select(Job.id, Job.parent_id, Job.state)
-        .filter_by(workspace_id=tx.workspace.id, dismissed=False)
-        .where(Job.state.in_(OPEN), Job.parent_id.is_not(None))
-        .cte(recursive=True)
-    )
+    open_parts = jobs.among(bindparam("workspace"), OPEN) & Job.parent_id.is_not(None) & ~Job.dismissed
+    line = select(Job.id, Job.parent_id, Job.state).where(open_parts).cte(recursive=True)
     parent = aliased(Job)
     line = line.union_all(select(parent.id, parent.parent_id, line.c.state).join(line, parent.id == line.c.parent_id))
     tops = select(line.c.id, line.c.state, func.count()).where(line.c.parent_id.is_(None))
+    return tops.group_by(line.c.id, line.c.state)
+
+
+def _open_beneath(tx: Tx) -> defaultdict[str, Counter[str]]:
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for job_id, state, count in tx.session.execute(tops.group_by(line.c.id, line.c.state)):
+    for job_id, state, count in tx.session.execute(_counting_open_beneath(), {"workspace": tx.workspace.id}):
         counts[job_id][state] = count
     return counts

@@ -11,7 +11,7 @@ def _stopped(chat: Chat, lane: str, first_undone: int) -> Select[Job]:
     """Work that has been done since does not count, nor does a request of the user's that was merely turned away."""
     query = select(Job).filter_by(chat_id=chat.id, lane=lane, dismissed=False).order_by(Job.seq)
     accepted = (Job.state != State.BLOCKED) | Job.automatic | Job.parent_id.is_not(None) | Job.awaits_children
-    return query.where(Job.state.in_(jobs.STOPPED), Job.end >= first_undone, accepted)
+    return query.where(jobs.among(chat.workspace_id, jobs.STOPPED), Job.end >= first_undone, accepted)
 
 
 def cause(tx: Tx, chat: Chat, lane: str, first_undone: int) -> Job | None:

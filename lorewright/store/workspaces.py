@@ -3,11 +3,12 @@
 import hashlib
 import time
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from lorewright.config import new_token
 from lorewright.errors import NotFound
+from lorewright.store.database import Database
 from lorewright.store.tables import Token, Workspace
 
 DEFAULT_ID = 1
@@ -15,14 +16,20 @@ DEFAULT_NAME = "default"
 """The first migration creates this workspace."""
 
 _PREFIX_LENGTH = 9
+_OPENED = select(Token.workspace_id).where(Token.hash == bindparam("hash"))
+_JOBS_VERSION = select(Workspace.jobs_version).where(Workspace.id == bindparam("id"))
 
 
 def _hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def opened_by(session: Session, token: str) -> int | None:
-    return session.scalar(select(Token.workspace_id).where(Token.hash == _hash(token)))
+def opened_by(database: Database, token: str) -> int | None:
+    return database.look_up(_OPENED, hash=_hash(token))
+
+
+def jobs_version(database: Database, workspace_id: int) -> int | None:
+    return database.look_up(_JOBS_VERSION, id=workspace_id)
 
 
 def create_token(session: Session, workspace_name: str, label: str = "") -> str:

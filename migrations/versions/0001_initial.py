@@ -299,8 +299,10 @@ def upgrade() -> None:
     op.create_index("ix_jobs_id", "jobs", ["id"], unique=True)
     op.create_index("ix_jobs_parent_id_state_seq", "jobs", ["parent_id", "state", "seq"])
     op.create_index("ix_jobs_workspace_id_idempotency_key", "jobs", ["workspace_id", "idempotency_key"], unique=True)
+    op.create_index("ix_jobs_workspace_id_parent_id_seq", "jobs", ["workspace_id", "parent_id", "seq"])
     op.create_index("ix_jobs_workspace_id_seq", "jobs", ["workspace_id", "seq"])
     op.create_index("ix_jobs_workspace_id_stage_pool_turn", "jobs", ["workspace_id", "stage", "pool", "turn"])
+    op.create_index("ix_jobs_workspace_id_state", "jobs", ["workspace_id", "state"])
 
     op.create_table(
         "last_contexts",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.orm import joinedload, lazyload, load_only
 
 from lorewright.errors import NotFound, Problem
@@ -18,6 +18,7 @@ FINISHED = (State.COMPLETED, State.FAILED, State.CANCELED)
 UNFINISHED = (*ACTIVE, State.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
+_FEW = Job.__table__.alias()
 _WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
 
 
@@ -58,6 +59,11 @@ def get(tx: Tx, job_id: str) -> Job:
     if job is None or job.dismissed:
         raise NotFound("job_not_found", f"There is no job {job_id!r}.")
     return job
+
+
+def among(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool]:
+    """For states that few jobs are in. Put like this, SQLite starts from them and does not walk the whole history."""
+    return Job.seq.in_(select(_FEW.c.seq).where(_FEW.c.workspace_id == workspace_id, _FEW.c.state.in_(states)))
 
 
 def workspace_of(database: Database, job_id: str) -> int | None:
@@ -111,7 +117,7 @@ def newest(
     conditions = [
         (before is not None, Job.seq < (before or 0)),
         (chat is not None, Job.chat_id == named_chat),
-        (bool(states), Job.state.in_(states)),
+        (bool(states), Job.state.in_(states) if State.COMPLETED in states else among(tx.workspace.id, states)),
         (bool(kinds), Job.kind.in_(kinds)),
         (parent is not None or top_level, Job.parent_id == parent),
     ]

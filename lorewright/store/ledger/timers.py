@@ -32,7 +32,8 @@ def fire(tx: Tx, resend_after: float) -> None:
     if (until := tx.workspace.replying_until) and until <= tx.now:
         holds.replying(tx, None)
     tx.slots_changed = True
-    due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id == tx.workspace.id).with_for_update()
+    # The `+ 0` keeps SQLite from walking the workspace's whole history, instead of what is due.
+    due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id + 0 == tx.workspace.id).with_for_update()
     for job in sorted(tx.all(due), key=lambda job: job.seq):
         match job.stage:
             case Stage.SENT:

@@ -37,6 +37,8 @@ class Job(Ranged, Base):
         unique("id"),
         unique("workspace_id", "idempotency_key"),
         Index(None, "workspace_id", "seq"),
+        Index(None, "workspace_id", "parent_id", "seq"),
+        Index(None, "workspace_id", "state"),
         Index(None, "workspace_id", "stage", "pool", "turn"),
         Index(None, "chat_id", "seq"),
         Index(None, "chat_id", "held_lane", "range_start", "seq"),
