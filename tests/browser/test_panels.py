@@ -303,7 +303,7 @@ def test_every_panel_loads_and_fits_a_phone(panel, page, api, model):
     panel("Profiles")
     for summary in page.locator(".lw-panel:not([open]) > summary").element_handles():
         summary.click()
-    expect(page.locator(".lw-panel > div:empty")).to_have_count(0)
+    expect(page.locator(".lw-panel[open] > div:empty")).to_have_count(0)
     expect(page.get_by_text("Loading…")).to_have_count(0)
     page.locator(".lw-more").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
     expect(page.locator(".lw-panels .lw-error")).to_have_count(0)

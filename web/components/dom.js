@@ -224,7 +224,12 @@ export function mounted(start, props, ...children) {
 export function live(source, render, props) {
   const refresh = oneAtATime(async () => {
     try {
-      fill(element, await render());
+      const content = await render();
+      // A button that is replaced between press and release loses its click.
+      while (element.querySelector("button:active")) await new Promise((resume) => setTimeout(resume, 50));
+      const hadFocus = element.contains(document.activeElement);
+      fill(element, content);
+      if (hadFocus && !element.contains(document.activeElement)) element.focus({ preventScroll: true });
     } catch (error) {
       fill(element, problem(error), h("div", null, button("Try again", refresh)));
     }

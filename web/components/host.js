@@ -17,6 +17,8 @@
  * @property {() => void} changed "I changed something on the service: refresh and poll now."
  * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
  * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
+ * @property {(position: number) => Promise<void> | void} [showMessage] Only in SillyTavern: scrolls the open chat to
+ *   a message. The caller has closed its dialogs.
  */
 
 /** A set of listeners, such as the one behind a host's `onChange` and `changed`. */
@@ -31,6 +33,22 @@ export function emitter() {
     },
     emit() {
       for (const listener of [...listeners]) listener();
+    },
+  };
+}
+
+/**
+ * A source that fires whenever one of these does.
+ * @param {...(Pick<Host, "onChange"> | null)} sources
+ * @returns {Pick<Host, "onChange">}
+ */
+export function anyOf(...sources) {
+  return {
+    onChange(listener) {
+      const stops = sources.map((source) => source?.onChange(listener));
+      return () => {
+        for (const stop of stops) stop?.();
+      };
     },
   };
 }

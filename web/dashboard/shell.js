@@ -9,6 +9,7 @@ import { booksPage } from "./pages/books.js";
 import { catchUpPage } from "./pages/catch-up.js";
 import { chatsPage } from "./pages/chats.js";
 import { jobsPage, reviewsPage } from "./pages/jobs.js";
+import { livingPage } from "./pages/living.js";
 import { pairingPage } from "./pages/pairing.js";
 import { profilesPage, settingsPage } from "./pages/settings.js";
 import { usagePage } from "./pages/usage.js";
@@ -24,6 +25,7 @@ import { usagePage } from "./pages/usage.js";
 const PAGES = [
   { id: "chats", title: "Chats", render: chatsPage },
   { id: "catch-up", title: "Catch up", render: catchUpPage },
+  { id: "living", title: "Living memory", render: livingPage },
   { id: "jobs", title: "Jobs", render: jobsPage },
   { id: "reviews", title: "Reviews", render: reviewsPage },
   { id: "books", title: "Books", render: booksPage },

@@ -4,6 +4,8 @@ import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, field, h, live, problem, select } from "../dom.js";
 import { count, dotted, duration, moment } from "../format.js";
+import { anyOf } from "../host.js";
+import { callsGuard } from "../living/spoilers.js";
 import { jobFeed } from "./feed.js";
 import { costText, isStopped, jobTitle, stageName } from "./job.js";
 import { jobList, newestJobs } from "./list.js";
@@ -32,15 +34,17 @@ export function openJobDetails(host, job) {
   const { client } = host;
   /** @type {HTMLElement[]} Calls never change, so each is drawn once and stays open while the job goes on. */
   const drawnCalls = [];
-  const record = live(jobFeed(host), async () => {
+  const guard = callsGuard(host, job);
+  const record = live(anyOf(jobFeed(host), guard), async () => {
     const [events, calls] = await Promise.all([
       client.all(path`/jobs/${job.id}/history`),
-      client.all(path`/jobs/${job.id}/calls`),
+      guard.lifted() ? client.all(path`/jobs/${job.id}/calls`) : [],
     ]);
     drawnCalls.push(...calls.slice(drawnCalls.length).map(callView));
     return [
       h("h3", null, "Timeline"),
       h("ol", { class: "lw-list lw-timeline" }, events.map(eventView)),
+      guard.view(),
       calls.length > 0 && [h("h3", null, "Model calls"), drawnCalls],
     ];
   });

@@ -2,6 +2,7 @@
 
 import { describe } from "../dom.js";
 import { count, dotted, duration, messageRange, money, sentenceCase } from "../format.js";
+import * as living from "../living/jobs.js";
 
 /**
  * @import {Problem} from "../client.js"
@@ -62,6 +63,7 @@ const KIND_NAMES = {
   side_prompt_set: "Side Prompt set",
   topical_clip: "Topical Clip",
   regeneration_batch: "Batch regeneration",
+  ...living.KIND_NAMES,
 };
 
 /** @type {Record<string, string>} */
@@ -163,7 +165,8 @@ export function timing(job) {
  * What it has saved.
  * @param {Job} job
  */
-export function outcome({ result }) {
+export function outcome({ kind, result }) {
+  if (result && kind in living.OUTCOMES) return living.OUTCOMES[kind](result);
   const { title, memories, summaries, updates, regenerated, skipped, excerpts, hidden_skipped: hidden } = result ?? {};
   return dotted(
     title ??
@@ -197,6 +200,6 @@ export function notice(job) {
   }
   if (needsAttention(job)) return { message: `${title} is saved, but the work after it stopped.`, level: "warning" };
   const saved = outcome(job);
-  if (job.automatic && !saved) return null;
+  if (job.automatic && (!saved || living.ROUTINE.includes(job.kind))) return null;
   return { message: saved ? `${title}: ${saved}` : `${title} is done.`, level: "success" };
 }

@@ -39,32 +39,37 @@ export function automaticPanel(host) {
 
 /** @type {(host: Host, chat: string, automation: Values) => HTMLElement} */
 function standing(host, chat, { memory, trackers, warnings }) {
-  const states = new Set([memory, ...trackers].map((status) => status.state));
-  /** @type {(label: string, choice: string, title: string, look?: string) => HTMLElement} */
-  function resume(label, choice, title, look) {
-    const work = () => host.client.post(path`/chats/${chat}/automation/resume`, { action: choice });
-    return action(host, label, () => work().then(() => host.changed()), { title, class: look });
-  }
   return h(
     "div",
     { class: "lw-card lw-stack", role: "group", "aria-label": "In this chat" },
     statusOf("Memories in this chat", memory),
     trackers.map((/** @type {Values} */ tracker) => statusOf(tracker.title, tracker)),
     cautions(warnings),
-    !states.has("paused") &&
-      (states.has("due") || states.has("postponed")) &&
-      row(resume("Start now", "retry", "Without waiting for the next message")),
-    states.has("paused") &&
-      row(
-        resume("Retry and resume", "retry", "Run the job that stopped again", "lw-primary"),
-        resume("Skip these messages", "skip", "Go on after them; they are listed as a gap"),
-        resume("Dismiss and start afresh", "dismiss", "Forget the job that stopped, and make a new one when due"),
-      ),
+    resumeButtons(host, chat, [memory, ...trackers]),
+  );
+}
+
+/** @type {(host: Host, chat: string, statuses: Values[]) => HTMLElement | false} */
+export function resumeButtons(host, chat, statuses) {
+  const states = new Set(statuses.map((status) => status.state));
+  /** @type {(label: string, choice: string, title: string, look?: string) => HTMLElement} */
+  function resume(label, choice, title, look) {
+    const work = () => host.client.post(path`/chats/${chat}/automation/resume`, { action: choice });
+    return action(host, label, () => work().then(() => host.changed()), { title, class: look });
+  }
+  if (!states.has("paused")) {
+    const startable = states.has("due") || states.has("postponed");
+    return startable && row(resume("Start now", "retry", "Without waiting for the next message"));
+  }
+  return row(
+    resume("Retry and resume", "retry", "Run the job that stopped again", "lw-primary"),
+    resume("Skip these messages", "skip", "Go on after them; they are listed as a gap"),
+    resume("Dismiss and start afresh", "dismiss", "Forget the job that stopped, and make a new one when due"),
   );
 }
 
 /** @type {(name: string, status: Values) => HTMLElement} */
-function statusOf(name, { state, reason, messages_to_go }) {
+export function statusOf(name, { state, reason, messages_to_go }) {
   const next = state === "waiting" && `Next in ${count(messages_to_go, "message")}`;
   return stack(
     row(h("span", { class: "lw-grow" }, name), pill(next || sentenceCase(state), LEVELS[state])),

@@ -1,6 +1,7 @@
 /** Every settings and workflow panel, for the extension and the dashboard alike. */
 
-import { empty, fill, h, mounted } from "../dom.js";
+import { empty, h } from "../dom.js";
+import { livingPanel } from "../living/index.js";
 import { automaticPanel } from "./automatic.js";
 import { bookPanel } from "./book.js";
 import { castPanel } from "./cast.js";
@@ -9,6 +10,8 @@ import { consolidationPanel, tierNotices } from "./consolidation.js";
 import { contextPanel } from "./context.js";
 import { diagnosisPanel } from "./diagnosis.js";
 import { foldsPanel } from "./folds.js";
+import { glance, perChat } from "./kit/chat.js";
+import { expander } from "./kit/lazy.js";
 import { profilesPanel } from "./profiles.js";
 import { promptsPanel } from "./prompts.js";
 import { regenerationPanel } from "./regeneration.js";
@@ -39,6 +42,7 @@ export const PANELS = [
   panel("automatic", "Automatic memories", automaticPanel),
   panel("token-saving", "Token saving", tokenSavingPanel),
   panel("folds", "Inline summaries", foldsPanel),
+  panel("living", "Living memory", livingPanel),
   panel("side-prompts", "Side Prompts", sidePromptsPanel, { advanced: true }),
   panel("consolidation", "Consolidation", consolidationPanel, { advanced: true }),
   panel("topical-clips", "Topical Clips", topicalClipsPanel, { advanced: true, needsChat: true }),
@@ -58,44 +62,24 @@ export const PANELS = [
  */
 export function panelsView(host, { notices = true } = {}) {
   /** @param {Panel} panel */
-  function fold({ title, render }) {
-    const body = h("div");
-    const ontoggle = () => fill(body, details.open && render(host));
-    const props = { class: "lw-panel", "aria-label": title, ontoggle };
-    const details = h("details", props, h("summary", null, title), body);
-    return details;
-  }
+  const folded = ({ title, render }) => expander(title, () => render(host));
   return h(
     "div",
     { class: "lw-panels" },
     notices && noticesView(host),
-    PANELS.filter((one) => !one.advanced).map(fold),
+    PANELS.filter((one) => !one.advanced).map(folded),
     h("h2", null, "Advanced"),
-    PANELS.filter((one) => one.advanced).map(fold),
+    PANELS.filter((one) => one.advanced).map(folded),
   );
 }
 
 /**
- * What the open chat has to ask of the user. It stays empty when the service is away: the status line says that.
+ * What the open chat has to ask of the user.
  * @param {Host} host
  */
-export function noticesView(host) {
-  let latest = 0;
-  /** @param {HTMLElement} element */
-  function start(element) {
-    async function refresh() {
-      const [turn, chat] = [++latest, host.chat()];
-      const notices = chat ? await tierNotices(host, chat).catch(() => []) : [];
-      if (turn === latest) fill(element, notices);
-    }
-    refresh();
-    return host.onChange(refresh);
-  }
-  return mounted(start, { class: "lw-feedback lw-stack", role: "status" });
-}
+export const noticesView = (host) => glance(host, (chat) => tierNotices(host, chat));
 
 /**
- * A panel is built for one chat, and built anew when another is opened, so an edit never lands in the wrong one.
  * @param {string} id
  * @param {string} title
  * @param {(host: Host, chat: string) => HTMLElement} build
@@ -105,17 +89,6 @@ export function noticesView(host) {
 function panel(id, title, build, { advanced = false, needsChat = false } = {}) {
   /** @param {Host} host */
   const render = (host) =>
-    mounted((element) => {
-      /** @type {string | null | undefined} */
-      let shown;
-      function follow() {
-        if (shown === host.chat()) return;
-        shown = host.chat();
-        fill(element, needsChat && !shown ? empty("Open a chat first.") : build(host, shown ?? ""));
-      }
-      const stop = host.onChange(follow);
-      follow();
-      return stop;
-    });
+    perChat(host, (_, chat) => (needsChat && !chat ? empty("Open a chat first.") : build(host, chat)));
   return { id, title, advanced, needsChat, render };
 }

@@ -86,6 +86,7 @@ function chatPage(host, id) {
     heading(
       id,
       pageButton("Catch up", "catch-up"),
+      pageButton("Living memory", "living"),
       pageButton("Settings", "settings"),
       downloadButton(host, "Download the chat", { address: path`/chats/${id}/export`, name: `${id}.jsonl` }),
       action(host, "Forget", remove, { class: "lw-danger lw-quiet" }),

@@ -2,6 +2,7 @@
 
 import { openDialog } from "../../dialog.js";
 import { action, button, fill, h, mounted, problem } from "../../dom.js";
+import { sentenceCase } from "../../format.js";
 import { Form } from "./form.js";
 
 /** @import {Child} from "../../dom.js" */
@@ -17,6 +18,17 @@ export const row = (...children) => h("div", { class: "lw-row" }, ...children);
 /** @type {(...children: Child[]) => HTMLElement} */
 export const note = (...children) => h("p", { class: "lw-muted" }, ...children);
 
+/** Text from a story or a model, with its line breaks and in its own direction. @param {string} text */
+export const prose = (text) => h("p", { class: "lw-text", dir: "auto" }, text);
+
+/** @param {Record<string, string>} values By name. */
+export const pairs = (values) =>
+  h(
+    "dl",
+    { class: "lw-pairs" },
+    Object.entries(values).map(([name, value]) => [h("dt", null, sentenceCase(name)), h("dd", null, prose(value))]),
+  );
+
 /** @type {(label: string, level?: string) => HTMLElement} */
 export const pill = (label, level) => h("span", { class: ["lw-pill", level && `lw-${level}`] }, label);
 
@@ -27,12 +39,13 @@ export const cautions = (warnings) => warnings.map((warning) => problem(warning,
 export const section = (title, ...children) =>
   h("section", { class: "lw-panel-part lw-stack", "aria-label": title }, h("h3", null, title), ...children);
 
-/** @type {(name: string, parts: {badges?: Child, summary?: Child, actions?: Child}) => HTMLElement} */
-export const itemCard = (name, { badges, summary, actions }) =>
+/** @type {(name: string, parts: {badges?: Child, text?: string, summary?: Child, actions?: Child}) => HTMLElement} */
+export const itemCard = (name, { badges, text, summary, actions }) =>
   h(
     "li",
     { class: "lw-card lw-item lw-stack", "aria-label": name },
     row(h("strong", null, name), badges),
+    text && prose(text),
     summary && h("div", { class: "lw-item lw-muted lw-stack" }, summary),
     actions && row(actions),
   );
@@ -40,7 +53,7 @@ export const itemCard = (name, { badges, summary, actions }) =>
 /**
  * A block that stays in place and is handed fresh data on every change. Unlike `live`, it can hold a form.
  * @template Data
- * @param {Host} host
+ * @param {Pick<Host, "onChange">} host
  * @param {() => Promise<Data>} load
  * @param {(data: Data) => void} show
  * @param {...Child} children Unseen until the first data is shown.
@@ -97,9 +110,10 @@ export function actionForm(host, { label, fields, values, run }) {
  * @param {Values} spec.values
  * @param {(values: Values) => unknown} spec.submit
  * @param {string} [spec.confirm]
+ * @param {boolean} [spec.danger]
  * @param {(form: Form) => Child} [spec.below]
  */
-export function formDialog(host, { title, fields, values, submit, confirm = "Save", below }) {
+export function formDialog(host, { title, fields, values, submit, confirm = "Save", danger, below }) {
   const form = new Form().show(fields, values);
   async function send() {
     try {
@@ -113,7 +127,7 @@ export function formDialog(host, { title, fields, values, submit, confirm = "Sav
     body: [form.element, stack(below?.(form))],
     actions: [
       button("Cancel", () => dialog.close()),
-      form.submitsWith(action(host, confirm, send, { class: "lw-primary" })),
+      form.submitsWith(action(host, confirm, send, { class: danger ? "lw-danger" : "lw-primary" })),
     ],
     unsaved: () => form.touched,
   });

@@ -14,6 +14,7 @@ import { arrange, fill, h } from "../../dom.js";
  * @property {boolean} [advanced]
  * @property {boolean} [chatOnly] A setting that makes no sense for all chats at once.
  * @property {null | "" | []} [blank] What an empty box stands for. Without this, it must be filled in.
+ * @property {unknown} [unset] What it shows while it has no value of its own.
  * @property {readonly Option[]} [options]
  * @property {readonly string[]} [suggestions]
  * @property {Props} [props] For the control itself: `min`, `placeholder` and so on.
@@ -130,7 +131,7 @@ export class Form {
     let row = this.#rows.get(id);
     if (row?.shows !== shows) {
       const mark = h("div", { class: "lw-mark lw-row lw-muted" });
-      const control = field.control(field, value, (edited) => this.#edit(id, field, edited));
+      const control = field.control(field, value ?? field.unset, (edited) => this.#edit(id, field, edited));
       row = { shows, mark, element: h("div", null, control, mark) };
       this.#rows.set(id, row);
     }

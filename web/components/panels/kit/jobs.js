@@ -1,13 +1,18 @@
 /** Starting work that costs money: the service checks it first, and anything beyond one plain call is confirmed. */
 
+import { path } from "../../client.js";
 import { confirmDialog } from "../../dialog.js";
 import { h } from "../../dom.js";
-import { count } from "../../format.js";
+import { count, money } from "../../format.js";
+import { jobFeed } from "../../jobs/feed.js";
+import { isMoving } from "../../jobs/job.js";
 import { answeredParams, isUnasked } from "../cast-questions.js";
 import { actionForm, cautions, stack } from "./blocks.js";
 import { choice } from "./fields.js";
 import { optionsAt } from "./options.js";
 
+/** @import {Child} from "../../dom.js" */
+/** @import {Job} from "../../jobs/job.js" */
 /** @import {Host} from "../../host.js" */
 /** @import {Fields, Values} from "./form.js" */
 
@@ -17,25 +22,61 @@ import { optionsAt } from "./options.js";
  * @param {Host} host
  * @param {string} title
  * @param {JobRequest} request
+ * @param {{explain?: Child}} [options] With something to explain, even one call is confirmed.
  * @returns {Promise<boolean>} False if the user thought better of it.
  */
-export async function startJob(host, title, request) {
+export async function startJob(host, title, request, options) {
+  const job = await submit(host, title, request, options);
+  if (job) host.notify("Started. You can follow it under Jobs.");
+  return Boolean(job);
+}
+
+/**
+ * Starts a job and waits for its result. There is none if the user declines or cancels it.
+ * @type {(host: Host, title: string, request: JobRequest) => Promise<Values | null>}
+ */
+export async function resultOf(host, title, request) {
+  const started = await submit(host, title, request);
+  const job = started && (await atRest(host, started));
+  if (job?.error && job.state !== "canceled") throw job.error;
+  return job?.result ?? null;
+}
+
+/** @type {(host: Host, title: string, request: JobRequest, options?: {explain?: Child}) => Promise<Job | null>} */
+async function submit(host, title, request, { explain } = {}) {
   await host.flush?.();
   const params = await answeredParams(host, request);
-  if (!params) return false;
+  if (!params) return null;
   const { problems, estimate, ...report } = await host.client.post("/preflight", { ...request, params });
   const warnings = report.warnings.filter(isUnasked);
   if (problems.length) throw problems[0];
-  if (estimate.calls > 1 || warnings.length) {
-    const cost = `About ${count(estimate.calls, "model call")} and ${count(estimate.prompt_tokens, "prompt token")}.`;
-    const message = stack(h("p", null, cost), cautions(warnings));
-    if (!(await confirmDialog({ title: `${title}?`, message, confirm: "Start" }))) return false;
+  if (explain || estimate.calls > 1 || warnings.length) {
+    const message = stack(explain, h("p", null, inWords(estimate)), cautions(warnings));
+    if (!(await confirmDialog({ title: `${title}?`, message, confirm: "Start" }))) return null;
   }
   const job = await host.client.post("/jobs", { ...request, params });
   host.changed();
   if (job.error) throw job.error;
-  host.notify("Started. You can follow it under Jobs.");
-  return true;
+  return job;
+}
+
+/** @param {{calls: number, prompt_tokens: number, cost: number | null}} estimate */
+function inWords({ calls, prompt_tokens, cost }) {
+  const price = cost ? `, which cost ${money(cost)} before the replies` : "";
+  return calls
+    ? `About ${count(calls, "model call")} and ${count(prompt_tokens, "prompt token")}${price}.`
+    : "No model calls.";
+}
+
+/** @type {(host: Host, job: Job) => Promise<Job>} */
+function atRest(host, { id }) {
+  /** @type {() => void} */
+  let stop;
+  return new Promise((resolve, reject) => {
+    const look = () => host.client.get(path`/jobs/${id}`).then((job) => isMoving(job) || resolve(job), reject);
+    stop = jobFeed(host).onChange(look);
+    look();
+  }).finally(() => stop());
 }
 
 /**

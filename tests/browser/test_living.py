@@ -1,0 +1,299 @@
+"""Living memory's screens, driven through the dashboard against the real service."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.support.dashboard import Dashboard, press
+from tests.browser.test_panels import MARKUP, box, dialog, item, type_into
+from tests.support.casts import cards, set_cast, spoken
+from tests.support.extraction import finds
+from tests.support.model_server import says
+
+FACTS = "/chats/tale/facts"
+SECRET = "She scuttled the Heron herself."
+
+
+class Living(Dashboard):
+    def show(self, tab=None):
+        self.sign_in()
+        self.page.goto(f"{self.api.url}/#/living?chat=tale")
+        return self.tab(tab or "Memories")
+
+    def tab(self, title):
+        self.main.get_by_role("tab", name=title).click()
+        return self.main.get_by_role("tabpanel")
+
+    def unfold(self, title):
+        fold = self.main.get_by_role("group", name=title, exact=True)
+        fold.locator("> summary").click()
+        return fold
+
+    def tell(self, tier, text="", **content):
+        return self.api.post(FACTS, {"tier": tier, "text": text, **content})["id"]
+
+    def held(self, tier, field="text", **query):
+        return [fact[field] for fact in self.api.items(FACTS, tier=tier, **query)]
+
+
+@pytest.fixture
+def living(dashboard):
+    dashboard.api.put_chat(12)
+    return Living(dashboard.page, dashboard.api)
+
+
+def card(within, text):
+    return within.get_by_role("listitem").filter(has_text=text)
+
+
+def test_a_fact_is_added_edited_traced_and_brought_back(living, page):
+    old = living.tell("long_term", "Maren lives in Saltby.", start=2, end=3)
+    living.tell("long_term", "Maren has moved to the capital.", replaces=[old])
+    living.show()
+    facts = living.unfold("Long-term facts")
+
+    with dialog(facts, "Add fact", "Save") as form:
+        type_into(form, "Text", MARKUP)
+        box(form, "Type").select_option(label="Event")
+    expect(card(facts, MARKUP)).to_contain_text("Event")
+    with dialog(card(facts, MARKUP), "Edit", "Save") as form:
+        type_into(form, "Text", "The ferry sank.")
+    with dialog(card(facts, "The ferry sank."), "History", "Restore this version") as history:
+        expect(history.get_by_role("listitem")).to_have_count(2)
+    press(card(facts, MARKUP), "Delete")
+    box(facts, "Show").select_option("deleted")
+    press(card(facts, MARKUP), "Restore")
+    expect(facts).to_contain_text("Nothing matches.")
+    assert living.held("long_term", status="active") == ["Maren has moved to the capital.", MARKUP]
+
+    box(facts, "Show").select_option("retired")
+    press(card(facts, "Saltby"), "Messages 2–3")
+    expect(living.dialog.get_by_role("listitem")).to_contain_text(["Line 2.", "Line 3."])
+    page.keyboard.press("Escape")
+    with dialog(card(facts, "Saltby"), "Replaced by", "Close") as chain:
+        expect(chain.get_by_role("listitem")).to_contain_text("the capital")
+
+    with dialog(facts, "Clear", "Clear"):
+        pass
+    expect(facts.get_by_role("listitem")).to_have_count(0)
+    assert living.held("long_term") == []
+
+
+def test_a_long_list_is_paged_and_filtered_by_the_service(living):
+    for n in range(23):
+        living.tell("session", f"Crate {n} is aboard.")
+    living.show()
+    details = living.unfold("Session details")
+    expect(details.get_by_role("listitem")).to_have_count(20)
+    press(details, "Next")
+    expect(details.get_by_role("listitem")).to_contain_text(["Crate 2 ", "Crate 1 ", "Crate 0 "])
+    box(details, "Filter").fill("crate 17")
+    expect(details.get_by_role("listitem")).to_contain_text(["Crate 17"])
+
+
+def test_arcs_and_relationships_have_their_own_tools(living):
+    living.tell("arcs", "Who cut the rope?")
+    living.tell("relationships", subject="Maren", target="Ivo", fields={"wary": "high", "fond": "low"})
+    living.show()
+    arcs = living.unfold("Arcs")
+    press(arcs, "Pin")
+    expect(arcs.get_by_role("listitem")).to_contain_text("Pinned")
+    with dialog(arcs, "Resolve", "Resolve") as form:
+        type_into(form, "How it ended", "It was the tide.")
+    box(arcs, "Show").select_option("resolved")
+    expect(arcs.get_by_role("listitem")).to_contain_text("It was the tide.")
+    press(arcs, "Reopen")
+    expect(arcs).to_contain_text("Nothing matches.")
+    assert living.held("arcs", "character", status="active") == ["Maren"]
+
+    relationships = living.unfold("Relationships")
+    with dialog(relationships, "Edit", "Save") as form:
+        press(card(form, "wary"), "Remove")
+        box(form, "Strength").select_option(label="High")
+    expect(relationships.get_by_role("listitem")).to_contain_text("Maren towards Ivo: fond (high)")
+    assert living.held("relationships", "fields") == [{"fond": "high"}]
+
+
+def test_entities_get_state_cards_are_merged_and_have_a_timeline(living):
+    living.tell("long_term", "Odo keeps the light.", entities=["Odo"])
+    living.tell("session", "The Keeper limps.", entities=["The Keeper"])
+    living.tell("state", subject="The Keeper", fields={"location": "the jetty"})
+    living.show()
+    entities = living.unfold("Entities")
+    with dialog(item(entities, "Odo"), "Edit", "Save") as form:
+        box(form, "Type").select_option(label="Character")
+    with dialog(item(entities, "Odo"), "State card", "Save") as form:
+        type_into(form, "Mood", "grim")
+    with dialog(item(entities, "The Keeper"), "Merge", "Merge") as form:
+        type_into(form, "Into", "Odo")
+        box(form, "The state card to keep").select_option(label="The Keeper: the jetty")
+    expect(entities.get_by_role("listitem")).to_contain_text(["also The Keeper · 2 mentions"])
+    assert living.held("state", "line") == ["Odo - location: the jetty"]
+    with dialog(entities, "Timeline", "Close") as timeline:
+        expect(timeline.get_by_role("listitem")).to_contain_text(["keeps the light", "limps"])
+    with dialog(entities, "Delete", "Delete") as question:
+        expect(question).to_contain_text("state card is deleted too")
+    expect(entities).to_contain_text("Nothing here yet.")
+
+
+def test_the_graph_answers_to_mouse_and_keyboard(living, page):
+    old = living.tell("long_term", "Odo keeps the light.", entities=["Odo"])
+    living.tell("long_term", "Odo has retired.", entities=["Odo"], replaces=[old])
+    living.tell("session", "The Heron leaks.", entities=["Heron"])
+    living.show()
+    press(living.unfold("Entities"), "View graph")
+    graph = living.dialog.get_by_role("group", name="Memory graph")
+    nodes, odo = graph.get_by_role("button"), graph.get_by_role("button", name="mentions: Odo").locator("circle")
+    expect(nodes).to_have_count(4)
+    box(living.dialog, "Retired facts").check()
+    expect(graph.locator("line[marker-end]")).to_have_count(1)
+
+    graph.get_by_role("button", name="The Heron leaks.").hover()
+    expect(living.dialog.get_by_role("tooltip")).to_contain_text("The Heron leaks.")
+    odo.click()
+    expect(graph.locator("[role=button]:not(.lw-dim)")).to_have_count(3)
+
+    odo.hover()
+    before = odo.bounding_box()
+    page.mouse.down()
+    page.mouse.move(before["x"] + before["width"] / 2 + 90, before["y"] + before["height"] / 2, steps=3)
+    page.mouse.up()
+    assert odo.bounding_box()["x"] == pytest.approx(before["x"] + 90, abs=2)
+    page.keyboard.press("+")
+    assert odo.bounding_box()["width"] > before["width"]
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Enter")
+    expect(graph.locator(":focus")).to_have_attribute("aria-pressed", "true")
+    expect(graph.get_by_role("button", name="mentions: Odo")).not_to_be_focused()
+
+
+def test_no_spoiler_is_even_sent_to_the_page_until_it_is_confirmed(living, page):
+    living.tell("knowledge", SECRET, subject="Maren", type="hiding", target="Ivo")
+    plain = living.tell("long_term", "Maren mourns her ship.", entities=["Maren"])
+    living.tell("long_term", SECRET, entities=["Maren", "Heron"], secret_to=["Maren"], contradicts=[plain])
+    received = []
+
+    def overhear(route):
+        response = route.fetch()
+        received.append(response.text())
+        route.fulfill(response=response)
+
+    page.route("**/v1/chats/**", overhear)
+    living.show()
+    facts, entities, secrets = map(living.unfold, ("Long-term facts", "Entities", "Perspectives & Secrets"))
+    with dialog(facts, "Conflicts with", "Close") as related:
+        expect(related).to_contain_text("is a spoiler")
+    with dialog(entities, "Timeline", "Close") as timeline:
+        expect(timeline.get_by_role("listitem")).to_have_count(1)
+    with dialog(entities, "View graph", "Close") as graph:
+        expect(graph.get_by_role("status")).to_have_text("1 fact · 1 entity")
+    expect(secrets).to_contain_text("1 spoiler is hidden.")
+    with dialog(secrets, "Show spoilers", "Cancel"):
+        pass
+    assert "mourns" in "".join(received)
+    assert "Heron" not in "".join(received)
+
+    with dialog(secrets, "Show spoilers", "Show spoilers"):
+        pass
+    expect(secrets).to_contain_text(f"Maren is hiding from Ivo: {SECRET}")
+    press(secrets, "Hide spoilers")
+    expect(living.main).not_to_contain_text("Heron")
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_each_member_of_a_group_has_a_page_and_a_fresh_start_of_their_own(living, api):
+    api.put_chat(spoken("Maren", "Ivo", "Odo"), force=True)
+    set_cast(api, group="Crew", cards=cards("Maren", "Odo"))
+    living.tell("long_term", "The toll is a penny.", character="Maren")
+    living.show()
+    facts = living.unfold("Long-term facts")
+    with dialog(facts, "Add fact", "Save") as form:
+        box(form, "Whose").select_option(label="Odo")
+        type_into(form, "Text", "The lamp needs oil.")
+    expect(facts.get_by_role("listitem")).to_have_count(2)
+    box(living.main, "Whose memory").select_option(label="Odo")
+    expect(facts.get_by_role("listitem")).to_contain_text(["The lamp needs oil."])
+    expect(facts.locator("> summary")).to_have_text("Long-term facts1")
+    with dialog(living.tab("Tools"), "Fresh Start", "Erase") as question:
+        expect(question).to_contain_text("All that Odo learnt")
+    expect(living.tab("Memories").locator("summary").first).to_have_text("Long-term facts")
+    assert living.held("long_term") == ["The toll is a penny."]
+
+
+def test_a_read_only_window_is_discarded_and_the_chat_forgotten(living, api):
+    living.tell("session", "It is raining.")
+    tools = living.show("Tools")
+    press(tools, "Begin read-only mode")
+    expect(living.main.get_by_text("Read-only", exact=True)).to_be_visible()
+    api.put_chat(14)
+    with dialog(tools, "End read-only mode", "Discard") as question:
+        expect(question).to_contain_text("Keep messages 12–13?")
+    assert api.get("/chats/tale/hiding")["hide"] == [{"start": 12, "end": 13}]
+    with dialog(tools, "Forget This Chat", "Forget"):
+        pass
+    assert living.held("session") == []
+
+
+def test_a_chat_is_memorized_after_its_estimate_and_the_jobs_reply_is_guarded(living, api, model):
+    hidden = {"subject": "Maren", "tag": "hiding", "text": SECRET}
+    model.script = finds({"Line 4.": {"long_term": ["Maren runs the night ferry."], "knowledge": [hidden]}})
+    living.show()
+    with dialog(living.main, "Memorize Chat", "Start") as question:
+        expect(question).to_contain_text("About 1 model call")
+    expect(card(living.unfold("Long-term facts"), "night ferry")).to_contain_text("Message 4")
+    press(living.main, "Turn on")
+    expect(living.main).to_contain_text("Living memory is on")
+
+    living.open("Jobs")
+    press(living.jobs("completed").filter(has_text="2 added"), "Details")
+    details = living.page.get_by_role("dialog").first
+    expect(details).to_contain_text("Timeline")
+    expect(details).not_to_contain_text("Heron")
+    press(details, "Show prompts and replies")
+    press(living.dialog, "Show spoilers")
+    expect(details).to_contain_text(SECRET)
+
+
+def test_a_budget_shows_in_the_token_bar_and_the_last_turn_explains_itself(living, api):
+    for cargo in ("salt", "wool", "lamp oil", "letters"):
+        living.tell("long_term", f"The ferry has carried {cargo} to the far shore on every market day for years.")
+    living.tell("knowledge", SECRET, subject="Maren", type="hiding")
+    living.show("Settings")
+    living.unfold("Each block's budget and place")
+    type_into(living.unfold("Long-term facts"), "Budget (tokens)", "50")
+    expect(living.main.get_by_role("group", name="Next turn's tokens")).to_contain_text("trimmed")
+
+    expect(living.tab("Prompt")).to_contain_text("Nothing has been sent yet.")
+    api.post("/chats/tale/context", {"speaker": "Maren"})
+    results = living.tab("Search")
+    box(results, "Search for").fill("lamp oil on the Heron")
+    press(results, "Search")
+    expect(results.get_by_role("listitem").first).to_contain_text("carried lamp oil")
+    expect(results).not_to_contain_text("scuttled")
+
+    turn = living.tab("Prompt")
+    expect(card(living.unfold("Long-term facts"), "Left out").first).to_contain_text("The ferry has carried")
+    expect(living.unfold("Perspectives & Secrets")).to_contain_text("Its text holds a spoiler.")
+    with dialog(turn, "Show spoilers", "Show spoilers"):
+        pass
+    expect(turn.locator("pre").last).to_contain_text(SECRET)
+
+
+def test_the_recap_the_continuity_check_and_the_model_test_show_their_results(living, api, model):
+    api.put_chat(13)
+    living.tell("long_term", "The ferry is green.")
+    tools = living.show("Tools")
+    model.answers(says("Maren took Ivo across."))
+    with dialog(tools, "Show a recap", "Carry on") as popup:
+        expect(popup).to_contain_text("Maren took Ivo across.")
+
+    conflict = {"claim": "The ferry crosses the estuary once more.", "known": "The ferry is green.", "fact": 1}
+    model.answers(says(json.dumps({"conflicts": [conflict]})))
+    press(tools, "Check Last Response")
+    expect(tools.get_by_role("region", name="Continuity")).to_contain_text("1 conflict")
+
+    model.script = finds({})
+    with dialog(tools, "Test the model", "Start"):
+        pass
+    expect(living.unfold("Long-term facts")).to_contain_text("Missed")

@@ -1,0 +1,115 @@
+/** One remembered thing of any tier, with all that can be done to it. */
+
+import { openDialog } from "../dialog.js";
+import { action, h, live } from "../dom.js";
+import { dotted, sentenceCase } from "../format.js";
+import { note, pairs, pill, prose } from "../panels/kit/blocks.js";
+import { openEditor } from "./editor.js";
+import { openHistory } from "./history.js";
+import { routeOf } from "./memory.js";
+import { sourceButton } from "./source.js";
+import { spoilerGuard } from "./spoilers.js";
+import { typePill } from "./tiers.js";
+
+/**
+ * @import {Values} from "../panels/kit/form.js"
+ * @import {Memory} from "./memory.js"
+ */
+
+export const EVERY_STATUS = ["active", "archived", "retired", "resolved", "deleted"];
+const SOURCES_NAMED = 2;
+
+/** @type {(memory: Memory, facts: Values[], look?: string) => HTMLElement} */
+export const factList = (memory, facts, look) =>
+  h(
+    "ol",
+    { class: ["lw-list lw-stack", look] },
+    facts.map((fact) => factCard(memory, fact)),
+  );
+
+/** @type {(memory: Memory, fact: Values) => HTMLElement} */
+function factCard(memory, fact) {
+  const pinned = fact.tier === "arcs" && fact.character !== null;
+  const weighed = ["long_term", "session"].includes(fact.tier);
+  const about = dotted(
+    memory.isGroup && !memory.character && fact.character?.replace(/^group:.*/, "the whole group"),
+    weighed && `${Math.round(fact.confidence * 100)}% sure`,
+    fact.other_chats.length > 0 && `from ${fact.other_chats.join(", ")}`,
+  );
+  return h(
+    "li",
+    { class: ["lw-card lw-fact lw-item lw-stack", pinned && "lw-pinned"], "data-status": fact.status },
+    wording(fact),
+    fact.resolution && prose(`How it ended: ${fact.resolution}`),
+    h(
+      "div",
+      { class: "lw-row lw-tight lw-badges" },
+      fact.type && typePill(fact.type),
+      fact.status !== "active" && pill(sentenceCase(fact.status)),
+      weighed && fact.importance === 3 && pill("Core"),
+      pinned && pill("Pinned", "info"),
+      fact.secondhand && pill("Secondhand"),
+      fact.spoiler && pill(fact.secret_to.length ? `Known only to ${fact.secret_to.join(", ")}` : "Spoiler", "error"),
+      fact.contradicted_by.length > 0 && pill("Contradicted", "warning"),
+      fact.stale && pill("Its messages have changed", "warning"),
+      about && h("span", { class: "lw-muted" }, about),
+    ),
+    h("div", { class: "lw-row lw-fact-tools" }, tools(memory, fact, pinned)),
+  );
+}
+
+/** @param {Values} fact */
+function wording({ tier, subject, fields, line }) {
+  if (!["state", "profiles"].includes(tier)) return prose(line);
+  return [h("strong", { dir: "auto" }, subject), pairs(fields)];
+}
+
+/** @type {(memory: Memory, fact: Values, pinned: boolean) => (HTMLElement | false)[]} */
+function tools(memory, fact, pinned) {
+  const { tier, status } = fact;
+  const route = routeOf(fact);
+  const inUse = !["retired", "deleted"].includes(status);
+  const [isArc, older] = [inUse && tier === "arcs", [...fact.replaces, ...fact.merges]];
+  /** @type {(label: string, work: () => unknown, key?: string) => HTMLElement} */
+  const tool = (label, work, key = label) =>
+    action(memory.host, label, work, { class: "lw-quiet", "data-key": `${key}:${fact.id}` });
+  /** @type {(label: string, ids: string[]) => HTMLElement | false} */
+  const link = (label, ids) => ids.length > 0 && tool(label, () => openRelated(memory, label, fact, ids));
+
+  async function remove() {
+    await memory.send("DELETE", route);
+    memory.host.notify("Deleted. You can restore it from the list's deleted items.");
+  }
+  const resolve = () =>
+    openEditor(memory, tier, fact, { title: "Resolve this arc", changes: { resolved: true }, confirm: "Resolve" });
+  return [
+    inUse
+      ? tool("Edit", () => openEditor(memory, tier, fact))
+      : tool("Restore", () => memory.send("POST", `${route}/restore`)),
+    isArc && !fact.resolved && tool("Resolve", resolve),
+    isArc && fact.resolved && tool("Reopen", () => memory.send("PATCH", route, { resolved: false })),
+    isArc && tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
+    status !== "deleted" && tool("Delete", remove),
+    tool("History", () => openHistory(memory, fact)),
+    link("Replaced by", fact.replaced_by ? [fact.replaced_by] : []),
+    link("Replaces", older),
+    link("Conflicts with", fact.contradicted_by),
+    ...fact.sources.slice(-SOURCES_NAMED).map((/** @type {any} */ range) => sourceButton(memory, range)),
+  ];
+}
+
+/**
+ * One link of a chain. Its cards lead on to the next.
+ * @type {(memory: Memory, title: string, fact: Values, ids: string[]) => void}
+ */
+function openRelated(memory, title, fact, ids) {
+  const related = live(memory, async () => {
+    const { items } = await memory.get("/facts", { id: ids, status: EVERY_STATUS, character: null });
+    const missing = items.length < ids.length;
+    return [
+      factList(memory, items),
+      missing && [note("What is not shown is a spoiler, or has gone with its messages."), spoilerGuard(memory)],
+    ];
+  });
+  openDialog({ title, body: [h("blockquote", { class: "lw-quote", dir: "auto" }, fact.line), related] });
+}

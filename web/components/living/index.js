@@ -1,0 +1,71 @@
+/** Living memory's screen, and the pieces of it that the extension uses by themselves. */
+
+import { openDialog } from "../dialog.js";
+import { fill, h } from "../dom.js";
+import { dotted } from "../format.js";
+import { following, note, stack } from "../panels/kit/blocks.js";
+import { perChat } from "../panels/kit/chat.js";
+import { expander, tabs } from "../panels/kit/lazy.js";
+import { continuitySection } from "./continuity.js";
+import { entityRegistry } from "./entities.js";
+import { Memory } from "./memory.js";
+import { modelTestSection } from "./model-test.js";
+import { recapSection } from "./recap.js";
+import { searchView } from "./search.js";
+import { livingSettings } from "./settings.js";
+import { forgettingSection, readOnlySection, standingCard } from "./standing.js";
+import { tierList } from "./tier-list.js";
+import { TIERS } from "./tiers.js";
+import { nextTurnBar } from "./token-bar.js";
+import { turnView } from "./turn.js";
+
+/** @import {Host} from "../host.js" */
+
+export { checkLastReply, continuityBadge } from "./continuity.js";
+export { modelTestResult } from "./model-test.js";
+export { offerRecap, showRecap } from "./recap.js";
+export { openSearch } from "./search.js";
+export { tokenBar } from "./token-bar.js";
+export { extractNow, memorizeChat, refreshTier } from "./work.js";
+
+/** @param {Host} host */
+export const openLivingMemory = (host) =>
+  openDialog({ title: "Living memory", wide: true, body: perChat(host, livingPanel) });
+
+/** @type {(host: Host, chat: string) => HTMLElement} */
+export function livingPanel(host, chat) {
+  if (!chat) return stack(note("Open a chat to see what is remembered in it."), livingSettings(host));
+  const memory = new Memory(host, chat);
+  return stack(
+    standingCard(memory),
+    nextTurnBar(memory),
+    tabs("Living memory", {
+      Memories: () => everyTier(memory),
+      Search: () => searchView(memory),
+      Prompt: () => turnView(memory),
+      Tools: () =>
+        [recapSection, continuitySection, readOnlySection, modelTestSection, forgettingSection].map((part) =>
+          part(memory),
+        ),
+      Settings: () => livingSettings(host),
+    }),
+  );
+}
+
+/** @param {Memory} memory */
+function everyTier(memory) {
+  const parts = Object.entries(TIERS).map(([tier, { title }]) => {
+    const tally = h("span", { class: "lw-muted" });
+    const list = () => (tier === "entities" ? entityRegistry(memory) : tierList(memory, tier));
+    return { tier, tally, element: expander(title, list, tally) };
+  });
+  /** @param {Record<string, any>} overview */
+  function show({ tiers }) {
+    for (const { tier, tally } of parts) {
+      const { active, enabled } = tiers[tier];
+      const counted = tier !== "entities" && active > 0; // the registry also lists names that have no record
+      fill(tally, dotted(counted && active.toLocaleString(), !enabled && "off"));
+    }
+  }
+  return following(memory, () => memory.overview(), show, h("div", null, ...parts.map(({ element }) => element)));
+}

@@ -1,0 +1,176 @@
+/** Living memory's settings: the few that most people want, then all the rest by subject. */
+
+import { h } from "../dom.js";
+import { advanced, check, choice, longText, number } from "../panels/kit/fields.js";
+import { expander } from "../panels/kit/lazy.js";
+import { optionsAt } from "../panels/kit/options.js";
+import { settingsForm } from "../panels/kit/settings-form.js";
+import { embeddingsSettings } from "./embeddings.js";
+import { BLOCKS, POSITIONS, TIERS, tierName, typeName } from "./tiers.js";
+
+/**
+ * @import {Host} from "../host.js"
+ * @import {Field, FieldList, Fields, Key, Option, Values} from "../panels/kit/form.js"
+ */
+
+/** @type {(key: Key, label: string, labels: Record<string, string>, help?: string) => Field} */
+const oneOf = (key, label, labels, help) => choice(key, label, Object.entries(labels), { help });
+/** @type {(key: Key, label: string, min: number, help?: string) => Field} */
+const atLeast = (key, label, min, help) => number(key, label, { help, props: { min } });
+/** @type {Option[]} */
+const ON_IF_HOSTED = [
+  [null, "As the preset: on if hosted"],
+  [true, "On"],
+  [false, "Off"],
+];
+const HARD_FOR_SMALL_MODELS = ["knowledge", "state"];
+const CAPPED = ["long_term", "session", "scenes", "arcs"];
+
+/** @param {Host} host */
+export function livingSettings(host) {
+  /** @type {(title: string, fields: Fields) => HTMLElement} */
+  const subject = (title, fields) => expander(title, () => settingsForm(host, () => fields));
+  /** @param {string} name */
+  const blockSettings = (name) => expander(tierName(name), () => settingsForm(host, () => block(host, name)));
+  return h(
+    "div",
+    { class: "lw-panels" },
+    settingsForm(host, () => basics(host)),
+    h("h2", null, "Advanced"),
+    subject("Tiers", tiers()),
+    subject("Reading the story", reading()),
+    subject("Caps and consolidation", storage),
+    subject("Summary, canon, recap and continuity", narration()),
+    subject("In the prompt", prompt),
+    expander("Each block's budget and place", () => h("div", { class: "lw-nested" }, BLOCKS.map(blockSettings))),
+    subject("Recall", recall()),
+    expander("Embeddings", () => embeddingsSettings(host)),
+  );
+}
+
+/** @type {(host: Host) => Promise<FieldList>} */
+const basics = async (host) => [
+  check("living.enabled", "Keep living memory up to date", { help: "It calls your model every few replies." }),
+  choice("living.profile", "Profile", await optionsAt(host, "/profiles", ["", "The default profile"])),
+  oneOf(
+    "living.preset",
+    "Preset",
+    { auto: "Automatic, from the profile", local: "Local model", hosted: "Hosted model" },
+    "The local preset asks less of the model.",
+  ),
+  oneOf("living.frequency", "How often", {
+    low: "Low: every fifth reply",
+    medium: "Medium: every third reply",
+    high: "High: every reply",
+  }),
+  atLeast("context.budget", "Tokens of memory in each prompt", 0, "For all tiers together."),
+];
+
+/** @type {() => FieldList} */
+const tiers = () =>
+  Object.entries(TIERS).map(([tier, { title, about }]) =>
+    HARD_FOR_SMALL_MODELS.includes(tier)
+      ? choice(`living.tiers.${tier}`, title, ON_IF_HOSTED, { help: `${about} Small models do this badly.` })
+      : check(`living.tiers.${tier}`, title, { help: about, unset: true }),
+  );
+
+/** @type {() => FieldList} */
+const reading = () => [
+  check("living.split", "One call for each tier", { help: "More calls, but small models manage them better." }),
+  number("living.window", "Most messages in one call", {
+    blank: null,
+    props: { min: 1, placeholder: "As the preset" },
+  }),
+  oneOf("living.scene_breaks", "Scene breaks are found", { rule: "By rule", model: "By the model" }),
+  check("living.from_other_chats", "Use facts from the characters' other chats"),
+];
+
+/** @type {Fields} */
+const storage = ({ living }) => [
+  ...CAPPED.map((tier) =>
+    atLeast(`living.caps.${tier}`, `Most active: ${tierName(tier)}`, 1, "The rest are archived."),
+  ),
+  check("living.consolidation.enabled", "Consolidate facts that overlap"),
+  ...(living.consolidation.enabled ? ["long_term", "session"] : []).flatMap((tier) =>
+    (TIERS[tier].types ?? []).map((type) =>
+      number(`living.consolidation.after.${type}`, `New items to wait for: ${typeName(type)}`, {
+        advanced: true,
+        blank: null,
+        props: { min: 1, placeholder: "The usual three or four" },
+      }),
+    ),
+  ),
+];
+
+/** @type {() => FieldList} */
+const narration = () => [
+  atLeast("narration.summary.threshold", "Summarize when the context is this full (%)", 1),
+  choice("narration.canon.automatic", "Update canon when an arc is resolved", ON_IF_HOSTED),
+  check("narration.recap.enabled", "Show a recap after a break"),
+  number("narration.recap.after_hours", "Hours away that count as a break", { props: { min: 0, step: "any" } }),
+  check("narration.continuity.automatic", "Check every reply for continuity", { help: "One more call a reply." }),
+  check("narration.continuity.repair", "After a conflict, send a correcting note with the next reply"),
+  ...advanced(
+    atLeast("narration.summary.length", "Length of the summary (tokens)", 50),
+    atLeast("narration.canon.length", "Length of canon (tokens)", 50),
+    atLeast("narration.canon.every", "Fewest messages between updates of canon", 0),
+    atLeast("narration.recap.length", "Length of the recap (tokens)", 50),
+    number("narration.context_tokens", "Context of the role-play model (tokens)", {
+      help: "SillyTavern fills this in for each chat.",
+      blank: null,
+      props: { min: 1 },
+    }),
+  ),
+];
+
+/** @type {(key: string, placed: Values) => FieldList} */
+const placement = (key, { position }) => [
+  oneOf(`${key}.position`, "Position", POSITIONS),
+  position === "in_chat" && atLeast(`${key}.depth`, "Depth", 0, "How many messages from the end."),
+  oneOf(`${key}.role`, "Role", { system: "System", user: "User", assistant: "Assistant" }),
+];
+
+/** @type {Fields} */
+const prompt = ({ context: { unified } }) => [
+  check("context.enabled", "Put memory into the prompt"),
+  check("context.auto_tune", "Auto-tune budgets", { help: "A block may outgrow its budget, within the total." }),
+  oneOf("context.secondhand", "Facts from scenes that the speaker missed", {
+    label: "Label them as secondhand",
+    omit: "Leave them out",
+    plain: "Send them like any other",
+  }),
+  check("context.include_unaware", "Say what the speaker does not know"),
+  check("context.force_macros", "Place every block by its macro", {
+    help: "For macros in an instruct template. Those in a character card are found without this.",
+  }),
+  check("context.unified.enabled", "Send all tiers as one block"),
+  ...(unified.enabled ? placement("context.unified", unified) : []),
+];
+
+/** @type {(host: Host, name: string) => Promise<Fields>} */
+async function block({ client }, name) {
+  const placeholder = (await client.get("/context/templates"))[name];
+  return ({ context: { tiers, unified } }) => [
+    check(`context.tiers.${name}.enabled`, "Send this block"),
+    atLeast(`context.tiers.${name}.budget`, "Budget (tokens)", 0),
+    ...(unified.enabled ? [] : placement(`context.tiers.${name}`, tiers[name])),
+    longText(`context.tiers.${name}.template`, "Template", {
+      help: "The words around {{text}}. Empty means the built-in ones.",
+      blank: "",
+      props: { rows: 3, placeholder },
+    }),
+  ];
+}
+
+/** @type {() => FieldList} */
+const recall = () => [
+  atLeast("context.recall.passages", "Old passages recalled in a turn", 0),
+  atLeast("context.recall.facts", "Archived facts recalled in a turn", 0),
+  number("context.recall.min_match", "Weakest match to recall (0 to 1)", { props: { min: 0, max: 1, step: "any" } }),
+  check("context.recall.include_hidden", "Also recall messages that you hid"),
+  ...advanced(
+    atLeast("context.recall.recent_messages", "Newest messages that recall answers to", 1),
+    atLeast("context.recall.assume_visible", "Messages taken to be in the prompt, if that is not known", 0),
+    atLeast("context.recall.wait_ms", "Longest wait for the index (ms)", 0),
+  ),
+];

@@ -1,0 +1,55 @@
+/** The spoiler guard: secrets and false beliefs are shown only to a user who has said twice that they want them. */
+
+import { confirmDialog } from "../dialog.js";
+import { action, h, problem } from "../dom.js";
+import { count } from "../format.js";
+import { emitter } from "../host.js";
+import { MAY_SPOIL } from "./jobs.js";
+
+/** @import {Memory} from "./memory.js" */
+
+const confirmSpoilers = () =>
+  confirmDialog({
+    title: "Show spoilers?",
+    message: "You will see what characters are hiding and what they wrongly believe. That can give away a mystery.",
+    confirm: "Show spoilers",
+    danger: true,
+  });
+
+/**
+ * @param {Memory} memory
+ * @param {number} [number] How many there are, where that is known.
+ */
+export function spoilerGuard(memory, number) {
+  const toggle = async () => memory.lookAt({ spoilers: !memory.spoilers && (await confirmSpoilers()) });
+  const what = number === undefined ? "Any spoilers" : count(number, "spoiler");
+  const told = `${what} ${number === 1 ? "is" : "are"} ${memory.spoilers ? "shown" : "hidden"}.`;
+  const label = memory.spoilers ? "Hide spoilers" : "Show spoilers";
+  return h(
+    "div",
+    { class: "lw-row lw-spoilers", role: "group", "aria-label": "Spoilers" },
+    h("span", { class: "lw-muted lw-grow" }, number === 0 ? "No secrets or false beliefs so far." : told),
+    number !== 0 && action(memory.host, label, toggle, { class: "lw-quiet", "data-key": "spoilers" }),
+  );
+}
+
+/**
+ * Stands in front of a job's prompts and replies, and of the items that it dropped.
+ * @param {import("../host.js").Host} host
+ * @param {import("../jobs/job.js").Job} job
+ */
+export function callsGuard(host, job) {
+  const changes = emitter();
+  let lifted = !MAY_SPOIL.includes(job.kind);
+  async function lift() {
+    lifted = await confirmSpoilers();
+    changes.emit();
+  }
+  /** @type {{text: string, reason: string}[]} */
+  const dropped = job.result?.dropped ?? [];
+  const view = () =>
+    lifted
+      ? dropped.map(({ text, reason }) => problem({ message: `Dropped: ${text}`, hint: reason }, "warning"))
+      : h("div", null, action(host, "Show prompts and replies", lift, { "data-key": "spoilers" }));
+  return { onChange: changes.subscribe, lifted: () => lifted, view };
+}

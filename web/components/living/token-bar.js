@@ -1,0 +1,65 @@
+/** How much of the prompt each tier takes, and how much it had to leave out. */
+
+import { h, live } from "../dom.js";
+import { count, dotted } from "../format.js";
+import { aboutOpenChat } from "./memory.js";
+import { hued, tierName } from "./tiers.js";
+
+/**
+ * @import {Host} from "../host.js"
+ * @import {Memory} from "./memory.js"
+ * @typedef {{tier: string, tokens: number, budget: number, dropped_tokens: number, dropped_items: number}} Usage
+ */
+
+/**
+ * The last turn's, which costs the service nothing to tell.
+ * @param {Host} host
+ */
+export const tokenBar = (host) => aboutOpenChat(host, "/context/last", (turn) => barOf(turn, "Last turn"));
+
+/**
+ * The next turn's, which shows at once what an edit or a setting does.
+ * @param {Memory} memory
+ */
+export const nextTurnBar = (memory) => live(memory, async () => barOf(await nextTurn(memory), "Next turn"));
+
+/** @param {Memory} memory */
+export const nextTurn = (memory) => memory.get("/context", { speaker: memory.character });
+
+/** @type {(turn: {usage: Usage[], tokens: number, budget: number}, title: string) => HTMLElement} */
+export function barOf({ usage, tokens, budget }, title) {
+  const used = usage.filter((tier) => tier.tokens || tier.dropped_tokens);
+  return h(
+    "div",
+    { class: "lw-stack lw-tight", role: "group", "aria-label": `${title}'s tokens` },
+    h("div", { class: "lw-muted" }, `${title}: ${tokens.toLocaleString()} of ${count(budget, "token")}`),
+    h(
+      "div",
+      { class: "lw-token-bar", "aria-hidden": true },
+      used.map((tier) => segment(tier, budget)),
+    ),
+    h("div", { class: "lw-row lw-legend lw-feedback" }, used.map(legend)),
+  );
+}
+
+/** @type {(usage: Usage, whole: number) => HTMLElement} */
+function segment({ tier, tokens, budget, dropped_tokens, dropped_items }, whole) {
+  const title = dotted(
+    `${tierName(tier)}: ${tokens.toLocaleString()} of ${count(budget, "token")}`,
+    dropped_tokens > 0 && `${count(dropped_tokens, "token")} trimmed from ${count(dropped_items, "item")}`,
+  );
+  const style = { width: `${(100 * tokens) / Math.max(1, whole)}%` };
+  return hued(tier, { class: dropped_tokens > 0 && "lw-trimmed", title, style });
+}
+
+/**
+ * It says in words what the bar shows, since a finger cannot hover.
+ * @param {Usage} usage
+ */
+const legend = ({ tier, tokens, dropped_tokens }) =>
+  hued(
+    tier,
+    {},
+    `${tierName(tier)} ${tokens.toLocaleString()}`,
+    dropped_tokens > 0 && h("strong", null, ` (${dropped_tokens.toLocaleString()} trimmed)`),
+  );

@@ -1,0 +1,89 @@
+/** What memory put into the prompt, what it left out, and why. */
+
+import { changesOf, empty, h, live, select } from "../dom.js";
+import { count, dotted, moment, sentenceCase } from "../format.js";
+import { anyOf } from "../host.js";
+import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
+import { expander } from "../panels/kit/lazy.js";
+import { sourceButton } from "./source.js";
+import { spoilerGuard } from "./spoilers.js";
+import { POSITIONS, tierName } from "./tiers.js";
+import { barOf, nextTurn } from "./token-bar.js";
+
+/**
+ * @import {Values} from "../panels/kit/form.js"
+ * @import {Memory} from "./memory.js"
+ */
+
+const TURNS = [
+  ["last", "The last turn"],
+  ["next", "The next turn, as things stand"],
+];
+
+/** @param {Memory} memory */
+export function turnView(memory) {
+  const which = select(TURNS, { "aria-label": "Which turn" });
+  /** @type {Set<string>} The parts that are unfolded stay so when the turn is drawn again. */
+  const opened = new Set();
+
+  /** @type {typeof expander} */
+  function part(title, render, beside) {
+    const details = expander(title, render, beside);
+    details.addEventListener("toggle", () => (details.open ? opened.add(title) : opened.delete(title)));
+    details.open = opened.has(title);
+    return details;
+  }
+
+  /** @type {(turn: Values, tier: string) => HTMLElement} */
+  function tierPart({ blocks, items }, tier) {
+    const block = blocks.find((/** @type {Values} */ block) => block.tier === tier);
+    const own = items.filter((/** @type {Values} */ item) => item.tier === tier);
+    const cards = () => own.map((/** @type {Values} */ item) => itemCard(memory, item));
+    const render = () => stack(block && blockView(block), h("ul", { class: "lw-list lw-stack" }, cards()));
+    return part(tierName(tier), render, block && h("span", { class: "lw-muted" }, count(block.tokens, "token")));
+  }
+
+  const turn = live(anyOf(memory, changesOf(which)), async () => {
+    const isLast = which.value === "last";
+    const turn = await (isLast ? lastTurn(memory) : nextTurn(memory));
+    if (!turn) return empty("Nothing has been sent yet. It shows here after the next reply in SillyTavern.");
+    /** @type {Values[]} */
+    const everything = [...turn.blocks, ...turn.items];
+    const tiers = [...new Set(everything.map(({ tier }) => tier))];
+    return [
+      isLast && barOf(turn, "Last turn"),
+      note(
+        dotted(turn.speaker && `For ${turn.speaker}`, `after ${count(turn.message_count, "message")}`, moment(turn.at)),
+      ),
+      tiers.length ? h("div", null, ...tiers.map((tier) => tierPart(turn, tier))) : empty("There is nothing to send."),
+      (memory.spoilers || everything.some(({ withheld }) => withheld)) && spoilerGuard(memory),
+    ];
+  });
+  return [row(which), turn];
+}
+
+/** @param {Memory} memory */
+const lastTurn = (memory) =>
+  memory.get("/context/last").catch((error) => (error.code === "no_context_yet" ? null : Promise.reject(error)));
+
+/** @param {Values} block */
+function blockView({ text, position, depth, role, macro, withheld }) {
+  const place = dotted(POSITIONS[position], position === "in_chat" && `depth ${depth}`, sentenceCase(role));
+  return [
+    note(macro ? "Placed by its macro" : place),
+    withheld ? note("Its text holds a spoiler.") : h("pre", { class: "lw-raw", tabindex: 0, dir: "auto" }, text),
+  ];
+}
+
+/** @type {(memory: Memory, item: Values) => HTMLElement} */
+const itemCard = (memory, { text, tokens, included, why, position, withheld }) =>
+  h(
+    "li",
+    { class: "lw-card lw-fact lw-item lw-stack" },
+    withheld ? note("A spoiler.") : prose(text),
+    row(
+      included ? pill("Sent", "success") : pill("Left out", "warning"),
+      h("span", { class: "lw-muted lw-grow" }, dotted(!withheld && why, count(tokens, "token"))),
+      position !== null && sourceButton(memory, { start: position, end: position }),
+    ),
+  );

@@ -1,0 +1,46 @@
+/** Blocks that belong to whichever chat is open. */
+
+import { fill, mounted } from "../../dom.js";
+
+/** @import {Child} from "../../dom.js" */
+/** @import {Host} from "../../host.js" */
+
+/**
+ * It is built for one chat, and built anew when another is opened, so an edit never lands in the wrong one.
+ * @param {Host} host
+ * @param {(host: Host, chat: string) => Child} build `chat` is empty when none is open.
+ */
+export function perChat(host, build) {
+  return mounted((element) => {
+    /** @type {string | null | undefined} */
+    let shown;
+    function follow() {
+      if (shown === host.chat()) return;
+      shown = host.chat();
+      fill(element, build(host, shown ?? ""));
+    }
+    const stop = host.onChange(follow);
+    follow();
+    return stop;
+  });
+}
+
+/**
+ * A word on the open chat. It stays empty when the service is away: the status line says that.
+ * @param {Host} host
+ * @param {(chat: string) => Promise<Child>} render
+ */
+export function glance(host, render) {
+  let latest = 0;
+  /** @param {HTMLElement} element */
+  function start(element) {
+    async function refresh() {
+      const [turn, chat] = [++latest, host.chat()];
+      const content = chat && (await render(chat).catch(() => null));
+      if (turn === latest) fill(element, content);
+    }
+    refresh();
+    return host.onChange(refresh);
+  }
+  return mounted(start, { class: "lw-feedback lw-stack", role: "status" });
+}
