@@ -105,10 +105,11 @@ class RollingPlan(Study[RollingParams]):
             self.request.language_rule,
         )
 
-    def place_after(self, passage: Passage) -> int:
+    @property
+    def place_after(self) -> int:
         """A message id that puts the new version after its base, and after the present one once it has caught up."""
         record = self.record_of(Tier.SUMMARY)
-        ahead_of = record if self.reach_of(self.head) <= passage.span.end else self.base
+        ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
         return ahead_of.last.moment if ahead_of else -1
 
     @cached_property

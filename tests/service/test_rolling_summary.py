@@ -61,6 +61,15 @@ def test_a_long_backlog_goes_in_order_and_resumes_where_it_failed(told, model):
     assert summary(told).items() >= {"text": rebuilt, "stale": False}.items() and len(model.calls) > 1
 
 
+def test_a_message_that_the_model_cannot_hold_is_refused_by_name_and_never_cut(told, model):
+    told.use(model, context_tokens=2000, max_tokens=300)
+    told.put_chat(edit(story(10), 4, "On and on. " * 1000))
+
+    error = told.wait(told.submit("rolling_summary"), "blocked")["error"]
+
+    assert error["code"] == "context_overflow" and "messages 4-4" in error["message"] and not model.calls
+
+
 def test_an_edit_makes_later_versions_stale_until_they_are_redone_from_there(told, model):
     in_three_steps(told)
     told.put_chat(edit(story(30), 25))

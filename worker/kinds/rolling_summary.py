@@ -62,8 +62,10 @@ class RollingSummary(Narrating[RollingParams]):
     def preflight(self, request: Request[RollingParams], report: Preflight) -> None:
         plan = RollingPlan(request)
         unwritten = max(0, plan.length.tokens - estimate_tokens(plan.base.text if plan.base else ""))
-        for number, passage in enumerate(plan.passages(request.span.end)):
-            tokens = estimate_tokens(plan.prompt(passage)) + (unwritten if number else 0)
+        passages = plan.passages(request.span.end)
+        beside = estimate_tokens(plan.prompt(passages[0])) - estimate_tokens(passages[0].text) if passages else 0
+        for number, passage in enumerate(passages):
+            tokens = beside + estimate_tokens(passage.text) + (unwritten if number else 0)
             report.count_call(request, tokens, f"messages {passage.span}", plan.length.reply)
         if plan.base and plan.base.stale:
             message = "Messages that the summary tells of have changed, and this builds on it as it is."
@@ -79,7 +81,7 @@ class RollingSummary(Narrating[RollingParams]):
                 sources=Sources(messages={message.id: message.hash for message in passage.messages}),
                 base=versions.identity(plan.base),
                 through=passage.messages[-1].id,
-                after=plan.place_after(passage),
+                after=plan.place_after,
             )
             prompt, room = plan.prompt(passage), plan.length.reply
         folded.text = attempt.ask("summary", prompt, read_prose, room=room)

@@ -117,7 +117,7 @@ class _Takeover:
         intake = Intake.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
         here = [each for history in intake.histories.values() for each in history if each.chat_id == chat.id]
         records = [record for record in self.state.records if self._fits(record)]
-        owned = [(r, stores.shared if r.pinned else stores.owner_of(r.tier, r.content)) for r in records]
+        owned = [(each, stores.shared if each.pinned or each.tier is Tier.ENTITIES else "") for each in records]
         placed = [(self._read(news[0]), *news) for news in intake.news(owned)]
         for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
             if record.tier is Tier.SUMMARY and read:
