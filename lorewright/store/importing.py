@@ -107,7 +107,9 @@ class _Import:
         if known is None:
             choices = self._resolved(memory_books_chat.settings_in(file.header), f"The chat {name!r}")
             chats.change_settings(self.tx, chat, choices)
-            self.report.warnings += smart_memory.read_chat_state(name, smart_memory.stored_in(file.header)).warnings
+            if stored := smart_memory.stored_in(file.header):
+                taken = Counter(added=living.count_taken(self.tx, chat))
+                self.note_memories(name, smart_memory.read_chat_state(name, stored), taken)
         if chat.book and chat.book.awaited:
             message = f"The chat {name!r} uses the book {chat.book.name!r}, which is not here yet."
             self._warn("book_awaited", message, "Import it under that name, so that nothing is summarised twice.")

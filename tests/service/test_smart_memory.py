@@ -167,6 +167,7 @@ def test_a_bad_record_is_dropped_and_reported(api):
     report = api.post("/import", chat_file(story(4), smartMemory=bad), name="tale.jsonl")
 
     assert [warning["code"] for warning in report["warnings"]] == ["item_skipped"] * 7 + ["not_carried_over"]
+    assert report["items"][1].items() >= {"type": "memories", "outcome": "added", "records": 1}.items()
     assert "sessionMemories[1]" in report["warnings"][1]["message"]
     [kept] = facts(api, "session")
     assert kept.items() >= {"text": "Kept \ufffd\ufffd.", "type": "detail", "importance": 3, "confidence": 1}.items()

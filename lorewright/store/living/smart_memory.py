@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func, select
 
 from lorewright.errors import Invalid, Problem
 from lorewright.formats import smart_memory
@@ -96,6 +96,11 @@ def take_on_arrival(tx: Tx, chat: Chat) -> None:
     stored = smart_memory.stored_in(chat.header)
     if stored and not (parent and stored == smart_memory.stored_in(parent.header)):
         take_chat(tx, chat)
+
+
+def count_taken(tx: Tx, chat: Chat) -> int:
+    taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=AUTHOR)
+    return tx.one(taken.where(FactRevision.tier != Tier.READINGS)) or 0
 
 
 def take_chat(tx: Tx, chat: Chat) -> tuple[State, Counter[str]]:
