@@ -23,6 +23,11 @@ def badge(api):
     return api.get("/chats/tale/continuity")
 
 
+def repair_note(api, chat="tale", **turn):
+    blocks = api.post(f"/chats/{chat}/context", turn)["blocks"]
+    return "".join(block["text"] for block in blocks if block["tier"] == "repair")
+
+
 @pytest.fixture
 def told(api, model):
     api.use(model)
@@ -85,6 +90,28 @@ def test_the_last_reply_is_checked_against_what_was_known_before_it(told, model)
     assert badge(told) == {"state": "conflicts", "position": 8, "conflicts": [conflict], "note": None, "job": job["id"]}
     told.put_chat(edit(story(9), 8))
     assert badge(told)["state"] == "unchecked"
+
+
+def test_a_repair_note_applies_to_the_next_reply_and_its_swipes(told, model):
+    add(told, "The ferry is green.")
+    model.answers(finds(CONFLICT), finds(CONFLICT, note=""), finds())
+    told.run("continuity", repair=True)
+
+    told.put_chat(10)
+    assert "always been green" in repair_note(told)
+    told.put_chat(edit(story(10), 8))
+    assert not repair_note(told)
+    told.put_chat(11)
+    told.run("continuity", repair=True)
+    assert "always been green" in repair_note(told, swiping=True)
+    told.put_chat(12)
+    assert "It is green." in repair_note(told)
+    told.put_chat(14)
+    assert not repair_note(told)
+
+    told.put_chat(12)
+    told.run("continuity")
+    assert not repair_note(told) and badge(told)["state"] == "clean"
 
 
 def test_in_a_group_the_check_sees_only_what_the_speaker_may_share(told, model):
