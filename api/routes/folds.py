@@ -134,7 +134,7 @@ def list_folds(workspace: Workspace, chat: PathName, paging: Paged) -> Folds:
     """In story order, each before those within it."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
-        page = paging.of(finding.every(tx, found), FoldView.of)
+        page = paging.of(finding.cached(tx, found), FoldView.of)
         preset = presets.for_showing(tx, chats.settings_of(tx, found))
         return Folds(**dict(page), revision=found.revision, showing=Showing(**dict(preset)))
 

@@ -66,7 +66,7 @@ function importer(host) {
   }
   const help =
     "A chat, a lorebook, a regex script, or Memory Books' Side Prompts, Context Settings, prompts or profiles. " +
-    "SillyTavern's settings.json brings Smart Memory's characters. " +
+    "SillyTavern's settings.json brings Smart Memory's characters and Inline Summary's presets. " +
     "A prompt or setting of the same name is kept beside the new one.";
   return stack(field("Files to import", picker, help), results);
 }

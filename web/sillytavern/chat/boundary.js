@@ -1,6 +1,7 @@
 /** Where memories end: a divider under that message, and a button that jumps to the first one after it. */
 
 import { h } from "../../components/dom.js";
+import { reveal } from "../folds/cards.js";
 import { load } from "../program.js";
 import { makeDraggable } from "./draggable.js";
 import { chatElement, iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
@@ -38,6 +39,7 @@ async function jumpTo(boundary) {
   const { showMoreMessages } = await load("../script");
   const missing = positionOf(shownMessages()[0]) - boundary;
   if (missing > 0) await showMoreMessages(missing);
+  reveal(boundary);
   const last = shownMessages().findLast((message) => positionOf(message) <= boundary);
   const { top, height } = chatElement.getBoundingClientRect();
   // Not `scrollIntoView`, which would shift SillyTavern's whole layout too.

@@ -2,22 +2,32 @@
 
 import { button, fill, h, problem } from "../../components/dom.js";
 import { dotted, messageRange, sentenceCase } from "../../components/format.js";
+import { emitter } from "../../components/host.js";
 import { foldActions, prose, stalePill, tokenLine } from "../../components/panels/folds-parts.js";
 import { chatElement, flag, iconButton, onMessages, positionOf, shownMessages } from "../chat/messages.js";
-import { toggleMarker } from "../chat/scene.js";
+import { onScene, scene, toggleMarker } from "../chat/scene.js";
 import { on } from "../program.js";
 import { senderOf } from "./prompt.js";
 import { folds, newest, onFolds, showing } from "./state.js";
 
 /** @import {Fold} from "../../components/panels/folds-parts.js" */
 /** @import {Session} from "../chat/index.js" */
+/** @import {Edge} from "../chat/scene.js" */
+
+/** @type {Set<string>} */
+const expanded = new Set();
+const revealed = emitter();
+
+/** @param {number} position A message that is about to be scrolled to. The folds over it are expanded. */
+export function reveal(position) {
+  for (const { id, start, end } of folds()) if (start <= position && position <= end) expanded.add(id);
+  revealed.emit();
+}
 
 /** @param {Session} session */
 export function installCards(session) {
   /** @type {Map<string, {element: HTMLElement, shows: string}>} */
   const cards = new Map();
-  /** @type {Set<string>} */
-  const expanded = new Set();
   /** @param {Fold} fold */
   const isOpen = (fold) => expanded.has(fold.id) || fold.uncovered.length > 0;
 
@@ -53,13 +63,14 @@ export function installCards(session) {
   /** @param {Fold} fold */
   function cardFor(fold) {
     const card = cards.get(fold.id) ?? { element: h("section", { class: "lw-root lw-fold", onkeydown }), shows: "" };
-    const shows = JSON.stringify([fold, isOpen(fold), senderOf(fold), session.chat()]);
+    const shows = JSON.stringify([fold, isOpen(fold), senderOf(fold), session.chat(), scene()]);
     cards.set(fold.id, { ...card, shows });
     if (card.shows === shows) return card.element;
     function toggle() {
       if (!expanded.delete(fold.id)) expanded.add(fold.id);
       paint();
     }
+    card.element.classList.toggle("lw-inner", Boolean(fold.parent) && !fold.in_use);
     card.element.ariaLabel = `Summary of ${messageRange(fold)}`;
     return fill(card.element, header(fold, isOpen(fold), toggle), body(session, fold));
   }
@@ -71,6 +82,8 @@ export function installCards(session) {
     if (card) chatElement.scrollTop += card.getBoundingClientRect().top - chatElement.getBoundingClientRect().top;
   });
   onMessages(paint);
+  onScene(paint);
+  revealed.subscribe(paint);
   session.onChange(paint);
   on(["MESSAGE_UPDATED", "MESSAGE_SWIPED"], paint);
 }
@@ -93,16 +106,19 @@ function header(fold, open, toggle) {
     { class: "lw-row" },
     button(label, toggle, { ...props, disabled: fold.uncovered.length > 0 }),
     stalePill(fold),
-    iconButton("caret-right", "Start a scene with this summary", {
-      class: "lw-marker",
-      onclick: () => toggleMarker("start", fold.start),
-    }),
-    iconButton("caret-left", "End a scene with this summary", {
-      class: "lw-marker",
-      onclick: () => toggleMarker("end", fold.end),
-    }),
+    marker(fold, "start", "caret-right", "Start a scene with this summary"),
+    marker(fold, "end", "caret-left", "End a scene with this summary"),
   );
 }
+
+/** @type {(fold: Fold, edge: Edge, icon: string, label: string) => HTMLElement} */
+const marker = (fold, edge, icon, label) =>
+  iconButton(icon, label, {
+    class: "lw-marker",
+    "aria-pressed": scene()[edge] === fold[edge],
+    "data-key": edge,
+    onclick: () => toggleMarker(edge, fold[edge]),
+  });
 
 /** @type {(session: Session, fold: Fold) => HTMLElement} */
 function body(session, fold) {
