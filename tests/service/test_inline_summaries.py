@@ -203,6 +203,16 @@ class TestFollowingTheStory:
         assert in_use(api) == [(2, 3, "Inner.")]
         assert api.send("PATCH", address(outer), {"confirm": True, "text": "With that too."})["in_use"]
 
+    def test_each_turn_is_told_the_outermost_folds_as_they_now_stand(self, api):
+        def told():
+            return [(one["start"], one["end"], one["stale"]) for one in api.post("/chats/tale/context", {})["folds"]]
+
+        for start, end in ((3, 4), (2, 6), (10, 12)):
+            fold(api, start, end)
+        assert told() == [(2, 6, False), (10, 12, False)]
+        api.put_chat(edit(story(22), 11)[1:])
+        assert told() == [(1, 5, False), (9, 11, True)]
+
     def test_a_branch_keeps_only_the_folds_that_it_has_whole(self, api):
         inner, gone = fold(api, 4, 5), fold(api, 0, 1)
         fold(api, 3, 12)
