@@ -132,7 +132,7 @@ class _Findings:
     def _key(self, name: str) -> Check:
         if not self.called:
             return Check.skipped(name, "Only a call can tell.")  # some servers list their models for anyone
-        return Check.ok(name, "It was not refused." if self.profile.secrets else "None was asked for.")
+        return Check.ok(name, "It was accepted." if self.profile.secrets else "None is needed.")
 
     def _model(self, name: str) -> Check:
         model = self.profile.model or "SillyTavern's model"

@@ -75,6 +75,8 @@ def test_a_compatible_server_tells_its_size_and_a_full_context_is_no_cut_off(lin
 def test_ollama_behind_openais_format_is_caught_cutting_a_little(line_to, model):
     line = line_to("openai")
     model.pages["/api/ps"] = {"models": [{"name": "scripted:latest", "context_length": 4096}]}
+    model.pages["/v1/models"] = {"data": [{"id": name, "owned_by": "library"} for name in ("a:7b", "scripted:latest")]}
+    assert line.learn("context_size") == 4096
     answer = says(MEMORY, usage={"prompt_tokens": 4096, "completion_tokens": 20})
     answer.body["system_fingerprint"] = "fp_ollama"
     assert line.failure(answer, prompt=words(4500)).context_tokens == 4096

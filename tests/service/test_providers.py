@@ -104,3 +104,10 @@ def test_headers_are_kept_like_a_key(api, model):
     assert api.use(model, extra_headers={})["extra_header_names"] == []
     api.use(model, extra_headers={"X-Gate": GATE})
     assert api.use(model, base_url=f"{model.url}/other")["extra_header_names"] == []
+
+
+def test_a_profile_leaves_for_memory_books_by_its_servers_openai_route(api, model):
+    api.use(model, **BY_NAME["gemini"].profile_at(model), requests_per_minute=5)
+    [exported] = api.get("/export/profiles")["profiles"]
+    assert exported["connection"]["endpoint"].endswith(f":{model.server_port}/v1beta/openai/chat/completions")
+    assert "requests_per_minute" in str(api.items("/export/profiles/warnings"))

@@ -66,8 +66,12 @@ async def _ask_within(size: int, server: Server, question: Question, rejected: s
     return replace(reply, counts_whole_prompt=counted >= fewest_tokens(question.prompt) or counted % _ROUND_SIZE == 0)
 
 
+def names_of(model: str) -> tuple[str, str]:
+    return model, f"{model}:latest"
+
+
 async def loaded_size(server: Server) -> int | None:
-    names = (server.profile.model, f"{server.profile.model}:latest")
+    names = names_of(server.profile.model)
     loaded = objects_in((await server.read_if_told("/api/ps")).get("models"))
     return next((as_index(one.get("context_length")) for one in loaded if one.get("name") in names), None)
 

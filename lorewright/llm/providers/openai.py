@@ -38,8 +38,9 @@ async def models(transport: Transport, profile: Profile) -> list[Model]:
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
     listed = await _listed(transport, profile)
+    names = ollama.names_of(profile.model)
     # A server with one model answers to any name.
-    own = listed[0] if len(listed) == 1 else next((one for one in listed if one.get("id") == profile.model), {})
+    own = listed[0] if len(listed) == 1 else next((one for one in listed if one.get("id") in names), {})
     return chat.model_in(own).context_tokens or await _size_by_own_api(_own_api(transport, profile), own)
 
 

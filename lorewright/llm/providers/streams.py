@@ -114,7 +114,7 @@ def reply_in(response: Response, secrets: Collection[str]) -> Reply:
         assembly.take(event)
         began = not is_whole or event.get("done") is False
     if not (assembly.finish or (began and response.text.rstrip().endswith("[DONE]"))):
-        if began or "event-stream" in response.headers.get("content-type", ""):
+        if began or response.text.startswith(":"):  # a keep-alive
             raise ModelFailure("connection_lost", "The model's reply broke off before its end.")
         raise ModelFailure("bad_response", "The server answered, but not with a model's reply.")
     if len((text := "".join(assembly.pieces)).encode()) > limits.REPLY_BYTES:

@@ -139,7 +139,7 @@ def test_switching_to_text_completion_does_not_spend_on_a_forgotten_connection(a
         (fails(429, "Pay up.", type="insufficient_quota"), "no_credit", "Pay up."),
         (fails(429, "Slow down."), "rate_limited", "Slow down."),
         (fails(400, "Maximum context length is 8."), "context_overflow", "is 8."),
-        (fails(503, "Overloaded."), "provider_error", "Overloaded."),
+        (fails(503, "Overloaded."), "model_busy", "Overloaded."),
         (Answer({"error": {"message": "No funds.", "code": 402}}), "no_credit", "No funds."),
         (
             events({"choices": [{"delta": {"content": "He ran out of credit"}}]}, {"error": {"message": "It died."}}),

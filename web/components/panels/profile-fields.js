@@ -120,7 +120,7 @@ function priceFields() {
   return [
     number("prices.input", "Price of a million input tokens", {
       ...price,
-      help: "From your provider's price list. With prices, Usage shows money as well as tokens.",
+      help: "From your provider's price list. With prices, you see money as well as tokens.",
     }),
     number("prices.cached_input", "Price of a million cached input tokens", price),
     number("prices.output", "Price of a million output tokens", price),
