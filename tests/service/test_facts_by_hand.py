@@ -77,6 +77,8 @@ def test_a_cap_archives_the_least_worth_but_leaves_each_type_its_share(api):
     assert [fact["text"] for fact in facts(api, status="archived")] == ["Fact 0.", "Fact 3."]
     api.configure(living={"caps": {"long_term": 6}})
     assert len(held(api)) == 6
+    api.configure(living={"caps": {"long_term": 1}})
+    assert held(api) == ["Fact 4."]
 
 
 def test_a_pair_keeps_its_six_strongest_descriptors(api):

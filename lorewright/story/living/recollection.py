@@ -148,7 +148,7 @@ class Recollection:
         share = cap // len(TYPES[tier]) if tier in TYPES else 0
         for store in stores.values():
             if len(store) > cap:
-                best_first = sorted(store, key=self.worth if share else lambda _: 0)[::-1]
+                best_first = sorted(store, key=self.worth if tier in TYPES else lambda _: 0)[::-1]
                 kept_of_type: dict[str, int] = defaultdict(int)
                 beyond_their_share = []
                 for fact in best_first:
