@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+EMBEDDINGS_EXTRA = ("huggingface-hub", "onnxruntime", "tokenizers")
 
 
 def succeeds(*command: object) -> bool:
@@ -20,15 +21,20 @@ def succeeds(*command: object) -> bool:
     return subprocess.call([str(part) for part in command], stdout=sys.stderr, cwd=ROOT) == 0
 
 
-def install(pins: str, *packages: str) -> None:
-    """Everything in the file `pins`; or only `packages`, at the versions that it names."""
+def install(pins: str, *packages: str, without_them: str = "") -> None:
+    """Everything in the file `pins`; or only `packages`, at the versions that it names.
+
+    If `without_them` says what happens then, a failure is only reported, and not tried again until the pins change.
+    """
     wanted = ("-c", pins, *packages) if packages else ("-r", pins)
     stamp = VENV / f"installed-{hashlib.sha256((ROOT / pins).read_bytes() + repr(wanted).encode()).hexdigest()[:16]}"
     if stamp.exists():
         return
     print("Installing Lorewright's dependencies. This happens once.", file=sys.stderr)
     if not succeeds(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *wanted):
-        sys.exit("Error: the dependencies could not be installed. Check the network, then try again.")
+        if not without_them:
+            sys.exit("Error: the dependencies could not be installed. Check the network, then try again.")
+        print(f"Warning: {without_them} To try again, delete {stamp}.", file=sys.stderr)
     stamp.touch()
 
 
@@ -41,6 +47,9 @@ def main(purpose: str, *module_and_args: str) -> None:
     install("requirements-dev.txt" if purpose == "dev" else "requirements.txt")
     if os.environ.get("LOREWRIGHT_DATABASE_URL", "").startswith("postgres"):
         install("requirements-dev.txt", "psycopg[binary]")
+    if purpose != "dev" and os.environ.get("LOREWRIGHT_EMBEDDINGS") != "off":
+        fallback = "the local embedding model cannot be installed here, so search will use keywords."
+        install("requirements-dev.txt", "--only-binary=:all:", *EMBEDDINGS_EXTRA, without_them=fallback)
 
     # -P keeps the working directory off the import path, where a folder named `api` would shadow ours.
     command = [str(PYTHON), "-P", "-m", *module_and_args]

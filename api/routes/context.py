@@ -6,6 +6,7 @@ from api.gate import Access, Workspace
 from api.routes.search import view_of
 from api.wire import PathName, new_router
 from lorewright import resources
+from lorewright.recall.context.ahead import expect_another_turn
 from lorewright.recall.context.answer import Context, Question
 from lorewright.recall.context.turn import Turn
 from lorewright.store import chats, injections
@@ -28,6 +29,7 @@ def context_for_turn(
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         context = Turn(view, question).context()
+        expect_another_turn(view, question.speaker)
         afterwards.add_task(_record, workspace, view.chat.key, context)  # a turn does not queue behind other writers
     return context if question.explain else context.model_copy(update={"items": []})
 
