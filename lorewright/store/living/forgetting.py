@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, delete, select
 
 from lorewright.errors import Conflict
-from lorewright.store import chats
+from lorewright.store import chats, injections
 from lorewright.store.database import Tx
 from lorewright.store.ledger import lanes
 from lorewright.store.living import clock
@@ -49,6 +49,7 @@ def _erase(tx: Tx, chat: Chat, tiers: Collection[Tier], which: ColumnElement[boo
     doomed = (FactRevision.workspace_id == tx.workspace.id) & FactRevision.tier.in_(tiers) & which
     taught_by = set(tx.all(select(FactRevision.chat_id).where(doomed).distinct())) - {None}
     tx.session.execute(delete(FactRevision).where(doomed))
+    injections.erase(tx, chat)
     readings = select(FactRevision).filter_by(tier=Tier.READINGS).where(FactRevision.chat_id.in_({chat.id, *taught_by}))
     for row in tx.all(readings):
         unread = tiers if row.chat_id == chat.id else CARRIED.intersection(tiers)
