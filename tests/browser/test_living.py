@@ -1,15 +1,19 @@
 """Living memory's screens, driven through the dashboard against the real service."""
 
 import json
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.browser.test_panels import MARKUP, box, dialog, item, type_into
 from tests.support.casts import cards, set_cast, spoken
+from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import finds
 from tests.support.model_server import says
+from tests.support.waiting import wait_until
 
 FACTS = "/chats/tale/facts"
 SECRET = "She scuttled the Heron herself."
@@ -41,6 +45,12 @@ class Living(Dashboard):
 def living(dashboard):
     dashboard.api.put_chat(12)
     return Living(dashboard.page, dashboard.api)
+
+
+@pytest.fixture
+def vectors():
+    with closing(EmbeddingServer()) as server:
+        yield server
 
 
 def card(within, text):
@@ -297,3 +307,30 @@ def test_the_recap_the_continuity_check_and_the_model_test_show_their_results(li
     with dialog(tools, "Test the model", "Start"):
         pass
     expect(living.unfold("Long-term facts")).to_contain_text("Missed")
+
+
+def test_settings_and_the_source_of_embeddings_are_saved(living, api, vectors):
+    living.show("Settings")
+    box(living.unfold("Tiers"), "Scenes").uncheck()
+    wait_until(lambda: api.chat()["settings"]["living"]["tiers"] == {"scenes": False})
+    embeddings = living.unfold("Embeddings")
+    with dialog(embeddings, "Change", "Save") as form:
+        box(form, "Source").select_option(label="An OpenAI-compatible server")
+        type_into(form, "Address", f"{vectors.url}/v1")
+        type_into(form, "API key", "sk-salt")
+    expect(embeddings).to_contain_text("An OpenAI-compatible server")
+    press(embeddings, "Test")
+    expect(living.notices).to_contain_text("Embeddings work.")
+    assert set(vectors.keys) == {"Bearer sk-salt"}
+
+
+def test_every_part_loads_and_fits_a_phone(living, page):
+    living.tell("long_term", "W" * 200, entities=["W" * 200])
+    page.set_viewport_size(PHONE)
+    living.show()
+    for title in ("Memories", "Search", "Prompt", "Tools", "Settings"):
+        living.tab(title).locator(".lw-panel").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
+        expect(page.locator(".lw-panel[open] > div:empty")).to_have_count(0)
+        expect(page.get_by_text("Loading…")).to_have_count(0)
+        expect(living.main.locator(".lw-error")).to_have_count(0)
+        assert not overflows(page), title

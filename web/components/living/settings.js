@@ -6,7 +6,7 @@ import { expander } from "../panels/kit/lazy.js";
 import { optionsAt } from "../panels/kit/options.js";
 import { settingsForm } from "../panels/kit/settings-form.js";
 import { embeddingsSettings } from "./embeddings.js";
-import { BLOCKS, POSITIONS, TIERS, tierName, typeName } from "./tiers.js";
+import { BLOCKS, macroName, POSITIONS, TIERS, tierName, typeName } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -18,11 +18,12 @@ const oneOf = (key, label, labels, help) => choice(key, label, Object.entries(la
 /** @type {(key: Key, label: string, min: number, help?: string) => Field} */
 const atLeast = (key, label, min, help) => number(key, label, { help, props: { min } });
 /** @type {Option[]} */
-const ON_IF_HOSTED = [
-  [null, "As the preset: on if hosted"],
+const ON_OR_OFF = [
   [true, "On"],
   [false, "Off"],
 ];
+/** @type {Option[]} */
+const ON_IF_HOSTED = [[null, "As the preset: on if hosted"], ...ON_OR_OFF];
 const HARD_FOR_SMALL_MODELS = ["knowledge", "state"];
 const CAPPED = ["long_term", "session", "scenes", "arcs"];
 
@@ -123,6 +124,9 @@ const narration = () => [
   ),
 ];
 
+/** @param {string} name */
+const macroHelp = (name) => `To place it yourself, write {{lw-${macroName(name)}}} in the character's card.`;
+
 /** @type {(key: string, placed: Values) => FieldList} */
 const placement = (key, { position }) => [
   oneOf(`${key}.position`, "Position", POSITIONS),
@@ -139,11 +143,13 @@ const prompt = ({ context: { unified } }) => [
     omit: "Leave them out",
     plain: "Send them like any other",
   }),
-  check("context.include_unaware", "Say what the speaker does not know"),
+  choice("context.include_unaware", "Say what the speaker does not know", [[null, "Not in groups"], ...ON_OR_OFF], {
+    help: "A model that is told may let it slip.",
+  }),
   check("context.force_macros", "Place every block by its macro", {
     help: "For macros in an instruct template. Those in a character card are found without this.",
   }),
-  check("context.unified.enabled", "Send all tiers as one block"),
+  check("context.unified.enabled", "Send all tiers as one block", { help: macroHelp("unified") }),
   ...(unified.enabled ? placement("context.unified", unified) : []),
 ];
 
@@ -151,7 +157,7 @@ const prompt = ({ context: { unified } }) => [
 async function block({ client }, name) {
   const placeholder = (await client.get("/context/templates"))[name];
   return ({ context: { tiers, unified } }) => [
-    check(`context.tiers.${name}.enabled`, "Send this block"),
+    check(`context.tiers.${name}.enabled`, "Send this block", { help: macroHelp(name) }),
     atLeast(`context.tiers.${name}.budget`, "Budget (tokens)", 0),
     ...(unified.enabled ? [] : placement(`context.tiers.${name}`, tiers[name])),
     longText(`context.tiers.${name}.template`, "Template", {

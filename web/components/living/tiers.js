@@ -52,6 +52,12 @@ export const TIERS = {
 const OTHER_BLOCKS = { recalled: "Recalled passages", triggered: "Triggered facts", repair: "Continuity note" };
 export const BLOCKS = [...Object.keys(TIERS).filter((tier) => tier !== "entities"), ...Object.keys(OTHER_BLOCKS)];
 
+/** Smart Memory's names, where they are not ours. @type {Record<string, string>} */
+const MACRO_NAMES = { summary: "shortterm", long_term: "longterm", knowledge: "epistemic", state: "stateledger" };
+
+/** @param {string} block */
+export const macroName = (block) => MACRO_NAMES[block] ?? block;
+
 /** @type {Record<string, string>} */
 export const POSITIONS = {
   before_prompt: "Before the main prompt",

@@ -18,10 +18,18 @@ import { hued, tierName } from "./tiers.js";
 export const tokenBar = (host) => aboutOpenChat(host, "/context/last", (turn) => barOf(turn, "Last turn"));
 
 /**
- * The next turn's, which shows at once what an edit or a setting does.
+ * The next turn's, which shows at once what an edit or a setting does. Working it out starts the embedding of the
+ * chat, which may cost money, so a chat without living memory has none.
  * @param {Memory} memory
  */
-export const nextTurnBar = (memory) => live(memory, async () => barOf(await nextTurn(memory), "Next turn"));
+export function nextTurnBar(memory) {
+  async function render() {
+    const { enabled, tiers } = await memory.overview();
+    const inUse = enabled || Object.values(tiers).some(({ active }) => active);
+    return inUse && barOf(await nextTurn(memory), "Next turn");
+  }
+  return live(memory, render, { class: "lw-stack lw-feedback" });
+}
 
 /** @param {Memory} memory */
 export const nextTurn = (memory) => memory.get("/context", { speaker: memory.character });

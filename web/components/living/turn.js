@@ -83,7 +83,7 @@ const itemCard = (memory, { text, tokens, included, why, position, withheld }) =
     withheld ? note("A spoiler.") : prose(text),
     row(
       included ? pill("Sent", "success") : pill("Left out", "warning"),
-      h("span", { class: "lw-muted lw-grow" }, dotted(!withheld && why, count(tokens, "token"))),
+      h("span", { class: "lw-muted lw-grow" }, dotted(count(tokens, "token"), !withheld && why)),
       position !== null && sourceButton(memory, { start: position, end: position }),
     ),
   );
