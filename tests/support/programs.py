@@ -67,7 +67,7 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, inside=None):
         try:
             import psycopg
         except ImportError:
@@ -75,7 +75,7 @@ class Postgres:
         self._psycopg = psycopg
         self._bin = Path(program("initdb", "usr/lib/postgresql/*/bin")).resolve().parent
         self.port = free_port()
-        self.folder = tempfile.mkdtemp(prefix="lorewright-postgres-")
+        self.folder = tempfile.mkdtemp(prefix="lorewright-postgres-", dir=inside)
         self._as_user = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(self.folder, "nobody")
@@ -87,12 +87,18 @@ class Postgres:
     def start(self):
         options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
         self.process = subprocess.Popen([self._bin / "postgres", "-D", self.folder, *options], **self._as_user)
-        wait_until(lambda: self._execute("SELECT 1"))
+        wait_until(self.answers)
+
+    def answers(self):
+        return self._execute("SELECT 1")
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
         assert self._execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    def drop(self, url):
+        assert self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)

@@ -22,6 +22,7 @@ class Stepper(Api):
         super().__init__(url, OWNER_TOKEN)
         self.engine, self.messages = engine, deque()
         self.runner = Runner(engine, _WORKER, on_timer_set=lambda: None)
+        self.sqlite = sqlite3.connect(engine.database.file, check_same_thread=False)
         engine.publisher.publish = self.messages.extend
 
     def write(self):
@@ -48,19 +49,26 @@ class Stepper(Api):
     @contextmanager
     def bookmark(self):
         """Yields a function that puts the whole database back to how it is now."""
-        with closing(sqlite3.connect(self.engine.database.file)) as live, closing(sqlite3.connect(":memory:")) as copy:
-            live.backup(copy)
-            yield lambda: copy.backup(live)
+
+        def rewind():
+            self.messages.clear()
+            copy.backup(self.sqlite)
+
+        with closing(sqlite3.connect(":memory:")) as copy:
+            self.sqlite.backup(copy)
+            yield rewind
 
 
 @contextmanager
 def stepping(folder, **settings):
-    config = Config(data_dir=folder, token=OWNER_TOKEN, database_url=None, broker_url=None, **settings)
+    config = Config(
+        data_dir=folder, token=OWNER_TOKEN, database_url=None, broker_url=None, embeddings="off", **settings
+    )
     with ExitStack() as stack:
         engine = stack.enter_context(hosting.open_engine(config))
         listener = stack.enter_context(hosting.listen("127.0.0.1", 0, "--port"))
         stack.enter_context(hosting.running_api(engine, listener))
         stepper = Stepper(engine, hosting.address_of(listener))
         stack.callback(stepper.runner.stop)
-        with stepper.http:
+        with stepper.http, closing(stepper.sqlite):
             yield stepper
