@@ -1,0 +1,1 @@
+"""The five promises under faults. `python -m benchmarks.chaos --help` says how to run it."""
