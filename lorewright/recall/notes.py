@@ -16,7 +16,7 @@ from lorewright.story.terms import terms
 
 K = TypeVar("K")
 
-_SEARCHED = frozenset({*BY_HAND, Tier.FOLDS})
+_SEARCHED = frozenset({*BY_HAND, Tier.FOLDS}) - {Tier.ENTITIES}  # a bare name is a poor hit, and may be a spoiler
 _GONE = -1
 
 
@@ -105,9 +105,13 @@ class FactNotes(Notes[str]):
         for needed in self._triggers.pop(key, {}).values():
             self._listening[max(needed)].discard(key)
 
-    def listening_for(self, heard: Iterable[str]) -> set[str]:
-        """The facts that these terms may trigger."""
-        return {id_ for term in heard for id_ in self._listening.get(term, ())}
+    def listening_for(self, heard: Iterable[str], enough: int) -> set[str]:
+        """The facts that these terms may trigger. A trigger that few share says most, so those are taken first."""
+        found: set[str] = set()
+        for _, term in sorted((len(self._listening[term]), term) for term in heard if term in self._listening):
+            if len(found) < enough:
+                found |= self._listening[term]
+        return found
 
     def fired(self, fact_id: str, heard: Collection[str]) -> list[str]:
         return [word for word, needed in self._triggers[fact_id].items() if all(term in heard for term in needed)]

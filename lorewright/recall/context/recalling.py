@@ -30,6 +30,7 @@ _SAYS_ENOUGH = 20
 _LONGEST_MESSAGE = 4000
 _EARLIER_WEIGHT = 0.5
 _MOST_CONSIDERED = 300
+_MOST_LISTENERS = 80
 _MOST_TRIGGERED = 12
 
 
@@ -64,8 +65,8 @@ class Recalling:
     def triggered(self, said: Container[str], far_from_the_reply: Container[str]) -> list[Candidate]:
         """A fact that is told far from the reply is told again close to it, if those not told at all leave room."""
         known, notes = self.view.known, self.index.facts
-        listening = (known.replayed[id_] for id_ in notes.listening_for(self._heard))
-        likeliest = nlargest(_MOST_CONSIDERED, listening, key=lambda fact: (fact.content.importance, fact.first.id))
+        listening = (known.replayed[id_] for id_ in notes.listening_for(self._heard, _MOST_LISTENERS))
+        likeliest = nlargest(_MOST_LISTENERS, listening, key=lambda fact: (fact.content.importance, fact.first.id))
         fired = [
             (fact, words)
             for listener in likeliest

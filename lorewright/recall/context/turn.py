@@ -130,7 +130,6 @@ class Turn:
             note = repair.note_for(view.tx, view.chat, view.known, self._audience.name, self.question.swiping)
             add("repair", [Candidate(note, cost_of(note), "repair")] if note else [])
         if self._recent and (self._is_on("triggered") or self._is_on("recalled")):
-            vector = meaning_of(meaning, patience)
             with keeper_of(view.chat).at_once(view, patience, embed=self._is_on("recalled")) as index:
                 recalling = Recalling(view, index, self._audience, self._recent) if index else None
                 if recalling and self._is_on("triggered"):
@@ -139,6 +138,7 @@ class Turn:
                     ]
                     add("triggered", recalling.triggered(_facts_in(standing), _facts_in(far)))
                 if recalling and self._is_on("recalled"):
+                    vector = meaning_of(meaning, patience)  # only now: it has been in the making all along
                     add("recalled", self._recalled(recalling, vector, _facts_in([*standing, *drafts.values()])))
         return [drafts.get(name) or self._draft(name, ()) for name in _OF_THE_TURN if self._is_on(name)]
 
