@@ -54,7 +54,13 @@ class RollingPlan(Study[RollingParams]):
 
     def reach_of(self, version: Fact | None) -> int:
         """The position of the last message that it tells of. One that the user began tells of all before it."""
-        return self._position(version.content.extra, version.first) if version else -1
+        if version:
+            return self._position(version.content.extra, version.first)
+        request, erased = self.request, self.known.readings.fresh_start
+        if erased is None or request.params.rebuild:
+            return -1
+        start = narrated.position_at(request.tx, request.chat, erased)
+        return min(start, request.span.start - 1) if request.params.part and request.pinned is not None else start
 
     @property
     def tokens_due(self) -> int:

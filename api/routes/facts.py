@@ -92,8 +92,7 @@ def clear_tier(workspace: Workspace, chat: PathName, tier: Tier, character: Char
     """Erase one tier for good. Long-term facts take relationships and canon with them."""
     with workspace.write() as tx:
         desk = open_desk(tx, chat)
-        owner = desk.owner_named(character)
-        forgetting.clear(tx, desk.chat, tier, [owner] if owner else desk.stores.keys)
+        forgetting.clear(tx, desk.chat, tier, desk.stores, desk.stores.require(character) if character else None)
     workspace.engine.database.scrub()
 
 

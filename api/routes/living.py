@@ -32,7 +32,7 @@ class LivingView(BaseModel):
     is_group: bool
     characters: list[Store]
     tiers: dict[Tier, TierView]
-    unread: int = Field(description="How many story messages have not been read for any tier.")
+    unread: int = Field(description="How many story messages have yet to be read by a pass or by Memorize Chat.")
     read_only: Range | None = Field(description="The open window. It ends before it starts until a message arrives.")
 
 
@@ -65,7 +65,7 @@ def _view(desk: Desk, owner: str | None = None) -> LivingView:
             tier: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
             for tier in BY_HAND
         },
-        unread=sum(not known.read_for.get(id_) for id_ in story),
+        unread=sum(not known.readings.tiers.get(id_) or id_ not in known.readings.passed for id_ in story),
         read_only=None if window is None else Range(start=window.start, end=window.end),
     )
 

@@ -26,6 +26,7 @@ _NOT_KNOWN = re.compile(
     r"|(?:a |the )?(?:name|subject|target|value|word|field|adjective)|N\d+|\d+",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"\W*(?:N(\d{1,4})\b|(\d{1,4})\W*$)", re.IGNORECASE)
 _NOTHING = ("", "none", "nothing", "nobody")
 
 
@@ -158,7 +159,7 @@ class _Item:
         return names[0]
 
     def labels(self, *keys: str) -> list[str]:
-        return [f"N{digits[0]}" for value in self.values(*keys) if (digits := re.search(r"\d{1,4}", str(value)))]
+        return [f"N{label[1] or label[2]}" for value in self.values(*keys) if (label := _LABEL.match(str(value)))]
 
     def label(self) -> str:
         if not (labels := self.labels("note", "id", "text")):

@@ -26,9 +26,10 @@ _MESSAGES = select(
     StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
 )
 _MESSAGES_WITHIN = _MESSAGES.where(WITHIN)
+_IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
-_HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position).where(_WITH_IDS)
+_HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(_WITH_IDS)
 
 
 def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
@@ -122,15 +123,21 @@ def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
 
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
-    """Deleted messages are left out."""
+    """Deleted and discarded messages are left out."""
     rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
-    return {id_: hash_ for id_, hash_, position in rows if position is not None}
+    return {id_: hash_ for id_, hash_, position, discarded in rows if position is not None and not discarded}
 
 
 def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
     """Deleted messages are left out."""
     rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
-    return {id_: position for id_, _, position in rows if position is not None}
+    return {id_: position for id_, _, position, _ in rows if position is not None}
+
+
+def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
+    """By position, to the end of the chat."""
+    rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1)))
+    return {position: id_ for position, id_ in rows if position is not None}
 
 
 def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:

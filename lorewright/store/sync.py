@@ -207,7 +207,7 @@ class _Sync:
             return True
         if grave.deleted_after is None or grave.deleted_after in alive:
             return False
-        return not chats.current_hashes(self.tx, self.chat, [grave.deleted_after])
+        return not chats.positions(self.tx, self.chat, [grave.deleted_after])
 
     def _id_before_start(self) -> int | None:
         return self.tx.first(select(StoredMessage.id).filter_by(chat_id=self.chat.id, position=self.start - 1))

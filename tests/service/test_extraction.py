@@ -359,3 +359,42 @@ def test_a_request_that_can_never_work_is_refused(api, model, params):
     begin(api, model, {})
     assert api.refused("POST", "/jobs", {"kind": "extract", "chat": "tale", "params": params})
     assert api.items("/jobs") == []
+
+
+def test_a_character_is_known_by_a_fuller_name_and_only_a_label_names_a_note(api, model):
+    findings = {
+        "brass": {
+            "entities": [{"name": "Maren Voss", "type": "character", "aliases": ["Maren"]}],
+            "knowledge": [{"subject": "Maren Voss", "tag": "suspects", "text": "Ivo wants the key."}],
+            "long_term": [{"text": "Maren keeps a brass key.", "Replaces": ["message 1"]}],
+        }
+    }
+    begin(api, model, findings)
+    add(api, "Maren has a sister.")
+    read_all(api)
+    assert [(fact["subject"], fact["character"]) for fact in facts(api, "knowledge")] == [("Maren", "Maren")]
+    assert len(held(api)) == 2
+
+
+def test_a_secret_changes_nothing_for_those_who_do_not_know_it(api, model):
+    findings = {
+        "Line 0": {
+            "session": [
+                {"text": "Maren killed the captain.", "only_known_to": ["Maren"], "replaces": ["alive"]},
+                {"text": "The tide has turned.", "only_known_to": ["everyone"]},
+            ],
+            "state": [{"name": "Maren", "field": "goal", "value": "hide that she killed the captain"}],
+            "scenes": [{"summary": "Unseen, Maren killed the captain at dusk."}],
+        }
+    }
+    begin(api, model, findings, spoken("Maren", "Odo"))
+    set_cast(api, group="Ferry Crew", cards=cards(*CREW))
+    for name in ("Maren", "Odo"):
+        add(api, "The captain is alive.", character=name)
+    read_all(api)
+
+    def told(name):
+        return " ".join(block["text"] for block in api.post("/chats/tale/context", {"speaker": name})["blocks"])
+
+    assert ["alive" in told("Odo"), "tide" in told("Odo"), "killed" in told("Odo")] == [True, True, False]
+    assert ["alive" in told("Maren"), "killed" in told("Maren")] == [False, True]

@@ -163,3 +163,14 @@ def test_fresh_start_erases_the_character_everywhere_and_memorize_builds_it_anew
 
     read_all(api)
     assert (held(api, chat="sequel"), len(extractions(model))) == (["Maren greets everyone."], 2)
+
+
+def test_clearing_a_tier_for_one_member_leaves_the_others(api):
+    set_cast(api, group="Ferry Crew", cards=cards(*CREW))
+    for name in ("Maren", "Odo"):
+        add(api, tier="profiles", character=name, fields={"character_state": "Tired."})
+    for name in ("Odo", "The Miller"):
+        add(api, "The ferry leaks.", "knowledge", subject=name)
+    for tier in ("profiles", "knowledge"):
+        api.send("DELETE", "/chats/tale/facts", tier=tier, character="Odo")
+    assert [fact["subject"] for fact in facts(api, ["profiles", "knowledge"])] == ["Maren", "The Miller"]

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from tests.support.chats import edit, story
+from tests.support.chats import edit, message, story
 from tests.support.extraction import add, extractions, facts, finds, held, passage_of, path_of, read_all, saying
-from tests.support.model_server import fails
+from tests.support.model_server import fails, says
 
 FINDINGS = {
     "Eelmarsh": {"long_term": ["Maren lives in Eelmarsh."], "session": ["Rain fell on Eelmarsh."]},
@@ -214,3 +214,81 @@ def test_a_discarded_window_is_hidden_and_never_read_again(api, model):
     assert model.calls
     assert not any("Saltby" in call.prompt for call in model.calls)
     assert (api.get("/chats/tale/hiding")["hide"], api.gaps()) == ([], [])
+
+
+def test_correcting_a_typo_brings_back_nothing_that_was_replaced_or_deleted(api, model):
+    begin(api, model)
+    read_all(api)
+    api.send("DELETE", path_of(facts(api, "session")[0]))
+    api.put_chat(edit(CHAT, 0, "I am from Eelmarsh!"))
+    assert read_all(api)["windows"] == 1
+    assert (held(api), held(api, "session"), len(facts(api))) == (NEW, [], 2)
+
+
+def test_an_edit_has_the_rest_of_its_scene_read_again(api, model):
+    begin(api, model, story(6))
+    model.script = finds({"Line": {"scenes": [{"summary": "The ferry went to and fro."}]}})
+    read_all(api)
+    api.put_chat(edit(story(6), 1, "Line 1, but otherwise."))
+    read_all(api)
+    assert [scene["sources"] for scene in facts(api, "scenes")] == [[{"start": 0, "end": 5}]]
+    assert read_all(api)["windows"] == 0
+
+
+def test_what_was_typed_on_a_card_outlasts_the_cards_messages(api, model):
+    begin(api, model, CHAT[:2])
+    model.script = finds({"Eelmarsh": {"state": [{"name": "Maren", "field": "location", "value": "Eelmarsh"}]}})
+    read_all(api)
+    api.send("PATCH", path_of(facts(api, "state")[0]), {"fields": {"outfit": "oilskins"}})
+    api.put_chat(edit(CHAT[:2], 0))
+    assert held(api, "state") == ["Maren - outfit: oilskins"]
+
+
+def test_a_discard_spares_what_was_typed_and_stops_what_is_being_written(api, model):
+    play_read_only(api, model)
+    add(api, "The toll is unpaid.", "arcs")
+    model.answers(says("They talked of Saltby.", after=(release := threading.Event())), says("They met, and no more."))
+    before, job = len(model.calls), api.submit("rolling_summary")
+    model.wait_for_calls(before + 1)
+    api.post("/chats/tale/living/read-only", {"action": "discard"})
+    release.set()
+    api.wait(job)
+    assert (held(api, "arcs"), held(api, "summary")) == (["The toll is unpaid."], ["They met, and no more."])
+
+
+def test_automation_starts_no_job_that_has_nothing_to_read(api, model):
+    begin(api, model, story(2), enabled=True, tiers=dict.fromkeys(["session", "scenes", "state"], False))
+    read_all(api)
+    read_only(api, "begin")
+    play(api, story(12), 11, 12)
+    assert len(api.items("/jobs", kind="extract")) == 1
+
+
+def test_automation_goes_on_from_the_last_whole_pass(api, model):
+    inserted = [*story(3), message(99), *story(7, 3)]
+    begin(api, model, story(10), enabled=True, window=None)
+    api.configure(living={"enabled": False})
+    api.put_chat(inserted)
+    read_all(api)
+    api.put_chat(inserted + story(4, 10))
+    read_all(api, tiers=["profiles"], again=True)
+    api.configure(living={"enabled": True})
+    play(api, inserted + story(6, 10), 17, 17)
+    assert windows(model)[2:] == [(11, 16)]
+
+
+def test_automation_leaves_a_long_backlog_to_memorize_chat(api, model):
+    begin(api, model, story(300), window=None, tiers={"summary": False})
+    read_all(api, end=9)
+    api.configure(living={"enabled": True})
+    play(api, story(300), 300, 300)
+    assert windows(model)[1:] == [(280, 299)]
+
+
+def test_the_summary_after_a_fresh_start_leaves_the_erased_story_out(api, model):
+    begin(api, model)
+    api.post("/chats/tale/living/fresh-start")
+    api.put_chat(CHAT + saying("A new day.", "So it is.", start=6))
+    api.run("rolling_summary")
+    assert "A new day." in model.calls[-1].prompt
+    assert "Saltby" not in model.calls[-1].prompt

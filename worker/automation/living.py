@@ -9,19 +9,19 @@ from lorewright.store.living import reading
 from lorewright.store.tables import Chat, Job
 from lorewright.story.cast import is_reply
 from lorewright.story.living.recollection import Recollection
-from lorewright.story.living.tiers import EXTRACTED, LANE, Tier
+from lorewright.story.living.tiers import EXTRACTED, LANE
 from lorewright.story.ranges import Span, spans_of
 from worker import intake
 from worker.automation import narration
 from worker.automation.standing import Status, about, countdown, held_back
 from worker.commit import Commit
-from worker.extraction.plan import ExtractParams, last_settled
+from worker.extraction.plan import ExtractParams, ExtractPlan, last_settled
 from worker.kind import Request
 from worker.kinds import all_kinds
 from worker.scene_plan import no_profile
 
-_FIRST_LOOK_BACK = 20
-"""Turning living memory on in a long chat does not pay for its past. Memorize Chat does that."""
+_LONGEST_BACKLOG, _FIRST_LOOK_BACK = 200, 20
+"""A longer past is not paid for unasked, only the end of it. Memorize Chat reads the rest."""
 
 
 def status(request: Request[Any]) -> Status:
@@ -38,11 +38,12 @@ def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
     backlog = _backlog(request, known)
     if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, but_for):
         return
-    changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.to_read_again)]
+    changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.readings.to_read_again)]
     unread = {*changed, *range(backlog.start, backlog.end + 1)}
     for span in spans_of(position for position in unread if position <= backlog.end):
-        if span.end == backlog.end or any(m.readable for m in chats.messages(request.tx, request.chat, span)):
-            _submit(request.tx, request.chat, ExtractParams(start=span.start, end=span.end), automatic=True)
+        params = ExtractParams(start=span.start, end=span.end)
+        if ExtractPlan(intake.prepare(request.tx, all_kinds()["extract"], request.chat, params)).windows:
+            _submit(request.tx, request.chat, params, automatic=True)
 
 
 def read_now(tx: Tx, chat: Chat, window: Span) -> None:
@@ -55,7 +56,7 @@ def after_extraction(commit: Commit[Any]) -> None:
     if not has_more_to_read(commit.request):
         commit.tx.session.flush()
         start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
-        narration.after_extraction(commit, memorized=_is_memorizing(commit.request))
+        narration.after_extraction(commit, memorized=is_memorizing(commit.request))
 
 
 def has_more_to_read(request: Request[Any]) -> bool:
@@ -69,7 +70,7 @@ def stopped(request: Request[Any]) -> list[Job]:
     return pauses.causes(request.tx, request.chat, LANE, _first_unread(request, _backlog(request, _known(request))))
 
 
-def _is_memorizing(request: Request[Any]) -> bool:
+def is_memorizing(request: Request[Any]) -> bool:
     """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
     assert request.job
     *_, asked = request.job, *jobs.ancestors(request.tx, request.job)
@@ -90,18 +91,16 @@ def _known(request: Request[Any]) -> Recollection:
 
 
 def _backlog(request: Request[Any], known: Recollection) -> Span:
-    """From the end of the newest reading, whose messages are all there or it would not stand."""
-    tx, chat = request.tx, request.chat
-    end = last_settled(tx, chat)
-    newest = max(known.active(Tier.READINGS), key=lambda each: each.first.moment, default=None)
-    if newest is None:
-        return Span(max(0, end + 1 - _FIRST_LOOK_BACK), end)
-    return Span(max(chats.positions(tx, chat, newest.first.read).values(), default=-1) + 1, end)
+    """What follows the last message that a pass has read."""
+    end, passed = last_settled(request.tx, request.chat), known.readings.passed
+    recent = chats.ids_from(request.tx, request.chat, end - _LONGEST_BACKLOG)
+    read = [position for position, id_ in recent.items() if id_ in passed]
+    return Span(max(read) + 1 if read else max(0, end + 1 - _FIRST_LOOK_BACK), end)
 
 
 def _replies_to_go(request: Request[Any], backlog: Span) -> int:
     """Only the newest messages are looked at: a backlog that is longer than those is due in any case."""
-    recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 100), backlog.end))
+    recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 40), backlog.end))
     return request.settings.living.replies_a_pass - sum(message.readable and is_reply(message) for message in recent)
 
 
@@ -115,4 +114,6 @@ def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None)
 
 def _first_unread(request: Request[Any], backlog: Span) -> int:
     """A failed second reading of an old window is cause for a pause too, or every sync would pay for it again."""
-    return min([backlog.start, *chats.positions(request.tx, request.chat, _known(request).to_read_again).values()])
+    return min(
+        [backlog.start, *chats.positions(request.tx, request.chat, _known(request).readings.to_read_again).values()]
+    )

@@ -138,7 +138,9 @@ class ExtractPlan:
 
     def _unread_tiers(self, message: Message) -> frozenset[Tier]:
         allowed = self.tiers & READ_WHILE_READ_ONLY if self._is_read_only(message) else self.tiers
-        return allowed if self.request.params.again else allowed - self.known.read_for.get(message.id, frozenset())
+        return (
+            allowed if self.request.params.again else allowed - self.known.readings.tiers.get(message.id, frozenset())
+        )
 
 
 def _tokens_of(message: Message) -> int:

@@ -7,7 +7,6 @@ from pydantic import Field
 from lorewright.jsontext import JsonObject
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.recall.similarity import Comparer
-from lorewright.store import chats
 from lorewright.store.living.scribe import Scribe
 from lorewright.story.living import filing, statements
 from lorewright.story.living.briefing import NOTES_TOKENS, Briefing
@@ -23,7 +22,7 @@ from worker.automation import living
 from worker.commit import Commit
 from worker.extraction.plan import ExtractParams, ExtractPlan, Window, last_settled
 from worker.extraction.questions import questions
-from worker.kind import ChangeSet, Kind, Outdated, Preflight, Request
+from worker.kind import ChangeSet, Kind, Preflight, Request
 
 _COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved")
 _MOST_DROPPED_SHOWN = 20
@@ -62,13 +61,16 @@ class Found(ChangeSet):
         return dict.fromkeys(_COUNTED, 0) | self.counts | {"dropped": dropped}
 
     def _save(self, commit: Commit[ExtractParams]) -> None:
-        chat = commit.request.chat
-        if any(message.discarded for message in chats.messages_by_id(commit.tx, chat, self.sources.messages)):
-            raise Outdated("sources_changed", "These messages have been discarded since.")
-        scribe = Scribe(commit.tx, chat, commit.job.id)
+        scribe = Scribe(commit.tx, commit.request.chat, commit.job.id)
         for write in self.writes:
             scribe.write(write.verb, write.tier, write.owner, write.fact, write.patch, write.read)
-        scribe.note_reading(self.sources.messages, self.tiers, self.consolidated)
+        scribe.note_reading(
+            self.sources.messages,
+            self.tiers,
+            consolidated=self.consolidated,
+            partial=commit.request.params.tiers is not None,
+            memorized=living.is_memorizing(commit.request),
+        )
 
 
 def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Briefing:

@@ -80,7 +80,12 @@ class Desk:
         if fact.status == "resolved" and not content.resolved and self._is_open_again(fact):
             self.scribe.delete(fact)
         elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
-            self.scribe.amend(fact, changes)
+            if fact.tier in ONE_FOR_EACH_NAME and changes.keys() == {"fields"} and any(changes["fields"].values()):
+                # Told, not amended, so that what was typed on a card outlasts the messages that the card came from.
+                named = {"subject": content.subject, "target": content.target}
+                self.scribe.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
+            else:
+                self.scribe.amend(fact, changes)
         return fact.id
 
     def restore(self, fact: Fact, revision: int | None = None) -> None:

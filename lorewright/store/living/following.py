@@ -44,7 +44,12 @@ def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:
 
 
 def _is_seeded(row: RowMapping) -> bool:
-    return row["job_id"] is None and row["verb"] == Verb.TELL and row["tier"] != Tier.SUMMARY
+    """Not what says how things stand at one moment."""
+    return (
+        row["job_id"] is None
+        and row["verb"] == Verb.TELL
+        and row["tier"] not in (Tier.SUMMARY, Tier.STATE, Tier.PROFILES)
+    )
 
 
 def undo(tx: Tx, chat: Chat, job_ids: Collection[str]) -> int:

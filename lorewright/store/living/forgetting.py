@@ -11,6 +11,8 @@ from lorewright.store.ledger import lanes
 from lorewright.store.living import clock
 from lorewright.store.living.scribe import Scribe
 from lorewright.store.tables import Chat, FactRevision
+from lorewright.story.living.content import Content, id_for
+from lorewright.story.living.stores import Store, Stores
 from lorewright.story.living.tiers import CARRIED, LANE, Tier
 from lorewright.story.ranges import Span
 
@@ -18,10 +20,15 @@ _STORY = frozenset(Tier) - {Tier.FOLDS, Tier.READINGS}
 _GO_WITH_LONG_TERM = {Tier.RELATIONSHIPS, Tier.CANON}
 
 
-def clear(tx: Tx, chat: Chat, tier: Tier, owners: Collection[str]) -> None:
-    """One tier: what this chat holds of it, and what the stores in `owners` do."""
+def clear(tx: Tx, chat: Chat, tier: Tier, stores: Stores, member: Store | None) -> None:
+    """One tier: what this chat and its stores hold of it, or in a group only what is one `member`'s."""
     tiers = {tier} | (_GO_WITH_LONG_TERM if tier is Tier.LONG_TERM else set())
-    _erase(tx, chat, tiers & _STORY, _chat_only(chat) | FactRevision.owner.in_(owners))
+    which: ColumnElement[bool] = _chat_only(chat) | FactRevision.owner.in_(stores.keys)
+    if member and stores.is_group and tier is Tier.PROFILES:
+        which = _chat_only(chat) & (FactRevision.fact == id_for(tier, "", Content(subject=member.name)))
+    elif member and stores.is_group and tier in CARRIED - {Tier.ENTITIES}:
+        which = FactRevision.owner == member.key
+    _erase(tx, chat, tiers & _STORY, which)
 
 
 def forget_chat(tx: Tx, chat: Chat, *, long_term_too: bool) -> None:
@@ -35,8 +42,8 @@ def forget_chat(tx: Tx, chat: Chat, *, long_term_too: bool) -> None:
 def fresh_start(tx: Tx, chat: Chat, owners: Collection[str]) -> None:
     _erase(tx, chat, _STORY, _chat_only(chat) | FactRevision.owner.in_(owners))
     last = chats.messages(tx, chat, Span(chat.message_count - 1, chat.message_count - 1))
-    if last:  # automatic reading goes on from the newest reading, even one that was for no tier
-        Scribe(tx, chat).note_reading({last[0].id: last[0].hash}, ())
+    if last:  # automatic work goes on from here
+        Scribe(tx, chat).note_reading({last[0].id: None}, (), fresh_start=True)
 
 
 def _chat_only(chat: Chat) -> ColumnElement[bool]:

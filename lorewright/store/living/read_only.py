@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from lorewright.errors import Conflict
-from lorewright.store import chats, coverage
+from lorewright.store import chats, coverage, injections
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.living import clock
@@ -40,7 +40,9 @@ def discard(tx: Tx, chat: Chat) -> Span:
     thrown_away = update(StoredMessage).where(_played_in_window(chat))
     tx.session.execute(thrown_away.values(discarded=True, is_story=False, hidden_by_us=True))
     learnt = (FactRevision.chat_id == chat.id) & (FactRevision.moment >= chat.read_only_from)
+    learnt &= FactRevision.job_id.is_not(None) | FactRevision.earliest.is_not(None)  # what the user typed stays
     tx.session.execute(delete(FactRevision).where(learnt))
+    injections.erase(tx, chat)
     clock.tick(tx, erasing=True)
     chat.read_only_from, chat.revision = None, tx.next_revision()
     return span

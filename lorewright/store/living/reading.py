@@ -76,7 +76,7 @@ def recollection(tx: Tx, chat: Chat, settings: Settings, stores: Stores | None =
         seen, known = 0, Recollection(chat.id, living.caps.by_tier)
     if seen < now.ticks:
         news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
-        seen, known = now.ticks, known.with_revisions(revisions(tx, news & scope.condition))
+        seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
     if not clock.has_ticked(tx):
         with _keeping:
             _kept[key] = scope, seen, known
@@ -109,7 +109,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
 
 def require(known: Recollection, fact_id: str) -> Fact:
     fact = known.facts.get(fact_id)
-    if fact is None or fact.tier is Tier.READINGS:
+    if fact is None:
         hint = "It may have gone with the messages that it came from."
         raise NotFound("fact_not_found", f"This chat remembers no item {fact_id!r}.", hint)
     return fact

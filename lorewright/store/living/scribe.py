@@ -37,8 +37,9 @@ class Scribe:
     def delete(self, fact: Fact) -> None:
         self._revise(Verb.DELETE, fact, {}, None)
 
-    def note_reading(self, read: Read, tiers: Iterable[Tier], consolidated: Iterable[str] = ()) -> None:
-        extra = {"tiers": sorted(tiers), "consolidated": sorted(consolidated)}
+    def note_reading(self, read: Read, tiers: Iterable[Tier], **notes: object) -> None:
+        """`Readings` knows the notes `partial`, `fresh_start` and `memorized`, and `Briefing` knows `consolidated`."""
+        extra = {"tiers": sorted(tiers)} | {name: note for name, note in notes.items() if note}
         self.tell(Tier.READINGS, Content(extra=extra), read)
 
     def write(

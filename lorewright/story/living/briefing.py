@@ -95,9 +95,9 @@ class Briefing:
     def due_for_consolidation(self) -> dict[str, list[Fact]]:
         """By tier and type: what has come in since that type was last consolidated, once it is enough."""
         done = {
-            name: reading.first.id
-            for reading in sorted(self.known.active(Tier.READINGS), key=lambda reading: reading.first.id)
-            for name in reading.content.extra.get("consolidated", ())
+            name: reading.id
+            for reading in self.known.readings.standing
+            for name in reading.patch["extra"].get("consolidated", ())
         }
         waiting: dict[str, list[Fact]] = {}
         for fact, *_ in self._statements if self.living.consolidation.enabled else ():

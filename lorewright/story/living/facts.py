@@ -1,8 +1,9 @@
 """A fact is whatever its revisions still say, once those that the story no longer supports are passed over."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import reduce
 from typing import Literal
 
 from lorewright.jsontext import JsonObject, merge_patch
@@ -12,6 +13,7 @@ from lorewright.story.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_
 Read = Mapping[int, str | None]
 """Message ids with the hash that was read. One without a hash only marks the range."""
 Status = Literal["active", "archived", "retired", "resolved", "deleted"]
+_WORDS = {"text", "resolution"}
 
 
 class Verb(StrEnum):
@@ -78,6 +80,9 @@ class Fact:
     stale: bool
     """Its text may rest on messages that have changed since."""
     status: Status = "active"
+    by_user: bool = False
+    """Whether the user wrote or changed it."""
+    confirmations: int = 0
 
     @property
     def first(self) -> Revision:
@@ -86,10 +91,6 @@ class Fact:
     @property
     def last(self) -> Revision:
         return self.evidence[-1]
-
-    @property
-    def by_user(self) -> bool:
-        return any(revision.job_id is None for revision in self.evidence)
 
     @property
     def is_spoiler(self) -> bool:
@@ -103,14 +104,18 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     """With `as_told`, every revision counts, whatever has become of its messages."""
     revisions = sorted(history, key=lambda revision: revision.order)
     # Words that the user has put their own hand to are not dropped for an edit, only marked.
-    reworded = any(each.verb is Verb.AMEND and each.job_id is None and "text" in each.patch for each in revisions)
+    reworded = any(each.verb is Verb.AMEND and each.job_id is None and _WORDS & each.patch.keys() for each in revisions)
     data: JsonObject = {}
     evidence: list[Revision] = []
     deleted = stale = False
     sound: list[object] = []
-    for revision in revisions:
-        if not (as_told or revision.counts or (reworded and revision.support is Support.CHANGED)):
-            continue
+    counting = [r for r in revisions if as_told or r.counts or (reworded and r.support is Support.CHANGED)]
+    opening = next((each for each in counting if each.verb in (Verb.TELL, Verb.CONFIRM)), None)
+    if (
+        opening and opening.verb is Verb.CONFIRM
+    ):  # it stands in for the telling, and so takes over what was done to that
+        counting = [opening, *(each for each in counting if each is not opening)]
+    for revision in counting:
         if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
             continue
         if revision.verb is Verb.DELETE:
@@ -135,7 +140,23 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)
     owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
     status: Status = "deleted" if deleted else "resolved" if content.resolved else "active"
-    return Fact(evidence[0].fact, tier, owner, content, content.wording, tuple(evidence), stale, status)
+    by_user = any(revision.job_id is None for revision in evidence)
+    confirmations = sum(revision.verb is Verb.CONFIRM for revision in evidence[1:])
+    return Fact(
+        evidence[0].fact, tier, owner, content, content.wording, tuple(evidence), stale, status, by_user, confirmations
+    )
+
+
+def updated(card: Fact | None, news: Iterable[Revision]) -> Fact | None:
+    """A profile or state card with more told of it. They gain a revision a pass, too many to replay each time."""
+    if card is None or card.tier not in (Tier.PROFILES, Tier.STATE) or card.status != "active" or card.stale:
+        return None
+    later = sorted(news, key=lambda revision: revision.order)
+    is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
+    if not is_plain or later[0].order <= card.last.order:
+        return None
+    content = _content(card.tier, reduce(merge_patch, (each.patch for each in later), card.content.as_patch()))
+    return replace(card, content=content, text=content.wording, evidence=(*card.evidence, *later))
 
 
 def _content(tier: Tier, data: JsonObject) -> Content:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -10,7 +11,11 @@ from lorewright.story.living.briefing import Briefing
 from lorewright.story.living.content import Content, id_for
 from lorewright.story.living.facts import Fact, Read, Verb
 from lorewright.story.living.findings import Dropped, Finding, Findings, Part
+from lorewright.story.living.stores import Store
 from lorewright.story.living.tiers import PROFILE_FIELDS, STATE_FIELDS, Tier
+from lorewright.story.terms import terms
+
+_EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
 
 
 class Write(BaseModel):
@@ -49,9 +54,47 @@ class Filing:
         fact = self.briefing.known.facts.get(id_for(tier, owner, content))
         return fact if fact and fact.status != "deleted" else None
 
+    def member_called(self, name: str) -> Store | None:
+        entity = self.briefing.registry.find(name)
+        return self.briefing.stores.meant_by(name, *((entity.name, *entity.aliases) if entity else ()))
+
+    def proper_name(self, name: str) -> str:
+        """A member goes by their card's name, which is what a turn's speaker is matched with."""
+        member = self.member_called(name) if name else None
+        return member.name if member else self.briefing.registry.proper_name(name)
+
     def properly_named(self, finding: Finding) -> Content:
-        content, name = finding.content, self.briefing.registry.proper_name
-        return content.model_copy(update={"subject": name(content.subject), "target": name(content.target)})
+        content = finding.content
+        return content.model_copy(
+            update={"subject": self.proper_name(content.subject), "target": self.proper_name(content.target)}
+        )
+
+    def keepers_of(self, content: Content) -> list[str]:
+        """Who alone knows it, going by the model. A name that the story lacks, such as "everyone", is nobody."""
+        briefing = self.briefing
+        here = briefing.passage.transcript()
+        known = (n for n in content.secret_to if self.member_called(n) or briefing.registry.find(n) or n in here)
+        return [self.proper_name(name) for name in known if name.casefold() not in _EVERYONE]
+
+    def secret_in(self, text: str) -> list[str]:
+        """The keepers of a secret that `text` gives away, in a group."""
+        said = set(terms(text))
+        return next((keepers for words, keepers in self._secrets if len(words & said) >= max(2, 0.6 * len(words))), [])
+
+    @cached_property
+    def _secrets(self) -> list[tuple[set[str], list[str]]]:
+        briefing = self.briefing
+        if not briefing.stores.is_group:
+            return []
+        held = (fact.content for fact in briefing.known.facts.values() if fact.is_spoiler and fact.status == "active")
+        names = {term for member in briefing.stores.members for term in terms(member.name)}
+        return [
+            (set(terms(content.text)) - names, keepers)
+            for content in (*(finding.content for finding in self.findings.found), *held)
+            if (
+                keepers := [self.proper_name(content.subject)] if content.type == "hiding" else self.keepers_of(content)
+            )
+        ]
 
 
 def file_scenes(filing: Filing) -> None:
@@ -64,7 +107,8 @@ def file_scenes(filing: Filing) -> None:
         inside = (i for i, scene in enumerate(scenes) if any(m.position in finding.cited for m in scene))
         told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(finding)
     for index, parts in sorted(told.items()):
-        content = Content(text=" ".join(dict.fromkeys(part.content.text for part in parts)))
+        text = " ".join(dict.fromkeys(part.content.text for part in parts))
+        content = Content(text=text, secret_to=filing.secret_in(text))
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
         so_far = briefing.open_scene if index == 0 and (parts[0].continues or not by_model) else None
         if so_far:
@@ -118,6 +162,9 @@ def file_cards(filing: Filing) -> None:
         if tier is Tier.STATE and type_ in STATE_FIELDS and not content.fields.keys() <= set(STATE_FIELDS[type_]):
             filing.drop(finding, f"The card of a {type_} has no such field.")
             continue
+        if tier is Tier.STATE and filing.secret_in(content.wording):
+            filing.drop(finding, "It gives a secret away.")
+            continue
         had = card.content.fields if (card := filing.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
         if fields := {name: value for name, value in content.fields.items() if value or name in had}:
@@ -128,7 +175,7 @@ def file_cards(filing: Filing) -> None:
 def file_profiles(filing: Filing) -> None:
     stores = filing.briefing.stores
     for finding in filing.findings.of(Part.PROFILES):
-        named = stores.named(finding.content.subject)
+        named = filing.member_called(finding.content.subject)
         if member := named or (stores.members[0] if len(stores.members) == 1 and not finding.content.subject else None):
             parts = dict.fromkeys(PROFILE_FIELDS, "") | finding.content.fields
             filing.tell(Tier.PROFILES, "", Content(subject=member.name, fields=parts), filing.briefing.passage.read)

@@ -5,11 +5,12 @@ Retired, contradicted and archived are never stored. So when a fact goes, whatev
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from lorewright.story.living.facts import Fact, Revision, Status, Support, Verb, replay
+from lorewright.story.living.facts import Fact, Revision, Status, Support, replay, updated
+from lorewright.story.living.readings import Readings
 from lorewright.story.living.tiers import TYPES, Tier
 from lorewright.story.living.versions import has_lost_a_source
 
@@ -26,23 +27,42 @@ class Recollection:
     caps: Mapping[Tier, int] = field(default_factory=dict)
     histories: Mapping[str, Mapping[int, Revision]] = field(default_factory=dict)
     replayed: Mapping[str, Fact] = field(default_factory=dict)
+    readings: Readings = field(default_factory=Readings)
+    _marked: dict[str, Fact] = field(default_factory=dict)
+    """Copies with another status, handed on to the next recollection because most will be wanted again."""
 
-    def with_revisions(self, revisions: Iterable[Revision]) -> "Recollection":
+    def with_revisions(self, revisions: Sequence[Revision]) -> "Recollection":
         """These are new, or have gained or lost their support. Only their facts are worked out again."""
-        touched: dict[str, dict[int, Revision]] = {}
-        for revision in revisions:
-            if revision.fact not in touched:
-                touched[revision.fact] = dict(self.histories.get(revision.fact, {}))
-            touched[revision.fact][revision.id] = revision
-        if not touched:
+        if not revisions:
             return self
-        replayed = dict(self.replayed)
-        for id_, history in touched.items():
-            if fact := replay(history.values()):
+        touched: dict[str, dict[int, Revision]] = defaultdict(dict)
+        for revision in revisions:
+            if revision.tier is not Tier.READINGS:
+                touched[revision.fact][revision.id] = revision
+        histories, replayed = dict(self.histories), dict(self.replayed)
+        for id_, news in touched.items():
+            histories[id_] = {**histories.get(id_, {}), **news}
+            if fact := updated(replayed.get(id_), news.values()) or replay(histories[id_].values()):
                 replayed[id_] = fact
             else:
                 replayed.pop(id_, None)
-        return Recollection(self.chat_id, self.caps, {**self.histories, **touched}, replayed)
+        readings = self.readings.with_revisions(revisions)
+        return Recollection(self.chat_id, self.caps, histories, replayed, readings, self._marked)
+
+    def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
+        """As they were told: the facts that went when one of these messages changed."""
+        gone = (history.values() for id_, history in self.histories.items() if id_ not in self.replayed)
+        return [
+            fact
+            for history in gone
+            if any(
+                each.support is Support.CHANGED
+                and each.chat_id == self.chat_id
+                and not message_ids.isdisjoint(each.read)
+                for each in history
+            )
+            and (fact := replay(history, as_told=True))
+        ]
 
     def of(self, tier: Tier, owner: str | None = None) -> list[Fact]:
         """In story order and with any status. An `owner` gets their own and those that are the whole chat's."""
@@ -76,9 +96,8 @@ class Recollection:
 
     def confidence(self, fact: Fact) -> float:
         """It rises with each confirmation, and fades once many passes have gone by without one."""
-        confirmed = sum(revision.verb is Verb.CONFIRM for revision in fact.evidence) if fact.evidence[1:] else 0
-        start = min(1.0, fact.content.confidence + 0.05 * confirmed)
-        silent = len(self._passes) - bisect_right(self._passes, fact.last.rank) - _PASSES_BEFORE_FADING
+        start, passes = min(1.0, fact.content.confidence + 0.05 * fact.confirmations), self.readings.ranks
+        silent = len(passes) - bisect_right(passes, fact.evidence[-1].rank) - _PASSES_BEFORE_FADING
         return start if silent <= 0 or fact.by_user else max(min(start, 0.3), start - 0.02 * silent)
 
     def is_stale(self, version: Fact) -> bool:
@@ -92,50 +111,26 @@ class Recollection:
         return 100 * content.importance + lasting + 25 * self.confidence(fact) + (60 if fact.by_user else 0)
 
     @cached_property
-    def read_for(self) -> dict[int, frozenset[Tier]]:
-        """By message id: the tiers that it has been read for, as it now stands."""
-        read: dict[int, frozenset[Tier]] = {}
-        for reading in self.active(Tier.READINGS):
-            tiers = frozenset(map(Tier, reading.content.extra.get("tiers", ())))
-            read |= {id_: read[id_] | tiers if id_ in read else tiers for id_ in reading.first.read}
-        return read
-
-    @cached_property
-    def to_read_again(self) -> set[int]:
-        """The messages of every window that has changed since it was read. Some may have been deleted."""
-        broken = (
-            revision
-            for id_, history in self.histories.items()
-            if id_ not in self.replayed
-            for revision in history.values()
-            if revision.tier is Tier.READINGS and revision.support is Support.CHANGED
-        )
-        return {id_ for revision in broken for id_ in revision.read} - self.read_for.keys()
-
-    @cached_property
-    def _passes(self) -> list[int]:
-        return sorted(fact.first.rank for fact in self.replayed.values() if fact.tier is Tier.READINGS)
-
-    @cached_property
     def _standing(self) -> dict[str, Fact]:
-        """In story order. A consolidation falls with any of its parts, which are older than it is."""
-        standing: dict[str, Fact] = {}
-        for fact in sorted(self.replayed.values(), key=lambda fact: fact.first.order):
-            parts = fact.content.merges
-            if not parts or all(part in standing and standing[part].status != "deleted" for part in parts):
-                standing[fact.id] = fact
-        return standing
+        """In story order. A consolidation falls with any of its parts, which were written before it."""
+        fallen: set[str] = set()
+        for merged in sorted((f for f in self.replayed.values() if f.content.merges), key=lambda f: f.first.id):
+            parts = (None if id_ in fallen else self.replayed.get(id_) for id_ in merged.content.merges)
+            if not all(part and part.status != "deleted" for part in parts):
+                fallen.add(merged.id)
+        in_order = sorted(self.replayed.values(), key=lambda fact: fact.evidence[0].order)
+        return {fact.id: fact for fact in in_order if fact.id not in fallen}
 
     @cached_property
     def _by_tier(self) -> dict[Tier, list[Fact]]:
         tiers: dict[Tier, list[Fact]] = defaultdict(list)
         for fact in self._standing.values():
             retired = fact.status == "active" and fact.id in self.replaced_by
-            tiers[fact.tier].append(_marked(fact, "retired") if retired else fact)
+            tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
         tiers[Tier.CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[Tier.CANON]]
         for tier, cap in self.caps.items():
             over = self._over_the_cap(tier, tiers[tier], cap)
-            tiers[tier] = [_marked(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]
+            tiers[tier] = [self._with_status(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]
         return dict(tiers)
 
     def _over_the_cap(self, tier: Tier, facts: list[Fact], cap: int) -> set[str]:
@@ -158,6 +153,8 @@ class Recollection:
                 over.update(beyond_their_share[cap - len(store) :])
         return over
 
-
-def _marked(fact: Fact, status: Status) -> Fact:
-    return replace(fact, status=status)
+    def _with_status(self, fact: Fact, status: Status) -> Fact:
+        copy = self._marked.get(fact.id)
+        if copy is None or copy.evidence is not fact.evidence or copy.status != status:
+            copy = self._marked[fact.id] = replace(fact, status=status)
+        return copy

@@ -8,7 +8,7 @@ from lorewright.story.living.content import Content
 from lorewright.story.living.facts import Fact, Read, Verb
 from lorewright.story.living.filing import Filing
 from lorewright.story.living.findings import Finding, Part
-from lorewright.story.living.sameness import Likeness, likeness
+from lorewright.story.living.sameness import SAME_TOPIC, Likeness, likeness
 from lorewright.story.living.tiers import Tier
 
 _PARTS = (Part.LONG_TERM, Part.SESSION, Part.KNOWLEDGE, Part.ARCS)
@@ -28,6 +28,7 @@ def file_statements(filing: Filing) -> None:
     known = [fact for part in _PARTS for fact in briefing.known.of(Tier(part.value))]
     texts = [finding.content.text for finding in findings]
     scores = briefing.compare(texts, [*(fact.content.text for fact in known), *texts]) if findings else ()
+    predecessors = _predecessors(filing, findings)
     kept: list[int] = []
     for index, (finding, row) in enumerate(zip(findings, scores, strict=True)):
         among_themselves = row[len(known) :]
@@ -39,7 +40,7 @@ def file_statements(filing: Filing) -> None:
             other.content for other, s in zip(findings, among_themselves, strict=True) if s >= _GIVES_A_SECRET_AWAY
         ]
         held = [fact.content for fact, _ in alike if fact.status == "active"]
-        _file(filing, finding, alike, _keepers(filing, finding, [*beside, *held]))
+        _file(filing, finding, alike, _keepers(filing, finding, [*beside, *held]), predecessors[index])
 
 
 def file_confirmations(filing: Filing) -> None:
@@ -80,6 +81,25 @@ def file_merges(filing: Filing) -> None:
         offered -= {fact.id for fact in facts}
 
 
+def _predecessors(filing: Filing, findings: Sequence[Finding]) -> list[list[Fact]]:
+    """For each finding: what an earlier reading made of the same matter, before one of its messages was changed.
+
+    It takes that fact's place, or correcting a typo would bring back what has since been replaced, closed or deleted.
+    """
+    known, texts = filing.briefing.known, [finding.content.text for finding in findings]
+    lapsed = known.lapsed_from(filing.briefing.passage.read.keys()) if known.readings.lapsed and texts else []
+    merged = {part for fact in known.replayed.values() for part in fact.content.merges} if lapsed else set()
+    found: list[list[Fact]] = [[] for _ in findings]
+    for old, row in zip(lapsed, filing.briefing.compare([f.content.text for f in lapsed], texts), strict=True):
+        score, index = max((score, index) for index, score in enumerate(row))
+        new = findings[index]
+        how = likeness(new.content.text, old.content.text, score)
+        close = how == "same" or (score >= SAME_TOPIC and how != "opposite" and old.id not in merged)
+        if close and old.tier == new.part.value:
+            found[index].append(old)
+    return found
+
+
 def _union(contents: Sequence[Content], key: str) -> list[str]:
     return list(dict.fromkeys(value for content in contents for value in getattr(content, key)))[:50]
 
@@ -101,19 +121,21 @@ def _keepers(filing: Filing, finding: Finding, alike: Sequence[Content]) -> list
 
     A model that notes a secret and also states it as an open fact has not made it common knowledge.
     """
-    stores, named = filing.briefing.stores, finding.content.secret_to
+    stores, named = filing.briefing.stores, filing.keepers_of(finding.content)
     if finding.part is Part.KNOWLEDGE or not stores.is_group:
         return []
     if named:
-        return [member.name if (member := stores.named(name)) else name for name in named]
-    hiders = [content.subject for content in alike if content.type == "hiding"]
-    unaware = {stores.named(content.subject) for content in alike if content.type == "unaware"}
+        return named
+    hiders = [filing.proper_name(content.subject) for content in alike if content.type == "hiding"]
+    unaware = {filing.member_called(content.subject) for content in alike if content.type == "unaware"}
     if hiders or unaware - {None}:
         return list(dict.fromkeys(hiders)) or [m.name for m in stores.members if m not in unaware] or ["nobody"]
     return []
 
 
-def _file(filing: Filing, finding: Finding, alike: list[tuple[Fact, float]], keepers: list[str]) -> None:
+def _file(
+    filing: Filing, finding: Finding, alike: list[tuple[Fact, float]], keepers: list[str], lapsed: list[Fact]
+) -> None:
     briefing, tier, read = filing.briefing, Tier(finding.part.value), filing.evidence(finding, finding.content.text)
     new = filing.properly_named(finding)
     entities = list(dict.fromkeys(map(briefing.registry.proper_name, new.entities)))
@@ -131,7 +153,9 @@ def _file(filing: Filing, finding: Finding, alike: list[tuple[Fact, float]], kee
         filing.drop(finding, "None of the chat's characters knows it.")
     for owner, secondhand in holders:
         theirs = [match for match in matches if match.fact.owner == owner or match.fact.tier is not tier]
-        _add_or_confirm(filing, tier, owner, new.model_copy(update={"secondhand": secondhand}), theirs, read)
+        content = new.model_copy(update={"secondhand": secondhand})
+        before = next((fact for fact in lapsed if fact.owner == owner), None)
+        _add_or_confirm(filing, tier, owner, content, theirs, read, before)
 
 
 def _holders(filing: Filing, tier: Tier, content: Content, read: Read) -> Iterator[tuple[str, bool]]:
@@ -146,14 +170,18 @@ def _holders(filing: Filing, tier: Tier, content: Content, read: Read) -> Iterat
         yield from ((member.key, member not in witnesses) for member in stores.members)
 
 
-def _add_or_confirm(filing: Filing, tier: Tier, owner: str, new: Content, matches: list[_Match], read: Read) -> None:
+def _add_or_confirm(
+    filing: Filing, tier: Tier, owner: str, new: Content, matches: list[_Match], read: Read, before: Fact | None
+) -> None:
     briefing = filing.briefing
 
     def within_reach(labels: list[str]) -> list[str]:
         """What one member learns retires nothing in the store of another."""
-        return [
-            f.id for f in briefing.named_by(labels) if f.tier is not Tier.ARCS and (not owner or f.owner in (owner, ""))
-        ]
+        facts = (fact for fact in briefing.named_by(labels) if fact.tier is not Tier.ARCS)
+        if new.secret_to:
+            keepers = {owner} if owner else {m.key for m in briefing.stores.members if m.name in new.secret_to}
+            return [f.id for f in facts if f.owner in keepers or (not f.owner and f.content.secret_to == new.secret_to)]
+        return [fact.id for fact in facts if not owner or fact.owner in (owner, "")]
 
     replaces, contradicts = within_reach(new.replaces), within_reach(new.contradicts)
     for match in matches:
@@ -172,7 +200,11 @@ def _add_or_confirm(filing: Filing, tier: Tier, owner: str, new: Content, matche
             if old.tier is tier and old.status != "deleted":
                 _confirm(filing, old, new.model_copy(update={"replaces": [], "contradicts": []}), read)
             return
-    filing.tell(tier, owner, new.model_copy(update={"replaces": replaces, "contradicts": contradicts}), read)
+    new = new.model_copy(update={"replaces": replaces, "contradicts": contradicts})
+    if before:
+        filing.write(Verb.CONFIRM, tier, owner, before.id, new.as_patch(), read)
+    else:
+        filing.tell(tier, owner, new, read)
     filing.counts.update(added=1, replaced=len(replaces))
 
 

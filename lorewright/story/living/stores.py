@@ -60,6 +60,19 @@ class Stores:
         about = self.named(fact.content.subject) if fact.tier is Tier.PROFILES else None
         return about.key == owner if about else fact.owner in (owner, self.shared, "")
 
+    def meant_by(self, *names: str) -> Store | None:
+        """A model calls a card "Maren Voss" by her first name, and a card "Maren" by her full one."""
+        if exact := next(filter(None, map(self.named, names)), None):
+            return exact
+        spellings = {tuple(name.casefold().split()) for name in names}
+        found = [
+            member
+            for member in self.members
+            if (own := tuple(member.name.casefold().split()))
+            and any(own[:1] == words or (own == words[:1] and len(words) == 2) for words in spellings)
+        ]
+        return found[0] if len(found) == 1 else None
+
     def require(self, speaker: str) -> Store:
         if store := self.named(speaker):
             return store

@@ -27,16 +27,16 @@ export function memorizeChat(host) {
 }
 
 /**
- * Reads the newest messages, even if they have been read.
+ * Reads the newest messages, even if they have been read. A reply that can still be swiped waits.
  * @param {Host} host
  * @param {string} [tier] Without it, every tier that is on.
  */
 export async function extractNow(host, tier) {
   const chat = openChat(host);
   await host.flush?.();
-  const end = Math.max(0, (await chatView(host, chat)).message_count - 1);
-  const start = Math.max(0, end + 1 - (WINDOWS[tier ?? ""] ?? USUAL_WINDOW));
-  const params = { start, end, tiers: tier && [tier], again: true };
+  const { message_count: length } = await chatView(host, chat);
+  const start = Math.max(0, length - (WINDOWS[tier ?? ""] ?? USUAL_WINDOW));
+  const params = { start, tiers: tier && [tier], again: true };
   return startJob(host, LABELS[tier ?? ""] ?? "Extract Now", { kind: "extract", chat, params });
 }
 
