@@ -1,10 +1,8 @@
 /** Living memory's screen, and the pieces of it that the extension uses by themselves. */
 
-import { openDialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { dotted } from "../format.js";
 import { following, note, stack } from "../panels/kit/blocks.js";
-import { perChat } from "../panels/kit/chat.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
 import { continuitySection } from "./continuity.js";
 import { entityRegistry } from "./entities.js";
@@ -27,10 +25,6 @@ export { offerRecap, showRecap } from "./recap.js";
 export { openSearch } from "./search.js";
 export { tokenBar } from "./token-bar.js";
 export { extractNow, memorizeChat, refreshTier } from "./work.js";
-
-/** @param {Host} host */
-export const openLivingMemory = (host) =>
-  openDialog({ title: "Living memory", wide: true, body: perChat(host, livingPanel) });
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function livingPanel(host, chat) {
