@@ -2,7 +2,6 @@
 
 import os
 import secrets
-from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,6 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lorewright.errors import Invalid
+from lorewright.lazy import cached_property
 
 
 class Config(BaseSettings):

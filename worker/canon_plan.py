@@ -1,8 +1,8 @@
 """What each character's canon builds on, and which arcs and facts it has yet to take in."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.story.living import versions
 from lorewright.story.living.facts import Fact, Read, Verb

@@ -1,9 +1,9 @@
 """Which reply is checked, against what, and what the last check found."""
 
-from functools import cached_property
 from itertools import chain
 
 from lorewright.jsontext import JsonObject, digest
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats
 from lorewright.store.living import narrated

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -12,6 +11,7 @@ from pydantic import BaseModel, Field
 from lorewright import limits, resources
 from lorewright.errors import Conflict, Invalid, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.llm.profile import Profile
 from lorewright.store import chats, profiles, usage
 from lorewright.store.database import Tx

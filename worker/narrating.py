@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Generic
 
 from lorewright import resources
+from lorewright.lazy import cached_property
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text

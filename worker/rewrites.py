@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
 
 from lorewright.jsontext import JsonObject, object_at
+from lorewright.lazy import cached_property
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory, read_text
 from lorewright.llm.tokens import estimate_tokens

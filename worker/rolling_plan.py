@@ -1,11 +1,11 @@
 """What the rolling summary builds on, what it has yet to take in, and how that is asked."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from pydantic import Field
 
 from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats
 from lorewright.store.living import narrated

@@ -1,13 +1,13 @@
 """Deciding what a Memory job will read and what it will say to the model. Catch-up plans its chunks the same way."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
 from lorewright import resources
 from lorewright.errors import Conflict, Invalid, LorewrightError
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import books, casts, chats, coverage, entries, prompt_library
 from lorewright.store.context_settings import Context, additional_context

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 from lorewright import resources
 from lorewright.errors import Invalid, Problem
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats, coverage, pauses
 from lorewright.store.context_settings import Context, additional_context

@@ -10,7 +10,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, TypeVar
 
@@ -18,6 +17,7 @@ import httpx
 
 from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.llm.failures import ModelFailure
 
 T = TypeVar("T")

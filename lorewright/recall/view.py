@@ -1,9 +1,9 @@
 """One chat as search and context need it, inside one transaction."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from lorewright.config import Config
+from lorewright.lazy import cached_property
 from lorewright.recall import embeddings
 from lorewright.recall.embeddings.cache import VectorCache
 from lorewright.recall.notes import EntryNote

@@ -1,7 +1,6 @@
 """Saving a clip in the user's name, and knowing which memories a Topical Clip has read."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -9,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from lorewright import limits
 from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.store import books, chats, entries, sources
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.jsontext import object_at
+from lorewright.lazy import cached_property
 from lorewright.store import coverage, entries, sources, tiers
 from lorewright.store.database import Tx
 from lorewright.store.side_prompts import SIDE_PROMPTS

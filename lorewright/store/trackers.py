@@ -3,11 +3,11 @@
 from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 from sqlalchemy import func, select
 
 from lorewright.errors import Problem
+from lorewright.lazy import cached_property
 from lorewright.store import books, chats, entries, sources
 from lorewright.store.database import Tx
 from lorewright.store.tables import Book, Chat, Entry, Revision, StoredMessage

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 from lorewright.jsontext import JsonObject, digest, object_at
+from lorewright.lazy import cached_property
 from lorewright.story.text import well_formed
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject, digest, object_at
+from lorewright.lazy import cached_property
 from lorewright.story import macros
 from lorewright.story.entries import OUR_FIELD, TRACKER_SNAPSHOT, TRACKER_SUFFIX, content_of, new_entry
 from lorewright.story.ranges import Span

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from itertools import count
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from lorewright.jsontext import JsonObject, as_index
+from lorewright.lazy import cached_property
 from lorewright.story.entries import content_of, keywords_of, title_of
 from lorewright.story.messages import Message
 

@@ -1,11 +1,11 @@
 """Which messages an `extract` job has yet to read, for which tiers, and in which windows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats
 from lorewright.store.database import Tx

@@ -1,13 +1,13 @@
 """A run of messages is folded under a summary, by a model or as typed. The same range again is summarised anew."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 
 from pydantic import BaseModel
 
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject, digest
+from lorewright.lazy import cached_property
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens

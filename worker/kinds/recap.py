@@ -1,9 +1,8 @@
 """A few sentences for someone who comes back to the story. They are shown, and never sent to the role-play model."""
 
-from functools import cached_property
-
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject, digest
+from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store.living import narrated
 from lorewright.story.living.tiers import Tier

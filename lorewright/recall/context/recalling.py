@@ -2,12 +2,12 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from heapq import nlargest
 from itertools import islice
 
 import numpy as np
 
+from lorewright.lazy import cached_property
 from lorewright.recall import ranking
 from lorewright.recall.context.audience import Audience
 from lorewright.recall.context.packing import Candidate, cost_of

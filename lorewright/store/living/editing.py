@@ -1,13 +1,13 @@
 """What a user can do to living memory by hand. Each change is a revision, so each has a way back."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from sqlalchemy import func, update
 
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch, patch_between
+from lorewright.lazy import cached_property
 from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.living import clock, reading

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -15,6 +15,7 @@ from lorewright.formats import smart_memory
 from lorewright.formats.smart_memory import Record, State
 from lorewright.formats.smart_memory_settings import Choice
 from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
+from lorewright.lazy import cached_property
 from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.living import clock, narrated, reading

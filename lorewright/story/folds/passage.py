@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from lorewright.lazy import cached_property
 from lorewright.story.folds.layout import Fold
 from lorewright.story.folds.settings import FoldPreset
 from lorewright.story.macros import expand

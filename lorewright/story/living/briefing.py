@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from lorewright.lazy import cached_property
 from lorewright.story.living.entities import Registry
 from lorewright.story.living.facts import Fact
 from lorewright.story.living.passage import Passage

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from pydantic import BaseModel
 
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.story.living.briefing import Briefing
 from lorewright.story.living.content import Content, id_for
 from lorewright.story.living.facts import Fact, Read, Verb

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
+from lorewright.lazy import cached_property
 from lorewright.story.cast import avatar_of, is_reply
 from lorewright.story.living.facts import Read
 from lorewright.story.living.stores import Store, Stores

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from lorewright.lazy import cached_property
 from lorewright.story.living.facts import Revision, Support
 from lorewright.story.living.tiers import Tier
 

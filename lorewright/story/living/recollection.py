@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from lorewright.lazy import cached_property
 from lorewright.story.living.facts import Fact, Revision, Status, Support, replay, updated
 from lorewright.story.living.readings import Readings
 from lorewright.story.living.tiers import TYPES, Tier
