@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from functools import cached_property  # noqa: TID251 (pydantic knows no other)
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,7 +12,6 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lorewright.errors import Invalid
-from lorewright.lazy import cached_property
 
 
 class Config(BaseSettings):
