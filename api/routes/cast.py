@@ -60,6 +60,7 @@ class MemberPatch(BaseModel, extra="forbid"):
 
 class CardPatch(BaseModel, extra="forbid"):
     avatar: Name = Field(description="The card's new avatar file.")
+    name: Name | None = Field(None, description="Its new name, if that is not the file's.")
 
 
 def _cast_view(tx: Tx, chat: Chat) -> CastView:
@@ -115,9 +116,9 @@ def delete_member(workspace: Workspace, chat: PathName, member: PathName) -> Cas
 
 @router.patch("/cards/{avatar}", status_code=204)
 def rename_card(workspace: Workspace, avatar: PathName, patch: CardPatch) -> None:
-    """Carry a card's lock, and its books in groups, over to its new avatar file."""
+    """Carry a card's living memory, its lock and its books in groups over to its new avatar file."""
     with workspace.write() as tx:
-        casting.rename_card(tx, avatar, patch.avatar)
+        casting.rename_card(tx, avatar, patch.avatar, patch.name)
 
 
 @router.get("/character-locks")

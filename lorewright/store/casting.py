@@ -6,8 +6,10 @@ from lorewright.jsontext import JsonObject
 from lorewright.store import books, casts, chats, takeover
 from lorewright.store.books import LOCKS, Lock
 from lorewright.store.database import Tx
+from lorewright.store.living import renaming
 from lorewright.store.tables import Book, Chat
 from lorewright.story.cast import without_extension
+from lorewright.story.living.stores import Store
 from lorewright.story.routing import ordering_for, route
 from lorewright.story.settings import Role
 
@@ -76,11 +78,12 @@ def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
             _settle(tx, chat)
 
 
-def rename_card(tx: Tx, old: str, new: str) -> None:
-    """Its lock and its books in groups follow it to the new avatar file. Repeating this changes nothing."""
+def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
+    """Its store, lock and books in groups follow it to the new avatar file. Repeating this changes nothing."""
     if old == new:
         return
-    name = without_extension(new) or new
+    name = name or without_extension(new) or new
+    renaming.rename_store(tx, old, Store.of_card(new, name))
     if lock := LOCKS.find(tx, old):
         LOCKS.delete(tx, old)
         LOCKS.put(tx, new, Lock(name=name, book=lock.book))

@@ -2,9 +2,11 @@
 
 import { installCast } from "./cast/index.js";
 import { installChatControls } from "./chat/index.js";
+import { showMessage } from "./chat/jump.js";
 import { connectionOffers } from "./connections.js";
 import { installFolds } from "./folds/index.js";
 import "./interceptor.js";
+import { installLivingMemory } from "./living/index.js";
 import { on } from "./program.js";
 import { announceReplies } from "./replying.js";
 import { session } from "./session.js";
@@ -15,6 +17,7 @@ import { announceProblems, rescueNotices } from "./ui/status.js";
 import { installWandItems } from "./ui/wand.js";
 
 session.connections = connectionOffers;
+session.showMessage = showMessage;
 
 // An extension that is installed later is still told.
 on(["APP_READY"], () => {
@@ -29,4 +32,5 @@ on(["APP_READY"], () => {
   installChatControls(session);
   installCast(session);
   installFolds(session);
+  installLivingMemory(session);
 });

@@ -19,6 +19,16 @@ export function context() {
   return Reflect.get(globalThis, "SillyTavern").getContext();
 }
 
+/** @returns {Record<string, any>} Ours among the account's settings, which follow it to every device. */
+export const ownSettings = () => context().extensionSettings.lorewright ?? {};
+
+/** @param {Record<string, unknown>} changes */
+export function saveOwnSettings(changes) {
+  const { extensionSettings, saveSettingsDebounced } = context();
+  extensionSettings.lorewright = { ...ownSettings(), ...changes };
+  saveSettingsDebounced();
+}
+
 /** This browser's own storage. It only ever saves work, so losing it or being refused it does no harm. */
 export const deviceStore = {
   /** @type {(key: string) => Promise<any>} */

@@ -34,6 +34,8 @@ class Session {
   problem = null;
   /** @type {Host["connections"]} */
   connections;
+  /** @type {Host["showMessage"]} */
+  showMessage;
 
   client = this.#newClient();
 
@@ -54,6 +56,11 @@ class Session {
   onChange = this.#changes.subscribe;
   /** Fires when `pairing`, `connected` or `problem` may have changed. */
   onStatus = this.#status.subscribe;
+
+  /** The chat that this tab has open, whether or not the service knows it. */
+  get openChat() {
+    return this.#open?.isOpen ? this.#open : null;
+  }
 
   /** The service's view of the open chat as of the last sync, or null. */
   state = () => (this.#open?.isOpen && this.#sync?.view) || null;
@@ -77,6 +84,22 @@ class Session {
    * @returns {Promise<void>}
    */
   flush = ({ force = false } = {}) => this.#inTurn(() => this.#round({ asked: true, force }));
+
+  /**
+   * As little as a reply must wait for: the service learns the story so far, and who is in the scene.
+   * @param {AbortSignal} tooLate The reply has gone ahead, and must not be sent half written.
+   * @returns {Promise<void>}
+   */
+  syncStory = (tooLate) =>
+    this.#inTurn(async () => {
+      const wholeRound = () => {
+        tooLate.throwIfAborted();
+        return this.#round({ asked: true });
+      };
+      tooLate.throwIfAborted();
+      // A whole round puts right whatever stopped the short way, or says what it is.
+      await (this.connected && this.state() ? this.#sync?.sendStory().catch(wholeRound) : wholeRound());
+    });
 
   /**
    * Submits a job for the open chat as it is now. A job that is stored as blocked is explained, and returned too.

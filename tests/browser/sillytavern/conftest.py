@@ -5,8 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.browser.support.chromium import DESKTOP, PATIENCE_MS
-from tests.browser.support.extension import in_session
+from tests.browser.support.extension import in_session, pass_over_the_offer
 from tests.browser.support.tavern import Tab, Tavern
+from tests.support.service import Installation
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +16,15 @@ def tavern(tmp_path_factory):
     with closing(Tavern(tmp_path_factory.mktemp("tavern"))) as server:
         server.start().add_character()
         yield server
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """A file's own, for one that stops it."""
+    with closing(Installation(tmp_path_factory.mktemp("service"))) as installation:
+        installation.up()
+        yield installation
+        assert "Traceback" not in installation.log, installation.log
 
 
 @pytest.fixture(scope="module")
@@ -53,5 +63,6 @@ def tab(files_tab, tavern, request):
 def paired_tab(api, tab):
     """Paired with this test's workspace without the clicks. A page that is loaded later is paired too."""
     in_session(tab, "session.pair(arg)", f"{api.url}/#token={api.token}")
+    pass_over_the_offer(tab)
     tab.save_settings()
     return tab

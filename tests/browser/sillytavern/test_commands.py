@@ -90,6 +90,10 @@ def test_saved_connections_and_a_text_completion_server_are_offered(tab, api, mo
     tab.evaluate("void $('#textgen_type').val('llamacpp').trigger('change')")
     tab.evaluate("void $('#main_api').val('textgenerationwebui').trigger('change')")
     local = in_session(tab, "session.connections()")[0]
+    tab.run("/api-url api=ollama connect=false quiet=true " + model.url.removesuffix("/v1"))
+    tab.evaluate("void $('#textgen_type').val('ollama').trigger('change')")
+    ollama = in_session(tab, "session.connections()")[0]["profile"]
+    assert (ollama["provider"], f"{ollama['base_url']}/v1") == ("ollama", model.url)
     tab.run("/api quiet=true custom")
     api.send("PUT", "/profiles/local", local["profile"])
     api.run("memory", chat, profile="local", start=4, end=7)

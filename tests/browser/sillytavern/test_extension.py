@@ -25,7 +25,7 @@ from tests.browser.support.extension import (
 from tests.browser.support.git_host import GitHost
 from tests.browser.support.streaming_model import ROLE_PLAY
 from tests.support.model_server import fails, says
-from tests.support.service import Installation, kill
+from tests.support.service import kill
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -33,15 +33,6 @@ pytestmark = pytest.mark.timeout(400)
 def the_job(tab):
     expect(jobs(tab)).to_have_count(1)
     return jobs(tab)
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    """This file's own, because it gets stopped."""
-    with closing(Installation(tmp_path_factory.mktemp("service"))) as installation:
-        installation.up()
-        yield installation
-        assert "Traceback" not in installation.log, installation.log
 
 
 @pytest.fixture

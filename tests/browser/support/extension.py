@@ -58,7 +58,14 @@ def pair(tab, api):
             tab.page.locator(".lw-dialog").get_by_role("button", name="Unpair").click()
         paste_link(block, api.url, api.token)
         expect(block.locator(".lw-connection")).to_contain_text("Connected")
+    pass_over_the_offer(tab)
     tab.save_settings()
+
+
+def pass_over_the_offer(tab):
+    """As if the offer of living memory had been answered for the paired workspace."""
+    tag = f"(await import('{EXTENSION_URL}/web/sillytavern/pairing/link.js')).workspaceTag(session.pairing)"
+    in_session(tab, f"st.extensionSettings.lorewright.offeredTo = {tag}")
 
 
 def in_session(tab, expression, arg=None):

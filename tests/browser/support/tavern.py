@@ -139,7 +139,10 @@ class Tavern:
                 "max_context_unlocked": True,
             },
             power_user={"auto_connect": True, "fast_ui_mode": True, "reduced_motion": True},
-            extension_settings={"disabledExtensions": _UNNEEDED_EXTENSIONS},
+            extension_settings={
+                "disabledExtensions": _UNNEEDED_EXTENSIONS,
+                "lorewright_chat": {"contextWait": PATIENCE},
+            },
         )
 
     def change_settings(self, **patch):

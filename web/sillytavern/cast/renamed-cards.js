@@ -1,20 +1,16 @@
 /** Renaming a card renames its avatar file, which is how the service knows the card. */
 
 import { path } from "../../components/client.js";
-import { context } from "../program.js";
+import { context, ownSettings, saveOwnSettings } from "../program.js";
 
 /**
  * Kept in SillyTavern's settings until the service has heard, which may be days later and from another device.
  * @returns {{from: string, to: string}[]}
  */
-const untold = () => context().extensionSettings.lorewright?.renamedCards ?? [];
+const untold = () => ownSettings().renamedCards ?? [];
 
 /** @param {ReturnType<typeof untold>} renamedCards */
-function keep(renamedCards) {
-  const { extensionSettings, saveSettingsDebounced } = context();
-  extensionSettings.lorewright = { ...extensionSettings.lorewright, renamedCards };
-  saveSettingsDebounced();
-}
+const keep = (renamedCards) => saveOwnSettings({ renamedCards });
 
 /** @type {(from: string, to: string) => void} */
 export const noteRenamedCard = (from, to) => keep([...untold(), { from, to }]);
@@ -22,7 +18,8 @@ export const noteRenamedCard = (from, to) => keep([...untold(), { from, to }]);
 /** @param {import("../../components/client.js").Client} client */
 export async function sendRenamedCards(client) {
   for (const { from, to } of untold()) {
-    await client.patch(path`/cards/${from}`, { avatar: to });
+    const card = context().characters.find((/** @type {{avatar: string}} */ one) => one.avatar === to);
+    await client.patch(path`/cards/${from}`, { avatar: to, name: card?.name });
     keep(untold().slice(1));
   }
 }

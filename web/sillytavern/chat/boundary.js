@@ -1,10 +1,9 @@
 /** Where memories end: a divider under that message, and a button that jumps to the first one after it. */
 
 import { h } from "../../components/dom.js";
-import { reveal } from "../folds/cards.js";
-import { load } from "../program.js";
 import { makeDraggable } from "./draggable.js";
-import { chatElement, iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
+import { scrollTo } from "./jump.js";
+import { iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
 import { onPreferences, preferences } from "./preferences.js";
 
 /** @import {Session} from "./index.js" */
@@ -17,7 +16,7 @@ export function installBoundary(session) {
   const jump = iconButton("book-bookmark", "Jump to the first message without a memory", {
     class: "lw-floating lw-jump",
   });
-  makeDraggable(jump, "jump-button", () => jumpTo(boundary() ?? 0));
+  makeDraggable(jump, "jump-button", () => scrollTo(boundary() ?? 0, "bottom"));
   document.getElementById("sheld")?.append(jump);
 
   function paint() {
@@ -32,16 +31,4 @@ export function installBoundary(session) {
   onMessages(paint);
   onPreferences(paint);
   paint();
-}
-
-/** @param {number} boundary */
-async function jumpTo(boundary) {
-  const { showMoreMessages } = await load("../script");
-  const missing = positionOf(shownMessages()[0]) - boundary;
-  if (missing > 0) await showMoreMessages(missing);
-  reveal(boundary);
-  const last = shownMessages().findLast((message) => positionOf(message) <= boundary);
-  const { top, height } = chatElement.getBoundingClientRect();
-  // Not `scrollIntoView`, which would shift SillyTavern's whole layout too.
-  if (last) chatElement.scrollTop += last.getBoundingClientRect().bottom - top - height / 4;
 }

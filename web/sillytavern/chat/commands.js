@@ -26,7 +26,7 @@ import { openChatView } from "./view.js";
 const RUN = '"Name" {{macro}}="value" 10-20; the macros and the range are optional';
 
 /** What a command gives when the user cancels its question. That is no error, but the rest of a script must not run. */
-const DECLINED = Symbol("declined");
+export const DECLINED = Symbol("declined");
 
 /** @type {Command[]} */
 const COMMANDS = [

@@ -24,13 +24,13 @@ export function installMacros(session) {
   const prefixes = hasMemoryBooks() ? ["lw-"] : ["lw-", ""];
   for (const [name, what] of COUNTS) {
     const description = `How many ${what} the chat's Memory Book holds.`;
-    for (const prefix of prefixes) register(prefix + name, () => values[name] ?? "0", description);
+    for (const prefix of prefixes) registerMacro(prefix + name, () => values[name] ?? "0", description);
   }
 }
 
 /** @type {(name: string, handler: () => string, description: string) => void} */
-function register(name, handler, description) {
-  const { macros, registerMacro, powerUserSettings } = context();
+export function registerMacro(name, handler, description) {
+  const { macros, registerMacro: registerLegacy, powerUserSettings } = context();
   if (powerUserSettings.experimental_macro_engine) macros.register(name, { handler, description });
-  else registerMacro(name, handler, description);
+  else registerLegacy(name, handler, description);
 }

@@ -1,19 +1,21 @@
-/** Which of the controls the user wants to see. */
+/** Which of the controls the user wants to see, and how many seconds a reply may wait for its context. */
 
 import { field, h, select } from "../../components/dom.js";
+import { count } from "../../components/format.js";
 import { emitter } from "../../components/host.js";
 import { context } from "../program.js";
 
-/** @typedef {{boundary: "off" | "divider" | "button" | "both", clipButton: boolean}} Preferences */
+/** @typedef {{boundary: "off" | "divider" | "button" | "both", clipButton: boolean, contextWait: number}} Preferences */
 
 /** @type {Preferences} */
-const DEFAULTS = { boundary: "both", clipButton: true };
+const DEFAULTS = { boundary: "both", clipButton: true, contextWait: 3 };
 const BOUNDARY_CHOICES = [
   ["both", "Divider and jump button"],
   ["divider", "Divider"],
   ["button", "Jump button"],
   ["off", "Nothing"],
 ];
+const WAITS = [1, 3, 10, 30].map((seconds) => [String(seconds), count(seconds, "second")]);
 
 const changes = emitter();
 export const onPreferences = changes.subscribe;
@@ -38,10 +40,15 @@ export function chatControlsPanel() {
     checked: preferences().clipButton,
     onchange: () => prefer({ clipButton: clipButton.checked }),
   });
+  const contextWait = select(WAITS, {
+    value: String(preferences().contextWait),
+    onchange: () => prefer({ contextWait: Number(contextWait.value) }),
+  });
   return h(
     "div",
     { class: "lw-stack" },
     field("Show where memories end with", boundary),
     field("Show the Clip button when I select text", clipButton),
+    field("Let a reply wait for living memory up to", contextWait, "After that it uses what was last received."),
   );
 }

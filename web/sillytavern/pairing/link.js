@@ -1,7 +1,7 @@
 /** The pairing link. It is kept in SillyTavern's settings, which belong to one account and follow it to every device. */
 
 import { ApiError } from "../../components/client.js";
-import { context, hash } from "../program.js";
+import { hash, ownSettings, saveOwnSettings } from "../program.js";
 
 /** @typedef {{url: string, token: string}} Pairing */
 
@@ -24,14 +24,12 @@ export function readLink(link) {
 
 /** @returns {Pairing | null} */
 export function storedPairing() {
-  return context().extensionSettings.lorewright?.pairing ?? null;
+  return ownSettings().pairing ?? null;
 }
 
 /** @param {Pairing | null} pairing */
 export function storePairing(pairing) {
-  const { extensionSettings, saveSettingsDebounced } = context();
-  extensionSettings.lorewright = { ...extensionSettings.lorewright, pairing };
-  saveSettingsDebounced();
+  saveOwnSettings({ pairing });
 }
 
 /**

@@ -45,6 +45,14 @@ export class ChatSync {
     if (await this.#pass(force)) await this.#pass(force);
   }
 
+  /** For a chat that has been synced before. */
+  async sendStory() {
+    const { client, chat, view } = this;
+    if (!view) return;
+    await this.#sender.sendOn(view.id);
+    if (castIn(chat.metadata)?.chosen) await syncCast(client, chat, view.id);
+  }
+
   /**
    * @param {boolean} force
    * @returns {Promise<boolean>} Whether what the memories cover changed on the way.

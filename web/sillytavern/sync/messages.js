@@ -33,7 +33,22 @@ export class MessageSender {
     // Read once: what another tab stores later describes messages that this one does not have.
     if (this.#sent === undefined) this.#sent = await deviceStore.get(this.key);
     const known = view && this.#sent?.revision === view.revision ? this.#sent : null;
-    const sent = (known && (await this.#sendChanges(id, known, force))) ?? (await this.#sendFile(id, !view, force));
+    await this.#note(
+      (known && (await this.#sendChanges(id, known, force))) ?? (await this.#sendFile(id, !view, force)),
+    );
+  }
+
+  /**
+   * Only what has changed, without first asking what the service has. If that is something else, it says so.
+   * @param {string} id
+   */
+  async sendOn(id) {
+    const sent = this.#sent && (await this.#sendChanges(id, this.#sent, false));
+    await this.#note(sent ?? (await this.#sendFile(id, false, false)));
+  }
+
+  /** @param {Sent} sent */
+  async #note(sent) {
     if (sent === this.#sent) return;
     this.#sent = sent;
     await deviceStore.set(this.key, sent);

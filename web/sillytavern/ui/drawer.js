@@ -2,6 +2,7 @@
 
 import { button, fill, h } from "../../components/dom.js";
 import { jobsBadge, jobsDrawer } from "../../components/jobs/drawer.js";
+import { continuityBadge, tokenBar } from "../../components/living/index.js";
 import { noticesView } from "../../components/panels/index.js";
 import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
@@ -13,7 +14,7 @@ import { statusLine } from "./status.js";
 const VIEWS = {
   pairing: pairingForm,
   unsynced: () => h("p", { class: "lw-muted" }, "This chat's jobs show here once it has synced."),
-  jobs: () => jobsDrawer(session),
+  jobs: () => [h("div", { class: "lw-last-turn" }, tokenBar(session), continuityBadge(session)), jobsDrawer(session)],
 };
 
 /** @returns {keyof typeof VIEWS} */

@@ -2,23 +2,34 @@
 
 import { openDialog } from "../../components/dialog.js";
 import { action, empty, field, fill, h, live, select } from "../../components/dom.js";
+import { livingPanel } from "../../components/living/index.js";
 import { panelsView } from "../../components/panels/index.js";
+import { perChat } from "../../components/panels/kit/chat.js";
 import { context } from "../program.js";
 import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
 import { statusLine } from "./status.js";
 
-export function openPanels() {
+export const openPanels = () => openConnected("Lorewright", () => panelsView(session));
+
+export const openLiving = () => openConnected("Living memory", () => perChat(session, livingPanel));
+
+/**
+ * Until there is a connection, the dialog asks for one.
+ * @param {string} title
+ * @param {() => HTMLElement} render
+ */
+function openConnected(title, render) {
   const content = h("div", { class: "lw-stack" });
   /** @type {boolean | undefined} */
   let ready;
   function draw() {
     if (ready) return; // a form that is being filled in outlives a lost connection
-    if (ready !== session.connected) fill(content, session.connected ? panelsView(session) : pairingForm());
+    if (ready !== session.connected) fill(content, session.connected ? render() : pairingForm());
     ready = session.connected;
   }
   draw();
-  const dialog = openDialog({ title: "Lorewright", wide: true, body: [statusLine({ quiet: true }), content] });
+  const dialog = openDialog({ title, wide: true, body: [statusLine({ quiet: true }), content] });
   dialog.closed.then(session.onStatus(draw));
   session.syncSoon();
 }

@@ -1,9 +1,11 @@
 /** The extension's block under SillyTavern's Extensions. */
 
-import { button, fill, h } from "../../components/dom.js";
+import { action, button, fill, h } from "../../components/dom.js";
 import { chatControlsPanel } from "../chat/index.js";
+import { charactersInSmartMemory, importSmartMemory } from "../living/smart-memory.js";
+import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
-import { lorebookSharing, openPanels } from "./panels.js";
+import { lorebookSharing, openLiving, openPanels } from "./panels.js";
 import { statusLine } from "./status.js";
 
 /** @param {import("./drawer.js").Drawer} drawer */
@@ -18,7 +20,15 @@ export function installSettings(drawer) {
     { class: "lw-root lw-stack" },
     statusLine(),
     pairingForm(),
-    h("div", { class: "lw-row" }, button("Memory and settings", openPanels), button("Jobs", showJobs)),
+    h(
+      "div",
+      { class: "lw-row" },
+      button("Memory and settings", openPanels),
+      button("Living memory", openLiving),
+      button("Jobs", showJobs),
+      charactersInSmartMemory().length > 0 &&
+        action(session, "Import from Smart Memory", () => importSmartMemory(session)),
+    ),
     section("In the chat", chatControlsPanel),
     section("Other lorebooks", lorebookSharing),
   );

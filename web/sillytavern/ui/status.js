@@ -10,6 +10,7 @@ const REMEDIES = {
   chat_behind: { label: "Reload the chat", run: () => context().reloadCurrentChat() },
   would_lose_messages: { label: "Sync anyway", run: syncAnyway },
 };
+const MEANWHILE = "You can go on chatting with the memory last received. Lorewright catches up when it is back.";
 const TRY_AGAIN = { label: "Try again", run: () => session.flush() };
 
 /** @param {{quiet?: boolean}} [options] A quiet line shows nothing while all is well. */
@@ -42,7 +43,7 @@ export function announceProblems() {
   let failing = false;
   session.onStatus(() => {
     const { problem, connected } = session;
-    const comfort = connected ? "" : " You can go on chatting: Lorewright catches up when it is back.";
+    const comfort = connected ? "" : ` ${MEANWHILE}`;
     if (problem && !failing) session.notify(`${problem.message}${comfort}`, "warning");
     failing = Boolean(problem);
   });

@@ -1,12 +1,13 @@
-/** The extension's two items in the wand menu. */
+/** The extension's items in the wand menu. */
 
 import { h } from "../../components/dom.js";
-import { openPanels } from "./panels.js";
+import { openLiving, openPanels } from "./panels.js";
 
 /** @param {import("./drawer.js").Drawer} drawer */
 export function installWandItems(drawer) {
   const items = [
     item("Lorewright", "fa-feather-pointed", openPanels),
+    item("Living memory", "fa-brain", openLiving),
     item("Lorewright jobs", "fa-list-check", drawer.open),
   ];
   document.getElementById("extensionsMenu")?.append(h("div", { id: "lw-wand", class: "extension_container" }, items));

@@ -1,0 +1,55 @@
+"""A renamed card keeps its living memory."""
+
+from tests.support.casts import CREW, cards, set_cast, spoken
+from tests.support.extraction import add, facts, held
+
+
+def rename(api, old, new, **fields):
+    api.send("PATCH", f"/cards/{old}.png", {"avatar": f"{new}.png"} | fields)
+
+
+def test_its_store_follows_it_and_each_pair_still_has_one_record(api):
+    api.put_chat(4)
+    set_cast(api, cards=cards("Maren"))
+    add(api, "Maren fears eels.")
+    add(api, "She was born afloat.", "canon")
+    add(api, tier="relationships", subject="Maren", target="Ivo", fields={"wary": "low"})
+    add(api, tier="entities", subject="The Heron", type="object")
+    for _ in range(2):
+        rename(api, "Maren", "Mara1", name="Mara")
+
+    api.put_chat(2, "sequel")
+    set_cast(api, "sequel", cards=[{"avatar": "Mara1.png", "name": "Mara"}])
+    add(api, "She was born ashore.", "canon", "sequel")
+    add(api, tier="relationships", chat="sequel", subject="Mara", target="Ivo", fields={"fond": "high"})
+    add(api, tier="entities", chat="sequel", subject="The Heron", aliases=["the ferry"])
+
+    for chat in ("tale", "sequel"):
+        assert held(api, chat=chat) == ["Maren fears eels."]
+        assert held(api, "canon", chat) == ["She was born ashore."]
+        assert held(api, "relationships", chat) == ["Mara towards Ivo: wary (low), fond (high)"]
+        assert held(api, "entities", chat) == ["The Heron"]
+    api.put_chat(2, "another Maren's")
+    assert held(api, chat="another Maren's") == []
+
+
+def test_it_keeps_its_secrets_in_a_group(api):
+    api.put_chat(spoken(*CREW))
+    set_cast(api, group="Ferry Crew", cards=cards(*CREW))
+    add(api, "The letter is forged.", "session", secret_to=["Odo", "Pell"])
+    add(api, "the leak", "knowledge", type="hiding", subject="Odo", target="Maren")
+    add(api, "the debt", "knowledge", type="hiding", subject="Pell", target="Odo")
+
+    rename(api, "Odo", "Otto")
+
+    assert [fact["secret_to"] for fact in facts(api, "session")] == [["Otto", "Pell"]]
+    assert held(api, "knowledge", character="Otto") == ["Otto is hiding from Maren: the leak"]
+    assert held(api, "knowledge", character="Pell") == ["Pell is hiding from Otto: the debt"]
+
+
+def test_it_does_not_take_the_secrets_of_a_namesake(api):
+    api.put_chat(spoken("Odo"))
+    set_cast(api, group="Twins", cards=[*cards("Odo"), {"avatar": "Odo1.png", "name": "Odo"}])
+    add(api, "The letter is forged.", "session", secret_to=["Odo"])
+    rename(api, "Odo1", "Otto")
+    assert [fact["secret_to"] for fact in facts(api, "session")] == [["Odo"]]

@@ -1,0 +1,91 @@
+/** Getting a turn's blocks: from the service if it answers in time, and otherwise the last that it gave. */
+
+import { path } from "../../components/client.js";
+import { describe } from "../../components/dom.js";
+import { preferences } from "../chat/preferences.js";
+import { Interrupted } from "../sync/open-chat.js";
+import { LastContext } from "./last-context.js";
+import { questionAbout } from "./turn.js";
+
+/**
+ * @import {Session} from "../chat/index.js"
+ * @import {Block} from "./placing.js"
+ * @import {Generation, Question} from "./turn.js"
+ */
+
+/** SillyTavern refuses to reply if what is injected leaves no room for the card and the chat. */
+const LARGEST_SHARE = 0.5;
+const TOO_SLOW = new Error("Lorewright is slow to answer.");
+
+let warned = false;
+
+/**
+ * @param {Session} session
+ * @param {Generation} generation
+ * @returns {Promise<Block[]>}
+ */
+export async function blocksFor(session, generation) {
+  const { pairing, openChat: chat } = session;
+  if (!pairing || !chat) return [];
+  const question = questionAbout(generation);
+  const last = new LastContext(pairing, chat, question.speaker);
+  if (session.state()?.settings.context.enabled === false) return last.keep([]);
+  if (session.problem && !session.connected) return last.read();
+
+  const deadline = AbortSignal.timeout(preferences().contextWait * 1000);
+  /** A late answer is kept too, so a service that is always slow is only one turn behind. */
+  async function fresh() {
+    await session.syncStory(deadline);
+    if (!chat?.isOpen) throw new Interrupted();
+    return last.keep(await ask(session, generation, question));
+  }
+  try {
+    const blocks = await Promise.race([fresh(), failureAt(deadline)]);
+    warned = false;
+    return blocks;
+  } catch (error) {
+    warn(session, error);
+    return last.read();
+  }
+}
+
+/** @type {(session: Session, generation: Generation, question: Question) => Promise<Block[]>} */
+async function ask(session, { room, type }, question) {
+  const view = session.state();
+  if (!view) return []; // a chat without a message is not sent
+  const address = path`/chats/${view.id}`;
+  if (!(await isWanted(session, view))) return [];
+  const budget = Math.min(view.settings.context.budget, Math.max(0, Math.floor(room * LARGEST_SHARE)));
+  const { blocks } = await session.client.post(`${address}/context`, { ...question, budget });
+  // A quiet prompt may have a reply length of its own.
+  if (type !== "quiet" && room > 0 && room !== view.settings.narration.context_tokens) {
+    const settings = { narration: { context_tokens: room } };
+    session.client.patch(address, { settings }).catch(() => {}); // the next turn tries again
+  }
+  return blocks;
+}
+
+/**
+ * Someone who uses no living memory has not agreed to pay for recalled passages either.
+ * @type {(session: Session, view: import("../sync/identity.js").ChatView) => Promise<boolean>}
+ */
+async function isWanted({ client }, { id, settings, own_settings }) {
+  if (settings.living.enabled || own_settings.context?.tiers?.recalled?.enabled) return true;
+  const { total } = await client.get(path`/chats/${id}/facts`, { limit: 1, spoilers: true });
+  return total > 0;
+}
+
+/** @type {(deadline: AbortSignal) => Promise<never>} */
+const failureAt = (deadline) => new Promise((_, reject) => deadline.addEventListener("abort", () => reject(TOO_SLOW)));
+
+/**
+ * Once, until the service has answered again. Whatever stops syncing too has had its notice from the status line.
+ * @param {Session} session
+ * @param {any} error
+ */
+function warn(session, error) {
+  if (error instanceof Interrupted || session.problem) return;
+  if (error.code === "unreachable") return session.syncSoon();
+  if (!warned) session.notify(`${describe(error)} Replies use the memory that was last received.`, "warning");
+  warned = true;
+}

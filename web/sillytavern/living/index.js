@@ -1,0 +1,33 @@
+/** Living memory in SillyTavern. What is remembered, and who may know it, is decided by the service. */
+
+import { blocksFor } from "./asking.js";
+import { installLivingCommands } from "./commands.js";
+import { installPlacementMacros } from "./macros.js";
+import { installOffer } from "./offer.js";
+import { installPlacing, place } from "./placing.js";
+import { installRecap } from "./recap.js";
+import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
+
+/** @import {Session} from "../chat/index.js" */
+
+/** @param {Session} session */
+export function installLivingMemory(session) {
+  installPlacementMacros();
+  installPlacing();
+  installLivingCommands(session);
+  installOffer(session);
+  installRecap(session);
+  warnOfDoubleMemory(session);
+}
+
+/**
+ * @param {Session} session
+ * @param {import("./turn.js").Generation} generation
+ */
+export async function injectContext(session, generation) {
+  place([]); // whatever happens next, this speaker does not get the last one's
+  const chat = session.openChat;
+  if (smartMemoryIsOn()) return;
+  const blocks = await blocksFor(session, generation);
+  if (chat?.isOpen) place(blocks);
+}

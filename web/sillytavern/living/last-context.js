@@ -1,0 +1,45 @@
+/** The blocks last received for one speaker in one chat. They outlast a reload, for when the service does not answer. */
+
+import { activeCast, isNarrated } from "../cast/state.js";
+import { workspaceTag } from "../pairing/link.js";
+import { deviceStore } from "../program.js";
+
+/** @import {Block} from "./placing.js" */
+
+const SHELF = "last contexts";
+const MOST_KEPT = 60;
+
+/** @type {Promise<unknown>} */
+let writing = Promise.resolve();
+
+/** @returns {Promise<{key: string, blocks: Block[]}[]>} The newest last. */
+const shelved = async () => (await deviceStore.get(SHELF)) ?? [];
+
+export class LastContext {
+  /**
+   * @param {import("../pairing/link.js").Pairing} pairing
+   * @param {import("../sync/open-chat.js").OpenChat} chat
+   * @param {string} speaker A Narrator knows the secrets of whoever is in the scene, so is another with each cast.
+   */
+  constructor(pairing, { place, integrity }, speaker) {
+    this.key = JSON.stringify([workspaceTag(pairing), place, integrity, speaker, isNarrated() && activeCast()]);
+  }
+
+  async read() {
+    await writing;
+    return (await shelved()).find(({ key }) => key === this.key)?.blocks ?? [];
+  }
+
+  /**
+   * Returns them at once. A repair note is for one reply only, and is not kept.
+   * @param {Block[]} blocks
+   */
+  keep(blocks) {
+    const entry = { key: this.key, blocks: blocks.filter(({ tier }) => tier !== "repair") };
+    writing = writing.then(async () => {
+      const others = (await shelved()).filter(({ key }) => key !== this.key);
+      await deviceStore.set(SHELF, [...others, entry].slice(-MOST_KEPT));
+    });
+    return blocks;
+  }
+}

@@ -1,0 +1,66 @@
+/** Placement macros, which put a block where the card or the template wants it. */
+
+import { BLOCKS, macroName } from "../../components/living/tiers.js";
+import { registerMacro } from "../chat/macros.js";
+import { context } from "../program.js";
+import { hasSmartMemory } from "./smart-memory.js";
+
+const MACRO = /\{\{\s*([\w-]+)\s*\}\}/g;
+
+/** @type {Map<string, string>} The block of each macro that is ours. */
+const registered = new Map();
+/** @type {Record<string, string> | null} By block. Null while a turn's are awaited. */
+let values = {};
+
+export function installPlacementMacros() {
+  for (const prefix of hasSmartMemory() ? ["lw-"] : ["lw-", "smartmemory-"]) {
+    for (const block of [...BLOCKS, "unified"]) {
+      const macro = prefix + macroName(block);
+      registered.set(macro, block);
+      registerMacro(macro, () => (values ? (values[block] ?? "") : `{{${macro}}}`), `Living memory's ${block} block.`);
+    }
+  }
+}
+
+/**
+ * SillyTavern expands the card before it lets us ask for the turn's blocks, when all we have is the last speaker's.
+ * Until `fillMacros`, each macro therefore stands for itself, and is expanded when the prompt is put together.
+ */
+export function deferMacros() {
+  values = null;
+}
+
+/** @param {Record<string, string>} texts By block. */
+export function fillMacros(texts) {
+  values = texts;
+}
+
+/**
+ * For the example dialogue, which SillyTavern does not expand a second time.
+ * @param {string} prompt
+ */
+export function withDeferredMacros(prompt) {
+  return prompt.replace(MACRO, (whole, name) => {
+    const block = registered.get(name);
+    return block ? (values?.[block] ?? "") : whole;
+  });
+}
+
+/**
+ * The blocks whose macro is in a part of the card that is sent.
+ * @param {Record<string, any>} card
+ */
+export function placedInCard({ description, personality, scenario, mes_example, data }) {
+  const { chatMetadata: overrides, powerUserSettings: prefers } = context();
+  const sent = [
+    description,
+    personality,
+    overrides.scenario || scenario,
+    overrides.mes_example || mes_example,
+    prefers.prefer_character_prompt && (overrides.system_prompt || data?.system_prompt),
+    prefers.prefer_character_jailbreak && data?.post_history_instructions,
+    data?.extensions?.depth_prompt?.prompt,
+  ];
+  const names = [...sent.join("\n").matchAll(MACRO)].map(([, name]) => name.toLowerCase());
+  return [...new Set(names.flatMap((name) => registered.get(name) ?? []))];
+}

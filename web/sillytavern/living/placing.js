@@ -1,0 +1,55 @@
+/** Putting a turn's blocks into SillyTavern's prompt. */
+
+import { context, on } from "../program.js";
+import { deferMacros, fillMacros, withDeferredMacros } from "./macros.js";
+import { shielded, unshielded } from "./verbatim.js";
+
+/**
+ * @typedef {object} Block
+ * @property {string} tier
+ * @property {string} text
+ * @property {keyof typeof POSITIONS} position
+ * @property {number} depth
+ * @property {keyof typeof ROLES} role
+ * @property {boolean} macro It goes where its macro is, and nowhere else.
+ */
+
+const POSITIONS = { after_prompt: 0, in_chat: 1, before_prompt: 2 };
+const ROLES = { system: 0, user: 1, assistant: 2 };
+const PREFIX = "lorewright_context_";
+
+export function installPlacing() {
+  on(["CHAT_CHANGED"], () => place([]));
+  on(["GENERATION_AFTER_COMMANDS"], (_type, _options, isDryRun) => isDryRun || deferMacros());
+  on(["GENERATE_AFTER_COMBINE_PROMPTS"], (request) => finish(request, "prompt"));
+  on(["CHAT_COMPLETION_PROMPT_READY"], ({ chat }) => {
+    for (const message of chat) {
+      finish(message, "content");
+      if (Array.isArray(message.content)) for (const part of message.content) finish(part, "text");
+    }
+  });
+}
+
+/**
+ * In place of the last turn's. Blocks that share a place go in as one, since SillyTavern would reorder them.
+ * @param {Block[]} blocks
+ */
+export function place(blocks) {
+  const { extensionPrompts, setExtensionPrompt } = context();
+  for (const key of Object.keys(extensionPrompts)) if (key.startsWith(PREFIX)) delete extensionPrompts[key];
+  for (const { text, position, depth, role } of blocks.filter(({ macro }) => !macro)) {
+    const key = PREFIX + [position, position === "in_chat" ? depth : 0, role].join("_");
+    const joined = [extensionPrompts[key]?.value, shielded(text)].filter(Boolean).join("\n\n");
+    setExtensionPrompt(key, joined, POSITIONS[position], depth, false, ROLES[role]);
+  }
+  fillMacros(Object.fromEntries(blocks.filter(({ macro }) => macro).map(({ tier, text }) => [tier, shielded(text)])));
+}
+
+/**
+ * @param {Record<string, unknown>} holder Of a piece of a prompt that SillyTavern has done with.
+ * @param {string} field
+ */
+function finish(holder, field) {
+  const text = holder[field];
+  if (typeof text === "string") holder[field] = unshielded(withDeferredMacros(text));
+}

@@ -1,0 +1,54 @@
+/** The reply that SillyTavern is about to ask for, as the service needs it described. */
+
+import { foldPrompt } from "../folds/prompt.js";
+import { context } from "../program.js";
+import { placedInCard } from "./macros.js";
+
+/**
+ * @import {Message} from "../sync/open-chat.js"
+ *
+ * @typedef {object} Generation
+ * @property {Message[]} messages SillyTavern's copies of those that it would like to send.
+ * @property {number} room The prompt's tokens: the context less the reply.
+ * @property {string} [type] Such as `swipe`, `continue`, `impersonate` or `quiet`.
+ *
+ * @typedef {{speaker: string, visible_from: number, swiping: boolean, macros: string[]}} Question
+ */
+
+const CHARACTERS_A_TOKEN = 4;
+
+/**
+ * @param {Generation} generation
+ * @returns {Question}
+ */
+export function questionAbout(generation) {
+  const { characters, characterId, name1 } = context();
+  const card = characters[characterId];
+  return {
+    speaker: generation.type === "impersonate" ? name1 : card.avatar,
+    visible_from: visibleFrom(generation),
+    swiping: generation.type === "swipe",
+    macros: placedInCard(card),
+  };
+}
+
+/**
+ * SillyTavern cuts the history only after we have had our say. So go by how many messages it kept last time, and by
+ * how many could fit at best, which is all there is to go by in a chat that has just been imported.
+ * @param {Generation} generation
+ */
+function visibleFrom({ messages, room, type }) {
+  /** @type {{chat: Message[], chatMetadata: {lastInContextMessageId?: number}}} */
+  const { chat, chatMetadata } = context();
+  const offered = [...messages];
+  foldPrompt(offered, type);
+  const kept = chat.length - (chatMetadata.lastInContextMessageId ?? 0);
+  const candidates = kept > 0 ? offered.slice(-kept) : offered;
+  let left = room * CHARACTERS_A_TOKEN;
+  const lastLeftOut = candidates.findLastIndex(({ mes }) => {
+    left -= mes.length;
+    return left < 0;
+  });
+  const unhidden = chat.flatMap((message, position) => (message.is_system ? [] : position));
+  return unhidden[candidates[lastLeftOut + 1]?.index] ?? Math.max(0, chat.length - 1);
+}
