@@ -48,11 +48,13 @@ export const DISMISS = {
   run: (host, job) => host.client.delete(path`/jobs/${job.id}`),
 };
 
+const CHANGE_NOTHING = ["index", "recap", "continuity", "model_test"];
+
 /** @type {JobAction} */
 export const UNDO = {
   label: "Undo",
   style: "lw-quiet",
-  offered: (job) => job.progress.done > 0 && !job.undone_at && !isMoving(job),
+  offered: (job) => job.progress.done > 0 && !job.undone_at && !isMoving(job) && !CHANGE_NOTHING.includes(job.kind),
   run: undoJob,
 };
 
