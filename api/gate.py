@@ -1,6 +1,7 @@
 """What every request passes before it is routed. A request without a token never has its body read."""
 
 import hmac
+from asyncio import CancelledError
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Annotated
@@ -23,6 +24,11 @@ _UNAUTHORISED = Problem(
     code="unauthorized",
     message="The token is missing, wrong or revoked.",
     hint="Send `Authorization: Bearer TOKEN`. `lorewright up` prints the token; `lorewright token create` makes more.",
+)
+_STOPPING = Problem(
+    code="shutting_down",
+    message="Lorewright stopped before it had answered.",
+    hint="Ask again when it is back. An Idempotency-Key keeps a job from being accepted twice.",
 )
 
 
@@ -67,6 +73,8 @@ class Gate:
             return await self._app(scope, _limited(scope, receive), send)
         except ClientDisconnect:
             return None
+        except CancelledError:  # a stopping server has given up waiting for this request
+            return await error_response(503, _STOPPING)(scope, receive, send)
         except Exception as error:  # answered here, inside CORS, so that a browser can read it
             return await response_to(error)(scope, receive, send)
 

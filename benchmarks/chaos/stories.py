@@ -67,7 +67,8 @@ class Story:
         self.jobs = len(self.api.items("/jobs", chat=self.chat))
 
     def _catch_up(self):
-        self._write(self._random.randint(5, 40) * _INTERVAL)
+        """The first stories are short, so that a short run is."""
+        self._write(self._random.randint(5, min(40, 5 + self.number)) * _INTERVAL)
         self._submit("catchup", interval=_INTERVAL, previous_memories=self._random.choice([0, 0, 1]))
 
     def _scene_by_scene(self):

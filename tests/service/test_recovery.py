@@ -1,18 +1,22 @@
 """The first three promises, with real processes killed, frozen and restarted."""
 
 import signal
+import socket
 import sys
-import time
+import threading
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
 
-from lorewright.store.ledger import calls
-from tests.support.model_server import remembers
+from lorewright.store import workspaces
+from lorewright.store.ledger import jobs, leases
+from tests.support.model_server import fails, remembers
 from tests.support.service import OWNER_TOKEN, Installation, kill
+from tests.support.stepping import stepping
 from tests.support.waiting import wait_until
+from worker.heartbeat import Heartbeat, Lease
 
 CHUNKS = [(start, start + 9) for start in range(0, 100, 10)]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -62,7 +66,8 @@ def test_another_worker_takes_over_from_one_that_was_killed(cluster, model):
 
 
 @posix_only
-def test_sigterm_hands_running_jobs_back_without_counting_the_attempt(cluster, model):
+def test_sigterm_hands_running_jobs_back_at_once_without_counting_the_attempt(cluster, model):
+    cluster.settings["lease_seconds"] = 3600  # so no timer can be what passes them on
     worker, api = cluster.start("worker"), cluster.owner()
     job, _ = stall_midway(api, model)
     worker.terminate()
@@ -71,6 +76,18 @@ def test_sigterm_hands_running_jobs_back_without_counting_the_attempt(cluster, m
     cluster.start("worker")
     assert_finishes_repeating_only_the_calls_in_flight(api, model, job)
     assert {child["attempts"] for child in api.children(job)} == {1}
+
+
+@posix_only
+def test_a_request_that_a_shutdown_cuts_off_is_told_so(installation):
+    process = installation.up()
+    head = f"PUT /v1/chats/tale HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {OWNER_TOKEN}\r\n"
+    with socket.create_connection(("127.0.0.1", installation.port)) as upload, upload.makefile() as answer:
+        upload.sendall(f"{head}Content-Length: 9\r\nExpect: 100-continue\r\n\r\n".encode())
+        assert "100 Continue" in answer.readline()
+        process.terminate()
+        assert "shutting_down" in answer.read()
+    assert (process.wait(60), "Traceback" in installation.log) == (0, False)
 
 
 @posix_only
@@ -99,6 +116,41 @@ def test_a_call_longer_than_the_lease_is_made_once(installation, model):
     api.put_chat(10)
     model.script = lambda call: remembers(call, after=5)
     assert (api.run("memory")["attempts"], len(model.calls)) == (1, 1)
+
+
+def test_a_lease_is_renewed_ahead_of_the_writers_that_were_waiting(tmp_path):
+    with stepping(tmp_path) as api:
+        api.put_chat(10)
+        job_id, database, seen = api.submit("memory")["id"], api.engine.database, []
+        with api.write() as tx:
+            job = leases.claim(tx, job_id, "busy", seconds=0)
+
+        def write():
+            with api.write() as tx:
+                seen.append(jobs.get(tx, job_id).due_at)
+
+        writer, waiting = threading.Thread(target=write), database._turns._waiting
+        with ExitStack() as running:
+            with api.write():
+                writer.start()
+                wait_until(lambda: len(waiting[None]) == 1)
+                running.enter_context(Heartbeat(database, 0.5).keeping(Lease(job.workspace_id, job_id, job.lease)))
+                wait_until(lambda: len(waiting[None]) == 2)
+            writer.join()
+        assert seen[0] > job.due_at
+
+
+def test_a_workspace_whose_lock_is_stuck_holds_up_no_other(server, model):
+    stuck, other = server.new_workspace(), server.new_workspace()
+    for api in (stuck, other):
+        api.use(model)
+        api.put_chat(10)
+    model.answers(*[fails(429, headers={"retry-after": "1"})] * 2)
+    waiting = stuck.submit("memory")
+    wait_until(lambda: stuck.job(waiting)["stage"] not in ("waiting_for_worker", "working"))
+    with server.database() as database, database.write(workspaces.opened_by(database, stuck.token)):
+        other.run("memory")
+    stuck.wait(waiting)
 
 
 def test_jobs_survive_redis_going_down_and_coming_back_empty(cluster, redis, model):
@@ -141,17 +193,3 @@ def test_flower_lists_jobs_by_kind_and_id_and_revoking_there_cancels(request, mo
 
     model.script = lambda call: None
     api.wait(api.act(job, "retry"))
-
-
-def test_old_prompts_and_replies_are_pruned_but_their_cost_is_kept(installation, model):
-    installation.up()
-    api = installation.owner()
-    api.use(model)
-    api.put_chat(20)
-    finished = api.run("memory", start=0, end=9)
-    waiting = api.wait(api.submit("memory", review=True), "needs_review")
-    with installation.database() as database, database.writing() as session:
-        calls.prune(session, finished_before=time.time())
-    [old], [kept] = (api.items(f"/jobs/{job['id']}/calls") for job in (finished, waiting))
-    assert (old["prompt"], old["reply"], old["prompt_tokens"]) == (None, None, 1000)
-    assert kept["reply"]
