@@ -1,5 +1,6 @@
 """Every error leaves as `{"error": {"code", "message", "hint"}}`."""
 
+import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -46,6 +47,10 @@ def response_to(error: Exception) -> JsonResponse:
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return error_response(error.status_code, Problem(code=code, message=error.detail), error.headers)
+        case MemoryError():
+            traceback.clear_frames(error.__traceback__)  # or what was read stays until the next garbage collection
+            message, hint = "This request needs more memory than the service has.", "Split the file, or add memory."
+            return error_response(413, Problem(code="out_of_memory", message=message, hint=hint))
         case OperationalError() | TimeoutError():
             log.warning("database unavailable", cause=type(error).__name__)
             message, hint = "The database is unavailable, busy or full.", "Check it and its disk, then try again."

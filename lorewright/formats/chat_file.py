@@ -1,10 +1,10 @@
 """SillyTavern's chat files: JSON lines, the same as one JSON array, or the plain-text export."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from lorewright import jsontext, limits
@@ -16,6 +16,8 @@ from lorewright.story.messages import Line
 
 _HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
 _SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}): ")
+# splitlines() would also break at U+2028 inside a JSON string, and StringIO would hold a fourfold copy of the file.
+_LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _EXPORT_HINT = "In SillyTavern, open Manage chat files and export the chat as JSONL."
 
 
@@ -26,17 +28,21 @@ class ChatFile:
 
 
 def read_chat(raw: bytes) -> ChatFile:
-    text = decode(raw, "not_a_chat")
+    return _from_records(_records_in(decode(raw, "not_a_chat")))
+
+
+def _records_in(text: str) -> Iterable[tuple[str, Any]]:
+    """They do not hold on to the text, which a single emoji makes four times the size of its file."""
     first = re.search(r"\S", text)
     if first is None:
         raise _not_a_chat("The file is empty.")
     if first[0] == "{":
-        return _from_records(_json_lines(text))
+        return _json_lines(text)
     if re.match(r"\s*\[\s*[\[{\]]", text):
-        return _from_records((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
-    if re.search(r'^\s*\{.*"mes"\s*:', text, re.MULTILINE):
-        return _from_records(_json_lines(text))  # JSON lines whose first line is damaged
-    return _from_plain_text(text.replace("\r\n", "\n").strip())
+        return ((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
+    if re.search(r'^[^\S\n]*\{.*"mes"\s*:', text, re.MULTILINE):
+        return _json_lines(text)  # JSON lines whose first line is damaged
+    return _plain_text(text.replace("\r\n", "\n").strip())
 
 
 def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> bytes:
@@ -68,10 +74,9 @@ def check_length(message_count: int) -> None:
 def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
     if re.match(r"\s*\{\s*[\r\n]", text):
         raise _not_a_chat("The file is one JSON document, like a lorebook or a settings file, not a chat.")
-    # Not splitlines(): U+2028 and its kind are ordinary characters inside a JSON string.
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            yield f"Line {number}", parse(line.rstrip(), "broken_line", line=number)
+    filled = ((number, line) for number, match in enumerate(_LINE.finditer(text), 1) if (line := match[1].rstrip()))
+    lines = list(islice(filled, limits.CHAT_MESSAGES + 2))  # the header, and one too many
+    return ((f"Line {number}", parse(line, "broken_line", line=number)) for number, line in lines)
 
 
 def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
@@ -88,7 +93,7 @@ def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
     return ChatFile(header, lines)
 
 
-def _from_plain_text(text: str) -> ChatFile:
+def _plain_text(text: str) -> Iterator[tuple[str, Any]]:
     """Paragraphs that open with `Name: `. The export marks nothing else, so the rest belong to the message before."""
     paragraphs = text.split("\n\n")
     names = [match[1] if (match := _SPEAKER.match(paragraph.lstrip("\n"))) else None for paragraph in paragraphs]
@@ -107,7 +112,7 @@ def _from_plain_text(text: str) -> ChatFile:
         (f"Message {n}", {"name": name, "is_user": False, "is_system": False, "mes": "\n\n".join(parts), "extra": {}})
         for n, (name, parts) in enumerate(messages)
     )
-    return ChatFile(new_header(), _from_records(records).lines)
+    return chain([("The header", new_header())], records)
 
 
 def _looks_like_a_name(name: str) -> bool:

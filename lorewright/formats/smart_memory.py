@@ -26,6 +26,7 @@ _STATE_FIELDS = {
 }
 _BOOKKEEPING = {"schema_version", "lastUpdated", "lastActive", "summaryEnd", "summaryUpdated", "freshStart"}
 _MOST_WARNINGS = 50
+_MOST_LINKS = 200
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class _Reader:
     state: State
     stored: JsonObject
     _understood: set[str] = field(default_factory=set)
+    _spellings: dict[str, str] = field(default_factory=dict)
 
     def finished(self) -> State:
         unread = self.stored.keys() - self._understood - _BOOKKEEPING
@@ -125,6 +127,7 @@ class _Reader:
         at = item.get("ts")
         written_at = at / 1000 if isinstance(at, int | float) and 0 < at < 2**53 else None
         key = key or digest(tier, told.wording)
+        self._spellings.setdefault(told.subject.lower(), told.subject)
         self.state.records.append(Record(tier, key, told, written_at, tuple(_sources(item)), pinned))
 
     def prose(self, tier: Tier, key: str, sources: tuple[Span, ...] = ()) -> None:
@@ -149,7 +152,8 @@ class _Reader:
 
         def read(item: JsonObject) -> None:
             id_, confidence = _key_of(item), item.get("confidence")
-            about = [*(names.get(each, "") for each in _names(item, "entities")), *mentioned[id_]]
+            about = [*(names.get(each, "") for each in _names(item, "entities")), *mentioned[id_][:_MOST_LINKS]]
+            older = [*_names(item, "supersedes"), *replaced[id_][:_MOST_LINKS]]
             self.add(
                 tier,
                 item,
@@ -161,7 +165,7 @@ class _Reader:
                 confidence=min(max(confidence, 0), 1) if isinstance(confidence, int | float) else 0.7,
                 triggers=_names(item, "triggers"),
                 entities=[name for name in dict.fromkeys(about) if name],
-                replaces=[old for old in dict.fromkeys([*_names(item, "supersedes"), *replaced[id_]]) if old != id_],
+                replaces=[old for old in dict.fromkeys(older) if old != id_],
                 contradicts=_names(item, "contradicts"),
             )
 
@@ -198,10 +202,9 @@ class _Reader:
     def state_card(self, item: JsonObject) -> None:
         """Its key is a lower-case name and a type. The entity registry may know how the name is spelt."""
         name, _, type_ = name_in(item, "name").partition("|")
-        spelt = (each.content.subject for each in self.state.records if each.content.subject.lower() == name)
         told = {well_formed(key): text for key in item if key != "name" and (text := _text(item, key))}
         fields = {_STATE_FIELDS.get(key, key): text for key, text in told.items()}
-        self.add(Tier.STATE, {}, subject=next(spelt, capwords(name)), type=type_, fields=fields)
+        self.add(Tier.STATE, {}, subject=self._spellings.get(name, capwords(name)), type=type_, fields=fields)
 
 
 def _text(item: JsonObject, key: str) -> str:

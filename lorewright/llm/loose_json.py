@@ -15,7 +15,8 @@ from lorewright import limits
 
 _CLOSERS = {'"': '"”', "'": "'", "“": '”"“', "”": '”"', "‘": "’'"}
 _PUNCTUATION = {"：": ":", "，": ",", "｛": "{", "｝": "}", "［": "[", "］": "]"}
-_GAP = r"(?:\s|//[^\n]*+|/\*.{0,500}?\*/)*+"
+# Bounded, since it is tried at every brace and quote, including those inside the comments that it skips.
+_GAP = r"\s*+(?:(?://[^\n]{0,500}+|/\*.{0,500}?\*/)\s*+){0,8}+"
 _KEY = r"""(?:["'“”‘][^\n"“”]{1,60}?["'“”’]|[A-Za-z_]\w{0,60})\s*+[:：]"""
 _QUOTED_KEY = r"""["'“”‘][\w -]{1,60}["'“”’]\s*+[:：]"""
 _BARE_KEY = r"""[A-Za-z_]\w{0,60}\s*+[:：]\s*+["'“‘\[{]"""
@@ -23,11 +24,14 @@ _OPENING = re.compile(rf"[{{｛]{_GAP}(?:{_KEY}|[\"'“]\w*\Z|\Z)", re.DOTALL)
 # A quote ends its string only if JSON could carry on with what follows. Any other is dialogue left unescaped.
 _AFTER_KEY = re.compile(r"\s*+[:：]")
 _AFTER_VALUE = re.compile(rf"{_GAP}[,，]?{_GAP}(?:[}}｝]|{_QUOTED_KEY}|{_BARE_KEY}|\Z)", re.DOTALL)
-_AFTER_ITEM = re.compile(rf"{_GAP}(?:[,，、\]］]|\Z)|\s*\n\s*[\"“]", re.DOTALL)
+_AFTER_ITEM = re.compile(rf"{_GAP}(?:[,，、\]］]|\Z)|[^\S\n]*+\n\s*+[\"“]", re.DOTALL)
 _COMMENT = re.compile(r"//[^\n]*|/\*.{0,500}?\*/", re.DOTALL)
 _STRING_PART = re.compile(r"""\\u[0-9a-fA-F]{4}|\\.|["'“”’]""", re.DOTALL)
 _STRICT = json.JSONDecoder(strict=False)
 _LONGEST_REPAIRED = 200_000
+
+MOST_OBJECTS = 1000
+"""Side by side in one reply. More are the work of a model that is stuck in a loop."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ def read_object(text: str, start: int) -> Found:
         value, end = _STRICT.raw_decode(text, start)
         return Found(start, end, value)
     except (ValueError, RecursionError):
-        return _read_loosely(text, start)
+        # Repair is slow, and the answer comes last, so only the end of a huge reply gets it.
+        return _read_loosely(text, start) if len(text) - start <= _LONGEST_REPAIRED else Found(start, len(text), None)
 
 
 def _read_loosely(text: str, start: int) -> Found:
@@ -59,7 +64,7 @@ def _read_loosely(text: str, start: int) -> Found:
     open_brackets: list[str] = []
     expects_key = False
     at = start
-    while at < min(len(text), start + _LONGEST_REPAIRED) and len(open_brackets) <= limits.JSON_DEPTH:
+    while at < len(text) and len(open_brackets) <= limits.JSON_DEPTH:
         char = _PUNCTUATION.get(text[at], text[at])
         if comment := _COMMENT.match(text, at):
             at = comment.end()
@@ -97,6 +102,8 @@ def _read_string(text: str, start: int, ending: re.Pattern[str]) -> tuple[str, i
 
 
 def _unescaped(token: str) -> str:
+    if len(token) == 1:
+        return token
     try:
         return str(json.loads(f'"{token}"'))
     except ValueError:

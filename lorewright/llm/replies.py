@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.loose_json import find_objects
+from lorewright.llm.loose_json import MOST_OBJECTS, find_objects
 from lorewright.llm.reasoning import answer_in
 from lorewright.story.entries import MemoryDraft
 from lorewright.story.excerpts import distinctive_words
@@ -39,7 +40,7 @@ _PLACEHOLDER = re.compile(
 _PLACEHOLDER_TITLE = re.compile(
     r"[.…_-]+|<[^<>]*>|\{\{.*\}\}|string|(a )?(short )?(scene )?title( here)?", re.IGNORECASE
 )
-_FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*)```", re.DOTALL)
+_FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*+)```", re.DOTALL)
 _MOST_KEYWORDS = 30
 _DEEPEST_WRAPPER = 4
 
@@ -69,7 +70,9 @@ def read_text(reply: Reply) -> str:
 def read_json(reply: Reply, convert: Callable[[JsonObject], T]) -> T:
     """The last object that `convert` accepts, wrapped or not: models put schemas and drafts before their answer."""
     answer = _answer(reply)
-    found = list(find_objects(_unquoted(answer)))
+    found = list(islice(find_objects(_unquoted(answer)), MOST_OBJECTS + 1))
+    if len(found) > MOST_OBJECTS:
+        raise ModelFailure("reply_malformed", f"The reply holds more than {MOST_OBJECTS:,} JSON objects.")
     if not found:
         _reject_refusal(answer)
         raise ModelFailure("reply_malformed", "The reply holds no JSON object.")
@@ -152,6 +155,8 @@ def _unquoted(answer: str) -> str:
 
 
 def _accepted(value: Any, convert: Callable[[JsonObject], T], failures: list[ModelFailure], depth: int) -> Iterator[T]:
+    if len(failures) > MOST_OBJECTS:
+        return
     if isinstance(value, dict):
         try:
             yield convert(value)

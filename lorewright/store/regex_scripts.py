@@ -17,7 +17,7 @@ from lorewright.store.documents import Collection
 from lorewright.store.tables import Chat
 from lorewright.story.text import Name
 
-_GROUP = re.compile(r"\$([0-9]{1,9})|\$<([^>]+)>|\{\{match\}\}", re.IGNORECASE)
+_GROUP = re.compile(r"\$([0-9]{1,9})|\$<([^<>]+)>|\{\{match\}\}", re.IGNORECASE)
 _MACRO = re.compile(r"\{\{(\w+)\}\}")
 _NAMES_WITHOUT_A_CHAT = {"char": "Character", "user": "User", "chat": "Chat"}
 

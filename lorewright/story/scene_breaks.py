@@ -12,7 +12,7 @@ from lorewright.story.ranges import Span
 _LONG_PAUSE = timedelta(hours=6)
 _DIVIDER = re.compile(r"(?:[-*_=~#•·—◆◇✦] ?){3,}|⁂|<hr ?/?>", re.IGNORECASE)
 _TIME_SKIP = re.compile(
-    r"""[\s*_(\[#]* (?:
+    r"""[\s*_(\[#]*+ (?:
           (?:the\ )?(?:very\ )?(?:next|following)\ (?:morning|afternoon|evening|night|day|week|month|year)\b
         | (?:[\w-]+\ ){0,3}(?:hour|day|week|month|year)s?\ (?:later|pass(?:es|ed)?|went\ by|go\ by)\b
         | later\ that\ (?:morning|afternoon|evening|night|day|week)\b

@@ -65,6 +65,7 @@ class Desk:
             owner = self.stores.owner_of(tier, content)
         if (existing := self.known.facts.get(id_for(tier, owner, content))) and existing.status != "deleted":
             return self.edit(existing, data)
+        self._check_change(None, content)
         return self.scribe.tell(tier, content, self._read(sources), owner=owner)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
@@ -72,6 +73,7 @@ class Desk:
         if fact.tier not in BY_HAND:
             raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
         content = checked(fact.tier, merge_patch(fact.content.model_dump(), patch))
+        self._check_change(fact, content)
         owner = self.stores.owner_of(fact.tier, content) if content.subject != fact.content.subject else fact.owner
         renamed = fact.tier in ONE_FOR_EACH_NAME and id_for(fact.tier, fact.owner, content) != fact.id
         if renamed or owner != fact.owner:
@@ -152,6 +154,19 @@ class Desk:
             self._strike(entity if name == entity.name else Entity(name))
         if entity.state:
             self.scribe.delete(entity.state)
+
+    def _check_change(self, fact: Fact | None, new: Content) -> None:
+        """Jobs trust `extra`, and a link to the wrong thing would put a fact out of use unnoticed."""
+        old = fact.content if fact else Content()
+        if new.extra != old.extra:
+            raise Invalid("bad_fact", "`extra` is Lorewright's own bookkeeping, and cannot be changed.")
+        for link in ("replaces", "contradicts", "merges"):
+            for id_ in sorted(set(getattr(new, link)) - set(getattr(old, link))):
+                other = self.known.facts.get(id_)
+                if other is None or other.tier not in BY_HAND or (fact and id_ == fact.id):
+                    raise Invalid("bad_fact", f"`{link}` names {id_!r}, which is not another fact of this chat.")
+                if link == "merges" and (other.status == "deleted" or (fact and other.first.order > fact.first.order)):
+                    raise Invalid("bad_fact", f"`merges` names {id_!r}, which is deleted or newer than this fact.")
 
     def _strike(self, entity: Entity) -> None:
         """Only a record can be marked deleted, so a name that was merely mentioned gets one first."""
