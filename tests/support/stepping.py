@@ -22,7 +22,7 @@ class Stepper(Api):
         super().__init__(url, OWNER_TOKEN)
         self.engine, self.messages = engine, deque()
         self.runner = Runner(engine, _WORKER, on_timer_set=lambda: None)
-        self.sqlite = sqlite3.connect(engine.database.file, check_same_thread=False)
+        self.sqlite = sqlite3.connect(engine.database.file or ":memory:", check_same_thread=False)
         engine.publisher.publish = self.messages.extend
 
     def write(self):
@@ -60,9 +60,9 @@ class Stepper(Api):
 
 
 @contextmanager
-def stepping(folder, **settings):
+def stepping(folder, database_url=None, **settings):
     config = Config(
-        data_dir=folder, token=OWNER_TOKEN, database_url=None, broker_url=None, embeddings="off", **settings
+        data_dir=folder, token=OWNER_TOKEN, database_url=database_url, broker_url=None, embeddings="off", **settings
     )
     with ExitStack() as stack:
         engine = stack.enter_context(hosting.open_engine(config))
