@@ -23,7 +23,7 @@ def of_size(size, count):
 
 
 def in_pieces(raw):
-    """Sent without a Content-Length, so that it has to be counted as it arrives."""
+    """The client is slow to send it in one."""
     return (raw[start : start + MB] for start in range(0, len(raw), MB))
 
 
@@ -34,14 +34,15 @@ CASES = [
     ("200 MB in 250 messages", lambda: of_size(REQUEST_BYTES, 250), "accepted"),
     ("200 MB in 200,000 messages", lambda: of_size(REQUEST_BYTES, CHAT_MESSAGES), "accepted"),
     ("200 MB and a byte", lambda: b" " * (REQUEST_BYTES + 1), "request_too_large"),
-    ("the same, in chunks", lambda: in_pieces(b" " * (REQUEST_BYTES + 1)), "request_too_large"),
+    ("the same, of unstated size", lambda: in_pieces(b" " * (REQUEST_BYTES + 1)), "request_too_large"),
 ]
 
 
 def attempt(body, cap):
     with tempfile.TemporaryDirectory() as folder, capped_service(folder, cap) as service:
         api, started = service.owner(), time.perf_counter()
-        response = api.http.put("/chats/tale", content=body, timeout=600)
+        content, size = (in_pieces(body), {"content-length": str(len(body))}) if isinstance(body, bytes) else (body, {})
+        response = api.http.put("/chats/tale", content=content, headers=size, timeout=600)
         seconds = time.perf_counter() - started
         assert api.put_chat(3, "afterwards")["message_count"] == 3
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{service.processes[0].pid}/status").read_text())

@@ -29,6 +29,7 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.{0,500}?\*/", re.DOTALL)
 _STRING_PART = re.compile(r"""\\u[0-9a-fA-F]{4}|\\.|["'“”’]""", re.DOTALL)
 _STRICT = json.JSONDecoder(strict=False)
 _LONGEST_REPAIRED = 200_000
+_MOST_REPAIR_STEPS = 100_000_000
 
 MOST_OBJECTS = 1000
 """Side by side in one reply. More are the work of a model that is stuck in a loop."""
@@ -82,7 +83,7 @@ def _read_loosely(text: str, start: int) -> Found:
         elif char in "}]":
             open_brackets.pop()
             if not open_brackets:
-                return Found(start, at, _repaired("".join(tidy)))
+                return Found(start, at, _repaired(tidy))
         if char in "{,:]}":
             expects_key = char != ":"
     return Found(start, len(text), None)
@@ -110,7 +111,11 @@ def _unescaped(token: str) -> str:
         return token[-1] if not token[-1].isalnum() else token
 
 
-def _repaired(text: str) -> Any:
+def _repaired(pieces: list[str]) -> Any:
+    """For each sign outside a string, json-repair may read on to the end of the text."""
+    text, bare = "".join(pieces), sum(len(piece) == 1 and piece not in "{}[]:, \t\r\n" for piece in pieces)
+    if bare * len(text) > _MOST_REPAIR_STEPS:
+        return {}
     try:
         return json_repair.loads(text)
     except (ValueError, RecursionError):

@@ -25,8 +25,18 @@ MEMORY = json.dumps({"title": "Fog", "content": "The ferry was late."})
         ("{a:1}" * 1_600_000, "reply_cut_off"),
         ('{"a":1,}' * 20_000, "reply_malformed"),
         ('{"a"' * 200_000 + ":", "reply_cut_off"),
+        ("{" + "a:b," * 49_000 + "}", "reply_malformed"),
+        ("{a:" + "(" * 190_000 + "}", "reply_malformed"),
     ],
-    ids=["blank lines", "braces in comments", "many loose objects", "many broken objects", "many openings"],
+    ids=[
+        "blank lines",
+        "braces in comments",
+        "many loose objects",
+        "many broken objects",
+        "many openings",
+        "bare words",
+        "parentheses",
+    ],
 )
 def test_a_model_that_is_stuck_in_a_loop(text, code):
     with pytest.raises(ModelFailure) as failure:
