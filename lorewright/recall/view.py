@@ -7,31 +7,21 @@ from lorewright.lazy import cached_property
 from lorewright.recall import embeddings
 from lorewright.recall.embeddings.cache import VectorCache
 from lorewright.recall.notes import EntryNote
-from lorewright.store import books, casts, chats, entries
+from lorewright.store import books, casts, entries
 from lorewright.store.database import Database, Tx
 from lorewright.store.embedding_choice import EmbeddingChoice
 from lorewright.store.living import reading
 from lorewright.store.tables import Book, Chat
 from lorewright.story.entries import content_of, keywords_of, title_of
 from lorewright.story.living.recollection import Recollection
-from lorewright.story.living.stores import Stores
-from lorewright.story.settings import Settings
 
 
 @dataclass
-class View:
+class View(reading.AboutAChat):
     config: Config
     database: Database
     tx: Tx
     chat: Chat
-
-    @cached_property
-    def settings(self) -> Settings:
-        return chats.settings_of(self.tx, self.chat)
-
-    @cached_property
-    def stores(self) -> Stores:
-        return reading.stores_of(self.tx, self.chat, self.settings)
 
     @cached_property
     def known(self) -> Recollection:

@@ -17,26 +17,16 @@ from lorewright.story.living.content import Content, checked, id_for
 from lorewright.story.living.entities import Entity, Registry
 from lorewright.story.living.facts import Fact, Read, Verb, replay
 from lorewright.story.living.recollection import Recollection
-from lorewright.story.living.stores import Stores
 from lorewright.story.living.tiers import BY_HAND, ONE_FOR_EACH_NAME, TYPES, Tier
 from lorewright.story.ranges import Span
-from lorewright.story.settings import Settings
 
 
 @dataclass
-class Desk:
+class Desk(reading.AboutAChat):
     """One chat's living memory, open for reading and for the user's changes."""
 
     tx: Tx
     chat: Chat
-
-    @cached_property
-    def settings(self) -> Settings:
-        return chats.settings_of(self.tx, self.chat)
-
-    @cached_property
-    def stores(self) -> Stores:
-        return reading.stores_of(self.tx, self.chat, self.settings)
 
     @property
     def known(self) -> Recollection:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, or_, select
 
 from lorewright.errors import NotFound
+from lorewright.lazy import cached_property
 from lorewright.store import casts, chats
 from lorewright.store.database import Tx
 from lorewright.store.living import clock
@@ -45,6 +46,21 @@ class _Scope:
 
 _kept: OrderedDict[tuple[int, int], tuple[_Scope, int, Recollection]] = OrderedDict()
 _keeping = threading.Lock()
+
+
+class AboutAChat:
+    """For a class with a transaction and a chat: what every use of the chat's living memory starts from."""
+
+    tx: Tx
+    chat: Chat
+
+    @cached_property
+    def settings(self) -> Settings:
+        return chats.settings_of(self.tx, self.chat)
+
+    @cached_property
+    def stores(self) -> Stores:
+        return stores_of(self.tx, self.chat, self.settings)
 
 
 def stores_of(tx: Tx, chat: Chat, settings: Settings) -> Stores:
