@@ -14,7 +14,7 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.llm.exchange import Finish, Question, Reply
 from lorewright.llm.failures import ModelFailure, Next
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole
+from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole, used_by
 from lorewright.llm.transport import Transport
 from lorewright.store import connections, profiles, usage
 from lorewright.store.database import Tx
@@ -48,6 +48,11 @@ class _Sending:
     metered: bool
     has_more_room: bool
     """An earlier reply was cut off."""
+
+    def charge(self, call: Call, reply: Reply) -> None:
+        used = used_by(self.question.prompt, reply, self.model.token_scale)
+        call.prompt_tokens, call.cached_tokens, call.completion_tokens = used
+        call.cost = usage.cost_of(self.model.as_set.prices, *used)
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,7 @@ class Attempt(Generic[P]):
     ) -> dict[str, T]:
         """`ask` for several steps, side by side as far as the connection has idle slots.
 
-        After a failure no further call starts, and those in flight finish, so that a retry finds their replies.
+        After a failure or a hold no more calls start, and those in flight finish, so that a retry finds their replies.
         """
         if len(prompts) == 1:
             return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
@@ -123,13 +128,23 @@ class Attempt(Generic[P]):
 
         def answer(step: _Step) -> dict[str, T]:
             try:
-                return {} if failed.is_set() else {step.call.step: self._answer(step, read, last=False)}
+                if failed.is_set():
+                    return {}
+                self._obey_holds(step)
+                return {step.call.step: self._answer(step, read, last=False)}
             except Exception:
                 failed.set()
                 raise
 
         with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
             return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
+
+    def _obey_holds(self, step: _Step) -> None:
+        """One may have begun while the step waited for those before it."""
+        if step.sending:
+            with self.engine.read(self.lease.workspace_id) as tx:
+                if holds.hold(tx, step.sending.spending.profile):
+                    raise Interrupted
 
     def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
         with self.read() as request:
@@ -216,14 +231,13 @@ class Attempt(Generic[P]):
             reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
             reach(Point.ANSWERED)
             call.reply, call.finish = well_formed(reply.text), reply.finish
-            call.prompt_tokens = reply.prompt_tokens or sending.spending.prompt_tokens
-            call.cached_tokens = min(reply.cached_tokens or 0, call.prompt_tokens)
-            call.completion_tokens = reply.completion_tokens or estimate_tokens(reply.text, sending.model.token_scale)
-            call.cost = usage.cost_of(profile.prices, call.prompt_tokens, call.cached_tokens, call.completion_tokens)
+            sending.charge(call, reply)
             if profile.check_prompt_size:
                 require_whole(question.prompt, reply)
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
+            if failure.paid_for:
+                sending.charge(call, failure.paid_for)
             self._record(call, sending, reply, frees_slot=False)
             raise
         self._record(call, sending, reply, frees_slot=last)
@@ -238,7 +252,7 @@ class Attempt(Generic[P]):
             if next(tries) == 0 or not calls.got_through(tx, job, call):
                 self._learn(tx, job, sending, reply)
                 calls.record(tx, job, call)
-                if reply or sending.metered:
+                if call.prompt_tokens or sending.metered:
                     usage.settle(tx, sending.spending, call)
             if frees_slot:
                 dispatch.free_slot(tx, job)

@@ -15,10 +15,12 @@ from sqlalchemy.exc import DatabaseError
 from lorewright import limits
 from lorewright.checks import Check
 from lorewright.config import Config
+from lorewright.llm.exchange import Used
 from lorewright.llm.trial import Trial, try_profile
 from lorewright.recall import embeddings
-from lorewright.store import profiles, schema
+from lorewright.store import profiles, schema, usage
 from lorewright.store.ledger import timers
+from lorewright.store.tables import Spending
 from lorewright.story.text import Name
 from worker import celery_app
 from worker.engine import Engine
@@ -64,7 +66,15 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
     """What it learns about the server is kept for jobs."""
     with engine.read(workspace_id) as tx:
         profile, rejected = profiles.get(tx, name), profiles.rejected_fields(tx, name)
-    trial = try_profile(profile, rejected, call=call)
+        connection_id = profiles.connection(tx, name).id
+
+    def charge(used: Used) -> None:
+        payer = {"workspace_id": workspace_id, "connection_id": connection_id, "profile": name, "model": profile.model}
+        cost = usage.cost_of(profile.prices, *used)
+        with engine.write(workspace_id) as tx:
+            tx.session.add(Spending(**payer, **used._asdict(), at=tx.now, kind="doctor", answered=True, cost=cost))
+
+    trial = try_profile(profile, rejected, charge, call=call)
     with engine.write(workspace_id) as tx:
         if profiles.find(tx, name) == profile:  # if it was edited meanwhile, it may name another model
             profiles.remember_rejected(tx, name, rejected)

@@ -28,8 +28,10 @@ def backoff(failures: int, first: float) -> float:
 
 def stop(tx: Tx, job: Job, state: State, error: Problem) -> None:
     """Fail or block a job, unless its problem is one that the engine has a way round."""
-    if error.code == "context_overflow" and splitting.split(tx, job):
-        return
+    if error.code == "context_overflow":
+        if splitting.split(tx, job):
+            return
+        error = splitting.obstacle(tx, job) or error
     lifecycle.stop(tx, job, state, error)
     if error.code == daily_cap.REACHED:
         job.due_at = daily_cap.next_day(tx)
@@ -40,15 +42,32 @@ def after_model_failure(tx: Tx, job: Job, failure: ModelFailure, first_backoff: 
     if job.caller is None or profile is None:
         lifecycle.stop(tx, job, State.FAILED, failure.problem)
         return
-    setback = _Setback(tx, job, failure, job.caller, profile, profiles.connection(tx, job.caller), first_backoff)
-    if setback.has_a_way_on():
+    connection = profiles.connection(tx, job.caller)
+    if failure.context_is_shared and _had_company(tx, job, job.caller):
+        failure = ModelFailure(
+            "model_busy", f"Calls at once filled the context that they share. {failure.problem.message}"
+        )
+    fallback = profile.fallback if job.fallback is None else None
+    # A server that answers for one model that it is down may well serve another, so it gets no strike.
+    next_door = (
+        fallback and failure.problem.code == "provider_error" and profiles.connection(tx, fallback) is connection
+    )
+    if not next_door and _Setback(tx, job, failure, job.caller, profile, connection, first_backoff).has_a_way_on():
         return
-    if profile.fallback and job.fallback is None:
-        job.fallback, job.waiting_since, job.token_scale = profile.fallback, None, None
+    if fallback:
+        job.fallback, job.waiting_since, job.token_scale = fallback, None, None
         job.failures = job.unusable_replies = 0
         lifecycle.requeue(tx, job, error=failure.problem)
+    elif failure.next is Next.SHORTEN and (obstacle := splitting.obstacle(tx, job)):
+        lifecycle.stop(tx, job, State.BLOCKED, obstacle)
     else:
         lifecycle.stop(tx, job, State.FAILED, failure.problem)
+
+
+def _had_company(tx: Tx, job: Job, name: str) -> bool:
+    """Calls that fail together are settled one by one, so the last finds the others only in the record."""
+    sharing = profiles.by_connection(tx)[profiles.connection(tx, name)]
+    return dispatch.in_use(tx, name) > 1 or calls.had_company(tx, job, sharing)
 
 
 def after_own_fault(tx: Tx, job: Job, error: Exception, first_backoff: float) -> None:

@@ -1,7 +1,7 @@
 """What goes to a model and what comes back, whichever provider carries it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lorewright.jsontext import JsonObject
 
@@ -26,6 +26,14 @@ class Reply:
     cached_tokens: int | None = None
     counts_whole_prompt: bool = True
     """False if the server may have left out of `prompt_tokens`, without saying so, what it had cached."""
+
+
+class Used(NamedTuple):
+    """What one call is charged for."""
+
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Hints name a profile's fields as its form labels them, because most users never 
 from enum import Enum, auto
 
 from lorewright.errors import LorewrightError
+from lorewright.llm.exchange import Reply
 
 
 class Next(Enum):
@@ -71,6 +72,9 @@ FAILURES: dict[str, tuple[Next, str]] = {
 
 
 class ModelFailure(LorewrightError):
+    context_is_shared = False
+    """The context that overflowed serves all of the server's calls at once, so it may be the others that filled it."""
+
     def __init__(
         self,
         code: str,
@@ -79,9 +83,14 @@ class ModelFailure(LorewrightError):
         hint: str = "",
         retry_after: float | None = None,
         context_tokens: int | None = None,
+        paid_for: Reply | None = None,
     ) -> None:
-        """`context_tokens` is the size of the model's context, where an overflow reveals it."""
+        """`context_tokens` is the size of the model's context, where an overflow reveals it.
+
+        `paid_for` is what the model had written by then. It is only counted, never read.
+        """
         self.next, usual_hint = FAILURES[code]
         self.retry_after = retry_after
         self.context_tokens = context_tokens
+        self.paid_for = paid_for
         super().__init__(code, message, hint or usual_hint)

@@ -3,7 +3,7 @@
 import math
 import re
 
-from lorewright.llm.exchange import Reply
+from lorewright.llm.exchange import Reply, Used
 from lorewright.llm.failures import ModelFailure
 
 _CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -22,6 +22,14 @@ def estimate_tokens(text: str, scale: float = 1.0) -> int:
     extra_bytes = len(text.encode("utf-8", "replace")) - len(text)
     ascii_characters = len(text.encode("ascii", "ignore"))
     return math.ceil((ascii_characters / 3.8 + extra_bytes / 2) * scale)
+
+
+def used_by(prompt: str, reply: Reply, scale: float = 1.0) -> Used:
+    """As the server counted, or else as estimated."""
+    read = reply.prompt_tokens or estimate_tokens(prompt, scale)
+    return Used(
+        read, min(reply.cached_tokens or 0, read), reply.completion_tokens or estimate_tokens(reply.text, scale)
+    )
 
 
 def calibrated(scale: float | None, prompt: str, reply: Reply) -> float | None:
@@ -58,4 +66,4 @@ def require_room(reply: Reply, context_tokens: int | None) -> None:
     """A call that filled the context lost the start of its prompt or the end of its reply."""
     if context_tokens and (reply.prompt_tokens or 0) + (reply.completion_tokens or 0) >= context_tokens:
         message = f"The prompt and the reply filled the model's context of {context_tokens} tokens."
-        raise ModelFailure("context_overflow", message, context_tokens=context_tokens)
+        raise ModelFailure("context_overflow", message, context_tokens=context_tokens, paid_for=reply)

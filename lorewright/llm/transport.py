@@ -25,6 +25,13 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 15
 _LEAVING_SECONDS = 3
 _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb['"].*""", re.DOTALL)  # a broken header may hold a key
+# Story text cannot pass for these, because JSON escapes its line breaks and quotes.
+_EVENT = re.compile(r"^data:", re.MULTILINE)
+_LAST_EVENT = re.compile(
+    rb'^(data: ?\[DONE\]|data: ?\{\s*"type":\s*"message_stop"|\{.{0,999}"done":\s*true.{0,999}\}\r?\n)', re.MULTILINE
+)
+"""As OpenAI, Anthropic and Ollama end a stream."""
+_LAST_EVENT_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -89,13 +96,7 @@ class Transport:
         headers = {"content-type": "application/json", **headers}
         try:
             async with self._client.stream(method, url, headers=headers, content=content) as response:
-                received = bytearray()
-                async for chunk in response.aiter_bytes():
-                    received += chunk
-                    if len(received) > limit:
-                        raise too_large(limit)
-                text = received.decode("utf-8-sig", "replace")
-                return Response(response.status_code, response.headers, text, response.reason_phrase)
+                return await _receive(response, limit)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise ModelFailure("model_unreachable", f"Cannot reach {url}: {_cause(error)}.") from None
         except httpx.RequestError as error:
@@ -110,6 +111,28 @@ class Transport:
         if leaving := [task for task in asyncio.all_tasks() if task.cancelling()]:
             await asyncio.wait(leaving, timeout=_LEAVING_SECONDS)
         await self._client.aclose()
+
+
+async def _receive(response: httpx.Response, limit: int) -> Response:
+    """A reply is paid for, so what becomes of the connection after its end must not matter."""
+    received = bytearray()
+
+    def so_far() -> Response:
+        text = received.decode("utf-8-sig", "replace")
+        return Response(response.status_code, response.headers, text, response.reason_phrase)
+
+    try:
+        async for chunk in response.aiter_bytes():
+            received += chunk
+            if len(received) > limit:
+                raise too_large(limit)
+            if _LAST_EVENT.search(received, max(0, len(received) - len(chunk) - _LAST_EVENT_BYTES)):
+                break
+    except httpx.RequestError:
+        arrived = so_far()  # whoever reads a stream can tell whether it is complete
+        if arrived.status != 200 or (arrived.json is None and not _EVENT.search(arrived.text)):
+            raise
+    return so_far()
 
 
 def too_large(limit: int) -> ModelFailure:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,12 +12,14 @@ from pydantic import BaseModel
 from lorewright import resources
 from lorewright.checks import Check
 from lorewright.errors import LorewrightError, Problem
-from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.exchange import Question, Reply, Used
+from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import PROVIDERS, list_models
 from lorewright.llm.providers.negotiation import SCHEMA
 from lorewright.llm.reasoning import answer_in
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
+from lorewright.llm.tokens import used_by
 from lorewright.llm.transport import Transport
 from lorewright.story.entries import MemoryDraft
 from lorewright.story.text import well_formed
@@ -53,13 +56,15 @@ class Trial(BaseModel, use_attribute_docstrings=True):
     """How the model's reply began, if it was of no use."""
 
 
-def try_profile(profile: Profile, rejected: set[str], *, call: bool = True) -> Trial:
+def try_profile(profile: Profile, rejected: set[str], charge: Callable[[Used], None], *, call: bool = True) -> Trial:
     """One short call, never retried. `rejected` gains the request fields that the server refuses, as in a job."""
     found = _Findings(profile, rejected)
     with closing(Transport()) as transport:
         found.look(transport)
         if call and not (found.problem and found.problem.code in _NO_USE_CALLING):
             found.call(transport)
+    if found.used:
+        charge(found.used)
     return Trial(
         ok=found.problem is None,
         checks=found.checks(),
@@ -80,6 +85,7 @@ class _Findings:
     models: list[str] = field(default_factory=list)
     context_tokens: int | None = None
     called: bool = False
+    used: Used | None = None
     seconds: float = 0
     reply: Reply = field(default_factory=lambda: Reply(""))
     memory: MemoryDraft | None = None
@@ -104,9 +110,12 @@ class _Findings:
         try:
             asking = PROVIDERS[profile.provider].ask(transport, profile, question, self.rejected)
             self.reply = transport.start(asking, profile.timeout_seconds).result()
+            self.used = used_by(question.prompt, self.reply)
             self.memory = read_memory(self.reply)
         except LorewrightError as error:
             self.problem = error.problem
+            if isinstance(error, ModelFailure) and error.paid_for:
+                self.used = used_by(question.prompt, error.paid_for)
             if error.problem.code == "model_not_found" and self.models and profile.model not in self.models:
                 self.problem.hint = self._choose_a_model()
         self.seconds = time.monotonic() - started

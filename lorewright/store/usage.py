@@ -50,8 +50,8 @@ def cost_of(
 
 
 def settle(tx: Tx, spending: Spending, call: Call) -> None:
-    """Put what the call took in place of what was expected. One without a reply still counts as a request."""
-    spending.at, spending.answered, spending.cost = call.started_at, call.reply is not None, call.cost
+    """Put what the call took in place of what was expected. One that took nothing still counts as a request."""
+    spending.at, spending.answered, spending.cost = call.started_at, bool(call.prompt_tokens), call.cost
     for count in ("prompt_tokens", "cached_tokens", "completion_tokens"):
         setattr(spending, count, getattr(call, count) or 0)
     tx.session.merge(spending)

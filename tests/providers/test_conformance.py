@@ -1,6 +1,7 @@
 """What every provider must do alike."""
 
 import json
+import threading
 from dataclasses import replace
 from typing import get_args
 
@@ -94,6 +95,14 @@ def test_overflow(line):
 def test_error_mid_stream(line):
     story = MEMORY.replace("crossed", "were flagged, out of credit and past the context length")
     assert verdict(line.failure(line.dialect.breaks(story))) == ("provider_error", Next.BACK_OFF)
+
+
+def test_a_whole_reply_is_used_however_the_connection_ends(line):
+    whole = line.dialect.says(MEMORY)
+    is_stream = isinstance(whole.body, bytes)
+    sent = replace(whole, opening=whole.body if is_stream else json.dumps(whole.body).encode(), body=b"\n")
+    line.answers(replace(sent, drop=True), replace(sent, after=threading.Event() if is_stream else 0))
+    assert [line.ask(timeout=20).completion_tokens for _ in range(2)] == [REPLY_TOKENS] * 2
 
 
 def test_a_reply_that_breaks_off_is_never_used(line):

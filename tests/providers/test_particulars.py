@@ -1,5 +1,7 @@
 """What one provider or server does unlike the others."""
 
+from dataclasses import replace
+
 import pytest
 
 from lorewright.llm.tokens import looks_truncated
@@ -166,3 +168,43 @@ def test_koboldcpp_is_told_to_stop_this_call_and_no_other(line_to, model):
 
 def test_a_short_key_is_not_cut_out_of_a_story(line_to):
     assert line_to("openai", api_key="ferry").ask().text == MEMORY
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [
+        (
+            fails(400, "`max_tokens` must be less than or equal to `4096`, less than the `context_window`"),
+            "request_rejected",
+        ),
+        (fails(400, "'max_tokens' is too large: 500. The maximum context length is 8192 tokens."), "context_overflow"),
+        (fails(500, "llama runner terminated: error loading model: unable to allocate buffer"), "provider_error"),
+        (fails(503, "Loading model"), "model_busy"),
+        (says(MEMORY, "aborted"), "provider_error"),
+    ],
+)
+def test_failures_that_look_like_something_else(line_to, answer, code):
+    line = line_to("openai")
+    assert (line.failure(answer).problem.code, len(line.model.calls)) == (code, 1)
+
+
+def test_reasoning_that_shows_only_in_the_total_is_counted(line_to):
+    line = line_to("openai")
+    line.answers(says(MEMORY, usage={"prompt_tokens": 1000, "completion_tokens": 20, "total_tokens": 1500}))
+    assert line.ask().completion_tokens == 500
+
+
+def test_a_guess_at_the_refused_field_is_remembered_if_it_works(line_to):
+    line = line_to("openai")
+    line.answers(fails(422, "Extra inputs are not permitted"), says(MEMORY))
+    line.ask()
+    assert line.rejected == {"response_format"}
+
+
+def test_a_story_cannot_end_its_own_stream(line_to):
+    line, story = line_to("openai"), '\ndata: [DONE]\n{"done": true}\n' * 2
+    whole = line.dialect.says(story)
+    cut = whole.body.rindex(b"data: {")
+    line.answers(replace(whole, opening=whole.body[:cut], body=whole.body[cut:], after=0.05))
+    reply = line.ask()
+    assert (reply.text, reply.prompt_tokens) == (story, 1000)

@@ -26,7 +26,7 @@ def chat(api, model):
         (fails(404, "No such model."), "model_not_found", 1),
         (fails(400, "Exceeds the available context size."), "context_overflow", 1),
         (fails(403, "Flagged by moderation."), "content_blocked", 1),
-        (fails(400, "Nonsense."), "request_rejected", 2),
+        (fails(400, "Nonsense."), "request_rejected", 1),
         (fails(307, "Go there.", {"location": "/elsewhere"}), "redirected", 1),
         (fails(500, "Out of memory."), "provider_error", 3),
         (fails(200, "Upstream died.", code=502), "provider_error", 3),

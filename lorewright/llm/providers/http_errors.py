@@ -28,10 +28,16 @@ _OVERFLOW = _any_of(
     "context.(length|size|window|limit)",
     "prompt is too long|too many tokens|reduce the length|input token count.{0,20} exceeds",
 )
+_SHARED_CONTEXT_FULL = _any_of("context size has been exceeded")  # llama.cpp's slots share one cache
+_OUTPUT_CAP = _any_of(
+    r"max_(completion_)?tokens\W* must be (less|at most|<)", "maximum allowed number of output tokens"
+)
 _NEVER_WITHIN_THE_RATE = _any_of("request too large")
 _FILTERED = _any_of("content.(filter|policy|management)|moderation|flagged")
 _BAD_KEY = _any_of("authentication_error|invalid.api.key|api.key.(invalid|expired|not valid)")
-_BUSY = _any_of("overloaded|busy|high demand|at capacity|loading model|insufficient.system.resource")
+_BUSY = _any_of(
+    "overloaded|busy|high demand|at capacity|insufficient.system.resource", "(?<!error )(?<!failed )loading model"
+)
 _NO_ENDPOINT_FOR_THE_FIELDS = _any_of("can handle the requested parameters")
 _CONTEXT_SIZE = _any_of(
     r'"n_ctx"\s*:\s*(\d{3,8})\b',
@@ -72,6 +78,10 @@ def _failure(response: Response, status: int, text: str, words: str) -> ModelFai
         failure.problem.hint = "Today's quota is used up. Retry tomorrow, or use another profile."
     if code == "context_overflow" and (size := _CONTEXT_SIZE.search(text)):
         failure.context_tokens = int(size[size.lastindex or 0]) or None
+    elif code == "context_overflow":
+        failure.context_is_shared = bool(_SHARED_CONTEXT_FULL.search(text))
+    if code == "request_rejected" and _OUTPUT_CAP.search(text):
+        failure.problem.hint = "Lower the profile's “Longest reply in tokens”."
     if code == "provider_error" and status in _GATEWAY_DOWN:
         failure.next = Next.SIT_OUT
     return failure
@@ -86,6 +96,8 @@ def _code(response: Response, status: int, text: str) -> str:
         return "no_credit"
     if status == 429 or (response.status == 200 and "rate_limit" in text):
         return "context_overflow" if _NEVER_WITHIN_THE_RATE.search(text) else "rate_limited"
+    if _OUTPUT_CAP.search(text):
+        return "request_rejected"  # it may mention the context, but no shorter prompt would help
     if status == 413 or _OVERFLOW.search(text):
         return "context_overflow"
     if status in (400, 403) and _FILTERED.search(text):

@@ -35,7 +35,7 @@ async def ask(transport: Transport, profile: Profile, question: Question, reject
             await asyncio.wait_for(server.send("/api/extra/abort", {"genkey": own_key}), _ABORT_SECONDS)
         raise
     if reply.finish == "cut_off" and room < question.max_tokens:
-        raise _overflow(size)
+        raise _overflow(size, reply)
     return reply
 
 
@@ -58,9 +58,9 @@ async def _count(server: Server, prompt: str) -> int:
     return (as_index(told.get("value")) or estimate_tokens(prompt, scale=1.2)) + _TEMPLATE_TOKENS
 
 
-def _overflow(size: int | None) -> ModelFailure:
+def _overflow(size: int | None, paid_for: Reply | None = None) -> ModelFailure:
     message = f"The prompt leaves too little of KoboldCpp's context of {size} tokens for a reply."
-    return ModelFailure("context_overflow", message, context_tokens=size)
+    return ModelFailure("context_overflow", message, context_tokens=size, paid_for=paid_for)
 
 
 def _server(transport: Transport, profile: Profile) -> Server:

@@ -13,6 +13,7 @@ SCHEMA = "response_format"
 NAMES_A_SCHEMA = r"response.?format|schema|structured|grammar"
 
 _BLAMES_THE_REQUEST = re.compile(r"support|invalid|unknown|unrecogni|grammar|schema", re.IGNORECASE)
+_BLAMES_SOME_FIELD = re.compile(r"unsupported|not support|unknown|unrecogni[sz]ed|\bextra\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,13 @@ class Offer:
 async def negotiate(
     send: Callable[[JsonObject], Awaitable[Response]], offer: Offer, rejected: set[str], secrets: Collection[str]
 ) -> Response:
-    """The successful response. `rejected` gains what the server refused by name, once doing without has worked."""
-    named: set[str] = set()
-    guessed: set[str] = set()
+    """The successful response. `rejected` gains what the server refused, once doing without has worked."""
+    conceded = set(rejected)
     while True:
-        conceded = rejected | named | guessed
         body = offer.less(conceded)
         response = await send(body)
         if response.status == 200:
-            rejected |= named
+            rejected |= conceded
             return response
         failure = failure_of(response, secrets)
         refused = failure.problem.code == "request_rejected"
@@ -74,8 +73,8 @@ async def negotiate(
             raise failure
         left = {one.name: one.sign for one in offer.concessions if offer.less(conceded | {one.name}) != body}
         if name := next((name for name, sign in left.items() if re.search(sign, response.text, re.IGNORECASE)), None):
-            named.add(name)
-        elif refused and SCHEMA in left:
-            guessed.add(SCHEMA)  # the likeliest cause is worth one try
+            conceded.add(name)
+        elif refused and SCHEMA in left and _BLAMES_SOME_FIELD.search(failure.problem.message):
+            conceded.add(SCHEMA)  # the likeliest cause is worth one try
         else:
             raise failure

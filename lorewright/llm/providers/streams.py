@@ -1,11 +1,11 @@
 """Putting a reply together, whether it came whole or as a stream. Each event shows by its shape whose format it is in.
 
-Reasoning comes in fields of its own, which are simply not read.
+Reasoning comes in fields of its own, which never become part of the reply.
 """
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject, as_index, object_at, objects_in
@@ -13,6 +13,7 @@ from lorewright.llm import redaction
 from lorewright.llm.exchange import Finish, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.providers.http_errors import failure_inside
+from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Response, too_large
 from lorewright.story.text import well_formed
 
@@ -27,7 +28,7 @@ _FINISHES: dict[str, Finish] = {
 _GEMINI_FINISHES: dict[str, Finish] = {"stop": "complete", "max_tokens": "cut_off"}
 _FAILED_ENDINGS = {
     "error": "generation failed",
-    "abort": "generation was aborted",
+    **dict.fromkeys(("abort", "aborted"), "generation was aborted"),
     "insufficient_system_resource": "insufficient system resources",
     "model_context_window_exceeded": "the reply filled the context window",
 }
@@ -36,6 +37,7 @@ _FAILED_ENDINGS = {
 @dataclass
 class _Assembly:
     pieces: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
     finish: Finish | None = None
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -51,22 +53,35 @@ class _Assembly:
         else:
             self._claude(event)
 
+    def reply(self) -> Reply:
+        prompt, completion, cached = map(self.counts.get, ("prompt", "completion", "cached"))
+        return Reply("".join(self.pieces), self.finish or "complete", prompt, completion, cached)
+
+    def so_far(self) -> Reply | None:
+        """What a call that failed had generated, if anything. The final count comes last, so it may be missing."""
+        written = max(self.counts.get("completion", 0), estimate_tokens("".join(self.thoughts + self.pieces)))
+        return replace(self.reply(), text="", completion_tokens=written) if written else None
+
     def _openai(self, event: JsonObject) -> None:
         choice = _first_of(event["choices"])
         part = object_at(choice, "delta") or object_at(choice, "message")
         if part.get("refusal"):
             self.finish = "refused"
         self.pieces.append(_text_of(part.get("refusal") or part.get("content") or choice.get("text")))
+        self.thoughts.append(well_formed(part.get("reasoning_content") or part.get("reasoning")))
         is_whole = "delta" not in choice and bool(part)
         self._stop(choice.get("finish_reason") or is_whole)
         usage = object_at(event, "usage")
         cached = object_at(usage, "prompt_tokens_details").get("cached_tokens", usage.get("prompt_cache_hit_tokens"))
         self._count(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+        if prompt := as_index(usage.get("prompt_tokens")):  # xAI counts reasoning only in the total
+            self._count(prompt, max(0, _sum(usage, "total_tokens") - prompt))
 
     def _claude(self, event: JsonObject) -> None:
         delta = object_at(event, "delta")
         # Asked for a schema through SillyTavern, Claude answers with the arguments of a tool call.
         self.pieces.append(_text_of(delta.get("text") or delta.get("partial_json") or event.get("content")))
+        self.thoughts.append(well_formed(delta.get("thinking")))
         self._stop((delta or event).get("stop_reason"))
         usage = object_at(event, "usage") or object_at(event, "message", "usage")
         prompt = _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -106,21 +121,28 @@ class _Assembly:
 
 def reply_in(response: Response, secrets: Collection[str]) -> Reply:
     """Of a response with status 200, which says little: the failure may be inside."""
-    is_whole = isinstance(response.json, dict)
-    assembly, began = _Assembly(), False
+    assembly = _Assembly()
+    try:
+        _assemble(assembly, response, secrets)
+        if len((reply := assembly.reply()).text.encode()) > limits.REPLY_BYTES:
+            raise too_large(limits.REPLY_BYTES)
+    except ModelFailure as failure:
+        failure.paid_for = assembly.so_far()
+        raise
+    return replace(reply, text=redaction.from_reply(reply.text, secrets))
+
+
+def _assemble(assembly: _Assembly, response: Response, secrets: Collection[str]) -> None:
+    is_whole, began = isinstance(response.json, dict), False
     for event in [response.json] if is_whole else _events(response.text):
+        assembly.take(event)  # one that reports an error may bring the usage too
         if error := _error_in(event):
             raise failure_inside(response, error, secrets)
-        assembly.take(event)
         began = not is_whole or event.get("done") is False
     if not (assembly.finish or (began and response.text.rstrip().endswith("[DONE]"))):
-        if began or response.text.startswith(":"):  # a keep-alive
+        if began or response.text.startswith((":", "data:", "event:")):
             raise ModelFailure("connection_lost", "The model's reply broke off before its end.")
         raise ModelFailure("bad_response", "The server answered, but not with a model's reply.")
-    if len((text := "".join(assembly.pieces)).encode()) > limits.REPLY_BYTES:
-        raise too_large(limits.REPLY_BYTES)
-    prompt, completion, cached = map(assembly.counts.get, ("prompt", "completion", "cached"))
-    return Reply(redaction.from_reply(text, secrets), assembly.finish or "complete", prompt, completion, cached)
 
 
 def _events(stream: str) -> Iterator[JsonObject]:

@@ -1,8 +1,9 @@
 """Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
 
+from collections.abc import Collection
 from typing import cast
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 from sqlalchemy.orm import Session, make_transient
 
 from lorewright.errors import Conflict
@@ -31,13 +32,28 @@ def replies_to(tx: Tx, job: Job, step: str, input_hash: str) -> list[Call]:
 
 def answered_beside(tx: Tx, job: Job) -> int:
     """How many calls of the same profile, since answered, were under way as the job's last one ended."""
-    last = tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
-    if last is None:
+    if (last := _last(tx, job)) is None:
         return 0
     ended = last.started_at + last.seconds
-    beside = select(func.count()).select_from(Call).filter_by(profile=last.profile, pruned=False).join(Job)
-    overlaps = Call.started_at.between(ended - _LONGEST_USUAL_CALL, ended), Call.started_at + Call.seconds > ended
-    return tx.one(beside.where(Job.workspace_id == job.workspace_id, Call.finish.is_not(None), *overlaps)) or 0
+    return _under_way(tx, job, ended, ended, Call.profile == last.profile, Call.finish.is_not(None))
+
+
+def had_company(tx: Tx, job: Job, profiles: Collection[str]) -> bool:
+    """Whether a call of these profiles, since ended in any way, was under way at some time during the job's last."""
+    if (last := _last(tx, job)) is None:
+        return False
+    ended = last.started_at + last.seconds
+    return _under_way(tx, job, last.started_at, ended, Call.profile.in_(profiles), Call.id != last.id) > 0
+
+
+def _last(tx: Tx, job: Job) -> Call | None:
+    return tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
+
+
+def _under_way(tx: Tx, job: Job, since: float, until: float, *which: ColumnElement[bool]) -> int:
+    counted = select(func.count()).select_from(Call).filter_by(pruned=False).join(Job)
+    overlaps = Call.started_at.between(since - _LONGEST_USUAL_CALL, until), Call.started_at + Call.seconds > since
+    return tx.one(counted.where(Job.workspace_id == job.workspace_id, *which, *overlaps)) or 0
 
 
 def record(tx: Tx, job: Job, call: Call) -> None:
@@ -48,6 +64,7 @@ def record(tx: Tx, job: Job, call: Call) -> None:
     tallies.count_call(tx, job, call)
     if call.reply is not None and call.profile is not None:
         job.waiting_since = None
+    if call.prompt_tokens:  # even one that failed may have been paid for
         for payer in (job, *jobs.ancestors(tx, job)):
             payer.calls += 1
             payer.prompt_tokens += call.prompt_tokens
@@ -68,7 +85,7 @@ def got_through(tx: Tx, job: Job, call: Call) -> bool:
 
 def correct(tx: Tx, job: Job, reply: str) -> None:
     """The user's text stands in for the last reply, and is read like any other when the job is retried."""
-    last = tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
+    last = _last(tx, job)
     if job.state != State.FAILED or last is None or last.error is None:
         raise Conflict("nothing_to_correct", "Only a job that failed on a model call can be given a reply.")
     correction = Call(

@@ -1,7 +1,7 @@
 """Slots: which of the jobs that could run are sent to a worker now."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import bindparam, func, select
 
@@ -46,29 +46,43 @@ def fill_slots(tx: Tx, resend_after: float) -> None:
         for job in tx.all(_NEXT_TO_SAVE, workspace=tx.workspace.id, pool=_NO_MODEL):
             send(tx, job, resend_after)
         return
-    busy = _busy(tx)
-    for job, _ in _next_up(tx, busy, {pool: pool for pool in waiting}):
+    held = _held(tx)
+    for job, _ in _next_up(tx, held, {pool: pool for pool in waiting}):
         send(tx, job, resend_after)
-    for job, via in _next_up(tx, busy, _detours(tx, waiting)):
+    for job, via in _next_up(tx, held, _detours(tx, waiting)):
         job.fallback = job.pool = via
         send(tx, job, resend_after)
 
 
-def _next_up(tx: Tx, busy: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
+def _next_up(tx: Tx, held: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
     """The jobs that get a slot, each with the profile whose slot it is. `routes` names that profile for each pool."""
     connection_of = {via: _connection(tx, via) for via in routes.values()}
-    limit = {via: holds.slots(tx, via) for via in routes.values()}
+    own = {via: holds.slots(tx, via) - held[via] for via in connection_of}
+    shared = _free_by_connection(tx, held, connection_of)
+    # Turns are counted within a pool, so between pools the one that holds fewer slots goes first.
     candidates = [
-        (job, via)
+        ((place, job.turn, job.seq), job, via)
         for pool, via in routes.items()
-        if (free := limit[via] - busy[connection_of[via]]) > 0
-        for job in tx.all(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=free)
+        if (free := min(own[via], shared[connection_of[via]])) > 0
+        for place, job in enumerate(tx.all(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=free), held[via])
         if via == pool or job.fallback is None
     ]
-    for job, via in sorted(candidates, key=lambda each: (each[0].turn, each[0].seq)):
-        if busy[connection_of[via]] < limit[via]:
-            busy[connection_of[via]] += 1
+    for _, job, via in sorted(candidates, key=lambda each: each[0]):
+        if own[via] > 0 and shared[connection_of[via]] > 0:
+            own[via] -= 1
+            shared[connection_of[via]] -= 1
+            held[via] += 1
             yield job, via
+
+
+def _free_by_connection(tx: Tx, held: Counter[str], waiting: Iterable[str]) -> Counter[str]:
+    """A connection takes as many calls as the widest of the pools that use it or wait for it."""
+    widest: Counter[str] = Counter()
+    for pool in {*held, *waiting}:
+        connection = _connection(tx, pool)
+        widest[connection] = max(widest[connection], holds.width(tx, pool))
+    widest.subtract(_by_connection(tx, held))
+    return widest
 
 
 def _detours(tx: Tx, pools: Sequence[str]) -> dict[str, str]:
@@ -79,14 +93,16 @@ def _detours(tx: Tx, pools: Sequence[str]) -> dict[str, str]:
 
 def borrow_slots(tx: Tx, job: Job, wanted: int) -> int:
     """Up to `wanted` more slots for a running job, until it next moves. It gets only those that nobody is using."""
-    free = holds.slots(tx, job.pool) - in_use(tx, job.pool) + job.borrowed_slots
+    held = _held(tx)
+    shared = _free_by_connection(tx, held, [job.pool])[_connection(tx, job.pool)]
+    free = min(holds.slots(tx, job.pool) - held[job.pool], shared) + job.borrowed_slots
     job.borrowed_slots = max(0, min(wanted, free))
     return job.borrowed_slots
 
 
 def in_use(tx: Tx, name: str) -> int:
     """How many slots of this profile's connection are held."""
-    return _busy(tx)[_connection(tx, name)]
+    return _by_connection(tx, _held(tx))[_connection(tx, name)]
 
 
 def free_slot(tx: Tx, job: Job) -> None:
@@ -103,11 +119,16 @@ def _connection(tx: Tx, name: str) -> str:
     return stored.connection.key if stored else _NO_MODEL
 
 
-def _busy(tx: Tx) -> Counter[str]:
-    """How many slots of each connection are held."""
+def _held(tx: Tx) -> Counter[str]:
+    """How many slots each pool holds."""
+    counts = tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all()
+    return Counter({pool: int(count) for pool, count in counts})  # PostgreSQL sums to a decimal
+
+
+def _by_connection(tx: Tx, held: Counter[str]) -> Counter[str]:
     busy: Counter[str] = Counter()
-    for pool, count in tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all():
-        busy[_connection(tx, pool)] += int(count)  # PostgreSQL sums to a decimal
+    for pool, count in held.items():
+        busy[_connection(tx, pool)] += count
     return busy
 
 

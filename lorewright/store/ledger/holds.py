@@ -45,9 +45,12 @@ def hold(tx: Tx, name: str | None) -> Hold | None:
 
 
 def slots(tx: Tx, name: str | None) -> int:
-    """How many calls the profile's connection takes at once, right now."""
-    if hold(tx, name):
-        return 0
+    """How many calls the profile may make at once, right now."""
+    return 0 if hold(tx, name) else width(tx, name)
+
+
+def width(tx: Tx, name: str | None) -> int:
+    """The same when nothing holds it back: its own limit, or less if its connection is narrowed or down."""
     profile = profiles.find(tx, name)
     if name is None or profile is None:
         return _SLOTS_WITHOUT_A_MODEL
