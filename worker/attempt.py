@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Generic, TypeVar, cast
@@ -82,6 +82,9 @@ class Attempt(Generic[P]):
             tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
             self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
         yield self._request
+
+    def hold_until_asking(self, turn: AbstractContextManager[None]) -> None:
+        self._snapshot.enter_context(turn)
 
     def close(self) -> None:
         """No transaction stays open while a model thinks."""

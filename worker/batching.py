@@ -16,7 +16,7 @@ from worker.engine import Engine
 
 T = TypeVar("T")
 
-_MOST_AT_ONCE = 16
+_MOST_AT_ONCE = 6
 _SAVING_CAN_WAIT = 0.5
 """When many replies land together, checkpoints and the next calls go first, so the model is not left idle."""
 

@@ -16,6 +16,7 @@ from lorewright.store.database import Tx, is_outage
 from lorewright.store.ledger import jobs, leases
 from lorewright.store.ledger.leases import LeaseLost
 from lorewright.store.tables import Job, State
+from lorewright.store.turns import Turns
 from worker import commit, intake, setbacks
 from worker.attempt import Attempt
 from worker.batching import Batcher
@@ -23,6 +24,7 @@ from worker.engine import Engine
 from worker.faults import Point, reach
 from worker.heartbeat import Heartbeat, Interrupted, Lease
 from worker.kinds import all_kinds
+from worker.siblings import Siblings
 
 log = structlog.get_logger()
 
@@ -34,6 +36,8 @@ class _Claim:
     lease: Lease
     kind: str
     place: int
+    parent: str | None
+    """Only if it runs ahead of its siblings."""
     changes: JsonObject | None
     """What an earlier run left waiting for its turn."""
 
@@ -42,6 +46,7 @@ class Runner:
     def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None]) -> None:
         self._engine, self._name, self._on_timer_set = engine, name, on_timer_set
         self._transport, self._batcher = Transport(), Batcher(engine)
+        self._starts, self._siblings = Turns(), Siblings()
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
@@ -67,7 +72,11 @@ class Runner:
     def _claim_and_run(self, job_id: str, to_run: list[str]) -> None:
         workspace_id = jobs.workspace_of(self._engine.database, job_id)
         if workspace_id and (claim := self._batcher.write(workspace_id, partial(self._claim, job_id))):
-            with self._heartbeat.keeping(claim.lease), bound_contextvars(kind=claim.kind):
+            with (
+                self._heartbeat.keeping(claim.lease),
+                self._siblings.running(claim.parent, claim.place),
+                bound_contextvars(kind=claim.kind),
+            ):
                 reach(Point.CLAIMED)
                 self._run_claimed(claim, to_run)
 
@@ -75,7 +84,13 @@ class Runner:
         job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
         if job is None or job.lease is None:
             return None
-        return _Claim(Lease(tx.workspace.id, job.id, job.lease), job.kind, job.seq, job.changes)
+        return _Claim(
+            Lease(tx.workspace.id, job.id, job.lease),
+            job.kind,
+            job.seq,
+            job.parent_id if job.runs_ahead else None,
+            job.changes,
+        )
 
     def _run_claimed(self, claim: _Claim, to_run: list[str]) -> None:
         try:
@@ -95,12 +110,18 @@ class Runner:
             return partial(commit.settle, changes=kind.changes.model_validate(claim.changes))
         attempt: Attempt[Any] = Attempt(self._engine, self._batcher, self._transport, kind, claim.lease)
         try:
+            if claim.parent:
+                # One after another, the first calls are under way while the rest are prepared, and end as far apart.
+                attempt.hold_until_asking(self._starts.take(claim.lease.workspace_id))
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:
                 return partial(setbacks.stop, state=State.BLOCKED, error=problems[0])
             reach(Point.CHECKED)
-            return partial(commit.settle, changes=kind.run(attempt))
+            changes = kind.run(attempt)
+            attempt.close()
+            self._siblings.wait_for_earlier(claim.parent, claim.place)
+            return partial(commit.settle, changes=changes)
         except Interrupted:
             return leases.hand_back
         except ModelFailure as failure:
