@@ -17,7 +17,7 @@ from lorewright.store.tables import Job
 from tests.support.api import Api
 from tests.support.model_server import ModelServer
 
-HISTORIES, CLIENTS, SECONDS = (100, 100_000), 50, 20
+HISTORIES, CLIENTS, SECONDS = (100, 100_000), 50, 10
 CHILDREN_A_PARENT = 9
 
 

@@ -20,9 +20,9 @@ from tests.support.waiting import wait_until
 
 CHUNK = 20
 CROWD_CHATS, CROWD_CHUNKS, CROWD_SLOTS, CROWD_CALL_SECONDS = 200, 5, 64, 2
-STARTS = 100
-RATE_CHATS, RATE_JOBS_A_CHAT = 40, 15
-LENGTHS, LENGTH_CHUNKS = (2_500, 25_000), 100
+STARTS = 60
+RATE_CHATS, RATE_JOBS_A_CHAT = 30, 10
+LENGTHS, LENGTH_CHUNKS = (2_500, 25_000), 50
 PROMPT = "\n\n".join(message(n)["mes"] for n in range(CHUNK)) + " " * 1500
 
 
@@ -46,7 +46,7 @@ def crowd(mode, service, model):
     """Chat n's messages are numbered from 1000 n, so that a call shows whose it is."""
     model.script = lambda call: remembers(call, after=CROWD_CALL_SECONDS)
     with httpx.Client(trust_env=False, limits=httpx.Limits()) as http, ThreadPoolExecutor(CROWD_SLOTS) as pool:
-        list(pool.map(lambda _: http.post(model.url, json={"messages": []}), range(CROWD_CHATS * CROWD_CHUNKS)))
+        list(pool.map(lambda _: http.post(model.url, json={"messages": []}), range(4 * CROWD_SLOTS)))
     baseline = busy_share(model.calls)
     model.calls.clear()
 
@@ -109,15 +109,15 @@ def rate(mode, service, model):
 
 
 def length(mode, service, model):
-    """The last chunks of a chat whose earlier ones are all remembered."""
+    """The last chunks of a chat that is remembered up to them, in memories of 100 messages."""
     each = []
     for messages in LENGTHS:
         api, last = service.new_workspace(), messages - LENGTH_CHUNKS * CHUNK
         api.use(model, max_concurrency=THREADS)
         api.put_chat(messages)
-        for params in ({"end": last - 1}, {}):
+        for params in ({"end": last - 1, "interval": 5 * CHUNK}, {"interval": CHUNK}):
             api.post("/queue/pause")
-            api.submit("catchup", interval=CHUNK, **params)
+            api.submit("catchup", **params)
             started, finished = release(api)
         each.append((finished - started) * 1000 / LENGTH_CHUNKS)
     short, long = each
