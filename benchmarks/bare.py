@@ -54,7 +54,9 @@ class BareQueue:
 
     def start_worker(self):
         options = f"-q -A benchmarks.bare worker -P threads -c {THREADS} --without-mingle --without-gossip"
-        self._worker = subprocess.Popen([sys.executable, "-m", "celery", *options.split()], env=self._environment)
+        self._worker = subprocess.Popen(
+            [sys.executable, "-m", "celery", *options.split()], env=self._environment, stderr=subprocess.DEVNULL
+        )
 
     def wait_for_rows(self, count):
         """When the first and the last were written."""

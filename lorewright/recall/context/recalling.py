@@ -25,7 +25,8 @@ from lorewright.story.ranges import Span
 from lorewright.story.terms import terms
 
 _RECALLED = (Tier.LONG_TERM, Tier.SESSION, Tier.SCENES, Tier.ARCS, Tier.KNOWLEDGE, Tier.RELATIONSHIPS, Tier.STATE)
-_CUE_LENGTH = 400
+_CUE_LENGTH = 200
+"""Embedding takes longer with every word, and the turn waits for it. Keywords come from the whole message."""
 _SAYS_ENOUGH = 20
 _LONGEST_MESSAGE = 4000
 _EARLIER_WEIGHT = 0.5

@@ -106,7 +106,8 @@ def in_use(tx: Tx, name: str) -> int:
 
 
 def free_slot(tx: Tx, job: Job) -> None:
-    job.pool, tx.slots_changed = _NO_MODEL, True
+    """It then holds none at all. Counted among those without a model, jobs waiting to save would starve the rest."""
+    job.pool, job.borrowed_slots, tx.slots_changed = _NO_MODEL, -1, True
 
 
 def send(tx: Tx, job: Job, resend_after: float) -> None:

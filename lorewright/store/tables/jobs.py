@@ -86,7 +86,7 @@ class Job(Ranged, Base):
     unusable_replies: Mapped[int] = mapped_column(default=0)
     crashes: Mapped[int] = mapped_column(default=0)
     borrowed_slots: Mapped[int] = mapped_column(default=0)
-    """Slots that this run holds beside its own, for calls that it makes side by side."""
+    """Slots that this run holds beside its own, for calls that it makes side by side; -1 once it has freed its own."""
     waiting_since: Mapped[Time | None]
     """When it began to sit out a rate limit or an outage."""
     retried: Mapped[bool] = mapped_column(default=False)
