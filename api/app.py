@@ -25,7 +25,7 @@ def create_app(engine: Engine) -> FastAPI:
     app.state.instance = secrets.token_hex(8)
     errors.install(app)
     for router in all_routers():
-        app.include_router(router, prefix="/v1", responses={"4XX": {"model": errors.ErrorBody}})
+        app.router.routes += router.routes  # `include_router` would build each of them a second time
 
     @app.get("/healthz", tags=["service"])
     async def health() -> dict[str, str]:

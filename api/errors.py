@@ -7,7 +7,6 @@ from http import HTTPStatus
 import structlog
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 
@@ -19,10 +18,6 @@ log = structlog.get_logger()
 
 class PreconditionFailed(LorewrightError):
     pass
-
-
-class ErrorBody(BaseModel):
-    error: Problem
 
 
 _STATUSES = {Invalid: 422, NotFound: 404, Conflict: 409, TooLarge: 413, PreconditionFailed: 412}

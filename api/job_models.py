@@ -90,14 +90,14 @@ class JobView(BaseModel):
     undone_at: datetime | None
 
 
-def job_view(job: Job, tx: Tx | None = None) -> JobView:
-    """Only with `tx` does it say why the job waits."""
+def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView:
+    """Only with `tx` does it say why the job waits. Its `chat`'s name, if known, spares loading the chat."""
     hold = holds.on_job(tx, job) if tx else None
     shows_range = job.span is not None and issubclass(all_kinds()[job.kind].params, RangeParams)
     return JobView(
         id=job.id,
         kind=job.kind,
-        chat=job.chat.name,
+        chat=chat or job.chat.name,
         state=State(job.state),
         stage=Stage(job.stage) if job.stage else None,
         waiting=HoldView.model_validate(hold) if hold else None,

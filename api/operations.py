@@ -13,8 +13,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
-from api.errors import ErrorBody, error_response, response_to
+from api.errors import error_response, response_to
 from api.gate import Workspace
+from api.wire import ErrorBody
 from lorewright.errors import Problem
 from lorewright.store import workspaces
 from lorewright.store.database import Database

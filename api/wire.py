@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, Field
 
 from lorewright import jsontext, limits
+from lorewright.errors import Problem
 from lorewright.formats.decoding import decode, parse
 from lorewright.story.ranges import Span
 
@@ -50,8 +51,18 @@ class _JsonRoute(APIRoute):
         return handle_json
 
 
+class ErrorBody(BaseModel):
+    error: Problem
+
+
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=_JsonRoute, default_response_class=JsonResponse)
+    return APIRouter(
+        prefix="/v1",
+        tags=[tag],
+        responses={"4XX": {"model": ErrorBody}},
+        route_class=_JsonRoute,
+        default_response_class=JsonResponse,
+    )
 
 
 async def _file(request: Request) -> bytes:

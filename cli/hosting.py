@@ -1,6 +1,7 @@
 """Starting the parts of the service inside this process. Importing this is slow, so commands do it when they run."""
 
 import errno
+import gc
 import json
 import signal
 import socket
@@ -98,6 +99,7 @@ def running_api(engine: Engine, listener: socket.socket, *, announce: bool = Tru
 
 def serve_until_stopped(*parts: threading.Thread) -> None:
     """Returns on Ctrl-C or SIGTERM. If one part dies, the whole process should, so that it can be restarted."""
+    gc.freeze()  # or every full collection would walk all that the imports built, in the middle of a job
     try:
         while all(part.is_alive() for part in parts):
             time.sleep(0.5)

@@ -1,5 +1,6 @@
 """The commands, and the one place where an error becomes a message and an exit code."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -32,6 +33,8 @@ def lorewright(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # an import or a query makes thousands of objects, and few of them form cycles
+    sys.setswitchinterval(0.0005)  # or a request would wait 5 ms behind a busy job, after each of its statements
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)  # a Windows pipe is not UTF-8

@@ -34,6 +34,13 @@ def postgres():
         yield server
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'it.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
 @pytest.fixture
 def redis():
     with closing(Redis()) as server:

@@ -113,7 +113,7 @@ def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
 
 
 def _require_current(tx: Tx, job: Job, changes: ChangeSet) -> None:
-    if not sources.unchanged(tx, job.chat, changes.sources):
+    if not sources.unchanged(tx, jobs.chat_of(tx, job), changes.sources):
         raise Outdated("sources_changed", "What this was made from has changed since.", _REGENERATE)
     for entry_id, wording in changes.targets.items():
         entry = entries.by_id(tx, entry_id)

@@ -15,6 +15,7 @@ from lorewright.lazy import cached_property
 from lorewright.llm.profile import Profile
 from lorewright.store import chats, profiles, usage
 from lorewright.store.database import Tx
+from lorewright.store.ledger import jobs
 from lorewright.store.tables import Chat, Job
 from lorewright.story.ranges import Span
 from lorewright.story.settings import Settings
@@ -194,6 +195,5 @@ class Kind(ABC, Generic[P]):
         """Replayed from the top on every attempt; `attempt.ask` remembers what was already paid for."""
 
     def request_for(self, tx: Tx, job: Job) -> Request[P]:
-        return Request(
-            tx, job.chat, self.params.model_validate(job.params), job.profile, job.span, job, job.profile_named
-        )
+        params = self.params.model_validate(job.params)
+        return Request(tx, jobs.chat_of(tx, job), params, job.profile, job.span, job, job.profile_named)

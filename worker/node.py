@@ -1,6 +1,5 @@
 """A running worker: Celery's consumer, a pool of threads and the reconciler. It is the same in both ways to run."""
 
-import gc
 import os
 import socket
 import threading
@@ -47,8 +46,6 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
         hostname=name, pool_cls="threads", concurrency=config.worker_threads, without_mingle=True, without_gossip=True
     )
     consumer = threading.Thread(target=controller.start, name="celery", daemon=True)
-    gc.set_threshold(20_000)  # a query makes thousands of short-lived objects
-    gc.freeze()  # or every full collection would walk all that the imports built, in the middle of a job
     consumer.start()
     reconciler.start()
     pruner.start()

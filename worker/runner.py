@@ -143,7 +143,10 @@ class Runner:
             code = {"error": job.error["code"]} if job.error else {}
             return job.state, job.due_at is not None, {"attempt": job.attempts, **code}
 
-        state, has_timer, details = self._batcher.save(lease.workspace_id, end, claim.place, to_run)
+        if all_kinds()[claim.kind].calls_model:
+            state, has_timer, details = self._batcher.save(lease.workspace_id, end, claim.place, to_run)
+        else:  # its parts wait for this, so it gives way to nothing
+            state, has_timer, details = self._batcher.write(lease.workspace_id, end)
         if has_timer:
             self._on_timer_set()
         log.info(f"job {state}", **details)

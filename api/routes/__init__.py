@@ -1,4 +1,4 @@
-"""One module per resource, each with a `router` that is mounted under `/v1`."""
+"""One module per resource, each with a `router` whose paths lie under `/v1`."""
 
 import importlib
 import pkgutil

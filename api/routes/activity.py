@@ -11,9 +11,11 @@ from lorewright import jsontext
 from lorewright.jsontext import digest
 from lorewright.store import activity, workspaces
 from lorewright.store.tables import State
+from lorewright.store.turns import Turns
 from lorewright.story.text import Name
 
 router = new_router("jobs")
+_rendering = Turns()
 
 
 class WorkView(JobView):
@@ -41,9 +43,9 @@ def get_activity(
     etag = f'"{digest(workspace.workspace_id, version, chat, recent)}"'
     if unchanged := not_modified(request, response, etag):
         return unchanged
-    return Response(
-        _rendered(workspace, version, chat, recent), headers=response.headers, media_type="application/json"
-    )
+    with _rendering.take((workspace, version, chat, recent)):  # the first renders, and the rest find it done
+        body = _rendered(workspace, version, chat, recent)
+    return Response(body, headers=response.headers, media_type="application/json")
 
 
 @lru_cache(maxsize=128)
@@ -51,7 +53,7 @@ def _rendered(workspace: Access, version: int | None, chat: str | None, recent: 
     """Every open drawer asks for the same. It may be newer than `version`, and is then merely fetched once more."""
     with workspace.read() as tx:
         items = [
-            WorkView(**dict(job_view(work.job, tx)), beneath=work.beneath)
+            WorkView(**dict(job_view(work.job, tx, work.chat)), beneath=work.beneath)
             for work in activity.current(tx, chat, recent)
         ]
         return jsontext.encode(Activity(paused=tx.workspace.paused_at is not None, items=items).model_dump(mode="json"))

@@ -1,15 +1,19 @@
 """Chats and their messages, as they stand."""
 
+import json
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
+from lorewright import jsontext
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.llm.profile import Profile
 from lorewright.store.database import Tx
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Chat, StoredMessage
 from lorewright.story.messages import Message
 from lorewright.story.ranges import Span
@@ -25,11 +29,16 @@ WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.b
 _MESSAGES = select(
     StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
 )
-_MESSAGES_WITHIN = _MESSAGES.where(WITHIN)
+_MESSAGES_WITHIN: Prepared[*tuple[Any, ...]] = Prepared(_MESSAGES.where(WITHIN).order_by(StoredMessage.position))
 _IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
-_HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(_WITH_IDS)
+_HASHES = Prepared(
+    select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
+        StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
+    )
+)
+_IDS_READ_TOGETHER = 256
 
 
 def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
@@ -40,7 +49,7 @@ def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
 
 
 def find(tx: Tx, name: str) -> Chat | None:
-    return tx.first(select(Chat).filter_by(workspace_id=tx.workspace.id, name=name))
+    return tx.row(Chat, workspace_id=tx.workspace.id, name=name)
 
 
 def get(tx: Tx, name: str) -> Chat:
@@ -72,7 +81,13 @@ def create(tx: Tx, name: str, header: JsonObject | None) -> Chat:
 
 
 def settings_of(tx: Tx, chat: Chat, profile: Profile | None = None) -> Settings:
-    return Settings.layered(tx.workspace.settings, profile.settings_layer() if profile else {}, chat.settings)
+    return _layered(jsontext.dumps([tx.workspace.settings, profile.settings_layer() if profile else {}, chat.settings]))
+
+
+@lru_cache(maxsize=256)
+def _layered(layers: str) -> Settings:
+    """Every step of every job reads its settings, and none changes them."""
+    return Settings.layered(*json.loads(layers))
 
 
 def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
@@ -108,7 +123,7 @@ def within(chat: Chat, span: Span | None = None) -> ColumnElement[bool]:
 
 
 def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
-    return _load(tx, _MESSAGES_WITHIN, [bounds(chat, span)])
+    return [Message(*row) for row in tx.rows(_MESSAGES_WITHIN, **bounds(chat, span))]
 
 
 def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
@@ -124,13 +139,13 @@ def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
     """Deleted and discarded messages are left out."""
-    rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
+    rows = _standing(tx, chat, ids)
     return {id_: hash_ for id_, hash_, position, discarded in rows if position is not None and not discarded}
 
 
 def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
     """Deleted messages are left out."""
-    rows = (row for batch in batches(ids) for row in tx.session.execute(_HASHES, {"chat": chat.id, "ids": batch}))
+    rows = _standing(tx, chat, ids)
     return {id_: position for id_, _, position, _ in rows if position is not None}
 
 
@@ -138,6 +153,14 @@ def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
     """By position, to the end of the chat."""
     rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1)))
     return {position: id_ for position, id_ in rows if position is not None}
+
+
+def _standing(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int, str, int | None, bool]]:
+    """Messages are numbered as they arrive, so a scene's ids lie close together and are read as one range."""
+    wanted = set(ids)
+    for _, nearby in groupby(sorted(wanted), lambda id_: id_ // _IDS_READ_TOGETHER):
+        block = list(nearby)
+        yield from (row for row in tx.rows(_HASHES, chat=chat.id, first=block[0], last=block[-1]) if row[0] in wanted)
 
 
 def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:

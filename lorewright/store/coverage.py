@@ -9,6 +9,7 @@ from sqlalchemy.orm import aliased
 
 from lorewright.store import chats
 from lorewright.store.database import Tx
+from lorewright.store.prepared import Prepared
 from lorewright.store.sources import SOURCE_MESSAGE
 from lorewright.store.tables import Book, Chat, Entry, EntrySource, MessageSource, StoredMessage
 from lorewright.story.entries import EntryKind
@@ -30,7 +31,7 @@ _IN_A_RANGE = (
     .where(chats.WITHIN, _IS_MEMORY)
 )
 _READ = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
-_COVERED = _READ.order_by(StoredMessage.position)
+_COVERED: Prepared[int, Any] = Prepared(_READ.order_by(StoredMessage.position))
 _NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
     chats.WITHIN,
     ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),
@@ -48,7 +49,7 @@ def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
 def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
     """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
     positions: defaultdict[int, list[int]] = defaultdict(list)
-    for entry_id, position in _rows(tx, _COVERED, chat, span):
+    for entry_id, position in tx.rows(_COVERED, book=chat.book_id, **chats.bounds(chat, span)):
         positions[entry_id].append(position)
     found = {e.id: e for batch in chats.batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
     return {found[entry_id]: positions[entry_id] for entry_id in positions}

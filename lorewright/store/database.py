@@ -4,6 +4,7 @@ Writes to one workspace take turns: on SQLite through `BEGIN IMMEDIATE`, on Post
 row. So code inside `write` can read, decide and write without a race, and no two transactions can deadlock.
 """
 
+import math
 import sqlite3
 import time
 from collections import defaultdict
@@ -12,31 +13,38 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from sqlalchemy import URL, Connection, Engine, Select, bindparam, create_engine, event, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, TimeoutError
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError, OperationalError, TimeoutError
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from lorewright.errors import Invalid
+from lorewright.store.prepared import Prepared, driver_cursor
 from lorewright.store.tables import Job, Workspace
 from lorewright.store.turns import Turns
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 # A frozen process must not hold its workspace's lock for ever.
 _POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
 
+# The connection that was used last still has its statements prepared and its pages cached.
+_POOL: dict[str, Any] = {"pool_size": 10, "pool_use_lifo": True, "hide_parameters": True}
+_TRUSTED_WHILE_IDLE = 0.25
+
 _SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
 
-_WORKSPACE = select(Workspace).where(Workspace.id == bindparam("id"))
-_LOCKED_WORKSPACE = _WORKSPACE.with_for_update(key_share=True)
+_WITH_ID = select(Workspace).where(Workspace.id == bindparam("id"))
+_WORKSPACE, _LOCKED_WORKSPACE = Prepared(_WITH_ID), Prepared(_WITH_ID.with_for_update(key_share=True))
 
 
 @cache
-def _by_key(table: Any, columns: tuple[str, ...]) -> Select[Any]:
-    return select(table).filter_by(**{column: bindparam(column) for column in columns})
+def _by_key(table: Any, columns: tuple[str, ...]) -> Prepared[Any]:
+    return Prepared(select(table).filter_by(**{column: bindparam(column) for column in columns}))
 
 
 @dataclass
@@ -57,17 +65,23 @@ class Tx:
     def first(self, query: Select[T]) -> T | None:
         return self.session.scalar(query.limit(1))
 
-    def one(self, statement: Select[T], **values: object) -> T | None:
-        """For a statement that is built once, with its limit: on the hot path, building costs more than running."""
-        return self.session.scalar(statement, values)
+    def one(self, query: Select[T] | Prepared[T], **values: object) -> T | None:
+        """For a query that has its limit already."""
+        return next(iter(self.all(query, **values)), None)
 
-    def all(self, query: Select[T], **values: object) -> list[T]:
+    def all(self, query: Select[T] | Prepared[T], **values: object) -> list[T]:
+        if isinstance(query, Prepared):
+            return [value for (value,) in self.rows(query, **values)]
         return list(self.session.scalars(query, values))
+
+    def rows(self, query: Prepared[*Ts], **values: object) -> list[tuple[*Ts]]:
+        return query.rows(self.session, values)
 
     def row(self, table: type[T], **key: object) -> T | None:
         """The row with this unique key. It is read once a transaction, and one that is missing each time."""
         known = table, tuple(key.items())
-        if (row := self._rows.get(known)) is None or row not in self.session:
+        row = self._rows.get(known)
+        if row is None or row not in self.session or any(getattr(row, name) != key[name] for name in key):
             row = self._rows[known] = self.one(_by_key(cast(Hashable, table), tuple(key)), **key)
         return row
 
@@ -85,8 +99,9 @@ class Database:
             self.writer = _sqlite(self.url, "BEGIN IMMEDIATE")
             self._plain_reader = self.reader
         else:
-            self.writer = self._plain_reader = _postgres(self.url)
-            self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
+            self.writer = _postgres(self.url)
+            self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+            self._plain_reader = self.writer.execution_options(isolation_level="AUTOCOMMIT")
 
     @property
     def file(self) -> Path | None:
@@ -97,11 +112,12 @@ class Database:
         """A consistent view of every workspace."""
         with Session(self.reader, autoflush=False) as session:
             yield session
+            session.connection().commit()  # after a rollback, psycopg would prepare all its statements anew
 
-    def look_up(self, statement: Select[T], **values: object) -> T | None:
+    def look_up(self, query: Prepared[T], **values: object) -> T | None:
         """One value, without the cost of a session."""
         with self._plain_reader.connect() as connection:
-            return connection.scalar(statement, values)
+            return next((cast(T, row[0]) for row in query.cells(connection, values)), None)
 
     @contextmanager
     def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:
@@ -112,12 +128,12 @@ class Database:
     @contextmanager
     def read(self, workspace_id: int) -> Iterator[Tx]:
         with self.reading() as session:
-            yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
+            yield Tx(session, _WORKSPACE.rows(session, {"id": workspace_id})[0][0])
 
     @contextmanager
     def write(self, workspace_id: int) -> Iterator[Tx]:
         with self.writing(workspace_id) as session:
-            yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
+            yield Tx(session, _LOCKED_WORKSPACE.rows(session, {"id": workspace_id})[0][0])
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, where deleted text would otherwise linger."""
@@ -157,7 +173,7 @@ def _checked(text: str) -> URL:
 
 
 def _sqlite(url: URL, begin: str) -> Engine:
-    engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
+    engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, **_POOL)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -167,21 +183,31 @@ def _sqlite(url: URL, begin: str) -> Engine:
 
     @event.listens_for(engine, "begin")
     def start(connection: Connection) -> None:
-        connection.exec_driver_sql(begin)
+        with driver_cursor(connection, begin) as cursor:
+            cursor.execute(begin)
 
     return engine
 
 
 def _postgres(url: URL) -> Engine:
     try:
-        return create_engine(
-            url,
-            connect_args={"connect_timeout": 10, "options": _POSTGRES_OPTIONS},
-            pool_size=10,
-            max_overflow=10,
-            pool_pre_ping=True,
-            hide_parameters=True,
-        )
+        options = {"connect_timeout": 10, "options": _POSTGRES_OPTIONS}
+        engine = create_engine(url, connect_args=options, max_overflow=10, **_POOL)
     except ImportError:
         hint = "Install Lorewright with its `postgres` extra."
         raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
+
+    @event.listens_for(engine, "checkin")
+    def note_time(_: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["idle_since"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        """`pool_pre_ping`, but not for a connection that has only just worked."""
+        if time.monotonic() - entry.info.get("idle_since", math.inf) > _TRUSTED_WHILE_IDLE:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise DisconnectionError from error
+
+    return engine

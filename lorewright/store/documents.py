@@ -13,11 +13,12 @@ from sqlalchemy import bindparam, select
 from lorewright import limits
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.store.database import Tx
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Document
 
 M = TypeVar("M", bound=BaseModel)
 
-_STORED = (
+_STORED = Prepared(
     select(Document)
     .filter_by(workspace_id=bindparam("workspace"), collection=bindparam("collection"))
     .order_by(Document.key)

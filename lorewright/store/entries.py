@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, insert, select
 
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.store import profiles, sources
 from lorewright.store.database import Tx
+from lorewright.store.prepared import Prepared, PreparedInsert
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Action, Book, Chat, Entry, MessageSource, Revision
 from lorewright.story import entries as fields
@@ -19,9 +20,12 @@ from lorewright.story.titles import TitleFormat, summary_format
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
 """Revisions that leave what the entry says alone."""
 
-_HIGHEST_UID = select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book"))
-_HIGHEST_NUMBER = select(func.max(Entry.number)).where(
-    Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
+_ADD_REVISION = PreparedInsert(insert(Revision))
+_HIGHEST_UID = Prepared(select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book")))
+_HIGHEST_NUMBER = Prepared(
+    select(func.max(Entry.number)).where(
+        Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
+    )
 )
 
 
@@ -213,15 +217,14 @@ class Editor:
 
     def _record(self, entry: Entry, action: Action, made_from: Sources) -> None:
         entry.revision = sources.touch(self.tx, entry)
-        self.tx.session.add(
-            Revision(
-                entry_id=entry.id,
-                number=entry.revision,
-                action=action,
-                job_id=self.job_id,
-                created_at=self.tx.now,
-                chat_id=entry.chat_id,
-                sources=made_from.model_dump(),
-                data=None if entry.deleted else entry.data,
-            )
-        )
+        revision = {
+            "entry_id": entry.id,
+            "number": entry.revision,
+            "action": action,
+            "job_id": self.job_id,
+            "created_at": self.tx.now,
+            "chat_id": entry.chat_id,
+            "sources": made_from.model_dump(),
+            "data": None if entry.deleted else entry.data,
+        }
+        _ADD_REVISION(self.tx.session, revision)

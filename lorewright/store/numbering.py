@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, select
 from lorewright.store import entries
 from lorewright.store.entries import Editor
 from lorewright.store.ledger import jobs, lanes
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Action, Book, Chat, Entry
 from lorewright.story.entries import EntrySettings, renumbered
 from lorewright.story.ranges import Span
@@ -16,7 +17,7 @@ _NUMBERED = select(Entry).where(
     Entry.book_id == bindparam("book"), Entry.tier == 0, Entry.number.is_not(None), ~Entry.deleted, ~Entry.retired
 )
 _OWN = _NUMBERED.where(Entry.chat_id == bindparam("chat"))
-_ENDING_LATER = _OWN.where(Entry.end > bindparam("end"))
+_ENDING_LATER = Prepared(_OWN.where(Entry.end > bindparam("end")))
 
 
 def make_room(editor: Editor, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings) -> int:

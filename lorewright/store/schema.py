@@ -4,11 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Text, column, func, inspect, select, table
 
 from lorewright import resources
 from lorewright.errors import Conflict
@@ -18,17 +14,19 @@ _MIGRATION_LOCK = 0x4C6F7265
 
 
 def version_of(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(select(column("version_num", Text)).select_from(table("alembic_version")))
 
 
 def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
-    """The latest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_alembic(scripts)).walk_revisions()]
+    """The latest first. Each script's name begins with its version."""
+    return sorted((path.stem.partition("_")[0] for path in (scripts / "versions").glob("*.py")), reverse=True)
 
 
 def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path | None:
     """Upgrade in one transaction, however many processes try at once. Returns the copy made of a SQLite file."""
-    config, known = _alembic(scripts), known_versions(scripts)
+    known = known_versions(scripts)
     with database.writing() as session:
         if not database.file:
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -42,15 +40,17 @@ def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path
                 "Upgrade Lorewright. Nothing was changed.",
             )
         copy = _copy(database.file, version) if version and database.file else None
-        config.attributes["connection"] = session.connection()
-        command.upgrade(config, "head")
+        _upgrade(session.connection(), scripts)
         return copy
 
 
-def _alembic(scripts: Path) -> Config:
-    config = Config()
+def _upgrade(connection: Connection, scripts: Path) -> None:
+    from alembic import command  # slow to import, and most starts need no upgrade
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-    return config
+    command.upgrade(config, "head")
 
 
 def _copy(file: Path, version: str) -> Path:

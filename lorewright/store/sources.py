@@ -6,13 +6,14 @@ from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.store import chats
 from lorewright.store.database import Tx
+from lorewright.store.prepared import Prepared, PreparedInsert
 from lorewright.store.tables import Chat, Entry, EntrySource, MessageSource, StoredMessage
 from lorewright.story.entries import EntryKind, naming_span
 from lorewright.story.ranges import Span
 from lorewright.story.sources import Sources
 
 SOURCE_MESSAGE = (StoredMessage.chat_id == MessageSource.chat_id) & (StoredMessage.id == MessageSource.message_id)
-_EXTENT = (
+_EXTENT = Prepared(
     select(
         func.min(StoredMessage.position),
         func.max(StoredMessage.position),
@@ -23,6 +24,7 @@ _EXTENT = (
     .join(StoredMessage, SOURCE_MESSAGE)
     .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
 )
+_LINK = PreparedInsert(insert(MessageSource))
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def link(tx: Tx, entry: Entry, origin: Origin) -> None:
 
 def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
     rows = [{"entry_id": entry.id, "chat_id": chat.id, "message_id": m, "hash": h} for m, h in sources.messages.items()]
-    tx.session.connection().execute(insert(MessageSource), rows)
+    _LINK(tx.session, *rows)
 
 
 def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
@@ -108,7 +110,7 @@ def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
 
 
 def _locate(tx: Tx, entry: Entry, if_gone: Span | None) -> None:
-    first, last, were_read, are_left = tx.session.execute(_EXTENT, {"entry": entry.id, "chat": entry.chat_id}).one()
+    [(first, last, were_read, are_left)] = tx.rows(_EXTENT, entry=entry.id, chat=entry.chat_id)
     entry.move_to(if_gone if first is None or last is None else Span(first, last))
     if entry.span is not None:
         entry.data = naming_span(entry.data, entry.span)

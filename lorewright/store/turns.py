@@ -1,4 +1,4 @@
-"""Which of this process's writers goes next."""
+"""Which of this process's threads goes next."""
 
 import threading
 from collections import deque
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 class Turns:
     """One lock a key, granted in order of arrival.
 
-    The database would make them wait too, but SQLite waits by sleeping and PostgreSQL by holding a connection.
+    The database would make writers wait too, but SQLite waits by sleeping and PostgreSQL by holding a connection.
     """
 
     def __init__(self) -> None:

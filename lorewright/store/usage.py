@@ -54,7 +54,8 @@ def settle(tx: Tx, spending: Spending, call: Call) -> None:
     spending.at, spending.answered, spending.cost = call.started_at, bool(call.prompt_tokens), call.cost
     for count in ("prompt_tokens", "cached_tokens", "completion_tokens"):
         setattr(spending, count, getattr(call, count) or 0)
-    tx.session.merge(spending)
+    with tx.session.no_autoflush:
+        tx.session.merge(spending)
 
 
 def report(tx: Tx, days: int, utc_offset: timedelta, chat: Chat | None = None) -> UsageReport:

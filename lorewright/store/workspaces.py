@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from lorewright.config import new_token
 from lorewright.errors import NotFound
 from lorewright.store.database import Database
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Token, Workspace
 
 DEFAULT_ID = 1
@@ -16,8 +17,8 @@ DEFAULT_NAME = "default"
 """The first migration creates this workspace."""
 
 _PREFIX_LENGTH = 9
-_OPENED = select(Token.workspace_id).where(Token.hash == bindparam("hash"))
-_JOBS_VERSION = select(Workspace.jobs_version).where(Workspace.id == bindparam("id"))
+_OPENED = Prepared(select(Token.workspace_id).where(Token.hash == bindparam("hash")))
+_JOBS_VERSION = Prepared(select(Workspace.jobs_version).where(Workspace.id == bindparam("id")))
 
 
 def _hash(token: str) -> str:

@@ -18,7 +18,7 @@ class Line:
 
     data: JsonObject
 
-    @property
+    @cached_property
     def speaker(self) -> str:
         return " ".join(well_formed(self.data.get("name")).split()) or "Unknown"
 
@@ -41,6 +41,10 @@ class Line:
 
     @property
     def is_story(self) -> bool:
+        return self._tells_something
+
+    @cached_property
+    def _tells_something(self) -> bool:
         return bool(self.text) and self.note_type != "comment"
 
     @cached_property

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
 from lorewright import resources
@@ -24,19 +25,17 @@ def upgrade():
 """
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'it.db'}"
-    return request.getfixturevalue("postgres").new_database()
-
-
 def test_the_migrations_produce_the_models_schema(database_url):
     with closing(Database(database_url)) as database:
         schema.migrate(database)
         schema.migrate(database)
         with database.reading() as session:
             assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
+
+
+def test_the_scripts_are_named_for_their_versions_in_order():
+    chain = [script.revision for script in ScriptDirectory(str(resources.MIGRATIONS)).walk_revisions()]
+    assert schema.known_versions() == chain
 
 
 def test_an_upgrade_copies_sqlite_first_and_an_older_version_refuses_the_result(tmp_path):

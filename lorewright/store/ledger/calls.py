@@ -9,11 +9,12 @@ from sqlalchemy.orm import Session, make_transient
 from lorewright.errors import Conflict
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, tallies
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Call, Job, State
 
 _LONGEST_USUAL_CALL = 600
 
-_REPLIES = (
+_REPLIES = Prepared(
     select(Call)
     .filter_by(job_seq=bindparam("job"), step=bindparam("step"), input_hash=bindparam("input"))
     .where(Call.reply.is_not(None))

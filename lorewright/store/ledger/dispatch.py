@@ -8,16 +8,19 @@ from sqlalchemy import bindparam, func, select
 from lorewright.store import profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import holds, jobs
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Job, Stage, State
 
 _NO_MODEL = ""
 
 _OFFERED = select(Job).filter_by(workspace_id=bindparam("workspace"), stage=Stage.SLOT)
-_NEXT_IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Job.seq).limit(bindparam("count"))
-_NEXT_TO_SAVE = _NEXT_IN_POOL.limit(None).where(Job.changes.is_not(None))
-_FIRST_POOL = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
-_POOL_AFTER = _FIRST_POOL.where(Job.pool > bindparam("pool"))
-_HELD_BY_POOL = (
+_IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Job.seq)
+_NEXT_IN_POOL = Prepared(_IN_POOL.limit(bindparam("count")))
+_CURRENT_TURN = Prepared(_IN_POOL.with_only_columns(Job.turn).limit(1))
+_NEXT_TO_SAVE = _IN_POOL.where(Job.changes.is_not(None))
+_POOLS = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
+_FIRST_POOL, _POOL_AFTER = Prepared(_POOLS), Prepared(_POOLS.where(Job.pool > bindparam("pool")))
+_HELD_BY_POOL = Prepared(
     select(Job.pool, func.count() + func.sum(Job.borrowed_slots))
     .where(Job.workspace_id == bindparam("workspace"), Job.stage.in_(jobs.IN_A_SLOT))
     .group_by(Job.pool)
@@ -30,8 +33,7 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
     for job in runnable:
         pool = job.caller if job.caller and job.calls_model and job.changes is None else _NO_MODEL
         if pool not in next_turn:
-            current = tx.one(_NEXT_IN_POOL, workspace=tx.workspace.id, pool=pool, count=1)
-            next_turn[pool] = current.turn if current else 0
+            next_turn[pool] = tx.one(_CURRENT_TURN, workspace=tx.workspace.id, pool=pool) or 0
         job.pool, job.turn = pool, next_turn[pool]
         next_turn[pool] += 1
         jobs.move(tx, job, State.QUEUED, Stage.SLOT)
@@ -122,7 +124,7 @@ def _connection(tx: Tx, name: str) -> str:
 
 def _held(tx: Tx) -> Counter[str]:
     """How many slots each pool holds."""
-    counts = tx.session.execute(_HELD_BY_POOL, {"workspace": tx.workspace.id}).all()
+    counts = tx.rows(_HELD_BY_POOL, workspace=tx.workspace.id)
     return Counter({pool: int(count) for pool, count in counts})  # PostgreSQL sums to a decimal
 
 

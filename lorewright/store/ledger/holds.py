@@ -7,7 +7,7 @@ from lorewright.store.connections import Reason
 from lorewright.store.database import Tx
 from lorewright.store.tables import Job, Stage
 
-_SLOTS_WITHOUT_A_MODEL = 8
+_SLOTS_WITHOUT_A_MODEL = 32
 
 _WORDS = {
     Reason.PAUSED: "The queue is paused",

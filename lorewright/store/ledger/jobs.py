@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, insert, select
 from sqlalchemy.orm import joinedload, lazyload, load_only
 
 from lorewright.errors import NotFound, Problem
 from lorewright.store.chats import batches
 from lorewright.store.database import Database, Tx
 from lorewright.store.ledger import tallies
+from lorewright.store.prepared import Prepared, PreparedInsert
 from lorewright.store.tables import Chat, Event, Job, Stage, State
 
 ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
@@ -19,7 +20,8 @@ UNFINISHED = (*ACTIVE, State.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
 _FEW = Job.__table__.alias()
-_WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
+_ADD_EVENT = PreparedInsert(insert(Event))
+_WORKSPACE_OF = Prepared(select(Job.workspace_id).where(Job.id == bindparam("id")))
 
 
 def move(
@@ -37,9 +39,7 @@ def move(
     if state != job.state or error:
         worker = job.worker if Stage.WORKING in (stage, job.stage) else None
         details = error.model_dump() if error else None
-        tx.session.add(
-            Event(job=job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
-        )
+        _note(tx, job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
         tallies.count_move(tx, job, state, error.code if error else None)
     if stage == Stage.SLOT or (job.stage in IN_A_SLOT and stage not in IN_A_SLOT):
         tx.slots_changed = True
@@ -48,6 +48,13 @@ def move(
     job.held_lane = job.lane if state in ACTIVE and stage != Stage.CHILDREN else None
     job.finished_at = tx.now if state in FINISHED else None
     tx.jobs_changed = True
+
+
+def _note(tx: Tx, job: Job, **event: object) -> None:
+    if job.seq is None:  # a new job is stored with its first event
+        tx.session.add(Event(job=job, **event))
+    else:
+        _ADD_EVENT(tx.session, {"job_seq": job.seq, **event})
 
 
 def find(tx: Tx, job_id: str) -> Job | None:
@@ -59,6 +66,11 @@ def get(tx: Tx, job_id: str) -> Job:
     if job is None or job.dismissed:
         raise NotFound("job_not_found", f"There is no job {job_id!r}.")
     return job
+
+
+def chat_of(tx: Tx, job: Job) -> Chat:
+    """Quicker than `job.chat`, which then finds it loaded."""
+    return tx.row(Chat, id=job.chat_id) or job.chat
 
 
 def among(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool]:

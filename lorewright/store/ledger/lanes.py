@@ -6,14 +6,17 @@ from sqlalchemy import bindparam, func, select, tuple_
 
 from lorewright.store.database import Tx
 from lorewright.store.ledger import dispatch, jobs
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Chat, Job, Stage
 
 PLACE = tuple_(func.coalesce(Job.start, 0), Job.seq)
 
 _HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
-_FIRST = _HOLDERS.limit(1)
-_MAY_GO_AHEAD = _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
-_STOPPED_EARLIER = (
+_ALL, _FIRST = Prepared(_HOLDERS), Prepared(_HOLDERS.limit(1))
+_MAY_GO_AHEAD = Prepared(
+    _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
+)
+_STOPPED_EARLIER = Prepared(
     select(Job.id)
     .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
     .where(Job.state.in_(jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
@@ -27,7 +30,7 @@ def place(job: Job) -> tuple[int, int]:
 
 
 def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
-    return tx.all(_HOLDERS, chat=chat.id, lane=lane)
+    return tx.all(_ALL, chat=chat.id, lane=lane)
 
 
 def count_before(tx: Tx, job: Job, position: int) -> int:

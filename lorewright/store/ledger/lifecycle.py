@@ -8,6 +8,7 @@ from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
 from lorewright.store.database import Tx
 from lorewright.store.ledger import dispatch, jobs, lanes
+from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Job, Stage, State
 
 HELD_UP = Problem(
@@ -15,7 +16,9 @@ HELD_UP = Problem(
     message="An earlier part of the same work has not been saved.",
     hint="Retry or skip that part, and this one follows.",
 )
-_MOVING_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
+_MOVING_CHILD = Prepared(
+    select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
+)
 
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
