@@ -91,6 +91,11 @@ def object_at(value: Any, *path: str) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
+def list_at(source: JsonObject, key: str) -> list[Any]:
+    """The list there, or an empty one if other software left something else."""
+    return found if isinstance(found := source.get(key), list) else []
+
+
 def objects_in(value: Any) -> list[JsonObject]:
     """The objects in a list, or none if other software left something else there."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -10,7 +10,8 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from lorewright.store.database import Database, is_outage
+from lorewright.store.database import Database
+from lorewright.store.drivers import is_outage
 from lorewright.store.ledger import leases
 
 log = structlog.get_logger()

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import structlog
 
-from lorewright.store.database import is_outage
+from lorewright.store.drivers import is_outage
 from lorewright.store.ledger import leases, timers
 from worker.engine import Engine
 

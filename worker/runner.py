@@ -12,7 +12,8 @@ from lorewright.errors import Failed, LorewrightError
 from lorewright.jsontext import JsonObject
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
-from lorewright.store.database import Tx, is_outage
+from lorewright.store.database import Tx
+from lorewright.store.drivers import is_outage
 from lorewright.store.ledger import jobs, leases
 from lorewright.store.ledger.leases import LeaseLost
 from lorewright.store.tables import Job, State

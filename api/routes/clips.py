@@ -5,9 +5,10 @@ from api.routes.entries import EntryView, entry_view
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import books, chats, clips, entries
-from lorewright.store.clips import Clipping, Reading
+from lorewright.store.clips import Clipping
 from lorewright.store.database import Tx
 from lorewright.store.tables import Entry
+from lorewright.store.topical_clips import Reading
 from lorewright.story.clips import Activation, Clip, activation_of, topic_of
 from lorewright.story.entries import EntryKind, content_of, keywords_of, title_of
 from lorewright.story.text import Name

@@ -17,11 +17,11 @@ from lorewright.formats import (
 )
 from lorewright.formats.chat_file import ChatFile, read_chat
 from lorewright.formats.decoding import decode, parse
-from lorewright.formats.items import Item, list_at, name_in
+from lorewright.formats.items import Item, name_in
 from lorewright.formats.lorebook_file import LorebookFile, lorebook_in, without_image
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.formats.smart_memory_settings import SmartMemory
-from lorewright.jsontext import JsonObject, object_at
+from lorewright.jsontext import JsonObject, list_at, object_at
 
 _MOST_ITEMS = 1000
 _ONE_DOCUMENT = re.compile(r"\s*(\{\s*[\r\n]|\[\s*\{)")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, list_at, members, name_in
-from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, members, name_in
+from lorewright.jsontext import JsonObject, as_index, list_at, object_at
 from lorewright.limits import CHAT_MESSAGES
 from lorewright.story.messages import Line
 from lorewright.story.text import well_formed

@@ -74,10 +74,6 @@ def members(document: JsonObject, name: str) -> Iterator[tuple[str, Any]]:
     return ((as_name(key) or "imported", value) for key, value in found.items())
 
 
-def list_at(source: JsonObject, name: str) -> list[Any]:
-    return found if isinstance(found := source.get(name), list) else []
-
-
 def name_in(source: JsonObject, name: str, fallback: str = "") -> str:
     return as_name(well_formed(source.get(name)).strip()) or fallback
 

@@ -1,7 +1,7 @@
 """Manual Mode, character books and the Narrator's cast, as Memory Books keeps them in a chat's header."""
 
 from lorewright.formats import chat_header
-from lorewright.jsontext import JsonObject, object_at
+from lorewright.jsontext import JsonObject, list_at, object_at
 from lorewright.story.settings import CastChoices, Narrator, Role, Settings
 from lorewright.story.text import as_name
 
@@ -11,8 +11,8 @@ def cast_in(header: JsonObject | None) -> CastChoices:
     theirs = object_at(header, "chat_metadata", "STMemoryBooks")
     assigned = object_at(theirs, "manualCharacterLorebooks").items()
     narrator = object_at(theirs, "narratorMode")
-    roles = {role.id: role for member in _items(narrator, "members") if (role := _role(object_at(member)))}
-    active = _items(narrator, "activeCastIds")
+    roles = {role.id: role for member in list_at(narrator, "members") if (role := _role(object_at(member)))}
+    active = list_at(narrator, "activeCastIds")
     return CastChoices(
         books={avatar: book for key, name in assigned if (avatar := as_name(key)) and (book := as_name(name))},
         narrator=Narrator(
@@ -45,11 +45,6 @@ def with_cast(header: JsonObject | None, settings: Settings, book: str | None) -
     if book and settings.book_mode == "manual" and not chat_header.manual_book_in(header):
         patch["manualLorebook"] = book
     return chat_header.patched(header, {"STMemoryBooks": patch}) if patch else header
-
-
-def _items(holder: JsonObject, key: str) -> list[object]:
-    items = holder.get(key)
-    return items if isinstance(items, list) else []
 
 
 def _role(member: JsonObject) -> Role | None:

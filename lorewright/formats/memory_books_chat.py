@@ -1,5 +1,7 @@
 """The choices that Memory Books keeps for one chat in its header."""
 
+from collections.abc import Callable
+
 from lorewright.formats.items import ItemType, Ref
 from lorewright.formats.memory_books_context import NO_CONTEXT
 from lorewright.formats.memory_books_side_prompts import MEMORY_BOOK
@@ -7,15 +9,15 @@ from lorewright.jsontext import JsonObject, object_at
 from lorewright.story.text import as_name
 
 
-def settings_in(header: JsonObject | None) -> JsonObject:
-    """A patch for the chat's settings."""
+def settings_in(header: JsonObject | None, key_of: Callable[[Ref], str]) -> JsonObject:
+    """A patch for the chat's settings. `key_of` says what the things that it refers to are called here."""
     theirs = object_at(header, "chat_metadata", "STMemoryBooks")
     settings: JsonObject = {}
     side_prompts: JsonObject = {}
     if context := as_name(theirs.get("contextSettingKey")):
-        settings["context_setting"] = "" if context == NO_CONTEXT else Ref(ItemType.CONTEXT_SETTING, context)
+        settings["context_setting"] = "" if context == NO_CONTEXT else key_of(Ref(ItemType.CONTEXT_SETTING, context))
     if isinstance(chosen := theirs.get("sidePromptAfterMemorySetKey"), str):
-        side_prompts["set"] = Ref(ItemType.SIDE_PROMPT_SET, key) if (key := as_name(chosen)) else ""
+        side_prompts["set"] = key_of(Ref(ItemType.SIDE_PROMPT_SET, key)) if (key := as_name(chosen)) else ""
     for prompt, name in object_at(theirs, "sidePromptLorebookOverrides").items():
         if (key := as_name(prompt)) and (book := as_name(name)):
             side_prompts.setdefault("books", {})[key] = "" if book == MEMORY_BOOK else book

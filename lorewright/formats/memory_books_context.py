@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, list_at, members, name_in, timestamps
-from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, members, name_in, timestamps
+from lorewright.jsontext import JsonObject, as_index, list_at, object_at
 from lorewright.story.text import as_name
 
 NO_CONTEXT = "__none__"

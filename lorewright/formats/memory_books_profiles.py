@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, list_at, name_in, now
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, name_in, now
 from lorewright.formats.memory_books_context import context_setting
 from lorewright.formats.memory_books_entry import read_entry_settings, write_entry_settings
 from lorewright.formats.memory_books_prompts import SUMMARY
-from lorewright.jsontext import JsonObject, digest, object_at
+from lorewright.jsontext import JsonObject, digest, list_at, object_at
 from lorewright.story.text import well_formed
 
 USUAL_SILLYTAVERN_URL = "http://127.0.0.1:8000"

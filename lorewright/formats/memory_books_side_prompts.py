@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, clamped, list_at, members, name_in, timestamps
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, clamped, members, name_in, timestamps
 from lorewright.formats.memory_books_context import NO_CONTEXT
 from lorewright.formats.memory_books_entry import read_entry_settings, write_entry_settings
-from lorewright.jsontext import JsonObject, digest, object_at
+from lorewright.jsontext import JsonObject, digest, list_at, object_at
 from lorewright.story.text import as_name, well_formed
 
 MEMORY_BOOK = "__memory__"

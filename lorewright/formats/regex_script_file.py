@@ -3,8 +3,8 @@
 import uuid
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, list_at, name_in
-from lorewright.jsontext import JsonObject, digest
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, name_in
+from lorewright.jsontext import JsonObject, digest, list_at
 from lorewright.story.text import well_formed
 
 _SUBSTITUTIONS = ("none", "raw", "escaped")

@@ -7,8 +7,8 @@ from string import capwords
 from typing import Any
 
 from lorewright.errors import Invalid, Problem
-from lorewright.formats.items import choice, clamped, list_at, name_in
-from lorewright.jsontext import JsonObject, as_index, digest, object_at
+from lorewright.formats.items import choice, clamped, name_in
+from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
 from lorewright.story.living.content import Content, checked
 from lorewright.story.living.tiers import PROFILE_FIELDS, TYPES, Tier
 from lorewright.story.ranges import Span

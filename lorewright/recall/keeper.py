@@ -17,9 +17,9 @@ from lorewright.recall.embeddings.cache import VectorCache
 from lorewright.recall.embeddings.embedder import Embedder, Floats, Unavailable
 from lorewright.recall.index import Index
 from lorewright.recall.view import View
+from lorewright.store import chats
 from lorewright.store.chats import batches
 from lorewright.store.tables import Chat
-from lorewright.store.vectors import chat_with_key
 
 T = TypeVar("T")
 
@@ -143,7 +143,7 @@ class Keeper:
 
         def read() -> None:
             with self._lock, database.read(workspace_id) as tx:
-                if chat := chat_with_key(tx, key):
+                if chat := chats.with_key(tx, key):
                     self._follow(View(config, database, tx, chat))
 
         if self._reading is None or self._reading.done():

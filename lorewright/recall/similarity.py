@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,13 +18,6 @@ from lorewright.story.terms import language_of, terms
 
 
 @dataclass(frozen=True)
-class Similarity:
-    matrix: Floats
-    """A cosine for each pair, 1 for the same text: a row for each text on the left, a column for each on the right."""
-    by: Literal["embeddings", "terms"]
-
-
-@dataclass(frozen=True)
 class Comparer:
     cache: VectorCache | None = None
 
@@ -33,8 +26,11 @@ class Comparer:
         embedder = embeddings.embedder_for(embeddings.choice_of(config, tx))
         return cls(VectorCache(database, tx.workspace.id, chat.id, embedder) if embedder else None)
 
-    def compare(self, left: Sequence[str], right: Sequence[str]) -> Similarity:
-        """It never fails for want of embeddings. It may wait for them, so call it outside any transaction."""
+    def compare(self, left: Sequence[str], right: Sequence[str]) -> Floats:
+        """A cosine for each pair, 1 for the same text, with a row for each text on the left.
+
+        It never fails for want of embeddings. It may wait for them, so call it outside any transaction.
+        """
         if self.cache and left and right:
             with suppress(Unavailable):
                 both = self.cache.of([*left, *right])
@@ -43,8 +39,8 @@ class Comparer:
                     if not readable.all():
                         by_meaning = np.outer(readable[: len(left)], readable[len(left) :])
                         matrix = np.where(by_meaning, matrix, shared_terms(left, right))
-                    return Similarity(matrix, "embeddings")
-        return Similarity(shared_terms(left, right), "terms")
+                    return matrix
+        return shared_terms(left, right)
 
 
 def shared_terms(left: Sequence[str], right: Sequence[str]) -> Floats:

@@ -1,13 +1,15 @@
 """Backups are SQLite files whichever database is in use, so a restore can also move data between the two."""
 
+import secrets
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, delete, func, select, text, update
+from sqlalchemy import Connection, Text, cast, delete, func, select, text, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
@@ -15,9 +17,23 @@ from lorewright.errors import Invalid
 from lorewright.store import schema
 from lorewright.store.database import Database
 from lorewright.store.living import clock
-from lorewright.store.tables import Base, Book, Chat, Entry, FactClock, Job, Stage, StoredProfile, Token, Workspace
+from lorewright.store.tables import (
+    Base,
+    Book,
+    Chat,
+    Entry,
+    FactClock,
+    Job,
+    Stage,
+    StoredEmbeddingChoice,
+    StoredProfile,
+    Token,
+    Workspace,
+)
 
 _ROWS_AT_ONCE = 2000
+_KEYS: dict[Any, str] = {StoredProfile: "secrets", StoredEmbeddingChoice: "api_key"}
+"""Every column that holds a provider's key."""
 
 
 def back_up(database: Database, file: Path) -> None:
@@ -28,7 +44,8 @@ def back_up(database: Database, file: Path) -> None:
             schema.migrate(copy)
             with database.reading() as source, copy.writing() as target:
                 _replace_everything(source.connection(), target.connection())
-                target.execute(update(StoredProfile).values(secrets=None))
+                for table, field in _KEYS.items():
+                    target.execute(update(table).values({field: None}))
         partial.chmod(0o600)
         partial.replace(file)
 
@@ -62,31 +79,46 @@ def _require_backup(copy: Database) -> None:
 
 def _restore(source: Session, target: Session) -> None:
     counters = target.execute(select(Workspace.revision, Workspace.jobs_version).with_for_update()).all()
-    keys = target.execute(
-        select(Workspace.name, StoredProfile.name, StoredProfile.data, StoredProfile.secrets).join(StoredProfile)
-    ).all()
+    with _keeping_tokens(target), _keeping_keys(target):
+        _replace_everything(source.connection(), target.connection())
+    # Counters only ever rise and caches are given up, so that nothing mistakes restored data for what it already has.
+    leap = 1 + max(max(row) for row in counters)
+    for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
+        target.execute(update(counter.class_).values({counter: counter + leap}))
+    target.execute(update(FactClock).values(era=clock.new_era()))
+    target.execute(update(Chat).values(key=secrets.token_hex(8) + cast(Chat.id, Text)))
+    in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
+    target.execute(update(Job).where(in_flight).values(lease=None, due_at=time.time()))
+
+
+@contextmanager
+def _keeping_tokens(target: Session) -> Iterator[None]:
+    """A token that was revoked since must not come back, nor a newer one stop working."""
     in_use = list(target.scalars(select(Workspace.name).where(Workspace.revision > 0)))
     tokens = target.execute(select(Workspace.name, Token.hash, Token.prefix, Token.label, Token.created_at).join(Token))
-    live_tokens = [row for row in tokens if row.name in in_use]
-    _replace_everything(source.connection(), target.connection())
-
-    # A token that was revoked since must not come back, nor a newer one stop working.
+    live_tokens = tokens.all()
+    yield
     ids = dict(target.execute(select(Workspace.name, Workspace.id).where(Workspace.name.in_(in_use))).all())
     target.execute(delete(Token).where(Token.workspace_id.in_(ids.values())))
     for name, hash_, prefix, label, created_at in live_tokens:
         if name in ids:
             target.add(Token(workspace_id=ids[name], hash=hash_, prefix=prefix, label=label, created_at=created_at))
-    for workspace, name, data, secrets in keys:
-        owned = select(StoredProfile).join(Workspace).where(Workspace.name == workspace, StoredProfile.name == name)
-        if (profile := target.scalar(owned)) and profile.data["base_url"] == data["base_url"]:
-            profile.secrets = secrets
-    # Counters only ever rise, so that no client mistakes restored data for what it already has.
-    leap = 1 + max(max(row) for row in counters)
-    for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
-        target.execute(update(counter.class_).values({counter: counter + leap}))
-    target.execute(update(FactClock).values(era=clock.new_era()))
-    in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
-    target.execute(update(Job).where(in_flight).values(lease=None, due_at=time.time()))
+
+
+@contextmanager
+def _keeping_keys(target: Session) -> Iterator[None]:
+    """The backup has none, so the present ones stay wherever they would go to the same address."""
+
+    def holders() -> Iterator[tuple[object, object, str]]:
+        for table, field in _KEYS.items():
+            for workspace, row in target.execute(select(Workspace.name, table).join(table)).all():
+                yield (workspace, field, getattr(row, "name", None), row.data["base_url"]), row, field
+
+    live = {place: getattr(row, field) for place, row, field in holders()}
+    target.expunge_all()
+    yield
+    for place, row, field in holders():
+        setattr(row, field, live.get(place))
 
 
 def _replace_everything(source: Connection, target: Connection) -> None:

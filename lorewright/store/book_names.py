@@ -15,7 +15,7 @@ from lorewright.story.links import redirected
 def rename(tx: Tx, book: Book, name: str) -> None:
     old = book.name
     books.rename(tx, book, name)
-    context_settings.follow_book(tx, old, name)
+    context_settings.follow(tx, old, new_name=name)
     for key, template in SIDE_PROMPTS.stored(tx).items():
         if template.book == old:
             SIDE_PROMPTS.put(tx, key, template.model_copy(update={"book": name}))

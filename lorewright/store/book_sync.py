@@ -9,7 +9,7 @@ from sqlalchemy import select
 from lorewright import limits
 from lorewright.formats.lorebook_file import LorebookFile
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.store import copies, entries, numbering, sources, takeover
+from lorewright.store import context_settings, copies, entries, numbering, sources, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.sources import Origin
@@ -64,7 +64,9 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
     editor = Editor(tx)
     edits = list(edits)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
-    _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
+    moved = _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
+    if moved:
+        context_settings.follow(tx, book.name, uids=moved)
     conflicts = []
     for edit in edits:
         entry, data = stored.get(edit.uid), edit.entry
@@ -142,7 +144,7 @@ def _make_way(
     stored: dict[int, Entry],
     arriving: Mapping[int, JsonObject],
     reserved: Iterable[int] = (),
-) -> None:
+) -> dict[int, int]:
     """Move our entries off the uids that the user's own were given elsewhere."""
     tx = editor.tx
     clashes = [
@@ -159,6 +161,7 @@ def _make_way(
         if not entry.deleted and (data := _relinked(entry, moved)) != entry.data:
             editor.change(entry, data, action=Action.RELINKED)
     tx.session.flush()
+    return moved
 
 
 def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
@@ -191,7 +194,7 @@ def _renumber_clashes(editor: Editor, book: Book, ours: list[Entry]) -> None:
 
 
 def confirm(tx: Tx, entry: Entry) -> None:
-    """The user vouches for a stale entry as it stands. One whose story is gone becomes plain lore of the book."""
+    """The user vouches for a stale entry as it stands. One whose story is gone no longer belongs to a chat."""
     chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
     made_from = sources.as_they_are_now(tx, chat, sources.of(tx, entry))
     span = fields.span_named_by(entry.data)

@@ -3,6 +3,7 @@
 import re
 import secrets
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -20,6 +21,7 @@ from lorewright.store.sources import Origin
 from lorewright.store.tables import Action, Book, Chat, Entry, Revision, StoredMessage
 from lorewright.story import entries as fields
 from lorewright.story.links import redirected
+from lorewright.story.ranges import require_position
 from lorewright.story.routing import route
 from lorewright.story.sources import Sources
 
@@ -33,8 +35,7 @@ def branch(
 
     Without `inherit` it is left with no main book, because it brings its own.
     """
-    if at >= parent.message_count:
-        raise Invalid("range_outside_chat", f"There is no message {at}: the last is {parent.message_count - 1}.")
+    require_position(at, parent.message_count)
     chat = _like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
     chat.parent_id, chat.continues_id = parent.id, parent.continues_id
     chat.family = parent.family = parent.family or secrets.token_hex(8)
@@ -73,9 +74,28 @@ def _like(tx: Tx, old: Chat, name: str, header: JsonObject) -> Chat:
 def _copy_messages(tx: Tx, parent: Chat, chat: Chat, at: int) -> None:
     """Ids are kept, so sources carry over as they are. Deleted messages come along: they keep memories stale."""
     columns = [column for column in StoredMessage.__table__.columns if column.name != "chat_id"]
-    kept = (StoredMessage.position <= at) | StoredMessage.position.is_(None)
-    rows = select(literal(chat.id), *columns).where(StoredMessage.chat_id == parent.id, kept)
-    tx.session.execute(insert(StoredMessage).from_select(["chat_id", *(column.name for column in columns)], rows))
+    deleted = (StoredMessage.id.in_(ids) for ids in chats.batches(_deleted_up_to(tx, parent, at)))
+    for kept in (StoredMessage.position <= at, *deleted):
+        rows = select(literal(chat.id), *columns).where(StoredMessage.chat_id == parent.id, kept)
+        tx.session.execute(insert(StoredMessage).from_select(["chat_id", *(column.name for column in columns)], rows))
+
+
+def _deleted_up_to(tx: Tx, chat: Chat, position: int) -> list[int]:
+    """A deleted message knows only which one it followed, and that may have been deleted too."""
+    followers = defaultdict(list)
+    graves = select(StoredMessage.id, StoredMessage.deleted_after).filter_by(chat_id=chat.id, position=None)
+    for id_, after in tx.session.execute(graves):
+        followers[after].append(id_)
+    living = chats.positions(tx, chat, [id_ for id_ in followers if id_ is not None])
+    found = [
+        id_
+        for after in followers
+        if after is None or living.get(after, position + 1) <= position
+        for id_ in followers[after]
+    ]
+    for id_ in found:
+        found += followers.pop(id_, [])
+    return found
 
 
 def _comparable(name: str) -> str:

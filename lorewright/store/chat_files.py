@@ -1,15 +1,18 @@
 """A chat's life as a file: arriving, arriving again, being exported, renamed and deleted."""
 
-from sqlalchemy import delete, select
+from itertools import takewhile
 
-from lorewright.formats import chat_header, memory_books_cast
+from sqlalchemy import delete, select, update
+
+from lorewright.formats import chat_header, memory_books_cast, memory_books_chat
 from lorewright.formats.chat_file import ChatFile, write_chat
 from lorewright.jsontext import JsonObject
-from lorewright.store import books, branches, casting, casts, chats, coverage, hiding, sync, takeover
+from lorewright.store import books, branches, casting, casts, chats, coverage, entries, hiding, sources, sync, takeover
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.living import clock, smart_memory
-from lorewright.store.tables import Action, Chat, Entry, Job, Revision
+from lorewright.store.sources import Origin
+from lorewright.store.tables import Action, Chat, Entry, Job, MessageSource, Revision
 from lorewright.story.alignment import fork_of
 from lorewright.story.entries import naming_chat
 from lorewright.story.messages import cast_of
@@ -30,6 +33,7 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
                 takeover.adopt_book(tx, books.find_or_await(tx, brought))
     else:
         chat = chats.create(tx, name, file.header)
+        chats.change_settings(tx, chat, memory_books_chat.settings_in(file.header, lambda ref: ref.key))
         sync.sync_whole(tx, chat, file.lines, force=True)
         chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
         bind_book(tx, chat, chat_header.book_in(file.header))
@@ -103,8 +107,9 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
     """Messages, facts and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
         if with_memories:
-            _erase(tx, entry)
-        elif entry.retired and not entry.deleted:
+            _erase(tx, entry, chat)
+            continue
+        if entry.retired and not entry.deleted:
             Editor(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
         entry.move_to(None)
     tx.session.flush()
@@ -114,8 +119,27 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
     tx.jobs_changed = tx.slots_changed = True
 
 
-def _erase(tx: Tx, entry: Entry) -> None:
-    """An empty, deleted row stays behind, so that the changes feed can report the deletion."""
-    tx.session.execute(delete(Revision).filter_by(entry_id=entry.id))
-    entry.data = {}
-    Editor(tx).delete(entry)
+def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
+    """Only what is this chat's alone. An empty, deleted row stays behind, so that the changes feed can report it."""
+    if heir := _branch_sharing(tx, entry, chat):
+        tx.session.execute(update(Revision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
+        sources.link(tx, entry, Origin(heir, sources.of(tx, entry)))
+        sources.touch(tx, entry)
+        return
+    earlier = list(takewhile(lambda revision: revision.chat_id != chat.id, entries.revisions(tx, entry)))
+    kept = earlier[-1] if any(revision.chat_id for revision in earlier) else None  # another chat began it
+    later = Revision.number > (kept.number if kept else -1)
+    tx.session.execute(delete(Revision).filter_by(entry_id=entry.id).where(later))
+    if kept and kept.data and not entry.deleted:
+        Editor(tx).restore(entry, kept)
+    else:
+        entry.data = {}
+        entry.move_to(None)
+        Editor(tx).delete(entry)
+
+
+def _branch_sharing(tx: Tx, entry: Entry, chat: Chat) -> Chat | None:
+    """One whose own messages support all of the entry's present text."""
+    linked = select(MessageSource.chat_id).filter_by(entry_id=entry.id)
+    others = tx.all(select(Chat).where(Chat.id.in_(linked), Chat.id != chat.id).order_by(Chat.id))
+    return next((other for other in others if sources.of(tx, entry, other) == sources.of(tx, entry)), None)

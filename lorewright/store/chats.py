@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright import jsontext
-from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.llm.profile import Profile
 from lorewright.store.database import Tx
 from lorewright.store.prepared import Prepared
 from lorewright.store.tables import Chat, StoredMessage
 from lorewright.story.messages import Message
-from lorewright.story.ranges import Span
+from lorewright.story.ranges import Span, require_position
 from lorewright.story.settings import Settings
 
 T = TypeVar("T")
@@ -58,6 +58,15 @@ def get(tx: Tx, name: str) -> Chat:
     raise NotFound("chat_not_found", f"There is no chat {name!r}.", "Send its file with PUT /v1/chats/{chat} first.")
 
 
+def with_key(tx: Tx, key: str) -> Chat | None:
+    """For work that outlasts its request: the chat may have been renamed since, or deleted and its id reused."""
+    return tx.first(select(Chat).filter_by(workspace_id=tx.workspace.id, key=key))
+
+
+def exists(tx: Tx, chat_id: int) -> bool:
+    return tx.first(select(Chat.id).filter_by(id=chat_id, workspace_id=tx.workspace.id)) is not None
+
+
 def every(tx: Tx) -> list[Chat]:
     return tx.all(select(Chat).filter_by(workspace_id=tx.workspace.id).order_by(Chat.name))
 
@@ -96,8 +105,8 @@ def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
 
 
 def set_boundary(chat: Chat, position: int | None) -> None:
-    if position is not None and position >= chat.message_count:
-        raise Invalid("range_outside_chat", f"There is no message {position}: the last is {chat.message_count - 1}.")
+    if position is not None:
+        require_position(position, chat.message_count)
     chat.boundary = position
 
 

@@ -1,5 +1,6 @@
 """Context Settings: named, ordered lists of lorebook entries that a model is shown as reference."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Field
@@ -76,9 +77,12 @@ def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
     )
 
 
-def follow_book(tx: Tx, old_name: str, new_name: str) -> None:
-    """References go by name, so a book that is renamed would leave them stale."""
+def follow(tx: Tx, book: str, *, new_name: str | None = None, uids: Mapping[int, int] | None = None) -> None:
+    """References go by name and uid, so they must follow a book that is renamed and an entry that is moved."""
     for key, setting in CONTEXT_SETTINGS.stored(tx).items():
-        moved = [Reference(book=new_name, uid=ref.uid) if ref.book == old_name else ref for ref in setting.entries]
+        moved = [
+            Reference(book=new_name or book, uid=(uids or {}).get(ref.uid, ref.uid)) if ref.book == book else ref
+            for ref in setting.entries
+        ]
         if moved != setting.entries:
             CONTEXT_SETTINGS.put(tx, key, ContextSetting(name=setting.name, entries=moved))

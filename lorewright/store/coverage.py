@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, bindparam, exists, select
+from sqlalchemy import ColumnElement, Row, Select, bindparam, case, exists, select
 from sqlalchemy.orm import aliased
 
 from lorewright.store import chats
@@ -130,9 +130,10 @@ def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[
 
 
 def _with_other_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Staleness]:
-    differs = StoredMessage.position.is_(None) | (StoredMessage.hash != MessageSource.hash)
+    in_story_at = case((~StoredMessage.discarded, StoredMessage.position))
+    differs = in_story_at.is_(None) | (StoredMessage.hash != MessageSource.hash)
     query = (
-        select(Entry.id, StoredMessage.position)
+        select(Entry.id, in_story_at)
         .select_from(MessageSource)
         .join(StoredMessage, SOURCE_MESSAGE)
         .join(Entry, Entry.id == MessageSource.entry_id)

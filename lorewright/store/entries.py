@@ -40,7 +40,7 @@ class DropsMostText(Conflict):
 
 def find(tx: Tx, book: Book, uid: int) -> Entry | None:
     """Deleted entries too: they keep their uid and their history."""
-    return tx.first(select(Entry).filter_by(book_id=book.id, uid=uid))
+    return tx.row(Entry, book_id=book.id, uid=uid)
 
 
 def get(tx: Tx, book: Book, uid: int, *, even_deleted: bool = False) -> Entry:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from sqlalchemy import select, update
 
 from lorewright.jsontext import JsonObject
-from lorewright.store import chats, coverage
+from lorewright.store import chats, coverage, entries
 from lorewright.store.database import Tx
-from lorewright.store.tables import Chat, StoredMessage
+from lorewright.store.tables import Chat, Entry, StoredMessage
 from lorewright.story.entries import OUR_FIELD, disabled_by
 from lorewright.story.ranges import Span, spans_of
 from lorewright.story.settings import AutoHide
@@ -34,7 +34,7 @@ def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
     return {position for position in tx.all(discarded) if position is not None} | {
         position
         for entry, positions in coverage.covered(tx, chat, span).items()
-        if not entry.excerpt and entry.id not in stale and not _switched_off_by_the_user(entry.data)
+        if not entry.excerpt and entry.id not in stale and _reaches_the_prompt(tx, entry)
         if not (turned_off and OUR_FIELD in entry.data)  # what came hidden with an imported memory is not our doing
         for position in positions
         if position <= last
@@ -49,8 +49,12 @@ def _last_to_hide(tx: Tx, chat: Chat, rule: AutoHide) -> int:
     return (coverage.end_of_memories(tx, chat) or 0) - rule.leave_visible
 
 
-def _switched_off_by_the_user(entry: JsonObject) -> bool:
-    return bool(entry.get("disable")) and disabled_by(entry) is None
+def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
+    """Itself, or through the summary that it was switched off for."""
+    if entries.in_use(entry) or entry.deleted or (uid := disabled_by(entry.data)) is None:
+        return entries.in_use(entry)
+    summary = entries.find(tx, entry.book, uid)
+    return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
 
 
 def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:

@@ -105,7 +105,7 @@ class _Import:
         chat = chat_files.put(self.tx, name, file, force=force)
         self._note("chat", name, name, _outcome(known is None, chat.revision != revision))
         if known is None:
-            choices = self._resolved(memory_books_chat.settings_in(file.header), f"The chat {name!r}")
+            choices = memory_books_chat.settings_in(file.header, lambda ref: self._resolved(ref, f"The chat {name!r}"))
             chats.change_settings(self.tx, chat, choices)
             if stored := smart_memory.stored_in(file.header):
                 taken = Counter(added=living.count_taken(self.tx, chat))

@@ -4,14 +4,14 @@ from sqlalchemy import delete, insert
 
 from lorewright.errors import NotFound
 from lorewright.jsontext import JsonObject
+from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.tables import Chat, LastContext
-from lorewright.store.vectors import chat_with_key
 
 
 def record(tx: Tx, chat_key: str, data: JsonObject) -> None:
     """It is written after the turn has been answered, by when the chat may be gone."""
-    if chat := chat_with_key(tx, chat_key):
+    if chat := chats.with_key(tx, chat_key):
         erase(tx, chat)
         tx.session.execute(insert(LastContext), {"chat_id": chat.id, "data": data})
 

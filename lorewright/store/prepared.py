@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any, Generic, TypeVarTuple, cast
 
 from sqlalchemy import Column, ColumnElement, Connection, Dialect, Insert, Select, inspect
@@ -153,10 +154,9 @@ class Prepared(Generic[*Ts]):
     @cached_property
     def _deciding(self) -> dict[str, set[str]]:
         """By table, the columns that decide the answer. An object's others do not, since it keeps its own values."""
+        asked = self._with_first(self._objects.mapper.primary_key) if self._objects else self._given
         deciding: dict[str, set[str]] = {}
-        for part in visitors.iterate(
-            self._with_first(self._objects.mapper.primary_key) if self._objects else self._given
-        ):
+        for part in chain(*map(visitors.iterate, (asked, *asked.get_final_froms()))):
             for column in part.base_columns if isinstance(part, Column) else ():
                 if isinstance(column, Column):
                     deciding.setdefault(column.table.name, set()).add(column.name)

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from sqlalchemy import insert, select, update
 
 from lorewright.errors import Conflict
 from lorewright.formats.chat_file import check_length
 from lorewright.jsontext import JsonObject, digest
-from lorewright.store import chats, hiding, sources
+from lorewright.store import chats, coverage, hiding, sources
 from lorewright.store.database import Tx
 from lorewright.store.ledger import lanes
 from lorewright.store.living import following
@@ -100,11 +100,15 @@ class _Sync:
     """By new position."""
 
     def note_unhidden(self, slots: Sequence[Slot]) -> None:
-        """A message shown although we want it hidden was unhidden by the user, who has the last word."""
+        """A message shown although we want it hidden was unhidden by the user, who has the last word.
+
+        One that was shown because its memory is gone is the user's again too. A stale memory keeps its claim.
+        """
         shown = [s.known for s in slots if s.known and s.line and s.known.hidden > s.line.hidden]
         if ours := [known for known in shown if known.hidden_by_us]:
-            allowed = hiding.may_be_hidden(self.tx, self.chat)
-            self.updates |= {known.id: {"hidden_by_us": False} for known in ours if known.position in allowed}
+            covered = chain(*coverage.covered(self.tx, self.chat).values())
+            on_hold = {*covered} - hiding.may_be_hidden(self.tx, self.chat)
+            self.updates |= {known.id: {"hidden_by_us": False} for known in ours if known.position not in on_hold}
 
     def place(self, slots: Sequence[Slot]) -> None:
         graves = self._graves([slot.line for slot in slots if slot.line and not slot.known])

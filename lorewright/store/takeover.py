@@ -4,16 +4,18 @@ from sqlalchemy import select
 
 from lorewright.formats import chat_header
 from lorewright.store import chats, entries, hiding, sources
-from lorewright.store.clips import Reading
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Book, Chat, Entry, Revision
+from lorewright.store.topical_clips import Reading
 from lorewright.story.clips import snapshot_of
 from lorewright.story.entries import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
 from lorewright.story.links import link_of
 from lorewright.story.scenes import Scene
 from lorewright.story.sources import Sources
+
+_OTHER_TEXT = "unknown"
 
 
 def adopt_book(tx: Tx, book: Book) -> None:
@@ -44,9 +46,23 @@ def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
             _retire(tx, entry)  # Memory Books copies a branch's book whole, the parent's future included
         return
     scene = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True)
-    _set_origin(tx, entry, Origin(chat, scene.sources))
+    _set_origin(tx, entry, Origin(chat, _as_once_read(tx, entry, scene.sources)))
     if entry.kind == EntryKind.MEMORY and not entry.excerpt:
         hiding.adopt(tx, chat, span)
+
+
+def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
+    """An entry whose chat was deleted and has come back still knows what it read, and so whether it is stale."""
+    read = {*Sources.model_validate(_present_revision(tx, entry).sources).messages.values()} - {None}
+    if read <= {*now.messages.values()}:
+        return now
+    return Sources(
+        messages={id_: hash_ if hash_ is None or hash_ in read else _OTHER_TEXT for id_, hash_ in now.messages.items()}
+    )
+
+
+def _present_revision(tx: Tx, entry: Entry) -> Revision:
+    return tx.session.get_one(Revision, (entry.id, entry.revision))
 
 
 def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
@@ -102,7 +118,7 @@ def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
 def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
     """The entry's text has not changed, so its present revision learns its sources instead of a new one being made."""
     sources.link(tx, entry, origin)
-    revision = tx.session.get_one(Revision, (entry.id, entry.revision))
+    revision = _present_revision(tx, entry)
     revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()
 
 

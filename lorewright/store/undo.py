@@ -41,15 +41,19 @@ def _revert(tx: Tx, first: Revision, job_ids: set[str], force: bool) -> Entry:
     entry = tx.session.get_one(Entry, first.entry_id)
     history = entries.revisions(tx, entry)
     ours = max((r for r in history if r.job_id in job_ids and r.action not in HOUSEKEEPING), key=lambda r: r.number)
-    edited_since = not entry.deleted and wording_of(entry.data) != wording_of(ours.data or {})
+    before = entries.revision_at(tx, entry, first.number - 1)
+    if entry.deleted:
+        edited_since = ours.data is not None and before is not None
+    else:
+        edited_since = wording_of(entry.data) != wording_of(ours.data or {})
     if not force and (entry.locked or entry.book.read_only or edited_since):
-        why = "has been changed since" if edited_since else "is locked or in a read-only book"
+        why = "has been changed or deleted since" if edited_since else "is locked or in a read-only book"
         raise Conflict(
             "undo_conflict",
             f"{title_of(entry.data)!r} {why}, so nothing was undone.",
             "Undo with force=true; the later text stays in the entry's history.",
         )
-    if before := entries.revision_at(tx, entry, first.number - 1):
+    if before:
         Editor(tx).restore(entry, before)
     elif not entry.deleted:
         Editor(tx).delete(entry)

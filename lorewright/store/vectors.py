@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import bindparam, delete, insert, select
 
-from lorewright.store.chats import batches
+from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.tables import Chat, Vector
 
@@ -15,29 +15,22 @@ _WORKSPACE = select(Chat.workspace_id).where(Chat.id == Vector.chat_id).scalar_s
 _HELD_BY_ANY = select(Vector.hash, Vector.data).where(_WANTED, bindparam("workspace") == _WORKSPACE)
 
 
-def chat_with_key(tx: Tx, key: str) -> Chat | None:
-    """For work that outlasts its request: the chat may have been renamed since, or deleted and its id reused."""
-    return tx.first(select(Chat).filter_by(workspace_id=tx.workspace.id, key=key))
-
-
-def chat_exists(tx: Tx, chat_id: int) -> bool:
-    return tx.first(select(Chat.id).filter_by(id=chat_id, workspace_id=tx.workspace.id)) is not None
-
-
 def held(tx: Tx, chat_id: int, hashes: Iterable[str]) -> dict[str, bytes]:
-    rows = (tx.session.execute(_HELD, {"chat": chat_id, "hashes": batch}) for batch in batches(hashes))
+    rows = (tx.session.execute(_HELD, {"chat": chat_id, "hashes": batch}) for batch in chats.batches(hashes))
     return {hash_: data for found in rows for hash_, data in found}
 
 
 def held_by_any_chat(tx: Tx, hashes: Iterable[str]) -> dict[str, bytes]:
-    rows = (tx.session.execute(_HELD_BY_ANY, {"workspace": tx.workspace.id, "hashes": b}) for b in batches(hashes))
+    rows = (
+        tx.session.execute(_HELD_BY_ANY, {"workspace": tx.workspace.id, "hashes": b}) for b in chats.batches(hashes)
+    )
     return {hash_: data for found in rows for hash_, data in found}
 
 
 def add(tx: Tx, chat_id: int, vectors: Mapping[str, bytes]) -> None:
     """Another process may have stored some of them, or deleted the chat, while they were being made."""
     new = vectors.keys() - held(tx, chat_id, vectors)
-    if new and chat_exists(tx, chat_id):
+    if new and chats.exists(tx, chat_id):
         tx.session.execute(insert(Vector), [{"chat_id": chat_id, "hash": h, "data": vectors[h]} for h in new])
 
 
@@ -46,5 +39,5 @@ def hashes_of(tx: Tx, chat_id: int) -> set[str]:
 
 
 def remove(tx: Tx, chat_id: int, hashes: Iterable[str]) -> None:
-    for batch in batches(hashes):
+    for batch in chats.batches(hashes):
         tx.session.execute(delete(Vector).where(Vector.chat_id == chat_id, Vector.hash.in_(batch)))

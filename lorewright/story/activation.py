@@ -100,7 +100,7 @@ def _out_of_use(situation: Situation) -> Iterator[Problem]:
         yield _problem("book_not_bound", f"The book {lore.book!r} is not this chat's lorebook.", hint)
     if situation.story_is_gone:
         message = "It is switched off, because none of its story is in the chat any more."
-        yield _problem("sources_gone", message, "Confirm the entry to keep it as lore.")
+        yield _problem("sources_gone", message, "Confirm the entry to keep it in use.")
     if not lore.content.strip():
         yield _problem("empty", "It has no text.")
     if lore.data.get("position") == _OUTLET and not lore.data.get("outletName"):

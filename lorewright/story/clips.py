@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from lorewright import jsontext
-from lorewright.jsontext import JsonObject, as_index, merge_patch, object_at
+from lorewright.jsontext import JsonObject, as_index, list_at, merge_patch, object_at
 from lorewright.story.entries import CLIP_SUFFIX, EntrySettings, NonBlank, content_of, keywords_of, new_entry, title_of
 from lorewright.story.prompts import assemble
 from lorewright.story.text import well_formed, without_controls
@@ -110,8 +110,7 @@ def topic_of(entry: JsonObject) -> str | None:
 
 def snapshot_of(entry: JsonObject) -> dict[int, JsonObject]:
     """By uid: the sources that a Topical Clip says it has read."""
-    items = object_at(entry, *_TOPICAL).get("last_source_snapshot")
-    listed = map(object_at, items if isinstance(items, list) else [])
+    listed = map(object_at, list_at(object_at(entry, *_TOPICAL), "last_source_snapshot"))
     return {uid: item for item in listed if (uid := as_index(item.get("uid"))) is not None}
 
 

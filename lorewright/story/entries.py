@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from lorewright.jsontext import JsonObject, as_index, digest, object_at
+from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
 from lorewright.story.ranges import Span
 from lorewright.story.text import well_formed
 from lorewright.story.titles import TIER_NAMES, TitleFormat
@@ -102,8 +102,7 @@ def content_of(entry: JsonObject) -> str:
 
 
 def keywords_of(entry: JsonObject) -> list[str]:
-    keys = entry.get("key")
-    return [keyword for key in keys if (keyword := well_formed(key))] if isinstance(keys, list) else []
+    return [keyword for key in list_at(entry, "key") if (keyword := well_formed(key))]
 
 
 def content_hash(entry: JsonObject) -> str:
@@ -143,8 +142,7 @@ def re_enabled(entry: JsonObject) -> JsonObject:
 
 
 def source_uids(summary: JsonObject) -> list[int]:
-    uids = summary.get("stmbSourceEntryUids")
-    return [uid for item in uids if (uid := as_index(item)) is not None] if isinstance(uids, list) else []
+    return [uid for item in list_at(summary, "stmbSourceEntryUids") if (uid := as_index(item)) is not None]
 
 
 def chat_named_by(entry: JsonObject) -> str | None:

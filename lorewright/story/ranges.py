@@ -34,6 +34,15 @@ def spans_of(positions: Iterable[int], across: Container[int] = ()) -> list[Span
     return spans
 
 
+def require_position(position: int, message_count: int) -> None:
+    if position >= message_count:
+        raise Invalid(
+            "range_outside_chat",
+            f"There is no message {position}: the chat's last message is {message_count - 1}.",
+            "Positions count from 0. Sync the chat first if it has grown.",
+        )
+
+
 def requested_span(start: int | None, end: int | None, *, first_new: int, message_count: int) -> Span:
     """Close an open-ended request: it runs from the first new message, and to the last one."""
     last = message_count - 1
@@ -41,12 +50,7 @@ def requested_span(start: int | None, end: int | None, *, first_new: int, messag
         raise Invalid("range_reversed", f"The range {start}-{end} starts after it ends.", "Swap start and end.")
     if last < 0:
         raise Invalid("chat_empty", "The chat has no messages.")
-    if (furthest := max(start or 0, end or 0)) > last:
-        raise Invalid(
-            "range_outside_chat",
-            f"There is no message {furthest}: the chat's last message is {last}.",
-            "Positions count from 0. Sync the chat first if it has grown.",
-        )
+    require_position(max(start or 0, end or 0), message_count)
     span = Span(first_new if start is None else start, last if end is None else end)
     if not span:
         raise Invalid(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.jsontext import JsonObject, as_index, list_at, object_at
 from lorewright.story.cast import Cast, Member
 from lorewright.story.links import is_copy
 
@@ -74,5 +74,4 @@ def ordering_for(book_fields: JsonObject, members: Sequence[Member]) -> JsonObje
 
 
 def _names(holder: JsonObject, key: str) -> list[str]:
-    names = holder.get(key)
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+    return [name for name in list_at(holder, key) if isinstance(name, str)]

@@ -33,7 +33,8 @@ def as_name(value: object) -> str | None:
 
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Replace the `{{placeholders}}` that have values, in one pass, so that a value is never itself expanded."""
-    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    known = {name.lower(): value for name, value in values.items()}  # as in SillyTavern, case does not matter
+    return _PLACEHOLDER.sub(lambda match: known.get(match[1].lower(), match[0]), template)
 
 
 def new_book_name(template: str, values: Mapping[str, str], taken: Container[str]) -> str:

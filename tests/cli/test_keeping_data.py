@@ -54,11 +54,16 @@ def test_an_upgrade_copies_sqlite_first_and_an_older_version_refuses_the_result(
             schema.migrate(database)
 
 
+def finds(api, word):
+    return any(word in hit["text"] for hit in api.items("/chats/tale/search", q=word))
+
+
 def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, model):
     with closing(Installation(tmp_path, database_url=database_url)) as service:
         service.up()
         api = service.owner()
         api.use(model, api_key="sk-planted")
+        api.send("PUT", "/embeddings", {"provider": "off", "api_key": "sk-planted too"})
         api.put_chat(story(5, 100), "sequel")
         api.put_chat(30)
         api.run("catchup", interval=10, end=19)
@@ -69,13 +74,16 @@ def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, 
         assert b"sk-planted" not in (tmp_path / "saved.db").read_bytes()
 
         api.run("memory")
-        api.put_chat(edit(story(30), 3))
+        api.put_chat(edit(story(30), 3, "A dragon lands."))
+        assert finds(api, "dragon")
         service.run("token", "revoke", leaked)
         seen = api.get(f"{api.book_path()}/changes")["revision"]
         assert "not a Lorewright backup" in service.run("restore", service.log_file).stderr
         assert service.run("restore", "saved.db").returncode == 0
 
         assert (api.exported(), api.entries(), api.items("/jobs")) == saved
+        assert not finds(api, "dragon")
+        assert api.get("/embeddings")["has_api_key"]
         assert Api(service.url, leaked).refused("GET", "/chats") == "unauthorized"
         assert api.chat("sequel")["continues"] == "tale"
         assert len(api.items(f"{api.book_path()}/changes", since=seen)) == 2

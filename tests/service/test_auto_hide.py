@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.chats import edit, hide, story
+from tests.support.summaries import change, enabled, summarises
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +84,23 @@ def test_a_new_rule_for_the_workspace_reaches_the_chats_that_inherit_it(api):
     remember(api)
     api.send("PATCH", "/settings", {"auto_hide": {"mode": "all"}})
     assert pending(api) == {"hide": [(0, 27)]}
+
+
+def test_a_message_that_we_have_given_back_can_be_hidden_by_hand(api):
+    remember(api, mode="all", leave_visible=0)
+    apply_hiding(api)
+    api.send("DELETE", api.entry_path(0))
+    api.put_chat(hide(apply_hiding(api), {3}))
+    assert pending(api) == {}
+    assert api.preflight("memory", start=0, end=9)["hidden_skipped"] == 1
+
+
+def test_switching_a_summary_off_shows_the_messages_of_its_sources(api, model):
+    remember(api, mode="all", leave_visible=0)
+    apply_hiding(api)
+    model.script = summarises
+    api.configure(consolidation={"minimums": {"1": 2}})
+    api.run("consolidation", tier=1, uids=[0, 1])
+    assert (enabled(api), pending(api)) == ([2, 3], {})
+    change(api, 3, disable=True)
+    assert pending(api) == {"unhide": [(0, 19)]}

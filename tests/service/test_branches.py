@@ -4,6 +4,9 @@ import pytest
 
 from tests.support.api import segment
 from tests.support.chats import edit, fixture, message, story
+from tests.support.extraction import add, held
+from tests.support.summaries import change
+from tests.support.trackers import define, trackers, tracks
 
 THIRTY = story(30)
 LORE = {"uid": 50, "comment": "The mill", "content": "It grinds on the ebb.", "key": ["mill"], "disable": False}
@@ -134,3 +137,45 @@ def test_a_shared_memory_that_the_parent_has_lost_is_a_gap_in_the_branch(parent)
     branch(parent, 29)
     parent.put_chat(THIRTY[10:], world_info="Saga")
     assert parent.gaps("twig") == [(0, 9)]
+
+
+def test_messages_deleted_after_the_fork_bring_nothing_of_their_time(api, model):
+    api.use(model)
+    model.script = tracks
+    define(api)
+    api.put_chat(22)
+    for start, end in ((0, 9), (10, 19), (20, 21)):
+        api.run("side_prompt", prompt="cargo", start=start, end=end)
+    add(api, tier="state", subject="Ivo", fields={"injuries": "drowned"})
+    api.put_chat(21)
+    api.put_chat([line for line in story(20) if line != message(5)])
+    branch(api, 12)
+    assert (trackers(api, "twig")["Cargo"]["content"], held(api, "state", "twig")) == ("Seen 000 to 009.", [])
+    assert api.stale("twig") == [0]
+
+
+def test_erasing_a_chats_memories_spares_those_that_a_branch_shares(parent):
+    parent.configure(copy_books_on_branch=False)
+    branch(parent, 14)
+    parent.send("DELETE", "/chats/tale", memories=True)
+    assert (parent.ranges("twig"), parent.gaps("twig"), parent.stale("twig")) == ([(0, 9)], [], [])
+    parent.put_chat(edit(story(15), 2), "twig")
+    assert len(parent.stale("twig")) == 1
+
+
+def test_erasing_a_sequels_memories_takes_a_tracker_back_to_where_the_first_chat_left_it(api, model):
+    api.use(model)
+    model.script = tracks
+    define(api)
+    api.put_chat(10)
+    api.run("side_prompt", prompt="cargo")
+    change(api, 0, content="Salt, by my count.")
+    api.put_chat(story(5, 100), "sequel")
+    api.post("/chats/tale/continuations", {"id": "sequel"})
+    api.wait(api.submit("side_prompt", "sequel", prompt="cargo"))
+    assert trackers(api)["Cargo"]["content"] == "Seen 100 to 104."
+    api.send("DELETE", "/chats/sequel", memories=True)
+    assert trackers(api)["Cargo"]["content"] == "Salt, by my count."
+    history = json.dumps(api.items(f"{api.entry_path(0)}/revisions"))
+    assert "Seen 000" in history
+    assert "Seen 100" not in history

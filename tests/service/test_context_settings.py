@@ -71,3 +71,15 @@ def test_references_follow_a_renamed_book(api):
     api.send("PATCH", "/books/Lore", {"name": "River lore"})
     listed = api.items("/context-settings/river/entries")
     assert [(item["book"], item["title"]) for item in listed] == [("River lore", "The toll"), ("Lost", None)]
+
+
+def test_a_reference_follows_an_entry_that_makes_way_for_one_of_the_users(api):
+    saved = api.run("memory")["result"]
+    choose(api, (saved["book"], saved["uid"]))
+    api.post(f"{api.book_path()}/changes", {"changes": [{"uid": saved["uid"], "entry": LORE["entries"]["0"]}]})
+    assert [item["title"] for item in api.items("/context-settings/river/entries")] == [saved["title"]]
+
+
+def test_a_chat_from_memory_books_keeps_its_choice_however_it_arrives(api):
+    api.put_chat(4, "theirs", STMemoryBooks={"contextSettingKey": "river"})
+    assert api.chat("theirs")["settings"]["context_setting"] == "river"

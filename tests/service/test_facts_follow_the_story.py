@@ -292,3 +292,17 @@ def test_the_summary_after_a_fresh_start_leaves_the_erased_story_out(api, model)
     api.run("rolling_summary")
     assert "A new day." in model.calls[-1].prompt
     assert "Saltby" not in model.calls[-1].prompt
+
+
+def test_a_typed_fact_is_marked_and_kept_when_its_message_is_edited(api, model):
+    begin(api, model, story(4))
+    add(api, "Maren hates gulls.", start=2, end=3)
+    api.put_chat(edit(story(4), 2))
+    assert [(fact["text"], fact["stale"]) for fact in facts(api)] == [("Maren hates gulls.", True)]
+
+
+def test_an_entry_that_outlasts_a_discarded_window_is_stale(api, model):
+    play_read_only(api, model)
+    api.post("/chats/tale/clips", {"title": "The move", "text": "To Saltby.", "position": 3})
+    read_only(api, "discard")
+    assert api.stale() == [0]

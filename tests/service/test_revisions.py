@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.chats import edit, fixture, records, story
+from tests.support.summaries import approve, in_review, writes
 
 
 @pytest.fixture
@@ -146,3 +147,19 @@ def test_merging_a_file_moves_a_memory_off_the_uid_of_its_new_entry(api):
     lore = {str(uid): {"uid": uid, "content": "Lore."} for uid in (0, 1)}
     merged = api.send("PUT", "/books/Saga", {"entries": lore}, merge=True)["entries"]
     assert (merged.pop("2")["STMB_end"], merged) == (29, lore)
+
+
+def test_undo_does_not_bring_back_an_entry_that_was_deleted_since(api, model):
+    api.run("memory")
+    model.answers(writes("What happened in 0 to 29, told again."))
+    job = approve(api, in_review(api, "regeneration", uid=0))
+    api.send("DELETE", api.entry_path(0))
+    assert api.refused("POST", f"/jobs/{job['id']}/undo") == "undo_conflict"
+    assert api.entries() == []
+
+
+def test_a_stale_memory_stays_stale_when_its_chat_is_deleted_and_comes_back(api):
+    api.run("catchup", interval=10)
+    api.send("DELETE", "/chats/tale")
+    api.put_chat(edit(story(30), 12), world_info="Saga")
+    assert (len(api.ranges()), api.stale()) == (3, [1])

@@ -1,6 +1,6 @@
 """A prepared statement must behave as the ORM's own would, on both databases."""
 
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from sqlalchemy import bindparam, event, func, insert, inspect, select, text
@@ -8,7 +8,8 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import aliased
 
 from lorewright.store import chats, schema
-from lorewright.store.database import Database, is_outage
+from lorewright.store.database import Database
+from lorewright.store.drivers import is_outage
 from lorewright.store.prepared import Prepared, PreparedInsert
 from lorewright.store.tables import Book, Chat, Document
 from lorewright.store.workspaces import DEFAULT_ID
@@ -62,7 +63,7 @@ def test_an_object_is_the_sessions_own_so_its_changes_are_saved_or_rolled_back(d
 
 
 _OTHER = aliased(Chat)
-_WITH_A_BOOK = select(func.count()).select_from(Chat).join(Book, Book.id == Chat.book_id)
+_WITH_A_BOOK = select(func.count()).select_from(Chat).join(Book)
 PENDING = {
     "a filtered column": (lambda tx, chat: setattr(chat, "fork", 1), select(Chat).where(Chat.fork == 1)),
     "a selected column": (lambda tx, chat: setattr(chat, "fork", 1), select(func.max(Chat.fork))),
@@ -117,7 +118,8 @@ def test_an_insert_converts_its_values_and_fails_without_showing_them(database):
 def test_a_connection_that_dies_is_an_outage_and_is_replaced(postgres):
     with closing(Database(postgres.new_database())) as database:
         schema.migrate(database)
-        with pytest.raises(DBAPIError) as lost, database.write(DEFAULT_ID) as tx:
+        with pytest.raises(DBAPIError) as lost, closing(ExitStack()) as held:  # which, like a job, hides the error
+            tx = held.enter_context(database.read(DEFAULT_ID))
             own = tx.session.scalar(text("SELECT pg_backend_pid()"))
             with database.reading() as other:
                 other.execute(text(f"SELECT pg_terminate_backend({own}, 10000)"))

@@ -84,7 +84,7 @@ def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Briefing
         plan.known,
         plan.stores,
         request.settings.living,
-        lambda left, right: comparer.compare(left, right).matrix.tolist(),
+        lambda left, right: comparer.compare(left, right).tolist(),
     )
 
 

@@ -13,9 +13,10 @@ from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text, real_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats, clips, coverage, entries, prompt_library, sources
-from lorewright.store.clips import Index, Reading
+from lorewright.store.clips import Index
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Book, Entry
+from lorewright.store.topical_clips import Reading
 from lorewright.story.clips import Clip, Heading, Keywords, blank_clip, topic_of, with_topic
 from lorewright.story.entries import content_of, keywords_of, title_of, wording_of
 from lorewright.story.prompts import assemble, quoted_entries, section

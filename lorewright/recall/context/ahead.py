@@ -12,8 +12,8 @@ from lorewright.recall.context.audience import Audience
 from lorewright.recall.context.shelf import shelf_of
 from lorewright.recall.keeper import in_background
 from lorewright.recall.view import View
+from lorewright.store import chats
 from lorewright.store.living import clock
-from lorewright.store.vectors import chat_with_key
 
 _MANY_FACTS = 1000
 _LOOK_EVERY = 0.25
@@ -42,7 +42,7 @@ def expect_another_turn(view: View, speaker: str | None) -> None:
                 time.sleep(_LOOK_EVERY)
                 with database.read(workspace_id) as tx:
                     now = clock.find(tx)
-                    if now and now.ticks != seen and (chat := chat_with_key(tx, key)):
+                    if now and now.ticks != seen and (chat := chats.with_key(tx, key)):
                         seen = now.ticks
                         _prepare(View(config, database, tx, chat), play.speaker)
         finally:

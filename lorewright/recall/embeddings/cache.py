@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lorewright.recall.embeddings.embedder import Embedder, Floats, Unavailable
-from lorewright.store import vectors
+from lorewright.store import chats, vectors
 from lorewright.store.chats import batches
 from lorewright.store.database import Database
 
@@ -52,7 +52,7 @@ class VectorCache:
 
     def chat_exists(self) -> bool:
         with self.database.read(self.workspace_id) as tx:
-            return vectors.chat_exists(tx, self.chat_id)
+            return chats.exists(tx, self.chat_id)
 
     def keep_only(self, texts: Iterable[str]) -> None:
         """Drop the vectors of text that is gone, and those of other models."""

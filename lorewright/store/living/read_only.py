@@ -40,7 +40,9 @@ def discard(tx: Tx, chat: Chat) -> Span:
     thrown_away = update(StoredMessage).where(_played_in_window(chat))
     tx.session.execute(thrown_away.values(discarded=True, is_story=False, hidden_by_us=True))
     learnt = (FactRevision.chat_id == chat.id) & (FactRevision.moment >= chat.read_only_from)
-    learnt &= FactRevision.job_id.is_not(None) | FactRevision.earliest.is_not(None)  # what the user typed stays
+    learnt &= FactRevision.job_id.is_not(None) | FactRevision.earliest.is_not(
+        None
+    )  # not what was typed without sources
     tx.session.execute(delete(FactRevision).where(learnt))
     injections.erase(tx, chat)
     clock.tick(tx, erasing=True)

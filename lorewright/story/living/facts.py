@@ -65,7 +65,10 @@ class Revision:
 
     @property
     def counts(self) -> bool:
-        return self.support is Support.WHOLE or (self.support is Support.CHANGED and self.tier in OUTLIVE_EDITS)
+        typed = self.job_id is None and self.verb is Verb.TELL  # no job would tell it again
+        return self.support is Support.WHOLE or (
+            self.support is Support.CHANGED and (typed or self.tier in OUTLIVE_EDITS)
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,90 @@
+"""What differs between SQLite and PostgreSQL: how each is opened, and how each says that it is unavailable."""
+
+import math
+import sqlite3
+import time
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
+from sqlalchemy.pool import ConnectionPoolEntry
+
+from lorewright.errors import Invalid
+from lorewright.store.prepared import driver_cursor
+
+# A frozen process must not hold its workspace's lock for ever.
+_POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
+
+# The connection that was used last still has its statements prepared and its pages cached.
+_POOL: dict[str, Any] = {"pool_size": 10, "pool_use_lifo": True, "hide_parameters": True}
+_TRUSTED_WHILE_IDLE = 0.25
+
+_SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is down, busy or full, so that the very same statement will work later."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, TimeoutError)
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+    if error.connection_invalidated:
+        return True
+    state: str | None = getattr(error.orig, "sqlstate", None)  # nothing, if no server answered
+    return state.startswith(_POSTGRES_OUTAGES) if state else isinstance(error, OperationalError)
+
+
+def checked(text: str) -> URL:
+    try:
+        url = make_url(text.replace("postgres://", "postgresql://", 1))
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or url.database == ":memory:":
+        raise Invalid(
+            "bad_config",
+            "LOREWRIGHT_DATABASE_URL is not a SQLite or PostgreSQL address.",
+            "It looks like postgresql://user:password@host/name or sqlite:///path/to/file.",
+        )
+    return url
+
+
+def sqlite(url: URL, begin: str) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, **_POOL)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # the driver's own BEGIN comes too late to prevent lost updates
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def start(connection: Connection) -> None:
+        with driver_cursor(connection, begin) as cursor:
+            cursor.execute(begin)
+
+    return engine
+
+
+def postgres(url: URL) -> Engine:
+    try:
+        options = {"connect_timeout": 10, "options": _POSTGRES_OPTIONS}
+        engine = create_engine(url, connect_args=options, max_overflow=10, **_POOL)
+    except ImportError:
+        hint = "Install Lorewright with its `postgres` extra."
+        raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
+
+    @event.listens_for(engine, "checkin")
+    def note_time(_: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["idle_since"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        """`pool_pre_ping`, but not for a connection that has only just worked."""
+        if time.monotonic() - entry.info.get("idle_since", math.inf) > _TRUSTED_WHILE_IDLE:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise InvalidatePoolError from error
+
+    return engine
