@@ -6,14 +6,12 @@ from typing import Annotated
 
 from fastapi import Query
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from api.wire import Page, Range, moment
 from lorewright.jsontext import JsonObject
 from lorewright.store import chats
 from lorewright.store.database import Tx
 from lorewright.store.living.editing import Desk
-from lorewright.store.tables import Chat
 from lorewright.story.living.content import Content
 from lorewright.story.living.entities import Registry
 from lorewright.story.living.facts import Fact, Status
@@ -64,7 +62,7 @@ def fact_views(desk: Desk, facts: Sequence[Fact]) -> list[FactView]:
     tx, chat, known = desk.tx, desk.chat, desk.known
     positions = chats.positions(tx, chat, {id_ for fact in facts for id_ in fact.message_ids(chat.id)})
     told_in = {revision.chat_id for fact in facts for revision in fact.evidence} - {chat.id, None}
-    names = dict(tx.session.execute(select(Chat.id, Chat.name).where(Chat.id.in_(told_in))).all())
+    names = chats.names_by_id(tx, told_in)
 
     def ranges(ids: Iterable[int]) -> list[Range]:
         return Range.list_of(spans_of(positions[id_] for id_ in ids if id_ in positions))

@@ -120,7 +120,7 @@ def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookS
 def delete_book(workspace: Workspace, book: PathName) -> None:
     """Erase the book with its history. What it covered becomes gaps."""
     with workspace.write() as tx:
-        tx.session.delete(books.get(tx, book))
+        books.erase(tx, books.get(tx, book))
     workspace.engine.database.scrub()
 
 

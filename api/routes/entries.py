@@ -6,12 +6,12 @@ from pydantic import BaseModel, Field
 
 from api.gate import Workspace
 from api.wire import Counter, Page, Paged, PathName, Uid, moment, new_router
-from lorewright.errors import Conflict, NotFound
+from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
 from lorewright.store import book_sync, books, chats, coverage, entries
 from lorewright.store.database import Tx
 from lorewright.store.entries import Editor
-from lorewright.store.tables import Action, Chat, Entry, Revision
+from lorewright.store.tables import Action, Chat, Entry
 from lorewright.story.comparison import Comparison, compare
 from lorewright.story.entries import EntryKind, title_of
 from lorewright.story.sources import Staleness
@@ -86,12 +86,6 @@ def _entry(tx: Tx, book: str, uid: int, *, even_deleted: bool = False) -> Entry:
     return entries.get(tx, books.get(tx, book), uid, even_deleted=even_deleted)
 
 
-def _revision(tx: Tx, entry: Entry, number: int) -> Revision:
-    if revision := tx.session.get(Revision, (entry.id, number)):
-        return revision
-    raise NotFound("revision_not_found", f"Entry {entry.uid} has no revision {number}.")
-
-
 @router.get("/books/{book}/entries")
 def list_entries(
     workspace: Workspace, book: PathName, paging: Paged, kind: EntryKind | None = None, deleted: bool = False
@@ -162,7 +156,10 @@ def compare_revisions(
 ) -> Comparison:
     with workspace.read() as tx:
         entry = _entry(tx, book, uid, even_deleted=True)
-        return compare(_revision(tx, entry, old).data or {}, _revision(tx, entry, new or entry.revision).data or {})
+        return compare(
+            entries.get_revision(tx, entry, old).data or {},
+            entries.get_revision(tx, entry, new or entry.revision).data or {},
+        )
 
 
 @router.post(f"{_ENTRY}/restore")
@@ -170,7 +167,7 @@ def restore_entry(workspace: Workspace, book: PathName, uid: Uid, restore: Resto
     """Bring a revision back, as a new revision."""
     with workspace.write() as tx:
         entry = _entry(tx, book, uid, even_deleted=True)
-        Editor(tx).restore(entry, _revision(tx, entry, restore.revision))
+        Editor(tx).restore(entry, entries.get_revision(tx, entry, restore.revision))
         return entry_view(tx, entry)
 
 

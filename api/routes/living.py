@@ -2,7 +2,6 @@ from collections import Counter
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from api.fact_models import Character, open_desk
 from api.gate import Workspace
@@ -10,7 +9,6 @@ from api.wire import PathName, Range, new_router
 from lorewright.store import chats, profiles
 from lorewright.store.living import forgetting, read_only
 from lorewright.store.living.editing import Desk
-from lorewright.store.tables import StoredMessage
 from lorewright.story.living.settings import Preset
 from lorewright.story.living.stores import Store
 from lorewright.story.living.tiers import BY_HAND, Tier
@@ -55,7 +53,7 @@ def _view(desk: Desk, owner: str | None = None) -> LivingView:
     facts = [fact for fact in known.facts.values() if owner is None or desk.stores.concerns(owner, fact)]
     active = Counter(fact.tier for fact in facts if fact.status == "active")
     spoilers = Counter(fact.tier for fact in facts if fact.is_spoiler and fact.status != "deleted")
-    story = tx.all(select(StoredMessage.id).where(chats.within(chat), StoredMessage.is_story))
+    story = chats.story_ids(tx, chat)
     return LivingView(
         enabled=living.enabled,
         preset=preset,

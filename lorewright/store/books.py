@@ -50,6 +50,11 @@ def rename(tx: Tx, book: Book, name: str) -> None:
     book.name = name
 
 
+def erase(tx: Tx, book: Book) -> None:
+    tx.session.delete(book)
+    tx.session.flush()
+
+
 def reassign(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None:
     """Point the chat's cast at other books."""
     cast = chats.settings_of(tx, chat).cast

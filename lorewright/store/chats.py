@@ -71,6 +71,10 @@ def every(tx: Tx) -> list[Chat]:
     return tx.all(select(Chat).filter_by(workspace_id=tx.workspace.id).order_by(Chat.name))
 
 
+def names_by_id(tx: Tx, ids: Iterable[int | None]) -> dict[int, str]:
+    return dict(tx.session.execute(select(Chat.id, Chat.name).where(Chat.id.in_(ids))).all())
+
+
 def once_named(tx: Tx, name: str) -> Chat | None:
     """SillyTavern does not tell a branch that its parent was renamed."""
     return find(tx, name) or next((chat for chat in every(tx) if name in chat.former_names), None)
@@ -138,6 +142,10 @@ def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
 def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
     """Those that are still there, in story order."""
     return _load(tx, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
+
+
+def story_ids(tx: Tx, chat: Chat) -> list[int]:
+    return tx.all(select(StoredMessage.id).where(within(chat), StoredMessage.is_story))
 
 
 def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:

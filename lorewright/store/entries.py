@@ -88,6 +88,12 @@ def revisions(tx: Tx, entry: Entry) -> list[Revision]:
     return tx.all(select(Revision).filter_by(entry_id=entry.id).order_by(Revision.number))
 
 
+def get_revision(tx: Tx, entry: Entry, number: int) -> Revision:
+    if revision := tx.session.get(Revision, (entry.id, number)):
+        return revision
+    raise NotFound("revision_not_found", f"Entry {entry.uid} has no revision {number}.")
+
+
 def revision_at(tx: Tx, entry: Entry, number: int) -> Revision | None:
     """The revision that was current when the workspace's counter stood at `number`."""
     earlier = select(Revision).filter_by(entry_id=entry.id).where(Revision.number <= number)

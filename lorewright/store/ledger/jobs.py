@@ -41,7 +41,8 @@ def move(
         details = error.model_dump() if error else None
         _note(tx, job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
         tallies.count_move(tx, job, state, error.code if error else None)
-    if stage == Stage.SLOT or (job.stage in IN_A_SLOT and stage not in IN_A_SLOT):
+    holds_a_slot = job.stage in IN_A_SLOT and job.borrowed_slots >= 0
+    if stage == Stage.SLOT or (holds_a_slot and stage not in IN_A_SLOT):
         tx.slots_changed = True
     job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None
     job.borrowed_slots = 0
