@@ -4,10 +4,10 @@ That work is no job: it has nothing to lose, since every vector is stored as it 
 """
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from typing import TypeVar
 
 import structlog
@@ -17,6 +17,7 @@ from lorewright.recall.embeddings.cache import VectorCache
 from lorewright.recall.embeddings.embedder import Embedder, Floats, Unavailable
 from lorewright.recall.index import Index
 from lorewright.recall.view import View
+from lorewright.recent import Recent
 from lorewright.store import chats
 from lorewright.store.chats import batches
 from lorewright.store.tables import Chat
@@ -25,7 +26,6 @@ T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_CHATS_KEPT = 16
 _TEXTS_KEPT = 150_000
 _QUICK = 300
 """So many changes are taken in within a turn."""
@@ -72,6 +72,9 @@ class Keeper:
     @property
     def size(self) -> int:
         return len(self._index.corpus.texts)
+
+    def put_away(self) -> None:
+        self.in_use = False
 
     @contextmanager
     def complete(self, view: View) -> Iterator[Index]:
@@ -198,13 +201,8 @@ def meaning_of(asked: Future[Floats] | None, patience: float) -> Floats | None:
     return asked.result() if asked and wait([asked], patience).done and not asked.exception() else None
 
 
-_kept: OrderedDict[str, Keeper] = OrderedDict()
-_keeping = threading.Lock()
+_kept = Recent[str, Keeper](_TEXTS_KEPT, attrgetter("size"), Keeper.put_away)
 
 
 def keeper_of(chat: Chat) -> Keeper:
-    with _keeping:
-        keeper = _kept[chat.key] = _kept.pop(chat.key) if chat.key in _kept else Keeper()
-        while len(_kept) > _CHATS_KEPT or sum(other.size for other in _kept.values()) - keeper.size > _TEXTS_KEPT:
-            _kept.popitem(last=False)[1].in_use = False
-        return keeper
+    return _kept.use(chat.key, Keeper)

@@ -33,7 +33,7 @@ class _Last:
     layout: _Layout | None = None
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def _last_layout(chat_key: str) -> _Last:
     return _Last()
 

@@ -1,7 +1,5 @@
 """What a chat remembers: its own revisions, and those that its characters bring from other chats."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +7,7 @@ from sqlalchemy import ColumnElement, or_, select
 
 from lorewright.errors import NotFound
 from lorewright.lazy import cached_property
+from lorewright.recent import Recent
 from lorewright.store import casts, chats
 from lorewright.store.database import Tx
 from lorewright.store.living import clock
@@ -20,7 +19,7 @@ from lorewright.story.living.tiers import Tier
 from lorewright.story.ranges import Span
 from lorewright.story.settings import Settings
 
-_CHATS_KEPT = 32
+_FACTS_KEPT = 100_000
 _ENOUGH_TO_TELL_A_GROUP = 12
 _COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
 
@@ -44,8 +43,7 @@ class _Scope:
         return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
 
 
-_kept: OrderedDict[tuple[int, int], tuple[_Scope, int, Recollection]] = OrderedDict()
-_keeping = threading.Lock()
+_kept = Recent[tuple[int, int], tuple[_Scope, int, Recollection]](_FACTS_KEPT, lambda kept: len(kept[2].histories))
 
 
 class AboutAChat:
@@ -86,19 +84,14 @@ def recollection(tx: Tx, chat: Chat, settings: Settings, stores: Stores | None =
     owners = (stores or stores_of(tx, chat, settings)).keys
     shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
     scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps.by_tier.items()))
-    with _keeping:
-        kept_scope, seen, known = _kept.get(key, (None, 0, None))
+    kept_scope, seen, known = _kept.get(key) or (None, 0, None)
     if known is None or kept_scope != scope:
         seen, known = 0, Recollection(chat.id, living.caps.by_tier)
     if seen < now.ticks:
         news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
         seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
     if not clock.has_ticked(tx):
-        with _keeping:
-            _kept[key] = scope, seen, known
-            _kept.move_to_end(key)
-            if len(_kept) > _CHATS_KEPT:
-                _kept.popitem(last=False)
+        _kept.put(key, (scope, seen, known))
     return known
 
 
