@@ -1,7 +1,11 @@
 import json
 import sqlite3
+import sys
 from contextlib import closing
 
+import pytest
+
+from benchmarks.chaos.disk import Disk
 from tests.support.chats import chat_file, story
 from tests.support.dialects import BY_NAME
 from tests.support.programs import free_port
@@ -46,3 +50,12 @@ def test_a_missing_worker_and_a_newer_schema_are_found_and_nothing_is_changed(in
         exit_code, found = codes(installation)
         assert (exit_code, found["workers"], found["migrations"]) == (1, "worker_missing", "database_too_new")
         assert database.execute("SELECT name FROM sqlite_master").fetchall() == [("alembic_version",)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a tmpfs")
+def test_a_disk_with_little_room_is_found(installation):
+    with closing(Disk(installation.data_dir, 20)) as disk:
+        if not disk.mounted:
+            pytest.skip("it needs the right to mount a tmpfs")
+        exit_code, found = codes(installation)
+        assert (exit_code, found["disk"]) == (1, "disk_low")

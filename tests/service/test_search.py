@@ -151,3 +151,15 @@ def test_the_real_model(tmp_path):
         api.send("PUT", "/embeddings", {"provider": "local", "model": str(tmp_path)})
         answer = search(api, "hound")
         assert (answer["items"][0]["position"], answer["index"]["problem"]["code"]) == (11, "embedding_model_missing")
+
+
+def test_keywords_answer_when_the_model_cannot_be_downloaded(tmp_path, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    with closing(Installation(tmp_path, embeddings="local")) as service:
+        service.up()
+        api = service.owner()
+        api.put_chat(edit(story(20), 11, HOUND))
+        assert api.post("/embeddings/test")["problem"]["code"] == "embedding_download_failed"
+        assert search(api, "hound")["items"][0]["position"] == 11
