@@ -16,8 +16,8 @@ from lorewright.story.prompts import assemble, section
 from lorewright.story.text import Name, fill
 from worker.attempt import Attempt
 from worker.commit import Commit
+from worker.compared_draft import ComparedDraft, cast_names, compared
 from worker.kind import ChangeSet, Kind, Params, Preflight, Request
-from worker.rewrite import Rewrite, cast_names, compared
 
 _KIND_NAMES: dict[str, str] = {EntryKind.CLIP: "Clip", EntryKind.TRACKER: "SidePrompt"}
 _TAG = "entry_to_shorten"
@@ -29,7 +29,7 @@ class CompactionParams(Params):
     """Left out: the chat's own."""
 
 
-class CompactionDraft(Rewrite):
+class CompactionDraft(ComparedDraft):
     entry_title: str
 
 

@@ -11,7 +11,7 @@ from lorewright.story.entries import EntryKind, title_of, wording_of
 from worker.attempt import Attempt
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Outdated, Preflight, Request
-from worker.rewrites import Draft, RegenerationParams, RewriteChoices, rewrite_of
+from worker.regeneration_plan import Draft, RegenerationParams, RewriteChoices, rewrite_of
 
 
 class Replacement(ChangeSet):

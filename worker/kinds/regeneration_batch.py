@@ -14,7 +14,7 @@ from worker.attempt import Attempt
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Preflight, Request
 from worker.kinds import regeneration
-from worker.rewrites import RegenerationParams, RewriteChoices
+from worker.regeneration_plan import RegenerationParams, RewriteChoices
 
 _UNDER_WAY = Problem(code="already_regenerating", message="Another job is regenerating it.", hint="Review that draft.")
 _STALE_SOURCE = Problem(

@@ -24,8 +24,8 @@ from lorewright.story.sources import Sources
 from lorewright.story.text import Name, fill
 from worker.attempt import Attempt
 from worker.commit import Commit
+from worker.compared_draft import ComparedDraft, cast_names, compared
 from worker.kind import ChangeSet, Kind, Params, Preflight, Request
-from worker.rewrite import Rewrite, cast_names, compared
 
 Mode = Literal["create", "update", "rebuild"]
 
@@ -52,7 +52,7 @@ class SourceRead(BaseModel):
     title: str
 
 
-class TopicalDraft(Rewrite):
+class TopicalDraft(ComparedDraft):
     """`title` and `keywords` are saved too."""
 
     title: Heading

@@ -13,7 +13,7 @@ from lorewright.story.entries import NonBlank, content_of, keywords_of
 from worker.kind import Request
 
 
-class Rewrite(BaseModel, extra="forbid"):
+class ComparedDraft(BaseModel, extra="forbid"):
     """Only `content` is saved. The rest is for reading, and a client may send it back unchanged or not at all."""
 
     content: NonBlank
@@ -29,7 +29,7 @@ def cast_names(request: Request[Any]) -> list[str]:
 
 
 def compared(entry: JsonObject, content: str, cast: list[str]) -> JsonObject:
-    """The fields of a `Rewrite` that would put `content` into `entry`."""
+    """The fields of a `ComparedDraft` that would put `content` into `entry`."""
     before = content_of(entry)
     return {
         "content": content,
