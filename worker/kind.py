@@ -144,7 +144,10 @@ class ChangeSet(BaseModel, ABC):
 
     @abstractmethod
     def apply(self, commit: Commit[Any]) -> JsonObject:
-        """Write, and return the job's result. A `LorewrightError` undoes every write and blocks the job."""
+        """Write, and return the job's result. A `LorewrightError` undoes every write.
+
+        The job then goes back to review if the user has a say in it, runs again if it is `Outdated`, or is blocked.
+        """
 
     def keeping_all_but(self, part: int) -> JsonObject:
         """What the next run finds in `job.kept` when a review asks for one part of the draft again."""
@@ -159,7 +162,7 @@ class Kind(ABC, Generic[P]):
     calls_model: ClassVar[bool] = True
     """Whether `run` needs one of its connection's slots."""
     asks_once: ClassVar[bool] = False
-    """Whether a run makes at most one call, so that its slot is free the moment the reply is in."""
+    """Whether a run asks nothing after its first `ask` or `ask_all`. A lone call then frees its slot with its reply."""
     needs_profile: ClassVar[bool] = True
 
     def asks_a_model(self, request: Request[P]) -> bool:

@@ -1,4 +1,7 @@
-"""Flower, behind the owner's token. It shows every workspace's job kinds and ids, and never any story."""
+"""Flower. It shows every workspace's job kinds and ids, and never any story.
+
+On loopback its pages are open to look at. Its API and controls, and its pages elsewhere, need the owner's token.
+"""
 
 import asyncio
 import base64

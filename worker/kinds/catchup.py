@@ -1,4 +1,7 @@
-"""A long range becomes one Memory job for each chunk. They ask the model side by side and save in order."""
+"""A long range becomes one Memory job for each chunk.
+
+They save in order, and ask the model side by side unless they read previous memories.
+"""
 
 from pydantic import Field
 

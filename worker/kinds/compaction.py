@@ -88,6 +88,7 @@ class Compaction(Kind[CompactionParams]):
     params = CompactionParams
     changes = Compacted
     review = "always"
+    asks_once = True
 
     def preflight(self, request: Request[CompactionParams], report: Preflight) -> None:
         entry = _target(request)

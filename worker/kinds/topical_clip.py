@@ -174,6 +174,7 @@ class TopicalClip(Kind[TopicalClipParams]):
     params = TopicalClipParams
     changes = WrittenClip
     review = "always"
+    asks_once = True
 
     def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
         if not (request.params.book or request.chat.book):
