@@ -21,8 +21,6 @@ from worker.kinds import all_kinds
 
 ChildParams = TypeVar("ChildParams", bound=Params)
 
-_REGENERATE = "Nothing was overwritten. Regenerate the draft, or reject it."
-
 
 @dataclass
 class Commit(Generic[P]):
@@ -114,11 +112,11 @@ def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
 
 def _require_current(tx: Tx, job: Job, changes: ChangeSet) -> None:
     if not sources.unchanged(tx, jobs.chat_of(tx, job), changes.sources):
-        raise Outdated("sources_changed", "What this was made from has changed since.", _REGENERATE)
+        raise Outdated("sources_changed", "What this was made from has changed since.")
     for entry_id, wording in changes.targets.items():
         entry = entries.by_id(tx, entry_id)
         if entry is None or wording_of(entry.data) != wording:
-            raise Outdated("target_changed", "The entry has been changed or deleted since.", _REGENERATE)
+            raise Outdated("target_changed", "The entry has been changed or deleted since.")
 
 
 def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:

@@ -3,13 +3,14 @@
 import secrets
 from typing import Any
 
-from lorewright.errors import Conflict, LorewrightError
+from lorewright.errors import LorewrightError
 from lorewright.store import daily_cap, profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lifecycle
 from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Chat, Job, State
 from worker.kind import Kind, P, Preflight, Request
+from worker.scene_plan import no_profile
 
 
 def prepare(tx: Tx, kind: Kind[P], chat: Chat, params: P, profile: str | None = None) -> Request[P]:
@@ -28,7 +29,7 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
             regex = request.settings.regex
             Chain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
         elif kind.needs_profile and kind.asks_a_model(request):
-            raise Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")
+            raise no_profile()
     except LorewrightError as error:
         report.problems.append(error.problem)
     kind.preflight(request, report)

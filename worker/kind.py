@@ -131,6 +131,11 @@ class Preflight(BaseModel):
 class Outdated(Conflict):
     """A change set no longer fits. The job runs again, or, if the user approved it, keeps its draft and says why."""
 
+    def __init__(
+        self, code: str, message: str, hint: str = "Nothing was overwritten. Regenerate the draft, or reject it."
+    ) -> None:
+        super().__init__(code, message, hint)
+
 
 class ChangeSet(BaseModel, ABC):
     """What a run wants saved. It is plain data, so it can wait for its turn or a review without holding a thread.

@@ -1,4 +1,4 @@
-"""What the kinds share that write prose from living memory: the summary, the canon, the recap and the check."""
+"""What the kinds of living memory share, above all those that write prose: summary, canon, recap and check."""
 
 import re
 from collections.abc import Iterable

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lorewright.errors import Conflict, Invalid, LorewrightError, Problem
+from lorewright.errors import Conflict, Invalid, Problem
 from lorewright.store import pauses, profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import lanes
@@ -12,7 +12,7 @@ from lorewright.story.living import tiers
 from lorewright.story.living.tiers import Tier
 from lorewright.story.settings import Settings
 from worker import intake
-from worker.automation.standing import Status, countdown, paused_by
+from worker.automation.standing import Status, countdown, paused_by, postponed, running
 from worker.canon_plan import CanonParams, CanonPlan, Chronicle
 from worker.commit import Commit
 from worker.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
@@ -160,16 +160,16 @@ def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:
 
 def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> Status | None:
     tx, chat = request.tx, request.chat
-    if running := next((job for job in lanes.holders(tx, chat, lane) if job is not but_for), None):
-        return Status(state="running", job=running.id)
-    if causes := _causes(tx, chat, lane):
-        return paused_by(causes[0])
-    try:
+
+    def require_ready() -> None:
         if not request.profile_name:
             raise no_profile()
         profiles.get(tx, request.profile_name)
         if lane == CANON and chat.read_only_from is not None:
             raise Conflict("read_only", "The chat is read-only.", "Commit or discard the read-only window.")
-    except LorewrightError as error:
-        return Status(state="postponed", reason=error.problem)
-    return None
+
+    return (
+        running(tx, chat, lane, but_for)
+        or paused_by(next(iter(_causes(tx, chat, lane)), None))
+        or postponed(require_ready)
+    )

@@ -44,24 +44,32 @@ def held_back(
     tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None], *, but_for: Job | None = None
 ) -> Status | None:
     """What keeps a new job out of this lane, if anything does."""
-    if running := next((job for job in lanes.holders(tx, chat, lane) if job is not but_for), None):
-        return Status(state="running", job=running.id)
-    return unable(tx, chat, lane, first_undone, require_ready)
+    return running(tx, chat, lane, but_for) or unable(tx, chat, lane, first_undone, require_ready)
 
 
 def unable(tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None]) -> Status | None:
-    """A pause waits for the user's word on a job. A postponement ends by itself once its cause has gone."""
-    if cause := pauses.cause(tx, chat, lane, first_undone):
-        return paused_by(cause)
+    return paused_by(pauses.cause(tx, chat, lane, first_undone)) or postponed(require_ready)
+
+
+def running(tx: Tx, chat: Chat, lane: str, but_for: Job | None) -> Status | None:
+    holder = next((job for job in lanes.holders(tx, chat, lane) if job is not but_for), None)
+    return Status(state="running", job=holder.id) if holder else None
+
+
+def paused_by(cause: Job | None) -> Status | None:
+    """A pause waits for the user's word on a job."""
+    if cause is None:
+        return None
+    return Status(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
+
+
+def postponed(require_ready: Callable[[], None]) -> Status | None:
+    """A postponement ends by itself once its cause has gone."""
     try:
         require_ready()
     except LorewrightError as error:
         return Status(state="postponed", reason=error.problem)
     return None
-
-
-def paused_by(cause: Job) -> Status:
-    return Status(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
 
 
 def countdown(messages_to_go: int) -> Status:

@@ -9,18 +9,16 @@ from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import chats
 from lorewright.store.database import Tx
-from lorewright.store.living import reading
 from lorewright.store.tables import Chat
 from lorewright.story.cast import is_reply
 from lorewright.story.living.briefing import NOTES_TOKENS
 from lorewright.story.living.passage import Passage
-from lorewright.story.living.recollection import Recollection
 from lorewright.story.living.settings import Preset
-from lorewright.story.living.stores import Stores
 from lorewright.story.living.tiers import EXTRACTED, READ_WHILE_READ_ONLY, Tier
 from lorewright.story.messages import Message
 from lorewright.story.ranges import Span
 from worker.kind import RangeParams, Request
+from worker.narrating import Study
 
 INSTRUCTION_TOKENS = 1000
 _MESSAGES_A_WINDOW = {"local": 16, "hosted": 25}
@@ -69,23 +67,12 @@ def preset_of(request: Request[ExtractParams]) -> Preset:
     return request.settings.living.preset_for(request.profile.provider if request.profile else None)
 
 
-@dataclass
-class ExtractPlan:
-    request: Request[ExtractParams]
-
+class ExtractPlan(Study[ExtractParams]):
     @classmethod
     def of(cls, request: Request[ExtractParams]) -> "ExtractPlan":
         """Kept on the request, so that preflight and run read the story only once."""
         plan: ExtractPlan = vars(request).setdefault("extract_plan", cls(request))
         return plan
-
-    @cached_property
-    def stores(self) -> Stores:
-        return reading.stores_of(self.request.tx, self.request.chat, self.request.settings)
-
-    @cached_property
-    def known(self) -> Recollection:
-        return reading.recollection(self.request.tx, self.request.chat, self.request.settings, self.stores)
 
     @cached_property
     def tiers(self) -> frozenset[Tier]:

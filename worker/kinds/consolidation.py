@@ -95,8 +95,7 @@ class NewSummaries(ChangeSet):
             return _hand_out(commit)
         available = _available(commit.request)
         if not self.sources.entries.keys() <= {entry.id for entry in available.values()}:
-            message = "A source has been disabled, moved or summarised since."
-            raise Outdated("sources_changed", message, "Nothing was saved. Regenerate the draft, or reject it.")
+            raise Outdated("sources_changed", "A source has been disabled, moved or summarised since.")
         saved: list[JsonObject] = []
         for candidate in self.draft.summaries:
             parts = tiers.in_story_order({available[uid] for uid in candidate.uids})

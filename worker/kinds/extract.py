@@ -22,7 +22,8 @@ from worker.automation import living
 from worker.commit import Commit
 from worker.extraction.plan import ExtractParams, ExtractPlan, Window, last_settled
 from worker.extraction.questions import questions
-from worker.kind import ChangeSet, Kind, Preflight, Request
+from worker.kind import ChangeSet, Preflight, Request
+from worker.narrating import Narrating
 
 _COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved")
 _MOST_DROPPED_SHOWN = 20
@@ -88,13 +89,10 @@ def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Briefing
     )
 
 
-class Extract(Kind[ExtractParams]):
+class Extract(Narrating[ExtractParams]):
     name = "extract"
     params = ExtractParams
     changes = Found
-
-    def preferred_profile(self, request: Request[ExtractParams]) -> str | None:
-        return request.settings.living.profile or None
 
     def pin(self, request: Request[ExtractParams]) -> Span:
         """An open end stops short of a reply that can still be swiped."""

@@ -105,8 +105,7 @@ class Folded(ChangeSet):
     def apply(self, commit: Commit[InlineSummaryParams]) -> JsonObject:
         plan, request, text = _Plan(commit.request), commit.request, self.draft.content
         if plan.basis != self.basis:
-            hint = "Nothing was overwritten. Regenerate the draft, or reject it."
-            raise Outdated("sources_changed", "These messages or their summary have changed since.", hint)
+            raise Outdated("sources_changed", "These messages or their summary have changed since.")
         scribe = Scribe(commit.tx, request.chat, commit.job.id)
         return {
             "fold": writing.save(scribe, plan.passage, text, plan.over, from_parts=request.params.text is None),

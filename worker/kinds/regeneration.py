@@ -23,8 +23,7 @@ class Replacement(ChangeSet):
         entry = commit.tx.session.get_one(Entry, entry_id)
         rewrite = rewrite_of(commit.request, entry)
         if rewrite.has_other_sources_than(self.sources):
-            hint = "Nothing was overwritten. Regenerate the draft, or reject it."
-            raise Outdated("sources_changed", "The entry has gained or lost sources since.", hint)
+            raise Outdated("sources_changed", "The entry has gained or lost sources since.")
         linked, params = _linked(commit.request, entry), commit.request.params
         twins = [other for other in linked if params.linked and copies.are_identical(entry, other)]
         rewrite.save(commit.editor, self.draft, self.sources)

@@ -48,7 +48,7 @@ class TrackerUpdate(ChangeSet):
         tx, chat, entry = commit.tx, commit.request.chat, plan.tracked.entry
         if ([entry.id] if entry else []) != list(self.targets):
             message = "The tracker has been created, renamed or moved since."
-            raise Outdated("target_changed", message, "Nothing was overwritten. Regenerate the draft, or reject it.")
+            raise Outdated("target_changed", message)
         positions = [message.position for message in chats.messages_by_id(tx, chat, self.sources.messages)]
         span, marked = Span(positions[0], positions[-1]), dict(self.sources.messages)
         checkpoint = max(span.end, plan.tracked.checkpoint)
