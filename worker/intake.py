@@ -3,7 +3,6 @@
 import secrets
 from typing import Any
 
-from lorewright.errors import LorewrightError
 from lorewright.store import daily_cap, profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lifecycle
@@ -23,15 +22,13 @@ def prepare(tx: Tx, kind: Kind[P], chat: Chat, params: P, profile: str | None = 
 def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
     """The same checks serve a dry run, a submission and the moment before the job starts."""
     report = Preflight()
-    try:
+    with report.blocking():
         if request.profile_name:
             profiles.get(request.tx, request.profile_name)
             regex = request.settings.regex
             Chain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
         elif kind.needs_profile and kind.asks_a_model(request):
             raise no_profile()
-    except LorewrightError as error:
-        report.problems.append(error.problem)
     kind.preflight(request, report)
     estimate = report.estimate
     if (

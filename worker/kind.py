@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
 from lorewright import limits, resources
-from lorewright.errors import Conflict, Invalid, Problem
+from lorewright.errors import Conflict, Invalid, LorewrightError, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
 from lorewright.llm.profile import Profile
-from lorewright.store import chats, profiles, usage
+from lorewright.store import books, chats, profiles, usage
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs
 from lorewright.store.tables import Chat, Job
@@ -102,6 +104,21 @@ class Preflight(BaseModel):
 
     def block(self, code: str, message: str, hint: str) -> None:
         self.problems.append(Problem(code=code, message=message, hint=hint))
+
+    @contextmanager
+    def blocking(self, fixable: type[LorewrightError] = LorewrightError) -> Iterator[None]:
+        """An error raised inside blocks the job, instead of refusing the request."""
+        try:
+            yield
+        except fixable as error:
+            self.problems.append(error.problem)
+
+    def check_book(self, chat: Chat, named: str | None) -> bool:
+        """Whether there is a book to work in. If not, the job is blocked until the chat has one."""
+        if named or chat.book:
+            return True
+        self.problems.append(books.no_book().problem)
+        return False
 
     def warn(self, code: str, message: str, hint: str = "") -> None:
         self.warnings.append(Problem(code=code, message=message, hint=hint))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Field
 
 from lorewright import resources
-from lorewright.errors import Conflict, Invalid, LorewrightError
+from lorewright.errors import Conflict, Invalid
 from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.store import books, casts, chats, coverage, entries, prompt_library
@@ -195,15 +195,13 @@ class ScenePlan(Generic[S]):
         self._check_range(report, scenes)
         self.require_known_participants()
         report.problems += casts.problems(request.tx, request.chat, request.settings, self.cast)
-        try:
+        with report.blocking():
             require_book(request.chat, request.settings)
             require_writer(request)
             self._check_routes(report, [scene for scene in scenes if scene.messages])
             for index, scene in enumerate(scenes):
                 if scene.messages and request.profile_name:
                     self._count_calls(report, scene, previous, unwritten_tokens if index else 0, splits)
-        except LorewrightError as error:
-            report.problems.append(error.problem)
         if report.hidden_skipped:
             message = f"{report.hidden_skipped:,} hidden message(s) will be skipped."
             report.warn("hidden_skipped", message, "Set include_hidden to read them.")

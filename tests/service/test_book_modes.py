@@ -128,3 +128,14 @@ def test_a_lock_and_an_assignment_follow_a_renamed_card(api):
     members = [(one["id"], one["book"], one["locked"]) for one in api.get("/chats/tale/cast")["members"]]
     assert members == [("Maren.png", "Maren", False), ("Otto.png", "Odo", False), ("Pella.png", "Pell", True)]
     assert [one["avatar"] for one in api.items("/character-locks")] == ["Pella.png"]
+
+
+def test_work_on_entries_is_blocked_until_the_chat_has_a_book(api, model):
+    api.use(model)
+    api.put_chat(10)
+    wanted = {"compaction": {"uid": 0}, "regeneration": {"uid": 0}, "consolidation": {"tier": 1, "uids": [0]}}
+    jobs = [api.submit(kind, review=True, **params) for kind, params in wanted.items()]
+    assert {(job["state"], job["error"]["code"]) for job in jobs} == {("blocked", "book_missing")}
+
+    api.run("memory")
+    api.wait(api.act(jobs[1], "retry"), "needs_review")

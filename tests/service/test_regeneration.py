@@ -226,7 +226,7 @@ def test_an_entry_says_why_it_cannot_be_regenerated(api, model):
     assert refusal(api, "regeneration", uid=50) == "entry_not_found"
 
     api.put_chat(3, "other")
-    assert refusal(api, "regeneration", "other", uid=0) == "book_missing"
+    assert api.submit("regeneration", "other", uid=0)["error"]["code"] == "book_missing"
     assert refusal(api, "regeneration", "other", uid=0, book=api.chat()["book"]) == "other_chat"
     assert model.calls == []
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from lorewright.errors import Invalid, LorewrightError, Problem
+from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text
@@ -91,13 +91,13 @@ class Compaction(Kind[CompactionParams]):
     asks_once = True
 
     def preflight(self, request: Request[CompactionParams], report: Preflight) -> None:
+        if not report.check_book(request.chat, request.params.book):
+            return
         entry = _target(request)
         report.warnings += _side_effects(request, entry)
-        try:
+        with report.blocking():
             entries.require_writable(entry.book, entry)
             report.count_call(request, estimate_tokens(_prompt(request, entry)), repr(title_of(entry.data)))
-        except LorewrightError as error:
-            report.problems.append(error.problem)
 
     def run(self, attempt: Attempt[CompactionParams]) -> Compacted:
         with attempt.read() as request:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from lorewright.errors import Invalid, LorewrightError, Problem
+from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.groupings import GROUPING_SCHEMA, read_grouping
 from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
@@ -294,6 +294,8 @@ class Consolidation(Kind[ConsolidationParams]):
         if request.job and request.job.kept:
             return  # its sources were settled when the draft was made
         params = request.params
+        if params.uids and not report.check_book(request.chat, params.book):
+            return
         if not (params.book or params.uids):
             cast = casts.of(request.tx, request.chat, request.settings)
             report.problems += casts.problems(request.tx, request.chat, request.settings, cast)
@@ -309,11 +311,9 @@ class Consolidation(Kind[ConsolidationParams]):
         for one in ready:
             chosen = _chosen(one)
             _warn_about(one, report, chosen)
-            try:
+            with report.blocking():
                 entries.require_writable(chosen[0].book)
                 _estimate(one, report, chosen)
-            except LorewrightError as error:
-                report.problems.append(error.problem)
 
     def run(self, attempt: Attempt[ConsolidationParams]) -> NewSummaries:
         with attempt.read() as request:

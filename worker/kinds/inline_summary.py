@@ -5,7 +5,6 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject, digest
 from lorewright.lazy import cached_property
 from lorewright.llm.exchange import Reply
@@ -144,10 +143,8 @@ class InlineSummary(Kind[InlineSummaryParams]):
             message = f"This replaces the summary that messages {request.span} have."
             report.warn("replaces_summary", message, "Undoing the job brings that one back.")
         if self.asks_a_model(request):
-            try:
+            with report.blocking():
                 report.count_call(request, estimate_tokens(plan.prompt()), f"messages {request.span}", plan.room)
-            except LorewrightError as error:
-                report.problems.append(error.problem)
 
     def run(self, attempt: Attempt[InlineSummaryParams]) -> Folded:
         with attempt.read() as request:

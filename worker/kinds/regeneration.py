@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from lorewright.errors import Conflict, LorewrightError
+from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
-from lorewright.store import books, copies, entries, regenerable
+from lorewright.store import clips, copies, entries, regenerable
 from lorewright.store.ledger import jobs
 from lorewright.store.tables import Entry
 from lorewright.story.entries import EntryKind, title_of, wording_of
@@ -93,9 +93,7 @@ def under_way(request: Request[Any]) -> set[tuple[str | None, int]]:
 
 
 def _target(request: Request[RegenerationParams]) -> Entry:
-    book = books.get(request.tx, request.params.book) if request.params.book else request.chat.book
-    if book is None:
-        raise books.no_book()
+    book = clips.book_of(request.tx, request.chat, request.params.book)
     return entries.get(request.tx, book, request.params.uid)
 
 
@@ -107,21 +105,20 @@ class Regeneration(Kind[RegenerationParams]):
     asks_once = True
 
     def preferred_profile(self, request: Request[RegenerationParams]) -> str | None:
+        if not (request.params.book or request.chat.book):
+            return None
         entry = _target(request)
         has_template = entry.kind == EntryKind.TRACKER and not regenerable.obstacle(request.tx, entry)
         return regenerable.template_of(request.tx, entry).profile if has_template else None
 
     def preflight(self, request: Request[RegenerationParams], report: Preflight) -> None:
-        try:
-            rewrite = rewrite_of(request, _target(request))
-        except Conflict as error:
-            report.problems.append(error.problem)
+        if not report.check_book(request.chat, request.params.book):
             return
-        try:
-            rewrite.check(report)
-            _offer_linked(request, report, rewrite.entry)
-        except LorewrightError as error:
-            report.problems.append(error.problem)
+        with report.blocking(Conflict):
+            rewrite = rewrite_of(request, _target(request))
+            with report.blocking():
+                rewrite.check(report)
+                _offer_linked(request, report, rewrite.entry)
 
     def run(self, attempt: Attempt[RegenerationParams]) -> Replacement:
         with attempt.read() as request:

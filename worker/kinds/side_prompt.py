@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
-from lorewright.errors import Invalid, LorewrightError, Problem
+from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.replies import read_text
 from lorewright.store import books, chats
@@ -85,10 +85,8 @@ class SidePrompt(Kind[SidePromptParams]):
     def preflight(self, request: Request[SidePromptParams], report: Preflight) -> None:
         plan = TrackerPlan(request)
         plan.check(report)
-        try:
+        with report.blocking():
             plan.tracked.require_writable()
-        except LorewrightError as error:
-            report.problems.append(error.problem)
         if request.params.trigger != "manual":
             return
         if not plan.tracker.template.manual:

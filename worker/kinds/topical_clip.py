@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from lorewright import resources
-from lorewright.errors import Invalid, LorewrightError, Problem
+from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text, real_text
@@ -177,12 +177,11 @@ class TopicalClip(Kind[TopicalClipParams]):
     asks_once = True
 
     def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
-        if not (request.params.book or request.chat.book):
-            report.block("book_missing", "This chat has no Memory Book.", "Choose a book, or make a memory first.")
+        if not report.check_book(request.chat, request.params.book):
             return
         plan = _Plan.of(request)
         report.warnings += plan.cautions()
-        try:
+        with report.blocking():
             entries.require_writable(plan.reading.book, plan.target)
             if plan.unread:
                 report.count_call(request, estimate_tokens(plan.prompt()), repr(plan.heading))
@@ -192,8 +191,6 @@ class TopicalClip(Kind[TopicalClipParams]):
             else:
                 hint = "Make a memory first, or choose disabled ones as sources."
                 report.block("no_sources", f"The book {plan.reading.book.name!r} has no memory in use.", hint)
-        except LorewrightError as error:
-            report.problems.append(error.problem)
 
     def run(self, attempt: Attempt[TopicalClipParams]) -> WrittenClip:
         with attempt.read() as request:
