@@ -94,6 +94,12 @@ class Estimate(BaseModel):
     prompt_tokens: int = 0
     cost: float | None = Field(None, description="Of the prompts alone, if the profile has prices.")
 
+    def add(self, part: Estimate) -> None:
+        self.calls += part.calls
+        self.prompt_tokens += part.prompt_tokens
+        if part.cost is not None:
+            self.cost = (self.cost or 0) + part.cost
+
 
 class Preflight(BaseModel):
     problems: list[Problem] = []

@@ -6,6 +6,7 @@ from sqlalchemy import select, update
 
 from lorewright.store.tables import Job, Spending
 from tests.support.model_server import says
+from tests.support.trackers import define, define_set
 from tests.support.waiting import wait_until
 
 PRICES = {"input": 2, "cached_input": 0.5, "output": 10}
@@ -90,3 +91,15 @@ def test_calls_in_flight_count_towards_the_cap(api, model):
 def test_a_cap_that_makes_no_sense_is_refused(api, cap):
     api.refused("PUT", "/usage/cap", cap)
     assert api.get("/usage/cap")["tokens"] is None
+
+
+def test_a_parents_estimate_has_the_cost_of_its_parts(api, model):
+    api.put_chat(10)
+    api.run("catchup", interval=5)
+    api.use(model, prices=PRICES)
+    for key in ("cargo", "crew"):
+        define(api, key)
+    define_set(api, "both", {"prompt": "cargo"}, {"prompt": "crew"})
+    for report in api.preflight("side_prompt_set", set="both"), api.preflight("regeneration_batch", which="excerpts"):
+        estimate = report["estimate"]
+        assert (estimate["calls"], estimate["cost"]) == (2, pytest.approx(estimate["prompt_tokens"] * 2 / 1e6))

@@ -91,8 +91,7 @@ class RegenerationBatch(Kind[BatchParams]):
         for entry in [*work.now, *work.later]:
             own = Preflight()
             regeneration.KIND.preflight(_request_for(request, entry), own)
-            report.estimate.calls += own.estimate.calls
-            report.estimate.prompt_tokens += own.estimate.prompt_tokens
+            report.estimate.add(own.estimate)
             troubles += [(entry, problem) for problem in own.problems]
         for entry, problem in troubles:
             report.warn(problem.code, f"{title_of(entry.data)!r}: {problem.message}", problem.hint)

@@ -63,8 +63,7 @@ class SidePromptSet(Kind[SetParams]):
         reports = [intake.preflight(side_prompt.KIND, row) for row, _ in _rows(request, report.warnings)]
         for row in reports:
             report.warnings += [*row.problems, *row.warnings]
-            report.estimate.calls += row.estimate.calls
-            report.estimate.prompt_tokens += row.estimate.prompt_tokens
+            report.estimate.add(row.estimate)
             report.hidden_skipped = max(report.hidden_skipped, row.hidden_skipped)
         if not reports and request.job is None:
             why = " ".join(warning.message for warning in report.warnings[:3]) or "It has no rows."
