@@ -115,11 +115,12 @@ def test_keywords_answer_when_the_server_refuses_and_the_key_stays_secret(api, v
     api.put_chat(edit(story(30), 11, HOUND))
     answer = search(api, "hound")
     assert (answer["items"][0]["position"], answer["index"]["problem"]["code"]) == (11, "embeddings_refused")
-    job = api.run("index")
-    assert job["result"]["state"] == "unavailable"
+    job = api.wait(api.submit("index"), "failed")
+    assert job["error"]["code"] == "embeddings_refused"
     assert "hush" not in str([answer, job, api.get("/embeddings")])
 
     vectors.status = 200
+    assert api.wait(api.act(job, "retry"))["result"]["embedded"] == 30
     assert use(api, vectors)["has_api_key"]
     assert api.post("/embeddings/test")["state"] == "on"
     assert (found(api, "puppy"), set(vectors.keys)) == ([11], {"Bearer sk-hush"})

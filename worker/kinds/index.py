@@ -1,6 +1,5 @@
 """Embed all of a chat now. Search and context do so by themselves, bit by bit; this can be waited for."""
 
-from contextlib import suppress
 from typing import Any
 
 from lorewright.jsontext import JsonObject
@@ -12,6 +11,9 @@ from lorewright.recall.view import View
 from worker.attempt import Attempt
 from worker.commit import Commit
 from worker.kind import ChangeSet, Kind, Params, Preflight, Request
+
+_NOT_INSTALLED = ("embeddings_not_installed", "embedding_download_failed")
+"""Without the local model or its libraries, keywords are the whole index."""
 
 
 class Indexed(ChangeSet):
@@ -43,10 +45,13 @@ class IndexKind(Kind[Params]):
             vectors.embedder.wake()
             done.update(vectors.stored(texts))
             batches = vectors.make([text for text in texts if text not in done])
-            with suppress(Unavailable):
+            try:
                 while made := attempt.lease.wait_for(in_background(lambda: next(batches, None))):
                     done.update(made)
                 vectors.keep_only(texts)
+            except Unavailable as failure:
+                if failure.problem.code not in _NOT_INSTALLED:
+                    raise  # the vectors made so far are stored, so Retry goes on from them
         general = dict(embeddings.status(choice))
         return Indexed(status=IndexStatus(**general, ready=True, embedded=len(done), total=len(texts)))
 
