@@ -49,7 +49,7 @@ class Commit(Generic[P]):
         review: bool = False,
         sibling: bool = False,
     ) -> None:
-        """Start a child, on this job's profile unless another is named. Its own preflight runs when it starts.
+        """Start a child, on this job's profile unless its settings prefer `profile`. Its preflight runs when it starts.
 
         A `sibling` joins this job's parent instead, which then waits for it too.
         """
@@ -57,7 +57,7 @@ class Commit(Generic[P]):
         if sibling:
             parent = next(jobs.ancestors(self.tx, job))
             parent.total += 1
-        named = job.profile_named or profile is not None
+        named = job.profile_named and not profile
         request = Request(self.tx, job.chat, params, profile or job.profile, profile_named=named)
         request.pinned = kind.pin(request) if span is None else span
         inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": parent.id}
@@ -98,7 +98,8 @@ def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:
 
 def regenerate(tx: Tx, job: Job, draft: JsonObject | None, part: int | None) -> None:
     """Ask the model again: for the whole draft, or for one part while the rest stays as the user edited it."""
-    controls.regenerate(tx, job, None if part is None else _edited(job, draft).keeping_all_but(part))
+    kept = None if part is None else _edited(job, draft).keeping_all_but(part)
+    controls.regenerate(tx, job, kept, usual=intake.usual_profile)
 
 
 def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:

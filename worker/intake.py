@@ -1,22 +1,38 @@
 """Accepting work: pin its range, check it, store it."""
 
 import secrets
+from dataclasses import replace
 from typing import Any
 
+from lorewright.errors import LorewrightError
 from lorewright.store import daily_cap, profiles
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, lifecycle
 from lorewright.store.regex_scripts import Chain
 from lorewright.store.tables import Chat, Job, State
 from worker.kind import Kind, P, Preflight, Request
+from worker.kinds import all_kinds
 from worker.scene_plan import no_profile
 
 
 def prepare(tx: Tx, kind: Kind[P], chat: Chat, params: P, profile: str | None = None) -> Request[P]:
-    named = profile or kind.preferred_profile(Request(tx, chat, params, None))
-    request = Request(tx, chat, params, named or tx.workspace.default_profile, profile_named=named is not None)
+    chosen = profile or _usual_profile(kind, Request(tx, chat, params, None))
+    request = Request(tx, chat, params, chosen, profile_named=bool(profile))
     request.pinned = kind.pin(request)
     return request
+
+
+def usual_profile(tx: Tx, job: Job) -> str | None:
+    """The profile that a stored job would get if it were submitted now and named none."""
+    kind = all_kinds()[job.kind]
+    try:
+        return _usual_profile(kind, replace(kind.request_for(tx, job), profile_name=None))
+    except LorewrightError:  # what it works on is gone, as its preflight will say
+        return job.profile
+
+
+def _usual_profile(kind: Kind[P], request: Request[P]) -> str | None:
+    return kind.preferred_profile(request) or request.tx.workspace.default_profile
 
 
 def preflight(kind: Kind[P], request: Request[P]) -> Preflight:

@@ -12,7 +12,7 @@ from lorewright.store import chats, profiles, undo
 from lorewright.store.ledger import calls, controls, jobs
 from lorewright.store.tables import State
 from lorewright.story.text import Name, well_formed
-from worker import commit
+from worker import commit, intake
 
 router = new_router("jobs")
 
@@ -53,7 +53,7 @@ def retry_job(workspace: Workspace, job_id: PathName, retry: Retry | None = None
         job = jobs.get(tx, job_id)
         if retry.profile:
             profiles.get(tx, retry.profile)
-        controls.retry(tx, job, retry.scope, retry.profile)
+        controls.retry(tx, job, retry.scope, retry.profile, usual=intake.usual_profile)
         return job_view(job)
 
 
@@ -62,7 +62,7 @@ def skip_job(workspace: Workspace, job_id: PathName) -> JobView:
     """Give up a stopped chunk, leaving a gap, and let the chunks after it go on."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
-        controls.skip(tx, job)
+        controls.skip(tx, job, usual=intake.usual_profile)
         return job_view(job)
 
 
@@ -90,7 +90,7 @@ def correct_reply(workspace: Workspace, job_id: PathName, correction: Correction
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
         calls.correct(tx, job, well_formed(correction.reply))
-        controls.retry(tx, job)
+        controls.retry(tx, job, usual=intake.usual_profile)
         return job_view(job)
 
 

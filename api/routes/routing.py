@@ -102,7 +102,7 @@ def confirm_participants(workspace: Workspace, job_id: PathName, confirmation: C
             raise Conflict("job_not_stopped", f"The job is {job.state}, so its participants are settled.")
         job.params, job.changes = job.params | confirmation.model_dump(), None
         ScenePlan(memory.KIND.request_for(tx, job)).require_known_participants()
-        controls.retry(tx, job)
+        controls.retry(tx, job, usual=intake.usual_profile)
         return job_view(job)
 
 

@@ -260,3 +260,27 @@ def test_a_set_runs_its_rows_from_the_top_and_skips_those_that_cannot_run(api, m
     assert (codes(job["result"]["warnings"]), job["result"]["updates"]) == (skipped, 3)
     assert [call.prompt.split("\n")[0] for call in model.calls] == ["Follow Ada.", "Follow Pell.", "List the cargo."]
     assert set(trackers(api)) == {"Bond: Ada", "Old Pell", "Cargo"}
+
+
+@pytest.mark.parametrize("start", ["by hand", "named", "in a set", "after a memory", "by interval"])
+def test_retry_takes_the_corrected_profile_unless_the_request_named_one(api, model, start):
+    for name in ("wrong", "right"):
+        api.send("PUT", f"/profiles/{name}", {"provider": "openai", "base_url": model.url, "model": name})
+    model.script = lambda call: fails(404) if call.body["model"] == "wrong" else tracks(call)
+    triggers = {"after a memory": {"after_memory": True}, "by interval": {"interval": 5}}.get(start, {})
+    define(api, profile="wrong", **triggers)
+    define_set(api, "all", {"prompt": "cargo"})
+    {
+        "by hand": lambda: api.submit("side_prompt", prompt="cargo"),
+        "named": lambda: api.submit("side_prompt", prompt="cargo", profile="wrong"),
+        "in a set": lambda: api.submit("side_prompt_set", set="all"),
+        "after a memory": lambda: api.submit("memory", profile="main"),
+        "by interval": lambda: api.put_chat(11),
+    }[start]()
+    api.wait_until_idle()
+    [job] = api.items("/jobs", kind="side_prompt", state="failed")
+
+    define(api, profile="right", **triggers)
+    profile, state = ("wrong", "failed") if start == "named" else ("right", "completed")
+    api.wait(api.act(job, "retry"), state)
+    assert model.calls[-1].body["model"] == profile

@@ -6,6 +6,7 @@ from lorewright.store import chats, pauses
 from lorewright.store.database import Tx
 from lorewright.store.ledger import controls, jobs
 from lorewright.store.tables import Chat
+from worker import intake
 from worker.automation import living, memories, narration, trackers
 from worker.automation.standing import Automation, about
 from worker.scene_plan import LANE
@@ -43,5 +44,5 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
     settle = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
         if job.state in jobs.STOPPED and not job.dismissed:  # or it has gone with its parent
-            settle(tx, job)
+            settle(tx, job, usual=intake.usual_profile)
     start_due(tx, chat)

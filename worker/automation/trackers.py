@@ -31,8 +31,8 @@ def status(request: Request[Any], tracked: Tracked) -> TrackerStatus:
 def start_due(request: Request[Any]) -> None:
     for tracked in chosen(request)[0]:
         if _countdown(tracked).state == "due" and not _held_back(request, tracked):
-            params, profile = params_for(tracked.tracker, "interval"), tracked.tracker.template.profile
-            intake.submit(request.tx, side_prompt.KIND, request.chat, params, profile=profile, automatic=True)
+            params = params_for(tracked.tracker, "interval")
+            intake.submit(request.tx, side_prompt.KIND, request.chat, params, automatic=True)
 
 
 def start_after_memory(commit: Commit[Any]) -> list[Problem]:

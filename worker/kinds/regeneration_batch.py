@@ -69,7 +69,7 @@ class Regenerations(ChangeSet):
         work = _Work.of(commit.request)
         for entry in work.now:
             own = _request_for(commit.request, entry)
-            commit.spawn(regeneration.KIND, own.params, profile=own.profile_name if own.profile_named else None)
+            commit.spawn(regeneration.KIND, own.params, profile=None if own.profile_named else own.profile_name)
         commit.await_children()
         skipped = [
             {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data), "reason": reason.model_dump()}

@@ -1,6 +1,6 @@
 """What a user can do to a job: cancel, retry, skip, dismiss, reject, regenerate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lorewright.errors import Conflict, Problem
@@ -11,6 +11,8 @@ from lorewright.store.ledger import jobs, lanes, lifecycle
 from lorewright.store.tables import Job, Stage, State
 
 Scope = Literal["all", "memory"]
+UsualProfile = Callable[[Tx, Job], str | None]
+"""The profile that the settings would give a job now. Only its kind can tell, and the ledger knows no kinds."""
 
 _REJECTED = Problem(code="rejected", message="The draft was rejected.", hint="Retry asks the model for a new one.")
 
@@ -31,8 +33,13 @@ def cancel_all(tx: Tx, batch: Sequence[Job]) -> list[Job]:
     return doomed
 
 
-def retry(tx: Tx, job: Job, scope: Scope = "all", profile: str | None = None) -> None:
-    """Reopen whatever is stopped in the job, under it, or held up by it. Saved work and paid replies stay."""
+def retry(
+    tx: Tx, job: Job, scope: Scope = "all", profile: str | None = None, *, usual: UsualProfile | None = None
+) -> None:
+    """Reopen whatever is stopped in the job, under it, or held up by it. Saved work and paid replies stay.
+
+    Without `profile` or `usual`, each goes on with the profile that it had.
+    """
     wanted = {job.id: job}
     for member in jobs.family(tx, job)[1:]:
         parent = wanted.get(member.parent_id or "")
@@ -43,10 +50,10 @@ def retry(tx: Tx, job: Job, scope: Scope = "all", profile: str | None = None) ->
         member.follow_ups = scope == "all"
         if profile:
             member.profile, member.profile_named = profile, True
-    _reopen(tx, stopped)
+    _reopen(tx, stopped, usual)
 
 
-def skip(tx: Tx, job: Job) -> None:
+def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
     """Give up one part of a parent's work and go on with the rest. What it would have covered becomes a gap."""
     if job.state not in jobs.STOPPED:
         raise Conflict("job_not_stopped", f"The job is {job.state}; only a stopped job can be skipped.")
@@ -55,7 +62,7 @@ def skip(tx: Tx, job: Job) -> None:
     parent = next(jobs.ancestors(tx, job), None)
     if parent and parent.awaits_children:
         parent.total -= 1
-        _reopen(tx, [member for member in (parent, *_held_up_by(tx, job)) if member.state in jobs.STOPPED])
+        _reopen(tx, [member for member in (parent, *_held_up_by(tx, job)) if member.state in jobs.STOPPED], usual)
 
 
 def dismiss(tx: Tx, job: Job) -> None:
@@ -74,10 +81,10 @@ def reject(tx: Tx, job: Job) -> None:
     lifecycle.stop(tx, job, State.CANCELED, _REJECTED)
 
 
-def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None) -> None:
+def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None, *, usual: UsualProfile) -> None:
     _drop_draft(job)
     job.kept = kept
-    _refresh(tx, job)
+    _refresh(tx, job, usual)
     lifecycle.requeue(tx, job)
 
 
@@ -98,10 +105,10 @@ def _held_up_by(tx: Tx, job: Job) -> list[Job]:
     return [other for other in blocked if lanes.place(other) > lanes.place(job) and other.lane == job.lane is not None]
 
 
-def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
+def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
     for job in stopped:
         job.retried = True
-        _refresh(tx, job)
+        _refresh(tx, job, usual)
     lifecycle.enqueue(tx, [job for job in stopped if not job.awaits_children])
     above = [parent for job in stopped[:1] for parent in jobs.ancestors(tx, job)]
     parents = [job for job in (*stopped, *above) if job.awaits_children and job.state in jobs.STOPPED]
@@ -113,10 +120,10 @@ def _reopen(tx: Tx, stopped: Sequence[Job]) -> None:
         lifecycle.settle_parent(tx, parent)
 
 
-def _refresh(tx: Tx, job: Job) -> None:
+def _refresh(tx: Tx, job: Job, usual: UsualProfile | None) -> None:
     job.failures = job.unusable_replies = job.crashes = 0
     if job.state == State.BLOCKED and job.caller and job.error and job.error["code"] == "context_overflow":
         profiles.forget_context(tx, job.caller)  # the server may have been restarted with more
     job.waiting_since = job.fallback = job.error = job.undone_at = None
-    if not job.profile_named:
-        job.profile = tx.workspace.default_profile or job.profile  # never from a model back to excerpts
+    if usual and not job.profile_named:
+        job.profile = usual(tx, job) or job.profile  # never from a model back to excerpts
