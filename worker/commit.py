@@ -105,8 +105,10 @@ def regenerate(tx: Tx, job: Job, draft: JsonObject | None, part: int | None) -> 
 def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
     controls.require_review(job)
     stored = job.changes or {}
+    if (merged := stored["draft"] | (draft or {})) != stored["draft"]:
+        stored = stored | {"draft": merged, "edited": True}
     try:
-        return all_kinds()[job.kind].changes.model_validate(stored | {"draft": stored["draft"] | (draft or {})})
+        return all_kinds()[job.kind].changes.model_validate(stored)
     except ValidationError as error:
         raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
 
@@ -137,7 +139,7 @@ def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
 
 def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:
     job.changes = changes.model_dump(mode="json")
-    if job.approved or (isinstance(error, DropsMostText) and "draft" in job.changes):
+    if job.approved or changes.edited or (isinstance(error, DropsMostText) and "draft" in job.changes):
         job.approved = False
         jobs.move(tx, job, State.NEEDS_REVIEW, error=error.problem)
     elif isinstance(error, Outdated):

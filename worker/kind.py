@@ -152,7 +152,7 @@ class Preflight(BaseModel):
 
 
 class Outdated(Conflict):
-    """A change set no longer fits. The job runs again, or, if the user approved it, keeps its draft and says why."""
+    """A change set no longer fits. The job runs again, or, if the user approved or edited it, keeps its draft and says why."""
 
     def __init__(
         self, code: str, message: str, hint: str = "Nothing was overwritten. Regenerate the draft, or reject it."
@@ -169,6 +169,8 @@ class ChangeSet(BaseModel, ABC):
     sources: Sources = Sources()
     targets: dict[int, str] = {}
     """The ids of entries that it will overwrite, each with its `wording_of` when it was read."""
+    edited: bool = False
+    """The draft holds the user's own words, so only they may throw it away."""
 
     @abstractmethod
     def apply(self, commit: Commit[Any]) -> JsonObject:

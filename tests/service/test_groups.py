@@ -274,3 +274,34 @@ def test_copies_follow_a_canonical_entry_that_makes_way_for_a_late_book(api, mod
     api.send("PUT", "/books/Crew", {"entries": {"0": {"uid": 0, "content": "Lore."}}})
     linked = [api.get(f"/books/{book}")["entries"][uid] for book, uid in (("Crew", "1"), ("Maren", "0"), ("Odo", "0"))]
     assert [entry["STMB_canonicalEntryUid"] for entry in linked] == [1, 1, 1]
+
+
+def test_other_participants_bring_an_approved_draft_back_to_review_with_its_edits(api, model):
+    api.use(model)
+    model.script = takes_sides
+    messages = spoken("Maren", "Ivo", "Odo", "Ivo")
+    group(api, messages)
+    api.configure(group_prompts=SEPARATE)
+    job = in_review(api, "memory", start=2, end=3)
+    earlier = api.submit("memory", start=0, end=1, review=True)
+    api.wait(earlier, "needs_review")
+    [odos] = job["draft"]["versions"]
+    assert approve(api, job, content="Mine.", versions=[odos | {"content": "Odo's."}])["state"] == "queued"
+    api.act(job, "cancel")
+    api.act(earlier, "cancel")
+
+    def drafted_for(*participants):
+        job_now = api.wait(api.post(f"/jobs/{job['id']}/participants", {"participants": participants}), "needs_review")
+        texts = [part["content"] for part in (job_now["draft"], *job_now["draft"]["versions"])]
+        assert texts == ["Mine.", "Odo's.", "As Pell saw it."]
+        return job_now
+
+    calls = len(model.calls)
+    assert (drafted_for("Odo.png", "Pell.png")["error"], len(model.calls)) == (None, calls + 1)
+
+    api.act(job, "cancel")
+    api.put_chat(edit(messages, 3), world_info="Crew")
+    assert drafted_for("Odo.png", "Pell.png")["error"]["code"] == "sources_changed"
+    api.put_chat(messages, world_info="Crew")
+    approve(api, job)
+    assert [in_book(api, book, "content") for book in BOOKS] == [["Mine."], [], ["Odo's."], ["As Pell saw it."]]

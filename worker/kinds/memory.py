@@ -36,6 +36,10 @@ class CastDraft(MemoryDraft):
     versions: list[Version]
 
 
+def _versions_in(draft: MemoryDraft) -> list[Version]:
+    return draft.versions if isinstance(draft, CastDraft) else []
+
+
 class NewMemory(ChangeSet):
     draft: CastDraft | MemoryDraft | None = None
     """Nothing, if there was nothing to read."""
@@ -68,6 +72,16 @@ class NewMemory(ChangeSet):
         memories.carry_on(commit)
         return result | {"warnings": [warning.model_dump() for warning in warnings]}
 
+    def with_edits_of(self, earlier: "NewMemory") -> "NewMemory":
+        """For other participants than `earlier` was edited for. Only those who joined get the model's text."""
+        if self.draft is None or earlier.draft is None:
+            return self
+        versions = [version for version in _versions_in(earlier.draft) if version.member in self.voices]
+        versions += [version for version in _versions_in(self.draft) if version.member not in earlier.voices]
+        text = earlier.draft.model_dump(exclude={"versions"})
+        draft = CastDraft(**text, versions=versions) if self.voices else MemoryDraft(**text)
+        return earlier.model_copy(update={"draft": draft, "participants": self.participants, "voices": self.voices})
+
     def _make_way(self, commit: Commit[MemoryParams]) -> bool:
         """Delete the excerpts that this replaces. False if the very same ones are already there."""
         plan = ScenePlan(commit.request)
@@ -90,7 +104,7 @@ class NewMemory(ChangeSet):
         cast = casts.of(request.tx, request.chat, request.settings)
         if problem := next(casts.problems(request.tx, request.chat, request.settings, cast), None):
             raise Conflict(**problem.model_dump())
-        versions = {version.member: version for version in draft.versions} if isinstance(draft, CastDraft) else {}
+        versions = {version.member: version for version in _versions_in(draft)}
         tellings = []
         for destination in route(cast, self.participants):
             voice = destination.voice
@@ -132,6 +146,12 @@ class Memory(Kind[MemoryParams]):
         trackers.announce(request, report)
 
     def run(self, attempt: Attempt[MemoryParams]) -> NewMemory:
+        with attempt.read() as request:
+            kept = request.job.kept if request.job else None
+        memory = self._write(attempt)
+        return memory.with_edits_of(NewMemory.model_validate(kept)) if kept else memory
+
+    def _write(self, attempt: Attempt[MemoryParams]) -> NewMemory:
         with attempt.read() as request:
             plan = ScenePlan.of(request)
             scene = plan.scene()

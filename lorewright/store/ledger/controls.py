@@ -1,4 +1,4 @@
-"""What a user can do to a job: cancel, retry, skip, dismiss, reject, regenerate."""
+"""What a user can do to a job: cancel, retry, skip, dismiss, reject, regenerate, amend."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -86,6 +86,13 @@ def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None, *, usual: Usual
     job.kept = kept
     _refresh(tx, job, usual)
     lifecycle.requeue(tx, job)
+
+
+def amend(job: Job, params: JsonObject) -> None:
+    """What it made is made again and needs a new approval. The user's edits are `kept` for that run to take up."""
+    if job.changes and job.changes.get("edited"):
+        job.kept = job.changes
+    job.params, job.changes, job.approved = job.params | params, None, False
 
 
 def require_review(job: Job) -> None:
