@@ -1,8 +1,11 @@
+import threading
+
 import pytest
 
 from tests.support.chats import edit, hide, message, story
 from tests.support.model_server import fails
 from tests.support.trackers import codes, define, define_set, is_tracker, ranges_read, trackers, tracks
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -110,6 +113,33 @@ def test_after_a_failure_ten_more_syncs_make_no_call(api, model, remedy, first_l
     resume(api, remedy)
     grow(api, 32)
     assert (api.ranges()[:2], api.gaps(), memory_status(api)["state"]) == (remembered, gaps, "waiting")
+
+
+@pytest.mark.parametrize("how", ["failure", "stop"])
+def test_skip_gives_up_one_chunk_and_pays_for_no_other_again(api, model, how):
+    api.use(model, max_concurrency=4)
+    automate(api)
+    release = threading.Event()
+    model.script = lambda call: fails(400, after=release) if call.first == 0 else None
+    api.put_chat(32)
+    [catchup] = api.items("/jobs", kind="catchup")
+    wait_until(lambda: sum(chunk["usage"]["calls"] for chunk in api.children(catchup)) == 2)
+    if how == "stop":
+        api.post("/stop")
+    release.set()
+    api.wait_until_idle()
+
+    resume(api, "skip")
+    assert (api.ranges(), api.gaps(), len(model.calls)) == ([(10, 19), (20, 29)], [(0, 9)], 3)
+    assert memory_status(api)["state"] == "waiting"
+
+
+def test_skipping_a_memory_further_on_leaves_the_boundary(api, model):
+    api.put_chat(90)
+    model.script = lambda call: fails(400)
+    api.wait(api.submit("memory", start=80, end=89), "failed")
+    resume(api, "skip")
+    assert (api.chat()["highest_processed"], api.gaps(), api.items("/jobs")) == (None, [], [])
 
 
 @pytest.mark.parametrize("how", ["cancel", "stop", "reject"])

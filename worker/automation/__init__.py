@@ -4,8 +4,8 @@ from typing import Literal
 
 from lorewright.store import chats, pauses
 from lorewright.store.database import Tx
-from lorewright.store.ledger import controls, jobs
-from lorewright.store.tables import Chat
+from lorewright.store.ledger import controls, jobs, lanes
+from lorewright.store.tables import Chat, Job
 from worker import intake
 from worker.automation import living, memories, narration, trackers
 from worker.automation.standing import Automation, about
@@ -34,15 +34,30 @@ def status(tx: Tx, chat: Chat) -> Automation:
 
 
 def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
-    """`skip` also gives up the first memory that stopped, whose messages become a gap."""
+    """`skip` gives up the first memory that stopped, whose messages become a gap, and dismisses what is unrelated."""
     stopped = pauses.causes(tx, chat, LANE, chats.first_unprocessed(chat))
-    if remedy == "skip" and (ends := [job.end for job in stopped if job.end is not None]):
-        chats.set_boundary(chat, min(ends))
+    if remedy == "skip":
+        _skip_first(tx, chat, stopped)
     for tracked in trackers.chosen(about(tx, chat))[0]:
         stopped += pauses.causes(tx, chat, tracked.tracker.lane, tracked.checkpoint + 1)
     stopped += living.stopped(about(tx, chat)) + narration.stopped(tx, chat)
     settle = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
-        if job.state in jobs.STOPPED and not job.dismissed:  # or it has gone with its parent
+        if job.state in jobs.STOPPED and not job.dismissed:  # or it has been dealt with along with another
             settle(tx, job, usual=intake.usual_profile)
     start_due(tx, chat)
+
+
+def _skip_first(tx: Tx, chat: Chat, stopped: list[Job]) -> None:
+    """The rest of its catch-up goes on as the same jobs, since they hold the replies that were paid for."""
+    parts = [part for job in stopped if job.awaits_children for part in jobs.children(tx, job, jobs.STOPPED)]
+    first = min((job for job in (*stopped, *parts) if not job.awaits_children), key=lanes.place, default=None)
+    if first is None:
+        return
+    parent = next(jobs.ancestors(tx, first), None)
+    if ((parent or first).start or 0) <= chats.first_unprocessed(chat) <= (first.end or 0):
+        chats.set_boundary(chat, first.end)
+    controls.skip(tx, first, usual=intake.usual_profile)
+    for chunk in jobs.children(tx, parent, jobs.STOPPED) if parent else ():
+        if chunk.state in jobs.STOPPED:  # or an earlier one has taken it along
+            controls.retry(tx, chunk, usual=intake.usual_profile)
