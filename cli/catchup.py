@@ -21,7 +21,7 @@ from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile, ProviderName
-from lorewright.story.entries import EntryKind, is_excerpt, kind_of, wording_of
+from lorewright.story.entries import EntryKind, is_excerpt, kind_of
 
 app = typer.Typer()
 
@@ -208,7 +208,7 @@ class _Catchup:
         hidden = jobs[-1]["result"]["hidden_skipped"]
         if not memories:
             raise Invalid("nothing_visible", f"All {hidden:,} story messages are hidden.", "Add --include-hidden.")
-        self._keep_what_is_there(book)
+        self._keep_what_is_there(client, chat["book"], book)
         files.write_file(self.out, jsontext.encode(book, indent=2) + b"\n")
 
         written = count(len(memories), "memory", "memories")
@@ -228,15 +228,29 @@ class _Catchup:
             say(f"Stale, because the chat changed after they were written: entries {uids}.")
         say("In SillyTavern, import the file under World Info and bind it to the chat.")
 
-    def _keep_what_is_there(self, book: JsonObject) -> None:
+    def _keep_what_is_there(self, client: Client, name: str, book: JsonObject) -> None:
         """The file may hold edits or entries that the user made since, or be something else altogether."""
-        if not self.out.is_file() or not (raw := files.read_file(self.out)):
-            return
-        try:
-            there = {wording_of(entry) for entry in read_lorebook(raw).entries.values()}
-        except LorewrightError:
-            there = {""}
-        if not there <= {wording_of(entry) for entry in book["entries"].values()}:
+        if self.out.is_file() and (raw := files.read_file(self.out)) and not _holds_all_of(client, name, book, raw):
             copy = files.unused_name(self.out, ".bak")
             files.write_file(copy, raw)
-            say(f"{self.out} held other text, which is kept as {copy}.")
+            say(f"{self.out} held something that the new book lacks, so it is kept as {copy}.")
+
+
+def _holds_all_of(client: Client, name: str, book: JsonObject, raw: bytes) -> bool:
+    """Whether the book has every field of every entry in the file, as it is or just renumbered."""
+    try:
+        file = read_lorebook(raw)
+    except LorewrightError:
+        return False
+    return file.fields.items() <= book.items() and all(
+        (now := book["entries"].get(str(uid))) and (entry == now or entry in _before_renumbering(client, name, uid))
+        for uid, entry in file.entries.items()
+    )
+
+
+def _before_renumbering(client: Client, book: str, uid: int) -> Iterator[JsonObject]:
+    """The entry's versions, back to the last one that changed more than its number."""
+    for revision in client.every(path("books", book, "entries", uid, "revisions")):
+        yield revision["entry"]
+        if revision["action"] != "renumbered":
+            return

@@ -152,7 +152,7 @@ class Preflight(BaseModel):
 
 
 class Outdated(Conflict):
-    """A change set no longer fits. The job runs again, or, if the user approved or edited it, keeps its draft and says why."""
+    """A change set no longer fits. The job runs again, or keeps an approved or edited draft and says why."""
 
     def __init__(
         self, code: str, message: str, hint: str = "Nothing was overwritten. Regenerate the draft, or reject it."

@@ -33,6 +33,13 @@ def using(model):
     return "--base-url", model.url, "--model", "scripted"
 
 
+@pytest.fixture
+def shared(installation, api):
+    """The installation's commands go to the shared service, which is quicker than starting one."""
+    installation.settings |= {"url": api.url, "token": api.token}
+    return api
+
+
 def test_the_readmes_first_command_writes_excerpts_and_a_model_replaces_them_once(installation, model):
     example = ROOT / "examples" / "the-salt-ferry.jsonl"
     last = len(records(example.read_bytes())) - 2
@@ -96,6 +103,19 @@ def test_another_story_of_the_same_name_gets_its_own_book_and_the_old_file_is_ke
     assert (ranges(installation), (installation.folder / "book.json.bak").read_bytes()) == ([(0, 11)], first)
     assert "1 hidden message" in second.stdout
     assert [chat["message_count"] for chat in installation.owner().items("/chats")] == [20, 12]
+
+
+def test_an_edit_to_any_field_is_kept_but_renumbering_needs_no_copy(installation, shared):
+    out, copy = installation.folder / "book.json", installation.folder / "book.json.bak"
+    command = "catchup", write_chat(installation, hide(story(20), range(10))), "--interval", 10, *OUT
+    installation.run(*command)
+    installation.run(*command, "--include-hidden")
+    assert ([entry["comment"][:3] for entry in entries(installation)], copy.exists()) == (["002", "001"], False)
+
+    edited = out.read_bytes().replace(b'"disable": false', b'"disable": true', 1)
+    out.write_bytes(edited)
+    installation.run(*command)
+    assert copy.read_bytes() == edited
 
 
 def test_an_existing_book_is_added_to(installation, model):
