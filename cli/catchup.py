@@ -1,6 +1,6 @@
 """`lorewright catchup`: a chat file goes in, a lorebook file comes out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count as numbers
 from pathlib import Path
@@ -21,7 +21,9 @@ from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile, ProviderName
+from lorewright.story.alignment import fork_of
 from lorewright.story.entries import EntryKind, is_excerpt, kind_of
+from lorewright.story.messages import Line
 
 app = typer.Typer()
 
@@ -34,6 +36,8 @@ _USUAL_ADDRESSES: dict[ProviderName, str] = {
     "koboldcpp": "http://127.0.0.1:5001",
     "sillytavern": USUAL_SILLYTAVERN_URL,
 }
+_LAST_EXCHANGE = 2
+"""So many messages may go from a chat's end in ordinary play."""
 _RESUME = "Run the same command to resume; nothing that was answered is paid for again."
 
 
@@ -52,13 +56,14 @@ def catchup(
     style: Annotated[str | None, typer.Option(help="A summary style, such as minimal or synopsis.")] = None,
     book: Annotated[Path | None, typer.Option(help="The chat's present lorebook, to be added to.")] = None,
     name: Annotated[str | None, typer.Option(help="The chat's id. A new one starts a new book.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Take an older, shorter copy of a known chat.")] = False,
 ) -> None:
     """Write a memory for every part of a chat that has none. Without a model, memories are excerpts."""
     base_url = base_url or (provider and _USUAL_ADDRESSES[provider])
     if (bool(base_url) != bool(model) and provider != "sillytavern") or (base_url and profile):
         raise Invalid("bad_options", "Give --model with --base-url or --provider, or else --profile.")
     params = {"interval": interval, "include_hidden": include_hidden} | ({"style": style} if style else {})
-    run = _Catchup(chat_file, out, params, name, book, profile, concurrency)
+    run = _Catchup(chat_file, out, params, name, book, profile, concurrency, force)
     run.read_inputs()
     if base_url:
         run.use_model(provider or "openai", base_url, model or "", api_key)
@@ -82,15 +87,18 @@ class _Catchup:
     book_file: Path | None
     profile: str | None
     concurrency: int | None
+    force: bool
     new_profile: JsonObject | None = None
     job_id: str | None = None
     chat_bytes: bytes = b""
+    lines: Sequence[Line] = ()
     book_bytes: bytes = b""
 
     def read_inputs(self) -> None:
         self.chat_bytes = files.read_file(self.chat_file)
         with files.about(self.chat_file):
-            if not any(line.is_story for line in read_chat(self.chat_bytes).lines):
+            self.lines = read_chat(self.chat_bytes).lines
+            if not any(line.is_story for line in self.lines):
                 raise Invalid("chat_empty", "The chat has no messages.")
         if self.book_file:
             self.book_bytes = files.read_file(self.book_file)
@@ -150,8 +158,14 @@ class _Catchup:
         """Another story under the same file name gets its own id, rather than replacing the first."""
         stem = self.chat_file.stem[:250]
         for name in [self.name] if self.name else (stem if n == 1 else f"{stem} ({n})" for n in numbers(1)):
+            older = not self.name and self._is_older_copy(client, name)
+            if older and not self.force:
+                message = f"{self.chat_file} is an older, shorter copy of the stored chat {name!r}."
+                hint = "Give it a new --name, or add --force to drop the later messages and disable their memories."
+                raise Invalid("older_copy", message, hint)
+            force = self.force and bool(older or self.name)
             try:
-                chat: JsonObject = client.send("PUT", path("chats", name), self.chat_bytes)
+                chat: JsonObject = client.send("PUT", path("chats", name), self.chat_bytes, force=force)
                 break
             except LorewrightError as error:
                 if self.name or error.problem.code != "would_lose_messages":
@@ -161,6 +175,15 @@ class _Catchup:
             client.send("PUT", path("books", book), self.book_bytes, merge=True)
             chat = client.send("PATCH", path("chats", name), {"book": book})
         return chat
+
+    def _is_older_copy(self, client: Client, name: str) -> bool:
+        """Whether the file is mostly the stored chat's beginning, and stops well short of its end."""
+        lines = self.lines
+        length = next((chat["message_count"] for chat in client.every(path("chats")) if chat["id"] == name), 0)
+        if length - len(lines) <= _LAST_EXCHANGE:
+            return False
+        shared = fork_of(read_chat(client.download(path("chats", name, "export"))).lines, lines)
+        return 2 * shared > len(lines) and length - shared > _LAST_EXCHANGE
 
     def _earlier_jobs(self, client: Client, chat: str) -> Iterator[JsonObject]:
         """Resume a catch-up that was interrupted. One with other options is dropped; what it saved stays."""

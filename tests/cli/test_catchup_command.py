@@ -118,6 +118,18 @@ def test_an_edit_to_any_field_is_kept_but_renumbering_needs_no_copy(installation
     assert copy.read_bytes() == edited
 
 
+def test_an_older_copy_is_taken_only_by_force_but_a_lost_last_message_is_ordinary(installation, shared):
+    shared.put_chat(30)
+
+    def run(length, *options):
+        done = installation.run("catchup", write_chat(installation, story(length)), *OUT, *options)
+        return done.returncode, "--force" in done.stderr, shared.chat()["message_count"]
+
+    assert run(20) == (1, True, 30)
+    assert run(29) == (0, False, 29)
+    assert run(10, "--force") == (0, False, 10)
+
+
 def test_an_existing_book_is_added_to(installation, model):
     chat, book = FIXTURES / "chat-solo.jsonl", FIXTURES / "lorebook-stmb.json"
     installation.run("catchup", chat, "--book", book, *OUT, *using(model))
