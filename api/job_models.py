@@ -76,6 +76,7 @@ class JobView(BaseModel):
     fallback: str | None = Field(description="The profile that took over its calls.")
     review: bool
     automatic: bool
+    idempotency_key: str | None = Field(description="As submitted, so that a client can recognise its own jobs.")
     parent_id: str | None
     progress: Progress
     attempts: int
@@ -106,6 +107,7 @@ def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView
         fallback=job.fallback,
         review=job.review,
         automatic=job.automatic,
+        idempotency_key=job.idempotency_key,
         parent_id=job.parent_id,
         progress=Progress(done=job.done, total=job.total),
         attempts=job.attempts,

@@ -1,5 +1,6 @@
 """`lorewright catchup`: a chat file goes in, a lorebook file comes out."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count as numbers
@@ -15,7 +16,7 @@ from cli.jobs import show_progress
 from cli.output import count, err, say
 from lorewright import jsontext
 from lorewright.config import Config
-from lorewright.errors import Invalid, LorewrightError, describe
+from lorewright.errors import Conflict, Invalid, LorewrightError, describe
 from lorewright.formats.chat_file import read_chat
 from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
@@ -36,6 +37,8 @@ _USUAL_ADDRESSES: dict[ProviderName, str] = {
     "koboldcpp": "http://127.0.0.1:5001",
     "sillytavern": USUAL_SILLYTAVERN_URL,
 }
+_OURS = "lorewright-catchup-"
+"""Begins the idempotency key of this command's jobs. It resumes or cancels no others."""
 _LAST_EXCHANGE = 2
 """So many messages may go from a chat's end in ordinary play."""
 _RESUME = "Run the same command to resume; nothing that was answered is paid for again."
@@ -62,7 +65,7 @@ def catchup(
     base_url = base_url or (provider and _USUAL_ADDRESSES[provider])
     if (bool(base_url) != bool(model) and provider != "sillytavern") or (base_url and profile):
         raise Invalid("bad_options", "Give --model with --base-url or --provider, or else --profile.")
-    params = {"interval": interval, "include_hidden": include_hidden} | ({"style": style} if style else {})
+    params = {"interval": interval, "include_hidden": include_hidden, "style": style or None}
     run = _Catchup(chat_file, out, params, name, book, profile, concurrency, force)
     run.read_inputs()
     if base_url:
@@ -124,7 +127,9 @@ class _Catchup:
         self._set_up_profile(client)
         chat = self._send_chat(client)
         try:
-            finished = [self._wait(client, job) for job in self._earlier_jobs(client, chat["id"])]
+            earlier = self._earlier_jobs(client, chat["id"])
+            _wait_for_others(client, chat["id"])
+            finished = [self._wait(client, self._resume(client, job)) for job in earlier]
             now = client.send("GET", path("chats", chat["id"]))
             if not finished or now["gaps"] or now["highest_processed"] != now["message_count"] - 1:
                 finished.append(self._wait(client, self._submit(client, chat["id"])))
@@ -185,19 +190,23 @@ class _Catchup:
         shared = fork_of(read_chat(client.download(path("chats", name, "export"))).lines, lines)
         return 2 * shared > len(lines) and length - shared > _LAST_EXCHANGE
 
-    def _earlier_jobs(self, client: Client, chat: str) -> Iterator[JsonObject]:
-        """Resume a catch-up that was interrupted. One with other options is dropped; what it saved stays."""
+    def _earlier_jobs(self, client: Client, chat: str) -> list[JsonObject]:
+        """Our interrupted catch-ups. One with other options is dropped; what it saved stays."""
+        resumable = []
         for job in list(client.every(path("jobs"), chat=chat, kind="catchup")):
-            if job["state"] == "completed":
+            if job["state"] == "completed" or not _is_ours(job):
                 continue
             same = all(job["params"].get(key) == value for key, value in self.params.items())
             if same and (self.profile or not job["profile"] or job["profile"] == self._default_profile(client)):
-                if self.profile and job["profile"] != self.profile:
-                    client.send("POST", path("jobs", job["id"], "cancel"))
-                say(f"Resuming after {count(job['progress']['done'], 'saved chunk')}.", console=err)
-                yield client.send("POST", path("jobs", job["id"], "retry"), {"profile": self.profile})
-            else:
+                resumable.append(job)
+            if job not in resumable or (self.profile and job["profile"] != self.profile):
                 client.send("POST", path("jobs", job["id"], "cancel"))
+        return resumable
+
+    def _resume(self, client: Client, job: JsonObject) -> JsonObject:
+        say(f"Resuming after {count(job['progress']['done'], 'saved chunk')}.", console=err)
+        resumed: JsonObject = client.send("POST", path("jobs", job["id"], "retry"), {"profile": self.profile})
+        return resumed
 
     def _default_profile(self, client: Client) -> str | None:
         return next((profile["name"] for profile in client.every(path("profiles")) if profile["default"]), None)
@@ -213,7 +222,7 @@ class _Catchup:
                 f"{count(calls, 'model call')}, about {report['estimate']['prompt_tokens']:,} prompt tokens.",
                 console=err,
             )
-        job: JsonObject = client.send("POST", path("jobs"), request)
+        job: JsonObject = client.submit(request, _OURS + secrets.token_hex(8))
         return job
 
     def _wait(self, client: Client, job: JsonObject) -> JsonObject:
@@ -257,6 +266,22 @@ class _Catchup:
             copy = files.unused_name(self.out, ".bak")
             files.write_file(copy, raw)
             say(f"{self.out} held something that the new book lacks, so it is kept as {copy}.")
+
+
+def _is_ours(job: JsonObject) -> bool:
+    return (job["idempotency_key"] or "").startswith(_OURS)
+
+
+def _wait_for_others(client: Client, chat: str) -> None:
+    """For the memories that someone else asked for, or that sending the chat made due."""
+    active = {"kind": ["memory", "catchup"], "state": ["queued", "running", "needs_review"], "top_level": True}
+    while others := [job for job in client.every(path("jobs"), chat=chat, **active) if not _is_ours(job)]:
+        if draft := next((job for job in others if job["state"] == "needs_review"), None):
+            message = f"Job {draft['id']} has a memory of this chat that awaits review."
+            raise Conflict("awaiting_review", message, "Approve or reject it, then run the same command.")
+        first = min(others, key=lambda job: job["params"]["start"])
+        say(f"Waiting for job {first['id']}, which is already writing this chat's memories.", console=err)
+        show_progress(client, first["id"])
 
 
 def _holds_all_of(client: Client, name: str, book: JsonObject, raw: bytes) -> bool:

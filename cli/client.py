@@ -39,17 +39,27 @@ class Client:
     def send(self, method: str, url: str, body: JsonObject | bytes | None = None, **query: Any) -> Any:
         return self._answer_in(self._request(method, url, body, query))
 
+    def submit(self, request: JsonObject, key: str) -> Any:
+        return self._answer_in(self._request("POST", path("jobs"), request, {}, {"idempotency-key": key}))
+
     def download(self, url: str) -> bytes:
         response = self._request("GET", url, None, {})
         if not response.is_success:
             self._answer_in(response)
         return response.content
 
-    def _request(self, method: str, url: str, body: JsonObject | bytes | None, query: JsonObject) -> httpx.Response:
+    def _request(
+        self,
+        method: str,
+        url: str,
+        body: JsonObject | bytes | None,
+        query: JsonObject,
+        headers: dict[str, str] | None = None,
+    ) -> httpx.Response:
         content = jsontext.encode(body) if isinstance(body, dict) else body
         try:
             return self._http.request(
-                method, url, content=content, params={k: v for k, v in query.items() if v is not None}
+                method, url, content=content, headers=headers, params={k: v for k, v in query.items() if v is not None}
             )
         except httpx.TransportError as error:
             message = f"Cannot reach Lorewright at {self._http.base_url}: {error}."

@@ -10,6 +10,7 @@ from tests.support.chats import FIXTURES, chat_file, hide, records, story
 from tests.support.model_server import fails
 from tests.support.programs import free_port
 from tests.support.service import ROOT, kill
+from tests.support.waiting import wait_until
 
 OUT = "--out", "book.json"
 
@@ -128,6 +129,31 @@ def test_an_older_copy_is_taken_only_by_force_but_a_lost_last_message_is_ordinar
     assert run(20) == (1, True, 30)
     assert run(29) == (0, False, 29)
     assert run(10, "--force") == (0, False, 10)
+
+
+@pytest.mark.parametrize("started_by", ["automation", "the dashboard"])
+def test_it_waits_for_a_catch_up_that_is_not_its_own(installation, shared, model, started_by):
+    shared.use(model)
+    shared.put_chat(20)
+    release = model.hold()
+    if started_by == "automation":
+        shared.configure(auto_memory={"enabled": True, "interval": 10, "buffer": 0})
+    else:
+        shared.submit("catchup", interval=10, start=0, skip_remembered=True, replace_excerpts=True)
+    process = installation.start("catchup", write_chat(installation, story(25)), *OUT)
+    wait_until(lambda: "Waiting for job" in installation.log or process.poll() is not None)
+    release.set()
+    assert process.wait(60) == 0, installation.log
+    assert (ranges(installation), len(model.calls)) == ([(0, 9), (10, 19), (20, 24)], 3)
+
+
+def test_a_run_without_a_style_does_not_resume_one_that_had_it(installation, shared, model):
+    shared.use(model)
+    command = "catchup", write_chat(installation, story(10)), *OUT
+    model.answers(fails(402))
+    assert installation.run(*command, "--style", "minimal").returncode == 1
+    assert installation.run(*command).returncode == 0
+    assert model.calls[0].prompt != model.calls[1].prompt
 
 
 def test_an_existing_book_is_added_to(installation, model):
