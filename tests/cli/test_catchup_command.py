@@ -108,9 +108,11 @@ def test_another_story_of_the_same_name_gets_its_own_book_and_the_old_file_is_ke
 
 def test_an_edit_to_any_field_is_kept_but_renumbering_needs_no_copy(installation, shared):
     out, copy = installation.folder / "book.json", installation.folder / "book.json.bak"
-    command = "catchup", write_chat(installation, hide(story(20), range(10))), "--interval", 10, *OUT
+    shared.put_chat(20)
+    shared.run("memory", start=10, end=19)
+    out.write_text(json.dumps(shared.get(shared.book_path())))
+    command = "catchup", write_chat(installation, story(20)), "--interval", 10, *OUT
     installation.run(*command)
-    installation.run(*command, "--include-hidden")
     assert ([entry["comment"][:3] for entry in entries(installation)], copy.exists()) == (["002", "001"], False)
 
     edited = out.read_bytes().replace(b'"disable": false', b'"disable": true', 1)
