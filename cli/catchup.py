@@ -1,7 +1,7 @@
 """`lorewright catchup`: a chat file goes in, a lorebook file comes out."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count as numbers
 from pathlib import Path
@@ -11,10 +11,10 @@ import typer
 from pydantic import ValidationError
 
 from cli import files
+from cli.book_file import write_book
 from cli.client import Client, ServiceGone, connect, path
 from cli.jobs import show_progress
 from cli.output import count, err, say
-from lorewright import jsontext
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid, LorewrightError, describe
 from lorewright.formats.chat_file import read_chat
@@ -240,8 +240,7 @@ class _Catchup:
         hidden = jobs[-1]["result"]["hidden_skipped"]
         if not memories:
             raise Invalid("nothing_visible", f"All {hidden:,} story messages are hidden.", "Add --include-hidden.")
-        self._keep_what_is_there(client, chat["book"], book)
-        files.write_file(self.out, jsontext.encode(book, indent=2) + b"\n")
+        write_book(client, chat["book"], book, self.out)
 
         written = count(len(memories), "memory", "memories")
         say(f"Wrote {written} of {count(chat['message_count'], 'message')} to {self.out}.")
@@ -260,13 +259,6 @@ class _Catchup:
             say(f"Stale, because the chat changed after they were written: entries {uids}.")
         say("In SillyTavern, import the file under World Info and bind it to the chat.")
 
-    def _keep_what_is_there(self, client: Client, name: str, book: JsonObject) -> None:
-        """The file may hold edits or entries that the user made since, or be something else altogether."""
-        if self.out.is_file() and (raw := files.read_file(self.out)) and not _holds_all_of(client, name, book, raw):
-            copy = files.unused_name(self.out, ".bak")
-            files.write_file(copy, raw)
-            say(f"{self.out} held something that the new book lacks, so it is kept as {copy}.")
-
 
 def _is_ours(job: JsonObject) -> bool:
     return (job["idempotency_key"] or "").startswith(_OURS)
@@ -282,23 +274,3 @@ def _wait_for_others(client: Client, chat: str) -> None:
         first = min(others, key=lambda job: job["params"]["start"])
         say(f"Waiting for job {first['id']}, which is already writing this chat's memories.", console=err)
         show_progress(client, first["id"])
-
-
-def _holds_all_of(client: Client, name: str, book: JsonObject, raw: bytes) -> bool:
-    """Whether the book has every field of every entry in the file, as it is or just renumbered."""
-    try:
-        file = read_lorebook(raw)
-    except LorewrightError:
-        return False
-    return file.fields.items() <= book.items() and all(
-        (now := book["entries"].get(str(uid))) and (entry == now or entry in _before_renumbering(client, name, uid))
-        for uid, entry in file.entries.items()
-    )
-
-
-def _before_renumbering(client: Client, book: str, uid: int) -> Iterator[JsonObject]:
-    """The entry's versions, back to the last one that changed more than its number."""
-    for revision in client.every(path("books", book, "entries", uid, "revisions")):
-        yield revision["entry"]
-        if revision["action"] != "renumbered":
-            return

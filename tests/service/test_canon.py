@@ -62,7 +62,7 @@ def test_it_follows_its_messages_and_its_facts(told, model):
     assert canon(told).items() >= {"text": "Debt. Storm.", "stale": False}.items()
 
     change(told, first, resolved=False)
-    told.put_chat(edit(story(10), 9))
+    told.put_chat(8)
     told.run("canon")
     assert canon(told)["fact"] is None and len(model.calls) == 3
 

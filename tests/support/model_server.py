@@ -127,7 +127,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        call = self._call(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        length = int(self.headers["content-length"])
+        if len(body := self.rfile.read(length)) < length:  # the caller was killed or canceled while sending
+            return
+        call = self._call(json.loads(body))
         if call.path in server.pages:
             self._show(call)
             return
