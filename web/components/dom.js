@@ -26,11 +26,12 @@ export function h(tag, props, ...children) {
 }
 
 /**
+ * Gives an element props, as `h` does.
  * @template {HTMLElement} E
  * @param {E} element
  * @param {Props | null} [props]
  */
-function assign(element, props) {
+export function assign(element, props) {
   for (const [name, value] of Object.entries(props ?? {})) {
     if (value === null || value === undefined) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2).toLowerCase(), value);
@@ -186,95 +187,4 @@ export function download(name, content) {
   const href = URL.createObjectURL(content);
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-class Mounted extends HTMLElement {
-  /** @type {((element: HTMLElement) => () => void) | undefined} */
-  start;
-  /** @type {(() => void) | undefined} */
-  #stop;
-
-  connectedCallback() {
-    this.#stop = this.start?.(this);
-  }
-
-  disconnectedCallback() {
-    this.#stop?.();
-  }
-}
-customElements.define("lw-mounted", Mounted);
-
-/**
- * A block that runs `start` whenever it enters the page, and what `start` returned when it leaves.
- * @param {(element: HTMLElement) => () => void} start
- * @param {Props | null} [props]
- * @param {...Child} children
- * @returns {HTMLElement}
- */
-export function mounted(start, props, ...children) {
-  return assign(fill(Object.assign(new Mounted(), { start }), ...children), props);
-}
-
-/**
- * A block that shows what `render` makes, and renders again on every change for as long as it is in the page.
- * @param {Pick<Host, "onChange"> | null} source Null renders once.
- * @param {() => Promise<Child> | Child} render
- * @param {Props} [props]
- */
-export function live(source, render, props) {
-  const refresh = oneAtATime(async () => {
-    try {
-      const content = await render();
-      // A button that is replaced between press and release loses its click.
-      while (element.querySelector("button:active")) await new Promise((resume) => setTimeout(resume, 50));
-      const hadFocus = element.contains(document.activeElement);
-      fill(element, content);
-      if (hadFocus && !element.contains(document.activeElement)) element.focus({ preventScroll: true });
-    } catch (error) {
-      fill(element, problem(error), h("div", null, button("Try again", refresh)));
-    }
-  });
-  function start() {
-    refresh();
-    return source?.onChange(refresh) ?? (() => {});
-  }
-  const element = mounted(start, { class: "lw-stack", ...props }, h("p", { class: "lw-muted" }, "Loading…"));
-  return element;
-}
-
-/**
- * Calls made while `work` runs become one more run after it, so a slow service is never asked twice at once.
- * @param {() => Promise<void>} work
- * @returns {() => Promise<void>}
- */
-export function oneAtATime(work) {
-  let running = false;
-  let wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
-    running = true;
-    try {
-      while (wanted) {
-        wanted = false;
-        await work();
-      }
-    } finally {
-      running = false;
-    }
-  };
-}
-
-/**
- * A source for `live` that fires when a control inside `element` is changed.
- * @param {HTMLElement} element
- * @returns {Pick<Host, "onChange">}
- */
-export function changesOf(element) {
-  return {
-    onChange(listener) {
-      element.addEventListener("change", listener);
-      return () => element.removeEventListener("change", listener);
-    },
-  };
 }

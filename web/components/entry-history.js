@@ -3,8 +3,9 @@
 import { path } from "./client.js";
 import { openDialog } from "./dialog.js";
 import { diffView, fieldChanges } from "./diff.js";
-import { action, changesOf, field, h, live, select } from "./dom.js";
+import { action, field, h, select } from "./dom.js";
 import { dotted, moment, sentenceCase } from "./format.js";
+import { changesOf, live } from "./live.js";
 
 /**
  * @import {Host} from "./host.js"

@@ -1,9 +1,10 @@
 /** What holds calls back: the daily cap, and where each connection stands. */
 
-import { busy, button, field, h, live } from "../components/dom.js";
+import { busy, button, field, h } from "../components/dom.js";
 import { count, dotted, moment, money } from "../components/format.js";
 import { jobFeed } from "../components/jobs/feed.js";
 import { holdText } from "../components/jobs/job.js";
+import { live } from "../components/live.js";
 
 /** @import {Host} from "../components/host.js" */
 

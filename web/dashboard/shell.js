@@ -1,8 +1,9 @@
 /** The frame around the pages: navigation, notices, and the host that components are given. */
 
-import { button, fill, h, mounted } from "../components/dom.js";
+import { button, fill, h } from "../components/dom.js";
 import { emitter } from "../components/host.js";
 import { jobsBadge } from "../components/jobs/drawer.js";
+import { mounted } from "../components/live.js";
 import { addressOf, currentAddress } from "./address.js";
 import { noticeArea } from "./notices.js";
 import { booksPage } from "./pages/books.js";

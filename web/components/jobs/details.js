@@ -2,9 +2,10 @@
 
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
-import { action, field, h, live, problem, select } from "../dom.js";
+import { action, field, h, problem, select } from "../dom.js";
 import { count, dotted, duration, moment } from "../format.js";
 import { anyOf } from "../host.js";
+import { live } from "../live.js";
 import { callsGuard } from "../living/spoilers.js";
 import { jobFeed } from "./feed.js";
 import { costText, isStopped, jobTitle, stageName } from "./job.js";

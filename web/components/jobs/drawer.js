@@ -2,8 +2,9 @@
 
 import { forEachOf } from "../bulk.js";
 import { confirmDialog } from "../dialog.js";
-import { action, button, h, mounted, select } from "../dom.js";
+import { action, button, h, select } from "../dom.js";
 import { dotted } from "../format.js";
+import { mounted } from "../live.js";
 import { openReviewQueue } from "../review/queue.js";
 import { DISMISS } from "./actions.js";
 import { DETAILS } from "./details.js";

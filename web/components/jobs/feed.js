@@ -1,8 +1,8 @@
 /** The one poller of a page. It keeps the badge current, gives notices, and tells the host when work is saved. */
 
 import { path } from "../client.js";
-import { oneAtATime } from "../dom.js";
 import { emitter } from "../host.js";
+import { oneAtATime } from "../live.js";
 import { isMoving, needsAttention, notice } from "./job.js";
 
 /**

@@ -1,6 +1,7 @@
 /** A list of jobs that keeps itself current. */
 
-import { arrange, button, empty, fill, h, mounted, oneAtATime, problem } from "../dom.js";
+import { arrange, button, empty, fill, h, problem } from "../dom.js";
+import { mounted, oneAtATime } from "../live.js";
 import { jobFeed } from "./feed.js";
 import { jobTitle } from "./job.js";
 import { jobRow } from "./row.js";

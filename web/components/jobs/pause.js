@@ -1,6 +1,7 @@
 /** Pausing and resuming the queue. */
 
-import { action, h, mounted } from "../dom.js";
+import { action, h } from "../dom.js";
+import { mounted } from "../live.js";
 import { jobFeed } from "./feed.js";
 
 /**

@@ -1,8 +1,9 @@
 /** Whether the last reply contradicts what is known: the badge, and the findings behind it. */
 
 import { openDialog } from "../dialog.js";
-import { action, button, h, live } from "../dom.js";
+import { action, button, h } from "../dom.js";
 import { count } from "../format.js";
+import { live } from "../live.js";
 import { note, pairs, pill, prose, row, section } from "../panels/kit/blocks.js";
 import { resultOf } from "../panels/kit/jobs.js";
 import { aboutOpenChat, Memory, openChat } from "./memory.js";

@@ -1,8 +1,9 @@
 /** Where embeddings come from, and whether they work. Without them, search and recall go by keywords. */
 
 import { path } from "../client.js";
-import { action, live, problem } from "../dom.js";
+import { action, problem } from "../dom.js";
 import { dotted, sentenceCase } from "../format.js";
+import { live } from "../live.js";
 import { formDialog, note, pill, row } from "../panels/kit/blocks.js";
 import { check, choice, secret, text } from "../panels/kit/fields.js";
 

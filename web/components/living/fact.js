@@ -1,8 +1,9 @@
 /** One remembered thing of any tier, with all that can be done to it. */
 
 import { openDialog } from "../dialog.js";
-import { action, h, live } from "../dom.js";
+import { action, h } from "../dom.js";
 import { dotted, sentenceCase } from "../format.js";
+import { live } from "../live.js";
 import { note, pairs, pill, prose } from "../panels/kit/blocks.js";
 import { openEditor } from "./editor.js";
 import { openHistory } from "./history.js";

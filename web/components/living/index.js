@@ -2,7 +2,8 @@
 
 import { fill, h } from "../dom.js";
 import { dotted } from "../format.js";
-import { following, note, stack } from "../panels/kit/blocks.js";
+import { following } from "../live.js";
+import { note, stack } from "../panels/kit/blocks.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
 import { continuitySection } from "./continuity.js";
 import { entityRegistry } from "./entities.js";

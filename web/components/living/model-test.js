@@ -1,7 +1,8 @@
 /** How well a model extracts, scored on scenarios of our own. Nothing of the user's is read or written. */
 
-import { h, live } from "../dom.js";
+import { h } from "../dom.js";
 import { dotted, moment } from "../format.js";
+import { live } from "../live.js";
 import { cautions, note, pairs, pill, row, section } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { jobForm, profileField } from "../panels/kit/jobs.js";

@@ -1,7 +1,7 @@
 /** How far the summary and the canon have got, and what holds them up. */
 
-import { live } from "../dom.js";
 import { count, dotted } from "../format.js";
+import { live } from "../live.js";
 import { resumeButtons, statusOf } from "../panels/automatic.js";
 import { note } from "../panels/kit/blocks.js";
 

@@ -1,9 +1,10 @@
 /** Searching a chat's facts, entries and messages, by words and by meaning. */
 
 import { openDialog } from "../dialog.js";
-import { button, empty, h, live, select } from "../dom.js";
+import { button, empty, h, select } from "../dom.js";
 import { dotted } from "../format.js";
 import { anyOf, emitter } from "../host.js";
+import { live } from "../live.js";
 import { note, pill, prose, row } from "../panels/kit/blocks.js";
 import { indexStatus } from "./embeddings.js";
 import { Memory, openChat } from "./memory.js";

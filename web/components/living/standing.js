@@ -1,8 +1,9 @@
 /** How a chat's living memory stands, and the controls that concern all of it. */
 
 import { confirmDialog, openDialog } from "../dialog.js";
-import { action, button, field, h, live, select } from "../dom.js";
+import { action, button, field, h, select } from "../dom.js";
 import { count, messageRange } from "../format.js";
+import { live } from "../live.js";
 import { resumeButtons, statusOf } from "../panels/automatic.js";
 import { formDialog, note, pill, row, section } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";

@@ -1,8 +1,9 @@
 /** One tier's items, a page at a time, with the ways to fill and to empty it. */
 
 import { confirmDialog } from "../dialog.js";
-import { action, empty, h, live, select } from "../dom.js";
+import { action, empty, h, select } from "../dom.js";
 import { sentenceCase } from "../format.js";
+import { live } from "../live.js";
 import { note, row, stack } from "../panels/kit/blocks.js";
 import { paged } from "../panels/kit/pages.js";
 import { openEditor } from "./editor.js";

@@ -1,7 +1,8 @@
 /** How much of the prompt each tier takes, and how much it had to leave out. */
 
-import { h, live } from "../dom.js";
+import { h } from "../dom.js";
 import { count, dotted } from "../format.js";
+import { live } from "../live.js";
 import { aboutOpenChat } from "./memory.js";
 import { hued, tierName } from "./tiers.js";
 

@@ -1,8 +1,9 @@
 /** What memory put into the prompt, what it left out, and why. */
 
-import { changesOf, empty, h, live, select } from "../dom.js";
+import { empty, h, select } from "../dom.js";
 import { count, dotted, moment, sentenceCase } from "../format.js";
 import { anyOf } from "../host.js";
+import { changesOf, live } from "../live.js";
 import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
 import { expander } from "../panels/kit/lazy.js";
 import { sourceButton } from "./source.js";

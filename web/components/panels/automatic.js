@@ -1,8 +1,9 @@
 /** Memories that are made as the chat grows, and the way on when they have stopped. */
 
 import { path } from "../client.js";
-import { action, h, live, problem } from "../dom.js";
+import { action, h, problem } from "../dom.js";
 import { count, sentenceCase } from "../format.js";
+import { live } from "../live.js";
 import { cautions, pill, row, stack } from "./kit/blocks.js";
 import { advanced, check, number } from "./kit/fields.js";
 import { chatView } from "./kit/options.js";

@@ -1,8 +1,9 @@
 /** Which book a chat's memories go to, and how far they have got. */
 
 import { path } from "../client.js";
-import { action, h, live } from "../dom.js";
+import { action, h } from "../dom.js";
 import { count } from "../format.js";
+import { live } from "../live.js";
 import { formDialog, row, section, stack } from "./kit/blocks.js";
 import { check, choice, number, text } from "./kit/fields.js";
 import { chatView, optionsAt } from "./kit/options.js";

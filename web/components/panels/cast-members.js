@@ -2,7 +2,8 @@
 
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
-import { action, empty, h, live } from "../dom.js";
+import { action, empty, h } from "../dom.js";
+import { live } from "../live.js";
 import { formDialog, itemCard, note, pill, row } from "./kit/blocks.js";
 import { text } from "./kit/fields.js";
 

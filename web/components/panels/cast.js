@@ -1,7 +1,8 @@
 /** How a chat's book is chosen, and which book each of its characters has. */
 
 import { path } from "../client.js";
-import { busy, field, h, live, select } from "../dom.js";
+import { busy, field, h, select } from "../dom.js";
+import { live } from "../live.js";
 import { characterLocks, lockCard, memberCards } from "./cast-members.js";
 import { cautions, note, section, stack } from "./kit/blocks.js";
 import { check, choice } from "./kit/fields.js";

@@ -1,8 +1,9 @@
 /** Condensing memories into Arcs, Arcs into Chapters, and so on up. */
 
 import { path } from "../client.js";
-import { action, empty, h, live } from "../dom.js";
+import { action, empty, h } from "../dom.js";
 import { count } from "../format.js";
+import { live } from "../live.js";
 import { entryFields } from "./entry-fields.js";
 import { formDialog, note, pill, row, section, stack } from "./kit/blocks.js";
 import { advanced, check, choice, choices, number, text } from "./kit/fields.js";

@@ -1,8 +1,9 @@
 /** Context Settings: lorebook entries that the model sees as reference while it writes. */
 
 import { path } from "../client.js";
-import { busy, h, live, problem, select } from "../dom.js";
+import { busy, h, problem, select } from "../dom.js";
 import { count } from "../format.js";
+import { live } from "../live.js";
 import { formDialog, note, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
 import { choice, choices, rows, text } from "./kit/fields.js";

@@ -2,8 +2,9 @@
 
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
-import { action, button, fill, h, live } from "../dom.js";
+import { action, button, fill, h } from "../dom.js";
 import { count, messageRange, moment } from "../format.js";
+import { live } from "../live.js";
 import { formDialog, note, pill } from "./kit/blocks.js";
 import { longText } from "./kit/fields.js";
 import { startJob } from "./kit/jobs.js";

@@ -2,8 +2,9 @@
 
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
-import { action, empty, fill, h, live, problem } from "../dom.js";
+import { action, empty, fill, h, problem } from "../dom.js";
 import { count, dotted, messageRange, sentenceCase } from "../format.js";
+import { following, live } from "../live.js";
 import {
   disclosure,
   foldActions,
@@ -14,7 +15,7 @@ import {
   tokenLine,
   writeSummary,
 } from "./folds-parts.js";
-import { actionForm, following, itemCard, note, pill, section, stack } from "./kit/blocks.js";
+import { actionForm, itemCard, note, pill, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
 import { advanced, check, choice, longText, number, text } from "./kit/fields.js";
 import { optionsAt } from "./kit/options.js";

@@ -1,8 +1,9 @@
 /** Which models write the memories. */
 
 import { path } from "../client.js";
-import { action, h, live } from "../dom.js";
+import { action, h } from "../dom.js";
 import { dotted } from "../format.js";
+import { live } from "../live.js";
 import { note, pill, row, section, stack } from "./kit/blocks.js";
 import { collectionEditor, itemAction } from "./kit/collection.js";
 import { NEW_PROFILE, profileBody, profileFields } from "./profile-fields.js";

@@ -1,8 +1,9 @@
 /** Writing entries again from the story as it now stands. */
 
 import { path } from "../client.js";
-import { action, h, live } from "../dom.js";
+import { action, h } from "../dom.js";
 import { count } from "../format.js";
+import { live } from "../live.js";
 import { openReviewQueue } from "../review/queue.js";
 import { previousMemoriesField } from "./entry-fields.js";
 import { note, row, stack } from "./kit/blocks.js";

@@ -1,6 +1,7 @@
 /** What a memory says and where it goes. */
 
-import { live, problem } from "../dom.js";
+import { problem } from "../dom.js";
+import { live } from "../live.js";
 import { entryFields, previousMemoriesField, titleFormatField } from "./entry-fields.js";
 import { stack } from "./kit/blocks.js";
 import { check, choice, number, text } from "./kit/fields.js";

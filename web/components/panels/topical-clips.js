@@ -1,8 +1,9 @@
 /** Topical Clips: everything that the memories say about one thing, gathered into one entry. */
 
 import { path } from "../client.js";
-import { action, empty, h, live } from "../dom.js";
+import { action, empty, h } from "../dom.js";
 import { dotted } from "../format.js";
+import { live } from "../live.js";
 import { formDialog, itemCard, note, pill, row, section, stack } from "./kit/blocks.js";
 import { itemAction } from "./kit/collection.js";
 import { advanced, check, choice, choices, text, words } from "./kit/fields.js";

@@ -1,8 +1,9 @@
 /** Files in and out: Memory Books' own, SillyTavern's, and the open chat's book. */
 
 import { path } from "../client.js";
-import { action, busy, download, field, fill, h, live, problem } from "../dom.js";
+import { action, busy, download, field, fill, h, problem } from "../dom.js";
 import { sentenceCase } from "../format.js";
+import { live } from "../live.js";
 import { cautions, itemCard, note, row, section, stack } from "./kit/blocks.js";
 import { chatView } from "./kit/options.js";
 

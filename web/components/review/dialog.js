@@ -3,9 +3,10 @@
 import { path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { diffView, fieldChanges } from "../diff.js";
-import { action, h, live, problem } from "../dom.js";
+import { action, h, problem } from "../dom.js";
 import { emitter } from "../host.js";
 import { jobTitle } from "../jobs/job.js";
+import { live } from "../live.js";
 import { draftForm } from "./form.js";
 
 /**

@@ -3,10 +3,11 @@
 import { forEachOf, Selection } from "../bulk.js";
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
-import { action, button, empty, field, h, live, problem } from "../dom.js";
+import { action, button, empty, field, h, problem } from "../dom.js";
 import { count, dotted, moment } from "../format.js";
 import { jobFeed } from "../jobs/feed.js";
 import { jobTitle } from "../jobs/job.js";
+import { live } from "../live.js";
 import { openReview } from "./dialog.js";
 import { entriesIn } from "./form.js";
 

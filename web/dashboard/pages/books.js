@@ -2,10 +2,11 @@
 
 import { path } from "../../components/client.js";
 import { confirmDialog } from "../../components/dialog.js";
-import { action, empty, field, h, live } from "../../components/dom.js";
+import { action, empty, field, h } from "../../components/dom.js";
 import { count } from "../../components/format.js";
 import { UNDO } from "../../components/jobs/actions.js";
 import { jobList, recentWork } from "../../components/jobs/list.js";
+import { live } from "../../components/live.js";
 import { goTo, link } from "../address.js";
 import { entryLists } from "../entry.js";
 import { bookFile, downloadButton, dropZone, filter, heading, section, stemOf } from "../parts.js";

@@ -2,10 +2,11 @@
 
 import { path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
-import { action, button, field, h, live, problem, select } from "../../components/dom.js";
+import { action, button, field, h, problem, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
 import { DETAILS } from "../../components/jobs/details.js";
 import { jobList, newestJobs } from "../../components/jobs/list.js";
+import { live } from "../../components/live.js";
 import { goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { bookFile, downloadButton, dropZone, heading, section, stemOf } from "../parts.js";

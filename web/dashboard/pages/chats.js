@@ -2,9 +2,10 @@
 
 import { path } from "../../components/client.js";
 import { confirmDialog } from "../../components/dialog.js";
-import { action, empty, h, live, problem } from "../../components/dom.js";
+import { action, empty, h, problem } from "../../components/dom.js";
 import { count, messageRange } from "../../components/format.js";
 import { jobsDrawer } from "../../components/jobs/drawer.js";
+import { live } from "../../components/live.js";
 import { addressOf, goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { entryLists } from "../entry.js";

@@ -1,8 +1,9 @@
 /** Tokens and money over time, and the limits on them. */
 
-import { empty, h, live } from "../../components/dom.js";
+import { empty, h } from "../../components/dom.js";
 import { count, money } from "../../components/format.js";
 import { kindName } from "../../components/jobs/job.js";
+import { live } from "../../components/live.js";
 import { link } from "../address.js";
 import { connections, dailyCap } from "../limits.js";
 import { chatFilter, filter, heading } from "../parts.js";

@@ -1,32 +1,18 @@
-/** The slash commands. One that starts a job returns its id at once, and one that fails stops its script. */
+/** The slash commands. One that starts a job returns its id at once. */
 
 import { path } from "../../components/client.js";
-import { describe } from "../../components/dom.js";
 import { count } from "../../components/format.js";
-import { context } from "../program.js";
 import { badArgument, pick, readNumber, readRange, readRun, unquoted } from "./arguments.js";
 import { openClipDialog } from "./clip-dialog.js";
 import { hasMemoryBooks } from "./memory-books.js";
+import { addCommand, DECLINED } from "./registry.js";
 import { rememberScene } from "./scene-bar.js";
 import { openChatView } from "./view.js";
 
-/**
- * @import {Session} from "./index.js"
- *
- * @typedef {object} Command
- * @property {string} name It always answers to this after `lw-`.
- * @property {string} [usual] Its name in the extension that it comes from.
- * @property {string} help
- * @property {string} [takes] What follows the command.
- * @property {Record<string, string>} [named] Its `name=number` arguments.
- * @property {Record<string, string>} [switches] Its `name=true` arguments.
- * @property {(session: Session, text: string, named: Record<string, string>) => Promise<unknown>} run
- */
+/** @import {Session} from "./index.js" */
+/** @import {Command} from "./registry.js" */
 
 const RUN = '"Name" {{macro}}="value" 10-20; the macros and the range are optional';
-
-/** What a command gives when the user cancels its question. That is no error, but the rest of a script must not run. */
-export const DECLINED = Symbol("declined");
 
 /** @type {Command[]} */
 const COMMANDS = [
@@ -122,46 +108,6 @@ const COMMANDS = [
 export function installCommands(session) {
   const theirs = hasMemoryBooks();
   for (const command of COMMANDS) addCommand(session, command, theirs);
-}
-
-/**
- * @param {Session} session
- * @param {Command} command
- * @param {boolean} theirs Whether the extension that its usual name comes from is enabled.
- */
-export function addCommand(session, { name, usual, help, takes, named = {}, switches = {}, run }, theirs) {
-  const { SlashCommandParser, SlashCommand, SlashCommandArgument, SlashCommandNamedArgument, ARGUMENT_TYPE } =
-    context();
-  /** @type {(descriptions: Record<string, string>, type: string) => unknown[]} */
-  const namedArguments = (descriptions, type) =>
-    Object.entries(descriptions).map(([key, description]) =>
-      SlashCommandNamedArgument.fromProps({ name: key, description, typeList: [type] }),
-    );
-  /** @type {(options: Record<string, any>, text: unknown) => Promise<string>} */
-  async function callback(options, text) {
-    try {
-      const result = await run(session, String(text), options);
-      if (result !== DECLINED) return String(result ?? "");
-      options._abortController?.abort("Canceled.", true);
-    } catch (error) {
-      session.notify(describe(error), "error");
-      options._abortController?.abort(describe(error), true);
-    }
-    return "";
-  }
-  const command = SlashCommand.fromProps({
-    name: `lw-${name}`,
-    aliases: usual && !theirs && !(usual in SlashCommandParser.commands) ? [usual] : [],
-    helpString: help,
-    callback,
-    rawQuotes: true,
-    unnamedArgumentList: takes ? [SlashCommandArgument.fromProps({ description: takes, isRequired: true })] : [],
-    namedArgumentList: [
-      ...namedArguments(named, ARGUMENT_TYPE.NUMBER),
-      ...namedArguments(switches, ARGUMENT_TYPE.BOOLEAN),
-    ],
-  });
-  SlashCommandParser.addCommandObject(command);
 }
 
 /** @type {(session: Session, kind: string, params: object) => Promise<string | symbol>} */

@@ -4,7 +4,7 @@ import { messageRange } from "../../components/format.js";
 import { badArgument, readRange, unquoted } from "../chat/arguments.js";
 import { openChatView } from "../chat/view.js";
 
-/** @type {import("../chat/commands.js").Command} */
+/** @type {import("../chat/registry.js").Command} */
 export const SUMMARISE = {
   name: "summarise",
   usual: "ils-summarise",

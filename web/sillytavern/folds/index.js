@@ -2,8 +2,8 @@
 
 import { h } from "../../components/dom.js";
 import { messageRange } from "../../components/format.js";
-import { addCommand } from "../chat/commands.js";
 import { hasExtension } from "../chat/memory-books.js";
+import { addCommand } from "../chat/registry.js";
 import { installCards } from "./cards.js";
 import { installCarried } from "./carried.js";
 import { SUMMARISE } from "./command.js";

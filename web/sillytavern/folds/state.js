@@ -4,8 +4,8 @@
  */
 
 import { path } from "../../components/client.js";
-import { oneAtATime } from "../../components/dom.js";
 import { emitter } from "../../components/host.js";
+import { oneAtATime } from "../../components/live.js";
 import { context, deviceStore, hash, on } from "../program.js";
 import { fingerprints, OpenChat } from "../sync/open-chat.js";
 

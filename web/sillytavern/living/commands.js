@@ -2,11 +2,11 @@
 
 import { checkLastReply, extractNow, openSearch, refreshTier, showRecap } from "../../components/living/index.js";
 import { badArgument, readNumber, unquoted } from "../chat/arguments.js";
-import { addCommand, DECLINED } from "../chat/commands.js";
+import { addCommand, DECLINED } from "../chat/registry.js";
 import { openChatView } from "../chat/view.js";
 import { hasSmartMemory } from "./smart-memory.js";
 
-/** @import {Command} from "../chat/commands.js" */
+/** @import {Command} from "../chat/registry.js" */
 
 const MOST_RESULTS = 50;
 

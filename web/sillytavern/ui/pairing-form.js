@@ -1,7 +1,8 @@
 /** Where the pairing link is pasted. Once paired it offers the dashboard, and never shows the token. */
 
 import { confirmDialog } from "../../components/dialog.js";
-import { action, busy, field, h, mounted } from "../../components/dom.js";
+import { action, busy, field, h } from "../../components/dom.js";
+import { mounted } from "../../components/live.js";
 import { session } from "../session.js";
 
 export function pairingForm() {

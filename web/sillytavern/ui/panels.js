@@ -1,7 +1,8 @@
 /** The panels in a dialog, with the one that only SillyTavern needs. */
 
 import { openDialog } from "../../components/dialog.js";
-import { action, empty, field, fill, h, live, select } from "../../components/dom.js";
+import { action, empty, field, fill, h, select } from "../../components/dom.js";
+import { live } from "../../components/live.js";
 import { livingPanel } from "../../components/living/index.js";
 import { panelsView } from "../../components/panels/index.js";
 import { perChat } from "../../components/panels/kit/chat.js";

@@ -1,7 +1,8 @@
 /** The status line: whether SillyTavern and the service are in step, and if not, why and what to do. */
 
 import { confirmDialog } from "../../components/dialog.js";
-import { action, describe, fill, h, mounted, problem } from "../../components/dom.js";
+import { action, describe, fill, h, problem } from "../../components/dom.js";
+import { mounted } from "../../components/live.js";
 import { context, load } from "../program.js";
 import { session } from "../session.js";
 

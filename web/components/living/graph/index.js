@@ -1,8 +1,9 @@
 /** The whole of a memory at a glance: entities, the facts that mention them, and what has replaced what. */
 
 import { openDialog } from "../../dialog.js";
-import { button, field, fill, h, oneAtATime, problem } from "../../dom.js";
+import { button, field, fill, h, problem } from "../../dom.js";
 import { count, dotted } from "../../format.js";
+import { oneAtATime } from "../../live.js";
 import { row } from "../../panels/kit/blocks.js";
 import { hued, hueOf, TIERS, tierName, typeName } from "../tiers.js";
 import { Drawing, ZOOM_STEP } from "./drawing.js";

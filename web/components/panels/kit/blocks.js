@@ -1,8 +1,9 @@
 /** The pieces that panels are laid out with. */
 
 import { openDialog } from "../../dialog.js";
-import { action, button, fill, h, mounted, problem } from "../../dom.js";
+import { action, button, fill, h, problem } from "../../dom.js";
 import { sentenceCase } from "../../format.js";
+import { following } from "../../live.js";
 import { Form } from "./form.js";
 
 /** @import {Child} from "../../dom.js" */
@@ -49,37 +50,6 @@ export const itemCard = (name, { badges, text, summary, actions }) =>
     summary && h("div", { class: "lw-item lw-muted lw-stack" }, summary),
     actions && row(actions),
   );
-
-/**
- * A block that stays in place and is handed fresh data on every change. Unlike `live`, it can hold a form.
- * @template Data
- * @param {Pick<Host, "onChange">} host
- * @param {() => Promise<Data>} load
- * @param {(data: Data) => void} show
- * @param {...Child} children Unseen until the first data is shown.
- */
-export function following(host, load, show, ...children) {
-  const status = h("div", { class: "lw-feedback lw-stack" }, note("Loading…"));
-  const content = h("div", { class: "lw-stack", hidden: true }, ...children);
-  let latest = 0;
-  async function refresh() {
-    const turn = ++latest;
-    try {
-      const data = await load();
-      if (turn !== latest) return;
-      show(data);
-      content.hidden = false;
-      fill(status);
-    } catch (error) {
-      if (turn === latest) fill(status, problem(error), row(button("Try again", refresh)));
-    }
-  }
-  function start() {
-    refresh();
-    return host.onChange(refresh);
-  }
-  return mounted(start, { class: "lw-stack" }, status, content);
-}
 
 /**
  * A form with one button. What `run` answers, or why it failed, is shown below.

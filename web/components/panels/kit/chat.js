@@ -1,6 +1,7 @@
 /** Blocks that belong to whichever chat is open. */
 
-import { fill, mounted } from "../../dom.js";
+import { fill } from "../../dom.js";
+import { mounted } from "../../live.js";
 
 /** @import {Child} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */

@@ -1,7 +1,8 @@
 /** A list that holds one page at a time, however long it is. */
 
-import { button, h, live } from "../../dom.js";
+import { button, h } from "../../dom.js";
 import { anyOf, emitter } from "../../host.js";
+import { live } from "../../live.js";
 
 /** @import {Child} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */

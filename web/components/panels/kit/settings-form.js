@@ -2,7 +2,8 @@
 
 import { path } from "../../client.js";
 import { button, fill, h, problem } from "../../dom.js";
-import { following, note, pill, row } from "./blocks.js";
+import { following } from "../../live.js";
+import { note, pill, row } from "./blocks.js";
 import { Form, fieldsFor, valid, valueAt, withValue } from "./form.js";
 
 /** @import {Host} from "../../host.js" */
