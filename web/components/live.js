@@ -70,19 +70,16 @@ export function live(source, render, props) {
 export function following(host, load, show, ...children) {
   const status = h("div", { class: "lw-feedback lw-stack" }, loading());
   const content = h("div", { class: "lw-stack", hidden: true }, ...children);
-  let latest = 0;
-  async function refresh() {
-    const turn = ++latest;
-    try {
-      const data = await load();
-      if (turn !== latest) return;
+  /** @type {() => Promise<void>} */
+  const refresh = latestOnly(
+    load,
+    (data) => {
       show(data);
       content.hidden = false;
       fill(status);
-    } catch (error) {
-      if (turn === latest) fill(status, problem(error), h("div", null, button("Try again", refresh)));
-    }
-  }
+    },
+    (error) => fill(status, problem(error), h("div", null, button("Try again", refresh))),
+  );
   function start() {
     refresh();
     return host.onChange(refresh);
@@ -91,6 +88,27 @@ export function following(host, load, show, ...children) {
 }
 
 const loading = () => h("p", { class: "lw-muted" }, "Loading…");
+
+/**
+ * Every call loads at once, and an answer that a later call has overtaken is dropped.
+ * @template Data
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => unknown} show
+ * @param {(error: unknown) => unknown} [fail]
+ * @returns {() => Promise<void>}
+ */
+export function latestOnly(load, show, fail = reportError) {
+  let latest = 0;
+  return async () => {
+    const turn = ++latest;
+    try {
+      const data = await load();
+      if (turn === latest) show(data);
+    } catch (error) {
+      if (turn === latest) fail(error);
+    }
+  };
+}
 
 /**
  * Calls made while `work` runs become one more run after it, so a slow service is never asked twice at once.

@@ -5,6 +5,8 @@ import { confirmDialog, openDialog } from "../components/dialog.js";
 import { action, button, h, problem } from "../components/dom.js";
 import { openEntryHistory } from "../components/entry-history.js";
 import { dotted, messageRange, sentenceCase } from "../components/format.js";
+import { note, pill, prose } from "../components/panels/kit/blocks.js";
+import { isWritten } from "../components/panels/regeneration.js";
 import { draftForm } from "../components/review/form.js";
 
 /**
@@ -67,8 +69,6 @@ const keywordsOf = ({ entry }) => [entry.key ?? []].flat().map(String);
 function entryCard(host, entry, opened) {
   const { start, end, title, stale } = entry;
   const address = addressOf(entry);
-  /** @type {(shown: unknown, label: string, level?: string) => HTMLElement | null} */
-  const pill = (shown, label, level) => (shown ? h("span", { class: ["lw-pill", level] }, label) : null);
   const card = h(
     "details",
     {
@@ -80,10 +80,10 @@ function entryCard(host, entry, opened) {
       "summary",
       { "data-key": address },
       h("strong", { dir: "auto" }, title || `Entry ${entry.uid}`),
-      pill(stale, "Stale", "lw-warning"),
-      pill(entry.excerpt, "Excerpt"),
-      pill(entry.locked, "Locked"),
-      pill(!entry.in_use && !entry.deleted, "Off"),
+      stale && pill("Stale", "warning"),
+      entry.excerpt && pill("Excerpt"),
+      entry.locked && pill("Locked"),
+      !entry.in_use && !entry.deleted && pill("Off"),
       h(
         "span",
         { class: "lw-muted" },
@@ -94,8 +94,8 @@ function entryCard(host, entry, opened) {
       "div",
       { class: "lw-stack" },
       stale && problem(stale, "warning"),
-      h("p", { class: "lw-text", dir: "auto" }, entry.entry.content),
-      keywordsOf(entry).length > 0 && h("p", { class: "lw-muted" }, `Keywords: ${keywordsOf(entry).join(", ")}`),
+      prose(entry.entry.content),
+      keywordsOf(entry).length > 0 && note(`Keywords: ${keywordsOf(entry).join(", ")}`),
       h("div", { class: "lw-row" }, entryActions(host, entry)),
     ),
   );
@@ -128,10 +128,7 @@ function entryActions(host, entry) {
   const history = button("History", () => openEntryHistory(host, entry), { "data-key": `${address} History` });
   if (entry.deleted) return [history];
   return [
-    chat &&
-      !locked &&
-      ["memory", "summary", "tracker"].includes(entry.kind) &&
-      change("Regenerate", regenerate, stale ? "lw-primary" : ""),
+    chat && !locked && isWritten(entry) && change("Regenerate", regenerate, stale ? "lw-primary" : ""),
     stale && change("Keep as it is", () => client.post(`${address}/confirm`)),
     button("Edit", () => openEditor(host, entry), { "data-key": `${address} Edit` }),
     history,

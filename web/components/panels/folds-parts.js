@@ -2,12 +2,13 @@
 
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
-import { action, button, fill, h } from "../dom.js";
+import { action, button, h } from "../dom.js";
 import { count, messageRange, moment } from "../format.js";
 import { live } from "../live.js";
-import { formDialog, note, pill } from "./kit/blocks.js";
+import { formDialog, note, pill, prose } from "./kit/blocks.js";
 import { longText } from "./kit/fields.js";
 import { startJob } from "./kit/jobs.js";
+import { disclosure } from "./kit/lazy.js";
 import { chatView } from "./kit/options.js";
 
 /**
@@ -40,9 +41,6 @@ const SUMMARY = [longText("text", "Summary", { props: { dir: "auto" } })];
 /** @param {{tokens: number, tokens_before: number}} summary */
 export const tokenLine = ({ tokens, tokens_before }) =>
   `${count(tokens, "token")} in place of ${tokens_before.toLocaleString()}`;
-
-/** @param {string} text */
-export const prose = (text) => h("div", { class: "lw-text", dir: "auto" }, text);
 
 /** @param {Fold} fold */
 export const stalePill = ({ trouble, uncovered }) =>
@@ -141,18 +139,6 @@ export function originalsView(originals) {
     ),
   );
   return h("ol", { class: "lw-list lw-stack lw-originals" }, items);
-}
-
-/**
- * Its content is made when it is opened.
- * @param {Child} label
- * @param {() => Child} content
- */
-export function disclosure(label, content) {
-  const body = h("div");
-  const ontoggle = () => fill(body, details.open && content());
-  const details = h("details", { ontoggle }, h("summary", null, label), body);
-  return details;
 }
 
 /** @type {(host: Host, address: string) => Promise<Child>} */

@@ -5,19 +5,11 @@ import { confirmDialog } from "../dialog.js";
 import { action, empty, fill, h, problem } from "../dom.js";
 import { count, dotted, messageRange, sentenceCase } from "../format.js";
 import { following, live } from "../live.js";
-import {
-  disclosure,
-  foldActions,
-  originalsView,
-  prose,
-  stalePill,
-  summarise,
-  tokenLine,
-  writeSummary,
-} from "./folds-parts.js";
-import { actionForm, itemCard, note, pill, section, stack } from "./kit/blocks.js";
+import { foldActions, originalsView, stalePill, summarise, tokenLine, writeSummary } from "./folds-parts.js";
+import { actionForm, itemCard, note, pill, prose, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
 import { advanced, check, choice, longText, number, text } from "./kit/fields.js";
+import { disclosure } from "./kit/lazy.js";
 import { optionsAt } from "./kit/options.js";
 import { settingsForm } from "./kit/settings-form.js";
 

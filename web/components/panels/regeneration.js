@@ -18,7 +18,7 @@ import { chatView, entriesOf, entryOption, optionsAt } from "./kit/options.js";
  * Lore is the user's own, and a Topical Clip is updated in its own panel.
  * @param {Values} entry
  */
-const isWritten = ({ kind }) => ["memory", "summary", "tracker"].includes(kind);
+export const isWritten = ({ kind }) => ["memory", "summary", "tracker"].includes(kind);
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function regenerationPanel(host, chat) {

@@ -2,14 +2,12 @@
 
 import { h, problem } from "../dom.js";
 import { dotted, sentenceCase } from "../format.js";
+import { note } from "../panels/kit/blocks.js";
 
 /**
  * @import {Child} from "../dom.js"
  * @import {Draft} from "./form.js"
  */
-
-/** @param {...Child} text */
-const note = (...text) => h("p", { class: "lw-muted" }, ...text);
 
 /** @param {{title: string, reason?: string}[]} entries */
 const titles = (entries) =>

@@ -4,6 +4,7 @@ import { ApiError, path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
 import { count, dotted } from "../../components/format.js";
+import { latestOnly } from "../../components/live.js";
 import { openChatView } from "./view.js";
 
 /** @import {Session} from "./index.js" */
@@ -39,7 +40,6 @@ export async function openClipDialog(session, source) {
   /** @type {{uid: number | null, revision: number | null} | null} */
   let previewed = null;
   let timer = 0;
-  let latest = 0;
 
   function retarget() {
     const clip = chosenClip();
@@ -54,17 +54,14 @@ export async function openClipDialog(session, source) {
     return { ...source, text: text.value, title: title.value, ...(clip ? { uid: clip.uid } : how) };
   }
 
-  async function showPreview() {
-    const turn = ++latest;
-    try {
-      const answer = await client.post(`${route}/preview`, clipping());
-      if (turn !== latest) return;
+  const showPreview = latestOnly(
+    async () => client.post(`${route}/preview`, clipping()),
+    (answer) => {
       previewed = answer;
       fill(preview, previewOf(answer));
-    } catch (error) {
-      if (turn === latest) fill(preview, problem(error, "info"));
-    }
-  }
+    },
+    (error) => fill(preview, problem(error, "info")),
+  );
 
   function edited() {
     activationField.hidden = Boolean(chosenClip());

@@ -2,6 +2,7 @@
 
 import { path } from "../../components/client.js";
 import { count } from "../../components/format.js";
+import { putItem } from "../../components/panels/kit/collection.js";
 import { badArgument, pick, readNumber, readRange, readRun, unquoted } from "./arguments.js";
 import { openClipDialog } from "./clip-dialog.js";
 import { hasMemoryBooks } from "./memory-books.js";
@@ -140,8 +141,8 @@ function switchCommand(word, enabled) {
   async function run(session, text) {
     const all = await session.client.all("/side-prompts");
     const chosen = text.trim().toLowerCase() === "all" ? all : [pick(all, unquoted(text), "Side Prompt")];
-    for (const { key, built_in, changed, ...prompt } of chosen.filter((one) => one.enabled !== enabled)) {
-      await session.client.put(path`/side-prompts/${key}`, { ...prompt, enabled });
+    for (const prompt of chosen.filter((one) => one.enabled !== enabled)) {
+      await putItem(session, "/side-prompts", { ...prompt, enabled });
     }
     session.changed();
     session.notify(

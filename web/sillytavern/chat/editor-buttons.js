@@ -3,6 +3,7 @@
 import { ApiError, path } from "../../components/client.js";
 import { action, h } from "../../components/dom.js";
 import { openEntryHistory } from "../../components/entry-history.js";
+import { latestOnly } from "../../components/live.js";
 import { openJobOptions } from "./job-options.js";
 
 /** @import {Session} from "./index.js" */
@@ -10,22 +11,23 @@ import { openJobOptions } from "./job-options.js";
 /** @param {Session} session */
 export function installEditorButtons(session) {
   const list = /** @type {HTMLElement} */ (document.getElementById("world_popup_entries_list"));
-  const rows = () => [...list.querySelectorAll(".world_entry[uid]")];
-  let latest = 0;
+  const bareRows = () =>
+    [...list.querySelectorAll(".world_entry[uid]")].filter((row) => !row.querySelector(".lw-entry-buttons"));
 
-  async function decorate() {
-    const turn = ++latest;
-    const book = document.querySelector("#world_editor_select option:checked")?.textContent;
-    if (!book || !session.connected || rows().every((row) => row.querySelector(".lw-entry-buttons"))) return;
+  async function load() {
+    const book = document.querySelector("#world_editor_select option:checked")?.textContent ?? "";
+    const wanted = book && session.connected && bareRows().length;
     // The service knows only the books that were shared with it.
-    const known = await session.client.all(path`/books/${book}/regeneration`).catch(() => []);
-    if (turn !== latest) return;
+    return { book, known: wanted ? await session.client.all(path`/books/${book}/regeneration`).catch(() => []) : [] };
+  }
+
+  const decorate = latestOnly(load, ({ book, known }) => {
     const byUid = new Map(known.map((entry) => [String(entry.uid), entry]));
-    for (const row of rows().filter((one) => !one.querySelector(".lw-entry-buttons"))) {
+    for (const row of bareRows()) {
       const entry = byUid.get(row.getAttribute("uid") ?? "");
       if (entry) row.querySelector(".inline-drawer-header")?.after(buttons(session, book, entry));
     }
-  }
+  });
 
   new MutationObserver(decorate).observe(list, { childList: true });
   session.onChange(decorate);

@@ -1,6 +1,7 @@
 /** Reading about the open chat from the service. */
 
 import { ApiError } from "../../components/client.js";
+import { latestOnly } from "../../components/live.js";
 
 /** @import {Session} from "./index.js" */
 
@@ -24,17 +25,15 @@ export async function openChatView(session) {
  * @param {(value: T | null) => void} show
  */
 export function follow(session, read, show) {
-  let latest = 0;
   /** @type {string | null} */
   let shownChat = null;
-  async function refresh() {
-    const turn = ++latest;
+  async function load() {
     const view = session.state();
     if (session.chat() !== shownChat) show(null);
     shownChat = session.chat();
-    const value = view && (await read(view).catch(() => null)); // the status line reports a service that is down
-    if (value && turn === latest) show(value);
+    return view && read(view).catch(() => null); // the status line reports a service that is down
   }
+  const refresh = latestOnly(load, (value) => value && show(value));
   session.onChange(refresh);
   refresh();
 }

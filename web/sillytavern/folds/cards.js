@@ -3,7 +3,8 @@
 import { button, fill, h, problem } from "../../components/dom.js";
 import { dotted, messageRange, sentenceCase } from "../../components/format.js";
 import { emitter } from "../../components/host.js";
-import { foldActions, prose, stalePill, tokenLine } from "../../components/panels/folds-parts.js";
+import { foldActions, stalePill, tokenLine } from "../../components/panels/folds-parts.js";
+import { prose } from "../../components/panels/kit/blocks.js";
 import { chatElement, flag, iconButton, onMessages, positionOf, shownMessages } from "../chat/messages.js";
 import { onScene, scene, toggleMarker } from "../chat/scene.js";
 import { on } from "../program.js";

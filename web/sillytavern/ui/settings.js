@@ -1,6 +1,7 @@
 /** The extension's block under SillyTavern's Extensions. */
 
-import { action, button, fill, h } from "../../components/dom.js";
+import { action, button, h } from "../../components/dom.js";
+import { disclosure } from "../../components/panels/kit/lazy.js";
 import { chatControlsPanel } from "../chat/index.js";
 import { charactersInSmartMemory, importSmartMemory } from "../living/smart-memory.js";
 import { session } from "../session.js";
@@ -29,8 +30,8 @@ export function installSettings(drawer) {
       charactersInSmartMemory().length > 0 &&
         action(session, "Import from Smart Memory", () => importSmartMemory(session)),
     ),
-    section("In the chat", chatControlsPanel),
-    section("Other lorebooks", lorebookSharing),
+    disclosure("In the chat", chatControlsPanel),
+    disclosure("Other lorebooks", lorebookSharing),
   );
   const header = h(
     "div",
@@ -40,16 +41,4 @@ export function installSettings(drawer) {
   );
   const block = h("div", { class: "inline-drawer" }, header, h("div", { class: "inline-drawer-content" }, content));
   document.getElementById("extensions_settings2")?.append(h("div", { id: "lw-settings" }, block));
-}
-
-/**
- * It asks nothing of the service while it is closed.
- * @param {string} title
- * @param {() => HTMLElement} render
- */
-function section(title, render) {
-  const body = h("div");
-  const ontoggle = () => fill(body, details.open && render());
-  const details = h("details", { ontoggle }, h("summary", null, title), body);
-  return details;
 }

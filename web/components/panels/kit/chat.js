@@ -1,7 +1,7 @@
 /** Blocks that belong to whichever chat is open. */
 
 import { fill } from "../../dom.js";
-import { mounted } from "../../live.js";
+import { latestOnly, mounted } from "../../live.js";
 
 /** @import {Child} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */
@@ -32,16 +32,15 @@ export function perChat(host, build) {
  * @param {(chat: string) => Promise<Child>} render
  */
 export function glance(host, render) {
-  let latest = 0;
-  /** @param {HTMLElement} element */
-  function start(element) {
-    async function refresh() {
-      const [turn, chat] = [++latest, host.chat()];
-      const content = chat && (await render(chat).catch(() => null));
-      if (turn === latest) fill(element, content);
-    }
+  async function load() {
+    const chat = host.chat();
+    return chat && render(chat).catch(() => null);
+  }
+  const refresh = latestOnly(load, (content) => fill(element, content));
+  function start() {
     refresh();
     return host.onChange(refresh);
   }
-  return mounted(start, { class: "lw-feedback lw-stack", role: "status" });
+  const element = mounted(start, { class: "lw-feedback lw-stack", role: "status" });
+  return element;
 }

@@ -2,20 +2,28 @@
 
 import { button, fill, h, uniqueId } from "../../dom.js";
 
-/** @import {Child} from "../../dom.js" */
+/** @import {Child, Leaf, Props} from "../../dom.js" */
 
 /**
- * @param {string} title
+ * @param {Child} label
  * @param {() => Child} render
- * @param {Child} [beside] Goes after the title.
+ * @param {Props} [props]
  */
-export function expander(title, render, beside) {
+export function disclosure(label, render, props) {
   const body = h("div");
   const ontoggle = () => fill(body, details.open && render());
-  const props = { class: "lw-panel", "aria-label": title, ontoggle };
-  const details = h("details", props, h("summary", null, title, beside), body);
+  const details = h("details", { ...props, ontoggle }, h("summary", null, label), body);
   return details;
 }
+
+/**
+ * A disclosure that looks like a panel.
+ * @param {string} title
+ * @param {() => Child} render
+ * @param {Leaf} [beside] Goes after the title.
+ */
+export const expander = (title, render, beside) =>
+  disclosure([title, beside], render, { class: "lw-panel", "aria-label": title });
 
 /**
  * @param {string} label
