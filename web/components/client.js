@@ -6,7 +6,6 @@
  * @typedef {object} Options
  * @property {Query} [query]
  * @property {Record<string, string>} [headers]
- * @property {AbortSignal} [signal]
  * @property {number} [timeout] In milliseconds.
  *
  * @typedef {{code: string, message: string, hint?: string | null}} Problem
@@ -102,16 +101,16 @@ export class Client {
    * @param {Options} [options]
    * @throws {ApiError}
    */
-  async request(method, path, body, { query, headers, signal, timeout = TIMEOUT } = {}) {
+  async request(method, path, body, { query, headers, timeout = TIMEOUT } = {}) {
     const deadline = AbortSignal.timeout(timeout);
     const response = await this.#fetch(`${this.url}/v1${path}${queryString(query)}`, {
       method,
       headers: { Authorization: `Bearer ${this.token}`, "Content-Type": "application/json", ...headers },
       body: body instanceof Blob ? body : JSON.stringify(body ?? undefined),
-      signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
+      signal: deadline,
       cache: "no-store",
     }).catch((error) => {
-      throw signal?.aborted || error instanceof ApiError ? error : this.#unanswered(deadline.aborted);
+      throw error instanceof ApiError ? error : this.#unanswered(deadline.aborted);
     });
     if (response.ok || response.status === NOT_MODIFIED) return response;
     const { error } = await this.#read(response);

@@ -31,7 +31,7 @@ export const DETAILS = {
  * @param {Host} host
  * @param {Job} job
  */
-export function openJobDetails(host, job) {
+function openJobDetails(host, job) {
   const { client } = host;
   /** @type {HTMLElement[]} Calls never change, so each is drawn once and stays open while the job goes on. */
   const drawnCalls = [];

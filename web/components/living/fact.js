@@ -17,7 +17,7 @@ import { typePill } from "./tiers.js";
  * @import {Memory} from "./memory.js"
  */
 
-export const EVERY_STATUS = ["active", "archived", "retired", "resolved", "deleted"];
+const EVERY_STATUS = ["active", "archived", "retired", "resolved", "deleted"];
 const SOURCES_NAMED = 2;
 
 /** @type {(memory: Memory, facts: Values[], look?: string) => HTMLElement} */

@@ -21,11 +21,10 @@ import { turnView } from "./turn.js";
 /** @import {Host} from "../host.js" */
 
 export { checkLastReply, continuityBadge } from "./continuity.js";
-export { modelTestResult } from "./model-test.js";
 export { offerRecap, showRecap } from "./recap.js";
 export { openSearch } from "./search.js";
 export { tokenBar } from "./token-bar.js";
-export { extractNow, memorizeChat, refreshTier } from "./work.js";
+export { extractNow, refreshTier } from "./work.js";
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function livingPanel(host, chat) {

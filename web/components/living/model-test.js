@@ -41,7 +41,7 @@ export function modelTestSection({ host, chat }) {
 }
 
 /** @param {Values} result A `model_test` job's. */
-export function modelTestResult(result) {
+function modelTestResult(result) {
   /** @param {Values} tier */
   const folded = (tier) => expander(tierName(tier.tier), () => tierResult(tier), score(tier));
   const advice = result.passed

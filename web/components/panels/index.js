@@ -29,7 +29,6 @@ import { transferPanel } from "./transfer.js";
  * @property {string} id
  * @property {string} title
  * @property {boolean} advanced
- * @property {boolean} needsChat
  * @property {(host: Host) => HTMLElement} render
  */
 
@@ -58,15 +57,14 @@ export const PANELS = [
 /**
  * All the panels, folded. A closed one asks nothing of the service.
  * @param {Host} host
- * @param {{notices?: boolean}} [options]
  */
-export function panelsView(host, { notices = true } = {}) {
+export function panelsView(host) {
   /** @param {Panel} panel */
   const folded = ({ title, render }) => expander(title, () => render(host));
   return h(
     "div",
     { class: "lw-panels" },
-    notices && noticesView(host),
+    noticesView(host),
     PANELS.filter((one) => !one.advanced).map(folded),
     h("h2", null, "Advanced"),
     PANELS.filter((one) => one.advanced).map(folded),
@@ -90,5 +88,5 @@ function panel(id, title, build, { advanced = false, needsChat = false } = {}) {
   /** @param {Host} host */
   const render = (host) =>
     perChat(host, (_, chat) => (needsChat && !chat ? empty("Open a chat first.") : build(host, chat)));
-  return { id, title, advanced, needsChat, render };
+  return { id, title, advanced, render };
 }

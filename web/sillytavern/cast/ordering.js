@@ -3,7 +3,8 @@
 /** @typedef {{onlyWhenSpeaking?: boolean, characterOverrides?: Record<string, object>}} Ordering */
 
 /**
- * The file's settings with the characters that only the service's have. Nothing that the user has set is changed.
+ * The file's settings with the characters that only the service's have. Adding one turns `onlyWhenSpeaking` on, even
+ * if the user had it off; their other settings stay.
  * @param {Ordering | undefined} saved
  * @param {Ordering | undefined} offered
  * @returns {Ordering | undefined} Nothing, if there is nobody to add.

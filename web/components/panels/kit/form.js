@@ -166,7 +166,7 @@ export function valid(element) {
  * @param {Field[]} fields
  * @param {any} error
  */
-export function inWordsOf(fields, error) {
+function inWordsOf(fields, error) {
   const labels = new Map(fields.map(({ key, label }) => [partsOf(key).join("."), `“${label}”`]));
   /** @param {string} [text] */
   const reword = (text) => text?.replace(/\w+(?:\.\w+)*(?=: )|[a-z]+(?:_[a-z]+)+/g, (name) => labels.get(name) ?? name);
