@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select, update
 
+from lorewright.store import workspaces
 from lorewright.store.tables import Job, Spending
 from tests.support.model_server import fails
 
@@ -20,6 +21,17 @@ def test_only_the_default_workspace_is_told_of_flower(api, embedded):
     with owner.http:
         assert owner.get("/service")["flower_url"] == embedded.flower_url
     assert api.get("/service")["flower_url"] is None
+
+
+def test_a_workspaces_id_is_its_own_and_outlasts_its_token(api, embedded):
+    first = api.get("/service")
+    with embedded.database() as database, database.writing() as session:
+        token = workspaces.create_token(session, first["workspace"])
+    assert api.send("GET", "/service", headers={"authorization": f"Bearer {token}"}) == first
+
+    other = embedded.new_workspace()
+    with other.http:
+        assert other.get("/service")["workspace_id"] != first["workspace_id"]
 
 
 def test_usage_counts_each_answered_call_once(either_api, model):

@@ -4,7 +4,7 @@ import { ApiError, Client } from "../components/client.js";
 import { describe } from "../components/dom.js";
 import { emitter } from "../components/host.js";
 import { answeredParams } from "../components/panels/cast-questions.js";
-import { readLink, storedPairing, storePairing, workspaceTag } from "./pairing/link.js";
+import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
 import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
 import { context, isGenerating, toast } from "./program.js";
@@ -178,10 +178,15 @@ class Session {
   #use(pairing) {
     Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null });
     this.client = this.#newClient();
-    this.#shelf = pairing && new Shelf(this.client, workspaceTag(pairing));
-    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
+    this.#openShelf();
     this.#status.emit();
     this.#changes.emit();
+  }
+
+  #openShelf() {
+    const workspace = this.pairing?.workspace;
+    this.#shelf = workspace ? new Shelf(this.client, workspace) : null;
+    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
   }
 
   #newClient() {
@@ -203,8 +208,8 @@ class Session {
 
   /** @param {{asked?: boolean, force?: boolean, justPaired?: boolean}} options */
   async #round({ asked = false, force = false, justPaired = false }) {
-    const [pairing, shelf] = [this.pairing, this.#shelf];
-    if (!pairing || !shelf) throw new ApiError(NOT_PAIRED);
+    const { pairing } = this;
+    if (!pairing) throw new ApiError(NOT_PAIRED);
     const outline = () => JSON.stringify([this.connected, this.state()]);
     const before = outline();
     try {
@@ -214,7 +219,7 @@ class Session {
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
-        await shelf.syncShared();
+        await this.#shelf?.syncShared();
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {
@@ -235,6 +240,12 @@ class Session {
    */
   async #connect(pairing, justPaired) {
     this.route = await findRoute(pairing);
+    const { workspace_id } = await this.client.get("/service");
+    if (workspace_id !== pairing.workspace) {
+      noteWorkspace(pairing, workspace_id);
+      this.#openShelf();
+      await this.#shelf?.touchAll(); // nobody noted the edits that were made before this pairing
+    }
     await prepareWorkspace(this, justPaired).catch((error) => {
       if (isNoAnswer(error)) throw error;
       toast(`No model is set up yet. ${describe(error)}`, "warning");

@@ -5,10 +5,12 @@ import json
 import pytest
 from playwright.sync_api import Error, expect
 
+from lorewright.store import workspaces
 from tests.browser.support.extension import (
     begin,
     eventually,
     held_back,
+    in_session,
     jobs,
     pair,
     paste_link,
@@ -72,6 +74,21 @@ def test_the_status_line_names_what_is_wrong(tab, api):
         ("http://127.0.0.1:8484", "https://localhost:8000", None),
     ):
         assert tab.evaluate(f"{route}.diagnosis(...arg.map((url) => new URL(url)))?.code", [service, page]) == cause
+
+
+def test_pairing_with_a_new_token_undoes_no_edit(tab, tavern, api, embedded):
+    chat = begin(tab, "New token", 4)
+    api.run("memory", chat, start=0, end=3)
+    synced(tab)
+    in_session(tab, "session.unpair()")
+    api.send("PATCH", api.entry_path(0, chat), {"entry": {"content": "Edited meanwhile."}})
+    name = api.get("/service")["workspace"]
+    with embedded.database() as database, database.writing() as session:
+        token = workspaces.create_token(session, name)
+
+    in_session(tab, "session.pair(arg)", f"{api.url}/#token={token}")
+    synced(tab)
+    assert api.entries(chat)[0]["content"] == saved_book(tavern, chat)[0]["content"] == "Edited meanwhile."
 
 
 def test_without_a_profile_a_memory_is_blocked_and_not_made_of_excerpts(tab, api):

@@ -64,8 +64,7 @@ def pair(tab, api):
 
 def pass_over_the_offer(tab):
     """As if the offer of living memory had been answered for the paired workspace."""
-    tag = f"(await import('{EXTENSION_URL}/web/sillytavern/pairing/link.js')).workspaceTag(session.pairing)"
-    in_session(tab, f"st.extensionSettings.lorewright.offeredTo = {tag}")
+    in_session(tab, "st.extensionSettings.lorewright.offeredTo = session.pairing.workspace")
 
 
 def in_session(tab, expression, arg=None):

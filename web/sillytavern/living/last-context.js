@@ -1,7 +1,6 @@
 /** The blocks last received for one speaker in one chat. They outlast a reload, for when the service does not answer. */
 
 import { activeCast, isNarrated } from "../cast/state.js";
-import { workspaceTag } from "../pairing/link.js";
 import { deviceStore } from "../program.js";
 
 /** @import {Block} from "./placing.js" */
@@ -22,7 +21,7 @@ export class LastContext {
    * @param {string} speaker A Narrator knows the secrets of whoever is in the scene, so is another with each cast.
    */
   constructor(pairing, { place, integrity }, speaker) {
-    this.key = JSON.stringify([workspaceTag(pairing), place, integrity, speaker, isNarrated() && activeCast()]);
+    this.key = JSON.stringify([pairing.workspace, place, integrity, speaker, isNarrated() && activeCast()]);
   }
 
   async read() {

@@ -2,7 +2,6 @@
 
 import { action, button, fill, h } from "../../components/dom.js";
 import { count } from "../../components/format.js";
-import { workspaceTag } from "../pairing/link.js";
 import { ownSettings, saveOwnSettings } from "../program.js";
 import { charactersInSmartMemory, importSmartMemory } from "./smart-memory.js";
 
@@ -15,7 +14,7 @@ const WHAT_IT_IS =
 /** @param {Session} session */
 export function installOffer(session) {
   const element = h("div", { id: "lw-offer", class: "lw-root" });
-  const workspace = () => session.pairing && workspaceTag(session.pairing);
+  const workspace = () => session.pairing?.workspace;
 
   function draw() {
     const settings = session.state()?.settings;

@@ -1,9 +1,15 @@
 /** The pairing link. It is kept in SillyTavern's settings, which belong to one account and follow it to every device. */
 
 import { ApiError } from "../../components/client.js";
-import { hash, ownSettings, saveOwnSettings } from "../program.js";
+import { ownSettings, saveOwnSettings } from "../program.js";
 
-/** @typedef {{url: string, token: string}} Pairing */
+/**
+ * @typedef {object} Pairing
+ * @property {string} url
+ * @property {string} token
+ * @property {string} [workspace] The id of what the token opens, once the service has said. It tells one workspace's
+ *   bookkeeping from another's, and stays the same with a new token.
+ */
 
 /**
  * @param {string} link
@@ -33,10 +39,10 @@ export function storePairing(pairing) {
 }
 
 /**
- * Tells one workspace's bookkeeping from another's. It goes into lorebooks, which people share, so it is far too
- * short to say anything about the token.
  * @param {Pairing} pairing
+ * @param {string} workspace
  */
-export function workspaceTag({ token }) {
-  return hash(token) % 0x10000;
+export function noteWorkspace(pairing, workspace) {
+  pairing.workspace = workspace;
+  if (pairing === storedPairing()) storePairing(pairing); // the user may have unpaired meanwhile
 }

@@ -14,7 +14,7 @@ import { olderTabCopy, readLorebook, refreshEditor, tabCopy, writeLorebook } fro
 export class BookSync {
   /**
    * @param {Client} client
-   * @param {number} workspace
+   * @param {string} workspace
    * @param {BookSummary} book
    */
   constructor(client, workspace, book) {

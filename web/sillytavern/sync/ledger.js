@@ -12,7 +12,7 @@ import { hash } from "../program.js";
  * @typedef {{entries: Record<string, Entry>, lorewright?: Ledger, stlo?: object}} Lorebook
  *
  * @typedef {object} Ledger
- * @property {number} workspace
+ * @property {string} workspace
  * @property {string} book A duplicate or a renamed book carries a ledger that is not about it.
  * @property {number} revision
  * @property {Record<string, [revision: number, fingerprint: number]>} received By uid.

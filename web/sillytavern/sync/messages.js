@@ -16,7 +16,7 @@ export class MessageSender {
 
   /**
    * @param {Client} client
-   * @param {number} workspace
+   * @param {string} workspace
    * @param {OpenChat} chat
    */
   constructor(client, workspace, chat) {

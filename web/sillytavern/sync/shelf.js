@@ -15,7 +15,7 @@ export class Shelf {
 
   /**
    * @param {Client} client
-   * @param {number} workspace
+   * @param {string} workspace
    */
   constructor(client, workspace) {
     this.client = client;
@@ -31,6 +31,10 @@ export class Shelf {
   async touch(name) {
     const synced = await this.#synced;
     if (synced.delete(name)) await deviceStore.set(this.#key, synced);
+  }
+
+  async touchAll() {
+    for (const name of [...(await this.#synced).keys()]) await this.touch(name);
   }
 
   /**
