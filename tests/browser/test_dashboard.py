@@ -173,6 +173,23 @@ def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
     expect(legend).to_contain_text(["Remembered 35", "Stale 0"])
 
 
+def test_regenerating_asks_about_linked_copies_and_shows_a_batchs_cost(dashboard, page, api):
+    api.put_chat(20)
+    api.run("catchup", interval=10)
+    api.put_chat(edit(edit(story(20), 2), 12))
+    page.route("**/entries/0/links", lambda route: route.fulfill(json={"items": [{"book": "Ivo", "title": "Copy"}]}))
+    dashboard.sign_in().follow("tale")
+    press(page, "Regenerate stale entries")
+    expect(dashboard.dialog).to_contain_text("About 2 model calls")
+    press(dashboard.dialog, "Cancel")
+
+    page.locator("summary", has_text="messages 0–9").click()
+    press(page, "Regenerate")
+    press(dashboard.dialog, "Only this one")
+    (job,) = wait_until(lambda: api.items("/jobs", state="needs_review"))
+    assert (job["kind"], job["params"]["linked"]) == ("regeneration", False)
+
+
 def test_an_entry_is_edited_compared_restored_and_its_job_undone(dashboard, page, api, model):
     model.answers(writes("Maren rows Ivo across.", "The crossing"))
     api.put_chat(10)

@@ -6,6 +6,7 @@ import { action, button, h, problem } from "../components/dom.js";
 import { openEntryHistory } from "../components/entry-history.js";
 import { dotted, messageRange, sentenceCase } from "../components/format.js";
 import { note, pill, prose } from "../components/panels/kit/blocks.js";
+import { startJob } from "../components/panels/kit/jobs.js";
 import { isWritten } from "../components/panels/regeneration.js";
 import { draftForm } from "../components/review/form.js";
 
@@ -114,11 +115,6 @@ function entryActions(host, entry) {
   const change = (label, work, style) =>
     action(host, label, () => work().then(host.changed), { class: style, "data-key": `${address} ${label}` });
 
-  async function regenerate() {
-    const job = await client.post("/jobs", { kind: "regeneration", chat, params: { book, uid } });
-    if (!job.error) host.notify("A new draft is being written. You review it before it is saved.");
-  }
-
   async function remove() {
     const message = `“${entry.title}” leaves the book. You can restore it from the book's deleted entries.`;
     if (await confirmDialog({ title: "Delete this entry?", message, confirm: "Delete", danger: true }))
@@ -128,7 +124,14 @@ function entryActions(host, entry) {
   const history = button("History", () => openEntryHistory(host, entry), { "data-key": `${address} History` });
   if (entry.deleted) return [history];
   return [
-    chat && !locked && isWritten(entry) && change("Regenerate", regenerate, stale ? "lw-primary" : ""),
+    chat &&
+      !locked &&
+      isWritten(entry) &&
+      change(
+        "Regenerate",
+        () => startJob(host, "Regenerate", { kind: "regeneration", chat, params: { book, uid } }),
+        stale ? "lw-primary" : "",
+      ),
     stale && change("Keep as it is", () => client.post(`${address}/confirm`)),
     button("Edit", () => openEditor(host, entry), { "data-key": `${address} Edit` }),
     history,

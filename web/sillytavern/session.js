@@ -3,7 +3,7 @@
 import { ApiError, Client } from "../components/client.js";
 import { describe } from "../components/dom.js";
 import { emitter } from "../components/host.js";
-import { answeredParams } from "../components/panels/cast-questions.js";
+import { submitJob } from "../components/panels/kit/jobs.js";
 import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
 import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
@@ -114,11 +114,8 @@ class Session {
     if (open && !open.isOpen) throw new Interrupted();
     const chat = this.chat();
     if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
-    const answered = await answeredParams(this, { kind, chat, params });
-    if (!answered) return null;
-    const job = await this.client.post("/jobs", { kind, chat, params: answered, ...options });
-    if (job.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
-    this.changed();
+    const job = await submitJob(this, { kind, chat, params, ...options });
+    if (job?.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
     return job;
   };
 

@@ -7,6 +7,7 @@ import { count } from "../../components/format.js";
 import { DETAILS } from "../../components/jobs/details.js";
 import { jobList, newestJobs } from "../../components/jobs/list.js";
 import { live } from "../../components/live.js";
+import { submitJob } from "../../components/panels/kit/jobs.js";
 import { goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { bookFile, downloadButton, dropZone, heading, section, stemOf } from "../parts.js";
@@ -114,12 +115,10 @@ async function planner(host, chat) {
   });
 
   // The button outlives the estimate: leaving the number field redraws that, just as the button is being pressed.
-  const start = action(
-    host,
-    "Start",
-    () => interval.reportValidity() && client.post("/jobs", request()).then(host.changed),
-    { class: "lw-primary", disabled: true },
-  );
+  const start = action(host, "Start", () => interval.reportValidity() && submitJob(host, request()), {
+    class: "lw-primary",
+    disabled: true,
+  });
   choices.addEventListener("change", host.changed);
   const estimate = live(host, async () => {
     if (!interval.validity.valid) return problem({ message: interval.validationMessage });

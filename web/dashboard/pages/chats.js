@@ -6,6 +6,7 @@ import { action, empty, h, problem } from "../../components/dom.js";
 import { count, messageRange } from "../../components/format.js";
 import { jobsDrawer } from "../../components/jobs/drawer.js";
 import { live } from "../../components/live.js";
+import { startJob } from "../../components/panels/kit/jobs.js";
 import { addressOf, goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { entryLists } from "../entry.js";
@@ -103,25 +104,26 @@ function chatPage(host, id) {
  */
 function overview(host, coverage) {
   const { id, book, gaps, stale } = coverage.chat;
-  /** @type {(message: string, label: string, address: string, body: object) => HTMLElement} */
-  const repair = (message, label, address, body) =>
+  /** @type {(message: string, label: string, work: () => unknown) => HTMLElement} */
+  const repair = (message, label, work) =>
     h(
       "div",
       { class: "lw-row lw-repair" },
       problem({ message }, "warning"),
-      action(host, label, () => host.client.post(address, body).then(host.changed), { "data-key": label }),
+      action(host, label, work, { "data-key": label }),
     );
   const named = gaps.slice(0, GAPS_NAMED).map(messageRange).join(", ") + (gaps.length > GAPS_NAMED ? " and more" : "");
   const regeneration = { kind: "regeneration_batch", chat: id, params: { which: "stale" } };
+  const regenerate = () => startJob(host, "Regenerate stale entries", regeneration);
+  const fillGaps = () => host.client.post(path`/chats/${id}/gaps/fill`, {}).then(host.changed);
   return [
     coverageTimeline(coverage),
-    gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", path`/chats/${id}/gaps/fill`, {}),
+    gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", fillGaps),
     stale.length > 0 &&
       repair(
         `The story has changed under ${count(stale.length, "entry", "entries")}.`,
         "Regenerate stale entries",
-        "/jobs",
-        regeneration,
+        regenerate,
       ),
     book &&
       h(

@@ -3,12 +3,12 @@
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
-import { answeredParams, isUnasked } from "../../components/panels/cast-questions.js";
+import { isUnasked } from "../../components/panels/cast-questions.js";
+import { submitJob } from "../../components/panels/kit/jobs.js";
 
 /**
  * @import {Session} from "./index.js"
- * @typedef {{kind: string, params: object, chat?: string | null, profile?: string | null, review?: boolean}} Request
- *   Without `chat`, it is for the open one.
+ * @import {JobRequest} from "../../components/panels/kit/jobs.js"
  */
 
 const MOST_PREVIOUS_MEMORIES = 7;
@@ -16,7 +16,7 @@ const MOST_PREVIOUS_MEMORIES = 7;
 /**
  * A line that fills itself with the estimate, and with whatever stands in the job's way.
  * @param {Session} session
- * @param {Request} request
+ * @param {JobRequest} request
  */
 export function estimateLine(session, request) {
   const line = h("div", { class: "lw-estimate" }, h("span", { class: "lw-muted" }, "Estimating…"));
@@ -35,18 +35,18 @@ export function estimateLine(session, request) {
 
 /**
  * @param {Session} session
- * @param {Request} request
+ * @param {JobRequest} request
  */
 async function preflight(session, request) {
   await session.flush();
-  return session.client.post("/preflight", { chat: session.chat(), ...request });
+  return session.client.post("/preflight", request);
 }
 
 /**
  * Lets the user adjust a job and start it.
  * @param {Session} session
  * @param {string} title
- * @param {Request} request
+ * @param {JobRequest} request
  * @param {{scene: boolean}} about Only a scene's memory has a style and previous memories.
  * @returns {Promise<boolean>} Whether it was started.
  */
@@ -77,12 +77,7 @@ export async function openJobOptions(session, title, request, about) {
   async function start() {
     const obstacle = (await preflight(session, chosen())).problems.find(isUnasked);
     if (obstacle) throw obstacle;
-    const job = { chat: session.chat(), ...chosen() };
-    const params = await answeredParams(session, job);
-    if (!params) return;
-    await session.client.post("/jobs", { ...job, params });
-    session.changed();
-    dialog.close(true);
+    if (await submitJob(session, chosen())) dialog.close(true);
   }
 
   const dialog = openDialog({

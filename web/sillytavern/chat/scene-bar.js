@@ -25,6 +25,7 @@ export function installSceneBar(session) {
       start,
       end,
       session.connected,
+      view?.id,
       view?.revision,
       view?.highest_processed,
       view?.settings,
@@ -63,15 +64,16 @@ export async function rememberScene(session) {
  * @param {{start: number, end: number}} range
  */
 function whole(session, range) {
-  const request = { kind: "memory", params: range };
+  const request = { kind: "memory", chat: session.chat() ?? "", params: range };
   /** @type {{name: string}[]} */
   const messages = context().chat.slice(range.start, range.end + 1);
   const speakers = [...new Set(messages.map(({ name }) => name))];
   const named = speakers.slice(0, SPEAKERS_SHOWN).join(", ") + (speakers.length > SPEAKERS_SHOWN ? "…" : "");
-  async function withOptions() {
-    if (await openJobOptions(session, "Create memory", request, { scene: true })) markScene({});
-  }
   const chat = async () => (await openChatView(session)).id;
+  async function withOptions() {
+    if (await openJobOptions(session, "Create memory", { ...request, chat: await chat() }, { scene: true }))
+      markScene({});
+  }
   async function fold() {
     if (await summarise(session, await chat(), range)) markScene({});
   }
@@ -83,7 +85,7 @@ function whole(session, range) {
       { class: "lw-grow", role: "status" },
       h("strong", null, sentenceCase(messageRange(range))),
       h("span", { class: "lw-muted" }, ` · ${dotted(count(messages.length, "message"), named)}`),
-      estimateLine(session, request),
+      request.chat && estimateLine(session, request),
     ),
     h(
       "div",

@@ -26,7 +26,7 @@ import { optionsAt } from "./options.js";
  * @returns {Promise<boolean>} False if the user thought better of it.
  */
 export async function startJob(host, title, request, options) {
-  const job = await submit(host, title, request, options);
+  const job = await submitChecked(host, title, request, options);
   if (job) host.notify("Started. You can follow it under Jobs.");
   return Boolean(job);
 }
@@ -36,27 +36,40 @@ export async function startJob(host, title, request, options) {
  * @type {(host: Host, title: string, request: JobRequest) => Promise<Values | null>}
  */
 export async function resultOf(host, title, request) {
-  const started = await submit(host, title, request);
+  const started = await submitChecked(host, title, request);
   const job = started && (await atRest(host, started));
   if (job?.error && job.state !== "canceled") throw job.error;
   return job?.result ?? null;
 }
 
-/** @type {(host: Host, title: string, request: JobRequest, options?: {explain?: Child}) => Promise<Job | null>} */
-async function submit(host, title, request, { explain } = {}) {
-  await host.flush?.();
+/**
+ * How every job is submitted. Call it directly only where the cost is already on show, or a script is running.
+ * @param {Host} host
+ * @param {JobRequest} request
+ * @param {(answered: JobRequest) => Promise<boolean>} [approve] The last word, after the job's own questions.
+ * @returns {Promise<Job | null>} Null if the user thought better of it.
+ */
+export async function submitJob(host, request, approve) {
   const params = await answeredParams(host, request);
-  if (!params) return null;
-  const { problems, estimate, ...report } = await host.client.post("/preflight", { ...request, params });
-  const warnings = report.warnings.filter(isUnasked);
-  if (problems.length) throw problems[0];
-  if (explain || estimate.calls > 1 || warnings.length) {
-    const message = stack(explain, h("p", null, inWords(estimate)), cautions(warnings));
-    if (!(await confirmDialog({ title: `${title}?`, message, confirm: "Start" }))) return null;
-  }
-  const job = await host.client.post("/jobs", { ...request, params });
+  const answered = params && { ...request, params };
+  if (!answered || (approve && !(await approve(answered)))) return null;
+  const job = await host.client.post("/jobs", answered);
   host.changed();
-  if (job.error) throw job.error;
+  return job;
+}
+
+/** @type {(host: Host, title: string, request: JobRequest, options?: {explain?: Child}) => Promise<Job | null>} */
+async function submitChecked(host, title, request, { explain } = {}) {
+  await host.flush?.();
+  const job = await submitJob(host, request, async (answered) => {
+    const { problems, estimate, ...report } = await host.client.post("/preflight", answered);
+    const warnings = report.warnings.filter(isUnasked);
+    if (problems.length) throw problems[0];
+    if (!explain && estimate.calls <= 1 && !warnings.length) return true;
+    const message = stack(explain, h("p", null, inWords(estimate)), cautions(warnings));
+    return confirmDialog({ title: `${title}?`, message, confirm: "Start" });
+  });
+  if (job?.error) throw job.error;
   return job;
 }
 
