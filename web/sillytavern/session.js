@@ -4,6 +4,7 @@ import { ApiError, Client } from "../components/client.js";
 import { describe } from "../components/dom.js";
 import { emitter } from "../components/host.js";
 import { submitJob } from "../components/panels/kit/jobs.js";
+import { openChatView } from "./chat/view.js";
 import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
 import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
@@ -79,11 +80,15 @@ class Session {
   };
 
   /**
-   * Syncs the open chat now.
+   * Syncs the open chat now. It fails if the user leaves that chat first, so what follows is never done to another.
    * @param {{force?: boolean}} [options] `force` accepts that most of the chat has been deleted.
    * @returns {Promise<void>}
    */
-  flush = ({ force = false } = {}) => this.#inTurn(() => this.#round({ asked: true, force }));
+  flush = async ({ force = false } = {}) => {
+    const open = this.openChat;
+    await this.#inTurn(() => this.#round({ asked: true, force }));
+    if (open && !open.isOpen) throw new Interrupted();
+  };
 
   /**
    * As little as a reply must wait for: the service learns the story so far, and who is in the scene.
@@ -104,17 +109,13 @@ class Session {
   /**
    * Submits a job for the open chat as it is now. A job that is stored as blocked is explained, and returned too.
    * @param {string} kind
-   * @param {Record<string, any>} [params]
+   * @param {object | Promise<object>} [params] However long they take, the job is not for a chat opened meanwhile.
    * @param {{profile?: string | null, review?: boolean}} [options]
    * @returns {Promise<any>} The job, or null if the user was asked something and thought better of it.
    */
   submit = async (kind, params = {}, options = {}) => {
-    const open = this.#open;
-    await this.flush();
-    if (open && !open.isOpen) throw new Interrupted();
-    const chat = this.chat();
-    if (!chat) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
-    const job = await submitJob(this, { kind, chat, params, ...options });
+    const [{ id: chat }, given] = await Promise.all([openChatView(this), params]);
+    const job = await submitJob(this, { kind, chat, params: given, ...options });
     if (job?.state === "blocked") toast(`${describe(job.error)} The job is waiting in the Jobs drawer.`, "warning");
     return job;
   };

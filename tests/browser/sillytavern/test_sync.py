@@ -199,6 +199,19 @@ def test_a_job_that_ends_after_a_chat_switch_touches_only_its_own_chat(tab, tave
     assert saved_ranges(tavern, "Left") == [(0, 4)]
 
 
+def test_what_waits_for_a_sync_is_not_given_the_chat_that_was_opened_meanwhile(tab, tavern):
+    tavern.write_chat("Opened meanwhile", story(4))
+    begin(tab, "Asked in", 4)
+    held = held_back(tab, "**/v1/books?*")
+    in_session(tab, "session.syncSoon()")
+    earlier_sync = held()
+    view = f"(await import('{EXTENSION_URL}/web/sillytavern/chat/view.js')).openChatView(session)"
+    in_session(tab, f"void (globalThis.outcome = {view}.then(({{ id }}) => id, ({{ code }}) => code))")
+    tab.open_chat("Opened meanwhile")
+    earlier_sync.continue_()
+    assert tab.evaluate("outcome") == "interrupted"
+
+
 def test_unhiding_by_hand_lasts_and_deleting_a_memory_unhides_the_rest(tab, tavern, api):
     chat = remembered(tab, api, "Hidden")
     tab.run("/unhide 2")

@@ -52,11 +52,7 @@ const COMMANDS = [
     usual: "sideprompt",
     help: "Runs a Side Prompt.",
     takes: RUN,
-    async run(session, text) {
-      const { name, params } = readRun(text);
-      const prompt = pick(await session.client.all("/side-prompts"), name, "Side Prompt").key;
-      return start(session, "side_prompt", { prompt, ...params });
-    },
+    run: runPrompt,
   },
   ...["sideprompt-set", "sideprompt-macroset"].map((name) => ({
     name,
@@ -125,10 +121,21 @@ async function catchUp(session, _, named) {
 }
 
 /** @type {Command["run"]} */
+async function runPrompt(session, text) {
+  const { name, params } = readRun(text);
+  const named = session.client
+    .all("/side-prompts")
+    .then((all) => ({ prompt: pick(all, name, "Side Prompt").key, ...params }));
+  return start(session, "side_prompt", named);
+}
+
+/** @type {Command["run"]} */
 async function runSet(session, text) {
   const { name, params } = readRun(text);
-  const set = pick(await session.client.all("/side-prompt-sets"), name, "Side Prompt Set").key;
-  return start(session, "side_prompt_set", { set, ...params });
+  const named = session.client
+    .all("/side-prompt-sets")
+    .then((all) => ({ set: pick(all, name, "Side Prompt Set").key, ...params }));
+  return start(session, "side_prompt_set", named);
 }
 
 /**

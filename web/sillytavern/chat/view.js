@@ -11,8 +11,9 @@ import { latestOnly } from "../../components/live.js";
  * @returns {Promise<any>}
  */
 export async function openChatView(session) {
+  const wasOpen = session.openChat;
   await session.flush();
-  if (!session.state()) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
+  if (!wasOpen || !session.state()) throw new ApiError({ code: "no_chat", message: "Open a chat first." });
   return session.state();
 }
 
