@@ -69,6 +69,19 @@ def test_a_marked_scene_follows_its_messages_and_becomes_a_memory(tab, api):
     expect(tab.message(3).locator(".lw-divider")).to_have_text("Memories reach message 3")
 
 
+def test_marking_a_scene_sends_no_half_written_reply(tab, api):
+    chat, bar = begin(tab, "streaming", 4), tab.page.locator(".lw-scene-bar")
+    tab.evaluate("document.body.dataset.generating = 'true'")
+    synced(tab)  # so that none is under way that began before the reply
+    tab.evaluate("st.chat[3].mes = 'Half writ'")
+    tab.message(0).locator(".lw-scene-start").dispatch_event("click")
+    tab.message(1).locator(".lw-scene-end").dispatch_event("click")
+    expect(bar).to_contain_text("tokens to send")
+    sent = api.exported(chat)[-1]["mes"]
+    tab.evaluate("delete document.body.dataset.generating")
+    assert sent.startswith("Line 3.")
+
+
 def test_an_overlap_is_explained_and_can_be_allowed(tab, api):
     chat, bar, dialog = begin(tab, "overlapping", 4), tab.page.locator(".lw-scene-bar"), tab.page.locator(".lw-dialog")
     api.run("memory", chat, start=0, end=2)

@@ -5,6 +5,7 @@ import { action, button, field, fill, h, problem, select } from "../../component
 import { count } from "../../components/format.js";
 import { isUnasked } from "../../components/panels/cast-questions.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
+import { isGenerating } from "../program.js";
 
 /**
  * @import {Session} from "./index.js"
@@ -38,7 +39,8 @@ export function estimateLine(session, request) {
  * @param {JobRequest} request
  */
 async function preflight(session, request) {
-  await session.flush();
+  // Sending a half-written reply would change the chat, and so call for another estimate.
+  if (!isGenerating()) await session.flush();
   return session.client.post("/preflight", request);
 }
 
