@@ -134,6 +134,27 @@ def test_failures_are_inspected_and_retried_in_bulk_and_stop_all_cancels(dashboa
     api.wait(held, "canceled")
 
 
+def test_the_profile_chosen_for_a_retry_outlasts_a_refresh(dashboard, page, api, model):
+    api.put_chat(10)
+    model.answers(fails(401))
+    job = api.wait(api.submit("memory", profile="main"), "failed")
+    for name in ("second", "third"):
+        api.use(model, name)
+    dashboard.sign_in().open("Jobs")
+    press(dashboard.jobs("failed"), "Details")
+    choice = dashboard.dialog.get_by_label("Another profile")
+    choice.select_option("third")
+
+    api.use(model, "fourth")
+    api.put_chat(10, "other")
+    api.run("memory", "other")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # it polls at once
+    expect(choice.locator("option")).to_have_count(3)
+    press(dashboard.dialog, "Retry with it")
+    expect(dashboard.dialog).to_be_hidden()
+    assert api.job(job)["profile"] == "third"
+
+
 def test_a_memory_and_its_side_prompts_are_one_row_with_two_ways_to_retry(dashboard, page, api, model):
     api.put_chat(20)
     define(api, enabled=True, after_memory=True)

@@ -6,6 +6,7 @@
  * @typedef {Node | string | number | false | null | undefined} Leaf
  * @typedef {Leaf | ReadonlyArray<Leaf | ReadonlyArray<Leaf | ReadonlyArray<Leaf>>>} Child
  * @typedef {Record<string, any>} Props
+ * @typedef {ReadonlyArray<ReadonlyArray<string | number>>} Choices Pairs of value and label.
  */
 
 /** These have a live value, of which the attribute is only the default. */
@@ -162,13 +163,27 @@ export function field(label, control, help) {
 }
 
 /**
- * @param {ReadonlyArray<ReadonlyArray<string | number>>} choices Pairs of value and label.
+ * @param {Choices} choices
  * @param {Props} [props]
  */
 export function select(choices, props) {
-  const options = choices.map(([value, label]) => h("option", { value }, label));
-  return h("select", { ...props, class: ["lw-input", props?.class] }, options);
+  return h("select", { ...props, class: ["lw-input", props?.class] }, optionsOf(choices));
 }
+
+/**
+ * Gives a select that outlives a refresh its fresh choices. What the user chose stays, if it is still among them.
+ * @param {HTMLSelectElement} control
+ * @param {Choices} choices
+ */
+export function withChoices(control, choices) {
+  const chosen = control.value;
+  fill(control, optionsOf(choices));
+  if (choices.some(([value]) => String(value) === chosen)) control.value = chosen;
+  return control;
+}
+
+/** @param {Choices} choices */
+const optionsOf = (choices) => choices.map(([value, label]) => h("option", { value }, label));
 
 /**
  * What to show where there is nothing yet: say what to do next.

@@ -250,6 +250,23 @@ def test_a_renamed_lorebook_is_the_same_book(tab, tavern, api):
     assert old not in tab.evaluate("st.getWorldInfoNames()")
 
 
+def test_the_lorebook_chosen_for_sharing_outlasts_a_refresh(tab, tavern, api):
+    for name in ("Anchors", "Buoys"):
+        tavern.write_book(name, {"entries": {}})
+    tab.evaluate("st.updateWorldInfoList()")
+    with settings(tab) as block:
+        block.get_by_text("Other lorebooks").click()
+        choice = block.get_by_label("Another lorebook")
+        choice.select_option("Buoys")
+        tavern.write_book("Cables", {"entries": {}})
+        in_session(tab, "st.updateWorldInfoList().then(session.changed)")
+        expect(choice).to_contain_text("Cables")
+        block.get_by_role("button", name="Share with Lorewright").click()
+        expect(tab.toasts("success")).to_contain_text("Buoys")
+        block.get_by_text("Other lorebooks").click()
+    assert [book["name"] for book in api.items("/books")] == ["Buoys"]
+
+
 def test_a_memory_book_goes_beside_the_users_own_chat_lore(tab, tavern, api):
     lore = {"uid": 0, "key": ["ferry"], "keysecondary": [], "content": "The toll is two eels.", "position": 0}
     tavern.write_book("Tolls", {"entries": {"0": lore}})

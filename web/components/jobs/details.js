@@ -2,7 +2,7 @@
 
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
-import { action, field, h, problem, select } from "../dom.js";
+import { action, field, h, problem, select, withChoices } from "../dom.js";
 import { count, dotted, duration, moment } from "../format.js";
 import { anyOf } from "../host.js";
 import { live } from "../live.js";
@@ -91,9 +91,13 @@ async function partsOf({ client }, { id: parent }, wanted) {
  * @param {() => void} done
  */
 function retryElsewhere(host, job, done) {
+  const profile = select([], { "data-key": "profile" });
   return live(host, async () => {
     const others = (await host.client.all("/profiles")).filter(({ name }) => name !== job.profile);
-    const profile = select(others.map(({ name }) => [name, name]));
+    withChoices(
+      profile,
+      others.map(({ name }) => [name, name]),
+    );
     async function retry() {
       await host.client.post(path`/jobs/${job.id}/retry`, { profile: profile.value });
       done();

@@ -1,7 +1,7 @@
 /** The panels in a dialog, with the one that only SillyTavern needs. */
 
 import { openDialog } from "../../components/dialog.js";
-import { action, empty, field, fill, h, select } from "../../components/dom.js";
+import { action, empty, field, fill, h, select, withChoices } from "../../components/dom.js";
 import { live } from "../../components/live.js";
 import { livingPanel } from "../../components/living/index.js";
 import { panelsView } from "../../components/panels/index.js";
@@ -37,6 +37,7 @@ function openConnected(title, render) {
 
 /** The service sees only the books that it was given, and a chat's own is the only one that goes by itself. */
 export function lorebookSharing() {
+  const choice = select([], { "data-key": "lorebook" });
   return live(session, async () => {
     if (!session.connected) return empty("Connect to Lorewright first.");
     const shared = new Set((await session.client.all("/books")).map((book) => book.name));
@@ -44,10 +45,11 @@ export function lorebookSharing() {
     const names = context().getWorldInfoNames();
     const choices = names.filter((name) => !shared.has(name)).map((name) => [name, name]);
     if (!choices.length) return empty("Lorewright already has every lorebook.");
-    const choice = select(choices, { "data-key": "lorebook" });
+    withChoices(choice, choices);
     async function share() {
-      await session.shareLorebook(choice.value);
-      session.notify(`Lorewright now keeps “${choice.value}” in step.`, "success");
+      const name = choice.value;
+      await session.shareLorebook(name);
+      session.notify(`Lorewright now keeps “${name}” in step.`, "success");
     }
     const help = "It can then be a Memory Book, a Side Prompt's book or part of a Context Setting.";
     return [field("Another lorebook", choice, help), h("div", null, action(session, "Share with Lorewright", share))];
