@@ -159,6 +159,22 @@ def test_the_book_and_the_boundary_are_changed(panel, api):
     assert (api.chat()["book"], api.gaps()) == ("Tides / 2", [(0, 9)])
 
 
+def test_a_setting_that_was_not_saved_stays_with_its_error(panel, page, api):
+    style = panel("Memory style", chat=None)
+    expect(box(style, "Language")).to_be_visible()
+    page.route("**/v1/settings", lambda route: route.abort(), times=1)
+    type_into(style, "Language", "Welsh")
+    expect(style.get_by_role("alert")).to_contain_text("cannot be reached")
+
+    api.send("PATCH", "/settings", {"title_format": "Elsewhere"})
+    box(style, "Let me review each memory before it is saved").check()
+    expect(box(style, "Title format")).to_have_value("Elsewhere")
+    expect(box(style, "Language")).to_have_value("Welsh")
+    press(style.get_by_role("alert"), "Save “Language” again")
+    expect(style.get_by_text("Saved", exact=True)).to_be_visible()
+    assert api.get("/settings")["language"] == "Welsh"
+
+
 def test_automatic_memories_say_why_they_paused_and_resume(panel, api, model):
     api.use(model)
     api.put_chat(12)

@@ -9,6 +9,8 @@ import { Form, fieldsFor, valid, valueAt, withValue } from "./form.js";
 /** @import {Host} from "../../host.js" */
 /** @import {Field, Fields, Values} from "./form.js" */
 
+/** @typedef {{field: Field, value: unknown, inChat: boolean}} Edit A null value is a reset. */
+
 /**
  * @param {Host} host
  * @param {() => Fields | Promise<Fields>} loadFields
@@ -17,18 +19,23 @@ export function settingsForm(host, loadFields) {
   const { client } = host;
   const chat = host.chat();
   const chatPath = chat && path`/chats/${chat}`;
-  const form = new Form({ onchange: (field, value, control) => valid(control) && save(field, value, forChat), mark });
+  const form = new Form({
+    onchange: (field, value, control) => valid(control) && save({ field, value, inChat: Boolean(forChat) }),
+    mark,
+  });
   const allChats = button("All chats", () => chooseScope(false));
   const thisChat = button("This chat", () => chooseScope(true));
   const scopes = h("div", { class: "lw-scopes", role: "group", "aria-label": "Set for" }, allChats, thisChat);
   const saved = h("span", { class: "lw-muted", role: "status" });
-  const failure = h("div", { class: "lw-feedback", role: "alert" });
+  const failure = h("div", { class: "lw-feedback lw-stack", role: "alert" });
   /** @type {{fields: Fields, general: Values, view: Values | null}} */
   let data;
   /** @type {boolean | undefined} */
   let forChat;
   let saving = Promise.resolve();
   let unsaved = 0;
+  /** @type {Map<string, Edit & {error: unknown}>} Each stays on show, with its error, until that setting is saved. */
+  const refused = new Map();
 
   /** @param {Field} field */
   const overridden = ({ key }) => valueAt(data.view?.own_settings, key) !== undefined;
@@ -55,7 +62,11 @@ export function settingsForm(host, loadFields) {
     thisChat.ariaPressed = String(forChat);
     /** @param {Values} values */
     const offered = (values) => fieldsFor(data.fields, values).filter((field) => forChat || !field.chatOnly);
-    form.show(offered, forChat ? data.view?.settings : data.general);
+    let values = forChat ? data.view?.settings : data.general;
+    for (const { field, value, inChat } of refused.values()) {
+      if (inChat === forChat && value !== null) values = withValue(values, field.key, value);
+    }
+    form.show(offered, values);
   }
 
   /** @param {boolean} inChat */
@@ -68,28 +79,32 @@ export function settingsForm(host, loadFields) {
   /** @param {Field} field */
   function mark(field) {
     const props = { class: "lw-quiet", "aria-label": `Reset ${field.label}`, "data-key": "reset" };
-    const reset = button("Reset", () => save(field, null, true), props);
+    const reset = button("Reset", () => save({ field, value: null, inChat: true }), props);
     return overridden(field) && [pill(forChat ? "Set for this chat" : "This chat has its own", "info"), reset];
   }
 
-  /** @type {(field: Field, value: unknown, inChat?: boolean) => void} */
-  function save({ key }, value, inChat) {
-    const patch = withValue({}, key, value);
+  /** @param {Edit} edit */
+  function save({ field, value, inChat }) {
+    const patch = withValue({}, field.key, value);
+    const id = JSON.stringify([field.key, inChat]);
     unsaved += 1;
     fill(saved, "Saving…");
     saving = saving.then(async () => {
       try {
         await (inChat && chatPath ? client.patch(chatPath, { settings: patch }) : client.patch("/settings", patch));
-        fill(failure);
-        fill(saved, unsaved > 1 ? "Saving…" : "Saved");
+        refused.delete(id);
       } catch (error) {
-        fill(failure, problem(form.reworded(error)));
-        fill(saved, "Not saved");
+        refused.set(id, { field, value, inChat, error: form.reworded(error) });
       }
       unsaved -= 1;
+      fill(failure, [...refused.values()].map(refusal));
+      if (!unsaved) fill(saved, refused.size ? "Not saved" : "Saved");
       host.changed();
     });
   }
+
+  /** @param {Edit & {error: unknown}} edit */
+  const refusal = (edit) => [problem(edit.error), row(button(`Save “${edit.field.label}” again`, () => save(edit)))];
 
   const header = row(note(chat ? "Set for" : "Set for all chats"), chat && scopes, saved);
   return following(host, load, show, header, failure, form.element);
