@@ -334,3 +334,10 @@ def test_every_part_loads_and_fits_a_phone(living, page):
         expect(page.get_by_text("Loading…")).to_have_count(0)
         expect(living.main.locator(".lw-error")).to_have_count(0)
         assert not overflows(page), title
+
+
+def test_what_the_extension_fills_in_does_not_turn_the_settings_to_this_chat(living):
+    living.api.configure(narration={"context_tokens": 8000})
+    living.show("Settings")
+    narration = living.unfold("Summary, canon, recap and continuity")
+    expect(narration.get_by_role("button", name="All chats")).to_have_attribute("aria-pressed", "true")

@@ -118,6 +118,7 @@ const narration = () => [
     atLeast("narration.recap.length", "Length of the recap (tokens)", 50),
     number("narration.context_tokens", "Context of the role-play model (tokens)", {
       help: "SillyTavern fills this in for each chat.",
+      automatic: true,
       blank: null,
       props: { min: 1 },
     }),

@@ -13,6 +13,7 @@ import { arrange, fill, h } from "../../dom.js";
  * @property {string} [help]
  * @property {boolean} [advanced]
  * @property {boolean} [chatOnly] A setting that makes no sense for all chats at once.
+ * @property {boolean} [automatic] A setting that the extension fills in, so a chat's own is not the user's choice.
  * @property {null | "" | []} [blank] What an empty box stands for. Without this, it must be filled in.
  * @property {unknown} [unset] What it shows while it has no value of its own.
  * @property {readonly Option[]} [options]
