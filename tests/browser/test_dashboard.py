@@ -234,6 +234,21 @@ def test_an_entry_is_edited_compared_restored_and_its_job_undone(dashboard, page
     assert api.entries() == []
 
 
+def test_an_edit_can_be_saved_over_a_newer_version_and_keeps_its_other_fields(dashboard, page, api):
+    api.put_chat(10)
+    api.run("memory")
+    dashboard.sign_in().follow("tale")
+    page.locator(".lw-entry > summary").click()
+    press(page, "Edit")
+    dashboard.dialog.get_by_label("Content").fill("Mine.")
+    api.send("PATCH", api.entry_path(0), {"entry": {"comment": "Retitled", "content": "Theirs."}})
+    press(dashboard.dialog, "Save")
+    expect(dashboard.dialog).to_contain_text("Theirs.")
+    press(dashboard.dialog, "Save anyway")
+    expect(dashboard.main).to_contain_text("Mine.")
+    assert [(entry["comment"], entry["content"]) for entry in api.entries()] == [("Retitled", "Mine.")]
+
+
 def test_an_idle_page_is_answered_304(dashboard, page):
     page.clock.install()
     with page.expect_response("**/v1/activity") as first:

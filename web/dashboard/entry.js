@@ -1,11 +1,11 @@
 /** One lorebook entry as a card, with what can be done to it. */
 
-import { path } from "../components/client.js";
+import { ApiError, path } from "../components/client.js";
 import { confirmDialog, openDialog } from "../components/dialog.js";
 import { action, button, h, problem } from "../components/dom.js";
 import { openEntryHistory } from "../components/entry-history.js";
 import { dotted, messageRange, sentenceCase } from "../components/format.js";
-import { note, pill, prose } from "../components/panels/kit/blocks.js";
+import { note, pairs, pill, prose, stack } from "../components/panels/kit/blocks.js";
 import { startJob } from "../components/panels/kit/jobs.js";
 import { isWritten } from "../components/panels/regeneration.js";
 import { draftForm } from "../components/review/form.js";
@@ -146,9 +146,17 @@ function entryActions(host, entry) {
  */
 function openEditor(host, entry) {
   const form = draftForm({ title: entry.title, content: entry.entry.content ?? "", keywords: keywordsOf(entry) });
-  async function save() {
+  /** @returns {Record<string, unknown>} */
+  function fields() {
     const { title: comment, content, keywords: key } = form.read();
-    await host.client.patch(addressOf(entry), { entry: { comment, content, key }, base_revision: entry.revision });
+    return { comment, content, key };
+  }
+  const atFirst = fields();
+  async function save() {
+    const changes = Object.entries(fields()).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(atFirst[name]),
+    );
+    if (changes.length && !(await saveOver(host, entry, Object.fromEntries(changes)))) return;
     dialog.close();
     host.changed();
   }
@@ -159,4 +167,27 @@ function openEditor(host, entry) {
     actions: action(host, "Save", save, { class: "lw-primary" }),
     unsaved: form.edited,
   });
+}
+
+/**
+ * @param {Host} host
+ * @param {Entry} entry The version that the user has seen.
+ * @param {object} changes
+ * @returns {Promise<boolean>} False if there is a newer version, and the user would rather not save over it.
+ */
+async function saveOver(host, entry, changes) {
+  try {
+    await host.client.patch(addressOf(entry), { entry: changes, base_revision: entry.revision });
+    return true;
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "entry_changed")) throw error;
+  }
+  /** @type {Entry} */
+  const newer = await host.client.get(addressOf(entry));
+  const message = stack(
+    note("Saving replaces only the fields that you edited, and History keeps this version:"),
+    pairs({ title: newer.title, content: newer.entry.content, keywords: keywordsOf(newer).join(", ") }),
+  );
+  const question = { title: "The entry changed while you edited", message, confirm: "Save anyway" };
+  return (await confirmDialog(question)) && saveOver(host, newer, changes);
 }
