@@ -6,7 +6,7 @@ import { emitter } from "../components/host.js";
 import { submitJob } from "../components/panels/kit/jobs.js";
 import { openChatView } from "./chat/view.js";
 import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
-import { DIRECT, findRoute, isNoAnswer } from "./pairing/route.js";
+import { DIRECT, findRoute, isDisconnection, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
 import { context, isGenerating, toast } from "./program.js";
 import { ChatSync } from "./sync/chat.js";
@@ -33,6 +33,8 @@ class Session {
   connected = false;
   /** @type {any} Why the last sync failed, if it did. */
   problem = null;
+  /** @type {import("./sync/shelf.js").Failure[]} Shared lorebooks that the last sync went on without. */
+  failedBooks = [];
   /** @type {Host["connections"]} */
   connections;
   /** @type {Host["showMessage"]} */
@@ -55,7 +57,7 @@ class Session {
 
   notify = toast;
   onChange = this.#changes.subscribe;
-  /** Fires when `pairing`, `connected` or `problem` may have changed. */
+  /** Fires when `pairing`, `connected`, `problem` or `failedBooks` may have changed. */
   onStatus = this.#status.subscribe;
 
   /** The chat that this tab has open, whether or not the service knows it. */
@@ -174,7 +176,7 @@ class Session {
 
   /** @param {Pairing | null} pairing */
   #use(pairing) {
-    Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null });
+    Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null, failedBooks: [] });
     this.client = this.#newClient();
     this.#openShelf();
     this.#status.emit();
@@ -217,12 +219,12 @@ class Session {
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
-        await this.#shelf?.syncShared();
+        this.failedBooks = (await this.#shelf?.syncShared()) ?? [];
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {
       if (!(error instanceof Interrupted)) this.problem = error;
-      if (isNoAnswer(error) || (error instanceof ApiError && error.code === "unauthorized")) this.connected = false;
+      if (isDisconnection(error)) this.connected = false;
       throw error;
     } finally {
       clearTimeout(this.#timer);

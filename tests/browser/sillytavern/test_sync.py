@@ -267,6 +267,25 @@ def test_the_lorebook_chosen_for_sharing_outlasts_a_refresh(tab, tavern, api):
     assert [book["name"] for book in api.items("/books")] == ["Buoys"]
 
 
+def test_a_shared_lorebook_that_fails_holds_up_nothing_else(tab, tavern, api):
+    books = ("Bilge", "Charts")
+    for name in books:
+        tavern.write_book(name, {"entries": {"0": {"uid": 0, "key": [], "content": "Old."}}})
+        in_session(tab, "st.updateWorldInfoList().then(() => session.shareLorebook(arg))", name)
+    refusal = {"error": {"code": "too_large", "message": "It is too large."}}
+    tab.page.route("**/v1/books/Bilge/changes*", lambda route: route.fulfill(status=413, json=refusal))
+    for name in books:
+        api.send("PATCH", f"/books/{name}/entries/0", {"entry": {"content": "New."}})
+
+    assert begin(tab, "Unhindered", 4) == "Unhindered"
+    assert [tavern.entries(name)[0]["content"] for name in books] == ["Old.", "New."]
+    status = tab.page.locator("#lw-settings .lw-connection")
+    expect(status).to_contain_text("“Bilge” could not be synced. It is too large.")
+    tab.page.unroute_all()
+    synced(tab)
+    expect(status).to_contain_text("Connected")
+
+
 def test_a_memory_book_goes_beside_the_users_own_chat_lore(tab, tavern, api):
     lore = {"uid": 0, "key": ["ferry"], "keysecondary": [], "content": "The toll is two eels.", "position": 0}
     tavern.write_book("Tolls", {"entries": {"0": lore}})

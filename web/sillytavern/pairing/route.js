@@ -31,6 +31,11 @@ export function isNoAnswer(error) {
   return ["unreachable", "timeout", "not_lorewright"].includes(error?.code);
 }
 
+/** @param {any} error */
+export function isDisconnection(error) {
+  return isNoAnswer(error) || error?.code === "unauthorized";
+}
+
 /**
  * @param {Route} route
  * @param {Pairing} pairing

@@ -61,7 +61,8 @@ export class ChatSync {
     const { client, chat } = this;
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
     const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
-    if (!this.view) await this.shelf.syncShared((name) => inherited.includes(name));
+    const [failure] = this.view ? [] : await this.shelf.syncShared((name) => inherited.includes(name));
+    if (failure) throw failure.error;
 
     const identity = await identify(client, chat);
     const address = path`/chats/${identity.id}`;

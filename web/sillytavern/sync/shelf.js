@@ -1,12 +1,14 @@
 /** Which lorebooks need syncing: those that either side has changed since this browser last did it. */
 
 import { path } from "../../components/client.js";
+import { isDisconnection } from "../pairing/route.js";
 import { context, deviceStore } from "../program.js";
 import { BookSync } from "./book.js";
 import { olderTabCopy } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {BookSummary} from "./book.js" */
+/** @typedef {{name: string, error: unknown}} Failure */
 
 export class Shelf {
   /** @type {Promise<Map<string, number>>} Each book's revision when it was last synced. */
@@ -64,12 +66,20 @@ export class Shelf {
   /**
    * Books that both sides have, such as that of a chat whose job finished after the user left it.
    * @param {(name: string) => boolean} [which]
+   * @returns {Promise<Failure[]>} A book that fails does not hold up the rest.
    */
   async syncShared(which = () => true) {
     const here = new Set(context().getWorldInfoNames());
-    for (const book of await this.#books()) {
-      if (here.has(book.name) && which(book.name)) await this.#sync(book, false);
+    const failures = [];
+    for (const book of (await this.#books()).filter(({ name }) => here.has(name) && which(name))) {
+      try {
+        await this.#sync(book, false);
+      } catch (error) {
+        if (isDisconnection(error)) throw error;
+        failures.push({ name: book.name, error });
+      }
     }
+    return failures;
   }
 
   /** @returns {Promise<BookSummary[]>} */

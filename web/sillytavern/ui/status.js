@@ -58,10 +58,14 @@ export async function rescueNotices() {
 
 /** @returns {[level: any, text: string]} */
 function summary() {
-  const { pairing, connected, route, problem } = session;
+  const { pairing, connected, route, problem, failedBooks } = session;
   if (!pairing) return ["info", "Not paired. Start Lorewright, and paste the link that it prints."];
   if (problem) return ["error", describe(problem)];
   if (!connected) return ["info", `Connecting to ${pairing.url}…`];
+  const failures = failedBooks.map(
+    ({ name, error }) => `The lorebook “${name}” could not be synced. ${describe(error)}`,
+  );
+  if (failures.length) return ["warning", failures.join(" ")];
   return ["success", `Connected ${route.relayed ? "through SillyTavern's relay plugin" : `to ${pairing.url}`}.`];
 }
 
