@@ -118,6 +118,13 @@ def test_inline_summarys_own_are_expanded_summarised_again_and_restored(tab, api
     assert "Outer." not in prompt_of(tab).prompt
 
     retold.locator(".lw-fold-toggle").click()
+    tab.page.route("**/api/chats/get", lambda route: route.fulfill(json=[]))  # as if another tab had moved on
+    press(header, "Restore")
+    confirm(tab, "Restore")
+    expect(tab.toasts("error")).to_contain_text("not the saved one")
+    assert len(folds(api, chat)) == 1
+    tab.page.unroute_all()
+
     for text in ("Inner.", "Line 1."):
         press(header, "Restore")
         confirm(tab, "Restore")

@@ -99,24 +99,31 @@ async function restore(session, message) {
   if (!(await confirmDialog(question))) return;
   const chat = OpenChat.loaded();
   if (!chat || isGenerating()) throw new Interrupted();
-  await dropRetelling(session, chat.messages.indexOf(message));
+  const retelling = await retellingAt(session, chat.messages.indexOf(message));
   await chat.save(() => {
     const at = chat.messages.indexOf(message);
     if (at < 0) throw new Interrupted();
     chat.messages.splice(at, 1, ...originals);
   });
-  await context().reloadCurrentChat();
+  try {
+    if (retelling) await session.client.delete(retelling); // only now, since the save can be refused
+  } finally {
+    await context().reloadCurrentChat();
+  }
 }
 
-/** @type {(session: Session, position: number) => Promise<void>} */
-async function dropRetelling(session, position) {
+/**
+ * The address of our own summary of that one message, if there is one.
+ * @type {(session: Session, position: number) => Promise<string | null>}
+ */
+async function retellingAt(session, position) {
   const [fold] = folds().filter(
     ({ start, end, uncovered }) => start <= position && position <= end && !uncovered.length,
   );
-  if (!fold) return;
+  if (!fold) return null;
   if (fold.start < fold.end) {
     const message = `This summary lies within the summary of ${messageRange(fold)}.`;
     throw new ApiError({ code: "fold_nested", message, hint: "Restore that one first." });
   }
-  await session.client.delete(path`/chats/${(await openChatView(session)).id}/folds/${fold.id}`);
+  return path`/chats/${(await openChatView(session)).id}/folds/${fold.id}`;
 }
