@@ -1,5 +1,5 @@
 import { field, fill, h, problem } from "../components/dom.js";
-import { tokenInLink } from "./token.js";
+import { splitLink } from "../components/pairing-link.js";
 
 /**
  * @param {(token: string) => Promise<void>} signIn
@@ -25,7 +25,7 @@ export function signInPage(signIn, reason, value = "") {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    const token = tokenInLink(input.value) ?? input.value.trim();
+    const token = splitLink(input.value)?.token ?? input.value.trim();
     if (/^[ -~]+$/.test(token)) signIn(token).catch(explain);
     else explain({ code: "unauthorized", message: "That is neither a pairing link nor a token." });
   }

@@ -1,6 +1,7 @@
 """Pairing, and keeping chats and lorebooks in step through everything that SillyTavern lets a user do to them."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import Error, expect
@@ -74,6 +75,13 @@ def test_the_status_line_names_what_is_wrong(tab, api):
         ("http://127.0.0.1:8484", "https://localhost:8000", None),
     ):
         assert tab.evaluate(f"{route}.diagnosis(...arg.map((url) => new URL(url)))?.code", [service, page]) == cause
+
+
+def test_a_link_gives_its_token_whether_it_is_encoded_or_written_by_hand(tab):
+    token = "a+b/c&d%=="
+    read = f"(await import('{EXTENSION_URL}/web/sillytavern/pairing/link.js')).readLink(arg).token"
+    for written in (token, quote(token, safe="")):
+        assert tab.evaluate(read, f"http://127.0.0.1:8484/#token={written}") == token
 
 
 def test_pairing_with_a_new_token_undoes_no_edit(tab, tavern, api, embedded):

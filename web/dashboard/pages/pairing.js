@@ -1,6 +1,6 @@
 import { action, button, field, h } from "../../components/dom.js";
+import { pairingLink } from "../../components/pairing-link.js";
 import { heading } from "../parts.js";
-import { pairingLink } from "../token.js";
 
 /** @type {import("../shell.js").Page} */
 export function pairingPage(host) {
@@ -8,7 +8,7 @@ export function pairingPage(host) {
     type: "password",
     readonly: true,
     autocomplete: "off",
-    value: pairingLink(host.client.token),
+    value: pairingLink(host.client.url, host.client.token),
   });
   const reveal = button("Show", () => show(link.type === "password"));
 

@@ -1,6 +1,7 @@
 /** The pairing link. It is kept in SillyTavern's settings, which belong to one account and follow it to every device. */
 
 import { ApiError } from "../../components/client.js";
+import { splitLink } from "../../components/pairing-link.js";
 import { ownSettings, saveOwnSettings } from "../program.js";
 
 /**
@@ -16,8 +17,8 @@ import { ownSettings, saveOwnSettings } from "../program.js";
  * @returns {Pairing}
  */
 export function readLink(link) {
-  const [, address = "", token] = link.trim().match(/^(https?:\/\/[^\s#]+)#token=([!-~]+)$/i) ?? [];
-  if (!URL.canParse(address)) {
+  const { address = "", token } = splitLink(link) ?? {};
+  if (!token || !/^https?:\/\//i.test(address) || !URL.canParse(address)) {
     throw new ApiError({
       code: "bad_link",
       message: "That is not a pairing link.",

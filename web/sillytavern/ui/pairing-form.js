@@ -3,6 +3,7 @@
 import { confirmDialog } from "../../components/dialog.js";
 import { action, busy, field, h } from "../../components/dom.js";
 import { mounted } from "../../components/live.js";
+import { pairingLink } from "../../components/pairing-link.js";
 import { session } from "../session.js";
 
 export function pairingForm() {
@@ -36,7 +37,7 @@ export function pairingForm() {
 }
 
 function openDashboard() {
-  open(`${session.client.url}/#token=${session.client.token}`, "_blank", "noopener");
+  open(pairingLink(session.client.url, session.client.token), "_blank", "noopener");
 }
 
 async function unpair() {
