@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support.dashboard import press
-from tests.browser.support.extension import begin, eventually, in_session, jobs, rename_lorebook, synced
+from tests.browser.support.extension import begin, eventually, held_back, in_session, jobs, rename_lorebook, synced
 from tests.support.api import segment
 from tests.support.chats import chat_file, message, records
 from tests.support.model_server import says
@@ -248,6 +248,19 @@ def test_each_message_and_swipe_keeps_its_cast_and_brings_it_back(tab, api):
     synced(tab)
     detected = api.get(f"/chats/{chat}/participants", start=4, end=5)
     assert (detected["participants"], detected["needs_confirmation"]) == (["alba"], False)
+
+
+def test_a_switch_as_a_message_is_tagged_empties_no_chat(tab, api):
+    tab.tavern.write_chat("next", [message(0), message(1)])
+    open_tale(tab, api, "tagged")
+    held = held_back(tab, "**/api/chats/get", lambda request: request.post_data_json["file_name"] == "next")
+    switch = "globalThis.switched = testing.openChat('next', 'Maren.png')"
+    tab.evaluate(f"({switch}, st.eventSource.emit(st.eventTypes.MESSAGE_SENT, st.chat.findIndex((m) => m.is_user)))")
+    opening = held()
+    assert len(tab.tavern.read_chat("next")) == 1 + 2
+
+    opening.continue_()
+    assert tab.evaluate("switched") == "next"
 
 
 def test_a_locked_book_follows_its_card_until_it_goes_missing(tab, api):

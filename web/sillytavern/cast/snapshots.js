@@ -1,6 +1,6 @@
 /** Noting the active cast on each message, and going back to it when the story goes back. */
 
-import { context, on } from "../program.js";
+import { betweenSaves, context, on, saveChatNow } from "../program.js";
 import { activeCast, chooseCast, isNarrated } from "./state.js";
 import { tag, tagOf } from "./tags.js";
 
@@ -36,10 +36,12 @@ function noteRequest(type, _options, isDryRun) {
 
 /** @param {number} position */
 async function tagSent(position) {
-  const { chat, saveChat } = context();
-  if (!chat[position]?.is_user) return;
-  tag(chat[position], activeCast());
-  await saveChat(); // SillyTavern has saved it already, and will not again unless a reply follows
+  const message = context().chat[position];
+  if (!message?.is_user) return;
+  tag(message, activeCast());
+  // SillyTavern has saved it already, and will not again unless a reply follows.
+  await betweenSaves();
+  if (context().chat.includes(message)) await saveChatNow();
 }
 
 /** @type {(position: number, type: string) => void} */
