@@ -188,3 +188,10 @@ def test_the_lorebook_editor_regenerates_an_entry_and_shows_its_history(tab, api
         press(dialog, "Close")
         expect(tab.page.locator("body > #toast-container")).to_contain_text("Still here")
         tab.evaluate("void $('#toast-container').remove()")
+
+        cache = "(await import('/scripts/world-info.js')).worldInfoCache"
+        unannounced = "(data) => { data.entries[0].content = 'Just typed.'; return [arg, data]; }"
+        tab.evaluate(f"void {cache}.set(...await st.loadWorldInfo(arg).then({unannounced}))", book)
+        press(row, "History")
+        expect(dialog).to_contain_text("Edited by you")
+        press(dialog, "Close")

@@ -39,8 +39,12 @@ export function installEditorButtons(session) {
  * @param {{uid: number, chat: string | null, possible: boolean}} entry
  */
 function buttons(session, book, { uid, chat, possible }) {
-  /** @type {(label: string, work: () => unknown) => HTMLElement} An edit made a moment ago counts too. */
-  const control = (label, work) => action(session, label, () => session.flush().then(work));
+  /** @type {(label: string, work: () => unknown) => HTMLElement} */
+  const control = (label, work) =>
+    action(session, label, () => {
+      session.bookEdited(book); // SillyTavern tells of an edit only a second after it is made
+      return session.flush().then(work);
+    });
   return h(
     "div",
     { class: "lw-root lw-row lw-entry-buttons" },
