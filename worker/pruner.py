@@ -5,6 +5,7 @@ import time
 
 import structlog
 
+from lorewright.store.drivers import is_outage
 from lorewright.store.ledger import calls, pruning
 from worker.engine import Engine
 
@@ -31,8 +32,9 @@ class Pruner(threading.Thread):
             try:
                 self.prune(finished_before=time.time() - kept_for)
                 pause = min(kept_for, _DAY)
-            except Exception:
-                log.exception("pruning failed")
+            except Exception as error:
+                if not is_outage(error):  # which the reconciler reports
+                    log.exception("pruning failed")
                 pause = _AFTER_START
 
     def prune(self, finished_before: float) -> None:

@@ -77,6 +77,8 @@ class Transport:
         """Run `work` within `timeout` seconds in all. Cancelling the future closes its connection."""
 
         async def bounded() -> T:
+            if task := asyncio.current_task():  # a failure that comes just after a cancel is nobody's to collect
+                task.add_done_callback(lambda done: done.cancelled() or done.exception())
             try:
                 return await asyncio.wait_for(work, timeout)
             except TimeoutError:

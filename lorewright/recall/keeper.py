@@ -20,6 +20,7 @@ from lorewright.recall.view import View
 from lorewright.recent import Recent
 from lorewright.store import chats
 from lorewright.store.chats import batches
+from lorewright.store.drivers import is_outage
 from lorewright.store.tables import Chat
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         try:
             future.set_result(work())
         except Exception as error:
-            if not isinstance(error, Unavailable):
+            if not (isinstance(error, Unavailable) or is_outage(error)):
                 log.exception("indexing failed")
             future.set_exception(error)
 

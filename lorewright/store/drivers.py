@@ -3,14 +3,16 @@
 import math
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.engine.interfaces import DBAPICursor, ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from lorewright.errors import Invalid
-from lorewright.store.prepared import driver_cursor
 
 # A frozen process must not hold its workspace's lock for ever.
 _POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
@@ -21,6 +23,7 @@ _TRUSTED_WHILE_IDLE = 0.25
 
 _SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
+_POSTGRES_GOODBYES = ("08", "57P")
 
 
 def is_outage(error: BaseException) -> bool:
@@ -33,6 +36,28 @@ def is_outage(error: BaseException) -> bool:
         return True
     state: str | None = getattr(error.orig, "sqlstate", None)  # nothing, if no server answered
     return state.startswith(_POSTGRES_OUTAGES) if state else isinstance(error, OperationalError)
+
+
+@contextmanager
+def driver_cursor(connection: Connection, sql: str) -> Iterator[DBAPICursor]:
+    """A failure is raised as SQLAlchemy would raise it, and a dead connection leaves the pool."""
+    dialect, driver = connection.dialect, connection.connection
+    base = dialect.loaded_dbapi.Error
+    try:
+        with closing(driver.cursor()) as cursor:
+            yield cursor
+    except base as error:
+        if is_dead := dialect.is_disconnect(error, driver, None) or _ends_the_session(error):
+            connection.invalidate(error)
+        raise DBAPIError.instance(sql, None, error, base, connection_invalidated=is_dead, dialect=dialect) from error
+
+
+def _ends_the_session(error: BaseException | None) -> bool:
+    """psycopg can report PostgreSQL's last words before it has noticed that the connection is gone."""
+    if error is None:
+        return False
+    state: str = getattr(error, "sqlstate", None) or ""
+    return state.startswith(_POSTGRES_GOODBYES) or _ends_the_session(error.__context__)
 
 
 def checked(text: str) -> URL:
@@ -73,6 +98,10 @@ def postgres(url: URL) -> Engine:
     except ImportError:
         hint = "Install Lorewright with its `postgres` extra."
         raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
+
+    @event.listens_for(engine, "handle_error")
+    def notice_goodbye(context: ExceptionContext) -> None:
+        context.is_disconnect |= _ends_the_session(context.original_exception)
 
     @event.listens_for(engine, "checkin")
     def note_time(_: object, entry: ConnectionPoolEntry) -> None:

@@ -4,40 +4,24 @@ SQLAlchemy still writes the SQL, converts the values and tracks the objects. Wha
 run, which takes several times as long as these small statements do.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import Any, Generic, TypeVarTuple, cast
 
 from sqlalchemy import Column, ColumnElement, Connection, Dialect, Insert, Select, inspect
-from sqlalchemy.engine.interfaces import DBAPICursor
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Mapper, Session, make_transient_to_detached
 from sqlalchemy.orm.attributes import instance_state
 from sqlalchemy.sql import visitors
 
 from lorewright.lazy import cached_property
+from lorewright.store.drivers import driver_cursor
 
 Ts = TypeVarTuple("Ts")
 
 Values = Mapping[str, object]
 _Converters = Mapping[int, Callable[[Any], Any]]
-
-
-@contextmanager
-def driver_cursor(connection: Connection, sql: str) -> Iterator[DBAPICursor]:
-    """A failure is raised as SQLAlchemy would raise it, and a dead connection leaves the pool."""
-    dialect, driver = connection.dialect, connection.connection
-    base = dialect.loaded_dbapi.Error
-    try:
-        with closing(driver.cursor()) as cursor:
-            yield cursor
-    except base as error:
-        if is_dead := dialect.is_disconnect(error, driver, None):
-            connection.invalidate(error)
-        raise DBAPIError.instance(sql, None, error, base, connection_invalidated=is_dead, dialect=dialect) from error
 
 
 @dataclass(frozen=True)
@@ -184,7 +168,10 @@ class PreparedInsert:
             self._compiled[name] = _Compiled.of(self._statement, connection.dialect, rows[0])
         compiled = self._compiled[name]
         with driver_cursor(connection, compiled.sql) as cursor:
-            cursor.executemany(compiled.sql, [compiled.bound(row) for row in rows])
+            if len(rows) == 1:  # psycopg sets up a pipeline for `executemany`
+                cursor.execute(compiled.sql, compiled.bound(rows[0]))
+            else:
+                cursor.executemany(compiled.sql, [compiled.bound(row) for row in rows])
 
 
 @cache

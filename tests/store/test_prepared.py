@@ -127,3 +127,15 @@ def test_a_connection_that_dies_is_an_outage_and_is_replaced(postgres):
         assert is_outage(lost.value)
         with database.write(DEFAULT_ID) as tx:
             assert chats.find(tx, "any") is None
+
+
+@pytest.mark.parametrize("query", [select(func.goodbye()), Prepared(select(func.goodbye()))])
+def test_a_shutdown_that_is_announced_before_the_connection_closes_ends_it_too(postgres, query):
+    announce = "BEGIN RAISE admin_shutdown; END"
+    with closing(Database(postgres.new_database())) as database:
+        schema.migrate(database)
+        with database.writing() as session:
+            session.execute(text(f"CREATE FUNCTION goodbye() RETURNS int LANGUAGE plpgsql AS '{announce}'"))
+        with pytest.raises(DBAPIError) as lost, database.write(DEFAULT_ID) as tx:
+            tx.all(query)
+        assert lost.value.connection_invalidated
