@@ -7,11 +7,12 @@ from http import HTTPStatus
 import structlog
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError, TimeoutError
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from api.wire import JsonResponse
 from lorewright.errors import Conflict, Invalid, LorewrightError, NotFound, Problem, TooLarge
+from lorewright.store.drivers import is_outage
 
 log = structlog.get_logger()
 
@@ -46,7 +47,7 @@ def response_to(error: Exception) -> JsonResponse:
             traceback.clear_frames(error.__traceback__)  # or what was read stays until the next garbage collection
             message, hint = "This request needs more memory than the service has.", "Split the file, or add memory."
             return error_response(413, Problem(code="out_of_memory", message=message, hint=hint))
-        case OperationalError() | TimeoutError():
+        case _ if isinstance(error, OperationalError) or is_outage(error):
             log.warning("database unavailable", cause=type(error).__name__)
             message, hint = "The database is unavailable, busy or full.", "Check it and its disk, then try again."
             return error_response(503, Problem(code="database_unavailable", message=message, hint=hint))
