@@ -20,7 +20,7 @@ from tests.support.chats import message
 from tests.support.model_server import ModelServer
 from tests.support.waiting import wait_until
 
-PLAYERS, HISTORY, MESSAGES, POLLS, IDLE_SECONDS = 3, 1_000, 100, 500, 10
+PLAYERS, HISTORY, MESSAGES, POLLS, IDLE_SECONDS = 3, 500, 60, 500, 10
 
 
 class Player:
@@ -107,11 +107,11 @@ def main():
     with running("server", embeddings="local") as service, closing(ModelServer()) as model:
         inventor = Inventor()
         model.script = lambda call: None if "</scene>" in call.prompt else inventor.answer(call)
-        players = [Player(service, model, inventor)]
+        players = [Player(service, model, inventor) for _ in range(2)]  # by then the embedding model is loaded
         _, first = sizes(service)
-        players += [Player(service, model, inventor) for _ in range(PLAYERS - 1)]
+        players += [Player(service, model, inventor) for _ in range(PLAYERS - 2)]
         stored, held = sizes(service)
-        print(f"API memory: {first:.0f} MB, and {(held - first) / (PLAYERS - 1):.0f} more a chat of {HISTORY:,}")
+        print(f"API memory: {first:.0f} MB, and {(held - first) / (PLAYERS - 2):.0f} more a chat of {HISTORY:,}")
 
         show("a second, idle", costs(service, lambda: time.sleep(IDLE_SECONDS)), IDLE_SECONDS)
         show("a poll without news", costs(service, lambda: [players[0].poll() for _ in range(POLLS)]), POLLS)

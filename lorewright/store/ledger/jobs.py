@@ -59,7 +59,9 @@ def _note(tx: Tx, job: Job, **event: object) -> None:
 
 
 def find(tx: Tx, job_id: str) -> Job | None:
-    return tx.row(Job, id=job_id, workspace_id=tx.workspace.id)
+    """Told the workspace too, PostgreSQL may keep a plan from when the table was small, and walk all of its jobs."""
+    job = tx.row(Job, id=job_id)
+    return job if job and job.workspace_id == tx.workspace.id else None
 
 
 def get(tx: Tx, job_id: str) -> Job:
