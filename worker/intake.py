@@ -4,6 +4,8 @@ import secrets
 from dataclasses import replace
 from typing import Any
 
+from pydantic import ValidationError
+
 from lorewright.errors import LorewrightError
 from lorewright.store import daily_cap, profiles
 from lorewright.store.database import Tx
@@ -27,7 +29,7 @@ def usual_profile(tx: Tx, job: Job) -> str | None:
     kind = all_kinds()[job.kind]
     try:
         return _usual_profile(kind, replace(kind.request_for(tx, job), profile_name=None))
-    except LorewrightError:  # what it works on is gone, as its preflight will say
+    except (LorewrightError, ValidationError):  # what it works on is gone or damaged, as its run will say
         return job.profile
 
 
