@@ -51,9 +51,10 @@ def _last_to_hide(tx: Tx, chat: Chat, rule: AutoHide) -> int:
 
 def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
     """Itself, or through the summary that it was switched off for."""
-    if entries.in_use(entry) or entry.deleted or (uid := disabled_by(entry.data)) is None:
-        return entries.in_use(entry)
-    summary = entries.find(tx, entry.book, uid)
+    if entries.in_use(entry):
+        return True
+    uid = None if entry.deleted else disabled_by(entry.data)
+    summary = None if uid is None else entries.find(tx, entry.book, uid)
     return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
 
 
