@@ -8,7 +8,8 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 import uvicorn
 from filelock import FileLock, Timeout
@@ -21,6 +22,9 @@ from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.store import schema
 from worker.engine import Engine
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_stops: SimpleQueue[int] = SimpleQueue()  # unlike an Event, safe to use from a signal handler
 
 
 class AlreadyRunning(Conflict):
@@ -97,18 +101,31 @@ def running_api(engine: Engine, listener: socket.socket, *, announce: bool = Tru
         thread.join()
 
 
+def defer_stop_signals() -> None:
+    """Ctrl-C and SIGTERM wait for `serve_until_stopped`, since a part interrupted while it starts is never cleaned up.
+
+    A second one does not wait.
+    """
+
+    def note(number: int, _: object) -> None:
+        treat_sigterm_as_ctrl_c()
+        _stops.put(number)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, note)
+
+
 def serve_until_stopped(*parts: threading.Thread) -> None:
-    """Returns on Ctrl-C or SIGTERM. If one part dies, the whole process should, so that it can be restarted."""
+    """Returns on a deferred signal. If one part dies, the whole process should, so that it can be restarted."""
     gc.freeze()  # or every full collection would walk all that the imports built, in the middle of a job
-    try:
-        while all(part.is_alive() for part in parts):
-            time.sleep(0.5)
-    except KeyboardInterrupt:
-        return
+    while all(part.is_alive() for part in parts):
+        with suppress(Empty):
+            _stops.get(timeout=0.5)
+            return
     dead = next(part.name for part in parts if not part.is_alive())
     raise LorewrightError("part_stopped", f"The {dead} thread stopped.", "The log above says why.")
 
 
 def treat_sigterm_as_ctrl_c() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)

@@ -50,6 +50,7 @@ def up(
         flower_listener = stack.enter_context(hosting.listen(host, flower_port, "--flower-port")) if flower else None
         stack.enter_context(hosting.only_instance(config))
         engine = stack.enter_context(hosting.open_engine(config))
+        hosting.defer_stop_signals()
         url = hosting.address_of(listener)
         lines = ["Lorewright is running. Ctrl-C stops it; jobs resume at the next start.", f"  Service   {url}"]
         parts = []
@@ -78,13 +79,11 @@ def api(host: Host = _LOOPBACK, port: Port = 8484) -> None:
     from cli import hosting
 
     config = _configured(needs_broker=True)
-    with (
-        hosting.listen(host, port, "--port") as listener,
-        hosting.open_engine(config) as engine,
-        hosting.running_api(engine, listener) as part,
-    ):
-        say(f"The API is at {hosting.address_of(listener)}")
-        hosting.serve_until_stopped(part)
+    with hosting.listen(host, port, "--port") as listener, hosting.open_engine(config) as engine:
+        hosting.defer_stop_signals()
+        with hosting.running_api(engine, listener) as part:
+            say(f"The API is at {hosting.address_of(listener)}")
+            hosting.serve_until_stopped(part)
 
 
 @app.command()
@@ -99,9 +98,11 @@ def worker(
     if ping:
         require_local_worker(config)
         return
-    with hosting.open_engine(config) as engine, running_worker(engine) as part:
-        say("The worker is running.")
-        hosting.serve_until_stopped(part)
+    with hosting.open_engine(config) as engine:
+        hosting.defer_stop_signals()
+        with running_worker(engine) as part:
+            say("The worker is running.")
+            hosting.serve_until_stopped(part)
 
 
 @app.command()
@@ -111,6 +112,7 @@ def flower(host: Host = _LOOPBACK, port: Port = 5555) -> None:
     from worker.monitor import running_flower
 
     config = _configured(needs_broker=True)
+    hosting.defer_stop_signals()
     with hosting.listen(host, port, "--port") as listener, running_flower(config, listener) as part:
         say(f"Flower is at {hosting.address_of(listener)}")
         hosting.serve_until_stopped(part)

@@ -1,5 +1,6 @@
 """The first three promises, with real processes killed, frozen and restarted."""
 
+import os
 import signal
 import socket
 import sys
@@ -10,6 +11,7 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
+from cli.client import SERVICE_FILE
 from lorewright.store import workspaces
 from lorewright.store.ledger import jobs, leases
 from tests.support.model_server import fails, remembers
@@ -79,13 +81,17 @@ def test_sigterm_hands_running_jobs_back_at_once_without_counting_the_attempt(cl
 
 
 @posix_only
-def test_a_request_that_a_shutdown_cuts_off_is_told_so(installation):
+def test_a_request_that_a_shutdown_cuts_off_is_told_so_even_during_start_up(installation):
+    installation.data_dir.mkdir()
+    announcement = installation.data_dir / SERVICE_FILE
+    os.mkfifo(announcement)  # start-up stands still until it is read, though the API already answers
     process = installation.up()
     head = f"PUT /v1/chats/tale HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {OWNER_TOKEN}\r\n"
     with socket.create_connection(("127.0.0.1", installation.port)) as upload, upload.makefile() as answer:
         upload.sendall(f"{head}Content-Length: 9\r\nExpect: 100-continue\r\n\r\n".encode())
         assert "100 Continue" in answer.readline()
         process.terminate()
+        assert installation.url in announcement.read_text()
         assert "shutting_down" in answer.read()
     assert (process.wait(60), "Traceback" in installation.log) == (0, False)
 
