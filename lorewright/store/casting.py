@@ -25,6 +25,8 @@ def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
         raise Conflict(**casts.needs_manual().model_dump())
     for name in after.cast.book_names - before.cast.book_names:
         takeover.adopt_book(tx, books.find_or_await(tx, name))
+    if (old := before.cast.group) and (new := after.cast.group) and old != new:
+        _rename_group(tx, old, new, {card.avatar for card in before.cast.cards})
     _settle(tx, chat)
 
 
@@ -132,6 +134,22 @@ def order_books(tx: Tx, chat: Chat) -> None:
     for destination in route(cast)[1:] if cast.kind == "group" else ():
         if book := books.find(tx, destination.book or ""):
             books.set_fields(tx, book, book.fields | {"stlo": ordering_for(book.fields, destination.members)})
+
+
+def _rename_group(tx: Tx, old: str, new: str, avatars: set[str]) -> None:
+    """Its other chats follow, and so does its store, unless a namesake with none of its members also uses that."""
+    has_namesake = False
+    for chat in chats.every(tx):
+        cast = chats.settings_of(tx, chat).cast
+        if cast.group != old:
+            continue
+        if avatars.isdisjoint(card.avatar for card in cast.cards):
+            has_namesake = True
+        else:
+            chats.change_settings(tx, chat, {"cast": {"group": new}})
+            _settle(tx, chat)
+    if not has_namesake:
+        renaming.rename_group_store(tx, old, new)
 
 
 def _settle(tx: Tx, chat: Chat) -> None:

@@ -71,7 +71,7 @@ def stores_of(tx: Tx, chat: Chat, settings: Settings) -> Stores:
         if cast.kind == "group":
             members = [Store.of_card(member.id, member.name) for member in cast.members]
             name = choices.group or ", ".join(sorted(member.key for member in members))
-            return Stores(tuple(members), f"group:{name}", is_group=True)
+            return Stores(tuple(members), Store.of_group(name).key, is_group=True)
         members = [Store(chat.character_name, chat.character_name)] if chat.character_name else []
     return Stores(tuple(members), members[0].key if members else "")
 

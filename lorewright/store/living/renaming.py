@@ -1,4 +1,4 @@
-"""A renamed card keeps its store, and stays the one whom its secrets, knowledge and relationships name."""
+"""A renamed card or group keeps its store. A card stays the one whom its secrets, knowledge and relationships name."""
 
 from dataclasses import dataclass
 
@@ -55,6 +55,12 @@ def rename_store(tx: Tx, old_avatar: str, new: Store) -> None:
     concerned = FactRevision.owner.in_(owners) | FactRevision.chat_id.in_(chat_ids)
     rows = tx.session.scalars(select(FactRevision).filter_by(workspace_id=tx.workspace.id).where(concerned))
     _rewrite(tx, list(rows), _Renaming(old_key, frozenset(names - namesakes), new))
+
+
+def rename_group_store(tx: Tx, old: str, new: str) -> None:
+    old_key = Store.of_group(old).key
+    rows = tx.all(select(FactRevision).filter_by(workspace_id=tx.workspace.id, owner=old_key))
+    _rewrite(tx, rows, _Renaming(old_key, frozenset(), Store.of_group(new)))
 
 
 def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming) -> None:

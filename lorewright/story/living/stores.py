@@ -19,6 +19,10 @@ class Store:
     def of_card(cls, avatar: str, name: str) -> "Store":
         return cls(without_extension(avatar), name)
 
+    @classmethod
+    def of_group(cls, name: str) -> "Store":
+        return cls(f"group:{name}", name)
+
 
 @dataclass(frozen=True)
 class Stores:

@@ -1,7 +1,7 @@
-"""A renamed card keeps its living memory."""
+"""A renamed card or group keeps its living memory."""
 
 from tests.support.casts import CREW, cards, set_cast, spoken
-from tests.support.extraction import add, facts, held
+from tests.support.extraction import add, facts, held, path_of
 
 
 def rename(api, old, new, **fields):
@@ -53,3 +53,33 @@ def test_it_does_not_take_the_secrets_of_a_namesake(api):
     add(api, "The letter is forged.", "session", secret_to=["Odo"])
     rename(api, "Odo1", "Otto")
     assert [fact["secret_to"] for fact in facts(api, "session")] == [["Odo"]]
+
+
+def group_chat(api, chat, group, *members):
+    api.put_chat(spoken(*members), chat)
+    set_cast(api, chat, group=group, cards=cards(*members))
+
+
+def test_a_groups_store_and_its_other_chats_follow_its_name(api):
+    group_chat(api, "tale", "Ferry Crew", *CREW)
+    group_chat(api, "prequel", "Ferry Crew", *CREW[:2])
+    arc = add(api, "Who cut the rope?", "arcs")
+    api.send("PUT", f"{path_of(arc)}/pin")
+    add(api, tier="entities", chat="prequel", subject="The Heron", type="object")
+
+    set_cast(api, group="Salt Crew")
+
+    group_chat(api, "sequel", "Salt Crew", *CREW)
+    add(api, tier="entities", chat="sequel", subject="The Heron", aliases=["the ferry"])
+    for chat in ("tale", "prequel", "sequel"):
+        assert (held(api, "arcs", chat), held(api, "entities", chat)) == (["Who cut the rope?"], ["The Heron"])
+    group_chat(api, "another crew's", "Ferry Crew", "Ash", "Birch")
+    assert held(api, "entities", "another crew's") == []
+
+
+def test_a_group_does_not_take_the_store_of_a_namesake(api):
+    group_chat(api, "tale", "Crew", "Ash", "Birch")
+    group_chat(api, "other", "Crew", *CREW)
+    add(api, tier="entities", subject="The Heron", type="object")
+    set_cast(api, "other", group="Ferry Crew")
+    assert (api.get("/chats/tale/cast")["group"], held(api, "entities")) == ("Crew", ["The Heron"])
