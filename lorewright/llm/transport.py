@@ -18,6 +18,7 @@ import httpx
 from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
+from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 
 T = TypeVar("T")
@@ -82,7 +83,9 @@ class Transport:
             try:
                 return await asyncio.wait_for(work, timeout)
             except TimeoutError:
-                raise ModelFailure("model_timeout", f"The model gave no full reply within {timeout:g} s.") from None
+                message = f"The model gave no full reply within {timeout:g} s."
+                # A provider charges for the prompt, however long it then takes.
+                raise ModelFailure("model_timeout", message, paid_for=Reply("", "cut_off")) from None
 
         return asyncio.run_coroutine_threadsafe(bounded(), self._loop)
 

@@ -103,3 +103,13 @@ def test_a_parents_estimate_has_the_cost_of_its_parts(api, model):
     for report in api.preflight("side_prompt_set", set="both"), api.preflight("regeneration_batch", which="excerpts"):
         estimate = report["estimate"]
         assert (estimate["calls"], estimate["cost"]) == (2, pytest.approx(estimate["prompt_tokens"] * 2 / 1e6))
+
+
+def test_the_prompt_of_a_call_that_timed_out_is_counted(api, model):
+    api.use(model, prices=PRICES, timeout_seconds=1)
+    api.put_chat(10)
+    model.answers(says("Too late.", after=3600))
+    expected = api.preflight("memory")["estimate"]
+    timed_out, *_ = api.items(f"/jobs/{api.run('memory')['id']}/calls")
+    assert (timed_out["error"]["code"], timed_out["cost"]) == ("model_timeout", pytest.approx(expected["cost"]))
+    assert api.get("/usage")["total"]["prompt_tokens"] >= expected["prompt_tokens"] + 1000
