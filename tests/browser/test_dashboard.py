@@ -180,7 +180,7 @@ def test_a_memory_and_its_side_prompts_are_one_row_with_two_ways_to_retry(dashbo
 
 def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
     api.put_chat(50)
-    for start in (0, 10, 25):
+    for start in (0, 12, 25):
         api.run("memory", start=start, end=start + 9)
     api.put_chat(edit(story(50), 12))
     dashboard.sign_in().follow("tale")
@@ -188,6 +188,8 @@ def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
     expect(legend).to_have_text(["Remembered 20", "Stale 10", "Gap 5", "Pending 15", "of 50 messages"])
 
     press(page, "Fill the gaps")
+    expect(dashboard.dialog).to_contain_text("About 2 model calls")
+    press(dashboard.dialog, "Start")
     expect(legend).to_contain_text(["Remembered 25", "Stale 10", "Gap 0"])
     page.locator("summary", has_text="Stale").click()
     press(page, "Keep as it is")

@@ -20,6 +20,7 @@ import { bookFile, downloadButton, heading, section } from "../parts.js";
 /** Coverage costs two requests a chat, so older chats show theirs only when opened. */
 const TIMELINES = 8;
 const GAPS_NAMED = 5;
+const MESSAGES_A_MEMORY = 50;
 
 /** @type {import("../shell.js").Page} */
 export function chatsPage(host, { chat }) {
@@ -103,7 +104,7 @@ function chatPage(host, id) {
  * @param {Coverage} coverage
  */
 function overview(host, coverage) {
-  const { id, book, gaps, stale } = coverage.chat;
+  const { id, book, gaps, stale, highest_processed: boundary } = coverage.chat;
   /** @type {(message: string, label: string, work: () => unknown) => HTMLElement} */
   const repair = (message, label, work) =>
     h(
@@ -115,7 +116,8 @@ function overview(host, coverage) {
   const named = gaps.slice(0, GAPS_NAMED).map(messageRange).join(", ") + (gaps.length > GAPS_NAMED ? " and more" : "");
   const regeneration = { kind: "regeneration_batch", chat: id, params: { which: "stale" } };
   const regenerate = () => startJob(host, "Regenerate stale entries", regeneration);
-  const fillGaps = () => host.client.post(path`/chats/${id}/gaps/fill`, {}).then(host.changed);
+  const unremembered = { start: 0, end: boundary, interval: MESSAGES_A_MEMORY, skip_remembered: true };
+  const fillGaps = () => startJob(host, "Fill the gaps", { kind: "catchup", chat: id, params: unremembered });
   return [
     coverageTimeline(coverage),
     gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", fillGaps),
