@@ -11,8 +11,9 @@ from tests.browser.support.dashboard import Dashboard, press
 from tests.browser.test_panels import MARKUP, box, dialog, item, type_into
 from tests.support.casts import cards, set_cast, spoken
 from tests.support.embedding_server import EmbeddingServer
-from tests.support.extraction import finds
+from tests.support.extraction import extractions, finds, passage_of
 from tests.support.model_server import says
+from tests.support.narration import chronicles, sums_up
 from tests.support.waiting import wait_until
 
 FACTS = "/chats/tale/facts"
@@ -243,6 +244,37 @@ def test_a_read_only_window_is_discarded_and_the_chat_forgotten(living, api):
     with dialog(tools, "Forget This Chat", "Forget"):
         pass
     assert living.held("session") == []
+
+
+def test_a_read_only_window_is_committed_and_learnt_from(living, api, model):
+    model.script = finds({"Line 12.": {"long_term": ["Maren runs the night ferry."]}})
+    tools = living.show("Tools")
+    press(tools, "Begin read-only mode")
+    expect(living.main.get_by_text("Read-only", exact=True)).to_be_visible()
+    api.put_chat(14)
+    with dialog(tools, "End read-only mode", "Commit"):
+        pass
+    wait_until(lambda: living.held("long_term") == ["Maren runs the night ferry."])
+    assert api.get("/chats/tale/hiding")["hide"] == []
+
+
+def test_each_tier_is_brought_up_to_date_by_its_own_button(living, api, model):
+    api.put_chat(30)
+    model.script = finds({"Line 4.": {"long_term": ["Too old."]}, "Line 24.": {"long_term": ["Maren fears eels."]}})
+    living.show()
+    facts = living.unfold("Long-term facts")
+    press(facts, "Extract Now")
+    expect(facts.get_by_role("listitem")).to_contain_text(["Maren fears eels."])
+    assert [min(passage_of(call)) for call in extractions(model)] == [10]
+
+    model.script = sums_up
+    press(summary := living.unfold("Summary"), "Summarize Now")
+    expect(summary).to_contain_text("Told 0-")
+
+    model.script = chronicles
+    living.tell("arcs", "Who cut the rope?", resolved=True)
+    press(canon := living.unfold("Canon"), "Generate Canon")
+    expect(canon).to_contain_text("Who cut the rope?")
 
 
 def test_a_chat_is_memorized_after_its_estimate_and_the_jobs_reply_is_guarded(living, api, model):

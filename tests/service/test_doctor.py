@@ -6,6 +6,8 @@ from tests.support.dialects import BY_NAME, CONTEXT
 from tests.support.model_server import Answer, fails, says
 from tests.support.programs import free_port
 from tests.support.provider_line import MEMORY
+from tests.support.stepping import stepping
+from tests.support.waiting import wait_until
 
 TEST = "/profiles/main/test"
 
@@ -92,6 +94,15 @@ def test_each_finding_is_under_its_check_with_a_fix(api, model, fields, answers,
     model.answers(*answers)
     [found] = [one for one in api.post(TEST)["checks"] if one["code"]]
     assert (found["name"], found["code"], bool(found["hint"])) == (check, code, True)
+
+
+def test_a_job_that_no_worker_sees_to_is_found(tmp_path):
+    with stepping(tmp_path, lease_seconds=0.5) as api:
+        api.put_chat(10)
+        job = api.submit("memory")
+        wait_until(lambda: findings(api.post("/doctor")["checks"])["workers"] == "workers_stalled")
+        api.wait(job)
+        assert findings(api.post("/doctor")["checks"])["workers"] == "ok"
 
 
 def test_a_mistyped_model_is_answered_with_the_nearest_names(api, model):
