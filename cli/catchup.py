@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from cli import files
+from cli import files, process
 from cli.book_file import write_book
 from cli.client import Client, ServiceGone, connect, path
 from cli.jobs import show_progress
@@ -121,9 +121,7 @@ class _Catchup:
         self.profile = f"{model[:200] or provider} ({checked.connection[:6]})"
 
     def through(self, client: Client) -> None:
-        from cli.hosting import treat_sigterm_as_ctrl_c
-
-        treat_sigterm_as_ctrl_c()
+        process.treat_sigterm_as_ctrl_c()
         self._set_up_profile(client)
         chat = self._send_chat(client)
         try:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
+from cli import process
 from lorewright import jsontext, logs
 from lorewright.config import Config
 from lorewright.errors import LorewrightError
@@ -103,7 +104,9 @@ def connect(*, run_jobs: bool) -> Iterator[Client]:
         url = config.url or running_service(config)
         is_temporary = url is None
         if url is None:
+            process.begin_start_up()
             url, is_temporary = _start_service(stack, config, run_jobs)
+            process.end_start_up()
         yield stack.enter_context(closing(Client(url, config.owner_token, is_temporary=is_temporary)))
 
 

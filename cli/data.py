@@ -21,9 +21,9 @@ def _dated(purpose: str) -> str:
 @app.command()
 def migrate() -> None:
     """Bring the database up to this version. A SQLite file is copied first."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
 
-    with open_engine(Config.from_environment()):
+    with open_database(Config.from_environment()):
         say("The database is up to date.")
 
 
@@ -32,28 +32,28 @@ def backup(
     file: Annotated[Path | None, typer.Argument(help="Left out: a dated file in the data directory.")] = None,
 ) -> None:
     """Save every workspace into one file. Provider keys are left out."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
     from lorewright.store.backup import back_up
 
     config = Config.from_environment()
     file = file or config.data_file(_dated("backup"))
     files.require_writable(file)
-    with open_engine(config) as engine, files.about(file):
-        if engine.database.file and file.resolve() == engine.database.file.resolve():
+    with open_database(config) as database, files.about(file):
+        if database.file and file.resolve() == database.file.resolve():
             raise Invalid("bad_file", "That is the database itself.", "Choose another name.")
-        back_up(engine.database, file)
+        back_up(database, file)
     say(f"Saved {file}.")
 
 
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(help="A file from `lorewright backup`.")]) -> None:
     """Replace every workspace with a backup. What was there is backed up first."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
     from lorewright.store import backup as backups
 
     config = Config.from_environment()
     before = files.unused_name(config.data_file(_dated("before-restore")), "")
-    with files.about(file), backups.opened(file) as source, open_engine(config) as engine:
-        backups.back_up(engine.database, before)
-        backups.restore(engine.database, source)
+    with files.about(file), backups.opened(file) as source, open_database(config) as database:
+        backups.back_up(database, before)
+        backups.restore(database, source)
     say(f"Restored {file}. The data that it replaced is in {before}.")

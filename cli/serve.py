@@ -1,14 +1,16 @@
 """Running the service: all in one process, or one part to a process."""
 
+import socket
 from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
+from cli import process
 from cli.output import say
 from lorewright import logs
 from lorewright.config import Config
-from lorewright.errors import Invalid
+from lorewright.errors import Conflict, Invalid
 
 app = typer.Typer()
 
@@ -16,11 +18,10 @@ Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
 
 _LOOPBACK = "127.0.0.1"
+_PING_SECONDS = 5
 
 
 def _configured(*, needs_broker: bool) -> Config:
-    from cli import hosting
-
     config = Config.from_environment()
     if needs_broker and not config.broker_url:
         raise Invalid(
@@ -29,7 +30,8 @@ def _configured(*, needs_broker: bool) -> Config:
             "Set it to redis://host:6379/0, or run everything in one process with `lorewright up`.",
         )
     logs.configure(config.log_level, config.log_format)
-    hosting.treat_sigterm_as_ctrl_c()
+    process.treat_sigterm_as_ctrl_c()
+    process.begin_start_up()
     return config
 
 
@@ -41,16 +43,16 @@ def up(
     flower: Annotated[bool, typer.Option(help="Also serve Flower, the queue monitor.")] = True,
 ) -> None:
     """Run the API, a worker and Flower in this process."""
+    config = _configured(needs_broker=False)
     from cli import hosting
     from worker.node import running_worker
 
-    config = _configured(needs_broker=False)
     with ExitStack() as stack:
         listener = stack.enter_context(hosting.listen(host, port, "--port"))
         flower_listener = stack.enter_context(hosting.listen(host, flower_port, "--flower-port")) if flower else None
         stack.enter_context(hosting.only_instance(config))
         engine = stack.enter_context(hosting.open_engine(config))
-        hosting.defer_stop_signals()
+        process.defer_stop_signals()
         url = hosting.address_of(listener)
         lines = ["Lorewright is running. Ctrl-C stops it; jobs resume at the next start.", f"  Service   {url}"]
         parts = []
@@ -70,20 +72,20 @@ def up(
             f"  {url}/#token={token}",
         ]
         say("\n".join(lines))
-        hosting.serve_until_stopped(*parts)
+        process.serve_until_stopped(*parts)
 
 
 @app.command()
 def api(host: Host = _LOOPBACK, port: Port = 8484) -> None:
     """Run only the API. Needs Redis."""
+    config = _configured(needs_broker=True)
     from cli import hosting
 
-    config = _configured(needs_broker=True)
     with hosting.listen(host, port, "--port") as listener, hosting.open_engine(config) as engine:
-        hosting.defer_stop_signals()
+        process.defer_stop_signals()
         with hosting.running_api(engine, listener) as part:
             say(f"The API is at {hosting.address_of(listener)}")
-            hosting.serve_until_stopped(part)
+            process.serve_until_stopped(part)
 
 
 @app.command()
@@ -91,28 +93,35 @@ def worker(
     ping: Annotated[bool, typer.Option("--ping", help="Only check that one on this host answers.")] = False,
 ) -> None:
     """Run only a worker. Needs Redis."""
-    from cli import hosting
-    from worker.node import require_local_worker, running_worker
-
     config = _configured(needs_broker=True)
     if ping:
-        require_local_worker(config)
+        _require_local_worker(config)
         return
+    from cli import hosting
+    from worker.node import running_worker
+
     with hosting.open_engine(config) as engine:
-        hosting.defer_stop_signals()
+        process.defer_stop_signals()
         with running_worker(engine) as part:
             say("The worker is running.")
-            hosting.serve_until_stopped(part)
+            process.serve_until_stopped(part)
+
+
+def _require_local_worker(config: Config) -> None:
+    from worker.celery_app import a_worker_answers
+
+    if not a_worker_answers(config.broker_url, host=socket.gethostname(), seconds=_PING_SECONDS):
+        raise Conflict("worker_missing", "No worker on this host answers.")
 
 
 @app.command()
 def flower(host: Host = _LOOPBACK, port: Port = 5555) -> None:
     """Run only Flower, the queue monitor. Needs Redis."""
+    config = _configured(needs_broker=True)
     from cli import hosting
     from worker.monitor import running_flower
 
-    config = _configured(needs_broker=True)
-    hosting.defer_stop_signals()
+    process.defer_stop_signals()
     with hosting.listen(host, port, "--port") as listener, running_flower(config, listener) as part:
         say(f"Flower is at {hosting.address_of(listener)}")
-        hosting.serve_until_stopped(part)
+        process.serve_until_stopped(part)

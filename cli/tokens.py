@@ -17,10 +17,10 @@ WorkspaceName = Annotated[str | None, typer.Option(metavar="NAME")]
 @app.command()
 def create(workspace: WorkspaceName = None, label: Annotated[str, typer.Option(help="What it is for.")] = "") -> None:
     """Print a new token. A new workspace name creates that workspace."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
     from lorewright.store import workspaces
 
-    with open_engine(Config.from_environment()) as engine, engine.database.writing() as session:
+    with open_database(Config.from_environment()) as database, database.writing() as session:
         token = workspaces.create_token(session, workspace or workspaces.DEFAULT_NAME, label)
     print(token)
     say("Copy it now: it cannot be shown again.", console=err)
@@ -29,11 +29,11 @@ def create(workspace: WorkspaceName = None, label: Annotated[str, typer.Option(h
 @app.command("list")
 def list_tokens(workspace: WorkspaceName = None) -> None:
     """List the tokens that `create` made."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
     from lorewright.store import workspaces
 
     config = Config.from_environment()
-    with open_engine(config) as engine, engine.database.reading() as session:
+    with open_database(config) as database, database.reading() as session:
         rows = [
             (token.id, name, f"{token.prefix}...", f"{datetime.fromtimestamp(token.created_at):%Y-%m-%d}", token.label)
             for token, name in workspaces.tokens(session, workspace)
@@ -49,11 +49,11 @@ def revoke(
     workspace: WorkspaceName = None,
 ) -> None:
     """Revoke a token at once. The workspace and its data stay."""
-    from cli.hosting import open_engine
+    from cli.storage import open_database
     from lorewright.store import workspaces
 
     if token is None and workspace is None:
         raise Invalid("bad_options", "Name a token, or a --workspace whose tokens should all go.")
-    with open_engine(Config.from_environment()) as engine, engine.database.writing() as session:
+    with open_database(Config.from_environment()) as database, database.writing() as session:
         revoked = workspaces.revoke_tokens(session, workspace, token and token.removesuffix("..."))
     say(f"Revoked {count(revoked, 'token')}.")

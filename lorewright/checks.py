@@ -2,14 +2,13 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel
-
+from lorewright.documented import Documented
 from lorewright.errors import Problem
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
 
-class Check(BaseModel, use_attribute_docstrings=True):
+class Check(Documented):
     name: str
     status: Status
     message: str

@@ -12,6 +12,8 @@ from celery.worker.consumer import Consumer
 from kombu.exceptions import OperationalError
 from redis.exceptions import RedisError
 
+from lorewright.errors import Conflict
+
 log = structlog.get_logger()
 
 QUEUE = "lorewright"
@@ -81,6 +83,15 @@ def task_name(kind: str) -> str:
 
 def job_id_of(task_id: str) -> str:
     return task_id.partition(".")[0]
+
+
+def a_worker_answers(broker_url: str | None, *, host: str = "*", seconds: float) -> bool:
+    with new_app(broker_url, publisher=True) as app:
+        control: Any = app.control
+        try:
+            return bool(control.inspect(pattern=f"*@{host}", matcher="glob", limit=1, timeout=seconds).ping())
+        except (OperationalError, RedisError, OSError):
+            raise Conflict("broker_unreachable", "Redis does not answer.", "Check LOREWRIGHT_BROKER_URL.") from None
 
 
 class Publisher:

@@ -5,16 +5,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from kombu.exceptions import OperationalError
 from pydantic import BaseModel, Field
-from redis.exceptions import RedisError
 from sqlalchemy.exc import DatabaseError
 
 from lorewright import limits
 from lorewright.checks import Check
 from lorewright.config import Config
+from lorewright.errors import Conflict
 from lorewright.llm.exchange import Used
 from lorewright.llm.trial import Trial, try_profile
 from lorewright.recall import embeddings
@@ -148,12 +146,10 @@ def _workers(engine: Engine, broker: Check, has_tables: bool, serving: bool) -> 
 
 
 def _a_worker_answers(config: Config) -> bool:
-    with celery_app.new_app(config.broker_url, publisher=True) as app:
-        control: Any = app.control
-        try:
-            return bool(control.ping(limit=1, timeout=_PING_SECONDS))
-        except (OperationalError, RedisError, OSError):
-            return False
+    try:
+        return celery_app.a_worker_answers(config.broker_url, seconds=_PING_SECONDS)
+    except Conflict:  # Redis has gone since it was checked
+        return False
 
 
 def _disk(config: Config) -> Check:

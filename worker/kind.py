@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, Ty
 from pydantic import BaseModel, Field
 
 from lorewright import limits, resources
+from lorewright.documented import Documented
 from lorewright.errors import Conflict, Invalid, LorewrightError, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 Position = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
 
 
-class Params(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Params(Documented, extra="forbid"):
     pass
 
 

@@ -10,11 +10,8 @@ from typing import Any
 from celery import Celery
 from celery.worker import state
 from celery.worker.control import control_command
-from kombu.exceptions import OperationalError
 from sqlalchemy.exc import SQLAlchemyError
 
-from lorewright.config import Config
-from lorewright.errors import Conflict
 from lorewright.jsontext import digest
 from lorewright.store.ledger import controls, jobs, timers
 from worker import celery_app
@@ -65,17 +62,6 @@ def _give_up_claims(engine: Engine, name: str) -> None:
     """Nobody need wait for the timers of jobs that this worker held, or whose messages it may have taken."""
     with engine.database.writing() as session:
         timers.expire_for(session, name)
-
-
-def require_local_worker(config: Config) -> None:
-    with celery_app.new_app(config.broker_url, publisher=True) as app:
-        try:
-            control: Any = app.control
-            if control.inspect(pattern=f"*@{socket.gethostname()}", matcher="glob", limit=1, timeout=10).ping():
-                return
-        except OperationalError:
-            raise Conflict("broker_unreachable", "Redis does not answer.", "Check LOREWRIGHT_BROKER_URL.") from None
-    raise Conflict("worker_missing", "No worker on this host answers.")
 
 
 def _register_tasks(app: Celery, runner: Runner) -> None:

@@ -32,7 +32,7 @@ _TOKENS_AROUND_A_MESSAGE = 5
 
 
 class TrackerRange(RangeParams):
-    macros: MacroValues = {}  # noqa: RUF012
+    macros: MacroValues = {}
     include_hidden: bool = False
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pkgutil
 import signal
 import sys
 import threading
@@ -10,7 +11,8 @@ from contextlib import contextmanager, suppress
 
 from structlog.contextvars import get_contextvars
 
-from cli import hosting
+from api import routes
+from cli import process
 from cli.main import main
 from lorewright.store.database import Database
 from lorewright.store.ledger import jobs, leases
@@ -20,7 +22,10 @@ from worker.celery_app import Publisher
 
 # Importing takes seconds and a run restarts hundreds of processes, so each is forked from one that has imported.
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "worker.node", "psycopg", "kombu.transport.redis"])
+_ROUTES = [module.name for module in pkgutil.iter_modules(routes.__path__, "api.routes.")]
+_processes.set_forkserver_preload(
+    [__name__, "cli.hosting", "api.app", *_ROUTES, "worker.node", "psycopg", "kombu.transport.redis"]
+)
 
 
 class Victim:
@@ -73,8 +78,8 @@ def _live(args, environment, log_file, lease_check, orders):
     if not lease_check:
         leases.holder = lambda tx, job_id, lease: jobs.get(tx, job_id)
     threading.Thread(target=_Saboteur(orders).obey, daemon=True).start()
-    serve = hosting.serve_until_stopped
-    hosting.serve_until_stopped = lambda *parts: orders.send("up") or serve(*parts)
+    serve = process.serve_until_stopped
+    process.serve_until_stopped = lambda *parts: orders.send("up") or serve(*parts)
     sys.argv[1:] = args
     main()
 

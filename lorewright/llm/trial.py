@@ -7,10 +7,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from pydantic import BaseModel
-
 from lorewright import resources
 from lorewright.checks import Check
+from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
 from lorewright.llm.exchange import Question, Reply, Used
 from lorewright.llm.failures import ModelFailure
@@ -41,7 +40,7 @@ _CHECK_BY_CODE = {
 _NO_USE_CALLING = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
 
 
-class Trial(BaseModel, use_attribute_docstrings=True):
+class Trial(Documented):
     ok: bool
     checks: list[Check]
     problem: Problem | None

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel
 
+from lorewright.documented import Documented
 from lorewright.recall import ranking
 from lorewright.recall.corpus import Ints, Query
 from lorewright.recall.embeddings.embedder import Floats
@@ -26,7 +26,7 @@ Source = Literal["messages", "entries", "facts"]
 _PATIENCE = 10.0
 
 
-class Hit(BaseModel, use_attribute_docstrings=True):
+class Hit(Documented):
     source: Source
     text: str
     score: float
@@ -43,7 +43,7 @@ class Hit(BaseModel, use_attribute_docstrings=True):
     status: str | None = None
 
 
-class Found(BaseModel, use_attribute_docstrings=True):
+class Found(Documented):
     items: list[Hit]
     next: None = None
     spoilers: int

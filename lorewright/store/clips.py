@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from lorewright import limits
+from lorewright.documented import Documented
 from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.store import books, chats, entries, sources
@@ -47,7 +48,7 @@ def headed(tx: Tx, book: Book, heading: str) -> Entry | None:
     return next((entry for entry in of(tx, book) if Clip.of(entry.data).heading.casefold() == heading.casefold()), None)
 
 
-class Clipping(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Clipping(Documented, extra="forbid"):
     text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES), BeforeValidator(well_formed)] | None = None
     """Left out, an existing clip is only renamed or given other keywords."""
     title: Heading | None = None

@@ -1,8 +1,9 @@
 """The most that a workspace may spend in a day."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import bindparam, case, func, select
 
+from lorewright.documented import Documented
 from lorewright.errors import Conflict, Problem
 from lorewright.store.database import Tx
 from lorewright.store.tables import Spending
@@ -16,7 +17,7 @@ _SPENT = select(
 ).where(Spending.workspace_id == bindparam("workspace"), Spending.at >= bindparam("since"))
 
 
-class DailyCap(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class DailyCap(Documented, extra="forbid"):
     tokens: int | None = Field(None, ge=0, le=10**15)
     cost: float | None = Field(None, ge=0, le=10**12, allow_inf_nan=False)
     """In the currency of the profiles' prices. A profile without prices is free."""

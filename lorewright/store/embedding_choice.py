@@ -2,8 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from lorewright.documented import Documented
 from lorewright.store.database import Tx
 from lorewright.store.tables import StoredEmbeddingChoice
 
@@ -13,7 +14,7 @@ _USUAL = {
 }
 
 
-class EmbeddingChoice(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class EmbeddingChoice(Documented, extra="forbid"):
     provider: Literal["local", "ollama", "openai", "off"]
     model: str = Field("", max_length=300, pattern=r"^[^\x00-\x1f]*$")
     """For `local`, a name on the Hugging Face Hub or a folder. Empty means the usual one."""

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from lorewright import jsregex
+from lorewright.documented import Documented
 from lorewright.jsontext import JsonObject
 from lorewright.jsregex import Group, Pattern, RegexFailure
 from lorewright.store import chats
@@ -24,7 +25,7 @@ _NAMES_WITHOUT_A_CHAT = {"char": "Character", "user": "User", "chat": "Chat"}
 Text = Annotated[str, Field(max_length=100_000)]
 
 
-class RegexScript(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class RegexScript(Documented, extra="forbid"):
     name: Name
     find: Text = Field(min_length=1)
     """`/pattern/flags`, or a bare pattern, which replaces its first match only."""

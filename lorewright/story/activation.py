@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel
-
+from lorewright.documented import Documented
 from lorewright.errors import Problem
 from lorewright.jsontext import as_index, object_at
 from lorewright.story.entries import disabled_by
@@ -27,7 +26,7 @@ _SECONDARY_RULES = {
 }
 
 
-class Diagnosis(BaseModel, use_attribute_docstrings=True):
+class Diagnosis(Documented):
     activates: bool
     summary: str
     blockers: list[Problem]

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
-
+from lorewright.documented import Documented
 from lorewright.errors import Problem
 from lorewright.story.messages import Message
 from lorewright.story.world_info import Lore, Matcher, is_regex
@@ -13,7 +12,7 @@ _NEARLY_ALWAYS = 0.8
 _FEWEST_TO_JUDGE = 10
 
 
-class KeywordReport(BaseModel, use_attribute_docstrings=True):
+class KeywordReport(Documented):
     keyword: str
     secondary: bool
     in_scan: bool

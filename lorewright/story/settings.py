@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from lorewright.documented import Documented
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import merge_patch
 from lorewright.story.entries import EntrySettings
@@ -36,7 +37,7 @@ class AutoHide(BaseModel, extra="forbid"):
     leave_visible: int = Field(2, ge=0, le=10_000)
 
 
-class SidePromptChoices(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class SidePromptChoices(Documented, extra="forbid"):
     set: NameOrEmpty | None = None
     """Null inherits the solo or group default, an empty string runs the individually enabled prompts."""
     default_solo_set: NameOrEmpty = ""
@@ -45,7 +46,7 @@ class SidePromptChoices(BaseModel, extra="forbid", use_attribute_docstrings=True
     """The book for each side prompt's entry, by the prompt's key. An empty name means the chat's own book."""
 
 
-class Consolidation(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Consolidation(Documented, extra="forbid"):
     prompt: Name = "default"
     minimums: dict[Tier, Annotated[int, Field(ge=1, le=1000)]] = {}
     """How many sources each tier waits for, where that is not five."""
@@ -63,7 +64,7 @@ class RegexChoices(BaseModel, extra="forbid"):
     incoming: list[Name] = []
 
 
-class GroupPrompts(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class GroupPrompts(Documented, extra="forbid"):
     enabled: bool = False
     """Have each character's book written from their side, at one more call a book."""
     group: Name = "group"
@@ -93,7 +94,7 @@ class Narrator(BaseModel, extra="forbid"):
     active: list[Name] = []
 
 
-class CastChoices(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class CastChoices(Documented, extra="forbid"):
     group: Name | None = None
     """The SillyTavern group's name."""
     cards: Cards = []

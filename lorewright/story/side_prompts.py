@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
+from lorewright.documented import Documented
 from lorewright.story.entries import EntrySettings
 from lorewright.story.macros import MacroValues
 from lorewright.story.settings import PreviousMemories
@@ -19,7 +20,7 @@ class TrackerSettings(EntrySettings):
     prevent_recursion: bool = True
 
 
-class SidePrompt(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class SidePrompt(Documented, extra="forbid"):
     name: Name
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
     response_format: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100_000)] = ""
@@ -49,7 +50,7 @@ class SidePrompt(BaseModel, extra="forbid", use_attribute_docstrings=True):
         return self
 
 
-class SetRow(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class SetRow(Documented, extra="forbid"):
     prompt: Name
     """A Side Prompt's key."""
     label: Label = ""

@@ -25,7 +25,7 @@ _REGEX_KEY = re.compile(r"/((?:[^/]|(?<=\\)/)+)/([gimsuy]*)")
 _NAME_MACRO = re.compile(r"\{\{(user|char)\}\}", re.IGNORECASE)
 
 
-class ScanSettings(BaseModel, use_attribute_docstrings=True):
+class ScanSettings(BaseModel, use_attribute_docstrings=True):  # query parameters, which `Documented` cannot describe
     """SillyTavern's World Info settings, which it keeps to itself. The defaults are those of a fresh install."""
 
     scan_depth: int = Field(2, ge=0, le=DEEPEST_SCAN)

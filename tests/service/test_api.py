@@ -123,3 +123,10 @@ def test_an_oversized_request_is_refused_before_it_is_read(api, embedded):
     connection.request("PUT", "/v1/chats/huge", headers=headers)
     response = connection.getresponse()
     assert (response.status, b"200 MB" in response.read()) == (413, True)
+
+
+def test_fields_are_described_by_their_docstrings_even_inherited_ones(api):
+    document = httpx.get(f"{api.url}/openapi.json", trust_env=False).json()
+    fields = document["components"]["schemas"]["CatchupParams"]["properties"]
+    assert fields["interval"]["description"] == "Messages in each chunk."
+    assert fields["replace_excerpts"]["description"].startswith("Treat excerpt-only memories as absent")

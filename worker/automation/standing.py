@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
 from lorewright.store import pauses
 from lorewright.store.database import Tx
@@ -15,7 +16,7 @@ from worker.kind import Params, Request
 _CANCELED = Problem(code="canceled", message="Its last job was canceled.", hint="Retry or dismiss that job.")
 
 
-class Status(BaseModel, use_attribute_docstrings=True):
+class Status(Documented):
     state: Literal["off", "waiting", "due", "running", "paused", "postponed"]
     reason: Problem | None = None
     job: str | None = None

@@ -1,7 +1,8 @@
 """One reply is checked against what is known. The same call writes the note that steers the next reply back."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from lorewright.documented import Documented
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.llm.tokens import estimate_tokens
@@ -21,7 +22,7 @@ from worker.kind import ChangeSet, Preflight, Request
 from worker.narrating import Narrating, instructions
 
 
-class Conflict(BaseModel, use_attribute_docstrings=True):
+class Conflict(Documented):
     claim: str
     """What the reply says."""
     known: str

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from lorewright import limits
+from lorewright.documented import Documented
 from lorewright.recall.keeper import IndexStatus
 from lorewright.story.living.injection import BlockName, Placement
 from lorewright.story.text import Name
@@ -27,7 +28,7 @@ REASONS = {
 }
 
 
-class Question(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Question(Documented, extra="forbid"):
     speaker: Name | None = None
     """Who is about to reply: an avatar file, a store's key or a name."""
     budget: int | None = Field(None, ge=0, le=limits.INTEGER)

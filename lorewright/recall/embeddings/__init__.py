@@ -4,9 +4,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
-from pydantic import BaseModel
-
 from lorewright.config import Config
+from lorewright.documented import Documented
 from lorewright.errors import Problem
 from lorewright.recall.embeddings.embedder import Embedder, Unavailable
 from lorewright.recall.embeddings.local import LocalEmbedder
@@ -19,7 +18,7 @@ _local = lru_cache(maxsize=2)(LocalEmbedder)
 _remote = lru_cache(maxsize=256)(RemoteEmbedder)
 
 
-class Status(BaseModel, use_attribute_docstrings=True):
+class Status(Documented):
     state: Literal["on", "off", "unavailable"]
     """Unless it is `on`, keywords alone answer."""
     provider: str

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from lorewright import limits
+from lorewright.documented import Documented
 from lorewright.story.text import Name
 
 Summary = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
@@ -14,13 +15,13 @@ Marker = Annotated[str, Field(max_length=1000)]
 TO_FIT = -1
 
 
-class FoldChoices(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class FoldChoices(Documented, extra="forbid"):
     preset: Name = "default"
     review: bool = False
     """Whether the screens ask for a review of each summary that a model writes."""
 
 
-class FoldPreset(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class FoldPreset(Documented, extra="forbid"):
     name: Name
     opening: Part = ""
     history: int = Field(TO_FIT, ge=TO_FIT, le=limits.CHAT_MESSAGES)

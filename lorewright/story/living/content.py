@@ -3,8 +3,9 @@
 import secrets
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import Field, StringConstraints, ValidationError
 
+from lorewright.documented import Documented
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import JsonObject, digest
 from lorewright.story.living.tiers import MAGNITUDES, ONE_FOR_EACH_NAME, TYPES, Tier
@@ -24,7 +25,7 @@ _NEEDS: dict[Tier, tuple[str, ...]] = {
 }
 
 
-class Content(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class Content(Documented, frozen=True, extra="forbid"):
     text: Long = ""
     type: Short = ""
     importance: Literal[1, 2, 3] = 2

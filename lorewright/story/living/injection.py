@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
 
+from lorewright.documented import Documented
 from lorewright.jsontext import merge_patch
 
 BlockName = Literal[
@@ -29,7 +30,7 @@ Position = Literal["before_prompt", "after_prompt", "in_chat"]
 Role = Literal["system", "user", "assistant"]
 
 
-class Placement(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True):
+class Placement(Documented, extra="forbid", frozen=True):
     position: Position = "after_prompt"
     depth: int = Field(0, ge=0, le=10_000)
     """How many messages from the end, for `in_chat`."""
@@ -64,7 +65,7 @@ _USUAL: dict[BlockName, BlockChoices] = {
 }
 
 
-class RecallChoices(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True):
+class RecallChoices(Documented, extra="forbid", frozen=True):
     passages: int = Field(3, ge=0, le=50)
     """How many old passages may be recalled in one turn."""
     facts: int = Field(4, ge=0, le=50)
@@ -84,7 +85,7 @@ class Unified(Placement):
     enabled: bool = False
 
 
-class Injection(BaseModel, extra="forbid", frozen=True, use_attribute_docstrings=True):
+class Injection(Documented, extra="forbid", frozen=True):
     enabled: bool = True
     budget: Tokens = 4000
     """For all blocks together."""

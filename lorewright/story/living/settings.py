@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from lorewright.documented import Documented
 from lorewright.story.living.tiers import Tier
 
 Preset = Literal["local", "hosted"]
@@ -27,7 +28,7 @@ class Caps(BaseModel, extra="forbid"):
         return {Tier(name): cap for name, cap in self}
 
 
-class Merging(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Merging(Documented, extra="forbid"):
     enabled: bool = True
     after: dict[str, Annotated[int, Field(ge=1, le=1000)]] = {}
     """How many new items of a type wait for consolidation, where that is not the usual three or four."""
@@ -36,7 +37,7 @@ class Merging(BaseModel, extra="forbid", use_attribute_docstrings=True):
         return self.after.get(type_, 4 if type_ in ("fact", "event") else 3)
 
 
-class Living(BaseModel, extra="forbid", use_attribute_docstrings=True):
+class Living(Documented, extra="forbid"):
     enabled: bool = False
     """Whether the chat keeps its living memory up to date by itself. Jobs that are asked for run either way."""
     profile: Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")] = ""

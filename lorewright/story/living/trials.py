@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
-
+from lorewright.documented import Documented
 from lorewright.story.living.content import Content
 from lorewright.story.living.tiers import Tier
 
@@ -28,7 +27,7 @@ def _sign(description: str, *patterns: str) -> Sign:
     return Sign(description, patterns)
 
 
-class Score(BaseModel, use_attribute_docstrings=True):
+class Score(Documented):
     tier: Tier
     scenario: str
     hint: str

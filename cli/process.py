@@ -1,0 +1,51 @@
+"""The life of a process that serves: how it starts, and what ends it."""
+
+import gc
+import signal
+import threading
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from lorewright.errors import LorewrightError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_stops: SimpleQueue[int] = SimpleQueue()  # unlike an Event, safe to use from a signal handler
+
+
+def begin_start_up() -> None:
+    gc.disable()  # the imports build much and discard little
+
+
+def end_start_up() -> None:
+    gc.freeze()  # or every full collection would walk all that they built, in the middle of a job
+    gc.enable()
+
+
+def defer_stop_signals() -> None:
+    """Ctrl-C and SIGTERM wait for `serve_until_stopped`, since a part interrupted while it starts is never cleaned up.
+
+    A second one does not wait.
+    """
+
+    def note(number: int, _: object) -> None:
+        treat_sigterm_as_ctrl_c()
+        _stops.put(number)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, note)
+
+
+def serve_until_stopped(*parts: threading.Thread) -> None:
+    """Returns on a deferred signal. If one part dies, the whole process should, so that it can be restarted."""
+    end_start_up()
+    while all(part.is_alive() for part in parts):
+        with suppress(Empty):
+            _stops.get(timeout=0.5)
+            return
+    dead = next(part.name for part in parts if not part.is_alive())
+    raise LorewrightError("part_stopped", f"The {dead} thread stopped.", "The log above says why.")
+
+
+def treat_sigterm_as_ctrl_c() -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
