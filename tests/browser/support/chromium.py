@@ -1,5 +1,6 @@
 """The system's Chromium, driven by Playwright."""
 
+import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -13,7 +14,8 @@ PHONE = {"width": 390, "height": 844}
 
 @contextmanager
 def chromium():
-    executable = program("chromium")
+    # The shell has no windows of its own to draw, which saves a second for each page.
+    executable = shutil.which("chromium-headless-shell") or program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=executable) as browser:
         yield browser
