@@ -2,7 +2,8 @@
 
 python -m benchmarks.polling
 
-Each client polls once a second with its ETag, as a drawer does while work is active, and a job runs every second.
+Each client polls once a second with its ETag, as a drawer does while work is active. A job is submitted at a random
+moment of every second.
 """
 
 import random
@@ -17,7 +18,7 @@ from lorewright.store.tables import Job
 from tests.support.api import Api
 from tests.support.model_server import ModelServer
 
-HISTORIES, CLIENTS, SECONDS = (100, 100_000), 50, 10
+HISTORIES, CLIENTS, SECONDS = (100, 100_000), 50, 20
 CHILDREN_A_PARENT = 9
 
 
@@ -59,7 +60,7 @@ def measure(service, model, history):
     with ThreadPoolExecutor(CLIENTS) as pool:
         polls = pool.map(poll, clients, [begin + moments.random() for _ in clients])
         for second in range(1, SECONDS + 1):
-            time.sleep(max(0, begin + second - time.time()))
+            time.sleep(max(0, begin + second + moments.random() - time.time()))
             api.submit("memory", start=second, end=second)
         taken = [each for one_client in polls for each in one_client]
     seconds = sorted(seconds for seconds, _ in taken)
