@@ -252,7 +252,7 @@ class Attempt(Generic[P]):
 
         def record(tx: Tx) -> list[Job]:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
-            if next(tries) == 0 or not calls.got_through(tx, job, call):
+            if next(tries) == 0 or not calls.stored(tx, job, call):
                 self._learn(tx, job, sending, reply)
                 calls.record(tx, job, call)
                 if call.prompt_tokens or sending.metered:
@@ -283,5 +283,5 @@ class Attempt(Generic[P]):
 
     def _discard(self, call: Call, failure: ModelFailure) -> None:
         with self.engine.write(self.lease.workspace_id) as tx:
-            leases.holder(tx, self.lease.job_id, self.lease.token)
-            tx.session.get_one(Call, call.id).error = failure.problem.model_dump()
+            if row := calls.stored(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call):
+                row.error = failure.problem.model_dump()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lorewright.config import Config
+from lorewright.store import workspaces
 from lorewright.store.database import Database, Tx
 from lorewright.store.ledger import dispatch, tallies
 from worker.celery_app import Publisher
@@ -33,7 +34,7 @@ class Engine:
             if tx.slots_changed:
                 dispatch.fill_slots(tx, self.resend_after)
             if tx.jobs_changed:
-                tx.workspace.jobs_version += 1
+                workspaces.note_changed_jobs(tx)
             if tx.counted:
                 tallies.save(tx)
             reach(Point.BEFORE_COMMIT)

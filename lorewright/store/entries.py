@@ -8,7 +8,7 @@ from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.store import profiles, sources
 from lorewright.store.database import Tx
-from lorewright.store.prepared import Prepared, PreparedInsert
+from lorewright.store.prepared import Prepared, PreparedWrite
 from lorewright.store.sources import Origin
 from lorewright.store.tables import Action, Book, Chat, Entry, MessageSource, Revision
 from lorewright.story import entries as fields
@@ -20,7 +20,7 @@ from lorewright.story.titles import TitleFormat, summary_format
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
 """Revisions that leave what the entry says alone."""
 
-_ADD_REVISION = PreparedInsert(insert(Revision))
+_ADD_REVISION = PreparedWrite(insert(Revision))
 _HIGHEST_UID = Prepared(select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book")))
 _HIGHEST_NUMBER = Prepared(
     select(func.max(Entry.number)).where(

@@ -10,10 +10,24 @@ from functools import cache
 from itertools import chain
 from typing import Any, Generic, TypeVarTuple, cast
 
-from sqlalchemy import Column, ColumnElement, Connection, Dialect, Insert, Select, inspect
+from sqlalchemy import (
+    ClauseElement,
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Insert,
+    Select,
+    Table,
+    TextClause,
+    Update,
+    insert,
+    inspect,
+)
 from sqlalchemy.orm import Mapper, Session, make_transient_to_detached
 from sqlalchemy.orm.attributes import instance_state
 from sqlalchemy.sql import visitors
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from lorewright.lazy import cached_property
 from lorewright.store.drivers import driver_cursor
@@ -33,8 +47,8 @@ class _Compiled:
     converters: Mapping[str, Callable[[Any], Any]]
 
     @classmethod
-    def of(cls, statement: Select[*tuple[Any, ...]] | Insert, dialect: Dialect, values: Values) -> "_Compiled":
-        compiled = statement.compile(dialect=dialect, column_keys=list(values))
+    def of(cls, statement: ClauseElement, dialect: Dialect, values: Values) -> "_Compiled":
+        compiled = cast(SQLCompiler, statement.compile(dialect=dialect, column_keys=list(values)))
         expanded = compiled.construct_expanded_state(dict(values))
         converters = {
             name: convert
@@ -155,11 +169,11 @@ class Prepared(Generic[*Ts]):
         return any(_objects(row.__mapper__).changed_columns(row) & deciding[row.__tablename__] for row in changed)
 
 
-class PreparedInsert:
-    """An INSERT of rows that nobody needs as objects. Each names the same columns, and no default is filled in."""
+class PreparedWrite:
+    """A write that no object in the session hears of. Each row names the same values, and no default is filled in."""
 
-    def __init__(self, statement: Insert) -> None:
-        self._statement = statement.inline()
+    def __init__(self, statement: Insert | Update | TextClause) -> None:
+        self._statement = statement.inline() if isinstance(statement, Insert) else statement
         self._compiled: dict[str, _Compiled] = {}
 
     def __call__(self, session: Session, *rows: Values) -> None:
@@ -172,6 +186,20 @@ class PreparedInsert:
                 cursor.execute(compiled.sql, compiled.bound(rows[0]))
             else:
                 cursor.executemany(compiled.sql, [compiled.bound(row) for row in rows])
+
+
+def store(session: Session, row: object) -> None:
+    """Insert a new object that the session need not track. The object does not learn its id."""
+    write, columns = _insertion(inspect(type(row)))
+    given = vars(row)
+    write(session, {each.name: given.get(name, each.default and each.default.arg) for name, each in columns.items()})
+
+
+@cache
+def _insertion(mapper: Mapper[Any]) -> tuple[PreparedWrite, dict[str, Any]]:
+    counted_up = cast(Table, mapper.local_table).autoincrement_column
+    columns = {name: column for name, column in mapper.columns.items() if column is not counted_up}
+    return PreparedWrite(insert(mapper)), columns
 
 
 @cache

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.store import chats
 from lorewright.store.database import Tx
-from lorewright.store.prepared import Prepared, PreparedInsert
+from lorewright.store.prepared import Prepared, PreparedWrite
 from lorewright.store.tables import Chat, Entry, EntrySource, MessageSource, StoredMessage
 from lorewright.story.entries import EntryKind, naming_span
 from lorewright.story.ranges import Span
@@ -24,7 +24,7 @@ _EXTENT = Prepared(
     .join(StoredMessage, SOURCE_MESSAGE)
     .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
 )
-_LINK = PreparedInsert(insert(MessageSource))
+_LINK = PreparedWrite(insert(MessageSource))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from lorewright.llm.profile import Prices
 from lorewright.store.database import Tx
+from lorewright.store.prepared import store
 from lorewright.store.tables import Call, Chat, Spending
 
 _DAY = 86_400
@@ -54,7 +55,9 @@ def settle(tx: Tx, spending: Spending, call: Call) -> None:
     spending.at, spending.answered, spending.cost = call.started_at, bool(call.prompt_tokens), call.cost
     for count in ("prompt_tokens", "cached_tokens", "completion_tokens"):
         setattr(spending, count, getattr(call, count) or 0)
-    with tx.session.no_autoflush:
+    if spending.id is None:  # no share was set aside for it
+        store(tx.session, spending)
+    else:
         tx.session.merge(spending)
 
 

@@ -3,13 +3,13 @@
 import hashlib
 import time
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.config import new_token
 from lorewright.errors import NotFound
-from lorewright.store.database import Database
-from lorewright.store.prepared import Prepared
+from lorewright.store.database import Database, Tx
+from lorewright.store.prepared import Prepared, PreparedWrite
 from lorewright.store.tables import Token, Workspace
 
 DEFAULT_ID = 1
@@ -19,6 +19,9 @@ DEFAULT_NAME = "default"
 _PREFIX_LENGTH = 9
 _OPENED = Prepared(select(Token.workspace_id).where(Token.hash == bindparam("hash")))
 _JOBS_VERSION = Prepared(select(Workspace.jobs_version).where(Workspace.id == bindparam("id")))
+_NEXT_JOBS_VERSION = PreparedWrite(
+    update(Workspace).where(Workspace.id == bindparam("workspace")).values(jobs_version=Workspace.jobs_version + 1)
+)
 
 
 def _hash(token: str) -> str:
@@ -31,6 +34,10 @@ def opened_by(database: Database, token: str) -> int | None:
 
 def jobs_version(database: Database, workspace_id: int) -> int | None:
     return database.look_up(_JOBS_VERSION, id=workspace_id)
+
+
+def note_changed_jobs(tx: Tx) -> None:
+    _NEXT_JOBS_VERSION(tx.session, {"workspace": tx.workspace.id})
 
 
 def create_token(session: Session, workspace_name: str, label: str = "") -> str:

@@ -10,13 +10,13 @@ from sqlalchemy.orm import aliased
 from lorewright.store import chats, schema
 from lorewright.store.database import Database
 from lorewright.store.drivers import is_outage
-from lorewright.store.prepared import Prepared, PreparedInsert
-from lorewright.store.tables import Book, Chat, Document
+from lorewright.store.prepared import Prepared, PreparedWrite, store
+from lorewright.store.tables import Book, Chat, Document, Entry
 from lorewright.store.workspaces import DEFAULT_ID
 
 ODD = {"text": "a NUL \0, half an emoji \ud83d and 100%", "big": 2**70}
 NAMED = select(Chat).where(Chat.name == bindparam("name"))
-ADD_DOCUMENT = PreparedInsert(insert(Document))
+ADD_DOCUMENT = PreparedWrite(insert(Document))
 
 
 @pytest.fixture
@@ -113,6 +113,20 @@ def test_an_insert_converts_its_values_and_fails_without_showing_them(database):
     assert not is_outage(refused.value)
     with database.read(DEFAULT_ID) as tx:
         assert tx.all(Prepared(select(Document.data))) == [ODD, ODD]
+
+
+def test_an_object_is_stored_as_the_orm_would_store_it(database):
+    def entry(book, uid):
+        required = {"kind": "memory", "hash": "", "excerpt": False, "revision": 1, "changed": 1}
+        return Entry(book_id=book.id, uid=uid, data=ODD, start=2, end=3, **required)
+
+    with database.write(DEFAULT_ID) as tx:
+        book = chats.get(tx, "bound").book
+        tx.session.add(entry(book, 100))
+        store(tx.session, entry(book, 101))
+    with database.read(DEFAULT_ID) as tx:
+        theirs, ours = tx.session.execute(select(Entry.__table__).where(Entry.uid >= 100)).mappings()
+        assert {name for name in theirs if ours[name] != theirs[name]} == {"id", "uid"}
 
 
 def test_a_connection_that_dies_is_an_outage_and_is_replaced(postgres):

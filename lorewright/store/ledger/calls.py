@@ -1,15 +1,14 @@
 """Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
 
 from collections.abc import Collection
-from typing import cast
 
 from sqlalchemy import ColumnElement, bindparam, func, select, update
-from sqlalchemy.orm import Session, make_transient
+from sqlalchemy.orm import Session
 
 from lorewright.errors import Conflict
 from lorewright.store.database import Tx
 from lorewright.store.ledger import jobs, tallies
-from lorewright.store.prepared import Prepared
+from lorewright.store.prepared import Prepared, store
 from lorewright.store.tables import Call, Job, State
 
 _LONGEST_USUAL_CALL = 600
@@ -61,7 +60,7 @@ def record(tx: Tx, job: Job, call: Call) -> None:
     if job.failures and not tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step)):
         job.failures = job.unusable_replies = 0  # each step of a long job has its own allowance
     call.job_seq, call.attempt = job.seq, job.attempts
-    tx.session.add(call)
+    store(tx.session, call)
     tallies.count_call(tx, job, call)
     if call.reply is not None and call.profile is not None:
         job.waiting_since = None
@@ -76,12 +75,10 @@ def record(tx: Tx, job: Job, call: Call) -> None:
         tx.jobs_changed = True
 
 
-def got_through(tx: Tx, job: Job, call: Call) -> bool:
-    """After a commit that failed, or whose answer was lost. If not, the call can be recorded again."""
-    make_transient(call)
-    saved = tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step, started_at=call.started_at))
-    call.id = cast(int, saved)  # the one that it was given may be somebody else's by now
-    return saved is not None
+def stored(tx: Tx, job: Job, call: Call) -> Call | None:
+    """Its row. There is none if the commit that was to record it failed."""
+    same = select(Call).filter_by(job_seq=job.seq, step=call.step, started_at=call.started_at)
+    return tx.first(same.order_by(Call.id.desc()))
 
 
 def correct(tx: Tx, job: Job, reply: str) -> None:

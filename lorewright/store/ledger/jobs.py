@@ -9,7 +9,7 @@ from lorewright.errors import NotFound, Problem
 from lorewright.store.chats import batches
 from lorewright.store.database import Database, Tx
 from lorewright.store.ledger import tallies
-from lorewright.store.prepared import Prepared, PreparedInsert
+from lorewright.store.prepared import Prepared, PreparedWrite
 from lorewright.store.tables import Chat, Event, Job, Stage, State
 
 ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
@@ -20,7 +20,7 @@ UNFINISHED = (*ACTIVE, State.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
 _FEW = Job.__table__.alias()
-_ADD_EVENT = PreparedInsert(insert(Event))
+_ADD_EVENT = PreparedWrite(insert(Event))
 _WORKSPACE_OF = Prepared(select(Job.workspace_id).where(Job.id == bindparam("id")))
 
 

@@ -47,15 +47,16 @@ def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
         later = select(Job).filter_by(parent_id=job.parent_id, state=State.QUEUED, lane=job.lane)
         for sibling in tx.all(later.where(lanes.place(job) < lanes.PLACE)):
             jobs.move(tx, sibling, State.BLOCKED, error=HELD_UP)
-    lanes.advance(tx, [job])
-    _tell_parent(tx, job)
+    _make_way(tx, job)
 
 
 def complete(tx: Tx, job: Job, result: JsonObject) -> None:
     job.result, job.changes, job.kept, job.done = result, None, None, job.total
     jobs.move(tx, job, State.COMPLETED)
-    lanes.advance(tx, [job])
-    _tell_parent(tx, job)
+    if parent := _awaiting(tx, job):
+        parent.done += 1
+        parent.result = {key: _added(total, result.get(key)) for key, total in (parent.result or {}).items()}
+    _make_way(tx, job)
 
 
 def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
@@ -90,15 +91,15 @@ def drop_undone_parts(tx: Tx, parent: Job) -> None:
             parent.result = {key: _without(total, part.get(key)) for key, total in totals.items()}
 
 
-def _tell_parent(tx: Tx, child: Job) -> None:
+def _make_way(tx: Tx, ended: Job) -> None:
+    lanes.advance(tx, [ended])
+    if parent := _awaiting(tx, ended):
+        settle_parent(tx, parent)
+
+
+def _awaiting(tx: Tx, child: Job) -> Job | None:
     parent = next(jobs.ancestors(tx, child), None)
-    if parent is None or not parent.awaits_children:
-        return
-    if child.state == State.COMPLETED:
-        parent.done += 1
-        totals, part = parent.result or {}, child.result or {}
-        parent.result = {key: _added(total, part.get(key)) for key, total in totals.items()}
-    settle_parent(tx, parent)
+    return parent if parent and parent.awaits_children else None
 
 
 def _added(total: object, part: object) -> object:

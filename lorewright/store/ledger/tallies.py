@@ -8,16 +8,19 @@ from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
 from lorewright.store.database import Tx
+from lorewright.store.prepared import PreparedWrite
 from lorewright.store.tables import Call, Job, Stage, State, Tally, Workspace
 
 CALL_SECONDS = ("0.5", "1.0", "2.5", "5.0", "10.0", "20.0", "40.0", "80.0", "160.0", "320.0", "+Inf")
 """The upper bounds by which calls are counted."""
 
 # SQLite and PostgreSQL spell this alike, though SQLAlchemy has a construct for each.
-_ADD = text(
-    "INSERT INTO tallies (workspace_id, measure, kind, label, total) "
-    "VALUES (:workspace, :measure, :kind, :label, :amount) "
-    "ON CONFLICT (workspace_id, measure, kind, label) DO UPDATE SET total = tallies.total + excluded.total"
+_ADD = PreparedWrite(
+    text(
+        "INSERT INTO tallies (workspace_id, measure, kind, label, total) "
+        "VALUES (:workspace, :measure, :kind, :label, :amount) "
+        "ON CONFLICT (workspace_id, measure, kind, label) DO UPDATE SET total = tallies.total + excluded.total"
+    )
 )
 
 
@@ -59,7 +62,7 @@ def save(tx: Tx) -> None:
         {"workspace": tx.workspace.id, "measure": str(measure), "kind": kind, "label": str(label), "amount": amount}
         for (measure, kind, label), amount in tx.counted.items()
     ]
-    tx.session.connection().execute(_ADD, rows)
+    _ADD(tx.session, *rows)
 
 
 def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:
