@@ -10,7 +10,7 @@ from api.gate import Gate
 from api.routes import all_routers
 from api.wire import JsonResponse
 from lorewright import __version__
-from worker.engine import Engine
+from worker.engine.engine import Engine
 
 
 def create_app(engine: Engine) -> FastAPI:

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, create_model
 
 from api.gate import Workspace
 from api.wire import Page, Paged, PathName
+from lorewright.db.database import Tx
 from lorewright.jsontext import JsonObject
-from lorewright.store.database import Tx
-from lorewright.store.documents import Collection
+from lorewright.library.documents import Collection
 
 
 class Restored(BaseModel):

@@ -11,8 +11,8 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from api.wire import JsonResponse
+from lorewright.db.drivers import is_outage
 from lorewright.errors import Conflict, Invalid, LorewrightError, NotFound, Problem, TooLarge
-from lorewright.store.drivers import is_outage
 
 log = structlog.get_logger()
 

@@ -15,10 +15,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.errors import error_response, response_to
 from lorewright import limits
+from lorewright.db import workspaces
+from lorewright.db.database import Tx
 from lorewright.errors import Problem, TooLarge
-from lorewright.store import workspaces
-from lorewright.store.database import Tx
-from worker.engine import Engine
+from worker.engine.engine import Engine
 
 _UNAUTHORISED = Problem(
     code="unauthorized",

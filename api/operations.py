@@ -16,14 +16,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from api.errors import error_response, response_to
 from api.gate import Workspace
 from api.wire import ErrorBody
+from lorewright.db import workspaces
+from lorewright.db.database import Database
+from lorewright.db.tables import Stage
 from lorewright.errors import Problem
-from lorewright.store import workspaces
-from lorewright.store.database import Database
-from lorewright.store.ledger import tallies, timers
-from lorewright.store.ledger.tallies import Measure
-from lorewright.store.tables import Stage
-from worker.engine import Engine
-from worker.kinds import all_kinds
+from lorewright.queue import tallies, timers
+from lorewright.queue.tallies import Measure
+from worker.engine.engine import Engine
+from worker.kinds import load_kinds
 
 _OWNER_ONLY = Problem(
     code="owner_only", message="The metrics count every workspace.", hint="Use a token of the default workspace."
@@ -94,7 +94,7 @@ def _queue(backlog: list[tallies.Backlog]) -> Iterator[Metric]:
     """An empty queue is reported as zeros, so that it cannot be mistaken for a failed scrape."""
     counts = Counter({(group.kind, group.stage): group.jobs for group in backlog})
     depth = GaugeMetricFamily("lorewright_queue_depth", "Queued and running jobs.", labels=["kind", "stage"])
-    for kind in all_kinds():
+    for kind in load_kinds():
         for stage in Stage:
             depth.add_metric([kind, stage], counts[kind, stage])
     yield depth

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from lorewright import jsontext, limits
 from lorewright.errors import Problem
 from lorewright.formats.decoding import decode, parse
-from lorewright.story.ranges import Span
+from lorewright.ranges import Span
 
 T = TypeVar("T")
 

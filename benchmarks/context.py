@@ -15,15 +15,17 @@ from itertools import accumulate
 import numpy as np
 
 from benchmarks.stacks import running
+from lorewright.chats import chats
 from lorewright.config import Config
-from lorewright.recall.index import Index
-from lorewright.recall.view import View
+from lorewright.context.embeddings import vectors
+from lorewright.context.index import Index
+from lorewright.context.view import View
+from lorewright.db import workspaces
+from lorewright.living.content import Content
+from lorewright.living.tiers import TYPES, Tier
+from lorewright.living.writer import Scribe
 from lorewright.resources import ROOT
-from lorewright.store import chats, vectors, workspaces
-from lorewright.store.living.scribe import Scribe
-from lorewright.story.living.content import Content
-from lorewright.story.living.tiers import TYPES, Tier
-from lorewright.story.terms import words
+from lorewright.text.terms import words
 from tests.support.chats import message
 from tests.support.waiting import wait_until
 

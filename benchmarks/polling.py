@@ -14,7 +14,7 @@ from contextlib import closing
 from sqlalchemy import insert, select, text
 
 from benchmarks.stacks import MODES, p95, running
-from lorewright.store.tables import Job
+from lorewright.db.tables import Job
 from tests.support.api import Api
 from tests.support.model_server import ModelServer
 

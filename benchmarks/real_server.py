@@ -13,11 +13,12 @@ import typer
 
 from cli.output import print_table
 from lorewright import resources
+from lorewright.books.memory_reply import read_memory
 from lorewright.llm.exchange import Question, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile, ProviderName
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.replies import STRING, object_schema, read_memory
+from lorewright.llm.replies import STRING, object_schema
 from lorewright.llm.transport import Transport
 
 Outcome = tuple[bool, str]

@@ -16,8 +16,8 @@ import numpy as np
 
 from benchmarks.stacks import running
 from lorewright.config import Config
-from lorewright.recall.embeddings.local import LocalEmbedder
-from lorewright.story.terms import terms, words
+from lorewright.context.embeddings.local import LocalEmbedder
+from lorewright.text.terms import terms, words
 from tests.support.chats import records
 from tests.support.waiting import wait_until
 

@@ -15,6 +15,9 @@ from cli.book_file import write_book
 from cli.client import Client, ServiceGone, connect, path
 from cli.jobs import show_progress
 from cli.output import count, err, say
+from lorewright.books.entry_fields import EntryKind, is_excerpt, kind_of
+from lorewright.chats.alignment import fork_of
+from lorewright.chats.messages import Line
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid, LorewrightError, describe
 from lorewright.formats.chat_file import read_chat
@@ -22,9 +25,6 @@ from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile, ProviderName
-from lorewright.story.alignment import fork_of
-from lorewright.story.entries import EntryKind, is_excerpt, kind_of
-from lorewright.story.messages import Line
 
 app = typer.Typer()
 

@@ -15,8 +15,6 @@ from lorewright.config import Config
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject
 
-SERVICE_FILE = "service.json"
-
 _POLL_SECONDS = 0.1
 _STARTUP_SECONDS = 30
 _MOVING = ("queued", "running")
@@ -113,7 +111,7 @@ def connect(*, run_jobs: bool) -> Iterator[Client]:
 def running_service(config: Config) -> str | None:
     """The file outlives its service, and the port may be someone else's by now: the instance id settles it."""
     try:
-        announced = json.loads(config.data_file(SERVICE_FILE).read_text())
+        announced = json.loads(config.service_file.read_text())
         health = httpx.get(f"{announced['url']}/healthz", timeout=5, trust_env=False).json()
         return str(announced["url"]) if health["instance"] == announced["instance"] else None
     except (OSError, ValueError, LookupError, TypeError, httpx.HTTPError):
@@ -122,7 +120,7 @@ def running_service(config: Config) -> str | None:
 
 def _start_service(stack: ExitStack, config: Config, run_jobs: bool) -> tuple[str, bool]:
     from cli import hosting
-    from worker.node import running_worker
+    from worker.engine.node import running_worker
 
     logs.configure("error")
     give_up_at = time.monotonic() + _STARTUP_SECONDS

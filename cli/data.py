@@ -33,7 +33,7 @@ def backup(
 ) -> None:
     """Save every workspace into one file. Provider keys are left out."""
     from cli.storage import open_database
-    from lorewright.store.backup import back_up
+    from lorewright.db.backup import back_up
 
     config = Config.from_environment()
     file = file or config.data_file(_dated("backup"))
@@ -49,7 +49,7 @@ def backup(
 def restore(file: Annotated[Path, typer.Argument(help="A file from `lorewright backup`.")]) -> None:
     """Replace every workspace with a backup. What was there is backed up first."""
     from cli.storage import open_database
-    from lorewright.store import backup as backups
+    from lorewright.db import backup as backups
 
     config = Config.from_environment()
     before = files.unused_name(config.data_file(_dated("before-restore")), "")

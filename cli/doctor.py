@@ -44,9 +44,9 @@ def _examine(order: JsonObject) -> JsonObject:
             report: JsonObject = client.send("POST", path("doctor"), order)
             return report
 
-    from lorewright.store import workspaces
+    from lorewright.db import workspaces
     from worker.doctor import Order, examine
-    from worker.engine import Engine
+    from worker.engine.engine import Engine
 
     logs.configure("error")
     with closing(Engine(config)) as engine:

@@ -11,11 +11,11 @@ from contextlib import closing, contextmanager
 import uvicorn
 from filelock import FileLock, Timeout
 
-from cli.client import SERVICE_FILE
 from cli.storage import up_to_date
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid
-from worker.engine import Engine
+from worker.engine.engine import Engine
+from worker.kinds import load_kinds
 
 
 class AlreadyRunning(Conflict):
@@ -25,6 +25,7 @@ class AlreadyRunning(Conflict):
 @contextmanager
 def open_engine(config: Config) -> Iterator[Engine]:
     """An engine on a database that is up to date."""
+    load_kinds()
     with closing(Engine(config)) as engine, up_to_date(engine.database):
         yield engine
 
@@ -78,7 +79,7 @@ def running_api(engine: Engine, listener: socket.socket, *, announce: bool = Tru
     while not server.started and thread.is_alive():
         time.sleep(0.005)
     if announce:
-        engine.config.data_file(SERVICE_FILE).write_text(json.dumps({"url": url, "instance": app.state.instance}))
+        engine.config.service_file.write_text(json.dumps({"url": url, "instance": app.state.instance}))
     try:
         yield thread
     finally:

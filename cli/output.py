@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from lorewright.errors import Problem
-from lorewright.story.text import without_controls
+from lorewright.text.strings import without_controls
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)

@@ -45,7 +45,7 @@ def up(
     """Run the API, a worker and Flower in this process."""
     config = _configured(needs_broker=False)
     from cli import hosting
-    from worker.node import running_worker
+    from worker.engine.node import running_worker
 
     with ExitStack() as stack:
         listener = stack.enter_context(hosting.listen(host, port, "--port"))
@@ -57,7 +57,7 @@ def up(
         lines = ["Lorewright is running. Ctrl-C stops it; jobs resume at the next start.", f"  Service   {url}"]
         parts = []
         if flower_listener:
-            from worker.monitor import running_flower
+            from worker.engine.monitor import running_flower
 
             parts.append(stack.enter_context(running_flower(config, flower_listener)))
             config.flower_url = config.flower_url or hosting.address_of(flower_listener)
@@ -98,7 +98,7 @@ def worker(
         _require_local_worker(config)
         return
     from cli import hosting
-    from worker.node import running_worker
+    from worker.engine.node import running_worker
 
     with hosting.open_engine(config) as engine:
         process.defer_stop_signals()
@@ -108,7 +108,7 @@ def worker(
 
 
 def _require_local_worker(config: Config) -> None:
-    from worker.celery_app import a_worker_answers
+    from worker.engine.celery_app import a_worker_answers
 
     if not a_worker_answers(config.broker_url, host=socket.gethostname(), seconds=_PING_SECONDS):
         raise Conflict("worker_missing", "No worker on this host answers.")
@@ -119,7 +119,7 @@ def flower(host: Host = _LOOPBACK, port: Port = 5555) -> None:
     """Run only Flower, the queue monitor. Needs Redis."""
     config = _configured(needs_broker=True)
     from cli import hosting
-    from worker.monitor import running_flower
+    from worker.engine.monitor import running_flower
 
     process.defer_stop_signals()
     with hosting.listen(host, port, "--port") as listener, running_flower(config, listener) as part:

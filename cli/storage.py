@@ -7,9 +7,9 @@ from sqlalchemy.exc import DatabaseError
 
 from cli.output import err, say
 from lorewright.config import Config
+from lorewright.db import schema
+from lorewright.db.database import Database
 from lorewright.errors import Invalid
-from lorewright.store import schema
-from lorewright.store.database import Database
 
 
 @contextmanager

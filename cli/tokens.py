@@ -18,7 +18,7 @@ WorkspaceName = Annotated[str | None, typer.Option(metavar="NAME")]
 def create(workspace: WorkspaceName = None, label: Annotated[str, typer.Option(help="What it is for.")] = "") -> None:
     """Print a new token. A new workspace name creates that workspace."""
     from cli.storage import open_database
-    from lorewright.store import workspaces
+    from lorewright.db import workspaces
 
     with open_database(Config.from_environment()) as database, database.writing() as session:
         token = workspaces.create_token(session, workspace or workspaces.DEFAULT_NAME, label)
@@ -30,7 +30,7 @@ def create(workspace: WorkspaceName = None, label: Annotated[str, typer.Option(h
 def list_tokens(workspace: WorkspaceName = None) -> None:
     """List the tokens that `create` made."""
     from cli.storage import open_database
-    from lorewright.store import workspaces
+    from lorewright.db import workspaces
 
     config = Config.from_environment()
     with open_database(config) as database, database.reading() as session:
@@ -50,7 +50,7 @@ def revoke(
 ) -> None:
     """Revoke a token at once. The workspace and its data stay."""
     from cli.storage import open_database
-    from lorewright.store import workspaces
+    from lorewright.db import workspaces
 
     if token is None and workspace is None:
         raise Invalid("bad_options", "Name a token, or a --workspace whose tokens should all go.")

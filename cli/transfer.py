@@ -11,11 +11,11 @@ import typer
 from cli import files
 from cli.client import ServiceGone, connect, path
 from cli.output import err, print_json, report, say
+from lorewright.chats import chat_header
 from lorewright.errors import Invalid, LorewrightError
-from lorewright.formats import chat_header
 from lorewright.formats.any_file import FileType, read_any
 from lorewright.jsontext import JsonObject
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 app = typer.Typer()
 

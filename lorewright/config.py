@@ -58,6 +58,11 @@ class Config(BaseSettings):
         return self.data_dir / name
 
     @property
+    def service_file(self) -> Path:
+        """Where a running service tells other commands its address."""
+        return self.data_file("service.json")
+
+    @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_file('lorewright.db')}"
 

@@ -27,6 +27,10 @@ class Conflict(LorewrightError):
     """The request is sound, but the present state of things stands in its way."""
 
 
+class NeedsApproval(Conflict):
+    """A job may make this change only once the user has approved its draft."""
+
+
 class TooLarge(LorewrightError):
     """The request exceeds one of `lorewright.limits`."""
 

@@ -12,16 +12,17 @@ from sqlalchemy.exc import DatabaseError
 from lorewright import limits
 from lorewright.checks import Check
 from lorewright.config import Config
+from lorewright.context import embeddings
+from lorewright.db import schema
+from lorewright.db.tables import Spending
 from lorewright.errors import Conflict
+from lorewright.library import profiles
 from lorewright.llm.exchange import Used
-from lorewright.llm.trial import Trial, try_profile
-from lorewright.recall import embeddings
-from lorewright.store import profiles, schema, usage
-from lorewright.store.ledger import timers
-from lorewright.store.tables import Spending
-from lorewright.story.text import Name
-from worker import celery_app
-from worker.engine import Engine
+from lorewright.queue import timers, usage
+from lorewright.text.strings import Name
+from worker.engine import celery_app
+from worker.engine.engine import Engine
+from worker.profile_test import Trial, try_profile
 
 _PING_SECONDS = 3
 _LEAST_FREE_BYTES = 50 * limits.MB

@@ -1,4 +1,4 @@
-"""One module per resource, each with a `router` whose paths lie under `/v1`."""
+"""The routes under `/v1`, grouped by feature. Any module below this package that defines `router` is mounted."""
 
 import importlib
 import pkgutil
@@ -7,4 +7,5 @@ from fastapi import APIRouter
 
 
 def all_routers() -> list[APIRouter]:
-    return [importlib.import_module(f"{__name__}.{module.name}").router for module in pkgutil.iter_modules(__path__)]
+    modules = (importlib.import_module(module.name) for module in pkgutil.walk_packages(__path__, f"{__name__}."))
+    return [module.router for module in modules if hasattr(module, "router")]

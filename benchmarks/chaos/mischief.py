@@ -8,7 +8,7 @@ from redis import Redis
 
 from benchmarks.chaos.model import BABBLE, FAILURES
 from tests.support.waiting import wait_until
-from worker.faults import Point
+from worker.engine.faults import Point
 
 _WAIT_FOR_THE_MOMENT = 30
 

@@ -14,17 +14,17 @@ from structlog.contextvars import get_contextvars
 from api import routes
 from cli import process
 from cli.main import main
-from lorewright.store.database import Database
-from lorewright.store.ledger import jobs, leases
+from lorewright.db.database import Database
+from lorewright.queue import jobs, leases
 from tests.support.waiting import wait_until
-from worker import faults
-from worker.celery_app import Publisher
+from worker.engine import faults
+from worker.engine.celery_app import Publisher
 
 # Importing takes seconds and a run restarts hundreds of processes, so each is forked from one that has imported.
 _processes = multiprocessing.get_context("forkserver")
-_ROUTES = [module.name for module in pkgutil.iter_modules(routes.__path__, "api.routes.")]
+_ROUTES = [module.name for module in pkgutil.walk_packages(routes.__path__, "api.routes.")]
 _processes.set_forkserver_preload(
-    [__name__, "cli.hosting", "api.app", *_ROUTES, "worker.node", "psycopg", "kombu.transport.redis"]
+    [__name__, "cli.hosting", "api.app", *_ROUTES, "worker.engine.node", "psycopg", "kombu.transport.redis"]
 )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from lorewright.books.entry_fields import LorebookFile
 from lorewright.errors import Invalid, TooLarge
 from lorewright.formats import (
     inline_summary,
@@ -18,7 +19,7 @@ from lorewright.formats import (
 from lorewright.formats.chat_file import ChatFile, read_chat
 from lorewright.formats.decoding import decode, parse
 from lorewright.formats.items import Item, name_in
-from lorewright.formats.lorebook_file import LorebookFile, lorebook_in, without_image
+from lorewright.formats.lorebook_file import lorebook_in, without_image
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsontext import JsonObject, list_at, object_at

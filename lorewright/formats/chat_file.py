@@ -8,11 +8,11 @@ from itertools import chain, islice
 from typing import Any
 
 from lorewright import jsontext, limits
-from lorewright.errors import Invalid, TooLarge
-from lorewright.formats.chat_header import new_header
+from lorewright.chats.chat_header import new_header
+from lorewright.chats.messages import Line, check_length, checked_line
+from lorewright.errors import Invalid
 from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject
-from lorewright.story.messages import Line
 
 _HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
 _SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}): ")
@@ -47,28 +47,6 @@ def _records_in(text: str) -> Iterable[tuple[str, Any]]:
 
 def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> bytes:
     return b"\n".join(map(jsontext.encode, [*([] if header is None else [header]), *messages]))
-
-
-def checked_line(record: Any, where: str) -> Line:
-    if not isinstance(record, dict) or not isinstance(record.get("mes", 0), str | None):
-        raise Invalid(
-            "broken_line",
-            f'{where} is not a chat message: it has no "mes" text.',
-            "Repair or remove it. Nothing was imported.",
-        )
-    line = Line(record)
-    if len(line.text.encode()) > limits.MESSAGE_BYTES:
-        raise TooLarge("message_too_large", f"{where} is over the limit of 1 MB for a message.")
-    return line
-
-
-def check_length(message_count: int) -> None:
-    if message_count > limits.CHAT_MESSAGES:
-        raise TooLarge(
-            "too_many_messages",
-            f"The chat is over the limit of {limits.CHAT_MESSAGES:,} messages.",
-            "Split it, and let the second part continue the first.",
-        )
 
 
 def _json_lines(text: str) -> Iterator[tuple[str, Any]]:

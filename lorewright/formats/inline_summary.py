@@ -3,12 +3,9 @@
 from typing import Any
 
 from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, members, name_in
-from lorewright.jsontext import JsonObject, as_index, list_at, object_at
+from lorewright.jsontext import JsonObject, object_at
 from lorewright.limits import CHAT_MESSAGES
-from lorewright.story.messages import Line
-from lorewright.story.text import well_formed
-
-FIELD = "ILS_Data"
+from lorewright.text.strings import well_formed
 
 _TEXTS = {
     "startPrompt": "opening",
@@ -26,18 +23,6 @@ _USUAL_MARKERS = {
     "passage_end": "</Content_To_Summarise>",
 }
 _UNNAMED = "Inline Summary"
-
-
-def originals_of(line: Line) -> list[Line]:
-    """Nothing, for an ordinary message."""
-    stored = list_at(object_at(line.data, "extra", FIELD), "OriginalMessages")
-    return [Line(original) for original in stored if isinstance(original, dict)]
-
-
-def counted_tokens(line: Line) -> int | None:
-    """Of its originals, as SillyTavern counted them. Older chats have no counts."""
-    counts = [as_index(count) for count in list_at(object_at(line.data, "extra", FIELD), "EstimatedTokens")]
-    return sum(count or 0 for count in counts) or None
 
 
 def settings_in(document: Any) -> JsonObject:

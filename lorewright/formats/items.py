@@ -8,7 +8,7 @@ from typing import Any
 
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject, as_index
-from lorewright.story.text import as_name, well_formed
+from lorewright.text.strings import as_name, well_formed
 
 
 class ItemType(StrEnum):

@@ -3,27 +3,20 @@
 import base64
 import binascii
 import struct
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from lorewright.books.entry_fields import LorebookFile, new_entry
 from lorewright.errors import Invalid
 from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject, as_index, object_at
-from lorewright.story.entries import EntrySettings, new_entry
+from lorewright.llm.memory_style import EntrySettings
 
 _CODE = "not_a_lorebook"
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 # A card's names for the entry fields that SillyTavern spells otherwise. The rest keep their names.
 _CARD_FIELDS = {"keys": "key", "secondary_keys": "keysecondary", "insertion_order": "order"}
-
-
-@dataclass(frozen=True)
-class LorebookFile:
-    entries: dict[int, JsonObject]
-    fields: JsonObject
-    """Everything at the top of the file except its entries."""
 
 
 def read_lorebook(raw: bytes) -> LorebookFile:

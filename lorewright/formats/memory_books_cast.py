@@ -1,9 +1,9 @@
 """Manual Mode, character books and the Narrator's cast, as Memory Books keeps them in a chat's header."""
 
-from lorewright.formats import chat_header
+from lorewright.chats import chat_header
 from lorewright.jsontext import JsonObject, list_at, object_at
-from lorewright.story.settings import CastChoices, Narrator, Role, Settings
-from lorewright.story.text import as_name
+from lorewright.library.settings import CastChoices, CommonSettings, Narrator, Role
+from lorewright.text.strings import as_name
 
 
 def cast_in(header: JsonObject | None) -> CastChoices:
@@ -29,7 +29,7 @@ def is_manual(header: JsonObject | None) -> bool:
     return bool(chat_header.manual_book_in(header) or cast.books or cast.narrator.enabled)
 
 
-def with_cast(header: JsonObject | None, settings: Settings, book: str | None) -> JsonObject | None:
+def with_cast(header: JsonObject | None, settings: CommonSettings, book: str | None) -> JsonObject | None:
     """The header as it came in, with only what has changed since written into it."""
     ours, theirs = settings.cast, cast_in(header)
     patch: JsonObject = {}

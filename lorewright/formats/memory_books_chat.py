@@ -6,7 +6,7 @@ from lorewright.formats.items import ItemType, Ref
 from lorewright.formats.memory_books_context import NO_CONTEXT
 from lorewright.formats.memory_books_side_prompts import MEMORY_BOOK
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.story.text import as_name
+from lorewright.text.strings import as_name
 
 
 def settings_in(header: JsonObject | None, key_of: Callable[[Ref], str]) -> JsonObject:

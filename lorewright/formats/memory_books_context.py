@@ -4,7 +4,7 @@ from typing import Any
 
 from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, members, name_in, timestamps
 from lorewright.jsontext import JsonObject, as_index, list_at, object_at
-from lorewright.story.text import as_name
+from lorewright.text.strings import as_name
 
 NO_CONTEXT = "__none__"
 

@@ -2,7 +2,7 @@
 
 from lorewright.formats.items import choice, clamped, inverted
 from lorewright.jsontext import JsonObject, as_index
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 _ACTIVATIONS = {"link": "vectorized", "blue": "constant", "green": "keyword"}
 _POSITIONS = (0, 1, 2, 3, 5, 6, 7)

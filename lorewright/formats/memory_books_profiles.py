@@ -7,7 +7,7 @@ from lorewright.formats.memory_books_context import context_setting
 from lorewright.formats.memory_books_entry import read_entry_settings, write_entry_settings
 from lorewright.formats.memory_books_prompts import SUMMARY
 from lorewright.jsontext import JsonObject, digest, list_at, object_at
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 USUAL_SILLYTAVERN_URL = "http://127.0.0.1:8000"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from lorewright import resources
 from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, inverted, members, name_in, now
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.story.text import fill, well_formed
+from lorewright.text.strings import fill, well_formed
 
 _DEFAULT = "defaultPresetKey"
 _RESERVED = {"arc_regenerate": "Lorewright has no separate prompt for regenerating a summary."}

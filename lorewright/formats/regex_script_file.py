@@ -5,7 +5,7 @@ from typing import Any
 
 from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, name_in
 from lorewright.jsontext import JsonObject, digest, list_at
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 _SUBSTITUTIONS = ("none", "raw", "escaped")
 _TRANSLATED = ("id", "scriptName", "findRegex", "replaceString", "trimStrings", "substituteRegex")

@@ -9,10 +9,10 @@ from typing import Any
 from lorewright.errors import Invalid, Problem
 from lorewright.formats.items import choice, clamped, name_in
 from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
-from lorewright.story.living.content import Content, checked
-from lorewright.story.living.tiers import PROFILE_FIELDS, TYPES, Tier
-from lorewright.story.ranges import Span
-from lorewright.story.text import well_formed
+from lorewright.living.content import Content, checked
+from lorewright.living.tiers import PROFILE_FIELDS, TYPES, Tier
+from lorewright.ranges import Span
+from lorewright.text.strings import well_formed
 
 _EXPIRIES = {name: name for name in ("scene", "session", "permanent")}
 _STATE_FIELDS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from lorewright.books.cast.members import without_extension
 from lorewright.formats.items import name_in
 from lorewright.formats.smart_memory import State, read_character_state
 from lorewright.jsontext import JsonObject, as_index, object_at
-from lorewright.story.cast import without_extension
-from lorewright.story.text import as_name, well_formed
+from lorewright.text.strings import as_name, well_formed
 
 _TIERS = {
     "compaction": "summary",

@@ -8,9 +8,8 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validato
 
 from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject, digest
-from lorewright.story.entries import EntrySettings
-from lorewright.story.settings import GroupPrompts, Language, Template
-from lorewright.story.text import Name
+from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
+from lorewright.text.strings import Name
 
 _USUAL_REPLY_TOKENS = 4000
 _SILLYTAVERN_ONLY = ("connection_profile", "preset", "account", "basic_auth_user")

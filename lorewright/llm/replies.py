@@ -11,9 +11,7 @@ from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.loose_json import MOST_OBJECTS, find_objects
 from lorewright.llm.reasoning import answer_in
-from lorewright.story.entries import MemoryDraft
-from lorewright.story.excerpts import distinctive_words
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 T = TypeVar("T")
 
@@ -37,11 +35,7 @@ _PLACEHOLDER = re.compile(
         (?:title|content|summary|text|sentences?)(?:\ of\ the\ scene)?(?:\ (?:goes\ )?here)?\W*""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PLACEHOLDER_TITLE = re.compile(
-    r"[.…_-]+|<[^<>]*>|\{\{.*\}\}|string|(a )?(short )?(scene )?title( here)?", re.IGNORECASE
-)
 _FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*+)```", re.DOTALL)
-_MOST_KEYWORDS = 30
 _DEEPEST_WRAPPER = 4
 
 
@@ -51,13 +45,6 @@ def object_schema(**properties: JsonObject) -> JsonObject:
 
 
 STRING: JsonObject = {"type": "string"}
-# The bound keeps a small model from listing keywords until its reply is cut off.
-KEYWORDS: JsonObject = {"type": "array", "items": STRING, "maxItems": _MOST_KEYWORDS}
-MEMORY_SCHEMA = object_schema(title=STRING, content=STRING, keywords=KEYWORDS)
-
-
-def read_memory(reply: Reply) -> MemoryDraft:
-    return read_json(reply, memory_from)
 
 
 def read_text(reply: Reply) -> str:
@@ -89,17 +76,6 @@ def read_json(reply: Reply, convert: Callable[[JsonObject], T]) -> T:
     raise min(failures, key=lambda failure: failure.problem.code == "reply_malformed")
 
 
-def memory_from(fields: JsonObject) -> MemoryDraft:
-    content = real_text(field(fields, "content", "summary", "memory_content", "memory", "text", "body"), "content")
-    title = field(fields, "title", "name", "heading", "scene_title", "memory_title")
-    if not isinstance(title, str) or not title.strip():
-        raise ModelFailure("reply_malformed", "The reply has no title.")
-    if _PLACEHOLDER_TITLE.fullmatch(title.strip()):
-        raise ModelFailure("reply_placeholder", "The title that the model wrote is only a placeholder.")
-    keywords = keywords_from(field(fields, "keywords", "key_words", "keys", "tags"))
-    return MemoryDraft(title=well_formed(title), content=content, keywords=keywords or distinctive_words(content))
-
-
 def field(fields: JsonObject, *names: str) -> Any:
     """The first of `names` that is present, in any letter case and with or without underscores."""
     plain = {re.sub(r"[\s_-]", "", key.lower()): value for key, value in fields.items()}
@@ -121,16 +97,6 @@ def real_text(value: object, what: str) -> str:
 
 def is_placeholder(text: str) -> bool:
     return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
-
-
-def keywords_from(value: object) -> list[str]:
-    items = re.split(r"[,;，、；\n]", value) if isinstance(value, str) else value if isinstance(value, list) else []
-    unique: dict[str, str] = {}
-    for item in items:
-        keyword = str(item) if type(item) is int else well_formed(item).strip()
-        if not is_placeholder(keyword):
-            unique.setdefault(keyword.casefold(), keyword)
-    return list(unique.values())[:_MOST_KEYWORDS]
 
 
 def _answer(reply: Reply) -> str:

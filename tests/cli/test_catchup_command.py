@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from lorewright.store.tables import Chat, Job, StoredProfile
+from lorewright.db.tables import Chat, Job, StoredProfile
 from tests.support.chats import FIXTURES, chat_file, hide, records, story
 from tests.support.model_server import fails
 from tests.support.programs import free_port

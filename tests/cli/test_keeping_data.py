@@ -9,10 +9,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
 from lorewright import resources
+from lorewright.db import schema
+from lorewright.db.database import Database
+from lorewright.db.tables import Base
 from lorewright.errors import Conflict
-from lorewright.store import schema
-from lorewright.store.database import Database
-from lorewright.store.tables import Base
 from tests.support.api import Api
 from tests.support.chats import edit, message, story
 from tests.support.service import Installation

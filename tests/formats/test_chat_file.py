@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from lorewright.chats.messages import cast_of
 from lorewright.errors import LorewrightError
 from lorewright.formats.chat_file import read_chat, write_chat
-from lorewright.story.messages import cast_of
 from tests.support.chats import chat_file, fixture, message, records, story
 
 SOLO = fixture("chat-solo.jsonl")

@@ -7,17 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lorewright.books.consolidation.reply import read_grouping
+from lorewright.books.memory_reply import read_memory
+from lorewright.books.titles import TIER_NAMES, TitleFormat
+from lorewright.books.trackers import macros
 from lorewright.errors import LorewrightError
 from lorewright.formats.any_file import read_any
 from lorewright.formats.chat_file import read_chat, write_chat
+from lorewright.living.extraction.items import Part
+from lorewright.living.extraction.reply import Form
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.findings import Form
-from lorewright.llm.groupings import read_grouping
-from lorewright.llm.replies import read_memory, read_text
-from lorewright.story import macros
-from lorewright.story.living.findings import Part
-from lorewright.story.titles import TIER_NAMES, TitleFormat
+from lorewright.llm.replies import read_text
 from tests.support.chats import chat_file, fixture, records
 from tests.support.fuzzing import EFFORT, damaged
 from tests.support.operations import Request

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from lorewright.books.consolidation.reply import read_grouping
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.groupings import read_grouping
 
 BATCH = [7, 1, 30]
 """Uids that could be mistaken for positions."""

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lorewright.books.memory_reply import read_memory
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.replies import read_memory, read_text
+from lorewright.llm.replies import read_text
 from tests.support.chats import fixture, records
 
 SAMPLES = records(fixture("model-replies.jsonl"))

@@ -7,10 +7,11 @@ from typing import get_args
 
 import pytest
 
+from lorewright.books.memory_reply import read_memory
 from lorewright.llm.failures import Next
 from lorewright.llm.profile import ProviderName
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.replies import STRING, object_schema, read_memory
+from lorewright.llm.replies import STRING, object_schema
 from tests.support.dialects import BY_NAME, PROMPT_TOKENS, REPLY_TOKENS
 from tests.support.model_server import Answer
 from tests.support.provider_line import KEY, MEMORY

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lorewright.context.prompt.packing import Candidate, Draft, cost_of, share_out
+from lorewright.context.settings import BLOCK_NAMES, BlockChoices
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.recall.context.packing import Candidate, Draft, cost_of, share_out
-from lorewright.story.living.injection import BLOCK_NAMES, BlockChoices
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, hide, message, story
 from tests.support.extraction import add, path_of

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 from sqlalchemy import select, update
 
-from lorewright.store.tables import Job, Spending
+from lorewright.db.tables import Job, Spending
 from tests.support.model_server import says
 from tests.support.trackers import define, define_set
 from tests.support.waiting import wait_until

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select, update
 
-from lorewright.store import workspaces
-from lorewright.store.tables import Job, Spending
+from lorewright.db import workspaces
+from lorewright.db.tables import Job, Spending
 from tests.support.model_server import fails
 
 

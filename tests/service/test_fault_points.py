@@ -10,16 +10,16 @@ from collections import Counter
 import pytest
 from sqlalchemy import select
 
-from lorewright.store import chats
-from lorewright.store.ledger import jobs
-from lorewright.store.tables import Base, Job, State
+from lorewright.chats import chats
+from lorewright.db.tables import Base, Job, State
+from lorewright.queue import jobs
 from tests.support import casts, extraction, narration, summaries, trackers
 from tests.support.chats import edit, story
 from tests.support.model_server import says
 from tests.support.stepping import stepping
-from worker import commit, faults, intake
-from worker.faults import Point
-from worker.kinds import all_kinds
+from worker.engine import commit, faults, intake
+from worker.engine.faults import Point
+from worker.kinds import load_kinds
 
 LEDGER = {"workspaces", "profiles", "connections", "spending", "tallies", "jobs", "job_events", "job_calls"}
 IDS_AND_TIMES = re.compile(r"\b\d{10}\.\d+|\b[0-9a-f]{12,}\b|\d{4}-\d\d-\d\dT[\d:.]+")
@@ -221,12 +221,12 @@ def crash_at(step):
 
 
 def test_every_kind_has_a_scenario():
-    assert set(SCENARIOS) == set(all_kinds())
+    assert set(SCENARIOS) == set(load_kinds())
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_a_crash_anywhere_saves_once_and_whole_and_repeats_only_a_call_in_flight(api, model, name):
-    kind, params = all_kinds()[name], SCENARIOS[name](api, model)
+    kind, params = load_kinds()[name], SCENARIOS[name](api, model)
     api.work()
     with api.bookmark() as rewind:
         model.calls.clear()

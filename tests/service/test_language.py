@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.model_server import fails
 from tests.support.summaries import with_memories
-from worker.kinds import all_kinds
+from worker.kinds import load_kinds
 
 REQUESTS = {
     "memory": {"start": 0, "end": 9, "allow_overlap": True},
@@ -26,7 +26,7 @@ SCORED_IN_ENGLISH = {"model_test"}
 
 
 def test_every_kind_that_calls_a_model_is_listed():
-    assert {name for name, kind in all_kinds().items() if kind.calls_model} <= REQUESTS.keys() | SCORED_IN_ENGLISH
+    assert {name for name, kind in load_kinds().items() if kind.calls_model} <= REQUESTS.keys() | SCORED_IN_ENGLISH
 
 
 @pytest.mark.parametrize("kind", REQUESTS)

@@ -9,7 +9,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import update
 
-from lorewright.store.tables import Job
+from lorewright.db.tables import Job
 from tests.support.chats import edit, story
 from tests.support.model_server import fails, says
 from tests.support.service import OWNER_TOKEN, ROOT

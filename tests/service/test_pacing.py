@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from sqlalchemy import select, update
 
-from lorewright.store.tables import Connection, Job, Spending
+from lorewright.db.tables import Connection, Job, Spending
 from tests.support.crowded_model import allow_at_once
 from tests.support.model_server import ModelServer, fails, remembers
 from tests.support.programs import free_port

@@ -8,7 +8,7 @@ from tests.support.model_server import fails, says
 from tests.support.stepping import stepping
 from tests.support.summaries import in_review
 from tests.support.waiting import wait_until
-from worker.pruner import Pruner
+from worker.engine.pruner import Pruner
 
 
 @pytest.fixture

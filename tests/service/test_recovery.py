@@ -11,14 +11,14 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
-from cli.client import SERVICE_FILE
-from lorewright.store import workspaces
-from lorewright.store.ledger import jobs, leases
+from lorewright.config import Config
+from lorewright.db import workspaces
+from lorewright.queue import jobs, leases
 from tests.support.model_server import fails, remembers
 from tests.support.service import OWNER_TOKEN, Installation, kill
 from tests.support.stepping import stepping
 from tests.support.waiting import wait_until
-from worker.heartbeat import Heartbeat, Lease
+from worker.engine.heartbeat import Heartbeat, Lease
 
 CHUNKS = [(start, start + 9) for start in range(0, 100, 10)]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -83,7 +83,7 @@ def test_sigterm_hands_running_jobs_back_at_once_without_counting_the_attempt(cl
 @posix_only
 def test_a_request_that_a_shutdown_cuts_off_is_told_so_even_during_start_up(installation):
     installation.data_dir.mkdir()
-    announcement = installation.data_dir / SERVICE_FILE
+    announcement = Config(data_dir=installation.data_dir).service_file
     os.mkfifo(announcement)  # start-up stands still until it is read, though the API already answers
     process = installation.up()
     head = f"PUT /v1/chats/tale HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {OWNER_TOKEN}\r\n"

@@ -1,4 +1,4 @@
-from lorewright.store.ledger import dispatch, leases
+from lorewright.queue import dispatch, leases
 from tests.support.stepping import stepping
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lorewright.story.clips import source_hash
+from lorewright.books.clips.clip_text import source_hash
 from tests.support.chats import edit, story
 from tests.support.model_server import says
 

@@ -7,12 +7,13 @@ from sqlalchemy import bindparam, event, func, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import aliased
 
-from lorewright.store import chats, schema
-from lorewright.store.database import Database
-from lorewright.store.drivers import is_outage
-from lorewright.store.prepared import Prepared, PreparedWrite, store
-from lorewright.store.tables import Book, Chat, Document, Entry
-from lorewright.store.workspaces import DEFAULT_ID
+from lorewright.chats import chats
+from lorewright.db import schema
+from lorewright.db.database import Database
+from lorewright.db.drivers import is_outage
+from lorewright.db.prepared import Prepared, PreparedWrite, store
+from lorewright.db.tables import Book, Chat, Document, Entry
+from lorewright.db.workspaces import DEFAULT_ID
 
 ODD = {"text": "a NUL \0, half an emoji \ud83d and 100%", "big": 2**70}
 NAMED = select(Chat).where(Chat.name == bindparam("name"))

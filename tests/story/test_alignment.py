@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.story.alignment import Shift, align
-from lorewright.story.messages import Line
-from lorewright.story.ranges import Span
+from lorewright.chats.alignment import Shift, align
+from lorewright.chats.messages import Line
+from lorewright.ranges import Span
 from tests.support.chats import edit, hide, message, story
 
 A, B, C, D = FOUR = story(4)

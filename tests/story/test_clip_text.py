@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.story.clips import Clip, source_hash
-from lorewright.story.compaction import losses
+from lorewright.books.clips.clip_text import Clip, source_hash
+from lorewright.books.compaction import losses
 
 
 def test_the_source_hash_is_memory_books_own():

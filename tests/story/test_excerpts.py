@@ -1,7 +1,7 @@
 import pytest
 
-from lorewright.story.excerpts import write_excerpts
-from lorewright.story.messages import Line
+from lorewright.books.excerpts import write_excerpts
+from lorewright.chats.messages import Line
 
 
 def lines(*texts):

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.story.consolidation import Candidate, Grouping, Passes, Source
+from lorewright.books.consolidation.passes import Candidate, Grouping, Passes, Source
 
 small = st.integers(1, 8)
 

@@ -2,7 +2,7 @@ import pytest
 
 from lorewright import jsregex
 from lorewright.jsregex import Pattern, RegexFailure
-from lorewright.store.regex_scripts import RegexScript
+from lorewright.library.regex_scripts import RegexScript
 
 NAMES = {"char": "Dr. $1 (Maren)", "user": "Ivo"}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lorewright.story.living.sameness import likeness
+from lorewright.living.extraction.duplicates import likeness
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.story.messages import Message
-from lorewright.story.ranges import Span
-from lorewright.story.scene_breaks import cut, scene_starts
+from lorewright.chats.messages import Message
+from lorewright.chats.scene_breaks import cut, scene_starts
+from lorewright.ranges import Span
 
 
 def starts_a_scene(before, after, field="mes"):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from lorewright.story.text import new_book_name
-from lorewright.story.titles import TitleFormat
+from lorewright.books.titles import TitleFormat
+from lorewright.text.strings import new_book_name
 from tests.support.chats import fixture
 
 SAMPLE = json.loads(fixture("title-cases.json"))

@@ -7,9 +7,9 @@ from unittest.mock import patch
 
 import httpx
 
-from lorewright.recall.embeddings.local import LocalEmbedder
-from lorewright.store import workspaces
-from lorewright.store.tables import Base
+from lorewright.context.embeddings.local import LocalEmbedder
+from lorewright.db import workspaces
+from lorewright.db.tables import Base
 from tests.support import extraction, folds, trackers
 from tests.support.api import Api
 from tests.support.chats import chat_file, message

@@ -4,10 +4,10 @@ import os
 
 from hypothesis import strategies as st
 
-from api.routes import activity
-from lorewright.recall import keeper
-from lorewright.store.folds import finding
-from lorewright.store.living import reading
+from api.routes.queue import activity
+from lorewright.context import indexer
+from lorewright.living import loading
+from lorewright.living.folds import fold_lookup
 from tests.support.furnished import furnish, rows_of
 from tests.support.operations import document_of
 
@@ -58,9 +58,9 @@ class Target:
                 if rows:
                     session.execute(table.insert().values([dict(row) for row in rows]))
         # These trust counters that, outside a test, never run backwards.
-        reading._kept.clear()
-        keeper._kept.clear()
-        finding._last_layout.cache_clear()
+        loading._kept.clear()
+        indexer._kept.clear()
+        fold_lookup._last_layout.cache_clear()
         activity._rendered.cache_clear()
         self._written = False
 

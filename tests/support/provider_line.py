@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
 from lorewright.llm.exchange import Question
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.replies import MEMORY_SCHEMA, read_memory
 
 KEY = "sk-planted-0123456789"
 MEMORY = json.dumps({"title": "The crossing", "content": "They crossed at 夜明け.", "keywords": ["ferry"]})

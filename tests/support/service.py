@@ -9,8 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from lorewright.store import workspaces
-from lorewright.store.database import Database
+from lorewright.db import workspaces
+from lorewright.db.database import Database
 from tests.support.api import Api
 from tests.support.programs import free_port
 from tests.support.waiting import wait_until

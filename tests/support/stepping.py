@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing, contextmanager
 
 from cli import hosting
 from lorewright.config import Config
-from lorewright.store.ledger import timers
-from lorewright.store.workspaces import DEFAULT_ID
+from lorewright.db.workspaces import DEFAULT_ID
+from lorewright.queue import timers
 from tests.support.api import Api
 from tests.support.service import OWNER_TOKEN
-from worker.runner import Runner
+from worker.engine.runner import Runner
 
 _WORKER = "stepper"
 

@@ -1,14 +1,16 @@
-"""One module per job kind. Dropping one in here is all it takes: the API's schema and Celery's tasks follow."""
+"""The job kinds. Each is a module below this package that defines `KIND`."""
 
 import importlib
 import pkgutil
 from functools import cache
 from typing import Any
 
-from worker.kind import Kind
+from worker.engine.kind import Kind
+from worker.engine.registry import KINDS
 
 
 @cache
-def all_kinds() -> dict[str, Kind[Any]]:
-    modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
-    return {module.KIND.name: module.KIND for module in modules}
+def load_kinds() -> dict[str, Kind[Any]]:
+    modules = (importlib.import_module(module.name) for module in pkgutil.walk_packages(__path__, f"{__name__}."))
+    KINDS.update(sorted((module.KIND.name, module.KIND) for module in modules if hasattr(module, "KIND")))
+    return KINDS

@@ -6,7 +6,7 @@ from lorewright.llm.exchange import Model, Question
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
 from lorewright.llm.providers.server import present
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 """Several providers stop, and stop charging, only when a streamed call is cut off."""

@@ -9,7 +9,7 @@ from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
 from lorewright.llm.providers.server import Server, present
 from lorewright.llm.transport import Transport
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 
 def _without_bounds(body: JsonObject) -> JsonObject:

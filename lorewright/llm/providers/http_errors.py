@@ -11,7 +11,7 @@ from lorewright.jsontext import object_at
 from lorewright.llm import redaction
 from lorewright.llm.failures import ModelFailure, Next
 from lorewright.llm.transport import Response
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 
 def _any_of(*signs: str) -> re.Pattern[str]:

@@ -11,7 +11,7 @@ from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, droppin
 from lorewright.llm.providers.server import Server, present
 from lorewright.llm.tokens import estimate_tokens, fewest_tokens, require_room
 from lorewright.llm.transport import Transport
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 _SMALLEST_CONTEXT = 8192
 _LARGEST_UNTOLD_CONTEXT = 131_072

@@ -15,7 +15,7 @@ from lorewright.llm.failures import ModelFailure
 from lorewright.llm.providers.http_errors import failure_inside
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Response, too_large
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 STREAM_BYTES = 8 * limits.REPLY_BYTES
 """A stream wraps every few letters in an event, so it is many times the size of its reply."""

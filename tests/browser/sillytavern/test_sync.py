@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import Error, expect
 
-from lorewright.store import workspaces
+from lorewright.db import workspaces
 from tests.browser.support.extension import (
     begin,
     eventually,

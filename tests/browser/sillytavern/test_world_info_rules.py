@@ -1,4 +1,4 @@
-from lorewright.story.world_info import ScanSettings
+from lorewright.books.activation.world_info import ScanSettings
 from tests.service.world_info_cases import CASES, TALE, as_book
 
 _ACTIVATES = """async ({ book, settings, messages }) => {

@@ -7,7 +7,7 @@ from lorewright import jsontext
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject, object_at, objects_in
 from lorewright.llm.profile import Profile
-from lorewright.story.text import well_formed
+from lorewright.text.strings import well_formed
 
 SAMPLERS = {
     "top_p": 1,

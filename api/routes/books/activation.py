@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import Query
+
+from api.gate import Workspace
+from api.wire import PathName, new_router
+from lorewright import jsregex
+from lorewright.books.activation import chat_state
+from lorewright.books.activation.chat_state import Question
+from lorewright.books.activation.diagnosis import Diagnosis, diagnose
+from lorewright.chats import chats
+from lorewright.jsregex import Pattern, RegexFailure
+from lorewright.llm.tokens import estimate_tokens
+
+router = new_router("entries")
+
+
+class ActivationView(Diagnosis):
+    book: str
+    uid: int
+    title: str
+
+
+def _regex_test(source: str, flags: str, texts: Sequence[str]) -> list[bool] | None:
+    try:
+        return jsregex.matches(Pattern(source, flags), texts)
+    except RegexFailure as failure:
+        problem = failure.problem
+        if problem.code == "regex_invalid":
+            return None
+        raise RegexFailure(problem.code, f"The keyword /{source}/{flags}: {problem.message}", problem.hint) from None
+
+
+@router.get("/chats/{chat}/activation")
+def explain_activation(workspace: Workspace, chat: PathName, question: Annotated[Question, Query()]) -> ActivationView:
+    """Why was this not remembered? Whether SillyTavern would put an entry in the prompt, and what stops it."""
+    with workspace.read() as tx:
+        situation = chat_state.situation(tx, chats.get(tx, chat), question)
+    diagnosis = diagnose(situation, _regex_test, estimate_tokens)
+    return ActivationView(book=situation.lore.book, uid=question.uid, title=situation.lore.title, **dict(diagnosis))

@@ -1,0 +1,150 @@
+from typing import Annotated
+
+from fastapi import Header, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from api.errors import PreconditionFailed
+from api.gate import Workspace
+from api.wire import (
+    FILE_BODY,
+    Counter,
+    FileBytes,
+    JsonResponse,
+    Page,
+    Paged,
+    PathName,
+    names_tag,
+    new_router,
+    not_modified,
+)
+from lorewright.books import book_names, book_sync, books, entries
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book
+from lorewright.formats.lorebook_file import read_lorebook
+from lorewright.jsontext import JsonObject
+from lorewright.text.strings import Name
+
+router = new_router("books")
+
+
+class BookSummary(BaseModel):
+    name: str
+    revision: int
+    read_only: bool
+    awaited: bool = Field(description="A chat names this book, and its file has not been sent yet.")
+
+
+class BookPatch(BaseModel, extra="forbid"):
+    name: Name | None = Field(None, description="Renames the book.")
+    read_only: bool | None = None
+
+
+class Change(BaseModel):
+    uid: int
+    revision: int
+    entry: JsonObject | None = Field(description="Null if it was deleted.")
+
+
+class Changes(Page[Change]):
+    revision: int = Field(description="Pass this as `since` next time.")
+    fields: JsonObject = Field(description="The book's own fields, beside its entries.")
+
+
+class Push(BaseModel, extra="forbid"):
+    changes: list[book_sync.Edit]
+
+
+class Pushed(BaseModel):
+    conflicts: list[int] = Field(description="Uids that both sides changed. The other text is in the entry's history.")
+
+
+def _summary(book: Book) -> BookSummary:
+    return BookSummary.model_validate(book, from_attributes=True)
+
+
+def _etag(book: Book) -> str:
+    return f'"{book.workspace_id}-{book.revision}"'
+
+
+def _file(tx: Tx, book: Book) -> Response:
+    return JsonResponse(books.export(tx, book), headers={"ETag": _etag(book), "Cache-Control": "private, no-cache"})
+
+
+@router.get("/books")
+def list_books(workspace: Workspace, paging: Paged) -> Page[BookSummary]:
+    with workspace.read() as tx:
+        return paging.of(books.every(tx), _summary)
+
+
+@router.get("/books/{book}")
+def get_book(workspace: Workspace, book: PathName, request: Request, response: Response) -> Response:
+    """A lorebook that SillyTavern imports."""
+    with workspace.read() as tx:
+        found = books.get(tx, book)
+        return not_modified(request, response, _etag(found)) or _file(tx, found)
+
+
+@router.put("/books/{book}", openapi_extra=FILE_BODY)
+def put_book(
+    workspace: Workspace,
+    book: PathName,
+    body: FileBytes,
+    if_match: Annotated[str | None, Header()] = None,
+    merge: Annotated[bool, Query(description="Move entries that jobs wrote off the uids of the file's own.")] = False,
+) -> Response:
+    """Add and update entries by uid. Absent entries are deleted only with a current `If-Match`."""
+    file = read_lorebook(body)
+    with workspace.write() as tx:
+        found = books.find(tx, book)
+        current = found is not None and names_tag(if_match, _etag(found))
+        if if_match and not current and not (found and if_match == "*"):
+            raise PreconditionFailed("book_changed", "The book has changed since you read it.", "Read it again.")
+        found = found or books.create(tx, book)
+        book_sync.put(tx, found, file, delete_absent=current, merge=merge)
+        return _file(tx, found)
+
+
+@router.patch("/books/{book}")
+def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookSummary:
+    """No job changes a read-only book."""
+    with workspace.write() as tx:
+        found = books.get(tx, book)
+        if patch.name:
+            book_names.rename(tx, found, patch.name)
+        if patch.read_only is not None:
+            found.read_only = patch.read_only
+        return _summary(found)
+
+
+@router.delete("/books/{book}", status_code=204)
+def delete_book(workspace: Workspace, book: PathName) -> None:
+    """Erase the book with its history. What it covered becomes gaps."""
+    with workspace.write() as tx:
+        books.erase(tx, books.get(tx, book))
+    workspace.engine.database.scrub()
+
+
+@router.get("/books/{book}/changes")
+def pull_changes(
+    workspace: Workspace, book: PathName, paging: Paged, since: Annotated[Counter, Query()] = 0
+) -> Changes:
+    """Each entry that changed after `since`, as it is now. Applying them twice is harmless."""
+    with workspace.read() as tx:
+        found = books.get(tx, book)
+        changed = book_sync.changed_since(tx, found, paging.cursor or since, paging.limit + 1)
+        page, more = changed[: paging.limit], len(changed) > paging.limit
+        return Changes(
+            items=[
+                Change(uid=e.uid, revision=e.changed, entry=None if e.deleted else entries.exported(e)) for e in page
+            ],
+            next=str(page[-1].changed) if more else None,
+            revision=page[-1].changed if more else found.revision,
+            fields=found.fields,
+        )
+
+
+@router.post("/books/{book}/changes")
+def push_changes(workspace: Workspace, book: PathName, push: Push) -> Pushed:
+    """The user's own edits. Where a job changed the same field meanwhile, the user's text wins."""
+    with workspace.write() as tx:
+        return Pushed(conflicts=book_sync.push(tx, books.get(tx, book), push.changes))

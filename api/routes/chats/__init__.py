@@ -1,0 +1,1 @@
+"""Routes for chats and their files."""

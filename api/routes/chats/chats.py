@@ -1,0 +1,215 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
+from lorewright.books import coverage, entries, hiding
+from lorewright.books.cast import chat_cast
+from lorewright.chats import chat_header, chats, deltas
+from lorewright.context.settings import Settings
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.formats.chat_file import read_chat
+from lorewright.jsontext import JsonObject
+from lorewright.library import profiles
+from lorewright.library.chat_settings import settings_as, settings_of
+from lorewright.text.strings import Name
+from lorewright.workflows import branching, cast_changes, chat_files, syncing
+from worker import automation
+from worker.engine.kind import Position
+from worker.kinds.automation_status import Automation
+
+router = new_router("chats")
+
+Force = Annotated[bool, Query(description="Accept a sync that drops most of the chat.")]
+
+
+class EntryRef(BaseModel):
+    book: str
+    uid: int
+
+
+class ChatSummary(BaseModel):
+    id: str
+    revision: int
+    message_count: int
+    highest_processed: int | None
+    book: str | None
+
+    @staticmethod
+    def fields_of(chat: Chat) -> JsonObject:
+        return {
+            "id": chat.name,
+            "revision": chat.revision,
+            "message_count": chat.message_count,
+            "highest_processed": chat.boundary,
+            "book": chat.book.name if chat.book else None,
+        }
+
+
+class ChatView(ChatSummary):
+    books: list[str] = Field(description="Every book that its memories go to, the main one first.")
+    gaps: list[Range]
+    stale: list[EntryRef]
+    settings: Settings
+    own_settings: JsonObject = Field(description="Only what this chat overrides.")
+    automation: Automation
+    integrity: str | None = Field(description="SillyTavern's own id for the chat file.")
+    parent: str | None
+    continues: str | None
+
+
+class ChatPatch(BaseModel, extra="forbid"):
+    id: Name | None = Field(None, description="Renames the chat.")
+    book: Name | None = None
+    highest_processed: Position | None = None
+    settings: JsonObject = Field({}, description="A JSON merge patch: null falls back to the workspace's setting.")
+
+
+class Delta(BaseModel, extra="forbid"):
+    base_revision: Counter
+    changes: list[deltas.Change]
+    header: JsonObject | None = Field(None, description="The chat's first line, if it changed.")
+    message_count: Position | None = Field(None, description="What the client expects afterwards, as a check.")
+
+
+class NewChat(BaseModel, extra="forbid"):
+    id: Name
+
+
+class NewBranch(NewChat):
+    at: Position
+
+
+class Resume(BaseModel, extra="forbid"):
+    action: automation.Remedy = "retry"
+
+
+class HidingView(BaseModel):
+    revision: int = Field(description="The revision of the chat that these positions count in.")
+    hide: list[Range]
+    unhide: list[Range]
+
+
+def chat_view(tx: Tx, chat: Chat) -> ChatView:
+    tx.session.flush()
+    stale = [entry for entry_id in coverage.stale_in_chat(tx, chat) if (entry := entries.by_id(tx, entry_id))]
+    parent, continues = (id_ and tx.session.get_one(Chat, id_).name for id_ in (chat.parent_id, chat.continues_id))
+    return ChatView(
+        **ChatSummary.fields_of(chat),
+        books=chat_cast.book_names(tx, chat, settings_of(tx, chat)),
+        gaps=Range.list_of(coverage.gaps(tx, chat)),
+        stale=[EntryRef(book=e.book.name, uid=e.uid) for e in sorted(stale, key=lambda e: (e.book_id, e.uid))],
+        settings=settings_as(Settings, tx, chat, profiles.find(tx, tx.workspace.default_profile)),
+        own_settings=chat.settings,
+        automation=automation.status(tx, chat),
+        integrity=chat_header.integrity_in(chat.header),
+        parent=parent or None,
+        continues=continues or None,
+    )
+
+
+@router.get("/chats")
+def list_chats(workspace: Workspace, paging: Paged) -> Page[ChatSummary]:
+    with workspace.read() as tx:
+        return paging.of(chats.every(tx), lambda chat: ChatSummary(**ChatSummary.fields_of(chat)))
+
+
+@router.put("/chats/{chat}", openapi_extra=FILE_BODY)
+def put_chat(workspace: Workspace, chat: PathName, body: FileBytes, force: Force = False) -> ChatView:
+    """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work."""
+    file = read_chat(body)
+    with workspace.write() as tx:
+        known = chats.find(tx, chat) is not None
+        stored = chat_files.put(tx, chat, file, force=force)
+        if known:
+            automation.start_due(tx, stored)
+        return chat_view(tx, stored)
+
+
+@router.post("/chats/{chat}/sync")
+def sync_chat(workspace: Workspace, chat: PathName, delta: Delta, force: Force = False) -> ChatSummary:
+    """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        replacement = deltas.replacement(tx, found, delta.base_revision, delta.changes)
+        syncing.apply_delta(tx, found, replacement, force=force)
+        if delta.message_count not in (None, found.message_count):
+            raise deltas.out_of_step(f"The changes leave {found.message_count} messages, not {delta.message_count}.")
+        if delta.header is not None:
+            chat_files.take_header(tx, found, delta.header)
+        automation.start_due(tx, found)
+        return ChatSummary(**ChatSummary.fields_of(found))
+
+
+@router.get("/chats/{chat}")
+def get_chat(workspace: Workspace, chat: PathName) -> ChatView:
+    with workspace.read() as tx:
+        return chat_view(tx, chats.get(tx, chat))
+
+
+@router.patch("/chats/{chat}")
+def change_chat(workspace: Workspace, chat: PathName, patch: ChatPatch) -> ChatView:
+    """A null `book` unbinds it, and a null `highest_processed` clears the boundary."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        with hiding.following_settings(tx, [found]):
+            cast_changes.change_settings(tx, found, patch.settings)
+        if patch.id:
+            chat_files.rename(tx, found, patch.id)
+        if "highest_processed" in patch.model_fields_set:
+            chats.set_boundary(found, patch.highest_processed)
+        if "book" in patch.model_fields_set:
+            cast_changes.choose_book(tx, found, patch.book)
+        return chat_view(tx, found)
+
+
+@router.delete("/chats/{chat}", status_code=204)
+def delete_chat(workspace: Workspace, chat: PathName, memories: bool = False) -> None:
+    """Erase the chat's messages, jobs, prompts and replies; with `memories`, the entries made from it too."""
+    with workspace.write() as tx:
+        chat_files.remove(tx, chats.get(tx, chat), with_memories=memories)
+    workspace.engine.database.scrub()
+
+
+@router.get("/chats/{chat}/export", response_class=Response)
+def export_chat(workspace: Workspace, chat: PathName) -> Response:
+    """The chat file, with its boundary, book and hidden messages brought up to date."""
+    with workspace.read() as tx:
+        return Response(chat_files.export(tx, chats.get(tx, chat)), media_type="application/x-ndjson; charset=utf-8")
+
+
+@router.get("/chats/{chat}/hiding")
+def get_hiding(workspace: Workspace, chat: PathName) -> HidingView:
+    """What SillyTavern should hide and unhide. A range drops out once a sync shows it done."""
+    with workspace.read() as tx:
+        found = chats.get(tx, chat)
+        pending = hiding.pending(tx, found)
+        return HidingView(
+            revision=found.revision, hide=Range.list_of(pending.hide), unhide=Range.list_of(pending.unhide)
+        )
+
+
+@router.post("/chats/{chat}/automation/resume")
+def resume_automation(workspace: Workspace, chat: PathName, resume: Resume | None = None) -> Automation:
+    """Retry, dismiss or skip the jobs that pause the chat's automation, and start whatever is due."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        automation.resume(tx, found, (resume or Resume()).action)
+        return automation.status(tx, found)
+
+
+@router.post("/chats/{chat}/branches", status_code=201)
+def branch_chat(workspace: Workspace, chat: PathName, branch: NewBranch) -> ChatView:
+    """A new chat of messages 0 to `at`, with the memories that they support."""
+    with workspace.write() as tx:
+        return chat_view(tx, branching.branch(tx, chats.get(tx, chat), branch.id, branch.at))
+
+
+@router.post("/chats/{chat}/continuations", status_code=201)
+def continue_chat(workspace: Workspace, chat: PathName, continuation: NewChat) -> ChatView:
+    """Let the chat `id`, new or already imported, go on with this one's book and a fresh boundary."""
+    with workspace.write() as tx:
+        return chat_view(tx, branching.continue_in(tx, chats.get(tx, chat), continuation.id))

@@ -1,0 +1,1 @@
+"""Routes for search and each turn's context."""

@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from fastapi import BackgroundTasks, Query
+
+from api.gate import Access, Workspace
+from api.routes.context.search import view_of
+from api.wire import PathName, new_router
+from lorewright import resources
+from lorewright.chats import chats
+from lorewright.context.prompt import last_context
+from lorewright.context.prompt.ahead import expect_another_turn
+from lorewright.context.prompt.answer import Context, Question
+from lorewright.context.prompt.turn import Turn
+from lorewright.text.strings import Name
+
+router = new_router("context")
+
+
+def _record(workspace: Access, chat_key: str, context: Context) -> None:
+    with workspace.write() as tx:
+        last_context.record(tx, chat_key, context.model_dump(mode="json"))
+
+
+@router.post("/chats/{chat}/context")
+def context_for_turn(
+    workspace: Workspace, chat: PathName, afterwards: BackgroundTasks, question: Question | None = None
+) -> Context:
+    """What to put into the prompt of the next reply. No language model is called."""
+    question = question or Question()
+    with workspace.read() as tx:
+        view = view_of(workspace, tx, chat)
+        context = Turn(view, question).context()
+        expect_another_turn(view, question.speaker)
+        afterwards.add_task(_record, workspace, view.chat.key, context)  # a turn does not queue behind other writers
+    return context if question.explain else context.model_copy(update={"items": []})
+
+
+@router.get("/chats/{chat}/context")
+def preview_context(
+    workspace: Workspace, chat: PathName, speaker: Annotated[Name | None, Query()] = None, spoilers: bool = False
+) -> Context:
+    """What the next turn would be given, and why. It is recorded nowhere."""
+    with workspace.read() as tx:
+        context = Turn(view_of(workspace, tx, chat), Question(speaker=speaker)).context()
+    return context if spoilers else context.without_spoilers()
+
+
+@router.get("/chats/{chat}/context/last")
+def get_last_context(workspace: Workspace, chat: PathName, spoilers: bool = False) -> Context:
+    """What the last turn was given, and why."""
+    with workspace.read() as tx:
+        context = Context.model_validate(last_context.last(tx, chats.get(tx, chat)))
+    return context if spoilers else context.without_spoilers()
+
+
+@router.get("/context/templates")
+def built_in_templates() -> dict[str, str]:
+    return resources.prompts_in("context")

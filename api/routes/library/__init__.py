@@ -1,0 +1,1 @@
+"""Routes for settings, profiles, prompts and regex scripts."""

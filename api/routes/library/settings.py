@@ -1,0 +1,26 @@
+from api.gate import Workspace
+from api.wire import new_router
+from lorewright.books import hiding
+from lorewright.chats import chats
+from lorewright.context.settings import Settings
+from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.workflows import cast_changes
+
+router = new_router("settings")
+
+
+@router.get("/settings")
+def get_settings(workspace: Workspace) -> Settings:
+    with workspace.read() as tx:
+        return Settings.layered(tx.workspace.settings)
+
+
+@router.patch("/settings")
+def change_settings(workspace: Workspace, patch: JsonObject) -> Settings:
+    """Defaults for every chat, as a JSON merge patch: null puts a setting back."""
+    with workspace.write() as tx:
+        with hiding.following_settings(tx, chats.every(tx)):
+            tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
+        for chat in chats.every(tx) if "book_mode" in patch else ():
+            cast_changes.follow_lock(tx, chat)
+        return Settings.layered(tx.workspace.settings)

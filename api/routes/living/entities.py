@@ -1,0 +1,97 @@
+from typing import Annotated, Literal
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.routes.living.fact_models import Character, Spoilers, open_desk
+from api.wire import Page, Paged, PathName, new_router
+from lorewright.chats import chats
+from lorewright.living.editing import Desk
+from lorewright.living.entities import Entity, Registry
+from lorewright.living.tiers import STATE_FIELDS
+from lorewright.text.strings import Name
+
+router = new_router("living memory")
+
+
+class EntityView(BaseModel):
+    name: str
+    type: str
+    aliases: list[str]
+    facts: list[str] = Field(description="The ids of the facts that mention it, in story order.")
+    last_seen: int | None = Field(description="The last message of this chat from which such a fact comes.")
+    state_id: str | None = Field(description="Its state card, which is a fact of the tier `state`.")
+    state: dict[str, str]
+    state_fields: list[str] = Field(description="What a state card of its type records.")
+
+
+class EntityPatch(BaseModel, extra="forbid"):
+    name: Name | None = None
+    type: Name | None = None
+    aliases: Annotated[list[Name], Field(max_length=100)] | None = None
+
+
+class Merge(BaseModel, extra="forbid"):
+    into: Name
+    keep_state: Literal["source", "target"] | None = Field(None, description="Needed if both have a state card.")
+
+
+def _view(desk: Desk, entity: Entity) -> EntityView:
+    latest = next((ids for fact in reversed(entity.mentions) if (ids := fact.message_ids(desk.chat.id))), ())
+    return EntityView(
+        name=entity.name,
+        type=entity.type,
+        aliases=entity.aliases,
+        facts=[fact.id for fact in entity.mentions],
+        last_seen=max(chats.positions(desk.tx, desk.chat, latest).values(), default=None),
+        state_id=entity.state.id if entity.state else None,
+        state=entity.state.content.fields if entity.state else {},
+        state_fields=list(STATE_FIELDS.get(entity.type, ())),
+    )
+
+
+@router.get("/chats/{chat}/entities")
+def list_entities(
+    workspace: Workspace,
+    chat: PathName,
+    paging: Paged,
+    character: Character = None,
+    q: Annotated[Name | None, Query(description="Only those with this text in a name or alias.")] = None,
+    spoilers: Spoilers = False,
+) -> Page[EntityView]:
+    """The most mentioned first. Add one as a fact of the tier `entities`."""
+    with workspace.read() as tx:
+        desk = open_desk(tx, chat)
+        registry = Registry(desk.known, desk.owner_named(character))
+        entities = registry.entities if spoilers else registry.without_spoilers()
+        return paging.of([each for each in entities if each.answers_to(q or "")], lambda each: _view(desk, each))
+
+
+@router.patch("/chats/{chat}/entities/{name}")
+def edit_entity(workspace: Workspace, chat: PathName, name: PathName, patch: EntityPatch) -> EntityView:
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        changes = patch.model_dump(exclude_none=True, exclude={"name"}) | (
+            {"subject": patch.name} if patch.name else {}
+        )
+        desk.describe_entity(Registry(desk.known).require(name), changes)
+        return _view(desk, Registry(desk.known).require((patch.name or name).strip()))
+
+
+@router.post("/chats/{chat}/entities/{name}/merge")
+def merge_entity(workspace: Workspace, chat: PathName, name: PathName, merge: Merge) -> EntityView:
+    """This one's name becomes an alias of the other, which takes over its facts."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        registry = Registry(desk.known)
+        desk.merge_entities(registry.require(name), registry.require(merge.into), merge.keep_state)
+        return _view(desk, Registry(desk.known).require(merge.into))
+
+
+@router.delete("/chats/{chat}/entities/{name}", status_code=204)
+def delete_entity(workspace: Workspace, chat: PathName, name: PathName) -> None:
+    """Its facts stay, without the mention. Its state card goes."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        desk.delete_entity(Registry(desk.known).require(name))

@@ -1,0 +1,96 @@
+"""Living memory as clients see it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from api.wire import Page, Range, moment
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.jsontext import JsonObject
+from lorewright.living.content import Content
+from lorewright.living.editing import Desk
+from lorewright.living.entities import Registry
+from lorewright.living.facts import Fact, Status
+from lorewright.living.tiers import Tier
+from lorewright.ranges import spans_of
+from lorewright.text.strings import Name
+
+Character = Annotated[Name | None, Query(description="A member's name or card. Without it: everyone.")]
+Spoilers = Annotated[bool, Query(description="Include false beliefs and secrets.")]
+
+
+class FactView(Content, frozen=True):
+    id: str
+    tier: Tier
+    character: str | None = Field(description="The store that carries it to other chats; null if it stays in this one.")
+    status: Status
+    line: str = Field(description="The item as one piece of text, whatever its tier.")
+    spoiler: bool
+    stale: bool
+    by_user: bool
+    replaced_by: str | None
+    contradicted_by: list[str]
+    sources: list[Range] = Field(description="The messages of this chat that it comes from.")
+    other_chats: list[str] = Field(description="The other chats that it comes from.")
+    created_at: datetime | None
+    updated_at: datetime | None
+
+
+class FactPage(Page[FactView]):
+    total: int
+    spoilers: int = Field(description="How many more would be listed with `spoilers=true`.")
+
+
+class RevisionView(BaseModel):
+    id: int
+    action: str
+    support: str = Field(description="`whole` while its messages stand; else `changed`, `gone` or `undone`.")
+    job: str | None = Field(description="Null if the user wrote it.")
+    created_at: datetime | None
+    changes: dict[str, object]
+
+
+def open_desk(tx: Tx, chat: str) -> Desk:
+    return Desk(tx, chats.get(tx, chat))
+
+
+def fact_views(desk: Desk, facts: Sequence[Fact]) -> list[FactView]:
+    tx, chat, known = desk.tx, desk.chat, desk.known
+    positions = chats.positions(tx, chat, {id_ for fact in facts for id_ in fact.message_ids(chat.id)})
+    told_in = {revision.chat_id for fact in facts for revision in fact.evidence} - {chat.id, None}
+    names = chats.names_by_id(tx, told_in)
+
+    def ranges(ids: Iterable[int]) -> list[Range]:
+        return Range.list_of(spans_of(positions[id_] for id_ in ids if id_ in positions))
+
+    def content(fact: Fact) -> JsonObject:
+        return dict(fact.content) | {
+            "confidence": round(known.confidence(fact), 2),
+            "entities": registry.names_in(fact),
+        }
+
+    registry = Registry(known)
+    return [
+        FactView.model_construct(
+            **content(fact),
+            id=fact.id,
+            tier=fact.tier,
+            character=fact.owner or None,
+            status=fact.status,
+            line=fact.text,
+            spoiler=fact.is_spoiler,
+            stale=fact.stale,
+            by_user=fact.by_user,
+            replaced_by=known.replaced_by.get(fact.id),
+            contradicted_by=known.contradictions.get(fact.id, []),
+            sources=ranges(fact.message_ids(chat.id)),
+            other_chats=sorted({names[each.chat_id] for each in fact.evidence if each.chat_id in names}),
+            created_at=moment(fact.first.created_at),
+            updated_at=moment(max(each.created_at for each in fact.evidence)),
+        )
+        for fact in facts
+    ]

@@ -1,0 +1,164 @@
+from typing import Annotated, Any
+
+from fastapi import Body, Query
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.routes.living.fact_models import Character, FactPage, FactView, RevisionView, Spoilers, fact_views, open_desk
+from api.wire import Counter, Page, Paged, PathName, moment, new_router
+from lorewright.jsontext import JsonObject
+from lorewright.living import forgetting, loading
+from lorewright.living.content import Content
+from lorewright.living.editing import Desk
+from lorewright.living.entities import Registry
+from lorewright.living.facts import Status
+from lorewright.living.tiers import BY_HAND, Tier
+from lorewright.ranges import requested_span
+from lorewright.text.strings import Name
+from worker.engine.kind import Position
+
+router = new_router("living memory")
+
+
+class NewFact(Content, frozen=True):
+    tier: Tier
+    character: Name | None = Field(None, description="In a group: whose long-term fact, canon or profile it is.")
+    start: Position | None = Field(None, description="With `end`: the messages that it should follow.")
+    end: Position | None = None
+
+
+class Restore(BaseModel, extra="forbid"):
+    revision: Counter | None = None
+
+
+def _view(desk: Desk, fact_id: str) -> FactView:
+    return fact_views(desk, [loading.require(desk.known, fact_id)])[0]
+
+
+@router.get("/chats/{chat}/facts")
+def list_facts(
+    workspace: Workspace,
+    chat: PathName,
+    paging: Paged,
+    tier: Annotated[list[Tier] | None, Query()] = None,
+    status: Annotated[list[Status] | None, Query(description="Without it: all but the deleted.")] = None,
+    character: Character = None,
+    entity: Annotated[Name | None, Query(description="Only those that mention it: its timeline.")] = None,
+    type: Name | None = None,
+    id: Annotated[list[Name] | None, Query()] = None,
+    q: Annotated[Name | None, Query(description="Only those that contain this text.")] = None,
+    spoilers: Spoilers = False,
+    newest_first: bool = False,
+) -> FactPage:
+    """In story order."""
+    with workspace.read() as tx:
+        desk = open_desk(tx, chat)
+        known, owner = desk.known, desk.owner_named(character)
+        tiers = set(tier or BY_HAND) - {Tier.READINGS}
+        if entity:
+            facts = [fact for fact in Registry(known, owner).require(entity).mentions if fact.tier in tiers]
+        else:
+            facts = [fact for each in tiers for fact in known.of(each)]
+        wanted = [
+            fact
+            for fact in facts
+            if (fact.status in status if status else fact.status != "deleted")
+            and type in (None, fact.content.type)
+            and (id is None or fact.id in id)
+            and (q is None or q.casefold() in fact.text.casefold())
+            and (owner is None or desk.stores.concerns(owner, fact))
+        ]
+        shown = [fact for fact in wanted if spoilers or not fact.is_spoiler]
+        page: Page[Any] = paging.of(sorted(shown, key=lambda fact: fact.first.order, reverse=newest_first))
+        return FactPage(
+            items=fact_views(desk, page.items), next=page.next, total=len(shown), spoilers=len(wanted) - len(shown)
+        )
+
+
+@router.post("/chats/{chat}/facts", status_code=201)
+def add_fact(workspace: Workspace, chat: PathName, new: NewFact) -> FactView:
+    """Where a tier holds one item for a name, a pair or a character, this adds to the one that is there."""
+    with workspace.write() as tx:
+        desk, sources = open_desk(tx, chat), None
+        if new.start is not None:
+            end = new.start if new.end is None else new.end
+            sources = requested_span(new.start, end, first_new=0, message_count=desk.chat.message_count)
+        data = new.model_dump(exclude_unset=True, include=set(Content.model_fields))
+        return _view(desk, desk.add(new.tier, data, new.character, sources))
+
+
+@router.delete("/chats/{chat}/facts", status_code=204)
+def clear_tier(workspace: Workspace, chat: PathName, tier: Tier, character: Character = None) -> None:
+    """Erase one tier for good. Long-term facts take relationships and canon with them."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        forgetting.clear(tx, desk.chat, tier, desk.stores, desk.stores.require(character) if character else None)
+    workspace.engine.database.scrub()
+
+
+@router.get("/chats/{chat}/facts/{fact}")
+def get_fact(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+    with workspace.read() as tx:
+        return _view(open_desk(tx, chat), fact)
+
+
+@router.patch("/chats/{chat}/facts/{fact}")
+def edit_fact(workspace: Workspace, chat: PathName, fact: PathName, patch: Annotated[JsonObject, Body()]) -> FactView:
+    """A JSON merge patch of its content. `resolved` closes or reopens an arc."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        return _view(desk, desk.edit(loading.require(desk.known, fact), patch))
+
+
+@router.delete("/chats/{chat}/facts/{fact}", status_code=204)
+def delete_fact(workspace: Workspace, chat: PathName, fact: PathName) -> None:
+    """It can be restored, and extraction does not bring it back."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        desk.scribe.delete(loading.require(desk.known, fact))
+
+
+@router.get("/chats/{chat}/facts/{fact}/revisions")
+def list_fact_revisions(workspace: Workspace, chat: PathName, fact: PathName, paging: Paged) -> Page[RevisionView]:
+    """Newest first."""
+    with workspace.read() as tx:
+        known = open_desk(tx, chat).known
+        history = known.histories[loading.require(known, fact).id].values()
+        return paging.of(
+            sorted(history, key=lambda each: each.order, reverse=True),
+            lambda each: RevisionView(
+                id=each.id,
+                action=each.verb,
+                support=each.support,
+                job=each.job_id,
+                created_at=moment(each.created_at),
+                changes=each.patch,
+            ),
+        )
+
+
+@router.post("/chats/{chat}/facts/{fact}/restore")
+def restore_fact(workspace: Workspace, chat: PathName, fact: PathName, restore: Restore | None = None) -> FactView:
+    """Bring back a deleted or retired item; with `revision`, as it read then."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        desk.restore(loading.require(desk.known, fact), restore.revision if restore else None)
+        return _view(desk, fact)
+
+
+@router.put("/chats/{chat}/facts/{fact}/pin")
+def pin_arc(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+    """Carry an arc into every chat with this character or group."""
+    return _pinned(workspace, chat, fact, True)
+
+
+@router.delete("/chats/{chat}/facts/{fact}/pin")
+def unpin_arc(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+    return _pinned(workspace, chat, fact, False)
+
+
+def _pinned(workspace: Workspace, chat: str, fact: str, pinned: bool) -> FactView:
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        desk.pin(loading.require(desk.known, fact), pinned)
+        return _view(desk, fact)

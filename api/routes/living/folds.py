@@ -1,0 +1,209 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Path
+from pydantic import BaseModel, Field
+
+from api.collection_routes import add_collection_routes
+from api.gate import Workspace
+from api.wire import Page, Paged, PathName, moment, new_router
+from lorewright import limits
+from lorewright.chats import chats
+from lorewright.chats.messages import Line, Message
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.library.chat_settings import settings_as
+from lorewright.living.folds import carried, fold_lookup, passages, presets, writing
+from lorewright.living.folds.layout import Fold, exactly_at
+from lorewright.living.folds.originals import counted_tokens, originals_of
+from lorewright.living.folds.settings import Summary
+from lorewright.living.settings import LivingSettings
+from lorewright.living.writer import Scribe
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span, requested_span
+from lorewright.workflows import syncing
+from worker.engine.kind import Position
+
+router = new_router("inline summaries")
+
+add_collection_routes(router, "/fold-presets", presets.FOLD_PRESETS)
+
+At = Annotated[int, Path(ge=0, lt=limits.INTEGER)]
+
+
+class FoldView(BaseModel):
+    id: str
+    start: int
+    end: int
+    text: str
+    tokens: int
+    tokens_before: int = Field(description="Of what it stood in for when it was written.")
+    parent: str | None = Field(description="The fold that it lies within.")
+    in_use: bool = Field(description="Whether the prompt gets it in place of its messages.")
+    stale: bool
+    trouble: str | None = Field(description="Why it is stale.")
+    changed: list[int] = Field(description="Its messages that were reworded since.")
+    uncovered: list[int] = Field(description="Messages within it that it never read. They keep it out of use.")
+
+    @classmethod
+    def of(cls, fold: Fold) -> "FoldView":
+        return cls(
+            id=fold.id,
+            start=fold.span.start,
+            end=fold.span.end,
+            text=fold.text,
+            tokens=estimate_tokens(fold.text),
+            tokens_before=fold.fact.content.extra.get("tokens_before", 0),
+            parent=fold.parent,
+            in_use=fold.in_use,
+            stale=fold.stale,
+            trouble=fold.trouble,
+            changed=list(fold.changed),
+            uncovered=list(fold.strangers),
+        )
+
+
+class Showing(BaseModel):
+    sender: str
+    sender_name: str
+    auto_scroll: bool
+
+
+class Folds(Page[FoldView]):
+    revision: int = Field(description="The revision of the chat that these positions count in.")
+    showing: Showing = Field(description="From the chat's preset.")
+
+
+class Original(BaseModel):
+    name: str
+    text: str
+    hidden: bool
+    tokens: int
+    tokens_before: int | None = Field(description="Of its own originals, if it carries any.")
+    originals: list["Original"]
+
+    @classmethod
+    def of(cls, line: Line) -> "Original":
+        originals = [cls.of(original) for original in originals_of(line)]
+        return cls(
+            name=line.speaker,
+            text=line.text,
+            hidden=line.hidden,
+            tokens=estimate_tokens(line.text),
+            tokens_before=counted_tokens(line) or sum(original.tokens for original in originals) or None,
+            originals=originals,
+        )
+
+
+class Placed(Original):
+    position: int
+
+    @classmethod
+    def at(cls, message: Message) -> "Placed":
+        return cls(**dict(Original.of(message)), position=message.position)
+
+
+class Wording(BaseModel):
+    text: str
+    job_id: str | None = Field(description="Nothing if the user wrote it.")
+    created_at: datetime | None
+
+
+class NewFold(BaseModel, extra="forbid"):
+    start: Position
+    end: Position
+    text: Summary
+
+
+class FoldPatch(BaseModel, extra="forbid"):
+    text: Summary | None = None
+    confirm: bool = Field(False, description="The summary is right for all that now lies in its range.")
+
+
+def _get(tx: Tx, chat: Chat, fold_id: str) -> Fold:
+    return fold_lookup.require(fold_lookup.every(tx, chat), fold_id)
+
+
+def _write(tx: Tx, chat: Chat, span: Span, text: str, over: Fold | None = None) -> FoldView:
+    folds = fold_lookup.every(tx, chat)
+    passage = passages.at(tx, chat, folds, span)
+    writing.require_foldable(folds, span, passage)
+    fold_id = writing.save(Scribe(tx, chat), passage, text, over or exactly_at(folds, span))
+    return FoldView.of(_get(tx, chat, fold_id))
+
+
+@router.get("/chats/{chat}/folds")
+def list_folds(workspace: Workspace, chat: PathName, paging: Paged) -> Folds:
+    """In story order, each before those within it."""
+    with workspace.read() as tx:
+        found = chats.get(tx, chat)
+        page = paging.of(fold_lookup.cached(tx, found), FoldView.of)
+        preset = presets.for_showing(tx, settings_as(LivingSettings, tx, found))
+        return Folds(**dict(page), revision=found.revision, showing=Showing(**dict(preset)))
+
+
+@router.post("/chats/{chat}/folds", status_code=201)
+def add_fold(workspace: Workspace, chat: PathName, new: NewFold) -> FoldView:
+    """A typed summary. For one by a model, submit an `inline_summary` job."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        span = requested_span(new.start, new.end, first_new=0, message_count=found.message_count)
+        return _write(tx, found, span, new.text)
+
+
+@router.get("/chats/{chat}/folds/carried")
+def list_carried(workspace: Workspace, chat: PathName, paging: Paged) -> Page[Placed]:
+    """The summaries made by the Inline Summary extension, each with its originals."""
+    with workspace.read() as tx:
+        return paging.of(carried.every(tx, chats.get(tx, chat)), Placed.at)
+
+
+@router.post("/chats/{chat}/folds/carried/{position}/restore", status_code=204)
+def restore_carried(workspace: Workspace, chat: PathName, position: At) -> None:
+    """Put its originals in its place, in the service's copy of the chat. Later positions rise."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        syncing.apply(tx, found, carried.unfold(tx, found, position), force=True)
+
+
+@router.get("/chats/{chat}/folds/{fold}")
+def get_fold(workspace: Workspace, chat: PathName, fold: PathName) -> FoldView:
+    with workspace.read() as tx:
+        return FoldView.of(_get(tx, chats.get(tx, chat), fold))
+
+
+@router.get("/chats/{chat}/folds/{fold}/messages")
+def list_folded_messages(workspace: Workspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Placed]:
+    with workspace.read() as tx:
+        found = chats.get(tx, chat)
+        return paging.of(chats.messages(tx, found, _get(tx, found, fold).span), Placed.at)
+
+
+@router.get("/chats/{chat}/folds/{fold}/history")
+def list_fold_wordings(workspace: Workspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Wording]:
+    """Every text that it has had, newest first."""
+    with workspace.read() as tx:
+        evidence = _get(tx, chats.get(tx, chat), fold).fact.evidence
+    told = [each for each in reversed(evidence) if "text" in each.patch]
+    return paging.of(told, lambda r: Wording(text=r.patch["text"], job_id=r.job_id, created_at=moment(r.created_at)))
+
+
+@router.patch("/chats/{chat}/folds/{fold}")
+def change_fold(workspace: Workspace, chat: PathName, fold: PathName, patch: FoldPatch) -> FoldView:
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        old = _get(tx, found, fold)
+        if patch.confirm:
+            return _write(tx, found, old.span, patch.text or old.text, old)
+        if patch.text not in (None, old.text):
+            Scribe(tx, found).amend(old.fact, {"text": patch.text})
+        return FoldView.of(_get(tx, found, fold))
+
+
+@router.delete("/chats/{chat}/folds/{fold}", status_code=204)
+def restore_fold(workspace: Workspace, chat: PathName, fold: PathName) -> None:
+    """Give the prompt its messages back, or the folds that lie within it."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        folds = fold_lookup.every(tx, found)
+        writing.restore(Scribe(tx, found), folds, fold_lookup.require(folds, fold))

@@ -1,0 +1,113 @@
+from collections import Counter
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.routes.living.fact_models import Character, open_desk
+from api.wire import PathName, Range, new_router
+from lorewright.chats import chats
+from lorewright.library import profiles
+from lorewright.living import forgetting, read_only
+from lorewright.living.editing import Desk
+from lorewright.living.settings import Preset
+from lorewright.living.stores import Store
+from lorewright.living.tiers import BY_HAND, Tier
+from lorewright.text.strings import Name
+from worker.kinds.living.auto_extraction import read_now
+
+router = new_router("living memory")
+
+
+class TierView(BaseModel):
+    enabled: bool
+    active: int
+    spoilers: int
+
+
+class LivingView(BaseModel):
+    enabled: bool
+    preset: Preset
+    is_group: bool
+    characters: list[Store]
+    tiers: dict[Tier, TierView]
+    unread: int = Field(description="How many story messages have yet to be read by a pass or by Memorize Chat.")
+    read_only: Range | None = Field(description="The open window. It ends before it starts until a message arrives.")
+
+
+class Forget(BaseModel, extra="forbid"):
+    long_term_too: bool = Field(False, description="Also erase what this chat has added to its characters' stores.")
+
+
+class FreshStart(BaseModel, extra="forbid"):
+    character: Name | None = Field(None, description="In a group: only this member's store. Without it: everyone's.")
+
+
+class ReadOnly(BaseModel, extra="forbid"):
+    action: Literal["begin", "commit", "discard"]
+
+
+def _view(desk: Desk, owner: str | None = None) -> LivingView:
+    tx, chat, known, living = desk.tx, desk.chat, desk.known, desk.settings.living
+    profile = profiles.find(tx, living.profile or tx.workspace.default_profile)
+    preset, window = living.preset_for(profile.provider if profile else None), read_only.window(tx, chat)
+    facts = [fact for fact in known.facts.values() if owner is None or desk.stores.concerns(owner, fact)]
+    active = Counter(fact.tier for fact in facts if fact.status == "active")
+    spoilers = Counter(fact.tier for fact in facts if fact.is_spoiler and fact.status != "deleted")
+    story = chats.story_ids(tx, chat)
+    return LivingView(
+        enabled=living.enabled,
+        preset=preset,
+        is_group=desk.stores.is_group,
+        characters=list(desk.stores.members),
+        tiers={
+            tier: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
+            for tier in BY_HAND
+        },
+        unread=sum(not known.readings.tiers.get(id_) or id_ not in known.readings.passed for id_ in story),
+        read_only=None if window is None else Range(start=window.start, end=window.end),
+    )
+
+
+@router.get("/chats/{chat}/living")
+def get_living_memory(workspace: Workspace, chat: PathName, character: Character = None) -> LivingView:
+    with workspace.read() as tx:
+        desk = open_desk(tx, chat)
+        return _view(desk, desk.owner_named(character))
+
+
+@router.post("/chats/{chat}/living/forget")
+def forget_chat(workspace: Workspace, chat: PathName, forget: Forget | None = None) -> LivingView:
+    """Erase the summary, session details, scenes, unpinned arcs and profiles. This cannot be undone."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        forgetting.forget_chat(tx, desk.chat, long_term_too=(forget or Forget()).long_term_too)
+        view = _view(desk)
+    workspace.engine.database.scrub()
+    return view
+
+
+@router.post("/chats/{chat}/living/fresh-start")
+def fresh_start(workspace: Workspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
+    """Erase the characters' stores and this chat's living memory. This cannot be undone."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        owner = desk.owner_named(start.character if start else None)
+        forgetting.fresh_start(tx, desk.chat, [owner] if owner else desk.stores.keys)
+        view = _view(desk)
+    workspace.engine.database.scrub()
+    return view
+
+
+@router.post("/chats/{chat}/living/read-only")
+def change_read_only(workspace: Workspace, chat: PathName, change: ReadOnly) -> LivingView:
+    """`commit` reads the window for every tier. `discard` hides its messages, which are never read again."""
+    with workspace.write() as tx:
+        desk = open_desk(tx, chat)
+        if change.action == "begin":
+            read_only.begin(desk.chat)
+        elif change.action == "discard":
+            read_only.discard(tx, desk.chat)
+        elif window := read_only.keep(tx, desk.chat):
+            read_now(tx, desk.chat, window)
+        return _view(desk)

@@ -1,0 +1,1 @@
+"""Routes for jobs, the queue and usage."""

@@ -1,0 +1,119 @@
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from api.gate import Workspace
+from api.routes.queue.job_models import JobView, job_view
+from api.wire import PathName, new_router
+from lorewright import limits
+from lorewright.chats import chats
+from lorewright.db.tables import State
+from lorewright.errors import Conflict
+from lorewright.jsontext import JsonObject
+from lorewright.library import profiles
+from lorewright.queue import calls, controls, jobs
+from lorewright.text.strings import Name, well_formed
+from lorewright.workflows import undo
+from worker.engine import commit, intake
+
+router = new_router("jobs")
+
+
+class Retry(BaseModel, extra="forbid"):
+    scope: controls.Scope = Field("all", description="`memory` leaves out the work that follows a memory.")
+    profile: Name | None = Field(None, description="Go on with another profile.")
+
+
+class Review(BaseModel, extra="forbid"):
+    decision: Literal["approve", "reject", "regenerate"]
+    draft: JsonObject | None = Field(None, description="The edited draft, or just the fields that were edited.")
+    part: int | None = Field(None, ge=0, strict=True, description="With `regenerate`: only this one, counted from 0.")
+
+
+class Correction(BaseModel, extra="forbid"):
+    reply: str = Field(max_length=limits.REPLY_BYTES)
+
+
+class Stopped(BaseModel):
+    canceled: int
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel_job(workspace: Workspace, job_id: PathName) -> JobView:
+    """Cancel the job and its unfinished children. A call in flight is cut off."""
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        controls.cancel(tx, job)
+        return job_view(job)
+
+
+@router.post("/jobs/{job_id}/retry")
+def retry_job(workspace: Workspace, job_id: PathName, retry: Retry | None = None) -> JobView:
+    """Resume the same job. Nothing that was saved or answered is done again."""
+    retry = retry or Retry()
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        if retry.profile:
+            profiles.get(tx, retry.profile)
+        controls.retry(tx, job, retry.scope, retry.profile, usual=intake.usual_profile)
+        return job_view(job)
+
+
+@router.post("/jobs/{job_id}/skip")
+def skip_job(workspace: Workspace, job_id: PathName) -> JobView:
+    """Give up a stopped chunk, leaving a gap, and let the chunks after it go on."""
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        controls.skip(tx, job, usual=intake.usual_profile)
+        return job_view(job)
+
+
+@router.post("/jobs/{job_id}/review")
+def review_job(workspace: Workspace, job_id: PathName, review: Review) -> JobView:
+    """An approval that meets a conflict answers 409; the job stays in review and keeps the edited draft."""
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        match review.decision:
+            case "approve":
+                commit.approve(tx, job, review.draft)
+            case "reject":
+                controls.reject(tx, job)
+            case "regenerate":
+                commit.regenerate(tx, job, review.draft, review.part)
+        view = job_view(job)
+    if view.state == State.NEEDS_REVIEW and view.error:
+        raise Conflict(**view.error.model_dump())
+    return view
+
+
+@router.post("/jobs/{job_id}/correct")
+def correct_reply(workspace: Workspace, job_id: PathName, correction: Correction) -> JobView:
+    """Resume a failed job with your own text in place of the model's last reply. No call is made for it."""
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        calls.correct(tx, job, well_formed(correction.reply))
+        controls.retry(tx, job, usual=intake.usual_profile)
+        return job_view(job)
+
+
+@router.post("/jobs/{job_id}/undo")
+def undo_job(workspace: Workspace, job_id: PathName, force: bool = False) -> JobView:
+    """Take back what the job and its children saved. With `force`, even from entries that were edited since."""
+    with workspace.write() as tx:
+        job = jobs.get(tx, job_id)
+        undo.undo(tx, job, force=force)
+        return job_view(job)
+
+
+@router.delete("/jobs/{job_id}", status_code=204)
+def dismiss_job(workspace: Workspace, job_id: PathName) -> None:
+    with workspace.write() as tx:
+        controls.dismiss(tx, jobs.get(tx, job_id))
+
+
+@router.post("/stop")
+def stop(workspace: Workspace, chat: Name | None = None) -> Stopped:
+    """Cancel everything unfinished, or everything in one chat."""
+    with workspace.write() as tx:
+        unfinished = jobs.unfinished(tx, chats.get(tx, chat) if chat else None)
+        return Stopped(canceled=len(controls.cancel_all(tx, unfinished)))

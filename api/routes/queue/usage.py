@@ -1,0 +1,53 @@
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from fastapi import Query
+
+from api.gate import Workspace
+from api.wire import moment, new_router
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.queue import daily_cap, timers, usage
+from lorewright.text.strings import Name
+
+router = new_router("jobs")
+
+
+class CapView(daily_cap.DailyCap):
+    tokens_today: int
+    cost_today: float
+    next_day: datetime | None
+
+
+def _cap_view(tx: Tx) -> CapView:
+    tokens, cost = daily_cap.spent_today(tx)
+    return CapView(
+        **dict(daily_cap.of(tx)), tokens_today=tokens, cost_today=cost, next_day=moment(daily_cap.next_day(tx))
+    )
+
+
+@router.get("/usage")
+def get_usage(
+    workspace: Workspace,
+    days: Annotated[int, Query(ge=1, le=3660)] = 30,
+    utc_offset: Annotated[int, Query(ge=-1440, le=1440, description="Minutes by which your clock leads UTC.")] = 0,
+    chat: Name | None = None,
+) -> usage.UsageReport:
+    """Answered model calls with their tokens and cost, by day, chat, kind of job, profile and model."""
+    with workspace.read() as tx:
+        return usage.report(tx, days, timedelta(minutes=utc_offset), chats.get(tx, chat) if chat else None)
+
+
+@router.get("/usage/cap")
+def get_cap(workspace: Workspace) -> CapView:
+    with workspace.read() as tx:
+        return _cap_view(tx)
+
+
+@router.put("/usage/cap")
+def put_cap(workspace: Workspace, cap: daily_cap.DailyCap) -> CapView:
+    """With neither `tokens` nor `cost` there is no cap. Jobs that the old one blocked try again at once."""
+    with workspace.write() as tx:
+        daily_cap.put(tx, cap)
+        timers.lift_cap(tx)
+        return _cap_view(tx)

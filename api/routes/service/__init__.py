@@ -1,0 +1,1 @@
+"""Routes for the service itself."""

@@ -1,0 +1,56 @@
+from contextlib import closing
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from api.gate import Workspace
+from api.wire import PathName, new_router
+from lorewright.errors import LorewrightError, Problem
+from lorewright.library import profiles
+from lorewright.llm.exchange import Model
+from lorewright.llm.profile import ModelName, Profile
+from lorewright.llm.providers import list_models
+from lorewright.llm.transport import Transport
+from lorewright.text.strings import Name
+from worker import doctor
+from worker.profile_test import Trial
+
+router = new_router("doctor")
+
+
+class UnfinishedProfile(Profile):
+    model: ModelName = "any"
+
+
+class Offered(BaseModel):
+    models: list[Model]
+    problem: Problem | None = None
+
+
+@router.post("/doctor")
+def examine(workspace: Workspace, order: doctor.Order | None = None) -> doctor.Report:
+    """Check the installation and the profiles. A check that fails is an answer, not an error."""
+    return doctor.examine(workspace.engine, workspace.workspace_id, order or doctor.Order())
+
+
+@router.post("/profiles/{name}/test")
+def test_profile(workspace: Workspace, name: PathName) -> Trial:
+    """The doctor's checks of one profile, with one call for a memory of a three-line scene."""
+    return doctor.test_profile(workspace.engine, workspace.workspace_id, name)
+
+
+@router.post("/models")
+def offered_models(
+    workspace: Workspace,
+    profile: UnfinishedProfile,
+    keys_of: Annotated[Name | None, Query(description="A stored profile, whose keys serve at its own address.")] = None,
+) -> Offered:
+    """What a server offers, for a profile that is still being filled in. Nothing is stored and no model is called."""
+    with workspace.read() as tx:
+        with_keys = profiles.with_kept_secrets(profile, profiles.find(tx, keys_of))
+    with closing(Transport()) as transport:
+        try:
+            return Offered(models=list_models(transport, with_keys))
+        except LorewrightError as error:
+            return Offered(models=[], problem=error.problem)

@@ -1,0 +1,55 @@
+import secrets
+
+from pydantic import BaseModel, Field
+
+from api.gate import Access, Workspace
+from api.wire import new_router
+from lorewright import __version__
+from lorewright.db import workspaces
+from lorewright.library.documents import Collection
+from worker.kinds import load_kinds
+
+router = new_router("service")
+
+
+class ServiceView(BaseModel):
+    version: str
+    workspace: str
+    workspace_id: str = Field(description="Random and not secret. It outlasts tokens, and no other workspace has it.")
+    kinds: list[str] = Field(description="The kinds of job that it runs.")
+    flower_url: str | None = Field(description="Only for the default workspace, since Flower shows everyone's jobs.")
+
+
+class Identity(BaseModel):
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+
+
+_IDENTITY = Collection("identity", Identity)
+_KEY = "workspace"
+
+
+def _identity(workspace: Access) -> Identity:
+    """Made when it is first asked for."""
+    with workspace.read() as tx:
+        if identity := _IDENTITY.find(tx, _KEY):
+            return identity
+    with workspace.write() as tx:
+        identity = _IDENTITY.find(tx, _KEY) or Identity()  # another request may have come first
+        _IDENTITY.put(tx, _KEY, identity)
+        return identity
+
+
+@router.get("/service")
+def get_service(workspace: Workspace) -> ServiceView:
+    """What this token opens."""
+    is_owner = workspace.workspace_id == workspaces.DEFAULT_ID
+    identity = _identity(workspace)
+    with workspace.read() as tx:
+        flower_url = workspace.engine.config.flower_url if is_owner else None
+        return ServiceView(
+            version=__version__,
+            workspace=tx.workspace.name,
+            workspace_id=identity.id,
+            kinds=sorted(load_kinds()),
+            flower_url=flower_url,
+        )

@@ -1,0 +1,1 @@
+"""The activation check, which says whether SillyTavern would put an entry into a prompt."""

@@ -1,0 +1,86 @@
+"""Gathering what SillyTavern would have before it when it scans a chat for one entry."""
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from lorewright import limits
+from lorewright.books import books, entries, entry_sources
+from lorewright.books.activation.diagnosis import Situation
+from lorewright.books.activation.world_info import DEEPEST_SCAN, Lore, ScanSettings
+from lorewright.books.books import book_of
+from lorewright.chats import chat_header, chats
+from lorewright.chats.messages import Message
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Entry, StoredMessage
+from lorewright.jsontext import as_index, object_at
+from lorewright.ranges import Span, requested_span
+from lorewright.text.strings import Name, as_name
+
+
+class Question(ScanSettings, extra="forbid"):
+    uid: int = Field(ge=0, le=limits.INTEGER)
+    book: Name | None = None
+    """Left out: the chat's own."""
+    at: int | None = Field(None, ge=0, lt=limits.INTEGER)
+    """Ask about the reply to this message. Left out: the next reply."""
+    speaker: Name | None = None
+    """The character who replies. Left out: the one who spoke last."""
+    active_books: list[Name] = Field([], max_length=100)
+    """The global, character and persona books that are switched on."""
+
+
+def situation(tx: Tx, chat: Chat, question: Question) -> Situation:
+    entry = entries.get(tx, book_of(tx, chat, question.book), question.uid)
+    lore = Lore(entry.book.name, entry.data)
+    active_books = list(dict.fromkeys(filter(None, [_bound_book(chat), *question.active_books])))
+
+    last = chat.message_count - 1
+    if question.at is not None:
+        last = requested_span(0, question.at, first_new=0, message_count=chat.message_count).end
+    recent = chats.messages(tx, chat, Span(max(0, last - DEEPEST_SCAN + 1), last))
+    # We hide messages only after they are remembered, so at an earlier point those were most likely still visible.
+    looking_back = last < chat.message_count - 1
+    shown = ~StoredMessage.hidden | (StoredMessage.hidden_by_us & looking_back)
+    names = chat.names
+    characters = (m.speaker for m in reversed(recent) if not m.is_user and m.note_type is None)
+    return Situation(
+        lore=lore,
+        story_is_gone=entry.retired,
+        sources=_source_messages(tx, entry),
+        active_books=active_books,
+        active_lore=[item for name in active_books for item in _lore_in(tx, name, entry, lore)],
+        recent=recent,
+        visible=[m for m in recent if not m.hidden or (m.hidden_by_us and looking_back)],
+        visible_count=tx.first(select(func.count()).where(chats.within(chat, Span(0, last)), shown)) or 0,
+        user=names["user"],
+        speaker=question.speaker or next(characters, names["char"]),
+        settings=question,
+    )
+
+
+def _bound_book(chat: Chat) -> str | None:
+    """Not always the chat's Memory Book: Memory Books' manual mode saves to a book without binding it."""
+    book = chat.book.name if chat.book else None
+    header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
+    return as_name(object_at(header, "chat_metadata").get("world_info"))
+
+
+def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: Lore) -> list[Lore]:
+    """Highest order first. SillyTavern may have books that were never sent here."""
+    book = books.find(tx, name)
+    found = [its_lore if e is asked else Lore(name, entries.exported(e)) for e in entries.of(tx, book)] if book else []
+    return sorted(found, key=lambda lore: -(as_index(lore.data.get("order")) or 0))
+
+
+def _source_messages(tx: Tx, entry: Entry) -> list[Message]:
+    """Those that it was made from, itself or through other entries."""
+    found: list[Message] = []
+    pending, seen = [entry], {entry}
+    while pending:
+        part = pending.pop()
+        if part.chat_id:
+            read = [id_ for id_, hash_ in entry_sources.of(tx, part).messages.items() if hash_]
+            found += chats.messages_by_id(tx, tx.session.get_one(Chat, part.chat_id), read)
+        pending += (further := set(entry_sources.parts_of(tx, part)) - seen)
+        seen |= further
+    return found

@@ -1,0 +1,201 @@
+"""Why an entry was not remembered: everything that keeps it out of a reply's prompt, all at once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from lorewright.books.activation.keyword_checks import KeywordCheck, KeywordReport
+from lorewright.books.activation.world_info import Logic, Lore, Matcher, RegexTest, Scan, ScanSettings
+from lorewright.books.entry_fields import disabled_by
+from lorewright.chats.messages import Message
+from lorewright.documented import Documented
+from lorewright.errors import Problem
+from lorewright.jsontext import as_index, object_at
+from lorewright.text.strings import well_formed
+
+_OUTLET = 7
+_CARD_FIELDS = (
+    *("matchPersonaDescription", "matchCharacterDescription", "matchCharacterPersonality"),
+    *("matchCharacterDepthPrompt", "matchScenario", "matchCreatorNotes"),
+)
+_SECONDARY_RULES = {
+    Logic.AND_ANY: "one of them must be there",
+    Logic.AND_ALL: "all of them must be there",
+    Logic.NOT_ANY: "none of them may be there",
+    Logic.NOT_ALL: "at least one must be absent",
+}
+
+
+class Diagnosis(Documented):
+    activates: bool
+    summary: str
+    blockers: list[Problem]
+    """Each of these alone keeps the entry out."""
+    notes: list[Problem]
+    """What may change the outcome, but depends on chance or on something that only SillyTavern knows."""
+    keywords: list[KeywordReport]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """One entry, and the chat as it stands before one reply."""
+
+    lore: Lore
+    story_is_gone: bool
+    sources: Sequence[Message]
+    active_books: Sequence[str]
+    active_lore: Sequence[Lore]
+    """The entries of those books, in order of priority. If its book is among them, `lore` is one."""
+    recent: Sequence[Message]
+    visible: Sequence[Message]
+    visible_count: int
+    user: str
+    speaker: str
+    settings: ScanSettings
+
+    @property
+    def speaker_file(self) -> str:
+        """Character filters name the card's file, which only a group's messages record."""
+        avatars = (m.data.get("original_avatar") for m in reversed(self.recent) if m.speaker == self.speaker)
+        return next((PurePosixPath(avatar).stem for avatar in map(well_formed, avatars) if avatar), self.speaker)
+
+
+def diagnose(situation: Situation, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
+    """The entry is scanned as if it passed every filter, so that mending one blocker does not just reveal the next."""
+    lore = situation.lore
+    matcher = Matcher(situation.settings, {"user": situation.user, "char": situation.speaker}, regex_test)
+    every = situation.active_lore if lore in situation.active_lore else [*situation.active_lore, lore]
+    scan = Scan(matcher, situation.visible, count_tokens)
+    scan.run(every, lambda other: other is not lore and any(_filters(situation, other)), until=lore)
+
+    keywords = KeywordCheck(
+        matcher, lore, scan.text(lore), [m for m in situation.recent if m.is_story], situation.sources
+    )
+    reports = keywords.reports()
+    blockers = [*_out_of_use(situation), *_filters(situation, lore), *_scan_blockers(scan, lore, reports)]
+    return Diagnosis(
+        activates=not blockers,
+        summary="It would be left out of the prompt." if blockers else _cause(scan, lore),
+        blockers=blockers,
+        notes=list(_notes(scan, lore)),
+        keywords=reports,
+    )
+
+
+def _problem(code: str, message: str, hint: str = "") -> Problem:
+    return Problem(code=code, message=message, hint=hint)
+
+
+def _quoted(words: Sequence[object]) -> str:
+    return ", ".join(map(repr, words))
+
+
+def _out_of_use(situation: Situation) -> Iterator[Problem]:
+    lore = situation.lore
+    if lore.book not in situation.active_books:
+        hint = (
+            "Bind it to the chat in SillyTavern. If it is a global, character or persona book, name it in active_books."
+        )
+        yield _problem("book_not_bound", f"The book {lore.book!r} is not this chat's lorebook.", hint)
+    if situation.story_is_gone:
+        message = "It is switched off, because none of its story is in the chat any more."
+        yield _problem("sources_gone", message, "Confirm the entry to keep it in use.")
+    if not lore.content.strip():
+        yield _problem("empty", "It has no text.")
+    if lore.data.get("position") == _OUTLET and not lore.data.get("outletName"):
+        yield _problem(
+            "outlet_missing", "It goes to an outlet, but names none.", "Name one, or choose another position."
+        )
+
+
+def _filters(situation: Situation, lore: Lore) -> Iterator[Problem]:
+    """What rules an entry out whatever the messages say."""
+    data = lore.data
+    if data.get("disable") and (summary := disabled_by(data)) is not None:
+        message = f"It was disabled in favour of its summary, entry {summary}."
+        yield _problem("disabled", message, "Ask about the summary, or enable the entry again.")
+    elif data.get("disable"):
+        yield _problem("disabled", "It is disabled.", "Enable it.")
+    if isinstance(triggers := data.get("triggers"), list) and triggers and situation.settings.trigger not in triggers:
+        yield _problem(
+            "trigger_filter", f"It is only for replies of the kind {_quoted(triggers)}.", "Clear its triggers."
+        )
+    character_filter = object_at(data, "characterFilter")
+    names, excludes = character_filter.get("names"), bool(character_filter.get("isExclude"))
+    if isinstance(names, list) and names and (situation.speaker_file in names) == excludes:
+        rule = f"It is {'hidden from' if excludes else 'only for'} {_quoted(names)}"
+        yield _problem("character_filter", f"{rule}, and {situation.speaker!r} is speaking.", "Change its filter.")
+    if situation.visible_count < (delay := as_index(data.get("delay")) or 0):
+        message = f"It waits for {delay} messages, and {situation.visible_count} are visible."
+        yield _problem("delay", message, "Lower its delay. Hidden messages do not count.")
+    if "@@dont_activate" in lore.decorators and "@@activate" not in lore.decorators:
+        yield _problem("dont_activate", "Its text starts with @@dont_activate.", "Remove that line.")
+    if lore.probability <= 0:
+        yield _problem("probability", "Its trigger probability is 0%.", "Raise it.")
+
+
+def _scan_blockers(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Iterator[Problem]:
+    if lore in scan.over_budget:
+        message = "It was triggered, but does not fit in what is left of the World Info budget."
+        yield _problem("over_budget", message, "Raise the budget or its order, or compact long entries.")
+    elif lore not in scan.activated:
+        delayed = lore.recursion_level > scan.level
+        if delayed:
+            message = "It is delayed until recursion, and the scan ends before that."
+            yield _problem("delayed_until_recursion", message, "Turn Delay Until Recursion off.")
+        if not scan.matcher.fires(lore, scan.text(lore)):
+            yield _keyword_blocker(scan, lore, reports)
+        elif not delayed:
+            message = "Only recursion could activate it, and it is marked non-recursable."
+            yield _problem("recursion_excluded", message, "Turn Non-recursable off.")
+
+
+def _keyword_blocker(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Problem:
+    if not lore.keys:
+        return _problem("no_keywords", "It has no keywords and is not constant.", "Add keywords, or make it constant.")
+    primary = [report for report in reports if not report.secondary]
+    if any(report.in_scan for report in primary):
+        found = _quoted([report.keyword for report in reports if report.secondary and report.in_scan]) or "none"
+        message = f"A keyword matches, but of its secondary keywords {_SECONDARY_RULES[lore.logic]} (found: {found})."
+        return _problem("secondary_keywords", message, "Change the secondary keywords or their logic.")
+    message = f"None of its keywords is in the last {scan.matcher.depth(lore)} visible message(s)."
+    hint = "Add a keyword that the story uses now, or make it constant."
+    if seen := [(report.last_seen, report.keyword) for report in primary if report.last_seen is not None]:
+        position, keyword = max(seen)
+        hint = f"{keyword!r} was last used in message {position}. {hint}"
+        if any(message.position == position for message in scan.visible):
+            hint += f" A scan depth of {sum(m.position >= position for m in scan.visible)} would reach it."
+    return _problem("no_keyword_in_scan", message, hint)
+
+
+def _cause(scan: Scan, lore: Lore) -> str:
+    if lore.needs_no_key:
+        return "It is always active."
+    if in_chat := scan.matcher.found(lore, lore.keys, scan.text(lore, chat_only=True)):
+        return f"It activates on {_quoted(in_chat)}."
+    for other in scan.recursed:
+        if found := scan.matcher.found(lore, lore.keys, scan.matcher.substituted(other.content)):
+            return f"It activates by recursion: {other.title!r} mentions {_quoted(found)}."
+    return "It activates by recursion."
+
+
+def _notes(scan: Scan, lore: Lore) -> Iterator[Problem]:
+    data, triggered = lore.data, lore in scan.activated
+    if 0 < lore.probability < 100:
+        yield _problem("probability", f"When triggered, it is used only {lore.probability:g}% of the time.")
+    if rivals := [other.title for other in scan.activated if other is not lore and other.groups & lore.groups]:
+        yield _problem("inclusion_group", f"It shares a group with {_quoted(rivals)}, and only one of a group is used.")
+    if object_at(data, "characterFilter").get("tags"):
+        yield _problem("tag_filter", "It is filtered by character tags, which only SillyTavern knows.")
+    if triggered and (cooldown := as_index(data.get("cooldown"))):
+        yield _problem("cooldown", f"After each use it rests for {cooldown} messages.")
+    if data.get("position") == _OUTLET and (outlet := well_formed(data.get("outletName"))):
+        yield _problem("outlet", f"It reaches the prompt only where a prompt has {{{{outlet::{outlet}}}}}.")
+    if triggered:
+        return
+    if sticky := as_index(data.get("sticky")):
+        yield _problem("sticky", f"If it was used in the last {sticky} messages, it is still active.")
+    if data.get("vectorized"):
+        yield _problem("vectorized", "Vector Storage can still activate it, if that is enabled for World Info.")
+    if any(data.get(name) for name in _CARD_FIELDS):
+        yield _problem("matches_card", "Its keywords are also looked for in the character card or the persona.")

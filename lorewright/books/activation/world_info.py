@@ -1,0 +1,227 @@
+"""How SillyTavern 1.19 picks the lorebook entries for a reply, as far as chat and books decide it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cache
+from itertools import count
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from lorewright.books.entry_fields import content_of, keywords_of, title_of
+from lorewright.chats.messages import Message
+from lorewright.jsontext import JsonObject, as_index
+from lorewright.lazy import cached_property
+
+DEEPEST_SCAN = 1000
+
+RegexTest = Callable[[str, str, Sequence[str]], list[bool] | None]
+"""Given a pattern, its flags and texts: whether each text matches, or nothing if the pattern is invalid."""
+
+_START = "\x01"  # SillyTavern puts it before each message, so that a regex key can anchor there
+_REGEX_KEY = re.compile(r"/((?:[^/]|(?<=\\)/)+)/([gimsuy]*)")
+_NAME_MACRO = re.compile(r"\{\{(user|char)\}\}", re.IGNORECASE)
+
+
+class ScanSettings(BaseModel, use_attribute_docstrings=True):  # query parameters, which `Documented` cannot describe
+    """SillyTavern's World Info settings, which it keeps to itself. The defaults are those of a fresh install."""
+
+    scan_depth: int = Field(2, ge=0, le=DEEPEST_SCAN)
+    include_names: bool = True
+    case_sensitive: bool = False
+    match_whole_words: bool = True
+    recursive: bool = True
+    max_recursion_steps: int = Field(0, ge=0)
+    """0 sets no limit."""
+    budget: int | None = Field(None, ge=1)
+    """Tokens for all lore together. Left out, there is room for everything."""
+    trigger: Literal["normal", "continue", "impersonate", "swipe", "regenerate", "quiet"] = "normal"
+
+
+class Logic(IntEnum):
+    AND_ANY = 0
+    NOT_ALL = 1
+    NOT_ANY = 2
+    AND_ALL = 3
+
+    def holds(self, found: list[bool]) -> bool:
+        return (any(found), not all(found), not any(found), all(found))[self]
+
+
+@dataclass(frozen=True, eq=False)
+class Lore:
+    """An entry as the scan reads it. Other software wrote its fields, so none is trusted to have its type."""
+
+    book: str
+    data: JsonObject
+
+    @property
+    def title(self) -> str:
+        return title_of(self.data)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return keywords_of(self.data)
+
+    @cached_property
+    def secondary_keys(self) -> list[str]:
+        return keywords_of({"key": self.data.get("keysecondary")}) if self.data.get("selective") else []
+
+    @property
+    def logic(self) -> Logic:
+        return next((logic for logic in Logic if logic == self.data.get("selectiveLogic")), Logic.AND_ANY)
+
+    @cached_property
+    def decorators(self) -> list[str]:
+        lines = content_of(self.data).split("\n")
+        return lines[: next((n for n, line in enumerate(lines) if not line.startswith("@@")), len(lines))]
+
+    @cached_property
+    def content(self) -> str:
+        return "\n".join(content_of(self.data).split("\n")[len(self.decorators) :])
+
+    @property
+    def needs_no_key(self) -> bool:
+        return bool(self.data.get("constant")) or "@@activate" in self.decorators
+
+    @property
+    def recursion_level(self) -> int:
+        """0 unless it is delayed until recursion."""
+        delay = self.data.get("delayUntilRecursion")
+        return 1 if delay is True else as_index(delay) or 0
+
+    @property
+    def probability(self) -> float:
+        chance = self.data.get("probability")
+        return chance if self.data.get("useProbability") and isinstance(chance, int | float) else 100
+
+    @property
+    def groups(self) -> set[str]:
+        group = self.data.get("group")
+        return {name.strip() for name in group.split(",")} - {""} if isinstance(group, str) else set()
+
+    def overriding(self, name: str, default: bool) -> bool:
+        return default if self.data.get(name) is None else bool(self.data[name])
+
+
+def is_regex(key: str) -> bool:
+    return _REGEX_KEY.fullmatch(key.strip()) is not None
+
+
+def _has_word(text: str, word: str) -> bool:
+    """As in JavaScript, `é` ends a word. The pattern starts with the word itself, which makes it fast to look for."""
+    literal = re.escape(word)
+    return re.search(rf"{literal}(?<!\w{literal})(?!\w)", text, re.ASCII) is not None
+
+
+@dataclass(frozen=True)
+class Matcher:
+    settings: ScanSettings
+    names: Mapping[str, str]
+    """For `{{user}}` and `{{char}}`."""
+    regex_test: RegexTest
+
+    @cached_property
+    def _lowered(self) -> Callable[[str], str]:
+        """Every key of every entry searches the same few long texts."""
+        return cache(str.lower)
+
+    def scanned(self, message: Message) -> str:
+        return _START + (f"{message.speaker}: {message.text}" if self.settings.include_names else message.text)
+
+    def depth(self, lore: Lore) -> int:
+        own = as_index(lore.data.get("scanDepth"))
+        return self.settings.scan_depth if own is None else min(own, DEEPEST_SCAN)
+
+    def substituted(self, text: str) -> str:
+        return _NAME_MACRO.sub(lambda match: self.names[match[1].lower()], text)
+
+    def hits(self, lore: Lore, key: str, texts: Sequence[str]) -> list[bool]:
+        """A regex key ignores the case and whole-word settings. One that does not compile is plain text."""
+        key = self.substituted(key).strip()
+        regex = _REGEX_KEY.fullmatch(key)
+        if regex and (found := self.regex_test(regex[1], regex[2], texts)) is not None:
+            return found
+        if not lore.overriding("caseSensitive", self.settings.case_sensitive):
+            key, texts = key.lower(), list(map(self._lowered, texts))
+        if lore.overriding("matchWholeWords", self.settings.match_whole_words) and len(key.split()) == 1:
+            return [key in text and _has_word(text, key) for text in texts]
+        return [key in text for text in texts]
+
+    def found(self, lore: Lore, keys: list[str], text: str) -> list[str]:
+        return [key for key in keys if self.hits(lore, key, [text])[0]]
+
+    def secondary_keys_allow(self, lore: Lore, text: str) -> bool:
+        found = [self.hits(lore, key, [text])[0] for key in lore.secondary_keys]
+        return not found or lore.logic.holds(found)
+
+    def may_fire(self, lore: Lore, part: str) -> bool:
+        """An entry fires on a text only if this holds for some part of it."""
+        return lore.needs_no_key or any(is_regex(key) or self.hits(lore, key, [part])[0] for key in lore.keys)
+
+    def fires(self, lore: Lore, text: str) -> bool:
+        primary = (self.hits(lore, key, [text])[0] for key in lore.keys)
+        return lore.needs_no_key or (any(primary) and self.secondary_keys_allow(lore, text))
+
+
+@dataclass
+class Scan:
+    """Rounds of matching. What one round activates joins the text that the next one searches."""
+
+    matcher: Matcher
+    visible: Sequence[Message]
+    """Oldest first."""
+    count_tokens: Callable[[str], int]
+    activated: list[Lore] = field(default_factory=list)
+    over_budget: list[Lore] = field(default_factory=list)
+    recursed: list[Lore] = field(default_factory=list)
+    """Those whose content was searched in the last round."""
+    level: int = 0
+    """The highest "delay until recursion" level that was let in."""
+    _tokens: int = 0
+    _texts: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    def text(self, lore: Lore, *, chat_only: bool = False) -> str:
+        if not (depth := self.matcher.depth(lore)):
+            return ""
+        recursed = [] if chat_only else self.recursed
+        if (extent := (depth, len(recursed))) not in self._texts:
+            messages = [self.matcher.scanned(message) for message in reversed(self.visible[-depth:])]
+            contents = [_START + self.matcher.substituted(other.content) for other in recursed]
+            self._texts[extent] = "\n".join(messages + contents)
+        return self._texts[extent]
+
+    def run(self, every: Sequence[Lore], ruled_out: Callable[[Lore], bool], until: Lore) -> None:
+        """`every` entry is in order of priority. One that is ruled out still opens its level of recursion."""
+        settings, waiting = self.matcher.settings, [lore for lore in every if not ruled_out(lore)]
+        level, *later_levels = sorted({lore.recursion_level for lore in every} - {0}) or [0]
+        mentioned = {lore for lore in waiting if self.matcher.may_fire(lore, self.text(lore))}
+        for step in count(1):
+            new = [lore for lore in waiting if lore in mentioned and self._fires_now(lore, recursing=step > 1)]
+            waiting = [lore for lore in waiting if lore not in new]
+            self._admit(new)
+            feeding = [lore for lore in new if not lore.data.get("preventRecursion")]
+            if until in new or step == settings.max_recursion_steps:
+                return
+            if not (settings.recursive and feeding and not self.over_budget):
+                if not later_levels:
+                    return
+                level = later_levels.pop(0)
+            self.level = level
+            self.recursed += feeding
+            # Searching only what was added keeps a long cascade through a large book to one pass over its text.
+            added = self.matcher.substituted("\n".join(lore.content for lore in feeding))
+            mentioned |= {lore for lore in waiting if self.matcher.may_fire(lore, added)}
+
+    def _fires_now(self, lore: Lore, recursing: bool) -> bool:
+        excluded = recursing and self.matcher.settings.recursive and lore.data.get("excludeRecursion")
+        return lore.recursion_level <= self.level and not excluded and self.matcher.fires(lore, self.text(lore))
+
+    def _admit(self, new: list[Lore]) -> None:
+        budget = self.matcher.settings.budget
+        for lore in new:
+            self._tokens += self.count_tokens(lore.content)
+            fits = budget is None or self._tokens < budget or lore.data.get("ignoreBudget")
+            (self.activated if fits else self.over_budget).append(lore)

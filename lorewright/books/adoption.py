@@ -1,0 +1,127 @@
+"""Giving sources to entries that arrived in a file, so that what Memory Books remembered is not paid for again."""
+
+from sqlalchemy import select
+
+from lorewright.books import entries, entry_sources, hiding
+from lorewright.books.cast.links import link_of
+from lorewright.books.clips.clip_text import snapshot_of
+from lorewright.books.clips.topical_clips import Reading
+from lorewright.books.entries import Editor
+from lorewright.books.entry_fields import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
+from lorewright.books.entry_sources import Origin
+from lorewright.chats import chat_header, chats
+from lorewright.chats.scenes import Scene
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat, Entry, Revision
+
+_OTHER_TEXT = "unknown"
+
+
+def adopt_book(tx: Tx, book: Book) -> None:
+    """It does not matter whether the book or its chats came first: this runs when either arrives."""
+    everything = entries.of(tx, book)
+    # A character's book is bound to no chat. Its copies name the book that is.
+    homes = {book.name, *(link.book for entry in everything if (link := link_of(entry.data)))}
+    bound = select(Chat).join(Chat.book).where(Book.workspace_id == book.workspace_id, Book.name.in_(homes))
+    for chat in tx.all(bound.order_by(Chat.id)):
+        unclaimed = [entry for entry in everything if entry.chat_id is None and span_named_by(entry.data)]
+        for entry in _belonging_to(tx, chat, unclaimed):
+            adopt_range(tx, chat, entry)
+    summaries = [entry for entry in everything if entry.kind == EntryKind.SUMMARY and entry.chat_id is None]
+    for summary in sorted(summaries, key=lambda entry: entry.tier or 0):
+        _adopt_summary(tx, summary, everything)
+    for entry in everything:
+        if entry.kind == EntryKind.CLIP and entry.chat_id is None and snapshot_of(entry.data):
+            _adopt_topical_clip(tx, entry)
+
+
+def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
+    span = span_named_by(entry.data)
+    assert span
+    on_a_branch = chat_header.parent_in(chat.header) is not None
+    if span.end >= chat.message_count or (on_a_branch and _is_from_parents_future(tx, chat, entry)):
+        _set_origin(tx, entry, Origin(chat, Sources()))
+        if on_a_branch and entry.kind == EntryKind.MEMORY:
+            _retire(tx, entry)  # Memory Books copies a branch's book whole, the parent's future included
+        return
+    scene = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True)
+    _set_origin(tx, entry, Origin(chat, _as_once_read(tx, entry, scene.sources)))
+    if entry.kind == EntryKind.MEMORY and not entry.excerpt:
+        hiding.adopt(tx, chat, span)
+
+
+def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
+    """An entry whose chat was deleted and has come back still knows what it read, and so whether it is stale."""
+    read = {*Sources.model_validate(_present_revision(tx, entry).sources).messages.values()} - {None}
+    if read <= {*now.messages.values()}:
+        return now
+    return Sources(
+        messages={id_: hash_ if hash_ is None or hash_ in read else _OTHER_TEXT for id_, hash_ in now.messages.items()}
+    )
+
+
+def _present_revision(tx: Tx, entry: Entry) -> Revision:
+    return tx.session.get_one(Revision, (entry.id, entry.revision))
+
+
+def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
+    names = {chat.name, chat_header.file_name_in(chat.header) or chat.name, *chat.former_names}
+    boundary = chat_header.boundary_in(chat.header, chat.message_count)
+    ends = {entry: span.end for entry in unclaimed if (span := span_named_by(entry.data))}
+    if not any(chat_named_by(entry.data) in names for entry in unclaimed):
+        # The file may have been renamed. A chat that we do not have, whose memories end at this boundary, is this one.
+        last = {
+            chat_named_by(e.data): ends[e] for e in sorted(ends, key=ends.__getitem__) if e.kind == EntryKind.MEMORY
+        }
+        alike = [name for name, end in last.items() if name and min(end, chat.message_count - 1) == boundary]
+        if len(alike) == 1 and not chats.once_named(tx, alike[0]):
+            names.add(alike[0])
+
+    def belongs(entry: Entry) -> bool:
+        if named := chat_named_by(entry.data):
+            return named in names
+        return entry.kind == EntryKind.TRACKER or ends[entry] < chats.first_unprocessed(chat)
+
+    return [entry for entry in unclaimed if belongs(entry)]
+
+
+def _is_from_parents_future(tx: Tx, chat: Chat, entry: Entry) -> bool:
+    span = span_named_by(entry.data)
+    if chat.parent_id is None or chat.fork is None or not span or span.end < chat.fork:
+        return False
+    return tx.first(select(Entry.id).filter_by(chat_id=chat.parent_id, hash=entry.hash)) is not None
+
+
+def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
+    listed = set(source_uids(summary.data))
+    lower = [entry for entry in everything if entry.tier is not None and entry.tier < (summary.tier or 0)]
+    parts = [e for e in lower if (e.uid in listed if listed else disabled_by(e.data) == summary.uid)]
+    chat_id = next((part.chat_id for part in parts if part.chat_id), None)
+    made_from = entry_sources.of(tx, summary)
+    if parts and (chat_id or not made_from):
+        chat = tx.session.get(Chat, chat_id) if chat_id else None
+        _set_origin(tx, summary, Origin(chat, made_from or Sources(entries={part.id: part.hash for part in parts})))
+        if any(part.retired for part in parts):
+            _retire(tx, summary)
+            Editor(tx).release_sources_of(summary)
+
+
+def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
+    """Unless one source still matches its snapshot, the uids may be another book's."""
+    hashes = Reading(tx, clip.book, clip).hashes
+    parts = (tx.session.get_one(Entry, entry_id) for entry_id, hash_ in hashes.items() if hash_)
+    if chat_id := next((part.chat_id for part in parts if part.chat_id), None):
+        _set_origin(tx, clip, Origin(tx.session.get_one(Chat, chat_id), Sources(entries=hashes)))
+
+
+def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
+    """The entry's text has not changed, so its present revision learns its sources instead of a new one being made."""
+    entry_sources.link(tx, entry, origin)
+    revision = _present_revision(tx, entry)
+    revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()
+
+
+def _retire(tx: Tx, entry: Entry) -> None:
+    entry.retired = True
+    entry_sources.touch(tx, entry)

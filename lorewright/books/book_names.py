@@ -1,0 +1,38 @@
+"""Settings, locks and linked entries refer to books by name, so renaming a book has to reach them all."""
+
+from sqlalchemy import select
+
+from lorewright.books import books, context_settings
+from lorewright.books.books import LOCKS
+from lorewright.books.cast.links import redirected
+from lorewright.books.entries import Editor
+from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Action, Book, Entry
+from lorewright.jsontext import JsonObject, merge_patch, object_at
+
+
+def rename(tx: Tx, book: Book, name: str) -> None:
+    old = book.name
+    books.rename(tx, book, name)
+    context_settings.follow(tx, old, new_name=name)
+    for key, template in SIDE_PROMPTS.stored(tx).items():
+        if template.book == old:
+            SIDE_PROMPTS.put(tx, key, template.model_copy(update={"book": name}))
+    tx.workspace.settings = _following(tx.workspace.settings, old, name)
+    for chat in chats.every(tx):
+        chat.settings = _following(chat.settings, old, name)
+        books.reassign(tx, chat, {old: name})
+    for avatar, lock in LOCKS.stored(tx).items():
+        if lock.book == old:
+            LOCKS.put(tx, avatar, lock.model_copy(update={"book": name}))
+    memories = select(Entry).filter_by(tier=0, deleted=False).join(Entry.book).filter_by(workspace_id=tx.workspace.id)
+    for entry in tx.all(memories):
+        if (data := redirected(entry.data, {old: name})) != entry.data:
+            Editor(tx).change(entry, data, action=Action.RELINKED)
+
+
+def _following(settings: JsonObject, old: str, new: str) -> JsonObject:
+    moved = {key: new for key, book in object_at(settings, "side_prompts", "books").items() if book == old}
+    return merge_patch(settings, {"side_prompts": {"books": moved}}) if moved else settings

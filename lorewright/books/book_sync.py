@@ -1,0 +1,208 @@
+"""Taking in the user's version of a book, whole or as changes, without losing what jobs wrote meanwhile."""
+
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from lorewright import limits
+from lorewright.books import adoption, context_settings, entries, entry_sources, numbering
+from lorewright.books import entry_fields as fields
+from lorewright.books.cast import copies
+from lorewright.books.entries import Editor
+from lorewright.books.entry_fields import EntryKind, LorebookFile
+from lorewright.books.entry_sources import Origin
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.tables import Action, Book, Chat, Entry
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.llm.memory_style import EntrySettings
+
+
+class Edit(BaseModel, extra="forbid"):
+    uid: int = Field(ge=0, lt=limits.INTEGER)
+    base_revision: int | None = Field(None, ge=0, description="The entry's revision when last pulled; null if new.")
+    entry: JsonObject | None = Field(description="Null deletes it.")
+
+
+def changed_since(tx: Tx, book: Book, revision: int, limit: int) -> list[Entry]:
+    changed = select(Entry).filter_by(book_id=book.id).where(Entry.changed > revision)
+    return tx.all(changed.order_by(Entry.changed).limit(limit))
+
+
+def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: bool = False) -> None:
+    """`delete_absent` is for a sender who has seen the book as it is now, and so means what it leaves out.
+
+    `merge` is for a file that has never seen what jobs wrote: their entries make way for its own.
+    """
+    editor = Editor(tx)
+    stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
+    if book.awaited and not delete_absent:
+        _make_way(editor, book, stored, file.entries)
+    elif merge:
+        contested = {uid: data for uid, data in file.entries.items() if uid in stored and _our_id(stored[uid].data)}
+        _make_way(editor, book, stored, contested, reserved=file.entries)
+    ours = [entry for entry in stored.values() if book.awaited and entry.uid not in file.entries]
+    for uid, data in file.entries.items():
+        if uid in stored and _was_made_from_other_messages(tx, stored[uid], data):
+            _start_anew(editor, stored[uid], data)
+        elif delete_absent or uid not in stored or not _only_predates_renumbering(tx, stored[uid], data):
+            _accept(editor, book, uid, stored.get(uid), data)
+    if delete_absent:
+        for uid, entry in stored.items():
+            if uid not in file.entries and not entry.deleted:
+                editor.delete(entry)
+    if (merged := file.fields if delete_absent else book.fields | file.fields) != book.fields:
+        book.fields, book.revision = merged, tx.next_revision()
+    book.awaited = False
+    adoption.adopt_book(tx, book)
+    _renumber_clashes(editor, book, ours)
+
+
+def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
+    """Returns the uids that both sides had changed. There the user's text won, and ours stays in the history."""
+    editor = Editor(tx)
+    edits = list(edits)
+    stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
+    moved = _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
+    if moved:
+        context_settings.follow(tx, book.name, uids=moved)
+    conflicts = []
+    for edit in edits:
+        entry, data = stored.get(edit.uid), edit.entry
+        if entry and edit.base_revision is not None and entry.revision > edit.base_revision:
+            conflicts.append(edit.uid)
+            base = entries.revision_at(tx, entry, edit.base_revision)
+            if data is not None and base and base.data:
+                data = fields.merge_edits(base.data, entry.data, data)
+        if data is not None:
+            stored[edit.uid] = _accept(editor, book, edit.uid, entry, data)
+        elif entry and not entry.deleted:
+            editor.delete(entry)
+    adoption.adopt_book(tx, book)
+    return conflicts
+
+
+def edit(editor: Editor, entry: Entry, data: JsonObject) -> None:
+    """The user's new version of an entry, which may carry our own marks back to us."""
+    if entry.retired and data.get("disable"):
+        data = {key: value for key, value in data.items() if key != "disable"}
+        data |= {key: entry.data[key] for key in ("disable",) if key in entry.data}
+    if entry.span is not None:
+        data = fields.naming_span(data, entry.span)
+    if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
+        data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # the user's words are no longer just excerpts
+    if data != entry.data or entry.deleted:
+        editor.change(entry, data)
+
+
+def _accept(editor: Editor, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
+    if entry is None:
+        return editor.add(book, data, uid=uid)
+    if (entry.deleted or fields.kind_of(data) != entry.kind) and not _same_entry(entry, data):
+        _start_anew(editor, entry, data)  # SillyTavern gives a deleted entry's uid to the next new one
+    else:
+        edit(editor, entry, data)
+    return entry
+
+
+def _start_anew(editor: Editor, entry: Entry, data: JsonObject) -> None:
+    entry.locked = False
+    editor.change(entry, data, Origin(None, Sources()))
+
+
+def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:
+    """New text under a range that we never gave it: Memory Books has written it since the last import."""
+    span = fields.span_named_by(data)
+    is_our_memory = entry.kind == EntryKind.MEMORY and _our_id(entry.data) and _same_entry(entry, data)
+    if is_our_memory or fields.content_hash(data) == entry.hash or span in (None, fields.span_named_by(entry.data)):
+        return False
+    return all(span != fields.span_named_by(revision.data or {}) for revision in entries.revisions(tx, entry))
+
+
+def _only_predates_renumbering(tx: Tx, entry: Entry, data: JsonObject) -> bool:
+    if data == entry.data:
+        return False
+    history = entries.revisions(tx, entry)[::-1]
+    renumberings = len(list(takewhile(lambda revision: revision.action == Action.RENUMBERED, history)))
+    return any(revision.data == data for revision in history[1 : renumberings + 1])
+
+
+def _same_entry(entry: Entry, data: JsonObject) -> bool:
+    if our_id := _our_id(entry.data):
+        return our_id == _our_id(data)
+    return fields.content_hash(data) == entry.hash or fields.title_of(data) == fields.title_of(entry.data) != ""
+
+
+def _our_id(data: JsonObject) -> object:
+    return object_at(data, fields.OUR_FIELD).get("id")
+
+
+def _make_way(
+    editor: Editor,
+    book: Book,
+    stored: dict[int, Entry],
+    arriving: Mapping[int, JsonObject],
+    reserved: Iterable[int] = (),
+) -> dict[int, int]:
+    """Move our entries off the uids that the user's own were given elsewhere."""
+    tx = editor.tx
+    clashes = [
+        e for uid, e in stored.items() if uid in arriving and not e.deleted and not _same_entry(e, arriving[uid])
+    ]
+    first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in (*arriving, *reserved))])
+    moved = {entry.uid: uid for uid, entry in enumerate(clashes, first_free)}
+    for entry in clashes:
+        copies.follow_uid(editor, entry, moved[entry.uid])
+        del stored[entry.uid]
+        entry.uid = moved[entry.uid]
+        stored[entry.uid] = entry
+    for entry in stored.values():
+        if not entry.deleted and (data := _relinked(entry, moved)) != entry.data:
+            editor.change(entry, data, action=Action.RELINKED)
+    tx.session.flush()
+    return moved
+
+
+def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
+    data = dict(entry.data)
+    if entry.uid in moved.values():
+        data["uid"] = entry.uid
+    if (summary := fields.disabled_by(data)) is not None and summary in moved:
+        data["disabledBySummaryId"] = moved[summary]
+    if not moved.keys().isdisjoint(uids := fields.source_uids(data)):
+        data["stmbSourceEntryUids"] = [str(moved.get(uid, uid)) for uid in uids]
+    return data
+
+
+def _renumber_clashes(editor: Editor, book: Book, ours: list[Entry]) -> None:
+    """Memories written before the real book arrived were numbered from 1, like its own."""
+    tx = editor.tx
+    memories = [e for e in ours if e.kind == EntryKind.MEMORY and not e.deleted and e.chat_id and e.span]
+    theirs = {entry.number for entry in entries.of(tx, book) if entry.tier == 0 and entry not in ours}
+    if theirs.isdisjoint(entry.number for entry in memories):
+        return
+    titles = entries.title_format(tx, book, 0)
+    old_numbers = {entry: entry.number or 0 for entry in sorted(memories, key=lambda entry: entry.start or 0)}
+    for entry in memories:
+        entry.number = None
+    for entry, old in old_numbers.items():
+        assert entry.span
+        chat = tx.session.get_one(Chat, entry.chat_id)
+        new = numbering.make_room(editor, book, chat, entry.span, titles, EntrySettings())
+        editor.change(entry, fields.renumbered(entry.data, titles, old, new), action=Action.RENUMBERED, number=new)
+
+
+def confirm(tx: Tx, entry: Entry) -> None:
+    """The user vouches for a stale entry as it stands. One whose story is gone no longer belongs to a chat."""
+    chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
+    made_from = entry_sources.as_they_are_now(tx, chat, entry_sources.of(tx, entry))
+    span = fields.span_named_by(entry.data)
+    if chat and not entry.retired and not made_from and span and span.end < chat.message_count:
+        adoption.adopt_range(tx, chat, entry)
+    elif made_from and not entry.retired:
+        Editor(tx).change(entry, entry.data, Origin(chat, made_from), action=Action.CONFIRMED)
+    else:
+        rangeless = {key: value for key, value in entry.data.items() if key not in ("STMB_start", "STMB_end")}
+        Editor(tx).change(entry, rangeless, Origin(None, Sources()), action=Action.CONFIRMED)

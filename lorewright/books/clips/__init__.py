@@ -1,0 +1,1 @@
+"""Clips, which keep chosen text word for word, and Topical Clips, which a model writes."""

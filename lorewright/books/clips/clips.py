@@ -1,0 +1,114 @@
+"""Saving a clip in the user's name."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from lorewright import limits
+from lorewright.books import books, entries, entry_sources
+from lorewright.books.books import book_of
+from lorewright.books.clips import clip_text
+from lorewright.books.clips.clip_text import Activation, Clip, Heading, Keywords
+from lorewright.books.entries import Editor
+from lorewright.books.entry_fields import CLIP_SUFFIX, EntryKind, NonBlank, keywords_of, title_of
+from lorewright.books.entry_sources import Origin
+from lorewright.chats import chats
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat, Entry
+from lorewright.documented import Documented
+from lorewright.errors import Conflict, Invalid
+from lorewright.jsontext import JsonObject
+from lorewright.ranges import Span, require_position
+from lorewright.text.strings import Name, well_formed
+
+Index = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
+
+
+def get(tx: Tx, book: Book, uid: int) -> Entry:
+    entry = entries.get(tx, book, uid)
+    if entry.kind != EntryKind.CLIP:
+        hint = f"Choose a clip, or make this entry one by ending its title with {CLIP_SUFFIX}."
+        raise Invalid("not_a_clip", f"{title_of(entry.data)!r} is not a clip.", hint)
+    return entry
+
+
+def of(tx: Tx, book: Book) -> list[Entry]:
+    return [entry for entry in entries.of(tx, book) if entry.kind == EntryKind.CLIP]
+
+
+def headed(tx: Tx, book: Book, heading: str) -> Entry | None:
+    return next((entry for entry in of(tx, book) if Clip.of(entry.data).heading.casefold() == heading.casefold()), None)
+
+
+class Clipping(Documented, extra="forbid"):
+    text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES), BeforeValidator(well_formed)] | None = None
+    """Left out, an existing clip is only renamed or given other keywords."""
+    title: Heading | None = None
+    """A new clip needs one. An existing clip is renamed."""
+    uid: Index | None = None
+    """The clip to add to. Left out, a new one is made."""
+    book: Name | None = None
+    activation: Activation | None = None
+    """A new clip is constant, unless it is given keywords."""
+    keywords: Keywords | None = None
+    position: Index | None = None
+    """The message that the text comes from. With it, the clip follows edits and branches."""
+    base_revision: Annotated[int, Field(ge=0)] | None = None
+    """The preview's `revision`. The clip is refused if the entry has changed since."""
+
+
+@dataclass(frozen=True)
+class ClipPlan:
+    """What saving a clipping would write. Making the plan writes nothing."""
+
+    book: Book | None
+    target: Entry | None
+    data: JsonObject
+    origin: Origin | None
+
+
+def plan(tx: Tx, chat: Chat, clipping: Clipping) -> ClipPlan:
+    book = books.get(tx, clipping.book) if clipping.book else chat.book
+    target = None if clipping.uid is None else get(tx, book_of(tx, chat, clipping.book), clipping.uid)
+    if target is None and not (clipping.title and clipping.text):
+        raise Invalid("clip_incomplete", "A new clip needs a title and text.", "Give both, or the uid of a clip.")
+    if target and clipping.base_revision is not None and target.revision > clipping.base_revision:
+        raise Conflict("entry_changed", "The clip has changed since its preview.", "Preview it again.")
+    if book and clipping.title and (target is None or clipping.title != Clip.of(target.data).heading):
+        _require_free(tx, book, clipping.title, target)
+    old = target.data if target else clip_text.blank_clip("keyword" if clipping.keywords else "constant")
+    return ClipPlan(book, target, _clipped(old, clipping), _origin(tx, chat, target, clipping.position))
+
+
+def save(tx: Tx, chat: Chat, planned: ClipPlan) -> Entry:
+    if planned.target is None:
+        return Editor(tx).add(planned.book or books.for_saving(tx, chat), planned.data, planned.origin)
+    if planned.data != planned.target.data:
+        Editor(tx).change(planned.target, planned.data, planned.origin)
+    return planned.target
+
+
+def _require_free(tx: Tx, book: Book, heading: str, target: Entry | None) -> None:
+    if (namesake := headed(tx, book, heading)) and namesake is not target:
+        hint = f"Add to it with uid {namesake.uid}, or choose another title."
+        raise Conflict("clip_exists", f"There is already a clip {heading!r}.", hint)
+
+
+def _clipped(old: JsonObject, clipping: Clipping) -> JsonObject:
+    clip = Clip.of(old).renamed(clipping.title)
+    data = old | (clip.adding(clipping.text) if clipping.text else clip).fields
+    if clipping.activation:
+        data = clip_text.triggered(data, clipping.activation)
+    keywords = keywords_of(old) if clipping.keywords is None else clipping.keywords
+    return data | {"key": keywords or ([] if data.get("constant") else [clip.heading])}
+
+
+def _origin(tx: Tx, chat: Chat, target: Entry | None, position: int | None) -> Origin | None:
+    if position is None:
+        return None
+    require_position(position, chat.message_count)
+    (message,) = chats.messages(tx, chat, Span(position, position))
+    earlier = entry_sources.of(tx, target, chat) if target else Sources()
+    return Origin(chat, Sources(messages={message.id: message.hash} | earlier.messages, entries=earlier.entries))

@@ -1,0 +1,137 @@
+"""Rolling entries up into summaries one tier higher: who goes into which pass, and what a summary's entry holds."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from pydantic import BaseModel, Field
+
+from lorewright.books.cast.routing import OWNERS, PARTICIPANTS
+from lorewright.books.entry_fields import OUR_FIELD, MemoryDraft, content_of, title_of
+from lorewright.books.titles import TIER_NAMES
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.text.sections import section
+
+_LEADING_NUMBER = re.compile(r"^[\[({#]*(?:[A-Z]+ )?\d+[\])}]* [-–:] ")
+
+
+class Candidate(MemoryDraft):
+    """A summary that is not saved yet, with the uids of the entries that it tells."""
+
+    uids: list[int] = Field(min_length=1)
+
+
+class Unassigned(BaseModel, extra="forbid"):
+    uid: int
+    title: str
+    reason: str
+
+
+class ConsolidationDraft(BaseModel, extra="forbid"):
+    summaries: list[Candidate] = []
+    unassigned: list[Unassigned] = []
+
+
+@dataclass(frozen=True)
+class Source:
+    uid: int
+    data: JsonObject
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """What the model made of one batch."""
+
+    summaries: list[Candidate]
+    reasons: dict[int, str]
+    """By uid: why it left a source out."""
+
+
+@dataclass
+class Passes:
+    """Deals the sources out in batches. One that a pass leaves out leads the next batch, once."""
+
+    sources: Sequence[Source]
+    per_pass: int
+    max_passes: int
+    minimum: int
+    summaries: list[Candidate] = field(default_factory=list, init=False)
+    _sizes: list[int] = field(default_factory=list, init=False)
+    _offered: int = field(default=0, init=False)
+    _carried: list[Source] = field(default_factory=list, init=False)
+    _reasons: dict[int, str] = field(default_factory=dict, init=False)
+
+    @property
+    def done(self) -> int:
+        return len(self._sizes)
+
+    def next_batch(self, room: int) -> list[Source]:
+        """At most `room` tokens, but always one new source. Nothing once another pass is not worth its price."""
+        new = self.sources[self._offered :]
+        too_few = self._sizes and len(self._carried) + len(new) < min(self.minimum, self._sizes[-1])
+        if not new or too_few or self.done == self.max_passes:
+            return []
+        batch = self._fitting([*self._carried, *new], room)
+        return batch if len(batch) > len(self._carried) else self._fitting(new, room) or [new[0]]
+
+    def record(self, batch: Sequence[Source], grouping: Grouping) -> None:
+        first_timers = [source for source in batch if source not in self._carried]
+        named = {uid for summary in grouping.summaries for uid in summary.uids}
+        self._sizes.append(len(batch))
+        self._offered += len(first_timers)
+        self._carried = [source for source in first_timers if source.uid not in named]
+        self._reasons |= {s.uid: grouping.reasons.get(s.uid) or "The model put it in no summary." for s in batch}
+        self.summaries += grouping.summaries
+
+    def draft(self) -> ConsolidationDraft:
+        """It accounts for every source."""
+        named = {uid for summary in self.summaries for uid in summary.uids}
+        unread = "The last pass was reached." if self.done == self.max_passes else "Too few were left for a pass."
+        unassigned = [
+            Unassigned(uid=source.uid, title=title_of(source.data), reason=self._reasons.get(source.uid, unread))
+            for source in self.sources
+            if source.uid not in named
+        ]
+        return ConsolidationDraft(summaries=self.summaries, unassigned=unassigned)
+
+    def _fitting(self, queue: Sequence[Source], room: int) -> list[Source]:
+        head = queue[: self.per_pass]
+        totals = accumulate(source.tokens for source in head)
+        return [source for source, total in zip(head, totals, strict=True) if total <= room]
+
+
+def labelled(position: int, entry: JsonObject) -> str:
+    """A source as the model sees it. Its title loses its number, which a model would take for its id."""
+    title = _LEADING_NUMBER.sub("", title_of(entry))
+    return section("source", f"id: {position:03}\ntitle: {title}\n\n{content_of(entry)}")
+
+
+def tier_macros(tier: int) -> dict[str, str]:
+    """Ours, and those that a prompt from Memory Books may use."""
+    below, own, above = (TIER_NAMES[min(n, len(TIER_NAMES) - 1)] for n in (tier - 1, tier, tier + 1))
+    theirs = {"stmbtier": own, "stmbchildtier": below if tier > 1 else "memory", "stmbparenttier": above}
+    return {"tier": own, "source_tier": below} | {macro: name.capitalize() for macro, name in theirs.items()}
+
+
+def summary_fields(tier: int, parts: dict[int, JsonObject]) -> JsonObject:
+    """What marks a new entry as a summary of `parts`, which are given by uid."""
+    fields: JsonObject = {
+        "stmemorybooks": True,
+        "stmbSummary": True,
+        "stmbSummaryTier": tier,
+        "type": TIER_NAMES[tier],
+        "stmbSourceEntryUids": [str(uid) for uid in parts],
+        OUR_FIELD: {"id": secrets.token_hex(6)},
+    }
+    filters = [object_at(part, "characterFilter") for part in parts.values()]
+    if all(_union([one], "names") and not one.get("isExclude") for one in filters):
+        fields["characterFilter"] = {"isExclude": False, "names": _union(filters, "names"), "tags": []}
+    return fields | {key: ids for key in (PARTICIPANTS, OWNERS) if (ids := _union([*parts.values()], key))}
+
+
+def _union(objects: Sequence[JsonObject], key: str) -> list[str]:
+    lists = (value for item in objects if isinstance(value := item.get(key), list))
+    return list(dict.fromkeys(name for names in lists for name in names if isinstance(name, str)))

@@ -1,0 +1,104 @@
+"""The tiers of a book: which entries wait for a summary, and when there are enough of them to say so."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from lorewright.books import entries, entry_sources
+from lorewright.books.entry_fields import content_of, disabled_by
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat, Entry, EntrySource
+from lorewright.library.documents import Collection
+from lorewright.library.settings import Consolidation
+from lorewright.queue import lanes
+
+_USUAL_MINIMUM = 5
+
+
+class Postponed(BaseModel):
+    """The sources that were waiting when the user said "later"."""
+
+    entry_ids: set[int]
+
+
+_POSTPONED = Collection("postponed_tier", Postponed)
+
+
+def lane(tier: int) -> str:
+    return f"tier {tier}"
+
+
+def minimum(settings: Consolidation, tier: int) -> int:
+    return settings.minimums.get(tier, _USUAL_MINIMUM)
+
+
+def in_story_order(found: Iterable[Entry]) -> list[Entry]:
+    return sorted(found, key=_place)
+
+
+def usable(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
+    """The entries that a summary of `tier` could be made from."""
+    below = _of_tier(tx, book, tier - 1) if book else []
+    return [entry for entry in below if entries.in_use(entry) and content_of(entry.data).strip()]
+
+
+def waiting(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
+    """Those of them that no summary tells yet. A summary may have left its sources enabled."""
+    if book is None:
+        return []
+    summaries = [summary.id for summary in _of_tier(tx, book, tier) if _stands(summary)]
+    told = set(tx.all(select(EntrySource.source_id).where(EntrySource.entry_id.in_(summaries))))
+    return [entry for entry in usable(tx, book, tier) if entry.id not in told]
+
+
+def summary_before(tx: Tx, parts: Sequence[Entry]) -> Entry | None:
+    """The summary that ends closest before `parts`, which are in story order. It need not be the latest written."""
+    first = parts[0]
+    ends = {
+        summary: max(map(_place, entry_sources.parts_of(tx, summary)), default=(False, 0, -1))
+        for summary in reversed(_of_tier(tx, first.book, (first.tier or 0) + 1))
+        if _stands(summary)
+    }
+    return max((summary for summary, end in ends.items() if end < _place(first)), key=ends.__getitem__, default=None)
+
+
+@dataclass(frozen=True)
+class Readiness:
+    sources: list[Entry]
+    minimum: int
+    ready: bool
+    notice: bool
+
+
+def readiness(tx: Tx, chat: Chat, tier: int, settings: Consolidation) -> Readiness:
+    """The notice is derived, so it goes away by itself when its sources do."""
+    found, needed = waiting(tx, chat.book, tier), minimum(settings, tier)
+    ready = len(found) >= needed
+    postponed = _POSTPONED.find(tx, _key(chat, tier)) or Postponed(entry_ids=set())
+    is_news = any(entry.id not in postponed.entry_ids for entry in found)
+    notice = ready and is_news and tier in settings.notify_tiers and not lanes.holders(tx, chat, lane(tier))
+    return Readiness(found, needed, ready, notice)
+
+
+def postpone(tx: Tx, chat: Chat, tier: int) -> None:
+    """Keep quiet about this tier until it gains another source."""
+    _POSTPONED.put(tx, _key(chat, tier), Postponed(entry_ids={entry.id for entry in waiting(tx, chat.book, tier)}))
+
+
+def _key(chat: Chat, tier: int) -> str:
+    return f"{chat.book_id}/{tier}"
+
+
+def _of_tier(tx: Tx, book: Book, tier: int) -> list[Entry]:
+    return in_story_order(tx.all(select(Entry).filter_by(book_id=book.id, tier=tier, deleted=False)))
+
+
+def _place(entry: Entry) -> tuple[bool, int, int]:
+    return entry.number is None, entry.number or 0, entry.uid
+
+
+def _stands(summary: Entry) -> bool:
+    """It is in use, or has handed over to a summary of its own."""
+    return entries.in_use(summary) or (not summary.retired and disabled_by(summary.data) is not None)

@@ -1,0 +1,89 @@
+"""Context Settings: named, ordered lists of lorebook entries that a model is shown as reference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, Field
+
+from lorewright import limits
+from lorewright.books import books, entries
+from lorewright.books.entry_fields import quoted_entries
+from lorewright.db.database import Tx
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from lorewright.library.documents import Collection
+from lorewright.text.sections import section
+from lorewright.text.strings import Name
+
+
+class Reference(BaseModel, extra="forbid", frozen=True):
+    book: Name
+    uid: int = Field(ge=0, le=limits.INTEGER)
+
+
+class ContextSetting(BaseModel, extra="forbid"):
+    name: Name
+    entries: list[Reference] = Field([], max_length=1000)
+
+
+CONTEXT_SETTINGS = Collection("context_setting", ContextSetting)
+
+
+@dataclass
+class Context:
+    entries: list[JsonObject] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def section(self) -> str:
+        """Its part of a prompt."""
+        return section("additional_context", quoted_entries(self.entries))
+
+
+def additional_context(tx: Tx, key: str | None) -> Context:
+    """What the setting refers to today. Whatever has gone is reported, and never stops a job."""
+    context = Context()
+    if not key:
+        return context
+    if (setting := CONTEXT_SETTINGS.find(tx, key)) is None:
+        message = f"There is no Context Setting {key!r}, so no additional context is sent."
+        return Context(warnings=[Problem(code="context_setting_missing", message=message, hint="Choose another.")])
+    for reference in dict.fromkeys(setting.entries):
+        found = resolve(tx, reference)
+        if isinstance(found, Problem):
+            context.warnings.append(found)
+        else:
+            context.entries.append(found)
+    return context
+
+
+def resolve(tx: Tx, reference: Reference) -> JsonObject | Problem:
+    """A disabled entry counts: people keep entries switched off just to use them here."""
+    book = books.find(tx, reference.book)
+    entry = entries.find(tx, book, reference.uid) if book else None
+    if book is None or (entry is None and book.awaited):
+        return _stale(reference, "Lorewright does not have that book", "Import the book")
+    if entry is None or entry.deleted:
+        return _stale(reference, "the book has no such entry", "Restore the entry")
+    if entry.retired:
+        return _stale(reference, "the messages that it was made from are gone", "Choose another entry")
+    return entry.data
+
+
+def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
+    return Problem(
+        code="context_entry_missing",
+        message=f"Entry {reference.uid} of {reference.book!r} is left out of the additional context: {reason}.",
+        hint=f"{remedy}, or remove this one from the Context Setting.",
+    )
+
+
+def follow(tx: Tx, book: str, *, new_name: str | None = None, uids: Mapping[int, int] | None = None) -> None:
+    """References go by name and uid, so they must follow a book that is renamed and an entry that is moved."""
+    for key, setting in CONTEXT_SETTINGS.stored(tx).items():
+        moved = [
+            Reference(book=new_name or book, uid=(uids or {}).get(ref.uid, ref.uid)) if ref.book == book else ref
+            for ref in setting.entries
+        ]
+        if moved != setting.entries:
+            CONTEXT_SETTINGS.put(tx, key, ContextSetting(name=setting.name, entries=moved))

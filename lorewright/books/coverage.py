@@ -1,0 +1,154 @@
+"""What a chat's memories cover, and which of them no longer match it. All of it is derived from their sources."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, bindparam, case, exists, select
+from sqlalchemy.orm import aliased
+
+from lorewright.batches import batches
+from lorewright.books.entry_fields import EntryKind
+from lorewright.books.entry_sources import SOURCE_MESSAGE
+from lorewright.chats import chats
+from lorewright.chats.sources import Staleness, spread_staleness
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared
+from lorewright.db.tables import Book, Chat, Entry, EntrySource, MessageSource, StoredMessage
+from lorewright.ranges import Span, spans_of
+
+_POSITIONS_NAMED = 3
+
+# Only the chat's own book counts: a memory in any other never reaches its prompts.
+# The `+ 0` keeps SQLite from starting at the book and walking all its entries, instead of at the range.
+_IS_MEMORY = (
+    (Entry.book_id + 0 == bindparam("book")) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted & ~Entry.retired
+)
+_IN_A_RANGE = (
+    select(Entry.id, StoredMessage.position)
+    .select_from(StoredMessage)
+    .join(MessageSource, SOURCE_MESSAGE)
+    .join(Entry, Entry.id == MessageSource.entry_id)
+    .where(chats.WITHIN, _IS_MEMORY)
+)
+_READ = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
+_COVERED: Prepared[int, Any] = Prepared(_READ.order_by(StoredMessage.position))
+_NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
+    chats.WITHIN,
+    ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),
+)
+
+
+def _rows(tx: Tx, query: Select[*tuple[Any, ...]], chat: Chat, span: Span | None) -> Sequence[Row[*tuple[Any, ...]]]:
+    return tx.session.execute(query, chats.bounds(chat, span) | {"book": chat.book_id}).all()
+
+
+def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    return query.order_by(StoredMessage.position.desc()).limit(1)
+
+
+def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
+    """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
+    positions: defaultdict[int, list[int]] = defaultdict(list)
+    for entry_id, position in tx.rows(_COVERED, book=chat.book_id, **chats.bounds(chat, span)):
+        positions[entry_id].append(position)
+    found = {e.id: e for batch in batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
+    return {found[entry_id]: positions[entry_id] for entry_id in positions}
+
+
+def end_of_memories(tx: Tx, chat: Chat) -> int | None:
+    return next((row.position for row in _rows(tx, _last(_IN_A_RANGE), chat, None)), None)
+
+
+def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry]:
+    """The last `count` memories before `position`, oldest first, reaching into a chat that this one continues."""
+    found: list[Entry] = []
+    while len(found) < count:
+        query = _last(_READ.where(Entry.id.not_in([entry.id for entry in found])))
+        if rows := _rows(tx, query, chat, Span(0, position - 1)):
+            entry_id, position = rows[0]
+            found.append(tx.session.get_one(Entry, entry_id))
+        elif chat.continues_id:
+            chat = tx.session.get_one(Chat, chat.continues_id)
+            position = chat.message_count
+        else:
+            break
+    return found[::-1]
+
+
+def gaps(tx: Tx, chat: Chat) -> list[Span]:
+    """Story at or below the boundary that no memory was made from."""
+    if chat.boundary is None:
+        return []
+    rows = _rows(tx, _NOT_COVERED, chat, Span(0, chat.boundary))
+    return spans_of((row.position for row in rows if row.is_story), {row.position for row in rows if not row.is_story})
+
+
+def stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
+    """By entry id: whatever was made from this chat, directly or not, and no longer matches it."""
+    return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id))
+
+
+def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
+    """By entry id. Each entry is held against the chat that it came from."""
+    in_book = select(Entry.id).filter_by(book_id=book.id)
+    their_sources = select(EntrySource.source_id).where(EntrySource.entry_id.in_(in_book))
+    relevant = (Entry.book_id == book.id) | Entry.id.in_(their_sources)
+    stale = _stale(tx, relevant & (MessageSource.chat_id == Entry.chat_id), relevant)
+    own = set(tx.all(in_book))
+    return {entry_id: staleness for entry_id, staleness in stale.items() if entry_id in own}
+
+
+def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[bool]) -> dict[int, Staleness]:
+    stale = _with_other_messages(tx, message_sources)
+
+    has_sources = exists().where(MessageSource.entry_id == Entry.id)
+    unplaced = (Entry.kind == EntryKind.MEMORY) & Entry.chat_id.is_not(None) & ~has_sources
+    query = select(Entry.id, Entry.retired).where(entries, ~Entry.deleted, Entry.retired | unplaced)
+    for entry_id, retired in tx.session.execute(query):
+        stale[entry_id] = (
+            Staleness("sources_gone", "None of its story is in the chat any more, so it is switched off.")
+            if retired
+            else Staleness("range_missing", "It names messages that the chat does not have.")
+        )
+
+    source = aliased(Entry)
+    built_on: defaultdict[int, list[int]] = defaultdict(list)
+    links = (
+        select(Entry.id, source.id, source.uid, source.deleted, source.hash != EntrySource.hash, entries)
+        .join(EntrySource, EntrySource.entry_id == Entry.id)
+        .join(source, source.id == EntrySource.source_id)
+        .join(Book, Book.id == Entry.book_id)
+        .where(Book.workspace_id == tx.workspace.id, ~Entry.deleted)
+    )
+    for entry_id, source_id, uid, deleted, changed, in_scope in tx.session.execute(links):
+        built_on[source_id].append(entry_id)
+        if in_scope and deleted:
+            stale.setdefault(entry_id, Staleness("entry_deleted", f"Its source, entry {uid}, was deleted."))
+        elif in_scope and changed:
+            stale.setdefault(entry_id, Staleness("entry_changed", f"Its source, entry {uid}, has changed."))
+    return spread_staleness(stale, built_on)
+
+
+def _with_other_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Staleness]:
+    in_story_at = case((~StoredMessage.discarded, StoredMessage.position))
+    differs = in_story_at.is_(None) | (StoredMessage.hash != MessageSource.hash)
+    query = (
+        select(Entry.id, in_story_at)
+        .select_from(MessageSource)
+        .join(StoredMessage, SOURCE_MESSAGE)
+        .join(Entry, Entry.id == MessageSource.entry_id)
+        .where(which, ~Entry.deleted, MessageSource.hash.is_not(None), differs)
+    )
+    affected: defaultdict[int, list[int | None]] = defaultdict(list)
+    for entry_id, position in tx.session.execute(query):
+        affected[entry_id].append(position)
+    return {entry_id: _explain(positions) for entry_id, positions in affected.items()}
+
+
+def _explain(positions: list[int | None]) -> Staleness:
+    if deleted := positions.count(None):
+        return Staleness("message_deleted", f"{deleted} of its messages {'was' if deleted == 1 else 'were'} deleted.")
+    changed = sorted(position for position in positions if position is not None)
+    named = ", ".join(map(str, changed[:_POSITIONS_NAMED])) + (" and more" if len(changed) > _POSITIONS_NAMED else "")
+    return Staleness("message_changed", f"Message{'s' if len(changed) > 1 else ''} {named} changed.")

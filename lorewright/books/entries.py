@@ -1,0 +1,237 @@
+"""Entries, and the one way to change them: every write is a revision that names its author and its sources."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, func, insert, select
+
+from lorewright.books import entry_fields as fields
+from lorewright.books import entry_sources
+from lorewright.books.entry_fields import EntryKind
+from lorewright.books.entry_sources import Origin
+from lorewright.books.titles import TitleFormat, summary_format
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared, PreparedWrite
+from lorewright.db.tables import Action, Book, Chat, Entry, MessageSource, Revision
+from lorewright.errors import Conflict, NeedsApproval, NotFound
+from lorewright.jsontext import JsonObject
+from lorewright.library import profiles
+from lorewright.library.settings import CommonSettings
+
+HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
+"""Revisions that leave what the entry says alone."""
+
+_ADD_REVISION = PreparedWrite(insert(Revision))
+_HIGHEST_UID = Prepared(select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book")))
+_HIGHEST_NUMBER = Prepared(
+    select(func.max(Entry.number)).where(
+        Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
+    )
+)
+
+
+class DropsMostText(NeedsApproval):
+    def __init__(self, entry: Entry) -> None:
+        super().__init__(
+            "drops_most_text",
+            f"This would remove more than half of {fields.title_of(entry.data)!r}.",
+            "Approve it if that is what you want.",
+        )
+
+
+def find(tx: Tx, book: Book, uid: int) -> Entry | None:
+    """Deleted entries too: they keep their uid and their history."""
+    return tx.row(Entry, book_id=book.id, uid=uid)
+
+
+def get(tx: Tx, book: Book, uid: int, *, even_deleted: bool = False) -> Entry:
+    entry = find(tx, book, uid)
+    if entry is None or (entry.deleted and not even_deleted):
+        raise NotFound("entry_not_found", f"The book {book.name!r} has no entry {uid}.")
+    return entry
+
+
+def of(tx: Tx, book: Book, *, even_deleted: bool = False) -> list[Entry]:
+    query = select(Entry).filter_by(book_id=book.id).order_by(Entry.uid)
+    return tx.all(query if even_deleted else query.filter_by(deleted=False))
+
+
+def made_from(tx: Tx, chat: Chat) -> list[Entry]:
+    """In story order, then those without a range, such as summaries."""
+    inherited = select(MessageSource.entry_id).filter_by(chat_id=chat.id)
+    query = select(Entry).where((Entry.chat_id == chat.id) | Entry.id.in_(inherited), ~Entry.deleted)
+    return tx.all(query.order_by(Entry.start.nulls_last(), Entry.id))
+
+
+def by_id(tx: Tx, entry_id: int) -> Entry | None:
+    entry = tx.session.get(Entry, entry_id)
+    return entry if entry and not entry.deleted else None
+
+
+def exported(entry: Entry) -> JsonObject:
+    return entry.data | {"disable": True} if entry.retired else entry.data
+
+
+def in_use(entry: Entry) -> bool:
+    return not (entry.deleted or entry.retired or entry.data.get("disable"))
+
+
+def next_uid(tx: Tx, book: Book) -> int:
+    highest = tx.one(_HIGHEST_UID, book=book.id)
+    return 0 if highest is None else highest + 1
+
+
+def next_number(tx: Tx, book: Book, tier: int) -> int:
+    return (tx.one(_HIGHEST_NUMBER, book=book.id, tier=tier) or 0) + 1
+
+
+def revisions(tx: Tx, entry: Entry) -> list[Revision]:
+    return tx.all(select(Revision).filter_by(entry_id=entry.id).order_by(Revision.number))
+
+
+def get_revision(tx: Tx, entry: Entry, number: int) -> Revision:
+    if revision := tx.session.get(Revision, (entry.id, number)):
+        return revision
+    raise NotFound("revision_not_found", f"Entry {entry.uid} has no revision {number}.")
+
+
+def revision_at(tx: Tx, entry: Entry, number: int) -> Revision | None:
+    """The revision that was current when the workspace's counter stood at `number`."""
+    earlier = select(Revision).filter_by(entry_id=entry.id).where(Revision.number <= number)
+    return tx.first(earlier.order_by(Revision.number.desc()))
+
+
+def require_writable(book: Book, entry: Entry | None = None) -> None:
+    """Locks stop jobs, not the user."""
+    if book.read_only:
+        raise Conflict("book_read_only", f"The book {book.name!r} is read-only.", "Make it writable, then retry.")
+    if entry and entry.locked:
+        raise Conflict("entry_locked", f"{fields.title_of(entry.data)!r} is locked.", "Unlock it, then retry.")
+
+
+def title_format(tx: Tx, book: Book, tier: int) -> TitleFormat:
+    """The format that the book's titles are most likely in, for reading their numbers."""
+    if tier:
+        return TitleFormat(summary_format(tier), tier)
+    formats: dict[int, TitleFormat] = tx.session.info.setdefault("title_formats", {})
+    if book.id not in formats:
+        chat = tx.first(select(Chat).filter_by(book_id=book.id))
+        profile = profiles.find(tx, tx.workspace.default_profile)
+        layers = tx.workspace.settings, profile.settings_layer() if profile else {}, chat.settings if chat else {}
+        formats[book.id] = TitleFormat(CommonSettings.layered(*layers).title_format)
+    return formats[book.id]
+
+
+@dataclass(frozen=True)
+class Editor:
+    """Writes entries in someone's name: a job's, or without one the user's."""
+
+    tx: Tx
+    job_id: str | None = None
+    approved: bool = False
+
+    def add(
+        self,
+        book: Book,
+        data: JsonObject,
+        origin: Origin | None = None,
+        *,
+        uid: int | None = None,
+        number: int | None = None,
+    ) -> Entry:
+        """Without a `uid` the entry gets one that the book has never used."""
+        if self.job_id:
+            require_writable(book)
+        if uid is None:
+            uid = next_uid(self.tx, book)
+            data = {"uid": uid} | data | {"uid": uid}
+        entry = Entry(book=book, uid=uid, data={}, retired=False, deleted=False, locked=False)
+        self._write(entry, data, Action.CREATED, origin or Origin(None, Sources()), number)
+        return entry
+
+    def change(
+        self,
+        entry: Entry,
+        data: JsonObject,
+        origin: Origin | None = None,
+        *,
+        action: Action = Action.EDITED,
+        number: int | None = None,
+    ) -> None:
+        """Without an `origin` the entry keeps its sources."""
+        if self.job_id:
+            require_writable(entry.book, entry)
+            if not self.approved and fields.drops_most_of(entry.data, data):
+                raise DropsMostText(entry)
+        self._write(entry, data, action, origin, number)
+
+    def delete(self, entry: Entry) -> None:
+        if self.job_id:
+            require_writable(entry.book, entry)
+        entry.deleted = True
+        self._record(entry, Action.DELETED, entry_sources.of(self.tx, entry))
+        self.release_sources_of(entry)
+
+    def restore(self, entry: Entry, revision: Revision) -> None:
+        """Bring back what the entry said and what that was made from. Its number and its place stay as they are now."""
+        if revision.data is None:
+            if not entry.deleted:
+                self.delete(entry)
+            return
+        was_deleted = entry.deleted
+        chat = self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None
+        data = fields.placed_like(revision.data, entry.data, title_format(self.tx, entry.book, entry.tier or 0))
+        self.change(entry, data, Origin(chat, Sources.model_validate(revision.sources)), action=Action.RESTORED)
+        if was_deleted:
+            self._take_over_sources_again(entry)
+
+    def hand_over(self, source: Entry, summary: Entry) -> None:
+        """Disable an entry in favour of its summary. One that is locked, or already off, is left as it is."""
+        if in_use(source) and not source.locked:
+            self.change(
+                source, source.data | {"disable": True, "disabledBySummaryId": summary.uid}, action=Action.DISABLED
+            )
+
+    def release_sources_of(self, summary: Entry) -> None:
+        if summary.kind == EntryKind.SUMMARY:
+            for entry in of(self.tx, summary.book):
+                if fields.disabled_by(entry.data) == summary.uid and not (self.job_id and entry.locked):
+                    self.change(entry, fields.re_enabled(entry.data), action=Action.ENABLED)
+
+    def _take_over_sources_again(self, summary: Entry) -> None:
+        for source_id in entry_sources.of(self.tx, summary).entries:
+            source = by_id(self.tx, source_id)
+            if source and any(fields.disabled_by(r.data or {}) == summary.uid for r in revisions(self.tx, source)):
+                self.hand_over(source, summary)
+
+    def _write(self, entry: Entry, data: JsonObject, action: Action, origin: Origin | None, number: int | None) -> None:
+        tx = self.tx
+        tier = fields.tier_of(data)
+        if number is None and tier is not None and fields.title_of(data) != fields.title_of(entry.data):
+            number = title_format(tx, entry.book, tier).number_in(fields.title_of(data))
+        entry.number = None if tier is None else entry.number if number is None else number
+        entry.kind, entry.tier, entry.hash = fields.kind_of(data), tier, fields.content_hash(data)
+        entry.data, entry.excerpt, entry.deleted = data, fields.is_excerpt(data), False
+        if entry.id is None:
+            entry.revision = entry.changed = 0
+            tx.session.add(entry)
+            tx.session.flush()
+        if origin:
+            entry_sources.link(tx, entry, origin)
+        elif entry.span is not None:
+            entry.data = fields.naming_span(data, entry.span)  # a client's positions may be out of date
+        self._record(entry, action, origin.sources if origin else entry_sources.of(tx, entry))
+
+    def _record(self, entry: Entry, action: Action, made_from: Sources) -> None:
+        entry.revision = entry_sources.touch(self.tx, entry)
+        revision = {
+            "entry_id": entry.id,
+            "number": entry.revision,
+            "action": action,
+            "job_id": self.job_id,
+            "created_at": self.tx.now,
+            "chat_id": entry.chat_id,
+            "sources": made_from.model_dump(),
+            "data": None if entry.deleted else entry.data,
+        }
+        _ADD_REVISION(self.tx.session, revision)

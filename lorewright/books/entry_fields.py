@@ -1,0 +1,220 @@
+"""Lorebook entries, with the fields by which SillyTavern and Memory Books know them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints
+
+from lorewright.books.titles import TIER_NAMES, TitleFormat
+from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
+from lorewright.llm.memory_style import HIGHEST_ORDER, EntrySettings
+from lorewright.ranges import Span
+from lorewright.text.strings import well_formed
+
+CLIP_SUFFIX = "[STMB Clip]"
+TRACKER_SUFFIX = " (STMB SidePrompt)"
+TRACKER_SUFFIXES = (TRACKER_SUFFIX, " (STMB Plotpoints)", " (STMB Scoreboard)", " (STMB Tracker)")
+TRACKER_SNAPSHOT = "STMB_sidePromptRegeneration"
+OUR_FIELD = "lorewright"
+"""Holds `id`, by which we know an entry of ours when it comes back in a file, and `excerpt`."""
+
+_CHECKPOINT_FIELD = re.compile(r"STMB_(sp_.+|score|tracker)_lastMsgId")
+_OUTLET = 7
+
+_ENTRY_DEFAULTS: JsonObject = {
+    "selectiveLogic": 0,
+    "probability": 100,
+    "depth": 4,
+    "role": 0,
+    "group": "",
+    "groupWeight": 100,
+    "automationId": "",
+    **dict.fromkeys(("selective", "addMemo", "useProbability"), True),
+    **dict.fromkeys(("disable", "excludeRecursion", "groupOverride", "matchPersonaDescription"), False),
+    **dict.fromkeys(("matchCharacterDescription", "matchCharacterPersonality", "matchCharacterDepthPrompt"), False),
+    **dict.fromkeys(("matchScenario", "matchCreatorNotes"), False),
+    **dict.fromkeys(("scanDepth", "caseSensitive", "matchWholeWords", "useGroupScoring"), None),
+    **dict.fromkeys(("sticky", "cooldown", "delay"), None),
+}
+
+NonBlank = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class EntryKind(StrEnum):
+    LORE = "lore"
+    MEMORY = "memory"
+    SUMMARY = "summary"
+    TRACKER = "tracker"
+    CLIP = "clip"
+
+
+class MemoryDraft(BaseModel, extra="forbid"):
+    title: NonBlank
+    content: NonBlank
+    keywords: list[NonBlank]
+
+
+def new_entry(title: str, content: str, keywords: list[str], settings: EntrySettings, number: int) -> JsonObject:
+    return {
+        "comment": title,
+        "content": content,
+        "key": keywords,
+        "keysecondary": [],
+        "triggers": [],
+        "constant": settings.activation == "constant",
+        "vectorized": settings.activation == "vectorized",
+        "position": settings.position,
+        **({"outletName": settings.outlet_name} if settings.position == _OUTLET else {}),
+        "order": settings.order(number),
+        "displayIndex": number,
+        "preventRecursion": settings.prevent_recursion,
+        "delayUntilRecursion": settings.delay_until_recursion,
+        "ignoreBudget": settings.ignore_budget,
+        **_ENTRY_DEFAULTS,
+    }
+
+
+def title_of(entry: JsonObject) -> str:
+    return well_formed(entry.get("comment"))
+
+
+def content_of(entry: JsonObject) -> str:
+    return well_formed(entry.get("content"))
+
+
+def keywords_of(entry: JsonObject) -> list[str]:
+    return [keyword for key in list_at(entry, "key") if (keyword := well_formed(key))]
+
+
+def content_hash(entry: JsonObject) -> str:
+    return digest(content_of(entry))
+
+
+def is_excerpt(entry: JsonObject) -> bool:
+    return object_at(entry, OUR_FIELD).get("excerpt") is True
+
+
+def kind_of(entry: JsonObject) -> EntryKind:
+    title = title_of(entry).rstrip()
+    if title.endswith(CLIP_SUFFIX):
+        return EntryKind.CLIP
+    if title.endswith(TRACKER_SUFFIXES):
+        return EntryKind.TRACKER
+    if entry.get("stmemorybooks") is not True:
+        return EntryKind.LORE
+    is_summary = entry.get("stmbSummary") is True or entry.get("stmbArc") is True or entry.get("type") == "arc"
+    return EntryKind.SUMMARY if is_summary else EntryKind.MEMORY
+
+
+def tier_of(entry: JsonObject) -> int | None:
+    """0 for a scene memory, 1 to 6 for a summary, and nothing for any other entry."""
+    if (kind := kind_of(entry)) is EntryKind.SUMMARY:
+        return min(as_index(entry.get("stmbSummaryTier")) or 1, len(TIER_NAMES) - 1)
+    return 0 if kind is EntryKind.MEMORY else None
+
+
+def disabled_by(entry: JsonObject) -> int | None:
+    """The uid of the summary that took over from this entry."""
+    return as_index(entry.get("disabledBySummaryId", entry.get("disabledByArcId")))
+
+
+def re_enabled(entry: JsonObject) -> JsonObject:
+    return {k: v for k, v in entry.items() if k not in ("disabledBySummaryId", "disabledByArcId")} | {"disable": False}
+
+
+def source_uids(summary: JsonObject) -> list[int]:
+    return [uid for item in list_at(summary, "stmbSourceEntryUids") if (uid := as_index(item)) is not None]
+
+
+def chat_named_by(entry: JsonObject) -> str | None:
+    return well_formed(entry.get("STMB_chatId") or object_at(entry, TRACKER_SNAPSHOT).get("chatId")) or None
+
+
+def naming_chat(entry: JsonObject, chat: str) -> JsonObject:
+    """The entry with whichever chat name it carries replaced."""
+    renamed = dict(entry)
+    if "STMB_chatId" in entry:
+        renamed["STMB_chatId"] = chat
+    if snapshot := object_at(entry, TRACKER_SNAPSHOT):
+        renamed[TRACKER_SNAPSHOT] = snapshot | {"chatId": chat}
+    return renamed
+
+
+def span_named_by(entry: JsonObject) -> Span | None:
+    """A memory's range, or a tracker's from the start of its last run to its checkpoint."""
+    match kind_of(entry):
+        case EntryKind.MEMORY:
+            start, end = as_index(entry.get("STMB_start")), as_index(entry.get("STMB_end"))
+        case EntryKind.TRACKER:
+            checkpoints = [as_index(value) for key, value in entry.items() if _CHECKPOINT_FIELD.fullmatch(key)]
+            end = max((position for position in checkpoints if position is not None), default=None)
+            start = as_index(object_at(entry, TRACKER_SNAPSHOT).get("sceneStart", end))
+        case _:
+            return None
+    return Span(start, end) if start is not None and end is not None and start <= end else None
+
+
+def naming_span(entry: JsonObject, span: Span) -> JsonObject:
+    """The entry with the positions that it carries brought up to date."""
+    if span_named_by(entry) == span:
+        return entry
+    match kind_of(entry):
+        case EntryKind.MEMORY if span:
+            return entry | {"STMB_start": span.start, "STMB_end": span.end}
+        case EntryKind.TRACKER:
+            moved = entry | {key: span.end for key in entry if _CHECKPOINT_FIELD.fullmatch(key)}
+            if span and (snapshot := object_at(entry, TRACKER_SNAPSHOT)):
+                moved[TRACKER_SNAPSHOT] = snapshot | {"sceneStart": span.start, "sceneEnd": span.end}
+            return moved
+        case _:
+            return entry
+
+
+def drops_most_of(old: JsonObject, new: JsonObject) -> bool:
+    return len(content_of(new).strip()) * 2 < len(content_of(old).strip())
+
+
+def merge_edits(base: JsonObject, ours: JsonObject, users: JsonObject) -> JsonObject:
+    """Three-way, field by field: whatever the user changed since `base` wins, and our other changes stay."""
+    merged = {key: value for key, value in ours.items() if key in users or key not in base}
+    return merged | {key: value for key, value in users.items() if key not in base or base[key] != value}
+
+
+def renumbered(entry: JsonObject, titles: TitleFormat, old: int, new: int) -> JsonObject:
+    """The entry under another sequence number. An order that did not follow the number is the user's, and stays."""
+    changes: JsonObject = {"comment": titles.renumbered(title_of(entry), old, new)}
+    if entry.get("displayIndex") == old:
+        changes["displayIndex"] = new
+    if entry.get("order") == old:
+        changes["order"] = min(new, HIGHEST_ORDER)
+    return entry | changes
+
+
+def placed_like(earlier: JsonObject, current: JsonObject, titles: TitleFormat) -> JsonObject:
+    """An earlier version of an entry, with the uid, number and summary that the entry has now."""
+    old, new = titles.number_in(title_of(earlier)), titles.number_in(title_of(current))
+    if tier_of(earlier) is not None and old is not None and new is not None and old != new:
+        earlier = renumbered(earlier, titles, old, new)
+    if disabled_by(earlier) != disabled_by(current):
+        link = {} if disabled_by(current) is None else {"disable": True, "disabledBySummaryId": disabled_by(current)}
+        earlier = re_enabled(earlier) | link
+    return earlier | {key: current[key] for key in ("uid",) if key in current}
+
+
+def wording_of(entry: JsonObject) -> str:
+    """A fingerprint of what an author would mind losing. Renumbering an entry does not change it."""
+    return digest(re.sub(r"\d+", "", title_of(entry)), content_of(entry), keywords_of(entry))
+
+
+@dataclass(frozen=True)
+class LorebookFile:
+    entries: dict[int, JsonObject]
+    fields: JsonObject
+    """Everything at the top of the file except its entries."""
+
+
+def quoted_entries(entries: Iterable[JsonObject]) -> str:
+    return "\n\n".join(f"## {title_of(entry)}\n{content_of(entry)}" for entry in entries)

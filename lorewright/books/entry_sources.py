@@ -1,0 +1,135 @@
+"""The links from an entry to the messages and entries that it was made from."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from lorewright.batches import batches
+from lorewright.books.entry_fields import EntryKind, naming_span
+from lorewright.chats import chats
+from lorewright.chats.sources import Sources
+from lorewright.chats.sync import SyncResult
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared, PreparedWrite
+from lorewright.db.tables import Chat, Entry, EntrySource, MessageSource, StoredMessage
+from lorewright.ranges import Span
+
+SOURCE_MESSAGE = (StoredMessage.chat_id == MessageSource.chat_id) & (StoredMessage.id == MessageSource.message_id)
+_EXTENT = Prepared(
+    select(
+        func.min(StoredMessage.position),
+        func.max(StoredMessage.position),
+        func.count(MessageSource.hash),
+        func.count(MessageSource.hash).filter(StoredMessage.position >= 0),
+    )
+    .select_from(MessageSource)
+    .join(StoredMessage, SOURCE_MESSAGE)
+    .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
+)
+_LINK = PreparedWrite(insert(MessageSource))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Message ids mean something only in their chat."""
+
+    chat: Chat | None
+    sources: Sources
+
+
+def of(tx: Tx, entry: Entry, chat: Chat | None = None) -> Sources:
+    """Its messages are those of its own chat, or of `chat` if that is a branch which shares its book."""
+    chat_id = chat.id if chat else entry.chat_id
+    messages = select(MessageSource.message_id, MessageSource.hash).filter_by(entry_id=entry.id, chat_id=chat_id)
+    entries = select(EntrySource.source_id, EntrySource.hash).filter_by(entry_id=entry.id)
+    return Sources(messages=dict(tx.session.execute(messages).all()), entries=dict(tx.session.execute(entries).all()))
+
+
+def parts_of(tx: Tx, entry: Entry) -> list[Entry]:
+    """The entries that it was made from, deleted ones too."""
+    return tx.all(select(Entry).where(Entry.id.in_(select(EntrySource.source_id).filter_by(entry_id=entry.id))))
+
+
+def dependants(tx: Tx, entry: Entry) -> list[Entry]:
+    built_on_it = select(EntrySource.entry_id).filter_by(source_id=entry.id)
+    return tx.all(select(Entry).where(Entry.id.in_(built_on_it), ~Entry.deleted))
+
+
+def as_they_are_now(tx: Tx, chat: Chat | None, sources: Sources) -> Sources:
+    """The same sources with their present hashes, less those that are gone."""
+    messages = chats.current_hashes(tx, chat, sources.messages) if chat else {}
+    parts = (tx.session.get(Entry, entry_id) for entry_id in sources.entries)
+    return Sources(
+        messages={id_: read and messages[id_] for id_, read in sources.messages.items() if id_ in messages},
+        entries={part.id: part.hash for part in parts if part and not part.deleted},
+    )
+
+
+def unchanged(tx: Tx, chat: Chat, sources: Sources) -> bool:
+    now = as_they_are_now(tx, chat, sources)
+    messages_stand = all(now.messages.get(id_) == read for id_, read in sources.messages.items())
+    return messages_stand and now.entries == sources.entries
+
+
+def touch(tx: Tx, entry: Entry) -> int:
+    """Put the entry into its book's changes feed."""
+    entry.changed = entry.book.revision = tx.next_revision()
+    return entry.changed
+
+
+def link(tx: Tx, entry: Entry, origin: Origin) -> None:
+    """Replace the entry's sources. Those in a branch that shares the book are that branch's, and stay."""
+    session, chat, sources = tx.session, origin.chat, origin.sources
+    if entry.revision:
+        replaced = [chat_id for chat_id in (entry.chat_id, chat and chat.id) if chat_id]
+        session.execute(delete(MessageSource).filter_by(entry_id=entry.id).where(MessageSource.chat_id.in_(replaced)))
+        session.execute(delete(EntrySource).filter_by(entry_id=entry.id))
+    entry.chat_id, entry.retired = chat.id if chat else None, False
+    entry.move_to(None)
+    if chat and sources.messages:
+        link_messages(tx, entry, chat, sources)
+    for source_id, hash_ in sources.entries.items():
+        if session.get(Entry, source_id):
+            session.add(EntrySource(entry_id=entry.id, source_id=source_id, hash=hash_))
+    if sources:
+        _locate(tx, entry, if_gone=None)
+
+
+def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
+    rows = [{"entry_id": entry.id, "chat_id": chat.id, "message_id": m, "hash": h} for m, h in sources.messages.items()]
+    _LINK(tx.session, *rows)
+
+
+def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
+    """Update the range of every entry whose messages moved, went or came back."""
+    of_chat = select(Entry).filter_by(chat_id=chat.id)
+    affected = set(tx.all(of_chat.where(Entry.end >= result.moved_from)))
+    for ids in batches(result.revived):
+        made_from = select(MessageSource.entry_id).filter_by(chat_id=chat.id).where(MessageSource.message_id.in_(ids))
+        affected.update(tx.all(of_chat.where(Entry.id.in_(made_from))))
+    for entry in sorted(affected, key=lambda entry: entry.id):
+        follow(tx, entry, if_gone=result.shift.span(entry.span) if entry.span is not None else None)
+
+
+def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
+    """Bring the entry's range up to date after its sources moved, went or came back. It costs no revision."""
+    span, retired = entry.span, entry.retired
+    _locate(tx, entry, if_gone)
+    if (entry.span, entry.retired) != (span, retired):
+        touch(tx, entry)
+    if entry.retired != retired:
+        for dependant in dependants(tx, entry):
+            follow(tx, dependant)
+
+
+def _locate(tx: Tx, entry: Entry, if_gone: Span | None) -> None:
+    [(first, last, were_read, are_left)] = tx.rows(_EXTENT, entry=entry.id, chat=entry.chat_id)
+    entry.move_to(if_gone if first is None or last is None else Span(first, last))
+    if entry.span is not None:
+        entry.data = naming_span(entry.data, entry.span)
+    # A tracker or a clip also carries what came before its last sources, so it goes stale but is never void.
+    if entry.kind == EntryKind.MEMORY:
+        entry.retired = bool(were_read) and not are_left
+    elif entry.kind == EntryKind.SUMMARY:
+        parts = parts_of(tx, entry)
+        entry.retired = bool(parts) and all(part.retired for part in parts)

@@ -1,0 +1,142 @@
+"""Hiding follows coverage: a message that we hid stays hidden only while a fresh, model-written memory covers it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+
+from sqlalchemy import select, update
+
+from lorewright.batches import batches
+from lorewright.books import coverage, entries
+from lorewright.books.entry_fields import OUR_FIELD, disabled_by
+from lorewright.chats import chats
+from lorewright.chats.sync import Slot
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Entry, StoredMessage
+from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import settings_of
+from lorewright.library.settings import AutoHide
+from lorewright.ranges import Span, spans_of
+
+_OURS = StoredMessage.hidden_by_us
+
+
+@dataclass(frozen=True)
+class Hiding:
+    """What SillyTavern has yet to do, going by the last sync."""
+
+    hide: list[Span]
+    unhide: list[Span]
+
+
+def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
+    """The last few remembered messages stay visible even after a branch or an undo has made other ones the last."""
+    rule, stale = _rule(tx, chat), coverage.stale_in_chat(tx, chat)
+    turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
+    last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
+    discarded = select(StoredMessage.position).where(chats.within(chat, span), StoredMessage.discarded)
+    return {position for position in tx.all(discarded) if position is not None} | {
+        position
+        for entry, positions in coverage.covered(tx, chat, span).items()
+        if not entry.excerpt and entry.id not in stale and _reaches_the_prompt(tx, entry)
+        if not (turned_off and OUR_FIELD in entry.data)  # what came hidden with an imported memory is not our doing
+        for position in positions
+        if position <= last
+    }
+
+
+def _rule(tx: Tx, chat: Chat) -> AutoHide:
+    return settings_of(tx, chat).auto_hide
+
+
+def _last_to_hide(tx: Tx, chat: Chat, rule: AutoHide) -> int:
+    return (coverage.end_of_memories(tx, chat) or 0) - rule.leave_visible
+
+
+def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
+    """Itself, or through the summary that it was switched off for."""
+    if entries.in_use(entry):
+        return True
+    uid = None if entry.deleted else disabled_by(entry.data)
+    summary = None if uid is None else entries.find(tx, entry.book, uid)
+    return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
+
+
+def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
+    """After a memory of `saved`, mark the messages that the rule hides.
+
+    `all` goes on from the last message that we hid, so one that the user has shown again further back stays shown.
+    """
+    if rule.mode == "last":
+        _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible))
+    elif rule.mode == "all":
+        ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _OURS)
+        start = tx.first(ours.order_by(StoredMessage.position.desc())) or 0
+        _claim(tx, chat, Span(start, min(saved.end, _last_to_hide(tx, chat, rule))))
+
+
+@contextmanager
+def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
+    """Around a change of settings: a chat whose rule has changed applies it to the memories that it already has."""
+    before = [_rule(tx, chat) for chat in affected]
+    yield
+    for chat, old in zip(affected, before, strict=True):
+        if (rule := _rule(tx, chat)) == old:
+            continue
+        if rule.mode == "none":
+            not_hidden_yet = chats.within(chat) & _OURS & ~StoredMessage.hidden
+            tx.session.execute(update(StoredMessage).where(not_hidden_yet).values(hidden_by_us=False))
+        for latest in coverage.memories_before(tx, chat, chat.message_count, 1) if rule.mode != "none" else ():
+            start = 0 if rule.mode == "all" else latest.start or 0
+            _claim(tx, chat, Span(start, _last_to_hide(tx, chat, rule)))
+
+
+def _claim(tx: Tx, chat: Chat, span: Span) -> None:
+    """The user's own hiding stays the user's, now and later: so nothing is claimed that we would not hide."""
+    covered = (
+        p for entry, positions in coverage.covered(tx, chat, span).items() if not entry.excerpt for p in positions
+    )
+    for positions in batches(covered):
+        unclaimed = chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_OURS
+        tx.session.execute(update(StoredMessage).where(unclaimed).values(hidden_by_us=True))
+
+
+def release_unhidden(tx: Tx, chat: Chat, slots: Sequence[Slot]) -> None:
+    """Before a sync: give up the messages that the user has unhidden, so that they are not hidden again.
+
+    A message that was unhidden because its memory is gone is given up too. A stale memory keeps its messages.
+    """
+    shown = [slot.known for slot in slots if slot.known and slot.line and slot.known.hidden > slot.line.hidden]
+    if ours := [known for known in shown if known.hidden_by_us]:
+        on_hold = {*chain(*coverage.covered(tx, chat).values())} - may_be_hidden(tx, chat)
+        for ids in batches(known.id for known in ours if known.position not in on_hold):
+            released = update(StoredMessage).filter_by(chat_id=chat.id).where(StoredMessage.id.in_(ids))
+            tx.session.execute(released.values(hidden_by_us=False))
+
+
+def adopt(tx: Tx, chat: Chat, span: Span) -> None:
+    """Hidden story inside an imported memory's range was hidden for that memory's sake."""
+    hidden = chats.within(chat, span) & StoredMessage.is_story & StoredMessage.hidden
+    tx.session.execute(update(StoredMessage).where(hidden).values(hidden_by_us=True))
+
+
+def pending(tx: Tx, chat: Chat) -> Hiding:
+    query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _OURS)
+    ours = tx.session.execute(query).all()
+    allowed = may_be_hidden(tx, chat) if ours else set()
+    return Hiding(
+        hide=spans_of(row.position for row in ours if not row.hidden and row.position in allowed),
+        unhide=spans_of(row.position for row in ours if row.hidden and row.position not in allowed),
+    )
+
+
+def as_it_should_be(tx: Tx, chat: Chat) -> list[JsonObject]:
+    """The chat's messages with the pending hiding done."""
+    lines = [message.data for message in chats.messages(tx, chat)]
+    hiding = pending(tx, chat)
+    for spans, hidden in ((hiding.hide, True), (hiding.unhide, False)):
+        for span in spans:
+            for position in range(span.start, span.end + 1):
+                lines[position]["is_system"] = hidden
+    return lines

@@ -1,0 +1,155 @@
+"""The books and entries that a branch inherits: those that its own messages support."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from lorewright.books import books, entries, entry_sources
+from lorewright.books import entry_fields as fields
+from lorewright.books.cast import chat_cast
+from lorewright.books.cast.links import redirected
+from lorewright.books.cast.routing import route
+from lorewright.books.entries import Editor
+from lorewright.books.entry_sources import Origin
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.tables import Action, Book, Chat, Entry, Revision
+from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import patch_settings, settings_of
+
+_LINEAGE = re.compile(r" Branch \d+$")
+
+
+def _comparable(name: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
+
+
+def _lineage_names(tx: Tx, originals: list[Book]) -> dict[str, str]:
+    """All copies share the lowest number that is free for each, and a branch's branch keeps the root's name."""
+    taken = {_comparable(book.name) for book in books.every(tx)}
+    roots = {book.name: _LINEAGE.sub("", book.name) for book in originals}
+    if len(set(roots.values())) < len(roots):  # two books of one lineage would be given one name
+        roots = {name: name for name in roots}
+    attempts = ({name: f"{root} Branch {n}" for name, root in roots.items()} for n in count(1))
+    return next(names for names in attempts if taken.isdisjoint(map(_comparable, names.values())))
+
+
+@dataclass
+class BookInheritance:
+    tx: Tx
+    parent: Chat
+    chat: Chat
+    message_ids: set[int]
+    histories: dict[int, list[Revision]] = field(default_factory=dict)
+    copies: dict[int, Entry] = field(default_factory=dict)
+    new_books: dict[int, Book] = field(default_factory=dict)
+    new_names: dict[str, str] = field(default_factory=dict)
+
+    def take_books(self, named: Mapping[str, str], *, main_too: bool) -> None:
+        """Each book is copied or shared. A lock means "go on with this very book", so a locked one is shared."""
+        tx, parent = self.tx, self.parent
+        settings = settings_of(tx, parent)
+        self.new_names = {old: new for old, new in named.items() if books.find(tx, new)}  # these came with it
+        to_copy = []
+        for destination in route(chat_cast.of(tx, parent, settings))[0 if main_too else 1 :]:
+            book = books.find(tx, destination.book) if destination.book else None
+            if book is None or book.name in self.new_names:
+                continue
+            if not destination.locked and (book.name in named or settings.copy_books_on_branch):
+                to_copy.append(book)
+            else:
+                self._share(book)
+        self._copy_books(to_copy, named)
+        books.reassign(tx, self.chat, self.new_names)
+        if settings.cast.book_before_lock:  # that one is the parent's alone
+            patch_settings(tx, self.chat, {"cast": {"book_before_lock": ""}})
+        if main_too and parent.book:
+            books.bind(tx, self.chat, self.new_books.get(parent.book.id, parent.book))
+
+    def _share(self, book: Book) -> None:
+        for entry in entries.of(self.tx, book):
+            made_from = entry_sources.of(self.tx, entry, self.parent)
+            if made_from.messages and made_from.messages.keys() <= self.message_ids:
+                entry_sources.link_messages(self.tx, entry, self.chat, made_from)
+
+    def _copy_books(self, originals: list[Book], names: Mapping[str, str]) -> None:
+        lineage = _lineage_names(self.tx, originals)
+        for book in originals:
+            name = self.new_names[book.name] = names.get(book.name) or lineage[book.name]
+            self.new_books[book.id] = books.create(self.tx, name, awaited=book.name in names)
+            self.new_books[book.id].fields = book.fields
+        for book in originals:
+            everything = entries.of(self.tx, book)
+            for entry in everything:
+                self._copy(entry)
+            for entry in everything:
+                copy = self.copies.get(entry.id)
+                summary = fields.disabled_by(copy.data) if copy else None
+                if copy and summary is not None and not entries.find(self.tx, copy.book, summary):
+                    Editor(self.tx).change(copy, fields.re_enabled(copy.data), action=Action.ENABLED)
+
+    def _history(self, entry: Entry) -> list[Revision]:
+        """The entry's revisions up to the last one that the branch's messages support."""
+        if entry.id not in self.histories:
+            self.histories[entry.id] = []
+            revisions = entries.revisions(self.tx, entry)
+            # A memory or a summary is one telling of fixed sources; only what builds up over time is rolled back.
+            candidates = revisions[-1:] if entry.tier is not None else revisions
+            if last := next((r for r in reversed(candidates) if self._supports(entry, r)), None):
+                self.histories[entry.id] = [
+                    r for r in revisions if r.number <= last.number and self._supports(entry, r)
+                ]
+        return self.histories[entry.id]
+
+    def _supports(self, entry: Entry, revision: Revision) -> bool:
+        origin = self._origin(entry, revision)
+        if origin.chat is self.parent:
+            if entry.retired or not origin.sources.messages.keys() <= self.message_ids:
+                return False
+            if not origin.sources and fields.span_named_by(revision.data or {}):
+                return False  # its range was never in the chat
+        elif origin.chat and origin.chat.family == self.parent.family:
+            return False  # written in another timeline that shares this book
+        parts = (self.tx.session.get(Entry, part_id) for part_id in origin.sources.entries)
+        return all(self._history(part) for part in parts if part)
+
+    def _origin(self, entry: Entry, revision: Revision) -> Origin:
+        made_from = Sources.model_validate(revision.sources)
+        if revision.chat_id not in (None, self.parent.id) and entry_sources.of(self.tx, entry, self.parent).messages:
+            return Origin(self.parent, made_from)  # the parent inherited it through a shared book
+        return Origin(self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None, made_from)
+
+    def _copy(self, entry: Entry) -> Entry | None:
+        """Replays the entry's history into the new book, so that the branch can itself be branched further back."""
+        if entry.id in self.copies or entry.book_id not in self.new_books:
+            return self.copies.get(entry.id, entry)
+        editor, copy = Editor(self.tx), None
+        history = self._history(entry)
+        for revision in history:
+            if revision.data is None:
+                if copy and not copy.deleted:
+                    editor.delete(copy)
+                continue
+            old = self._origin(entry, revision)
+            parts = {
+                part_copy.id: hash_
+                for part_id, hash_ in old.sources.entries.items()
+                if (part := self.tx.session.get(Entry, part_id)) and (part_copy := self._copy(part))
+            }
+            ours = old.chat is self.parent
+            origin = Origin(self.chat if ours else old.chat, Sources(messages=old.sources.messages, entries=parts))
+            data = self._redirected(revision.data, ours)
+            if copy:
+                editor.change(copy, data, origin, action=Action(revision.action), number=entry.number)
+            else:
+                copy = editor.add(self.new_books[entry.book_id], data, origin, uid=entry.uid, number=entry.number)
+                copy.locked = entry.locked
+                self.copies[entry.id] = copy
+        return copy
+
+    def _redirected(self, data: JsonObject, ours: bool) -> JsonObject:
+        if ours or fields.chat_named_by(data) == self.parent.name:
+            data = fields.naming_chat(data, self.chat.name)
+        return redirected(data, self.new_names)

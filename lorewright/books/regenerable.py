@@ -1,0 +1,118 @@
+"""Which entries can be written again from their sources, why the others cannot, and in what order to do it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lorewright.books import coverage, entries, entry_sources
+from lorewright.books.consolidation import tiers
+from lorewright.books.entry_fields import TRACKER_SNAPSHOT, EntryKind, chat_named_by, source_uids, span_named_by
+from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
+from lorewright.books.trackers.side_prompts import SidePrompt
+from lorewright.chats.sources import Staleness
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Entry
+from lorewright.errors import Conflict, Invalid, LorewrightError
+from lorewright.jsontext import object_at
+from lorewright.lazy import cached_property
+from lorewright.text.strings import as_name
+
+
+def obstacle(tx: Tx, entry: Entry, chat: Chat | None = None) -> LorewrightError | None:
+    """What stops a job in `chat`, or in the entry's own. It is a `Conflict` if a setting can remove it."""
+    try:
+        if entry.kind in (EntryKind.LORE, EntryKind.CLIP):
+            hint = "A topical clip is rebuilt by a topical_clip job." if entry.kind == EntryKind.CLIP else ""
+            raise Invalid("not_regenerable", "Only a memory, a summary or a tracker can be regenerated.", hint)
+        if entry.retired:
+            raise Invalid("sources_gone", "None of its story is in the chat any more.", "Delete it, or confirm it.")
+        if entry.kind == EntryKind.TRACKER:
+            template_of(tx, entry)
+        if entry.kind == EntryKind.SUMMARY:
+            _require_parts(tx, entry)
+        else:
+            _require_range(tx, entry, chat)
+        entries.require_writable(entry.book, entry)
+    except LorewrightError as error:
+        return error
+    return None
+
+
+def template_of(tx: Tx, tracker: Entry) -> SidePrompt:
+    snapshot = object_at(tracker.data, TRACKER_SNAPSHOT)
+    key = as_name(snapshot.get("templateKey"))
+    if key is None or not isinstance(snapshot.get("priorContent"), str):
+        hint = "Run its Side Prompt once; every run records one."
+        raise Invalid("snapshot_missing", "It has no snapshot of the run that wrote it.", hint)
+    if (template := SIDE_PROMPTS.find(tx, key)) is None:
+        hint = "Create or import a Side Prompt with that key."
+        raise Conflict("template_missing", f"Its Side Prompt, {key!r}, does not exist.", hint)
+    return template
+
+
+def living_parts(tx: Tx, summary: Entry) -> list[Entry]:
+    """Its sources in story order, less those whose story is gone: they must not be told again."""
+    return tiers.in_story_order(part for part in entry_sources.parts_of(tx, summary) if not part.retired)
+
+
+def _require_parts(tx: Tx, summary: Entry) -> None:
+    parts = entry_sources.parts_of(tx, summary)
+    if deleted := [part.uid for part in parts if part.deleted]:
+        hint = "Restore that entry, or confirm the summary to let go of it."
+        raise Invalid("source_missing", f"Its source, entry {deleted[0]}, was deleted.", hint)
+    if not parts:
+        raise Invalid("source_missing", "It names no sources that are in the book.", "Consolidate them anew.")
+    named = {uid: entries.find(tx, summary.book, uid) for uid in source_uids(summary.data)}
+    for uid, part in (named | {part.uid: part for part in parts}).items():
+        if part is None:
+            raise Invalid("source_missing", f"Its source, entry {uid}, is not in the book.", "Import that entry.")
+        if not part.deleted and part.tier != (summary.tier or 0) - 1:
+            raise Invalid("source_wrong_tier", f"Its source, entry {uid}, is not one tier below it.")
+
+
+def _require_range(tx: Tx, entry: Entry, chat: Chat | None) -> None:
+    if entry.chat_id is None and span_named_by(entry.data) is None:
+        raise Invalid("range_missing", "It does not record which messages it was made from.")
+    if entry.chat_id is None:
+        named = f", {name!r}," if (name := chat_named_by(entry.data)) else ""
+        raise Invalid("chat_missing", f"Its chat{named} is not here.", "Import the chat, bound to this book.")
+    if chat and chat.id != entry.chat_id:
+        own = tx.session.get_one(Chat, entry.chat_id)
+        raise Invalid("other_chat", f"It was made from the chat {own.name!r}.", "Regenerate it there.")
+    if not entry.span:
+        raise Invalid("range_missing", "Its messages are not in the chat.", "Sync the chat.")
+
+
+def summaries_above(tx: Tx, entry: Entry) -> Iterator[Entry]:
+    """Tiers only rise on the way, so links that were edited into a circle cannot trap it."""
+    for dependant in entry_sources.dependants(tx, entry):
+        if entry.tier is not None and (dependant.tier or 0) > entry.tier:
+            yield dependant
+            yield from summaries_above(tx, dependant)
+
+
+@dataclass
+class Backlog:
+    """A chat's stale entries, seen from the bottom up."""
+
+    tx: Tx
+    chat: Chat
+
+    @cached_property
+    def stale(self) -> dict[int, Staleness]:
+        return coverage.stale_in_chat(self.tx, self.chat)
+
+    def entries(self) -> list[Entry]:
+        return [entry for entry_id in self.stale if (entry := entries.by_id(self.tx, entry_id))]
+
+    def needs_work(self, entry: Entry) -> bool:
+        """Not so for a summary that is stale only through a source that cannot be mended: it would read the same."""
+        if entry.id not in self.stale or obstacle(self.tx, entry, self.chat):
+            return False
+        if entry.kind != EntryKind.SUMMARY:
+            return True
+        would_read = {part.id: part.hash for part in living_parts(self.tx, entry)}
+        return would_read != entry_sources.of(self.tx, entry).entries or self.waits(entry)
+
+    def waits(self, entry: Entry) -> bool:
+        """Whether one of its sources has to be regenerated first."""
+        return entry.kind == EntryKind.SUMMARY and any(map(self.needs_work, living_parts(self.tx, entry)))

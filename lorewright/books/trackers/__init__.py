@@ -1,0 +1,1 @@
+"""Side Prompts, and the lorebook entries that they keep up to date."""

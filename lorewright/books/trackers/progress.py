@@ -1,0 +1,139 @@
+"""A tracker's entry, and how far it has read. The checkpoint follows from its sources, so it needs no upkeep."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+
+from lorewright.books import books, entries, entry_sources
+from lorewright.books.entry_fields import EntryKind, chat_named_by, span_named_by, title_of
+from lorewright.books.trackers import macros
+from lorewright.books.trackers.tracker import Tracker
+from lorewright.chats import chats
+from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat, Entry, Revision, StoredMessage
+from lorewright.errors import Problem
+from lorewright.lazy import cached_property
+from lorewright.library.chat_settings import settings_of
+from lorewright.library.settings import SidePromptChoices
+from lorewright.ranges import Span
+
+_RECENT_SPEAKERS = 100
+_COUNTED_BY_KIND: dict[str, str] = {EntryKind.CLIP: "memclips", EntryKind.TRACKER: "memside"}
+
+
+def standard_macros(tx: Tx, chat: Chat, now: float, wanted: Container[str] = macros.STANDARD) -> dict[str, str]:
+    """Those that cost a query are worked out only if they are `wanted`."""
+    values = chat.names | macros.clock(datetime.fromtimestamp(now)) | {"newline": "\n"}
+    if "group" in wanted:
+        recent = chats.messages(tx, chat, Span(chat.message_count - _RECENT_SPEAKERS, chat.message_count - 1))
+        speakers = {message.speaker for message in recent if not message.is_user and message.note_type is None}
+        values["group"] = ", ".join(sorted(speakers)) or values["char"]
+    if any(name in wanted for name in macros.COUNTS):
+        values |= dict.fromkeys(macros.COUNTS, "0")
+        query = select(Entry.kind, Entry.tier, func.count()).filter_by(book_id=chat.book_id, deleted=False)
+        for kind, tier, count in tx.session.execute(query.group_by(Entry.kind, Entry.tier)):
+            name = _COUNTED_BY_KIND.get(kind, f"memtier{tier}")
+            if name in values:
+                values[name] = str(count)
+    return values
+
+
+@dataclass
+class Tracked:
+    """A tracker as it stands in one chat."""
+
+    tx: Tx
+    chat: Chat
+    choices: SidePromptChoices
+    tracker: Tracker
+
+    @cached_property
+    def _target(self) -> tuple[Book | None, list[Problem]]:
+        warnings: list[Problem] = []
+        for name in (self.choices.books.get(self.tracker.key), self.tracker.template.book):
+            if name == "":
+                break
+            if name and (book := books.find(self.tx, name)):
+                return book, warnings
+            if name:
+                message = f"There is no book {name!r}, so {self.tracker.name!r} is kept in the next book in line."
+                warnings.append(
+                    Problem(code="target_book_missing", message=message, hint="Import it, or pick another.")
+                )
+        return self.chat.book, warnings
+
+    @property
+    def book(self) -> Book | None:
+        """Nothing if it belongs in the chat's own book, and there is none yet."""
+        return self._target[0]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return self._target[1]
+
+    @cached_property
+    def title(self) -> str:
+        wanted = macros.names_in(self.tracker.heading)
+        return self.tracker.title(standard_macros(self.tx, self.chat, self.tx.now, wanted))
+
+    @cached_property
+    def entry(self) -> Entry | None:
+        if self.book is None:
+            return None
+        query = select(Entry).filter_by(book_id=self.book.id, tier=None, kind=EntryKind.TRACKER, deleted=False)
+        found = self.tx.all(query.order_by(Entry.uid))
+        heading = _without_suffix(self.title)
+        titled = (entry for entry in found if _without_suffix(title_of(entry.data)) == heading)
+        return next(titled, None) or next((entry for entry in found if self.tracker.wrote(entry.data)), None)
+
+    @cached_property
+    def last_read(self) -> Sources:
+        """Its latest run in this chat. In a book that several chats share, another may have written since."""
+        if self.entry is None:
+            return Sources()
+        if (linked := entry_sources.of(self.tx, self.entry, self.chat)).messages:
+            return linked
+        own = select(Revision.sources).filter_by(entry_id=self.entry.id, chat_id=self.chat.id)
+        return Sources.model_validate(self.tx.first(own.order_by(Revision.number.desc())) or {})
+
+    @cached_property
+    def checkpoint(self) -> int:
+        """The last message that it has got past; -1 before its first run."""
+        entry, chat = self.entry, self.chat
+        if entry is None:
+            return -1
+        if entry.chat_id == chat.id and entry.end is not None:
+            return entry.end
+        if read := chats.messages_by_id(self.tx, chat, self.last_read.messages):
+            return read[-1].position
+        named = span_named_by(entry.data) if chat_named_by(entry.data) in (None, chat.name) else None
+        return named.end if named and named.end < chat.message_count else -1
+
+    @cached_property
+    def first_unread(self) -> int:
+        """A message of its last run that has been edited or swiped since is read again."""
+        read = self.last_read.messages
+        changed = (
+            m.position for m in chats.messages_by_id(self.tx, self.chat, read) if read[m.id] not in (None, m.hash)
+        )
+        return next(changed, self.checkpoint + 1)
+
+    def visible_since_checkpoint(self, enough: int) -> int:
+        """Stops counting at `enough`. What auto-hide hid still counts, or it could starve a tracker for ever."""
+        since = chats.within(self.chat, Span(self.checkpoint + 1, self.chat.message_count - 1))
+        visible = StoredMessage.is_story & (StoredMessage.hidden_by_us | ~StoredMessage.hidden)
+        return len(self.tx.all(select(StoredMessage.id).where(since, visible).limit(enough)))
+
+    def require_writable(self) -> None:
+        if self.book:
+            entries.require_writable(self.book, self.entry)
+        elif not settings_of(self.tx, self.chat).auto_create_book:
+            raise books.no_book()
+
+
+def _without_suffix(title: str) -> str:
+    """Older versions of Memory Books ended a tracker's title in other ways."""
+    return title.rpartition(" (STMB ")[0]

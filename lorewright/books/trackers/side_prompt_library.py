@@ -1,0 +1,49 @@
+"""A workspace's Side Prompts and their sets."""
+
+from functools import cache
+
+from lorewright import resources
+from lorewright.books.cast import chat_cast
+from lorewright.books.trackers.side_prompts import SidePrompt, SidePromptSet
+from lorewright.books.trackers.tracker import Lineup, lineup_of_prompts, lineup_of_set
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.errors import Problem
+from lorewright.library.chat_settings import settings_of
+from lorewright.library.documents import Collection
+from lorewright.library.settings import SidePromptChoices
+
+
+@cache
+def _built_in() -> dict[str, SidePrompt]:
+    """They cost a call after every memory, so each waits to be enabled."""
+    return {
+        key: SidePrompt(name=key.replace("-", " ").capitalize(), prompt=text, enabled=False, after_memory=True)
+        for key, text in resources.prompts_in("side").items()
+    }
+
+
+SIDE_PROMPTS = Collection("side_prompt", SidePrompt, _built_in)
+SETS = Collection("side_prompt_set", SidePromptSet)
+
+
+def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> Lineup:
+    """The chat's trackers that have an automatic trigger. A set stands in for the enabled flags, even once deleted."""
+    templates = SIDE_PROMPTS.all(tx)
+    triggered = {key: template for key, template in templates.items() if template.after_memory or template.interval}
+    if not (set_key := _chosen_set(tx, chat, choices)):
+        return lineup_of_prompts({key: template for key, template in triggered.items() if template.enabled})
+    if (chosen := SETS.find(tx, set_key)) is None:
+        message = f"The Side Prompt set {set_key!r} no longer exists, so no tracker runs by itself."
+        hint = "Choose another set, or the individually enabled prompts."
+        return Lineup(warnings=[Problem(code="side_prompt_set_not_found", message=message, hint=hint)])
+    lineup = lineup_of_set(chosen, templates, {}, chat.names)
+    return Lineup([tracker for tracker in lineup.trackers if tracker.key in triggered], lineup.warnings)
+
+
+def _chosen_set(tx: Tx, chat: Chat, choices: SidePromptChoices) -> str:
+    if choices.set is not None:
+        return choices.set
+    differ = choices.default_group_set != choices.default_solo_set
+    in_group = differ and chat_cast.of(tx, chat, settings_of(tx, chat)).kind == "group"
+    return choices.default_group_set if in_group else choices.default_solo_set

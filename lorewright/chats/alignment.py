@@ -1,0 +1,177 @@
+"""Finding which message is which after a chat changed, given that SillyTavern has no message ids."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile
+from typing import Protocol
+
+from rapidfuzz.distance import Levenshtein
+
+from lorewright.chats.messages import Line
+from lorewright.ranges import Span
+
+
+class Traits(Protocol):
+    @property
+    def hash(self) -> str: ...
+    @property
+    def author(self) -> str: ...
+    @property
+    def sent(self) -> str: ...
+
+
+_SHARED_RUN = 3
+
+Key = Callable[[Traits], Hashable]
+
+
+def _same_message(message: Traits) -> Hashable:
+    return message.hash, message.sent
+
+
+def _same_text(message: Traits) -> Hashable:
+    return message.hash
+
+
+def _same_turn(message: Traits) -> Hashable:
+    return message.author, message.sent
+
+
+def align(old: Sequence[Traits], new: Sequence[Line]) -> dict[int, int]:
+    """Map old indexes to new ones. Old messages left out were deleted, and new ones left out were inserted.
+
+    The strongest evidence goes first, and each match narrows the stretch in which weaker evidence may count.
+    """
+    aligner = _Aligner(old, new)
+    aligner.match_unique(_same_message)
+    aligner.match_in_order(_same_message)  # identical twins, told apart by their neighbours
+    aligner.match_in_order(_same_text)  # the date was rewritten
+    aligner.match_anywhere(_same_message)  # a twin that moved
+    aligner.match_in_order(_same_turn)  # edit, Continue
+    aligner.match_replacements()  # swipe, regenerate
+    return aligner.matches
+
+
+def fork_of(parent: Sequence[Traits], branch: Sequence[Line]) -> int:
+    """How many of the parent's messages a branch began with. Either may have edited or deleted some of them since."""
+    prefix = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, zip(parent, branch, strict=False)))
+    same = {
+        old: new
+        for old, new in align(parent, branch).items()
+        if _same_message(parent[old]) == _same_message(branch[new])
+    }
+    # One message in common further on may be chance; a run of them is shared history.
+    in_a_run = (old for old, new in same.items() if all(same.get(old - n) == new - n for n in range(_SHARED_RUN)))
+    return max(prefix, max(in_a_run, default=-1) + 1)
+
+
+class _Aligner:
+    def __init__(self, old: Sequence[Traits], new: Sequence[Line]) -> None:
+        self.old, self.new = old, new
+        self.matches: dict[int, int] = {}
+
+    def match_unique(self, key: Key) -> None:
+        old_keys, new_keys = [key(message) for message in self.old], [key(line) for line in self.new]
+        in_old, in_new = Counter(old_keys), Counter(new_keys)
+        new_index = {k: index for index, k in enumerate(new_keys)}
+        self.matches |= {index: new_index[k] for index, k in enumerate(old_keys) if in_old[k] == in_new[k] == 1}
+
+    def match_in_order(self, key: Key) -> None:
+        for olds, news in self._unmatched_stretches():
+            codes: dict[Hashable, int] = {}
+            before = [codes.setdefault(key(self.old[index]), len(codes)) for index in olds]
+            after = [codes.setdefault(key(self.new[index]), len(codes)) for index in news]
+            if not set(before).isdisjoint(after):
+                for block in Levenshtein.editops(before, after).as_matching_blocks():
+                    self.matches |= {olds[block.a + n]: news[block.b + n] for n in range(block.size)}
+
+    def match_anywhere(self, key: Key) -> None:
+        taken = set(self.matches.values())
+        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for index, line in enumerate(self.new):
+            if index not in taken:
+                waiting[key(line)].append(index)
+        for index, message in enumerate(self.old):
+            if index not in self.matches and (candidates := waiting.get(key(message))):
+                self.matches[index] = candidates.popleft()
+
+    def match_replacements(self) -> None:
+        for olds, news in self._unmatched_stretches():
+            swiped_to = {hash_: index for index in reversed(news) for hash_ in self.new[index].swipe_hashes()}
+            taken: set[int] = set()
+            for index in olds:
+                match = swiped_to.get(self.old[index].hash)
+                # One reply in place of another is a regeneration; a longer rewrite is a different story.
+                if match is None and len(olds) == 1 and self.old[index].author == self.new[news[0]].author:
+                    match = news[0]
+                if match is not None and match not in taken:
+                    self.matches[index] = match
+                    taken.add(match)
+
+    def _unmatched_stretches(self) -> Iterator[tuple[list[int], list[int]]]:
+        """The unmatched old and new indexes between each two matches that kept their order."""
+        if len(self.matches) == min(len(self.old), len(self.new)):
+            return
+        taken = set(self.matches.values())
+        anchors = [(-1, -1), *_in_order(self.matches), (len(self.old), len(self.new))]
+        for (old_from, new_from), (old_to, new_to) in pairwise(anchors):
+            olds = [index for index in range(old_from + 1, old_to) if index not in self.matches]
+            news = [index for index in range(new_from + 1, new_to) if index not in taken]
+            if olds and news:
+                yield olds, news
+
+
+def _in_order(matches: Mapping[int, int]) -> list[tuple[int, int]]:
+    """The most matches that agree on the order of things (a longest increasing subsequence). The rest moved."""
+    pairs = sorted(matches.items())
+    tails: list[int] = []
+    lengths = []
+    for _, new in pairs:
+        length = bisect_left(tails, new)
+        tails[length : length + 1] = [new]
+        lengths.append(length)
+    kept: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(tails) - len(kept) - 1:
+            kept.append(pair)
+    return kept[::-1]
+
+
+class Shift:
+    """Where positions went in one sync. `moves` holds the survivors from `start` on; earlier messages stayed put."""
+
+    def __init__(self, start: int, moves: Mapping[int, int]) -> None:
+        self.start = start
+        self._moves = moves
+        self._came_from = {new: old for old, new in moves.items()}
+        steady = [(start - 1, start - 1), *_in_order(moves)]
+        self._steady_old = [old for old, _ in steady]
+        self._steady_new = [new for _, new in steady]
+
+    def boundary(self, position: int) -> int:
+        """The furthest place now held by a message that was at or before `position`; -1 if none is left."""
+        if position < self.start:
+            return position
+        return max((new for old, new in self._moves.items() if old <= position), default=self.start - 1)
+
+    def span(self, span: Span) -> Span:
+        """The range that now holds the span's messages. Ranges that did not overlap before do not overlap after."""
+        if span.end < self.start:
+            return span
+        end = self._steady_new[bisect_right(self._steady_old, span.end) - 1]
+        first = bisect_left(self._steady_old, span.start)
+        if span.start < self.start:
+            start = span.start
+        elif first < len(self._steady_old) and self._steady_old[first] <= span.end:
+            start = self._steady_new[first]
+        else:
+            start = end + 1
+        while self._came_from_within(span, start - 1):
+            start -= 1
+        while self._came_from_within(span, end + 1):
+            end += 1
+        return Span(start, end)
+
+    def _came_from_within(self, span: Span, position: int) -> bool:
+        return position in self._came_from and self._came_from[position] in span

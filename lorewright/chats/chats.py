@@ -1,0 +1,151 @@
+"""Chats and their messages, as they stand."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, select
+
+from lorewright.batches import batches
+from lorewright.chats.messages import Message
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.errors import Conflict, NotFound
+from lorewright.jsontext import JsonObject
+from lorewright.ranges import Span, require_position
+
+WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.between(
+    bindparam("start"), bindparam("end")
+)
+"""`within`, for statements that are built once. `bounds` gives its values."""
+
+_MESSAGES = select(
+    StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
+)
+_MESSAGES_WITHIN: Prepared[*tuple[Any, ...]] = Prepared(_MESSAGES.where(WITHIN).order_by(StoredMessage.position))
+_IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
+_WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
+_MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
+_HASHES = Prepared(
+    select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
+        StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
+    )
+)
+_IDS_READ_TOGETHER = 256
+
+
+def find(tx: Tx, name: str) -> Chat | None:
+    return tx.row(Chat, workspace_id=tx.workspace.id, name=name)
+
+
+def get(tx: Tx, name: str) -> Chat:
+    if chat := find(tx, name):
+        return chat
+    raise NotFound("chat_not_found", f"There is no chat {name!r}.", "Send its file with PUT /v1/chats/{chat} first.")
+
+
+def with_key(tx: Tx, key: str) -> Chat | None:
+    """For work that outlasts its request: the chat may have been renamed since, or deleted and its id reused."""
+    return tx.first(select(Chat).filter_by(workspace_id=tx.workspace.id, key=key))
+
+
+def exists(tx: Tx, chat_id: int) -> bool:
+    return tx.first(select(Chat.id).filter_by(id=chat_id, workspace_id=tx.workspace.id)) is not None
+
+
+def every(tx: Tx) -> list[Chat]:
+    return tx.all(select(Chat).filter_by(workspace_id=tx.workspace.id).order_by(Chat.name))
+
+
+def names_by_id(tx: Tx, ids: Iterable[int | None]) -> dict[int, str]:
+    return dict(tx.session.execute(select(Chat.id, Chat.name).where(Chat.id.in_(ids))).all())
+
+
+def once_named(tx: Tx, name: str) -> Chat | None:
+    """SillyTavern does not tell a branch that its parent was renamed."""
+    return find(tx, name) or next((chat for chat in every(tx) if name in chat.former_names), None)
+
+
+def require_free(tx: Tx, name: str) -> None:
+    if find(tx, name):
+        raise Conflict("chat_exists", f"There is already a chat {name!r}.", "Choose another id.")
+
+
+def create(tx: Tx, name: str, header: JsonObject | None) -> Chat:
+    require_free(tx, name)
+    chat = Chat(workspace_id=tx.workspace.id, name=name, header=header, revision=tx.next_revision())
+    tx.session.add(chat)
+    tx.session.flush()
+    return chat
+
+
+def set_boundary(chat: Chat, position: int | None) -> None:
+    if position is not None:
+        require_position(position, chat.message_count)
+    chat.boundary = position
+
+
+def first_unprocessed(chat: Chat) -> int:
+    return 0 if chat.boundary is None else chat.boundary + 1
+
+
+def bounds(chat: Chat, span: Span | None = None) -> dict[str, int]:
+    span = Span(0, chat.message_count - 1) if span is None else span
+    return {"chat": chat.id, "start": span.start, "end": span.end}
+
+
+def within(chat: Chat, span: Span | None = None) -> ColumnElement[bool]:
+    """Selects the chat's living messages, or those in `span`."""
+    values = bounds(chat, span)
+    return (StoredMessage.chat_id == chat.id) & StoredMessage.position.between(values["start"], values["end"])
+
+
+def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
+    return [Message(*row) for row in tx.rows(_MESSAGES_WITHIN, **bounds(chat, span))]
+
+
+def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
+    """Those that are still there, in story order."""
+    return _load(tx, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
+
+
+def story_ids(tx: Tx, chat: Chat) -> list[int]:
+    return tx.all(select(StoredMessage.id).where(within(chat), StoredMessage.is_story))
+
+
+def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
+    """About `size` messages, evenly spread over the chat."""
+    positions = range(0, chat.message_count, max(1, chat.message_count // size))
+    return _load(tx, _MESSAGES.where(StoredMessage.chat_id == chat.id, StoredMessage.position.in_(positions)), [{}])
+
+
+def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
+    """Deleted and discarded messages are left out."""
+    rows = _standing(tx, chat, ids)
+    return {id_: hash_ for id_, hash_, position, discarded in rows if position is not None and not discarded}
+
+
+def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
+    """Deleted messages are left out."""
+    rows = _standing(tx, chat, ids)
+    return {id_: position for id_, _, position, _ in rows if position is not None}
+
+
+def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
+    """By position, to the end of the chat."""
+    rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1)))
+    return {position: id_ for position, id_ in rows if position is not None}
+
+
+def _standing(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int, str, int | None, bool]]:
+    """Messages are numbered as they arrive, so a scene's ids lie close together and are read as one range."""
+    wanted = set(ids)
+    for _, nearby in groupby(sorted(wanted), lambda id_: id_ // _IDS_READ_TOGETHER):
+        block = list(nearby)
+        yield from (row for row in tx.rows(_HASHES, chat=chat.id, first=block[0], last=block[-1]) if row[0] in wanted)
+
+
+def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:
+    found = [Message(*row) for values in runs for row in tx.session.execute(query, values) if row.position is not None]
+    return sorted(found, key=lambda message: message.position)

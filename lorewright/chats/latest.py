@@ -1,0 +1,33 @@
+"""The look-ups that the summary, the recap and the continuity check share."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from lorewright.chats import chats
+from lorewright.chats.messages import Message, is_reply
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.ranges import Span
+
+_BATCH = 16
+
+
+def backwards(tx: Tx, chat: Chat, before: int | None = None) -> Iterator[Message]:
+    """The readable messages, newest first. They are fetched in growing batches, as few callers want many."""
+    end, size = (chat.message_count if before is None else before) - 1, _BATCH
+    while end >= 0:
+        batch = chats.messages(tx, chat, Span(end - size + 1, end))
+        yield from (message for message in reversed(batch) if message.readable)
+        end, size = end - size, size * 2
+
+
+def last_reply(tx: Tx, chat: Chat, before: int | None = None) -> Message | None:
+    return next(filter(is_reply, backwards(tx, chat, before)), None)
+
+
+def position_at(tx: Tx, chat: Chat, message_id: int) -> int:
+    """Of that message or, if it has been deleted, of the newest older one. -1 if there is none."""
+    older = select(StoredMessage.position).where(chats.within(chat), StoredMessage.id <= message_id)
+    position = tx.one(older.order_by(StoredMessage.id.desc()).limit(1))
+    return -1 if position is None else position

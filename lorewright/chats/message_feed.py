@@ -1,0 +1,39 @@
+"""What has become of a chat's messages since a cache last looked. The work grows with the news, not the chat."""
+
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, union_all
+
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.ranges import Span
+
+
+class Standing(NamedTuple):
+    id: int
+    position: int | None
+    hash: str
+    is_story: bool
+    hidden: bool
+    hidden_by_us: bool
+    changed: int
+
+
+_OF_CHAT = select(*(getattr(StoredMessage, name) for name in Standing._fields)).filter_by(chat_id=bindparam("chat"))
+_NEWS = union_all(
+    _OF_CHAT.where(StoredMessage.id >= bindparam("next_id")),
+    # Adding nothing to the id keeps the planner from walking the whole chat by it.
+    _OF_CHAT.where(StoredMessage.changed > bindparam("changed"), StoredMessage.id + 0 < bindparam("next_id")),
+).limit(bindparam("most"))
+_SHOWN = select(StoredMessage.id, StoredMessage.position).where(chats.WITHIN, ~StoredMessage.hidden)
+
+
+def since(tx: Tx, chat: Chat, next_id: int, changed: int, most: int) -> list[Standing]:
+    values = {"chat": chat.id, "next_id": next_id, "changed": changed, "most": most}
+    return [Standing(*row) for row in tx.session.execute(_NEWS, values)]
+
+
+def shown(tx: Tx, chat: Chat, span: Span) -> dict[int, int]:
+    """The positions, by id, of the messages that are not hidden."""
+    return {id_: at for id_, at in tx.session.execute(_SHOWN, chats.bounds(chat, span)) if at is not None}

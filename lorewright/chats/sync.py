@@ -1,0 +1,221 @@
+"""Storing a chat's new messages in place of the old ones, so that each message keeps its id."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from sqlalchemy import insert, select, update
+
+from lorewright.batches import batches
+from lorewright.chats import chats
+from lorewright.chats.alignment import Shift, align
+from lorewright.chats.messages import Line, check_length
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.errors import Conflict
+from lorewright.jsontext import JsonObject, digest
+from lorewright.ranges import Span
+
+_TOO_SHORT_TO_JUDGE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """What is stored about a message, without its text."""
+
+    id: int
+    position: int
+    hash: str
+    author: str
+    sent: str
+    version: str
+    hidden: bool
+    hidden_by_us: bool
+    discarded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """One position of the chat after the sync: a known message, a new line, or a known message with a new line."""
+
+    known: Known | None = None
+    line: Line | None = None
+
+
+def known_from(tx: Tx, chat: Chat, start: int) -> list[Known]:
+    columns = [getattr(StoredMessage, name) for name in Known.__slots__]
+    query = select(*columns).where(chats.within(chat, Span(start, chat.message_count - 1)))
+    return [Known(*row) for row in tx.session.execute(query.order_by(StoredMessage.position))]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """`slots` take the place of `old`, which are the messages from `start` to the end of the chat."""
+
+    start: int
+    old: Sequence[Known]
+    slots: Sequence[Slot]
+
+
+@dataclass(frozen=True)
+class SyncResult:
+    """What a sync did, for whatever refers to messages by position or by id."""
+
+    shift: Shift
+    moved_from: int | None
+    """The first position whose message moved, went or came back. `None` if every position stayed."""
+    revived: list[int]
+    """The ids of deleted messages that came back."""
+    rewritten: set[int]
+    """The ids of the messages that were reworded, deleted or brought back."""
+
+
+def replacing_all(tx: Tx, chat: Chat, lines: Sequence[Line]) -> Replacement:
+    old = known_from(tx, chat, 0)
+    came_from = {new: old[index] for index, new in align(old, lines).items()}
+    return Replacement(0, old, [Slot(came_from.get(index), line) for index, line in enumerate(lines)])
+
+
+def store(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> SyncResult | None:
+    """Write the messages and move the boundary. Returns `None` if nothing changed.
+
+    The work grows with the replacement, not with the chat.
+    """
+    start, old, slots = replacement.start, replacement.old, replacement.slots
+    check_length(start + len(slots))
+    if not force:
+        _refuse_to_lose_most(chat, old, slots)
+    sync = _Sync(tx, chat, start)
+    sync.place(slots)
+    sync.mark_deleted(old)
+    if not sync.write():
+        return None
+    chat.message_count, chat.revision = start + len(slots), tx.next_revision()
+    return sync.finish(old)
+
+
+def _refuse_to_lose_most(chat: Chat, old: Sequence[Known], slots: Sequence[Slot]) -> None:
+    total = chat.message_count
+    kept = [(slot.known, slot.line) for slot in slots if slot.known]
+    lost = len(old) - len(kept)
+    if total > _TOO_SHORT_TO_JUDGE and len(old) == total and all(line and line.hash != k.hash for k, line in kept):
+        lost = total  # not one message in common: this is another chat
+    emptied = lost == total > 0 and not slots
+    if emptied or (total > _TOO_SHORT_TO_JUDGE and lost * 2 > total):
+        raise Conflict(
+            "would_lose_messages",
+            f"This would drop {lost:,} of the chat's {total:,} messages.",
+            "SillyTavern sometimes saves a chat without its messages. If you mean it, repeat with force=true.",
+        )
+
+
+@dataclass
+class _Sync:
+    tx: Tx
+    chat: Chat
+    start: int
+    moves: dict[int, int] = field(default_factory=dict)
+    inserts: list[JsonObject] = field(default_factory=list)
+    updates: dict[int, JsonObject] = field(default_factory=dict)
+    revived: dict[int, StoredMessage] = field(default_factory=dict)
+    """By new position."""
+
+    def place(self, slots: Sequence[Slot]) -> None:
+        tombstones = self._tombstones([slot.line for slot in slots if slot.line and not slot.known])
+        alive = {slot.known.id for slot in slots if slot.known}
+        new_ids = count(self.chat.next_message_id)
+        since_last_survivor = {self._id_before_start()}
+        for position, slot in enumerate(slots, self.start):
+            if slot.known:
+                self.moves[slot.known.position] = position
+                since_last_survivor = {slot.known.id}
+                self._keep(slot.known, slot.line, position)
+                continue
+            assert slot.line
+            twins = tombstones.get((slot.line.hash, slot.line.sent), [])
+            tombstone = next((g for g in twins if self._belongs_here(g, since_last_survivor, alive)), None)
+            if tombstone:
+                twins.remove(tombstone)
+                self.revived[position] = tombstone
+                self.updates[tombstone.id] = _columns(slot.line, position, tombstone.discarded)
+                since_last_survivor.add(tombstone.id)
+            else:
+                self.inserts.append({"chat_id": self.chat.id, "id": next(new_ids), **_columns(slot.line, position)})
+        self.chat.next_message_id = next(new_ids)
+
+    def mark_deleted(self, old: Sequence[Known]) -> None:
+        before = self._id_before_start()
+        for known in old:
+            if known.position not in self.moves:
+                self.updates[known.id] = {
+                    "position": None,
+                    "data": None,
+                    "deleted_after": before,
+                    "deleted_below_boundary": known.position < chats.first_unprocessed(self.chat),
+                }
+            before = known.id
+
+    def write(self) -> bool:
+        session = self.tx.session
+        for batch in batches(self.inserts):
+            session.execute(insert(StoredMessage), batch)
+        for changes in batches(self.updates.items()):
+            session.execute(update(StoredMessage), [{"chat_id": self.chat.id, "id": id_, **c} for id_, c in changes])
+        return bool(self.inserts or self.updates)
+
+    def finish(self, old: Sequence[Known]) -> SyncResult:
+        chat, shift = self.chat, Shift(self.start, self.moves)
+        moved = (known.position for known in old if self.moves.get(known.position) != known.position)
+        moved_from = min([*moved, *self.revived], default=None)
+        if moved_from is not None:
+            processed = [position for position, tombstone in self.revived.items() if tombstone.deleted_below_boundary]
+            boundary = max([shift.boundary(chats.first_unprocessed(chat) - 1), *processed])
+            chat.boundary = boundary if boundary >= 0 else None
+        revived = [tombstone.id for tombstone in self.revived.values()]
+        reworded = {k.id for k in old if self.updates.get(k.id, {}).get("hash", k.hash) != k.hash}
+        deleted = {known.id for known in old if known.position not in self.moves}
+        return SyncResult(shift, moved_from, revived, {*reworded, *deleted, *revived})
+
+    def _keep(self, known: Known, line: Line | None, position: int) -> None:
+        changes: JsonObject = {}
+        if line and digest(line.data) != known.version:
+            changes = _columns(line, position, known.discarded)
+        elif position != known.position:
+            changes = {"position": position}
+        if changes:
+            self.updates[known.id] = changes
+
+    def _tombstones(self, lines: Sequence[Line]) -> dict[tuple[str, str], list[StoredMessage]]:
+        tombstones = defaultdict(list)
+        if self.chat.next_message_id > self.chat.message_count:
+            deleted = select(StoredMessage).filter_by(chat_id=self.chat.id, position=None).order_by(StoredMessage.id)
+            for hashes in batches({line.hash for line in lines}):
+                for tombstone in self.tx.all(deleted.where(StoredMessage.hash.in_(hashes))):
+                    self.tx.session.expunge(tombstone)
+                    tombstones[tombstone.hash, tombstone.sent].append(tombstone)
+        return tombstones
+
+    def _belongs_here(self, tombstone: StoredMessage, neighbours: set[int | None], alive: set[int]) -> bool:
+        """Another "Yes." further on is a new message, not a deleted one coming back."""
+        if tombstone.deleted_after in neighbours:
+            return True
+        if tombstone.deleted_after is None or tombstone.deleted_after in alive:
+            return False
+        return not chats.positions(self.tx, self.chat, [tombstone.deleted_after])
+
+    def _id_before_start(self) -> int | None:
+        return self.tx.first(select(StoredMessage.id).filter_by(chat_id=self.chat.id, position=self.start - 1))
+
+
+def _columns(line: Line, position: int, discarded: bool = False) -> JsonObject:
+    return {
+        "position": position,
+        "hash": line.hash,
+        "author": line.author,
+        "sent": line.sent,
+        "version": digest(line.data),
+        "is_story": line.is_story and not discarded,
+        "hidden": line.hidden,
+        "data": line.data,
+    }

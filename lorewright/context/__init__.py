@@ -1,0 +1,1 @@
+"""Search, embeddings, and the memory that goes into each turn's prompt."""

@@ -1,0 +1,63 @@
+"""Where a workspace gets its embeddings. The key goes in here and comes out only on its way to the server."""
+
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import StoredEmbeddingChoice
+from lorewright.documented import Documented
+
+_USUAL = {
+    "ollama": ("http://127.0.0.1:11434", "nomic-embed-text"),
+    "openai": ("https://api.openai.com/v1", "text-embedding-3-small"),
+}
+
+
+class EmbeddingChoice(Documented, extra="forbid"):
+    provider: Literal["local", "ollama", "openai", "off"]
+    model: str = Field("", max_length=300, pattern=r"^[^\x00-\x1f]*$")
+    """For `local`, a name on the Hugging Face Hub or a folder. Empty means the usual one."""
+    base_url: str = Field("", max_length=2000, pattern=r"^(https?://[^\x00-\x20@?#]+)?$")
+    """With `/v1` for `openai`, the bare host for `ollama`."""
+    keep_loaded: bool = False
+    """Ask Ollama to keep the model in memory."""
+    api_key: SecretStr | None = Field(None, exclude=True)
+    """Write-only. Left out, the stored key stays, unless the address changes. Empty removes it."""
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("a key has only ASCII letters, digits and signs")
+        return None if key is None else SecretStr(text)
+
+    @model_validator(mode="after")
+    def _with_the_usual(self) -> Self:
+        base_url, model = _USUAL.get(self.provider, ("", ""))
+        self.base_url, self.model = self.base_url.rstrip("/") or base_url, self.model or model
+        return self
+
+    @property
+    def key(self) -> str:
+        return self.api_key.get_secret_value() if self.api_key else ""
+
+
+def find(tx: Tx) -> EmbeddingChoice | None:
+    row = tx.row(StoredEmbeddingChoice, workspace_id=tx.workspace.id)
+    return EmbeddingChoice.model_validate(row.data | {"api_key": row.api_key}) if row else None
+
+
+def put(tx: Tx, choice: EmbeddingChoice) -> None:
+    old, key = find(tx), choice.key
+    if choice.api_key is None and old and (old.provider, old.base_url) == (choice.provider, choice.base_url):
+        key = old.key
+    tx.session.merge(StoredEmbeddingChoice(workspace_id=tx.workspace.id, data=choice.model_dump(), api_key=key or None))
+    tx.session.flush()
+
+
+def delete(tx: Tx) -> None:
+    if row := tx.row(StoredEmbeddingChoice, workspace_id=tx.workspace.id):
+        tx.session.delete(row)
+        tx.session.flush()

@@ -1,0 +1,108 @@
+"""A sentence model in ONNX form, run in this process. Nothing is imported or fetched until a text needs it."""
+
+import threading
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
+
+_NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_MOST_TOKENS = 256
+_MOST_FRAGMENTS = 0.6
+
+
+class LocalEmbedder(Embedder):
+    batch_size = 64
+
+    def __init__(self, model: str) -> None:
+        super().__init__("local", model)
+        self._name = model
+        self._loading = threading.Lock()
+        self._model: _Model | None = None
+
+    def _embed(self, texts: Sequence[str]) -> Floats:
+        try:
+            with self._loading:
+                self._model = self._model or _Model(self._name)
+            # One by one: padding a batch wastes time, and changes a quantised model's numbers.
+            return np.stack([self._model.embed(text) for text in texts])
+        except ImportError as error:
+            message = f"The local embedding model needs {error.name or 'a library'}, which cannot be loaded."
+            hint = "Install Lorewright's `embeddings` extra, or choose Ollama or an OpenAI-compatible server."
+            raise Unavailable("embeddings_not_installed", message, hint) from None
+        except Unavailable:
+            raise
+        except Exception as error:  # neither library has a narrower class for a file that it cannot use
+            message = f"The embedding model {self._name} cannot be run: {_first_line(error)}"
+            raise Unavailable("embedding_model_unusable", message, "Choose a sentence model in ONNX form.") from None
+
+
+class _Model:
+    def __init__(self, name: str) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        network, tokenizer = _files(name)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the story's own model may need the other cores
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        described = Tokenizer.from_file(tokenizer)
+        described.padding = described.truncation = None
+        self._tokenizer = described.compile()
+
+    def embed(self, text: str) -> Floats:
+        *body, closing = self._tokenizer.encode(text).ids
+        ids = np.array([[*body[: _MOST_TOKENS - 1], closing]], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output: Any = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        vector: Floats = (output.mean(axis=0) if output.ndim == 2 else output).astype(np.float32)
+        tokens = [self._tokenizer.id_to_token(id_) or "" for id_ in body[1:_MOST_TOKENS]]
+        return vector if _can_read(tokens) else np.zeros_like(vector)
+
+
+def _can_read(tokens: Sequence[str]) -> bool:
+    """An English model spells Russian out and has no tokens for most of Chinese, and then finds all of it alike."""
+    fragments = sum(3 if token == "[UNK]" else token.startswith("##") for token in tokens)
+    return fragments < _MOST_FRAGMENTS * len(tokens)
+
+
+def _files(name: str) -> tuple[str, str]:
+    folder = Path(name).expanduser()
+    if not (folder.is_absolute() or folder.is_dir()):
+        return _from_hub(name)
+    network = next((folder / file for file in _NETWORKS if (folder / file).is_file()), None)
+    if network is None or not (folder / _TOKENIZER).is_file():
+        message = f"{folder} holds no embedding model."
+        raise Unavailable(
+            "embedding_model_missing", message, f"It needs {_TOKENIZER} and one of {', '.join(_NETWORKS)}."
+        )
+    return str(network), str(folder / _TOKENIZER)
+
+
+def _from_hub(name: str) -> tuple[str, str]:
+    """A model that was downloaded once is used without asking the network again."""
+    from huggingface_hub import hf_hub_download
+
+    def first_of(files: Sequence[str]) -> str:
+        for offline, file in product((True, False), files):
+            try:
+                return hf_hub_download(name, file, local_files_only=offline)
+            except Exception as error:  # its errors come from whichever HTTP library its version uses
+                cause = _first_line(error)
+        message = f"The embedding model {name} could not be downloaded: {cause}"
+        hint = "Check the network and the name, or set LOREWRIGHT_EMBEDDING_MODEL to a folder that holds the model."
+        raise Unavailable("embedding_download_failed", message, hint)
+
+    tokenizer = first_of([_TOKENIZER])
+    return first_of(_NETWORKS), tokenizer
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

@@ -1,0 +1,42 @@
+"""Stored embeddings, each under the hash of its model and text."""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import bindparam, delete, insert, select
+
+from lorewright.batches import batches
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Vector
+
+_WANTED = Vector.hash.in_(bindparam("hashes", expanding=True))
+_OF_CHAT = Vector.chat_id == bindparam("chat")
+_HELD = select(Vector.hash, Vector.data).where(_OF_CHAT, _WANTED)
+_WORKSPACE = select(Chat.workspace_id).where(Chat.id == Vector.chat_id).scalar_subquery()
+_HELD_BY_ANY = select(Vector.hash, Vector.data).where(_WANTED, bindparam("workspace") == _WORKSPACE)
+
+
+def held(tx: Tx, chat_id: int, hashes: Iterable[str]) -> dict[str, bytes]:
+    rows = (tx.session.execute(_HELD, {"chat": chat_id, "hashes": batch}) for batch in batches(hashes))
+    return {hash_: data for found in rows for hash_, data in found}
+
+
+def held_by_any_chat(tx: Tx, hashes: Iterable[str]) -> dict[str, bytes]:
+    rows = (tx.session.execute(_HELD_BY_ANY, {"workspace": tx.workspace.id, "hashes": b}) for b in batches(hashes))
+    return {hash_: data for found in rows for hash_, data in found}
+
+
+def add(tx: Tx, chat_id: int, vectors: Mapping[str, bytes]) -> None:
+    """Another process may have stored some of them, or deleted the chat, while they were being made."""
+    new = vectors.keys() - held(tx, chat_id, vectors)
+    if new and chats.exists(tx, chat_id):
+        tx.session.execute(insert(Vector), [{"chat_id": chat_id, "hash": h, "data": vectors[h]} for h in new])
+
+
+def hashes_of(tx: Tx, chat_id: int) -> set[str]:
+    return set(tx.all(select(Vector.hash).filter_by(chat_id=chat_id)))
+
+
+def remove(tx: Tx, chat_id: int, hashes: Iterable[str]) -> None:
+    for batch in batches(hashes):
+        tx.session.execute(delete(Vector).where(Vector.chat_id == chat_id, Vector.hash.in_(batch)))

@@ -1,0 +1,102 @@
+"""The context of a turn, as it is asked for and answered."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from lorewright import limits
+from lorewright.context.indexer import IndexStatus
+from lorewright.context.settings import BlockName, Placement
+from lorewright.documented import Documented
+from lorewright.text.strings import Name
+
+Slot = BlockName | Literal["unified"]
+
+REASONS = {
+    "always_on": "It is among the most valuable of its tier.",
+    "shortened": "It was cut to fit the budget.",
+    "triggered": "The turn mentions {}.",
+    "similar": "It resembles what the turn is about.",
+    "repair": "The last reply contradicted what is known.",
+    "over_budget": "More valuable items used up the budget.",
+    "in_prompt": "The messages that it comes from are still in the prompt.",
+    "not_known": "The speaker may not know it.",
+    "secondhand": "The speaker was not there, and secondhand facts are left out.",
+    "unaware": "What the speaker does not know is left out.",
+    "not_involved": "It is between others, and waits until the turn mentions one of them.",
+}
+
+
+class Question(Documented, extra="forbid"):
+    speaker: Name | None = None
+    """Who is about to reply: an avatar file, a store's key or a name."""
+    budget: int | None = Field(None, ge=0, le=limits.INTEGER)
+    """Tokens for all blocks together, in place of the setting."""
+    visible_from: int | None = Field(None, ge=0, le=limits.INTEGER)
+    """The first message that the prompt still holds."""
+    swiping: bool | None = None
+    """Whether the last message is being written again."""
+    macros: list[Slot] = Field([], max_length=100)
+    """The blocks whose macro is in the card."""
+    explain: bool = False
+
+
+class Item(BaseModel):
+    tier: BlockName
+    text: str
+    tokens: int
+    included: bool
+    reason: str
+    why: str
+    fact: str | None = None
+    position: int | None = None
+    match: float | None = None
+    spoiler: bool = False
+    withheld: bool = False
+
+
+class Block(Placement):
+    tier: Slot
+    text: str
+    tokens: int
+    always_on: bool
+    """It stays byte for byte the same until the memory or the settings change."""
+    macro: bool
+    """It is the value of its macro, and is not to be injected as well."""
+    spoiler: bool = False
+    withheld: bool = False
+
+
+class Usage(BaseModel):
+    tier: BlockName
+    tokens: int
+    budget: int
+    dropped_tokens: int
+    dropped_items: int
+
+
+class FoldText(BaseModel):
+    start: int
+    end: int
+    text: str
+    stale: bool
+
+
+class Context(BaseModel):
+    blocks: list[Block]
+    folds: list[FoldText]
+    speaker: str | None
+    tokens: int
+    budget: int
+    message_count: int
+    at: datetime
+    usage: list[Usage]
+    index: IndexStatus
+    items: list[Item]
+
+    def without_spoilers(self) -> Self:
+        blank = {"text": "", "withheld": True}
+        blocks = [block.model_copy(update=blank) if block.spoiler else block for block in self.blocks]
+        items = [item.model_copy(update=blank | {"why": ""}) if item.spoiler else item for item in self.items]
+        return self.model_copy(update={"blocks": blocks, "items": items})

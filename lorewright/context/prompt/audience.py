@@ -1,0 +1,58 @@
+"""Who is about to speak, and what they may be told."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from lorewright.context.settings import Settings
+from lorewright.living.facts import Fact
+from lorewright.living.stores import Stores
+from lorewright.living.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Audience:
+    stores: Stores
+    name: str | None
+    key: str
+    """Of their store. Empty for someone who has none."""
+    names: frozenset[str]
+    """All that they go by, case-folded. A narrator also speaks for the roles on stage."""
+    secondhand: str
+    told_what_they_miss: bool
+
+    @classmethod
+    def of(cls, speaker: str | None, stores: Stores, settings: Settings) -> Self:
+        only_one = stores.members[0] if stores.members and not stores.is_group else None
+        store = stores.named(speaker) if speaker else only_one
+        narrator, choices = settings.cast.narrator, settings.context
+        roles = [role.name for role in narrator.members if narrator.enabled and role.id in narrator.active]
+        name, key = (store.name, store.key) if store else (speaker, "")
+        names = frozenset(each.casefold() for each in (name, key, *roles) if each)
+        unaware = not stores.is_group if choices.include_unaware is None else choices.include_unaware
+        return cls(stores, name, key, names, choices.secondhand, unaware)
+
+    def holds(self, fact: Fact) -> bool:
+        """Whether it is in their store or everybody's, and not in another member's."""
+        return self.stores.concerns(self.key, fact)
+
+    def is_kept_from(self, fact: Fact) -> bool:
+        content = fact.content
+        if fact.tier is Tier.KNOWLEDGE:
+            return not self.is_among(content.subject)
+        return bool(content.secret_to) and not self.is_among(*content.secret_to)
+
+    def objection(self, fact: Fact) -> str | None:
+        """The reason why they are not told it, if there is one."""
+        if not self.holds(fact) or self.is_kept_from(fact):
+            return "not_known"
+        if fact.content.secondhand and self.secondhand == "omit":
+            return "secondhand"
+        if fact.tier is Tier.KNOWLEDGE and fact.content.type == "unaware" and not self.told_what_they_miss:
+            return "unaware"
+        return None
+
+    def is_among(self, *names: str) -> bool:
+        return any(name.casefold() in self.names for name in names)
+
+    def wording(self, fact: Fact) -> str:
+        return f"[secondhand] {fact.text}" if fact.content.secondhand and self.secondhand == "label" else fact.text

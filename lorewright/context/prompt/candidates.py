@@ -1,0 +1,86 @@
+"""What one speaker is always told, in order of worth. It is worked out once for each state of the memory."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from lorewright.context.prompt.audience import Audience
+from lorewright.context.prompt.packing import Candidate, cost_of
+from lorewright.context.settings import BlockName
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.facts import Fact
+from lorewright.living.tiers import Tier
+
+ALWAYS_ON: tuple[BlockName, ...] = (
+    "long_term",
+    "summary",
+    "knowledge",
+    "session",
+    "arcs",
+    "state",
+    "relationships",
+    "scenes",
+    "canon",
+    "profiles",
+)
+"""When the total is tight, the earlier get what is left over."""
+
+_NEWEST_FIRST = (Tier.SCENES, Tier.STATE, Tier.RELATIONSHIPS)
+_CONTRADICTED = 50
+_SPEAKERS_KEPT = 16
+
+
+@dataclass
+class Shelf:
+    offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
+    refused: dict[BlockName, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
+    secret_messages: set[int] = field(default_factory=set)
+    """The sources of what is kept from this speaker."""
+
+
+_shelves: WeakKeyDictionary[Recollection, dict[tuple[Audience, str], Shelf]] = WeakKeyDictionary()
+
+
+def shelf_of(known: Recollection, audience: Audience, user: str) -> Shelf:
+    kept = _shelves.setdefault(known, {})
+    if (shelf := kept.get((audience, user))) is None:
+        if len(kept) >= _SPEAKERS_KEPT:
+            kept.clear()
+        shelf = kept[audience, user] = _stock(known, audience, user)
+    return shelf
+
+
+def candidate_of(
+    fact: Fact, audience: Audience, reason: str, match: float | None = None, detail: str = ""
+) -> Candidate:
+    text = audience.wording(fact)
+    return Candidate(text, cost_of(text), reason, (0, *fact.first.order), fact, None, match, detail)
+
+
+def worth_of(known: Recollection, fact: Fact) -> float:
+    return known.worth(fact) - _CONTRADICTED * (fact.id in known.contradictions)
+
+
+def _stock(known: Recollection, audience: Audience, user: str) -> Shelf:
+    shelf = Shelf()
+    for name in ALWAYS_ON:
+        tier, offered = Tier(name), []
+        for fact in reversed(known.active(tier)):
+            objection = audience.objection(fact) or ("not_involved" if _between_others(fact, audience, user) else None)
+            if not objection:
+                offered.append(fact)
+            elif audience.holds(fact) or fact.is_spoiler:
+                shelf.refused[name].append(candidate_of(fact, audience, objection))
+        offered.sort(key=lambda fact: fact.last.rank if tier in _NEWEST_FIRST else worth_of(known, fact), reverse=True)
+        shelf.offered[name] = [candidate_of(fact, audience, "always_on") for fact in offered]
+    secrets = (fact for fact in known.replayed.values() if fact.content.secret_to or fact.content.type == "hiding")
+    for secret in secrets:
+        told_in_the_open = not (secret.content.secret_to or audience.stores.is_group)
+        if secret.status != "deleted" and not told_in_the_open and audience.is_kept_from(secret):
+            shelf.secret_messages |= secret.message_ids(known.chat_id)
+    return shelf
+
+
+def _between_others(fact: Fact, audience: Audience, user: str) -> bool:
+    pair = fact.content.subject, fact.content.target
+    return fact.tier is Tier.RELATIONSHIPS and not audience.is_among(*pair) and user not in pair

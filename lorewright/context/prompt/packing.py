@@ -1,0 +1,127 @@
+"""Fitting items into blocks, and blocks into a budget."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+
+from lorewright import resources
+from lorewright.context.settings import BlockChoices, BlockName
+from lorewright.lazy import cached_property
+from lorewright.living.facts import Fact
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.text.cutting import beginning, ending
+from lorewright.text.strings import fill
+
+# Smart Memory's templates name their tier instead.
+_PLACEHOLDER = re.compile(r"\{\{(?:text|memories|session|summary|canon|scenes|arcs|profiles)\}\}")
+_PROSE = {"canon": beginning, "summary": ending, "profiles": beginning, "repair": beginning}
+"""These are cut where others are dropped. A summary keeps its end, which the story goes on from."""
+_SHORTEST_CUT = 8
+_HEADROOM = 1.15
+_MOST_MISSES = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    text: str
+    tokens: int
+    """With its bullet and line break."""
+    reason: str
+    order: tuple[int, ...] = ()
+    """Its place in the block, which is the story's order whatever the priorities are."""
+    fact: Fact | None = None
+    position: int | None = None
+    match: float | None = None
+    detail: str = ""
+
+
+def cost_of(text: str) -> int:
+    return estimate_tokens(f"- {text}\n")
+
+
+@dataclass
+class Draft:
+    """One block. Estimates are rounded up piece by piece, so the whole never costs more than its pieces."""
+
+    name: BlockName
+    choices: BlockChoices
+    names: Mapping[str, str]
+    candidates: Sequence[Candidate]
+    """The most valuable first."""
+    grows: bool
+    chosen: list[Candidate] = field(default_factory=list)
+    dropped: list[Candidate] = field(default_factory=list)
+
+    @cached_property
+    def _frame(self) -> tuple[str, str]:
+        template = self.choices.template or resources.prompt(f"context/{self.name}")
+        before, *after = _PLACEHOLDER.split(template)
+        return fill(before if after else f"{before}\n", self.names), fill("".join(after), self.names)
+
+    @cached_property
+    def _overhead(self) -> int:
+        return estimate_tokens("".join(self._frame)) + 1  # for the gap to the next part of a unified block
+
+    @cached_property
+    def _demand(self) -> int:
+        return sum(candidate.tokens for candidate in self.candidates)
+
+    @cached_property
+    def budget(self) -> int:
+        grown = ceil((self._overhead + self._demand) * _HEADROOM) if self.grows and self.choices.budget else 0
+        return max(self.choices.budget, grown)
+
+    @property
+    def wanted(self) -> int:
+        return min(self.budget, self._overhead + self._demand) if self.candidates else 0
+
+    @property
+    def spent(self) -> int:
+        return self._overhead + sum(item.tokens for item in self.chosen) if self.chosen else 0
+
+    @property
+    def dropped_tokens(self) -> int:
+        return self._demand - sum(item.tokens for item in self.chosen)
+
+    @property
+    def text(self) -> str:
+        bullet = "" if self.name in _PROSE else "- "
+        lines = (bullet + item.text for item in sorted(self.chosen, key=lambda item: item.order))
+        return "\n".join(lines).join(self._frame) if self.chosen else ""
+
+    def pack(self, tokens: int) -> None:
+        room = min(tokens, self.budget) - self._overhead
+        self.chosen, self.dropped = [], []
+        for at, candidate in enumerate(self.candidates):
+            if len(self.dropped) == _MOST_MISSES:
+                self.dropped += self.candidates[at:]
+                break
+            if fitting := candidate if candidate.tokens <= room else self._shortened(candidate, room):
+                self.chosen.append(fitting)
+                room -= fitting.tokens
+            else:
+                self.dropped.append(candidate)
+
+    def _shortened(self, candidate: Candidate, room: int) -> Candidate | None:
+        if self.name not in _PROSE or room < _SHORTEST_CUT:
+            return None
+        text, tokens = candidate.text, candidate.tokens
+        while tokens > room:
+            text = _PROSE[self.name](text, len(text) * room // (tokens + 1))
+            tokens = cost_of(text)
+        return replace(candidate, text=text, tokens=tokens, reason="shortened") if text else None
+
+
+def share_out(drafts: Sequence[Draft], tokens: int) -> None:
+    """In proportion to their own budgets. What one leaves goes to the others, to the earlier in `drafts` first."""
+    waiting = sorted((draft for draft in drafts if draft.wanted), key=lambda draft: draft.wanted / draft.choices.budget)
+    left, weights = tokens, sum(draft.choices.budget for draft in waiting)
+    for draft in waiting:
+        draft.pack(left * draft.choices.budget // weights)
+        left, weights = left - draft.spent, weights - draft.choices.budget
+    for draft in drafts:
+        if draft.dropped_tokens:
+            left += draft.spent
+            draft.pack(left)
+            left -= draft.spent

@@ -1,0 +1,132 @@
+"""What the present turn brings back: facts by their triggers, and facts and old passages by what they are about."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from itertools import islice
+
+import numpy as np
+
+from lorewright.chats.messages import Message
+from lorewright.context import ranking
+from lorewright.context.corpus import Mask, Query
+from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.index import Index
+from lorewright.context.prompt.audience import Audience
+from lorewright.context.prompt.candidates import candidate_of, worth_of
+from lorewright.context.prompt.packing import Candidate, cost_of
+from lorewright.context.transcript import Story
+from lorewright.context.view import View
+from lorewright.lazy import cached_property
+from lorewright.living.facts import Fact
+from lorewright.living.tiers import Tier
+from lorewright.ranges import Span
+from lorewright.text.cutting import ending
+from lorewright.text.terms import terms
+
+_RECALLED = (Tier.LONG_TERM, Tier.SESSION, Tier.SCENES, Tier.ARCS, Tier.KNOWLEDGE, Tier.RELATIONSHIPS, Tier.STATE)
+_CUE_LENGTH = 200
+"""Embedding takes longer with every word, and the turn waits for it. Keywords come from the whole message."""
+_SAYS_ENOUGH = 20
+_LONGEST_MESSAGE = 4000
+_EARLIER_WEIGHT = 0.5
+_MOST_CONSIDERED = 300
+_MOST_LISTENERS = 80
+_MOST_TRIGGERED = 12
+
+
+def cue_of(recent: Sequence[Message]) -> str:
+    """What is embedded: the end of the last message, and of those before it if it is only a "Go on."."""
+    cue = ""
+    for message in reversed(recent):
+        if len(cue) < _SAYS_ENOUGH:
+            cue = f"{ending(message.text, _CUE_LENGTH)}\n{cue}".strip()
+    return cue
+
+
+@dataclass
+class Recalling:
+    view: View
+    index: Index
+    audience: Audience
+    recent: Sequence[Message]
+
+    @cached_property
+    def _heard(self) -> dict[str, float]:
+        """The turn's terms. The cast's names are in every turn, so they say nothing about this one."""
+        language = self.index.corpus.language
+        weights = {
+            term: 1.0 if message is self.recent[-1] else _EARLIER_WEIGHT
+            for message in self.recent
+            for term in terms(message.text[-_LONGEST_MESSAGE:], language)
+        }
+        cast = " ".join([*self.audience.names, self.view.chat.user_name or ""])
+        return {term: weights[term] for term in weights.keys() - terms(cast, language)}
+
+    def triggered(self, said: Container[str], far_from_the_reply: Container[str]) -> list[Candidate]:
+        """A fact that is told far from the reply is told again close to it, if those not told at all leave room."""
+        known, notes = self.view.known, self.index.facts
+        listening = (known.replayed[id_] for id_ in notes.listening_for(self._heard, _MOST_LISTENERS))
+        likeliest = nlargest(_MOST_LISTENERS, listening, key=lambda fact: (fact.content.importance, fact.first.id))
+        fired = [
+            (fact, words)
+            for listener in likeliest
+            if (words := notes.fired(listener.id, self._heard))
+            and (fact := self._tellable(listener.id))
+            and (fact.text not in said or fact.text in far_from_the_reply)
+        ]
+        fired.sort(key=lambda hit: (hit[0].text not in said, len(hit[1]), worth_of(known, hit[0])), reverse=True)
+        return [
+            candidate_of(fact, self.audience, "triggered", detail=", ".join(words))
+            for fact, words in fired[:_MOST_TRIGGERED]
+        ]
+
+    def recalled(self, meaning: Floats | None, said: set[str], story: Story, eligible: Mask) -> list[Candidate]:
+        """`eligible` marks the messages that passages may come from."""
+        choices, (numbers, fact_slots) = self.view.settings.context.recall, self.index.facts.current()
+        slots = np.concatenate([story.passage_slots, fact_slots])
+        evidence = self.index.corpus.weigh(Query(self._heard, meaning), slots)
+        scores, fits = ranking.combined(evidence), evidence.match >= max(choices.min_match, 1e-6)
+        split = len(story.passage_slots)
+
+        def passages() -> Iterator[tuple[float, Candidate]]:
+            told, rows = {f"{message.speaker}: {message.text}" for message in self.recent}, set()
+            for at in ranking.best_first(scores[:split], fits[:split] & eligible[story.passage_rows], _MOST_CONSIDERED):
+                text, row = " ".join(self.index.corpus.texts[slots[at]].split()), story.passage_rows[at]
+                if text not in told and row not in rows:
+                    told.add(text)
+                    rows.add(row)
+                    position, match = int(story.positions[row]), float(evidence.match[at])
+                    yield scores[at], Candidate(text, cost_of(text), "similar", (1, position), None, position, match)
+
+        def facts() -> Iterator[tuple[float, Candidate]]:
+            for at in ranking.best_first(scores[split:], fits[split:], _MOST_CONSIDERED):
+                if (fact := self._tellable(self.index.facts.key_of(numbers[at]))) and fact.text not in said:
+                    said.add(fact.text)
+                    match = float(evidence.match[split + at])
+                    yield scores[split + at], candidate_of(fact, self.audience, "similar", match)
+
+        found = [*islice(facts(), choices.facts), *islice(passages(), choices.passages)]
+        return [candidate for _, candidate in sorted(found, key=lambda each: -each[0])]
+
+    def out_of_sight(self, story: Story, visible_from: int, folds: Sequence[Span], secrets: set[int]) -> Mask:
+        """The messages that the prompt no longer holds, and that the speaker was there for."""
+        gone = (story.positions < visible_from) | story.hidden
+        for fold in folds:
+            first, end = np.searchsorted(story.positions, (fold.start, fold.end + 1))
+            gone[first:end] = True
+        gone &= story.positions < self.recent[0].position
+        if not self.view.settings.context.recall.include_hidden:
+            gone &= story.readable
+        if self.audience.stores.is_group:
+            gone &= story.witnessed_by(self.audience.names)
+        return gone & ~np.isin(story.ids, list(secrets)) if secrets else gone
+
+    def _tellable(self, fact_id: str) -> Fact | None:
+        fact, settings = self.view.known.facts.get(fact_id), self.view.settings
+        if not fact or fact.tier not in _RECALLED or fact.status not in ("active", "archived"):
+            return None
+        block = next(choices for name, choices in settings.context.tiers.items() if name == fact.tier)
+        return (
+            fact if block.enabled and settings.living.is_on(fact.tier) and not self.audience.objection(fact) else None
+        )

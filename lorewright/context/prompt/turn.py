@@ -1,0 +1,215 @@
+"""The context of one turn. No language model is called, and nothing slow is waited for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import islice
+
+from lorewright.chats import chats, message_feed
+from lorewright.chats.messages import Message
+from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.indexer import keeper_of, meaning_of
+from lorewright.context.prompt.answer import REASONS, Block, Context, FoldText, Item, Question, Slot, Usage
+from lorewright.context.prompt.audience import Audience
+from lorewright.context.prompt.candidates import ALWAYS_ON, Shelf, shelf_of
+from lorewright.context.prompt.packing import Candidate, Draft, cost_of, share_out
+from lorewright.context.prompt.recall import Recalling, cue_of
+from lorewright.context.settings import BLOCK_NAMES, BlockName, Injection, Placement
+from lorewright.context.view import View
+from lorewright.lazy import cached_property
+from lorewright.living import repair
+from lorewright.living.facts import Fact
+from lorewright.living.folds import fold_lookup
+from lorewright.living.folds.layout import Fold
+from lorewright.living.tiers import Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+
+_OF_THE_TURN: tuple[BlockName, ...] = ("repair", "triggered", "recalled")
+_RETELLING = (Tier.SUMMARY, Tier.SCENES, Tier.SESSION)
+_SET_ASIDE = 0.2
+"""The most of the total that is kept for the turn's own blocks. It is fixed, so that they never move the others."""
+_LONGEST_PROMPT = 1000
+_MOST_EXPLAINED = 20
+
+
+@dataclass
+class Turn:
+    view: View
+    question: Question
+
+    def context(self) -> Context:
+        view, budget = self.view, self._choices.budget if self.question.budget is None else self.question.budget
+        keeper = keeper_of(view.chat)
+        meaning = keeper.ask_meaning(view, cue_of(self._recent)) if self._is_on("recalled") else None
+        set_aside = sum(self._choices.tiers[name].budget for name in _OF_THE_TURN if self._is_on(name))
+        drafts = [self._standing(name) for name in ALWAYS_ON if self._is_on(name)]
+        share_out(drafts, budget - min(set_aside, int(budget * _SET_ASIDE)))
+        drafts += self._of_the_turn(drafts, budget - sum(draft.spent for draft in drafts), meaning)
+        drafts.sort(key=lambda draft: BLOCK_NAMES.index(draft.name))
+        blocks = self._blocks([draft for draft in drafts if draft.chosen])
+        return Context(
+            blocks=blocks,
+            folds=[FoldText(start=f.span.start, end=f.span.end, text=f.text, stale=f.stale) for f in self._folds],
+            speaker=self._audience.name,
+            tokens=sum(block.tokens for block in blocks),
+            budget=budget,
+            message_count=view.chat.message_count,
+            at=datetime.now(UTC),
+            usage=[_usage(draft) for draft in drafts],
+            index=keeper.status(view),
+            items=[item for draft in drafts for item in self._explained(draft)],
+        )
+
+    @cached_property
+    def _choices(self) -> Injection:
+        return self.view.settings.context
+
+    @cached_property
+    def _audience(self) -> Audience:
+        return Audience.of(self.question.speaker, self.view.stores, self.view.settings)
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return shelf_of(self.view.known, self._audience, self.view.chat.user_name or "")
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        return fold_lookup.in_use(self.view.tx, self.view.chat, self.view.known)
+
+    @cached_property
+    def _recent(self) -> list[Message]:
+        """A reply that is being written again is no part of the turn."""
+        end, count = (
+            self.view.chat.message_count - 1 - bool(self.question.swiping),
+            self._choices.recall.recent_messages,
+        )
+        latest = chats.messages(self.view.tx, self.view.chat, Span(end - 2 * count, end))
+        return [message for message in latest if message.readable][-count:]
+
+    @cached_property
+    def _in_the_prompt(self) -> set[int]:
+        """The ids of the messages that the request says it holds."""
+        if (start := self.question.visible_from) is None:
+            return set()
+        end = self.view.chat.message_count - 1
+        shown = message_feed.shown(self.view.tx, self.view.chat, Span(max(start, end - _LONGEST_PROMPT), end))
+        folded = [fold.span for fold in self._folds if fold.span.end >= start]
+        return {id_ for id_, at in shown.items() if not any(span.start <= at <= span.end for span in folded)}
+
+    def _is_on(self, name: BlockName) -> bool:
+        tier_is_on = name not in ALWAYS_ON or self.view.settings.living.is_on(Tier(name))
+        return self._choices.enabled and self._choices.tiers[name].enabled and tier_is_on
+
+    def _retells_the_prompt(self, fact: Fact | None) -> bool:
+        """One that has been corrected by hand says something that its messages do not."""
+        if not (fact and fact.tier in _RETELLING and self._in_the_prompt):
+            return False
+        return all(each.read and each.read.keys() <= self._in_the_prompt for each in fact.evidence)
+
+    def _draft(self, name: BlockName, candidates: Iterable[Candidate]) -> Draft:
+        names = self.view.chat.names
+        names["char"] = self._audience.name or names["char"]
+        fresh = [candidate for candidate in candidates if not self._retells_the_prompt(candidate.fact)]
+        return Draft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
+
+    def _standing(self, name: BlockName) -> Draft:
+        return self._draft(name, self._shelf.offered[name])
+
+    def _of_the_turn(self, standing: Sequence[Draft], tokens: int, meaning: Future[Floats] | None) -> list[Draft]:
+        drafts: dict[BlockName, Draft] = {}
+
+        def add(name: BlockName, candidates: Iterable[Candidate]) -> None:
+            left = tokens - sum(draft.spent for draft in drafts.values())
+            drafts[name] = self._draft(name, candidates)
+            drafts[name].pack(left)
+
+        view, patience = self.view, self._choices.recall.wait_ms / 1000
+        if self._is_on("repair"):
+            note = repair.note_for(view.tx, view.chat, view.known, self._audience.name, self.question.swiping)
+            add("repair", [Candidate(note, cost_of(note), "repair")] if note else [])
+        if self._recent and (self._is_on("triggered") or self._is_on("recalled")):
+            with keeper_of(view.chat).at_once(view, patience, embed=self._is_on("recalled")) as index:
+                recalling = Recalling(view, index, self._audience, self._recent) if index else None
+                if recalling and self._is_on("triggered"):
+                    far = [
+                        draft for draft in standing if draft.name == "long_term" and not self._choices.unified.enabled
+                    ]
+                    add("triggered", recalling.triggered(_facts_in(standing), _facts_in(far)))
+                if recalling and self._is_on("recalled"):
+                    vector = meaning_of(meaning, patience)  # only now: it has been in the making all along
+                    add("recalled", self._recalled(recalling, vector, _facts_in([*standing, *drafts.values()])))
+        return [drafts.get(name) or self._draft(name, ()) for name in _OF_THE_TURN if self._is_on(name)]
+
+    def _recalled(self, recalling: Recalling, meaning: Floats | None, said: set[str]) -> list[Candidate]:
+        visible_from, story = self.question.visible_from, recalling.index.transcript.story()
+        if visible_from is None:
+            visible_from = self.view.chat.message_count - self._choices.recall.assume_visible
+        folded = [fold.span for fold in self._folds]
+        eligible = recalling.out_of_sight(story, visible_from, folded, self._shelf.secret_messages)
+        return recalling.recalled(meaning, said, story, eligible)
+
+    def _blocks(self, drafts: Sequence[Draft]) -> list[Block]:
+        if self._choices.unified.enabled and drafts:
+            return [self._block("unified", self._choices.unified, drafts)]
+        return [self._block(draft.name, draft.choices, [draft]) for draft in drafts]
+
+    def _block(self, slot: Slot, place: Placement, drafts: Sequence[Draft]) -> Block:
+        text = "\n\n".join(draft.text for draft in drafts)
+        # The turn's own blocks have no macro in Smart Memory, so a template made for it would lose them.
+        forced = self._choices.force_macros and slot not in _OF_THE_TURN
+        return Block(
+            tier=slot,
+            text=text,
+            tokens=estimate_tokens(text),
+            position=place.position,
+            depth=place.depth,
+            role=place.role,
+            always_on=all(draft.name in ALWAYS_ON for draft in drafts),
+            macro=forced or slot in self.question.macros,
+            spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),
+        )
+
+    def _explained(self, draft: Draft) -> Iterator[Item]:
+        yield from (_item(draft.name, item, included=True) for item in draft.chosen)
+        repeats = (item for item in self._shelf.offered.get(draft.name, ()) if self._retells_the_prompt(item.fact))
+        for left_out in (
+            (replace(item, reason="over_budget") for item in draft.dropped),
+            (replace(item, reason="in_prompt") for item in repeats),
+            self._shelf.refused.get(draft.name, ()),
+        ):
+            yield from (_item(draft.name, item, included=False) for item in islice(left_out, _MOST_EXPLAINED))
+
+
+def _facts_in(drafts: Iterable[Draft]) -> set[str]:
+    return {item.fact.text for draft in drafts for item in draft.chosen if item.fact}
+
+
+def _is_spoiler(item: Candidate) -> bool:
+    return item.fact is not None and item.fact.is_spoiler
+
+
+def _usage(draft: Draft) -> Usage:
+    return Usage(
+        tier=draft.name,
+        tokens=estimate_tokens(draft.text),
+        budget=draft.budget,
+        dropped_tokens=draft.dropped_tokens,
+        dropped_items=len(draft.dropped),
+    )
+
+
+def _item(tier: BlockName, item: Candidate, *, included: bool) -> Item:
+    return Item(
+        tier=tier,
+        text=item.text,
+        tokens=item.tokens,
+        included=included,
+        reason=item.reason,
+        why=REASONS[item.reason].format(item.detail),
+        fact=item.fact.id if item.fact else None,
+        position=item.position,
+        match=item.match and round(item.match, 3),
+        spoiler=_is_spoiler(item),
+    )

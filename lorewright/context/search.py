@@ -1,0 +1,146 @@
+"""Searching a chat's messages, entries and facts together."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from lorewright.chats import chats
+from lorewright.context import ranking
+from lorewright.context.corpus import Ints, Query
+from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.index import Index
+from lorewright.context.indexer import IndexStatus, keeper_of, meaning_of
+from lorewright.context.notes import Notes
+from lorewright.context.transcript import Story
+from lorewright.context.view import View
+from lorewright.documented import Documented
+from lorewright.living.facts import Fact
+from lorewright.text.terms import terms
+
+K = TypeVar("K")
+Source = Literal["messages", "entries", "facts"]
+
+_PATIENCE = 10.0
+
+
+class Hit(Documented):
+    source: Source
+    text: str
+    score: float
+    """Orders the hits of one search."""
+    match: float
+    """From 0 to 1: how well its own words or meaning fit."""
+    position: int | None = None
+    speaker: str | None = None
+    book: str | None = None
+    uid: int | None = None
+    title: str | None = None
+    fact: str | None = None
+    tier: str | None = None
+    status: str | None = None
+
+
+class Found(Documented):
+    items: list[Hit]
+    next: None = None
+    spoilers: int
+    """How many hits were held back."""
+    index: IndexStatus
+
+
+@dataclass(frozen=True)
+class Search:
+    view: View
+    text: str
+    most: int
+    sources: Collection[Source]
+    least_match: float = 0
+    owner: str | None = None
+    spoilers: bool = False
+
+    def run(self) -> Found:
+        keeper = keeper_of(self.view.chat)
+        asked = keeper.ask_meaning(self.view, self.text)
+        with keeper.complete(self.view):
+            pass  # which sets the embedding of whatever is new going
+        if (vector := meaning_of(asked, _PATIENCE)) is not None:
+            keeper.wait_for_embeddings(_PATIENCE)
+        with keeper.complete(self.view) as index:
+            hits = self._hits(index, Query(dict.fromkeys(terms(self.text, index.corpus.language), 1.0), vector))
+        hits.sort(key=lambda hit: -hit.score)
+        shown = [hit for hit in hits if not self._is_withheld(hit)]
+        withheld = sum(map(self._is_withheld, hits[: self.most]))
+        return Found(items=shown[: self.most], spoilers=withheld, index=keeper.status(self.view))
+
+    def _hits(self, index: Index, query: Query) -> list[Hit]:
+        story, (fact_numbers, fact_slots), (entry_numbers, entry_slots) = (
+            index.transcript.story(),
+            index.facts.current(),
+            index.entries.current(),
+        )
+        every: dict[Source, Ints] = {"messages": story.passage_slots, "facts": fact_slots, "entries": entry_slots}
+        chosen = [slots if source in self.sources else slots[:0] for source, slots in every.items()]
+        evidence = index.corpus.weigh(query, np.concatenate(chosen))
+        ends = np.cumsum([len(slots) for slots in chosen[:-1]])
+        scores, matches = np.split(ranking.combined(evidence), ends), np.split(evidence.match, ends)
+        hits = list(self._messages(index, story, scores[0], matches[0])) if len(chosen[0]) else []
+        for entry, score, match in islice(self._notes(index.entries, entry_numbers, scores[2], matches[2]), self.most):
+            place = {"book": entry.book, "uid": entry.uid, "title": entry.title}
+            hits.append(
+                Hit.model_validate({"source": "entries", "text": entry.content, "score": score, "match": match} | place)
+            )
+        return [*hits, *self._facts(self._notes(index.facts, fact_numbers, scores[1], matches[1]))]
+
+    def _messages(self, index: Index, story: Story, by_passage: Floats, matches: Floats) -> Iterator[Hit]:
+        match = ranking.best_by_message(story, matches)
+        lengths = ranking.best_by_message(story, index.corpus.lengths(story.passage_slots).astype(np.float32))
+        scores = ranking.for_a_question(story, ranking.best_by_message(story, by_passage), self.text, lengths)
+        eligible = (ranking.with_neighbours(story, match) > 0) & (match >= self.least_match)
+        row_of = {int(story.ids[row]): row for row in ranking.best_first(scores, eligible, self.most)}
+        for message in reversed(chats.messages_by_id(self.view.tx, self.view.chat, row_of)):
+            row = row_of[message.id]
+            yield Hit(
+                source="messages",
+                text=message.text,
+                score=_rounded(scores[row]),
+                match=_rounded(match[row]),
+                position=message.position,
+                speaker=message.speaker,
+            )
+
+    def _notes(
+        self, notes: Notes[K], numbers: Ints, scores: Floats, matches: Floats
+    ) -> Iterator[tuple[K, float, float]]:
+        """The best first, each with its best passage's score and match."""
+        seen = set()
+        for at in ranking.best_first(scores, (matches > 0) & (matches >= self.least_match)):
+            if (key := notes.key_of(numbers[at])) not in seen:
+                seen.add(key)
+                yield key, _rounded(scores[at] * ranking.NOTE_GAIN), _rounded(matches[at])
+
+    def _facts(self, ranked: Iterator[tuple[str, float, float]]) -> Iterator[Hit]:
+        shown: set[str] = set()
+        for id_, score, match in ranked:
+            fact = self.view.known.facts.get(id_)
+            # Each member of a group has a copy of their own, which would fill the list.
+            if fact and self._counts(fact) and fact.text not in shown:
+                about = {"fact": id_, "tier": fact.tier.value, "status": fact.status}
+                hit = Hit.model_validate({"source": "facts", "text": fact.text, "score": score, "match": match} | about)
+                yield hit
+                if not self._is_withheld(hit):
+                    shown.add(fact.text)
+            if len(shown) == self.most:
+                return
+
+    def _counts(self, fact: Fact) -> bool:
+        return fact.status != "retired" and (self.owner is None or self.view.stores.concerns(self.owner, fact))
+
+    def _is_withheld(self, hit: Hit) -> bool:
+        return not self.spoilers and hit.fact is not None and self.view.known.facts[hit.fact].is_spoiler
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), 4)

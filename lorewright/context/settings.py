@@ -1,0 +1,115 @@
+"""How memory is put into the prompt: how much of each tier, in what words, and where."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, field_validator
+
+from lorewright.documented import Documented
+from lorewright.jsontext import merge_patch
+from lorewright.living.settings import LivingSettings
+
+BlockName = Literal[
+    "canon",
+    "long_term",
+    "summary",
+    "profiles",
+    "scenes",
+    "relationships",
+    "session",
+    "arcs",
+    "knowledge",
+    "state",
+    "recalled",
+    "triggered",
+    "repair",
+]
+BLOCK_NAMES: tuple[BlockName, ...] = get_args(BlockName)
+"""From the most lasting to the most immediate, which is their order in the prompt."""
+
+Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
+Position = Literal["before_prompt", "after_prompt", "in_chat"]
+Role = Literal["system", "user", "assistant"]
+
+
+class Placement(Documented, extra="forbid", frozen=True):
+    position: Position = "after_prompt"
+    depth: int = Field(0, ge=0, le=10_000)
+    """How many messages from the end, for `in_chat`."""
+    role: Role = "system"
+
+
+class BlockChoices(Placement):
+    enabled: bool = True
+    budget: Tokens
+    template: str = Field("", max_length=4000, pattern=r"^[^\x00]*$")
+    """The words around `{{text}}`. Empty means the built-in ones."""
+
+
+def _in_chat(depth: int, budget: int) -> BlockChoices:
+    return BlockChoices(position="in_chat", depth=depth, budget=budget)
+
+
+_USUAL: dict[BlockName, BlockChoices] = {
+    "canon": BlockChoices(budget=800),
+    "long_term": BlockChoices(budget=500),
+    "summary": BlockChoices(budget=2000),
+    "profiles": BlockChoices(budget=400),
+    "scenes": _in_chat(6, 300),
+    "relationships": _in_chat(5, 250),
+    "session": _in_chat(3, 400),
+    "arcs": _in_chat(2, 700),
+    "knowledge": _in_chat(1, 200),
+    "state": _in_chat(1, 200),
+    "recalled": _in_chat(4, 500),
+    "triggered": _in_chat(1, 150),
+    "repair": _in_chat(0, 200),
+}
+
+
+class RecallChoices(Documented, extra="forbid", frozen=True):
+    passages: int = Field(3, ge=0, le=50)
+    """How many old passages may be recalled in one turn."""
+    facts: int = Field(4, ge=0, le=50)
+    """How many facts that are archived, or did not fit their block, may be recalled."""
+    min_match: float = Field(0.4, ge=0, le=1)
+    recent_messages: int = Field(2, ge=1, le=20)
+    """How many of the last messages are the present turn, which triggers and recall answer to."""
+    assume_visible: int = Field(20, ge=0, le=200_000)
+    """How many of the last messages count as still in the prompt when the request does not say."""
+    include_hidden: bool = False
+    """Also recall messages that the user hid."""
+    wait_ms: int = Field(300, ge=0, le=10_000)
+    """How long a turn waits for the index or the embeddings before it goes on without them."""
+
+
+class Unified(Placement):
+    enabled: bool = False
+
+
+class Injection(Documented, extra="forbid", frozen=True):
+    enabled: bool = True
+    budget: Tokens = 4000
+    """For all blocks together."""
+    auto_tune: bool = False
+    """Let a block grow past its own budget to what it needs, within the total."""
+    tiers: dict[BlockName, BlockChoices] = Field(default_factory=_USUAL.copy)
+    unified: Unified = Unified()
+    force_macros: bool = False
+    """Place every block by its macro, for macros in an instruct template, where they cannot be detected."""
+    secondhand: Literal["label", "omit", "plain"] = "label"
+    """What becomes of a fact from a scene that the speaker was not in."""
+    include_unaware: bool | None = None
+    """Tell the model what the speaker does not know. Null means not in a group, where that is another's secret."""
+    recall: RecallChoices = RecallChoices()
+
+    @field_validator("tiers", mode="before")
+    @classmethod
+    def _over_the_usual(cls, chosen: Any) -> Any:
+        usual: dict[str, Any] = {name: choices.model_dump() for name, choices in _USUAL.items()}
+        return merge_patch(usual, chosen) if isinstance(chosen, dict) else chosen
+
+
+class Settings(LivingSettings, extra="forbid"):
+    """Every setting. A user's changes are checked against this model."""
+
+    context: Injection = Field(default_factory=Injection)

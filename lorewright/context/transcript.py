@@ -1,0 +1,155 @@
+"""A chat's messages as passages in a corpus, kept up with edits, moves and deletions."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from lorewright.chats.message_feed import Standing
+from lorewright.chats.messages import Line, Message
+from lorewright.chats.scene_breaks import is_break, sent_at
+from lorewright.context.corpus import Corpus, Ints, Mask, column
+from lorewright.text.cutting import passages
+
+_GONE = -1
+_SILENCE = Line({})
+_MINUTES_A_DAY = 24 * 60
+_LONG_PAUSE_MINUTES = 60
+_LONGEST_SILENCE_IN_THE_ROOM = 12
+_HIDDEN, _READABLE, _BY_USER, _OPENS_SCENE, _CLOSES_SCENE, _ASKS = (1 << bit for bit in range(6))
+
+
+@dataclass(frozen=True)
+class Story:
+    """The story's messages in order, a row each."""
+
+    ids: Ints
+    positions: Ints
+    speakers: Ints
+    """Indices into `names`."""
+    names: Sequence[str]
+    minutes: Ints
+    """When each was sent, counted from the year 1. Zero if that is not known."""
+    flags: Ints
+    passage_rows: Ints
+    passage_slots: Ints
+
+    @property
+    def hidden(self) -> Mask:
+        return self._flagged(_HIDDEN)
+
+    @property
+    def readable(self) -> Mask:
+        return self._flagged(_READABLE)
+
+    @property
+    def asks(self) -> Mask:
+        return self._flagged(_ASKS)
+
+    @property
+    def days(self) -> Ints:
+        return self.minutes // _MINUTES_A_DAY
+
+    @property
+    def scenes(self) -> Ints:
+        """The number of each message's scene."""
+        starts = self._flagged(_OPENS_SCENE)
+        dated = self.minutes > 0
+        paused = (np.abs(np.diff(self.minutes)) > _LONG_PAUSE_MINUTES) & dated[1:] & dated[:-1]
+        starts[1:] |= self._flagged(_CLOSES_SCENE)[:-1] | paused
+        return np.cumsum(starts, dtype=np.intc)
+
+    def spoken_by(self, names: Collection[str]) -> Mask:
+        """`names` are case-folded."""
+        theirs: Mask = np.array([name.casefold() in names for name in self.names], np.bool_)[self.speakers]
+        return theirs
+
+    def witnessed_by(self, names: Collection[str]) -> Mask:
+        """What they said, what the user said just before, and what lies between two of their lines in one scene.
+
+        Nothing records who is in the room, so in doubt they were not.
+        """
+        spoke, scenes, rows = self.spoken_by(names), self.scenes, np.arange(len(self.ids))
+        if not (own := np.flatnonzero(spoke)).size:
+            return spoke
+        following = np.searchsorted(own, rows)
+        before, after = own[(following - 1).clip(0)], own[following.clip(max=len(own) - 1)]
+        between = (before < rows) & (rows < after) & (scenes[before] == scenes[after])
+        between &= after - before <= _LONGEST_SILENCE_IN_THE_ROOM
+        answered = (after == rows + 1) & (scenes[after] == scenes) & self._flagged(_BY_USER)
+        witnessed: Mask = spoke | between | answered
+        return witnessed
+
+    def _flagged(self, flag: int) -> Mask:
+        flagged: Mask = self.flags & flag != 0
+        return flagged
+
+
+class Transcript:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self.changed = 0
+        self._names: dict[str, int] = {}
+        # By message id.
+        self._hashes: list[str] = []
+        self._passages: list[range] = []
+        self._positions, self._speakers, self._minutes, self._flags = column(), column(), column(), column()
+        # By passage.
+        self._owners, self._slots = column(), column()
+
+    @property
+    def next_id(self) -> int:
+        return len(self._hashes)
+
+    def unread(self, news: Iterable[Standing]) -> list[int]:
+        """The ids of those whose text `update` needs."""
+        return [row.id for row in news if row.id >= self.next_id or self._hashes[row.id] != row.hash]
+
+    def update(self, news: Iterable[Standing], texts: Mapping[int, Message]) -> None:
+        for row in news:
+            self._make_room_for(row.id)
+            if message := texts.get(row.id):
+                self._read(message)
+                self._hashes[row.id] = row.hash
+            self._positions[row.id] = row.position if row.is_story and row.position is not None else _GONE
+            visibility = _HIDDEN * row.hidden | _READABLE * (row.hidden_by_us or not row.hidden)
+            self._flags[row.id] = self._flags[row.id] & ~(_HIDDEN | _READABLE) | visibility
+            self.changed = max(self.changed, row.changed)
+
+    def story(self) -> Story:
+        positions, owners = np.array(self._positions), np.array(self._owners)
+        living = np.flatnonzero(positions != _GONE).astype(np.intc)
+        ids = living[np.argsort(positions[living], kind="stable")]
+        row_of = np.full(len(positions) + 1, _GONE, np.intc)  # the spare last place answers for `_GONE` itself
+        row_of[ids] = np.arange(len(ids))
+        told = row_of[owners] != _GONE
+        speakers, minutes, flags = (np.array(values)[ids] for values in (self._speakers, self._minutes, self._flags))
+        rows, slots = row_of[owners[told]], np.array(self._slots)[told]
+        return Story(ids, positions[ids], speakers, list(self._names), minutes, flags, rows, slots)
+
+    def _make_room_for(self, message_id: int) -> None:
+        while self.next_id <= message_id:
+            self._hashes.append("")
+            self._passages.append(range(0))
+            for values in (self._positions, self._speakers, self._minutes, self._flags):
+                values.append(_GONE)
+
+    def _read(self, message: Message) -> None:
+        for outdated in self._passages[message.id]:
+            self._owners[outdated] = _GONE
+        first, speaker = len(self._slots), message.speaker
+        for passage in passages(message.text):
+            self._slots.append(self._corpus.slot_of(f"{speaker}: {passage}"))
+            self._owners.append(message.id)
+        self._passages[message.id] = range(first, len(self._slots))
+        self._speakers[message.id] = self._names.setdefault(speaker, len(self._names))
+        sent = sent_at(message)
+        dated = sent and sent.date() < date(4000, 1, 1)  # the minutes of later years overflow
+        self._minutes[message.id] = (sent.toordinal() * 24 + sent.hour) * 60 + sent.minute if sent and dated else 0
+        self._flags[message.id] = (
+            _BY_USER * message.is_user
+            | _OPENS_SCENE * is_break(_SILENCE, message)
+            | _CLOSES_SCENE * is_break(message, _SILENCE)
+            | _ASKS * any(mark in message.text[-200:] for mark in "?？")
+        )

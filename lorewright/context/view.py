@@ -1,0 +1,58 @@
+"""One chat as search and context need it, inside one transaction."""
+
+from dataclasses import dataclass
+
+from lorewright.books import books, entries
+from lorewright.books.cast import chat_cast
+from lorewright.books.entry_fields import content_of, keywords_of, title_of
+from lorewright.config import Config
+from lorewright.context import embeddings
+from lorewright.context.embeddings.cache import VectorCache
+from lorewright.context.embeddings.embedding_choice import EmbeddingChoice
+from lorewright.context.notes import EntryNote
+from lorewright.context.settings import Settings
+from lorewright.db.database import Database, Tx
+from lorewright.db.tables import Book, Chat
+from lorewright.lazy import cached_property
+from lorewright.library.chat_settings import settings_as
+from lorewright.living import loading
+from lorewright.living.chat_memory import Recollection
+
+
+@dataclass
+class View(loading.AboutAChat):
+    config: Config
+    database: Database
+    tx: Tx
+    chat: Chat
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_as(Settings, self.tx, self.chat)
+
+    @cached_property
+    def known(self) -> Recollection:
+        return loading.recollection(self.tx, self.chat, self.settings, self.stores)
+
+    @cached_property
+    def choice(self) -> EmbeddingChoice:
+        return embeddings.choice_of(self.config, self.tx)
+
+    @cached_property
+    def vectors(self) -> VectorCache | None:
+        embedder = embeddings.embedder_for(self.choice)
+        return VectorCache(self.database, self.tx.workspace.id, self.chat.id, embedder) if embedder else None
+
+    @cached_property
+    def books(self) -> list[Book]:
+        found = (books.find(self.tx, name) for name in chat_cast.book_names(self.tx, self.chat, self.settings))
+        return [book for book in found if book]
+
+    def entry_notes(self) -> list[EntryNote]:
+        """A disabled entry counts, since consolidation disables what it sums up. One whose story is gone does not."""
+        return [
+            EntryNote(book.name, entry.uid, title_of(entry.data), content_of(entry.data), (*keywords_of(entry.data),))
+            for book in self.books
+            for entry in entries.of(self.tx, book)
+            if not entry.retired
+        ]

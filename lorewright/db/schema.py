@@ -1,0 +1,60 @@
+"""Bringing a database up to this version's schema."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import Connection, Text, column, func, inspect, select, table
+
+from lorewright import resources
+from lorewright.db.database import Database
+from lorewright.errors import Conflict
+
+_MIGRATION_LOCK = 0x4C6F7265
+
+
+def version_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(select(column("version_num", Text)).select_from(table("alembic_version")))
+
+
+def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
+    """The latest first. Each script's name begins with its version."""
+    return sorted((path.stem.partition("_")[0] for path in (scripts / "versions").glob("*.py")), reverse=True)
+
+
+def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path | None:
+    """Upgrade in one transaction, however many processes try at once. Returns the copy made of a SQLite file."""
+    known = known_versions(scripts)
+    with database.writing() as session:
+        if not database.file:
+            session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        version = version_of(session.connection())
+        if version == known[0]:
+            return None
+        if version and version not in known:
+            raise Conflict(
+                "database_too_new",
+                f"The database has schema {version}, which only a newer Lorewright knows.",
+                "Upgrade Lorewright. Nothing was changed.",
+            )
+        copy = _copy(database.file, version) if version and database.file else None
+        _upgrade(session.connection(), scripts)
+        return copy
+
+
+def _upgrade(connection: Connection, scripts: Path) -> None:
+    from alembic import command  # slow to import, and most starts need no upgrade
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _copy(file: Path, version: str) -> Path:
+    copy = file.with_name(f"{file.stem}.before-upgrade-from-{version}{file.suffix}")
+    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+    return copy

@@ -1,0 +1,52 @@
+"""Model servers, and what has been spent on them."""
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from lorewright.db.tables.base import Base, Id, Time, owned_by, refers_to, unique
+
+
+class Connection(Base):
+    """What the workers have learnt about one model server."""
+
+    __tablename__ = "connections"
+    __table_args__ = (unique("workspace_id", "key"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    key: Mapped[str]
+    requests_per_minute: Mapped[int | None]
+    tokens_per_minute: Mapped[int | None]
+    """The lowest that any of its profiles sets."""
+
+    resting_until: Mapped[Time | None] = mapped_column(index=True)
+    resting_for: Mapped[str | None]
+    narrowed_to: Mapped[int | None]
+    """Calls at once, since the server turned one away."""
+    replies_to_widen: Mapped[int] = mapped_column(default=0)
+    strikes: Mapped[int] = mapped_column(default=0)
+    """How many jobs have newly failed since its last reply."""
+    down_since: Mapped[Time | None]
+    has_answered: Mapped[bool] = mapped_column(default=False)
+
+
+class Spending(Base):
+    """The tokens of one call. It holds no story, so it outlives the job and the chat."""
+
+    __tablename__ = "spending"
+    __table_args__ = (Index(None, "workspace_id", "at"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    connection_id: Mapped[int] = owned_by("connections.id")
+    chat_id: Mapped[int | None] = refers_to("chats.id")
+    at: Mapped[Time]
+    kind: Mapped[str]
+    profile: Mapped[str]
+    model: Mapped[str]
+    answered: Mapped[bool] = mapped_column(default=False)
+    """Until then the counts are estimates, which hold the call's place under the limits."""
+    prompt_tokens: Mapped[int]
+    cached_tokens: Mapped[int] = mapped_column(default=0)
+    completion_tokens: Mapped[int]
+    cost: Mapped[float | None]

@@ -1,0 +1,169 @@
+"""The ledger: jobs, their history and their model calls."""
+
+from enum import StrEnum
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lorewright.db.tables.base import Base, Id, Ranged, Time, owned_by, unique
+from lorewright.db.tables.story import Chat
+from lorewright.jsontext import JsonObject
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    NEEDS_REVIEW = "needs_review"
+    BLOCKED = "blocked"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+class Stage(StrEnum):
+    """What a queued or running job is waiting for."""
+
+    TURN = "waiting_for_turn"
+    SLOT = "waiting_for_slot"
+    BACKOFF = "backing_off"
+    SENT = "waiting_for_worker"
+    WORKING = "working"
+    CHILDREN = "waiting_for_children"
+
+
+class Job(Ranged, Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        unique("id"),
+        unique("workspace_id", "idempotency_key"),
+        Index(None, "workspace_id", "seq"),
+        Index(None, "workspace_id", "parent_id", "seq"),
+        Index(None, "workspace_id", "state"),
+        Index(None, "workspace_id", "stage", "pool", "turn"),
+        Index(None, "chat_id", "seq"),
+        Index(None, "chat_id", "held_lane", "range_start", "seq"),
+        Index(None, "parent_id", "state", "seq"),
+    )
+
+    seq: Mapped[Id]
+    id: Mapped[str]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    chat_id: Mapped[int] = owned_by("chats.id")
+    parent_id: Mapped[str | None]
+    kind: Mapped[str]
+    params: Mapped[JsonObject]
+    profile: Mapped[str | None]
+    profile_named: Mapped[bool]
+    """The request chose the profile; otherwise a retry takes whichever is the default by then."""
+    fallback: Mapped[str | None]
+    """The profile that makes its calls since its own failed. Its own still says how the result should look."""
+    token_scale: Mapped[float | None]
+    """Fixed by its first reply, so that a replay cuts its work the same way and finds its checkpoints."""
+    review: Mapped[bool]
+    automatic: Mapped[bool] = mapped_column(default=False)
+    follow_ups: Mapped[bool] = mapped_column(default=True)
+    """Whether it starts the work that usually comes after it. Retry Memory turns this off."""
+    idempotency_key: Mapped[str | None]
+    request_hash: Mapped[str | None]
+
+    state: Mapped[str]
+    stage: Mapped[str | None]
+    due_at: Mapped[Time | None] = mapped_column(index=True)
+    """When the reconciler steps in: a backoff or a capped day is over, the message is lost, or the lease ran out."""
+    lease: Mapped[str | None]
+    worker: Mapped[str | None]
+    lane: Mapped[str | None]
+    held_lane: Mapped[str | None]
+    """`lane` for as long as the job keeps later ones waiting."""
+    runs_ahead: Mapped[bool]
+    calls_model: Mapped[bool]
+    pool: Mapped[str] = mapped_column(default="")
+    """The profile whose slot its next run takes; empty if that run calls no model."""
+    turn: Mapped[int] = mapped_column(default=0)
+
+    attempts: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    unusable_replies: Mapped[int] = mapped_column(default=0)
+    crashes: Mapped[int] = mapped_column(default=0)
+    borrowed_slots: Mapped[int] = mapped_column(default=0)
+    """Slots that this run holds beside its own, for calls that it makes side by side; -1 once it has freed its own."""
+    waiting_since: Mapped[Time | None]
+    """When it began to sit out a rate limit or an outage."""
+    retried: Mapped[bool] = mapped_column(default=False)
+    generation: Mapped[int] = mapped_column(default=0)
+    """Part of every checkpoint's key, so that Regenerate really asks again."""
+
+    changes: Mapped[JsonObject | None]
+    """The change set, while it waits for its turn or its review."""
+    kept: Mapped[JsonObject | None]
+    """What the last review kept of it when it asked for only one part again."""
+    approved: Mapped[bool] = mapped_column(default=False)
+    result: Mapped[JsonObject | None]
+    error: Mapped[JsonObject | None]
+    boundary_before: Mapped[int | None]
+    """For undo, if it moved the boundary; -1 stands for none."""
+    awaits_children: Mapped[bool] = mapped_column(default=False)
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=1)
+    calls: Mapped[int] = mapped_column(default=0)
+    prompt_tokens: Mapped[int] = mapped_column(default=0)
+    cached_tokens: Mapped[int] = mapped_column(default=0)
+    completion_tokens: Mapped[int] = mapped_column(default=0)
+    cost: Mapped[float | None]
+
+    created_at: Mapped[Time]
+    started_at: Mapped[Time | None]
+    finished_at: Mapped[Time | None]
+    undone_at: Mapped[Time | None]
+    dismissed: Mapped[bool] = mapped_column(default=False)
+
+    chat: Mapped[Chat] = relationship()
+
+    @property
+    def caller(self) -> str | None:
+        """The profile that its next call would use."""
+        return self.fallback or self.profile
+
+
+class Event(Base):
+    __tablename__ = "job_events"
+    __table_args__ = (Index(None, "job_seq", "id"),)
+
+    id: Mapped[Id]
+    job_seq: Mapped[int] = owned_by("jobs.seq")
+    at: Mapped[Time]
+    state: Mapped[str]
+    stage: Mapped[str | None]
+    attempt: Mapped[int]
+    worker: Mapped[str | None]
+    error: Mapped[JsonObject | None]
+
+    job: Mapped[Job] = relationship()
+
+
+class Call(Base):
+    """One request to a model. One that has a reply and no error is a checkpoint."""
+
+    __tablename__ = "job_calls"
+    __table_args__ = (Index(None, "job_seq", "step"), Index(None, "pruned", "started_at"))
+
+    id: Mapped[Id]
+    job_seq: Mapped[int] = owned_by("jobs.seq")
+    step: Mapped[str]
+    input_hash: Mapped[str]
+    attempt: Mapped[int]
+    profile: Mapped[str | None]
+    """Nothing if the user wrote the reply."""
+    fallback_for: Mapped[str | None]
+    model: Mapped[str | None]
+    started_at: Mapped[Time]
+    seconds: Mapped[float]
+    prompt_tokens: Mapped[int] = mapped_column(default=0)
+    cached_tokens: Mapped[int] = mapped_column(default=0)
+    completion_tokens: Mapped[int] = mapped_column(default=0)
+    cost: Mapped[float | None]
+    finish: Mapped[str | None]
+    pruned: Mapped[bool] = mapped_column(default=False)
+    error: Mapped[JsonObject | None]
+    reply: Mapped[str | None]
+    prompt: Mapped[str | None]

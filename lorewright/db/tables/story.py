@@ -1,0 +1,171 @@
+"""Chats, books, and the sources and revisions that tie them together."""
+
+import secrets
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lorewright.db.tables.base import Base, Id, Ranged, Time, owned_by, refers_to, unique
+from lorewright.jsontext import JsonObject
+
+
+class Book(Base):
+    __tablename__ = "books"
+    __table_args__ = (unique("workspace_id", "name"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    name: Mapped[str]
+    fields: Mapped[JsonObject] = mapped_column(default=dict)
+    revision: Mapped[int]
+    read_only: Mapped[bool] = mapped_column(default=False)
+    awaited: Mapped[bool] = mapped_column(default=False)
+    """It stands in for a book that exists in SillyTavern and has not been sent yet."""
+
+
+class Chat(Base):
+    __tablename__ = "chats"
+    __table_args__ = (unique("workspace_id", "name"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    name: Mapped[str]
+    key: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(8))
+    """Names it in caches, since SQLite gives the id of a deleted chat to the next."""
+    former_names: Mapped[list[str]] = mapped_column(default=list)
+    header: Mapped[JsonObject | None]
+    settings: Mapped[JsonObject] = mapped_column(default=dict)
+    book_id: Mapped[int | None] = refers_to("books.id")
+    parent_id: Mapped[int | None] = refers_to("chats.id")
+    fork: Mapped[int | None]
+    """How many messages it began with, if it is a branch."""
+    family: Mapped[str | None]
+    """Shared by a chat and all its branches, whichever of them are deleted later."""
+    continues_id: Mapped[int | None] = refers_to("chats.id")
+    boundary: Mapped[int | None]
+    message_count: Mapped[int] = mapped_column(default=0)
+    next_message_id: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)
+    user_name: Mapped[str | None]
+    character_name: Mapped[str | None]
+    remembered_at: Mapped[int] = mapped_column(default=0)
+    """When it last added to a character's store, by the fact clock."""
+    read_only_from: Mapped[int | None]
+    """The id of the first message of the open read-only window."""
+
+    book: Mapped[Book | None] = relationship(lazy="joined")
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Values for `{{char}}`, `{{user}}` and `{{chat}}`. Prompts from Memory Books also say `{{group}}`."""
+        character = self.character_name or "Unknown"
+        return {"char": character, "group": character, "user": self.user_name or "User", "chat": self.name}
+
+
+class StoredMessage(Base):
+    """A deleted message keeps its row, without text or position, so that it is recognised if it comes back."""
+
+    __tablename__ = "messages"
+    __table_args__ = (
+        Index(None, "chat_id", "position"),
+        Index(None, "chat_id", "changed"),
+    )
+
+    chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int | None]
+    hash: Mapped[str]
+    author: Mapped[str]
+    sent: Mapped[str]
+    version: Mapped[str]
+    """A fingerprint of the whole line, so that a sync writes only what changed."""
+    is_story: Mapped[bool]
+    hidden: Mapped[bool]
+    hidden_by_us: Mapped[bool] = mapped_column(default=False)
+    """Ours to hide: it is kept hidden exactly while a fresh, model-written memory covers it."""
+    discarded: Mapped[bool] = mapped_column(default=False)
+    """It was played in a read-only window that the user threw away, so it is no longer story."""
+    changed: Mapped[int] = mapped_column(
+        default=0, onupdate=text("(SELECT max(m.changed) + 1 FROM messages m WHERE m.chat_id = messages.chat_id)")
+    )
+    """Every update raises it above all others in the chat, so that a cache can ask what is new to it."""
+    deleted_after: Mapped[int | None]
+    deleted_below_boundary: Mapped[bool] = mapped_column(default=False)
+    data: Mapped[JsonObject | None]
+
+
+class Entry(Ranged, Base):
+    __tablename__ = "entries"
+    __table_args__ = (
+        unique("book_id", "uid"),
+        Index(None, "book_id", "changed"),
+        Index(None, "book_id", "tier", "number"),
+        Index(None, "chat_id", "range_end"),
+    )
+
+    id: Mapped[Id]
+    book_id: Mapped[int] = owned_by("books.id")
+    uid: Mapped[int]
+    chat_id: Mapped[int | None] = mapped_column(ForeignKey("chats.id", ondelete="SET NULL"))
+    kind: Mapped[str]
+    tier: Mapped[int | None]
+    number: Mapped[int | None]
+    hash: Mapped[str]
+    excerpt: Mapped[bool]
+    locked: Mapped[bool] = mapped_column(default=False)
+    deleted: Mapped[bool] = mapped_column(default=False)
+    retired: Mapped[bool] = mapped_column(default=False)
+    """The story that it tells is gone. It is exported as disabled until that story comes back."""
+    revision: Mapped[int]
+    changed: Mapped[int]
+    """Like `revision`, but it also moves when only the range or `retired` does."""
+    data: Mapped[JsonObject]
+
+    book: Mapped[Book] = relationship()
+
+
+class MessageSource(Base):
+    __tablename__ = "message_sources"
+    __table_args__ = (Index(None, "chat_id", "message_id"),)
+
+    entry_id: Mapped[int] = owned_by("entries.id", primary_key=True)
+    chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
+    message_id: Mapped[int] = mapped_column(primary_key=True)
+    hash: Mapped[str | None]
+
+
+class EntrySource(Base):
+    __tablename__ = "entry_sources"
+    __table_args__ = (Index(None, "source_id"),)
+
+    entry_id: Mapped[int] = owned_by("entries.id", primary_key=True)
+    source_id: Mapped[int] = owned_by("entries.id", primary_key=True)
+    hash: Mapped[str]
+
+
+class Action(StrEnum):
+    CREATED = "created"
+    EDITED = "edited"
+    DELETED = "deleted"
+    RESTORED = "restored"
+    CONFIRMED = "confirmed"
+    RENUMBERED = "renumbered"
+    DISABLED = "disabled"
+    ENABLED = "enabled"
+    RELINKED = "relinked"
+
+
+class Revision(Base):
+    __tablename__ = "revisions"
+
+    entry_id: Mapped[int] = owned_by("entries.id", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    action: Mapped[str]
+    job_id: Mapped[str | None] = mapped_column(index=True)
+    """Nothing if the user wrote it. Not a foreign key: history outlives its jobs."""
+    created_at: Mapped[Time]
+    chat_id: Mapped[int | None] = refers_to("chats.id")
+    sources: Mapped[JsonObject]
+    data: Mapped[JsonObject | None]
+    """Nothing if this revision deleted the entry."""

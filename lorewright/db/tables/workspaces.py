@@ -1,0 +1,65 @@
+"""A workspace and what its user has set up."""
+
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lorewright.db.tables.base import Base, Id, Time, owned_by, unique
+from lorewright.db.tables.connections import Connection
+from lorewright.jsontext import JsonObject
+
+
+class Workspace(Base):
+    __tablename__ = "workspaces"
+    __table_args__ = (unique("name"),)
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    settings: Mapped[JsonObject] = mapped_column(default=dict)
+    default_profile: Mapped[str | None]
+    revision: Mapped[int] = mapped_column(default=0)
+    """Numbers every change to its chats and books, in the order they were committed."""
+    jobs_version: Mapped[int] = mapped_column(default=0)
+    paused_at: Mapped[Time | None]
+    replying_until: Mapped[Time | None]
+    """A chat reply is being written. It lapses, because the tab that said so may die."""
+    daily_cap: Mapped[JsonObject | None]
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+    __table_args__ = (unique("hash"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    hash: Mapped[str]
+    prefix: Mapped[str]
+    label: Mapped[str]
+    created_at: Mapped[Time]
+
+
+class StoredProfile(Base):
+    __tablename__ = "profiles"
+
+    workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[JsonObject]
+    secrets: Mapped[JsonObject | None]
+    connection_id: Mapped[int] = owned_by("connections.id")
+    rejected_fields: Mapped[list[str]] = mapped_column(default=list)
+    context_tokens: Mapped[int | None]
+    """As the server last told."""
+    context_asked_at: Mapped[Time | None]
+    token_scale: Mapped[float | None]
+    """The model's own count of a prompt, over our estimate."""
+
+    connection: Mapped[Connection] = relationship(lazy="joined", innerjoin=True)
+
+
+class Document(Base):
+    """Something the user keeps in a named collection, such as a prompt."""
+
+    __tablename__ = "documents"
+
+    workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
+    collection: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[JsonObject]

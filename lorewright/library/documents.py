@@ -1,0 +1,96 @@
+"""Small things that a user keeps by key, each collection checked by its own model."""
+
+import json
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
+from sqlalchemy import bindparam, select
+
+from lorewright import limits
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared
+from lorewright.db.tables import Document
+from lorewright.errors import Conflict, Invalid, NotFound
+
+M = TypeVar("M", bound=BaseModel)
+
+_STORED = Prepared(
+    select(Document)
+    .filter_by(workspace_id=bindparam("workspace"), collection=bindparam("collection"))
+    .order_by(Document.key)
+)
+
+_STEM_LENGTH = limits.NAME_LENGTH - 10
+
+
+def free_key(key: str, taken: Container[str]) -> str:
+    candidates = (key if n == 1 else f"{key[:_STEM_LENGTH]}-{n}" for n in count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def is_variant_of(candidate: str, key: str) -> bool:
+    """Whether `free_key` could have made it from `key`."""
+    stem, _, number = candidate.rpartition("-")
+    return candidate == key or (stem == key[:_STEM_LENGTH] and number.isdigit())
+
+
+@dataclass(frozen=True)
+class Collection(Generic[M]):
+    """Built-in items are not stored. Saving one overrides it, and deleting the override brings it back."""
+
+    name: str
+    model: type[M]
+    built_in: Callable[[], Mapping[str, M]] = dict
+
+    def all(self, tx: Tx) -> dict[str, M]:
+        return {**self.built_in(), **self.stored(tx)}
+
+    def stored(self, tx: Tx) -> dict[str, M]:
+        return {
+            row.key: self.model.model_validate(row.data)
+            for row in tx.all(_STORED, workspace=tx.workspace.id, collection=self.name)
+        }
+
+    def find(self, tx: Tx, key: str) -> M | None:
+        row = self._row(tx, key)
+        return self.model.model_validate(row.data) if row else self.built_in().get(key)
+
+    def get(self, tx: Tx, key: str) -> M:
+        if (item := self.find(tx, key)) is None:
+            raise NotFound(f"{self.name}_not_found", f"There is no {self.name.replace('_', ' ')} {key!r}.")
+        return item
+
+    def put(self, tx: Tx, key: str, item: M) -> None:
+        try:
+            data = json.loads(item.model_dump_json())
+        except PydanticSerializationError:
+            raise Invalid("bad_text", "It holds text that is not Unicode, such as half an emoji.") from None
+        tx.session.merge(Document(workspace_id=tx.workspace.id, collection=self.name, key=key, data=data))
+        tx.session.flush()
+
+    def add(self, tx: Tx, key: str, item: M) -> str:
+        """Store it beside whatever is there: under `key`, or `key-2` and so on if that is taken."""
+        free = free_key(key, self.all(tx))
+        self.put(tx, free, item)
+        return free
+
+    def delete(self, tx: Tx, key: str) -> None:
+        self.get(tx, key)
+        if (row := self._row(tx, key)) is None:
+            raise Conflict("built_in", f"{key!r} is built in and unchanged, so there is nothing to delete.")
+        tx.session.delete(row)
+        tx.session.flush()
+
+    def restore(self, tx: Tx) -> dict[str, M]:
+        """Delete every override of a built-in item, and return them."""
+        overrides = {key: item for key, item in self.stored(tx).items() if key in self.built_in()}
+        for key in overrides:
+            self.delete(tx, key)
+        return overrides
+
+    def _row(self, tx: Tx, key: str) -> Document | None:
+        return tx.row(Document, workspace_id=tx.workspace.id, collection=self.name, key=key)

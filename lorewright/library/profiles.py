@@ -1,0 +1,169 @@
+"""Stored profiles. A key or password goes in here and comes out only on its way to the provider."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlalchemy import select
+
+from lorewright import jsontext
+from lorewright.db.database import Tx
+from lorewright.db.tables import Connection, StoredProfile
+from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.llm.profile import SECRETS, Profile
+
+_NOTABLE_DRIFT = 0.03
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A profile as its server has shown it to be."""
+
+    profile: Profile
+    """Its `context_tokens` is the smaller of what the user set and what the server told."""
+    as_set: Profile
+    token_scale: float
+
+    def prompt_room(self, reply_tokens: int | None = None) -> int | None:
+        """The longest prompt that leaves room for the reply, as a plain `estimate_tokens` counts."""
+        context = self.profile.context_tokens
+        return int((context - (reply_tokens or self.profile.reply_tokens)) / self.token_scale) if context else None
+
+
+def row(tx: Tx, name: str) -> StoredProfile | None:
+    return tx.row(StoredProfile, workspace_id=tx.workspace.id, name=name)
+
+
+def find(tx: Tx, name: str | None) -> Profile | None:
+    stored = row(tx, name) if name else None
+    return _parsed(jsontext.dumps(stored.data | (stored.secrets or {}))) if stored else None
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> Profile:
+    """Every step of every job looks its profile up."""
+    return Profile.model_validate(jsontext.loads(text))
+
+
+def get(tx: Tx, name: str) -> Profile:
+    if profile := find(tx, name):
+        return profile
+    raise NotFound("profile_not_found", f"There is no profile named {name!r}.", "Create it, or choose another.")
+
+
+def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> Learnt | None:
+    """`token_scale` overrides the present one."""
+    stored, profile = row(tx, name) if name else None, find(tx, name)
+    if stored is None or profile is None:
+        return None
+    told, known = stored.context_tokens, profile
+    if told and told < (profile.context_tokens or told + 1):
+        known = profile.model_copy(update={"context_tokens": told})
+    return Learnt(known, profile, token_scale or stored.token_scale or 1.0)
+
+
+def connection(tx: Tx, name: str) -> Connection:
+    """Of a profile that exists. It came with the profile's row."""
+    stored = row(tx, name)
+    assert stored
+    return stored.connection
+
+
+def names(tx: Tx) -> list[str]:
+    return sorted(tx.all(select(StoredProfile.name).filter_by(workspace_id=tx.workspace.id)))
+
+
+def with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
+    """A secret that was left out carries over, but never to another address or another user."""
+    if not old or (old.provider, old.base_url) != (profile.provider, profile.base_url):
+        return profile
+    kept = {
+        field: getattr(old, field)
+        for field, owner in SECRETS.items()
+        if getattr(profile, field) is None and (not owner or getattr(old, owner) == getattr(profile, owner))
+    }
+    return profile.model_copy(update=kept)
+
+
+def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
+    """Unless `default` says otherwise, a workspace without a default profile takes this one."""
+    if profile.fallback and (profile.fallback == name or not row(tx, profile.fallback)):
+        message = f"The fallback {profile.fallback!r} must be another profile that exists."
+        raise Invalid("bad_fallback", message, "Create it first, or name none.")
+    secrets = with_kept_secrets(profile, find(tx, name)).secrets
+    reached = _reset_connection(tx, profile.connection)
+    stored = row(tx, name) or StoredProfile(workspace_id=tx.workspace.id, name=name)
+    stored.data, stored.secrets, stored.connection, stored.rejected_fields = profile.model_dump(), secrets, reached, []
+    stored.context_tokens = stored.context_asked_at = stored.token_scale = None
+    tx.session.add(stored)
+    _share_limits(tx)
+    if default or (default is None and tx.workspace.default_profile is None):
+        tx.workspace.default_profile = name
+    tx.slots_changed = True
+
+
+def delete(tx: Tx, name: str) -> None:
+    get(tx, name)
+    if leaning := [other for other in names(tx) if get(tx, other).fallback == name]:
+        raise Conflict("profile_is_fallback", f"{name!r} is the fallback of {leaning[0]!r}.", "Change that one first.")
+    if tx.workspace.default_profile == name:
+        if len(names(tx)) > 1:
+            raise Conflict("profile_is_default", f"{name!r} is the default profile.", "Make another the default first.")
+        tx.workspace.default_profile = None
+    tx.session.delete(row(tx, name))
+    _share_limits(tx)
+    tx.slots_changed = True
+
+
+def by_connection(tx: Tx) -> dict[Connection, list[str]]:
+    grouped: dict[Connection, list[str]] = {}
+    for name in names(tx):
+        grouped.setdefault(connection(tx, name), []).append(name)
+    return grouped
+
+
+def _share_limits(tx: Tx) -> None:
+    for shared, its_names in by_connection(tx).items():
+        for field in ("requests_per_minute", "tokens_per_minute"):
+            limits = (getattr(get(tx, name), field) for name in its_names)
+            setattr(shared, field, min(filter(None, limits), default=None))
+
+
+def _reset_connection(tx: Tx, key: str) -> Connection:
+    """The connection, without its past failures: the user's change may have cured them."""
+    reached = tx.row(Connection, workspace_id=tx.workspace.id, key=key)
+    if reached is None:
+        return Connection(workspace_id=tx.workspace.id, key=key)
+    reached.resting_until = reached.resting_for = reached.down_since = reached.narrowed_to = None
+    reached.strikes, reached.has_answered, tx.jobs_changed = 0, False, True
+    return reached
+
+
+def rejected_fields(tx: Tx, name: str) -> set[str]:
+    stored = row(tx, name)
+    return set(stored.rejected_fields if stored else ())
+
+
+def remember_rejected(tx: Tx, name: str, fields: set[str]) -> None:
+    if fields and (stored := row(tx, name)):
+        stored.rejected_fields = sorted({*stored.rejected_fields, *fields})
+
+
+def remember_context(tx: Tx, name: str, tokens: int | None) -> None:
+    """The server was asked. If it did not tell, what an overflow once revealed still stands."""
+    if stored := row(tx, name):
+        stored.context_tokens, stored.context_asked_at = tokens or stored.context_tokens, tx.now
+
+
+def forget_context(tx: Tx, name: str) -> None:
+    if stored := row(tx, name):
+        stored.context_tokens = stored.context_asked_at = None
+
+
+def remember_scale(tx: Tx, name: str, scale: float | None) -> None:
+    """Every reply moves it a little, which is not worth a write."""
+    if scale and (stored := row(tx, name)) and abs(scale - (stored.token_scale or 0)) > _NOTABLE_DRIFT:
+        stored.token_scale = scale
+
+
+def no_profile() -> Conflict:
+    return Conflict("profile_missing", "This needs a model, and no profile is set up.", "Create a profile.")

@@ -1,0 +1,102 @@
+"""Regex scripts: find-and-replace rules for what is sent to a model and for what it answers."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lorewright import jsregex
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.documented import Documented
+from lorewright.jsontext import JsonObject
+from lorewright.jsregex import Group, Pattern, RegexFailure
+from lorewright.library.documents import Collection
+from lorewright.text.strings import Name
+
+_GROUP = re.compile(r"\$([0-9]{1,9})|\$<([^<>]+)>|\{\{match\}\}", re.IGNORECASE)
+_MACRO = re.compile(r"\{\{(\w+)\}\}")
+_NAMES_WITHOUT_A_CHAT = {"char": "Character", "user": "User", "chat": "Chat"}
+
+Text = Annotated[str, Field(max_length=100_000)]
+
+
+class RegexScript(Documented, extra="forbid"):
+    name: Name
+    find: Text = Field(min_length=1)
+    """`/pattern/flags`, or a bare pattern, which replaces its first match only."""
+    replace: Text = ""
+    """May use `$1`, `$<name>`, `{{match}}` and macros."""
+    trim: list[Text] = Field([], max_length=1000)
+    """Removed from a match or group before `replace` inserts it."""
+    substitute: Literal["none", "raw", "escaped"] = "none"
+    """How macros in `find` are filled: not at all, as a pattern, or as literal text."""
+    sillytavern: JsonObject = {}
+    """The other fields of an imported script. They change nothing here, and go back into an export."""
+
+    def check(self) -> None:
+        """Not a validator, because it starts a process."""
+        with self._named_in_errors():
+            jsregex.matches(self._pattern(_NAMES_WITHOUT_A_CHAT), [])
+
+    def apply(self, text: str, names: Mapping[str, str] = _NAMES_WITHOUT_A_CHAT) -> str:
+        if not text:
+            return text
+        with self._named_in_errors():
+            trim = [_with_macros(unwanted, names) for unwanted in self.trim]
+            return jsregex.replace(self._pattern(names), text, list(self._replacement(names)), trim)
+
+    def _pattern(self, names: Mapping[str, str]) -> Pattern:
+        written = Pattern.parse(self.find) or Pattern(self.find)
+        if self.substitute == "none":
+            return written
+        if self.substitute == "escaped":
+            names = {macro: jsregex.escape(value) for macro, value in names.items()}
+        return Pattern(_with_macros(written.source, names), written.flags)
+
+    def _replacement(self, names: Mapping[str, str]) -> Iterator[str | Group]:
+        """In parts, so that neither a name nor matched story text is ever expanded in its turn."""
+        done = 0
+        for token in _GROUP.finditer(self.replace):
+            yield _with_macros(self.replace[done : token.start()], names)
+            yield Group(group=token[2] or int(token[1] or 0))
+            done = token.end()
+        yield _with_macros(self.replace[done:], names)
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RegexFailure as failure:
+            failure.problem.message = f"Regex script {self.name!r}: {failure.problem.message}"
+            raise
+
+
+def _with_macros(template: str, names: Mapping[str, str]) -> str:
+    """SillyTavern ignores a macro's case."""
+    values = {"newline": "\n", **names}
+    return _MACRO.sub(lambda macro: values.get(macro[1].lower(), macro[0]), template)
+
+
+REGEX_SCRIPTS = Collection("regex_script", RegexScript)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The scripts that a chat has selected for one direction, in order."""
+
+    scripts: list[RegexScript]
+    names: Mapping[str, str]
+
+    @classmethod
+    def of(cls, tx: Tx, chat: Chat, keys: Iterable[str]) -> "Chain":
+        """A missing script is an error: it may be the one that keeps something from the provider."""
+        return cls([REGEX_SCRIPTS.get(tx, key) for key in keys], chat.names)
+
+    def apply(self, text: str) -> str:
+        for script in self.scripts:
+            text = script.apply(text, self.names)
+        return text

@@ -1,0 +1,171 @@
+"""What a user can do to living memory by hand. Each change is a revision, so each has a way back."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import func, update
+
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, FactRevision
+from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.jsontext import JsonObject, merge_patch, patch_between
+from lorewright.lazy import cached_property
+from lorewright.living import fact_counter, loading
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.content import Content, checked, id_for
+from lorewright.living.entities import Entity, Registry
+from lorewright.living.facts import Fact, Read, Verb, replay
+from lorewright.living.tiers import BY_HAND, ONE_FOR_EACH_NAME, TYPES, Tier
+from lorewright.living.writer import Scribe
+from lorewright.ranges import Span
+
+
+@dataclass
+class Desk(loading.AboutAChat):
+    """One chat's living memory, open for reading and for the user's changes."""
+
+    tx: Tx
+    chat: Chat
+
+    @property
+    def known(self) -> Recollection:
+        self.tx.session.flush()
+        return loading.recollection(self.tx, self.chat, self.settings, self.stores)
+
+    @cached_property
+    def scribe(self) -> Scribe:
+        return Scribe(self.tx, self.chat)
+
+    def owner_named(self, character: str | None) -> str | None:
+        return None if character is None else self.stores.require(character).key
+
+    def add(self, tier: Tier, data: JsonObject, character: str | None = None, sources: Span | None = None) -> str:
+        if tier not in BY_HAND:
+            raise Invalid("bad_fact", f"The tier {tier} cannot be added to here.")
+        defaults: JsonObject = {"type": TYPES[tier][0]} if tier in TYPES else {}
+        if tier is Tier.SESSION:
+            defaults["expiry"] = "session"
+        if tier is Tier.PROFILES:
+            defaults["subject"] = self.stores.chosen(character).name
+        content = checked(tier, defaults | data)
+        if tier in (Tier.LONG_TERM, Tier.CANON):
+            owner = self.stores.chosen(character).key
+        else:
+            owner = self.stores.owner_of(tier, content)
+        if (existing := self.known.facts.get(id_for(tier, owner, content))) and existing.status != "deleted":
+            return self.edit(existing, data)
+        self._check_change(None, content)
+        return self.scribe.tell(tier, content, self._read(sources), owner=owner)
+
+    def edit(self, fact: Fact, patch: JsonObject) -> str:
+        """The fact's id afterwards: one that is filed under a name moves when the name changes."""
+        if fact.tier not in BY_HAND:
+            raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
+        content = checked(fact.tier, merge_patch(fact.content.model_dump(), patch))
+        self._check_change(fact, content)
+        owner = self.stores.owner_of(fact.tier, content) if content.subject != fact.content.subject else fact.owner
+        renamed = fact.tier in ONE_FOR_EACH_NAME and id_for(fact.tier, fact.owner, content) != fact.id
+        if renamed or owner != fact.owner:
+            self.scribe.delete(fact)
+            return self.scribe.tell(fact.tier, content, owner=owner)
+        if fact.status == "resolved" and not content.resolved and self._is_open_again(fact):
+            self.scribe.delete(fact)
+        elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
+            if fact.tier in ONE_FOR_EACH_NAME and changes.keys() == {"fields"} and any(changes["fields"].values()):
+                # Told, not amended, so that what was typed on a card outlasts the messages that the card came from.
+                named = {"subject": content.subject, "target": content.target}
+                self.scribe.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
+            else:
+                self.scribe.amend(fact, changes)
+        return fact.id
+
+    def restore(self, fact: Fact, revision: int | None = None) -> None:
+        """Bring back a deleted or retired fact; with `revision`, as it read after that one."""
+        known, content = self.known, fact.content
+        if revision is not None:
+            history = known.histories[fact.id]
+            if revision not in history:
+                raise NotFound("revision_not_found", f"This item has no revision {revision}.")
+            then = replay((each for each in history.values() if each.order <= history[revision].order), as_told=True)
+            content = then.content if then else content
+        self.scribe.amend(fact, patch_between(fact.content.model_dump(), content.model_dump()))
+        for newer in known.facts.values():
+            for link in ("replaces", "merges"):
+                if fact.id in (older := getattr(newer.content, link)):
+                    self.scribe.amend(newer, {link: [id_ for id_ in older if id_ != fact.id]})
+                    if newer.status == "deleted":  # the user's amendment would otherwise bring it back too
+                        self.scribe.delete(newer)
+
+    def pin(self, arc: Fact, pinned: bool) -> None:
+        """A pinned arc is in the character's store, or the group's, and so in each of their chats."""
+        if arc.tier is not Tier.ARCS:
+            raise Invalid("not_an_arc", "Only an arc can be pinned.")
+        if pinned and not arc.owner:
+            self.scribe.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
+        elif arc.owner and not pinned:
+            carried = update(FactRevision).filter_by(workspace_id=self.tx.workspace.id, fact=arc.id, owner=arc.owner)
+            self.tx.session.execute(carried.values(owner="", chat_id=func.coalesce(FactRevision.chat_id, self.chat.id)))
+            fact_counter.tick(self.tx, erasing=True)
+            self.scribe.write(Verb.TELL, arc.tier, "", arc.id, arc.content.as_patch())
+
+    def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
+        """A new name keeps the old one as an alias, so that the facts which use it still belong."""
+        old = Content(subject=entity.name, type=entity.type, aliases=entity.aliases)
+        new = checked(Tier.ENTITIES, merge_patch(old.model_dump(), patch))
+        if new.subject.casefold() != old.subject.casefold():
+            if (other := Registry(self.known).find(new.subject)) and other.name != entity.name:
+                raise Conflict("entity_exists", f"There is already an entity {other.name!r}.", "Merge the two.")
+            new = new.model_copy(update={"aliases": [*new.aliases, old.subject]})
+            self._strike(entity)
+            if entity.state:
+                self.edit(entity.state, {"subject": new.subject})
+        self.scribe.tell(Tier.ENTITIES, new, owner=self.stores.shared)
+
+    def merge_entities(self, source: Entity, target: Entity, keep: Literal["source", "target"] | None) -> None:
+        if source.name == target.name:
+            raise Invalid("same_entity", f"{source.name!r} cannot be merged with itself.")
+        if source.state and target.state and keep is None:
+            message = f"{source.name} and {target.name} each have a state card."
+            raise Conflict("two_state_cards", message, "Say which to keep.")
+        self._strike(source)
+        aliases = list(dict.fromkeys([*target.aliases, source.name, *source.aliases]))
+        self.describe_entity(
+            target, {"aliases": aliases, "type": source.type if target.type == "unknown" else target.type}
+        )
+        if source.state and target.state:
+            self.scribe.delete(target.state if keep == "source" else source.state)
+        if source.state and (keep == "source" or not target.state):
+            self.edit(source.state, {"subject": target.name})
+
+    def delete_entity(self, entity: Entity) -> None:
+        """Its facts stay, without the mention. Its state card goes."""
+        for name in (entity.name, *entity.aliases):
+            self._strike(entity if name == entity.name else Entity(name))
+        if entity.state:
+            self.scribe.delete(entity.state)
+
+    def _check_change(self, fact: Fact | None, new: Content) -> None:
+        """Jobs trust `extra`, and a link to the wrong thing would put a fact out of use unnoticed."""
+        old = fact.content if fact else Content()
+        if new.extra != old.extra:
+            raise Invalid("bad_fact", "`extra` is Lorewright's own bookkeeping, and cannot be changed.")
+        for link in ("replaces", "contradicts", "merges"):
+            for id_ in sorted(set(getattr(new, link)) - set(getattr(old, link))):
+                other = self.known.facts.get(id_)
+                if other is None or other.tier not in BY_HAND or (fact and id_ == fact.id):
+                    raise Invalid("bad_fact", f"`{link}` names {id_!r}, which is not another fact of this chat.")
+                if link == "merges" and (other.status == "deleted" or (fact and other.first.order > fact.first.order)):
+                    raise Invalid("bad_fact", f"`merges` names {id_!r}, which is deleted or newer than this fact.")
+
+    def _strike(self, entity: Entity) -> None:
+        """Only a record can be marked deleted, so a name that was merely mentioned gets one first."""
+        owner, blank = self.stores.shared, Content(subject=entity.name)
+        record = entity.record.id if entity.record else self.scribe.tell(Tier.ENTITIES, blank, owner=owner)
+        self.scribe.write(Verb.DELETE, Tier.ENTITIES, owner, record, {})
+
+    def _is_open_again(self, arc: Fact) -> bool:
+        return any(other.text.casefold() == arc.text.casefold() for other in self.known.active(Tier.ARCS))
+
+    def _read(self, span: Span | None) -> Read:
+        return {message.id: message.hash for message in chats.messages(self.tx, self.chat, span)} if span else {}

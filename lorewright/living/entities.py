@@ -1,0 +1,79 @@
+"""The entity registry: every name that the facts mention, under whichever of its aliases."""
+
+from dataclasses import dataclass, field, replace
+
+from lorewright.errors import NotFound
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.facts import Fact
+from lorewright.living.tiers import Tier
+
+_MENTIONING = (Tier.LONG_TERM, Tier.SESSION, Tier.ARCS, Tier.SCENES)
+
+
+@dataclass
+class Entity:
+    name: str
+    record: Fact | None = None
+    """Its type and aliases. Nothing, if it has only ever been mentioned."""
+    state: Fact | None = None
+    mentions: list[Fact] = field(default_factory=list)
+    """Its timeline: in story order, retired facts included."""
+
+    @property
+    def type(self) -> str:
+        return (self.record and self.record.content.type) or "unknown"
+
+    @property
+    def aliases(self) -> list[str]:
+        return self.record.content.aliases if self.record else []
+
+    def answers_to(self, part: str) -> bool:
+        return any(part.casefold() in name.casefold() for name in (self.name, *self.aliases))
+
+
+class Registry:
+    def __init__(self, known: Recollection, owner: str | None = None) -> None:
+        """With an `owner`, only what that character remembers counts as a mention."""
+        records = known.of(Tier.ENTITIES)
+        recorded = [Entity(fact.content.subject, fact) for fact in records if fact.status != "deleted"]
+        self._by_name = {alias.casefold(): entity for entity in recorded for alias in entity.aliases}
+        self._by_name |= {entity.name.casefold(): entity for entity in recorded}
+        self._deleted = {fact.content.subject.casefold() for fact in records} - self._by_name.keys()
+        facts = (fact for tier in _MENTIONING for fact in known.of(tier, owner) if fact.status != "deleted")
+        for fact in sorted(facts, key=lambda fact: fact.first.order):
+            for entity in self._mentioned(fact.content.entities):
+                entity.mentions.append(fact)
+        for card in known.active(Tier.STATE):
+            for entity in self._mentioned([card.content.subject]):
+                entity.state = card
+
+    @property
+    def entities(self) -> list[Entity]:
+        """The most mentioned first."""
+        distinct = {entity.name: entity for entity in self._by_name.values()}
+        return sorted(distinct.values(), key=lambda entity: (-len(entity.mentions), entity.name))
+
+    def without_spoilers(self) -> list[Entity]:
+        """A name that only secrets mention would give them away."""
+        told = ((each, [fact for fact in each.mentions if not fact.is_spoiler]) for each in self.entities)
+        return [replace(each, mentions=mentions) for each, mentions in told if mentions or not each.mentions]
+
+    def find(self, name: str) -> Entity | None:
+        return self._by_name.get(name.casefold())
+
+    def require(self, name: str) -> Entity:
+        if entity := self.find(name):
+            return entity
+        raise NotFound("entity_not_found", f"This chat knows of no entity {name!r}.")
+
+    def proper_name(self, name: str) -> str:
+        return entity.name if (entity := self.find(name)) else name
+
+    def names_in(self, fact: Fact) -> list[str]:
+        """Without the entities that have been deleted, and with merged ones as one."""
+        return list({entity.name: None for name in fact.content.entities if (entity := self.find(name))})
+
+    def _mentioned(self, names: list[str]) -> list[Entity]:
+        wanted = (name for name in names if name.casefold() not in self._deleted)
+        found = (self._by_name.setdefault(name.casefold(), Entity(name)) for name in wanted)
+        return list({entity.name: entity for entity in found}.values())

@@ -1,0 +1,190 @@
+"""What a model is shown of the records beside a passage, so that one reply can confirm, replace and contradict them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from lorewright.lazy import cached_property
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.entities import Registry
+from lorewright.living.extraction.duplicates import SAME_TOPIC, Compare
+from lorewright.living.extraction.passage import Passage
+from lorewright.living.facts import Fact
+from lorewright.living.settings import Living
+from lorewright.living.stores import Store, Stores
+from lorewright.living.tiers import Tier
+from lorewright.text.sections import assemble, section
+
+NOTES_TOKENS = 1100
+"""About the most that the notes of one prompt come to."""
+_STATEMENTS = (Tier.LONG_TERM, Tier.SESSION, Tier.KNOWLEDGE)
+_LONGEST_SCENE = 40
+_NEWEST_SHOWN = 3
+_MOST_OVERLAPS = 3
+_LENGTH = {"known": 1300, "open_threads": 1200, "relationships": 350, "state": 450, "profiles": 700, "names": 200}
+
+Note = tuple[Fact, ...]
+"""One statement, as each member who has it holds it."""
+
+
+@dataclass
+class Briefing:
+    passage: Passage
+    tiers: frozenset[Tier]
+    known: Recollection
+    stores: Stores
+    living: Living
+    compare: Compare
+    labelled: dict[str, Note] = field(default_factory=dict)
+    """By the label that the model was shown."""
+
+    def notes(self, tiers: Iterable[Tier]) -> str:
+        wanted = set(tiers)
+        related = [note for note in self.related if note[0].tier in wanted]
+        overlaps = [group for group in self.overlaps if group[0][0].tier in wanted]
+        by_tier = {
+            Tier.ARCS: ("open_threads", [self._line((arc,)) for arc in self.open_arcs]),
+            Tier.SCENES: ("scene_so_far", [self.open_scene.text] if self.open_scene else []),
+            Tier.RELATIONSHIPS: ("relationships", self._about_those_named(Tier.RELATIONSHIPS)),
+            Tier.STATE: ("state", self._about_those_named(Tier.STATE)),
+            Tier.PROFILES: ("profiles", self._about_those_named(Tier.PROFILES)),
+            Tier.ENTITIES: ("names", self._known_names),
+        }
+        return assemble(
+            section("known", "\n".join(map(self._line, related))),
+            section("overlapping", "\n\n".join("\n".join(map(self._line, group)) for group in overlaps)),
+            *(section(tag, _within(lines, tag)) for tier, (tag, lines) in by_tier.items() if tier in wanted),
+        )
+
+    def named_by(self, labels: Iterable[str]) -> list[Fact]:
+        return [fact for label in labels for fact in self.labelled.get(label.strip("[] ").upper(), ())]
+
+    def is_later(self, fact: Fact) -> bool:
+        """Whether it comes from further on in this chat than the passage does."""
+        return bool(fact.first.read) and fact.first.chat_id == self.known.chat_id and fact.first.moment > self._moment
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.known)
+
+    @cached_property
+    def present(self) -> list[Store]:
+        witnesses = self.passage.witnesses(self.passage.read, self.stores)
+        return [member for member in self.stores.members if member in witnesses]
+
+    @cached_property
+    def open_arcs(self) -> list[Fact]:
+        """The newest first."""
+        return self._held(Tier.ARCS)[::-1]
+
+    @cached_property
+    def open_scene(self) -> Fact | None:
+        """The scene that the passage goes on with. One that never ends is ended, or its summary would thin out."""
+        passage = self.passage
+        if not passage.before or (
+            self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
+        ):
+            return None
+        for scene in reversed(self._held(Tier.SCENES)):
+            ids = scene.message_ids(self.known.chat_id)
+            if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
+                return scene
+        return None
+
+    @cached_property
+    def due_for_consolidation(self) -> dict[str, list[Fact]]:
+        """By tier and type: what has come in since that type was last consolidated, once it is enough."""
+        done = {
+            name: reading.id
+            for reading in self.known.readings.standing
+            for name in reading.patch["extra"].get("consolidated", ())
+        }
+        waiting: dict[str, list[Fact]] = {}
+        for fact, *_ in self._statements if self.living.consolidation.enabled else ():
+            name = f"{fact.tier}/{fact.content.type}"
+            if fact.tier is not Tier.KNOWLEDGE and fact.first.id > done.get(name, 0) and not fact.content.merges:
+                waiting.setdefault(name, []).append(fact)
+        threshold = self.living.consolidation.threshold
+        return {name: facts[-20:] for name, facts in waiting.items() if len(facts) >= threshold(facts[0].content.type)}
+
+    @cached_property
+    def overlaps(self) -> list[list[Note]]:
+        """Pairs that may say the same. The user's own words and secrets are not offered for rewriting."""
+        notes = [n for n in self._statements if not any(fact.by_user or fact.content.secret_to for fact in n)]
+        waiting = {fact.id for facts in self.due_for_consolidation.values() for fact in facts}
+        new = [note for note in notes if note[0].id in waiting]
+        scores = self.compare([note[0].text for note in new], [note[0].text for note in notes]) if new else ()
+        pairs = [
+            (score, note, other)
+            for note, row in zip(new, scores, strict=True)
+            for other, score in zip(notes, row, strict=True)
+            if score >= SAME_TOPIC and other is not note and _kind(other) == _kind(note)
+        ]
+        groups: list[list[Note]] = []
+        for _, note, other in sorted(pairs, key=lambda pair: -pair[0]):
+            if len(groups) < _MOST_OVERLAPS and not any(each is note or each is other for g in groups for each in g):
+                groups.append([other, note])
+        return groups
+
+    @cached_property
+    def _moment(self) -> int:
+        return max(self.passage.read)
+
+    def _held(self, tier: Tier) -> list[Fact]:
+        return [f for f in self.known.of(tier) if f.status in ("active", "archived") and not self.is_later(f)]
+
+    @cached_property
+    def _statements(self) -> list[Note]:
+        copies: dict[tuple[Tier, str], list[Fact]] = {}
+        for tier in _STATEMENTS:
+            for fact in self._held(tier) if tier in self.tiers else ():
+                copies.setdefault((tier, fact.text), []).append(fact)
+        return sorted(map(tuple, copies.values()), key=lambda note: note[0].first.order)
+
+    @cached_property
+    def related(self) -> list[Note]:
+        """The newest, then those closest to any of the messages. A longer passage gets more."""
+        notes, messages = self._statements, self.passage.messages
+        if not notes:
+            return []
+        scores = self.compare([note[0].text for note in notes], [message.text[:1000] for message in messages])
+        closest = sorted(range(len(notes) - _NEWEST_SHOWN), key=lambda index: -max(scores[index]))
+        room = _LENGTH["known"] * (2 if len(messages) > 12 else 1)
+        chosen = []
+        for index in [*range(len(notes))[-_NEWEST_SHOWN:], *closest]:
+            if (room := room - len(notes[index][0].text) - 6) < 0:
+                break
+            chosen.append(index)
+        return [notes[index] for index in sorted(chosen)]
+
+    def _line(self, note: Note) -> str:
+        label = next((label for label, known in self.labelled.items() if known[0] is note[0]), None)
+        self.labelled[label := label or f"N{len(self.labelled) + 1}"] = note
+        return f"{label}: {note[0].text}"
+
+    @cached_property
+    def _text(self) -> str:
+        return self.passage.transcript().casefold()
+
+    def _about_those_named(self, tier: Tier) -> list[str]:
+        named = (
+            f
+            for f in self._held(tier)
+            if all(n.casefold() in self._text for n in (f.content.subject, f.content.target))
+        )
+        return [fact.text for fact in sorted(named, key=lambda fact: fact.last.order, reverse=True)]
+
+    @cached_property
+    def _known_names(self) -> list[str]:
+        mentions = Counter({e.name: self._text.count(e.name.casefold()) for e in self.registry.entities if e.record})
+        return [name for name, count in mentions.most_common() if count]
+
+
+def _kind(note: Note) -> tuple[Tier, str]:
+    return note[0].tier, note[0].content.type
+
+
+def _within(lines: Sequence[str], tag: str) -> str:
+    """The first line, and as many more as there is room for."""
+    room = _LENGTH.get(tag, 0) - sum(map(len, lines[:1]))
+    return "\n".join([*lines[:1], *(line for line in lines[1:] if (room := room - len(line)) >= 0)])

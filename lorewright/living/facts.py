@@ -1,0 +1,173 @@
+"""A fact is whatever its revisions still say, once those that the story no longer supports are passed over."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import reduce
+from typing import Literal
+
+from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.living.content import Content
+from lorewright.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, SPOILERS, Tier
+
+Read = Mapping[int, str | None]
+"""Message ids with the hash that was read. One without a hash only marks the range."""
+Status = Literal["active", "archived", "retired", "resolved", "deleted"]
+_WORDS = {"text", "resolution"}
+
+
+class Verb(StrEnum):
+    TELL = "tell"
+    """Brings the fact about, or adds to it."""
+    CONFIRM = "confirm"
+    """More evidence. Its own words count only if all that came before has gone."""
+    AMEND = "amend"
+    """Changes the fact for as long as something else tells it."""
+    DELETE = "delete"
+
+
+class Support(StrEnum):
+    """How a revision's messages stand."""
+
+    WHOLE = "whole"
+    CHANGED = "changed"
+    GONE = "gone"
+    UNDONE = "undone"
+
+    @classmethod
+    def of(cls, read: Read, now: Mapping[int, str]) -> "Support":
+        if all(hash_ is None or now.get(id_) == hash_ for id_, hash_ in read.items()):
+            return cls.WHOLE
+        return cls.CHANGED if any(id_ in now for id_ in read) else cls.GONE
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    id: int
+    fact: str
+    tier: Tier
+    owner: str
+    """The store that carries it into other chats. Empty if it stays in its own."""
+    chat_id: int | None
+    job_id: str | None
+    verb: Verb
+    support: Support
+    rank: int
+    moment: int
+    created_at: float
+    read: Read
+    patch: JsonObject
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        """Story order: an old passage that is read late goes before what was learnt from later ones."""
+        return self.rank, self.moment, self.id
+
+    @property
+    def counts(self) -> bool:
+        typed = self.job_id is None and self.verb is Verb.TELL  # no job would tell it again
+        return self.support is Support.WHOLE or (
+            self.support is Support.CHANGED and (typed or self.tier in OUTLIVE_EDITS)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    id: str
+    tier: Tier
+    owner: str
+    content: Content
+    text: str
+    evidence: tuple[Revision, ...]
+    """The revisions that count, in story order."""
+    stale: bool
+    """Its text may rest on messages that have changed since."""
+    status: Status = "active"
+    by_user: bool = False
+    """Whether the user wrote or changed it."""
+    confirmations: int = 0
+
+    @property
+    def first(self) -> Revision:
+        return self.evidence[0]
+
+    @property
+    def last(self) -> Revision:
+        return self.evidence[-1]
+
+    @property
+    def is_spoiler(self) -> bool:
+        return bool(self.content.secret_to) or (self.tier is Tier.KNOWLEDGE and self.content.type in SPOILERS)
+
+    def message_ids(self, chat_id: int) -> set[int]:
+        return {id_ for revision in self.evidence if revision.chat_id == chat_id for id_ in revision.read}
+
+
+def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None:
+    """With `as_told`, every revision counts, whatever has become of its messages."""
+    revisions = sorted(history, key=lambda revision: revision.order)
+    # Words that the user has put their own hand to are not dropped for an edit, only marked.
+    reworded = any(each.verb is Verb.AMEND and each.job_id is None and _WORDS & each.patch.keys() for each in revisions)
+    data: JsonObject = {}
+    evidence: list[Revision] = []
+    deleted = stale = False
+    sound: list[object] = []
+    counting = [r for r in revisions if as_told or r.counts or (reworded and r.support is Support.CHANGED)]
+    opening = next((each for each in counting if each.verb in (Verb.TELL, Verb.CONFIRM)), None)
+    if (
+        opening and opening.verb is Verb.CONFIRM
+    ):  # it stands in for the telling, and so takes over what was done to that
+        counting = [opening, *(each for each in counting if each is not opening)]
+    for revision in counting:
+        if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
+            continue
+        if revision.verb is Verb.DELETE:
+            deleted = True
+        elif revision.verb is Verb.AMEND:
+            data = merge_patch(data, revision.patch)
+            if revision.job_id is None:
+                deleted = False
+        elif not evidence or (deleted and revision.verb is Verb.TELL):
+            data, evidence, deleted = merge_patch({}, revision.patch), [], False
+        elif revision.verb is Verb.TELL:
+            data = merge_patch(data, revision.patch)
+        evidence.append(revision)
+        if revision.verb is Verb.TELL:
+            # A text that is written on top of the one before carries on whatever that one got wrong.
+            extra = revision.patch.get("extra", {})
+            on_bad_ground = bool(extra.get("continues")) and extra["continues"] not in sound
+            if not (stale := revision.support is Support.CHANGED or on_bad_ground):
+                sound.append(extra.get("link"))
+    if not evidence:
+        return None
+    tier, content = evidence[0].tier, _content(evidence[0].tier, data)
+    owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
+    status: Status = "deleted" if deleted else "resolved" if content.resolved else "active"
+    by_user = any(revision.job_id is None for revision in evidence)
+    confirmations = sum(revision.verb is Verb.CONFIRM for revision in evidence[1:])
+    return Fact(
+        evidence[0].fact, tier, owner, content, content.wording, tuple(evidence), stale, status, by_user, confirmations
+    )
+
+
+def updated(card: Fact | None, news: Iterable[Revision]) -> Fact | None:
+    """A profile or state card with more told of it. They gain a revision a pass, too many to replay each time."""
+    if card is None or card.tier not in (Tier.PROFILES, Tier.STATE) or card.status != "active" or card.stale:
+        return None
+    later = sorted(news, key=lambda revision: revision.order)
+    is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
+    if not is_plain or later[0].order <= card.last.order:
+        return None
+    content = _content(card.tier, reduce(merge_patch, (each.patch for each in later), card.content.as_patch()))
+    return replace(card, content=content, text=content.wording, evidence=(*card.evidence, *later))
+
+
+def _content(tier: Tier, data: JsonObject) -> Content:
+    """Each revision was checked as it was written, and a sum of them may pass a limit without being wrong."""
+    if tier is Tier.RELATIONSHIPS and len(felt := data.get("fields", {})) > MOST_DESCRIPTORS:
+        strongest = sorted(felt, key=lambda word: MAGNITUDES.index(felt[word]))[-MOST_DESCRIPTORS:]
+        data = data | {"fields": {word: magnitude for word, magnitude in felt.items() if word in strongest}}
+    return _BLANK.model_copy(update=data)
+
+
+_BLANK = Content()

@@ -1,0 +1,87 @@
+"""A chat's folds, where they now lie."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlalchemy import bindparam, func, select
+
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.errors import NotFound
+from lorewright.library.chat_settings import settings_as
+from lorewright.living import loading
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.facts import Fact
+from lorewright.living.folds.layout import Fold, Seat, lay_out
+from lorewright.living.settings import LivingSettings
+from lorewright.living.tiers import Tier
+
+_SEATS = select(*(getattr(StoredMessage, name) for name in Seat._fields)).where(chats.WITHIN)
+_OF_CHAT = StoredMessage.chat_id == bindparam("chat")
+_LATEST_CHANGE = select(func.max(StoredMessage.changed)).where(_OF_CHAT)
+_CHANGES = select(StoredMessage.id, StoredMessage.position).where(_OF_CHAT, StoredMessage.changed > bindparam("seen"))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    facts: list[Fact]
+    seen: int
+    folds: list[Fold]
+
+
+@dataclass
+class _Last:
+    layout: _Layout | None = None
+
+
+@lru_cache(maxsize=256)
+def _last_layout(chat_key: str) -> _Last:
+    return _Last()
+
+
+def every(tx: Tx, chat: Chat) -> list[Fold]:
+    """In story order, each before those within it."""
+    return _lay_out(tx, chat, _known(tx, chat).active(Tier.FOLDS))
+
+
+def cached(tx: Tx, chat: Chat, known: Recollection | None = None) -> list[Fold]:
+    """The same for a transaction that only reads. While the story goes on below its folds, it takes two lookups."""
+    if not (facts := (known or _known(tx, chat)).active(Tier.FOLDS)):
+        return []
+    now, last = tx.one(_LATEST_CHANGE, chat=chat.id) or 0, _last_layout(chat.key)
+    layout = last.layout
+    if layout and layout.facts == facts and layout.seen <= now and not _disturbed(tx, chat, layout):
+        folds = layout.folds
+    else:
+        folds = _lay_out(tx, chat, facts)
+    last.layout = _Layout(facts, now, folds)
+    return folds
+
+
+def in_use(tx: Tx, chat: Chat, known: Recollection) -> list[Fold]:
+    """Those that the prompt gets in place of their messages. They never overlap."""
+    return [fold for fold in cached(tx, chat, known) if fold.in_use]
+
+
+def require(folds: list[Fold], fold_id: str) -> Fold:
+    if fold := next((fold for fold in folds if fold.id == fold_id), None):
+        return fold
+    hint = "It may have been restored, or have gone with its messages."
+    raise NotFound("fold_not_found", f"This chat has no inline summary {fold_id!r}.", hint)
+
+
+def _known(tx: Tx, chat: Chat) -> Recollection:
+    return loading.recollection(tx, chat, settings_as(LivingSettings, tx, chat))
+
+
+def _lay_out(tx: Tx, chat: Chat, facts: list[Fact]) -> list[Fold]:
+    return lay_out(facts, map(Seat._make, tx.session.execute(_SEATS, chats.bounds(chat)))) if facts else []
+
+
+def _disturbed(tx: Tx, chat: Chat, layout: _Layout) -> bool:
+    """An insertion needs no check of its own, because it moves the messages after it."""
+    newest_id = max(revision.moment for fact in layout.facts for revision in fact.evidence)
+    end = max((fold.span.end for fold in layout.folds), default=-1)
+    changes = tx.session.execute(_CHANGES, {"chat": chat.id, "seen": layout.seen}).all()
+    return any(id_ <= newest_id or (position is not None and position <= end) for id_, position in changes)

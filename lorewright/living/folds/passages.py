@@ -1,0 +1,35 @@
+"""Reading the chat for a summary: the passage itself, and the story before it."""
+
+from collections.abc import Iterator, Sequence
+
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.living.folds.layout import Fold, holds, outermost
+from lorewright.living.folds.originals import originals_of
+from lorewright.living.folds.passage import Passage
+from lorewright.ranges import Span
+
+_PAGE = 100
+
+
+def at(tx: Tx, chat: Chat, folds: Sequence[Fold], span: Span) -> Passage:
+    messages = chats.messages(tx, chat, span)
+    parts = _sound_within([fold for fold in folds if fold.span != span], span)
+    return Passage(messages, parts, originals_of(messages[0]) if len(messages) == 1 else ())
+
+
+def turns_before(tx: Tx, chat: Chat, folds: Sequence[Fold], position: int) -> Iterator[str]:
+    """Newest first, and read only as far as they are asked for. A fold is one turn."""
+    parts = _sound_within(folds, Span(0, position - 1))
+    while position > 0:
+        start = max(0, position - _PAGE)
+        on_page = [part for part in parts if part.span.start < position and part.span.end >= start]
+        start = min([start, *(part.span.start for part in on_page)])
+        yield from reversed(Passage(chats.messages(tx, chat, Span(start, position - 1)), on_page).turns)
+        position = start
+
+
+def _sound_within(folds: Sequence[Fold], span: Span) -> list[Fold]:
+    """A stale fold's messages are read instead of it, so that what it has wrong goes no further."""
+    return outermost(fold for fold in folds if holds(span, fold.span) and not fold.stale)

@@ -1,0 +1,49 @@
+"""Making, changing and restoring folds."""
+
+from collections.abc import Sequence
+
+from lorewright.errors import Conflict, Invalid
+from lorewright.living.content import Content
+from lorewright.living.folds.layout import Fold, refuse_crossing
+from lorewright.living.folds.passage import Passage
+from lorewright.living.tiers import Tier
+from lorewright.living.writer import Scribe
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+from lorewright.text.sections import assemble
+
+
+def require_foldable(folds: Sequence[Fold], span: Span, passage: Passage) -> None:
+    refuse_crossing(folds, span)
+    if not passage.turns:
+        raise Invalid(
+            "nothing_to_summarise",
+            f"Messages {span} are all hidden, empty or comments." if span else "Its messages have been deleted.",
+            "Choose other messages, or unhide these.",
+        )
+
+
+def tokens_of(passage: Passage) -> int:
+    return estimate_tokens(assemble(*passage.turns))
+
+
+def save(scribe: Scribe, passage: Passage, text: str, over: Fold | None, *, from_parts: bool = False) -> str:
+    """`from_parts`: the text was made from the inner folds' texts, and is out of date when those change."""
+    parts = [part.version for part in passage.parts if from_parts]
+    content = Content(text=text, extra={"parts": parts, "tokens_before": tokens_of(passage)})
+    # Deleted messages stay named, or this telling could be placed earlier in the story than the one it replaces.
+    read = dict.fromkeys(over.read if over else ()) | passage.read
+    return scribe.tell(Tier.FOLDS, content, read, fact_id=over.id if over else None)
+
+
+def restore(scribe: Scribe, folds: Sequence[Fold], fold: Fold) -> None:
+    """One level: the folds within it stand in for their own messages again."""
+    require_uncovered([other for other in folds if other.id == fold.parent], fold.span)
+    scribe.delete(fold.fact)
+
+
+def require_uncovered(around: Sequence[Fold], span: Span) -> None:
+    for outer in around:
+        if not outer.strangers:
+            message = f"The summary at {span} lies within the summary of messages {outer.span}."
+            raise Conflict("fold_nested", message, "Restore that one first.")

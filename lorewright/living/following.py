@@ -1,0 +1,63 @@
+"""Keeping living memory in step with the story: after a sync, in a branch, and when a job is undone."""
+
+from collections.abc import Collection
+
+from sqlalchemy import RowMapping, insert, select, update
+
+from lorewright.batches import batches
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, FactRevision
+from lorewright.living import fact_counter, loading
+from lorewright.living.facts import Support, Verb
+from lorewright.living.tiers import Tier
+
+
+def after_sync(tx: Tx, chat: Chat, message_ids: set[int]) -> None:
+    """These messages were reworded, deleted or brought back."""
+    if not message_ids:
+        return
+    near = (FactRevision.moment >= min(message_ids)) & (FactRevision.earliest <= max(message_ids))
+    mine = (FactRevision.chat_id == chat.id) & (FactRevision.support != Support.UNDONE)
+    affected = [each for each in loading.revisions(tx, mine & near) if not message_ids.isdisjoint(each.read)]
+    hashes = chats.current_hashes(tx, chat, {id_ for revision in affected for id_ in revision.read})
+    moved = {each.id: now for each in affected if (now := Support.of(each.read, hashes)) is not each.support}
+    if moved:
+        changed = fact_counter.tick(tx)
+        rows = [{"id": id_, "support": support, "changed": changed} for id_, support in moved.items()]
+        tx.session.execute(update(FactRevision), rows)
+
+
+def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:
+    """Copy what was learnt from the branch's own messages, and what the user added without naming any."""
+    columns = [column for column in FactRevision.__table__.columns if column.name != "id"]
+    rows = tx.session.execute(select(*columns).filter_by(chat_id=parent.id).order_by(FactRevision.id)).mappings()
+    newest = max(message_ids, default=-1)
+    kept = [
+        row
+        for row in rows
+        if message_ids.issuperset(map(int, row["read"])) and (row["moment"] <= newest or _is_seeded(row))
+    ]
+    if kept:
+        ours = {"chat_id": branch.id, "changed": fact_counter.tick(tx)}
+        for batch in batches(kept):
+            tx.session.connection().execute(insert(FactRevision), [dict(row) | ours for row in batch])
+
+
+def _is_seeded(row: RowMapping) -> bool:
+    """Not what says how things stand at one moment."""
+    return (
+        row["job_id"] is None
+        and row["verb"] == Verb.TELL
+        and row["tier"] not in (Tier.SUMMARY, Tier.STATE, Tier.PROFILES)
+    )
+
+
+def undo(tx: Tx, chat: Chat, job_ids: Collection[str]) -> int:
+    """How many revisions these jobs had written. Their messages count as unread again."""
+    standing = select(FactRevision).filter_by(chat_id=chat.id).where(FactRevision.support != Support.UNDONE)
+    written = [row for ids in batches(job_ids) for row in tx.all(standing.where(FactRevision.job_id.in_(ids)))]
+    changed = fact_counter.tick(tx) if written else 0
+    for revision in written:
+        revision.support, revision.changed = Support.UNDONE, changed
+    return len(written)

@@ -1,0 +1,135 @@
+"""What a chat remembers: its own revisions, and those that its characters bring from other chats."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, or_, select
+
+from lorewright.books.cast import chat_cast
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, FactRevision
+from lorewright.errors import NotFound
+from lorewright.lazy import cached_property
+from lorewright.library.chat_settings import settings_as
+from lorewright.library.settings import CommonSettings
+from lorewright.living import fact_counter
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.facts import Fact, Revision, Support, Verb
+from lorewright.living.settings import LivingSettings
+from lorewright.living.stores import Store, Stores
+from lorewright.living.tiers import Tier
+from lorewright.ranges import Span
+from lorewright.recent import Recent
+
+_FACTS_KEPT = 100_000
+_ENOUGH_TO_TELL_A_GROUP = 12
+_COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """Which revisions a chat sees. While this stays the same, its recollection only needs topping up."""
+
+    era: str
+    chat_id: int
+    owners: frozenset[str]
+    other_timelines: frozenset[int] | None
+    """The chats that it must not learn from. Nothing, if that is all of them."""
+    caps: tuple[tuple[Tier, int], ...]
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        lent: ColumnElement[bool] = FactRevision.chat_id.is_(None)
+        if self.other_timelines is not None:
+            lent = or_(lent, FactRevision.chat_id.not_in(self.other_timelines))
+        return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
+
+
+_kept = Recent[tuple[int, int], tuple[_Scope, int, Recollection]](_FACTS_KEPT, lambda kept: len(kept[2].histories))
+
+
+class AboutAChat:
+    """For a class with a transaction and a chat: what every use of the chat's living memory starts from."""
+
+    tx: Tx
+    chat: Chat
+
+    @cached_property
+    def settings(self) -> LivingSettings:
+        return settings_as(LivingSettings, self.tx, self.chat)
+
+    @cached_property
+    def stores(self) -> Stores:
+        return stores_of(self.tx, self.chat, self.settings)
+
+
+def stores_of(tx: Tx, chat: Chat, settings: CommonSettings) -> Stores:
+    choices = settings.cast
+    if card := choices.solo_card:
+        members = [Store.of_card(card.avatar, card.name)]
+    else:
+        latest = Span(chat.message_count - _ENOUGH_TO_TELL_A_GROUP, chat.message_count - 1)
+        cast = chat_cast.of(tx, chat, settings, () if choices.cards else chats.messages(tx, chat, latest))
+        if cast.kind == "group":
+            members = [Store.of_card(member.id, member.name) for member in cast.members]
+            name = choices.group or ", ".join(sorted(member.key for member in members))
+            return Stores(tuple(members), Store.of_group(name).key, is_group=True)
+        members = [Store(chat.character_name, chat.character_name)] if chat.character_name else []
+    return Stores(tuple(members), members[0].key if members else "")
+
+
+def recollection(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | None = None) -> Recollection:
+    """Two small queries, unless facts have changed since this process last looked."""
+    if (now := fact_counter.find(tx)) is None:
+        return Recollection(chat.id)
+    living, key = settings.living, (tx.workspace.id, chat.id)
+    owners = (stores or stores_of(tx, chat, settings)).keys
+    shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
+    scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps.by_tier.items()))
+    kept_scope, seen, known = _kept.get(key) or (None, 0, None)
+    if known is None or kept_scope != scope:
+        seen, known = 0, Recollection(chat.id, living.caps.by_tier)
+    if seen < now.ticks:
+        news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
+        seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
+    if not fact_counter.has_ticked(tx):
+        _kept.put(key, (scope, seen, known))
+    return known
+
+
+def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
+    for row in tx.session.execute(select(*_COLUMNS).where(condition)):
+        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, moment, at, read, patch = row
+        sources = {int(message): hash_ for message, hash_ in read.items()}
+        yield Revision(
+            id_,
+            fact,
+            Tier(tier),
+            owner,
+            chat_id,
+            job_id,
+            Verb(verb),
+            Support(support),
+            rank,
+            moment,
+            at,
+            sources,
+            patch,
+        )
+
+
+def require(known: Recollection, fact_id: str) -> Fact:
+    fact = known.facts.get(fact_id)
+    if fact is None:
+        hint = "It may have gone with the messages that it came from."
+        raise NotFound("fact_not_found", f"This chat remembers no item {fact_id!r}.", hint)
+    return fact
+
+
+def _other_timelines(tx: Tx, chat: Chat) -> frozenset[int]:
+    """A chat's own branches and ancestors; and of any other family of branches, all but the one last played."""
+    related = select(Chat.id, Chat.family).filter_by(workspace_id=tx.workspace.id).where(Chat.family.is_not(None))
+    rows = tx.session.execute(related.order_by(Chat.remembered_at, Chat.id.desc())).all()
+    last_played = {row.family: row.id for row in rows} | {chat.family: chat.id}
+    return frozenset({row.id for row in rows} - set(last_played.values()))

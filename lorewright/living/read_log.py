@@ -1,0 +1,71 @@
+"""Which messages have been read for which tiers. A reading lapses when one of its messages changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from lorewright.lazy import cached_property
+from lorewright.living.facts import Revision, Support
+from lorewright.living.tiers import Tier
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    every: Mapping[int, Revision] = field(default_factory=dict)
+    broken_scenes: Mapping[int, str | None] = field(default_factory=dict)
+    """The jobs of the retellings that have lapsed. A scene also rests on earlier windows, and falls with them."""
+    tiers: Mapping[int, frozenset[Tier]] = field(default_factory=dict)
+    """By message id: what it has been read for, as it now stands."""
+    passed: frozenset[int] = frozenset()
+    """The messages that automatic reading has no need to come back to."""
+    lapsed: frozenset[int] = frozenset()
+
+    def with_revisions(self, revisions: Sequence[Revision]) -> "Readings":
+        """A pass only adds a reading, which is cheap. After an edit everything is counted again."""
+        new = {each.id: each for each in revisions if each.tier is Tier.READINGS}
+        scenes = [each for each in revisions if each.tier is Tier.SCENES]
+        broken = {id_: job for id_, job in self.broken_scenes.items() if all(id_ != each.id for each in scenes)}
+        broken |= {each.id: each.job_id for each in scenes if each.support is Support.CHANGED}
+        only_more = broken == self.broken_scenes and new.keys().isdisjoint(self.every)
+        if only_more and not new:
+            return self
+        every, before = {**self.every, **new}, self if only_more else Readings()
+        tiers, passed, lapsed, jobs = dict(before.tiers), set[int](), set(before.lapsed), set(broken.values()) - {None}
+        for reading in (new if only_more else every).values():
+            lost_its_scene = reading.job_id in jobs
+            if reading.support is Support.CHANGED or (reading.counts and lost_its_scene):
+                lapsed.update(reading.read)
+            if reading.counts:
+                extra = reading.patch["extra"]
+                read = frozenset(map(Tier, extra["tiers"])) - ({Tier.SCENES} if lost_its_scene else set())
+                tiers |= {id_: tiers[id_] | read if id_ in tiers else read for id_ in reading.read}
+                passed.update(() if extra.get("partial") else reading.read)
+        return Readings(every, broken, tiers, before.passed | passed, frozenset(lapsed))
+
+    @cached_property
+    def standing(self) -> list[Revision]:
+        """Oldest first."""
+        return [reading for _, reading in sorted(self.every.items()) if reading.counts]
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        return sorted(reading.rank for reading in self.standing)
+
+    @cached_property
+    def to_read_again(self) -> set[int]:
+        """The messages of every window that has lapsed and not been read since. Some may have been deleted."""
+        if not self.lapsed:
+            return set()
+        jobs = set(self.broken_scenes.values()) - {None}
+        sound = (each for each in self.standing if each.job_id not in jobs and not each.patch["extra"].get("partial"))
+        return set(self.lapsed).difference(*(each.read for each in sound if not self.lapsed.isdisjoint(each.read)))
+
+    @cached_property
+    def fresh_start(self) -> int | None:
+        """The id of the last message before a Fresh Start, until the user has had the whole chat read anew."""
+        marker = None
+        for reading in self.standing:
+            if reading.patch["extra"].get("fresh_start"):
+                marker = reading.moment
+            elif marker is not None and reading.patch["extra"].get("memorized"):
+                marker = None
+        return marker

@@ -1,0 +1,29 @@
+"""The repair note. Nothing marks it as used: it applies whenever the reply that it corrects is the one before."""
+
+from lorewright.chats import latest
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.living import versions
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.tiers import Tier
+
+
+def note_for(tx: Tx, chat: Chat, known: Recollection, speaker: str | None = None, swiping: bool | None = None) -> str:
+    """The note for the reply that is about to be written, if there is one.
+
+    Unless `swiping` says otherwise, a chat that ends with a reply of this speaker's is having that reply rewritten.
+    """
+    if not known.active(Tier.REPAIR):
+        return ""
+    reply = latest.last_reply(tx, chat)
+    if reply and reply.position == chat.message_count - 1:
+        by_the_speaker = speaker is None or speaker.casefold() == reply.speaker.casefold()
+        if by_the_speaker if swiping is None else swiping:
+            reply = latest.last_reply(tx, chat, reply.position)
+    return note_about(known, reply.id) if reply else ""
+
+
+def note_about(known: Recollection, message_id: int) -> str:
+    notes = next(iter(known.active(Tier.REPAIR)), None)
+    newest = next(versions.newest_first(notes, lambda revision: message_id in revision.read), None)
+    return newest.text if newest else ""

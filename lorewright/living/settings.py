@@ -1,0 +1,82 @@
+"""What a user can choose about living memory. A null follows the preset."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from lorewright.documented import Documented
+from lorewright.library.settings import CommonSettings
+from lorewright.living.narration_settings import Narration
+from lorewright.living.tiers import Tier
+from lorewright.text.strings import Name
+
+Preset = Literal["local", "hosted"]
+Cap = Annotated[int, Field(ge=1, le=100_000)]
+
+_REPLIES_A_PASS = {"low": 5, "medium": 3, "high": 1}
+_LOCAL_PROVIDERS = ("ollama", "koboldcpp")
+_TOO_HARD_FOR_SMALL_MODELS = (Tier.KNOWLEDGE, Tier.STATE)
+
+
+class Caps(BaseModel, extra="forbid"):
+    """How many stay active. The rest are archived, where search and recall still find them."""
+
+    long_term: Cap = 100
+    session: Cap = 60
+    scenes: Cap = 5
+    arcs: Cap = 10
+
+    @property
+    def by_tier(self) -> dict[Tier, int]:
+        return {Tier(name): cap for name, cap in self}
+
+
+class Merging(Documented, extra="forbid"):
+    enabled: bool = True
+    after: dict[str, Annotated[int, Field(ge=1, le=1000)]] = {}
+    """How many new items of a type wait for consolidation, where that is not the usual three or four."""
+
+    def threshold(self, type_: str) -> int:
+        return self.after.get(type_, 4 if type_ in ("fact", "event") else 3)
+
+
+class Living(Documented, extra="forbid"):
+    enabled: bool = False
+    """Whether the chat keeps its living memory up to date by itself. Jobs that are asked for run either way."""
+    profile: Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")] = ""
+    """Empty means the default profile."""
+    preset: Preset | Literal["auto"] = "auto"
+    frequency: Literal["low", "medium", "high"] = "medium"
+    split: bool = False
+    """One call for each tier, which small models manage better."""
+    window: int | None = Field(None, ge=1, le=500)
+    """The most messages that one call reads."""
+    tiers: dict[Tier, bool] = {}
+    scene_breaks: Literal["rule", "model"] = "rule"
+    from_other_chats: bool = True
+    caps: Caps = Caps()
+    consolidation: Merging = Merging()
+
+    @property
+    def replies_a_pass(self) -> int:
+        return _REPLIES_A_PASS[self.frequency]
+
+    def preset_for(self, provider: str | None) -> Preset:
+        if self.preset == "auto":
+            return "local" if provider in _LOCAL_PROVIDERS else "hosted"
+        return self.preset
+
+    def is_on(self, tier: Tier, preset: Preset = "hosted") -> bool:
+        return self.tiers.get(tier, preset == "hosted" or tier not in _TOO_HARD_FOR_SMALL_MODELS)
+
+
+class FoldChoices(Documented, extra="forbid"):
+    preset: Name = "default"
+    review: bool = False
+    """Whether the screens ask for a review of each summary that a model writes."""
+
+
+class LivingSettings(CommonSettings):
+    narration: Narration = Narration()
+    living: Living = Living()
+    folds: FoldChoices = FoldChoices()

@@ -1,0 +1,65 @@
+"""Cutting the story that a summary has yet to take in into passages, none of which is ever shortened."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from lorewright.chats.messages import Message
+from lorewright.living.facts import Fact
+from lorewright.ranges import Span
+
+
+@dataclass(frozen=True)
+class Passage:
+    messages: list[Message]
+    text: str
+
+    @property
+    def span(self) -> Span:
+        return Span(self.messages[0].position, self.messages[-1].position)
+
+
+def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]]]) -> list[Passage]:
+    """One for each message, except that a scene stands in for the messages with its ids if they are all here."""
+    index = {message.id: at for at, message in enumerate(messages)}
+    starting: dict[int, list[tuple[int, Fact]]] = {}
+    covered: set[int] = set()
+    for scene, ids in scenes:
+        if ids and ids <= index.keys():
+            places = [index[id_] for id_ in ids]
+            starting.setdefault(min(places), []).append((max(places), scene))
+            covered |= ids
+    pieces: list[Passage] = []
+    held: list[Message] = []
+    lines: list[str] = []
+    open_until = -1
+    for at, message in enumerate(messages):
+        for last, scene in starting.get(at, ()):
+            open_until = max(open_until, last)
+            if not scene.is_spoiler:
+                lines.append(f"(In brief) {scene.text}")
+        if message.readable:
+            held.append(message)
+            if message.id not in covered:
+                lines.append(f"{message.speaker}: {message.text}")
+        if at >= open_until and held:
+            pieces.append(Passage(held, "\n\n".join(lines)))
+            held, lines = [], []
+    return pieces
+
+
+def packed(pieces: Iterable[Passage], room: int, size_of: Callable[[str], int]) -> list[Passage]:
+    """In order, and as few as will fit. A piece that is larger than `room` goes alone."""
+    groups: list[list[Passage]] = []
+    used = 0
+    for piece in pieces:
+        size = size_of(piece.text) + 1
+        if not groups or used + size > room:
+            groups.append([])
+            used = 0
+        groups[-1].append(piece)
+        used += size
+    return [
+        Passage(list(chain.from_iterable(p.messages for p in group)), "\n\n".join(p.text for p in group if p.text))
+        for group in groups
+    ]

@@ -1,0 +1,153 @@
+"""Finding jobs, and the one function that changes a job's state."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, bindparam, insert, select
+from sqlalchemy.orm import joinedload, lazyload, load_only
+
+from lorewright.batches import batches
+from lorewright.db.database import Database, Tx
+from lorewright.db.prepared import Prepared, PreparedWrite
+from lorewright.db.tables import Chat, Event, Job, Stage, State
+from lorewright.errors import NotFound, Problem
+from lorewright.queue import tallies
+
+ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
+STOPPED = (State.BLOCKED, State.FAILED, State.CANCELED)
+"""Retry reopens these."""
+FINISHED = (State.COMPLETED, State.FAILED, State.CANCELED)
+UNFINISHED = (*ACTIVE, State.BLOCKED)
+IN_A_SLOT = (Stage.SENT, Stage.WORKING)
+
+_FEW = Job.__table__.alias()
+_ADD_EVENT = PreparedWrite(insert(Event))
+_WORKSPACE_OF = Prepared(select(Job.workspace_id).where(Job.id == bindparam("id")))
+
+
+def move(
+    tx: Tx,
+    job: Job,
+    state: State,
+    stage: Stage | None = None,
+    *,
+    due_at: float | None = None,
+    error: Problem | None = None,
+) -> None:
+    """Any move ends the job's lease, which is how a worker learns that it was canceled or given up on."""
+    if error or state in (State.COMPLETED, State.CANCELED, State.NEEDS_REVIEW):
+        job.error = error.model_dump() if error else None
+    if state != job.state or error:
+        worker = job.worker if Stage.WORKING in (stage, job.stage) else None
+        details = error.model_dump() if error else None
+        _note(tx, job, at=tx.now, state=state, stage=stage, attempt=job.attempts, worker=worker, error=details)
+        tallies.count_move(tx, job, state, error.code if error else None)
+    holds_a_slot = job.stage in IN_A_SLOT and job.borrowed_slots >= 0
+    if stage == Stage.SLOT or (holds_a_slot and stage not in IN_A_SLOT):
+        tx.slots_changed = True
+    job.state, job.stage, job.due_at, job.lease = state, stage, due_at, None
+    job.borrowed_slots = 0
+    job.held_lane = job.lane if state in ACTIVE and stage != Stage.CHILDREN else None
+    job.finished_at = tx.now if state in FINISHED else None
+    tx.jobs_changed = True
+
+
+def _note(tx: Tx, job: Job, **event: object) -> None:
+    if job.seq is None:  # a new job is stored with its first event
+        tx.session.add(Event(job=job, **event))
+    else:
+        _ADD_EVENT(tx.session, {"job_seq": job.seq, **event})
+
+
+def find(tx: Tx, job_id: str) -> Job | None:
+    """Told the workspace too, PostgreSQL may keep a plan from when the table was small, and walk all of its jobs."""
+    job = tx.row(Job, id=job_id)
+    return job if job and job.workspace_id == tx.workspace.id else None
+
+
+def get(tx: Tx, job_id: str) -> Job:
+    job = find(tx, job_id)
+    if job is None or job.dismissed:
+        raise NotFound("job_not_found", f"There is no job {job_id!r}.")
+    return job
+
+
+def chat_of(tx: Tx, job: Job) -> Chat:
+    """Quicker than `job.chat`, which then finds it loaded."""
+    return tx.row(Chat, id=job.chat_id) or job.chat
+
+
+def among(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool]:
+    """For states that few jobs are in. Put like this, SQLite starts from them and does not walk the whole history."""
+    return Job.seq.in_(select(_FEW.c.seq).where(_FEW.c.workspace_id == workspace_id, _FEW.c.state.in_(states)))
+
+
+def workspace_of(database: Database, job_id: str) -> int | None:
+    return database.look_up(_WORKSPACE_OF, id=job_id)
+
+
+def with_idempotency_key(tx: Tx, key: str) -> Job | None:
+    return tx.first(select(Job).filter_by(workspace_id=tx.workspace.id, idempotency_key=key))
+
+
+def ancestors(tx: Tx, job: Job) -> Iterator[Job]:
+    while job.parent_id and (parent := find(tx, job.parent_id)):
+        yield parent
+        job = parent
+
+
+def children(tx: Tx, job: Job, states: Sequence[State] = tuple(State)) -> list[Job]:
+    query = select(Job).filter_by(parent_id=job.id, dismissed=False).where(Job.state.in_(states))
+    return tx.all(query.order_by(Job.seq))
+
+
+def family(tx: Tx, job: Job) -> list[Job]:
+    """The job and all its descendants, parents first."""
+    members, generation = [job], [job]
+    while generation:
+        parents = batches(member.id for member in generation)
+        generation = [c for ids in parents for c in tx.all(select(Job).where(Job.parent_id.in_(ids)).order_by(Job.seq))]
+        members += generation
+    return members
+
+
+def unfinished(tx: Tx, chat: Chat | None = None) -> list[Job]:
+    query = select(Job).filter_by(workspace_id=tx.workspace.id).where(Job.state.in_(UNFINISHED))
+    return tx.all(query.filter_by(chat_id=chat.id) if chat else query)
+
+
+def newest(
+    tx: Tx,
+    *,
+    limit: int,
+    before: int | None = None,
+    chat: str | None = None,
+    states: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    parent: str | None = None,
+    top_level: bool = False,
+    dismissed: bool = False,
+) -> list[Job]:
+    query = select(Job).filter_by(workspace_id=tx.workspace.id, dismissed=dismissed)
+    named_chat = select(Chat.id).filter_by(workspace_id=tx.workspace.id, name=chat).scalar_subquery()
+    conditions = [
+        (before is not None, Job.seq < (before or 0)),
+        (chat is not None, Job.chat_id == named_chat),
+        (bool(states), Job.state.in_(states) if State.COMPLETED in states else among(tx.workspace.id, states)),
+        (bool(kinds), Job.kind.in_(kinds)),
+        (parent is not None or top_level, Job.parent_id == parent),
+    ]
+    query = query.where(*(condition for wanted, condition in conditions if wanted))
+    return tx.all(
+        query.options(joinedload(Job.chat).options(load_only(Chat.name), lazyload(Chat.book)))
+        .order_by(Job.seq.desc())
+        .limit(limit)
+    )
+
+
+def history(tx: Tx, job: Job) -> list[Event]:
+    return tx.all(select(Event).filter_by(job_seq=job.seq).order_by(Event.id))
+
+
+def last_completed(tx: Tx, chat: Chat, lane: str) -> Job | None:
+    done = select(Job).filter_by(chat_id=chat.id, lane=lane, state=State.COMPLETED)
+    return tx.first(done.order_by(Job.seq.desc()).limit(1))

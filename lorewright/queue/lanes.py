@@ -1,0 +1,77 @@
+"""Lanes: of the jobs that share one, only the first in story order may save."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import bindparam, func, select, tuple_
+
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared
+from lorewright.db.tables import Chat, Job, Stage
+from lorewright.queue import dispatch, jobs
+
+PLACE = tuple_(func.coalesce(Job.start, 0), Job.seq)
+
+_HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
+_ALL, _FIRST = Prepared(_HOLDERS), Prepared(_HOLDERS.limit(1))
+_MAY_GO_AHEAD = Prepared(
+    _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
+)
+_STOPPED_EARLIER = Prepared(
+    select(Job.id)
+    .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
+    .where(Job.state.in_(jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
+    .limit(1)
+)
+
+
+def place(job: Job) -> tuple[int, int]:
+    """Siblings follow the story, not their age: the second half of a chunk that was split is the youngest."""
+    return job.start or 0, job.seq
+
+
+def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
+    return tx.all(_ALL, chat=chat.id, lane=lane)
+
+
+def count_before(tx: Tx, job: Job, position: int) -> int:
+    """How many in the job's lane, itself included, have yet to save something that starts before `position`."""
+    earlier = _HOLDERS.with_only_columns(func.count()).where(Job.start < position).order_by(None)
+    return tx.one(earlier, chat=job.chat_id, lane=job.lane) or 0
+
+
+def rival_of(tx: Tx, job: Job) -> Job | None:
+    """Another job in its lane that has paid, or is paying, for some of the same messages."""
+    overlapping = _HOLDERS.where(Job.seq != job.seq, Job.start <= job.end, Job.end >= job.start)
+    paying = overlapping.where(Job.stage.in_(jobs.IN_A_SLOT) | Job.changes.is_not(None))
+    return tx.one(paying.limit(1), chat=job.chat_id, lane=job.lane)
+
+
+def is_first(tx: Tx, job: Job) -> bool:
+    return job.lane is None or tx.one(_FIRST, chat=job.chat_id, lane=job.lane) is job
+
+
+def may_run(tx: Tx, job: Job) -> bool:
+    """Beside its lane's first job, only that job's siblings may go ahead and call the model."""
+    first = tx.one(_FIRST, chat=job.chat_id, lane=job.lane) if job.lane else None
+    if first is None or first is job:
+        return True
+    return job.runs_ahead and job.changes is None and job.parent_id is not None and first.parent_id == job.parent_id
+
+
+def advance(tx: Tx, moved: Iterable[Job]) -> None:
+    """Wake whatever is now first in the lanes of jobs that just entered or left them."""
+    for chat_id, lane in {(job.chat_id, job.lane) for job in moved if job.lane}:
+        first = tx.one(_FIRST, chat=chat_id, lane=lane)
+        if first is None or first.stage != Stage.TURN:
+            continue
+        woken = [first]
+        if first.runs_ahead and first.parent_id and first.changes is None:
+            woken = tx.all(_MAY_GO_AHEAD, chat=chat_id, lane=lane, parent=first.parent_id)
+        dispatch.offer(tx, woken)
+
+
+def is_held_up(tx: Tx, job: Job) -> bool:
+    """Whether an earlier sibling in its lane has failed, is blocked or was canceled."""
+    if job.parent_id is None or job.lane is None:
+        return False
+    return tx.one(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, start=job.start or 0, seq=job.seq) is not None

@@ -1,0 +1,94 @@
+"""Leases: a worker may write for a job only while it holds the token that its claim was given."""
+
+import secrets
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Job, Stage, State
+from lorewright.errors import Problem
+from lorewright.queue import holds, jobs, lanes, lifecycle
+
+_MOST_CRASHES = 8
+_CRASHES_OF_A_SUSPECT = 3
+_SUSPECTS_WAIT = 1.0
+
+
+class LeaseLost(Exception):
+    """The job was canceled, deleted or given to another worker. Nothing more may be written for it."""
+
+
+def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
+    """Nothing, if the message is a duplicate or events have overtaken it."""
+    job = jobs.find(tx, job_id)
+    if job is None or job.stage != Stage.SENT:
+        return None
+    if lanes.is_held_up(tx, job) or (job.changes is None and holds.hold(tx, job.pool)):
+        lifecycle.requeue(tx, job)
+        return None
+    if job.crashes >= _CRASHES_OF_A_SUSPECT and _runs_a_suspect(tx, worker):
+        lifecycle.requeue(tx, job, delay=_SUSPECTS_WAIT)
+        return None
+    job.worker, job.started_at = worker, job.started_at or tx.now
+    if job.changes is None:
+        job.attempts += 1
+    jobs.move(tx, job, State.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
+    job.lease = secrets.token_hex(8)
+    for parent in jobs.ancestors(tx, job) if job.retried else ():
+        if parent.state == State.QUEUED and parent.stage == Stage.CHILDREN:
+            jobs.move(tx, parent, State.RUNNING, Stage.CHILDREN)
+    return job
+
+
+def _runs_a_suspect(tx: Tx, worker: str) -> bool:
+    """Jobs that keep dying together take turns, so that one which kills its worker fails alone."""
+    running = select(Job.seq).where(Job.due_at > tx.now, Job.stage == Stage.WORKING, Job.worker == worker)
+    return tx.first(running.where(Job.crashes >= _CRASHES_OF_A_SUSPECT)) is not None
+
+
+def holder(tx: Tx, job_id: str, lease: str) -> Job:
+    job = jobs.find(tx, job_id)
+    if job is None or job.lease != lease:
+        raise LeaseLost
+    return job
+
+
+def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
+    return set(session.scalars(select(Job.lease).where(Job.id.in_(job_ids))))
+
+
+def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:
+    """The heartbeat takes no workspace lock, and passes over rows that a transaction is busy with."""
+    _prolong(session, Job.id.in_(job_ids) & Job.lease.in_(leases), until)
+
+
+def renew_all(session: Session, until: float) -> None:
+    """After a time in which no worker could renew, a lease that ran out says nothing about its worker."""
+    _prolong(session, (Job.due_at > 0) & (Job.due_at < until) & Job.lease.is_not(None), until)
+
+
+def _prolong(session: Session, which: ColumnElement[bool], until: float) -> None:
+    held = select(Job.seq).where(which).with_for_update(skip_locked=True)
+    session.execute(
+        update(Job).where(Job.seq.in_(held)).values(due_at=until).execution_options(synchronize_session=False)
+    )
+
+
+def hand_back(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
+    """End a run that was not the job's fault, without counting it."""
+    lifecycle.requeue(tx, job, delay=delay, error=error)
+    if job.changes is None:
+        job.attempts -= 1
+
+
+def recover(tx: Tx, job: Job) -> None:
+    """Its worker died or froze. Checkpoints make the next run cheap."""
+    job.crashes += 1
+    if job.crashes < _MOST_CRASHES:
+        lifecycle.requeue(tx, job, error=Problem(code="worker_lost", message="Its worker stopped; it will resume."))
+    else:
+        message = f"The worker died {job.crashes} times while running this job."
+        hint = "See the worker's log; it may be short of memory. Then retry."
+        lifecycle.stop(tx, job, State.FAILED, Problem(code="worker_lost", message=message, hint=hint))

@@ -1,0 +1,114 @@
+"""How a job gets from one state to the next, and what that means for its lane, its siblings and its parent."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
+
+from lorewright.db.database import Tx
+from lorewright.db.prepared import Prepared
+from lorewright.db.tables import Job, Stage, State
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from lorewright.queue import dispatch, jobs, lanes
+
+HELD_UP = Problem(
+    code="earlier_job_stopped",
+    message="An earlier part of the same work has not been saved.",
+    hint="Retry or skip that part, and this one follows.",
+)
+_MOVING_CHILD = Prepared(
+    select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
+)
+
+
+def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
+    for job in batch:
+        jobs.move(tx, job, State.QUEUED, Stage.TURN)
+    dispatch.offer(tx, [job for job in batch if job.lane is None])
+    lanes.advance(tx, batch)
+
+
+def requeue(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
+    """Back into the queue for another run, or to wait for its turn to save."""
+    if lanes.is_held_up(tx, job):
+        stop(tx, job, State.BLOCKED, HELD_UP)
+    elif delay > 0:
+        jobs.move(tx, job, State.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
+    else:
+        jobs.move(tx, job, State.QUEUED, Stage.TURN, error=error)
+        if lanes.may_run(tx, job):
+            dispatch.offer(tx, [job])
+
+
+def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
+    """Fail, block or cancel one job. Later siblings that are mid-call finish it, so that its reply is not wasted."""
+    jobs.move(tx, job, state, error=error)
+    if job.parent_id and job.lane:
+        later = select(Job).filter_by(parent_id=job.parent_id, state=State.QUEUED, lane=job.lane)
+        for sibling in tx.all(later.where(lanes.place(job) < lanes.PLACE)):
+            jobs.move(tx, sibling, State.BLOCKED, error=HELD_UP)
+    _make_way(tx, job)
+
+
+def complete(tx: Tx, job: Job, result: JsonObject) -> None:
+    job.result, job.changes, job.kept, job.done = result, None, None, job.total
+    jobs.move(tx, job, State.COMPLETED)
+    if parent := _awaiting(tx, job):
+        parent.done += 1
+        parent.result = {key: _added(total, result.get(key)) for key, total in (parent.result or {}).items()}
+    _make_way(tx, job)
+
+
+def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
+    """The numbers and lists in `result` add up the fields of the same name in the children's results."""
+    job.result, job.changes, job.awaits_children, job.total = result, None, True, count
+    jobs.move(tx, job, State.RUNNING, Stage.CHILDREN)
+    lanes.advance(tx, [job])
+    settle_parent(tx, job)
+
+
+def settle_parent(tx: Tx, parent: Job) -> None:
+    """Once nothing under it is moving, a parent completes, or stops for the same reason as its first stopped child."""
+    moving = tx.one(_MOVING_CHILD, parent=parent.id)
+    if moving or parent.stage != Stage.CHILDREN:
+        return
+    culprit = min(jobs.children(tx, parent, jobs.STOPPED), key=lanes.place, default=None)
+    if culprit is None:
+        complete(tx, parent, parent.result or {})
+        return
+    error = Problem.model_validate(culprit.error) if culprit.error else None
+    if error and culprit.span:
+        error.message = f"Messages {culprit.span}: {error.message}"
+    stop(tx, parent, State(culprit.state), error)
+
+
+def drop_undone_parts(tx: Tx, parent: Job) -> None:
+    """A part that was undone is given up like a skipped one, so the parent's totals tell what is still saved."""
+    for child in jobs.children(tx, parent, [State.COMPLETED]):
+        if child.undone_at:
+            child.dismissed, parent.done, parent.total = True, parent.done - 1, parent.total - 1
+            totals, part = parent.result or {}, child.result or {}
+            parent.result = {key: _without(total, part.get(key)) for key, total in totals.items()}
+
+
+def _make_way(tx: Tx, ended: Job) -> None:
+    lanes.advance(tx, [ended])
+    if parent := _awaiting(tx, ended):
+        settle_parent(tx, parent)
+
+
+def _awaiting(tx: Tx, child: Job) -> Job | None:
+    parent = next(jobs.ancestors(tx, child), None)
+    return parent if parent and parent.awaits_children else None
+
+
+def _added(total: object, part: object) -> object:
+    if isinstance(total, list) and isinstance(part, list):
+        return total + [item for item in part if item not in total]
+    return total + part if type(total) is int and type(part) is int else total
+
+
+def _without(total: object, part: object) -> object:
+    if isinstance(total, list) and isinstance(part, list):
+        return [item for item in total if item not in part]
+    return total - part if type(total) is int and type(part) is int else total

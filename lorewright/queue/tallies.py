@@ -1,0 +1,82 @@
+"""What the metrics report. It is counted in the transaction where it happens, so any process can give the totals."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from sqlalchemy import func, select, text
+from sqlalchemy.orm import Session
+
+from lorewright.db.database import Tx
+from lorewright.db.prepared import PreparedWrite
+from lorewright.db.tables import Call, Job, Stage, State, Tally, Workspace
+
+CALL_SECONDS = ("0.5", "1.0", "2.5", "5.0", "10.0", "20.0", "40.0", "80.0", "160.0", "320.0", "+Inf")
+"""The upper bounds by which calls are counted."""
+
+# SQLite and PostgreSQL spell this alike, though SQLAlchemy has a construct for each.
+_ADD = PreparedWrite(
+    text(
+        "INSERT INTO tallies (workspace_id, measure, kind, label, total) "
+        "VALUES (:workspace, :measure, :kind, :label, :amount) "
+        "ON CONFLICT (workspace_id, measure, kind, label) DO UPDATE SET total = tallies.total + excluded.total"
+    )
+)
+
+
+class Measure(StrEnum):
+    OUTCOMES = auto()
+    ERRORS = auto()
+    CALLS = auto()
+    CALL_SECONDS = auto()
+    TOKENS = auto()
+
+
+@dataclass(frozen=True)
+class Backlog:
+    kind: str
+    stage: str | None
+    jobs: int
+    oldest: float
+    """When the first of them was accepted."""
+
+
+def count_move(tx: Tx, job: Job, state: State, error_code: str | None) -> None:
+    if state not in (State.QUEUED, State.RUNNING, job.state):
+        tx.counted[Measure.OUTCOMES, job.kind, state] += 1
+    if error_code:
+        tx.counted[Measure.ERRORS, job.kind, error_code] += 1
+
+
+def count_call(tx: Tx, job: Job, call: Call) -> None:
+    if call.profile is None:  # the user wrote the reply
+        return
+    tx.counted[Measure.CALLS, job.kind, next(bound for bound in CALL_SECONDS if call.seconds <= float(bound))] += 1
+    tx.counted[Measure.CALL_SECONDS, job.kind, ""] += call.seconds
+    tx.counted[Measure.TOKENS, job.kind, "prompt"] += call.prompt_tokens or 0
+    tx.counted[Measure.TOKENS, job.kind, "completion"] += call.completion_tokens or 0
+
+
+def save(tx: Tx) -> None:
+    rows = [
+        {"workspace": tx.workspace.id, "measure": str(measure), "kind": kind, "label": str(label), "amount": amount}
+        for (measure, kind, label), amount in tx.counted.items()
+    ]
+    _ADD(tx.session, *rows)
+
+
+def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:
+    """Over all workspaces: by measure, then by kind and label."""
+    found: defaultdict[str, dict[tuple[str, str], float]] = defaultdict(dict)
+    groups = (Tally.measure, Tally.kind, Tally.label)
+    for measure, kind, label, total in session.execute(select(*groups, func.sum(Tally.total)).group_by(*groups)):
+        found[measure][kind, label] = total
+    return found
+
+
+def backlog(session: Session) -> list[Backlog]:
+    """The queued and running jobs. Naming every workspace lets the index on stages skip all the finished ones."""
+    groups = (Job.kind, Job.stage)
+    query = select(*groups, func.count(), func.min(Job.created_at)).group_by(*groups)
+    moving = query.where(Job.workspace_id.in_(select(Workspace.id)), Job.stage.in_(Stage))
+    return [Backlog(*row) for row in session.execute(moving)]

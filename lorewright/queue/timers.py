@@ -1,0 +1,63 @@
+"""Everything in the ledger that waits for a moment in time."""
+
+from sqlalchemy import func, select, union, update
+from sqlalchemy.orm import Session
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Connection, Job, Stage, State, Workspace
+from lorewright.queue import connections, controls, dispatch, holds, leases, lifecycle
+
+_ALARMS = (
+    (Job.due_at, Job.workspace_id),
+    (Connection.resting_until, Connection.workspace_id),
+    (Workspace.replying_until, Workspace.id),
+)
+_NEXT_OF_EACH = select(*(select(func.min(at)).where(at.is_not(None)).scalar_subquery() for at, _ in _ALARMS))
+
+
+def next_due(session: Session) -> float | None:
+    return min((moment for moment in session.execute(_NEXT_OF_EACH).one() if moment is not None), default=None)
+
+
+def workspaces_due(session: Session, now: float) -> set[int]:
+    return set(session.scalars(union(*(select(workspace).where(at <= now) for at, workspace in _ALARMS))))
+
+
+def fire(tx: Tx, resend_after: float) -> None:
+    """Safe to run twice: whoever comes second finds nothing due."""
+    rested = select(Connection).filter_by(workspace_id=tx.workspace.id).where(Connection.resting_until <= tx.now)
+    for connection in tx.all(rested):
+        connections.wake(tx, connection)
+    if (until := tx.workspace.replying_until) and until <= tx.now:
+        holds.replying(tx, None)
+    tx.slots_changed = True
+    # The `+ 0` keeps SQLite from walking the workspace's whole history, instead of what is due.
+    due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id + 0 == tx.workspace.id).with_for_update()
+    for job in sorted(tx.all(due), key=lambda job: job.seq):
+        match job.stage:
+            case Stage.SENT:
+                dispatch.send(tx, job, resend_after)
+            case Stage.BACKOFF:
+                lifecycle.requeue(tx, job)
+            case Stage.WORKING:
+                leases.recover(tx, job)
+            case None:
+                _go_on(tx, job)
+
+
+def lift_cap(tx: Tx) -> None:
+    """The cap has changed, so the jobs that wait for the next day try again now."""
+    capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=State.BLOCKED).where(Job.due_at.is_not(None))
+    for job in tx.all(capped.order_by(Job.seq)):
+        _go_on(tx, job)
+
+
+def _go_on(tx: Tx, capped: Job) -> None:
+    if capped.state == State.BLOCKED:  # unless an earlier sibling has just taken it along
+        controls.retry(tx, capped, "all" if capped.follow_ups else "memory")
+
+
+def expire_for(session: Session, worker: str) -> None:
+    """When an embedded worker starts, its last life's leases and in-memory messages are certainly gone."""
+    lost = (Job.stage == Stage.SENT) | ((Job.stage == Stage.WORKING) & (Job.worker == worker))
+    session.execute(update(Job).where(Job.due_at.is_not(None), lost).values(due_at=0))

@@ -1,1 +1,0 @@
-"""Search, embeddings, and the context of each turn."""

@@ -1,1 +1,0 @@
-"""SQL: the record of every chat, book and job."""

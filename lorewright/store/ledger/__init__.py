@@ -1,1 +1,0 @@
-"""The job ledger. SQL is the record; a broker message only says "look at this job"."""

@@ -1,1 +1,0 @@
-"""The rules of a story and its memory. Pure functions and values: no I/O."""

@@ -1,0 +1,1 @@
+"""Functions on plain text that every feature uses."""

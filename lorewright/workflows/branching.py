@@ -1,0 +1,53 @@
+"""A branch inherits what its own messages support, and nothing of its parent's future."""
+
+import secrets
+from collections.abc import Mapping
+
+from sqlalchemy import select
+
+from lorewright.books import books, coverage
+from lorewright.books.inheritance import BookInheritance
+from lorewright.chats import chat_header, chats
+from lorewright.chats.branches import copy_messages, create_like
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, StoredMessage
+from lorewright.errors import Invalid
+from lorewright.living import following
+from lorewright.ranges import require_position
+
+
+def branch(
+    tx: Tx, parent: Chat, name: str, at: int, named: Mapping[str, str] | None = None, *, inherit: bool = True
+) -> Chat:
+    """A new chat of messages 0 to `at`. `named` says what copies of its books are already called in SillyTavern.
+
+    Without `inherit` it is left with no main book, because it brings its own.
+    """
+    require_position(at, parent.message_count)
+    chat = create_like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
+    chat.parent_id, chat.continues_id = parent.id, parent.continues_id
+    chat.family = parent.family = parent.family or secrets.token_hex(8)
+    chat.message_count = chat.fork = at + 1
+    chat.next_message_id, chat.read_only_from = parent.next_message_id, parent.read_only_from
+    copy_messages(tx, parent, chat, at)
+
+    inheritance = BookInheritance(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
+    inheritance.take_books(named or {}, main_too=inherit)
+    following.inherit(tx, parent, chat, inheritance.message_ids)
+    reaches_the_fork = parent.boundary is not None and parent.boundary > at
+    chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary
+    return chat
+
+
+def continue_in(tx: Tx, old: Chat, name: str) -> Chat:
+    """The story goes on in another chat, new or already here: same book, same settings, a fresh boundary."""
+    chat = chats.find(tx, name) or create_like(tx, old, name, chat_header.for_new_chat(old.header, branch_of=None))
+    earlier: Chat | None = old
+    while earlier:
+        if earlier is chat:
+            raise Invalid("continues_itself", f"{name!r} cannot continue {old.name!r}: it would continue itself.")
+        earlier = tx.session.get(Chat, earlier.continues_id) if earlier.continues_id else None
+    chat.continues_id, chat.settings = old.id, old.settings | chat.settings
+    books.bind(tx, chat, books.for_saving(tx, old))
+    chat.boundary = coverage.end_of_memories(tx, chat)
+    return chat

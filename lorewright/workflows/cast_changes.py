@@ -1,0 +1,183 @@
+"""Changing a chat's cast, its book mode and the locks on cards. Only later memories are affected."""
+
+from lorewright.books import adoption, books
+from lorewright.books.books import LOCKS, Lock
+from lorewright.books.cast import chat_cast
+from lorewright.books.cast.chat_cast import order_books
+from lorewright.books.cast.members import without_extension
+from lorewright.chats import chats
+from lorewright.context.settings import Settings
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat
+from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.formats import memory_books_cast
+from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import patch_settings, settings_of
+from lorewright.library.settings import Role
+from lorewright.living import renaming
+from lorewright.living.stores import Store
+
+_MANUAL = {"book_mode": "manual"}
+
+
+def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
+    """Any change to a chat's settings, with what follows from it for its books."""
+    before = settings_of(tx, chat)
+    patch_settings(tx, chat, patch, Settings)
+    after = settings_of(tx, chat)
+    if after.cast.narrator.enabled and (before.book_mode, after.book_mode) == ("manual", "automatic"):
+        raise Conflict(**chat_cast.needs_manual().model_dump())
+    for name in after.cast.book_names - before.cast.book_names:
+        adoption.adopt_book(tx, books.find_or_await(tx, name))
+    if (old := before.cast.group) and (new := after.cast.group) and old != new:
+        _rename_group(tx, old, new, {card.avatar for card in before.cast.cards})
+    _settle(tx, chat)
+
+
+def take_over(tx: Tx, chat: Chat) -> None:
+    """Carry on with what Memory Books had set up for a chat that has just arrived."""
+    patch = _MANUAL if memory_books_cast.is_manual(chat.header) else {}
+    theirs = memory_books_cast.cast_in(chat.header).model_dump(exclude_defaults=True)
+    change_settings(tx, chat, patch | ({"cast": theirs} if theirs else {}))
+
+
+def change_member(tx: Tx, chat: Chat, id_: str, fields: JsonObject) -> None:
+    """`fields` holds whichever of `name`, `book` and `retired` change."""
+    narrator = settings_of(tx, chat).cast.narrator
+    if book := fields.get("book"):
+        books.find_or_await(tx, book)
+    if not narrator.enabled:
+        _assign(tx, chat, id_, fields)
+        return
+    roles = {role.id: dict(role) for role in narrator.members}
+    roles[id_] = roles.get(id_, {"id": id_}) | fields
+    if "name" not in roles[id_]:
+        raise Invalid("name_missing", f"The cast has no member {id_!r} yet.", "Give a name to add one.")
+    _set_roles(tx, chat, [Role(**role) for role in roles.values()])
+
+
+def remove_member(tx: Tx, chat: Chat, id_: str) -> None:
+    narrator = settings_of(tx, chat).cast.narrator
+    if not narrator.enabled:
+        _assign(tx, chat, id_, {"book": None})
+    elif any(role.id == id_ for role in narrator.members):
+        _set_roles(tx, chat, [role for role in narrator.members if role.id != id_])
+    else:
+        raise _no_member(id_, "It may have been removed already.")
+
+
+def set_active(tx: Tx, chat: Chat, ids: list[str]) -> None:
+    """An old message's tag may name members who have retired or gone since. They are passed over."""
+    roles = settings_of(tx, chat).cast.narrator.members
+    active = [role.id for role in roles if role.id in ids and not role.retired]
+    patch_settings(tx, chat, {"cast": {"narrator": {"active": active}}})
+
+
+def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
+    if lock:
+        books.find_or_await(tx, lock.book)
+        LOCKS.put(tx, avatar, lock)
+    else:
+        LOCKS.delete(tx, avatar)
+    for chat in chats.every(tx):
+        if any(card.avatar == avatar for card in settings_of(tx, chat).cast.cards):
+            _settle(tx, chat)
+
+
+def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
+    """Its store, lock and books in groups follow it to the new avatar file. Repeating this changes nothing."""
+    if old == new:
+        return
+    name = name or without_extension(new) or new
+    renaming.rename_store(tx, old, Store.of_card(new, name))
+    if lock := LOCKS.find(tx, old):
+        LOCKS.delete(tx, old)
+        LOCKS.put(tx, new, Lock(name=name, book=lock.book))
+    for chat in chats.every(tx):
+        cast = settings_of(tx, chat).cast
+        patch: JsonObject = {"books": {old: None, new: cast.books[old]}} if old in cast.books else {}
+        if any(card.avatar == old for card in cast.cards):
+            cards = [card for card in cast.cards if card.avatar != new]
+            patch["cards"] = [{"avatar": new, "name": name} if card.avatar == old else dict(card) for card in cards]
+        if patch:
+            change_settings(tx, chat, {"cast": patch})
+
+
+def choose_book(tx: Tx, chat: Chat, name: str | None) -> None:
+    if (lock := chat_cast.solo_lock(tx, settings_of(tx, chat))) and lock.book != name:
+        raise _locked(lock)
+    bind(tx, chat, books.find_or_await(tx, name) if name else None)
+
+
+def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
+    books.bind(tx, chat, book)
+    if book:
+        adoption.adopt_book(tx, book)
+
+
+def follow_lock(tx: Tx, chat: Chat) -> None:
+    """A solo chat uses its card's locked book for as long as the lock applies, and then its own again."""
+    settings = settings_of(tx, chat)
+    lock, own = chat_cast.solo_lock(tx, settings), settings.cast.book_before_lock
+    if lock:
+        if own is None:
+            patch_settings(tx, chat, {"cast": {"book_before_lock": chat.book.name if chat.book else ""}})
+        book = books.find(tx, lock.book)
+    elif own is not None:
+        patch_settings(tx, chat, {"cast": {"book_before_lock": None}})
+        book = books.find(tx, own) or chat.book
+    else:
+        return
+    if book is not chat.book:
+        bind(tx, chat, book)
+
+
+def _rename_group(tx: Tx, old: str, new: str, avatars: set[str]) -> None:
+    """Its other chats follow, and so does its store, unless a namesake with none of its members also uses that."""
+    has_namesake = False
+    for chat in chats.every(tx):
+        cast = settings_of(tx, chat).cast
+        if cast.group != old:
+            continue
+        if avatars.isdisjoint(card.avatar for card in cast.cards):
+            has_namesake = True
+        else:
+            patch_settings(tx, chat, {"cast": {"group": new}})
+            _settle(tx, chat)
+    if not has_namesake:
+        renaming.rename_group_store(tx, old, new)
+
+
+def _settle(tx: Tx, chat: Chat) -> None:
+    settings = settings_of(tx, chat)
+    chat.character_name = settings.cast.group or chat.character_name
+    follow_lock(tx, chat)
+    if settings.book_mode == "manual":
+        order_books(tx, chat)
+
+
+def _assign(tx: Tx, chat: Chat, avatar: str, fields: JsonObject) -> None:
+    settings, book = settings_of(tx, chat), fields.get("book")
+    cast = chat_cast.of(tx, chat, settings)
+    if "retired" in fields or cast.kind == "solo":
+        message = "Outside a group, and for retiring, members belong to Narrator Mode, which is off."
+        raise Conflict("narrator_off", message, "Turn Narrator Mode on.")
+    if book and settings.cast.cards and avatar not in cast.ids:
+        raise _no_member(avatar, "Name a member by its avatar file, such as Maren.png.")
+    if "book" in fields:
+        if (lock := LOCKS.find(tx, avatar)) and lock.book != book:
+            raise _locked(lock)
+        change_settings(tx, chat, (_MANUAL if book else {}) | {"cast": {"books": {avatar: book}}})
+
+
+def _set_roles(tx: Tx, chat: Chat, roles: list[Role]) -> None:
+    change_settings(tx, chat, {"cast": {"narrator": {"members": [role.model_dump() for role in roles]}}})
+    set_active(tx, chat, settings_of(tx, chat).cast.narrator.active)
+
+
+def _locked(lock: Lock) -> Conflict:
+    return Conflict("character_locked", f"{lock.name} is locked to the book {lock.book!r}.", "Unlock the card first.")
+
+
+def _no_member(id_: str, hint: str) -> NotFound:
+    return NotFound("member_not_found", f"The cast has no member {id_!r}.", hint)

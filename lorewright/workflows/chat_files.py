@@ -1,0 +1,149 @@
+"""A chat's life as a file: arriving, arriving again, being exported, renamed and deleted."""
+
+from itertools import takewhile
+
+from sqlalchemy import delete, select, update
+
+from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding
+from lorewright.books.cast import chat_cast
+from lorewright.books.entries import Editor
+from lorewright.books.entry_fields import naming_chat
+from lorewright.books.entry_sources import Origin
+from lorewright.chats import chat_header, chats, sync
+from lorewright.chats.alignment import fork_of
+from lorewright.chats.messages import cast_of
+from lorewright.db.database import Tx
+from lorewright.db.tables import Action, Chat, Entry, Job, MessageSource, Revision
+from lorewright.formats import memory_books_cast, memory_books_chat
+from lorewright.formats.chat_file import ChatFile, write_chat
+from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import patch_settings, settings_of
+from lorewright.living import fact_counter
+from lorewright.workflows import branching, cast_changes, smart_memory_import, syncing
+
+
+def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
+    known = chats.find(tx, name)
+    if chat := known:
+        syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=force)
+        take_header(tx, chat, file.header)
+    elif chat := _as_branch(tx, name, file):
+        chat.header = file.header
+        syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=True)
+        if chat.book is None:
+            bind_book(tx, chat, chat_header.book_in(file.header))
+            chat.boundary = coverage.end_of_memories(tx, chat)
+            for brought in settings_of(tx, chat).cast.book_names:
+                adoption.adopt_book(tx, books.find_or_await(tx, brought))
+    else:
+        chat = chats.create(tx, name, file.header)
+        patch_settings(tx, chat, memory_books_chat.settings_in(file.header, lambda ref: ref.key))
+        syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=True)
+        chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
+        bind_book(tx, chat, chat_header.book_in(file.header))
+        cast_changes.take_over(tx, chat)
+    chat.user_name, first_speaker = cast_of(file.header or {}, file.lines)
+    chat.character_name = settings_of(tx, chat).cast.group or first_speaker
+    if known is None:
+        smart_memory_import.take_on_arrival(tx, chat)
+    return chat
+
+
+def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:
+    """What a header says gives way to a lock on the chat's card."""
+    if chat_cast.solo_lock(tx, settings_of(tx, chat)) is None:
+        cast_changes.choose_book(tx, chat, name)
+
+
+def take_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
+    """Only a header that names a new book is news; an unchanged one may simply not know of ours yet."""
+    named_before, chat.header = chat_header.book_in(chat.header), header
+    if (name := chat_header.book_in(header)) and name != named_before:
+        bind_book(tx, chat, name)
+
+
+def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
+    """The header names a branch's parent but not the fork: that is where their messages part."""
+    parent_name = chat_header.parent_in(file.header)
+    parent = chats.once_named(tx, parent_name) if parent_name else None
+    if parent is None:
+        return None
+    shared = fork_of(sync.known_from(tx, parent, 0), file.lines)
+    if not shared:
+        return None
+    named = chat_header.book_in(file.header)
+    book = books.find(tx, named) if named else None
+    theirs = _copies_named_in(file.header, parent.header)
+    if book and book is not parent.book and book.name != chat_header.book_in(parent.header):
+        return branching.branch(tx, parent, name, shared - 1, theirs, inherit=False)  # it brought a book of its own
+    if named and not book and parent.book:
+        theirs[parent.book.name] = named
+    return branching.branch(tx, parent, name, shared - 1, theirs)
+
+
+def _copies_named_in(header: JsonObject | None, parents: JsonObject | None) -> dict[str, str]:
+    """By the original's name: the character books that Memory Books has already copied for a branch."""
+    if chat_header.book_in(header) == chat_header.book_in(parents):
+        return {}
+    old, new = (memory_books_cast.cast_in(each).books_by_member for each in (parents, header))
+    return {old[member]: book for member, book in new.items() if old.get(member, book) != book}
+
+
+def export(tx: Tx, chat: Chat) -> bytes:
+    book = chat.book.name if chat.book else None
+    header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
+    header = memory_books_cast.with_cast(header, settings_of(tx, chat), book)
+    return write_chat(header, hiding.as_it_should_be(tx, chat))
+
+
+def rename(tx: Tx, chat: Chat, name: str) -> None:
+    if name == chat.name:
+        return
+    chats.require_free(tx, name)
+    chat.former_names, chat.name = [*chat.former_names, chat.name], name
+    for entry in tx.all(select(Entry).filter_by(chat_id=chat.id, deleted=False)):
+        if (data := naming_chat(entry.data, name)) != entry.data:
+            Editor(tx).change(entry, data, action=Action.RELINKED)
+    tx.jobs_changed = True
+
+
+def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
+    """Messages, facts and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
+    for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
+        if with_memories:
+            _erase(tx, entry, chat)
+            continue
+        if entry.retired and not entry.deleted:
+            Editor(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
+        entry.move_to(None)
+    tx.session.flush()
+    tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
+    tx.session.execute(delete(Chat).filter_by(id=chat.id))
+    fact_counter.tick(tx, erasing=True)
+    tx.jobs_changed = tx.slots_changed = True
+
+
+def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
+    """Only what is this chat's alone. An empty, deleted row stays behind, so that the changes feed can report it."""
+    if heir := _branch_sharing(tx, entry, chat):
+        tx.session.execute(update(Revision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
+        entry_sources.link(tx, entry, Origin(heir, entry_sources.of(tx, entry)))
+        entry_sources.touch(tx, entry)
+        return
+    earlier = list(takewhile(lambda revision: revision.chat_id != chat.id, entries.revisions(tx, entry)))
+    kept = earlier[-1] if any(revision.chat_id for revision in earlier) else None  # another chat began it
+    later = Revision.number > (kept.number if kept else -1)
+    tx.session.execute(delete(Revision).filter_by(entry_id=entry.id).where(later))
+    if kept and kept.data and not entry.deleted:
+        Editor(tx).restore(entry, kept)
+    else:
+        entry.data = {}
+        entry.move_to(None)
+        Editor(tx).delete(entry)
+
+
+def _branch_sharing(tx: Tx, entry: Entry, chat: Chat) -> Chat | None:
+    """One whose own messages support all of the entry's present text."""
+    linked = select(MessageSource.chat_id).filter_by(entry_id=entry.id)
+    others = tx.all(select(Chat).where(Chat.id.in_(linked), Chat.id != chat.id).order_by(Chat.id))
+    return next((other for other in others if entry_sources.of(tx, entry, other) == entry_sources.of(tx, entry)), None)

@@ -1,0 +1,196 @@
+"""Taking in a file of any type. Settings are only ever added; a chat or a book is synced as by its own PUT."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from lorewright.books import book_sync, books, entries
+from lorewright.books.entry_fields import LorebookFile, wording_of
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.errors import Invalid, Problem, describe
+from lorewright.formats import memory_books_chat, smart_memory
+from lorewright.formats.any_file import Contents, FileType
+from lorewright.formats.chat_file import ChatFile
+from lorewright.formats.items import Item, ItemType, Ref
+from lorewright.formats.smart_memory import State
+from lorewright.formats.smart_memory_settings import SmartMemory
+from lorewright.jsregex import RegexFailure
+from lorewright.library.chat_settings import patch_settings
+from lorewright.library.documents import free_key, is_variant_of
+from lorewright.library.regex_scripts import RegexScript
+from lorewright.workflows import chat_files
+from lorewright.workflows import smart_memory_import as living
+from lorewright.workflows.item_collections import SHELVES
+
+Whole = Literal["chat", "book", "memories", "settings"]
+Outcome = Literal["added", "renamed", "updated", "unchanged", "skipped"]
+
+
+class Imported(BaseModel):
+    type: ItemType | Whole
+    key: str = Field(description="Its key or id here.")
+    name: str
+    outcome: Outcome
+    records: int | None = Field(None, description="How many memories were written.", exclude_if=lambda n: n is None)
+
+
+class Report(BaseModel):
+    type: FileType
+    items: list[Imported] = []
+    warnings: list[Problem] = []
+
+
+def refuse_broken_scripts(contents: Contents) -> None:
+    """Each check starts a process, so this is done before the transaction."""
+    for item in contents.items:
+        if item.type is ItemType.REGEX_SCRIPT and not item.refusal:
+            try:
+                RegexScript.model_validate(item.fields).check()
+            except ValidationError as error:
+                item.refusal = f"{describe(error)}."
+            except RegexFailure as failure:
+                item.refusal = failure.problem.message
+
+
+def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = False) -> Report:
+    """`name` is for the file's chat or book."""
+    run = _Import(tx, Report(type=contents.type), contents.items)
+    if contents.book:
+        run.take_book(_required(name), contents.book)
+    if contents.smart_memory:
+        run.take_smart_memory(contents.smart_memory)
+    if contents.chat:
+        run.take_chat(_required(name), contents.chat, force)
+    for item in sorted(contents.items, key=lambda item: list(ItemType).index(item.type)):
+        run.take_item(item)
+    return run.report
+
+
+def import_chat_state(tx: Tx, chat: Chat) -> Report:
+    """What Smart Memory has left in the header of a chat that is here."""
+    run = _Import(tx, Report(type=FileType.SMART_MEMORY), [])
+    run.note_memories(chat.name, *living.take_chat(tx, chat))
+    return run.report
+
+
+def _required(name: str | None) -> str:
+    if not name:
+        raise Invalid("name_missing", "A chat or a lorebook goes by its file's name.", "Send it as ?name=.")
+    return name
+
+
+@dataclass
+class _Import:
+    tx: Tx
+    report: Report
+    items: list[Item]
+    _new_keys: dict[Ref, str] = field(default_factory=dict)
+    _shelved: dict[ItemType, dict[str, Any]] = field(default_factory=dict)
+
+    def take_book(self, name: str, file: LorebookFile) -> None:
+        book = books.find_or_await(self.tx, name)
+        is_new, revision = book.awaited, book.revision
+        before = {} if is_new else {entry: wording_of(entry.data) for entry in entries.of(self.tx, book)}
+        book_sync.put(self.tx, book, file, delete_absent=False, merge=True)
+        self._note("book", name, name, _outcome(is_new, book.revision != revision))
+        if replaced := sum(wording_of(entry.data) != wording for entry, wording in before.items()):
+            message = f"The file replaced the text of {replaced:,} of the entries in {name!r}."
+            self._warn("entries_replaced", message, "Each entry's history has the earlier text.")
+
+    def take_chat(self, name: str, file: ChatFile, force: bool) -> None:
+        known = chats.find(self.tx, name)
+        revision = known and known.revision
+        chat = chat_files.put(self.tx, name, file, force=force)
+        self._note("chat", name, name, _outcome(known is None, chat.revision != revision))
+        if known is None:
+            choices = memory_books_chat.settings_in(file.header, lambda ref: self._resolved(ref, f"The chat {name!r}"))
+            patch_settings(self.tx, chat, choices)
+            if stored := smart_memory.stored_in(file.header):
+                taken = Counter(added=living.count_taken(self.tx, chat))
+                self.note_memories(name, smart_memory.read_chat_state(name, stored), taken)
+        if chat.book and chat.book.awaited:
+            message = f"The chat {name!r} uses the book {chat.book.name!r}, which is not here yet."
+            self._warn("book_awaited", message, "Import it under that name, so that nothing is summarised twice.")
+
+    def take_smart_memory(self, theirs: SmartMemory) -> None:
+        for key, state in theirs.stores:
+            self.note_memories(key, state, living.take_store(self.tx, key, state))
+        taken, warnings = living.take_choices(self.tx, theirs.choices)
+        if theirs.choices:
+            self._note("settings", "smart_memory", "Smart Memory's settings", _outcome(False, bool(taken)))
+        self.report.warnings += warnings
+        if others := theirs.without_counterpart:
+            message = f"These settings of Smart Memory's are not carried over: {', '.join(others[:100])}."
+            self._warn("not_carried_over", message, "Set up a profile, and turn living memory on.")
+
+    def note_memories(self, key: str, state: State, counts: Counter[str]) -> None:
+        self._note("memories", key, state.name, _outcome(bool(counts["added"]), bool(counts["updated"])))
+        self.report.items[-1].records = counts["added"] + counts["updated"]
+        self.report.warnings += state.warnings
+        if kept := counts["kept"]:
+            message = f"{kept:,} of the records for {state.name!r} differ from what has been written here, which stays."
+            self._warn("not_carried_over", message, "")
+
+    def take_item(self, item: Item) -> None:
+        key, outcome = item.key, None
+        if not item.refusal:
+            try:
+                fields = self._resolved(item.fields, item.subject)
+                key, outcome = self._shelve(item, SHELVES[item.type].model.model_validate(fields))
+                self._new_keys.setdefault(Ref(item.type, item.key), key)
+            except ValidationError as error:
+                item.refusal = f"{describe(error)}."
+            except Invalid as error:
+                item.refusal = error.problem.message
+        self._note(item.type, key, item.name, outcome or "skipped")
+        self.report.warnings += item.warnings
+
+    def _shelve(self, item: Item, new: BaseModel) -> tuple[str, Outcome]:
+        shelved = self._shelf(item.type)
+        of_others = {other.key for other in self.items if other.type is item.type} - {item.key}
+        for key, old in shelved.items():
+            if key not in of_others and is_variant_of(key, item.key) and _says_the_same(old, new):
+                return key, "unchanged"
+        key = free_key(item.key, shelved.keys() | of_others)
+        SHELVES[item.type].put(self.tx, key, new)
+        shelved[key] = new
+        return key, "added" if key == item.key else "renamed"
+
+    def _shelf(self, item_type: ItemType) -> dict[str, Any]:
+        if item_type not in self._shelved:
+            self._shelved[item_type] = SHELVES[item_type].all(self.tx)
+        return self._shelved[item_type]
+
+    def _resolved(self, value: Any, subject: str) -> Any:
+        """With each reference replaced by the key that its target has here."""
+        match value:
+            case dict():
+                return {name: self._resolved(member, subject) for name, member in value.items()}
+            case list():
+                return [self._resolved(member, subject) for member in value]
+            case Ref():
+                key = self._new_keys.get(value, value.key)
+                if key not in self._shelf(value.type):
+                    message = f"{subject} refers to the {value.type.label} {key!r}, which is not here."
+                    self._warn("reference_missing", message, "Import it too, or choose another.")
+                return key
+        return value
+
+    def _note(self, what: ItemType | Whole, key: str, name: str, outcome: Outcome) -> None:
+        self.report.items.append(Imported(type=what, key=key, name=name, outcome=outcome))
+
+    def _warn(self, code: str, message: str, hint: str) -> None:
+        self.report.warnings.append(Problem(code=code, message=message, hint=hint))
+
+
+def _outcome(is_new: bool, changed: bool) -> Outcome:
+    return "added" if is_new else "updated" if changed else "unchanged"
+
+
+def _says_the_same(old: BaseModel, new: BaseModel) -> bool:
+    """Only what the file gives is compared, so that a choice made here since does not bring a second copy."""
+    return all(getattr(old, name) == getattr(new, name) for name in new.model_fields_set)

@@ -1,0 +1,195 @@
+"""Taking over what Smart Memory has stored. A record keeps one id, so importing it again adds nothing."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+
+from lorewright.chats import chats, latest
+from lorewright.chats.messages import Message
+from lorewright.chats.scene_breaks import sent_at
+from lorewright.context.settings import Settings
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, FactRevision
+from lorewright.errors import Invalid, Problem
+from lorewright.formats import smart_memory
+from lorewright.formats.smart_memory import Record, State
+from lorewright.formats.smart_memory_settings import Choice
+from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
+from lorewright.lazy import cached_property
+from lorewright.library.chat_settings import settings_of
+from lorewright.living import fact_counter, loading
+from lorewright.living.content import id_for
+from lorewright.living.facts import Read, Revision, Support, Verb
+from lorewright.living.tiers import ONE_FOR_EACH_NAME, Tier
+from lorewright.living.writer import Scribe
+
+AUTHOR = "smart-memory"
+"""Stands in for a job: a model wrote these, so they get none of the weight of the user's own words."""
+
+
+@dataclass
+class Intake:
+    """Decides which records are news. What has been changed here since an earlier import is left as it is."""
+
+    histories: dict[str, list[Revision]]
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, tx: Tx, condition: ColumnElement[bool]) -> "Intake":
+        histories = defaultdict(list)
+        for revision in loading.revisions(tx, (FactRevision.workspace_id == tx.workspace.id) & condition):
+            histories[revision.fact].append(revision)
+        return cls(histories)
+
+    def news(self, owned: Iterable[tuple[Record, str]]) -> Iterable[tuple[Record, str, str, JsonObject]]:
+        """Each with its owner, its id and its content. Of two records with one id, the later holds."""
+        for id_, (record, owner) in {_id_of(record, owner): (record, owner) for record, owner in owned}.items():
+            content = record.content
+            links = {
+                link: [_linked(record.tier, owner, key) for key in getattr(content, link)]
+                for link in ("replaces", "contradicts")
+            }
+            patch = content.model_copy(update=links).model_dump(mode="json", exclude_unset=True)
+            mark = digest(patch, record.withdrawn)
+            history = self.histories.get(id_, [])
+            if any(object_at(revision.patch, "extra").get("imported") == mark for revision in history):
+                continue
+            if any(revision.job_id != AUTHOR for revision in history):
+                self.counts["kept"] += 1
+            else:
+                self.counts["updated" if history else "added"] += 1
+                yield record, owner, id_, patch | {"extra": {"imported": mark}}
+
+
+def _id_of(record: Record, owner: str) -> str:
+    if record.tier in ONE_FOR_EACH_NAME:
+        return id_for(record.tier, owner, record.content)
+    return _linked(record.tier, owner, record.key)
+
+
+def _linked(tier: Tier, owner: str, key: str) -> str:
+    """A pinned arc is stored both in its chat and with its character, and is one arc here."""
+    return digest(AUTHOR, tier, owner if tier is Tier.LONG_TERM else "", key)
+
+
+def take_store(tx: Tx, key: str, state: State) -> Counter[str]:
+    """These belong to no chat, so they hold in every chat with the character, even one that arrives later."""
+    intake = Intake.of(tx, FactRevision.owner == key)
+    news = list(intake.news((record, key) for record in state.records))
+    changed = fact_counter.tick(tx) if news else 0
+    for record, _, id_, patch in news:
+        for verb, said in [(Verb.TELL, patch), (Verb.DELETE, {})][: 1 + record.withdrawn]:
+            row = FactRevision(fact=id_, tier=record.tier, owner=key, job_id=AUTHOR, verb=verb, patch=said, read={})
+            row.workspace_id, row.support, row.moment = tx.workspace.id, Support.WHOLE, -1
+            row.rank, row.changed, row.created_at = changed, changed, record.written_at or tx.now
+            tx.session.add(row)
+    return intake.counts
+
+
+def take_on_arrival(tx: Tx, chat: Chat) -> None:
+    """A branch's header is a copy of its parent's, the parent's future included. It has inherited its share."""
+    parent = tx.session.get(Chat, chat.parent_id) if chat.parent_id else None
+    stored = smart_memory.stored_in(chat.header)
+    if stored and not (parent and stored == smart_memory.stored_in(parent.header)):
+        take_chat(tx, chat)
+
+
+def count_taken(tx: Tx, chat: Chat) -> int:
+    taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=AUTHOR)
+    return tx.one(taken.where(FactRevision.tier != Tier.READINGS)) or 0
+
+
+def take_chat(tx: Tx, chat: Chat) -> tuple[State, Counter[str]]:
+    if not (stored := smart_memory.stored_in(chat.header)):
+        raise Invalid("nothing_to_import", f"The chat {chat.name!r} holds no state of Smart Memory's.")
+    takeover = _Takeover(tx, chat, smart_memory.read_chat_state(chat.name, stored))
+    return takeover.state, takeover.run()
+
+
+@dataclass
+class _Takeover:
+    tx: Tx
+    chat: Chat
+    state: State
+
+    def run(self) -> Counter[str]:
+        tx, chat = self.tx, self.chat
+        stores, scribe = loading.stores_of(tx, chat, settings_of(tx, chat)), Scribe(tx, chat, AUTHOR)
+        intake = Intake.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
+        here = [each for history in intake.histories.values() for each in history if each.chat_id == chat.id]
+        records = [record for record in self.state.records if self._fits(record)]
+        owned = [(each, stores.shared if each.pinned or each.tier is Tier.ENTITIES else "") for each in records]
+        placed = [(self._read(news[0]), *news) for news in intake.news(owned)]
+        for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
+            if record.tier is Tier.SUMMARY and read:
+                patch, read = self._summary(scribe, id_, patch, read)
+            scribe.write(Verb.TELL, record.tier, owner, id_, patch, read)
+            if record.withdrawn:
+                scribe.write(Verb.DELETE, record.tier, owner, id_, {}, read)
+        if not here and self._messages:
+            scribe.note_reading({self._messages[-1].id: None}, ())  # automatic extraction goes on from here
+            self._resume_read_only()
+        return intake.counts
+
+    @cached_property
+    def _messages(self) -> list[Message]:
+        return chats.messages(self.tx, self.chat)
+
+    @cached_property
+    def _sent(self) -> list[float]:
+        """Never falling, whatever the clocks did."""
+        return list(accumulate(((at.timestamp() if (at := sent_at(m)) else 0) for m in self._messages), max))
+
+    def _fits(self, record: Record) -> bool:
+        if record.tier is Tier.SUMMARY and any(span.end >= len(self._messages) for span in record.sources):
+            self.state.warn("item_skipped", "the summary is skipped. It tells of messages beyond the chat's end.")
+            return False
+        return True
+
+    def _read(self, record: Record) -> Read:
+        """Where no sources were kept, the message that was the newest then marks its place, for branches."""
+        if record.tier is Tier.REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
+            return {reply.id: reply.hash}
+        named = {m.id: m.hash for span in record.sources for m in self._messages[span.start : span.end + 1]}
+        if named or not self._messages:
+            return named
+        before = bisect_right(self._sent, record.written_at) if record.written_at else 0
+        return {self._messages[before - 1].id: None}
+
+    def _summary(self, scribe: Scribe, id_: str, patch: JsonObject, read: Read) -> tuple[JsonObject, Read]:
+        """It is written twice, the second on top of the first, so that an edit marks it stale without removing it."""
+        link, through = patch["extra"]["imported"], list(read)[-1]
+        first = {"link": f"{link}-read", "continues": False, "through": through}
+        scribe.write(Verb.TELL, Tier.SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
+        second = {"link": link, "continues": first["link"], "through": through}
+        return merge_patch(patch, {"extra": second}), {max(read): None}
+
+    def _resume_read_only(self) -> None:
+        if self.state.read_only and self.chat.read_only_from is None:
+            start = self.state.read_only_from
+            played = [] if start is None else self._messages[start:]
+            self.chat.read_only_from = min((message.id for message in played), default=self.chat.next_message_id)
+
+
+def take_choices(tx: Tx, choices: Iterable[Choice]) -> tuple[int, list[Problem]]:
+    """How many were taken, and which could not be. A choice that has been made here already stays."""
+    taken, warnings = 0, []
+    for choice in choices:
+        *parents, name = choice.ours.split(".")
+        patch: Any = reduce(lambda inner, key: {key: inner}, reversed(parents), {name: choice.value})
+        if name not in object_at(tx.workspace.settings, *parents):
+            try:
+                Settings.layered(tx.workspace.settings, patch)
+            except Invalid as error:
+                message = f"Smart Memory's setting {choice.theirs} is skipped. {error.problem.message}"
+                warnings.append(Problem(code="item_skipped", message=message))
+            else:
+                tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
+                taken += 1
+    return taken, warnings

@@ -1,0 +1,73 @@
+"""Taking back everything that a job and its children wrote. It is done with new revisions, so it can be redone."""
+
+from sqlalchemy import select
+
+from lorewright.batches import batches
+from lorewright.books import coverage, entries
+from lorewright.books.entries import HOUSEKEEPING, Editor
+from lorewright.books.entry_fields import title_of, wording_of
+from lorewright.db.database import Tx
+from lorewright.db.tables import Entry, Job, Revision
+from lorewright.errors import Conflict
+from lorewright.living import following
+from lorewright.queue import jobs
+
+
+def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
+    """Without `force`, an entry that was written to since stops the whole undo."""
+    family = [member for member in jobs.family(tx, job) if member.undone_at is None]
+    if any(member.state in jobs.ACTIVE for member in family):
+        raise Conflict("job_active", "The job, or one that it started, has not finished.", "Cancel it or wait.")
+    job_ids = {member.id for member in family}
+    written = [
+        revision
+        for batch in batches(job_ids)
+        for revision in tx.all(select(Revision).where(Revision.job_id.in_(batch), Revision.action.not_in(HOUSEKEEPING)))
+    ]
+    first_writes = {revision.entry_id: revision for revision in sorted(written, key=lambda r: -r.number)}
+    moved_boundary = [member for member in family if member.boundary_before is not None]
+    facts = following.undo(tx, job.chat, job_ids)
+    if not (first_writes or moved_boundary or facts):
+        raise Conflict("nothing_to_undo", "The job has saved nothing, or it is already undone.")
+
+    undone = [_revert(tx, first, job_ids, force) for first in first_writes.values()]
+    _rewind(tx, moved_boundary)
+    for member in family:
+        member.undone_at = tx.now
+    tx.jobs_changed = True
+    return undone
+
+
+def _revert(tx: Tx, first: Revision, job_ids: set[str], force: bool) -> Entry:
+    entry = tx.session.get_one(Entry, first.entry_id)
+    history = entries.revisions(tx, entry)
+    ours = max((r for r in history if r.job_id in job_ids and r.action not in HOUSEKEEPING), key=lambda r: r.number)
+    before = entries.revision_at(tx, entry, first.number - 1)
+    if entry.deleted:
+        edited_since = ours.data is not None and before is not None
+    else:
+        edited_since = wording_of(entry.data) != wording_of(ours.data or {})
+    if not force and (entry.locked or entry.book.read_only or edited_since):
+        why = "has been changed or deleted since" if edited_since else "is locked or in a read-only book"
+        raise Conflict(
+            "undo_conflict",
+            f"{title_of(entry.data)!r} {why}, so nothing was undone.",
+            "Undo with force=true; the later text stays in the entry's history.",
+        )
+    if before:
+        Editor(tx).restore(entry, before)
+    elif not entry.deleted:
+        Editor(tx).delete(entry)
+    return entry
+
+
+def _rewind(tx: Tx, moved: list[Job]) -> None:
+    """If later work has carried the boundary further, it stays there and the undone range becomes a gap."""
+    if not moved:
+        return
+    chat = moved[0].chat
+    if chat.boundary is not None and chat.boundary <= max(job.end or 0 for job in moved):
+        remembered = coverage.end_of_memories(tx, chat)
+        before = min(job.boundary_before for job in moved if job.boundary_before is not None)
+        boundary = min(chat.boundary, max(before, -1 if remembered is None else remembered))
+        chat.boundary = boundary if boundary >= 0 else None

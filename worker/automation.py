@@ -1,0 +1,64 @@
+"""Work that a chat starts by itself. A sync is its only clock."""
+
+from typing import Literal
+
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Job
+from lorewright.queue import controls, jobs, lanes, pauses
+from worker.engine import intake
+from worker.kinds.automation_status import Automation, about
+from worker.kinds.books import auto_memories, auto_trackers
+from worker.kinds.books.scene_plan import LANE
+from worker.kinds.living import auto_extraction, auto_narration
+
+Remedy = Literal["retry", "dismiss", "skip"]
+
+
+def start_due(tx: Tx, chat: Chat) -> None:
+    request = about(tx, chat)
+    auto_memories.start_due(request)
+    auto_trackers.start_due(request)
+    auto_extraction.start_due(request)
+    auto_narration.start_due(request)
+
+
+def status(tx: Tx, chat: Chat) -> Automation:
+    request = about(tx, chat)
+    chosen, warnings = auto_trackers.chosen(request)
+    return Automation(
+        memory=auto_memories.status(request),
+        living=auto_extraction.status(request),
+        trackers=[auto_trackers.status(request, tracked) for tracked in chosen],
+        warnings=warnings + [warning for tracked in chosen for warning in tracked.warnings],
+    )
+
+
+def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
+    """`skip` gives up the first memory that stopped, whose messages become a gap, and dismisses what is unrelated."""
+    stopped = pauses.causes(tx, chat, LANE, chats.first_unprocessed(chat))
+    if remedy == "skip":
+        _skip_first(tx, chat, stopped)
+    for tracked in auto_trackers.chosen(about(tx, chat))[0]:
+        stopped += pauses.causes(tx, chat, tracked.tracker.lane, tracked.checkpoint + 1)
+    stopped += auto_extraction.stopped(about(tx, chat)) + auto_narration.stopped(tx, chat)
+    settle = controls.retry if remedy == "retry" else controls.skip
+    for job in stopped:
+        if job.state in jobs.STOPPED and not job.dismissed:  # or it has been dealt with along with another
+            settle(tx, job, usual=intake.usual_profile)
+    start_due(tx, chat)
+
+
+def _skip_first(tx: Tx, chat: Chat, stopped: list[Job]) -> None:
+    """The rest of its catch-up goes on as the same jobs, since they hold the replies that were paid for."""
+    parts = [part for job in stopped if job.awaits_children for part in jobs.children(tx, job, jobs.STOPPED)]
+    first = min((job for job in (*stopped, *parts) if not job.awaits_children), key=lanes.place, default=None)
+    if first is None:
+        return
+    parent = next(jobs.ancestors(tx, first), None)
+    if ((parent or first).start or 0) <= chats.first_unprocessed(chat) <= (first.end or 0):
+        chats.set_boundary(chat, first.end)
+    controls.skip(tx, first, usual=intake.usual_profile)
+    for chunk in jobs.children(tx, parent, jobs.STOPPED) if parent else ():
+        if chunk.state in jobs.STOPPED:  # or an earlier one has taken it along
+            controls.retry(tx, chunk, usual=intake.usual_profile)

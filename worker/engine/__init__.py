@@ -1,0 +1,1 @@
+"""The engine accepts jobs, runs them on Celery and saves their results. It imports no kind and no feature."""

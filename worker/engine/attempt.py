@@ -1,0 +1,291 @@
+"""What a kind's `run` works with: a view of the story, and model calls that are paid for once."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Generic, TypeVar, cast
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Call, Job, Spending
+from lorewright.errors import Failed
+from lorewright.jsontext import JsonObject, digest
+from lorewright.library import profiles
+from lorewright.library.regex_scripts import Chain
+from lorewright.llm.exchange import Finish, Question, Reply
+from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.providers import PROVIDERS
+from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole, used_by
+from lorewright.llm.transport import Transport
+from lorewright.queue import calls, connections, dispatch, holds, leases, meter, usage
+from lorewright.text.strings import well_formed
+from worker.engine import model_requests
+from worker.engine.batching import Batcher
+from worker.engine.engine import Engine
+from worker.engine.faults import Point, reach
+from worker.engine.heartbeat import Interrupted, Lease
+from worker.engine.kind import Kind, P, Request
+
+T = TypeVar("T")
+
+_LONGEST_GIVING_WAY = 0.5
+_CONTEXT_TRUSTED_FOR = 600
+"""A local server may be restarted with another model or size."""
+_LONGEST_ASKING_FOR_CONTEXT = 10
+
+
+@dataclass
+class _Sending:
+    """A call that has yet to be made, with all that it needs, so that it can be made outside any transaction."""
+
+    question: Question
+    model: profiles.Learnt
+    rejected: set[str]
+    spending: Spending
+    metered: bool
+    has_more_room: bool
+    """An earlier reply was cut off."""
+
+    def charge(self, call: Call, reply: Reply) -> None:
+        used = used_by(self.question.prompt, reply, self.model.token_scale)
+        call.prompt_tokens, call.cached_tokens, call.completion_tokens = used
+        call.cost = usage.cost_of(self.model.as_set.prices, *used)
+
+
+@dataclass(frozen=True)
+class _Step:
+    call: Call
+    incoming: Chain
+    sending: _Sending | None = None
+    """Nothing, if `call` is a checkpoint that holds the answer."""
+
+
+@dataclass
+class Attempt(Generic[P]):
+    engine: Engine
+    batcher: Batcher
+    transport: Transport
+    kind: Kind[P]
+    lease: Lease
+    _request: Request[P] | None = None
+    _snapshot: ExitStack = field(default_factory=ExitStack)
+    _stale_context: bool = False
+    """The server is to be asked for its context size, and the next record says that it was."""
+
+    @contextmanager
+    def read(self) -> Iterator[Request[P]]:
+        """The story as it is now. Until the next model call, every read sees the moment that preflight checked."""
+        if self._request is None:
+            tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
+            self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+        yield self._request
+
+    def hold_until_asking(self, turn: AbstractContextManager[None]) -> None:
+        self._snapshot.enter_context(turn)
+
+    def close(self) -> None:
+        """No transaction stays open while a model thinks."""
+        self._request = None
+        self._snapshot.close()
+
+    def ask(
+        self,
+        step: str,
+        prompt: str,
+        read: Callable[[Reply], T],
+        schema: JsonObject | None = None,
+        room: int | None = None,
+    ) -> T:
+        """The model's answer to `prompt`, from the checkpoint if this step has already been answered.
+
+        `room` is the reply's size in tokens, for a kind with a length setting. It stands in for the profile's.
+        """
+        prepared = self._prepare(step, prompt, schema, room)
+        self.close()
+        self._check_context([prepared])
+        return self._answer(prepared, read, last=self.kind.asks_once)
+
+    def ask_all(
+        self,
+        prompts: Mapping[str, str],
+        read: Callable[[Reply], T],
+        schema: JsonObject | None = None,
+        room: int | None = None,
+    ) -> dict[str, T]:
+        """`ask` for several steps, side by side as far as the connection has idle slots.
+
+        After a failure or a hold no more calls start, and those in flight finish, so that a retry finds their replies.
+        """
+        if len(prompts) == 1:
+            return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
+        steps = [self._prepare(step, prompt, schema, room) for step, prompt in prompts.items()]
+        self.close()
+        self._check_context(steps)
+        with self.engine.write(self.lease.workspace_id) as tx:
+            job = leases.holder(tx, self.lease.job_id, self.lease.token)
+            borrowed = dispatch.borrow_slots(tx, job, sum(step.sending is not None for step in steps) - 1)
+        failed = threading.Event()
+
+        def answer(step: _Step) -> dict[str, T]:
+            try:
+                if failed.is_set():
+                    return {}
+                self._obey_holds(step)
+                return {step.call.step: self._answer(step, read, last=False)}
+            except Exception:
+                failed.set()
+                raise
+
+        with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
+            return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
+
+    def _obey_holds(self, step: _Step) -> None:
+        """One may have begun while the step waited for those before it."""
+        if step.sending:
+            with self.engine.read(self.lease.workspace_id) as tx:
+                if holds.hold(tx, step.sending.spending.profile):
+                    raise Interrupted
+
+    def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
+        with self.read() as request:
+            tx, job = request.tx, request.job
+            assert job
+            name = job.caller or ""
+            profiles.get(tx, name)
+            model, stored = request.model, profiles.row(tx, name)
+            assert model and stored
+            outgoing = Chain.of(tx, request.chat, request.settings.regex.outgoing)
+            incoming = Chain.of(tx, request.chat, request.settings.regex.incoming)
+            prompt = model_requests.rewritten_prompt(prompt, outgoing)
+            input_hash = digest(prompt, schema, job.generation)
+            earlier = calls.replies_to(tx, job, step, input_hash)
+            if earlier and earlier[0].error is None:
+                return _Step(earlier[0], incoming)
+            if holds.hold(tx, name):
+                raise Interrupted  # it waits without a thread, and its checkpoints bring it back here
+            self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
+            question = model_requests.question(prompt, schema, room, model, earlier)
+            call = Call(
+                step=step, input_hash=input_hash, profile=name, model=model.profile.model, prompt=question.prompt
+            )
+            call.fallback_for = job.fallback and job.profile
+            expected = estimate_tokens(question.prompt, model.token_scale)
+            spending = Spending(
+                workspace_id=job.workspace_id,
+                connection_id=stored.connection_id,
+                chat_id=job.chat_id,
+                kind=job.kind,
+                profile=name,
+                model=model.profile.model,
+                prompt_tokens=expected,
+                completion_tokens=question.max_tokens,
+                cost=usage.cost_of(model.profile.prices, expected),
+            )
+            metered, rejected = meter.applies(tx, stored.connection), set(stored.rejected_fields)
+            return _Step(
+                call,
+                incoming,
+                _Sending(question, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
+            )
+
+    def _check_context(self, steps: list[_Step]) -> None:
+        """If the server tells another size than the job was planned for, the run starts over with that."""
+        sending = next((step.sending for step in steps if step.sending), None)
+        if sending is None or not self._stale_context:
+            return
+        profile, told = sending.model.as_set, None
+        with suppress(ModelFailure):  # the call itself will say what is wrong
+            asking = PROVIDERS[profile.provider].context_size(self.transport, profile)
+            told = self.lease.wait_for(self.transport.start(asking, _LONGEST_ASKING_FOR_CONTEXT))
+        if told and min(told, profile.context_tokens or told) != sending.model.profile.context_tokens:
+            with self.engine.write(self.lease.workspace_id) as tx:
+                profiles.remember_context(tx, sending.spending.profile, told)
+            raise Interrupted
+
+    def _answer(self, step: _Step, read: Callable[[Reply], T], *, last: bool) -> T:
+        """The reply to a run's `last` call frees its slot."""
+        call = step.call
+        if step.sending:
+            self._send(call, step.sending, last)
+        try:
+            return model_requests.read_rewritten(
+                Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read
+            )
+        except ModelFailure as failure:
+            self._discard(call, failure)
+            if call.profile is None:  # the user's own correction: they did not ask to pay for another call
+                raise Failed(**failure.problem.model_dump()) from None
+            if call.finish == "cut_off" and step.sending and step.sending.has_more_room:
+                failure.next = Next.GIVE_UP
+            raise
+
+    def _send(self, call: Call, sending: _Sending, last: bool) -> None:
+        question, profile = sending.question, sending.model.as_set
+        if sending.metered:
+            with self.engine.write(self.lease.workspace_id) as tx:
+                leases.holder(tx, self.lease.job_id, self.lease.token)
+                admitted = meter.admit(tx, sending.spending)
+            if not admitted:
+                raise Interrupted
+        reach(Point.ASKING)
+        call.started_at = time.time()
+        asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, sending.rejected)
+        reply = None
+        try:
+            reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
+            reach(Point.ANSWERED)
+            call.reply, call.finish = well_formed(reply.text), reply.finish
+            sending.charge(call, reply)
+            if profile.check_prompt_size:
+                require_whole(question.prompt, reply)
+        except ModelFailure as failure:
+            call.error = failure.problem.model_dump()
+            if failure.paid_for:
+                sending.charge(call, failure.paid_for)
+            self._record(call, sending, reply, frees_slot=False)
+            raise
+        self._record(call, sending, reply, frees_slot=last)
+
+    def _record(self, call: Call, sending: _Sending, reply: Reply | None, *, frees_slot: bool) -> None:
+        """The reply is paid for, so a database that is restarting is waited for."""
+        call.seconds = time.time() - call.started_at
+        tries = count()
+
+        def record(tx: Tx) -> list[Job]:
+            job = leases.holder(tx, self.lease.job_id, self.lease.token)
+            if next(tries) == 0 or not calls.stored(tx, job, call):
+                self._learn(tx, job, sending, reply)
+                calls.record(tx, job, call)
+                if call.prompt_tokens or sending.metered:
+                    usage.settle(tx, sending.spending, call)
+            if frees_slot:
+                dispatch.free_slot(tx, job)
+            return tx.outbox
+
+        if self.lease.outlast_outage(lambda: self.batcher.write(self.lease.workspace_id, record)):
+            # Other jobs are starting in this one's place. Saving can be done while their model thinks.
+            time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
+
+    def _learn(self, tx: Tx, job: Job, sending: _Sending, reply: Reply | None) -> None:
+        name, model = sending.spending.profile, sending.model
+        stored = profiles.row(tx, name)
+        if stored is None or (stored.connection_id, stored.data["model"]) != (
+            sending.spending.connection_id,
+            model.profile.model,
+        ):
+            return  # the profile was changed during the call
+        profiles.remember_rejected(tx, name, sending.rejected)
+        if reply:
+            job.token_scale = model.token_scale
+            connections.answered(tx, stored.connection, model.profile.max_concurrency)
+            profiles.remember_scale(tx, name, calibrated(stored.token_scale, sending.question.prompt, reply))
+            if self._stale_context:
+                profiles.remember_context(tx, name, None)
+
+    def _discard(self, call: Call, failure: ModelFailure) -> None:
+        with self.engine.write(self.lease.workspace_id) as tx:
+            if row := calls.stored(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call):
+                row.error = failure.problem.model_dump()

@@ -1,0 +1,133 @@
+"""Saving a change set: every check, every write and the job's completion in one transaction."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Job, State
+from lorewright.errors import Invalid, LorewrightError, NeedsApproval, describe
+from lorewright.jsontext import JsonObject
+from lorewright.queue import controls, jobs, lanes, lifecycle
+from lorewright.ranges import Span
+from worker.engine import intake
+from worker.engine.faults import Point, reach
+from worker.engine.kind import ChangeSet, Kind, Outdated, P, Params, Request
+from worker.engine.registry import KINDS
+
+ChildParams = TypeVar("ChildParams", bound=Params)
+
+
+@dataclass
+class Commit(Generic[P]):
+    """What `ChangeSet.apply` works with."""
+
+    request: Request[P]
+    job: Job
+    children: list[Job] = field(default_factory=list)
+    awaited: bool = False
+
+    @property
+    def tx(self) -> Tx:
+        return self.request.tx
+
+    def spawn(
+        self,
+        kind: Kind[ChildParams],
+        params: ChildParams,
+        span: Span | None = None,
+        *,
+        profile: str | None = None,
+        review: bool = False,
+        sibling: bool = False,
+    ) -> None:
+        """Start a child, on this job's profile unless its settings prefer `profile`. Its preflight runs when it starts.
+
+        A `sibling` joins this job's parent instead, which then waits for it too.
+        """
+        job = parent = self.job
+        if sibling:
+            parent = next(jobs.ancestors(self.tx, job))
+            parent.total += 1
+        named = job.profile_named and not profile
+        request = Request(self.tx, job.chat, params, profile or job.profile, profile_named=named)
+        request.pinned = kind.pin(request) if span is None else span
+        inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": parent.id}
+        self.children.append(intake.new_job(kind, request, review=review, **inherited))
+
+    def await_children(self) -> None:
+        """Make this a pure parent: it completes with its last child and fails with a failed one."""
+        self.awaited = True
+
+
+def stored_changes(job: Job) -> ChangeSet:
+    return KINDS[job.kind].changes.model_validate(job.changes)
+
+
+def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    """Take a change set as far as it can go now: saved, awaiting review, awaiting its turn, or sent back."""
+    try:
+        changes.require_current(tx, job)
+        needs_review = job.review and not job.approved and getattr(changes, "draft", None) is not None
+        if needs_review or lanes.is_held_up(tx, job) or not lanes.is_first(tx, job):
+            job.changes = changes.model_dump(mode="json")
+            if needs_review:
+                jobs.move(tx, job, State.NEEDS_REVIEW)
+            else:
+                lifecycle.requeue(tx, job)
+        else:
+            _save(tx, job, changes)
+    except LorewrightError as error:
+        _turn_back(tx, job, changes, error)
+
+
+def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:
+    """No model is called. After a conflict the job is still in review, with the edited draft and an error."""
+    changes = _edited(job, draft)
+    job.approved, job.error = True, None
+    settle(tx, job, changes)
+
+
+def regenerate(tx: Tx, job: Job, draft: JsonObject | None, part: int | None) -> None:
+    """Ask the model again: for the whole draft, or for one part while the rest stays as the user edited it."""
+    kept = None if part is None else _edited(job, draft).keeping_all_but(part)
+    controls.regenerate(tx, job, kept, usual=intake.usual_profile)
+
+
+def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
+    controls.require_review(job)
+    stored = job.changes or {}
+    if (merged := stored["draft"] | (draft or {})) != stored["draft"]:
+        stored = stored | {"draft": merged, "edited": True}
+    try:
+        return KINDS[job.kind].changes.model_validate(stored)
+    except ValidationError as error:
+        raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
+
+
+def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    commit: Commit[Any] = Commit(KINDS[job.kind].request_for(tx, job), job)
+    boundary = job.chat.boundary
+    with tx.session.begin_nested():
+        result = changes.apply(commit)
+    reach(Point.APPLIED)
+    if job.chat.boundary != boundary:
+        job.boundary_before = -1 if boundary is None else boundary
+    lifecycle.enqueue(tx, commit.children)
+    if commit.awaited:
+        lifecycle.await_children(tx, job, result, len(commit.children))
+    else:
+        lifecycle.complete(tx, job, result)
+
+
+def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:
+    job.changes = changes.model_dump(mode="json")
+    if job.approved or changes.edited or (isinstance(error, NeedsApproval) and "draft" in job.changes):
+        job.approved = False
+        jobs.move(tx, job, State.NEEDS_REVIEW, error=error.problem)
+    elif isinstance(error, Outdated):
+        job.changes = None
+        lifecycle.requeue(tx, job)
+    else:
+        lifecycle.stop(tx, job, State.BLOCKED, error.problem)

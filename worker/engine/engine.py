@@ -1,0 +1,51 @@
+"""The ledger joined to the broker: commit first, publish after."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lorewright.config import Config
+from lorewright.db import workspaces
+from lorewright.db.database import Database, Tx
+from lorewright.queue import dispatch, tallies
+from worker.engine.celery_app import Publisher
+from worker.engine.faults import Point, reach
+
+
+class Engine:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.database = Database(config.database)
+        self.publisher = Publisher(config.broker_url)
+        self.read = self.database.read
+
+    @property
+    def resend_after(self) -> float:
+        """How long a published job may go unclaimed before its message is presumed lost."""
+        return self.config.lease_seconds / 3
+
+    @contextmanager
+    def write(self, workspace_id: int, *, save_here: list[str] | None = None) -> Iterator[Tx]:
+        """A transaction after which whatever became runnable is published.
+
+        Jobs that have only their saving left go into `save_here` instead, sparing each a trip through the broker.
+        """
+        with self.database.write(workspace_id) as tx:
+            yield tx
+            if tx.slots_changed:
+                dispatch.fill_slots(tx, self.resend_after)
+            if tx.jobs_changed:
+                workspaces.note_changed_jobs(tx)
+            if tx.counted:
+                tallies.save(tx)
+            reach(Point.BEFORE_COMMIT)
+        reach(Point.AFTER_COMMIT)
+        kept = [job for job in tx.outbox if job.changes is not None and save_here is not None]
+        if save_here is not None:
+            save_here.extend(job.id for job in kept)
+        self.publisher.publish([(job.kind, job.id) for job in tx.outbox if job not in kept])
+        if len(kept) < len(tx.outbox):
+            reach(Point.PUBLISHED)
+
+    def close(self) -> None:
+        self.publisher.close()
+        self.database.close()

@@ -1,0 +1,114 @@
+"""Keeping this worker's leases alive, and cutting a call off as soon as its lease is gone."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from typing import TypeVar
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+
+from lorewright.db.database import Database
+from lorewright.db.drivers import is_outage
+from lorewright.queue import leases
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_CHECK_SECONDS = 0.15
+
+
+class Interrupted(Exception):
+    """The call was cut off, or may not start now. The job goes back into the queue at no cost."""
+
+
+class Lease:
+    def __init__(self, workspace_id: int, job_id: str, token: str) -> None:
+        self.workspace_id, self.job_id, self.token = workspace_id, job_id, token
+        self._interrupted: Future[None] = Future()
+
+    def wait_for(self, call: Future[T]) -> T:
+        self._interrupted.add_done_callback(lambda _: call.cancel())
+        try:
+            return call.result()
+        except CancelledError:
+            raise Interrupted from None
+
+    def outlast_outage(self, write: Callable[[], T]) -> T:
+        """For what cannot be had again: try until the database is back, or the lease is gone."""
+        while True:
+            try:
+                return write()
+            except SQLAlchemyError as error:
+                if not is_outage(error) or self._interrupted.done():
+                    raise
+                time.sleep(_CHECK_SECONDS)
+
+    def interrupt(self) -> None:
+        self._interrupted.cancel()
+
+
+class Heartbeat:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self._database, self._lease_seconds = database, lease_seconds
+        self._held: set[Lease] = set()
+        self._changed = threading.Condition()
+        self.stopping = False
+        # Two threads, so that waiting for the write lock to renew never delays a cancel.
+        for name, step, pause in (("watch", self._watch, _CHECK_SECONDS), ("renew", self._renew, lease_seconds / 4)):
+            threading.Thread(target=self._repeat, args=(step, pause), name=f"lease-{name}", daemon=True).start()
+
+    @contextmanager
+    def keeping(self, lease: Lease) -> Iterator[None]:
+        with self._changed:
+            self._held.add(lease)
+            self._changed.notify_all()
+        if self.stopping:
+            lease.interrupt()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(lease)
+                self._changed.notify_all()
+
+    def stop(self, timeout: float) -> None:
+        """Cut every call off and wait for the jobs to be handed back."""
+        with self._changed:
+            self.stopping = True
+            for lease in self._held:
+                lease.interrupt()
+            self._changed.wait_for(lambda: not self._held, timeout)
+
+    def _repeat(self, step: Callable[[list[Lease]], None], pause: float) -> None:
+        failing = False
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._held)
+            time.sleep(_CHECK_SECONDS if failing else pause)
+            with self._changed:
+                held = list(self._held)
+            try:
+                if held:
+                    step(held)
+                failing = False
+            except SQLAlchemyError as error:
+                if not failing:
+                    log.warning("cannot reach the database to keep leases", cause=type(error).__name__)
+                failing = True
+
+    def _watch(self, held: list[Lease]) -> None:
+        with self._database.reading() as session:
+            valid = leases.still_held(session, [lease.job_id for lease in held])
+        for lease in held:
+            if lease.token not in valid:
+                lease.interrupt()
+
+    def _renew(self, held: list[Lease]) -> None:
+        """Ahead of every waiting writer, or a long queue of them would cost a healthy worker its leases."""
+        with self._database.writing(first=True) as session:
+            job_ids, tokens = [lease.job_id for lease in held], [lease.token for lease in held]
+            leases.renew(session, job_ids, tokens, until=time.time() + self._lease_seconds)

@@ -1,0 +1,164 @@
+"""What becomes of a job whose run failed."""
+
+import random
+from dataclasses import dataclass
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Connection, Job, State
+from lorewright.errors import Problem
+from lorewright.library import profiles
+from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.profile import Profile
+from lorewright.queue import calls, connections, daily_cap, dispatch, leases, lifecycle
+from lorewright.queue.connections import Reason
+from worker.engine import splitting
+
+_LONGEST_BACKOFF = 300
+_LONGEST_UNTOLD_REST = 60
+_MOST_UNUSABLE_REPLIES = 3
+_ATTEMPTS_WITHOUT_A_PROFILE = 3
+_JOBS_THAT_MAKE_AN_OUTAGE = 3
+_BACKOFFS_IN_A_DOUBTFUL_OUTAGE = 15
+
+
+def backoff(failures: int, first: float) -> float:
+    """Doubling, with jitter so that jobs which failed together do not return together."""
+    return min(first * 2.0 ** min(failures - 1, 30), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+
+
+def stop(tx: Tx, job: Job, state: State, error: Problem) -> None:
+    """Fail or block a job, unless its problem is one that the engine has a way round."""
+    if error.code == "context_overflow":
+        if splitting.split(tx, job):
+            return
+        error = splitting.obstacle(tx, job) or error
+    lifecycle.stop(tx, job, state, error)
+    if error.code == daily_cap.REACHED:
+        job.due_at = daily_cap.next_day(tx)
+
+
+def after_model_failure(tx: Tx, job: Job, failure: ModelFailure, first_backoff: float) -> None:
+    profile = profiles.find(tx, job.caller)
+    if job.caller is None or profile is None:
+        lifecycle.stop(tx, job, State.FAILED, failure.problem)
+        return
+    connection = profiles.connection(tx, job.caller)
+    if failure.context_is_shared and _had_company(tx, job, job.caller):
+        failure = ModelFailure(
+            "model_busy", f"Calls at once filled the context that they share. {failure.problem.message}"
+        )
+    fallback = profile.fallback if job.fallback is None else None
+    # A server that answers for one model that it is down may well serve another, so it gets no strike.
+    next_door = (
+        fallback and failure.problem.code == "provider_error" and profiles.connection(tx, fallback) is connection
+    )
+    if not next_door and _Setback(tx, job, failure, job.caller, profile, connection, first_backoff).has_a_way_on():
+        return
+    if fallback:
+        job.fallback, job.waiting_since, job.token_scale = fallback, None, None
+        job.failures = job.unusable_replies = 0
+        lifecycle.requeue(tx, job, error=failure.problem)
+    elif failure.next is Next.SHORTEN and (obstacle := splitting.obstacle(tx, job)):
+        lifecycle.stop(tx, job, State.BLOCKED, obstacle)
+    else:
+        lifecycle.stop(tx, job, State.FAILED, failure.problem)
+
+
+def _had_company(tx: Tx, job: Job, name: str) -> bool:
+    """Calls that fail together are settled one by one, so the last finds the others only in the record."""
+    sharing = profiles.by_connection(tx)[profiles.connection(tx, name)]
+    return dispatch.in_use(tx, name) > 1 or calls.had_company(tx, job, sharing)
+
+
+def after_own_fault(tx: Tx, job: Job, error: Exception, first_backoff: float) -> None:
+    problem = Problem(
+        code="internal_error",
+        message=f"Lorewright itself failed ({type(error).__name__}).",
+        hint="Nothing was half saved. The worker's log has the details; retry when the cause is gone.",
+    )
+    if not _try_again(tx, job, problem, _ATTEMPTS_WITHOUT_A_PROFILE, backoff(job.failures + 1, first_backoff)):
+        lifecycle.stop(tx, job, State.FAILED, problem)
+
+
+def _try_again(tx: Tx, job: Job, problem: Problem, max_attempts: int, delay: float) -> bool:
+    job.failures += 1
+    if job.failures < max_attempts:
+        lifecycle.requeue(tx, job, delay=delay, error=problem)
+    return job.failures < max_attempts
+
+
+@dataclass(frozen=True)
+class _Setback:
+    """One failed call. Each method that answers yes has put the job back in the queue."""
+
+    tx: Tx
+    job: Job
+    failure: ModelFailure
+    name: str
+    profile: Profile
+    connection: Connection
+    first_backoff: float
+
+    def has_a_way_on(self) -> bool:
+        step, job = self.failure.next, self.job
+        if step in (Next.BACK_OFF, Next.SIT_OUT):
+            told = min(self.failure.retry_after or 0, self.profile.rate_limit_wait_seconds)
+            return self._sits_out() or self._tries_again(max(backoff(job.failures + 1, self.first_backoff), told))
+        connections.is_up(self.tx, self.connection)
+        if step is Next.ASK_AGAIN:
+            job.unusable_replies += 1
+            return job.unusable_replies < _MOST_UNUSABLE_REPLIES and self._tries_again(0)
+        if step is Next.SHORTEN:
+            job.token_scale = None
+            if self.failure.context_tokens:
+                profiles.remember_context(self.tx, self.name, self.failure.context_tokens)
+            return splitting.split(self.tx, job, self.failure.problem)
+        return step is Next.SNOOZE and self._slows_down()
+
+    def _tries_again(self, delay: float) -> bool:
+        return _try_again(self.tx, self.job, self.failure.problem, self.profile.max_attempts, delay)
+
+    def _slows_down(self) -> bool:
+        """While the server is working on other calls of ours, sending fewer is enough, unless it names a pause."""
+        tx, job = self.tx, self.job
+        # On a busy machine, the calls that the server did take may have finished by now.
+        others = max(dispatch.in_use(tx, self.name) - 1, calls.answered_beside(tx, job))
+        connections.narrow(self.connection, others)
+        job.waiting_since = job.waiting_since or tx.now
+        waited = tx.now - job.waiting_since
+        rest = self.failure.retry_after or (0 if others > 0 else self._growing_pause(waited))
+        if waited + rest > self.profile.rate_limit_wait_seconds:
+            return False
+        if rest:
+            connections.rest(tx, self.connection, Reason.RATE_LIMITED, tx.now + rest)
+        leases.hand_back(tx, job, delay=rest, error=self.failure.problem)
+        return True
+
+    def _sits_out(self) -> bool:
+        """One job that keeps failing may be at fault itself. Several in a row, or a server that is gone, are not."""
+        tx, job, connection = self.tx, self.job, self.connection
+        connection.strikes += job.failures == 0
+        is_gone = connection.has_answered and self.failure.problem.code == "model_unreachable"
+        if not (connection.down_since or is_gone or connection.strikes >= _JOBS_THAT_MAKE_AN_OUTAGE):
+            return False
+        connection.down_since = connection.down_since or tx.now
+        began = tx.now if job.retried or job.fallback else max(connection.down_since, job.created_at)
+        job.waiting_since = job.waiting_since or began
+        left = job.waiting_since + self._patience() - tx.now
+        if left <= 0:
+            return False
+        rest = self.failure.retry_after or self._growing_pause(tx.now - connection.down_since)
+        connections.rest(tx, connection, Reason.OUTAGE, tx.now + min(rest, left))
+        leases.hand_back(tx, job, error=self.failure.problem)
+        job.turn += 1  # another job makes the next probe, in case this one's prompt is the trouble
+        return True
+
+    def _patience(self) -> float:
+        """A server that never answered may not exist, and a plain error may be our request's fault."""
+        certain = self.connection.has_answered and self.failure.next is Next.SIT_OUT
+        longest = self.profile.rate_limit_wait_seconds
+        return longest if certain else min(longest, self.first_backoff * _BACKOFFS_IN_A_DOUBTFUL_OUTAGE)
+
+    def _growing_pause(self, lasted: float) -> float:
+        """Resting for as long as the trouble has already lasted doubles the pause each time."""
+        return min(max(lasted, self.first_backoff), _LONGEST_UNTOLD_REST) * random.uniform(0.5, 1)

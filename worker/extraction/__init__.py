@@ -1,1 +1,0 @@
-"""Reading a passage for facts: which windows, which prompts, and what is saved."""

@@ -1,0 +1,1 @@
+"""The jobs that write lorebook entries, and their automation."""

@@ -1,0 +1,59 @@
+"""Automatic memories: once an interval and the buffer lie beyond the boundary, that interval is remembered."""
+
+from typing import Any
+
+from lorewright.chats import chats
+from lorewright.db.tables import Job
+from lorewright.ranges import Span
+from worker.engine import intake
+from worker.engine.commit import Commit
+from worker.engine.kind import Request
+from worker.engine.registry import KINDS
+from worker.kinds.automation_status import Status, about, countdown, held_back
+from worker.kinds.books.scene_plan import LANE, chunks_of, require_book, require_writer
+
+
+def status(request: Request[Any]) -> Status:
+    if not request.settings.auto_memory.enabled:
+        return Status(state="off")
+    backlog = _backlog(request)
+    return _held_back(request) or countdown(backlog.start + request.settings.auto_memory.interval - 1 - backlog.end)
+
+
+def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
+    """One job, however long the backlog. Until something is due, it costs no query."""
+    settings, backlog = request.settings, _backlog(request)
+    rule = settings.auto_memory
+    if not rule.enabled or len(backlog) < rule.interval or _held_back(request, but_for):
+        return
+    if settings.review_memories:  # a catch-up is never reviewed, so the drafts come one after another
+        backlog = Span(backlog.start, min(backlog.end, backlog.start + 2 * rule.interval - 1))
+    chunks = chunks_of(request, backlog, rule.interval, whole_only=True)
+    fields: dict[str, Any] = {"start": backlog.start, "end": chunks[0].end, "skip_remembered": True}
+    kind = KINDS["memory"]
+    if len(chunks) > 1 and not settings.review_memories:
+        kind = KINDS["catchup"]
+        fields |= {"end": chunks[-1].end, "interval": rule.interval, "previous_memories": settings.previous_memories}
+    intake.submit(
+        request.tx, kind, request.chat, kind.params(**fields), review=settings.review_memories, automatic=True
+    )
+
+
+def carry_on(commit: Commit[Any]) -> None:
+    """As an automatic memory is saved: take up what the syncs that arrived meanwhile had to leave."""
+    if commit.job.automatic:
+        start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+
+
+def _backlog(request: Request[Any]) -> Span:
+    chat = request.chat
+    return Span(chats.first_unprocessed(chat), chat.message_count - 1 - request.settings.auto_memory.buffer)
+
+
+def _held_back(request: Request[Any], but_for: Job | None = None) -> Status | None:
+    def require_ready() -> None:
+        require_book(request.chat, request.settings)
+        require_writer(request)
+
+    chat = request.chat
+    return held_back(request.tx, chat, LANE, chats.first_unprocessed(chat), require_ready, but_for=but_for)

@@ -1,0 +1,22 @@
+"""What the kinds that write entries have in common."""
+
+from typing import Any
+
+from lorewright.books import books
+from lorewright.books.entries import Editor
+from lorewright.db.tables import Chat
+from worker.engine.commit import Commit
+from worker.engine.kind import Preflight
+
+
+def editor_of(commit: Commit[Any]) -> Editor:
+    """An editor that writes entries in the job's name."""
+    return Editor(commit.tx, commit.job.id, commit.job.approved)
+
+
+def check_book(report: Preflight, chat: Chat, named: str | None) -> bool:
+    """Whether there is a book to work in. If there is none, the job is blocked until the chat has one."""
+    if named or chat.book:
+        return True
+    report.problems.append(books.no_book().problem)
+    return False

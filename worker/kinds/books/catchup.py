@@ -1,0 +1,81 @@
+"""A long range becomes one Memory job for each chunk.
+
+They save in order, and ask the model side by side unless they read previous memories.
+"""
+
+from pydantic import Field
+
+from lorewright import limits
+from lorewright.jsontext import JsonObject
+from lorewright.ranges import Span, spans_of
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import ChangeSet, Kind, Preflight, Request
+from worker.kinds.books import auto_trackers, memory
+from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, chunks_of, pin_scene
+
+_TOKENS_IN_A_MEMORY = 300
+
+
+class CatchupParams(SceneParams):
+    interval: int = Field(ge=1, le=limits.CHAT_MESSAGES, strict=True)
+    """Messages in each chunk."""
+    accept_participants: bool = True
+
+
+def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
+    span = plan.request.span
+    stretches = [span]
+    if plan.skips_remembered and plan.remembered:
+        story = [m.position for m in plan.messages if m.is_story and m.position not in plan.remembered]
+        stretches = spans_of(story, across={m.position for m in plan.messages if not m.is_story})
+    return [chunk for stretch in stretches for chunk in chunks_of(plan.request, stretch, plan.request.params.interval)]
+
+
+class Chunks(ChangeSet):
+    """It holds nothing: the chunks are cut while saving, when no message can move under them."""
+
+    def apply(self, commit: Commit[CatchupParams]) -> JsonObject:
+        plan, params = ScenePlan(commit.request), commit.request.params
+        each = memory.MemoryParams(
+            **params.model_dump(
+                include={"include_hidden", "replace_excerpts", "style", "participants"}, exclude_unset=True
+            ),
+            previous_memories=params.previous_memories or 0,
+            allow_overlap=plan.overlap_allowed,
+            skip_remembered=True,
+            accept_participants=params.accept_participants and not commit.job.automatic,
+        )
+        for chunk in _chunks(plan):
+            commit.spawn(memory.KIND, each, chunk)
+        if commit.job.automatic and not commit.children:  # all remembered: the next sync must not ask again
+            commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
+        commit.await_children()
+        return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": [], "warnings": []}
+
+
+class Catchup(Kind[CatchupParams]):
+    name = "catchup"
+    params = CatchupParams
+    changes = Chunks
+    calls_model = False
+    needs_profile = False
+
+    def pin(self, request: Request[CatchupParams]) -> Span:
+        return pin_scene(request)
+
+    def lane(self, request: Request[CatchupParams]) -> str:
+        return LANE
+
+    def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
+        plan, count = ScenePlan(request), request.params.previous_memories or 0
+        previous = plan.previous(count)
+        unwritten, chunks = (count - len(previous)) * _TOKENS_IN_A_MEMORY, _chunks(plan)
+        plan.check(report, chunks, previous, unwritten, splits=True)
+        auto_trackers.announce(request, report)
+
+    def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
+        return Chunks()
+
+
+KIND = Catchup()

@@ -1,0 +1,330 @@
+"""Entries of one tier become summaries of the next, in as many passes as their size needs."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from lorewright.books import books, coverage, entries
+from lorewright.books.cast import chat_cast
+from lorewright.books.consolidation import tiers
+from lorewright.books.consolidation.passes import (
+    Candidate,
+    ConsolidationDraft,
+    Grouping,
+    Passes,
+    Source,
+    Unassigned,
+    labelled,
+    summary_fields,
+)
+from lorewright.books.consolidation.reply import GROUPING_SCHEMA, read_grouping
+from lorewright.books.entry_fields import new_entry, title_of
+from lorewright.books.entry_sources import Origin
+from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.books.titles import TIER_NAMES
+from lorewright.chats.sources import Sources
+from lorewright.db.tables import Book, Entry
+from lorewright.errors import Invalid, Problem
+from lorewright.jsontext import JsonObject
+from lorewright.library.settings import Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.text.strings import Name
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Outdated, Params, Position, Preflight, Request
+from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
+from worker.kinds.changes import StoryChanges
+
+_UNWRITTEN_SUMMARY = Candidate(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
+"""Stands in, in an estimate, for the summary that one pass hands to the next."""
+
+
+class ConsolidationParams(Params):
+    tier: Annotated[Tier, Field(strict=True)]
+    """The tier to make: 1 is an Arc, 6 an Epic."""
+    uids: list[Position] | None = Field(None, min_length=1, max_length=5000)
+    """The sources, however few. Left out: every one that waits, once there are enough."""
+    disable_sources: bool = True
+    prompt: Name | None = None
+    book: Name | None = None
+    """Left out: the chat's Memory Book, and without `uids` each of its characters' books too."""
+
+
+class Reading(BaseModel):
+    """A source as it was when the job read it."""
+
+    entry_id: int
+    hash: str
+    title: str
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Reading":
+        return cls(entry_id=entry.id, hash=entry.hash, title=title_of(entry.data))
+
+
+class NewSummaries(StoryChanges):
+    draft: ConsolidationDraft | None = None
+    """Nothing, if the work is handed to one job for each book."""
+    read: dict[int, Reading] = Field({})
+    """By uid."""
+    redo: int | None = None
+
+    @model_validator(mode="after")
+    def _follow_the_draft(self) -> "NewSummaries":
+        """The reviewer may drop a summary or move a source. Only what is still named has to be unchanged."""
+        if self.draft is None:
+            return self
+        named = {uid for summary in self.draft.summaries for uid in summary.uids}
+        if unknown := named - self.read.keys():
+            raise ValueError(f"entry {min(unknown)} is not one of this job's sources")
+        self.sources = Sources(entries={self.read[uid].entry_id: self.read[uid].hash for uid in named})
+        reasons = {item.uid: item.reason for item in self.draft.unassigned}
+        self.draft.unassigned = [
+            Unassigned(uid=uid, title=reading.title, reason=reasons.get(uid, "It was left out in review."))
+            for uid, reading in self.read.items()
+            if uid not in named
+        ]
+        return self
+
+    def keeping_all_but(self, part: int) -> JsonObject:
+        if self.draft is None or part >= len(self.draft.summaries):
+            raise Invalid("no_such_part", f"The draft has no summary {part}.", "Summaries count from 0.")
+        return self.model_dump(mode="json") | {"redo": part}
+
+    def apply(self, commit: Commit[ConsolidationParams]) -> JsonObject:
+        if self.draft is None:
+            return _hand_out(commit)
+        available = _available(commit.request)
+        if not self.sources.entries.keys() <= {entry.id for entry in available.values()}:
+            raise Outdated("sources_changed", "A source has been disabled, moved or summarised since.")
+        saved: list[JsonObject] = []
+        for candidate in self.draft.summaries:
+            parts = tiers.in_story_order({available[uid] for uid in candidate.uids})
+            summary = _save(commit, candidate, parts)
+            saved.append({"uid": summary.uid, "title": title_of(summary.data), "sources": [p.uid for p in parts]})
+        return {
+            "book": (book := _book(commit.request)) and book.name,
+            "title": ", ".join(item["title"] for item in saved),
+            "summaries": saved,
+            "disabled": [uid for uid, entry in available.items() if not entries.in_use(entry)],
+            "unassigned": [item.model_dump() for item in self.draft.unassigned],
+        }
+
+
+def _save(commit: Commit[ConsolidationParams], candidate: Candidate, parts: list[Entry]) -> Entry:
+    request, book = commit.request, parts[0].book
+    tier = request.params.tier
+    number = entries.next_number(commit.tx, book, tier)
+    title = summary_title(request, parts, number, candidate.title)
+    data = new_entry(title, candidate.content, candidate.keywords, request.settings.consolidation.entry, number)
+    data |= summary_fields(tier, {part.uid: part.data for part in parts})
+    summary = editor_of(commit).add(book, data, Origin(request.chat, as_sources(parts)), number=number)
+    if request.params.disable_sources:
+        for part in parts:
+            editor_of(commit).hand_over(part, summary)
+    return summary
+
+
+def _book(request: Request[ConsolidationParams]) -> Book | None:
+    return books.get(request.tx, request.params.book) if request.params.book else request.chat.book
+
+
+def _each_book(request: Request[ConsolidationParams]) -> list[Request[ConsolidationParams]]:
+    """The same request for each of a cast's books. Empty if it is about one book."""
+    params = request.params
+    names = [] if params.book or params.uids else chat_cast.book_names(request.tx, request.chat, request.settings)
+    if len(names) < 2:
+        return []
+    main = request.chat.book and request.chat.book.name
+    return [
+        replace(request, params=params.model_copy(update={"book": name} | ({"prompt": None} if name == main else {})))
+        for name in names
+    ]
+
+
+def _shortage(request: Request[ConsolidationParams]) -> str | None:
+    tier, count = request.params.tier, len(_chosen(request))
+    needed = 0 if request.params.uids else tiers.minimum(request.settings.consolidation, tier)
+    message = f"A new {TIER_NAMES[tier]} needs {needed} {TIER_NAMES[tier - 1]} entries, and {count} wait."
+    return message if count < needed else None
+
+
+def _skipped(each: list[Request[ConsolidationParams]]) -> list[Problem]:
+    return [
+        Problem(code="book_skipped", message=f"{one.params.book!r} is skipped. {shortage}")
+        for one in each
+        if (shortage := _shortage(one))
+    ]
+
+
+def _hand_out(commit: Commit[ConsolidationParams]) -> JsonObject:
+    each = _each_book(commit.request)
+    warnings = [warning.model_dump() for warning in _skipped(each)]
+    ready = [one.params for one in each if not _shortage(one)]
+    for params in ready:
+        commit.spawn(KIND, params, review=commit.job.review)
+    commit.await_children()
+    return {"books": [params.book for params in ready], "warnings": warnings}
+
+
+def _available(request: Request[ConsolidationParams]) -> dict[int, Entry]:
+    """By uid, in story order. Only by naming it can an entry go into a second summary."""
+    find = tiers.usable if request.params.uids else tiers.waiting
+    return {entry.uid: entry for entry in find(request.tx, _book(request), request.params.tier)}
+
+
+def _chosen(request: Request[ConsolidationParams]) -> list[Entry]:
+    available, params = _available(request), request.params
+    wanted = set(params.uids or available)
+    if unusable := wanted - available.keys():
+        if (book := _book(request)) is None:
+            raise books.no_book()
+        entry = entries.get(request.tx, book, min(unusable))
+        needed = f"an enabled {TIER_NAMES[params.tier - 1]} entry with some text"
+        message = f"Entry {entry.uid}, {title_of(entry.data)!r}, is not {needed}."
+        raise Invalid("source_not_eligible", message, "Leave it out, or choose another tier.")
+    return [entry for uid, entry in available.items() if uid in wanted]
+
+
+@dataclass
+class _Plan:
+    """The passes, and the prompt for each. Preflight walks through them as the run does."""
+
+    passes: Passes
+    prompt: SummaryPrompt
+    canon: JsonObject | None
+    budget: int
+
+    @classmethod
+    def of(cls, request: Request[ConsolidationParams], chosen: list[Entry]) -> "_Plan":
+        params, settings = request.params, request.settings.consolidation
+        sources = [Source(entry.uid, entry.data, estimate_tokens(labelled(0, entry.data)) + 1) for entry in chosen]
+        minimum = 1 if params.uids else tiers.minimum(settings, params.tier)
+        return cls(
+            Passes(sources, settings.per_pass, settings.max_passes, minimum),
+            SummaryPrompt.for_grouping(request, params.tier, params.prompt, chosen),
+            canon_before(request, chosen),
+            _token_budget(request),
+        )
+
+    def next_pass(self) -> tuple[list[Source], str] | None:
+        canon = _as_canon(self.passes.summaries[-1]) if self.passes.summaries else self.canon
+        batch = self.passes.next_batch(self.budget - estimate_tokens(self.prompt.about([], canon)))
+        return (batch, self.prompt.about((source.data for source in batch), canon)) if batch else None
+
+
+def _token_budget(request: Request[Any]) -> int:
+    limits = request.settings.consolidation.token_budget, request.settings.token_threshold, request.prompt_room()
+    return min(limit for limit in limits if limit is not None)
+
+
+def _as_canon(candidate: Candidate) -> JsonObject:
+    return {"comment": candidate.title, "content": candidate.content}
+
+
+def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
+    with attempt.read() as request:
+        chosen = _chosen(request)
+        plan, read = _Plan.of(request, chosen), {entry.uid: Reading.of(entry) for entry in chosen}
+    while upcoming := plan.next_pass():
+        batch, prompt = upcoming
+        reader = partial(read_grouping, batch=[source.uid for source in batch])
+        plan.passes.record(batch, attempt.ask(f"pass {plan.passes.done + 1}", prompt, reader, GROUPING_SCHEMA))
+    return NewSummaries(draft=plan.passes.draft(), read=read)
+
+
+def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSummaries:
+    """Rewrite the summary that was asked for, and any other whose sources changed, since it could not be saved."""
+    assert kept.draft
+    summaries: list[Candidate] = []
+    read = dict(kept.read)
+    for index, candidate in enumerate(kept.draft.summaries):
+        with attempt.read() as request:
+            parts = [entry for uid, entry in _available(request).items() if uid in candidate.uids]
+            as_read = {kept.read[uid].entry_id: kept.read[uid].hash for uid in candidate.uids}
+            stands = index != kept.redo and as_sources(parts).entries == as_read
+            canon = _as_canon(summaries[-1]) if summaries else canon_before(request, parts)
+            prompt = SummaryPrompt.for_one(request, request.params.tier, parts).about(
+                (part.data for part in parts), canon
+            )
+            now = {part.uid: Reading.of(part) for part in parts}
+        if stands:
+            summaries.append(candidate)
+        elif now:
+            text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA)
+            summaries.append(Candidate(**dict(text), uids=list(now)))
+            read |= now
+    return NewSummaries(draft=ConsolidationDraft(summaries=summaries, unassigned=kept.draft.unassigned), read=read)
+
+
+def _estimate(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
+    """It assumes that the model leaves nothing out."""
+    plan = _Plan.of(request, chosen)
+    while upcoming := plan.next_pass():
+        batch, prompt = upcoming
+        report.count_call(request, estimate_tokens(prompt), f"pass {plan.passes.done + 1}")
+        everything = _UNWRITTEN_SUMMARY.model_copy(update={"uids": [source.uid for source in batch]})
+        plan.passes.record(batch, Grouping([everything], {}))
+    if left := plan.passes.draft().unassigned:
+        report.warn("sources_left_over", f"{len(left)} source(s) will wait for a later run. {left[0].reason}")
+
+
+def _warn_about(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
+    stale = coverage.stale_in_book(request.tx, chosen[0].book)
+    if count := sum(entry.id in stale for entry in chosen):
+        message = f"{count} source(s) are stale, so their summary will be stale too."
+        report.warn("stale_sources", message, "Regenerate them first.")
+    if count := sum(entry.excerpt for entry in chosen):
+        report.warn("excerpt_sources", f"{count} source(s) are only excerpts.", "Regenerate them first.")
+    if count := sum(entry.locked and request.params.disable_sources for entry in chosen):
+        report.warn("locked_sources", f"{count} source(s) are locked, and will stay enabled.")
+
+
+class Consolidation(Kind[ConsolidationParams]):
+    name = "consolidation"
+    params = ConsolidationParams
+    changes = NewSummaries
+    review = "if_asked"
+
+    def lane(self, request: Request[ConsolidationParams]) -> str:
+        """A character's book has a lane of its own, so that its failure or its review holds up no other book."""
+        book, lane = _book(request), tiers.lane(request.params.tier)
+        return lane if book is None or book is request.chat.book else f"{lane} of book {book.id}"
+
+    def preflight(self, request: Request[ConsolidationParams], report: Preflight) -> None:
+        if request.job and request.job.kept:
+            return  # its sources were settled when the draft was made
+        params = request.params
+        if params.uids and not check_book(report, request.chat, params.book):
+            return
+        if not (params.book or params.uids):
+            cast = chat_cast.of(request.tx, request.chat, request.settings)
+            report.problems += chat_cast.problems(request.tx, request.chat, request.settings, cast)
+            if report.problems and cast.has_character_books:
+                return
+        each = _each_book(request)
+        ready = [one for one in each or [request] if not _shortage(one)]
+        if not ready:
+            hint = "Wait for more, name them with uids, or lower the consolidation.minimums setting."
+            report.block("too_few_sources", _shortage(request) or "", hint)
+            return
+        report.warnings += _skipped(each)
+        for one in ready:
+            chosen = _chosen(one)
+            _warn_about(one, report, chosen)
+            with report.blocking():
+                entries.require_writable(chosen[0].book)
+                _estimate(one, report, chosen)
+
+    def run(self, attempt: Attempt[ConsolidationParams]) -> NewSummaries:
+        with attempt.read() as request:
+            kept = request.job.kept if request.job else None
+            if not kept and _each_book(request):
+                return NewSummaries()
+        return _redo(attempt, NewSummaries.model_validate(kept)) if kept else _group(attempt)
+
+
+KIND = Consolidation()

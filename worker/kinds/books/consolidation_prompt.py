@@ -1,0 +1,93 @@
+"""What a model is told when it writes summaries, and how their titles look. Regeneration shares it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lorewright import resources
+from lorewright.books.cast import chat_cast
+from lorewright.books.cast.routing import Destination, destination_of
+from lorewright.books.consolidation import tiers
+from lorewright.books.consolidation.passes import labelled, tier_macros
+from lorewright.books.entry_fields import quoted_entries
+from lorewright.books.titles import TitleFormat, summary_format
+from lorewright.chats.sources import Sources
+from lorewright.db.tables import Entry
+from lorewright.jsontext import JsonObject
+from lorewright.library import prompt_library
+from lorewright.ranges import Span
+from lorewright.text.sections import assemble, section
+from lorewright.text.strings import fill
+from worker.engine.kind import Request
+from worker.kinds.books.memory_entries import title_values
+
+_FOR_A_CAST = "ensemble"
+
+
+@dataclass(frozen=True)
+class SummaryPrompt:
+    """It holds only text, so it can be used between model calls, outside any transaction."""
+
+    instructions: str
+
+    @classmethod
+    def for_grouping(cls, request: Request[Any], tier: int, key: str | None, parts: Sequence[Entry]) -> "SummaryPrompt":
+        """A cast's main book gets the prompt for a cast, unless it is the only book and the user has chosen another."""
+        usual, destination = request.settings.consolidation.prompt, _destination(request, parts)
+        if destination and destination.canonical and (usual == "default" or any(m.book for m in destination.members)):
+            usual = _FOR_A_CAST
+        chosen = prompt_library.CONSOLIDATION.get(request.tx, key or usual)
+        return cls._of(request, tier, chosen.text, "parts/consolidation_format", destination)
+
+    @classmethod
+    def for_one(cls, request: Request[Any], tier: int, parts: Sequence[Entry]) -> "SummaryPrompt":
+        task = resources.prompt("parts/one_summary")
+        return cls._of(request, tier, task, "parts/one_summary_format", _destination(request, parts))
+
+    @classmethod
+    def _of(
+        cls, request: Request[Any], tier: int, task: str, reply_format: str, destination: Destination | None
+    ) -> "SummaryPrompt":
+        names = request.chat.names | tier_macros(tier)
+        if destination and destination.voice:
+            names["char"] = destination.voice.name
+        rules = resources.prompt("parts/summary_rules"), resources.prompt(reply_format), request.language_rule
+        return cls(assemble(fill(task, names), _whose_book(destination), *rules))
+
+    def about(self, sources: Iterable[JsonObject], canon: JsonObject | None) -> str:
+        return assemble(
+            self.instructions,
+            section("previous_summary", quoted_entries([canon] if canon else [])),
+            *(labelled(position, source) for position, source in enumerate(sources, 1)),
+            resources.prompt("parts/summary_closing"),
+        )
+
+
+def _destination(request: Request[Any], parts: Sequence[Entry]) -> Destination | None:
+    """Nothing, unless the parts are in one of a cast's books."""
+    cast = chat_cast.of(request.tx, request.chat, request.settings)
+    return destination_of(cast, parts[0].book.name, parts[0].data) if parts and cast.members else None
+
+
+def _whose_book(destination: Destination | None) -> str:
+    if destination is None:
+        return ""
+    note = resources.prompt("parts/whole_cast" if destination.canonical else "parts/character_book")
+    return fill(note, {"owners": " and ".join(member.name for member in destination.members)})
+
+
+def canon_before(request: Request[Any], parts: Sequence[Entry]) -> JsonObject | None:
+    summary = tiers.summary_before(request.tx, parts) if parts else None
+    return summary.data if summary else None
+
+
+def as_sources(parts: Iterable[Entry]) -> Sources:
+    return Sources(entries={part.id: part.hash for part in parts})
+
+
+def summary_title(request: Request[Any], parts: Sequence[Entry], number: int, title: str) -> str:
+    tier = (parts[0].tier or 0) + 1
+    chosen = request.settings.consolidation.arc_title_format if tier == 1 else None
+    spans = [part.span for part in parts if part.span] or [Span(0, 0)]
+    values = title_values(request, title, Span(spans[0].start, spans[-1].end), sum(map(len, spans)))
+    return TitleFormat(chosen or summary_format(tier), tier).render(number, values)

@@ -1,0 +1,180 @@
+"""One scene becomes one entry in the chat's Memory Book, and one in each participant's."""
+
+from pydantic import Field
+
+from lorewright.books import entry_sources, hiding
+from lorewright.books.cast import chat_cast, copies
+from lorewright.books.cast.routing import Destination, route
+from lorewright.books.entry_fields import MemoryDraft, title_of
+from lorewright.books.excerpts import write_excerpts
+from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.chats import chats
+from lorewright.chats.scene_breaks import halves
+from lorewright.errors import Conflict, Problem
+from lorewright.jsontext import JsonObject
+from lorewright.ranges import Span
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Outdated, Preflight, Request
+from worker.kinds.books import auto_memories, auto_trackers
+from worker.kinds.books.base import editor_of
+from worker.kinds.books.memory_entries import MemoryEntries, Telling
+from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
+from worker.kinds.changes import StoryChanges
+
+_BACKGROUND_SAMPLE = 200
+
+
+class MemoryParams(SceneParams):
+    pass
+
+
+class Version(MemoryDraft):
+    """The scene from one member's side."""
+
+    member: str
+    name: str
+
+
+class CastDraft(MemoryDraft):
+    versions: list[Version]
+
+
+def _versions_in(draft: MemoryDraft) -> list[Version]:
+    return draft.versions if isinstance(draft, CastDraft) else []
+
+
+class NewMemory(StoryChanges):
+    draft: CastDraft | MemoryDraft | None = None
+    """Nothing, if there was nothing to read."""
+    participants: list[str] | None = None
+    """Nothing in a solo chat."""
+    voices: list[str] = Field([])
+    """The members for whom a version was written."""
+    excerpt: bool = False
+    hidden_skipped: int = 0
+    warnings: list[Problem] = Field([])
+
+    def apply(self, commit: Commit[MemoryParams]) -> JsonObject:
+        chat, span = commit.request.chat, commit.request.span
+        result: JsonObject = {"memories": 0, "excerpts": 0, "hidden_skipped": self.hidden_skipped, "gaps": []}
+        if self.draft is None:
+            result["gaps"] = [{"start": span.start, "end": span.end}] if self.hidden_skipped else []
+        elif self._make_way(commit):
+            covers = chats.positions(commit.tx, chat, self.sources.messages).values()
+            writer = MemoryEntries(commit, Span(min(covers), max(covers)), self.sources, self.excerpt)
+            entry, *linked = writer.save(*self._tellings(commit.request, self.draft))
+            if linked:
+                result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
+            saved = {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
+            result |= saved | {"memories": 1, "excerpts": int(self.excerpt)}
+        if span:
+            chat.boundary = max(span.end, chat.boundary or 0)
+        if result["memories"] and not self.excerpt:
+            hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span)
+        warnings = self.warnings + (auto_trackers.start_after_memory(commit) if result["memories"] else [])
+        auto_memories.carry_on(commit)
+        return result | {"warnings": [warning.model_dump() for warning in warnings]}
+
+    def with_edits_of(self, earlier: "NewMemory") -> "NewMemory":
+        """For other participants than `earlier` was edited for. Only those who joined get the model's text."""
+        if self.draft is None or earlier.draft is None:
+            return self
+        versions = [version for version in _versions_in(earlier.draft) if version.member in self.voices]
+        versions += [version for version in _versions_in(self.draft) if version.member not in earlier.voices]
+        text = earlier.draft.model_dump(exclude={"versions"})
+        draft = CastDraft(**text, versions=versions) if self.voices else MemoryDraft(**text)
+        return earlier.model_copy(update={"draft": draft, "participants": self.participants, "voices": self.voices})
+
+    def _make_way(self, commit: Commit[MemoryParams]) -> bool:
+        """Delete the excerpts that this replaces. False if the very same ones are already there."""
+        plan = ScenePlan(commit.request)
+        if plan.remembered and any(
+            self.sources.messages.get(m.id) and m.position in plan.remembered for m in plan.messages
+        ):
+            raise Outdated("overlap", "Another memory covers some of these messages by now.", "Reject this draft.")
+        if self.excerpt and any(entry_sources.of(commit.tx, entry) == self.sources for entry in plan.replaceable):
+            return False
+        for entry in plan.replaceable:
+            for excerpt in (entry, *copies.linked_to(commit.tx, entry)):
+                if excerpt.excerpt and not excerpt.locked:
+                    editor_of(commit).delete(excerpt)
+        return True
+
+    def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[Telling]:
+        """Routed as the cast is now, since a book may have been reassigned while the draft waited."""
+        if self.participants is None:
+            return [Telling(Destination(None, canonical=True), draft)]
+        cast = chat_cast.of(request.tx, request.chat, request.settings)
+        if problem := next(chat_cast.problems(request.tx, request.chat, request.settings, cast), None):
+            raise Conflict(**problem.model_dump())
+        versions = {version.member: version for version in _versions_in(draft)}
+        tellings = []
+        for destination in route(cast, self.participants):
+            voice = destination.voice
+            if voice is None or voice.id not in self.voices:
+                tellings.append(Telling(destination, draft))
+            elif voice.id in versions:  # else it was left out in review, and the canonical text might give secrets away
+                tellings.append(Telling(destination, versions[voice.id], own=True))
+        return tellings
+
+
+def _previous_count(request: Request[MemoryParams]) -> int:
+    asked = request.params.previous_memories
+    return request.settings.previous_memories if asked is None else asked
+
+
+class Memory(Kind[MemoryParams]):
+    name = "memory"
+    params = MemoryParams
+    changes = NewMemory
+    review = "if_asked"
+    asks_once = True
+    needs_profile = False
+
+    def pin(self, request: Request[MemoryParams]) -> Span:
+        return pin_scene(request)
+
+    def lane(self, request: Request[MemoryParams]) -> str:
+        return LANE
+
+    def runs_ahead(self, request: Request[MemoryParams]) -> bool:
+        return _previous_count(request) == 0
+
+    def split(self, request: Request[MemoryParams]) -> list[Span]:
+        return halves(request.span, ScenePlan.of(request).scene().messages)
+
+    def preflight(self, request: Request[MemoryParams], report: Preflight) -> None:
+        plan = ScenePlan.of(request)
+        plan.check(report, [request.span], plan.previous(_previous_count(request)))
+        auto_trackers.announce(request, report)
+
+    def run(self, attempt: Attempt[MemoryParams]) -> NewMemory:
+        with attempt.read() as request:
+            kept = request.job.kept if request.job else None
+        memory = self._write(attempt)
+        return memory.with_edits_of(NewMemory.model_validate(kept)) if kept else memory
+
+    def _write(self, attempt: Attempt[MemoryParams]) -> NewMemory:
+        with attempt.read() as request:
+            plan = ScenePlan.of(request)
+            scene = plan.scene()
+            memory = NewMemory(sources=scene.sources, hidden_skipped=len(scene.hidden))
+            if not scene.messages:
+                return memory
+            memory.participants = None if plan.cast.kind == "solo" else plan.attendance(scene).ids
+            if request.profile_name is None:
+                background = chats.sample(request.tx, request.chat, _BACKGROUND_SAMPLE)
+                memory.draft, memory.excerpt = write_excerpts(scene.messages, background), True
+                return memory
+            prompts = plan.prompts(scene, plan.previous(_previous_count(request)))
+            memory.warnings, names = plan.context.warnings, {member.id: member.name for member in plan.cast.members}
+        steps = {member: "memory" if member is None else f"memory for {member}" for member in prompts}
+        drafts = attempt.ask_all({steps[member]: prompts[member] for member in steps}, read_memory, MEMORY_SCHEMA)
+        memory.voices = [member for member in steps if member is not None]
+        versions = [Version(**dict(drafts[steps[id_]]), member=id_, name=names[id_]) for id_ in memory.voices]
+        memory.draft = CastDraft(**dict(drafts["memory"]), versions=versions) if versions else drafts["memory"]
+        return memory
+
+
+KIND = Memory()

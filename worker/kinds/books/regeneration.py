@@ -1,0 +1,136 @@
+"""One entry is written again from its sources. It keeps its place, and nothing is replaced without a review."""
+
+from typing import Any
+
+from lorewright.books import entries, regenerable
+from lorewright.books.books import book_of
+from lorewright.books.cast import copies
+from lorewright.books.entry_fields import EntryKind, title_of, wording_of
+from lorewright.db.tables import Entry
+from lorewright.errors import Conflict
+from lorewright.jsontext import JsonObject
+from lorewright.queue import jobs
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Outdated, Preflight, Request
+from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.regeneration_plan import Draft, RegenerationParams, RewriteChoices, rewrite_of
+from worker.kinds.changes import StoryChanges
+
+
+class Replacement(StoryChanges):
+    draft: Draft
+
+    def apply(self, commit: Commit[RegenerationParams]) -> JsonObject:
+        """The engine has checked that the entry and its sources are unchanged. Here, that it is still eligible."""
+        (entry_id,) = self.targets
+        entry = commit.tx.session.get_one(Entry, entry_id)
+        rewrite = rewrite_of(commit.request, entry)
+        if rewrite.has_other_sources_than(self.sources):
+            raise Outdated("sources_changed", "The entry has gained or lost sources since.")
+        linked, params = _linked(commit.request, entry), commit.request.params
+        twins = [other for other in linked if params.linked and copies.are_identical(entry, other)]
+        rewrite.save(editor_of(commit), self.draft, self.sources)
+        for twin in twins:
+            rewrite_of(commit.request, twin).save(editor_of(commit), self.draft, self.sources)
+        for saved in (entry, *twins) if params.upward else ():
+            _go_upward(commit, saved)
+        result = _named(entry) | {"regenerated": 1 + len(twins)}
+        if linked and not params.linked:
+            return result | {"linked": [_named(other) for other in linked]}
+        for other in linked:
+            if params.linked is True and other not in twins:
+                commit.spawn(KIND, params_for(other, params, upward=params.upward))
+        return result
+
+
+def _named(entry: Entry) -> JsonObject:
+    return {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
+
+
+def _linked(request: Request[RegenerationParams], entry: Entry) -> list[Entry]:
+    """Those of its linked entries that could be regenerated now."""
+    linked = copies.linked_to(request.tx, entry)
+    idle = (other for other in linked if (other.book.name, other.uid) not in under_way(request))
+    return [other for other in idle if regenerable.obstacle(request.tx, other, request.chat) is None]
+
+
+def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry: Entry) -> None:
+    """A copy with the very same text takes the new one without a call of its own."""
+    linked = _linked(request, entry)
+    if request.params.linked is True:
+        for other in linked:
+            if not copies.are_identical(entry, other):
+                rewrite_of(request, other).check(report)
+    elif linked and not request.params.linked:
+        message = f"The same scene is also told in {', '.join(repr(other.book.name) for other in linked)}."
+        report.warn("linked_copies", message, "Set linked to redo those entries too.")
+
+
+def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
+    """A summary starts only when the last of its sources is saved, so it reads their new text and is paid for once."""
+    backlog = regenerable.Backlog(commit.tx, commit.request.chat)
+    above = dict.fromkeys(regenerable.summaries_above(commit.tx, entry))
+    if due := [summary for summary in above if backlog.needs_work(summary) and not backlog.waits(summary)]:
+        busy = under_way(commit.request)
+        for summary in due:
+            if (summary.book.name, summary.uid) not in busy:
+                params = params_for(summary, commit.request.params, upward=True)
+                commit.spawn(KIND, params, sibling=_is_awaited(commit))
+
+
+def _is_awaited(commit: Commit[RegenerationParams]) -> bool:
+    parent = next(jobs.ancestors(commit.tx, commit.job), None)
+    return parent is not None and parent.awaits_children
+
+
+def params_for(entry: Entry, choices: RewriteChoices, *, upward: bool) -> RegenerationParams:
+    chosen = choices.model_dump(include=set(RewriteChoices.model_fields), exclude_unset=True)
+    return RegenerationParams(**chosen, uid=entry.uid, book=entry.book.name, upward=upward)
+
+
+def under_way(request: Request[Any]) -> set[tuple[str | None, int]]:
+    """The book and uid of each entry that a job of this chat is already regenerating."""
+    chat = request.chat
+    active = [job for job in jobs.unfinished(request.tx, chat) if job.kind == KIND.name and job.state in jobs.ACTIVE]
+    return {(job.params.get("book") or (chat.book.name if chat.book else None), job.params["uid"]) for job in active}
+
+
+def _target(request: Request[RegenerationParams]) -> Entry:
+    book = book_of(request.tx, request.chat, request.params.book)
+    return entries.get(request.tx, book, request.params.uid)
+
+
+class Regeneration(Kind[RegenerationParams]):
+    name = "regeneration"
+    params = RegenerationParams
+    changes = Replacement
+    review = "always"
+    asks_once = True
+
+    def preferred_profile(self, request: Request[RegenerationParams]) -> str | None:
+        if not (request.params.book or request.chat.book):
+            return None
+        entry = _target(request)
+        has_template = entry.kind == EntryKind.TRACKER and not regenerable.obstacle(request.tx, entry)
+        return regenerable.template_of(request.tx, entry).profile if has_template else None
+
+    def preflight(self, request: Request[RegenerationParams], report: Preflight) -> None:
+        if not check_book(report, request.chat, request.params.book):
+            return
+        with report.blocking(Conflict):
+            rewrite = rewrite_of(request, _target(request))
+            with report.blocking():
+                rewrite.check(report)
+                _offer_linked(request, report, rewrite.entry)
+
+    def run(self, attempt: Attempt[RegenerationParams]) -> Replacement:
+        with attempt.read() as request:
+            entry = _target(request)
+            rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
+            prompt, read = rewrite.prompt(), rewrite.sources
+        draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema)
+        return Replacement(draft=draft, sources=read, targets=targets)
+
+
+KIND = Regeneration()

@@ -1,0 +1,104 @@
+"""One Regeneration for every stale entry, or for every memory that is only excerpts."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lorewright.books import entries, regenerable
+from lorewright.books.cast import copies
+from lorewright.books.cast.links import link_of
+from lorewright.books.entry_fields import title_of
+from lorewright.db.tables import Entry
+from lorewright.errors import Problem
+from lorewright.jsontext import JsonObject
+from worker.engine import intake
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import ChangeSet, Kind, Preflight, Request
+from worker.kinds.books import regeneration
+from worker.kinds.books.regeneration_plan import RegenerationParams, RewriteChoices
+
+_UNDER_WAY = Problem(code="already_regenerating", message="Another job is regenerating it.", hint="Review that draft.")
+_STALE_SOURCE = Problem(
+    code="source_stale",
+    message="It is stale only through a source that cannot be regenerated.",
+    hint="Deal with that source first.",
+)
+
+
+class BatchParams(RewriteChoices):
+    which: Literal["stale", "excerpts"] = "stale"
+
+
+def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[RegenerationParams]:
+    """As if the user had asked for this entry alone, so a tracker gets its Side Prompt's profile."""
+    params = regeneration.params_for(entry, batch.params, upward=batch.params.which == "stale")
+    if link_of(entry.data):
+        params.linked = "identical"
+    named = batch.profile_name if batch.profile_named else None
+    return intake.prepare(batch.tx, regeneration.KIND, batch.chat, params, named)
+
+
+@dataclass
+class _Work:
+    now: list[Entry] = field(default_factory=list)
+    later: list[Entry] = field(default_factory=list)
+    """Summaries. Each is started by the last of its sources to be approved."""
+    skipped: dict[Entry, Problem] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, request: Request[BatchParams]) -> "_Work":
+        tx, chat, work = request.tx, request.chat, cls()
+        backlog, busy = regenerable.Backlog(tx, chat), regeneration.under_way(request)
+        stale = request.params.which == "stale"
+        wanted = backlog.entries() if stale else [entry for entry in entries.made_from(tx, chat) if entry.excerpt]
+        for entry in sorted(wanted, key=lambda entry: (entry.tier or 0, entry.start or 0, entry.id)):
+            if error := regenerable.obstacle(tx, entry, chat):
+                work.skipped[entry] = error.problem
+            elif (entry.book.name, entry.uid) in busy:
+                work.skipped[entry] = _UNDER_WAY
+            elif stale and not backlog.needs_work(entry):
+                work.skipped[entry] = _STALE_SOURCE
+            elif not any(other.start == entry.start and copies.are_identical(other, entry) for other in work.now):
+                (work.later if backlog.waits(entry) else work.now).append(entry)
+        return work
+
+
+class Regenerations(ChangeSet):
+    """It holds nothing: the entries are chosen while saving, when none can change under it."""
+
+    def apply(self, commit: Commit[BatchParams]) -> JsonObject:
+        work = _Work.of(commit.request)
+        for entry in work.now:
+            own = _request_for(commit.request, entry)
+            commit.spawn(regeneration.KIND, own.params, profile=None if own.profile_named else own.profile_name)
+        commit.await_children()
+        skipped = [
+            {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data), "reason": reason.model_dump()}
+            for entry, reason in work.skipped.items()
+        ]
+        return {"regenerated": 0, "skipped": skipped}
+
+
+class RegenerationBatch(Kind[BatchParams]):
+    name = "regeneration_batch"
+    params = BatchParams
+    changes = Regenerations
+    calls_model = False
+
+    def preflight(self, request: Request[BatchParams], report: Preflight) -> None:
+        """What would block one entry blocks only that entry's job, so here it is a warning."""
+        work = _Work.of(request)
+        troubles = list(work.skipped.items())
+        for entry in [*work.now, *work.later]:
+            own = Preflight()
+            regeneration.KIND.preflight(_request_for(request, entry), own)
+            report.estimate.add(own.estimate)
+            troubles += [(entry, problem) for problem in own.problems]
+        for entry, problem in troubles:
+            report.warn(problem.code, f"{title_of(entry.data)!r}: {problem.message}", problem.hint)
+
+    def run(self, attempt: Attempt[BatchParams]) -> Regenerations:
+        return Regenerations()
+
+
+KIND = RegenerationBatch()

@@ -1,0 +1,250 @@
+"""How each kind of entry is written again: what is read, what the model is asked, and what its answer replaces."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import BaseModel
+
+from lorewright.books import entry_sources, hiding, regenerable
+from lorewright.books.cast.routing import destination_of
+from lorewright.books.entries import Editor
+from lorewright.books.entry_fields import (
+    OUR_FIELD,
+    TRACKER_SNAPSHOT,
+    EntryKind,
+    MemoryDraft,
+    NonBlank,
+    disabled_by,
+    re_enabled,
+)
+from lorewright.books.entry_sources import Origin
+from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.books.titles import TitleFormat
+from lorewright.chats import chats
+from lorewright.chats.messages import Message
+from lorewright.chats.scenes import Scene
+from lorewright.chats.sources import Sources
+from lorewright.db.tables import Action, Chat, Entry
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.lazy import cached_property
+from lorewright.library.settings import PreviousMemories
+from lorewright.llm.exchange import Reply
+from lorewright.llm.replies import read_text
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+from lorewright.text.strings import Name, well_formed
+from worker.engine.kind import Params, Position, Preflight, Request
+from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
+from worker.kinds.books.memory_entries import title_values
+from worker.kinds.books.scene_plan import SceneParams, ScenePlan
+from worker.kinds.books.tracker_plan import tracker_context, tracker_prompt
+
+
+class RewriteChoices(Params):
+    style: Name | None = None
+    """For scene memories."""
+    previous_memories: PreviousMemories | None = None
+    """For scene memories."""
+    include_hidden: bool = False
+    """Also read hidden messages that the entry was not made from."""
+
+
+class RegenerationParams(RewriteChoices):
+    uid: Position
+    book: Name | None = None
+    """Left out: the chat's Memory Book."""
+    upward: bool = False
+    """Once it is saved, go on to the summaries above it."""
+    linked: bool | Literal["identical"] = False
+    """Once it is saved, redo the entries that tell the same scene in other books, or just the identical ones."""
+
+
+class TextDraft(BaseModel, extra="forbid"):
+    content: NonBlank
+
+
+Draft = MemoryDraft | TextDraft
+
+
+@dataclass
+class Rewrite(ABC):
+    request: Request[RegenerationParams]
+    entry: Entry
+
+    @property
+    def schema(self) -> JsonObject | None:
+        return MEMORY_SCHEMA
+
+    @staticmethod
+    def read(reply: Reply) -> Draft:
+        return read_memory(reply)
+
+    @property
+    @abstractmethod
+    def sources(self) -> Sources: ...
+
+    @abstractmethod
+    def prompt(self) -> str: ...
+
+    @abstractmethod
+    def has_other_sources_than(self, read: Sources) -> bool:
+        """The engine checks what was read. This is about what has joined or left it."""
+
+    @abstractmethod
+    def save(self, editor: Editor, draft: Draft, read: Sources) -> None: ...
+
+    def check(self, report: Preflight) -> None:
+        report.count_call(self.request, estimate_tokens(self.prompt()), f"entry {self.entry.uid}")
+
+
+class _FromMessages(Rewrite):
+    @property
+    def span(self) -> Span:
+        assert self.entry.span
+        return self.entry.span
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        return chats.messages(self.request.tx, self.request.chat, self.span)
+
+    @abstractmethod
+    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+        """Positions in its range that are not this entry's to read."""
+
+    @cached_property
+    def scene(self) -> Scene:
+        """What the entry was made from is read again even if it has been hidden since: hiding changes nothing."""
+        hashes = entry_sources.of(self.request.tx, self.entry).messages
+        before = {message.position for message in self.messages if hashes.get(message.id)}
+        elsewhere = self.told_elsewhere(before)
+        return Scene.of(
+            self.span,
+            [replace(m, hidden_by_us=True) if m.position in before else m for m in self.messages],
+            include_hidden=self.request.params.include_hidden,
+            leave_out={m.position for m in self.messages if m.position in elsewhere} - before,
+        )
+
+    @property
+    def sources(self) -> Sources:
+        whole_range: dict[int, str | None] = {message.id: None for message in self.messages}
+        return Sources(messages=whole_range | self.scene.sources.messages)
+
+    def has_other_sources_than(self, read: Sources) -> bool:
+        return any(message.is_story and message.id not in read.messages for message in self.messages)
+
+    def check(self, report: Preflight) -> None:
+        report.hidden_skipped = len(self.scene.hidden)
+        if self.scene.messages:
+            super().check(report)
+        else:
+            hint = "Unhide its messages or set include_hidden, or delete the entry."
+            report.block("nothing_visible", f"Messages {self.span} hold no visible story.", hint)
+
+
+class _Memory(_FromMessages):
+    @cached_property
+    def plan(self) -> ScenePlan[SceneParams]:
+        request = self.request
+        params = SceneParams(style=request.params.style)
+        return ScenePlan(Request(request.tx, request.chat, params, request.profile_name, self.span))
+
+    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+        return self.plan.remembered
+
+    def check(self, report: Preflight) -> None:
+        report.warnings += self.plan.context.warnings
+        super().check(report)
+
+    def prompt(self) -> str:
+        asked = self.request.params.previous_memories
+        count = self.request.settings.previous_memories if asked is None else asked
+        destination = destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
+        return self.plan.prompt(self.scene, self.plan.previous(count), destination)
+
+    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+        assert isinstance(draft, MemoryDraft)
+        request, entry, was_excerpt = self.request, self.entry, self.entry.excerpt
+        title = draft.title
+        if entry.number is not None:
+            values = title_values(request, title, self.span, read.read_count)
+            title = TitleFormat(request.settings.title_format).render(entry.number, values)
+        data = _reworded(entry, title, draft)
+        if was_excerpt:
+            data[OUR_FIELD] = {key: value for key, value in data[OUR_FIELD].items() if key != "excerpt"}
+        editor.change(entry, data, Origin(request.chat, read), number=entry.number)
+        if was_excerpt:
+            hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
+
+
+class _Tracker(_FromMessages):
+    @property
+    def schema(self) -> None:
+        return None
+
+    @staticmethod
+    def read(reply: Reply) -> Draft:
+        return TextDraft(content=read_text(reply))
+
+    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+        """Its range runs on to its checkpoint, which lies beyond its last run if that reread older messages."""
+        return range(max(read_before, default=self.span.end) + 1, self.span.end + 1)
+
+    def prompt(self) -> str:
+        snapshot = object_at(self.entry.data, TRACKER_SNAPSHOT)
+        macros = {name: well_formed(value) for name, value in object_at(snapshot, "runtimeMacros").items()}
+        template = regenerable.template_of(self.request.tx, self.entry)
+        return tracker_prompt(self.request, template, macros, well_formed(snapshot["priorContent"]), self.scene)
+
+    def check(self, report: Preflight) -> None:
+        report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
+        super().check(report)
+
+    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+        editor.change(self.entry, self.entry.data | {"content": draft.content}, Origin(self.request.chat, read))
+
+
+class _Summary(Rewrite):
+    @cached_property
+    def parts(self) -> list[Entry]:
+        return regenerable.living_parts(self.request.tx, self.entry)
+
+    @property
+    def sources(self) -> Sources:
+        return as_sources(self.parts)
+
+    def has_other_sources_than(self, read: Sources) -> bool:
+        return self.sources != read
+
+    def prompt(self) -> str:
+        prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1, self.parts)
+        return prompt.about((part.data for part in self.parts), canon_before(self.request, self.parts))
+
+    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+        assert isinstance(draft, MemoryDraft)
+        request, entry = self.request, self.entry
+        for part in entry_sources.parts_of(request.tx, entry):
+            # It is no longer told here, so if its story comes back it has to speak for itself.
+            if part.retired and disabled_by(part.data) == entry.uid and not part.locked:
+                editor.change(part, re_enabled(part.data), action=Action.ENABLED)
+        title = draft.title if entry.number is None else summary_title(request, self.parts, entry.number, draft.title)
+        data = _reworded(entry, title, draft) | {"stmbSourceEntryUids": [str(part.uid) for part in self.parts]}
+        chat = request.tx.session.get(Chat, entry.chat_id) if entry.chat_id else request.chat
+        editor.change(entry, data, Origin(chat, read), number=entry.number)
+
+
+def _reworded(entry: Entry, title: str, draft: MemoryDraft) -> JsonObject:
+    return entry.data | {"comment": title, "content": draft.content, "key": draft.keywords}
+
+
+def rewrite_of(request: Request[RegenerationParams], entry: Entry) -> Rewrite:
+    """Raises whatever stands in the way."""
+    if error := regenerable.obstacle(request.tx, entry, request.chat):
+        raise error
+    ways: dict[str, type[Rewrite]] = {
+        EntryKind.MEMORY: _Memory,
+        EntryKind.TRACKER: _Tracker,
+        EntryKind.SUMMARY: _Summary,
+    }
+    return ways[entry.kind](request, entry)

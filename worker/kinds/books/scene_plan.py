@@ -1,0 +1,282 @@
+"""Deciding what a Memory job will read and what it will say to the model. Catch-up plans its chunks the same way."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from lorewright import resources
+from lorewright.books import books, coverage, entries
+from lorewright.books.cast import chat_cast
+from lorewright.books.cast.members import Attendance, Cast
+from lorewright.books.cast.routing import Destination, route
+from lorewright.books.context_settings import Context, additional_context
+from lorewright.books.entry_fields import quoted_entries, title_of
+from lorewright.chats import chats
+from lorewright.chats.messages import Message
+from lorewright.chats.scene_breaks import cut, halves, scene_starts
+from lorewright.chats.scenes import Scene
+from lorewright.db.tables import Chat, Entry
+from lorewright.errors import Invalid
+from lorewright.lazy import cached_property
+from lorewright.library import prompt_library
+from lorewright.library.profiles import no_profile
+from lorewright.library.settings import CommonSettings, PreviousMemories
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue import lanes
+from lorewright.ranges import Span, requested_span
+from lorewright.text.sections import assemble, section
+from lorewright.text.strings import Name, fill
+from worker.engine.kind import Preflight, RangeParams, Request
+
+LANE = "memory"
+"""Held by every job that moves a chat's boundary."""
+
+Participants = Annotated[list[Name], Field(max_length=1000)]
+
+
+class SceneParams(RangeParams):
+    include_hidden: bool = False
+    allow_overlap: bool = False
+    skip_remembered: bool = False
+    """Leave out what a memory already covers, and pass over a range with nothing else to read."""
+    replace_excerpts: bool = False
+    """Treat excerpt-only memories as absent, and delete those that the new one overlaps."""
+    previous_memories: PreviousMemories | None = None
+    style: Name | None = None
+    participants: Participants | None = None
+    """Members' ids. None at all means everyone in a group, and nobody in Narrator Mode. Left out: whoever took part."""
+    accept_participants: bool = False
+    """Take whoever took part without asking."""
+
+
+S = TypeVar("S", bound=SceneParams)
+
+
+def pin_scene(request: Request[S]) -> Span:
+    """An open start means: after the boundary, and after whatever is already queued to move it."""
+    chat = request.chat
+    queued = [job.end + 1 for job in lanes.holders(request.tx, chat, LANE) if job.end is not None]
+    first_new = max([chats.first_unprocessed(chat), *queued])
+    return requested_span(
+        request.params.start, request.params.end, first_new=first_new, message_count=chat.message_count
+    )
+
+
+def chunks_of(request: Request[Any], span: Span, size: int, *, whole_only: bool = False) -> list[Span]:
+    starts: set[int] = set()
+    if request.settings.end_at_scene_breaks:
+        starts = scene_starts(chats.messages(request.tx, request.chat, Span(span.start, span.end + 1)))
+    return cut(span, size, starts, whole_only=whole_only)
+
+
+def require_book(chat: Chat, settings: CommonSettings) -> None:
+    """That the chat has a Memory Book to write to, or may create one."""
+    if chat.book:
+        entries.require_writable(chat.book)
+    elif not settings.auto_create_book:
+        raise books.no_book()
+
+
+def require_writer(request: Request[Any]) -> None:
+    """That a model will write the memory, or that excerpts will do."""
+    if not request.profile_name and not request.settings.allow_excerpts:
+        raise no_profile()
+
+
+@dataclass
+class ScenePlan(Generic[S]):
+    request: Request[S]
+
+    @classmethod
+    def of(cls, request: Request[S]) -> "ScenePlan[S]":
+        """Kept on the request, like a cached property, so that preflight and run read the story only once."""
+        plan: ScenePlan[S] = vars(request).setdefault("scene_plan", cls(request))
+        return plan
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        return chats.messages(self.request.tx, self.request.chat, self.request.span)
+
+    @cached_property
+    def overlapping(self) -> dict[Entry, list[int]]:
+        return coverage.covered(self.request.tx, self.request.chat, self.request.span)
+
+    @cached_property
+    def replaceable(self) -> list[Entry]:
+        replace = self.request.params.replace_excerpts
+        return [entry for entry in self.overlapping if replace and entry.excerpt and not entry.locked]
+
+    @cached_property
+    def remembered(self) -> dict[int, Entry]:
+        """The positions that this job may not cover again, each with the memory that does."""
+        if self.overlap_allowed:
+            return {}
+        kept = self.overlapping.keys() - self.replaceable
+        return {position: entry for entry in kept for position in self.overlapping[entry]}
+
+    @property
+    def overlap_allowed(self) -> bool:
+        params = self.request.params
+        return params.allow_overlap or (self.request.settings.allow_overlap and not params.skip_remembered)
+
+    @cached_property
+    def skips_remembered(self) -> bool:
+        """Retrying a range that has been covered since is such a job too: it has nothing left to do."""
+        job = self.request.job
+        if self.request.params.skip_remembered:
+            return True
+        return bool(job and job.retried and self.remembered) and not self._scene(self.request.span, True).messages
+
+    def scene(self, span: Span | None = None) -> Scene:
+        return self._scene(self.request.span if span is None else span, self.skips_remembered)
+
+    def previous(self, count: int) -> list[Entry]:
+        return coverage.memories_before(self.request.tx, self.request.chat, self.request.span.start, count)
+
+    @cached_property
+    def cast(self) -> Cast:
+        return chat_cast.of(self.request.tx, self.request.chat, self.request.settings, self.messages)
+
+    def attendance(self, scene: Scene) -> Attendance:
+        params = self.request.params
+        if params.participants is not None:
+            return Attendance(params.participants)
+        found = self.cast.attendance(scene.messages)
+        accepted = params.accept_participants or self.request.settings.auto_accept_participants
+        return Attendance(found.ids) if accepted else found
+
+    def destinations(self, scene: Scene) -> list[Destination]:
+        return route(self.cast, self.attendance(scene).ids)
+
+    def require_known_participants(self) -> None:
+        if strangers := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
+            hint = "Name a group's members by avatar file, and the Narrator's by id."
+            raise Invalid("unknown_participant", f"The cast has no member {strangers[0]!r}.", hint)
+
+    @cached_property
+    def context(self) -> Context:
+        return additional_context(self.request.tx, self.request.settings.context_setting)
+
+    def prompts(self, scene: Scene, previous: list[Entry]) -> dict[str | None, str]:
+        """The canonical prompt under no name, and one under the id of each member who gets a version of their own."""
+        canonical, *others = self.destinations(scene)
+        separate = self.request.settings.group_prompts.enabled
+        voiced = {other.voice.id: other for other in others if other.voice and separate}
+        return {None: self.prompt(scene, previous, canonical)} | {
+            member: self.prompt(scene, previous, destination) for member, destination in voiced.items()
+        }
+
+    def prompt(self, scene: Scene, previous: list[Entry], destination: Destination | None) -> str:
+        return assemble(
+            self._instructions(destination),
+            self.context.section,
+            section("previous_memories", quoted_entries(entry.data for entry in previous)),
+            section("scene", scene.transcript()),
+            resources.prompt("parts/memory_closing"),
+        )
+
+    def check(
+        self,
+        report: Preflight,
+        spans: list[Span],
+        previous: list[Entry],
+        unwritten_tokens: int = 0,
+        *,
+        splits: bool = False,
+    ) -> None:
+        """`spans` are the scenes to be made. `unwritten_tokens` allows for previous memories that do not exist yet.
+
+        With `splits`, a scene that does not fit is counted as the pieces into which its job will cut it.
+        """
+        request = self.request
+        scenes = [self.scene(span) for span in spans]
+        report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
+        self._check_range(report, scenes)
+        self.require_known_participants()
+        report.problems += chat_cast.problems(request.tx, request.chat, request.settings, self.cast)
+        with report.blocking():
+            require_book(request.chat, request.settings)
+            require_writer(request)
+            self._check_routes(report, [scene for scene in scenes if scene.messages])
+            for index, scene in enumerate(scenes):
+                if scene.messages and request.profile_name:
+                    self._count_calls(report, scene, previous, unwritten_tokens if index else 0, splits)
+        if report.hidden_skipped:
+            message = f"{report.hidden_skipped:,} hidden message(s) will be skipped."
+            report.warn("hidden_skipped", message, "Set include_hidden to read them.")
+        if request.profile_name:
+            report.warnings += self.context.warnings
+        elif request.settings.allow_excerpts:
+            message = "No model is set up, so memories will be word-for-word excerpts."
+            report.warn("excerpts_only", message, "Create a profile to have a model write them.")
+
+    def _count_calls(self, report: Preflight, scene: Scene, previous: list[Entry], extra: int, splits: bool) -> None:
+        sizes = [estimate_tokens(prompt) + extra for prompt in self.prompts(scene, previous).values()]
+        pieces = halves(scene.span, scene.messages) if splits and not self.request.fits(max(sizes)) else []
+        for piece in pieces:
+            self._count_calls(report, self.scene(piece), previous, extra, splits)
+        for tokens in () if pieces else sizes:
+            report.count_call(self.request, tokens, f"messages {scene.span}")
+
+    def _instructions(self, destination: Destination | None) -> str:
+        request, choices = self.request, self.request.settings.group_prompts
+        names, voice = request.chat.names, destination and destination.voice
+        if not choices.enabled or self.cast.kind == "solo" or (request.params.style and not voice):
+            style = self._style
+        else:  # any summary style can stand in for a group prompt
+            key = choices.character if voice else choices.group
+            style = prompt_library.MEMORY.find(request.tx, key) or prompt_library.GROUP.get(request.tx, key)
+            names |= {"char": voice.name} if voice else {}
+        return assemble(fill(style.text, names), resources.prompt("parts/memory_rules"), request.language_rule)
+
+    @cached_property
+    def _style(self) -> prompt_library.Prompt:
+        return prompt_library.MEMORY.get(self.request.tx, self.request.params.style or self.request.settings.style)
+
+    def _check_routes(self, report: Preflight, scenes: list[Scene]) -> None:
+        for name in {other.book for scene in scenes for other in self.destinations(scene)[1:]}:
+            if name and (book := books.find(self.request.tx, name)):
+                entries.require_writable(book)
+        if any(self.attendance(scene).needs_confirmation for scene in scenes):
+            message = f"Who took part in messages {self.request.span} has to be confirmed."
+            report.block("participants_unconfirmed", message, "Confirm them, or turn on auto_accept_participants.")
+
+    def _scene(self, span: Span, skip_remembered: bool) -> Scene:
+        first = self.request.span.start
+        return Scene.of(
+            span,
+            self.messages[span.start - first : span.end - first + 1],
+            include_hidden=self.request.params.include_hidden,
+            leave_out=self.remembered if skip_remembered else (),
+        )
+
+    def _check_range(self, report: Preflight, scenes: list[Scene]) -> None:
+        request, span = self.request, self.request.span
+        hint = "Choose another range, or allow overlap."
+        clash = next(
+            (self.remembered[m.position] for s in scenes for m in s.messages if m.position in self.remembered), None
+        )
+        if clash:
+            report.block(
+                "overlap", f"Messages {span} overlap the memory {title_of(clash.data)!r} ({clash.span}).", hint
+            )
+        elif request.job and request.job.retried and not self.overlap_allowed:
+            if rival := lanes.rival_of(request.tx, request.job):
+                report.block("overlap", f"Job {rival.id} is working on {rival.span} by now.", "Retry once it is done.")
+        elif request.job is None and not self.overlap_allowed:
+            for job in lanes.holders(request.tx, request.chat, LANE):
+                if job.span and any(job.span.start <= s.span.end and s.span.start <= job.span.end for s in scenes):
+                    report.block(
+                        "overlap", f"Messages {span} overlap {job.span}, which job {job.id} is working on.", hint
+                    )
+                    break
+        if self.skips_remembered or any(scene.messages for scene in scenes):
+            return
+        if report.hidden_skipped:
+            hint = "Unhide them, or set include_hidden."
+            report.block("nothing_visible", f"All {report.hidden_skipped:,} story messages in {span} are hidden.", hint)
+        elif span:
+            raise Invalid("no_story", f"Messages {span} hold only comments and empty messages.")
+        else:
+            raise Invalid("range_gone", "The job's messages have been deleted.", "Cancel the job.")

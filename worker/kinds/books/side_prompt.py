@@ -1,0 +1,118 @@
+"""A Side Prompt revises its tracker. A long backlog becomes one child for each part, and they run in order."""
+
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, Field
+
+from lorewright.books import books
+from lorewright.books.entry_fields import NonBlank, title_of, wording_of
+from lorewright.books.entry_sources import Origin
+from lorewright.chats import chats
+from lorewright.chats.sources import Sources
+from lorewright.db.tables import Entry
+from lorewright.errors import Invalid, Problem
+from lorewright.jsontext import JsonObject
+from lorewright.llm.replies import read_text
+from lorewright.ranges import Span
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Outdated, Preflight, Request
+from worker.kinds.books.base import editor_of
+from worker.kinds.books.tracker_plan import SidePromptParams, TrackerPlan, params_for, standard_for
+from worker.kinds.changes import StoryChanges
+
+
+class TrackerDraft(BaseModel, extra="forbid"):
+    content: NonBlank
+
+
+class TrackerUpdate(StoryChanges):
+    draft: TrackerDraft | None = None
+    """Nothing, if there was nothing to read or too much for one call."""
+    in_parts: bool = False
+    warnings: list[Problem] = Field([])
+
+    def apply(self, commit: Commit[SidePromptParams]) -> JsonObject:
+        plan = TrackerPlan(commit.request)
+        result: JsonObject = {"updates": 0, "warnings": [warning.model_dump() for warning in self.warnings]}
+        if self.draft:
+            entry = self._save(commit, plan, self.draft.content)
+            return result | {"updates": 1, "book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
+        if self.in_parts:
+            params = commit.request.params
+            for part in plan.parts:
+                reading = {"start": part.start, "end": part.end, "include_hidden": params.include_hidden}
+                each = params_for(plan.tracker, params.trigger, skip_read=True, **reading)
+                commit.spawn(KIND, each, part, review=commit.job.review)
+            commit.await_children()
+        return result
+
+    def _save(self, commit: Commit[SidePromptParams], plan: TrackerPlan, content: str) -> Entry:
+        tx, chat, entry = commit.tx, commit.request.chat, plan.tracked.entry
+        if ([entry.id] if entry else []) != list(self.targets):
+            message = "The tracker has been created, renamed or moved since."
+            raise Outdated("target_changed", message)
+        positions = [message.position for message in chats.messages_by_id(tx, chat, self.sources.messages)]
+        span, marked = Span(positions[0], positions[-1]), dict(self.sources.messages)
+        checkpoint = max(span.end, plan.tracked.checkpoint)
+        # After rereading an older range the text still holds what came later, so the checkpoint stays a source.
+        for last in chats.messages(tx, chat, Span(checkpoint, checkpoint)):
+            marked.setdefault(last.id, None)
+
+        old = entry.data if entry else None
+        data = plan.tracker.entry(old, content, standard_for(commit.request, plan.tracker))
+        data |= plan.tracker.run_marks(old, chat.name, span, checkpoint, datetime.fromtimestamp(tx.now, UTC))
+        origin = Origin(chat, Sources(messages=marked))
+        if entry is None:
+            return editor_of(commit).add(plan.tracked.book or books.for_saving(tx, chat), data, origin)
+        editor_of(commit).change(entry, data, origin)
+        return entry
+
+
+class SidePrompt(Kind[SidePromptParams]):
+    name = "side_prompt"
+    params = SidePromptParams
+    changes = TrackerUpdate
+    review = "if_asked"
+    asks_once = True
+
+    def preferred_profile(self, request: Request[SidePromptParams]) -> str | None:
+        return TrackerPlan(request).tracker.template.profile
+
+    def pin(self, request: Request[SidePromptParams]) -> Span:
+        return TrackerPlan(request).pin()
+
+    def lane(self, request: Request[SidePromptParams]) -> str:
+        return TrackerPlan(request).tracker.lane
+
+    def preflight(self, request: Request[SidePromptParams], report: Preflight) -> None:
+        plan = TrackerPlan(request)
+        plan.check(report)
+        with report.blocking():
+            plan.tracked.require_writable()
+        if request.params.trigger != "manual":
+            return
+        if not plan.tracker.template.manual:
+            report.block("manual_runs_off", f"{plan.tracker.name!r} is not to be run by hand.", "Turn on its `manual`.")
+        if plan.parts:
+            return
+        if report.hidden_skipped:
+            message = f"All {report.hidden_skipped:,} story messages in {plan.span} are hidden."
+            report.block("nothing_visible", message, "Unhide them, or set include_hidden.")
+        elif request.job is None:
+            raise Invalid("no_story", f"Messages {plan.span} hold only comments and empty messages.")
+
+    def run(self, attempt: Attempt[SidePromptParams]) -> TrackerUpdate:
+        with attempt.read() as request:
+            plan = TrackerPlan(request)
+            if len(plan.parts) != 1:
+                return TrackerUpdate(in_parts=bool(plan.parts))
+            scene, entry = plan.scene(plan.span), plan.tracked.entry
+            targets = {entry.id: wording_of(entry.data)} if entry else {}
+            update = TrackerUpdate(sources=scene.sources, targets=targets, warnings=plan.warnings)
+            prompt = plan.prompt(scene)
+        update.draft = TrackerDraft(content=attempt.ask("tracker", prompt, read_text))
+        return update
+
+
+KIND = SidePrompt()

@@ -1,0 +1,223 @@
+"""What a book's memories say about one topic is gathered into a clip, and kept up to date from the new ones."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from lorewright import resources
+from lorewright.books import coverage, entries, entry_sources
+from lorewright.books.books import book_of
+from lorewright.books.clips import clips
+from lorewright.books.clips.clip_text import Clip, Heading, Keywords, blank_clip, topic_of, with_topic
+from lorewright.books.clips.clips import Index
+from lorewright.books.clips.topical_clips import Reading
+from lorewright.books.entry_fields import content_of, keywords_of, quoted_entries, title_of, wording_of
+from lorewright.books.entry_sources import Origin
+from lorewright.chats.sources import Sources
+from lorewright.db.tables import Book, Entry
+from lorewright.errors import Invalid, Problem
+from lorewright.jsontext import JsonObject
+from lorewright.library import prompt_library
+from lorewright.llm.exchange import Reply
+from lorewright.llm.replies import read_text, real_text
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.text.sections import assemble, section
+from lorewright.text.strings import Name, fill
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Params, Preflight, Request
+from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
+from worker.kinds.changes import StoryChanges
+
+Mode = Literal["create", "update", "rebuild"]
+
+
+class TopicalClipParams(Params):
+    topic: Annotated[Heading, Field(max_length=200)] | None = None
+    """An update may leave it out, to keep the clip's own."""
+    keywords: Keywords = Field(default_factory=list)
+    """Left out: the clip's own, or else the topic."""
+    uid: Index | None = None
+    """The clip to update. Left out, a new one is made."""
+    sources: Annotated[list[Index], Field(min_length=1, max_length=5000)] | None = None
+    """The uids of the only memories and summaries to read."""
+    rebuild: bool = False
+    """Write the clip afresh from every source, without reading its present text."""
+    include_consolidated: bool = False
+    """Also read the memories that were disabled in favour of a summary."""
+    book: Name | None = None
+    """Left out: the chat's own."""
+
+
+class SourceRead(BaseModel):
+    uid: int
+    title: str
+
+
+class TopicalDraft(ComparedDraft):
+    """`title` and `keywords` are saved too."""
+
+    title: Heading
+    keywords: list[str]
+    mode: Mode
+    sources: list[SourceRead]
+
+
+class WrittenClip(StoryChanges):
+    draft: TopicalDraft
+    book_id: int
+    topic: str
+    heading: str
+    """As it was offered for review."""
+
+    def apply(self, commit: Commit[TopicalClipParams]) -> JsonObject:
+        tx, chat = commit.tx, commit.request.chat
+        book = tx.session.get_one(Book, self.book_id)
+        target = next((tx.session.get_one(Entry, entry_id) for entry_id in self.targets), None)
+        built_on = None if commit.request.params.rebuild else target
+        reading = Reading(tx, book, built_on)
+        hashes = reading.hashes | self.sources.entries
+        messages = entry_sources.of(tx, built_on, chat).messages if built_on else {}
+        origin = Origin(chat, Sources(messages=messages, entries=hashes))
+
+        run_at = datetime.fromtimestamp(tx.now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        data = with_topic(self._written_into(target), self.topic, book.name, reading.snapshot(hashes), run_at)
+        if target:
+            editor_of(commit).change(target, data, origin)
+        entry = target or editor_of(commit).add(book, data, origin)
+        return {"book": book.name, "uid": entry.uid, "title": title_of(data), "sources": len(self.sources.entries)}
+
+    def _written_into(self, target: Entry | None) -> JsonObject:
+        clip = Clip.parse(self.heading, self.draft.content)
+        if not clip.text:
+            raise Invalid("bad_draft", "The draft has nothing between its markers.", "Write the clip, or reject it.")
+        keeps_title = self.draft.title == self.heading
+        clip = clip.renamed(Clip.of(target.data).heading if target and keeps_title else self.draft.title)
+        old = target.data if target else blank_clip("keyword")
+        return old | clip.fields | {"key": [key for key in map(str.strip, self.draft.keywords) if key] or [self.topic]}
+
+
+@dataclass
+class _Plan:
+    request: Request[TopicalClipParams]
+    target: Entry | None
+    mode: Mode
+    topic: str
+    reading: Reading
+    unread: list[Entry]
+
+    @classmethod
+    def of(cls, request: Request[TopicalClipParams]) -> "_Plan":
+        tx, params = request.tx, request.params
+        book = book_of(tx, request.chat, params.book)
+        target = None if params.uid is None else clips.get(tx, book, params.uid)
+        topic = params.topic or (target and (topic_of(target.data) or Clip.of(target.data).heading))
+        if not topic:
+            raise Invalid("topic_missing", "A new Topical Clip needs a topic.", "Give one, or the uid of a clip.")
+        mode: Mode = "create" if target is None else "rebuild" if params.rebuild else "update"
+        reading = Reading(tx, book, target if mode == "update" else None)
+        unread = reading.unread(params.sources, include_consolidated=params.include_consolidated)
+        return cls(request, target, mode, topic, reading, unread)
+
+    @property
+    def old(self) -> JsonObject:
+        return self.target.data if self.target else {}
+
+    @property
+    def heading(self) -> str:
+        return Clip.of(self.old).heading if self.target else f"About {self.topic}"
+
+    @property
+    def keywords(self) -> list[str]:
+        return self.request.params.keywords or keywords_of(self.old) or [self.topic]
+
+    def prompt(self) -> str:
+        request = self.request
+        template = prompt_library.TOPICAL_CLIP.get(request.tx, request.settings.topical_clip_prompt).text
+        kept = self.old if self.mode == "update" else {}
+        existing = {
+            "EXISTING_CLIP": section("existing_note", Clip.of(kept).text),
+            "EXISTING_ENTRY_CONTENT": section("existing_note", content_of(kept)),
+        }
+        values = {
+            "MODE": self.mode,
+            "TOPIC": self.topic,
+            "KEYWORDS": ", ".join(self.keywords),
+            "SOURCE_MEMORIES": section("source_memories", quoted_entries(entry.data for entry in self.unread)),
+            "SOURCE_MESSAGES": "",
+        }
+        # An update reads only what is new, so a prompt that never showed the clip would wipe out the rest.
+        if kept and fill(template, existing) == template:
+            template = assemble(template, resources.prompt("parts/existing_note"))
+        return assemble(fill(template, request.chat.names | existing | values), request.language_rule)
+
+    def cautions(self) -> list[Problem]:
+        tx, book, found = self.request.tx, self.reading.book, Preflight()
+        if self.target is None and (namesake := clips.headed(tx, book, self.heading)):
+            found.warn(
+                "clip_exists", f"There is already a clip {self.heading!r}.", f"Update uid {namesake.uid} instead."
+            )
+        if gone := self.reading.gone:
+            message = f"{gone} of the clip's sources no longer exist(s), and an update keeps what it took from them."
+            found.warn("sources_gone", message, "Rebuild the clip.")
+        if stale := coverage.stale_in_book(tx, book).keys() & {entry.id for entry in self.unread}:
+            message = f"{len(stale)} of the sources no longer match(es) the chat."
+            found.warn("sources_stale", message, "Regenerate them first.")
+        return found.warnings
+
+
+def _read(reply: Reply, heading: str) -> Clip:
+    """The markers are ours to write, whether or not the model has."""
+    return Clip(heading, real_text(Clip.parse(heading, read_text(reply)).text, "clip"))
+
+
+class TopicalClip(Kind[TopicalClipParams]):
+    name = "topical_clip"
+    params = TopicalClipParams
+    changes = WrittenClip
+    review = "always"
+    asks_once = True
+
+    def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
+        if not check_book(report, request.chat, request.params.book):
+            return
+        plan = _Plan.of(request)
+        report.warnings += plan.cautions()
+        with report.blocking():
+            entries.require_writable(plan.reading.book, plan.target)
+            if plan.unread:
+                report.count_call(request, estimate_tokens(plan.prompt()), repr(plan.heading))
+            elif plan.reading.hashes:
+                hint = "Set rebuild to write it afresh."
+                report.block("nothing_new", f"No source is new or changed since {plan.heading!r} was written.", hint)
+            else:
+                hint = "Make a memory first, or choose disabled ones as sources."
+                report.block("no_sources", f"The book {plan.reading.book.name!r} has no memory in use.", hint)
+
+    def run(self, attempt: Attempt[TopicalClipParams]) -> WrittenClip:
+        with attempt.read() as request:
+            plan = _Plan.of(request)
+            prompt, cautions, cast = plan.prompt(), plan.cautions(), cast_names(request)
+        clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading))
+        draft = TopicalDraft(
+            title=plan.heading,
+            keywords=plan.keywords,
+            mode=plan.mode,
+            sources=[SourceRead(uid=entry.uid, title=title_of(entry.data)) for entry in plan.unread],
+            **compared(plan.old, clip.content, cast),
+        )
+        draft.warnings += cautions
+        return WrittenClip(
+            draft=draft,
+            book_id=plan.reading.book.id,
+            topic=plan.topic,
+            heading=plan.heading,
+            sources=Sources(entries={entry.id: entry.hash for entry in plan.unread}),
+            targets={plan.target.id: wording_of(plan.old)} if plan.target else {},
+        )
+
+
+KIND = TopicalClip()

@@ -1,0 +1,179 @@
+"""Deciding what a Side Prompt will read and what it will say to the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lorewright import resources
+from lorewright.books import coverage
+from lorewright.books.context_settings import Context, additional_context
+from lorewright.books.entry_fields import content_of, quoted_entries
+from lorewright.books.trackers import macros
+from lorewright.books.trackers.macros import MacroValues
+from lorewright.books.trackers.progress import Tracked, standard_macros
+from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
+from lorewright.books.trackers.side_prompts import Label, SidePrompt
+from lorewright.books.trackers.tracker import Tracker
+from lorewright.chats import chats
+from lorewright.chats.messages import Message
+from lorewright.chats.scenes import Scene
+from lorewright.errors import Invalid, Problem
+from lorewright.lazy import cached_property
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue import lanes, pauses
+from lorewright.ranges import Span, requested_span
+from lorewright.text.sections import assemble, section
+from lorewright.text.strings import Name
+from worker.engine.kind import Preflight, RangeParams, Request
+
+Trigger = Literal["manual", "set", "after_memory", "interval"]
+
+_MOST_MESSAGES_A_CALL = 200
+_TOKENS_AROUND_A_MESSAGE = 5
+
+
+class TrackerRange(RangeParams):
+    macros: MacroValues = {}
+    include_hidden: bool = False
+
+
+class SidePromptParams(TrackerRange):
+    prompt: Name
+    label: Label = ""
+    """Names the entry, as a set's row does."""
+    trigger: Trigger = "manual"
+    skip_read: bool = False
+    """Leave out whatever of the range lies before the tracker's checkpoint."""
+
+
+def params_for(tracker: Tracker, trigger: Trigger, **more: Any) -> SidePromptParams:
+    return SidePromptParams(prompt=tracker.key, label=tracker.label, macros=tracker.values, trigger=trigger, **more)
+
+
+def tracker_context(request: Request[Any], template: SidePrompt) -> Context:
+    keys = {"none": None, "chat": request.settings.context_setting, "fixed": template.context_setting}
+    return additional_context(request.tx, keys[template.additional_context])
+
+
+def standard_for(request: Request[Any], tracker: Tracker) -> dict[str, str]:
+    """The clock stands at the job's creation, or a second attempt would not recognise the reply that it paid for."""
+    now = request.job.created_at if request.job else request.tx.now
+    return standard_macros(request.tx, request.chat, now, macros.names_in(*tracker.texts))
+
+
+def tracker_prompt(
+    request: Request[Any], template: SidePrompt, given: Mapping[str, str], prior: str, scene: Scene
+) -> str:
+    """Macros are expanded in what the user wrote, never in the story or the tracker."""
+    tracker = Tracker("", template, given=macros.without_braces(given))
+    tracker.require_macros()
+    values = standard_for(request, tracker) | tracker.values
+    previous = coverage.memories_before(request.tx, request.chat, scene.span.start, template.previous_memories)
+    return assemble(
+        macros.expand(template.prompt, values),
+        resources.prompt("parts/tracker_rules"),
+        request.language_rule,
+        section("tracker", prior),
+        section("previous_memories", quoted_entries(entry.data for entry in previous)),
+        tracker_context(request, template).section,
+        section("scene", scene.transcript(numbered=True)),
+        section("response_format", macros.expand(template.response_format, values)),
+        resources.prompt("parts/tracker_closing"),
+    )
+
+
+@dataclass
+class TrackerPlan:
+    request: Request[SidePromptParams]
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        params = self.request.params
+        return Tracker(params.prompt, SIDE_PROMPTS.get(self.request.tx, params.prompt), params.label, params.macros)
+
+    @cached_property
+    def tracked(self) -> Tracked:
+        return Tracked(self.request.tx, self.request.chat, self.request.settings.side_prompts, self.tracker)
+
+    @cached_property
+    def warnings(self) -> list[Problem]:
+        return [*self.tracked.warnings, *tracker_context(self.request, self.tracker.template).warnings]
+
+    def pin(self) -> Span:
+        """An open start means: after the checkpoint, and after whatever is already queued to move it."""
+        request = self.request
+        self.tracker.require_macros()
+        queued = [
+            job.end + 1 for job in lanes.holders(request.tx, request.chat, self.tracker.lane) if job.end is not None
+        ]
+        first_new = max([self.tracked.first_unread, *queued])
+        count, params = request.chat.message_count, request.params
+        if params.start is None and 0 <= (end := count - 1 if params.end is None else params.end) < first_new:
+            message = f"{self.tracker.name!r} has read, or is about to read, every message up to {end}."
+            raise Invalid("nothing_new", message, "Give a start and an end to read some of them again.")
+        return requested_span(params.start, params.end, first_new=first_new, message_count=count)
+
+    @cached_property
+    def span(self) -> Span:
+        """The checkpoint may have moved either way since the job was queued."""
+        request, params, job = self.request, self.request.params, self.request.job
+        start, end = request.span.start, request.span.end
+        if params.skip_read:
+            start = max(start, self.tracked.first_unread)
+        elif params.start is None and job:
+            start = self.tracked.first_unread
+            if params.trigger == "after_memory" and job.retried:
+                end = max(end, request.chat.boundary or 0)  # make up for the runs that its pause left out
+        return Span(start, end)
+
+    @cached_property
+    def gives_way(self) -> bool:
+        """A run that was queued by a trigger does not pay again for what the one before it just failed at."""
+        request, params = self.request, self.request.params
+        if params.trigger != "after_memory" or params.start is not None or request.job is None or request.job.retried:
+            return False
+        return pauses.cause(request.tx, request.chat, self.tracker.lane, self.tracked.checkpoint + 1) is not None
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        return [] if self.gives_way else chats.messages(self.request.tx, self.request.chat, self.span)
+
+    def scene(self, span: Span) -> Scene:
+        part = self.messages[span.start - self.span.start : span.end - self.span.start + 1]
+        return Scene.of(span, part, include_hidden=self.request.params.include_hidden)
+
+    def prompt(self, scene: Scene) -> str:
+        prior = content_of(self.tracked.entry.data) if self.tracked.entry else ""
+        return tracker_prompt(self.request, self.tracker.template, self.tracker.values, prior, scene)
+
+    @cached_property
+    def parts(self) -> list[Span]:
+        """One for each call. A range that was asked for is read at once; a backlog is worked through."""
+        readable = self.scene(self.span).messages
+        if not readable or self.request.params.start is not None:
+            return [self.span] if readable else []
+        starts, room, count, tokens = [self.span.start], self._room(), 0, 0
+        for message in readable:
+            size = estimate_tokens(f"{message.speaker}: {message.text}") + _TOKENS_AROUND_A_MESSAGE
+            if count == _MOST_MESSAGES_A_CALL or (count and tokens + size > room):
+                starts.append(message.position)
+                count = tokens = 0
+            count, tokens = count + 1, tokens + size
+        return [Span(start, after - 1) for start, after in zip(starts, [*starts[1:], self.span.end + 1], strict=True)]
+
+    def check(self, report: Preflight) -> None:
+        self.tracker.require_macros()
+        report.warnings += self.warnings
+        for part in self.parts:
+            subject = f"{self.tracker.name!r}, messages {part},"
+            report.count_call(self.request, estimate_tokens(self.prompt(self.scene(part))), subject)
+        report.hidden_skipped = max(report.hidden_skipped, len(self.scene(self.span).hidden))
+
+    def _room(self) -> int:
+        """Tokens left for the scene, allowing for the tracker to grow by one reply."""
+        model, limit = self.request.model, self.request.settings.token_threshold
+        reply = model.profile.reply_tokens if model else 0
+        if (fitting := self.request.prompt_room()) is not None:
+            limit = min(limit, fitting)
+        left = limit - estimate_tokens(self.prompt(Scene.of(self.span, [])))
+        return max(left - reply, left // 2)

@@ -1,0 +1,59 @@
+"""Embed all of a chat now. Search and context do so by themselves, bit by bit; this can be waited for."""
+
+from typing import Any
+
+from lorewright.context import embeddings
+from lorewright.context.embeddings.embedder import Unavailable
+from lorewright.context.index import Index
+from lorewright.context.indexer import IndexStatus, in_background
+from lorewright.context.view import View
+from lorewright.jsontext import JsonObject
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import ChangeSet, Kind, Params, Preflight, Request
+
+_NOT_INSTALLED = ("embeddings_not_installed", "embedding_download_failed")
+"""Without the local model or its libraries, keywords are the whole index."""
+
+
+class Indexed(ChangeSet):
+    status: IndexStatus
+
+    def apply(self, commit: Commit[Any]) -> JsonObject:
+        return self.status.model_dump()
+
+
+class IndexKind(Kind[Params]):
+    name = "index"
+    params = Params
+    changes = Indexed
+    calls_model = False
+    needs_profile = False
+
+    def preflight(self, request: Request[Params], report: Preflight) -> None:
+        """Nothing stands in its way: without embeddings, keywords are all the index there is."""
+
+    def run(self, attempt: Attempt[Params]) -> Indexed:
+        index = Index()
+        with attempt.read() as request:
+            view = View(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
+            index.follow(view)
+            choice, vectors, texts = view.choice, view.vectors, index.texts(index.slots())
+        attempt.close()
+        done: set[str] = set()
+        if vectors:
+            vectors.embedder.wake()
+            done.update(vectors.stored(texts))
+            batches = vectors.make([text for text in texts if text not in done])
+            try:
+                while made := attempt.lease.wait_for(in_background(lambda: next(batches, None))):
+                    done.update(made)
+                vectors.keep_only(texts)
+            except Unavailable as failure:
+                if failure.problem.code not in _NOT_INSTALLED:
+                    raise  # the vectors made so far are stored, so Retry goes on from them
+        general = dict(embeddings.status(choice))
+        return Indexed(status=IndexStatus(**general, ready=True, embedded=len(done), total=len(texts)))
+
+
+KIND = IndexKind()

@@ -1,0 +1,1 @@
+"""The jobs that write living memory, and their automation."""

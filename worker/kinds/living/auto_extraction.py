@@ -1,0 +1,122 @@
+"""Automatic extraction: every few replies the new messages are read, and with them any window that has changed."""
+
+from typing import Any
+
+from lorewright.chats import chats
+from lorewright.chats.messages import is_reply
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Job
+from lorewright.library.profiles import no_profile
+from lorewright.living import loading
+from lorewright.living.chat_memory import Recollection
+from lorewright.living.tiers import EXTRACTED, LANE
+from lorewright.queue import jobs, pauses
+from lorewright.ranges import Span, spans_of
+from worker.engine import intake
+from worker.engine.commit import Commit
+from worker.engine.kind import Request
+from worker.engine.registry import KINDS
+from worker.kinds.automation_status import Status, about, countdown, held_back
+from worker.kinds.living import auto_narration
+from worker.kinds.living.base import living_settings
+from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, last_settled
+
+_LONGEST_BACKLOG, _FIRST_LOOK_BACK = 200, 20
+"""A longer past is not paid for unasked, only the end of it. Memorize Chat reads the rest."""
+
+
+def status(request: Request[Any]) -> Status:
+    if not _is_on(request):
+        return Status(state="off")
+    backlog = _backlog(request, _known(request))
+    return _held_back(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
+
+
+def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
+    if not _is_on(request):
+        return
+    known = _known(request)
+    backlog = _backlog(request, known)
+    if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, but_for):
+        return
+    changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.readings.to_read_again)]
+    unread = {*changed, *range(backlog.start, backlog.end + 1)}
+    for span in spans_of(position for position in unread if position <= backlog.end):
+        params = ExtractParams(start=span.start, end=span.end)
+        if ExtractPlan(intake.prepare(request.tx, KINDS["extract"], request.chat, params)).windows:
+            _submit(request.tx, request.chat, params, automatic=True)
+
+
+def read_now(tx: Tx, chat: Chat, window: Span) -> None:
+    """A read-only window has been committed. Its newest reply still waits."""
+    _submit(tx, chat, ExtractParams(start=window.start), automatic=False)
+
+
+def after_extraction(commit: Commit[Any]) -> None:
+    """As the last window is saved: take up what the syncs that arrived meanwhile had to leave."""
+    if not has_more_to_read(commit.request):
+        commit.tx.session.flush()
+        start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+        auto_narration.after_extraction(commit, memorized=is_memorizing(commit.request))
+
+
+def has_more_to_read(request: Request[Any]) -> bool:
+    """Whether the job is a window of a longer range, and not its last."""
+    job = request.job
+    return any(parent.done + 1 < parent.total for parent in jobs.ancestors(request.tx, job)) if job else False
+
+
+def stopped(request: Request[Any]) -> list[Job]:
+    """The jobs that pause it."""
+    return pauses.causes(request.tx, request.chat, LANE, _first_unread(request, _backlog(request, _known(request))))
+
+
+def is_memorizing(request: Request[Any]) -> bool:
+    """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
+    assert request.job
+    *_, asked = request.job, *jobs.ancestors(request.tx, request.job)
+    return all(asked.params.get(name) is None for name in ("start", "end", "tiers"))
+
+
+def _submit(tx: Tx, chat: Chat, params: ExtractParams, *, automatic: bool) -> None:
+    intake.submit(tx, KINDS["extract"], chat, params, automatic=automatic)
+
+
+def _is_on(request: Request[Any]) -> bool:
+    living = living_settings(request).living
+    return living.enabled and any(map(living.is_on, EXTRACTED))
+
+
+def _known(request: Request[Any]) -> Recollection:
+    return loading.recollection(request.tx, request.chat, living_settings(request))
+
+
+def _backlog(request: Request[Any], known: Recollection) -> Span:
+    """What follows the last message that a pass has read."""
+    end, passed = last_settled(request.tx, request.chat), known.readings.passed
+    recent = chats.ids_from(request.tx, request.chat, end - _LONGEST_BACKLOG)
+    read = [position for position, id_ in recent.items() if id_ in passed]
+    return Span(max(read) + 1 if read else max(0, end + 1 - _FIRST_LOOK_BACK), end)
+
+
+def _replies_to_go(request: Request[Any], backlog: Span) -> int:
+    """Only the newest messages are looked at: a backlog that is longer than those is due in any case."""
+    recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 40), backlog.end))
+    return living_settings(request).living.replies_a_pass - sum(
+        message.readable and is_reply(message) for message in recent
+    )
+
+
+def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None) -> Status | None:
+    def require_ready() -> None:
+        if not (living_settings(request).living.profile or request.profile_name):
+            raise no_profile()
+
+    return held_back(request.tx, request.chat, LANE, _first_unread(request, backlog), require_ready, but_for=but_for)
+
+
+def _first_unread(request: Request[Any], backlog: Span) -> int:
+    """A failed second reading of an old window is cause for a pause too, or every sync would pay for it again."""
+    return min(
+        [backlog.start, *chats.positions(request.tx, request.chat, _known(request).readings.to_read_again).values()]
+    )

@@ -1,0 +1,179 @@
+"""The summary once the context fills up, the canon once an arc closes, and the check after each reply."""
+
+from typing import Any
+
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat, Job
+from lorewright.errors import Conflict, Invalid, Problem
+from lorewright.library import profiles
+from lorewright.library.chat_settings import settings_as
+from lorewright.library.profiles import no_profile
+from lorewright.living import tiers
+from lorewright.living.settings import LivingSettings
+from lorewright.living.tiers import Tier
+from lorewright.queue import lanes, pauses
+from lorewright.queue.jobs import last_completed
+from worker.engine import intake
+from worker.engine.commit import Commit
+from worker.engine.kind import P, Request
+from worker.engine.registry import KINDS
+from worker.kinds.automation_status import Status, countdown, paused_by, postponed, running
+from worker.kinds.living.base import living_settings
+from worker.kinds.living.canon_plan import CanonParams, CanonPlan, Chronicle
+from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
+from worker.kinds.living.extract_plan import last_settled
+from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
+
+SUMMARY, CANON, CONTINUITY = "rolling_summary", "canon", "continuity"
+
+_LEFT_UNSUMMARISED = 4
+"""The newest messages are the likeliest to be edited or deleted, which would cost the whole call again."""
+_LONG_BACKLOG_TOKENS = 40_000
+_MOST_MESSAGES_UNASKED = 1000
+_PAST_TOO_LONG = Problem(
+    code="long_backlog",
+    message=f"More than {_MOST_MESSAGES_UNASKED:,} messages are waiting, which is too many to pay for unasked.",
+    hint="Run Memorize Chat or Summarize Now once.",
+)
+
+
+def asked(tx: Tx, chat: Chat, params: P) -> Request[P]:
+    """As a job that named no profile would see things."""
+    return Request(
+        tx, chat, params, settings_as(LivingSettings, tx, chat).living.profile or tx.workspace.default_profile
+    )
+
+
+def start_due(request: Request[Any]) -> None:
+    """While living memory is off, this costs no query."""
+    tx, chat, settings = request.tx, request.chat, living_settings(request)
+    if not settings.living.enabled:
+        return
+    if not lanes.holders(tx, chat, tiers.LANE):  # else both wait for the facts, and start after the extraction
+        _start_writing(tx, chat)
+    _start_check(ContinuityPlan(asked(tx, chat, ContinuityParams())))
+
+
+def after_extraction(commit: Commit[Any], memorized: bool = False) -> None:
+    """A whole Memorize Chat was asked for, so it ends with a summary whether or not one is due."""
+    tx, chat, settings = commit.tx, commit.request.chat, living_settings(commit.request)
+    if not commit.job.follow_ups:
+        return
+    if memorized and settings.living.is_on(Tier.SUMMARY) and not lanes.holders(tx, chat, SUMMARY):
+        profile = commit.job.profile if commit.job.profile_named else None
+        _submit(tx, chat, SUMMARY, RollingParams(from_scenes=True), profile)
+    if settings.living.enabled and all(job is commit.job for job in lanes.holders(tx, chat, tiers.LANE)):
+        _start_writing(tx, chat)
+
+
+def check_on(commit: Commit[Any], checked: str | None) -> None:
+    """As a check is saved: take up a reply that arrived meanwhile."""
+    plan = ContinuityPlan(asked(commit.tx, commit.request.chat, ContinuityParams()))
+    if plan.reply and mark_of(plan.reply) != checked:
+        _start_check(plan, but_for=commit.job)
+
+
+def summary_status(plan: RollingPlan) -> Status:
+    living = living_settings(plan.request).living
+    if not (living.enabled and living.is_on(Tier.SUMMARY)):
+        return Status(state="off")
+    if held := _held_back(plan.request, SUMMARY):
+        return held
+    reach, overdue = plan.reach_of(plan.head), 2 * plan.tokens_due
+    if (
+        plan.request.chat.message_count - reach > _MOST_MESSAGES_UNASKED
+        and plan.tokens_after(reach, overdue) >= overdue
+    ):
+        return Status(state="postponed", reason=_PAST_TOO_LONG)
+    return Status(state="due" if _summary_due(plan) else "waiting")
+
+
+def canon_status(chronicle: Chronicle) -> Status:
+    request = chronicle.plan.request
+    living, rule, chat = living_settings(request).living, living_settings(request).narration.canon, request.chat
+    hosted = living.preset_for(request.profile.provider if request.profile else None) == "hosted"
+    if not (living.enabled and living.is_on(Tier.CANON) and (hosted if rule.automatic is None else rule.automatic)):
+        return Status(state="off")
+    if held := _held_back(request, CANON):
+        return held
+    if chronicle.needs_mending:
+        return Status(state="due")
+    if not chronicle.new_arcs:
+        return Status(state="waiting")
+    record = chronicle.plan.record_of(Tier.CANON, chronicle.store.key)
+    written = [each.moment for each in record.evidence if each.chat_id == chat.id] if record else []
+    return countdown(rule.every - (chat.next_message_id - 1 - max(written)) if written else 0)
+
+
+def check_status(plan: ContinuityPlan, but_for: Job | None = None) -> Status:
+    settings = living_settings(plan.request)
+    if not (settings.living.enabled and settings.narration.continuity.automatic):
+        return Status(state="off")
+    if held := _held_back(plan.request, CONTINUITY, but_for):
+        return held
+    return Status(state="due" if plan.last_check is None and plan.facts else "waiting")
+
+
+def stopped(tx: Tx, chat: Chat) -> list[Job]:
+    """The jobs that pause any of this."""
+    return [job for lane in (SUMMARY, CANON, CONTINUITY) for job in _causes(tx, chat, lane)]
+
+
+def _start_writing(tx: Tx, chat: Chat) -> None:
+    summary = RollingPlan(asked(tx, chat, RollingParams()))
+    if summary_status(summary).state == "due" and (params := _summary_due(summary)):
+        _submit(tx, chat, SUMMARY, params)
+    chronicles = CanonPlan(asked(tx, chat, CanonParams())).chronicles
+    if due := [chronicle for chronicle in chronicles if canon_status(chronicle).state == "due"]:
+        _submit(tx, chat, CANON, CanonParams(character=due[0].store.key if len(due) == 1 else None))
+
+
+def _start_check(plan: ContinuityPlan, but_for: Job | None = None) -> None:
+    if check_status(plan, but_for).state == "due":
+        _submit(plan.request.tx, plan.request.chat, CONTINUITY, ContinuityParams())
+
+
+def _summary_due(plan: RollingPlan) -> RollingParams | None:
+    """A stale summary is mended at once if that is cheap. Otherwise it grows on, marked, until the user decides."""
+    due, reach, resumed = plan.tokens_due, plan.reach_of(plan.head), plan.reach_of(plan.base)
+    too_much = max(_LONG_BACKLOG_TOKENS, 2 * due)
+    end = max(0, reach, plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
+    if plan.base is not plan.head and plan.tokens_after(resumed, too_much) < too_much:
+        return RollingParams(end=end)
+    if (waiting := plan.tokens_after(reach, too_much)) < due:
+        return None
+    end = end if end > reach else last_settled(plan.request.tx, plan.request.chat)
+    return RollingParams(end=end, mend=False, from_scenes=waiting >= too_much) if end > reach else None
+
+
+def _submit(tx: Tx, chat: Chat, kind: str, params: Any, profile: str | None = None) -> None:
+    try:
+        intake.submit(tx, KINDS[kind], chat, params, profile=profile, automatic=True)
+    except Invalid as error:
+        if error.problem.code not in ("nothing_new", "chat_empty"):  # such as a stretch of hidden messages
+            raise
+
+
+def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:
+    """Each job here does all that is outstanding, so one that completes makes up for every failure before it."""
+    causes = pauses.causes(tx, chat, lane, -1)
+    done = last_completed(tx, chat, lane) if causes else None
+    since = [job for job in causes if done is None or job.seq > done.seq]
+    return [job for job in causes if job in since or any(part.parent_id == job.id for part in since)]
+
+
+def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> Status | None:
+    tx, chat = request.tx, request.chat
+
+    def require_ready() -> None:
+        if not request.profile_name:
+            raise no_profile()
+        profiles.get(tx, request.profile_name)
+        if lane == CANON and chat.read_only_from is not None:
+            raise Conflict("read_only", "The chat is read-only.", "Commit or discard the read-only window.")
+
+    return (
+        running(tx, chat, lane, but_for)
+        or paused_by(next(iter(_causes(tx, chat, lane)), None))
+        or postponed(require_ready)
+    )

@@ -1,0 +1,104 @@
+"""Resolved arcs and core facts become each character's history, which follows them from chat to chat."""
+
+from pydantic import BaseModel, Field
+
+from lorewright.errors import Conflict, Invalid
+from lorewright.jsontext import JsonObject, digest
+from lorewright.living import versions
+from lorewright.living.facts import Verb
+from lorewright.living.tiers import Tier
+from lorewright.living.writer import Scribe
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import ChangeSet, Preflight, Request
+from worker.kinds.living.base import Narrating, read_prose, rewritten_meanwhile
+from worker.kinds.living.canon_plan import CanonParams, CanonPlan, Chronicle
+
+_READ_ONLY = (
+    "read_only",
+    "Nothing is added to a character's canon while the chat is read-only.",
+    "Commit or discard the read-only window first.",
+)
+
+
+class History(BaseModel):
+    text: str | None
+    """Nothing, if all that it was made from has gone."""
+    base: str
+    marks: dict[str, str]
+
+
+class Histories(ChangeSet):
+    by_store: dict[str, History] = Field({})
+
+    def apply(self, commit: Commit[CanonParams]) -> JsonObject:
+        chat = commit.request.chat
+        if chat.read_only_from is not None:
+            raise Conflict(*_READ_ONLY)
+        plan, scribe = CanonPlan(commit.request), Scribe(commit.tx, chat, commit.job.id)
+        now = {chat.next_message_id - 1: None} if chat.next_message_id else {}  # places it after every other version
+        written = []
+        for chronicle in plan.chronicles:
+            if (history := self.by_store.get(key := chronicle.store.key)) is None:
+                continue
+            still = [fact for id_ in history.marks if (fact := plan.known.facts.get(id_)) and fact.status != "deleted"]
+            if _basis(chronicle) != history.base or versions.marks_of(still) != history.marks:
+                raise rewritten_meanwhile()
+            if history.text:
+                chronicle.sources = still
+                content = versions.on_top_of(chronicle.base, history.text, sources=list(history.marks.items()))
+                scribe.tell(Tier.CANON, content, {**now, **chronicle.read}, owner=key)
+            elif chronicle.head:
+                scribe.write(Verb.DELETE, Tier.CANON, key, chronicle.head.id, {}, now)
+            written.append(key)
+        return {"written": written}
+
+
+def _basis(chronicle: Chronicle) -> str:
+    return digest(versions.identity(chronicle.head), versions.identity(chronicle.base))
+
+
+def _to_write(plan: CanonPlan) -> list[Chronicle]:
+    return [chronicle for chronicle in plan.chronicles if chronicle.sources or chronicle.needs_mending]
+
+
+class Canon(Narrating[CanonParams]):
+    name = "canon"
+    params = CanonParams
+    changes = Histories
+
+    def pin(self, request: Request[CanonParams]) -> Span:
+        plan = CanonPlan(request)
+        if not _to_write(plan):
+            if any(chronicle.base for chronicle in plan.chronicles):
+                hint = "Rebuild writes it anew."
+                raise Invalid("nothing_new", "The canon already holds every resolved arc and core fact.", hint)
+            raise Invalid("nothing_resolved", "A canon needs at least one resolved arc.", "Resolve one first.")
+        last = max(0, request.chat.message_count - 1)
+        return Span(last, last)
+
+    def preflight(self, request: Request[CanonParams], report: Preflight) -> None:
+        if request.chat.read_only_from is not None:
+            report.block(*_READ_ONLY)
+        plan = CanonPlan(request)
+        for chronicle in plan.chronicles:
+            if chronicle.sources:
+                subject = f"{chronicle.store.name}'s canon"
+                report.count_call(request, estimate_tokens(chronicle.prompt), subject, plan.length.reply)
+
+    def run(self, attempt: Attempt[CanonParams]) -> Histories:
+        with attempt.read() as request:
+            plan, histories = CanonPlan(request), Histories()
+            for each in _to_write(plan):
+                text, marks = each.base.text if each.base else None, versions.marks_of(each.sources)
+                histories.by_store[each.store.key] = History(text=text, base=_basis(each), marks=marks)
+            prompts = {each.store.key: each.prompt for each in plan.chronicles if each.sources}
+            room = plan.length.reply
+        for key, text in attempt.ask_all(prompts, read_prose, room=room).items() if prompts else ():
+            histories.by_store[key].text = text
+        return histories
+
+
+KIND = Canon()

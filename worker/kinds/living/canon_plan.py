@@ -1,0 +1,118 @@
+"""What each character's canon builds on, and which arcs and facts it has yet to take in."""
+
+from dataclasses import dataclass
+
+from lorewright.lazy import cached_property
+from lorewright.living import versions
+from lorewright.living.facts import Fact, Read, Verb
+from lorewright.living.stores import Store
+from lorewright.living.tiers import Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.text.sections import assemble, section
+from lorewright.text.strings import Name
+from worker.engine.kind import Params
+from worker.kinds.living.base import Length, Study, fitting, instructions, listed, living_settings
+
+_LONGEST_PROMPT = 12_000
+_FOR_INSTRUCTIONS = 400
+_FACTS_AT_A_TIME = 20
+_CORE = 3
+
+
+class CanonParams(Params):
+    character: Name | None = None
+    """Left out: every member."""
+    rebuild: bool = False
+    """Start again from what this chat knows. Edits that were made by hand are given up."""
+
+
+class CanonPlan(Study[CanonParams]):
+    @cached_property
+    def chronicles(self) -> list["Chronicle"]:
+        named = self.request.params.character
+        return [Chronicle(self, store) for store in ([self.stores.require(named)] if named else self.stores.members)]
+
+    @cached_property
+    def length(self) -> Length:
+        return Length.of(self.request, living_settings(self.request).narration.canon.length)
+
+
+@dataclass
+class Chronicle:
+    """One character's canon."""
+
+    plan: CanonPlan
+    store: Store
+
+    @cached_property
+    def head(self) -> Fact | None:
+        return self.plan.text_of(Tier.CANON, self.store.key)
+
+    @cached_property
+    def base(self) -> Fact | None:
+        if self.head is None or self.plan.request.params.rebuild:
+            return None
+        return versions.last_sound(self.head, self.plan.known.is_stale) if self.head.stale else self.head
+
+    @property
+    def needs_mending(self) -> bool:
+        return not self.plan.request.params.rebuild and self.base is not self.head
+
+    @cached_property
+    def new_arcs(self) -> list[Fact]:
+        owners = ("", self.store.key, self.plan.stores.shared)
+        arcs = self.plan.known.of(Tier.ARCS)
+        return self._untold([arc for arc in arcs if arc.status == "resolved" and arc.owner in owners])
+
+    @cached_property
+    def new_facts(self) -> list[Fact]:
+        """The core facts, and any that replaces one which the canon tells of. The most worth come first."""
+        known = self.plan.known
+        matter = [
+            fact
+            for fact in known.of(Tier.LONG_TERM, self.store.key)
+            if fact.status in ("active", "archived")
+            and (fact.content.importance == _CORE or not self._told.keys().isdisjoint(fact.content.replaces))
+        ]
+        return sorted(self._untold(matter), key=known.worth, reverse=True)
+
+    @cached_property
+    def sources(self) -> list[Fact]:
+        """What the next call takes in. A canon begins with an arc, and what does not fit waits for the call after."""
+        if not (self.base or self.new_arcs):
+            return []
+        room = self.plan.room_for(_LONGEST_PROMPT, self.plan.length.reply) - _FOR_INSTRUCTIONS
+        room -= estimate_tokens(self.base.text if self.base else "")
+        waiting = [*self.new_arcs, *self.new_facts[:_FACTS_AT_A_TIME]]
+        wordings = {fact.text for fact in fitting(waiting, room) or waiting[:1]}
+        return [fact for fact in waiting if fact.text in wordings]
+
+    @property
+    def read(self) -> Read:
+        chat_id = self.plan.request.chat.id
+        told_by = (each for fact in self.sources for each in fact.evidence if each.verb is not Verb.CONFIRM)
+        here = (revision for revision in told_by if revision.chat_id == chat_id and revision.counts)
+        return {id_: hash_ for revision in here for id_, hash_ in revision.read.items() if hash_}
+
+    @property
+    def prompt(self) -> str:
+        in_order = sorted(self.sources, key=lambda fact: fact.last.order)
+        return assemble(
+            instructions("canon", self.plan.length, character=self.store.name),
+            section("history_so_far", self.base.text if self.base else ""),
+            section("closed_threads", listed(fact for fact in in_order if fact.tier is Tier.ARCS)),
+            section("facts", listed(fact for fact in in_order if fact.tier is Tier.LONG_TERM)),
+            self.plan.request.language_rule,
+        )
+
+    @cached_property
+    def _told(self) -> dict[str, str]:
+        return versions.sources_of(self.base)
+
+    def _untold(self, facts: list[Fact]) -> list[Fact]:
+        marks = versions.marks_of(facts)
+        return [fact for fact in facts if self._told.get(fact.id) != marks[fact.id] and self._may_know(fact)]
+
+    def _may_know(self, fact: Fact) -> bool:
+        in_on_it = (self.plan.stores.named(name) for name in fact.content.secret_to)
+        return not fact.content.secret_to or self.store in in_on_it

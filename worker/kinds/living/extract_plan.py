@@ -1,0 +1,133 @@
+"""Which messages an `extract` job has yet to read, for which tiers, and in which windows."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from lorewright.chats import chats
+from lorewright.chats.messages import Message, is_reply
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.lazy import cached_property
+from lorewright.living.extraction.notes import NOTES_TOKENS
+from lorewright.living.extraction.passage import Passage
+from lorewright.living.settings import Preset
+from lorewright.living.tiers import EXTRACTED, READ_WHILE_READ_ONLY, Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+from worker.engine.kind import RangeParams, Request
+from worker.kinds.living.base import Study, living_settings
+
+INSTRUCTION_TOKENS = 1000
+_MESSAGES_A_WINDOW = {"local": 16, "hosted": 25}
+_TOKENS_A_WINDOW = {"local": 2800, "hosted": 8000}
+_SHORTEST_WINDOW_TOKENS = 300
+_MESSAGES_BEFORE = 8
+
+
+def _extracted(tier: Tier) -> Tier:
+    if tier not in EXTRACTED:
+        raise ValueError(f"the tiers that can be extracted are {', '.join(EXTRACTED)}")
+    return tier
+
+
+class ExtractParams(RangeParams):
+    tiers: Annotated[list[Annotated[Tier, AfterValidator(_extracted)]], Field(min_length=1, max_length=20)] | None = (
+        None
+    )
+    """Without it, every tier that is on."""
+    again: bool = False
+    """Read even the messages that have been read for these tiers and have not changed since."""
+    include_hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Window:
+    messages: list[Message]
+    tiers: frozenset[Tier]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.messages[0].position, self.messages[-1].position)
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(_tokens_of, self.messages))
+
+
+def last_settled(tx: Tx, chat: Chat) -> int:
+    """The last position that can no longer be swiped."""
+    last = chat.message_count - 1
+    return last - any(map(is_reply, chats.messages(tx, chat, Span(last, last))))
+
+
+def preset_of(request: Request[ExtractParams]) -> Preset:
+    return living_settings(request).living.preset_for(request.profile.provider if request.profile else None)
+
+
+class ExtractPlan(Study[ExtractParams]):
+    @classmethod
+    def of(cls, request: Request[ExtractParams]) -> "ExtractPlan":
+        """Kept on the request, so that preflight and run read the story only once."""
+        plan: ExtractPlan = vars(request).setdefault("extract_plan", cls(request))
+        return plan
+
+    @cached_property
+    def tiers(self) -> frozenset[Tier]:
+        living, preset = living_settings(self.request).living, preset_of(self.request)
+        return frozenset(self.request.params.tiers or (tier for tier in EXTRACTED if living.is_on(tier, preset)))
+
+    @cached_property
+    def story(self) -> list[Message]:
+        return [m for m in chats.messages(self.request.tx, self.request.chat, self.request.span) if m.is_story]
+
+    @cached_property
+    def readable(self) -> list[Message]:
+        return [message for message in self.story if message.readable or self.request.params.include_hidden]
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        """Messages on either side of a read-only window's start never share one."""
+        request = self.request
+        most, room = living_settings(request).living.window or _MESSAGES_A_WINDOW[preset_of(request)], self._room
+        runs: list[list[Message]] = []
+        used = 0
+        for message in filter(self._unread_tiers, self.readable):
+            used += _tokens_of(message)
+            if (
+                not runs
+                or len(runs[-1]) == most
+                or used > room
+                or self._is_read_only(message) != self._is_read_only(runs[-1][0])
+            ):
+                runs.append([])
+                used = _tokens_of(message)
+            runs[-1].append(message)
+        return [Window(run, frozenset().union(*map(self._unread_tiers, run))) for run in runs]
+
+    def passage(self, window: Window) -> Passage:
+        start = window.span.start
+        before = chats.messages(self.request.tx, self.request.chat, Span(max(0, start - _MESSAGES_BEFORE), start - 1))
+        return Passage(window.messages, [message for message in before if message.readable])
+
+    @property
+    def _room(self) -> int:
+        """For the transcript. One message that is longer still is sent whole, or refused by name."""
+        usual, longest = _TOKENS_A_WINDOW[preset_of(self.request)], self.request.prompt_room()
+        left = min(longest or 10**9, self.request.settings.token_threshold) - INSTRUCTION_TOKENS - NOTES_TOKENS
+        return max(_SHORTEST_WINDOW_TOKENS, min(usual, left))
+
+    def _is_read_only(self, message: Message) -> bool:
+        since = self.request.chat.read_only_from
+        return since is not None and message.id >= since
+
+    def _unread_tiers(self, message: Message) -> frozenset[Tier]:
+        allowed = self.tiers & READ_WHILE_READ_ONLY if self._is_read_only(message) else self.tiers
+        return (
+            allowed if self.request.params.again else allowed - self.known.readings.tiers.get(message.id, frozenset())
+        )
+
+
+def _tokens_of(message: Message) -> int:
+    return estimate_tokens(f"[{message.position}] {message.speaker}: {message.text}")

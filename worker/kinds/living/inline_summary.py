@@ -1,0 +1,164 @@
+"""A run of messages is folded under a summary, by a model or as typed. The same range again is summarised anew."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from pydantic import BaseModel
+
+from lorewright.jsontext import JsonObject, digest
+from lorewright.lazy import cached_property
+from lorewright.living.folds import fold_lookup, passages, writing
+from lorewright.living.folds.layout import Fold, exactly_at
+from lorewright.living.folds.passage import Passage, summary_prompt, without_markers
+from lorewright.living.folds.presets import FOLD_PRESETS
+from lorewright.living.folds.settings import TO_FIT, FoldPreset, Summary
+from lorewright.living.writer import Scribe
+from lorewright.llm.exchange import Reply
+from lorewright.llm.replies import read_text
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span, requested_span
+from lorewright.text.strings import Name
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Kind, Outdated, Params, Position, Preflight, Request
+from worker.kinds.changes import StoryChanges
+from worker.kinds.living.base import living_settings
+
+_ROOM_IF_UNKNOWN = 6000
+_SHARE_FILLED = 0.9
+
+
+class InlineSummaryParams(Params):
+    start: Position
+    end: Position
+    text: Summary | None = None
+    """Given: this is the summary, and no model is called."""
+    preset: Name | None = None
+    """Left out: the chat's own."""
+
+
+@dataclass
+class _Plan:
+    request: Request[InlineSummaryParams]
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return fold_lookup.every(self.request.tx, self.request.chat)
+
+    @cached_property
+    def over(self) -> Fold | None:
+        return exactly_at(self.folds, self.request.span)
+
+    @cached_property
+    def passage(self) -> Passage:
+        passage = passages.at(self.request.tx, self.request.chat, self.folds, self.request.span)
+        writing.require_foldable(self.folds, self.request.span, passage)
+        return passage
+
+    @property
+    def basis(self) -> str:
+        """Changes with anything that the summary is made from, and with the text that it would replace."""
+        return digest(list(self.passage.read.items()), self.passage.turns, self.over and self.over.version)
+
+    @cached_property
+    def preset(self) -> FoldPreset:
+        return FOLD_PRESETS.get(self.request.tx, _preset_key(self.request))
+
+    @property
+    def room(self) -> int | None:
+        return self.preset.max_tokens or None
+
+    def prompt(self) -> str:
+        request = self.request
+        earlier = passages.turns_before(request.tx, request.chat, self.folds, request.span.start)
+        if self.preset.history != TO_FIT:
+            return self._prompt_with(list(islice(earlier, self.preset.history)))
+        longest = min(request.settings.token_threshold, request.prompt_room(self.room) or _ROOM_IF_UNKNOWN)
+        left, history = longest * _SHARE_FILLED - estimate_tokens(self._prompt_with(["."])), []
+        for turn in earlier:
+            if (left := left - estimate_tokens(f"{turn}\n\n")) < 0:
+                break
+            history.append(turn)
+        return self._prompt_with(history)
+
+    def _prompt_with(self, newest_first: list[str]) -> str:
+        names, rule = self.request.chat.names, self.request.language_rule
+        return summary_prompt(self.preset, names, rule, reversed(newest_first), self.passage.turns)
+
+
+def _preset_key(request: Request[InlineSummaryParams]) -> str:
+    return request.params.preset or living_settings(request).folds.preset
+
+
+class FoldDraft(BaseModel):
+    content: Summary
+    before: str | None = None
+    """The summary that it would replace."""
+    tokens_before: int
+    tokens_after: int
+
+
+class Folded(StoryChanges):
+    draft: FoldDraft
+    basis: str
+
+    def apply(self, commit: Commit[InlineSummaryParams]) -> JsonObject:
+        plan, request, text = _Plan(commit.request), commit.request, self.draft.content
+        if plan.basis != self.basis:
+            raise Outdated("sources_changed", "These messages or their summary have changed since.")
+        scribe = Scribe(commit.tx, request.chat, commit.job.id)
+        return {
+            "fold": writing.save(scribe, plan.passage, text, plan.over, from_parts=request.params.text is None),
+            "start": request.span.start,
+            "end": request.span.end,
+            "tokens_before": self.draft.tokens_before,
+            "tokens_after": estimate_tokens(text),
+            "hidden_skipped": plan.passage.hidden_skipped,
+        }
+
+
+class InlineSummary(Kind[InlineSummaryParams]):
+    name = "inline_summary"
+    params = InlineSummaryParams
+    changes = Folded
+    review = "if_asked"
+    asks_once = True
+
+    def asks_a_model(self, request: Request[InlineSummaryParams]) -> bool:
+        return request.params.text is None
+
+    def preferred_profile(self, request: Request[InlineSummaryParams]) -> str | None:
+        preset = FOLD_PRESETS.find(request.tx, _preset_key(request))
+        return preset.profile if preset and self.asks_a_model(request) else None
+
+    def pin(self, request: Request[InlineSummaryParams]) -> Span:
+        params = request.params
+        return requested_span(params.start, params.end, first_new=0, message_count=request.chat.message_count)
+
+    def preflight(self, request: Request[InlineSummaryParams], report: Preflight) -> None:
+        plan = _Plan(request)
+        if skipped := plan.passage.hidden_skipped:
+            report.hidden_skipped = skipped
+            report.warn("hidden_skipped", f"{skipped:,} hidden message(s) will be skipped.", "Unhide them first.")
+        if plan.over:
+            message = f"This replaces the summary that messages {request.span} have."
+            report.warn("replaces_summary", message, "Undoing the job brings that one back.")
+        if self.asks_a_model(request):
+            with report.blocking():
+                report.count_call(request, estimate_tokens(plan.prompt()), f"messages {request.span}", plan.room)
+
+    def run(self, attempt: Attempt[InlineSummaryParams]) -> Folded:
+        with attempt.read() as request:
+            plan, text = _Plan(request), request.params.text
+            basis, before, tokens = plan.basis, plan.over and plan.over.text, writing.tokens_of(plan.passage)
+            prompt = "" if text else plan.prompt()
+
+        def read(reply: Reply) -> str:
+            return read_text(replace(reply, text=without_markers(reply.text, plan.preset)))
+
+        text = text or attempt.ask("summary", prompt, read, room=plan.room)
+        draft = FoldDraft(content=text, before=before, tokens_before=tokens, tokens_after=estimate_tokens(text))
+        return Folded(draft=draft, basis=basis)
+
+
+KIND = InlineSummary()

@@ -1,0 +1,103 @@
+"""A few sentences for someone who comes back to the story. They are shown, and never sent to the role-play model."""
+
+from lorewright.errors import Invalid
+from lorewright.jsontext import JsonObject, digest
+from lorewright.lazy import cached_property
+from lorewright.living.tiers import Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.jobs import last_completed
+from lorewright.text.sections import assemble, section
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import ChangeSet, Params, Preflight, Request
+from worker.kinds.living.base import (
+    Length,
+    Narrating,
+    Study,
+    fitting,
+    instructions,
+    listed,
+    living_settings,
+    read_prose,
+    transcript,
+)
+
+_LONGEST_PROMPT = 6000
+_ENOUGH_TO_TELL_A_CHANGE = 3000
+
+
+class RecapParams(Params):
+    fresh: bool = False
+    """Ask again even though the story is unchanged."""
+
+
+class RecapPlan(Study[RecapParams]):
+    @cached_property
+    def story(self) -> str:
+        """A fingerprint of the story. Facts are left out of it, since they go on arriving after the last message."""
+        request, summary = self.request, self.text_of(Tier.SUMMARY)
+        hashes = [message.hash for message in self.recent(_ENOUGH_TO_TELL_A_CHANGE)]
+        asked = request.settings.language, living_settings(request).narration.recap.length
+        return digest(hashes, request.chat.message_count, bool(summary and summary.stale), asked)
+
+    @cached_property
+    def paid_for(self) -> str | None:
+        job = last_completed(self.request.tx, self.request.chat, Recap.name)
+        result = (job and not self.request.params.fresh and job.result) or {}
+        return result["text"] if result and result["story"] == self.story else None
+
+    @cached_property
+    def length(self) -> Length:
+        return Length.of(self.request, living_settings(self.request).narration.recap.length)
+
+    @property
+    def prompt(self) -> str:
+        """Only what the player has seen or may see: nobody's knowledge, and nothing that is marked as a secret."""
+        room, summary = self.room_for(_LONGEST_PROMPT, self.length.reply), self.text_of(Tier.SUMMARY)
+        scenes, arcs = (
+            fitting((fact for fact in reversed(self.known.active(tier)) if not fact.is_spoiler), room // 10)[::-1]
+            for tier in (Tier.SCENES, Tier.ARCS)
+        )
+        earlier = summary.text if summary and not summary.stale and estimate_tokens(summary.text) < room * 0.4 else ""
+        return assemble(
+            instructions("recap", self.length),
+            section("summary", earlier),
+            section("recent_scenes", listed(scenes)),
+            section("open_threads", listed(arcs)),
+            section("scene", transcript(self.recent(room // 3))),
+            self.request.language_rule,
+        )
+
+
+class Recapped(ChangeSet):
+    text: str
+    story: str
+    reused: bool = False
+
+    def apply(self, commit: Commit[RecapParams]) -> JsonObject:
+        return self.model_dump(include={"text", "story", "reused"})
+
+
+class Recap(Narrating[RecapParams]):
+    name = "recap"
+    params = RecapParams
+    changes = Recapped
+    asks_once = True
+
+    def preflight(self, request: Request[RecapParams], report: Preflight) -> None:
+        plan = RecapPlan(request)
+        if not plan.recent(0):
+            raise Invalid("chat_empty", "The chat has no story to recap.")
+        if plan.paid_for is None:
+            report.count_call(request, estimate_tokens(plan.prompt), "the recap", plan.length.reply)
+
+    def run(self, attempt: Attempt[RecapParams]) -> Recapped:
+        with attempt.read() as request:
+            plan = RecapPlan(request)
+            if plan.paid_for:
+                return Recapped(text=plan.paid_for, story=plan.story, reused=True)
+            story, prompt, room = plan.story, plan.prompt, plan.length.reply
+        return Recapped(text=attempt.ask("recap", prompt, read_prose, room=room), story=story)
+
+
+KIND = Recap()

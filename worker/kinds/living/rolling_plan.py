@@ -1,0 +1,150 @@
+"""What the rolling summary builds on, what it has yet to take in, and how that is asked."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from lorewright.chats import chats, latest
+from lorewright.jsontext import JsonObject, as_index, object_at
+from lorewright.lazy import cached_property
+from lorewright.living import versions
+from lorewright.living.facts import Fact, Revision
+from lorewright.living.summary import Passage, packed, pieces_of
+from lorewright.living.tiers import Tier
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span
+from lorewright.text.sections import assemble, section
+from worker.engine.kind import Params, Position
+from worker.kinds.living.base import Length, Study, fitting, instructions, listed, living_settings
+
+_USUAL_CONTEXT = 16_000
+_LONGEST_PROMPT = 20_000
+_FOR_EACH_LIST = 400
+_FOR_INSTRUCTIONS = 400
+
+
+class RollingParams(Params):
+    end: Position | None = None
+    """Left out: the last message, unless that is a reply which can still be swiped."""
+    rebuild: bool = False
+    """Start again from the first message. Edits that were made by hand are given up."""
+    mend: bool = True
+    """If the summary is stale, go back to its last sound version."""
+    from_scenes: bool = False
+    """Read the scene summaries in place of the messages that they cover."""
+    part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
+
+
+class RollingPlan(Study[RollingParams]):
+    @cached_property
+    def head(self) -> Fact | None:
+        return self.text_of(Tier.SUMMARY)
+
+    @cached_property
+    def base(self) -> Fact | None:
+        """The version that this job writes on top of."""
+        request, params = self.request, self.request.params
+        if params.part and request.pinned is not None:
+            start = request.span.start
+            return next(versions.newest_first(self.head, lambda revision: self._reach(revision) < start), None)
+        if params.rebuild or self.head is None:
+            return None
+        return versions.last_sound(self.head) if params.mend and self.head.stale else self.head
+
+    def reach_of(self, version: Fact | None) -> int:
+        """The position of the last message that it tells of. One that the user began tells of all before it."""
+        if version:
+            return self._position(version.content.extra, version.first)
+        request, erased = self.request, self.known.readings.fresh_start
+        if erased is None or request.params.rebuild:
+            return -1
+        start = latest.position_at(request.tx, request.chat, erased)
+        return min(start, request.span.start - 1) if request.params.part and request.pinned is not None else start
+
+    @property
+    def tokens_due(self) -> int:
+        request = self.request
+        narration, model = living_settings(request).narration, request.model
+        context = narration.context_tokens or (model and model.profile.context_tokens) or _USUAL_CONTEXT
+        return max(1, context * narration.summary.threshold // 100)
+
+    def tokens_after(self, position: int, enough: int) -> int:
+        """Of the messages that follow `position`. Counting stops at `enough`."""
+        tokens = 0
+        for message in latest.backwards(self.request.tx, self.request.chat):
+            if message.position <= position or tokens >= enough:
+                break
+            tokens += estimate_tokens(message.speaker) + estimate_tokens(message.text)
+        return tokens
+
+    @cached_property
+    def length(self) -> Length:
+        return Length.of(self.request, living_settings(self.request).narration.summary.length)
+
+    def passages(self, end: int) -> list[Passage]:
+        """All between the base and `end`, so that a part also takes in whatever the one before it has lost."""
+        tx, chat = self.request.tx, self.request.chat
+        messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1, end))
+        scenes = self._held(Tier.SCENES) if self.request.params.from_scenes else []
+        pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
+        summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
+        room = max(self._room // 4, self._room - summary - 2 * self._list_room - _FOR_INSTRUCTIONS)
+        if self.request.params.part:  # it was cut by allowances, and is cut again only if it really does not fit
+            whole = packed(pieces, self._room, estimate_tokens)
+            if len(whole) == 1 and estimate_tokens(self.prompt(whole[0])) <= self._room:
+                return whole
+        return packed(pieces, room, estimate_tokens)
+
+    def prompt(self, passage: Passage) -> str:
+        facts = [*self._held(Tier.LONG_TERM), *self._held(Tier.SESSION)]
+        hidden = [fact for fact in self.known.active(Tier.KNOWLEDGE) if fact.content.type == "hiding"]
+        secrets = [*hidden, *(fact for fact in facts if fact.is_spoiler)]
+        open_facts = [fact for fact in facts if fact.status == "active" and not fact.is_spoiler]
+        return assemble(
+            instructions("summary", self.length),
+            section("summary_so_far", self.base.text if self.base else ""),
+            section("already_recorded", self._nearest(open_facts, passage)),
+            section("secrets", self._nearest(secrets, passage)),
+            section("scene", passage.text or "(Nothing that may be told.)"),
+            instructions("summary_closing", self.length),
+            self.request.language_rule,
+        )
+
+    @property
+    def place_after(self) -> int:
+        """A message id that puts the new version after its base, and after the present one once it has caught up."""
+        record = self.record_of(Tier.SUMMARY)
+        ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
+        return ahead_of.last.moment if ahead_of else -1
+
+    @cached_property
+    def _room(self) -> int:
+        return self.room_for(_LONGEST_PROMPT + self.length.tokens, self.length.reply)
+
+    @property
+    def _list_room(self) -> int:
+        return min(_FOR_EACH_LIST, self._room // 16)
+
+    def _held(self, tier: Tier) -> list[Fact]:
+        return [fact for fact in self.known.of(tier) if fact.status in ("active", "archived")]
+
+    def _read_for(self, scene: Fact) -> set[int]:
+        """Not the messages that only mark its place, as those of an imported scene do."""
+        here = (revision for revision in scene.evidence if revision.chat_id == self.request.chat.id)
+        return {id_ for revision in here for id_, hash_ in revision.read.items() if hash_}
+
+    def _nearest(self, facts: Iterable[Fact], passage: Passage) -> str:
+        """First what was learnt from this passage. What the story has not reached by its end is left out."""
+        chat_id, ids = self.request.chat.id, {message.id for message in passage.messages}
+        newest = max(ids)
+        reached = (f for f in facts if f.first.chat_id != chat_id or min(f.first.read, default=0) <= newest)
+        ranked = sorted(reached, key=lambda f: (ids.isdisjoint(f.message_ids(chat_id)), -self.known.worth(f)))
+        return listed(fitting(ranked, self._list_room))
+
+    def _reach(self, revision: Revision) -> int:
+        return self._position(object_at(revision.patch, "extra"), revision)
+
+    def _position(self, extra: JsonObject, written: Revision) -> int:
+        through = as_index(extra.get("through"))
+        message_id = written.moment if through is None else through
+        return latest.position_at(self.request.tx, self.request.chat, message_id)

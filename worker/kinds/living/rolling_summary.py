@@ -1,0 +1,92 @@
+"""New messages are folded into the summary of the story so far. A long backlog becomes one part for each call."""
+
+from lorewright.chats.sources import Sources
+from lorewright.errors import Invalid
+from lorewright.jsontext import JsonObject
+from lorewright.living import versions
+from lorewright.living.tiers import Tier
+from lorewright.living.writer import Scribe
+from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Span, requested_span
+from worker.engine.attempt import Attempt
+from worker.engine.commit import Commit
+from worker.engine.kind import Preflight, Request
+from worker.kinds.changes import StoryChanges
+from worker.kinds.living.base import Narrating, read_prose, rewritten_meanwhile
+from worker.kinds.living.extract_plan import last_settled
+from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
+
+
+class Folded(StoryChanges):
+    text: str | None = None
+    """Nothing, if there was more than one passage to read, or none."""
+    base: str = ""
+    through: int = 0
+    """The id of the last message that was read."""
+    after: int = -1
+
+    def apply(self, commit: Commit[RollingParams]) -> JsonObject:
+        request, plan = commit.request, RollingPlan(commit.request)
+        if self.text is None:
+            each = RollingParams(part=True, from_scenes=request.params.from_scenes)
+            for passage in plan.passages(request.span.end):
+                commit.spawn(KIND, each, passage.span)
+            commit.await_children()
+            return {"folded": 0, "parts": 0}
+        if versions.identity(plan.base) != self.base:
+            raise rewritten_meanwhile()
+        read = self.sources.messages
+        placed = read | {self.after: None} if self.after > max(read) else read
+        content = versions.on_top_of(plan.base, self.text, through=self.through)
+        Scribe(commit.tx, request.chat, commit.job.id).tell(Tier.SUMMARY, content, placed)
+        return {"folded": len(read), "parts": 1}
+
+
+class RollingSummary(Narrating[RollingParams]):
+    name = "rolling_summary"
+    params = RollingParams
+    changes = Folded
+    asks_once = True
+
+    def pin(self, request: Request[RollingParams]) -> Span:
+        plan, asked = RollingPlan(request), request.params.end
+        whole = requested_span(0, asked, first_new=0, message_count=request.chat.message_count)
+        end = max(last_settled(request.tx, request.chat) if asked is None else whole.end, plan.reach_of(plan.head))
+        if not (passages := plan.passages(end)):
+            hint = "The newest reply waits until it can no longer be swiped. Rebuild starts the summary again."
+            raise Invalid("nothing_new", "There is no message that the summary has yet to take in.", hint)
+        return Span(passages[0].span.start, end)
+
+    def split(self, request: Request[RollingParams]) -> list[Span]:
+        return [passage.span for passage in RollingPlan(request).passages(request.span.end)]
+
+    def preflight(self, request: Request[RollingParams], report: Preflight) -> None:
+        plan = RollingPlan(request)
+        unwritten = max(0, plan.length.tokens - estimate_tokens(plan.base.text if plan.base else ""))
+        passages = plan.passages(request.span.end)
+        beside = estimate_tokens(plan.prompt(passages[0])) - estimate_tokens(passages[0].text) if passages else 0
+        for number, passage in enumerate(passages):
+            tokens = beside + estimate_tokens(passage.text) + (unwritten if number else 0)
+            report.count_call(request, tokens, f"messages {passage.span}", plan.length.reply)
+        if plan.base and plan.base.stale:
+            message = "Messages that the summary tells of have changed, and this builds on it as it is."
+            report.warn("stays_stale", message, "Rebuild it, which gives up any edit that was made by hand.")
+
+    def run(self, attempt: Attempt[RollingParams]) -> Folded:
+        with attempt.read() as request:
+            plan = RollingPlan(request)
+            if len(passages := plan.passages(request.span.end)) != 1:
+                return Folded()
+            [passage] = passages
+            folded = Folded(
+                sources=Sources(messages={message.id: message.hash for message in passage.messages}),
+                base=versions.identity(plan.base),
+                through=passage.messages[-1].id,
+                after=plan.place_after,
+            )
+            prompt, room = plan.prompt(passage), plan.length.reply
+        folded.text = attempt.ask("summary", prompt, read_prose, room=room)
+        return folded
+
+
+KIND = RollingSummary()

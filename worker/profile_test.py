@@ -1,0 +1,196 @@
+"""Learning whether a profile can write a memory, before a story depends on it."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from lorewright import resources
+from lorewright.books.entry_fields import MemoryDraft
+from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.checks import Check
+from lorewright.documented import Documented
+from lorewright.errors import LorewrightError, Problem
+from lorewright.llm.exchange import Question, Reply, Used
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import PROVIDERS, list_models
+from lorewright.llm.providers.negotiation import SCHEMA
+from lorewright.llm.reasoning import answer_in
+from lorewright.llm.tokens import used_by
+from lorewright.llm.transport import Transport
+from lorewright.text.strings import well_formed
+
+_LONGEST_REPLY_SHOWN = 2000
+_ASKING_SECONDS = 20
+_SMALLEST_COMFORTABLE_CONTEXT = 4096
+
+_CHECKS = ("reachability", "key", "model", "context_size", "structured_output")
+"""In the order in which a call gets past them."""
+_CHECK_BY_CODE = {
+    **dict.fromkeys(("model_unreachable", "redirected", "bad_response", "sillytavern_forbidden"), "reachability"),
+    **dict.fromkeys(("auth_failed", "no_credit"), "key"),
+    **dict.fromkeys(("sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out"), "key"),
+    "context_overflow": "context_size",
+    **dict.fromkeys(("reply_cut_off", "reply_empty", "reply_placeholder", "reply_malformed"), "structured_output"),
+}
+# Some servers list no models, or not for this key, and write all the same. These leave no such hope.
+_NO_USE_CALLING = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
+
+
+class Trial(Documented):
+    ok: bool
+    checks: list[Check]
+    problem: Problem | None
+    """That of the check which failed."""
+    models: list[str]
+    """What the server offers, if it tells."""
+    context_tokens: int | None
+    """As the server tells it."""
+    seconds: float
+    memory: MemoryDraft | None
+    reply: str | None
+    """How the model's reply began, if it was of no use."""
+
+
+def try_profile(profile: Profile, rejected: set[str], charge: Callable[[Used], None], *, call: bool = True) -> Trial:
+    """One short call, never retried. `rejected` gains the request fields that the server refuses, as in a job."""
+    found = _Findings(profile, rejected)
+    with closing(Transport()) as transport:
+        found.look(transport)
+        if call and not (found.problem and found.problem.code in _NO_USE_CALLING):
+            found.call(transport)
+    if found.used:
+        charge(found.used)
+    return Trial(
+        ok=found.problem is None,
+        checks=found.checks(),
+        problem=found.problem,
+        models=found.models,
+        context_tokens=found.context_tokens,
+        seconds=found.seconds,
+        memory=found.memory,
+        reply=well_formed(found.reply.text[:_LONGEST_REPLY_SHOWN]) or None if found.problem else None,
+    )
+
+
+@dataclass
+class _Findings:
+    profile: Profile
+    rejected: set[str]
+    problem: Problem | None = None
+    models: list[str] = field(default_factory=list)
+    context_tokens: int | None = None
+    called: bool = False
+    used: Used | None = None
+    seconds: float = 0
+    reply: Reply = field(default_factory=lambda: Reply(""))
+    memory: MemoryDraft | None = None
+
+    def look(self, transport: Transport) -> None:
+        """What can be learnt for free."""
+        try:
+            self.models = [model.id for model in list_models(transport, self.profile)]
+        except LorewrightError as error:
+            self.problem = None if error.problem.code == "model_not_found" else error.problem
+            if error.problem.code in _NO_USE_CALLING:
+                return
+        with suppress(LorewrightError):
+            asking = PROVIDERS[self.profile.provider].context_size(transport, self.profile)
+            self.context_tokens = transport.start(asking, _ASKING_SECONDS).result()
+
+    def call(self, transport: Transport) -> None:
+        profile, started = self.profile, time.monotonic()
+        room = profile.model_copy(update={"context_tokens": self._size}).reply_tokens
+        question = Question(resources.prompt("parts/profile_test"), room, MEMORY_SCHEMA)
+        self.called, self.problem = True, None
+        try:
+            asking = PROVIDERS[profile.provider].ask(transport, profile, question, self.rejected)
+            self.reply = transport.start(asking, profile.timeout_seconds).result()
+            self.used = used_by(question.prompt, self.reply)
+            self.memory = read_memory(self.reply)
+        except LorewrightError as error:
+            self.problem = error.problem
+            if isinstance(error, ModelFailure) and error.paid_for:
+                self.used = used_by(question.prompt, error.paid_for)
+            if error.problem.code == "model_not_found" and self.models and profile.model not in self.models:
+                self.problem.hint = self._choose_a_model()
+        self.seconds = time.monotonic() - started
+
+    def checks(self) -> list[Check]:
+        judges = (self._reachability, self._key, self._model, self._context_size, self._structured_output)
+        if self.problem is None:
+            return [judge(name) for name, judge in zip(_CHECKS, judges, strict=True)]
+        at = _CHECKS.index(_CHECK_BY_CODE.get(self.problem.code, "model"))
+        return [
+            *(judge(name) for name, judge in zip(_CHECKS[:at], judges, strict=False)),
+            Check.of(_CHECKS[at], self.problem),
+            *(Check.skipped(name, "An earlier check failed.") for name in _CHECKS[at + 1 :]),
+        ]
+
+    @property
+    def _size(self) -> int | None:
+        return min(filter(None, (self.profile.context_tokens, self.context_tokens)), default=None)
+
+    def _reachability(self, name: str) -> Check:
+        return Check.ok(name, f"{self.profile.base_url} answers.")
+
+    def _key(self, name: str) -> Check:
+        if not self.called:
+            return Check.skipped(name, "Only a call can tell.")  # some servers list their models for anyone
+        return Check.ok(name, "It was accepted." if self.profile.secrets else "None is needed.")
+
+    def _model(self, name: str) -> Check:
+        model = self.profile.model or "SillyTavern's model"
+        if self.called and (refused := sorted(self._refused - {SCHEMA})):
+            message = f"{model} answers, but refuses {', '.join(refused)}."
+            return Check.warning(name, "fields_rejected", message, "Nothing to do: its calls go without.")
+        if self.called:
+            return Check.ok(name, f"{model} answered in {self.seconds:.1f} s.")
+        if not self.models:
+            return Check.skipped(name, "The server lists no models, so only a call can tell.")
+        if len(self.models) > 1 and model not in self.models:
+            return Check.warning(name, "model_unlisted", f"The server does not list {model}.", self._choose_a_model())
+        return Check.ok(name, f"The server offers {model if model in self.models else self.models[0]}.")
+
+    def _context_size(self, name: str) -> Check:
+        told, entered = self.context_tokens, self.profile.context_tokens
+        if not self._size:
+            hint = "Enter the profile's “Context size in tokens”, so that a scene too long for it is caught early."
+            return Check.warning(name, "context_unknown", "The server does not tell its context size.", hint)
+        if told and entered and entered > told:
+            message = f"The profile says {entered:,} tokens, but the server has {told:,}, and that counts."
+            return Check.warning(name, "context_smaller", message, "Give the model more, or correct the profile.")
+        if self._size < _SMALLEST_COMFORTABLE_CONTEXT:
+            message = f"{self._size:,} tokens hold only a few messages."
+            return Check.warning(name, "context_small", message, "Give the model a context of 8,192 tokens or more.")
+        return Check.ok(name, f"{self._size:,} tokens, as the {'server' if self._size == told else 'profile'} says.")
+
+    def _structured_output(self, name: str) -> Check:
+        if not self.called:
+            return Check.skipped(name, "Only a call can tell.")
+        if not self.profile.structured_output:
+            return Check.ok(name, "It is turned off, and the model wrote a memory without it.")
+        if SCHEMA not in self._refused and _is_bare_json(answer_in(self.reply.text)):
+            return Check.ok(name, "The model wrote a memory in the form that was asked for.")
+        message = f"The server {'refuses' if SCHEMA in self._refused else 'ignores'} a schema. The memory was usable."
+        hint = "If replies often turn out unusable, update the server or choose a larger model."
+        return Check.warning(name, "schema_unused", message, hint)
+
+    @property
+    def _refused(self) -> set[str]:
+        """Through SillyTavern, each comes after its model's name."""
+        return {name.rpartition(": ")[2] for name in self.rejected}
+
+    def _choose_a_model(self) -> str:
+        nearest = get_close_matches(self.profile.model, self.models, cutoff=0)
+        return f"Choose a model that the server offers, such as {' or '.join(nearest)}."
+
+
+def _is_bare_json(answer: str) -> bool:
+    try:
+        return isinstance(json.loads(answer), dict)
+    except (ValueError, RecursionError):
+        return False
