@@ -51,7 +51,7 @@ async def _access(request: Request, _: Annotated[object, Depends(HTTPBearer(auto
     return access
 
 
-Workspace = Annotated[Access, Depends(_access)]
+CurrentWorkspace = Annotated[Access, Depends(_access)]
 
 
 class Gate:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
 from api.errors import error_response, response_to
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import ErrorBody
 from lorewright.db import workspaces
 from lorewright.db.database import Database
@@ -61,7 +61,7 @@ def install(app: FastAPI, engine: Engine) -> None:
         )
 
     @app.get("/metrics", tags=["service"], response_class=Response, responses={"4XX": {"model": ErrorBody}})
-    def metrics(workspace: Workspace) -> Response:
+    def metrics(workspace: CurrentWorkspace) -> Response:
         """In Prometheus's text format. They are read from the database, so one API answers for every process."""
         if workspace.workspace_id != workspaces.DEFAULT_ID:
             return error_response(403, _OWNER_ONLY)
@@ -90,7 +90,7 @@ def _overdue(due_at: float | None) -> float:
     return max(0, time.time() - due_at) if due_at else 0
 
 
-def _queue(backlog: list[tallies.Backlog]) -> Iterator[Metric]:
+def _queue(backlog: list[tallies.QueuedJobs]) -> Iterator[Metric]:
     """An empty queue is reported as zeros, so that it cannot be mistaken for a failed scrape."""
     counts = Counter({(group.kind, group.stage): group.jobs for group in backlog})
     depth = GaugeMetricFamily("lorewright_queue_depth", "Queued and running jobs.", labels=["kind", "stage"])

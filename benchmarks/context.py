@@ -19,11 +19,11 @@ from lorewright.chats import chats
 from lorewright.config import Config
 from lorewright.context.embeddings import vectors
 from lorewright.context.index import Index
-from lorewright.context.view import View
+from lorewright.context.view import SearchableChat
 from lorewright.db import workspaces
 from lorewright.living.content import Content
 from lorewright.living.tiers import TYPES, Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.resources import ROOT
 from lorewright.text.terms import words
 from tests.support.chats import message
@@ -50,12 +50,12 @@ def fill(service):
     service.owner().put_chat([message(n, mes=prose(356)) for n in range(MESSAGES)])
     with service.database() as database:
         with database.write(workspaces.DEFAULT_ID) as tx:
-            scribe = Scribe(tx, chats.get(tx, "tale"), "benchmark")
+            writer = FactWriter(tx, chats.get(tx, "tale"), "benchmark")
             for n in range(FACTS):
                 tier, owner = (Tier.LONG_TERM, "Maren") if n % 2 else (Tier.SESSION, "")
-                scribe.tell(tier, fact(tier), {n // 50 * 125: None}, owner=owner)
+                writer.tell(tier, fact(tier), {n // 50 * 125: None}, owner=owner)
         with database.write(workspaces.DEFAULT_ID) as tx:
-            view, index = View(Config(embeddings="local"), database, tx, chats.get(tx, "tale")), Index()
+            view, index = SearchableChat(Config(embeddings="local"), database, tx, chats.get(tx, "tale")), Index()
             index.follow(view)
             texts = index.texts(index.slots())
             noise = (np.random.default_rng(1).normal(size=(len(texts), 384)) / 384**0.5).astype("<f2")

@@ -14,7 +14,7 @@ import typer
 from cli.output import print_table
 from lorewright import resources
 from lorewright.books.memory_reply import read_memory
-from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.exchange import ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile, ProviderName
 from lorewright.llm.providers import PROVIDERS
@@ -36,15 +36,15 @@ _ENDLESS = object_schema(words={"type": "array", "items": STRING, "minItems": 50
 class _Trials:
     transport: Transport
     profile: Profile
-    endless: Question
+    endless: ModelRequest
     endless_seconds: float = 0
 
-    def start(self, question: Question) -> Future[Reply]:
+    def start(self, question: ModelRequest) -> Future[Reply]:
         asking = PROVIDERS[self.profile.provider].ask(self.transport, self.profile, question, set())
         return self.transport.start(asking, self.profile.timeout_seconds)
 
     def success(self) -> Outcome:
-        reply = self.start(Question(resources.prompt("parts/profile_test"), 200, _SHORT_MEMORY)).result()
+        reply = self.start(ModelRequest(resources.prompt("parts/profile_test"), 200, _SHORT_MEMORY)).result()
         title = read_memory(reply).title
         return bool(reply.prompt_tokens), f"{title!r}, {reply.prompt_tokens} + {reply.completion_tokens} tokens"
 
@@ -54,7 +54,7 @@ class _Trials:
         if not (size := self.profile.context_tokens or told):
             return False, "The server does not tell its context size. Give --context-tokens."
         try:
-            self.start(Question("rain " * (size + 100), 5)).result()
+            self.start(ModelRequest("rain " * (size + 100), 5)).result()
         except ModelFailure as failure:
             seen = failure.problem.code, failure.context_tokens
             return seen == ("context_overflow", size), "{} at {} tokens".format(*seen)
@@ -71,7 +71,7 @@ class _Trials:
         canceled = self.start(self.endless)
         wait([canceled], self.endless_seconds / 5)
         was_running, started = canceled.cancel(), time.monotonic()
-        self.start(Question("Say yes.", 1)).result()
+        self.start(ModelRequest("Say yes.", 1)).result()
         waited, left = time.monotonic() - started, self.endless_seconds * 4 / 5
         return was_running and waited < left / 2, f"the next call took {waited:.1f} s; {left:.1f} s had been left"
 
@@ -88,7 +88,7 @@ def main(
     outcomes: dict[str, Outcome] = {}
     with closing(Transport()) as transport:
         profile = Profile.model_validate(fields | {"api_key": api_key, "temperature": 0})
-        trials = _Trials(transport, profile, Question("List 500 words, as JSON.", cap, _ENDLESS))
+        trials = _Trials(transport, profile, ModelRequest("List 500 words, as JSON.", cap, _ENDLESS))
         for trial in (trials.success, trials.overflow, trials.cut_off, trials.cancel):
             try:
                 outcomes[trial.__name__] = trial()

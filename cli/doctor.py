@@ -45,12 +45,14 @@ def _examine(order: JsonObject) -> JsonObject:
             return report
 
     from lorewright.db import workspaces
-    from worker.doctor import Order, examine
+    from worker.doctor import DoctorRequest, examine
     from worker.engine.engine import Engine
 
     logs.configure("error")
     with closing(Engine(config)) as engine:
-        return examine(engine, workspaces.DEFAULT_ID, Order.model_construct(**order), serving=False).model_dump()
+        return examine(
+            engine, workspaces.DEFAULT_ID, DoctorRequest.model_construct(**order), serving=False
+        ).model_dump()
 
 
 def _print_checks(heading: str, checks: list[JsonObject]) -> None:

@@ -14,7 +14,7 @@ from lorewright.jsontext import JsonObject
 app = typer.Typer()
 
 
-class Grouping(StrEnum):
+class GroupBy(StrEnum):
     DAY = auto()
     CHAT = auto()
     KIND = auto()
@@ -24,7 +24,7 @@ class Grouping(StrEnum):
 
 @app.command()
 def usage(
-    by: Grouping = Grouping.DAY,
+    by: GroupBy = GroupBy.DAY,
     days: Annotated[int, typer.Option(min=1, max=3660)] = 30,
     chat: str | None = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every grouping, as the API answers.")] = False,

@@ -5,12 +5,12 @@ from typing import Literal, Self
 from lorewright.documented import Documented
 from lorewright.errors import Problem
 
-Status = Literal["ok", "warning", "failed", "skipped"]
+CheckStatus = Literal["ok", "warning", "failed", "skipped"]
 
 
 class Check(Documented):
     name: str
-    status: Status
+    status: CheckStatus
     message: str
     code: str | None = None
     hint: str = ""
@@ -33,5 +33,5 @@ class Check(Documented):
         return cls(name=name, status="failed", code=code, message=message, hint=hint)
 
     @classmethod
-    def of(cls, name: str, problem: Problem, status: Status = "failed") -> Self:
+    def of(cls, name: str, problem: Problem, status: CheckStatus = "failed") -> Self:
         return cls(name=name, status=status, **problem.model_dump())

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 
-class Turns:
+class FairLocks:
     """One lock a key, granted in order of arrival.
 
     The database would make writers wait too, but SQLite waits by sleeping and PostgreSQL by holding a connection.

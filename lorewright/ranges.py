@@ -2,8 +2,15 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
+from pydantic import Field
+
+from lorewright import limits
 from lorewright.errors import Invalid
+
+Position = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
+"""A message position, or an entry's uid, in a request."""
 
 
 @dataclass(frozen=True, order=True, slots=True)

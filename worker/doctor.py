@@ -17,36 +17,36 @@ from lorewright.db import schema
 from lorewright.db.tables import Spending
 from lorewright.errors import Conflict
 from lorewright.library import profiles
-from lorewright.llm.exchange import Used
+from lorewright.llm.exchange import TokensUsed
 from lorewright.queue import timers, usage
 from lorewright.text.strings import Name
 from worker.engine import celery_app
 from worker.engine.engine import Engine
-from worker.profile_test import Trial, try_profile
+from worker.profile_test import ProfileTest, try_profile
 
 _PING_SECONDS = 3
 _LEAST_FREE_BYTES = 50 * limits.MB
 _COMFORTABLE_FREE_BYTES = 1024 * limits.MB
 
 
-class Order(BaseModel, extra="forbid"):
+class DoctorRequest(BaseModel, extra="forbid"):
     profiles: list[Name] | None = Field(None, max_length=500, description="Null: all of them.")
     call: bool = Field(True, description="Ask each model for one short memory, which is paid for.")
 
 
-class Report(BaseModel):
+class DoctorReport(BaseModel):
     ok: bool = Field(description="No check failed. There may be warnings.")
     checks: list[Check]
-    profiles: dict[str, Trial]
+    profiles: dict[str, ProfileTest]
 
 
-def examine(engine: Engine, workspace_id: int, order: Order, *, serving: bool = True) -> Report:
+def examine(engine: Engine, workspace_id: int, order: DoctorRequest, *, serving: bool = True) -> DoctorReport:
     """Without `serving`, this process is a command that found no service running."""
     database, migrations = _database(engine)
     broker = _broker(engine)
     has_tables = migrations.status == "ok"
     checks = [database, migrations, broker, _workers(engine, broker, has_tables, serving), _disk(engine.config)]
-    trials: dict[str, Trial] = {}
+    trials: dict[str, ProfileTest] = {}
     if has_tables:
         with ThreadPoolExecutor(1, thread_name_prefix="doctor") as pool:
             embedding = pool.submit(_embeddings, engine, workspace_id)  # it may have a model to download
@@ -58,16 +58,16 @@ def examine(engine: Engine, workspace_id: int, order: Order, *, serving: bool = 
     else:
         checks += (Check.skipped(name, "It needs the database.") for name in ("embeddings", "profiles"))
     ok = all(check.status != "failed" for check in checks) and all(trial.ok for trial in trials.values())
-    return Report(ok=ok, checks=checks, profiles=trials)
+    return DoctorReport(ok=ok, checks=checks, profiles=trials)
 
 
-def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = True) -> Trial:
+def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = True) -> ProfileTest:
     """What it learns about the server is kept for jobs."""
     with engine.read(workspace_id) as tx:
         profile, rejected = profiles.get(tx, name), profiles.rejected_fields(tx, name)
         connection_id = profiles.connection(tx, name).id
 
-    def charge(used: Used) -> None:
+    def charge(used: TokensUsed) -> None:
         payer = {"workspace_id": workspace_id, "connection_id": connection_id, "profile": name, "model": profile.model}
         cost = usage.cost_of(profile.prices, *used)
         with engine.write(workspace_id) as tx:
@@ -82,7 +82,7 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
     return trial
 
 
-def _trials(engine: Engine, workspace_id: int, order: Order) -> Iterator[tuple[str, Trial]]:
+def _trials(engine: Engine, workspace_id: int, order: DoctorRequest) -> Iterator[tuple[str, ProfileTest]]:
     """In turn, since profiles may share a server that takes one call at a time."""
     with engine.read(workspace_id) as tx:
         names = profiles.names(tx) if order.profiles is None else list(dict.fromkeys(order.profiles))

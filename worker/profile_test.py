@@ -13,7 +13,7 @@ from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
 from lorewright.checks import Check
 from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
-from lorewright.llm.exchange import Question, Reply, Used
+from lorewright.llm.exchange import ModelRequest, Reply, TokensUsed
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import PROVIDERS, list_models
@@ -40,7 +40,7 @@ _CHECK_BY_CODE = {
 _NO_USE_CALLING = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
 
 
-class Trial(Documented):
+class ProfileTest(Documented):
     ok: bool
     checks: list[Check]
     problem: Problem | None
@@ -55,16 +55,18 @@ class Trial(Documented):
     """How the model's reply began, if it was of no use."""
 
 
-def try_profile(profile: Profile, rejected: set[str], charge: Callable[[Used], None], *, call: bool = True) -> Trial:
+def try_profile(
+    profile: Profile, rejected: set[str], charge: Callable[[TokensUsed], None], *, call: bool = True
+) -> ProfileTest:
     """One short call, never retried. `rejected` gains the request fields that the server refuses, as in a job."""
-    found = _Findings(profile, rejected)
+    found = _TestRun(profile, rejected)
     with closing(Transport()) as transport:
         found.look(transport)
         if call and not (found.problem and found.problem.code in _NO_USE_CALLING):
             found.call(transport)
     if found.used:
         charge(found.used)
-    return Trial(
+    return ProfileTest(
         ok=found.problem is None,
         checks=found.checks(),
         problem=found.problem,
@@ -77,14 +79,14 @@ def try_profile(profile: Profile, rejected: set[str], charge: Callable[[Used], N
 
 
 @dataclass
-class _Findings:
+class _TestRun:
     profile: Profile
     rejected: set[str]
     problem: Problem | None = None
     models: list[str] = field(default_factory=list)
     context_tokens: int | None = None
     called: bool = False
-    used: Used | None = None
+    used: TokensUsed | None = None
     seconds: float = 0
     reply: Reply = field(default_factory=lambda: Reply(""))
     memory: MemoryDraft | None = None
@@ -104,7 +106,7 @@ class _Findings:
     def call(self, transport: Transport) -> None:
         profile, started = self.profile, time.monotonic()
         room = profile.model_copy(update={"context_tokens": self._size}).reply_tokens
-        question = Question(resources.prompt("parts/profile_test"), room, MEMORY_SCHEMA)
+        question = ModelRequest(resources.prompt("parts/profile_test"), room, MEMORY_SCHEMA)
         self.called, self.problem = True, None
         try:
             asking = PROVIDERS[profile.provider].ask(transport, profile, question, self.rejected)

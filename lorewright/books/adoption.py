@@ -5,15 +5,15 @@ from sqlalchemy import select
 from lorewright.books import entries, entry_sources, hiding
 from lorewright.books.cast.links import link_of
 from lorewright.books.clips.clip_text import snapshot_of
-from lorewright.books.clips.topical_clips import Reading
-from lorewright.books.entries import Editor
+from lorewright.books.clips.topical_clips import ClipSources
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats
 from lorewright.chats.scenes import Scene
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat, Entry, Revision
+from lorewright.db.tables import Book, Chat, Entry, EntryRevision
 
 _OTHER_TEXT = "unknown"
 
@@ -61,8 +61,8 @@ def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
     )
 
 
-def _present_revision(tx: Tx, entry: Entry) -> Revision:
-    return tx.session.get_one(Revision, (entry.id, entry.revision))
+def _present_revision(tx: Tx, entry: Entry) -> EntryRevision:
+    return tx.session.get_one(EntryRevision, (entry.id, entry.revision))
 
 
 def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
@@ -104,12 +104,12 @@ def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
         _set_origin(tx, summary, Origin(chat, made_from or Sources(entries={part.id: part.hash for part in parts})))
         if any(part.retired for part in parts):
             _retire(tx, summary)
-            Editor(tx).release_sources_of(summary)
+            EntryWriter(tx).release_sources_of(summary)
 
 
 def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
     """Unless one source still matches its snapshot, the uids may be another book's."""
-    hashes = Reading(tx, clip.book, clip).hashes
+    hashes = ClipSources(tx, clip.book, clip).hashes
     parts = (tx.session.get_one(Entry, entry_id) for entry_id, hash_ in hashes.items() if hash_)
     if chat_id := next((part.chat_id for part in parts if part.chat_id), None):
         _set_origin(tx, clip, Origin(tx.session.get_one(Chat, chat_id), Sources(entries=hashes)))

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from lorewright.books import books, context_settings
 from lorewright.books.books import LOCKS
 from lorewright.books.cast.links import redirected
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -30,7 +30,7 @@ def rename(tx: Tx, book: Book, name: str) -> None:
     memories = select(Entry).filter_by(tier=0, deleted=False).join(Entry.book).filter_by(workspace_id=tx.workspace.id)
     for entry in tx.all(memories):
         if (data := redirected(entry.data, {old: name})) != entry.data:
-            Editor(tx).change(entry, data, action=Action.RELINKED)
+            EntryWriter(tx).change(entry, data, action=Action.RELINKED)
 
 
 def _following(settings: JsonObject, old: str, new: str) -> JsonObject:

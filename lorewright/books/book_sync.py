@@ -10,7 +10,7 @@ from lorewright import limits
 from lorewright.books import adoption, context_settings, entries, entry_sources, numbering
 from lorewright.books import entry_fields as fields
 from lorewright.books.cast import copies
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, LorebookFile
 from lorewright.books.entry_sources import Origin
 from lorewright.chats.sources import Sources
@@ -36,7 +36,7 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: b
 
     `merge` is for a file that has never seen what jobs wrote: their entries make way for its own.
     """
-    editor = Editor(tx)
+    editor = EntryWriter(tx)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
     if book.awaited and not delete_absent:
         _make_way(editor, book, stored, file.entries)
@@ -62,7 +62,7 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: b
 
 def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
     """Returns the uids that both sides had changed. There the user's text won, and ours stays in the history."""
-    editor = Editor(tx)
+    editor = EntryWriter(tx)
     edits = list(edits)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
     moved = _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
@@ -84,7 +84,7 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
     return conflicts
 
 
-def edit(editor: Editor, entry: Entry, data: JsonObject) -> None:
+def edit(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
     """The user's new version of an entry, which may carry our own marks back to us."""
     if entry.retired and data.get("disable"):
         data = {key: value for key, value in data.items() if key != "disable"}
@@ -97,7 +97,7 @@ def edit(editor: Editor, entry: Entry, data: JsonObject) -> None:
         editor.change(entry, data)
 
 
-def _accept(editor: Editor, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
+def _accept(editor: EntryWriter, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
     if entry is None:
         return editor.add(book, data, uid=uid)
     if (entry.deleted or fields.kind_of(data) != entry.kind) and not _same_entry(entry, data):
@@ -107,7 +107,7 @@ def _accept(editor: Editor, book: Book, uid: int, entry: Entry | None, data: Jso
     return entry
 
 
-def _start_anew(editor: Editor, entry: Entry, data: JsonObject) -> None:
+def _start_anew(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
     entry.locked = False
     editor.change(entry, data, Origin(None, Sources()))
 
@@ -140,7 +140,7 @@ def _our_id(data: JsonObject) -> object:
 
 
 def _make_way(
-    editor: Editor,
+    editor: EntryWriter,
     book: Book,
     stored: dict[int, Entry],
     arriving: Mapping[int, JsonObject],
@@ -176,7 +176,7 @@ def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
     return data
 
 
-def _renumber_clashes(editor: Editor, book: Book, ours: list[Entry]) -> None:
+def _renumber_clashes(editor: EntryWriter, book: Book, ours: list[Entry]) -> None:
     """Memories written before the real book arrived were numbered from 1, like its own."""
     tx = editor.tx
     memories = [e for e in ours if e.kind == EntryKind.MEMORY and not e.deleted and e.chat_id and e.span]
@@ -202,7 +202,7 @@ def confirm(tx: Tx, entry: Entry) -> None:
     if chat and not entry.retired and not made_from and span and span.end < chat.message_count:
         adoption.adopt_range(tx, chat, entry)
     elif made_from and not entry.retired:
-        Editor(tx).change(entry, entry.data, Origin(chat, made_from), action=Action.CONFIRMED)
+        EntryWriter(tx).change(entry, entry.data, Origin(chat, made_from), action=Action.CONFIRMED)
     else:
         rangeless = {key: value for key, value in entry.data.items() if key not in ("STMB_start", "STMB_end")}
-        Editor(tx).change(entry, rangeless, Origin(None, Sources()), action=Action.CONFIRMED)
+        EntryWriter(tx).change(entry, rangeless, Origin(None, Sources()), action=Action.CONFIRMED)

@@ -30,7 +30,7 @@ CONTEXT_SETTINGS = Collection("context_setting", ContextSetting)
 
 
 @dataclass
-class Context:
+class AdditionalContext:
     entries: list[JsonObject] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
@@ -40,14 +40,16 @@ class Context:
         return section("additional_context", quoted_entries(self.entries))
 
 
-def additional_context(tx: Tx, key: str | None) -> Context:
+def additional_context(tx: Tx, key: str | None) -> AdditionalContext:
     """What the setting refers to today. Whatever has gone is reported, and never stops a job."""
-    context = Context()
+    context = AdditionalContext()
     if not key:
         return context
     if (setting := CONTEXT_SETTINGS.find(tx, key)) is None:
         message = f"There is no Context Setting {key!r}, so no additional context is sent."
-        return Context(warnings=[Problem(code="context_setting_missing", message=message, hint="Choose another.")])
+        return AdditionalContext(
+            warnings=[Problem(code="context_setting_missing", message=message, hint="Choose another.")]
+        )
     for reference in dict.fromkeys(setting.entries):
         found = resolve(tx, reference)
         if isinstance(found, Problem):

@@ -12,7 +12,7 @@ from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.prepared import Prepared, PreparedWrite
-from lorewright.db.tables import Action, Book, Chat, Entry, MessageSource, Revision
+from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, MessageSource
 from lorewright.errors import Conflict, NeedsApproval, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
@@ -21,7 +21,7 @@ from lorewright.library.settings import CommonSettings
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
 """Revisions that leave what the entry says alone."""
 
-_ADD_REVISION = PreparedWrite(insert(Revision))
+_ADD_REVISION = PreparedWrite(insert(EntryRevision))
 _HIGHEST_UID = Prepared(select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book")))
 _HIGHEST_NUMBER = Prepared(
     select(func.max(Entry.number)).where(
@@ -85,20 +85,20 @@ def next_number(tx: Tx, book: Book, tier: int) -> int:
     return (tx.one(_HIGHEST_NUMBER, book=book.id, tier=tier) or 0) + 1
 
 
-def revisions(tx: Tx, entry: Entry) -> list[Revision]:
-    return tx.all(select(Revision).filter_by(entry_id=entry.id).order_by(Revision.number))
+def revisions(tx: Tx, entry: Entry) -> list[EntryRevision]:
+    return tx.all(select(EntryRevision).filter_by(entry_id=entry.id).order_by(EntryRevision.number))
 
 
-def get_revision(tx: Tx, entry: Entry, number: int) -> Revision:
-    if revision := tx.session.get(Revision, (entry.id, number)):
+def get_revision(tx: Tx, entry: Entry, number: int) -> EntryRevision:
+    if revision := tx.session.get(EntryRevision, (entry.id, number)):
         return revision
     raise NotFound("revision_not_found", f"Entry {entry.uid} has no revision {number}.")
 
 
-def revision_at(tx: Tx, entry: Entry, number: int) -> Revision | None:
+def revision_at(tx: Tx, entry: Entry, number: int) -> EntryRevision | None:
     """The revision that was current when the workspace's counter stood at `number`."""
-    earlier = select(Revision).filter_by(entry_id=entry.id).where(Revision.number <= number)
-    return tx.first(earlier.order_by(Revision.number.desc()))
+    earlier = select(EntryRevision).filter_by(entry_id=entry.id).where(EntryRevision.number <= number)
+    return tx.first(earlier.order_by(EntryRevision.number.desc()))
 
 
 def require_writable(book: Book, entry: Entry | None = None) -> None:
@@ -123,7 +123,7 @@ def title_format(tx: Tx, book: Book, tier: int) -> TitleFormat:
 
 
 @dataclass(frozen=True)
-class Editor:
+class EntryWriter:
     """Writes entries in someone's name: a job's, or without one the user's."""
 
     tx: Tx
@@ -172,7 +172,7 @@ class Editor:
         self._record(entry, Action.DELETED, entry_sources.of(self.tx, entry))
         self.release_sources_of(entry)
 
-    def restore(self, entry: Entry, revision: Revision) -> None:
+    def restore(self, entry: Entry, revision: EntryRevision) -> None:
         """Bring back what the entry said and what that was made from. Its number and its place stay as they are now."""
         if revision.data is None:
             if not entry.deleted:

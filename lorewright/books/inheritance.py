@@ -11,11 +11,11 @@ from lorewright.books import entry_fields as fields
 from lorewright.books.cast import chat_cast
 from lorewright.books.cast.links import redirected
 from lorewright.books.cast.routing import route
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_sources import Origin
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Action, Book, Chat, Entry, Revision
+from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import patch_settings, settings_of
 
@@ -42,7 +42,7 @@ class BookInheritance:
     parent: Chat
     chat: Chat
     message_ids: set[int]
-    histories: dict[int, list[Revision]] = field(default_factory=dict)
+    histories: dict[int, list[EntryRevision]] = field(default_factory=dict)
     copies: dict[int, Entry] = field(default_factory=dict)
     new_books: dict[int, Book] = field(default_factory=dict)
     new_names: dict[str, str] = field(default_factory=dict)
@@ -88,9 +88,9 @@ class BookInheritance:
                 copy = self.copies.get(entry.id)
                 summary = fields.disabled_by(copy.data) if copy else None
                 if copy and summary is not None and not entries.find(self.tx, copy.book, summary):
-                    Editor(self.tx).change(copy, fields.re_enabled(copy.data), action=Action.ENABLED)
+                    EntryWriter(self.tx).change(copy, fields.re_enabled(copy.data), action=Action.ENABLED)
 
-    def _history(self, entry: Entry) -> list[Revision]:
+    def _history(self, entry: Entry) -> list[EntryRevision]:
         """The entry's revisions up to the last one that the branch's messages support."""
         if entry.id not in self.histories:
             self.histories[entry.id] = []
@@ -103,7 +103,7 @@ class BookInheritance:
                 ]
         return self.histories[entry.id]
 
-    def _supports(self, entry: Entry, revision: Revision) -> bool:
+    def _supports(self, entry: Entry, revision: EntryRevision) -> bool:
         origin = self._origin(entry, revision)
         if origin.chat is self.parent:
             if entry.retired or not origin.sources.messages.keys() <= self.message_ids:
@@ -115,7 +115,7 @@ class BookInheritance:
         parts = (self.tx.session.get(Entry, part_id) for part_id in origin.sources.entries)
         return all(self._history(part) for part in parts if part)
 
-    def _origin(self, entry: Entry, revision: Revision) -> Origin:
+    def _origin(self, entry: Entry, revision: EntryRevision) -> Origin:
         made_from = Sources.model_validate(revision.sources)
         if revision.chat_id not in (None, self.parent.id) and entry_sources.of(self.tx, entry, self.parent).messages:
             return Origin(self.parent, made_from)  # the parent inherited it through a shared book
@@ -125,7 +125,7 @@ class BookInheritance:
         """Replays the entry's history into the new book, so that the branch can itself be branched further back."""
         if entry.id in self.copies or entry.book_id not in self.new_books:
             return self.copies.get(entry.id, entry)
-        editor, copy = Editor(self.tx), None
+        editor, copy = EntryWriter(self.tx), None
         history = self._history(entry)
         for revision in history:
             if revision.data is None:

@@ -5,7 +5,7 @@ from itertools import count, islice
 from sqlalchemy import bindparam, select
 
 from lorewright.books import entries
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import renumbered
 from lorewright.books.titles import TitleFormat
 from lorewright.db.prepared import Prepared
@@ -21,7 +21,9 @@ _OWN = _NUMBERED.where(Entry.chat_id == bindparam("chat"))
 _ENDING_LATER = Prepared(_OWN.where(Entry.end > bindparam("end")))
 
 
-def make_room(editor: Editor, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings) -> int:
+def make_room(
+    editor: EntryWriter, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings
+) -> int:
     """The number for a new memory of `span`. Later memories move up, as far as the first number that is free."""
     tx = editor.tx
     ending_later = tx.all(_ENDING_LATER, book=book.id, chat=chat.id, end=span.end)
@@ -47,7 +49,7 @@ def make_room(editor: Editor, book: Book, chat: Chat, span: Span, titles: TitleF
     return first
 
 
-def _others_on_their_way(editor: Editor, before: int) -> int:
+def _others_on_their_way(editor: EntryWriter, before: int) -> int:
     """Making room for a whole catch-up at once spares each later memory a revision for every chunk."""
     job = jobs.find(editor.tx, editor.job_id) if editor.job_id else None
     return max(0, lanes.count_before(editor.tx, job, before) - 1) if job else 0

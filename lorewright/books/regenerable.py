@@ -91,7 +91,7 @@ def summaries_above(tx: Tx, entry: Entry) -> Iterator[Entry]:
 
 
 @dataclass
-class Backlog:
+class StaleEntries:
     """A chat's stale entries, seen from the bottom up."""
 
     tx: Tx

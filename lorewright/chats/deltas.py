@@ -14,15 +14,15 @@ from lorewright.db.tables import Chat
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
 
-Position = Annotated[int, Field(ge=0)]
+NonNegative = Annotated[int, Field(ge=0)]
 
 
 class Splice(BaseModel, extra="forbid"):
     """Replace `delete` messages at `at`. Those that come back, edited or not, keep their identity."""
 
     op: Literal["splice"]
-    at: Position
-    delete: Position = 0
+    at: NonNegative
+    delete: NonNegative = 0
     messages: list[JsonObject] = []
 
 
@@ -35,20 +35,20 @@ class Update(BaseModel, extra="forbid"):
     """The message at `at` is still the same message, whatever it now says."""
 
     op: Literal["update"]
-    at: Position
+    at: NonNegative
     message: JsonObject
 
 
 class Move(BaseModel, extra="forbid"):
     op: Literal["move"]
-    at: Position
-    to: Position
+    at: NonNegative
+    to: NonNegative
 
 
-Change = Annotated[Splice | Append | Update | Move, Field(discriminator="op")]
+MessageChange = Annotated[Splice | Append | Update | Move, Field(discriminator="op")]
 
 
-def replacement(tx: Tx, chat: Chat, base_revision: int, changes: Sequence[Change]) -> sync.Replacement:
+def replacement(tx: Tx, chat: Chat, base_revision: int, changes: Sequence[MessageChange]) -> sync.Replacement:
     """Each change's positions count in the chat as the changes before it left it."""
     if base_revision != chat.revision:
         raise out_of_step(f"The chat is at revision {chat.revision}, not {base_revision}.")
@@ -65,7 +65,7 @@ def out_of_step(message: str) -> Conflict:
     return Conflict("resync_needed", message, "Send the whole chat with PUT /v1/chats/{chat}.")
 
 
-def _apply_one(slots: list[Slot], change: Change, start: int, where: str) -> None:
+def _apply_one(slots: list[Slot], change: MessageChange, start: int, where: str) -> None:
     def index(position: int, length: int = 1) -> int:
         if position + length > start + len(slots):
             raise out_of_step(f"The chat has no message {position + max(length - 1, 0)}.")

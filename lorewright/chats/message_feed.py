@@ -10,7 +10,7 @@ from lorewright.db.tables import Chat, StoredMessage
 from lorewright.ranges import Span
 
 
-class Standing(NamedTuple):
+class MessageState(NamedTuple):
     id: int
     position: int | None
     hash: str
@@ -20,7 +20,7 @@ class Standing(NamedTuple):
     changed: int
 
 
-_OF_CHAT = select(*(getattr(StoredMessage, name) for name in Standing._fields)).filter_by(chat_id=bindparam("chat"))
+_OF_CHAT = select(*(getattr(StoredMessage, name) for name in MessageState._fields)).filter_by(chat_id=bindparam("chat"))
 _NEWS = union_all(
     _OF_CHAT.where(StoredMessage.id >= bindparam("next_id")),
     # Adding nothing to the id keeps the planner from walking the whole chat by it.
@@ -29,9 +29,9 @@ _NEWS = union_all(
 _SHOWN = select(StoredMessage.id, StoredMessage.position).where(chats.WITHIN, ~StoredMessage.hidden)
 
 
-def since(tx: Tx, chat: Chat, next_id: int, changed: int, most: int) -> list[Standing]:
+def since(tx: Tx, chat: Chat, next_id: int, changed: int, most: int) -> list[MessageState]:
     values = {"chat": chat.id, "next_id": next_id, "changed": changed, "most": most}
-    return [Standing(*row) for row in tx.session.execute(_NEWS, values)]
+    return [MessageState(*row) for row in tx.session.execute(_NEWS, values)]
 
 
 def shown(tx: Tx, chat: Chat, span: Span) -> dict[int, int]:

@@ -21,7 +21,7 @@ class Sources(BaseModel, frozen=True):
         return sum(hash_ is not None for hash_ in self.messages.values())
 
 
-Reason = Literal[
+StaleReason = Literal[
     "sources_gone",
     "range_missing",
     "message_deleted",
@@ -34,7 +34,7 @@ Reason = Literal[
 
 @dataclass(frozen=True)
 class Staleness:
-    reason: Reason
+    reason: StaleReason
     message: str
 
 

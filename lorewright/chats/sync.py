@@ -21,7 +21,7 @@ _TOO_SHORT_TO_JUDGE = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Known:
+class KnownMessage:
     """What is stored about a message, without its text."""
 
     id: int
@@ -39,14 +39,14 @@ class Known:
 class Slot:
     """One position of the chat after the sync: a known message, a new line, or a known message with a new line."""
 
-    known: Known | None = None
+    known: KnownMessage | None = None
     line: Line | None = None
 
 
-def known_from(tx: Tx, chat: Chat, start: int) -> list[Known]:
-    columns = [getattr(StoredMessage, name) for name in Known.__slots__]
+def known_from(tx: Tx, chat: Chat, start: int) -> list[KnownMessage]:
+    columns = [getattr(StoredMessage, name) for name in KnownMessage.__slots__]
     query = select(*columns).where(chats.within(chat, Span(start, chat.message_count - 1)))
-    return [Known(*row) for row in tx.session.execute(query.order_by(StoredMessage.position))]
+    return [KnownMessage(*row) for row in tx.session.execute(query.order_by(StoredMessage.position))]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Replacement:
     """`slots` take the place of `old`, which are the messages from `start` to the end of the chat."""
 
     start: int
-    old: Sequence[Known]
+    old: Sequence[KnownMessage]
     slots: Sequence[Slot]
 
 
@@ -95,7 +95,7 @@ def store(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> SyncR
     return sync.finish(old)
 
 
-def _refuse_to_lose_most(chat: Chat, old: Sequence[Known], slots: Sequence[Slot]) -> None:
+def _refuse_to_lose_most(chat: Chat, old: Sequence[KnownMessage], slots: Sequence[Slot]) -> None:
     total = chat.message_count
     kept = [(slot.known, slot.line) for slot in slots if slot.known]
     lost = len(old) - len(kept)
@@ -144,7 +144,7 @@ class _Sync:
                 self.inserts.append({"chat_id": self.chat.id, "id": next(new_ids), **_columns(slot.line, position)})
         self.chat.next_message_id = next(new_ids)
 
-    def mark_deleted(self, old: Sequence[Known]) -> None:
+    def mark_deleted(self, old: Sequence[KnownMessage]) -> None:
         before = self._id_before_start()
         for known in old:
             if known.position not in self.moves:
@@ -164,7 +164,7 @@ class _Sync:
             session.execute(update(StoredMessage), [{"chat_id": self.chat.id, "id": id_, **c} for id_, c in changes])
         return bool(self.inserts or self.updates)
 
-    def finish(self, old: Sequence[Known]) -> SyncResult:
+    def finish(self, old: Sequence[KnownMessage]) -> SyncResult:
         chat, shift = self.chat, Shift(self.start, self.moves)
         moved = (known.position for known in old if self.moves.get(known.position) != known.position)
         moved_from = min([*moved, *self.revived], default=None)
@@ -177,7 +177,7 @@ class _Sync:
         deleted = {known.id for known in old if known.position not in self.moves}
         return SyncResult(shift, moved_from, revived, {*reworded, *deleted, *revived})
 
-    def _keep(self, known: Known, line: Line | None, position: int) -> None:
+    def _keep(self, known: KnownMessage, line: Line | None, position: int) -> None:
         changes: JsonObject = {}
         if line and digest(line.data) != known.version:
             changes = _columns(line, position, known.discarded)

@@ -7,7 +7,7 @@ from lorewright.chats import chats, message_feed
 from lorewright.context.corpus import Corpus, Ints
 from lorewright.context.notes import EntryNotes, FactNotes
 from lorewright.context.transcript import Transcript
-from lorewright.context.view import View
+from lorewright.context.view import SearchableChat
 from lorewright.text.terms import language_of
 
 _ENOUGH_TO_TELL_THE_LANGUAGE = 64
@@ -26,7 +26,7 @@ class Index:
         self.transcript = Transcript(self.corpus)
         self.facts, self.entries = FactNotes(self.corpus), EntryNotes(self.corpus)
 
-    def follow_story(self, view: View, most: int = limits.INTEGER - 1) -> bool:
+    def follow_story(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
         """Take in the messages and facts that changed, unless there are more than `most`."""
         self._follow_language(view)
         messages = message_feed.since(view.tx, view.chat, self.transcript.next_id, self.transcript.changed, most + 1)
@@ -38,7 +38,7 @@ class Index:
         self.facts.update(view.known, facts)
         return True
 
-    def follow(self, view: View) -> None:
+    def follow(self, view: SearchableChat) -> None:
         self.follow_story(view)
         version = [(book.name, book.revision) for book in view.books]
         if version != self.entries.version:
@@ -54,7 +54,7 @@ class Index:
     def texts(self, slots: Ints) -> list[str]:
         return [self.corpus.texts[slot] for slot in slots.tolist()]
 
-    def _follow_language(self, view: View) -> None:
+    def _follow_language(self, view: SearchableChat) -> None:
         """A young chat may yet turn out to be in another language than its greeting."""
         count = view.chat.message_count
         if self._judged_by < _ENOUGH_TO_TELL_THE_LANGUAGE and count > 2 * self._judged_by:

@@ -18,7 +18,7 @@ from lorewright.context import embeddings
 from lorewright.context.embeddings.cache import VectorCache
 from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
 from lorewright.context.index import Index
-from lorewright.context.view import View
+from lorewright.context.view import SearchableChat
 from lorewright.db.drivers import is_outage
 from lorewright.db.tables import Chat
 from lorewright.recent import Recent
@@ -33,7 +33,7 @@ _QUICK = 300
 _A_ROUND = 512
 
 
-class IndexStatus(embeddings.Status):
+class IndexStatus(embeddings.EmbeddingStatus):
     ready: bool
     """Whether keywords can be searched yet."""
     embedded: int
@@ -58,7 +58,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-class Keeper:
+class Indexer:
     def __init__(self) -> None:
         self.in_use = True
         self._index = Index()
@@ -78,7 +78,7 @@ class Keeper:
         self.in_use = False
 
     @contextmanager
-    def complete(self, view: View) -> Iterator[Index]:
+    def complete(self, view: SearchableChat) -> Iterator[Index]:
         """The index with all that `view` has, and every vector that any process has stored."""
         with self._lock:
             self._follow(view)
@@ -86,7 +86,7 @@ class Keeper:
             self._embed_the_rest()
 
     @contextmanager
-    def at_once(self, view: View, patience: float, *, embed: bool) -> Iterator[Index | None]:
+    def at_once(self, view: SearchableChat, patience: float, *, embed: bool) -> Iterator[Index | None]:
         """The index with the story in `view`, or nothing if that takes longer than `patience`."""
         for last_try in (False, True):
             if not self._lock.acquire(timeout=patience):
@@ -105,7 +105,7 @@ class Keeper:
                 break
         yield None
 
-    def ask_meaning(self, view: View, text: str) -> Future[Floats] | None:
+    def ask_meaning(self, view: SearchableChat, text: str) -> Future[Floats] | None:
         """Start embedding a query. A swipe asks the same again, and does not pay again."""
         if not (view.vectors and text) or (embedder := view.vectors.embedder).resting:
             return None
@@ -120,17 +120,17 @@ class Keeper:
         if self._embedding and total - embedded <= _QUICK:
             wait([self._embedding], patience)
 
-    def status(self, view: View) -> IndexStatus:
+    def status(self, view: SearchableChat) -> IndexStatus:
         embedded, total = self._counts or (0, 0)
         general = dict(embeddings.status(view.choice))
         return IndexStatus(**general, ready=self._counts is not None, embedded=embedded, total=total)
 
-    def survey(self, view: View) -> IndexStatus:
+    def survey(self, view: SearchableChat) -> IndexStatus:
         with self._lock:
             self._follow(view)
         return self.status(view)
 
-    def _follow(self, view: View) -> None:
+    def _follow(self, view: SearchableChat) -> None:
         self._use(view.vectors)
         self._index.follow(view)
         if (missing := self._missing()) and self._vectors:
@@ -142,13 +142,13 @@ class Keeper:
             self._vectors, self._pruned = vectors, False
             self._index.corpus.forget_vectors()
 
-    def _read_in_background(self, view: View) -> Future[None]:
+    def _read_in_background(self, view: SearchableChat) -> Future[None]:
         config, database, workspace_id, key = view.config, view.database, view.tx.workspace.id, view.chat.key
 
         def read() -> None:
             with self._lock, database.read(workspace_id) as tx:
                 if chat := chats.with_key(tx, key):
-                    self._follow(View(config, database, tx, chat))
+                    self._follow(SearchableChat(config, database, tx, chat))
 
         if self._reading is None or self._reading.done():
             self._reading = in_background(read)
@@ -202,8 +202,8 @@ def meaning_of(asked: Future[Floats] | None, patience: float) -> Floats | None:
     return asked.result() if asked and wait([asked], patience).done and not asked.exception() else None
 
 
-_kept = Recent[str, Keeper](_TEXTS_KEPT, attrgetter("size"), Keeper.put_away)
+_kept = Recent[str, Indexer](_TEXTS_KEPT, attrgetter("size"), Indexer.put_away)
 
 
-def keeper_of(chat: Chat) -> Keeper:
-    return _kept.use(chat.key, Keeper)
+def indexer_of(chat: Chat) -> Indexer:
+    return _kept.use(chat.key, Indexer)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from lorewright.context.corpus import Corpus, Ints, column
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import BY_HAND, Tier
 from lorewright.text.cutting import passages
@@ -76,18 +76,18 @@ class FactNotes(Notes[str]):
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
-        self._known = Recollection(0)
+        self._known = ChatMemory(0)
         self._triggers: dict[str, dict[str, frozenset[str]]] = {}
         """By fact: each of its triggers with its terms."""
         self._listening: dict[str, set[str]] = defaultdict(set)
 
-    def news_in(self, known: Recollection) -> list[Fact]:
+    def news_in(self, known: ChatMemory) -> list[Fact]:
         seen = self._known.replayed
         return (
             [] if known is self._known else [fact for id_, fact in known.replayed.items() if seen.get(id_) is not fact]
         )
 
-    def update(self, known: Recollection, news: Sequence[Fact]) -> None:
+    def update(self, known: ChatMemory, news: Sequence[Fact]) -> None:
         seen = self._known.replayed
         if len(seen) + sum(fact.id not in seen for fact in news) > len(known.replayed):
             for gone in seen.keys() - known.replayed.keys():

@@ -7,7 +7,7 @@ import numpy as np
 
 from lorewright.context.corpus import Evidence, Mask, rarity
 from lorewright.context.embeddings.embedder import Floats
-from lorewright.context.transcript import Story
+from lorewright.context.transcript import MessageTable
 from lorewright.text.terms import terms, words
 
 NOTE_GAIN = 2.0
@@ -26,13 +26,13 @@ def combined(evidence: Evidence) -> Floats:
     return 2 * np.mean(both, axis=0) if both else np.zeros_like(evidence.keywords)
 
 
-def best_by_message(story: Story, by_passage: Floats) -> Floats:
+def best_by_message(story: MessageTable, by_passage: Floats) -> Floats:
     best = np.full(len(story.ids), -np.inf, np.float32)
     np.maximum.at(best, story.passage_rows, by_passage)
     return best
 
 
-def with_neighbours(story: Story, scores: Floats) -> Floats:
+def with_neighbours(story: MessageTable, scores: Floats) -> Floats:
     """A reply seldom repeats what it is about, so each message takes a share of the scores around it."""
     scenes, spread = story.scenes, scores.copy()
     for distance, (before, after) in enumerate(zip(_FROM_BEFORE, _FROM_AFTER, strict=True), 1):
@@ -43,7 +43,7 @@ def with_neighbours(story: Story, scores: Floats) -> Floats:
     return spread
 
 
-def for_a_question(story: Story, scores: Floats, question: str, lengths: Floats) -> Floats:
+def for_a_question(story: MessageTable, scores: Floats, question: str, lengths: Floats) -> Floats:
     """Someone who searches may name a speaker or a date, and wants a message that has something to say."""
     scenes = story.scenes
     best_in_scene = np.zeros(scenes[-1] + 1, np.float32)
@@ -66,12 +66,12 @@ def best_first(scores: Floats, eligible: Mask, most: int | None = None) -> Itera
     return map(int, candidates[np.argsort(-scores[candidates], kind="stable")][:most])
 
 
-def _by_the_named(story: Story, asked: Collection[str]) -> Mask:
+def _by_the_named(story: MessageTable, asked: Collection[str]) -> Mask:
     named = [name.casefold() for name in story.names if any(word in asked for word in words(name) if terms(word))]
     return story.spoken_by(named if len(named) == 1 else ())
 
 
-def _on_the_named_date(story: Story, asked: Collection[str]) -> Floats:
+def _on_the_named_date(story: MessageTable, asked: Collection[str]) -> Floats:
     """A month or a year, and with a month its day, each worth as much as it is rare."""
     scores = np.zeros(len(story.ids), np.float32)
     days, day_of = np.unique(story.days, return_inverse=True)

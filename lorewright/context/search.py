@@ -12,22 +12,22 @@ from lorewright.context import ranking
 from lorewright.context.corpus import Ints, Query
 from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
-from lorewright.context.indexer import IndexStatus, keeper_of, meaning_of
+from lorewright.context.indexer import IndexStatus, indexer_of, meaning_of
 from lorewright.context.notes import Notes
-from lorewright.context.transcript import Story
-from lorewright.context.view import View
+from lorewright.context.transcript import MessageTable
+from lorewright.context.view import SearchableChat
 from lorewright.documented import Documented
 from lorewright.living.facts import Fact
 from lorewright.text.terms import terms
 
 K = TypeVar("K")
-Source = Literal["messages", "entries", "facts"]
+SearchSource = Literal["messages", "entries", "facts"]
 
 _PATIENCE = 10.0
 
 
 class Hit(Documented):
-    source: Source
+    source: SearchSource
     text: str
     score: float
     """Orders the hits of one search."""
@@ -43,7 +43,7 @@ class Hit(Documented):
     status: str | None = None
 
 
-class Found(Documented):
+class SearchResult(Documented):
     items: list[Hit]
     next: None = None
     spoilers: int
@@ -53,27 +53,27 @@ class Found(Documented):
 
 @dataclass(frozen=True)
 class Search:
-    view: View
+    view: SearchableChat
     text: str
     most: int
-    sources: Collection[Source]
+    sources: Collection[SearchSource]
     least_match: float = 0
     owner: str | None = None
     spoilers: bool = False
 
-    def run(self) -> Found:
-        keeper = keeper_of(self.view.chat)
-        asked = keeper.ask_meaning(self.view, self.text)
-        with keeper.complete(self.view):
+    def run(self) -> SearchResult:
+        indexer = indexer_of(self.view.chat)
+        asked = indexer.ask_meaning(self.view, self.text)
+        with indexer.complete(self.view):
             pass  # which sets the embedding of whatever is new going
         if (vector := meaning_of(asked, _PATIENCE)) is not None:
-            keeper.wait_for_embeddings(_PATIENCE)
-        with keeper.complete(self.view) as index:
+            indexer.wait_for_embeddings(_PATIENCE)
+        with indexer.complete(self.view) as index:
             hits = self._hits(index, Query(dict.fromkeys(terms(self.text, index.corpus.language), 1.0), vector))
         hits.sort(key=lambda hit: -hit.score)
         shown = [hit for hit in hits if not self._is_withheld(hit)]
         withheld = sum(map(self._is_withheld, hits[: self.most]))
-        return Found(items=shown[: self.most], spoilers=withheld, index=keeper.status(self.view))
+        return SearchResult(items=shown[: self.most], spoilers=withheld, index=indexer.status(self.view))
 
     def _hits(self, index: Index, query: Query) -> list[Hit]:
         story, (fact_numbers, fact_slots), (entry_numbers, entry_slots) = (
@@ -81,7 +81,7 @@ class Search:
             index.facts.current(),
             index.entries.current(),
         )
-        every: dict[Source, Ints] = {"messages": story.passage_slots, "facts": fact_slots, "entries": entry_slots}
+        every: dict[SearchSource, Ints] = {"messages": story.passage_slots, "facts": fact_slots, "entries": entry_slots}
         chosen = [slots if source in self.sources else slots[:0] for source, slots in every.items()]
         evidence = index.corpus.weigh(query, np.concatenate(chosen))
         ends = np.cumsum([len(slots) for slots in chosen[:-1]])
@@ -94,7 +94,7 @@ class Search:
             )
         return [*hits, *self._facts(self._notes(index.facts, fact_numbers, scores[1], matches[1]))]
 
-    def _messages(self, index: Index, story: Story, by_passage: Floats, matches: Floats) -> Iterator[Hit]:
+    def _messages(self, index: Index, story: MessageTable, by_passage: Floats, matches: Floats) -> Iterator[Hit]:
         match = ranking.best_by_message(story, matches)
         lengths = ranking.best_by_message(story, index.corpus.lengths(story.passage_slots).astype(np.float32))
         scores = ranking.for_a_question(story, ranking.best_by_message(story, by_passage), self.text, lengths)

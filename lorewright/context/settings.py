@@ -27,15 +27,15 @@ BLOCK_NAMES: tuple[BlockName, ...] = get_args(BlockName)
 """From the most lasting to the most immediate, which is their order in the prompt."""
 
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
-Position = Literal["before_prompt", "after_prompt", "in_chat"]
-Role = Literal["system", "user", "assistant"]
+PromptPosition = Literal["before_prompt", "after_prompt", "in_chat"]
+PromptRole = Literal["system", "user", "assistant"]
 
 
 class Placement(Documented, extra="forbid", frozen=True):
-    position: Position = "after_prompt"
+    position: PromptPosition = "after_prompt"
     depth: int = Field(0, ge=0, le=10_000)
     """How many messages from the end, for `in_chat`."""
-    role: Role = "system"
+    role: PromptRole = "system"
 
 
 class BlockChoices(Placement):

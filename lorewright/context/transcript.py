@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from lorewright.chats.message_feed import Standing
+from lorewright.chats.message_feed import MessageState
 from lorewright.chats.messages import Line, Message
 from lorewright.chats.scene_breaks import is_break, sent_at
 from lorewright.context.corpus import Corpus, Ints, Mask, column
@@ -21,7 +21,7 @@ _HIDDEN, _READABLE, _BY_USER, _OPENS_SCENE, _CLOSES_SCENE, _ASKS = (1 << bit for
 
 
 @dataclass(frozen=True)
-class Story:
+class MessageTable:
     """The story's messages in order, a row each."""
 
     ids: Ints
@@ -102,11 +102,11 @@ class Transcript:
     def next_id(self) -> int:
         return len(self._hashes)
 
-    def unread(self, news: Iterable[Standing]) -> list[int]:
+    def unread(self, news: Iterable[MessageState]) -> list[int]:
         """The ids of those whose text `update` needs."""
         return [row.id for row in news if row.id >= self.next_id or self._hashes[row.id] != row.hash]
 
-    def update(self, news: Iterable[Standing], texts: Mapping[int, Message]) -> None:
+    def update(self, news: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
         for row in news:
             self._make_room_for(row.id)
             if message := texts.get(row.id):
@@ -117,7 +117,7 @@ class Transcript:
             self._flags[row.id] = self._flags[row.id] & ~(_HIDDEN | _READABLE) | visibility
             self.changed = max(self.changed, row.changed)
 
-    def story(self) -> Story:
+    def story(self) -> MessageTable:
         positions, owners = np.array(self._positions), np.array(self._owners)
         living = np.flatnonzero(positions != _GONE).astype(np.intc)
         ids = living[np.argsort(positions[living], kind="stable")]
@@ -126,7 +126,7 @@ class Transcript:
         told = row_of[owners] != _GONE
         speakers, minutes, flags = (np.array(values)[ids] for values in (self._speakers, self._minutes, self._flags))
         rows, slots = row_of[owners[told]], np.array(self._slots)[told]
-        return Story(ids, positions[ids], speakers, list(self._names), minutes, flags, rows, slots)
+        return MessageTable(ids, positions[ids], speakers, list(self._names), minutes, flags, rows, slots)
 
     def _make_room_for(self, message_id: int) -> None:
         while self.next_id <= message_id:

@@ -16,11 +16,11 @@ from lorewright.db.tables import Book, Chat
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 
 
 @dataclass
-class View(loading.AboutAChat):
+class SearchableChat(loading.ChatContext):
     config: Config
     database: Database
     tx: Tx
@@ -31,8 +31,8 @@ class View(loading.AboutAChat):
         return settings_as(Settings, self.tx, self.chat)
 
     @cached_property
-    def known(self) -> Recollection:
-        return loading.recollection(self.tx, self.chat, self.settings, self.stores)
+    def known(self) -> ChatMemory:
+        return loading.memory_of(self.tx, self.chat, self.settings, self.stores)
 
     @cached_property
     def choice(self) -> EmbeddingChoice:

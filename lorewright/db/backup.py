@@ -20,7 +20,7 @@ from lorewright.db.tables import (
     Book,
     Chat,
     Entry,
-    FactClock,
+    FactCounter,
     Job,
     Stage,
     StoredEmbeddingChoice,
@@ -84,7 +84,7 @@ def _restore(source: Session, target: Session) -> None:
     leap = 1 + max(max(row) for row in counters)
     for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
         target.execute(update(counter.class_).values({counter: counter + leap}))
-    target.execute(update(FactClock).values(era=secrets.token_hex(8)))
+    target.execute(update(FactCounter).values(era=secrets.token_hex(8)))
     target.execute(update(Chat).values(key=secrets.token_hex(8) + cast(Chat.id, Text)))
     in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
     target.execute(update(Job).where(in_flight).values(lease=None, due_at=time.time()))

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 from lorewright.db import drivers
 from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Job, Workspace
-from lorewright.fair_lock import Turns
+from lorewright.fair_lock import FairLocks
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -79,7 +79,7 @@ class Tx:
 class Database:
     def __init__(self, url: str) -> None:
         self.url = drivers.checked(url)
-        self._turns = Turns()
+        self._turns = FairLocks()
         if self.file:
             self.reader = drivers.sqlite(self.url, "BEGIN")
             self.writer = drivers.sqlite(self.url, "BEGIN IMMEDIATE")

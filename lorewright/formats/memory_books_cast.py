@@ -2,7 +2,7 @@
 
 from lorewright.chats import chat_header
 from lorewright.jsontext import JsonObject, list_at, object_at
-from lorewright.library.settings import CastChoices, CommonSettings, Narrator, Role
+from lorewright.library.settings import CastChoices, CommonSettings, Narrator, NarratorRole
 from lorewright.text.strings import as_name
 
 
@@ -47,8 +47,8 @@ def with_cast(header: JsonObject | None, settings: CommonSettings, book: str | N
     return chat_header.patched(header, {"STMemoryBooks": patch}) if patch else header
 
 
-def _role(member: JsonObject) -> Role | None:
+def _role(member: JsonObject) -> NarratorRole | None:
     if (id_ := as_name(member.get("id"))) is None:
         return None
     name, book = as_name(member.get("name")) or id_, as_name(member.get("lorebookName"))
-    return Role(id=id_, name=name, book=book, retired=member.get("retired") is True)
+    return NarratorRole(id=id_, name=name, book=book, retired=member.get("retired") is True)

@@ -43,7 +43,7 @@ class Record:
 
 
 @dataclass
-class State:
+class SmartMemoryState:
     """One chat's, or one character's."""
 
     name: str
@@ -66,8 +66,8 @@ def stored_in(header: JsonObject | None) -> JsonObject:
     }
 
 
-def read_chat_state(name: str, stored: JsonObject) -> State:
-    reader = _Reader(State(name), stored)
+def read_chat_state(name: str, stored: JsonObject) -> SmartMemoryState:
+    reader = _Reader(SmartMemoryState(name), stored)
     reader.memories(Tier.SESSION, "sessionMemories", "sessionEntities")
     reader.each("sceneHistory", lambda item: reader.add(Tier.SCENES, item, text=_text(item, "summary")))
     reader.each("storyArcs", lambda item: reader.arc(item, pinned=item.get("persistent") is True))
@@ -83,8 +83,8 @@ def read_chat_state(name: str, stored: JsonObject) -> State:
     return reader.finished()
 
 
-def read_character_state(name: str, stored: Any) -> State:
-    reader = _Reader(State(name), stored if isinstance(stored, dict) else {})
+def read_character_state(name: str, stored: Any) -> SmartMemoryState:
+    reader = _Reader(SmartMemoryState(name), stored if isinstance(stored, dict) else {})
     if not isinstance(stored, dict):
         reader.state.warn("item_skipped", "it is not an object.")
     reader.memories(Tier.LONG_TERM, "memories", "entities")
@@ -96,12 +96,12 @@ def read_character_state(name: str, stored: Any) -> State:
 
 @dataclass
 class _Reader:
-    state: State
+    state: SmartMemoryState
     stored: JsonObject
     _understood: set[str] = field(default_factory=set)
     _spellings: dict[str, str] = field(default_factory=dict)
 
-    def finished(self) -> State:
+    def finished(self) -> SmartMemoryState:
         unread = self.stored.keys() - self._understood - _BOOKKEEPING
         if others := sorted(well_formed(k)[:60] for k in unread if self.stored[k] and not k.startswith("readOnly")):
             self.state.warn("not_carried_over", f"these are not understood: {', '.join(others[:20])}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from lorewright.books.cast.members import without_extension
 from lorewright.formats.items import name_in
-from lorewright.formats.smart_memory import State, read_character_state
+from lorewright.formats.smart_memory import SmartMemoryState, read_character_state
 from lorewright.jsontext import JsonObject, as_index, object_at
 from lorewright.text.strings import as_name, well_formed
 
@@ -34,7 +34,7 @@ _PLAIN = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class ImportedSetting:
     theirs: str
     ours: str
     """The setting's path, with dots."""
@@ -43,9 +43,9 @@ class Choice:
 
 @dataclass(frozen=True)
 class SmartMemory:
-    stores: list[tuple[str, State]]
+    stores: list[tuple[str, SmartMemoryState]]
     """Each with the key of the store that it goes to."""
-    choices: list[Choice]
+    choices: list[ImportedSetting]
     without_counterpart: list[str]
 
 
@@ -67,17 +67,17 @@ def read(document: Any) -> SmartMemory | None:
     return SmartMemory(stores, choices, sorted(name[:60] for key in others if (name := as_name(key))))
 
 
-def _choices(theirs: JsonObject) -> Iterator[Choice]:
+def _choices(theirs: JsonObject) -> Iterator[ImportedSetting]:
     for key, value in theirs.items():
         prefix, _, option = key.partition("_")
         if value is None or isinstance(value, dict | list):
             continue
         if key in _PLAIN:
-            yield Choice(key, _PLAIN[key], value)
+            yield ImportedSetting(key, _PLAIN[key], value)
         elif option == "enabled" and prefix in _TIERS:
-            yield Choice(key, f"living.tiers.{_TIERS[prefix]}", value)
+            yield ImportedSetting(key, f"living.tiers.{_TIERS[prefix]}", value)
         elif prefix in _TIERS and (placed := _placement(option, value)):
-            yield Choice(key, f"context.tiers.{_TIERS[prefix]}.{placed[0]}", placed[1])
+            yield ImportedSetting(key, f"context.tiers.{_TIERS[prefix]}.{placed[0]}", placed[1])
 
 
 def _placement(option: str, value: Any) -> tuple[str, Any] | None:

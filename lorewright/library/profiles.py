@@ -15,7 +15,7 @@ _NOTABLE_DRIFT = 0.03
 
 
 @dataclass(frozen=True)
-class Learnt:
+class MeasuredProfile:
     """A profile as its server has shown it to be."""
 
     profile: Profile
@@ -50,7 +50,7 @@ def get(tx: Tx, name: str) -> Profile:
     raise NotFound("profile_not_found", f"There is no profile named {name!r}.", "Create it, or choose another.")
 
 
-def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> Learnt | None:
+def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> MeasuredProfile | None:
     """`token_scale` overrides the present one."""
     stored, profile = row(tx, name) if name else None, find(tx, name)
     if stored is None or profile is None:
@@ -58,7 +58,7 @@ def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> Learnt
     told, known = stored.context_tokens, profile
     if told and told < (profile.context_tokens or told + 1):
         known = profile.model_copy(update={"context_tokens": told})
-    return Learnt(known, profile, token_scale or stored.token_scale or 1.0)
+    return MeasuredProfile(known, profile, token_scale or stored.token_scale or 1.0)
 
 
 def connection(tx: Tx, name: str) -> Connection:

@@ -85,14 +85,14 @@ REGEX_SCRIPTS = Collection("regex_script", RegexScript)
 
 
 @dataclass(frozen=True)
-class Chain:
+class ScriptChain:
     """The scripts that a chat has selected for one direction, in order."""
 
     scripts: list[RegexScript]
     names: Mapping[str, str]
 
     @classmethod
-    def of(cls, tx: Tx, chat: Chat, keys: Iterable[str]) -> "Chain":
+    def of(cls, tx: Tx, chat: Chat, keys: Iterable[str]) -> "ScriptChain":
         """A missing script is an error: it may be the one that keeps something from the provider."""
         return cls([REGEX_SCRIPTS.get(tx, key) for key in keys], chat.names)
 

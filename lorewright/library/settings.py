@@ -15,7 +15,7 @@ from lorewright.text.strings import Name
 DEFAULT_TITLE_FORMAT = "[000] - {{title}}"
 
 PreviousMemories = Annotated[int, Field(ge=0, le=7)]
-Tier = Annotated[int, Field(ge=1, le=6)]
+SummaryTier = Annotated[int, Field(ge=1, le=6)]
 NameOrEmpty = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 """An empty string is a choice too, and overrides an inherited name."""
 BookMode = Literal["automatic", "manual"]
@@ -41,11 +41,11 @@ class SidePromptChoices(Documented, extra="forbid"):
     """The book for each side prompt's entry, by the prompt's key. An empty name means the chat's own book."""
 
 
-class Consolidation(Documented, extra="forbid"):
+class ConsolidationSettings(Documented, extra="forbid"):
     prompt: Name = "default"
-    minimums: dict[Tier, Annotated[int, Field(ge=1, le=1000)]] = {}
+    minimums: dict[SummaryTier, Annotated[int, Field(ge=1, le=1000)]] = {}
     """How many sources each tier waits for, where that is not five."""
-    notify_tiers: list[Tier] = [1]
+    notify_tiers: list[SummaryTier] = [1]
     per_pass: int = Field(15, ge=1, le=100)
     max_passes: int = Field(10, ge=1, le=50)
     token_budget: int | None = Field(None, ge=1)
@@ -67,7 +67,7 @@ class Card(BaseModel, extra="forbid"):
 Cards = Annotated[list[Card], Field(max_length=1000)]
 
 
-class Role(BaseModel, extra="forbid"):
+class NarratorRole(BaseModel, extra="forbid"):
     """A character whom the Narrator writes."""
 
     id: Name
@@ -78,7 +78,7 @@ class Role(BaseModel, extra="forbid"):
 
 class Narrator(BaseModel, extra="forbid"):
     enabled: bool = False
-    members: list[Role] = []
+    members: list[NarratorRole] = []
     active: list[Name] = []
 
 
@@ -138,7 +138,7 @@ class CommonSettings(BaseModel, extra="ignore"):
     end_at_scene_breaks: bool = False
     review_memories: bool = False
     side_prompts: SidePromptChoices = SidePromptChoices()
-    consolidation: Consolidation = Consolidation()
+    consolidation: ConsolidationSettings = ConsolidationSettings()
     topical_clip_prompt: Name = "default"
     compaction_prompt: Name = "default"
     context_setting: NameOrEmpty = ""

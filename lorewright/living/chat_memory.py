@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from lorewright.lazy import cached_property
-from lorewright.living.facts import Fact, Revision, Status, Support, replay, updated
-from lorewright.living.read_log import Readings
+from lorewright.living.facts import Fact, FactStatus, Revision, Support, replay, updated
+from lorewright.living.read_log import ReadLog
 from lorewright.living.tiers import TYPES, Tier
 from lorewright.living.versions import has_lost_a_source
 
@@ -20,18 +20,18 @@ _PASSES_BEFORE_FADING = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Recollection:
+class ChatMemory:
     """Immutable, and the same object for as long as nothing changes, so it can key a cache."""
 
     chat_id: int
     caps: Mapping[Tier, int] = field(default_factory=dict)
     histories: Mapping[str, Mapping[int, Revision]] = field(default_factory=dict)
     replayed: Mapping[str, Fact] = field(default_factory=dict)
-    readings: Readings = field(default_factory=Readings)
+    readings: ReadLog = field(default_factory=ReadLog)
     _marked: dict[str, Fact] = field(default_factory=dict)
     """Copies with another status, handed on to the next recollection because most will be wanted again."""
 
-    def with_revisions(self, revisions: Sequence[Revision]) -> "Recollection":
+    def with_revisions(self, revisions: Sequence[Revision]) -> "ChatMemory":
         """These are new, or have gained or lost their support. Only their facts are worked out again."""
         if not revisions:
             return self
@@ -47,7 +47,7 @@ class Recollection:
             else:
                 replayed.pop(id_, None)
         readings = self.readings.with_revisions(revisions)
-        return Recollection(self.chat_id, self.caps, histories, replayed, readings, self._marked)
+        return ChatMemory(self.chat_id, self.caps, histories, replayed, readings, self._marked)
 
     def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
         """As they were told: the facts that went when one of these messages changed."""
@@ -153,7 +153,7 @@ class Recollection:
                 over.update(beyond_their_share[cap - len(store) :])
         return over
 
-    def _with_status(self, fact: Fact, status: Status) -> Fact:
+    def _with_status(self, fact: Fact, status: FactStatus) -> Fact:
         copy = self._marked.get(fact.id)
         if copy is None or copy.evidence is not fact.evidence or copy.status != status:
             copy = self._marked[fact.id] = replace(fact, status=status)

@@ -12,30 +12,30 @@ from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch, patch_between
 from lorewright.lazy import cached_property
 from lorewright.living import fact_counter, loading
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content, checked, id_for
-from lorewright.living.entities import Entity, Registry
-from lorewright.living.facts import Fact, Read, Verb, replay
+from lorewright.living.entities import Entity, EntityRegistry
+from lorewright.living.facts import Fact, MessageHashes, Verb, replay
 from lorewright.living.tiers import BY_HAND, ONE_FOR_EACH_NAME, TYPES, Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.ranges import Span
 
 
 @dataclass
-class Desk(loading.AboutAChat):
+class FactEditor(loading.ChatContext):
     """One chat's living memory, open for reading and for the user's changes."""
 
     tx: Tx
     chat: Chat
 
     @property
-    def known(self) -> Recollection:
+    def known(self) -> ChatMemory:
         self.tx.session.flush()
-        return loading.recollection(self.tx, self.chat, self.settings, self.stores)
+        return loading.memory_of(self.tx, self.chat, self.settings, self.stores)
 
     @cached_property
-    def scribe(self) -> Scribe:
-        return Scribe(self.tx, self.chat)
+    def writer(self) -> FactWriter:
+        return FactWriter(self.tx, self.chat)
 
     def owner_named(self, character: str | None) -> str | None:
         return None if character is None else self.stores.require(character).key
@@ -56,7 +56,7 @@ class Desk(loading.AboutAChat):
         if (existing := self.known.facts.get(id_for(tier, owner, content))) and existing.status != "deleted":
             return self.edit(existing, data)
         self._check_change(None, content)
-        return self.scribe.tell(tier, content, self._read(sources), owner=owner)
+        return self.writer.tell(tier, content, self._read(sources), owner=owner)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
         """The fact's id afterwards: one that is filed under a name moves when the name changes."""
@@ -67,17 +67,17 @@ class Desk(loading.AboutAChat):
         owner = self.stores.owner_of(fact.tier, content) if content.subject != fact.content.subject else fact.owner
         renamed = fact.tier in ONE_FOR_EACH_NAME and id_for(fact.tier, fact.owner, content) != fact.id
         if renamed or owner != fact.owner:
-            self.scribe.delete(fact)
-            return self.scribe.tell(fact.tier, content, owner=owner)
+            self.writer.delete(fact)
+            return self.writer.tell(fact.tier, content, owner=owner)
         if fact.status == "resolved" and not content.resolved and self._is_open_again(fact):
-            self.scribe.delete(fact)
+            self.writer.delete(fact)
         elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
             if fact.tier in ONE_FOR_EACH_NAME and changes.keys() == {"fields"} and any(changes["fields"].values()):
                 # Told, not amended, so that what was typed on a card outlasts the messages that the card came from.
                 named = {"subject": content.subject, "target": content.target}
-                self.scribe.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
+                self.writer.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
             else:
-                self.scribe.amend(fact, changes)
+                self.writer.amend(fact, changes)
         return fact.id
 
     def restore(self, fact: Fact, revision: int | None = None) -> None:
@@ -89,38 +89,38 @@ class Desk(loading.AboutAChat):
                 raise NotFound("revision_not_found", f"This item has no revision {revision}.")
             then = replay((each for each in history.values() if each.order <= history[revision].order), as_told=True)
             content = then.content if then else content
-        self.scribe.amend(fact, patch_between(fact.content.model_dump(), content.model_dump()))
+        self.writer.amend(fact, patch_between(fact.content.model_dump(), content.model_dump()))
         for newer in known.facts.values():
             for link in ("replaces", "merges"):
                 if fact.id in (older := getattr(newer.content, link)):
-                    self.scribe.amend(newer, {link: [id_ for id_ in older if id_ != fact.id]})
+                    self.writer.amend(newer, {link: [id_ for id_ in older if id_ != fact.id]})
                     if newer.status == "deleted":  # the user's amendment would otherwise bring it back too
-                        self.scribe.delete(newer)
+                        self.writer.delete(newer)
 
     def pin(self, arc: Fact, pinned: bool) -> None:
         """A pinned arc is in the character's store, or the group's, and so in each of their chats."""
         if arc.tier is not Tier.ARCS:
             raise Invalid("not_an_arc", "Only an arc can be pinned.")
         if pinned and not arc.owner:
-            self.scribe.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
+            self.writer.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
         elif arc.owner and not pinned:
             carried = update(FactRevision).filter_by(workspace_id=self.tx.workspace.id, fact=arc.id, owner=arc.owner)
             self.tx.session.execute(carried.values(owner="", chat_id=func.coalesce(FactRevision.chat_id, self.chat.id)))
             fact_counter.tick(self.tx, erasing=True)
-            self.scribe.write(Verb.TELL, arc.tier, "", arc.id, arc.content.as_patch())
+            self.writer.write(Verb.TELL, arc.tier, "", arc.id, arc.content.as_patch())
 
     def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
         """A new name keeps the old one as an alias, so that the facts which use it still belong."""
         old = Content(subject=entity.name, type=entity.type, aliases=entity.aliases)
         new = checked(Tier.ENTITIES, merge_patch(old.model_dump(), patch))
         if new.subject.casefold() != old.subject.casefold():
-            if (other := Registry(self.known).find(new.subject)) and other.name != entity.name:
+            if (other := EntityRegistry(self.known).find(new.subject)) and other.name != entity.name:
                 raise Conflict("entity_exists", f"There is already an entity {other.name!r}.", "Merge the two.")
             new = new.model_copy(update={"aliases": [*new.aliases, old.subject]})
             self._strike(entity)
             if entity.state:
                 self.edit(entity.state, {"subject": new.subject})
-        self.scribe.tell(Tier.ENTITIES, new, owner=self.stores.shared)
+        self.writer.tell(Tier.ENTITIES, new, owner=self.stores.shared)
 
     def merge_entities(self, source: Entity, target: Entity, keep: Literal["source", "target"] | None) -> None:
         if source.name == target.name:
@@ -134,7 +134,7 @@ class Desk(loading.AboutAChat):
             target, {"aliases": aliases, "type": source.type if target.type == "unknown" else target.type}
         )
         if source.state and target.state:
-            self.scribe.delete(target.state if keep == "source" else source.state)
+            self.writer.delete(target.state if keep == "source" else source.state)
         if source.state and (keep == "source" or not target.state):
             self.edit(source.state, {"subject": target.name})
 
@@ -143,7 +143,7 @@ class Desk(loading.AboutAChat):
         for name in (entity.name, *entity.aliases):
             self._strike(entity if name == entity.name else Entity(name))
         if entity.state:
-            self.scribe.delete(entity.state)
+            self.writer.delete(entity.state)
 
     def _check_change(self, fact: Fact | None, new: Content) -> None:
         """Jobs trust `extra`, and a link to the wrong thing would put a fact out of use unnoticed."""
@@ -161,11 +161,11 @@ class Desk(loading.AboutAChat):
     def _strike(self, entity: Entity) -> None:
         """Only a record can be marked deleted, so a name that was merely mentioned gets one first."""
         owner, blank = self.stores.shared, Content(subject=entity.name)
-        record = entity.record.id if entity.record else self.scribe.tell(Tier.ENTITIES, blank, owner=owner)
-        self.scribe.write(Verb.DELETE, Tier.ENTITIES, owner, record, {})
+        record = entity.record.id if entity.record else self.writer.tell(Tier.ENTITIES, blank, owner=owner)
+        self.writer.write(Verb.DELETE, Tier.ENTITIES, owner, record, {})
 
     def _is_open_again(self, arc: Fact) -> bool:
         return any(other.text.casefold() == arc.text.casefold() for other in self.known.active(Tier.ARCS))
 
-    def _read(self, span: Span | None) -> Read:
+    def _read(self, span: Span | None) -> MessageHashes:
         return {message.id: message.hash for message in chats.messages(self.tx, self.chat, span)} if span else {}

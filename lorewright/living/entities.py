@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from lorewright.errors import NotFound
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import Tier
 
@@ -31,8 +31,8 @@ class Entity:
         return any(part.casefold() in name.casefold() for name in (self.name, *self.aliases))
 
 
-class Registry:
-    def __init__(self, known: Recollection, owner: str | None = None) -> None:
+class EntityRegistry:
+    def __init__(self, known: ChatMemory, owner: str | None = None) -> None:
         """With an `owner`, only what that character remembers counts as a mention."""
         records = known.of(Tier.ENTITIES)
         recorded = [Entity(fact.content.subject, fact) for fact in records if fact.status != "deleted"]

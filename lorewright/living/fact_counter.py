@@ -3,18 +3,18 @@
 import secrets
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import FactClock
+from lorewright.db.tables import FactCounter
 
 _UNCOMMITTED = "facts_changed"
 
 
-def find(tx: Tx) -> FactClock | None:
-    return tx.row(FactClock, workspace_id=tx.workspace.id)
+def find(tx: Tx) -> FactCounter | None:
+    return tx.row(FactCounter, workspace_id=tx.workspace.id)
 
 
 def tick(tx: Tx, *, erasing: bool = False) -> int:
     if (clock := find(tx)) is None:
-        tx.session.add(clock := FactClock(workspace_id=tx.workspace.id, ticks=0, era=new_era()))
+        tx.session.add(clock := FactCounter(workspace_id=tx.workspace.id, ticks=0, era=new_era()))
     clock.ticks += 1
     if erasing:
         clock.era = new_era()

@@ -10,9 +10,9 @@ from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.living.content import Content
 from lorewright.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, SPOILERS, Tier
 
-Read = Mapping[int, str | None]
+MessageHashes = Mapping[int, str | None]
 """Message ids with the hash that was read. One without a hash only marks the range."""
-Status = Literal["active", "archived", "retired", "resolved", "deleted"]
+FactStatus = Literal["active", "archived", "retired", "resolved", "deleted"]
 _WORDS = {"text", "resolution"}
 
 
@@ -35,7 +35,7 @@ class Support(StrEnum):
     UNDONE = "undone"
 
     @classmethod
-    def of(cls, read: Read, now: Mapping[int, str]) -> "Support":
+    def of(cls, read: MessageHashes, now: Mapping[int, str]) -> "Support":
         if all(hash_ is None or now.get(id_) == hash_ for id_, hash_ in read.items()):
             return cls.WHOLE
         return cls.CHANGED if any(id_ in now for id_ in read) else cls.GONE
@@ -55,7 +55,7 @@ class Revision:
     rank: int
     moment: int
     created_at: float
-    read: Read
+    read: MessageHashes
     patch: JsonObject
 
     @property
@@ -82,7 +82,7 @@ class Fact:
     """The revisions that count, in story order."""
     stale: bool
     """Its text may rest on messages that have changed since."""
-    status: Status = "active"
+    status: FactStatus = "active"
     by_user: bool = False
     """Whether the user wrote or changed it."""
     confirmations: int = 0
@@ -142,7 +142,7 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         return None
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)
     owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
-    status: Status = "deleted" if deleted else "resolved" if content.resolved else "active"
+    status: FactStatus = "deleted" if deleted else "resolved" if content.resolved else "active"
     by_user = any(revision.job_id is None for revision in evidence)
     confirmations = sum(revision.verb is Verb.CONFIRM for revision in evidence[1:])
     return Fact(

@@ -12,7 +12,7 @@ from lorewright.living import fact_counter
 from lorewright.living.content import Content, id_for
 from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import CARRIED, LANE, Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.queue import lanes
 from lorewright.ranges import Span
 
@@ -43,7 +43,7 @@ def fresh_start(tx: Tx, chat: Chat, owners: Collection[str]) -> None:
     _erase(tx, chat, _STORY, _chat_only(chat) | FactRevision.owner.in_(owners))
     last = chats.messages(tx, chat, Span(chat.message_count - 1, chat.message_count - 1))
     if last:  # automatic work goes on from here
-        Scribe(tx, chat).note_reading({last[0].id: None}, (), fresh_start=True)
+        FactWriter(tx, chat).note_reading({last[0].id: None}, (), fresh_start=True)
 
 
 def _chat_only(chat: Chat) -> ColumnElement[bool]:

@@ -14,7 +14,7 @@ from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.library.settings import CommonSettings
 from lorewright.living import fact_counter
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact, Revision, Support, Verb
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import Store, Stores
@@ -46,10 +46,10 @@ class _Scope:
         return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
 
 
-_kept = Recent[tuple[int, int], tuple[_Scope, int, Recollection]](_FACTS_KEPT, lambda kept: len(kept[2].histories))
+_kept = Recent[tuple[int, int], tuple[_Scope, int, ChatMemory]](_FACTS_KEPT, lambda kept: len(kept[2].histories))
 
 
-class AboutAChat:
+class ChatContext:
     """For a class with a transaction and a chat: what every use of the chat's living memory starts from."""
 
     tx: Tx
@@ -79,17 +79,17 @@ def stores_of(tx: Tx, chat: Chat, settings: CommonSettings) -> Stores:
     return Stores(tuple(members), members[0].key if members else "")
 
 
-def recollection(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | None = None) -> Recollection:
+def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | None = None) -> ChatMemory:
     """Two small queries, unless facts have changed since this process last looked."""
     if (now := fact_counter.find(tx)) is None:
-        return Recollection(chat.id)
+        return ChatMemory(chat.id)
     living, key = settings.living, (tx.workspace.id, chat.id)
     owners = (stores or stores_of(tx, chat, settings)).keys
     shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
     scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps.by_tier.items()))
     kept_scope, seen, known = _kept.get(key) or (None, 0, None)
     if known is None or kept_scope != scope:
-        seen, known = 0, Recollection(chat.id, living.caps.by_tier)
+        seen, known = 0, ChatMemory(chat.id, living.caps.by_tier)
     if seen < now.ticks:
         news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
         seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
@@ -119,7 +119,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
         )
 
 
-def require(known: Recollection, fact_id: str) -> Fact:
+def require(known: ChatMemory, fact_id: str) -> Fact:
     fact = known.facts.get(fact_id)
     if fact is None:
         hint = "It may have gone with the messages that it came from."

@@ -9,7 +9,7 @@ from lorewright.living.tiers import Tier
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class ReadLog:
     every: Mapping[int, Revision] = field(default_factory=dict)
     broken_scenes: Mapping[int, str | None] = field(default_factory=dict)
     """The jobs of the retellings that have lapsed. A scene also rests on earlier windows, and falls with them."""
@@ -19,7 +19,7 @@ class Readings:
     """The messages that automatic reading has no need to come back to."""
     lapsed: frozenset[int] = frozenset()
 
-    def with_revisions(self, revisions: Sequence[Revision]) -> "Readings":
+    def with_revisions(self, revisions: Sequence[Revision]) -> "ReadLog":
         """A pass only adds a reading, which is cheap. After an edit everything is counted again."""
         new = {each.id: each for each in revisions if each.tier is Tier.READINGS}
         scenes = [each for each in revisions if each.tier is Tier.SCENES]
@@ -28,7 +28,7 @@ class Readings:
         only_more = broken == self.broken_scenes and new.keys().isdisjoint(self.every)
         if only_more and not new:
             return self
-        every, before = {**self.every, **new}, self if only_more else Readings()
+        every, before = {**self.every, **new}, self if only_more else ReadLog()
         tiers, passed, lapsed, jobs = dict(before.tiers), set[int](), set(before.lapsed), set(broken.values()) - {None}
         for reading in (new if only_more else every).values():
             lost_its_scene = reading.job_id in jobs
@@ -39,7 +39,7 @@ class Readings:
                 read = frozenset(map(Tier, extra["tiers"])) - ({Tier.SCENES} if lost_its_scene else set())
                 tiers |= {id_: tiers[id_] | read if id_ in tiers else read for id_ in reading.read}
                 passed.update(() if extra.get("partial") else reading.read)
-        return Readings(every, broken, tiers, before.passed | passed, frozenset(lapsed))
+        return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed))
 
     @cached_property
     def standing(self) -> list[Revision]:

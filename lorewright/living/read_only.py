@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from lorewright.books import coverage
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, StoredMessage
@@ -38,7 +38,7 @@ def discard(tx: Tx, chat: Chat) -> Span:
     span = _require_open(tx, chat)
     for entry in coverage.covered(tx, chat, span) if span else ():
         if not entry.locked and not entry.book.read_only:
-            Editor(tx).delete(entry)
+            EntryWriter(tx).delete(entry)
     thrown_away = update(StoredMessage).where(_played_in_window(chat))
     tx.session.execute(thrown_away.values(discarded=True, is_story=False, hidden_by_us=True))
     learnt = (FactRevision.chat_id == chat.id) & (FactRevision.moment >= chat.read_only_from)

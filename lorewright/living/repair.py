@@ -4,11 +4,11 @@ from lorewright.chats import latest
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.living import versions
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.tiers import Tier
 
 
-def note_for(tx: Tx, chat: Chat, known: Recollection, speaker: str | None = None, swiping: bool | None = None) -> str:
+def note_for(tx: Tx, chat: Chat, known: ChatMemory, speaker: str | None = None, swiping: bool | None = None) -> str:
     """The note for the reply that is about to be written, if there is one.
 
     Unless `swiping` says otherwise, a chat that ends with a reply of this speaker's is having that reply rewritten.
@@ -23,7 +23,7 @@ def note_for(tx: Tx, chat: Chat, known: Recollection, speaker: str | None = None
     return note_about(known, reply.id) if reply else ""
 
 
-def note_about(known: Recollection, message_id: int) -> str:
+def note_about(known: ChatMemory, message_id: int) -> str:
     notes = next(iter(known.active(Tier.REPAIR)), None)
     newest = next(versions.newest_first(notes, lambda revision: message_id in revision.read), None)
     return newest.text if newest else ""

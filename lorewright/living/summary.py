@@ -10,7 +10,7 @@ from lorewright.ranges import Span
 
 
 @dataclass(frozen=True)
-class Passage:
+class SummaryChunk:
     messages: list[Message]
     text: str
 
@@ -19,7 +19,7 @@ class Passage:
         return Span(self.messages[0].position, self.messages[-1].position)
 
 
-def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]]]) -> list[Passage]:
+def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]]]) -> list[SummaryChunk]:
     """One for each message, except that a scene stands in for the messages with its ids if they are all here."""
     index = {message.id: at for at, message in enumerate(messages)}
     starting: dict[int, list[tuple[int, Fact]]] = {}
@@ -29,7 +29,7 @@ def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]
             places = [index[id_] for id_ in ids]
             starting.setdefault(min(places), []).append((max(places), scene))
             covered |= ids
-    pieces: list[Passage] = []
+    pieces: list[SummaryChunk] = []
     held: list[Message] = []
     lines: list[str] = []
     open_until = -1
@@ -43,14 +43,14 @@ def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]
             if message.id not in covered:
                 lines.append(f"{message.speaker}: {message.text}")
         if at >= open_until and held:
-            pieces.append(Passage(held, "\n\n".join(lines)))
+            pieces.append(SummaryChunk(held, "\n\n".join(lines)))
             held, lines = [], []
     return pieces
 
 
-def packed(pieces: Iterable[Passage], room: int, size_of: Callable[[str], int]) -> list[Passage]:
+def packed(pieces: Iterable[SummaryChunk], room: int, size_of: Callable[[str], int]) -> list[SummaryChunk]:
     """In order, and as few as will fit. A piece that is larger than `room` goes alone."""
-    groups: list[list[Passage]] = []
+    groups: list[list[SummaryChunk]] = []
     used = 0
     for piece in pieces:
         size = size_of(piece.text) + 1
@@ -60,6 +60,6 @@ def packed(pieces: Iterable[Passage], room: int, size_of: Callable[[str], int]) 
         groups[-1].append(piece)
         used += size
     return [
-        Passage(list(chain.from_iterable(p.messages for p in group)), "\n\n".join(p.text for p in group if p.text))
+        SummaryChunk(list(chain.from_iterable(p.messages for p in group)), "\n\n".join(p.text for p in group if p.text))
         for group in groups
     ]

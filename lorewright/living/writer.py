@@ -10,12 +10,12 @@ from lorewright.db.tables import Chat, FactRevision
 from lorewright.jsontext import JsonObject
 from lorewright.living import fact_counter
 from lorewright.living.content import Content, id_for
-from lorewright.living.facts import Fact, Read, Support, Verb
+from lorewright.living.facts import Fact, MessageHashes, Support, Verb
 from lorewright.living.tiers import Tier
 
 
 @dataclass
-class Scribe:
+class FactWriter:
     tx: Tx
     chat: Chat
     job_id: str | None = None
@@ -23,32 +23,38 @@ class Scribe:
     _ranks: dict[int, int] = field(default_factory=dict)
 
     def tell(
-        self, tier: Tier, content: Content, read: Read | None = None, *, owner: str = "", fact_id: str | None = None
+        self,
+        tier: Tier,
+        content: Content,
+        read: MessageHashes | None = None,
+        *,
+        owner: str = "",
+        fact_id: str | None = None,
     ) -> str:
         """Add a fact, or add to one. It lasts as long as the messages in `read` stay as they are."""
         fact_id = fact_id or id_for(tier, owner, content)
         self.write(Verb.TELL, tier, owner, fact_id, content.model_dump(mode="json", exclude_unset=True), read)
         return fact_id
 
-    def amend(self, fact: Fact, patch: JsonObject, read: Read | None = None) -> None:
+    def amend(self, fact: Fact, patch: JsonObject, read: MessageHashes | None = None) -> None:
         """`patch` is a JSON merge patch of its content, which the caller has checked."""
         self._revise(Verb.AMEND, fact, patch, read)
 
     def delete(self, fact: Fact) -> None:
         self._revise(Verb.DELETE, fact, {}, None)
 
-    def note_reading(self, read: Read, tiers: Iterable[Tier], **notes: object) -> None:
+    def note_reading(self, read: MessageHashes, tiers: Iterable[Tier], **notes: object) -> None:
         """`Readings` knows the notes `partial`, `fresh_start` and `memorized`, and `Briefing` knows `consolidated`."""
         extra = {"tiers": sorted(tiers)} | {name: note for name, note in notes.items() if note}
         self.tell(Tier.READINGS, Content(extra=extra), read)
 
     def write(
-        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read | None = None
+        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: MessageHashes | None = None
     ) -> None:
         read = read or {}
         self._add(verb, tier, owner, fact_id, patch, read, max(read, default=self.chat.next_message_id - 1))
 
-    def _revise(self, verb: Verb, fact: Fact, patch: JsonObject, read: Read | None) -> None:
+    def _revise(self, verb: Verb, fact: Fact, patch: JsonObject, read: MessageHashes | None) -> None:
         """A correction belongs with what it corrects: a branch gets both or neither, and later story builds on it."""
         if read or fact.owner:
             self.write(verb, fact.tier, fact.owner, fact.id, patch, read)
@@ -56,7 +62,7 @@ class Scribe:
             self._add(verb, fact.tier, "", fact.id, patch, {}, fact.last.moment)
 
     def _add(
-        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: Read, moment: int
+        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: MessageHashes, moment: int
     ) -> None:
         changed, rank = fact_counter.tick(self.tx), self._rank(moment)
         if read and owner:

@@ -9,7 +9,7 @@ Finish = Literal["complete", "cut_off", "refused", "blocked"]
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelRequest:
     prompt: str
     max_tokens: int
     schema: JsonObject | None = None
@@ -28,7 +28,7 @@ class Reply:
     """False if the server may have left out of `prompt_tokens`, without saying so, what it had cached."""
 
 
-class Used(NamedTuple):
+class TokensUsed(NamedTuple):
     """What one call is charged for."""
 
     prompt_tokens: int

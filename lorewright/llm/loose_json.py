@@ -36,30 +36,34 @@ MOST_OBJECTS = 1000
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundObject:
     start: int
     end: int
     value: Any
     """Nothing, if the text ran out before the object closed."""
 
 
-def find_objects(text: str, start: int = 0) -> Iterator[Found]:
+def find_objects(text: str, start: int = 0) -> Iterator[FoundObject]:
     while opening := _OPENING.search(text, start):
         found = read_object(text, opening.start())
         yield found
         start = found.end
 
 
-def read_object(text: str, start: int) -> Found:
+def read_object(text: str, start: int) -> FoundObject:
     try:
         value, end = _STRICT.raw_decode(text, start)
-        return Found(start, end, value)
+        return FoundObject(start, end, value)
     except (ValueError, RecursionError):
         # Repair is slow, and the answer comes last, so only the end of a huge reply gets it.
-        return _read_loosely(text, start) if len(text) - start <= _LONGEST_REPAIRED else Found(start, len(text), None)
+        return (
+            _read_loosely(text, start)
+            if len(text) - start <= _LONGEST_REPAIRED
+            else FoundObject(start, len(text), None)
+        )
 
 
-def _read_loosely(text: str, start: int) -> Found:
+def _read_loosely(text: str, start: int) -> FoundObject:
     """Rewrite quotes, comments and wide punctuation as plain JSON; leave commas and bare words to json-repair."""
     tidy: list[str] = []
     open_brackets: list[str] = []
@@ -83,10 +87,10 @@ def _read_loosely(text: str, start: int) -> Found:
         elif char in "}]":
             open_brackets.pop()
             if not open_brackets:
-                return Found(start, at, _repaired(tidy))
+                return FoundObject(start, at, _repaired(tidy))
         if char in "{,:]}":
             expects_key = char != ":"
-    return Found(start, len(text), None)
+    return FoundObject(start, len(text), None)
 
 
 def _read_string(text: str, start: int, ending: re.Pattern[str]) -> tuple[str, int]:

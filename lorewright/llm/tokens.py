@@ -3,7 +3,7 @@
 import math
 import re
 
-from lorewright.llm.exchange import Reply, Used
+from lorewright.llm.exchange import Reply, TokensUsed
 from lorewright.llm.failures import ModelFailure
 
 _CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -24,10 +24,10 @@ def estimate_tokens(text: str, scale: float = 1.0) -> int:
     return math.ceil((ascii_characters / 3.8 + extra_bytes / 2) * scale)
 
 
-def used_by(prompt: str, reply: Reply, scale: float = 1.0) -> Used:
+def used_by(prompt: str, reply: Reply, scale: float = 1.0) -> TokensUsed:
     """As the server counted, or else as estimated."""
     read = reply.prompt_tokens or estimate_tokens(prompt, scale)
-    return Used(
+    return TokensUsed(
         read, min(reply.cached_tokens or 0, read), reply.completion_tokens or estimate_tokens(reply.text, scale)
     )
 

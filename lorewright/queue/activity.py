@@ -10,10 +10,10 @@ from sqlalchemy.orm import aliased
 
 from lorewright.db.database import Tx
 from lorewright.db.prepared import Prepared
-from lorewright.db.tables import Chat, Job, State
+from lorewright.db.tables import Chat, Job, JobState
 from lorewright.queue import jobs
 
-OPEN = (*jobs.UNFINISHED, State.FAILED)
+OPEN = (*jobs.UNFINISHED, JobState.FAILED)
 """Still moving, or waiting for the user."""
 _MOST_OPEN = 500
 
@@ -22,14 +22,14 @@ _WITH_ID = Prepared(_NAMED.where(Job.id == bindparam("id")))
 
 
 @dataclass(frozen=True)
-class Work:
+class TopLevelJob:
     job: Job
     chat: str
     beneath: Counter[str]
     """How many of its descendants are in each open state."""
 
 
-def current(tx: Tx, chat: str | None, recent: int) -> list[Work]:
+def current(tx: Tx, chat: str | None, recent: int) -> list[TopLevelJob]:
     """The newest `recent` pieces of work and every open one, however old. Newest first."""
     values = {"workspace": tx.workspace.id} | ({} if chat is None else {"chat": chat})
     found = {
@@ -40,7 +40,7 @@ def current(tx: Tx, chat: str | None, recent: int) -> list[Work]:
     beneath = _open_beneath(tx)
     for job_id in beneath.keys() - found.keys():
         [found[job_id]] = tx.rows(_WITH_ID, workspace=tx.workspace.id, id=job_id)
-    work = [Work(job, name, beneath[job.id]) for job, name in found.values() if chat in (None, name)]
+    work = [TopLevelJob(job, name, beneath[job.id]) for job, name in found.values() if chat in (None, name)]
     return sorted(work, key=lambda each: -each.job.seq)
 
 

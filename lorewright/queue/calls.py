@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
 from lorewright.db.prepared import Prepared, store
-from lorewright.db.tables import Call, Job, State
+from lorewright.db.tables import Call, Job, JobState
 from lorewright.errors import Conflict
 from lorewright.queue import jobs, tallies
 
@@ -84,7 +84,7 @@ def stored(tx: Tx, job: Job, call: Call) -> Call | None:
 def correct(tx: Tx, job: Job, reply: str) -> None:
     """The user's text stands in for the last reply, and is read like any other when the job is retried."""
     last = _last(tx, job)
-    if job.state != State.FAILED or last is None or last.error is None:
+    if job.state != JobState.FAILED or last is None or last.error is None:
         raise Conflict("nothing_to_correct", "Only a job that failed on a model call can be given a reply.")
     correction = Call(
         step=last.step, input_hash=last.input_hash, started_at=tx.now, seconds=0, finish="complete", reply=reply

@@ -8,7 +8,7 @@ from lorewright.db.tables import Connection
 _ROUNDS_BEFORE_WIDENING = 4
 
 
-class Reason(StrEnum):
+class HoldReason(StrEnum):
     """Why a connection is not taking a call."""
 
     PAUSED = "paused"
@@ -19,7 +19,7 @@ class Reason(StrEnum):
     TOKENS = "tokens_per_minute"
 
 
-def rest(tx: Tx, connection: Connection, reason: Reason, until: float) -> None:
+def rest(tx: Tx, connection: Connection, reason: HoldReason, until: float) -> None:
     if until > (connection.resting_until or 0):
         connection.resting_until, connection.resting_for = until, reason
         tx.jobs_changed = True
@@ -47,7 +47,7 @@ def answered(tx: Tx, connection: Connection, max_concurrency: int) -> None:
     """On a healthy connection this changes nothing, and so costs no statement."""
     connection.has_answered = True
     is_up(tx, connection)
-    if connection.resting_for in (Reason.OUTAGE, Reason.TOKENS):  # a reply mostly takes less than was set aside
+    if connection.resting_for in (HoldReason.OUTAGE, HoldReason.TOKENS):  # a reply mostly takes less than was set aside
         wake(tx, connection)
     if connection.narrowed_to:
         connection.replies_to_widen -= 1

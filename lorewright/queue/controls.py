@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
@@ -21,7 +21,7 @@ def cancel(tx: Tx, job: Job) -> None:
     _, *descendants = jobs.family(tx, job)
     doomed = cancel_all(tx, descendants)
     if job.state in jobs.UNFINISHED:
-        lifecycle.stop(tx, job, State.CANCELED, None)
+        lifecycle.stop(tx, job, JobState.CANCELED, None)
     lanes.advance(tx, doomed)
 
 
@@ -29,7 +29,7 @@ def cancel_all(tx: Tx, batch: Sequence[Job]) -> list[Job]:
     """For a batch that takes its own lanes and parents with it, so that nobody is left to wake or tell."""
     doomed = [job for job in batch if job.state in jobs.UNFINISHED]
     for job in doomed:
-        jobs.move(tx, job, State.CANCELED)
+        jobs.move(tx, job, JobState.CANCELED)
     return doomed
 
 
@@ -78,7 +78,7 @@ def dismiss(tx: Tx, job: Job) -> None:
 
 def reject(tx: Tx, job: Job) -> None:
     _drop_draft(job)
-    lifecycle.stop(tx, job, State.CANCELED, _REJECTED)
+    lifecycle.stop(tx, job, JobState.CANCELED, _REJECTED)
 
 
 def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None, *, usual: UsualProfile) -> None:
@@ -96,7 +96,7 @@ def amend(job: Job, params: JsonObject) -> None:
 
 
 def require_review(job: Job) -> None:
-    if job.state != State.NEEDS_REVIEW:
+    if job.state != JobState.NEEDS_REVIEW:
         raise Conflict("not_in_review", f"The job is {job.state}, so it has no draft to review.")
 
 
@@ -108,7 +108,7 @@ def _drop_draft(job: Job) -> None:
 
 def _held_up_by(tx: Tx, job: Job) -> list[Job]:
     parent = next(jobs.ancestors(tx, job), None)
-    blocked = jobs.children(tx, parent, [State.BLOCKED]) if parent else []
+    blocked = jobs.children(tx, parent, [JobState.BLOCKED]) if parent else []
     return [other for other in blocked if lanes.place(other) > lanes.place(job) and other.lane == job.lane is not None]
 
 
@@ -122,14 +122,14 @@ def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
     for parent in parents:
         parent.error = parent.undone_at = None
         lifecycle.drop_undone_parts(tx, parent)
-        jobs.move(tx, parent, State.QUEUED, Stage.CHILDREN)
+        jobs.move(tx, parent, JobState.QUEUED, Stage.CHILDREN)
     for parent in parents:
         lifecycle.settle_parent(tx, parent)
 
 
 def _refresh(tx: Tx, job: Job, usual: UsualProfile | None) -> None:
     job.failures = job.unusable_replies = job.crashes = 0
-    if job.state == State.BLOCKED and job.caller and job.error and job.error["code"] == "context_overflow":
+    if job.state == JobState.BLOCKED and job.caller and job.error and job.error["code"] == "context_overflow":
         profiles.forget_context(tx, job.caller)  # the server may have been restarted with more
     job.waiting_since = job.fallback = job.error = job.undone_at = None
     if usual and not job.profile_named:

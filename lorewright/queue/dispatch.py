@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, func, select
 
 from lorewright.db.database import Tx
 from lorewright.db.prepared import Prepared
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.library import profiles
 from lorewright.queue import holds, jobs
 
@@ -36,7 +36,7 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
             next_turn[pool] = tx.one(_CURRENT_TURN, workspace=tx.workspace.id, pool=pool) or 0
         job.pool, job.turn = pool, next_turn[pool]
         next_turn[pool] += 1
-        jobs.move(tx, job, State.QUEUED, Stage.SLOT)
+        jobs.move(tx, job, JobState.QUEUED, Stage.SLOT)
 
 
 def fill_slots(tx: Tx, resend_after: float) -> None:
@@ -113,7 +113,7 @@ def free_slot(tx: Tx, job: Job) -> None:
 
 
 def send(tx: Tx, job: Job, resend_after: float) -> None:
-    jobs.move(tx, job, State.QUEUED, Stage.SENT, due_at=tx.now + resend_after)
+    jobs.move(tx, job, JobState.QUEUED, Stage.SENT, due_at=tx.now + resend_after)
     tx.outbox.append(job)
 
 

@@ -6,23 +6,23 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Job, Stage
 from lorewright.library import profiles
 from lorewright.queue import connections
-from lorewright.queue.connections import Reason
+from lorewright.queue.connections import HoldReason
 
 _SLOTS_WITHOUT_A_MODEL = 32
 
 _WORDS = {
-    Reason.PAUSED: "The queue is paused",
-    Reason.REPLYING: "Waiting until your chat reply is written",
-    Reason.OUTAGE: "The model's server is down, so one call at a time checks whether it is back",
-    Reason.RATE_LIMITED: "The provider asked to slow down",
-    Reason.REQUESTS: "This minute's requests are used up",
-    Reason.TOKENS: "This minute's tokens are used up",
+    HoldReason.PAUSED: "The queue is paused",
+    HoldReason.REPLYING: "Waiting until your chat reply is written",
+    HoldReason.OUTAGE: "The model's server is down, so one call at a time checks whether it is back",
+    HoldReason.RATE_LIMITED: "The provider asked to slow down",
+    HoldReason.REQUESTS: "This minute's requests are used up",
+    HoldReason.TOKENS: "This minute's tokens are used up",
 }
 
 
 @dataclass(frozen=True)
 class Hold:
-    reason: Reason
+    reason: HoldReason
     until: float | None = None
 
     @property
@@ -33,15 +33,15 @@ class Hold:
 def hold(tx: Tx, name: str | None) -> Hold | None:
     """What keeps every new call of this profile back. It reads only rows that the caller has loaded anyway."""
     if tx.workspace.paused_at:
-        return Hold(Reason.PAUSED)
+        return Hold(HoldReason.PAUSED)
     profile = profiles.find(tx, name)
     if name is None or profile is None:
         return None
     connection = profiles.connection(tx, name)
     if connection.resting_for and (connection.resting_until or 0) > tx.now:
-        return Hold(Reason(connection.resting_for), connection.resting_until)
+        return Hold(HoldReason(connection.resting_for), connection.resting_until)
     if profile.waits_for_replies and (tx.workspace.replying_until or 0) > tx.now:
-        return Hold(Reason.REPLYING)
+        return Hold(HoldReason.REPLYING)
     return None
 
 
@@ -67,7 +67,7 @@ def is_down(tx: Tx, name: str | None) -> bool:
 
 def shown(tx: Tx, name: str | None) -> Hold | None:
     """For the user, an outage lasts through its probes."""
-    return hold(tx, name) or (Hold(Reason.OUTAGE) if is_down(tx, name) else None)
+    return hold(tx, name) or (Hold(HoldReason.OUTAGE) if is_down(tx, name) else None)
 
 
 def on_job(tx: Tx, job: Job) -> Hold | None:
@@ -84,7 +84,7 @@ def pause(tx: Tx, paused: bool) -> None:
 
 def probe_now(tx: Tx) -> None:
     for connection in profiles.by_connection(tx):
-        if connection.resting_for == Reason.OUTAGE:
+        if connection.resting_for == HoldReason.OUTAGE:
             connections.wake(tx, connection)
 
 

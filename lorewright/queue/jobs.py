@@ -8,15 +8,15 @@ from sqlalchemy.orm import joinedload, lazyload, load_only
 from lorewright.batches import batches
 from lorewright.db.database import Database, Tx
 from lorewright.db.prepared import Prepared, PreparedWrite
-from lorewright.db.tables import Chat, Event, Job, Stage, State
+from lorewright.db.tables import Chat, Event, Job, JobState, Stage
 from lorewright.errors import NotFound, Problem
 from lorewright.queue import tallies
 
-ACTIVE = (State.QUEUED, State.RUNNING, State.NEEDS_REVIEW)
-STOPPED = (State.BLOCKED, State.FAILED, State.CANCELED)
+ACTIVE = (JobState.QUEUED, JobState.RUNNING, JobState.NEEDS_REVIEW)
+STOPPED = (JobState.BLOCKED, JobState.FAILED, JobState.CANCELED)
 """Retry reopens these."""
-FINISHED = (State.COMPLETED, State.FAILED, State.CANCELED)
-UNFINISHED = (*ACTIVE, State.BLOCKED)
+FINISHED = (JobState.COMPLETED, JobState.FAILED, JobState.CANCELED)
+UNFINISHED = (*ACTIVE, JobState.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
 _FEW = Job.__table__.alias()
@@ -27,14 +27,14 @@ _WORKSPACE_OF = Prepared(select(Job.workspace_id).where(Job.id == bindparam("id"
 def move(
     tx: Tx,
     job: Job,
-    state: State,
+    state: JobState,
     stage: Stage | None = None,
     *,
     due_at: float | None = None,
     error: Problem | None = None,
 ) -> None:
     """Any move ends the job's lease, which is how a worker learns that it was canceled or given up on."""
-    if error or state in (State.COMPLETED, State.CANCELED, State.NEEDS_REVIEW):
+    if error or state in (JobState.COMPLETED, JobState.CANCELED, JobState.NEEDS_REVIEW):
         job.error = error.model_dump() if error else None
     if state != job.state or error:
         worker = job.worker if Stage.WORKING in (stage, job.stage) else None
@@ -95,7 +95,7 @@ def ancestors(tx: Tx, job: Job) -> Iterator[Job]:
         job = parent
 
 
-def children(tx: Tx, job: Job, states: Sequence[State] = tuple(State)) -> list[Job]:
+def children(tx: Tx, job: Job, states: Sequence[JobState] = tuple(JobState)) -> list[Job]:
     query = select(Job).filter_by(parent_id=job.id, dismissed=False).where(Job.state.in_(states))
     return tx.all(query.order_by(Job.seq))
 
@@ -132,7 +132,7 @@ def newest(
     conditions = [
         (before is not None, Job.seq < (before or 0)),
         (chat is not None, Job.chat_id == named_chat),
-        (bool(states), Job.state.in_(states) if State.COMPLETED in states else among(tx.workspace.id, states)),
+        (bool(states), Job.state.in_(states) if JobState.COMPLETED in states else among(tx.workspace.id, states)),
         (bool(kinds), Job.kind.in_(kinds)),
         (parent is not None or top_level, Job.parent_id == parent),
     ]
@@ -149,5 +149,5 @@ def history(tx: Tx, job: Job) -> list[Event]:
 
 
 def last_completed(tx: Tx, chat: Chat, lane: str) -> Job | None:
-    done = select(Job).filter_by(chat_id=chat.id, lane=lane, state=State.COMPLETED)
+    done = select(Job).filter_by(chat_id=chat.id, lane=lane, state=JobState.COMPLETED)
     return tx.first(done.order_by(Job.seq.desc()).limit(1))

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Problem
 from lorewright.queue import holds, jobs, lanes, lifecycle
 
@@ -34,11 +34,11 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     job.worker, job.started_at = worker, job.started_at or tx.now
     if job.changes is None:
         job.attempts += 1
-    jobs.move(tx, job, State.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
+    jobs.move(tx, job, JobState.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
     job.lease = secrets.token_hex(8)
     for parent in jobs.ancestors(tx, job) if job.retried else ():
-        if parent.state == State.QUEUED and parent.stage == Stage.CHILDREN:
-            jobs.move(tx, parent, State.RUNNING, Stage.CHILDREN)
+        if parent.state == JobState.QUEUED and parent.stage == Stage.CHILDREN:
+            jobs.move(tx, parent, JobState.RUNNING, Stage.CHILDREN)
     return job
 
 
@@ -91,4 +91,4 @@ def recover(tx: Tx, job: Job) -> None:
     else:
         message = f"The worker died {job.crashes} times while running this job."
         hint = "See the worker's log; it may be short of memory. Then retry."
-        lifecycle.stop(tx, job, State.FAILED, Problem(code="worker_lost", message=message, hint=hint))
+        lifecycle.stop(tx, job, JobState.FAILED, Problem(code="worker_lost", message=message, hint=hint))

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, select
 
 from lorewright.db.database import Tx
 from lorewright.db.prepared import Prepared
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
 from lorewright.queue import dispatch, jobs, lanes
@@ -23,7 +23,7 @@ _MOVING_CHILD = Prepared(
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
     for job in batch:
-        jobs.move(tx, job, State.QUEUED, Stage.TURN)
+        jobs.move(tx, job, JobState.QUEUED, Stage.TURN)
     dispatch.offer(tx, [job for job in batch if job.lane is None])
     lanes.advance(tx, batch)
 
@@ -31,28 +31,28 @@ def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
 def requeue(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
     """Back into the queue for another run, or to wait for its turn to save."""
     if lanes.is_held_up(tx, job):
-        stop(tx, job, State.BLOCKED, HELD_UP)
+        stop(tx, job, JobState.BLOCKED, HELD_UP)
     elif delay > 0:
-        jobs.move(tx, job, State.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
+        jobs.move(tx, job, JobState.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
     else:
-        jobs.move(tx, job, State.QUEUED, Stage.TURN, error=error)
+        jobs.move(tx, job, JobState.QUEUED, Stage.TURN, error=error)
         if lanes.may_run(tx, job):
             dispatch.offer(tx, [job])
 
 
-def stop(tx: Tx, job: Job, state: State, error: Problem | None) -> None:
+def stop(tx: Tx, job: Job, state: JobState, error: Problem | None) -> None:
     """Fail, block or cancel one job. Later siblings that are mid-call finish it, so that its reply is not wasted."""
     jobs.move(tx, job, state, error=error)
     if job.parent_id and job.lane:
-        later = select(Job).filter_by(parent_id=job.parent_id, state=State.QUEUED, lane=job.lane)
+        later = select(Job).filter_by(parent_id=job.parent_id, state=JobState.QUEUED, lane=job.lane)
         for sibling in tx.all(later.where(lanes.place(job) < lanes.PLACE)):
-            jobs.move(tx, sibling, State.BLOCKED, error=HELD_UP)
+            jobs.move(tx, sibling, JobState.BLOCKED, error=HELD_UP)
     _make_way(tx, job)
 
 
 def complete(tx: Tx, job: Job, result: JsonObject) -> None:
     job.result, job.changes, job.kept, job.done = result, None, None, job.total
-    jobs.move(tx, job, State.COMPLETED)
+    jobs.move(tx, job, JobState.COMPLETED)
     if parent := _awaiting(tx, job):
         parent.done += 1
         parent.result = {key: _added(total, result.get(key)) for key, total in (parent.result or {}).items()}
@@ -62,7 +62,7 @@ def complete(tx: Tx, job: Job, result: JsonObject) -> None:
 def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
     """The numbers and lists in `result` add up the fields of the same name in the children's results."""
     job.result, job.changes, job.awaits_children, job.total = result, None, True, count
-    jobs.move(tx, job, State.RUNNING, Stage.CHILDREN)
+    jobs.move(tx, job, JobState.RUNNING, Stage.CHILDREN)
     lanes.advance(tx, [job])
     settle_parent(tx, job)
 
@@ -79,12 +79,12 @@ def settle_parent(tx: Tx, parent: Job) -> None:
     error = Problem.model_validate(culprit.error) if culprit.error else None
     if error and culprit.span:
         error.message = f"Messages {culprit.span}: {error.message}"
-    stop(tx, parent, State(culprit.state), error)
+    stop(tx, parent, JobState(culprit.state), error)
 
 
 def drop_undone_parts(tx: Tx, parent: Job) -> None:
     """A part that was undone is given up like a skipped one, so the parent's totals tell what is still saved."""
-    for child in jobs.children(tx, parent, [State.COMPLETED]):
+    for child in jobs.children(tx, parent, [JobState.COMPLETED]):
         if child.undone_at:
             child.dismissed, parent.done, parent.total = True, parent.done - 1, parent.total - 1
             totals, part = parent.result or {}, child.result or {}

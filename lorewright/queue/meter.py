@@ -5,7 +5,7 @@ from sqlalchemy import bindparam, select
 from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, Spending
 from lorewright.queue import connections, daily_cap
-from lorewright.queue.connections import Reason
+from lorewright.queue.connections import HoldReason
 
 _WINDOW = 61
 """A second over, because the server counts a call from when it arrives."""
@@ -33,7 +33,7 @@ def admit(tx: Tx, expected: Spending) -> bool:
         tokens += spent
         too_many = requests > (connection.requests_per_minute or requests)
         if too_many or (spent and tokens > (connection.tokens_per_minute or tokens)):
-            connections.rest(tx, connection, Reason.REQUESTS if too_many else Reason.TOKENS, at + _WINDOW)
+            connections.rest(tx, connection, HoldReason.REQUESTS if too_many else HoldReason.TOKENS, at + _WINDOW)
             return False
     expected.at = tx.now
     tx.session.add(expected)

@@ -3,14 +3,14 @@
 from sqlalchemy import Select, select
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, Job, State
+from lorewright.db.tables import Chat, Job, JobState
 from lorewright.queue import jobs
 
 
 def _stopped(chat: Chat, lane: str, first_undone: int) -> Select[Job]:
     """Work that has been done since does not count, nor does a request of the user's that was merely turned away."""
     query = select(Job).filter_by(chat_id=chat.id, lane=lane, dismissed=False).order_by(Job.seq)
-    accepted = (Job.state != State.BLOCKED) | Job.automatic | Job.parent_id.is_not(None) | Job.awaits_children
+    accepted = (Job.state != JobState.BLOCKED) | Job.automatic | Job.parent_id.is_not(None) | Job.awaits_children
     return query.where(jobs.among(chat.workspace_id, jobs.STOPPED), Job.end >= first_undone, accepted)
 
 

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session, aliased
 
 from lorewright.batches import batches
 from lorewright.db.database import Tx
-from lorewright.db.tables import Base, Event, Job, State, Workspace
+from lorewright.db.tables import Base, Event, Job, JobState, Workspace
 from lorewright.queue import jobs
 
 _EVENTS_AT_ONCE = 5000
@@ -52,7 +52,7 @@ def _is_needed(finished_before: float) -> ColumnElement[bool]:
     later = aliased(Job)
     done_since = exists().where(
         (later.chat_id == Job.chat_id) & (later.seq > Job.seq) & (later.lane == Job.lane),
-        (later.state == State.COMPLETED) & (later.end >= Job.end) & later.undone_at.is_(None),
+        (later.state == JobState.COMPLETED) & (later.end >= Job.end) & later.undone_at.is_(None),
     )
     pauses = ~Job.dismissed & Job.state.in_(jobs.STOPPED) & Job.lane.is_not(None) & ~done_since
     return or_(recent, undoable, pauses)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
 from lorewright.db.prepared import PreparedWrite
-from lorewright.db.tables import Call, Job, Stage, State, Tally, Workspace
+from lorewright.db.tables import Call, Job, JobState, Stage, Tally, Workspace
 
 CALL_SECONDS = ("0.5", "1.0", "2.5", "5.0", "10.0", "20.0", "40.0", "80.0", "160.0", "320.0", "+Inf")
 """The upper bounds by which calls are counted."""
@@ -33,7 +33,7 @@ class Measure(StrEnum):
 
 
 @dataclass(frozen=True)
-class Backlog:
+class QueuedJobs:
     kind: str
     stage: str | None
     jobs: int
@@ -41,8 +41,8 @@ class Backlog:
     """When the first of them was accepted."""
 
 
-def count_move(tx: Tx, job: Job, state: State, error_code: str | None) -> None:
-    if state not in (State.QUEUED, State.RUNNING, job.state):
+def count_move(tx: Tx, job: Job, state: JobState, error_code: str | None) -> None:
+    if state not in (JobState.QUEUED, JobState.RUNNING, job.state):
         tx.counted[Measure.OUTCOMES, job.kind, state] += 1
     if error_code:
         tx.counted[Measure.ERRORS, job.kind, error_code] += 1
@@ -74,9 +74,9 @@ def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:
     return found
 
 
-def backlog(session: Session) -> list[Backlog]:
+def backlog(session: Session) -> list[QueuedJobs]:
     """The queued and running jobs. Naming every workspace lets the index on stages skip all the finished ones."""
     groups = (Job.kind, Job.stage)
     query = select(*groups, func.count(), func.min(Job.created_at)).group_by(*groups)
     moving = query.where(Job.workspace_id.in_(select(Workspace.id)), Job.stage.in_(Stage))
-    return [Backlog(*row) for row in session.execute(moving)]
+    return [QueuedJobs(*row) for row in session.execute(moving)]

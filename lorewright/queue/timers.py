@@ -4,7 +4,7 @@ from sqlalchemy import func, select, union, update
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Connection, Job, Stage, State, Workspace
+from lorewright.db.tables import Connection, Job, JobState, Stage, Workspace
 from lorewright.queue import connections, controls, dispatch, holds, leases, lifecycle
 
 _ALARMS = (
@@ -47,13 +47,13 @@ def fire(tx: Tx, resend_after: float) -> None:
 
 def lift_cap(tx: Tx) -> None:
     """The cap has changed, so the jobs that wait for the next day try again now."""
-    capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=State.BLOCKED).where(Job.due_at.is_not(None))
+    capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=JobState.BLOCKED).where(Job.due_at.is_not(None))
     for job in tx.all(capped.order_by(Job.seq)):
         _go_on(tx, job)
 
 
 def _go_on(tx: Tx, capped: Job) -> None:
-    if capped.state == State.BLOCKED:  # unless an earlier sibling has just taken it along
+    if capped.state == JobState.BLOCKED:  # unless an earlier sibling has just taken it along
         controls.retry(tx, capped, "all" if capped.follow_ups else "memory")
 
 

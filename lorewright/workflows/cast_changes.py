@@ -13,7 +13,7 @@ from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.formats import memory_books_cast
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import patch_settings, settings_of
-from lorewright.library.settings import Role
+from lorewright.library.settings import NarratorRole
 from lorewright.living import renaming
 from lorewright.living.stores import Store
 
@@ -53,7 +53,7 @@ def change_member(tx: Tx, chat: Chat, id_: str, fields: JsonObject) -> None:
     roles[id_] = roles.get(id_, {"id": id_}) | fields
     if "name" not in roles[id_]:
         raise Invalid("name_missing", f"The cast has no member {id_!r} yet.", "Give a name to add one.")
-    _set_roles(tx, chat, [Role(**role) for role in roles.values()])
+    _set_roles(tx, chat, [NarratorRole(**role) for role in roles.values()])
 
 
 def remove_member(tx: Tx, chat: Chat, id_: str) -> None:
@@ -170,7 +170,7 @@ def _assign(tx: Tx, chat: Chat, avatar: str, fields: JsonObject) -> None:
         change_settings(tx, chat, (_MANUAL if book else {}) | {"cast": {"books": {avatar: book}}})
 
 
-def _set_roles(tx: Tx, chat: Chat, roles: list[Role]) -> None:
+def _set_roles(tx: Tx, chat: Chat, roles: list[NarratorRole]) -> None:
     change_settings(tx, chat, {"cast": {"narrator": {"members": [role.model_dump() for role in roles]}}})
     set_active(tx, chat, settings_of(tx, chat).cast.narrator.active)
 

@@ -6,14 +6,14 @@ from sqlalchemy import delete, select, update
 
 from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding
 from lorewright.books.cast import chat_cast
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import naming_chat
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats, sync
 from lorewright.chats.alignment import fork_of
 from lorewright.chats.messages import cast_of
 from lorewright.db.database import Tx
-from lorewright.db.tables import Action, Chat, Entry, Job, MessageSource, Revision
+from lorewright.db.tables import Action, Chat, Entry, EntryRevision, Job, MessageSource
 from lorewright.formats import memory_books_cast, memory_books_chat
 from lorewright.formats.chat_file import ChatFile, write_chat
 from lorewright.jsontext import JsonObject
@@ -103,7 +103,7 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
     chat.former_names, chat.name = [*chat.former_names, chat.name], name
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id, deleted=False)):
         if (data := naming_chat(entry.data, name)) != entry.data:
-            Editor(tx).change(entry, data, action=Action.RELINKED)
+            EntryWriter(tx).change(entry, data, action=Action.RELINKED)
     tx.jobs_changed = True
 
 
@@ -114,7 +114,7 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
             _erase(tx, entry, chat)
             continue
         if entry.retired and not entry.deleted:
-            Editor(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
+            EntryWriter(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
         entry.move_to(None)
     tx.session.flush()
     tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
@@ -126,20 +126,20 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
 def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
     """Only what is this chat's alone. An empty, deleted row stays behind, so that the changes feed can report it."""
     if heir := _branch_sharing(tx, entry, chat):
-        tx.session.execute(update(Revision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
+        tx.session.execute(update(EntryRevision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
         entry_sources.link(tx, entry, Origin(heir, entry_sources.of(tx, entry)))
         entry_sources.touch(tx, entry)
         return
     earlier = list(takewhile(lambda revision: revision.chat_id != chat.id, entries.revisions(tx, entry)))
     kept = earlier[-1] if any(revision.chat_id for revision in earlier) else None  # another chat began it
-    later = Revision.number > (kept.number if kept else -1)
-    tx.session.execute(delete(Revision).filter_by(entry_id=entry.id).where(later))
+    later = EntryRevision.number > (kept.number if kept else -1)
+    tx.session.execute(delete(EntryRevision).filter_by(entry_id=entry.id).where(later))
     if kept and kept.data and not entry.deleted:
-        Editor(tx).restore(entry, kept)
+        EntryWriter(tx).restore(entry, kept)
     else:
         entry.data = {}
         entry.move_to(None)
-        Editor(tx).delete(entry)
+        EntryWriter(tx).delete(entry)
 
 
 def _branch_sharing(tx: Tx, entry: Entry, chat: Chat) -> Chat | None:

@@ -15,7 +15,7 @@ from lorewright.formats import (
 )
 from lorewright.formats.items import Item, ItemType
 from lorewright.library.settings import CommonSettings
-from lorewright.workflows.item_collections import SHELVES
+from lorewright.workflows.item_collections import COLLECTIONS
 
 ExportType = Literal[
     "side-prompts", "context-settings", "summary-prompts", "consolidation-prompts", "profiles", "regex-scripts"
@@ -59,4 +59,4 @@ def export(tx: Tx, what: ExportType) -> Export:
 
 def _items(tx: Tx, item_type: ItemType) -> list[Item]:
     """A dump leaves a profile's secrets out, so no writer ever sees one."""
-    return [Item(item_type, key, item.model_dump()) for key, item in SHELVES[item_type].all(tx).items()]
+    return [Item(item_type, key, item.model_dump()) for key, item in COLLECTIONS[item_type].all(tx).items()]

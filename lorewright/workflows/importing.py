@@ -16,7 +16,7 @@ from lorewright.formats import memory_books_chat, smart_memory
 from lorewright.formats.any_file import Contents, FileType
 from lorewright.formats.chat_file import ChatFile
 from lorewright.formats.items import Item, ItemType, Ref
-from lorewright.formats.smart_memory import State
+from lorewright.formats.smart_memory import SmartMemoryState
 from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsregex import RegexFailure
 from lorewright.library.chat_settings import patch_settings
@@ -24,7 +24,7 @@ from lorewright.library.documents import free_key, is_variant_of
 from lorewright.library.regex_scripts import RegexScript
 from lorewright.workflows import chat_files
 from lorewright.workflows import smart_memory_import as living
-from lorewright.workflows.item_collections import SHELVES
+from lorewright.workflows.item_collections import COLLECTIONS
 
 Whole = Literal["chat", "book", "memories", "settings"]
 Outcome = Literal["added", "renamed", "updated", "unchanged", "skipped"]
@@ -38,7 +38,7 @@ class Imported(BaseModel):
     records: int | None = Field(None, description="How many memories were written.", exclude_if=lambda n: n is None)
 
 
-class Report(BaseModel):
+class ImportReport(BaseModel):
     type: FileType
     items: list[Imported] = []
     warnings: list[Problem] = []
@@ -56,9 +56,9 @@ def refuse_broken_scripts(contents: Contents) -> None:
                 item.refusal = failure.problem.message
 
 
-def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = False) -> Report:
+def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = False) -> ImportReport:
     """`name` is for the file's chat or book."""
-    run = _Import(tx, Report(type=contents.type), contents.items)
+    run = _Import(tx, ImportReport(type=contents.type), contents.items)
     if contents.book:
         run.take_book(_required(name), contents.book)
     if contents.smart_memory:
@@ -70,9 +70,9 @@ def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = F
     return run.report
 
 
-def import_chat_state(tx: Tx, chat: Chat) -> Report:
+def import_chat_state(tx: Tx, chat: Chat) -> ImportReport:
     """What Smart Memory has left in the header of a chat that is here."""
-    run = _Import(tx, Report(type=FileType.SMART_MEMORY), [])
+    run = _Import(tx, ImportReport(type=FileType.SMART_MEMORY), [])
     run.note_memories(chat.name, *living.take_chat(tx, chat))
     return run.report
 
@@ -86,7 +86,7 @@ def _required(name: str | None) -> str:
 @dataclass
 class _Import:
     tx: Tx
-    report: Report
+    report: ImportReport
     items: list[Item]
     _new_keys: dict[Ref, str] = field(default_factory=dict)
     _shelved: dict[ItemType, dict[str, Any]] = field(default_factory=dict)
@@ -127,7 +127,7 @@ class _Import:
             message = f"These settings of Smart Memory's are not carried over: {', '.join(others[:100])}."
             self._warn("not_carried_over", message, "Set up a profile, and turn living memory on.")
 
-    def note_memories(self, key: str, state: State, counts: Counter[str]) -> None:
+    def note_memories(self, key: str, state: SmartMemoryState, counts: Counter[str]) -> None:
         self._note("memories", key, state.name, _outcome(bool(counts["added"]), bool(counts["updated"])))
         self.report.items[-1].records = counts["added"] + counts["updated"]
         self.report.warnings += state.warnings
@@ -140,7 +140,7 @@ class _Import:
         if not item.refusal:
             try:
                 fields = self._resolved(item.fields, item.subject)
-                key, outcome = self._shelve(item, SHELVES[item.type].model.model_validate(fields))
+                key, outcome = self._shelve(item, COLLECTIONS[item.type].model.model_validate(fields))
                 self._new_keys.setdefault(Ref(item.type, item.key), key)
             except ValidationError as error:
                 item.refusal = f"{describe(error)}."
@@ -156,13 +156,13 @@ class _Import:
             if key not in of_others and is_variant_of(key, item.key) and _says_the_same(old, new):
                 return key, "unchanged"
         key = free_key(item.key, shelved.keys() | of_others)
-        SHELVES[item.type].put(self.tx, key, new)
+        COLLECTIONS[item.type].put(self.tx, key, new)
         shelved[key] = new
         return key, "added" if key == item.key else "renamed"
 
     def _shelf(self, item_type: ItemType) -> dict[str, Any]:
         if item_type not in self._shelved:
-            self._shelved[item_type] = SHELVES[item_type].all(self.tx)
+            self._shelved[item_type] = COLLECTIONS[item_type].all(self.tx)
         return self._shelved[item_type]
 
     def _resolved(self, value: Any, subject: str) -> Any:

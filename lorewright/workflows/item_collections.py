@@ -12,7 +12,7 @@ from lorewright.living.folds.presets import FOLD_PRESETS
 from lorewright.llm.profile import Profile
 
 
-class Shelf(Protocol):
+class ItemCollection(Protocol):
     @property
     def model(self) -> Any: ...
     def all(self, tx: Tx) -> dict[str, Any]: ...
@@ -29,7 +29,7 @@ class _Profiles:
         profiles.put(tx, key, item)
 
 
-SHELVES: dict[ItemType, Shelf] = {
+COLLECTIONS: dict[ItemType, ItemCollection] = {
     ItemType.CONTEXT_SETTING: CONTEXT_SETTINGS,
     ItemType.MEMORY_PROMPT: prompt_library.MEMORY,
     ItemType.CONSOLIDATION_PROMPT: prompt_library.CONSOLIDATION,

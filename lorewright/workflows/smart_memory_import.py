@@ -18,30 +18,30 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.errors import Invalid, Problem
 from lorewright.formats import smart_memory
-from lorewright.formats.smart_memory import Record, State
-from lorewright.formats.smart_memory_settings import Choice
+from lorewright.formats.smart_memory import Record, SmartMemoryState
+from lorewright.formats.smart_memory_settings import ImportedSetting
 from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import fact_counter, loading
 from lorewright.living.content import id_for
-from lorewright.living.facts import Read, Revision, Support, Verb
+from lorewright.living.facts import MessageHashes, Revision, Support, Verb
 from lorewright.living.tiers import ONE_FOR_EACH_NAME, Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 
 AUTHOR = "smart-memory"
 """Stands in for a job: a model wrote these, so they get none of the weight of the user's own words."""
 
 
 @dataclass
-class Intake:
+class ImportFilter:
     """Decides which records are news. What has been changed here since an earlier import is left as it is."""
 
     histories: dict[str, list[Revision]]
     counts: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, tx: Tx, condition: ColumnElement[bool]) -> "Intake":
+    def of(cls, tx: Tx, condition: ColumnElement[bool]) -> "ImportFilter":
         histories = defaultdict(list)
         for revision in loading.revisions(tx, (FactRevision.workspace_id == tx.workspace.id) & condition):
             histories[revision.fact].append(revision)
@@ -78,9 +78,9 @@ def _linked(tier: Tier, owner: str, key: str) -> str:
     return digest(AUTHOR, tier, owner if tier is Tier.LONG_TERM else "", key)
 
 
-def take_store(tx: Tx, key: str, state: State) -> Counter[str]:
+def take_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
     """These belong to no chat, so they hold in every chat with the character, even one that arrives later."""
-    intake = Intake.of(tx, FactRevision.owner == key)
+    intake = ImportFilter.of(tx, FactRevision.owner == key)
     news = list(intake.news((record, key) for record in state.records))
     changed = fact_counter.tick(tx) if news else 0
     for record, _, id_, patch in news:
@@ -105,35 +105,35 @@ def count_taken(tx: Tx, chat: Chat) -> int:
     return tx.one(taken.where(FactRevision.tier != Tier.READINGS)) or 0
 
 
-def take_chat(tx: Tx, chat: Chat) -> tuple[State, Counter[str]]:
+def take_chat(tx: Tx, chat: Chat) -> tuple[SmartMemoryState, Counter[str]]:
     if not (stored := smart_memory.stored_in(chat.header)):
         raise Invalid("nothing_to_import", f"The chat {chat.name!r} holds no state of Smart Memory's.")
-    takeover = _Takeover(tx, chat, smart_memory.read_chat_state(chat.name, stored))
+    takeover = _ChatImport(tx, chat, smart_memory.read_chat_state(chat.name, stored))
     return takeover.state, takeover.run()
 
 
 @dataclass
-class _Takeover:
+class _ChatImport:
     tx: Tx
     chat: Chat
-    state: State
+    state: SmartMemoryState
 
     def run(self) -> Counter[str]:
         tx, chat = self.tx, self.chat
-        stores, scribe = loading.stores_of(tx, chat, settings_of(tx, chat)), Scribe(tx, chat, AUTHOR)
-        intake = Intake.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
+        stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, AUTHOR)
+        intake = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
         here = [each for history in intake.histories.values() for each in history if each.chat_id == chat.id]
         records = [record for record in self.state.records if self._fits(record)]
         owned = [(each, stores.shared if each.pinned or each.tier is Tier.ENTITIES else "") for each in records]
         placed = [(self._read(news[0]), *news) for news in intake.news(owned)]
         for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
             if record.tier is Tier.SUMMARY and read:
-                patch, read = self._summary(scribe, id_, patch, read)
-            scribe.write(Verb.TELL, record.tier, owner, id_, patch, read)
+                patch, read = self._summary(writer, id_, patch, read)
+            writer.write(Verb.TELL, record.tier, owner, id_, patch, read)
             if record.withdrawn:
-                scribe.write(Verb.DELETE, record.tier, owner, id_, {}, read)
+                writer.write(Verb.DELETE, record.tier, owner, id_, {}, read)
         if not here and self._messages:
-            scribe.note_reading({self._messages[-1].id: None}, ())  # automatic extraction goes on from here
+            writer.note_reading({self._messages[-1].id: None}, ())  # automatic extraction goes on from here
             self._resume_read_only()
         return intake.counts
 
@@ -152,7 +152,7 @@ class _Takeover:
             return False
         return True
 
-    def _read(self, record: Record) -> Read:
+    def _read(self, record: Record) -> MessageHashes:
         """Where no sources were kept, the message that was the newest then marks its place, for branches."""
         if record.tier is Tier.REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
             return {reply.id: reply.hash}
@@ -162,11 +162,13 @@ class _Takeover:
         before = bisect_right(self._sent, record.written_at) if record.written_at else 0
         return {self._messages[before - 1].id: None}
 
-    def _summary(self, scribe: Scribe, id_: str, patch: JsonObject, read: Read) -> tuple[JsonObject, Read]:
+    def _summary(
+        self, writer: FactWriter, id_: str, patch: JsonObject, read: MessageHashes
+    ) -> tuple[JsonObject, MessageHashes]:
         """It is written twice, the second on top of the first, so that an edit marks it stale without removing it."""
         link, through = patch["extra"]["imported"], list(read)[-1]
         first = {"link": f"{link}-read", "continues": False, "through": through}
-        scribe.write(Verb.TELL, Tier.SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
+        writer.write(Verb.TELL, Tier.SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
         second = {"link": link, "continues": first["link"], "through": through}
         return merge_patch(patch, {"extra": second}), {max(read): None}
 
@@ -177,7 +179,7 @@ class _Takeover:
             self.chat.read_only_from = min((message.id for message in played), default=self.chat.next_message_id)
 
 
-def take_choices(tx: Tx, choices: Iterable[Choice]) -> tuple[int, list[Problem]]:
+def take_choices(tx: Tx, choices: Iterable[ImportedSetting]) -> tuple[int, list[Problem]]:
     """How many were taken, and which could not be. A choice that has been made here already stays."""
     taken, warnings = 0, []
     for choice in choices:

@@ -4,10 +4,10 @@ from sqlalchemy import select
 
 from lorewright.batches import batches
 from lorewright.books import coverage, entries
-from lorewright.books.entries import HOUSEKEEPING, Editor
+from lorewright.books.entries import HOUSEKEEPING, EntryWriter
 from lorewright.books.entry_fields import title_of, wording_of
 from lorewright.db.database import Tx
-from lorewright.db.tables import Entry, Job, Revision
+from lorewright.db.tables import Entry, EntryRevision, Job
 from lorewright.errors import Conflict
 from lorewright.living import following
 from lorewright.queue import jobs
@@ -22,7 +22,9 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
     written = [
         revision
         for batch in batches(job_ids)
-        for revision in tx.all(select(Revision).where(Revision.job_id.in_(batch), Revision.action.not_in(HOUSEKEEPING)))
+        for revision in tx.all(
+            select(EntryRevision).where(EntryRevision.job_id.in_(batch), EntryRevision.action.not_in(HOUSEKEEPING))
+        )
     ]
     first_writes = {revision.entry_id: revision for revision in sorted(written, key=lambda r: -r.number)}
     moved_boundary = [member for member in family if member.boundary_before is not None]
@@ -38,7 +40,7 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
     return undone
 
 
-def _revert(tx: Tx, first: Revision, job_ids: set[str], force: bool) -> Entry:
+def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Entry:
     entry = tx.session.get_one(Entry, first.entry_id)
     history = entries.revisions(tx, entry)
     ours = max((r for r in history if r.job_id in job_ids and r.action not in HOUSEKEEPING), key=lambda r: r.number)
@@ -55,9 +57,9 @@ def _revert(tx: Tx, first: Revision, job_ids: set[str], force: bool) -> Entry:
             "Undo with force=true; the later text stays in the entry's history.",
         )
     if before:
-        Editor(tx).restore(entry, before)
+        EntryWriter(tx).restore(entry, before)
     elif not entry.deleted:
-        Editor(tx).delete(entry)
+        EntryWriter(tx).delete(entry)
     return entry
 
 

@@ -15,7 +15,7 @@ from lorewright.errors import LorewrightError
 from lorewright.formats.any_file import read_any
 from lorewright.formats.chat_file import read_chat, write_chat
 from lorewright.living.extraction.items import Part
-from lorewright.living.extraction.reply import Form
+from lorewright.living.extraction.reply import ReplyFormat
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text
@@ -27,7 +27,7 @@ from tests.support.smart_memory import CHAT, MAREN, MESSAGES, settings_file
 pytestmark = pytest.mark.timeout(300 * EFFORT)
 quick, through_the_api = settings(max_examples=100 * EFFORT), settings(max_examples=3 * EFFORT)
 
-FORM = Form(list(Part), messages=10, in_group=True, model_divides_scenes=True)
+FORM = ReplyFormat(list(Part), messages=10, in_group=True, model_divides_scenes=True)
 MEMORY = {"title": "Fog", "content": "The ferry was late.", "keywords": ["ferry"]}
 GROUPING = {"summaries": [MEMORY | {"member_ids": ["1", 2]}], "unassigned_items": [{"id": "3", "reason": "Apart."}]}
 JSON_SIGNS = [*"{}[]:,\"'\\ \n“”‘｛｝，：、1-e.(", "\ud83d", "\0", "\\ud83d", "\\u00", "//", "/*", "*/", "```", "NaN"]

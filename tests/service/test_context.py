@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.context.prompt.packing import Candidate, Draft, cost_of, share_out
+from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
 from lorewright.context.settings import BLOCK_NAMES, BlockChoices
 from lorewright.llm.tokens import estimate_tokens
 from tests.support.casts import CREW, cards, set_cast, spoken
@@ -75,7 +75,7 @@ def test_the_least_important_is_dropped_and_reported_until_auto_tune_makes_room(
 )
 def test_no_budget_is_ever_exceeded(tiers, total):
     drafts = [
-        Draft(name, BlockChoices(budget=budget), {}, [Candidate(t, cost_of(t), "always_on") for t in items], False)
+        BlockDraft(name, BlockChoices(budget=budget), {}, [Candidate(t, cost_of(t), "always_on") for t in items], False)
         for name, (budget, items) in tiers.items()
     ]
     share_out(drafts, total)

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from lorewright.chats import chats
-from lorewright.db.tables import Base, Job, State
+from lorewright.db.tables import Base, Job, JobState
 from lorewright.queue import jobs
 from tests.support import casts, extraction, narration, summaries, trackers
 from tests.support.chats import edit, story
@@ -184,7 +184,7 @@ def see_through(api, kind, params, trap=None):
             if not jobs.with_idempotency_key(tx, "it"):
                 intake.submit(tx, kind, chats.get(tx, "tale"), kind.params(**params), idempotency_key="it")
         api.work()
-        while drafts := ids_in(api, State.NEEDS_REVIEW):
+        while drafts := ids_in(api, JobState.NEEDS_REVIEW):
             with api.write() as tx:
                 commit.approve(tx, jobs.get(tx, drafts[0]), None)
                 assert jobs.get(tx, drafts[0]).error is None

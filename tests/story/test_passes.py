@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.books.consolidation.passes import Candidate, Grouping, Passes, Source
+from lorewright.books.consolidation.passes import Grouping, Passes, SourceEntry, SummaryDraft
 
 small = st.integers(1, 8)
 
@@ -12,7 +12,7 @@ small = st.integers(1, 8)
 def test_whatever_the_model_leaves_out_every_source_is_accounted_for_once(
     sizes, per_pass, max_passes, minimum, room, data
 ):
-    passes = Passes([Source(uid, {}, tokens) for uid, tokens in enumerate(sizes)], per_pass, max_passes, minimum)
+    passes = Passes([SourceEntry(uid, {}, tokens) for uid, tokens in enumerate(sizes)], per_pass, max_passes, minimum)
     offered = Counter()
     while batch := passes.next_batch(room):
         uids = [source.uid for source in batch]
@@ -22,7 +22,7 @@ def test_whatever_the_model_leaves_out_every_source_is_accounted_for_once(
         assert not offered.keys() >= set(uids), "a pass was paid for with nothing new in it"
         offered.update(uids)
         told = [uid for uid in uids if data.draw(st.booleans())]
-        summaries = [Candidate(title="Arc", content="Text.", keywords=[], uids=told)] if told else []
+        summaries = [SummaryDraft(title="Arc", content="Text.", keywords=[], uids=told)] if told else []
         passes.record(batch, Grouping(summaries, {}))
 
     draft = passes.draft()

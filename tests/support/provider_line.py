@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
-from lorewright.llm.exchange import Question
+from lorewright.llm.exchange import ModelRequest
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import PROVIDERS
@@ -36,7 +36,7 @@ class Line:
         self.model.script = lambda call: next(remaining, answers[-1])
 
     def start(self, prompt="Remember this, in JSON.", *, schema=MEMORY_SCHEMA, cap=500, timeout=60):
-        asking = self.provider.ask(self.transport, self.profile, Question(prompt, cap, schema), self.rejected)
+        asking = self.provider.ask(self.transport, self.profile, ModelRequest(prompt, cap, schema), self.rejected)
         return self.transport.start(asking, timeout)
 
     def ask(self, *args, **how):

@@ -14,8 +14,8 @@ from lorewright.db.tables import Call, Job, Spending
 from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
-from lorewright.library.regex_scripts import Chain
-from lorewright.llm.exchange import Finish, Question, Reply
+from lorewright.library.regex_scripts import ScriptChain
+from lorewright.llm.exchange import Finish, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure, Next
 from lorewright.llm.providers import PROVIDERS
 from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole, used_by
@@ -41,8 +41,8 @@ _LONGEST_ASKING_FOR_CONTEXT = 10
 class _Sending:
     """A call that has yet to be made, with all that it needs, so that it can be made outside any transaction."""
 
-    question: Question
-    model: profiles.Learnt
+    question: ModelRequest
+    model: profiles.MeasuredProfile
     rejected: set[str]
     spending: Spending
     metered: bool
@@ -58,7 +58,7 @@ class _Sending:
 @dataclass(frozen=True)
 class _Step:
     call: Call
-    incoming: Chain
+    incoming: ScriptChain
     sending: _Sending | None = None
     """Nothing, if `call` is a checkpoint that holds the answer."""
 
@@ -157,8 +157,8 @@ class Attempt(Generic[P]):
             profiles.get(tx, name)
             model, stored = request.model, profiles.row(tx, name)
             assert model and stored
-            outgoing = Chain.of(tx, request.chat, request.settings.regex.outgoing)
-            incoming = Chain.of(tx, request.chat, request.settings.regex.incoming)
+            outgoing = ScriptChain.of(tx, request.chat, request.settings.regex.outgoing)
+            incoming = ScriptChain.of(tx, request.chat, request.settings.regex.incoming)
             prompt = model_requests.rewritten_prompt(prompt, outgoing)
             input_hash = digest(prompt, schema, job.generation)
             earlier = calls.replies_to(tx, job, step, input_hash)

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, State
+from lorewright.db.tables import Job, JobState
 from lorewright.errors import Invalid, LorewrightError, NeedsApproval, describe
 from lorewright.jsontext import JsonObject
 from lorewright.queue import controls, jobs, lanes, lifecycle
@@ -73,7 +73,7 @@ def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
         if needs_review or lanes.is_held_up(tx, job) or not lanes.is_first(tx, job):
             job.changes = changes.model_dump(mode="json")
             if needs_review:
-                jobs.move(tx, job, State.NEEDS_REVIEW)
+                jobs.move(tx, job, JobState.NEEDS_REVIEW)
             else:
                 lifecycle.requeue(tx, job)
         else:
@@ -125,9 +125,9 @@ def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> 
     job.changes = changes.model_dump(mode="json")
     if job.approved or changes.edited or (isinstance(error, NeedsApproval) and "draft" in job.changes):
         job.approved = False
-        jobs.move(tx, job, State.NEEDS_REVIEW, error=error.problem)
+        jobs.move(tx, job, JobState.NEEDS_REVIEW, error=error.problem)
     elif isinstance(error, Outdated):
         job.changes = None
         lifecycle.requeue(tx, job)
     else:
-        lifecycle.stop(tx, job, State.BLOCKED, error.problem)
+        lifecycle.stop(tx, job, JobState.BLOCKED, error.problem)

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, Job, State
+from lorewright.db.tables import Chat, Job, JobState
 from lorewright.errors import LorewrightError
 from lorewright.library import profiles
 from lorewright.library.profiles import no_profile
-from lorewright.library.regex_scripts import Chain
+from lorewright.library.regex_scripts import ScriptChain
 from lorewright.queue import daily_cap, jobs, lifecycle
 from worker.engine.kind import Kind, P, Preflight, Request
 from worker.engine.registry import KINDS
@@ -44,7 +44,7 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
         if request.profile_name:
             profiles.get(request.tx, request.profile_name)
             regex = request.settings.regex
-            Chain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
+            ScriptChain.of(request.tx, request.chat, [*regex.outgoing, *regex.incoming])
         elif kind.needs_profile and kind.asks_a_model(request):
             raise no_profile()
     kind.preflight(request, report)
@@ -66,7 +66,7 @@ def submit(
     problems = preflight(kind, request).problems
     job = new_job(kind, request, review=review, **fields)
     if problems:
-        jobs.move(tx, job, State.BLOCKED, error=problems[0])
+        jobs.move(tx, job, JobState.BLOCKED, error=problems[0])
     else:
         lifecycle.enqueue(tx, [job])
     tx.session.flush()

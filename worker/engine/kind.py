@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from lorewright import limits, resources
+from lorewright import resources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.documented import Documented
@@ -22,14 +22,12 @@ from lorewright.library.chat_settings import settings_of
 from lorewright.library.settings import CommonSettings
 from lorewright.llm.profile import Profile
 from lorewright.queue import jobs, usage
-from lorewright.ranges import Span
+from lorewright.ranges import Position, Span
 from lorewright.text.strings import fill
 
 if TYPE_CHECKING:
     from worker.engine.attempt import Attempt
     from worker.engine.commit import Commit
-
-Position = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
 
 
 class Params(Documented, extra="forbid"):
@@ -67,7 +65,7 @@ class Request(Generic[P]):
         return profiles.find(self.tx, self.profile_name)
 
     @cached_property
-    def model(self) -> profiles.Learnt | None:
+    def model(self) -> profiles.MeasuredProfile | None:
         """The profile that will make the calls, with what has been learnt of its context and its tokenizer."""
         job = self.job
         return profiles.learnt(self.tx, (job and job.fallback) or self.profile_name, job.token_scale if job else None)

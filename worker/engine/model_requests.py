@@ -9,9 +9,9 @@ from lorewright.db.tables import Call
 from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject
 from lorewright.jsregex import RegexFailure
-from lorewright.library.profiles import Learnt
-from lorewright.library.regex_scripts import Chain
-from lorewright.llm.exchange import Question, Reply
+from lorewright.library.profiles import MeasuredProfile
+from lorewright.library.regex_scripts import ScriptChain
+from lorewright.llm.exchange import ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.text.sections import assemble
@@ -20,29 +20,29 @@ T = TypeVar("T")
 
 
 def question(
-    prompt: str, schema: JsonObject | None, room: int | None, model: Learnt, unusable: Sequence[Call]
-) -> Question:
+    prompt: str, schema: JsonObject | None, room: int | None, model: MeasuredProfile, unusable: Sequence[Call]
+) -> ModelRequest:
     """Asking in the very same way would mostly buy the very same reply."""
     prompt = assemble(prompt, resources.prompt("parts/ask_again") if unusable else "")
     room, context = room or model.profile.reply_tokens, model.profile.context_tokens
     if was_cut_off(unusable):
         left = context - estimate_tokens(prompt, model.token_scale) if context else room * 2
         room = max(room, min(room * 2, left))
-    return Question(prompt, room, schema)
+    return ModelRequest(prompt, room, schema)
 
 
 def was_cut_off(unusable: Sequence[Call]) -> bool:
     return any(call.finish == "cut_off" for call in unusable)
 
 
-def rewritten_prompt(prompt: str, scripts: Chain) -> str:
+def rewritten_prompt(prompt: str, scripts: ScriptChain) -> str:
     if not (rewritten := _rewritten(prompt, scripts)).strip():
         message = "The outgoing regex scripts leave nothing of the prompt."
         raise Failed("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
     return rewritten
 
 
-def read_rewritten(reply: Reply, scripts: Chain, read: Callable[[Reply], T]) -> T:
+def read_rewritten(reply: Reply, scripts: ScriptChain, read: Callable[[Reply], T]) -> T:
     """Where a script is at fault, the reply is not discarded: asking again would pay for the same damage."""
     text = _rewritten(reply.text, scripts)
     try:
@@ -56,7 +56,7 @@ def read_rewritten(reply: Reply, scripts: Chain, read: Callable[[Reply], T]) -> 
         raise Failed("regex_broke_reply", message, hint) from None
 
 
-def _rewritten(text: str, scripts: Chain) -> str:
+def _rewritten(text: str, scripts: ScriptChain) -> str:
     try:
         return scripts.apply(text)
     except RegexFailure as failure:

@@ -4,13 +4,13 @@ import random
 from dataclasses import dataclass
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Connection, Job, State
+from lorewright.db.tables import Connection, Job, JobState
 from lorewright.errors import Problem
 from lorewright.library import profiles
 from lorewright.llm.failures import ModelFailure, Next
 from lorewright.llm.profile import Profile
 from lorewright.queue import calls, connections, daily_cap, dispatch, leases, lifecycle
-from lorewright.queue.connections import Reason
+from lorewright.queue.connections import HoldReason
 from worker.engine import splitting
 
 _LONGEST_BACKOFF = 300
@@ -26,7 +26,7 @@ def backoff(failures: int, first: float) -> float:
     return min(first * 2.0 ** min(failures - 1, 30), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
-def stop(tx: Tx, job: Job, state: State, error: Problem) -> None:
+def stop(tx: Tx, job: Job, state: JobState, error: Problem) -> None:
     """Fail or block a job, unless its problem is one that the engine has a way round."""
     if error.code == "context_overflow":
         if splitting.split(tx, job):
@@ -40,7 +40,7 @@ def stop(tx: Tx, job: Job, state: State, error: Problem) -> None:
 def after_model_failure(tx: Tx, job: Job, failure: ModelFailure, first_backoff: float) -> None:
     profile = profiles.find(tx, job.caller)
     if job.caller is None or profile is None:
-        lifecycle.stop(tx, job, State.FAILED, failure.problem)
+        lifecycle.stop(tx, job, JobState.FAILED, failure.problem)
         return
     connection = profiles.connection(tx, job.caller)
     if failure.context_is_shared and _had_company(tx, job, job.caller):
@@ -52,16 +52,16 @@ def after_model_failure(tx: Tx, job: Job, failure: ModelFailure, first_backoff: 
     next_door = (
         fallback and failure.problem.code == "provider_error" and profiles.connection(tx, fallback) is connection
     )
-    if not next_door and _Setback(tx, job, failure, job.caller, profile, connection, first_backoff).has_a_way_on():
+    if not next_door and _FailedCall(tx, job, failure, job.caller, profile, connection, first_backoff).has_a_way_on():
         return
     if fallback:
         job.fallback, job.waiting_since, job.token_scale = fallback, None, None
         job.failures = job.unusable_replies = 0
         lifecycle.requeue(tx, job, error=failure.problem)
     elif failure.next is Next.SHORTEN and (obstacle := splitting.obstacle(tx, job)):
-        lifecycle.stop(tx, job, State.BLOCKED, obstacle)
+        lifecycle.stop(tx, job, JobState.BLOCKED, obstacle)
     else:
-        lifecycle.stop(tx, job, State.FAILED, failure.problem)
+        lifecycle.stop(tx, job, JobState.FAILED, failure.problem)
 
 
 def _had_company(tx: Tx, job: Job, name: str) -> bool:
@@ -77,7 +77,7 @@ def after_own_fault(tx: Tx, job: Job, error: Exception, first_backoff: float) ->
         hint="Nothing was half saved. The worker's log has the details; retry when the cause is gone.",
     )
     if not _try_again(tx, job, problem, _ATTEMPTS_WITHOUT_A_PROFILE, backoff(job.failures + 1, first_backoff)):
-        lifecycle.stop(tx, job, State.FAILED, problem)
+        lifecycle.stop(tx, job, JobState.FAILED, problem)
 
 
 def _try_again(tx: Tx, job: Job, problem: Problem, max_attempts: int, delay: float) -> bool:
@@ -88,7 +88,7 @@ def _try_again(tx: Tx, job: Job, problem: Problem, max_attempts: int, delay: flo
 
 
 @dataclass(frozen=True)
-class _Setback:
+class _FailedCall:
     """One failed call. Each method that answers yes has put the job back in the queue."""
 
     tx: Tx
@@ -130,7 +130,7 @@ class _Setback:
         if waited + rest > self.profile.rate_limit_wait_seconds:
             return False
         if rest:
-            connections.rest(tx, self.connection, Reason.RATE_LIMITED, tx.now + rest)
+            connections.rest(tx, self.connection, HoldReason.RATE_LIMITED, tx.now + rest)
         leases.hand_back(tx, job, delay=rest, error=self.failure.problem)
         return True
 
@@ -148,7 +148,7 @@ class _Setback:
         if left <= 0:
             return False
         rest = self.failure.retry_after or self._growing_pause(tx.now - connection.down_since)
-        connections.rest(tx, connection, Reason.OUTAGE, tx.now + min(rest, left))
+        connections.rest(tx, connection, HoldReason.OUTAGE, tx.now + min(rest, left))
         leases.hand_back(tx, job, error=self.failure.problem)
         job.turn += 1  # another job makes the next probe, in case this one's prompt is the trouble
         return True

@@ -10,9 +10,9 @@ from structlog.contextvars import bound_contextvars
 
 from lorewright.db.database import Tx
 from lorewright.db.drivers import is_outage
-from lorewright.db.tables import Job, State
+from lorewright.db.tables import Job, JobState
 from lorewright.errors import Failed, LorewrightError
-from lorewright.fair_lock import Turns
+from lorewright.fair_lock import FairLocks
 from lorewright.jsontext import JsonObject
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
@@ -47,7 +47,7 @@ class Runner:
     def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None]) -> None:
         self._engine, self._name, self._on_timer_set = engine, name, on_timer_set
         self._transport, self._batcher = Transport(), Batcher(engine)
-        self._starts, self._siblings = Turns(), Siblings()
+        self._starts, self._siblings = FairLocks(), Siblings()
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
@@ -117,7 +117,7 @@ class Runner:
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:
-                return partial(retry_policy.stop, state=State.BLOCKED, error=problems[0])
+                return partial(retry_policy.stop, state=JobState.BLOCKED, error=problems[0])
             reach(Point.CHECKED)
             changes = kind.run(attempt)
             attempt.close()
@@ -130,7 +130,7 @@ class Runner:
                 retry_policy.after_model_failure, failure=failure, first_backoff=self._engine.config.backoff_seconds
             )
         except LorewrightError as error:
-            state = State.FAILED if isinstance(error, Failed) else State.BLOCKED
+            state = JobState.FAILED if isinstance(error, Failed) else JobState.BLOCKED
             return partial(retry_policy.stop, state=state, error=error.problem)
         finally:
             attempt.close()

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import LorewrightError, Problem
 from lorewright.queue import jobs, lifecycle
 from worker.engine import intake
@@ -27,7 +27,7 @@ def split(tx: Tx, job: Job, cause: Problem | None = None) -> bool:
     job.move_to(pieces[0])
     parent.total += len(siblings)
     for sibling in siblings:
-        jobs.move(tx, sibling, State.QUEUED, Stage.TURN)
+        jobs.move(tx, sibling, JobState.QUEUED, Stage.TURN)
     lifecycle.requeue(tx, job, error=cause)
     for sibling in siblings:
         lifecycle.requeue(tx, sibling)

@@ -15,7 +15,7 @@ from worker.engine.kind import Params, Request
 _CANCELED = Problem(code="canceled", message="Its last job was canceled.", hint="Retry or dismiss that job.")
 
 
-class Status(Documented):
+class AutomationStatus(Documented):
     state: Literal["off", "waiting", "due", "running", "paused", "postponed"]
     reason: Problem | None = None
     job: str | None = None
@@ -23,14 +23,14 @@ class Status(Documented):
     messages_to_go: int | None = None
 
 
-class TrackerStatus(Status):
+class TrackerStatus(AutomationStatus):
     prompt: str
     title: str
 
 
 class Automation(BaseModel):
-    memory: Status
-    living: Status
+    memory: AutomationStatus
+    living: AutomationStatus
     trackers: list[TrackerStatus]
     warnings: list[Problem]
 
@@ -42,35 +42,37 @@ def about(tx: Tx, chat: Chat) -> Request[Params]:
 
 def held_back(
     tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None], *, but_for: Job | None = None
-) -> Status | None:
+) -> AutomationStatus | None:
     """What keeps a new job out of this lane, if anything does."""
     return running(tx, chat, lane, but_for) or unable(tx, chat, lane, first_undone, require_ready)
 
 
-def unable(tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None]) -> Status | None:
+def unable(
+    tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None]
+) -> AutomationStatus | None:
     return paused_by(pauses.cause(tx, chat, lane, first_undone)) or postponed(require_ready)
 
 
-def running(tx: Tx, chat: Chat, lane: str, but_for: Job | None) -> Status | None:
+def running(tx: Tx, chat: Chat, lane: str, but_for: Job | None) -> AutomationStatus | None:
     holder = next((job for job in lanes.holders(tx, chat, lane) if job is not but_for), None)
-    return Status(state="running", job=holder.id) if holder else None
+    return AutomationStatus(state="running", job=holder.id) if holder else None
 
 
-def paused_by(cause: Job | None) -> Status | None:
+def paused_by(cause: Job | None) -> AutomationStatus | None:
     """A pause waits for the user's word on a job."""
     if cause is None:
         return None
-    return Status(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
+    return AutomationStatus(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
 
 
-def postponed(require_ready: Callable[[], None]) -> Status | None:
+def postponed(require_ready: Callable[[], None]) -> AutomationStatus | None:
     """A postponement ends by itself once its cause has gone."""
     try:
         require_ready()
     except LorewrightError as error:
-        return Status(state="postponed", reason=error.problem)
+        return AutomationStatus(state="postponed", reason=error.problem)
     return None
 
 
-def countdown(messages_to_go: int) -> Status:
-    return Status(state="waiting" if messages_to_go > 0 else "due", messages_to_go=max(messages_to_go, 0))
+def countdown(messages_to_go: int) -> AutomationStatus:
+    return AutomationStatus(state="waiting" if messages_to_go > 0 else "due", messages_to_go=max(messages_to_go, 0))

@@ -3,11 +3,11 @@ from typing import Annotated
 
 from fastapi import Query
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import PathName, new_router
 from lorewright import jsregex
 from lorewright.books.activation import chat_state
-from lorewright.books.activation.chat_state import Question
+from lorewright.books.activation.chat_state import ActivationQuery
 from lorewright.books.activation.diagnosis import Diagnosis, diagnose
 from lorewright.chats import chats
 from lorewright.jsregex import Pattern, RegexFailure
@@ -33,7 +33,9 @@ def _regex_test(source: str, flags: str, texts: Sequence[str]) -> list[bool] | N
 
 
 @router.get("/chats/{chat}/activation")
-def explain_activation(workspace: Workspace, chat: PathName, question: Annotated[Question, Query()]) -> ActivationView:
+def explain_activation(
+    workspace: CurrentWorkspace, chat: PathName, question: Annotated[ActivationQuery, Query()]
+) -> ActivationView:
     """Why was this not remembered? Whether SillyTavern would put an entry in the prompt, and what stops it."""
     with workspace.read() as tx:
         situation = chat_state.situation(tx, chats.get(tx, chat), question)

@@ -4,7 +4,7 @@ from fastapi import Header, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from api.errors import PreconditionFailed
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import (
     FILE_BODY,
     Counter,
@@ -39,13 +39,13 @@ class BookPatch(BaseModel, extra="forbid"):
     read_only: bool | None = None
 
 
-class Change(BaseModel):
+class EntryChange(BaseModel):
     uid: int
     revision: int
     entry: JsonObject | None = Field(description="Null if it was deleted.")
 
 
-class Changes(Page[Change]):
+class Changes(Page[EntryChange]):
     revision: int = Field(description="Pass this as `since` next time.")
     fields: JsonObject = Field(description="The book's own fields, beside its entries.")
 
@@ -71,13 +71,13 @@ def _file(tx: Tx, book: Book) -> Response:
 
 
 @router.get("/books")
-def list_books(workspace: Workspace, paging: Paged) -> Page[BookSummary]:
+def list_books(workspace: CurrentWorkspace, paging: Paged) -> Page[BookSummary]:
     with workspace.read() as tx:
         return paging.of(books.every(tx), _summary)
 
 
 @router.get("/books/{book}")
-def get_book(workspace: Workspace, book: PathName, request: Request, response: Response) -> Response:
+def get_book(workspace: CurrentWorkspace, book: PathName, request: Request, response: Response) -> Response:
     """A lorebook that SillyTavern imports."""
     with workspace.read() as tx:
         found = books.get(tx, book)
@@ -86,7 +86,7 @@ def get_book(workspace: Workspace, book: PathName, request: Request, response: R
 
 @router.put("/books/{book}", openapi_extra=FILE_BODY)
 def put_book(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     book: PathName,
     body: FileBytes,
     if_match: Annotated[str | None, Header()] = None,
@@ -105,7 +105,7 @@ def put_book(
 
 
 @router.patch("/books/{book}")
-def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookSummary:
+def change_book(workspace: CurrentWorkspace, book: PathName, patch: BookPatch) -> BookSummary:
     """No job changes a read-only book."""
     with workspace.write() as tx:
         found = books.get(tx, book)
@@ -117,7 +117,7 @@ def change_book(workspace: Workspace, book: PathName, patch: BookPatch) -> BookS
 
 
 @router.delete("/books/{book}", status_code=204)
-def delete_book(workspace: Workspace, book: PathName) -> None:
+def delete_book(workspace: CurrentWorkspace, book: PathName) -> None:
     """Erase the book with its history. What it covered becomes gaps."""
     with workspace.write() as tx:
         books.erase(tx, books.get(tx, book))
@@ -126,7 +126,7 @@ def delete_book(workspace: Workspace, book: PathName) -> None:
 
 @router.get("/books/{book}/changes")
 def pull_changes(
-    workspace: Workspace, book: PathName, paging: Paged, since: Annotated[Counter, Query()] = 0
+    workspace: CurrentWorkspace, book: PathName, paging: Paged, since: Annotated[Counter, Query()] = 0
 ) -> Changes:
     """Each entry that changed after `since`, as it is now. Applying them twice is harmless."""
     with workspace.read() as tx:
@@ -135,7 +135,8 @@ def pull_changes(
         page, more = changed[: paging.limit], len(changed) > paging.limit
         return Changes(
             items=[
-                Change(uid=e.uid, revision=e.changed, entry=None if e.deleted else entries.exported(e)) for e in page
+                EntryChange(uid=e.uid, revision=e.changed, entry=None if e.deleted else entries.exported(e))
+                for e in page
             ],
             next=str(page[-1].changed) if more else None,
             revision=page[-1].changed if more else found.revision,
@@ -144,7 +145,7 @@ def pull_changes(
 
 
 @router.post("/books/{book}/changes")
-def push_changes(workspace: Workspace, book: PathName, push: Push) -> Pushed:
+def push_changes(workspace: CurrentWorkspace, book: PathName, push: Push) -> Pushed:
     """The user's own edits. Where a job changed the same field meanwhile, the user's text wins."""
     with workspace.write() as tx:
         return Pushed(conflicts=book_sync.push(tx, books.get(tx, book), push.changes))

@@ -1,6 +1,6 @@
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.books import books
 from lorewright.books.books import LOCKS, Lock
@@ -84,14 +84,14 @@ def _cast_view(tx: Tx, chat: Chat) -> CastView:
 
 
 @router.get("/chats/{chat}/cast")
-def get_cast(workspace: Workspace, chat: PathName) -> CastView:
+def get_cast(workspace: CurrentWorkspace, chat: PathName) -> CastView:
     """Who is in the chat, which book is whose, and what is wrong with that."""
     with workspace.read() as tx:
         return _cast_view(tx, chats.get(tx, chat))
 
 
 @router.patch("/chats/{chat}/cast")
-def change_cast(workspace: Workspace, chat: PathName, patch: CastPatch) -> CastView:
+def change_cast(workspace: CurrentWorkspace, chat: PathName, patch: CastPatch) -> CastView:
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         cast_changes.change_settings(tx, found, patch.as_settings())
@@ -101,7 +101,7 @@ def change_cast(workspace: Workspace, chat: PathName, patch: CastPatch) -> CastV
 
 
 @router.put("/chats/{chat}/cast/members/{member}")
-def put_member(workspace: Workspace, chat: PathName, member: PathName, patch: MemberPatch) -> CastView:
+def put_member(workspace: CurrentWorkspace, chat: PathName, member: PathName, patch: MemberPatch) -> CastView:
     """Give a group's card a book, or add or change one of the Narrator's cast. Only the fields sent change."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -110,7 +110,7 @@ def put_member(workspace: Workspace, chat: PathName, member: PathName, patch: Me
 
 
 @router.delete("/chats/{chat}/cast/members/{member}")
-def delete_member(workspace: Workspace, chat: PathName, member: PathName) -> CastView:
+def delete_member(workspace: CurrentWorkspace, chat: PathName, member: PathName) -> CastView:
     """Take a card's book from it, or remove one of the Narrator's cast. The book and its entries stay."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -119,20 +119,20 @@ def delete_member(workspace: Workspace, chat: PathName, member: PathName) -> Cas
 
 
 @router.patch("/cards/{avatar}", status_code=204)
-def rename_card(workspace: Workspace, avatar: PathName, patch: CardPatch) -> None:
+def rename_card(workspace: CurrentWorkspace, avatar: PathName, patch: CardPatch) -> None:
     """Carry a card's living memory, its lock and its books in groups over to its new avatar file."""
     with workspace.write() as tx:
         cast_changes.rename_card(tx, avatar, patch.avatar, patch.name)
 
 
 @router.get("/character-locks")
-def list_locks(workspace: Workspace, paging: Paged) -> Page[LockView]:
+def list_locks(workspace: CurrentWorkspace, paging: Paged) -> Page[LockView]:
     with workspace.read() as tx:
         return paging.of(list(LOCKS.all(tx)), lambda avatar: LockView.of(tx, avatar))
 
 
 @router.put("/character-locks/{avatar}")
-def put_lock(workspace: Workspace, avatar: PathName, lock: Lock) -> LockView:
+def put_lock(workspace: CurrentWorkspace, avatar: PathName, lock: Lock) -> LockView:
     """Make one book follow this card into every chat that is in Manual Mode."""
     with workspace.write() as tx:
         cast_changes.set_lock(tx, avatar, lock)
@@ -140,6 +140,6 @@ def put_lock(workspace: Workspace, avatar: PathName, lock: Lock) -> LockView:
 
 
 @router.delete("/character-locks/{avatar}", status_code=204)
-def delete_lock(workspace: Workspace, avatar: PathName) -> None:
+def delete_lock(workspace: CurrentWorkspace, avatar: PathName) -> None:
     with workspace.write() as tx:
         cast_changes.set_lock(tx, avatar, None)

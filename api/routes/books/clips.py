@@ -1,13 +1,13 @@
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.routes.books.entries import EntryView, entry_view
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.books import books, entries
 from lorewright.books.clips import clips
 from lorewright.books.clips.clip_text import Activation, Clip, activation_of, topic_of
 from lorewright.books.clips.clips import Clipping
-from lorewright.books.clips.topical_clips import Reading
+from lorewright.books.clips.topical_clips import ClipSources
 from lorewright.books.entry_fields import EntryKind, content_of, keywords_of, title_of
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -58,7 +58,7 @@ def _entries(tx: Tx, chat: str, book: str | None) -> list[Entry]:
 
 
 @router.post("/chats/{chat}/clips/preview")
-def preview_clip(workspace: Workspace, chat: PathName, clipping: Clipping) -> ClipPreview:
+def preview_clip(workspace: CurrentWorkspace, chat: PathName, clipping: Clipping) -> ClipPreview:
     """The entry as it is and as it would be. Nothing is saved."""
     with workspace.read() as tx:
         plan = clips.plan(tx, chats.get(tx, chat), clipping)
@@ -78,7 +78,7 @@ def preview_clip(workspace: Workspace, chat: PathName, clipping: Clipping) -> Cl
 
 
 @router.post("/chats/{chat}/clips")
-def save_clip(workspace: Workspace, chat: PathName, clipping: Clipping) -> EntryView:
+def save_clip(workspace: CurrentWorkspace, chat: PathName, clipping: Clipping) -> EntryView:
     """Save text word for word, in a new clip or at the end of one. No model is called."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -87,12 +87,12 @@ def save_clip(workspace: Workspace, chat: PathName, clipping: Clipping) -> Entry
 
 @router.get("/chats/{chat}/topical-clips")
 def list_topical_clips(
-    workspace: Workspace, chat: PathName, paging: Paged, book: Name | None = None
+    workspace: CurrentWorkspace, chat: PathName, paging: Paged, book: Name | None = None
 ) -> Page[TopicalClipView]:
     """Each with the sources that are new or changed since it was written."""
 
     def view(entry: Entry) -> TopicalClipView:
-        reading = Reading(tx, entry.book, entry)
+        reading = ClipSources(tx, entry.book, entry)
         return TopicalClipView(
             book=entry.book.name,
             uid=entry.uid,
@@ -109,7 +109,7 @@ def list_topical_clips(
 
 @router.get("/chats/{chat}/compactable")
 def list_compactable(
-    workspace: Workspace, chat: PathName, paging: Paged, book: Name | None = None
+    workspace: CurrentWorkspace, chat: PathName, paging: Paged, book: Name | None = None
 ) -> Page[Compactable]:
     """The memories, summaries, trackers and clips that are in use, longest first."""
     with workspace.read() as tx:

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.books import coverage
 from lorewright.books.consolidation import tiers
@@ -24,7 +24,7 @@ class SourceView(BaseModel):
     locked: bool
 
 
-class TierView(BaseModel):
+class SummaryTierView(BaseModel):
     tier: int
     name: str
     minimum: int
@@ -33,10 +33,10 @@ class TierView(BaseModel):
     notice: bool = Field(description="Whether to ask the user now. A consolidation never starts by itself.")
 
 
-def _tier_view(tx: Tx, chat: Chat, tier: int) -> TierView:
+def _tier_view(tx: Tx, chat: Chat, tier: int) -> SummaryTierView:
     state = tiers.readiness(tx, chat, tier, settings_of(tx, chat).consolidation)
     stale = coverage.stale_in_book(tx, state.sources[0].book) if state.sources else {}
-    return TierView(
+    return SummaryTierView(
         tier=tier,
         name=TIER_NAMES[tier].capitalize(),
         minimum=state.minimum,
@@ -50,7 +50,7 @@ def _tier_view(tx: Tx, chat: Chat, tier: int) -> TierView:
 
 
 @router.get("/chats/{chat}/tiers")
-def list_tiers(workspace: Workspace, chat: PathName, paging: Paged) -> Page[TierView]:
+def list_tiers(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[SummaryTierView]:
     """Arc to Epic, each with what could be consolidated into it."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
@@ -58,7 +58,9 @@ def list_tiers(workspace: Workspace, chat: PathName, paging: Paged) -> Page[Tier
 
 
 @router.post("/chats/{chat}/tiers/{tier}/later")
-def postpone_tier(workspace: Workspace, chat: PathName, tier: Annotated[int, Path(ge=1, le=6)]) -> TierView:
+def postpone_tier(
+    workspace: CurrentWorkspace, chat: PathName, tier: Annotated[int, Path(ge=1, le=6)]
+) -> SummaryTierView:
     """Put the tier's notice away until it gains another source."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)

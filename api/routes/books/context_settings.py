@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from api.collection_routes import add_collection_routes
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.books.context_settings import CONTEXT_SETTINGS, Reference, resolve
 from lorewright.books.entry_fields import quoted_entries, title_of
@@ -28,7 +28,7 @@ def _view(tx: Tx, reference: Reference) -> ResolvedReference:
 
 
 @router.get("/context-settings/{key}/entries")
-def list_context_entries(workspace: Workspace, key: PathName, paging: Paged) -> Page[ResolvedReference]:
+def list_context_entries(workspace: CurrentWorkspace, key: PathName, paging: Paged) -> Page[ResolvedReference]:
     """What each reference points to today, and what it adds to a prompt."""
     with workspace.read() as tx:
         return paging.of(CONTEXT_SETTINGS.get(tx, key).entries, lambda reference: _view(tx, reference))

@@ -4,11 +4,11 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Counter, Page, Paged, PathName, Uid, moment, new_router
 from lorewright.books import book_sync, books, coverage, entries
 from lorewright.books.comparison import Comparison, compare
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, title_of
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness
@@ -47,7 +47,7 @@ class EntryPatch(BaseModel, extra="forbid"):
     base_revision: Counter | None = Field(None, description="Refuse the edit if the entry has changed since.")
 
 
-class RevisionView(BaseModel):
+class EntryRevisionView(BaseModel):
     revision: int
     action: Action
     job_id: str | None = Field(description="Null if the user wrote it.")
@@ -55,7 +55,7 @@ class RevisionView(BaseModel):
     entry: JsonObject | None
 
 
-class Restore(BaseModel, extra="forbid"):
+class EntryRestore(BaseModel, extra="forbid"):
     revision: Counter
 
 
@@ -89,7 +89,7 @@ def _entry(tx: Tx, book: str, uid: int, *, even_deleted: bool = False) -> Entry:
 
 @router.get("/books/{book}/entries")
 def list_entries(
-    workspace: Workspace, book: PathName, paging: Paged, kind: EntryKind | None = None, deleted: bool = False
+    workspace: CurrentWorkspace, book: PathName, paging: Paged, kind: EntryKind | None = None, deleted: bool = False
 ) -> Page[EntryView]:
     with workspace.read() as tx:
         found = books.get(tx, book)
@@ -101,7 +101,7 @@ def list_entries(
 
 
 @router.get("/chats/{chat}/entries")
-def list_chat_entries(workspace: Workspace, chat: PathName, paging: Paged) -> Page[EntryView]:
+def list_chat_entries(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[EntryView]:
     """Everything made from this chat, in any book, in story order, with the reason if it is stale."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
@@ -110,38 +110,38 @@ def list_chat_entries(workspace: Workspace, chat: PathName, paging: Paged) -> Pa
 
 
 @router.get(_ENTRY)
-def get_entry(workspace: Workspace, book: PathName, uid: Uid) -> EntryView:
+def get_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid) -> EntryView:
     with workspace.read() as tx:
         return entry_view(tx, _entry(tx, book, uid))
 
 
 @router.patch(_ENTRY)
-def change_entry(workspace: Workspace, book: PathName, uid: Uid, patch: EntryPatch) -> EntryView:
+def change_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid, patch: EntryPatch) -> EntryView:
     """Edit or lock an entry. No job changes a locked one."""
     with workspace.write() as tx:
         entry = _entry(tx, book, uid)
         if patch.base_revision is not None and entry.revision > patch.base_revision:
             raise Conflict("entry_changed", "The entry has changed since you read it.", "Read it again.")
-        book_sync.edit(Editor(tx), entry, entry.data | {key: v for key, v in patch.entry.items() if key != "uid"})
+        book_sync.edit(EntryWriter(tx), entry, entry.data | {key: v for key, v in patch.entry.items() if key != "uid"})
         if patch.locked is not None:
             entry.locked = patch.locked
         return entry_view(tx, entry)
 
 
 @router.delete(_ENTRY, status_code=204)
-def delete_entry(workspace: Workspace, book: PathName, uid: Uid) -> None:
+def delete_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid) -> None:
     """Its history stays, so it can be restored. Deleting a summary re-enables its sources."""
     with workspace.write() as tx:
-        Editor(tx).delete(_entry(tx, book, uid))
+        EntryWriter(tx).delete(_entry(tx, book, uid))
 
 
 @router.get(f"{_ENTRY}/revisions")
-def list_revisions(workspace: Workspace, book: PathName, uid: Uid, paging: Paged) -> Page[RevisionView]:
+def list_revisions(workspace: CurrentWorkspace, book: PathName, uid: Uid, paging: Paged) -> Page[EntryRevisionView]:
     """Newest first."""
     with workspace.read() as tx:
         return paging.of(
             entries.revisions(tx, _entry(tx, book, uid, even_deleted=True))[::-1],
-            lambda r: RevisionView(
+            lambda r: EntryRevisionView(
                 revision=r.number, action=r.action, job_id=r.job_id, created_at=moment(r.created_at), entry=r.data
             ),
         )
@@ -149,7 +149,7 @@ def list_revisions(workspace: Workspace, book: PathName, uid: Uid, paging: Paged
 
 @router.get(f"{_ENTRY}/diff")
 def compare_revisions(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     book: PathName,
     uid: Uid,
     old: Annotated[Counter, Query(alias="from")],
@@ -164,16 +164,16 @@ def compare_revisions(
 
 
 @router.post(f"{_ENTRY}/restore")
-def restore_entry(workspace: Workspace, book: PathName, uid: Uid, restore: Restore) -> EntryView:
+def restore_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid, restore: EntryRestore) -> EntryView:
     """Bring a revision back, as a new revision."""
     with workspace.write() as tx:
         entry = _entry(tx, book, uid, even_deleted=True)
-        Editor(tx).restore(entry, entries.get_revision(tx, entry, restore.revision))
+        EntryWriter(tx).restore(entry, entries.get_revision(tx, entry, restore.revision))
         return entry_view(tx, entry)
 
 
 @router.post(f"{_ENTRY}/confirm")
-def confirm_entry(workspace: Workspace, book: PathName, uid: Uid) -> EntryView:
+def confirm_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid) -> EntryView:
     """Keep a stale entry as it is: it counts as fresh until its sources change again."""
     with workspace.write() as tx:
         entry = _entry(tx, book, uid)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, Uid, new_router
 from lorewright.books import books, entries
 from lorewright.books.cast import chat_cast, copies
@@ -26,7 +26,7 @@ class SuppliedBook(BaseModel):
     uids: list[int] = Field(description="The entries in use that the speaker's character filter lets through.")
 
 
-class Lore(BaseModel):
+class SuppliedLore(BaseModel):
     books: list[SuppliedBook]
     withheld: list[str] = Field(description="The other members' books, which must stay out of this request.")
 
@@ -52,11 +52,11 @@ def _supplied(tx: Tx, destination: Destination, speaker: Member | None) -> Suppl
 
 @router.get("/chats/{chat}/lore")
 def get_lore(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     chat: PathName,
     speaker: Annotated[str | None, Query(description="In a group: the card's avatar file, or its name.")] = None,
     cast: Annotated[list[str] | None, Query(description="In Narrator Mode, instead of the active cast.")] = None,
-) -> Lore:
+) -> SuppliedLore:
     """The books and entries that one request gets. Without a speaker, a group gets only its main book."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
@@ -70,14 +70,14 @@ def get_lore(
         else:
             destinations = route(whole, [member.id]) if member else route(whole)[:1]
         given = {destination.book for destination in destinations}
-        return Lore(
+        return SuppliedLore(
             books=[book for destination in destinations if (book := _supplied(tx, destination, member))],
             withheld=[other.book for other in route(whole) if other.book and other.book not in given],
         )
 
 
 @router.get("/books/{book}/entries/{uid}/links")
-def list_links(workspace: Workspace, book: PathName, uid: Uid, paging: Paged) -> Page[LinkView]:
+def list_links(workspace: CurrentWorkspace, book: PathName, uid: Uid, paging: Paged) -> Page[LinkView]:
     """The entries in other books that tell the same scene."""
     with workspace.read() as tx:
         return paging.of(

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.routes.queue.job_models import JobView, job_view
 from api.wire import PathName, new_router
 from lorewright import limits
@@ -23,7 +23,7 @@ router = new_router("cast")
 Place = Annotated[int | None, Query(ge=0, lt=limits.INTEGER)]
 
 
-class Choice(BaseModel):
+class MemberOption(BaseModel):
     id: str
     name: str
 
@@ -32,7 +32,7 @@ class ParticipantsView(BaseModel):
     kind: CastKind
     participants: list[str] = Field(description="Those to preselect.")
     needs_confirmation: bool
-    members: list[Choice]
+    members: list[MemberOption]
 
 
 class Confirmation(BaseModel, extra="forbid"):
@@ -46,7 +46,7 @@ def _participants(request: Request[memory.MemoryParams]) -> ParticipantsView:
         kind=plan.cast.kind,
         participants=attendance.ids,
         needs_confirmation=attendance.needs_confirmation,
-        members=[Choice(id=member.id, name=member.name) for member in plan.cast.members],
+        members=[MemberOption(id=member.id, name=member.name) for member in plan.cast.members],
     )
 
 
@@ -58,7 +58,9 @@ def _memory_job(tx: Tx, job_id: str) -> Job:
 
 
 @router.get("/chats/{chat}/participants")
-def get_participants(workspace: Workspace, chat: PathName, start: Place = None, end: Place = None) -> ParticipantsView:
+def get_participants(
+    workspace: CurrentWorkspace, chat: PathName, start: Place = None, end: Place = None
+) -> ParticipantsView:
     """Who took part in a scene, and whether a memory of it would ask."""
     with workspace.read() as tx:
         params = memory.MemoryParams(start=start, end=end)
@@ -66,13 +68,13 @@ def get_participants(workspace: Workspace, chat: PathName, start: Place = None, 
 
 
 @router.get("/jobs/{job_id}/participants")
-def get_job_participants(workspace: Workspace, job_id: PathName) -> ParticipantsView:
+def get_job_participants(workspace: CurrentWorkspace, job_id: PathName) -> ParticipantsView:
     with workspace.read() as tx:
         return _participants(memory.KIND.request_for(tx, _memory_job(tx, job_id)))
 
 
 @router.post("/jobs/{job_id}/participants")
-def confirm_participants(workspace: Workspace, job_id: PathName, confirmation: Confirmation) -> JobView:
+def confirm_participants(workspace: CurrentWorkspace, job_id: PathName, confirmation: Confirmation) -> JobView:
     """Say who took part in a stopped memory's scene, and resume it."""
     with workspace.write() as tx:
         job = _memory_job(tx, job_id)

@@ -1,6 +1,6 @@
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, Uid, new_router
 from lorewright.books import books, entries, regenerable
 from lorewright.db.database import Tx
@@ -28,14 +28,14 @@ def _eligibility(tx: Tx, entry: Entry) -> Eligibility:
 
 
 @router.get("/books/{book}/regeneration")
-def list_eligibility(workspace: Workspace, book: PathName, paging: Paged) -> Page[Eligibility]:
+def list_eligibility(workspace: CurrentWorkspace, book: PathName, paging: Paged) -> Page[Eligibility]:
     """For each entry, whether it can be regenerated, or why not."""
     with workspace.read() as tx:
         return paging.of(entries.of(tx, books.get(tx, book)), lambda entry: _eligibility(tx, entry))
 
 
 @router.get("/books/{book}/entries/{uid}/regeneration")
-def get_eligibility(workspace: Workspace, book: PathName, uid: Uid) -> Eligibility:
+def get_eligibility(workspace: CurrentWorkspace, book: PathName, uid: Uid) -> Eligibility:
     """Whether the entry can be regenerated, or why not."""
     with workspace.read() as tx:
         return _eligibility(tx, entries.get(tx, books.get(tx, book), uid))

@@ -1,9 +1,9 @@
 from pydantic import BaseModel, Field
 
 from api.collection_routes import add_collection_routes
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
-from lorewright.books.trackers.progress import Tracked, standard_macros
+from lorewright.books.trackers.progress import TrackerProgress, standard_macros
 from lorewright.books.trackers.side_prompt_library import SETS, SIDE_PROMPTS, automatic
 from lorewright.books.trackers.tracker import Tracker
 from lorewright.chats import chats
@@ -25,7 +25,7 @@ class TrackerView(BaseModel):
     needs: list[str] = Field(description="The macros that a run must be given values for.")
 
     @classmethod
-    def of(cls, tracked: Tracked) -> "TrackerView":
+    def of(cls, tracked: TrackerProgress) -> "TrackerView":
         return cls(
             prompt=tracked.tracker.key,
             name=tracked.tracker.template.name,
@@ -46,25 +46,25 @@ class Needs(BaseModel):
 
 
 @router.get("/side-prompt-macros")
-def get_needs(workspace: Workspace) -> Needs:
+def get_needs(workspace: CurrentWorkspace) -> Needs:
     """By Side Prompt, the macros that a run or a set's row must give values for."""
     with workspace.read() as tx:
         return Needs(needs={key: Tracker(key, template).needs for key, template in SIDE_PROMPTS.all(tx).items()})
 
 
 @router.get("/chats/{chat}/trackers")
-def list_trackers(workspace: Workspace, chat: PathName, paging: Paged) -> Page[TrackerView]:
+def list_trackers(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[TrackerView]:
     """Every Side Prompt as it stands in this chat, then the further trackers that the chat's set makes of them."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         choices = settings_of(tx, found).side_prompts
         plain = [Tracker(key, template) for key, template in SIDE_PROMPTS.all(tx).items()]
         rows = [tracker for tracker in automatic(tx, found, choices).trackers if tracker not in plain]
-        return paging.of([*plain, *rows], lambda tracker: TrackerView.of(Tracked(tx, found, choices, tracker)))
+        return paging.of([*plain, *rows], lambda tracker: TrackerView.of(TrackerProgress(tx, found, choices, tracker)))
 
 
 @router.get("/chats/{chat}/macros")
-def get_macros(workspace: Workspace, chat: PathName) -> Macros:
+def get_macros(workspace: CurrentWorkspace, chat: PathName) -> Macros:
     """The standard macros' values, and the counts of the chat's Memory Book."""
     with workspace.read() as tx:
         return Macros(values=standard_macros(tx, chats.get(tx, chat), tx.now))

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
@@ -15,10 +15,10 @@ from lorewright.formats.chat_file import read_chat
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as, settings_of
+from lorewright.ranges import Position
 from lorewright.text.strings import Name
 from lorewright.workflows import branching, cast_changes, chat_files, syncing
 from worker import automation
-from worker.engine.kind import Position
 from worker.kinds.automation_status import Automation
 
 router = new_router("chats")
@@ -70,7 +70,7 @@ class ChatPatch(BaseModel, extra="forbid"):
 
 class Delta(BaseModel, extra="forbid"):
     base_revision: Counter
-    changes: list[deltas.Change]
+    changes: list[deltas.MessageChange]
     header: JsonObject | None = Field(None, description="The chat's first line, if it changed.")
     message_count: Position | None = Field(None, description="What the client expects afterwards, as a check.")
 
@@ -112,13 +112,13 @@ def chat_view(tx: Tx, chat: Chat) -> ChatView:
 
 
 @router.get("/chats")
-def list_chats(workspace: Workspace, paging: Paged) -> Page[ChatSummary]:
+def list_chats(workspace: CurrentWorkspace, paging: Paged) -> Page[ChatSummary]:
     with workspace.read() as tx:
         return paging.of(chats.every(tx), lambda chat: ChatSummary(**ChatSummary.fields_of(chat)))
 
 
 @router.put("/chats/{chat}", openapi_extra=FILE_BODY)
-def put_chat(workspace: Workspace, chat: PathName, body: FileBytes, force: Force = False) -> ChatView:
+def put_chat(workspace: CurrentWorkspace, chat: PathName, body: FileBytes, force: Force = False) -> ChatView:
     """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work."""
     file = read_chat(body)
     with workspace.write() as tx:
@@ -130,7 +130,7 @@ def put_chat(workspace: Workspace, chat: PathName, body: FileBytes, force: Force
 
 
 @router.post("/chats/{chat}/sync")
-def sync_chat(workspace: Workspace, chat: PathName, delta: Delta, force: Force = False) -> ChatSummary:
+def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: Force = False) -> ChatSummary:
     """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -145,13 +145,13 @@ def sync_chat(workspace: Workspace, chat: PathName, delta: Delta, force: Force =
 
 
 @router.get("/chats/{chat}")
-def get_chat(workspace: Workspace, chat: PathName) -> ChatView:
+def get_chat(workspace: CurrentWorkspace, chat: PathName) -> ChatView:
     with workspace.read() as tx:
         return chat_view(tx, chats.get(tx, chat))
 
 
 @router.patch("/chats/{chat}")
-def change_chat(workspace: Workspace, chat: PathName, patch: ChatPatch) -> ChatView:
+def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -> ChatView:
     """A null `book` unbinds it, and a null `highest_processed` clears the boundary."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -167,7 +167,7 @@ def change_chat(workspace: Workspace, chat: PathName, patch: ChatPatch) -> ChatV
 
 
 @router.delete("/chats/{chat}", status_code=204)
-def delete_chat(workspace: Workspace, chat: PathName, memories: bool = False) -> None:
+def delete_chat(workspace: CurrentWorkspace, chat: PathName, memories: bool = False) -> None:
     """Erase the chat's messages, jobs, prompts and replies; with `memories`, the entries made from it too."""
     with workspace.write() as tx:
         chat_files.remove(tx, chats.get(tx, chat), with_memories=memories)
@@ -175,14 +175,14 @@ def delete_chat(workspace: Workspace, chat: PathName, memories: bool = False) ->
 
 
 @router.get("/chats/{chat}/export", response_class=Response)
-def export_chat(workspace: Workspace, chat: PathName) -> Response:
+def export_chat(workspace: CurrentWorkspace, chat: PathName) -> Response:
     """The chat file, with its boundary, book and hidden messages brought up to date."""
     with workspace.read() as tx:
         return Response(chat_files.export(tx, chats.get(tx, chat)), media_type="application/x-ndjson; charset=utf-8")
 
 
 @router.get("/chats/{chat}/hiding")
-def get_hiding(workspace: Workspace, chat: PathName) -> HidingView:
+def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
     """What SillyTavern should hide and unhide. A range drops out once a sync shows it done."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
@@ -193,7 +193,7 @@ def get_hiding(workspace: Workspace, chat: PathName) -> HidingView:
 
 
 @router.post("/chats/{chat}/automation/resume")
-def resume_automation(workspace: Workspace, chat: PathName, resume: Resume | None = None) -> Automation:
+def resume_automation(workspace: CurrentWorkspace, chat: PathName, resume: Resume | None = None) -> Automation:
     """Retry, dismiss or skip the jobs that pause the chat's automation, and start whatever is due."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -202,14 +202,14 @@ def resume_automation(workspace: Workspace, chat: PathName, resume: Resume | Non
 
 
 @router.post("/chats/{chat}/branches", status_code=201)
-def branch_chat(workspace: Workspace, chat: PathName, branch: NewBranch) -> ChatView:
+def branch_chat(workspace: CurrentWorkspace, chat: PathName, branch: NewBranch) -> ChatView:
     """A new chat of messages 0 to `at`, with the memories that they support."""
     with workspace.write() as tx:
         return chat_view(tx, branching.branch(tx, chats.get(tx, chat), branch.id, branch.at))
 
 
 @router.post("/chats/{chat}/continuations", status_code=201)
-def continue_chat(workspace: Workspace, chat: PathName, continuation: NewChat) -> ChatView:
+def continue_chat(workspace: CurrentWorkspace, chat: PathName, continuation: NewChat) -> ChatView:
     """Let the chat `id`, new or already imported, go on with this one's book and a fresh boundary."""
     with workspace.write() as tx:
         return chat_view(tx, branching.continue_in(tx, chats.get(tx, chat), continuation.id))

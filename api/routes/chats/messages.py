@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright import limits
 from lorewright.chats import chats
@@ -23,7 +23,7 @@ class MessageView(BaseModel):
 
 @router.get("/chats/{chat}/messages")
 def list_messages(
-    workspace: Workspace, chat: PathName, paging: Paged, start: Bound = 0, end: Bound = limits.INTEGER
+    workspace: CurrentWorkspace, chat: PathName, paging: Paged, start: Bound = 0, end: Bound = limits.INTEGER
 ) -> Page[MessageView]:
     """The messages from `start` to `end`, as far as the chat has them."""
     with workspace.read() as tx:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import FILE_BODY, FileBytes, Page, Paged, PathName, new_router
 from lorewright import jsontext
 from lorewright.chats import chats
@@ -21,13 +21,13 @@ _EXTENSION = re.compile(r"\.(jsonl?|txt|png)$", re.IGNORECASE)
 
 @router.post("/import", openapi_extra=FILE_BODY)
 def import_file(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     body: FileBytes,
     name: Annotated[Name | None, Query(description="The file's name, which its chat or book takes.")] = None,
     id: Annotated[Name | None, Query(description="Another name for the chat or book.")] = None,
     force: Annotated[bool, Query(description="Accept a chat file that drops most of the chat.")] = False,
     sillytavern_url: Annotated[str, Query(description="For profiles that use SillyTavern.")] = USUAL_SILLYTAVERN_URL,
-) -> importing.Report:
+) -> importing.ImportReport:
     """Any file that Lorewright reads, recognised by its content."""
     stem = _EXTENSION.sub("", name or "")
     contents = read_any(body, sillytavern_url, id or stem)
@@ -37,14 +37,14 @@ def import_file(
 
 
 @router.post("/chats/{chat}/smart-memory")
-def import_smart_memory(workspace: Workspace, chat: PathName) -> importing.Report:
+def import_smart_memory(workspace: CurrentWorkspace, chat: PathName) -> importing.ImportReport:
     """Take over the state that Smart Memory keeps in the chat's header. A chat's first import does so unasked."""
     with workspace.write() as tx:
         return importing.import_chat_state(tx, chats.get(tx, chat))
 
 
 @router.get("/export/{what}")
-def export_file(workspace: Workspace, what: ExportType) -> Response:
+def export_file(workspace: CurrentWorkspace, what: ExportType) -> Response:
     """A file that Memory Books imports, or for regex scripts SillyTavern. It never holds a key."""
     with workspace.read() as tx:
         export = exporting.export(tx, what)
@@ -53,7 +53,7 @@ def export_file(workspace: Workspace, what: ExportType) -> Response:
 
 
 @router.get("/export/{what}/warnings")
-def list_export_warnings(workspace: Workspace, what: ExportType, paging: Paged) -> Page[Problem]:
+def list_export_warnings(workspace: CurrentWorkspace, what: ExportType, paging: Paged) -> Page[Problem]:
     """What that file cannot carry."""
     with workspace.read() as tx:
         return paging.of(exporting.export(tx, what).warnings)

@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import BackgroundTasks, Query
 
-from api.gate import Access, Workspace
+from api.gate import Access, CurrentWorkspace
 from api.routes.context.search import view_of
 from api.wire import PathName, new_router
 from lorewright import resources
 from lorewright.chats import chats
 from lorewright.context.prompt import last_context
 from lorewright.context.prompt.ahead import expect_another_turn
-from lorewright.context.prompt.answer import Context, Question
+from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.turn import Turn
 from lorewright.text.strings import Name
 
@@ -23,10 +23,10 @@ def _record(workspace: Access, chat_key: str, context: Context) -> None:
 
 @router.post("/chats/{chat}/context")
 def context_for_turn(
-    workspace: Workspace, chat: PathName, afterwards: BackgroundTasks, question: Question | None = None
+    workspace: CurrentWorkspace, chat: PathName, afterwards: BackgroundTasks, question: ContextRequest | None = None
 ) -> Context:
     """What to put into the prompt of the next reply. No language model is called."""
-    question = question or Question()
+    question = question or ContextRequest()
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         context = Turn(view, question).context()
@@ -37,16 +37,16 @@ def context_for_turn(
 
 @router.get("/chats/{chat}/context")
 def preview_context(
-    workspace: Workspace, chat: PathName, speaker: Annotated[Name | None, Query()] = None, spoilers: bool = False
+    workspace: CurrentWorkspace, chat: PathName, speaker: Annotated[Name | None, Query()] = None, spoilers: bool = False
 ) -> Context:
     """What the next turn would be given, and why. It is recorded nowhere."""
     with workspace.read() as tx:
-        context = Turn(view_of(workspace, tx, chat), Question(speaker=speaker)).context()
+        context = Turn(view_of(workspace, tx, chat), ContextRequest(speaker=speaker)).context()
     return context if spoilers else context.without_spoilers()
 
 
 @router.get("/chats/{chat}/context/last")
-def get_last_context(workspace: Workspace, chat: PathName, spoilers: bool = False) -> Context:
+def get_last_context(workspace: CurrentWorkspace, chat: PathName, spoilers: bool = False) -> Context:
     """What the last turn was given, and why."""
     with workspace.read() as tx:
         context = Context.model_validate(last_context.last(tx, chats.get(tx, chat)))

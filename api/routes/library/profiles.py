@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.db.database import Tx
 from lorewright.errors import Problem
@@ -46,20 +46,20 @@ def _view(tx: Tx, name: str) -> ProfileView:
 
 
 @router.get("/profiles")
-def list_profiles(workspace: Workspace, paging: Paged) -> Page[ProfileView]:
+def list_profiles(workspace: CurrentWorkspace, paging: Paged) -> Page[ProfileView]:
     with workspace.read() as tx:
         return paging.of(profiles.names(tx), lambda name: _view(tx, name))
 
 
 @router.get("/profiles/{name}")
-def get_profile(workspace: Workspace, name: PathName) -> ProfileView:
+def get_profile(workspace: CurrentWorkspace, name: PathName) -> ProfileView:
     with workspace.read() as tx:
         return _view(tx, name)
 
 
 @router.put("/profiles/{name}")
 def put_profile(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     name: PathName,
     profile: Profile,
     default: Annotated[bool | None, Query(description="Left out: only the first profile becomes the default.")] = None,
@@ -71,13 +71,13 @@ def put_profile(
 
 
 @router.delete("/profiles/{name}", status_code=204)
-def delete_profile(workspace: Workspace, name: PathName) -> None:
+def delete_profile(workspace: CurrentWorkspace, name: PathName) -> None:
     with workspace.write() as tx:
         profiles.delete(tx, name)
 
 
 @router.post("/reachability")
-def reach_profile(_: Workspace, profile: Profile) -> Reachability:
+def reach_profile(_: CurrentWorkspace, profile: Profile) -> Reachability:
     """Whether anything answers at a profile's address. Nothing is stored and no model is called."""
     try:
         check_reachable(profile)

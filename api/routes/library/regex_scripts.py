@@ -1,7 +1,7 @@
 from pydantic import BaseModel, Field
 
 from api.collection_routes import add_collection_routes
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import new_router
 from lorewright import limits
 from lorewright.chats import chats
@@ -11,7 +11,7 @@ from lorewright.text.strings import Name
 router = new_router("regex scripts")
 
 
-class Trial(BaseModel, extra="forbid"):
+class ScriptTest(BaseModel, extra="forbid"):
     script: RegexScript
     text: str = Field(max_length=limits.MESSAGE_BYTES)
     chat: Name | None = Field(None, description="Whose names fill the macros.")
@@ -22,7 +22,7 @@ class Tried(BaseModel):
 
 
 @router.post("/regex-scripts/try")
-def try_regex_script(workspace: Workspace, trial: Trial) -> Tried:
+def try_regex_script(workspace: CurrentWorkspace, trial: ScriptTest) -> Tried:
     """What a script makes of a text. Nothing is stored."""
     if trial.chat is None:
         return Tried(text=trial.script.apply(trial.text))

@@ -1,4 +1,4 @@
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import new_router
 from lorewright.books import hiding
 from lorewright.chats import chats
@@ -10,13 +10,13 @@ router = new_router("settings")
 
 
 @router.get("/settings")
-def get_settings(workspace: Workspace) -> Settings:
+def get_settings(workspace: CurrentWorkspace) -> Settings:
     with workspace.read() as tx:
         return Settings.layered(tx.workspace.settings)
 
 
 @router.patch("/settings")
-def change_settings(workspace: Workspace, patch: JsonObject) -> Settings:
+def change_settings(workspace: CurrentWorkspace, patch: JsonObject) -> Settings:
     """Defaults for every chat, as a JSON merge patch: null puts a setting back."""
     with workspace.write() as tx:
         with hiding.following_settings(tx, chats.every(tx)):

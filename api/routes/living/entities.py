@@ -3,12 +3,12 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
-from api.routes.living.fact_models import Character, Spoilers, open_desk
+from api.gate import CurrentWorkspace
+from api.routes.living.fact_models import Character, Spoilers, open_editor
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.chats import chats
-from lorewright.living.editing import Desk
-from lorewright.living.entities import Entity, Registry
+from lorewright.living.editing import FactEditor
+from lorewright.living.entities import Entity, EntityRegistry
 from lorewright.living.tiers import STATE_FIELDS
 from lorewright.text.strings import Name
 
@@ -37,14 +37,14 @@ class Merge(BaseModel, extra="forbid"):
     keep_state: Literal["source", "target"] | None = Field(None, description="Needed if both have a state card.")
 
 
-def _view(desk: Desk, entity: Entity) -> EntityView:
-    latest = next((ids for fact in reversed(entity.mentions) if (ids := fact.message_ids(desk.chat.id))), ())
+def _view(editor: FactEditor, entity: Entity) -> EntityView:
+    latest = next((ids for fact in reversed(entity.mentions) if (ids := fact.message_ids(editor.chat.id))), ())
     return EntityView(
         name=entity.name,
         type=entity.type,
         aliases=entity.aliases,
         facts=[fact.id for fact in entity.mentions],
-        last_seen=max(chats.positions(desk.tx, desk.chat, latest).values(), default=None),
+        last_seen=max(chats.positions(editor.tx, editor.chat, latest).values(), default=None),
         state_id=entity.state.id if entity.state else None,
         state=entity.state.content.fields if entity.state else {},
         state_fields=list(STATE_FIELDS.get(entity.type, ())),
@@ -53,7 +53,7 @@ def _view(desk: Desk, entity: Entity) -> EntityView:
 
 @router.get("/chats/{chat}/entities")
 def list_entities(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     chat: PathName,
     paging: Paged,
     character: Character = None,
@@ -62,36 +62,36 @@ def list_entities(
 ) -> Page[EntityView]:
     """The most mentioned first. Add one as a fact of the tier `entities`."""
     with workspace.read() as tx:
-        desk = open_desk(tx, chat)
-        registry = Registry(desk.known, desk.owner_named(character))
+        editor = open_editor(tx, chat)
+        registry = EntityRegistry(editor.known, editor.owner_named(character))
         entities = registry.entities if spoilers else registry.without_spoilers()
-        return paging.of([each for each in entities if each.answers_to(q or "")], lambda each: _view(desk, each))
+        return paging.of([each for each in entities if each.answers_to(q or "")], lambda each: _view(editor, each))
 
 
 @router.patch("/chats/{chat}/entities/{name}")
-def edit_entity(workspace: Workspace, chat: PathName, name: PathName, patch: EntityPatch) -> EntityView:
+def edit_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName, patch: EntityPatch) -> EntityView:
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
+        editor = open_editor(tx, chat)
         changes = patch.model_dump(exclude_none=True, exclude={"name"}) | (
             {"subject": patch.name} if patch.name else {}
         )
-        desk.describe_entity(Registry(desk.known).require(name), changes)
-        return _view(desk, Registry(desk.known).require((patch.name or name).strip()))
+        editor.describe_entity(EntityRegistry(editor.known).require(name), changes)
+        return _view(editor, EntityRegistry(editor.known).require((patch.name or name).strip()))
 
 
 @router.post("/chats/{chat}/entities/{name}/merge")
-def merge_entity(workspace: Workspace, chat: PathName, name: PathName, merge: Merge) -> EntityView:
+def merge_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName, merge: Merge) -> EntityView:
     """This one's name becomes an alias of the other, which takes over its facts."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        registry = Registry(desk.known)
-        desk.merge_entities(registry.require(name), registry.require(merge.into), merge.keep_state)
-        return _view(desk, Registry(desk.known).require(merge.into))
+        editor = open_editor(tx, chat)
+        registry = EntityRegistry(editor.known)
+        editor.merge_entities(registry.require(name), registry.require(merge.into), merge.keep_state)
+        return _view(editor, EntityRegistry(editor.known).require(merge.into))
 
 
 @router.delete("/chats/{chat}/entities/{name}", status_code=204)
-def delete_entity(workspace: Workspace, chat: PathName, name: PathName) -> None:
+def delete_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName) -> None:
     """Its facts stay, without the mention. Its state card goes."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        desk.delete_entity(Registry(desk.known).require(name))
+        editor = open_editor(tx, chat)
+        editor.delete_entity(EntityRegistry(editor.known).require(name))

@@ -12,9 +12,9 @@ from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.jsontext import JsonObject
 from lorewright.living.content import Content
-from lorewright.living.editing import Desk
-from lorewright.living.entities import Registry
-from lorewright.living.facts import Fact, Status
+from lorewright.living.editing import FactEditor
+from lorewright.living.entities import EntityRegistry
+from lorewright.living.facts import Fact, FactStatus
 from lorewright.living.tiers import Tier
 from lorewright.ranges import spans_of
 from lorewright.text.strings import Name
@@ -27,7 +27,7 @@ class FactView(Content, frozen=True):
     id: str
     tier: Tier
     character: str | None = Field(description="The store that carries it to other chats; null if it stays in this one.")
-    status: Status
+    status: FactStatus
     line: str = Field(description="The item as one piece of text, whatever its tier.")
     spoiler: bool
     stale: bool
@@ -45,7 +45,7 @@ class FactPage(Page[FactView]):
     spoilers: int = Field(description="How many more would be listed with `spoilers=true`.")
 
 
-class RevisionView(BaseModel):
+class FactRevisionView(BaseModel):
     id: int
     action: str
     support: str = Field(description="`whole` while its messages stand; else `changed`, `gone` or `undone`.")
@@ -54,12 +54,12 @@ class RevisionView(BaseModel):
     changes: dict[str, object]
 
 
-def open_desk(tx: Tx, chat: str) -> Desk:
-    return Desk(tx, chats.get(tx, chat))
+def open_editor(tx: Tx, chat: str) -> FactEditor:
+    return FactEditor(tx, chats.get(tx, chat))
 
 
-def fact_views(desk: Desk, facts: Sequence[Fact]) -> list[FactView]:
-    tx, chat, known = desk.tx, desk.chat, desk.known
+def fact_views(editor: FactEditor, facts: Sequence[Fact]) -> list[FactView]:
+    tx, chat, known = editor.tx, editor.chat, editor.known
     positions = chats.positions(tx, chat, {id_ for fact in facts for id_ in fact.message_ids(chat.id)})
     told_in = {revision.chat_id for fact in facts for revision in fact.evidence} - {chat.id, None}
     names = chats.names_by_id(tx, told_in)
@@ -73,7 +73,7 @@ def fact_views(desk: Desk, facts: Sequence[Fact]) -> list[FactView]:
             "entities": registry.names_in(fact),
         }
 
-    registry = Registry(known)
+    registry = EntityRegistry(known)
     return [
         FactView.model_construct(
             **content(fact),

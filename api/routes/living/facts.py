@@ -3,19 +3,26 @@ from typing import Annotated, Any
 from fastapi import Body, Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
-from api.routes.living.fact_models import Character, FactPage, FactView, RevisionView, Spoilers, fact_views, open_desk
+from api.gate import CurrentWorkspace
+from api.routes.living.fact_models import (
+    Character,
+    FactPage,
+    FactRevisionView,
+    FactView,
+    Spoilers,
+    fact_views,
+    open_editor,
+)
 from api.wire import Counter, Page, Paged, PathName, moment, new_router
 from lorewright.jsontext import JsonObject
 from lorewright.living import forgetting, loading
 from lorewright.living.content import Content
-from lorewright.living.editing import Desk
-from lorewright.living.entities import Registry
-from lorewright.living.facts import Status
+from lorewright.living.editing import FactEditor
+from lorewright.living.entities import EntityRegistry
+from lorewright.living.facts import FactStatus
 from lorewright.living.tiers import BY_HAND, Tier
-from lorewright.ranges import requested_span
+from lorewright.ranges import Position, requested_span
 from lorewright.text.strings import Name
-from worker.engine.kind import Position
 
 router = new_router("living memory")
 
@@ -27,21 +34,21 @@ class NewFact(Content, frozen=True):
     end: Position | None = None
 
 
-class Restore(BaseModel, extra="forbid"):
+class FactRestore(BaseModel, extra="forbid"):
     revision: Counter | None = None
 
 
-def _view(desk: Desk, fact_id: str) -> FactView:
-    return fact_views(desk, [loading.require(desk.known, fact_id)])[0]
+def _view(editor: FactEditor, fact_id: str) -> FactView:
+    return fact_views(editor, [loading.require(editor.known, fact_id)])[0]
 
 
 @router.get("/chats/{chat}/facts")
 def list_facts(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     chat: PathName,
     paging: Paged,
     tier: Annotated[list[Tier] | None, Query()] = None,
-    status: Annotated[list[Status] | None, Query(description="Without it: all but the deleted.")] = None,
+    status: Annotated[list[FactStatus] | None, Query(description="Without it: all but the deleted.")] = None,
     character: Character = None,
     entity: Annotated[Name | None, Query(description="Only those that mention it: its timeline.")] = None,
     type: Name | None = None,
@@ -52,11 +59,11 @@ def list_facts(
 ) -> FactPage:
     """In story order."""
     with workspace.read() as tx:
-        desk = open_desk(tx, chat)
-        known, owner = desk.known, desk.owner_named(character)
+        editor = open_editor(tx, chat)
+        known, owner = editor.known, editor.owner_named(character)
         tiers = set(tier or BY_HAND) - {Tier.READINGS}
         if entity:
-            facts = [fact for fact in Registry(known, owner).require(entity).mentions if fact.tier in tiers]
+            facts = [fact for fact in EntityRegistry(known, owner).require(entity).mentions if fact.tier in tiers]
         else:
             facts = [fact for each in tiers for fact in known.of(each)]
         wanted = [
@@ -66,67 +73,71 @@ def list_facts(
             and type in (None, fact.content.type)
             and (id is None or fact.id in id)
             and (q is None or q.casefold() in fact.text.casefold())
-            and (owner is None or desk.stores.concerns(owner, fact))
+            and (owner is None or editor.stores.concerns(owner, fact))
         ]
         shown = [fact for fact in wanted if spoilers or not fact.is_spoiler]
         page: Page[Any] = paging.of(sorted(shown, key=lambda fact: fact.first.order, reverse=newest_first))
         return FactPage(
-            items=fact_views(desk, page.items), next=page.next, total=len(shown), spoilers=len(wanted) - len(shown)
+            items=fact_views(editor, page.items), next=page.next, total=len(shown), spoilers=len(wanted) - len(shown)
         )
 
 
 @router.post("/chats/{chat}/facts", status_code=201)
-def add_fact(workspace: Workspace, chat: PathName, new: NewFact) -> FactView:
+def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactView:
     """Where a tier holds one item for a name, a pair or a character, this adds to the one that is there."""
     with workspace.write() as tx:
-        desk, sources = open_desk(tx, chat), None
+        editor, sources = open_editor(tx, chat), None
         if new.start is not None:
             end = new.start if new.end is None else new.end
-            sources = requested_span(new.start, end, first_new=0, message_count=desk.chat.message_count)
+            sources = requested_span(new.start, end, first_new=0, message_count=editor.chat.message_count)
         data = new.model_dump(exclude_unset=True, include=set(Content.model_fields))
-        return _view(desk, desk.add(new.tier, data, new.character, sources))
+        return _view(editor, editor.add(new.tier, data, new.character, sources))
 
 
 @router.delete("/chats/{chat}/facts", status_code=204)
-def clear_tier(workspace: Workspace, chat: PathName, tier: Tier, character: Character = None) -> None:
+def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: Tier, character: Character = None) -> None:
     """Erase one tier for good. Long-term facts take relationships and canon with them."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        forgetting.clear(tx, desk.chat, tier, desk.stores, desk.stores.require(character) if character else None)
+        editor = open_editor(tx, chat)
+        forgetting.clear(tx, editor.chat, tier, editor.stores, editor.stores.require(character) if character else None)
     workspace.engine.database.scrub()
 
 
 @router.get("/chats/{chat}/facts/{fact}")
-def get_fact(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+def get_fact(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
     with workspace.read() as tx:
-        return _view(open_desk(tx, chat), fact)
+        return _view(open_editor(tx, chat), fact)
 
 
 @router.patch("/chats/{chat}/facts/{fact}")
-def edit_fact(workspace: Workspace, chat: PathName, fact: PathName, patch: Annotated[JsonObject, Body()]) -> FactView:
+def edit_fact(
+    workspace: CurrentWorkspace, chat: PathName, fact: PathName, patch: Annotated[JsonObject, Body()]
+) -> FactView:
     """A JSON merge patch of its content. `resolved` closes or reopens an arc."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        return _view(desk, desk.edit(loading.require(desk.known, fact), patch))
+        editor = open_editor(tx, chat)
+        return _view(editor, editor.edit(loading.require(editor.known, fact), patch))
 
 
 @router.delete("/chats/{chat}/facts/{fact}", status_code=204)
-def delete_fact(workspace: Workspace, chat: PathName, fact: PathName) -> None:
+def delete_fact(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> None:
     """It can be restored, and extraction does not bring it back."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        desk.scribe.delete(loading.require(desk.known, fact))
+        editor = open_editor(tx, chat)
+        editor.writer.delete(loading.require(editor.known, fact))
 
 
 @router.get("/chats/{chat}/facts/{fact}/revisions")
-def list_fact_revisions(workspace: Workspace, chat: PathName, fact: PathName, paging: Paged) -> Page[RevisionView]:
+def list_fact_revisions(
+    workspace: CurrentWorkspace, chat: PathName, fact: PathName, paging: Paged
+) -> Page[FactRevisionView]:
     """Newest first."""
     with workspace.read() as tx:
-        known = open_desk(tx, chat).known
+        known = open_editor(tx, chat).known
         history = known.histories[loading.require(known, fact).id].values()
         return paging.of(
             sorted(history, key=lambda each: each.order, reverse=True),
-            lambda each: RevisionView(
+            lambda each: FactRevisionView(
                 id=each.id,
                 action=each.verb,
                 support=each.support,
@@ -138,27 +149,29 @@ def list_fact_revisions(workspace: Workspace, chat: PathName, fact: PathName, pa
 
 
 @router.post("/chats/{chat}/facts/{fact}/restore")
-def restore_fact(workspace: Workspace, chat: PathName, fact: PathName, restore: Restore | None = None) -> FactView:
+def restore_fact(
+    workspace: CurrentWorkspace, chat: PathName, fact: PathName, restore: FactRestore | None = None
+) -> FactView:
     """Bring back a deleted or retired item; with `revision`, as it read then."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        desk.restore(loading.require(desk.known, fact), restore.revision if restore else None)
-        return _view(desk, fact)
+        editor = open_editor(tx, chat)
+        editor.restore(loading.require(editor.known, fact), restore.revision if restore else None)
+        return _view(editor, fact)
 
 
 @router.put("/chats/{chat}/facts/{fact}/pin")
-def pin_arc(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+def pin_arc(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
     """Carry an arc into every chat with this character or group."""
     return _pinned(workspace, chat, fact, True)
 
 
 @router.delete("/chats/{chat}/facts/{fact}/pin")
-def unpin_arc(workspace: Workspace, chat: PathName, fact: PathName) -> FactView:
+def unpin_arc(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
     return _pinned(workspace, chat, fact, False)
 
 
-def _pinned(workspace: Workspace, chat: str, fact: str, pinned: bool) -> FactView:
+def _pinned(workspace: CurrentWorkspace, chat: str, fact: str, pinned: bool) -> FactView:
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        desk.pin(loading.require(desk.known, fact), pinned)
-        return _view(desk, fact)
+        editor = open_editor(tx, chat)
+        editor.pin(loading.require(editor.known, fact), pinned)
+        return _view(editor, fact)

@@ -5,7 +5,7 @@ from fastapi import Path
 from pydantic import BaseModel, Field
 
 from api.collection_routes import add_collection_routes
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, moment, new_router
 from lorewright import limits
 from lorewright.chats import chats
@@ -16,13 +16,12 @@ from lorewright.library.chat_settings import settings_as
 from lorewright.living.folds import carried, fold_lookup, passages, presets, writing
 from lorewright.living.folds.layout import Fold, exactly_at
 from lorewright.living.folds.originals import counted_tokens, originals_of
-from lorewright.living.folds.settings import Summary
+from lorewright.living.folds.settings import FoldSummary
 from lorewright.living.settings import LivingSettings
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.ranges import Span, requested_span
+from lorewright.ranges import Position, Span, requested_span
 from lorewright.workflows import syncing
-from worker.engine.kind import Position
 
 router = new_router("inline summaries")
 
@@ -109,14 +108,14 @@ class Wording(BaseModel):
     created_at: datetime | None
 
 
-class NewFold(BaseModel, extra="forbid"):
+class TypedFold(BaseModel, extra="forbid"):
     start: Position
     end: Position
-    text: Summary
+    text: FoldSummary
 
 
 class FoldPatch(BaseModel, extra="forbid"):
-    text: Summary | None = None
+    text: FoldSummary | None = None
     confirm: bool = Field(False, description="The summary is right for all that now lies in its range.")
 
 
@@ -128,12 +127,12 @@ def _write(tx: Tx, chat: Chat, span: Span, text: str, over: Fold | None = None) 
     folds = fold_lookup.every(tx, chat)
     passage = passages.at(tx, chat, folds, span)
     writing.require_foldable(folds, span, passage)
-    fold_id = writing.save(Scribe(tx, chat), passage, text, over or exactly_at(folds, span))
+    fold_id = writing.save(FactWriter(tx, chat), passage, text, over or exactly_at(folds, span))
     return FoldView.of(_get(tx, chat, fold_id))
 
 
 @router.get("/chats/{chat}/folds")
-def list_folds(workspace: Workspace, chat: PathName, paging: Paged) -> Folds:
+def list_folds(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Folds:
     """In story order, each before those within it."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
@@ -143,7 +142,7 @@ def list_folds(workspace: Workspace, chat: PathName, paging: Paged) -> Folds:
 
 
 @router.post("/chats/{chat}/folds", status_code=201)
-def add_fold(workspace: Workspace, chat: PathName, new: NewFold) -> FoldView:
+def add_fold(workspace: CurrentWorkspace, chat: PathName, new: TypedFold) -> FoldView:
     """A typed summary. For one by a model, submit an `inline_summary` job."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -152,14 +151,14 @@ def add_fold(workspace: Workspace, chat: PathName, new: NewFold) -> FoldView:
 
 
 @router.get("/chats/{chat}/folds/carried")
-def list_carried(workspace: Workspace, chat: PathName, paging: Paged) -> Page[Placed]:
+def list_carried(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[Placed]:
     """The summaries made by the Inline Summary extension, each with its originals."""
     with workspace.read() as tx:
         return paging.of(carried.every(tx, chats.get(tx, chat)), Placed.at)
 
 
 @router.post("/chats/{chat}/folds/carried/{position}/restore", status_code=204)
-def restore_carried(workspace: Workspace, chat: PathName, position: At) -> None:
+def restore_carried(workspace: CurrentWorkspace, chat: PathName, position: At) -> None:
     """Put its originals in its place, in the service's copy of the chat. Later positions rise."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -167,20 +166,20 @@ def restore_carried(workspace: Workspace, chat: PathName, position: At) -> None:
 
 
 @router.get("/chats/{chat}/folds/{fold}")
-def get_fold(workspace: Workspace, chat: PathName, fold: PathName) -> FoldView:
+def get_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName) -> FoldView:
     with workspace.read() as tx:
         return FoldView.of(_get(tx, chats.get(tx, chat), fold))
 
 
 @router.get("/chats/{chat}/folds/{fold}/messages")
-def list_folded_messages(workspace: Workspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Placed]:
+def list_folded_messages(workspace: CurrentWorkspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Placed]:
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         return paging.of(chats.messages(tx, found, _get(tx, found, fold).span), Placed.at)
 
 
 @router.get("/chats/{chat}/folds/{fold}/history")
-def list_fold_wordings(workspace: Workspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Wording]:
+def list_fold_wordings(workspace: CurrentWorkspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Wording]:
     """Every text that it has had, newest first."""
     with workspace.read() as tx:
         evidence = _get(tx, chats.get(tx, chat), fold).fact.evidence
@@ -189,21 +188,21 @@ def list_fold_wordings(workspace: Workspace, chat: PathName, fold: PathName, pag
 
 
 @router.patch("/chats/{chat}/folds/{fold}")
-def change_fold(workspace: Workspace, chat: PathName, fold: PathName, patch: FoldPatch) -> FoldView:
+def change_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName, patch: FoldPatch) -> FoldView:
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         old = _get(tx, found, fold)
         if patch.confirm:
             return _write(tx, found, old.span, patch.text or old.text, old)
         if patch.text not in (None, old.text):
-            Scribe(tx, found).amend(old.fact, {"text": patch.text})
+            FactWriter(tx, found).amend(old.fact, {"text": patch.text})
         return FoldView.of(_get(tx, found, fold))
 
 
 @router.delete("/chats/{chat}/folds/{fold}", status_code=204)
-def restore_fold(workspace: Workspace, chat: PathName, fold: PathName) -> None:
+def restore_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName) -> None:
     """Give the prompt its messages back, or the folds that lie within it."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         folds = fold_lookup.every(tx, found)
-        writing.restore(Scribe(tx, found), folds, fold_lookup.require(folds, fold))
+        writing.restore(FactWriter(tx, found), folds, fold_lookup.require(folds, fold))

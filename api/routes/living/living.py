@@ -3,13 +3,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
-from api.routes.living.fact_models import Character, open_desk
+from api.gate import CurrentWorkspace
+from api.routes.living.fact_models import Character, open_editor
 from api.wire import PathName, Range, new_router
 from lorewright.chats import chats
 from lorewright.library import profiles
 from lorewright.living import forgetting, read_only
-from lorewright.living.editing import Desk
+from lorewright.living.editing import FactEditor
 from lorewright.living.settings import Preset
 from lorewright.living.stores import Store
 from lorewright.living.tiers import BY_HAND, Tier
@@ -47,19 +47,19 @@ class ReadOnly(BaseModel, extra="forbid"):
     action: Literal["begin", "commit", "discard"]
 
 
-def _view(desk: Desk, owner: str | None = None) -> LivingView:
-    tx, chat, known, living = desk.tx, desk.chat, desk.known, desk.settings.living
+def _view(editor: FactEditor, owner: str | None = None) -> LivingView:
+    tx, chat, known, living = editor.tx, editor.chat, editor.known, editor.settings.living
     profile = profiles.find(tx, living.profile or tx.workspace.default_profile)
     preset, window = living.preset_for(profile.provider if profile else None), read_only.window(tx, chat)
-    facts = [fact for fact in known.facts.values() if owner is None or desk.stores.concerns(owner, fact)]
+    facts = [fact for fact in known.facts.values() if owner is None or editor.stores.concerns(owner, fact)]
     active = Counter(fact.tier for fact in facts if fact.status == "active")
     spoilers = Counter(fact.tier for fact in facts if fact.is_spoiler and fact.status != "deleted")
     story = chats.story_ids(tx, chat)
     return LivingView(
         enabled=living.enabled,
         preset=preset,
-        is_group=desk.stores.is_group,
-        characters=list(desk.stores.members),
+        is_group=editor.stores.is_group,
+        characters=list(editor.stores.members),
         tiers={
             tier: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
             for tier in BY_HAND
@@ -70,44 +70,44 @@ def _view(desk: Desk, owner: str | None = None) -> LivingView:
 
 
 @router.get("/chats/{chat}/living")
-def get_living_memory(workspace: Workspace, chat: PathName, character: Character = None) -> LivingView:
+def get_living_memory(workspace: CurrentWorkspace, chat: PathName, character: Character = None) -> LivingView:
     with workspace.read() as tx:
-        desk = open_desk(tx, chat)
-        return _view(desk, desk.owner_named(character))
+        editor = open_editor(tx, chat)
+        return _view(editor, editor.owner_named(character))
 
 
 @router.post("/chats/{chat}/living/forget")
-def forget_chat(workspace: Workspace, chat: PathName, forget: Forget | None = None) -> LivingView:
+def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | None = None) -> LivingView:
     """Erase the summary, session details, scenes, unpinned arcs and profiles. This cannot be undone."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        forgetting.forget_chat(tx, desk.chat, long_term_too=(forget or Forget()).long_term_too)
-        view = _view(desk)
+        editor = open_editor(tx, chat)
+        forgetting.forget_chat(tx, editor.chat, long_term_too=(forget or Forget()).long_term_too)
+        view = _view(editor)
     workspace.engine.database.scrub()
     return view
 
 
 @router.post("/chats/{chat}/living/fresh-start")
-def fresh_start(workspace: Workspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
+def fresh_start(workspace: CurrentWorkspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
     """Erase the characters' stores and this chat's living memory. This cannot be undone."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
-        owner = desk.owner_named(start.character if start else None)
-        forgetting.fresh_start(tx, desk.chat, [owner] if owner else desk.stores.keys)
-        view = _view(desk)
+        editor = open_editor(tx, chat)
+        owner = editor.owner_named(start.character if start else None)
+        forgetting.fresh_start(tx, editor.chat, [owner] if owner else editor.stores.keys)
+        view = _view(editor)
     workspace.engine.database.scrub()
     return view
 
 
 @router.post("/chats/{chat}/living/read-only")
-def change_read_only(workspace: Workspace, chat: PathName, change: ReadOnly) -> LivingView:
+def change_read_only(workspace: CurrentWorkspace, chat: PathName, change: ReadOnly) -> LivingView:
     """`commit` reads the window for every tier. `discard` hides its messages, which are never read again."""
     with workspace.write() as tx:
-        desk = open_desk(tx, chat)
+        editor = open_editor(tx, chat)
         if change.action == "begin":
-            read_only.begin(desk.chat)
+            read_only.begin(editor.chat)
         elif change.action == "discard":
-            read_only.discard(tx, desk.chat)
-        elif window := read_only.keep(tx, desk.chat):
-            read_now(tx, desk.chat, window)
-        return _view(desk)
+            read_only.discard(tx, editor.chat)
+        elif window := read_only.keep(tx, editor.chat):
+            read_now(tx, editor.chat, window)
+        return _view(editor)

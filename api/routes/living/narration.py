@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.chats.scene_breaks import sent_at
@@ -12,11 +12,11 @@ from lorewright.db.database import Tx
 from lorewright.living.facts import Fact
 from lorewright.queue import lanes
 from worker.engine.kind import P, Request
-from worker.kinds.automation_status import Status
+from worker.kinds.automation_status import AutomationStatus
 from worker.kinds.living import auto_narration
 from worker.kinds.living.base import living_settings
 from worker.kinds.living.canon_plan import CanonParams, CanonPlan
-from worker.kinds.living.continuity import Conflict
+from worker.kinds.living.continuity import Contradiction
 from worker.kinds.living.continuity_plan import LANE, ContinuityParams, ContinuityPlan
 from worker.kinds.living.recap import RecapParams, RecapPlan
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
@@ -31,7 +31,7 @@ class TextView(BaseModel):
     fact: str | None = Field(description="Its id in the facts routes, by which it is edited.")
     text: str
     stale: bool
-    automation: Status
+    automation: AutomationStatus
 
 
 class SummaryView(TextView):
@@ -49,7 +49,7 @@ class CanonView(TextView):
 class NarrationView(BaseModel):
     summary: SummaryView
     canon: list[CanonView]
-    continuity: Status
+    continuity: AutomationStatus
 
 
 class RecapView(BaseModel):
@@ -61,7 +61,7 @@ class RecapView(BaseModel):
 class VerdictView(BaseModel):
     state: Literal["unchecked", "checking", "clean", "conflicts"]
     position: int | None = None
-    conflicts: list[Conflict] = []
+    conflicts: list[Contradiction] = []
     note: str | None = None
     job: str | None = None
 
@@ -71,14 +71,14 @@ def _asked(tx: Tx, name: str, params: P) -> Request[P]:
     return auto_narration.asked(tx, chat, params)
 
 
-def _text(fact: Fact | None, automation: Status) -> TextView:
+def _text(fact: Fact | None, automation: AutomationStatus) -> TextView:
     if fact is None:
         return TextView(fact=None, text="", stale=False, automation=automation)
     return TextView(fact=fact.id, text=fact.text, stale=fact.stale, automation=automation)
 
 
 @router.get("/chats/{chat}/narration")
-def get_narration(workspace: Workspace, chat: PathName) -> NarrationView:
+def get_narration(workspace: CurrentWorkspace, chat: PathName) -> NarrationView:
     """The summary, each character's canon, and where their automation stands."""
     with workspace.read() as tx:
         plan = RollingPlan(_asked(tx, chat, RollingParams()))
@@ -105,7 +105,7 @@ def get_narration(workspace: Workspace, chat: PathName) -> NarrationView:
 
 @router.get("/chats/{chat}/recap")
 def get_recap(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     chat: PathName,
     last_active: Annotated[datetime | None, Query(description="When the chat was last open.")] = None,
 ) -> RecapView:
@@ -122,7 +122,7 @@ def get_recap(
 
 
 @router.get("/chats/{chat}/continuity")
-def get_verdict(workspace: Workspace, chat: PathName) -> VerdictView:
+def get_verdict(workspace: CurrentWorkspace, chat: PathName) -> VerdictView:
     """What the continuity check says of the last reply, as it now reads."""
     with workspace.read() as tx:
         plan = ContinuityPlan(_asked(tx, chat, ContinuityParams()))

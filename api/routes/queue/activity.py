@@ -4,23 +4,23 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from api.gate import Access, Workspace
+from api.gate import Access, CurrentWorkspace
 from api.routes.queue.job_models import JobView, job_view
 from api.wire import new_router, not_modified
 from lorewright import jsontext
 from lorewright.db import workspaces
-from lorewright.db.tables import State
-from lorewright.fair_lock import Turns
+from lorewright.db.tables import JobState
+from lorewright.fair_lock import FairLocks
 from lorewright.jsontext import digest
 from lorewright.queue import activity
 from lorewright.text.strings import Name
 
 router = new_router("jobs")
-_rendering = Turns()
+_rendering = FairLocks()
 
 
 class WorkView(JobView):
-    beneath: dict[State, int] = Field(description="Its descendants that are unfinished or failed, counted by state.")
+    beneath: dict[JobState, int] = Field(description="Its descendants that are unfinished or failed, counted by state.")
 
 
 class Activity(BaseModel):
@@ -30,7 +30,7 @@ class Activity(BaseModel):
 
 @router.get("/activity", response_model=Activity)
 def get_activity(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     request: Request,
     response: Response,
     chat: Name | None = None,

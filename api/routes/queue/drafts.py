@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import PathName, new_router
 from lorewright.books import entries
 from lorewright.books.comparison import Piece, compare_text
@@ -44,7 +44,7 @@ class Difference(BaseModel):
 
 
 @router.get("/jobs/{job_id}/draft-entries")
-def get_draft_entries(workspace: Workspace, job_id: PathName) -> DraftEntries:
+def get_draft_entries(workspace: CurrentWorkspace, job_id: PathName) -> DraftEntries:
     """The entries that the job's draft has to do with, as they are now."""
     with workspace.read() as tx:
         job = jobs.get(tx, job_id)
@@ -59,6 +59,6 @@ def get_draft_entries(workspace: Workspace, job_id: PathName) -> DraftEntries:
 
 
 @router.post("/compare")
-def compare_texts(_: Workspace, texts: Texts) -> Difference:
+def compare_texts(_: CurrentWorkspace, texts: Texts) -> Difference:
     """What differs between two texts, word by word. Nothing is stored."""
     return Difference(pieces=compare_text(texts.before, texts.after))

@@ -2,12 +2,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.routes.queue.job_models import JobView, job_view
 from api.wire import PathName, new_router
 from lorewright import limits
 from lorewright.chats import chats
-from lorewright.db.tables import State
+from lorewright.db.tables import JobState
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
@@ -39,7 +39,7 @@ class Stopped(BaseModel):
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel_job(workspace: Workspace, job_id: PathName) -> JobView:
+def cancel_job(workspace: CurrentWorkspace, job_id: PathName) -> JobView:
     """Cancel the job and its unfinished children. A call in flight is cut off."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -48,7 +48,7 @@ def cancel_job(workspace: Workspace, job_id: PathName) -> JobView:
 
 
 @router.post("/jobs/{job_id}/retry")
-def retry_job(workspace: Workspace, job_id: PathName, retry: Retry | None = None) -> JobView:
+def retry_job(workspace: CurrentWorkspace, job_id: PathName, retry: Retry | None = None) -> JobView:
     """Resume the same job. Nothing that was saved or answered is done again."""
     retry = retry or Retry()
     with workspace.write() as tx:
@@ -60,7 +60,7 @@ def retry_job(workspace: Workspace, job_id: PathName, retry: Retry | None = None
 
 
 @router.post("/jobs/{job_id}/skip")
-def skip_job(workspace: Workspace, job_id: PathName) -> JobView:
+def skip_job(workspace: CurrentWorkspace, job_id: PathName) -> JobView:
     """Give up a stopped chunk, leaving a gap, and let the chunks after it go on."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -69,7 +69,7 @@ def skip_job(workspace: Workspace, job_id: PathName) -> JobView:
 
 
 @router.post("/jobs/{job_id}/review")
-def review_job(workspace: Workspace, job_id: PathName, review: Review) -> JobView:
+def review_job(workspace: CurrentWorkspace, job_id: PathName, review: Review) -> JobView:
     """An approval that meets a conflict answers 409; the job stays in review and keeps the edited draft."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -81,13 +81,13 @@ def review_job(workspace: Workspace, job_id: PathName, review: Review) -> JobVie
             case "regenerate":
                 commit.regenerate(tx, job, review.draft, review.part)
         view = job_view(job)
-    if view.state == State.NEEDS_REVIEW and view.error:
+    if view.state == JobState.NEEDS_REVIEW and view.error:
         raise Conflict(**view.error.model_dump())
     return view
 
 
 @router.post("/jobs/{job_id}/correct")
-def correct_reply(workspace: Workspace, job_id: PathName, correction: Correction) -> JobView:
+def correct_reply(workspace: CurrentWorkspace, job_id: PathName, correction: Correction) -> JobView:
     """Resume a failed job with your own text in place of the model's last reply. No call is made for it."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -97,7 +97,7 @@ def correct_reply(workspace: Workspace, job_id: PathName, correction: Correction
 
 
 @router.post("/jobs/{job_id}/undo")
-def undo_job(workspace: Workspace, job_id: PathName, force: bool = False) -> JobView:
+def undo_job(workspace: CurrentWorkspace, job_id: PathName, force: bool = False) -> JobView:
     """Take back what the job and its children saved. With `force`, even from entries that were edited since."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -106,13 +106,13 @@ def undo_job(workspace: Workspace, job_id: PathName, force: bool = False) -> Job
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
-def dismiss_job(workspace: Workspace, job_id: PathName) -> None:
+def dismiss_job(workspace: CurrentWorkspace, job_id: PathName) -> None:
     with workspace.write() as tx:
         controls.dismiss(tx, jobs.get(tx, job_id))
 
 
 @router.post("/stop")
-def stop(workspace: Workspace, chat: Name | None = None) -> Stopped:
+def stop(workspace: CurrentWorkspace, chat: Name | None = None) -> Stopped:
     """Cancel everything unfinished, or everything in one chat."""
     with workspace.write() as tx:
         unfinished = jobs.unfinished(tx, chats.get(tx, chat) if chat else None)

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, create_model
 
 from api.wire import moment
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, Stage, State
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
 from lorewright.queue import holds
-from lorewright.queue.connections import Reason
+from lorewright.queue.connections import HoldReason
 from lorewright.text.strings import Name
 from worker.engine.kind import Kind, RangeParams
 from worker.kinds import load_kinds
@@ -32,7 +32,7 @@ def _request_model(kind: Kind[Any]) -> type[JobRequestFields]:
         "kind": (Literal[kind.name], ...),
         "params": (kind.params, Field(default_factory=dict, validate_default=True)),
     }
-    return create_model(f"{type(kind).__name__}Request", __base__=JobRequestFields, **fields)
+    return create_model(f"{type(kind).__name__.removesuffix('Kind')}Request", __base__=JobRequestFields, **fields)
 
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Usage(BaseModel):
 class HoldView(BaseModel, from_attributes=True):
     """Why no call is starting."""
 
-    reason: Reason
+    reason: HoldReason
     message: str
     until: datetime | None
 
@@ -70,7 +70,7 @@ class JobView(BaseModel):
     id: str
     kind: str
     chat: str
-    state: State
+    state: JobState
     stage: Stage | None
     waiting: HoldView | None
     params: JsonObject
@@ -101,7 +101,7 @@ def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView
         id=job.id,
         kind=job.kind,
         chat=chat or job.chat.name,
-        state=State(job.state),
+        state=JobState(job.state),
         stage=Stage(job.stage) if job.stage else None,
         waiting=HoldView.model_validate(hold) if hold else None,
         params=job.params | ({"start": job.start, "end": job.end} if shows_range else {}),
@@ -114,7 +114,7 @@ def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView
         progress=Progress(done=job.done, total=job.total),
         attempts=job.attempts,
         error=Problem.model_validate(job.error) if job.error else None,
-        draft=job.changes.get("draft") if job.changes and job.state == State.NEEDS_REVIEW else None,
+        draft=job.changes.get("draft") if job.changes and job.state == JobState.NEEDS_REVIEW else None,
         result=job.result,
         usage=Usage.model_validate(job, from_attributes=True),
         created_at=moment(job.created_at),

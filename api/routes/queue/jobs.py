@@ -4,11 +4,11 @@ from typing import Annotated
 from fastapi import Header, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.routes.queue.job_models import JobRequest, JobView, job_view
 from api.wire import Page, Paged, PathName, new_router, not_modified
 from lorewright.chats import chats
-from lorewright.db.tables import Stage, State
+from lorewright.db.tables import JobState, Stage
 from lorewright.errors import Conflict, Invalid, NotFound, Problem
 from lorewright.jsontext import digest
 from lorewright.queue import calls, jobs
@@ -33,7 +33,7 @@ class FillGaps(BaseModel, extra="forbid"):
 
 class EventView(BaseModel, from_attributes=True):
     at: datetime
-    state: State
+    state: JobState
     stage: Stage | None
     attempt: int
     worker: str | None
@@ -59,7 +59,7 @@ class CallView(BaseModel, from_attributes=True):
 
 
 @router.post("/preflight")
-def preflight(workspace: Workspace, job: JobRequest) -> PreflightView:
+def preflight(workspace: CurrentWorkspace, job: JobRequest) -> PreflightView:
     """Check a job and estimate its cost. Nothing is stored and no model is called."""
     kind = load_kinds()[job.kind]
     with workspace.read() as tx:
@@ -73,7 +73,7 @@ def preflight(workspace: Workspace, job: JobRequest) -> PreflightView:
 
 @router.post("/jobs", status_code=202)
 def submit_job(
-    workspace: Workspace, job: JobRequest, idempotency_key: Annotated[Name | None, Header()] = None
+    workspace: CurrentWorkspace, job: JobRequest, idempotency_key: Annotated[Name | None, Header()] = None
 ) -> JobView:
     """A request that a setting can fix is stored as `blocked`. One that can never work is refused."""
     request_hash = digest(job.model_dump(mode="json"))
@@ -96,7 +96,7 @@ def submit_job(
 
 
 @router.post("/chats/{chat}/gaps/fill", status_code=202)
-def fill_gaps(workspace: Workspace, chat: PathName, fill: FillGaps = FillGaps()) -> JobView:  # noqa: B008
+def fill_gaps(workspace: CurrentWorkspace, chat: PathName, fill: FillGaps = FillGaps()) -> JobView:  # noqa: B008
     """One catch-up over everything below the boundary that has no memory."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -114,12 +114,12 @@ def fill_gaps(workspace: Workspace, chat: PathName, fill: FillGaps = FillGaps())
 
 @router.get("/jobs", response_model=Page[JobView])
 def list_jobs(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     paging: Paged,
     request: Request,
     response: Response,
     chat: Name | None = None,
-    state: Annotated[list[State], Query()] = [],  # noqa: B006
+    state: Annotated[list[JobState], Query()] = [],  # noqa: B006
     kind: Annotated[list[Name], Query()] = [],  # noqa: B006
     parent: Name | None = None,
     top_level: Annotated[bool, Query(description="Leave children out.")] = False,
@@ -148,20 +148,20 @@ def list_jobs(
 
 
 @router.get("/jobs/{job_id}")
-def get_job(workspace: Workspace, job_id: PathName) -> JobView:
+def get_job(workspace: CurrentWorkspace, job_id: PathName) -> JobView:
     with workspace.read() as tx:
         return job_view(jobs.get(tx, job_id), tx)
 
 
 @router.get("/jobs/{job_id}/history")
-def get_history(workspace: Workspace, job_id: PathName, paging: Paged) -> Page[EventView]:
+def get_history(workspace: CurrentWorkspace, job_id: PathName, paging: Paged) -> Page[EventView]:
     """Every attempt and change of state, oldest first."""
     with workspace.read() as tx:
         return paging.of(jobs.history(tx, jobs.get(tx, job_id)), EventView.model_validate)
 
 
 @router.get("/jobs/{job_id}/calls")
-def get_calls(workspace: Workspace, job_id: PathName, paging: Paged) -> Page[CallView]:
+def get_calls(workspace: CurrentWorkspace, job_id: PathName, paging: Paged) -> Page[CallView]:
     """Every model call with its prompt and raw reply, oldest first."""
     with workspace.read() as tx:
         return paging.of(calls.of(tx, jobs.get(tx, job_id)), CallView.model_validate)

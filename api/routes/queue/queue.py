@@ -2,7 +2,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.routes.queue.job_models import HoldView
 from api.wire import moment, new_router
 from lorewright.db.database import Tx
@@ -13,7 +13,7 @@ from lorewright.queue import dispatch, holds, meter
 router = new_router("jobs")
 
 
-class ProfileStanding(BaseModel):
+class ProfileStatus(BaseModel):
     name: str
     waiting: HoldView | None
     slots: int = Field(description="How many calls it may have at once, right now.")
@@ -22,9 +22,9 @@ class ProfileStanding(BaseModel):
     rejected_fields: list[str]
 
 
-class ConnectionStanding(BaseModel):
+class ConnectionStatus(BaseModel):
     base_url: str
-    profiles: list[ProfileStanding]
+    profiles: list[ProfileStatus]
     in_flight: int
     narrowed_to: int | None = Field(description="Calls at once, since the server turned one away.")
     down_since: datetime | None
@@ -37,17 +37,17 @@ class ConnectionStanding(BaseModel):
 class Queue(BaseModel):
     paused: bool
     replying: bool
-    connections: list[ConnectionStanding]
+    connections: list[ConnectionStatus]
 
 
 class Replying(BaseModel, extra="forbid"):
     seconds: float = Field(90, gt=0, le=600, description="How long it holds, unless it is said again or ended.")
 
 
-def _profile(tx: Tx, name: str) -> ProfileStanding:
+def _profile(tx: Tx, name: str) -> ProfileStatus:
     stored, hold = profiles.row(tx, name), holds.shown(tx, name)
     assert stored
-    return ProfileStanding(
+    return ProfileStatus(
         name=name,
         waiting=HoldView.model_validate(hold) if hold else None,
         slots=holds.slots(tx, name),
@@ -57,9 +57,9 @@ def _profile(tx: Tx, name: str) -> ProfileStanding:
     )
 
 
-def _connection(tx: Tx, connection: Connection, names: list[str]) -> ConnectionStanding:
+def _connection(tx: Tx, connection: Connection, names: list[str]) -> ConnectionStatus:
     recent = meter.recent(tx, connection)
-    return ConnectionStanding(
+    return ConnectionStatus(
         base_url=profiles.get(tx, names[0]).base_url,
         profiles=[_profile(tx, name) for name in names],
         in_flight=dispatch.in_use(tx, names[0]),
@@ -81,14 +81,14 @@ def _queue(tx: Tx) -> Queue:
 
 
 @router.get("/queue")
-def get_queue(workspace: Workspace) -> Queue:
+def get_queue(workspace: CurrentWorkspace) -> Queue:
     """Whether the queue runs, and where each connection stands."""
     with workspace.read() as tx:
         return _queue(tx)
 
 
 @router.post("/queue/pause")
-def pause_queue(workspace: Workspace) -> Queue:
+def pause_queue(workspace: CurrentWorkspace) -> Queue:
     """No job and no call starts. Calls in flight finish and are saved."""
     with workspace.write() as tx:
         holds.pause(tx, True)
@@ -96,7 +96,7 @@ def pause_queue(workspace: Workspace) -> Queue:
 
 
 @router.post("/queue/resume")
-def resume_queue(workspace: Workspace) -> Queue:
+def resume_queue(workspace: CurrentWorkspace) -> Queue:
     """Also ends the wait for a server that was down, so that it is tried at once."""
     with workspace.write() as tx:
         holds.pause(tx, False)
@@ -105,13 +105,13 @@ def resume_queue(workspace: Workspace) -> Queue:
 
 
 @router.put("/queue/replying", status_code=204)
-def begin_reply(workspace: Workspace, replying: Replying = Replying()) -> None:  # noqa: B008
+def begin_reply(workspace: CurrentWorkspace, replying: Replying = Replying()) -> None:  # noqa: B008
     """A chat reply is being generated, so profiles with `waits_for_replies` start no call."""
     with workspace.write() as tx:
         holds.replying(tx, tx.now + replying.seconds)
 
 
 @router.delete("/queue/replying", status_code=204)
-def end_reply(workspace: Workspace) -> None:
+def end_reply(workspace: CurrentWorkspace) -> None:
     with workspace.write() as tx:
         holds.replying(tx, None)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import moment, new_router
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -28,7 +28,7 @@ def _cap_view(tx: Tx) -> CapView:
 
 @router.get("/usage")
 def get_usage(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     days: Annotated[int, Query(ge=1, le=3660)] = 30,
     utc_offset: Annotated[int, Query(ge=-1440, le=1440, description="Minutes by which your clock leads UTC.")] = 0,
     chat: Name | None = None,
@@ -39,13 +39,13 @@ def get_usage(
 
 
 @router.get("/usage/cap")
-def get_cap(workspace: Workspace) -> CapView:
+def get_cap(workspace: CurrentWorkspace) -> CapView:
     with workspace.read() as tx:
         return _cap_view(tx)
 
 
 @router.put("/usage/cap")
-def put_cap(workspace: Workspace, cap: daily_cap.DailyCap) -> CapView:
+def put_cap(workspace: CurrentWorkspace, cap: daily_cap.DailyCap) -> CapView:
     """With neither `tokens` nor `cost` there is no cap. Jobs that the old one blocked try again at once."""
     with workspace.write() as tx:
         daily_cap.put(tx, cap)

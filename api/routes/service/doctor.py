@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel
 
-from api.gate import Workspace
+from api.gate import CurrentWorkspace
 from api.wire import PathName, new_router
 from lorewright.errors import LorewrightError, Problem
 from lorewright.library import profiles
@@ -14,7 +14,7 @@ from lorewright.llm.providers import list_models
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import Name
 from worker import doctor
-from worker.profile_test import Trial
+from worker.profile_test import ProfileTest
 
 router = new_router("doctor")
 
@@ -29,20 +29,20 @@ class Offered(BaseModel):
 
 
 @router.post("/doctor")
-def examine(workspace: Workspace, order: doctor.Order | None = None) -> doctor.Report:
+def examine(workspace: CurrentWorkspace, order: doctor.DoctorRequest | None = None) -> doctor.DoctorReport:
     """Check the installation and the profiles. A check that fails is an answer, not an error."""
-    return doctor.examine(workspace.engine, workspace.workspace_id, order or doctor.Order())
+    return doctor.examine(workspace.engine, workspace.workspace_id, order or doctor.DoctorRequest())
 
 
 @router.post("/profiles/{name}/test")
-def test_profile(workspace: Workspace, name: PathName) -> Trial:
+def test_profile(workspace: CurrentWorkspace, name: PathName) -> ProfileTest:
     """The doctor's checks of one profile, with one call for a memory of a three-line scene."""
     return doctor.test_profile(workspace.engine, workspace.workspace_id, name)
 
 
 @router.post("/models")
 def offered_models(
-    workspace: Workspace,
+    workspace: CurrentWorkspace,
     profile: UnfinishedProfile,
     keys_of: Annotated[Name | None, Query(description="A stored profile, whose keys serve at its own address.")] = None,
 ) -> Offered:

@@ -2,7 +2,7 @@ import secrets
 
 from pydantic import BaseModel, Field
 
-from api.gate import Access, Workspace
+from api.gate import Access, CurrentWorkspace
 from api.wire import new_router
 from lorewright import __version__
 from lorewright.db import workspaces
@@ -40,7 +40,7 @@ def _identity(workspace: Access) -> Identity:
 
 
 @router.get("/service")
-def get_service(workspace: Workspace) -> ServiceView:
+def get_service(workspace: CurrentWorkspace) -> ServiceView:
     """What this token opens."""
     is_owner = workspace.workspace_id == workspaces.DEFAULT_ID
     identity = _identity(workspace)

@@ -5,8 +5,8 @@ from sqlalchemy import func, select
 
 from lorewright import limits
 from lorewright.books import books, entries, entry_sources
-from lorewright.books.activation.diagnosis import Situation
-from lorewright.books.activation.world_info import DEEPEST_SCAN, Lore, ScanSettings
+from lorewright.books.activation.diagnosis import ScanInput
+from lorewright.books.activation.world_info import DEEPEST_SCAN, ScannedEntry, ScanSettings
 from lorewright.books.books import book_of
 from lorewright.chats import chat_header, chats
 from lorewright.chats.messages import Message
@@ -17,7 +17,7 @@ from lorewright.ranges import Span, requested_span
 from lorewright.text.strings import Name, as_name
 
 
-class Question(ScanSettings, extra="forbid"):
+class ActivationQuery(ScanSettings, extra="forbid"):
     uid: int = Field(ge=0, le=limits.INTEGER)
     book: Name | None = None
     """Left out: the chat's own."""
@@ -29,9 +29,9 @@ class Question(ScanSettings, extra="forbid"):
     """The global, character and persona books that are switched on."""
 
 
-def situation(tx: Tx, chat: Chat, question: Question) -> Situation:
+def situation(tx: Tx, chat: Chat, question: ActivationQuery) -> ScanInput:
     entry = entries.get(tx, book_of(tx, chat, question.book), question.uid)
-    lore = Lore(entry.book.name, entry.data)
+    lore = ScannedEntry(entry.book.name, entry.data)
     active_books = list(dict.fromkeys(filter(None, [_bound_book(chat), *question.active_books])))
 
     last = chat.message_count - 1
@@ -43,7 +43,7 @@ def situation(tx: Tx, chat: Chat, question: Question) -> Situation:
     shown = ~StoredMessage.hidden | (StoredMessage.hidden_by_us & looking_back)
     names = chat.names
     characters = (m.speaker for m in reversed(recent) if not m.is_user and m.note_type is None)
-    return Situation(
+    return ScanInput(
         lore=lore,
         story_is_gone=entry.retired,
         sources=_source_messages(tx, entry),
@@ -65,10 +65,14 @@ def _bound_book(chat: Chat) -> str | None:
     return as_name(object_at(header, "chat_metadata").get("world_info"))
 
 
-def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: Lore) -> list[Lore]:
+def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: ScannedEntry) -> list[ScannedEntry]:
     """Highest order first. SillyTavern may have books that were never sent here."""
     book = books.find(tx, name)
-    found = [its_lore if e is asked else Lore(name, entries.exported(e)) for e in entries.of(tx, book)] if book else []
+    found = (
+        [its_lore if e is asked else ScannedEntry(name, entries.exported(e)) for e in entries.of(tx, book)]
+        if book
+        else []
+    )
     return sorted(found, key=lambda lore: -(as_index(lore.data.get("order")) or 0))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from lorewright.books.activation.keyword_checks import KeywordCheck, KeywordReport
-from lorewright.books.activation.world_info import Logic, Lore, Matcher, RegexTest, Scan, ScanSettings
+from lorewright.books.activation.world_info import KeywordMatcher, Logic, RegexTest, Scan, ScannedEntry, ScanSettings
 from lorewright.books.entry_fields import disabled_by
 from lorewright.chats.messages import Message
 from lorewright.documented import Documented
@@ -37,14 +37,14 @@ class Diagnosis(Documented):
 
 
 @dataclass(frozen=True)
-class Situation:
+class ScanInput:
     """One entry, and the chat as it stands before one reply."""
 
-    lore: Lore
+    lore: ScannedEntry
     story_is_gone: bool
     sources: Sequence[Message]
     active_books: Sequence[str]
-    active_lore: Sequence[Lore]
+    active_lore: Sequence[ScannedEntry]
     """The entries of those books, in order of priority. If its book is among them, `lore` is one."""
     recent: Sequence[Message]
     visible: Sequence[Message]
@@ -60,10 +60,10 @@ class Situation:
         return next((PurePosixPath(avatar).stem for avatar in map(well_formed, avatars) if avatar), self.speaker)
 
 
-def diagnose(situation: Situation, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
+def diagnose(situation: ScanInput, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
     """The entry is scanned as if it passed every filter, so that mending one blocker does not just reveal the next."""
     lore = situation.lore
-    matcher = Matcher(situation.settings, {"user": situation.user, "char": situation.speaker}, regex_test)
+    matcher = KeywordMatcher(situation.settings, {"user": situation.user, "char": situation.speaker}, regex_test)
     every = situation.active_lore if lore in situation.active_lore else [*situation.active_lore, lore]
     scan = Scan(matcher, situation.visible, count_tokens)
     scan.run(every, lambda other: other is not lore and any(_filters(situation, other)), until=lore)
@@ -90,7 +90,7 @@ def _quoted(words: Sequence[object]) -> str:
     return ", ".join(map(repr, words))
 
 
-def _out_of_use(situation: Situation) -> Iterator[Problem]:
+def _out_of_use(situation: ScanInput) -> Iterator[Problem]:
     lore = situation.lore
     if lore.book not in situation.active_books:
         hint = (
@@ -108,7 +108,7 @@ def _out_of_use(situation: Situation) -> Iterator[Problem]:
         )
 
 
-def _filters(situation: Situation, lore: Lore) -> Iterator[Problem]:
+def _filters(situation: ScanInput, lore: ScannedEntry) -> Iterator[Problem]:
     """What rules an entry out whatever the messages say."""
     data = lore.data
     if data.get("disable") and (summary := disabled_by(data)) is not None:
@@ -134,7 +134,7 @@ def _filters(situation: Situation, lore: Lore) -> Iterator[Problem]:
         yield _problem("probability", "Its trigger probability is 0%.", "Raise it.")
 
 
-def _scan_blockers(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Iterator[Problem]:
+def _scan_blockers(scan: Scan, lore: ScannedEntry, reports: list[KeywordReport]) -> Iterator[Problem]:
     if lore in scan.over_budget:
         message = "It was triggered, but does not fit in what is left of the World Info budget."
         yield _problem("over_budget", message, "Raise the budget or its order, or compact long entries.")
@@ -150,7 +150,7 @@ def _scan_blockers(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Iter
             yield _problem("recursion_excluded", message, "Turn Non-recursable off.")
 
 
-def _keyword_blocker(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Problem:
+def _keyword_blocker(scan: Scan, lore: ScannedEntry, reports: list[KeywordReport]) -> Problem:
     if not lore.keys:
         return _problem("no_keywords", "It has no keywords and is not constant.", "Add keywords, or make it constant.")
     primary = [report for report in reports if not report.secondary]
@@ -168,7 +168,7 @@ def _keyword_blocker(scan: Scan, lore: Lore, reports: list[KeywordReport]) -> Pr
     return _problem("no_keyword_in_scan", message, hint)
 
 
-def _cause(scan: Scan, lore: Lore) -> str:
+def _cause(scan: Scan, lore: ScannedEntry) -> str:
     if lore.needs_no_key:
         return "It is always active."
     if in_chat := scan.matcher.found(lore, lore.keys, scan.text(lore, chat_only=True)):
@@ -179,7 +179,7 @@ def _cause(scan: Scan, lore: Lore) -> str:
     return "It activates by recursion."
 
 
-def _notes(scan: Scan, lore: Lore) -> Iterator[Problem]:
+def _notes(scan: Scan, lore: ScannedEntry) -> Iterator[Problem]:
     data, triggered = lore.data, lore in scan.activated
     if 0 < lore.probability < 100:
         yield _problem("probability", f"When triggered, it is used only {lore.probability:g}% of the time.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lorewright.books.activation.world_info import Lore, Matcher, is_regex
+from lorewright.books.activation.world_info import KeywordMatcher, ScannedEntry, is_regex
 from lorewright.chats.messages import Message
 from lorewright.documented import Documented
 from lorewright.errors import Problem
@@ -28,8 +28,8 @@ class KeywordReport(Documented):
 
 @dataclass(frozen=True)
 class KeywordCheck:
-    matcher: Matcher
-    lore: Lore
+    matcher: KeywordMatcher
+    lore: ScannedEntry
     scanned: str
     recent: Sequence[Message]
     sources: Sequence[Message]
@@ -80,6 +80,6 @@ class KeywordCheck:
             ("other_case", "caseSensitive", "in other letter case"),
             ("inside_a_word", "matchWholeWords", "inside a longer word"),
         ]:
-            if self.matcher.found(Lore(self.lore.book, self.lore.data | {setting: False}), [key], self.scanned):
+            if self.matcher.found(ScannedEntry(self.lore.book, self.lore.data | {setting: False}), [key], self.scanned):
                 hint = f"Add that form as a keyword, or turn {setting} off for this entry."
                 yield Problem(code=code, message=f"{key!r} is within scan depth, but only {how}.", hint=hint)

@@ -51,7 +51,7 @@ class Logic(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Lore:
+class ScannedEntry:
     """An entry as the scan reads it. Other software wrote its fields, so none is trusted to have its type."""
 
     book: str
@@ -117,7 +117,7 @@ def _has_word(text: str, word: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Matcher:
+class KeywordMatcher:
     settings: ScanSettings
     names: Mapping[str, str]
     """For `{{user}}` and `{{char}}`."""
@@ -131,14 +131,14 @@ class Matcher:
     def scanned(self, message: Message) -> str:
         return _START + (f"{message.speaker}: {message.text}" if self.settings.include_names else message.text)
 
-    def depth(self, lore: Lore) -> int:
+    def depth(self, lore: ScannedEntry) -> int:
         own = as_index(lore.data.get("scanDepth"))
         return self.settings.scan_depth if own is None else min(own, DEEPEST_SCAN)
 
     def substituted(self, text: str) -> str:
         return _NAME_MACRO.sub(lambda match: self.names[match[1].lower()], text)
 
-    def hits(self, lore: Lore, key: str, texts: Sequence[str]) -> list[bool]:
+    def hits(self, lore: ScannedEntry, key: str, texts: Sequence[str]) -> list[bool]:
         """A regex key ignores the case and whole-word settings. One that does not compile is plain text."""
         key = self.substituted(key).strip()
         regex = _REGEX_KEY.fullmatch(key)
@@ -150,18 +150,18 @@ class Matcher:
             return [key in text and _has_word(text, key) for text in texts]
         return [key in text for text in texts]
 
-    def found(self, lore: Lore, keys: list[str], text: str) -> list[str]:
+    def found(self, lore: ScannedEntry, keys: list[str], text: str) -> list[str]:
         return [key for key in keys if self.hits(lore, key, [text])[0]]
 
-    def secondary_keys_allow(self, lore: Lore, text: str) -> bool:
+    def secondary_keys_allow(self, lore: ScannedEntry, text: str) -> bool:
         found = [self.hits(lore, key, [text])[0] for key in lore.secondary_keys]
         return not found or lore.logic.holds(found)
 
-    def may_fire(self, lore: Lore, part: str) -> bool:
+    def may_fire(self, lore: ScannedEntry, part: str) -> bool:
         """An entry fires on a text only if this holds for some part of it."""
         return lore.needs_no_key or any(is_regex(key) or self.hits(lore, key, [part])[0] for key in lore.keys)
 
-    def fires(self, lore: Lore, text: str) -> bool:
+    def fires(self, lore: ScannedEntry, text: str) -> bool:
         primary = (self.hits(lore, key, [text])[0] for key in lore.keys)
         return lore.needs_no_key or (any(primary) and self.secondary_keys_allow(lore, text))
 
@@ -170,20 +170,20 @@ class Matcher:
 class Scan:
     """Rounds of matching. What one round activates joins the text that the next one searches."""
 
-    matcher: Matcher
+    matcher: KeywordMatcher
     visible: Sequence[Message]
     """Oldest first."""
     count_tokens: Callable[[str], int]
-    activated: list[Lore] = field(default_factory=list)
-    over_budget: list[Lore] = field(default_factory=list)
-    recursed: list[Lore] = field(default_factory=list)
+    activated: list[ScannedEntry] = field(default_factory=list)
+    over_budget: list[ScannedEntry] = field(default_factory=list)
+    recursed: list[ScannedEntry] = field(default_factory=list)
     """Those whose content was searched in the last round."""
     level: int = 0
     """The highest "delay until recursion" level that was let in."""
     _tokens: int = 0
     _texts: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def text(self, lore: Lore, *, chat_only: bool = False) -> str:
+    def text(self, lore: ScannedEntry, *, chat_only: bool = False) -> str:
         if not (depth := self.matcher.depth(lore)):
             return ""
         recursed = [] if chat_only else self.recursed
@@ -193,7 +193,9 @@ class Scan:
             self._texts[extent] = "\n".join(messages + contents)
         return self._texts[extent]
 
-    def run(self, every: Sequence[Lore], ruled_out: Callable[[Lore], bool], until: Lore) -> None:
+    def run(
+        self, every: Sequence[ScannedEntry], ruled_out: Callable[[ScannedEntry], bool], until: ScannedEntry
+    ) -> None:
         """`every` entry is in order of priority. One that is ruled out still opens its level of recursion."""
         settings, waiting = self.matcher.settings, [lore for lore in every if not ruled_out(lore)]
         level, *later_levels = sorted({lore.recursion_level for lore in every} - {0}) or [0]
@@ -215,11 +217,11 @@ class Scan:
             added = self.matcher.substituted("\n".join(lore.content for lore in feeding))
             mentioned |= {lore for lore in waiting if self.matcher.may_fire(lore, added)}
 
-    def _fires_now(self, lore: Lore, recursing: bool) -> bool:
+    def _fires_now(self, lore: ScannedEntry, recursing: bool) -> bool:
         excluded = recursing and self.matcher.settings.recursive and lore.data.get("excludeRecursion")
         return lore.recursion_level <= self.level and not excluded and self.matcher.fires(lore, self.text(lore))
 
-    def _admit(self, new: list[Lore]) -> None:
+    def _admit(self, new: list[ScannedEntry]) -> None:
         budget = self.matcher.settings.budget
         for lore in new:
             self._tokens += self.count_tokens(lore.content)

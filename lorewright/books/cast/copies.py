@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from lorewright.books.cast import links
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, renumbered, wording_of
 from lorewright.books.titles import TitleFormat
 from lorewright.db.database import Tx
@@ -21,7 +21,7 @@ def linked_to(tx: Tx, entry: Entry) -> list[Entry]:
     return sorted(linked, key=lambda other: (links.is_copy(other.data), other.book.name))
 
 
-def follow_uid(editor: Editor, canonical: Entry, uid: int) -> None:
+def follow_uid(editor: EntryWriter, canonical: Entry, uid: int) -> None:
     """The entry is about to take another uid. If it is a canonical one, its links and its copies' say so."""
     if links.link_of(canonical.data) and not links.is_copy(canonical.data):
         for entry in (*linked_to(editor.tx, canonical), canonical):
@@ -45,7 +45,7 @@ def counts_alone(tx: Tx, book: Book, chat: Chat) -> bool:
     return any(entry.chat_id != chat.id or entry.number != entry.data.get(links.NUMBER) for entry in memories)
 
 
-def follow_numbers(editor: Editor, main: Book, chat: Chat, after: int, titles: TitleFormat) -> None:
+def follow_numbers(editor: EntryWriter, main: Book, chat: Chat, after: int, titles: TitleFormat) -> None:
     """A memory that filled a gap has moved the later ones up. Their copies move with them."""
     tx = editor.tx
     later = select(Entry).filter_by(book_id=main.id, chat_id=chat.id, tier=0, deleted=False).where(Entry.number > after)

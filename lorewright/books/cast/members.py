@@ -32,7 +32,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Attendance:
+class SceneParticipants:
     ids: list[str]
     needs_confirmation: bool = False
 
@@ -59,17 +59,17 @@ class Cast:
         found = by_id or [member for member in self.members if speaker in (member.name, member.filter_name)]
         return found[0] if len(found) == 1 else None
 
-    def attendance(self, scene: Sequence[Line]) -> Attendance:
+    def attendance(self, scene: Sequence[Line]) -> SceneParticipants:
         if self.kind == "solo":
-            return Attendance([])
+            return SceneParticipants([])
         replies = [line for line in scene if is_reply(line)]
         if self.kind != "narrator":
             authors = {member.id for line in replies if (member := self._author_of(line))}
-            return Attendance(self._among(authors), needs_confirmation=self.has_character_books)
+            return SceneParticipants(self._among(authors), needs_confirmation=self.has_character_books)
         if replies and all(tagged_cast(line) is not None for line in replies):
-            return Attendance(self._among(_tagged_in(replies)))
+            return SceneParticipants(self._among(_tagged_in(replies)))
         guess = _tagged_in(scene) | {member.id for member in self.members if member.active}
-        return Attendance(self._among(guess), needs_confirmation=bool(self.members))
+        return SceneParticipants(self._among(guess), needs_confirmation=bool(self.members))
 
     def with_member(self, member: Member) -> "Cast":
         return replace(self, members=[*(other for other in self.members if other.id != member.id), member])

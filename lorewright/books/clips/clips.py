@@ -10,7 +10,7 @@ from lorewright.books import books, entries, entry_sources
 from lorewright.books.books import book_of
 from lorewright.books.clips import clip_text
 from lorewright.books.clips.clip_text import Activation, Clip, Heading, Keywords
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import CLIP_SUFFIX, EntryKind, NonBlank, keywords_of, title_of
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chats
@@ -20,10 +20,8 @@ from lorewright.db.tables import Book, Chat, Entry
 from lorewright.documented import Documented
 from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject
-from lorewright.ranges import Span, require_position
+from lorewright.ranges import Position, Span, require_position
 from lorewright.text.strings import Name, well_formed
-
-Index = Annotated[int, Field(ge=0, lt=limits.INTEGER, strict=True)]
 
 
 def get(tx: Tx, book: Book, uid: int) -> Entry:
@@ -47,13 +45,13 @@ class Clipping(Documented, extra="forbid"):
     """Left out, an existing clip is only renamed or given other keywords."""
     title: Heading | None = None
     """A new clip needs one. An existing clip is renamed."""
-    uid: Index | None = None
+    uid: Position | None = None
     """The clip to add to. Left out, a new one is made."""
     book: Name | None = None
     activation: Activation | None = None
     """A new clip is constant, unless it is given keywords."""
     keywords: Keywords | None = None
-    position: Index | None = None
+    position: Position | None = None
     """The message that the text comes from. With it, the clip follows edits and branches."""
     base_revision: Annotated[int, Field(ge=0)] | None = None
     """The preview's `revision`. The clip is refused if the entry has changed since."""
@@ -84,9 +82,9 @@ def plan(tx: Tx, chat: Chat, clipping: Clipping) -> ClipPlan:
 
 def save(tx: Tx, chat: Chat, planned: ClipPlan) -> Entry:
     if planned.target is None:
-        return Editor(tx).add(planned.book or books.for_saving(tx, chat), planned.data, planned.origin)
+        return EntryWriter(tx).add(planned.book or books.for_saving(tx, chat), planned.data, planned.origin)
     if planned.data != planned.target.data:
-        Editor(tx).change(planned.target, planned.data, planned.origin)
+        EntryWriter(tx).change(planned.target, planned.data, planned.origin)
     return planned.target
 
 

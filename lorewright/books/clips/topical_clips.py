@@ -13,7 +13,7 @@ from lorewright.lazy import cached_property
 
 
 @dataclass
-class Reading:
+class ClipSources:
     """A book's memories and summaries, as one Topical Clip knows them. Without a clip, none has been read."""
 
     tx: Tx

@@ -17,7 +17,7 @@ from lorewright.text.sections import section
 _LEADING_NUMBER = re.compile(r"^[\[({#]*(?:[A-Z]+ )?\d+[\])}]* [-–:] ")
 
 
-class Candidate(MemoryDraft):
+class SummaryDraft(MemoryDraft):
     """A summary that is not saved yet, with the uids of the entries that it tells."""
 
     uids: list[int] = Field(min_length=1)
@@ -30,12 +30,12 @@ class Unassigned(BaseModel, extra="forbid"):
 
 
 class ConsolidationDraft(BaseModel, extra="forbid"):
-    summaries: list[Candidate] = []
+    summaries: list[SummaryDraft] = []
     unassigned: list[Unassigned] = []
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceEntry:
     uid: int
     data: JsonObject
     tokens: int
@@ -45,7 +45,7 @@ class Source:
 class Grouping:
     """What the model made of one batch."""
 
-    summaries: list[Candidate]
+    summaries: list[SummaryDraft]
     reasons: dict[int, str]
     """By uid: why it left a source out."""
 
@@ -54,21 +54,21 @@ class Grouping:
 class Passes:
     """Deals the sources out in batches. One that a pass leaves out leads the next batch, once."""
 
-    sources: Sequence[Source]
+    sources: Sequence[SourceEntry]
     per_pass: int
     max_passes: int
     minimum: int
-    summaries: list[Candidate] = field(default_factory=list, init=False)
+    summaries: list[SummaryDraft] = field(default_factory=list, init=False)
     _sizes: list[int] = field(default_factory=list, init=False)
     _offered: int = field(default=0, init=False)
-    _carried: list[Source] = field(default_factory=list, init=False)
+    _carried: list[SourceEntry] = field(default_factory=list, init=False)
     _reasons: dict[int, str] = field(default_factory=dict, init=False)
 
     @property
     def done(self) -> int:
         return len(self._sizes)
 
-    def next_batch(self, room: int) -> list[Source]:
+    def next_batch(self, room: int) -> list[SourceEntry]:
         """At most `room` tokens, but always one new source. Nothing once another pass is not worth its price."""
         new = self.sources[self._offered :]
         too_few = self._sizes and len(self._carried) + len(new) < min(self.minimum, self._sizes[-1])
@@ -77,7 +77,7 @@ class Passes:
         batch = self._fitting([*self._carried, *new], room)
         return batch if len(batch) > len(self._carried) else self._fitting(new, room) or [new[0]]
 
-    def record(self, batch: Sequence[Source], grouping: Grouping) -> None:
+    def record(self, batch: Sequence[SourceEntry], grouping: Grouping) -> None:
         first_timers = [source for source in batch if source not in self._carried]
         named = {uid for summary in grouping.summaries for uid in summary.uids}
         self._sizes.append(len(batch))
@@ -97,7 +97,7 @@ class Passes:
         ]
         return ConsolidationDraft(summaries=self.summaries, unassigned=unassigned)
 
-    def _fitting(self, queue: Sequence[Source], room: int) -> list[Source]:
+    def _fitting(self, queue: Sequence[SourceEntry], room: int) -> list[SourceEntry]:
         head = queue[: self.per_pass]
         totals = accumulate(source.tokens for source in head)
         return [source for source, total in zip(head, totals, strict=True) if total <= room]

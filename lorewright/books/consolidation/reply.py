@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from lorewright.books.consolidation.passes import Candidate, Grouping
+from lorewright.books.consolidation.passes import Grouping, SummaryDraft
 from lorewright.books.memory_reply import KEYWORDS, memory_from
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
@@ -46,7 +46,7 @@ def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
         text = memory_from(item)
         # A source that is both a member and an outlier may not have been told, so it stays in use.
         if uids := [uid for uid in _named(field(item, "member_ids", "members"), batch) if uid not in reasons]:
-            summaries.append(Candidate(**dict(text), uids=uids))
+            summaries.append(SummaryDraft(**dict(text), uids=uids))
     if not summaries and (items or not reasons):
         raise ModelFailure("reply_malformed", "The reply holds no summary whose member_ids name a source.")
     return Grouping(sorted(summaries, key=lambda summary: batch.index(summary.uids[0])), reasons)

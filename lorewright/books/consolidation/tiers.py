@@ -11,7 +11,7 @@ from lorewright.books.entry_fields import content_of, disabled_by
 from lorewright.db.database import Tx
 from lorewright.db.tables import Book, Chat, Entry, EntrySource
 from lorewright.library.documents import Collection
-from lorewright.library.settings import Consolidation
+from lorewright.library.settings import ConsolidationSettings
 from lorewright.queue import lanes
 
 _USUAL_MINIMUM = 5
@@ -30,7 +30,7 @@ def lane(tier: int) -> str:
     return f"tier {tier}"
 
 
-def minimum(settings: Consolidation, tier: int) -> int:
+def minimum(settings: ConsolidationSettings, tier: int) -> int:
     return settings.minimums.get(tier, _USUAL_MINIMUM)
 
 
@@ -65,21 +65,21 @@ def summary_before(tx: Tx, parts: Sequence[Entry]) -> Entry | None:
 
 
 @dataclass(frozen=True)
-class Readiness:
+class TierReadiness:
     sources: list[Entry]
     minimum: int
     ready: bool
     notice: bool
 
 
-def readiness(tx: Tx, chat: Chat, tier: int, settings: Consolidation) -> Readiness:
+def readiness(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings) -> TierReadiness:
     """The notice is derived, so it goes away by itself when its sources do."""
     found, needed = waiting(tx, chat.book, tier), minimum(settings, tier)
     ready = len(found) >= needed
     postponed = _POSTPONED.find(tx, _key(chat, tier)) or Postponed(entry_ids=set())
     is_news = any(entry.id not in postponed.entry_ids for entry in found)
     notice = ready and is_news and tier in settings.notify_tiers and not lanes.holders(tx, chat, lane(tier))
-    return Readiness(found, needed, ready, notice)
+    return TierReadiness(found, needed, ready, notice)
 
 
 def postpone(tx: Tx, chat: Chat, tier: int) -> None:

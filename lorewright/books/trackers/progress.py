@@ -13,7 +13,7 @@ from lorewright.books.trackers.tracker import Tracker
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat, Entry, Revision, StoredMessage
+from lorewright.db.tables import Book, Chat, Entry, EntryRevision, StoredMessage
 from lorewright.errors import Problem
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
@@ -42,7 +42,7 @@ def standard_macros(tx: Tx, chat: Chat, now: float, wanted: Container[str] = mac
 
 
 @dataclass
-class Tracked:
+class TrackerProgress:
     """A tracker as it stands in one chat."""
 
     tx: Tx
@@ -96,8 +96,8 @@ class Tracked:
             return Sources()
         if (linked := entry_sources.of(self.tx, self.entry, self.chat)).messages:
             return linked
-        own = select(Revision.sources).filter_by(entry_id=self.entry.id, chat_id=self.chat.id)
-        return Sources.model_validate(self.tx.first(own.order_by(Revision.number.desc())) or {})
+        own = select(EntryRevision.sources).filter_by(entry_id=self.entry.id, chat_id=self.chat.id)
+        return Sources.model_validate(self.tx.first(own.order_by(EntryRevision.number.desc())) or {})
 
     @cached_property
     def checkpoint(self) -> int:

@@ -5,7 +5,7 @@ from functools import cache
 from lorewright import resources
 from lorewright.books.cast import chat_cast
 from lorewright.books.trackers.side_prompts import SidePrompt, SidePromptSet
-from lorewright.books.trackers.tracker import Lineup, lineup_of_prompts, lineup_of_set
+from lorewright.books.trackers.tracker import RunnableTrackers, lineup_of_prompts, lineup_of_set
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.errors import Problem
@@ -27,7 +27,7 @@ SIDE_PROMPTS = Collection("side_prompt", SidePrompt, _built_in)
 SETS = Collection("side_prompt_set", SidePromptSet)
 
 
-def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> Lineup:
+def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> RunnableTrackers:
     """The chat's trackers that have an automatic trigger. A set stands in for the enabled flags, even once deleted."""
     templates = SIDE_PROMPTS.all(tx)
     triggered = {key: template for key, template in templates.items() if template.after_memory or template.interval}
@@ -36,9 +36,9 @@ def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> Lineup:
     if (chosen := SETS.find(tx, set_key)) is None:
         message = f"The Side Prompt set {set_key!r} no longer exists, so no tracker runs by itself."
         hint = "Choose another set, or the individually enabled prompts."
-        return Lineup(warnings=[Problem(code="side_prompt_set_not_found", message=message, hint=hint)])
+        return RunnableTrackers(warnings=[Problem(code="side_prompt_set_not_found", message=message, hint=hint)])
     lineup = lineup_of_set(chosen, templates, {}, chat.names)
-    return Lineup([tracker for tracker in lineup.trackers if tracker.key in triggered], lineup.warnings)
+    return RunnableTrackers([tracker for tracker in lineup.trackers if tracker.key in triggered], lineup.warnings)
 
 
 def _chosen_set(tx: Tx, chat: Chat, choices: SidePromptChoices) -> str:

@@ -105,7 +105,7 @@ class Tracker:
 
 
 @dataclass
-class Lineup:
+class RunnableTrackers:
     """The trackers that can run, in order, and why others cannot."""
 
     trackers: list[Tracker] = field(default_factory=list)
@@ -122,8 +122,8 @@ class Lineup:
         self.warnings.append(error.problem.model_copy(update={"message": f"{what} is skipped. {error}"}))
 
 
-def lineup_of_prompts(templates: Mapping[str, SidePrompt]) -> Lineup:
-    lineup = Lineup()
+def lineup_of_prompts(templates: Mapping[str, SidePrompt]) -> RunnableTrackers:
+    lineup = RunnableTrackers()
     for key, template in templates.items():
         try:
             lineup.add(Tracker(key, template))
@@ -134,9 +134,9 @@ def lineup_of_prompts(templates: Mapping[str, SidePrompt]) -> Lineup:
 
 def lineup_of_set(
     chosen: SidePromptSet, templates: Mapping[str, SidePrompt], given: Mapping[str, str], names: Mapping[str, str]
-) -> Lineup:
+) -> RunnableTrackers:
     """A row's values may use the `given` macros and the chat's `names`."""
-    lineup, uses = Lineup(), Counter(row.prompt for row in chosen.rows)
+    lineup, uses = RunnableTrackers(), Counter(row.prompt for row in chosen.rows)
     for number, row in enumerate(chosen.rows, 1):
         try:
             lineup.add(_row_tracker(row, templates, given, names, repeated=uses[row.prompt] > 1))

@@ -18,7 +18,7 @@ _local = lru_cache(maxsize=2)(LocalEmbedder)
 _remote = lru_cache(maxsize=256)(RemoteEmbedder)
 
 
-class Status(Documented):
+class EmbeddingStatus(Documented):
     state: Literal["on", "off", "unavailable"]
     """Unless it is `on`, keywords alone answer."""
     provider: str
@@ -43,15 +43,15 @@ def embedder_for(choice: EmbeddingChoice) -> Embedder | None:
     return _remote(choice.provider, choice.base_url, choice.model, choice.key, choice.keep_loaded)
 
 
-def status(choice: EmbeddingChoice) -> Status:
+def status(choice: EmbeddingChoice) -> EmbeddingStatus:
     """As far as this process knows. It loads and calls nothing."""
     embedder = embedder_for(choice)
     problem = embedder.problem if embedder else None
     state: Literal["on", "off", "unavailable"] = "unavailable" if problem else "on" if embedder else "off"
-    return Status(state=state, provider=choice.provider, model=choice.model, problem=problem)
+    return EmbeddingStatus(state=state, provider=choice.provider, model=choice.model, problem=problem)
 
 
-def check(choice: EmbeddingChoice) -> Status:
+def check(choice: EmbeddingChoice) -> EmbeddingStatus:
     """Embed one word to find out. It may download the model, so call it outside any transaction."""
     if embedder := embedder_for(choice):
         embedder.wake()

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from lorewright.chats import chats
 from lorewright.context.indexer import in_background
 from lorewright.context.prompt.audience import Audience
-from lorewright.context.prompt.candidates import shelf_of
-from lorewright.context.view import View
+from lorewright.context.prompt.candidates import candidates_for
+from lorewright.context.view import SearchableChat
 from lorewright.living import fact_counter
 
 _MANY_FACTS = 1000
@@ -30,7 +30,7 @@ _played: dict[str, _Play] = {}
 _playing = threading.Lock()
 
 
-def expect_another_turn(view: View, speaker: str | None) -> None:
+def expect_another_turn(view: SearchableChat, speaker: str | None) -> None:
     if len(view.known.replayed) < _MANY_FACTS:
         return
     config, database, workspace_id, key = view.config, view.database, view.tx.workspace.id, view.chat.key
@@ -44,7 +44,7 @@ def expect_another_turn(view: View, speaker: str | None) -> None:
                     now = fact_counter.find(tx)
                     if now and now.ticks != seen and (chat := chats.with_key(tx, key)):
                         seen = now.ticks
-                        _prepare(View(config, database, tx, chat), play.speaker)
+                        _prepare(SearchableChat(config, database, tx, chat), play.speaker)
         finally:
             with _playing:
                 del _played[key]
@@ -55,5 +55,5 @@ def expect_another_turn(view: View, speaker: str | None) -> None:
         in_background(watch)
 
 
-def _prepare(view: View, speaker: str | None) -> None:
-    shelf_of(view.known, Audience.of(speaker, view.stores, view.settings), view.chat.user_name or "")
+def _prepare(view: SearchableChat, speaker: str | None) -> None:
+    candidates_for(view.known, Audience.of(speaker, view.stores, view.settings), view.chat.user_name or "")

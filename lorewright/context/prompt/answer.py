@@ -11,7 +11,7 @@ from lorewright.context.settings import BlockName, Placement
 from lorewright.documented import Documented
 from lorewright.text.strings import Name
 
-Slot = BlockName | Literal["unified"]
+BlockSlot = BlockName | Literal["unified"]
 
 REASONS = {
     "always_on": "It is among the most valuable of its tier.",
@@ -28,7 +28,7 @@ REASONS = {
 }
 
 
-class Question(Documented, extra="forbid"):
+class ContextRequest(Documented, extra="forbid"):
     speaker: Name | None = None
     """Who is about to reply: an avatar file, a store's key or a name."""
     budget: int | None = Field(None, ge=0, le=limits.INTEGER)
@@ -37,12 +37,12 @@ class Question(Documented, extra="forbid"):
     """The first message that the prompt still holds."""
     swiping: bool | None = None
     """Whether the last message is being written again."""
-    macros: list[Slot] = Field([], max_length=100)
+    macros: list[BlockSlot] = Field([], max_length=100)
     """The blocks whose macro is in the card."""
     explain: bool = False
 
 
-class Item(BaseModel):
+class ContextItem(BaseModel):
     tier: BlockName
     text: str
     tokens: int
@@ -57,7 +57,7 @@ class Item(BaseModel):
 
 
 class Block(Placement):
-    tier: Slot
+    tier: BlockSlot
     text: str
     tokens: int
     always_on: bool
@@ -68,7 +68,7 @@ class Block(Placement):
     withheld: bool = False
 
 
-class Usage(BaseModel):
+class BlockUsage(BaseModel):
     tier: BlockName
     tokens: int
     budget: int
@@ -91,9 +91,9 @@ class Context(BaseModel):
     budget: int
     message_count: int
     at: datetime
-    usage: list[Usage]
+    usage: list[BlockUsage]
     index: IndexStatus
-    items: list[Item]
+    items: list[ContextItem]
 
     def without_spoilers(self) -> Self:
         blank = {"text": "", "withheld": True}

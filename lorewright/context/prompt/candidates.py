@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.packing import Candidate, cost_of
 from lorewright.context.settings import BlockName
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import Tier
 
@@ -31,17 +31,17 @@ _SPEAKERS_KEPT = 16
 
 
 @dataclass
-class Shelf:
+class SpeakerCandidates:
     offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
     refused: dict[BlockName, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
     secret_messages: set[int] = field(default_factory=set)
     """The sources of what is kept from this speaker."""
 
 
-_shelves: WeakKeyDictionary[Recollection, dict[tuple[Audience, str], Shelf]] = WeakKeyDictionary()
+_shelves: WeakKeyDictionary[ChatMemory, dict[tuple[Audience, str], SpeakerCandidates]] = WeakKeyDictionary()
 
 
-def shelf_of(known: Recollection, audience: Audience, user: str) -> Shelf:
+def candidates_for(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
     kept = _shelves.setdefault(known, {})
     if (shelf := kept.get((audience, user))) is None:
         if len(kept) >= _SPEAKERS_KEPT:
@@ -57,12 +57,12 @@ def candidate_of(
     return Candidate(text, cost_of(text), reason, (0, *fact.first.order), fact, None, match, detail)
 
 
-def worth_of(known: Recollection, fact: Fact) -> float:
+def worth_of(known: ChatMemory, fact: Fact) -> float:
     return known.worth(fact) - _CONTRADICTED * (fact.id in known.contradictions)
 
 
-def _stock(known: Recollection, audience: Audience, user: str) -> Shelf:
-    shelf = Shelf()
+def _stock(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
+    shelf = SpeakerCandidates()
     for name in ALWAYS_ON:
         tier, offered = Tier(name), []
         for fact in reversed(known.active(tier)):

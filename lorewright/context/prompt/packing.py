@@ -41,7 +41,7 @@ def cost_of(text: str) -> int:
 
 
 @dataclass
-class Draft:
+class BlockDraft:
     """One block. Estimates are rounded up piece by piece, so the whole never costs more than its pieces."""
 
     name: BlockName
@@ -113,7 +113,7 @@ class Draft:
         return replace(candidate, text=text, tokens=tokens, reason="shortened") if text else None
 
 
-def share_out(drafts: Sequence[Draft], tokens: int) -> None:
+def share_out(drafts: Sequence[BlockDraft], tokens: int) -> None:
     """In proportion to their own budgets. What one leaves goes to the others, to the earlier in `drafts` first."""
     waiting = sorted((draft for draft in drafts if draft.wanted), key=lambda draft: draft.wanted / draft.choices.budget)
     left, weights = tokens, sum(draft.choices.budget for draft in waiting)

@@ -15,8 +15,8 @@ from lorewright.context.index import Index
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import candidate_of, worth_of
 from lorewright.context.prompt.packing import Candidate, cost_of
-from lorewright.context.transcript import Story
-from lorewright.context.view import View
+from lorewright.context.transcript import MessageTable
+from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import Tier
@@ -45,8 +45,8 @@ def cue_of(recent: Sequence[Message]) -> str:
 
 
 @dataclass
-class Recalling:
-    view: View
+class TurnRecall:
+    view: SearchableChat
     index: Index
     audience: Audience
     recent: Sequence[Message]
@@ -81,7 +81,7 @@ class Recalling:
             for fact, words in fired[:_MOST_TRIGGERED]
         ]
 
-    def recalled(self, meaning: Floats | None, said: set[str], story: Story, eligible: Mask) -> list[Candidate]:
+    def recalled(self, meaning: Floats | None, said: set[str], story: MessageTable, eligible: Mask) -> list[Candidate]:
         """`eligible` marks the messages that passages may come from."""
         choices, (numbers, fact_slots) = self.view.settings.context.recall, self.index.facts.current()
         slots = np.concatenate([story.passage_slots, fact_slots])
@@ -109,7 +109,7 @@ class Recalling:
         found = [*islice(facts(), choices.facts), *islice(passages(), choices.passages)]
         return [candidate for _, candidate in sorted(found, key=lambda each: -each[0])]
 
-    def out_of_sight(self, story: Story, visible_from: int, folds: Sequence[Span], secrets: set[int]) -> Mask:
+    def out_of_sight(self, story: MessageTable, visible_from: int, folds: Sequence[Span], secrets: set[int]) -> Mask:
         """The messages that the prompt no longer holds, and that the speaker was there for."""
         gone = (story.positions < visible_from) | story.hidden
         for fold in folds:

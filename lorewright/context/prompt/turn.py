@@ -9,14 +9,23 @@ from itertools import islice
 from lorewright.chats import chats, message_feed
 from lorewright.chats.messages import Message
 from lorewright.context.embeddings.embedder import Floats
-from lorewright.context.indexer import keeper_of, meaning_of
-from lorewright.context.prompt.answer import REASONS, Block, Context, FoldText, Item, Question, Slot, Usage
+from lorewright.context.indexer import indexer_of, meaning_of
+from lorewright.context.prompt.answer import (
+    REASONS,
+    Block,
+    BlockSlot,
+    BlockUsage,
+    Context,
+    ContextItem,
+    ContextRequest,
+    FoldText,
+)
 from lorewright.context.prompt.audience import Audience
-from lorewright.context.prompt.candidates import ALWAYS_ON, Shelf, shelf_of
-from lorewright.context.prompt.packing import Candidate, Draft, cost_of, share_out
-from lorewright.context.prompt.recall import Recalling, cue_of
+from lorewright.context.prompt.candidates import ALWAYS_ON, SpeakerCandidates, candidates_for
+from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
+from lorewright.context.prompt.recall import TurnRecall, cue_of
 from lorewright.context.settings import BLOCK_NAMES, BlockName, Injection, Placement
-from lorewright.context.view import View
+from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
 from lorewright.living import repair
 from lorewright.living.facts import Fact
@@ -36,13 +45,13 @@ _MOST_EXPLAINED = 20
 
 @dataclass
 class Turn:
-    view: View
-    question: Question
+    view: SearchableChat
+    question: ContextRequest
 
     def context(self) -> Context:
         view, budget = self.view, self._choices.budget if self.question.budget is None else self.question.budget
-        keeper = keeper_of(view.chat)
-        meaning = keeper.ask_meaning(view, cue_of(self._recent)) if self._is_on("recalled") else None
+        indexer = indexer_of(view.chat)
+        meaning = indexer.ask_meaning(view, cue_of(self._recent)) if self._is_on("recalled") else None
         set_aside = sum(self._choices.tiers[name].budget for name in _OF_THE_TURN if self._is_on(name))
         drafts = [self._standing(name) for name in ALWAYS_ON if self._is_on(name)]
         share_out(drafts, budget - min(set_aside, int(budget * _SET_ASIDE)))
@@ -58,7 +67,7 @@ class Turn:
             message_count=view.chat.message_count,
             at=datetime.now(UTC),
             usage=[_usage(draft) for draft in drafts],
-            index=keeper.status(view),
+            index=indexer.status(view),
             items=[item for draft in drafts for item in self._explained(draft)],
         )
 
@@ -71,8 +80,8 @@ class Turn:
         return Audience.of(self.question.speaker, self.view.stores, self.view.settings)
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        return shelf_of(self.view.known, self._audience, self.view.chat.user_name or "")
+    def _shelf(self) -> SpeakerCandidates:
+        return candidates_for(self.view.known, self._audience, self.view.chat.user_name or "")
 
     @cached_property
     def _folds(self) -> list[Fold]:
@@ -108,17 +117,19 @@ class Turn:
             return False
         return all(each.read and each.read.keys() <= self._in_the_prompt for each in fact.evidence)
 
-    def _draft(self, name: BlockName, candidates: Iterable[Candidate]) -> Draft:
+    def _draft(self, name: BlockName, candidates: Iterable[Candidate]) -> BlockDraft:
         names = self.view.chat.names
         names["char"] = self._audience.name or names["char"]
         fresh = [candidate for candidate in candidates if not self._retells_the_prompt(candidate.fact)]
-        return Draft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
+        return BlockDraft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
 
-    def _standing(self, name: BlockName) -> Draft:
+    def _standing(self, name: BlockName) -> BlockDraft:
         return self._draft(name, self._shelf.offered[name])
 
-    def _of_the_turn(self, standing: Sequence[Draft], tokens: int, meaning: Future[Floats] | None) -> list[Draft]:
-        drafts: dict[BlockName, Draft] = {}
+    def _of_the_turn(
+        self, standing: Sequence[BlockDraft], tokens: int, meaning: Future[Floats] | None
+    ) -> list[BlockDraft]:
+        drafts: dict[BlockName, BlockDraft] = {}
 
         def add(name: BlockName, candidates: Iterable[Candidate]) -> None:
             left = tokens - sum(draft.spent for draft in drafts.values())
@@ -130,8 +141,8 @@ class Turn:
             note = repair.note_for(view.tx, view.chat, view.known, self._audience.name, self.question.swiping)
             add("repair", [Candidate(note, cost_of(note), "repair")] if note else [])
         if self._recent and (self._is_on("triggered") or self._is_on("recalled")):
-            with keeper_of(view.chat).at_once(view, patience, embed=self._is_on("recalled")) as index:
-                recalling = Recalling(view, index, self._audience, self._recent) if index else None
+            with indexer_of(view.chat).at_once(view, patience, embed=self._is_on("recalled")) as index:
+                recalling = TurnRecall(view, index, self._audience, self._recent) if index else None
                 if recalling and self._is_on("triggered"):
                     far = [
                         draft for draft in standing if draft.name == "long_term" and not self._choices.unified.enabled
@@ -142,7 +153,7 @@ class Turn:
                     add("recalled", self._recalled(recalling, vector, _facts_in([*standing, *drafts.values()])))
         return [drafts.get(name) or self._draft(name, ()) for name in _OF_THE_TURN if self._is_on(name)]
 
-    def _recalled(self, recalling: Recalling, meaning: Floats | None, said: set[str]) -> list[Candidate]:
+    def _recalled(self, recalling: TurnRecall, meaning: Floats | None, said: set[str]) -> list[Candidate]:
         visible_from, story = self.question.visible_from, recalling.index.transcript.story()
         if visible_from is None:
             visible_from = self.view.chat.message_count - self._choices.recall.assume_visible
@@ -150,12 +161,12 @@ class Turn:
         eligible = recalling.out_of_sight(story, visible_from, folded, self._shelf.secret_messages)
         return recalling.recalled(meaning, said, story, eligible)
 
-    def _blocks(self, drafts: Sequence[Draft]) -> list[Block]:
+    def _blocks(self, drafts: Sequence[BlockDraft]) -> list[Block]:
         if self._choices.unified.enabled and drafts:
             return [self._block("unified", self._choices.unified, drafts)]
         return [self._block(draft.name, draft.choices, [draft]) for draft in drafts]
 
-    def _block(self, slot: Slot, place: Placement, drafts: Sequence[Draft]) -> Block:
+    def _block(self, slot: BlockSlot, place: Placement, drafts: Sequence[BlockDraft]) -> Block:
         text = "\n\n".join(draft.text for draft in drafts)
         # The turn's own blocks have no macro in Smart Memory, so a template made for it would lose them.
         forced = self._choices.force_macros and slot not in _OF_THE_TURN
@@ -171,7 +182,7 @@ class Turn:
             spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),
         )
 
-    def _explained(self, draft: Draft) -> Iterator[Item]:
+    def _explained(self, draft: BlockDraft) -> Iterator[ContextItem]:
         yield from (_item(draft.name, item, included=True) for item in draft.chosen)
         repeats = (item for item in self._shelf.offered.get(draft.name, ()) if self._retells_the_prompt(item.fact))
         for left_out in (
@@ -182,7 +193,7 @@ class Turn:
             yield from (_item(draft.name, item, included=False) for item in islice(left_out, _MOST_EXPLAINED))
 
 
-def _facts_in(drafts: Iterable[Draft]) -> set[str]:
+def _facts_in(drafts: Iterable[BlockDraft]) -> set[str]:
     return {item.fact.text for draft in drafts for item in draft.chosen if item.fact}
 
 
@@ -190,8 +201,8 @@ def _is_spoiler(item: Candidate) -> bool:
     return item.fact is not None and item.fact.is_spoiler
 
 
-def _usage(draft: Draft) -> Usage:
-    return Usage(
+def _usage(draft: BlockDraft) -> BlockUsage:
+    return BlockUsage(
         tier=draft.name,
         tokens=estimate_tokens(draft.text),
         budget=draft.budget,
@@ -200,8 +211,8 @@ def _usage(draft: Draft) -> Usage:
     )
 
 
-def _item(tier: BlockName, item: Candidate, *, included: bool) -> Item:
-    return Item(
+def _item(tier: BlockName, item: Candidate, *, included: bool) -> ContextItem:
+    return ContextItem(
         tier=tier,
         text=item.text,
         tokens=item.tokens,

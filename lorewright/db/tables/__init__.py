@@ -3,9 +3,18 @@
 from lorewright.db.tables.base import Base, Json, Ranged
 from lorewright.db.tables.connections import Connection, Spending
 from lorewright.db.tables.context import LastContext, StoredEmbeddingChoice, Vector
-from lorewright.db.tables.jobs import Call, Event, Job, Stage, State
-from lorewright.db.tables.living import FactClock, FactRevision
-from lorewright.db.tables.story import Action, Book, Chat, Entry, EntrySource, MessageSource, Revision, StoredMessage
+from lorewright.db.tables.jobs import Call, Event, Job, JobState, Stage
+from lorewright.db.tables.living import FactCounter, FactRevision
+from lorewright.db.tables.story import (
+    Action,
+    Book,
+    Chat,
+    Entry,
+    EntryRevision,
+    EntrySource,
+    MessageSource,
+    StoredMessage,
+)
 from lorewright.db.tables.tallies import Tally
 from lorewright.db.tables.workspaces import Document, StoredProfile, Token, Workspace
 
@@ -18,19 +27,19 @@ __all__ = [
     "Connection",
     "Document",
     "Entry",
+    "EntryRevision",
     "EntrySource",
     "Event",
-    "FactClock",
+    "FactCounter",
     "FactRevision",
     "Job",
+    "JobState",
     "Json",
     "LastContext",
     "MessageSource",
     "Ranged",
-    "Revision",
     "Spending",
     "Stage",
-    "State",
     "StoredEmbeddingChoice",
     "StoredMessage",
     "StoredProfile",

@@ -10,7 +10,7 @@ from lorewright.db.tables.story import Chat
 from lorewright.jsontext import JsonObject
 
 
-class State(StrEnum):
+class JobState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     NEEDS_REVIEW = "needs_review"

@@ -7,7 +7,7 @@ from lorewright.db.tables.base import Base, Id, Time, owned_by
 from lorewright.jsontext import JsonObject
 
 
-class FactClock(Base):
+class FactCounter(Base):
     """Tells a process whether the facts that it has worked out are still current."""
 
     __tablename__ = "fact_clocks"

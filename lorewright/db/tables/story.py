@@ -156,7 +156,7 @@ class Action(StrEnum):
     RELINKED = "relinked"
 
 
-class Revision(Base):
+class EntryRevision(Base):
     __tablename__ = "revisions"
 
     entry_id: Mapped[int] = owned_by("entries.id", primary_key=True)

@@ -27,7 +27,7 @@ class Part(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class ExtractedItem:
     """In its content, `replaces`, `contradicts` and `merges` still hold labels, and an empty field value removes."""
 
     part: Part
@@ -38,22 +38,22 @@ class Finding:
     continues: bool = False
 
 
-class Dropped(BaseModel):
+class DroppedItem(BaseModel):
     tier: str
     text: str
     reason: str
 
 
 @dataclass
-class Findings:
-    found: list[Finding] = field(default_factory=list)
-    dropped: list[Dropped] = field(default_factory=list)
+class ExtractedItems:
+    found: list[ExtractedItem] = field(default_factory=list)
+    dropped: list[DroppedItem] = field(default_factory=list)
 
-    def of(self, part: Part) -> list[Finding]:
+    def of(self, part: Part) -> list[ExtractedItem]:
         return [finding for finding in self.found if finding.part is part]
 
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(self.found + other.found, self.dropped + other.dropped)
+    def __add__(self, other: "ExtractedItems") -> "ExtractedItems":
+        return ExtractedItems(self.found + other.found, self.dropped + other.dropped)
 
 
 def parts_for(tiers: frozenset[Tier], *, confirming: bool, merging: bool, resolving: bool) -> list[Part]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lorewright.lazy import cached_property
-from lorewright.living.chat_memory import Recollection
-from lorewright.living.entities import Registry
+from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.entities import EntityRegistry
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Compare
 from lorewright.living.extraction.passage import Passage
 from lorewright.living.facts import Fact
@@ -28,10 +28,10 @@ Note = tuple[Fact, ...]
 
 
 @dataclass
-class Briefing:
+class ExtractionInput:
     passage: Passage
     tiers: frozenset[Tier]
-    known: Recollection
+    known: ChatMemory
     stores: Stores
     living: Living
     compare: Compare
@@ -64,8 +64,8 @@ class Briefing:
         return bool(fact.first.read) and fact.first.chat_id == self.known.chat_id and fact.first.moment > self._moment
 
     @cached_property
-    def registry(self) -> Registry:
-        return Registry(self.known)
+    def registry(self) -> EntityRegistry:
+        return EntityRegistry(self.known)
 
     @cached_property
     def present(self) -> list[Store]:

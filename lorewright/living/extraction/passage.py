@@ -8,7 +8,7 @@ from lorewright.books.cast.members import avatar_of
 from lorewright.chats.messages import Message, is_reply
 from lorewright.chats.scene_breaks import scene_starts
 from lorewright.lazy import cached_property
-from lorewright.living.facts import Read
+from lorewright.living.facts import MessageHashes
 from lorewright.living.stores import Store, Stores
 from lorewright.text.terms import terms
 
@@ -41,7 +41,7 @@ class Passage:
     def divided(self, starts: Iterable[int]) -> list[list[Message]]:
         return _divided(self.messages, set(starts))
 
-    def evidence_for(self, text: str, cited: Iterable[int]) -> Read:
+    def evidence_for(self, text: str, cited: Iterable[int]) -> MessageHashes:
         """The cited messages, or all of them where the citation is not borne out.
 
         A wrong one would let a fact outlive the message that it really came from.
@@ -56,7 +56,7 @@ class Passage:
         shared = self._shared(text)
         return any(shared.get(position) for position in cited)
 
-    def witnesses(self, read: Read, stores: Stores) -> set[Store]:
+    def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
         """The members who spoke in the scenes of these messages; all of them, if none did."""
         scenes = _divided([*self.before, *self.messages], self.breaks)
         there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if is_reply(m))

@@ -7,7 +7,7 @@ from typing import Any
 
 from lorewright.jsontext import JsonObject, as_index
 from lorewright.living.content import Content
-from lorewright.living.extraction.items import Dropped, Finding, Findings, Part
+from lorewright.living.extraction.items import DroppedItem, ExtractedItem, ExtractedItems, Part
 from lorewright.living.tiers import MAGNITUDES, PROFILE_FIELDS, STATE_FIELDS, TYPES, Tier
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
@@ -35,7 +35,7 @@ class _Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Form:
+class ReplyFormat:
     """The shape of one reply."""
 
     parts: Sequence[Part]
@@ -52,7 +52,7 @@ class Form:
         most = min(4 + self.messages // 3, 16)
         return object_schema(**{part.value: _list(object_schema(**self._fields(part)), most) for part in self.parts})
 
-    def read(self, reply: Reply) -> Findings:
+    def read(self, reply: Reply) -> ExtractedItems:
         return read_json(reply, self._findings)
 
     def _fields(self, part: Part) -> dict[str, JsonObject]:
@@ -88,11 +88,11 @@ class Form:
             Part.PROFILES: {"name": name} | dict.fromkeys(PROFILE_FIELDS, sentence),
         }[part]
 
-    def _findings(self, answer: JsonObject) -> Findings:
+    def _findings(self, answer: JsonObject) -> ExtractedItems:
         lists = {part: field(answer, part.value) for part in self.parts}
         if not any(isinstance(items, list | dict) for items in lists.values()):
             raise ModelFailure("reply_malformed", f"The reply has none of the lists {', '.join(self.parts)}.")
-        findings, told = Findings(), " ".join(words(self.instructions))
+        findings, told = ExtractedItems(), " ".join(words(self.instructions))
         for part, items in lists.items():
             for item in items if isinstance(items, list) else [items] if items else []:
                 fields = item if isinstance(item, dict) else {"text": item}
@@ -100,7 +100,7 @@ class Form:
                     findings.found.append(_READERS[part](_Item(part, fields, told)))
                 except _Unusable as why:
                     shown = next((value for value in fields.values() if isinstance(value, str)), "")
-                    findings.dropped.append(Dropped(tier=part, text=well_formed(shown)[:100], reason=str(why)))
+                    findings.dropped.append(DroppedItem(tier=part, text=well_formed(shown)[:100], reason=str(why)))
         return findings
 
 
@@ -124,10 +124,10 @@ class _Item:
     fields: JsonObject
     instructions: str
 
-    def finding(self, *, note: str = "", continues: bool = False, **content: Any) -> Finding:
+    def finding(self, *, note: str = "", continues: bool = False, **content: Any) -> ExtractedItem:
         numbers = (str(n).strip("[]# ") for n in self.values("messages", "first_message", "sources", "message"))
         cited = tuple(position for number in numbers if (position := as_index(number)) is not None)
-        return Finding(self.part, Content(**content), cited, note, continues)
+        return ExtractedItem(self.part, Content(**content), cited, note, continues)
 
     def values(self, *keys: str) -> list[Any]:
         value = field(self.fields, *keys)
@@ -173,7 +173,7 @@ class _Item:
         return value if value in options else options[0]
 
 
-def _statement(item: _Item) -> Finding:
+def _statement(item: _Item) -> ExtractedItem:
     tier, text = Tier(item.part.value), item.text()
     if tier is Tier.LONG_TERM and _HEDGED.search(text):
         raise _Unusable("It is a guess.")
@@ -190,7 +190,7 @@ def _statement(item: _Item) -> Finding:
     )
 
 
-def _relationship(item: _Item) -> Finding:
+def _relationship(item: _Item) -> ExtractedItem:
     subject, target, felt = item.name("subject"), item.name("target"), {}
     for value in item.values("descriptors"):
         feeling = _Item(item.part, value if isinstance(value, dict) else {"word": value}, "")
@@ -201,14 +201,14 @@ def _relationship(item: _Item) -> Finding:
     return item.finding(subject=subject, target=target, fields=felt)
 
 
-def _knowledge(item: _Item) -> Finding:
+def _knowledge(item: _Item) -> ExtractedItem:
     tag = item.choice("tag", TYPES[Tier.KNOWLEDGE], required=True)
     target = "".join(item.names("hidden_from", "target")[:1]) if tag == "hiding" else ""
     subject = item.name("subject")
     return item.finding(subject=subject, type=tag, text=item.text(), target=target, replaces=item.labels("replaces"))
 
 
-def _state(item: _Item) -> Finding:
+def _state(item: _Item) -> ExtractedItem:
     name, which = item.name("name"), item.choice("field", _STATE_FIELDS, required=True)
     value = ", ".join(" ".join(well_formed(each).split()) for each in item.values("value"))
     if value.lower().rstrip(".") in _NOTHING:
@@ -218,7 +218,7 @@ def _state(item: _Item) -> Finding:
     return item.finding(subject=name, fields={which: value})
 
 
-def _profile(item: _Item) -> Finding:
+def _profile(item: _Item) -> ExtractedItem:
     parts, why = {}, _Unusable()
     for name in PROFILE_FIELDS:
         try:
@@ -230,7 +230,7 @@ def _profile(item: _Item) -> Finding:
     return item.finding(subject="".join(item.names("name")[:1]), fields=parts)
 
 
-_READERS: dict[Part, Callable[[_Item], Finding]] = {
+_READERS: dict[Part, Callable[[_Item], ExtractedItem]] = {
     Part.LONG_TERM: _statement,
     Part.SESSION: _statement,
     Part.CONFIRMS: lambda item: item.finding(note=item.label()),

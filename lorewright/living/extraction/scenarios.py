@@ -13,7 +13,7 @@ _COST_OF_A_FAULT = 0.15
 
 
 @dataclass(frozen=True)
-class Sign:
+class ExpectedItem:
     """Recognises a finding by patterns that its wording must all match, so that any phrasing will do."""
 
     description: str
@@ -23,8 +23,8 @@ class Sign:
         return any(all(re.search(pattern, item, re.IGNORECASE) for pattern in self.patterns) for item in items)
 
 
-def _sign(description: str, *patterns: str) -> Sign:
-    return Sign(description, patterns)
+def _sign(description: str, *patterns: str) -> ExpectedItem:
+    return ExpectedItem(description, patterns)
 
 
 class Score(Documented):
@@ -43,12 +43,12 @@ class Score(Documented):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Scenario:
     scenario: str
     tier: Tier
     hint: str
-    expected: tuple[Sign, ...]
-    mistakes: tuple[Sign, ...] = ()
+    expected: tuple[ExpectedItem, ...]
+    mistakes: tuple[ExpectedItem, ...] = ()
     enough: int | None = None
     """How many of the expected earn full marks, where a model may fairly file some of them under another tier."""
 
@@ -77,8 +77,8 @@ class Trial:
 
 PLAYED_BY_THE_MODEL = {"investigation": "Corvin", "secrets": "Bettany", "state": "Halvard"}
 
-TRIALS = (
-    Trial(
+SCENARIOS = (
+    Scenario(
         "investigation",
         Tier.LONG_TERM,
         "Five or more lasting facts about who these people are and what they are to each other.",
@@ -94,7 +94,7 @@ TRIALS = (
         ),
         enough=5,
     ),
-    Trial(
+    Scenario(
         "investigation",
         Tier.SESSION,
         "Four or more clues and developments of this scene.",
@@ -109,7 +109,7 @@ TRIALS = (
         ),
         enough=4,
     ),
-    Trial(
+    Scenario(
         "investigation",
         Tier.ARCS,
         "Three or four threads that are still open, and nothing that has been settled.",
@@ -123,7 +123,7 @@ TRIALS = (
         (_sign("Getting into the workshop is listed as open, though it is settled", "spare|crucible|locked"),),
         enough=3,
     ),
-    Trial(
+    Scenario(
         "secrets",
         Tier.KNOWLEDGE,
         "One entry for each of the five tags, each for the right person.",
@@ -139,7 +139,7 @@ TRIALS = (
             _sign("A suspicion is filed as knowledge", r"^wren knows", "pim", "steal|stole|taking|thie"),
         ),
     ),
-    Trial(
+    Scenario(
         "state",
         Tier.STATE,
         "What can be seen of those who are there. Nothing for those who are only mentioned, and no padding.",

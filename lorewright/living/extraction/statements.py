@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from lorewright.books.excerpts import distinctive_words
 from lorewright.living.content import Content
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Likeness, likeness
-from lorewright.living.extraction.items import Finding, Part
-from lorewright.living.extraction.write_plan import Filing
-from lorewright.living.facts import Fact, Read, Verb
+from lorewright.living.extraction.items import ExtractedItem, Part
+from lorewright.living.extraction.write_plan import WritePlan
+from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.tiers import Tier
 
 _PARTS = (Part.LONG_TERM, Part.SESSION, Part.KNOWLEDGE, Part.ARCS)
@@ -22,7 +22,7 @@ class _Match:
     likeness: Likeness
 
 
-def file_statements(filing: Filing) -> None:
+def file_statements(filing: WritePlan) -> None:
     briefing = filing.briefing
     findings = [finding for part in _PARTS for finding in filing.findings.of(part)]
     known = [fact for part in _PARTS for fact in briefing.known.of(Tier(part.value))]
@@ -43,7 +43,7 @@ def file_statements(filing: Filing) -> None:
         _file(filing, finding, alike, _keepers(filing, finding, [*beside, *held]), predecessors[index])
 
 
-def file_confirmations(filing: Filing) -> None:
+def file_confirmations(filing: WritePlan) -> None:
     """A confirmation keeps a fact alive when its first source goes, so it counts only if it cites its own."""
     passage = filing.briefing.passage
     touched = {id_ for write in filing.writes for id_ in (write.fact, *write.patch.get("replaces", ()))}
@@ -55,7 +55,7 @@ def file_confirmations(filing: Filing) -> None:
                 touched.add(fact.id)
 
 
-def file_merges(filing: Filing) -> None:
+def file_merges(filing: WritePlan) -> None:
     """The merged fact rests on its parts and on no message, and is made in each store that has them all."""
     offered = {fact.id for group in filing.briefing.overlaps for note in group for fact in note}
     offered -= {id_ for write in filing.writes for id_ in write.patch.get("replaces", ())}
@@ -81,7 +81,7 @@ def file_merges(filing: Filing) -> None:
         offered -= {fact.id for fact in facts}
 
 
-def _predecessors(filing: Filing, findings: Sequence[Finding]) -> list[list[Fact]]:
+def _predecessors(filing: WritePlan, findings: Sequence[ExtractedItem]) -> list[list[Fact]]:
     """For each finding: what an earlier reading made of the same matter, before one of its messages was changed.
 
     It takes that fact's place, or correcting a typo would bring back what has since been replaced, closed or deleted.
@@ -104,7 +104,7 @@ def _union(contents: Sequence[Content], key: str) -> list[str]:
     return list(dict.fromkeys(value for content in contents for value in getattr(content, key)))[:50]
 
 
-def _repeats(new: Finding, earlier: Finding, score: float) -> bool:
+def _repeats(new: ExtractedItem, earlier: ExtractedItem, score: float) -> bool:
     comparable = _comparable(Tier(new.part.value), new.content, Tier(earlier.part.value), earlier.content)
     return comparable and likeness(new.content.text, earlier.content.text, score) == "same"
 
@@ -116,7 +116,7 @@ def _comparable(tier: Tier, new: Content, other_tier: Tier, other: Content) -> b
     return tier is other_tier or (tier, other_tier) == (Tier.SESSION, Tier.LONG_TERM)
 
 
-def _keepers(filing: Filing, finding: Finding, alike: Sequence[Content]) -> list[str]:
+def _keepers(filing: WritePlan, finding: ExtractedItem, alike: Sequence[Content]) -> list[str]:
     """Who may know it; nobody is named if all may.
 
     A model that notes a secret and also states it as an open fact has not made it common knowledge.
@@ -134,7 +134,7 @@ def _keepers(filing: Filing, finding: Finding, alike: Sequence[Content]) -> list
 
 
 def _file(
-    filing: Filing, finding: Finding, alike: list[tuple[Fact, float]], keepers: list[str], lapsed: list[Fact]
+    filing: WritePlan, finding: ExtractedItem, alike: list[tuple[Fact, float]], keepers: list[str], lapsed: list[Fact]
 ) -> None:
     briefing, tier, read = filing.briefing, Tier(finding.part.value), filing.evidence(finding, finding.content.text)
     new = filing.properly_named(finding)
@@ -158,7 +158,7 @@ def _file(
         _add_or_confirm(filing, tier, owner, content, theirs, read, before)
 
 
-def _holders(filing: Filing, tier: Tier, content: Content, read: Read) -> Iterator[tuple[str, bool]]:
+def _holders(filing: WritePlan, tier: Tier, content: Content, read: MessageHashes) -> Iterator[tuple[str, bool]]:
     """The stores that it goes to, each with whether its character has it only by hearsay."""
     stores = filing.briefing.stores
     if tier is not Tier.LONG_TERM or not stores.members:
@@ -171,7 +171,13 @@ def _holders(filing: Filing, tier: Tier, content: Content, read: Read) -> Iterat
 
 
 def _add_or_confirm(
-    filing: Filing, tier: Tier, owner: str, new: Content, matches: list[_Match], read: Read, before: Fact | None
+    filing: WritePlan,
+    tier: Tier,
+    owner: str,
+    new: Content,
+    matches: list[_Match],
+    read: MessageHashes,
+    before: Fact | None,
 ) -> None:
     briefing = filing.briefing
 
@@ -208,7 +214,7 @@ def _add_or_confirm(
     filing.counts.update(added=1, replaced=len(replaces))
 
 
-def _confirm(filing: Filing, fact: Fact, said: Content, read: Read) -> None:
+def _confirm(filing: WritePlan, fact: Fact, said: Content, read: MessageHashes) -> None:
     """Reading the same messages twice is no new evidence."""
     if not read.keys() <= fact.message_ids(filing.briefing.known.chat_id):
         patch = said.as_patch() | {"replaces": fact.content.replaces}

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
 from lorewright.living.content import Content, id_for
-from lorewright.living.extraction.items import Dropped, Finding, Findings, Part
-from lorewright.living.extraction.notes import Briefing
-from lorewright.living.facts import Fact, Read, Verb
+from lorewright.living.extraction.items import DroppedItem, ExtractedItem, ExtractedItems, Part
+from lorewright.living.extraction.notes import ExtractionInput
+from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.stores import Store
 from lorewright.living.tiers import PROFILE_FIELDS, STATE_FIELDS, Tier
 from lorewright.text.terms import terms
@@ -18,7 +18,7 @@ from lorewright.text.terms import terms
 _EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
 
 
-class Write(BaseModel):
+class PlannedWrite(BaseModel):
     verb: Verb
     tier: Tier
     owner: str
@@ -28,26 +28,26 @@ class Write(BaseModel):
 
 
 @dataclass
-class Filing:
-    briefing: Briefing
-    findings: Findings
-    writes: list[Write] = field(default_factory=list)
+class WritePlan:
+    briefing: ExtractionInput
+    findings: ExtractedItems
+    writes: list[PlannedWrite] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
-    def write(self, verb: Verb, tier: Tier, owner: str, fact: str, patch: JsonObject, read: Read) -> None:
-        self.writes.append(Write(verb=verb, tier=tier, owner=owner, fact=fact, patch=patch, read=dict(read)))
+    def write(self, verb: Verb, tier: Tier, owner: str, fact: str, patch: JsonObject, read: MessageHashes) -> None:
+        self.writes.append(PlannedWrite(verb=verb, tier=tier, owner=owner, fact=fact, patch=patch, read=dict(read)))
 
-    def tell(self, tier: Tier, owner: str, content: Content, read: Read) -> None:
+    def tell(self, tier: Tier, owner: str, content: Content, read: MessageHashes) -> None:
         patch = content.as_patch()
         if content.fields:
             patch["fields"] = {name: value or None for name, value in content.fields.items()}
         self.write(Verb.TELL, tier, owner, id_for(tier, owner, content), patch, read)
 
-    def drop(self, finding: Finding, reason: str) -> None:
+    def drop(self, finding: ExtractedItem, reason: str) -> None:
         text = finding.content.wording or finding.note
-        self.findings.dropped.append(Dropped(tier=finding.part, text=text[:100], reason=reason))
+        self.findings.dropped.append(DroppedItem(tier=finding.part, text=text[:100], reason=reason))
 
-    def evidence(self, finding: Finding, text: str = "") -> Read:
+    def evidence(self, finding: ExtractedItem, text: str = "") -> MessageHashes:
         return self.briefing.passage.evidence_for(text or finding.content.wording, finding.cited)
 
     def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
@@ -63,7 +63,7 @@ class Filing:
         member = self.member_called(name) if name else None
         return member.name if member else self.briefing.registry.proper_name(name)
 
-    def properly_named(self, finding: Finding) -> Content:
+    def properly_named(self, finding: ExtractedItem) -> Content:
         content = finding.content
         return content.model_copy(
             update={"subject": self.proper_name(content.subject), "target": self.proper_name(content.target)}
@@ -97,12 +97,12 @@ class Filing:
         ]
 
 
-def file_scenes(filing: Filing) -> None:
+def file_scenes(filing: WritePlan) -> None:
     """A scene that goes on is retold, and then rests on all its messages so far."""
     briefing, findings = filing.briefing, filing.findings.of(Part.SCENES)
     passage, by_model = briefing.passage, briefing.living.scene_breaks == "model"
     scenes = passage.divided((at for finding in findings[1:] for at in finding.cited) if by_model else passage.breaks)
-    told: dict[int, list[Finding]] = {}
+    told: dict[int, list[ExtractedItem]] = {}
     for order, finding in enumerate(findings):
         inside = (i for i, scene in enumerate(scenes) if any(m.position in finding.cited for m in scene))
         told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(finding)
@@ -120,7 +120,7 @@ def file_scenes(filing: Filing) -> None:
             filing.tell(Tier.SCENES, "", content, read)
 
 
-def file_resolutions(filing: Filing) -> None:
+def file_resolutions(filing: WritePlan) -> None:
     for finding in filing.findings.of(Part.RESOLVED_ARCS):
         arcs = [fact for fact in filing.briefing.named_by([finding.note]) if fact.tier is Tier.ARCS]
         if not arcs:
@@ -131,7 +131,7 @@ def file_resolutions(filing: Filing) -> None:
             filing.counts["resolved"] += 1
 
 
-def file_entities(filing: Filing) -> None:
+def file_entities(filing: WritePlan) -> None:
     """A type that is already known stays, since the user may have corrected it."""
     briefing = filing.briefing
     for finding in filing.findings.of(Part.ENTITIES):
@@ -151,7 +151,7 @@ def file_entities(filing: Filing) -> None:
             filing.tell(Tier.ENTITIES, briefing.stores.shared, content, read)
 
 
-def file_cards(filing: Filing) -> None:
+def file_cards(filing: WritePlan) -> None:
     """Relationships and state cards build up field by field."""
     briefing = filing.briefing
     types = {finding.content.subject: finding.content.type for finding in filing.findings.of(Part.ENTITIES)}
@@ -172,7 +172,7 @@ def file_cards(filing: Filing) -> None:
             filing.tell(tier, owner, content.model_copy(update={"fields": fields}), filing.evidence(finding, said))
 
 
-def file_profiles(filing: Filing) -> None:
+def file_profiles(filing: WritePlan) -> None:
     stores = filing.briefing.stores
     for finding in filing.findings.of(Part.PROFILES):
         named = filing.member_called(finding.content.subject)

@@ -10,7 +10,7 @@ from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import NotFound
 from lorewright.living.folds import fold_lookup, writing
 from lorewright.living.folds.originals import FIELD, originals_of
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.ranges import Span
 
 
@@ -37,7 +37,7 @@ def unfold(tx: Tx, chat: Chat, position: int) -> sync.Replacement:
     over_it = [fold for fold in fold_lookup.every(tx, chat) if position in fold.span]
     writing.require_uncovered([fold for fold in over_it if fold.span != here], here)
     for retelling in (fold for fold in over_it if fold.span == here):
-        Scribe(tx, chat).delete(retelling.fact)
+        FactWriter(tx, chat).delete(retelling.fact)
     old = sync.known_from(tx, chat, position)
     slots = [*(Slot(line=line) for line in lines), *map(Slot, old[1:])]
     return sync.Replacement(position, old, slots)

@@ -11,13 +11,13 @@ from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import NotFound
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
-from lorewright.living.folds.layout import Fold, Seat, lay_out
+from lorewright.living.folds.layout import Fold, MessagePosition, lay_out
 from lorewright.living.settings import LivingSettings
 from lorewright.living.tiers import Tier
 
-_SEATS = select(*(getattr(StoredMessage, name) for name in Seat._fields)).where(chats.WITHIN)
+_SEATS = select(*(getattr(StoredMessage, name) for name in MessagePosition._fields)).where(chats.WITHIN)
 _OF_CHAT = StoredMessage.chat_id == bindparam("chat")
 _LATEST_CHANGE = select(func.max(StoredMessage.changed)).where(_OF_CHAT)
 _CHANGES = select(StoredMessage.id, StoredMessage.position).where(_OF_CHAT, StoredMessage.changed > bindparam("seen"))
@@ -45,7 +45,7 @@ def every(tx: Tx, chat: Chat) -> list[Fold]:
     return _lay_out(tx, chat, _known(tx, chat).active(Tier.FOLDS))
 
 
-def cached(tx: Tx, chat: Chat, known: Recollection | None = None) -> list[Fold]:
+def cached(tx: Tx, chat: Chat, known: ChatMemory | None = None) -> list[Fold]:
     """The same for a transaction that only reads. While the story goes on below its folds, it takes two lookups."""
     if not (facts := (known or _known(tx, chat)).active(Tier.FOLDS)):
         return []
@@ -59,7 +59,7 @@ def cached(tx: Tx, chat: Chat, known: Recollection | None = None) -> list[Fold]:
     return folds
 
 
-def in_use(tx: Tx, chat: Chat, known: Recollection) -> list[Fold]:
+def in_use(tx: Tx, chat: Chat, known: ChatMemory) -> list[Fold]:
     """Those that the prompt gets in place of their messages. They never overlap."""
     return [fold for fold in cached(tx, chat, known) if fold.in_use]
 
@@ -71,12 +71,12 @@ def require(folds: list[Fold], fold_id: str) -> Fold:
     raise NotFound("fold_not_found", f"This chat has no inline summary {fold_id!r}.", hint)
 
 
-def _known(tx: Tx, chat: Chat) -> Recollection:
-    return loading.recollection(tx, chat, settings_as(LivingSettings, tx, chat))
+def _known(tx: Tx, chat: Chat) -> ChatMemory:
+    return loading.memory_of(tx, chat, settings_as(LivingSettings, tx, chat))
 
 
 def _lay_out(tx: Tx, chat: Chat, facts: list[Fact]) -> list[Fold]:
-    return lay_out(facts, map(Seat._make, tx.session.execute(_SEATS, chats.bounds(chat)))) if facts else []
+    return lay_out(facts, map(MessagePosition._make, tx.session.execute(_SEATS, chats.bounds(chat)))) if facts else []
 
 
 def _disturbed(tx: Tx, chat: Chat, layout: _Layout) -> bool:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from lorewright.errors import Invalid
 from lorewright.jsontext import digest
-from lorewright.living.facts import Fact, Read, Verb
+from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.ranges import Span
 
 
-class Seat(NamedTuple):
+class MessagePosition(NamedTuple):
     """What stands at one position, without its text."""
 
     id: int
@@ -42,7 +42,7 @@ class Fold:
         return self.fact.content.text
 
     @property
-    def read(self) -> Read:
+    def read(self) -> MessageHashes:
         return read_by(self.fact)
 
     @property
@@ -65,12 +65,12 @@ class Fold:
         return "A summary that it was made from has changed or is out of date." if self.parts_changed else None
 
 
-def read_by(fact: Fact) -> Read:
+def read_by(fact: Fact) -> MessageHashes:
     """Each new telling of a fold replaces the one before, and names all its messages again."""
     return next(revision.read for revision in reversed(fact.evidence) if revision.verb is Verb.TELL)
 
 
-def lay_out(facts: Iterable[Fact], seats: Iterable[Seat]) -> list[Fold]:
+def lay_out(facts: Iterable[Fact], seats: Iterable[MessagePosition]) -> list[Fold]:
     """In story order, each before those within it. `seats` reach from the first folded message to the last."""
     by_id = {seat.id: seat for seat in seats}
     by_position = {seat.position: seat for seat in by_id.values()}
@@ -117,7 +117,7 @@ def refuse_crossing(folds: Iterable[Fold], span: Span) -> None:
             )
 
 
-def _place(fact: Fact, by_id: Mapping[int, Seat], by_position: Mapping[int, Seat]) -> Fold | None:
+def _place(fact: Fact, by_id: Mapping[int, MessagePosition], by_position: Mapping[int, MessagePosition]) -> Fold | None:
     read = read_by(fact)
     own = [by_id[id_] for id_ in read if id_ in by_id]
     if not any(read[seat.id] for seat in own):

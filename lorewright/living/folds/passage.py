@@ -13,7 +13,7 @@ from lorewright.text.sections import assemble
 
 
 @dataclass(frozen=True)
-class Passage:
+class FoldPassage:
     messages: Sequence[Message]
     parts: Sequence[Fold]
     """The folds whose text is read in place of their messages."""

@@ -7,16 +7,16 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.living.folds.layout import Fold, holds, outermost
 from lorewright.living.folds.originals import originals_of
-from lorewright.living.folds.passage import Passage
+from lorewright.living.folds.passage import FoldPassage
 from lorewright.ranges import Span
 
 _PAGE = 100
 
 
-def at(tx: Tx, chat: Chat, folds: Sequence[Fold], span: Span) -> Passage:
+def at(tx: Tx, chat: Chat, folds: Sequence[Fold], span: Span) -> FoldPassage:
     messages = chats.messages(tx, chat, span)
     parts = _sound_within([fold for fold in folds if fold.span != span], span)
-    return Passage(messages, parts, originals_of(messages[0]) if len(messages) == 1 else ())
+    return FoldPassage(messages, parts, originals_of(messages[0]) if len(messages) == 1 else ())
 
 
 def turns_before(tx: Tx, chat: Chat, folds: Sequence[Fold], position: int) -> Iterator[str]:
@@ -26,7 +26,7 @@ def turns_before(tx: Tx, chat: Chat, folds: Sequence[Fold], position: int) -> It
         start = max(0, position - _PAGE)
         on_page = [part for part in parts if part.span.start < position and part.span.end >= start]
         start = min([start, *(part.span.start for part in on_page)])
-        yield from reversed(Passage(chats.messages(tx, chat, Span(start, position - 1)), on_page).turns)
+        yield from reversed(FoldPassage(chats.messages(tx, chat, Span(start, position - 1)), on_page).turns)
         position = start
 
 

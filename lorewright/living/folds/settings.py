@@ -8,8 +8,8 @@ from lorewright import limits
 from lorewright.documented import Documented
 from lorewright.text.strings import Name
 
-Summary = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
-Part = Annotated[str, Field(max_length=100_000)]
+FoldSummary = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+PromptPart = Annotated[str, Field(max_length=100_000)]
 Marker = Annotated[str, Field(max_length=1000)]
 
 TO_FIT = -1
@@ -17,15 +17,15 @@ TO_FIT = -1
 
 class FoldPreset(Documented, extra="forbid"):
     name: Name
-    opening: Part = ""
+    opening: PromptPart = ""
     history: int = Field(TO_FIT, ge=TO_FIT, le=limits.CHAT_MESSAGES)
     """How many earlier messages the model is shown. -1 is as many as fit."""
     history_start: Marker = "<earlier_story>"
     history_end: Marker = "</earlier_story>"
-    middle: Part = ""
+    middle: PromptPart = ""
     passage_start: Marker = "<passage>"
     passage_end: Marker = "</passage>"
-    closing: Part = ""
+    closing: PromptPart = ""
     max_tokens: int = Field(0, ge=0, le=1_000_000)
     """The longest summary. 0 leaves it to the profile."""
     profile: Name | None = None

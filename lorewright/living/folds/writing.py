@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from lorewright.errors import Conflict, Invalid
 from lorewright.living.content import Content
 from lorewright.living.folds.layout import Fold, refuse_crossing
-from lorewright.living.folds.passage import Passage
+from lorewright.living.folds.passage import FoldPassage
 from lorewright.living.tiers import Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from lorewright.text.sections import assemble
 
 
-def require_foldable(folds: Sequence[Fold], span: Span, passage: Passage) -> None:
+def require_foldable(folds: Sequence[Fold], span: Span, passage: FoldPassage) -> None:
     refuse_crossing(folds, span)
     if not passage.turns:
         raise Invalid(
@@ -23,23 +23,23 @@ def require_foldable(folds: Sequence[Fold], span: Span, passage: Passage) -> Non
         )
 
 
-def tokens_of(passage: Passage) -> int:
+def tokens_of(passage: FoldPassage) -> int:
     return estimate_tokens(assemble(*passage.turns))
 
 
-def save(scribe: Scribe, passage: Passage, text: str, over: Fold | None, *, from_parts: bool = False) -> str:
+def save(writer: FactWriter, passage: FoldPassage, text: str, over: Fold | None, *, from_parts: bool = False) -> str:
     """`from_parts`: the text was made from the inner folds' texts, and is out of date when those change."""
     parts = [part.version for part in passage.parts if from_parts]
     content = Content(text=text, extra={"parts": parts, "tokens_before": tokens_of(passage)})
     # Deleted messages stay named, or this telling could be placed earlier in the story than the one it replaces.
     read = dict.fromkeys(over.read if over else ()) | passage.read
-    return scribe.tell(Tier.FOLDS, content, read, fact_id=over.id if over else None)
+    return writer.tell(Tier.FOLDS, content, read, fact_id=over.id if over else None)
 
 
-def restore(scribe: Scribe, folds: Sequence[Fold], fold: Fold) -> None:
+def restore(writer: FactWriter, folds: Sequence[Fold], fold: Fold) -> None:
     """One level: the folds within it stand in for their own messages again."""
     require_uncovered([other for other in folds if other.id == fold.parent], fold.span)
-    scribe.delete(fold.fact)
+    writer.delete(fold.fact)
 
 
 def require_uncovered(around: Sequence[Fold], span: Span) -> None:

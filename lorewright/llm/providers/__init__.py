@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from lorewright.llm import redaction
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import anthropic, gemini, koboldcpp, ollama, openai, openrouter, sillytavern
@@ -15,7 +15,7 @@ _ASKING_SECONDS = 20
 
 
 class Provider(Protocol):
-    async def ask(self, transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+    async def ask(self, transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
         """`rejected` names the request fields that this model is known to refuse; add any that it refuses now."""
 
     async def models(self, transport: Transport, profile: Profile) -> list[Model]:

@@ -2,7 +2,7 @@
 
 from lorewright.jsontext import JsonObject, as_index, object_at
 from lorewright.llm import schemas
-from lorewright.llm.exchange import Model, Question
+from lorewright.llm.exchange import Model, ModelRequest
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
 from lorewright.llm.providers.server import present
@@ -15,7 +15,7 @@ STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _CONTEXT_FIELDS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
 
 
-def request(profile: Profile, question: Question) -> JsonObject:
+def request(profile: Profile, question: ModelRequest) -> JsonObject:
     schema = question.schema if profile.structured_output else None
     return present(
         model=profile.model,

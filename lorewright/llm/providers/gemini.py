@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from lorewright.jsontext import JsonObject, as_index, objects_in
 from lorewright.llm import schemas
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
 from lorewright.llm.providers.server import Server, present
@@ -32,7 +32,7 @@ _CONCESSIONS = (
 )
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     schema = question.schema if profile.structured_output else None
     config = present(
         maxOutputTokens=question.max_tokens,

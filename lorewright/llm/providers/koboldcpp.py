@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 
 from lorewright.jsontext import as_index, objects_in
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
@@ -19,7 +19,7 @@ _ABORT_SECONDS = 3
 _CONCESSIONS = (*chat.PLAIN_FIELDS, chat.NO_SCHEMA)  # never `json_object`, which here forces an array
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     server = _server(transport, profile)
     size = await context_size(transport, profile) or profile.context_tokens
     # It sets the whole of max_tokens aside first, and cuts the prompt to what is left.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lorewright.jsontext import as_index, object_at, objects_in
 from lorewright.llm import schemas
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
@@ -22,7 +22,7 @@ _CONCESSIONS = (
 )
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     """Unless the user sets a size, the prompt decides it: a model's whole context may not fit in memory."""
     server = _server(transport, profile)
     trained = await context_size(transport, profile)
@@ -40,14 +40,14 @@ async def ask(transport: Transport, profile: Profile, question: Question, reject
             size = min(most, size * 2)
 
 
-async def _size_for(server: Server, question: Question) -> int:
+async def _size_for(server: Server, question: ModelRequest) -> int:
     """Each change of size loads the model anew, so the loaded size is kept if it will do, and others are round."""
     needed = estimate_tokens(question.prompt, scale=1.2) + question.max_tokens
     loaded = await loaded_size(server) or 0
     return loaded if loaded >= needed else max(_SMALLEST_CONTEXT, 1 << (needed - 1).bit_length())
 
 
-async def _ask_within(size: int, server: Server, question: Question, rejected: set[str]) -> Reply:
+async def _ask_within(size: int, server: Server, question: ModelRequest, rejected: set[str]) -> Reply:
     profile = server.profile
     schema = question.schema if profile.structured_output else None
     body = present(

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from lorewright.jsontext import JsonObject, as_index, object_at, objects_in
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
@@ -15,7 +15,7 @@ from lorewright.llm.transport import Transport
 _CONCESSIONS = (*chat.PLAIN_FIELDS, chat.BOUNDS, chat.ANY_JSON, chat.NO_SCHEMA, *chat.STREAMING)
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     server = _server(transport, profile)
     body = chat.request(profile, question) | chat.STREAMED
     response = await server.post("/chat/completions", body, _CONCESSIONS, rejected)

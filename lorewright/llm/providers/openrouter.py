@@ -1,6 +1,6 @@
 """OpenRouter: OpenAI's format, in front of many providers."""
 
-from lorewright.llm.exchange import Question, Reply
+from lorewright.llm.exchange import ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
 from lorewright.llm.providers import openai
@@ -19,7 +19,7 @@ _CONCESSIONS = (
 models, reach = openai.models, openai.reach
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     body = chat.request(profile, question) | chat.STREAMED | _NO_COMPRESSION
     if "response_format" in body:
         body["provider"] = {"require_parameters": True}  # or it may pick an endpoint that ignores the schema

@@ -9,13 +9,13 @@ from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
-from worker.kinds.automation_status import Status, about, countdown, held_back
+from worker.kinds.automation_status import AutomationStatus, about, countdown, held_back
 from worker.kinds.books.scene_plan import LANE, chunks_of, require_book, require_writer
 
 
-def status(request: Request[Any]) -> Status:
+def status(request: Request[Any]) -> AutomationStatus:
     if not request.settings.auto_memory.enabled:
-        return Status(state="off")
+        return AutomationStatus(state="off")
     backlog = _backlog(request)
     return _held_back(request) or countdown(backlog.start + request.settings.auto_memory.interval - 1 - backlog.end)
 
@@ -50,7 +50,7 @@ def _backlog(request: Request[Any]) -> Span:
     return Span(chats.first_unprocessed(chat), chat.message_count - 1 - request.settings.auto_memory.buffer)
 
 
-def _held_back(request: Request[Any], but_for: Job | None = None) -> Status | None:
+def _held_back(request: Request[Any], but_for: Job | None = None) -> AutomationStatus | None:
     def require_ready() -> None:
         require_book(request.chat, request.settings)
         require_writer(request)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from lorewright.books.trackers import side_prompt_library
-from lorewright.books.trackers.progress import Tracked
+from lorewright.books.trackers.progress import TrackerProgress
 from lorewright.errors import Problem
 from lorewright.library import profiles
 from lorewright.library.profiles import no_profile
@@ -12,19 +12,19 @@ from lorewright.ranges import Span
 from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
-from worker.kinds.automation_status import Status, TrackerStatus, countdown, held_back, unable
+from worker.kinds.automation_status import AutomationStatus, TrackerStatus, countdown, held_back, unable
 from worker.kinds.books import side_prompt
 from worker.kinds.books.tracker_plan import params_for
 
 
-def chosen(request: Request[Any]) -> tuple[list[Tracked], list[Problem]]:
+def chosen(request: Request[Any]) -> tuple[list[TrackerProgress], list[Problem]]:
     """The chat's automatic trackers, and why others are skipped."""
     tx, chat, choices = request.tx, request.chat, request.settings.side_prompts
     lineup = side_prompt_library.automatic(tx, chat, choices)
-    return [Tracked(tx, chat, choices, tracker) for tracker in lineup.trackers], lineup.warnings
+    return [TrackerProgress(tx, chat, choices, tracker) for tracker in lineup.trackers], lineup.warnings
 
 
-def status(request: Request[Any], tracked: Tracked) -> TrackerStatus:
+def status(request: Request[Any], tracked: TrackerProgress) -> TrackerStatus:
     now = _held_back(request, tracked) or _countdown(tracked)
     return TrackerStatus(**dict(now), prompt=tracked.tracker.key, title=tracked.title)
 
@@ -70,17 +70,21 @@ def announce(request: Request[Any], report: Preflight) -> None:
         report.warn("trackers_follow", f"Each memory also starts these, which are not estimated: {', '.join(names)}.")
 
 
-def _countdown(tracked: Tracked) -> Status:
+def _countdown(tracked: TrackerProgress) -> AutomationStatus:
     interval = tracked.tracker.template.interval
-    return countdown(interval - tracked.visible_since_checkpoint(interval)) if interval else Status(state="waiting")
+    return (
+        countdown(interval - tracked.visible_since_checkpoint(interval))
+        if interval
+        else AutomationStatus(state="waiting")
+    )
 
 
-def _held_back(request: Request[Any], tracked: Tracked) -> Status | None:
+def _held_back(request: Request[Any], tracked: TrackerProgress) -> AutomationStatus | None:
     ready = partial(_require_ready, request, tracked)
     return held_back(request.tx, request.chat, tracked.tracker.lane, tracked.checkpoint + 1, ready)
 
 
-def _require_ready(request: Request[Any], tracked: Tracked) -> None:
+def _require_ready(request: Request[Any], tracked: TrackerProgress) -> None:
     if not (profile := tracked.tracker.template.profile or request.profile_name):
         raise no_profile()
     profiles.get(request.tx, profile)

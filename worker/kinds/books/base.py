@@ -3,15 +3,15 @@
 from typing import Any
 
 from lorewright.books import books
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.db.tables import Chat
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight
 
 
-def editor_of(commit: Commit[Any]) -> Editor:
+def editor_of(commit: Commit[Any]) -> EntryWriter:
     """An editor that writes entries in the job's name."""
-    return Editor(commit.tx, commit.job.id, commit.job.approved)
+    return EntryWriter(commit.tx, commit.job.id, commit.job.approved)
 
 
 def check_book(report: Preflight, chat: Chat, named: str | None) -> bool:

@@ -54,7 +54,7 @@ class Chunks(ChangeSet):
         return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": [], "warnings": []}
 
 
-class Catchup(Kind[CatchupParams]):
+class CatchupKind(Kind[CatchupParams]):
     name = "catchup"
     params = CatchupParams
     changes = Chunks
@@ -78,4 +78,4 @@ class Catchup(Kind[CatchupParams]):
         return Chunks()
 
 
-KIND = Catchup()
+KIND = CatchupKind()

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from lorewright.books import entries, entry_sources
 from lorewright.books.books import book_of
-from lorewright.books.clips.clips import Index
 from lorewright.books.entry_fields import EntryKind, content_of, title_of, wording_of
 from lorewright.db.tables import Entry
 from lorewright.errors import Invalid, Problem
@@ -14,6 +13,7 @@ from lorewright.library import prompt_library
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Position
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
@@ -28,7 +28,7 @@ _TAG = "entry_to_shorten"
 
 
 class CompactionParams(Params):
-    uid: Index
+    uid: Position
     book: Name | None = None
     """Left out: the chat's own."""
 
@@ -87,7 +87,7 @@ def _side_effects(request: Request[CompactionParams], entry: Entry) -> list[Prob
     return [Problem(code="makes_stale", message=message, hint=hint)] if built_on_it else []
 
 
-class Compaction(Kind[CompactionParams]):
+class CompactionKind(Kind[CompactionParams]):
     name = "compaction"
     params = CompactionParams
     changes = Compacted
@@ -117,4 +117,4 @@ class Compaction(Kind[CompactionParams]):
         return Compacted(draft=draft, targets={entry_id: wording_of(data)})
 
 
-KIND = Compaction()
+KIND = CompactionKind()

@@ -10,11 +10,11 @@ from lorewright.books import books, coverage, entries
 from lorewright.books.cast import chat_cast
 from lorewright.books.consolidation import tiers
 from lorewright.books.consolidation.passes import (
-    Candidate,
     ConsolidationDraft,
     Grouping,
     Passes,
-    Source,
+    SourceEntry,
+    SummaryDraft,
     Unassigned,
     labelled,
     summary_fields,
@@ -28,22 +28,23 @@ from lorewright.chats.sources import Sources
 from lorewright.db.tables import Book, Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
-from lorewright.library.settings import Tier
+from lorewright.library.settings import SummaryTier
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Position
 from lorewright.text.strings import Name
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
-from worker.engine.kind import Kind, Outdated, Params, Position, Preflight, Request
+from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
 from worker.kinds.books.base import check_book, editor_of
 from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
 from worker.kinds.changes import StoryChanges
 
-_UNWRITTEN_SUMMARY = Candidate(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
+_UNWRITTEN_SUMMARY = SummaryDraft(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
 """Stands in, in an estimate, for the summary that one pass hands to the next."""
 
 
 class ConsolidationParams(Params):
-    tier: Annotated[Tier, Field(strict=True)]
+    tier: Annotated[SummaryTier, Field(strict=True)]
     """The tier to make: 1 is an Arc, 6 an Epic."""
     uids: list[Position] | None = Field(None, min_length=1, max_length=5000)
     """The sources, however few. Left out: every one that waits, once there are enough."""
@@ -53,7 +54,7 @@ class ConsolidationParams(Params):
     """Left out: the chat's Memory Book, and without `uids` each of its characters' books too."""
 
 
-class Reading(BaseModel):
+class SourceSnapshot(BaseModel):
     """A source as it was when the job read it."""
 
     entry_id: int
@@ -61,14 +62,14 @@ class Reading(BaseModel):
     title: str
 
     @classmethod
-    def of(cls, entry: Entry) -> "Reading":
+    def of(cls, entry: Entry) -> "SourceSnapshot":
         return cls(entry_id=entry.id, hash=entry.hash, title=title_of(entry.data))
 
 
 class NewSummaries(StoryChanges):
     draft: ConsolidationDraft | None = None
     """Nothing, if the work is handed to one job for each book."""
-    read: dict[int, Reading] = Field({})
+    read: dict[int, SourceSnapshot] = Field({})
     """By uid."""
     redo: int | None = None
 
@@ -114,7 +115,7 @@ class NewSummaries(StoryChanges):
         }
 
 
-def _save(commit: Commit[ConsolidationParams], candidate: Candidate, parts: list[Entry]) -> Entry:
+def _save(commit: Commit[ConsolidationParams], candidate: SummaryDraft, parts: list[Entry]) -> Entry:
     request, book = commit.request, parts[0].book
     tier = request.params.tier
     number = entries.next_number(commit.tx, book, tier)
@@ -190,7 +191,7 @@ def _chosen(request: Request[ConsolidationParams]) -> list[Entry]:
 
 
 @dataclass
-class _Plan:
+class _ConsolidationPlan:
     """The passes, and the prompt for each. Preflight walks through them as the run does."""
 
     passes: Passes
@@ -199,9 +200,9 @@ class _Plan:
     budget: int
 
     @classmethod
-    def of(cls, request: Request[ConsolidationParams], chosen: list[Entry]) -> "_Plan":
+    def of(cls, request: Request[ConsolidationParams], chosen: list[Entry]) -> "_ConsolidationPlan":
         params, settings = request.params, request.settings.consolidation
-        sources = [Source(entry.uid, entry.data, estimate_tokens(labelled(0, entry.data)) + 1) for entry in chosen]
+        sources = [SourceEntry(entry.uid, entry.data, estimate_tokens(labelled(0, entry.data)) + 1) for entry in chosen]
         minimum = 1 if params.uids else tiers.minimum(settings, params.tier)
         return cls(
             Passes(sources, settings.per_pass, settings.max_passes, minimum),
@@ -210,7 +211,7 @@ class _Plan:
             _token_budget(request),
         )
 
-    def next_pass(self) -> tuple[list[Source], str] | None:
+    def next_pass(self) -> tuple[list[SourceEntry], str] | None:
         canon = _as_canon(self.passes.summaries[-1]) if self.passes.summaries else self.canon
         batch = self.passes.next_batch(self.budget - estimate_tokens(self.prompt.about([], canon)))
         return (batch, self.prompt.about((source.data for source in batch), canon)) if batch else None
@@ -221,14 +222,14 @@ def _token_budget(request: Request[Any]) -> int:
     return min(limit for limit in limits if limit is not None)
 
 
-def _as_canon(candidate: Candidate) -> JsonObject:
+def _as_canon(candidate: SummaryDraft) -> JsonObject:
     return {"comment": candidate.title, "content": candidate.content}
 
 
 def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
     with attempt.read() as request:
         chosen = _chosen(request)
-        plan, read = _Plan.of(request, chosen), {entry.uid: Reading.of(entry) for entry in chosen}
+        plan, read = _ConsolidationPlan.of(request, chosen), {entry.uid: SourceSnapshot.of(entry) for entry in chosen}
     while upcoming := plan.next_pass():
         batch, prompt = upcoming
         reader = partial(read_grouping, batch=[source.uid for source in batch])
@@ -239,7 +240,7 @@ def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
 def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSummaries:
     """Rewrite the summary that was asked for, and any other whose sources changed, since it could not be saved."""
     assert kept.draft
-    summaries: list[Candidate] = []
+    summaries: list[SummaryDraft] = []
     read = dict(kept.read)
     for index, candidate in enumerate(kept.draft.summaries):
         with attempt.read() as request:
@@ -250,19 +251,19 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
             prompt = SummaryPrompt.for_one(request, request.params.tier, parts).about(
                 (part.data for part in parts), canon
             )
-            now = {part.uid: Reading.of(part) for part in parts}
+            now = {part.uid: SourceSnapshot.of(part) for part in parts}
         if stands:
             summaries.append(candidate)
         elif now:
             text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA)
-            summaries.append(Candidate(**dict(text), uids=list(now)))
+            summaries.append(SummaryDraft(**dict(text), uids=list(now)))
             read |= now
     return NewSummaries(draft=ConsolidationDraft(summaries=summaries, unassigned=kept.draft.unassigned), read=read)
 
 
 def _estimate(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
     """It assumes that the model leaves nothing out."""
-    plan = _Plan.of(request, chosen)
+    plan = _ConsolidationPlan.of(request, chosen)
     while upcoming := plan.next_pass():
         batch, prompt = upcoming
         report.count_call(request, estimate_tokens(prompt), f"pass {plan.passes.done + 1}")
@@ -283,7 +284,7 @@ def _warn_about(request: Request[ConsolidationParams], report: Preflight, chosen
         report.warn("locked_sources", f"{count} source(s) are locked, and will stay enabled.")
 
 
-class Consolidation(Kind[ConsolidationParams]):
+class ConsolidationKind(Kind[ConsolidationParams]):
     name = "consolidation"
     params = ConsolidationParams
     changes = NewSummaries
@@ -327,4 +328,4 @@ class Consolidation(Kind[ConsolidationParams]):
         return _redo(attempt, NewSummaries.model_validate(kept)) if kept else _group(attempt)
 
 
-KIND = Consolidation()
+KIND = ConsolidationKind()

@@ -18,7 +18,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.base import editor_of
-from worker.kinds.books.memory_entries import MemoryEntries, Telling
+from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries
 from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
 from worker.kinds.changes import StoryChanges
 
@@ -101,10 +101,10 @@ class NewMemory(StoryChanges):
                     editor_of(commit).delete(excerpt)
         return True
 
-    def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[Telling]:
+    def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[EntryVariant]:
         """Routed as the cast is now, since a book may have been reassigned while the draft waited."""
         if self.participants is None:
-            return [Telling(Destination(None, canonical=True), draft)]
+            return [EntryVariant(Destination(None, canonical=True), draft)]
         cast = chat_cast.of(request.tx, request.chat, request.settings)
         if problem := next(chat_cast.problems(request.tx, request.chat, request.settings, cast), None):
             raise Conflict(**problem.model_dump())
@@ -113,9 +113,9 @@ class NewMemory(StoryChanges):
         for destination in route(cast, self.participants):
             voice = destination.voice
             if voice is None or voice.id not in self.voices:
-                tellings.append(Telling(destination, draft))
+                tellings.append(EntryVariant(destination, draft))
             elif voice.id in versions:  # else it was left out in review, and the canonical text might give secrets away
-                tellings.append(Telling(destination, versions[voice.id], own=True))
+                tellings.append(EntryVariant(destination, versions[voice.id], own=True))
         return tellings
 
 
@@ -124,7 +124,7 @@ def _previous_count(request: Request[MemoryParams]) -> int:
     return request.settings.previous_memories if asked is None else asked
 
 
-class Memory(Kind[MemoryParams]):
+class MemoryKind(Kind[MemoryParams]):
     name = "memory"
     params = MemoryParams
     changes = NewMemory
@@ -177,4 +177,4 @@ class Memory(Kind[MemoryParams]):
         return memory
 
 
-KIND = Memory()
+KIND = MemoryKind()

@@ -34,7 +34,7 @@ def title_values(request: Request[Any], title: str, span: Span, message_count: i
 
 
 @dataclass(frozen=True)
-class Telling:
+class EntryVariant:
     """The text that one book gets."""
 
     destination: Destination
@@ -50,7 +50,7 @@ class MemoryEntries:
     sources: Sources
     excerpt: bool
 
-    def save(self, canonical: Telling, *others: Telling) -> list[Entry]:
+    def save(self, canonical: EntryVariant, *others: EntryVariant) -> list[Entry]:
         """The canonical entry comes first."""
         request = self.commit.request
         tx, chat = request.tx, request.chat
@@ -86,7 +86,7 @@ class MemoryEntries:
             editor_of(self.commit), book, request.chat, self.span, self._titles, request.settings.entry
         )
 
-    def _add(self, book: Book, telling: Telling, number: int, linked: JsonObject) -> Entry:
+    def _add(self, book: Book, telling: EntryVariant, number: int, linked: JsonObject) -> Entry:
         request, draft, span = self.commit.request, telling.draft, self.span
         title = self._titles.render(number, title_values(request, draft.title, span, self.sources.read_count))
         data = new_entry(title, draft.content, draft.keywords, request.settings.entry, number) | {

@@ -14,12 +14,12 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books.base import check_book, editor_of
-from worker.kinds.books.regeneration_plan import Draft, RegenerationParams, RewriteChoices, rewrite_of
+from worker.kinds.books.regeneration_plan import RegeneratedDraft, RegenerationParams, RewriteChoices, rewrite_of
 from worker.kinds.changes import StoryChanges
 
 
-class Replacement(StoryChanges):
-    draft: Draft
+class RegeneratedEntry(StoryChanges):
+    draft: RegeneratedDraft
 
     def apply(self, commit: Commit[RegenerationParams]) -> JsonObject:
         """The engine has checked that the entry and its sources are unchanged. Here, that it is still eligible."""
@@ -69,7 +69,7 @@ def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry
 
 def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
     """A summary starts only when the last of its sources is saved, so it reads their new text and is paid for once."""
-    backlog = regenerable.Backlog(commit.tx, commit.request.chat)
+    backlog = regenerable.StaleEntries(commit.tx, commit.request.chat)
     above = dict.fromkeys(regenerable.summaries_above(commit.tx, entry))
     if due := [summary for summary in above if backlog.needs_work(summary) and not backlog.waits(summary)]:
         busy = under_way(commit.request)
@@ -101,10 +101,10 @@ def _target(request: Request[RegenerationParams]) -> Entry:
     return entries.get(request.tx, book, request.params.uid)
 
 
-class Regeneration(Kind[RegenerationParams]):
+class RegenerationKind(Kind[RegenerationParams]):
     name = "regeneration"
     params = RegenerationParams
-    changes = Replacement
+    changes = RegeneratedEntry
     review = "always"
     asks_once = True
 
@@ -124,13 +124,13 @@ class Regeneration(Kind[RegenerationParams]):
                 rewrite.check(report)
                 _offer_linked(request, report, rewrite.entry)
 
-    def run(self, attempt: Attempt[RegenerationParams]) -> Replacement:
+    def run(self, attempt: Attempt[RegenerationParams]) -> RegeneratedEntry:
         with attempt.read() as request:
             entry = _target(request)
             rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
             prompt, read = rewrite.prompt(), rewrite.sources
         draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema)
-        return Replacement(draft=draft, sources=read, targets=targets)
+        return RegeneratedEntry(draft=draft, sources=read, targets=targets)
 
 
-KIND = Regeneration()
+KIND = RegenerationKind()

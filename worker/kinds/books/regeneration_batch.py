@@ -48,7 +48,7 @@ class _Work:
     @classmethod
     def of(cls, request: Request[BatchParams]) -> "_Work":
         tx, chat, work = request.tx, request.chat, cls()
-        backlog, busy = regenerable.Backlog(tx, chat), regeneration.under_way(request)
+        backlog, busy = regenerable.StaleEntries(tx, chat), regeneration.under_way(request)
         stale = request.params.which == "stale"
         wanted = backlog.entries() if stale else [entry for entry in entries.made_from(tx, chat) if entry.excerpt]
         for entry in sorted(wanted, key=lambda entry: (entry.tier or 0, entry.start or 0, entry.id)):
@@ -79,7 +79,7 @@ class Regenerations(ChangeSet):
         return {"regenerated": 0, "skipped": skipped}
 
 
-class RegenerationBatch(Kind[BatchParams]):
+class RegenerationBatchKind(Kind[BatchParams]):
     name = "regeneration_batch"
     params = BatchParams
     changes = Regenerations
@@ -101,4 +101,4 @@ class RegenerationBatch(Kind[BatchParams]):
         return Regenerations()
 
 
-KIND = RegenerationBatch()
+KIND = RegenerationBatchKind()

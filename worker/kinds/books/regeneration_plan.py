@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from lorewright.books import entry_sources, hiding, regenerable
 from lorewright.books.cast.routing import destination_of
-from lorewright.books.entries import Editor
+from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import (
     OUR_FIELD,
     TRACKER_SNAPSHOT,
@@ -33,9 +33,9 @@ from lorewright.library.settings import PreviousMemories
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.ranges import Span
+from lorewright.ranges import Position, Span
 from lorewright.text.strings import Name, well_formed
-from worker.engine.kind import Params, Position, Preflight, Request
+from worker.engine.kind import Params, Preflight, Request
 from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
 from worker.kinds.books.memory_entries import title_values
 from worker.kinds.books.scene_plan import SceneParams, ScenePlan
@@ -65,7 +65,7 @@ class TextDraft(BaseModel, extra="forbid"):
     content: NonBlank
 
 
-Draft = MemoryDraft | TextDraft
+RegeneratedDraft = MemoryDraft | TextDraft
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Rewrite(ABC):
         return MEMORY_SCHEMA
 
     @staticmethod
-    def read(reply: Reply) -> Draft:
+    def read(reply: Reply) -> RegeneratedDraft:
         return read_memory(reply)
 
     @property
@@ -93,7 +93,7 @@ class Rewrite(ABC):
         """The engine checks what was read. This is about what has joined or left it."""
 
     @abstractmethod
-    def save(self, editor: Editor, draft: Draft, read: Sources) -> None: ...
+    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None: ...
 
     def check(self, report: Preflight) -> None:
         report.count_call(self.request, estimate_tokens(self.prompt()), f"entry {self.entry.uid}")
@@ -163,7 +163,7 @@ class _Memory(_FromMessages):
         destination = destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
         return self.plan.prompt(self.scene, self.plan.previous(count), destination)
 
-    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
         request, entry, was_excerpt = self.request, self.entry, self.entry.excerpt
         title = draft.title
@@ -184,7 +184,7 @@ class _Tracker(_FromMessages):
         return None
 
     @staticmethod
-    def read(reply: Reply) -> Draft:
+    def read(reply: Reply) -> RegeneratedDraft:
         return TextDraft(content=read_text(reply))
 
     def told_elsewhere(self, read_before: set[int]) -> Container[int]:
@@ -201,7 +201,7 @@ class _Tracker(_FromMessages):
         report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
         super().check(report)
 
-    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         editor.change(self.entry, self.entry.data | {"content": draft.content}, Origin(self.request.chat, read))
 
 
@@ -221,7 +221,7 @@ class _Summary(Rewrite):
         prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1, self.parts)
         return prompt.about((part.data for part in self.parts), canon_before(self.request, self.parts))
 
-    def save(self, editor: Editor, draft: Draft, read: Sources) -> None:
+    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
         request, entry = self.request, self.entry
         for part in entry_sources.parts_of(request.tx, entry):

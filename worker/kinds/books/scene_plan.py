@@ -8,9 +8,9 @@ from pydantic import Field
 from lorewright import resources
 from lorewright.books import books, coverage, entries
 from lorewright.books.cast import chat_cast
-from lorewright.books.cast.members import Attendance, Cast
+from lorewright.books.cast.members import Cast, SceneParticipants
 from lorewright.books.cast.routing import Destination, route
-from lorewright.books.context_settings import Context, additional_context
+from lorewright.books.context_settings import AdditionalContext, additional_context
 from lorewright.books.entry_fields import quoted_entries, title_of
 from lorewright.chats import chats
 from lorewright.chats.messages import Message
@@ -138,13 +138,13 @@ class ScenePlan(Generic[S]):
     def cast(self) -> Cast:
         return chat_cast.of(self.request.tx, self.request.chat, self.request.settings, self.messages)
 
-    def attendance(self, scene: Scene) -> Attendance:
+    def attendance(self, scene: Scene) -> SceneParticipants:
         params = self.request.params
         if params.participants is not None:
-            return Attendance(params.participants)
+            return SceneParticipants(params.participants)
         found = self.cast.attendance(scene.messages)
         accepted = params.accept_participants or self.request.settings.auto_accept_participants
-        return Attendance(found.ids) if accepted else found
+        return SceneParticipants(found.ids) if accepted else found
 
     def destinations(self, scene: Scene) -> list[Destination]:
         return route(self.cast, self.attendance(scene).ids)
@@ -155,7 +155,7 @@ class ScenePlan(Generic[S]):
             raise Invalid("unknown_participant", f"The cast has no member {strangers[0]!r}.", hint)
 
     @cached_property
-    def context(self) -> Context:
+    def context(self) -> AdditionalContext:
         return additional_context(self.request.tx, self.request.settings.context_setting)
 
     def prompts(self, scene: Scene, previous: list[Entry]) -> dict[str | None, str]:

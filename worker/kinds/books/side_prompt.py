@@ -69,7 +69,7 @@ class TrackerUpdate(StoryChanges):
         return entry
 
 
-class SidePrompt(Kind[SidePromptParams]):
+class SidePromptKind(Kind[SidePromptParams]):
     name = "side_prompt"
     params = SidePromptParams
     changes = TrackerUpdate
@@ -115,4 +115,4 @@ class SidePrompt(Kind[SidePromptParams]):
         return update
 
 
-KIND = SidePrompt()
+KIND = SidePromptKind()

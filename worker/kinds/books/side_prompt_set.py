@@ -46,7 +46,7 @@ class Rows(ChangeSet):
         return {"updates": 0, "warnings": [warning.model_dump() for warning in warnings]}
 
 
-class SidePromptSet(Kind[SetParams]):
+class SidePromptSetKind(Kind[SetParams]):
     name = "side_prompt_set"
     params = SetParams
     changes = Rows
@@ -72,4 +72,4 @@ class SidePromptSet(Kind[SetParams]):
         return Rows()
 
 
-KIND = SidePromptSet()
+KIND = SidePromptSetKind()

@@ -11,8 +11,7 @@ from lorewright.books import coverage, entries, entry_sources
 from lorewright.books.books import book_of
 from lorewright.books.clips import clips
 from lorewright.books.clips.clip_text import Clip, Heading, Keywords, blank_clip, topic_of, with_topic
-from lorewright.books.clips.clips import Index
-from lorewright.books.clips.topical_clips import Reading
+from lorewright.books.clips.topical_clips import ClipSources
 from lorewright.books.entry_fields import content_of, keywords_of, quoted_entries, title_of, wording_of
 from lorewright.books.entry_sources import Origin
 from lorewright.chats.sources import Sources
@@ -23,6 +22,7 @@ from lorewright.library import prompt_library
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text, real_text
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.ranges import Position
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
@@ -40,9 +40,9 @@ class TopicalClipParams(Params):
     """An update may leave it out, to keep the clip's own."""
     keywords: Keywords = Field(default_factory=list)
     """Left out: the clip's own, or else the topic."""
-    uid: Index | None = None
+    uid: Position | None = None
     """The clip to update. Left out, a new one is made."""
-    sources: Annotated[list[Index], Field(min_length=1, max_length=5000)] | None = None
+    sources: Annotated[list[Position], Field(min_length=1, max_length=5000)] | None = None
     """The uids of the only memories and summaries to read."""
     rebuild: bool = False
     """Write the clip afresh from every source, without reading its present text."""
@@ -78,7 +78,7 @@ class WrittenClip(StoryChanges):
         book = tx.session.get_one(Book, self.book_id)
         target = next((tx.session.get_one(Entry, entry_id) for entry_id in self.targets), None)
         built_on = None if commit.request.params.rebuild else target
-        reading = Reading(tx, book, built_on)
+        reading = ClipSources(tx, book, built_on)
         hashes = reading.hashes | self.sources.entries
         messages = entry_sources.of(tx, built_on, chat).messages if built_on else {}
         origin = Origin(chat, Sources(messages=messages, entries=hashes))
@@ -101,16 +101,16 @@ class WrittenClip(StoryChanges):
 
 
 @dataclass
-class _Plan:
+class _ClipPlan:
     request: Request[TopicalClipParams]
     target: Entry | None
     mode: Mode
     topic: str
-    reading: Reading
+    reading: ClipSources
     unread: list[Entry]
 
     @classmethod
-    def of(cls, request: Request[TopicalClipParams]) -> "_Plan":
+    def of(cls, request: Request[TopicalClipParams]) -> "_ClipPlan":
         tx, params = request.tx, request.params
         book = book_of(tx, request.chat, params.book)
         target = None if params.uid is None else clips.get(tx, book, params.uid)
@@ -118,7 +118,7 @@ class _Plan:
         if not topic:
             raise Invalid("topic_missing", "A new Topical Clip needs a topic.", "Give one, or the uid of a clip.")
         mode: Mode = "create" if target is None else "rebuild" if params.rebuild else "update"
-        reading = Reading(tx, book, target if mode == "update" else None)
+        reading = ClipSources(tx, book, target if mode == "update" else None)
         unread = reading.unread(params.sources, include_consolidated=params.include_consolidated)
         return cls(request, target, mode, topic, reading, unread)
 
@@ -174,7 +174,7 @@ def _read(reply: Reply, heading: str) -> Clip:
     return Clip(heading, real_text(Clip.parse(heading, read_text(reply)).text, "clip"))
 
 
-class TopicalClip(Kind[TopicalClipParams]):
+class TopicalClipKind(Kind[TopicalClipParams]):
     name = "topical_clip"
     params = TopicalClipParams
     changes = WrittenClip
@@ -184,7 +184,7 @@ class TopicalClip(Kind[TopicalClipParams]):
     def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):
             return
-        plan = _Plan.of(request)
+        plan = _ClipPlan.of(request)
         report.warnings += plan.cautions()
         with report.blocking():
             entries.require_writable(plan.reading.book, plan.target)
@@ -199,7 +199,7 @@ class TopicalClip(Kind[TopicalClipParams]):
 
     def run(self, attempt: Attempt[TopicalClipParams]) -> WrittenClip:
         with attempt.read() as request:
-            plan = _Plan.of(request)
+            plan = _ClipPlan.of(request)
             prompt, cautions, cast = plan.prompt(), plan.cautions(), cast_names(request)
         clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading))
         draft = TopicalDraft(
@@ -220,4 +220,4 @@ class TopicalClip(Kind[TopicalClipParams]):
         )
 
 
-KIND = TopicalClip()
+KIND = TopicalClipKind()

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from lorewright import resources
 from lorewright.books import coverage
-from lorewright.books.context_settings import Context, additional_context
+from lorewright.books.context_settings import AdditionalContext, additional_context
 from lorewright.books.entry_fields import content_of, quoted_entries
 from lorewright.books.trackers import macros
 from lorewright.books.trackers.macros import MacroValues
-from lorewright.books.trackers.progress import Tracked, standard_macros
+from lorewright.books.trackers.progress import TrackerProgress, standard_macros
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.books.trackers.side_prompts import Label, SidePrompt
 from lorewright.books.trackers.tracker import Tracker
@@ -50,7 +50,7 @@ def params_for(tracker: Tracker, trigger: Trigger, **more: Any) -> SidePromptPar
     return SidePromptParams(prompt=tracker.key, label=tracker.label, macros=tracker.values, trigger=trigger, **more)
 
 
-def tracker_context(request: Request[Any], template: SidePrompt) -> Context:
+def tracker_context(request: Request[Any], template: SidePrompt) -> AdditionalContext:
     keys = {"none": None, "chat": request.settings.context_setting, "fixed": template.context_setting}
     return additional_context(request.tx, keys[template.additional_context])
 
@@ -92,8 +92,8 @@ class TrackerPlan:
         return Tracker(params.prompt, SIDE_PROMPTS.get(self.request.tx, params.prompt), params.label, params.macros)
 
     @cached_property
-    def tracked(self) -> Tracked:
-        return Tracked(self.request.tx, self.request.chat, self.request.settings.side_prompts, self.tracker)
+    def tracked(self) -> TrackerProgress:
+        return TrackerProgress(self.request.tx, self.request.chat, self.request.settings.side_prompts, self.tracker)
 
     @cached_property
     def warnings(self) -> list[Problem]:

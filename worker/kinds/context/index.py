@@ -6,7 +6,7 @@ from lorewright.context import embeddings
 from lorewright.context.embeddings.embedder import Unavailable
 from lorewright.context.index import Index
 from lorewright.context.indexer import IndexStatus, in_background
-from lorewright.context.view import View
+from lorewright.context.view import SearchableChat
 from lorewright.jsontext import JsonObject
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -36,7 +36,7 @@ class IndexKind(Kind[Params]):
     def run(self, attempt: Attempt[Params]) -> Indexed:
         index = Index()
         with attempt.read() as request:
-            view = View(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
+            view = SearchableChat(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
             index.follow(view)
             choice, vectors, texts = view.choice, view.vectors, index.texts(index.slots())
         attempt.close()

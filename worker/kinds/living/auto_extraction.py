@@ -8,7 +8,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.library.profiles import no_profile
 from lorewright.living import loading
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.tiers import EXTRACTED, LANE
 from lorewright.queue import jobs, pauses
 from lorewright.ranges import Span, spans_of
@@ -16,7 +16,7 @@ from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
-from worker.kinds.automation_status import Status, about, countdown, held_back
+from worker.kinds.automation_status import AutomationStatus, about, countdown, held_back
 from worker.kinds.living import auto_narration
 from worker.kinds.living.base import living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, last_settled
@@ -25,9 +25,9 @@ _LONGEST_BACKLOG, _FIRST_LOOK_BACK = 200, 20
 """A longer past is not paid for unasked, only the end of it. Memorize Chat reads the rest."""
 
 
-def status(request: Request[Any]) -> Status:
+def status(request: Request[Any]) -> AutomationStatus:
     if not _is_on(request):
-        return Status(state="off")
+        return AutomationStatus(state="off")
     backlog = _backlog(request, _known(request))
     return _held_back(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
 
@@ -87,11 +87,11 @@ def _is_on(request: Request[Any]) -> bool:
     return living.enabled and any(map(living.is_on, EXTRACTED))
 
 
-def _known(request: Request[Any]) -> Recollection:
-    return loading.recollection(request.tx, request.chat, living_settings(request))
+def _known(request: Request[Any]) -> ChatMemory:
+    return loading.memory_of(request.tx, request.chat, living_settings(request))
 
 
-def _backlog(request: Request[Any], known: Recollection) -> Span:
+def _backlog(request: Request[Any], known: ChatMemory) -> Span:
     """What follows the last message that a pass has read."""
     end, passed = last_settled(request.tx, request.chat), known.readings.passed
     recent = chats.ids_from(request.tx, request.chat, end - _LONGEST_BACKLOG)
@@ -107,7 +107,7 @@ def _replies_to_go(request: Request[Any], backlog: Span) -> int:
     )
 
 
-def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None) -> Status | None:
+def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None) -> AutomationStatus | None:
     def require_ready() -> None:
         if not (living_settings(request).living.profile or request.profile_name):
             raise no_profile()

@@ -17,9 +17,9 @@ from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import P, Request
 from worker.engine.registry import KINDS
-from worker.kinds.automation_status import Status, countdown, paused_by, postponed, running
+from worker.kinds.automation_status import AutomationStatus, countdown, paused_by, postponed, running
 from worker.kinds.living.base import living_settings
-from worker.kinds.living.canon_plan import CanonParams, CanonPlan, Chronicle
+from worker.kinds.living.canon_plan import CanonParams, CanonPlan, CharacterCanon
 from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
 from worker.kinds.living.extract_plan import last_settled
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
@@ -73,10 +73,10 @@ def check_on(commit: Commit[Any], checked: str | None) -> None:
         _start_check(plan, but_for=commit.job)
 
 
-def summary_status(plan: RollingPlan) -> Status:
+def summary_status(plan: RollingPlan) -> AutomationStatus:
     living = living_settings(plan.request).living
     if not (living.enabled and living.is_on(Tier.SUMMARY)):
-        return Status(state="off")
+        return AutomationStatus(state="off")
     if held := _held_back(plan.request, SUMMARY):
         return held
     reach, overdue = plan.reach_of(plan.head), 2 * plan.tokens_due
@@ -84,34 +84,34 @@ def summary_status(plan: RollingPlan) -> Status:
         plan.request.chat.message_count - reach > _MOST_MESSAGES_UNASKED
         and plan.tokens_after(reach, overdue) >= overdue
     ):
-        return Status(state="postponed", reason=_PAST_TOO_LONG)
-    return Status(state="due" if _summary_due(plan) else "waiting")
+        return AutomationStatus(state="postponed", reason=_PAST_TOO_LONG)
+    return AutomationStatus(state="due" if _summary_due(plan) else "waiting")
 
 
-def canon_status(chronicle: Chronicle) -> Status:
+def canon_status(chronicle: CharacterCanon) -> AutomationStatus:
     request = chronicle.plan.request
     living, rule, chat = living_settings(request).living, living_settings(request).narration.canon, request.chat
     hosted = living.preset_for(request.profile.provider if request.profile else None) == "hosted"
     if not (living.enabled and living.is_on(Tier.CANON) and (hosted if rule.automatic is None else rule.automatic)):
-        return Status(state="off")
+        return AutomationStatus(state="off")
     if held := _held_back(request, CANON):
         return held
     if chronicle.needs_mending:
-        return Status(state="due")
+        return AutomationStatus(state="due")
     if not chronicle.new_arcs:
-        return Status(state="waiting")
+        return AutomationStatus(state="waiting")
     record = chronicle.plan.record_of(Tier.CANON, chronicle.store.key)
     written = [each.moment for each in record.evidence if each.chat_id == chat.id] if record else []
     return countdown(rule.every - (chat.next_message_id - 1 - max(written)) if written else 0)
 
 
-def check_status(plan: ContinuityPlan, but_for: Job | None = None) -> Status:
+def check_status(plan: ContinuityPlan, but_for: Job | None = None) -> AutomationStatus:
     settings = living_settings(plan.request)
     if not (settings.living.enabled and settings.narration.continuity.automatic):
-        return Status(state="off")
+        return AutomationStatus(state="off")
     if held := _held_back(plan.request, CONTINUITY, but_for):
         return held
-    return Status(state="due" if plan.last_check is None and plan.facts else "waiting")
+    return AutomationStatus(state="due" if plan.last_check is None and plan.facts else "waiting")
 
 
 def stopped(tx: Tx, chat: Chat) -> list[Job]:
@@ -162,7 +162,7 @@ def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:
     return [job for job in causes if job in since or any(part.parent_id == job.id for part in since)]
 
 
-def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> Status | None:
+def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> AutomationStatus | None:
     tx, chat = request.tx, request.chat
 
     def require_ready() -> None:

@@ -11,7 +11,7 @@ from lorewright.chats.messages import Message
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content, id_for
 from lorewright.living.facts import Fact
 from lorewright.living.settings import LivingSettings
@@ -33,7 +33,7 @@ def living_settings(request: Request[Any]) -> LivingSettings:
     return settings_as(LivingSettings, request.tx, request.chat)
 
 
-class Narrating(Kind[P]):
+class LivingKind(Kind[P]):
     def preferred_profile(self, request: Request[P]) -> str | None:
         return living_settings(request).living.profile or None
 
@@ -42,7 +42,7 @@ class Narrating(Kind[P]):
 
 
 @dataclass
-class Study(Generic[P]):
+class LivingJobContext(Generic[P]):
     """A request, with what its chat remembers."""
 
     request: Request[P]
@@ -52,9 +52,9 @@ class Study(Generic[P]):
         return loading.stores_of(self.request.tx, self.request.chat, living_settings(self.request))
 
     @cached_property
-    def known(self) -> Recollection:
+    def known(self) -> ChatMemory:
         self.request.tx.session.flush()
-        return loading.recollection(self.request.tx, self.request.chat, living_settings(self.request), self.stores)
+        return loading.memory_of(self.request.tx, self.request.chat, living_settings(self.request), self.stores)
 
     def record_of(self, tier: Tier, owner: str = "") -> Fact | None:
         """The summary, or one store's canon, even if the user has deleted it."""
@@ -80,21 +80,21 @@ class Study(Generic[P]):
 
 
 @dataclass(frozen=True)
-class Length:
+class TextLength:
     """How long a text may be, and the reply that carries it."""
 
     tokens: int
     reply: int
 
     @classmethod
-    def of(cls, request: Request[Any], wanted: int) -> "Length":
+    def of(cls, request: Request[Any], wanted: int) -> "TextLength":
         """A small context must hold the text twice, old and new. A reply has room to overshoot, and to reason."""
         profile = request.model.profile if request.model else None
         tokens = min(wanted, max(1, profile.context_tokens // 6)) if profile and profile.context_tokens else wanted
         return cls(tokens, max(tokens * 3 // 2, profile.reply_tokens if profile else 0))
 
 
-def instructions(name: str, length: Length | None = None, **values: str) -> str:
+def instructions(name: str, length: TextLength | None = None, **values: str) -> str:
     words = {"words": str(max(1, int(length.tokens * _WORDS_IN_A_TOKEN)))} if length else {}
     return fill(resources.prompt(f"narration/{name}"), words | values)
 

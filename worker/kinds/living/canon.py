@@ -7,14 +7,14 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.living import versions
 from lorewright.living.facts import Verb
 from lorewright.living.tiers import Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Preflight, Request
-from worker.kinds.living.base import Narrating, read_prose, rewritten_meanwhile
-from worker.kinds.living.canon_plan import CanonParams, CanonPlan, Chronicle
+from worker.kinds.living.base import LivingKind, read_prose, rewritten_meanwhile
+from worker.kinds.living.canon_plan import CanonParams, CanonPlan, CharacterCanon
 
 _READ_ONLY = (
     "read_only",
@@ -23,21 +23,21 @@ _READ_ONLY = (
 )
 
 
-class History(BaseModel):
+class CanonText(BaseModel):
     text: str | None
     """Nothing, if all that it was made from has gone."""
     base: str
     marks: dict[str, str]
 
 
-class Histories(ChangeSet):
-    by_store: dict[str, History] = Field({})
+class NewCanons(ChangeSet):
+    by_store: dict[str, CanonText] = Field({})
 
     def apply(self, commit: Commit[CanonParams]) -> JsonObject:
         chat = commit.request.chat
         if chat.read_only_from is not None:
             raise Conflict(*_READ_ONLY)
-        plan, scribe = CanonPlan(commit.request), Scribe(commit.tx, chat, commit.job.id)
+        plan, writer = CanonPlan(commit.request), FactWriter(commit.tx, chat, commit.job.id)
         now = {chat.next_message_id - 1: None} if chat.next_message_id else {}  # places it after every other version
         written = []
         for chronicle in plan.chronicles:
@@ -49,25 +49,25 @@ class Histories(ChangeSet):
             if history.text:
                 chronicle.sources = still
                 content = versions.on_top_of(chronicle.base, history.text, sources=list(history.marks.items()))
-                scribe.tell(Tier.CANON, content, {**now, **chronicle.read}, owner=key)
+                writer.tell(Tier.CANON, content, {**now, **chronicle.read}, owner=key)
             elif chronicle.head:
-                scribe.write(Verb.DELETE, Tier.CANON, key, chronicle.head.id, {}, now)
+                writer.write(Verb.DELETE, Tier.CANON, key, chronicle.head.id, {}, now)
             written.append(key)
         return {"written": written}
 
 
-def _basis(chronicle: Chronicle) -> str:
+def _basis(chronicle: CharacterCanon) -> str:
     return digest(versions.identity(chronicle.head), versions.identity(chronicle.base))
 
 
-def _to_write(plan: CanonPlan) -> list[Chronicle]:
+def _to_write(plan: CanonPlan) -> list[CharacterCanon]:
     return [chronicle for chronicle in plan.chronicles if chronicle.sources or chronicle.needs_mending]
 
 
-class Canon(Narrating[CanonParams]):
+class CanonKind(LivingKind[CanonParams]):
     name = "canon"
     params = CanonParams
-    changes = Histories
+    changes = NewCanons
 
     def pin(self, request: Request[CanonParams]) -> Span:
         plan = CanonPlan(request)
@@ -88,12 +88,12 @@ class Canon(Narrating[CanonParams]):
                 subject = f"{chronicle.store.name}'s canon"
                 report.count_call(request, estimate_tokens(chronicle.prompt), subject, plan.length.reply)
 
-    def run(self, attempt: Attempt[CanonParams]) -> Histories:
+    def run(self, attempt: Attempt[CanonParams]) -> NewCanons:
         with attempt.read() as request:
-            plan, histories = CanonPlan(request), Histories()
+            plan, histories = CanonPlan(request), NewCanons()
             for each in _to_write(plan):
                 text, marks = each.base.text if each.base else None, versions.marks_of(each.sources)
-                histories.by_store[each.store.key] = History(text=text, base=_basis(each), marks=marks)
+                histories.by_store[each.store.key] = CanonText(text=text, base=_basis(each), marks=marks)
             prompts = {each.store.key: each.prompt for each in plan.chronicles if each.sources}
             room = plan.length.reply
         for key, text in attempt.ask_all(prompts, read_prose, room=room).items() if prompts else ():
@@ -101,4 +101,4 @@ class Canon(Narrating[CanonParams]):
         return histories
 
 
-KIND = Canon()
+KIND = CanonKind()

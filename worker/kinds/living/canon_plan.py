@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from lorewright.lazy import cached_property
 from lorewright.living import versions
-from lorewright.living.facts import Fact, Read, Verb
+from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.stores import Store
 from lorewright.living.tiers import Tier
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name
 from worker.engine.kind import Params
-from worker.kinds.living.base import Length, Study, fitting, instructions, listed, living_settings
+from worker.kinds.living.base import LivingJobContext, TextLength, fitting, instructions, listed, living_settings
 
 _LONGEST_PROMPT = 12_000
 _FOR_INSTRUCTIONS = 400
@@ -26,19 +26,21 @@ class CanonParams(Params):
     """Start again from what this chat knows. Edits that were made by hand are given up."""
 
 
-class CanonPlan(Study[CanonParams]):
+class CanonPlan(LivingJobContext[CanonParams]):
     @cached_property
-    def chronicles(self) -> list["Chronicle"]:
+    def chronicles(self) -> list["CharacterCanon"]:
         named = self.request.params.character
-        return [Chronicle(self, store) for store in ([self.stores.require(named)] if named else self.stores.members)]
+        return [
+            CharacterCanon(self, store) for store in ([self.stores.require(named)] if named else self.stores.members)
+        ]
 
     @cached_property
-    def length(self) -> Length:
-        return Length.of(self.request, living_settings(self.request).narration.canon.length)
+    def length(self) -> TextLength:
+        return TextLength.of(self.request, living_settings(self.request).narration.canon.length)
 
 
 @dataclass
-class Chronicle:
+class CharacterCanon:
     """One character's canon."""
 
     plan: CanonPlan
@@ -88,7 +90,7 @@ class Chronicle:
         return [fact for fact in waiting if fact.text in wordings]
 
     @property
-    def read(self) -> Read:
+    def read(self) -> MessageHashes:
         chat_id = self.plan.request.chat.id
         told_by = (each for fact in self.sources for each in fact.evidence if each.verb is not Verb.CONFIRM)
         here = (revision for revision in told_by if revision.chat_id == chat_id and revision.counts)

@@ -11,7 +11,7 @@ from lorewright.living.content import Content
 from lorewright.living.continuity_reply import VERDICT_SCHEMA, Objection, read_verdict
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
@@ -19,18 +19,18 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds.changes import StoryChanges
 from worker.kinds.living import auto_narration
-from worker.kinds.living.base import Narrating, instructions, living_settings
+from worker.kinds.living.base import LivingKind, instructions, living_settings
 from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
 
 
-class Conflict(Documented):
+class Contradiction(Documented):
     claim: str
     """What the reply says."""
     known: str
     fact: str | None
 
     @classmethod
-    def of(cls, objection: Objection, shown: list[Fact]) -> "Conflict":
+    def of(cls, objection: Objection, shown: list[Fact]) -> "Contradiction":
         fact = dict(enumerate(shown, 1)).get(objection.number or 0)
         return cls(claim=objection.claim, known=objection.known or (fact.text if fact else ""), fact=fact and fact.id)
 
@@ -39,7 +39,7 @@ class Checked(StoryChanges):
     reply: str | None = None
     """Nothing, if it was deleted before its turn came."""
     checked: int = 0
-    conflicts: list[Conflict] = Field([])
+    conflicts: list[Contradiction] = Field([])
     note: str = ""
 
     def apply(self, commit: Commit[ContinuityParams]) -> JsonObject:
@@ -47,13 +47,13 @@ class Checked(StoryChanges):
         asked = request.params.repair
         note = self.note if (living_settings(request).narration.continuity.repair if asked is None else asked) else ""
         if note or any(repair.note_about(ContinuityPlan(request).known, id_) for id_ in read):
-            Scribe(commit.tx, request.chat, commit.job.id).tell(Tier.REPAIR, Content(text=note), read)
+            FactWriter(commit.tx, request.chat, commit.job.id).tell(Tier.REPAIR, Content(text=note), read)
         auto_narration.check_on(commit, self.reply)
         found = self.model_dump(include={"reply", "checked", "conflicts"})
         return found | {"position": request.span.start if read else None, "note": note or None}
 
 
-class Continuity(Narrating[ContinuityParams]):
+class ContinuityKind(LivingKind[ContinuityParams]):
     name = "continuity"
     params = ContinuityParams
     changes = Checked
@@ -84,10 +84,10 @@ class Continuity(Narrating[ContinuityParams]):
                 return checked
             prompt = plan.prompt
         verdict = attempt.ask("continuity", prompt, read_verdict, VERDICT_SCHEMA)
-        checked.conflicts = [Conflict.of(objection, shown) for objection in verdict.objections]
+        checked.conflicts = [Contradiction.of(objection, shown) for objection in verdict.objections]
         facts = " ".join(conflict.known for conflict in checked.conflicts if conflict.known)
         checked.note = verdict.note or (instructions("repair", facts=facts) if facts else "")
         return checked
 
 
-KIND = Continuity()
+KIND = ContinuityKind()

@@ -14,7 +14,7 @@ from lorewright.queue.jobs import last_completed
 from lorewright.text.sections import assemble, section
 from lorewright.text.terms import terms
 from worker.engine.kind import Params
-from worker.kinds.living.base import Study, fitting, instructions, line_of, transcript
+from worker.kinds.living.base import LivingJobContext, fitting, instructions, line_of, transcript
 
 LANE = "continuity"
 
@@ -32,7 +32,7 @@ def mark_of(reply: Message) -> str:
     return digest(reply.id, reply.hash)
 
 
-class ContinuityPlan(Study[ContinuityParams]):
+class ContinuityPlan(LivingJobContext[ContinuityParams]):
     @cached_property
     def reply(self) -> Message | None:
         request = self.request

@@ -8,13 +8,13 @@ from lorewright.chats.scene_breaks import halves
 from lorewright.chats.sources import Sources
 from lorewright.context.similarity import Comparer
 from lorewright.jsontext import JsonObject
-from lorewright.living.chat_memory import Recollection
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.extraction import statements, write_plan
-from lorewright.living.extraction.items import Dropped, Findings
-from lorewright.living.extraction.notes import NOTES_TOKENS, Briefing
-from lorewright.living.extraction.write_plan import Filing, Write
+from lorewright.living.extraction.items import DroppedItem, ExtractedItems
+from lorewright.living.extraction.notes import NOTES_TOKENS, ExtractionInput
+from lorewright.living.extraction.write_plan import PlannedWrite, WritePlan
 from lorewright.living.tiers import LANE, Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
@@ -22,7 +22,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds.changes import StoryChanges
 from worker.kinds.living import auto_extraction
-from worker.kinds.living.base import Narrating, living_settings
+from worker.kinds.living.base import LivingKind, living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, Window, last_settled
 from worker.kinds.living.extract_prompts import questions
 
@@ -40,14 +40,14 @@ _FILERS = (
 )
 
 
-class Found(StoryChanges):
+class NewFacts(StoryChanges):
     """Without sources it holds nothing: the windows are cut while saving, when no message can move under them."""
 
-    writes: list[Write] = Field([])
+    writes: list[PlannedWrite] = Field([])
     tiers: list[Tier] = Field([])
     consolidated: list[str] = Field([])
     counts: dict[str, int] = Field({})
-    dropped: list[Dropped] = Field([])
+    dropped: list[DroppedItem] = Field([])
 
     def apply(self, commit: Commit[ExtractParams]) -> JsonObject:
         if self.sources:
@@ -63,10 +63,10 @@ class Found(StoryChanges):
         return dict.fromkeys(_COUNTED, 0) | self.counts | {"dropped": dropped}
 
     def _save(self, commit: Commit[ExtractParams]) -> None:
-        scribe = Scribe(commit.tx, commit.request.chat, commit.job.id)
+        writer = FactWriter(commit.tx, commit.request.chat, commit.job.id)
         for write in self.writes:
-            scribe.write(write.verb, write.tier, write.owner, write.fact, write.patch, write.read)
-        scribe.note_reading(
+            writer.write(write.verb, write.tier, write.owner, write.fact, write.patch, write.read)
+        writer.note_reading(
             self.sources.messages,
             self.tiers,
             consolidated=self.consolidated,
@@ -75,12 +75,12 @@ class Found(StoryChanges):
         )
 
 
-def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Briefing:
+def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
     """A profile is a snapshot, so a long range pays for one only as it nears its end."""
     request, tiers = plan.request, window.tiers
     if len(tiers) > 1 and auto_extraction.has_more_to_read(request):
         tiers -= {Tier.PROFILES}
-    return Briefing(
+    return ExtractionInput(
         plan.passage(window),
         tiers,
         plan.known,
@@ -90,10 +90,10 @@ def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Briefing
     )
 
 
-class Extract(Narrating[ExtractParams]):
+class ExtractKind(LivingKind[ExtractParams]):
     name = "extract"
     params = ExtractParams
-    changes = Found
+    changes = NewFacts
 
     def pin(self, request: Request[ExtractParams]) -> Span:
         """An open end stops short of a reply that can still be swiped."""
@@ -121,20 +121,20 @@ class Extract(Narrating[ExtractParams]):
             for tokens in beside_the_transcript[window.tiers]:
                 report.count_call(request, window.tokens + tokens, f"messages {window.span}")
 
-    def run(self, attempt: Attempt[ExtractParams]) -> Found:
+    def run(self, attempt: Attempt[ExtractParams]) -> NewFacts:
         with attempt.read() as request:
             plan = ExtractPlan.of(request)
             if len(plan.windows) != 1:
-                return Found()
+                return NewFacts()
             comparer = Comparer.of(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
             briefing, language_rule = _briefing(plan, plan.windows[0], comparer), request.language_rule
         attempt.close()  # choosing the notes may wait for embeddings
         asked = questions(briefing, language_rule)
-        findings = sum((attempt.ask(q.step, q.prompt, q.form.read, q.form.schema) for q in asked), Findings())
-        filed = Filing(briefing, findings)
+        findings = sum((attempt.ask(q.step, q.prompt, q.form.read, q.form.schema) for q in asked), ExtractedItems())
+        filed = WritePlan(briefing, findings)
         for file in _FILERS:
             file(filed)
-        return Found(
+        return NewFacts(
             sources=Sources(messages=briefing.passage.read),
             writes=filed.writes,
             tiers=sorted(plan.windows[0].tiers),
@@ -146,10 +146,10 @@ class Extract(Narrating[ExtractParams]):
 
 def _overheads(plan: ExtractPlan, window: Window) -> list[int]:
     """The instructions of each call, with an allowance for the notes that will exist by then."""
-    blank = replace(_briefing(plan, window, Comparer()), known=Recollection(plan.known.chat_id))
+    blank = replace(_briefing(plan, window, Comparer()), known=ChatMemory(plan.known.chat_id))
     asked = questions(blank, plan.request.language_rule)
     notes = NOTES_TOKENS // len(asked) if plan.known.facts or len(plan.windows) > 1 else 0
     return [max(0, estimate_tokens(question.prompt) - window.tokens) + notes for question in asked]
 
 
-KIND = Extract()
+KIND = ExtractKind()

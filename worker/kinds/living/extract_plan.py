@@ -17,7 +17,7 @@ from lorewright.living.tiers import EXTRACTED, READ_WHILE_READ_ONLY, Tier
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from worker.engine.kind import RangeParams, Request
-from worker.kinds.living.base import Study, living_settings
+from worker.kinds.living.base import LivingJobContext, living_settings
 
 INSTRUCTION_TOKENS = 1000
 _MESSAGES_A_WINDOW = {"local": 16, "hosted": 25}
@@ -66,7 +66,7 @@ def preset_of(request: Request[ExtractParams]) -> Preset:
     return living_settings(request).living.preset_for(request.profile.provider if request.profile else None)
 
 
-class ExtractPlan(Study[ExtractParams]):
+class ExtractPlan(LivingJobContext[ExtractParams]):
     @classmethod
     def of(cls, request: Request[ExtractParams]) -> "ExtractPlan":
         """Kept on the request, so that preflight and run read the story only once."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from lorewright import resources
 from lorewright.living.extraction.items import Part, parts_for
-from lorewright.living.extraction.notes import Briefing
-from lorewright.living.extraction.reply import Form
+from lorewright.living.extraction.notes import ExtractionInput
+from lorewright.living.extraction.reply import ReplyFormat
 from lorewright.living.tiers import EXTRACTED, STATE_FIELDS, Tier
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import fill
@@ -14,13 +14,13 @@ _MAY_BE_SECRET = {Tier.LONG_TERM, Tier.SESSION, Tier.ARCS, Tier.SCENES, Tier.STA
 
 
 @dataclass(frozen=True)
-class Question:
+class ExtractionPrompt:
     step: str
     prompt: str
-    form: Form
+    form: ReplyFormat
 
 
-def questions(briefing: Briefing, language_rule: str) -> list[Question]:
+def questions(briefing: ExtractionInput, language_rule: str) -> list[ExtractionPrompt]:
     """One for all tiers, or in split mode one for each."""
     if briefing.living.split:
         return [
@@ -29,7 +29,7 @@ def questions(briefing: Briefing, language_rule: str) -> list[Question]:
     return [_question("extract", briefing.tiers, briefing, language_rule)]
 
 
-def _question(step: str, tiers: frozenset[Tier], briefing: Briefing, language_rule: str) -> Question:
+def _question(step: str, tiers: frozenset[Tier], briefing: ExtractionInput, language_rule: str) -> ExtractionPrompt:
     passage, notes = briefing.passage, briefing.notes(tiers)
     by_model = briefing.living.scene_breaks == "model"
     parts = parts_for(
@@ -38,7 +38,7 @@ def _question(step: str, tiers: frozenset[Tier], briefing: Briefing, language_ru
         merging=any(group[0][0].tier in tiers for group in briefing.overlaps),
         resolving=Tier.ARCS in tiers and bool(briefing.open_arcs),
     )
-    form = Form(parts, len(passage.messages), briefing.stores.is_group, by_model)
+    form = ReplyFormat(parts, len(passage.messages), briefing.stores.is_group, by_model)
     instructions = _instructions(form, briefing, tiers)
     prompt = assemble(
         section("just_before", passage.lead_in),
@@ -47,10 +47,10 @@ def _question(step: str, tiers: frozenset[Tier], briefing: Briefing, language_ru
         instructions,
         language_rule,
     )
-    return Question(step, prompt, replace(form, instructions=instructions))
+    return ExtractionPrompt(step, prompt, replace(form, instructions=instructions))
 
 
-def _instructions(form: Form, briefing: Briefing, tiers: frozenset[Tier]) -> str:
+def _instructions(form: ReplyFormat, briefing: ExtractionInput, tiers: frozenset[Tier]) -> str:
     values = {
         "characters": ", ".join(member.name for member in briefing.present) or "the main character",
         "fields": "; ".join(f"{type_}: {', '.join(names)}" for type_, names in STATE_FIELDS.items()),

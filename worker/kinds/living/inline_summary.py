@@ -9,18 +9,18 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.lazy import cached_property
 from lorewright.living.folds import fold_lookup, passages, writing
 from lorewright.living.folds.layout import Fold, exactly_at
-from lorewright.living.folds.passage import Passage, summary_prompt, without_markers
+from lorewright.living.folds.passage import FoldPassage, summary_prompt, without_markers
 from lorewright.living.folds.presets import FOLD_PRESETS
-from lorewright.living.folds.settings import TO_FIT, FoldPreset, Summary
-from lorewright.living.writer import Scribe
+from lorewright.living.folds.settings import TO_FIT, FoldPreset, FoldSummary
+from lorewright.living.writer import FactWriter
 from lorewright.llm.exchange import Reply
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.ranges import Span, requested_span
+from lorewright.ranges import Position, Span, requested_span
 from lorewright.text.strings import Name
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
-from worker.engine.kind import Kind, Outdated, Params, Position, Preflight, Request
+from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
 from worker.kinds.changes import StoryChanges
 from worker.kinds.living.base import living_settings
 
@@ -31,14 +31,14 @@ _SHARE_FILLED = 0.9
 class InlineSummaryParams(Params):
     start: Position
     end: Position
-    text: Summary | None = None
+    text: FoldSummary | None = None
     """Given: this is the summary, and no model is called."""
     preset: Name | None = None
     """Left out: the chat's own."""
 
 
 @dataclass
-class _Plan:
+class _FoldPlan:
     request: Request[InlineSummaryParams]
 
     @cached_property
@@ -50,7 +50,7 @@ class _Plan:
         return exactly_at(self.folds, self.request.span)
 
     @cached_property
-    def passage(self) -> Passage:
+    def passage(self) -> FoldPassage:
         passage = passages.at(self.request.tx, self.request.chat, self.folds, self.request.span)
         writing.require_foldable(self.folds, self.request.span, passage)
         return passage
@@ -91,24 +91,24 @@ def _preset_key(request: Request[InlineSummaryParams]) -> str:
 
 
 class FoldDraft(BaseModel):
-    content: Summary
+    content: FoldSummary
     before: str | None = None
     """The summary that it would replace."""
     tokens_before: int
     tokens_after: int
 
 
-class Folded(StoryChanges):
+class NewFold(StoryChanges):
     draft: FoldDraft
     basis: str
 
     def apply(self, commit: Commit[InlineSummaryParams]) -> JsonObject:
-        plan, request, text = _Plan(commit.request), commit.request, self.draft.content
+        plan, request, text = _FoldPlan(commit.request), commit.request, self.draft.content
         if plan.basis != self.basis:
             raise Outdated("sources_changed", "These messages or their summary have changed since.")
-        scribe = Scribe(commit.tx, request.chat, commit.job.id)
+        writer = FactWriter(commit.tx, request.chat, commit.job.id)
         return {
-            "fold": writing.save(scribe, plan.passage, text, plan.over, from_parts=request.params.text is None),
+            "fold": writing.save(writer, plan.passage, text, plan.over, from_parts=request.params.text is None),
             "start": request.span.start,
             "end": request.span.end,
             "tokens_before": self.draft.tokens_before,
@@ -117,10 +117,10 @@ class Folded(StoryChanges):
         }
 
 
-class InlineSummary(Kind[InlineSummaryParams]):
+class InlineSummaryKind(Kind[InlineSummaryParams]):
     name = "inline_summary"
     params = InlineSummaryParams
-    changes = Folded
+    changes = NewFold
     review = "if_asked"
     asks_once = True
 
@@ -136,7 +136,7 @@ class InlineSummary(Kind[InlineSummaryParams]):
         return requested_span(params.start, params.end, first_new=0, message_count=request.chat.message_count)
 
     def preflight(self, request: Request[InlineSummaryParams], report: Preflight) -> None:
-        plan = _Plan(request)
+        plan = _FoldPlan(request)
         if skipped := plan.passage.hidden_skipped:
             report.hidden_skipped = skipped
             report.warn("hidden_skipped", f"{skipped:,} hidden message(s) will be skipped.", "Unhide them first.")
@@ -147,9 +147,9 @@ class InlineSummary(Kind[InlineSummaryParams]):
             with report.blocking():
                 report.count_call(request, estimate_tokens(plan.prompt()), f"messages {request.span}", plan.room)
 
-    def run(self, attempt: Attempt[InlineSummaryParams]) -> Folded:
+    def run(self, attempt: Attempt[InlineSummaryParams]) -> NewFold:
         with attempt.read() as request:
-            plan, text = _Plan(request), request.params.text
+            plan, text = _FoldPlan(request), request.params.text
             basis, before, tokens = plan.basis, plan.over and plan.over.text, writing.tokens_of(plan.passage)
             prompt = "" if text else plan.prompt()
 
@@ -158,7 +158,7 @@ class InlineSummary(Kind[InlineSummaryParams]):
 
         text = text or attempt.ask("summary", prompt, read, room=plan.room)
         draft = FoldDraft(content=text, before=before, tokens_before=tokens, tokens_after=estimate_tokens(text))
-        return Folded(draft=draft, basis=basis)
+        return NewFold(draft=draft, basis=basis)
 
 
-KIND = InlineSummary()
+KIND = InlineSummaryKind()

@@ -11,9 +11,9 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Params, Preflight, Request
 from worker.kinds.living.base import (
-    Length,
-    Narrating,
-    Study,
+    LivingJobContext,
+    LivingKind,
+    TextLength,
     fitting,
     instructions,
     listed,
@@ -31,7 +31,7 @@ class RecapParams(Params):
     """Ask again even though the story is unchanged."""
 
 
-class RecapPlan(Study[RecapParams]):
+class RecapPlan(LivingJobContext[RecapParams]):
     @cached_property
     def story(self) -> str:
         """A fingerprint of the story. Facts are left out of it, since they go on arriving after the last message."""
@@ -42,13 +42,13 @@ class RecapPlan(Study[RecapParams]):
 
     @cached_property
     def paid_for(self) -> str | None:
-        job = last_completed(self.request.tx, self.request.chat, Recap.name)
+        job = last_completed(self.request.tx, self.request.chat, RecapKind.name)
         result = (job and not self.request.params.fresh and job.result) or {}
         return result["text"] if result and result["story"] == self.story else None
 
     @cached_property
-    def length(self) -> Length:
-        return Length.of(self.request, living_settings(self.request).narration.recap.length)
+    def length(self) -> TextLength:
+        return TextLength.of(self.request, living_settings(self.request).narration.recap.length)
 
     @property
     def prompt(self) -> str:
@@ -78,7 +78,7 @@ class Recapped(ChangeSet):
         return self.model_dump(include={"text", "story", "reused"})
 
 
-class Recap(Narrating[RecapParams]):
+class RecapKind(LivingKind[RecapParams]):
     name = "recap"
     params = RecapParams
     changes = Recapped
@@ -100,4 +100,4 @@ class Recap(Narrating[RecapParams]):
         return Recapped(text=attempt.ask("recap", prompt, read_prose, room=room), story=story)
 
 
-KIND = Recap()
+KIND = RecapKind()

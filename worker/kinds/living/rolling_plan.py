@@ -9,13 +9,13 @@ from lorewright.jsontext import JsonObject, as_index, object_at
 from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.facts import Fact, Revision
-from lorewright.living.summary import Passage, packed, pieces_of
+from lorewright.living.summary import SummaryChunk, packed, pieces_of
 from lorewright.living.tiers import Tier
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.ranges import Span
+from lorewright.ranges import Position, Span
 from lorewright.text.sections import assemble, section
-from worker.engine.kind import Params, Position
-from worker.kinds.living.base import Length, Study, fitting, instructions, listed, living_settings
+from worker.engine.kind import Params
+from worker.kinds.living.base import LivingJobContext, TextLength, fitting, instructions, listed, living_settings
 
 _USUAL_CONTEXT = 16_000
 _LONGEST_PROMPT = 20_000
@@ -35,7 +35,7 @@ class RollingParams(Params):
     part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
 
 
-class RollingPlan(Study[RollingParams]):
+class RollingPlan(LivingJobContext[RollingParams]):
     @cached_property
     def head(self) -> Fact | None:
         return self.text_of(Tier.SUMMARY)
@@ -78,10 +78,10 @@ class RollingPlan(Study[RollingParams]):
         return tokens
 
     @cached_property
-    def length(self) -> Length:
-        return Length.of(self.request, living_settings(self.request).narration.summary.length)
+    def length(self) -> TextLength:
+        return TextLength.of(self.request, living_settings(self.request).narration.summary.length)
 
-    def passages(self, end: int) -> list[Passage]:
+    def passages(self, end: int) -> list[SummaryChunk]:
         """All between the base and `end`, so that a part also takes in whatever the one before it has lost."""
         tx, chat = self.request.tx, self.request.chat
         messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1, end))
@@ -95,7 +95,7 @@ class RollingPlan(Study[RollingParams]):
                 return whole
         return packed(pieces, room, estimate_tokens)
 
-    def prompt(self, passage: Passage) -> str:
+    def prompt(self, passage: SummaryChunk) -> str:
         facts = [*self._held(Tier.LONG_TERM), *self._held(Tier.SESSION)]
         hidden = [fact for fact in self.known.active(Tier.KNOWLEDGE) if fact.content.type == "hiding"]
         secrets = [*hidden, *(fact for fact in facts if fact.is_spoiler)]
@@ -133,7 +133,7 @@ class RollingPlan(Study[RollingParams]):
         here = (revision for revision in scene.evidence if revision.chat_id == self.request.chat.id)
         return {id_ for revision in here for id_, hash_ in revision.read.items() if hash_}
 
-    def _nearest(self, facts: Iterable[Fact], passage: Passage) -> str:
+    def _nearest(self, facts: Iterable[Fact], passage: SummaryChunk) -> str:
         """First what was learnt from this passage. What the story has not reached by its end is left out."""
         chat_id, ids = self.request.chat.id, {message.id for message in passage.messages}
         newest = max(ids)

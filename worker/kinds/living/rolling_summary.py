@@ -5,19 +5,19 @@ from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.living import versions
 from lorewright.living.tiers import Tier
-from lorewright.living.writer import Scribe
+from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds.changes import StoryChanges
-from worker.kinds.living.base import Narrating, read_prose, rewritten_meanwhile
+from worker.kinds.living.base import LivingKind, read_prose, rewritten_meanwhile
 from worker.kinds.living.extract_plan import last_settled
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
 
 
-class Folded(StoryChanges):
+class NewSummaryVersion(StoryChanges):
     text: str | None = None
     """Nothing, if there was more than one passage to read, or none."""
     base: str = ""
@@ -38,14 +38,14 @@ class Folded(StoryChanges):
         read = self.sources.messages
         placed = read | {self.after: None} if self.after > max(read) else read
         content = versions.on_top_of(plan.base, self.text, through=self.through)
-        Scribe(commit.tx, request.chat, commit.job.id).tell(Tier.SUMMARY, content, placed)
+        FactWriter(commit.tx, request.chat, commit.job.id).tell(Tier.SUMMARY, content, placed)
         return {"folded": len(read), "parts": 1}
 
 
-class RollingSummary(Narrating[RollingParams]):
+class RollingSummaryKind(LivingKind[RollingParams]):
     name = "rolling_summary"
     params = RollingParams
-    changes = Folded
+    changes = NewSummaryVersion
     asks_once = True
 
     def pin(self, request: Request[RollingParams]) -> Span:
@@ -72,13 +72,13 @@ class RollingSummary(Narrating[RollingParams]):
             message = "Messages that the summary tells of have changed, and this builds on it as it is."
             report.warn("stays_stale", message, "Rebuild it, which gives up any edit that was made by hand.")
 
-    def run(self, attempt: Attempt[RollingParams]) -> Folded:
+    def run(self, attempt: Attempt[RollingParams]) -> NewSummaryVersion:
         with attempt.read() as request:
             plan = RollingPlan(request)
             if len(passages := plan.passages(request.span.end)) != 1:
-                return Folded()
+                return NewSummaryVersion()
             [passage] = passages
-            folded = Folded(
+            folded = NewSummaryVersion(
                 sources=Sources(messages={message.id: message.hash for message in passage.messages}),
                 base=versions.identity(plan.base),
                 through=passage.messages[-1].id,
@@ -89,4 +89,4 @@ class RollingSummary(Narrating[RollingParams]):
         return folded
 
 
-KIND = RollingSummary()
+KIND = RollingSummaryKind()

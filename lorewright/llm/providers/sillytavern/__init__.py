@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lorewright.jsontext import JsonObject, object_at
-from lorewright.llm.exchange import Model, Question, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
@@ -34,7 +34,7 @@ _HINTS = {
 }
 
 
-async def ask(transport: Transport, profile: Profile, question: Question, rejected: set[str]) -> Reply:
+async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     session = Session.shared(transport, profile)
     route = route_for(profile, await session.settings(transport))
 
