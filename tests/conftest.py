@@ -14,7 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SLOWEST_FIRST = ("tests/browser/sillytavern/", "tests/cli/", "tests/browser/", "tests/service/", "")
+_SLOWEST_FIRST = ("tests/browser/sillytavern/", "tests/cli/", "tests/browser/", "tests/engine/", "")
 
 
 def pytest_collection_modifyitems(items):

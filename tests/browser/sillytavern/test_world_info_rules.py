@@ -1,5 +1,5 @@
 from lorewright.books.activation.world_info import ScanSettings
-from tests.service.world_info_cases import CASES, TALE, as_book
+from tests.books.activation.world_info_cases import CASES, TALE, as_book
 
 _ACTIVATES = """async ({ book, settings, messages }) => {
     const worldInfo = await import("/scripts/world-info.js");

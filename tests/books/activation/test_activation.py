@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.world_info_cases import ABSENT, CASES, GATE, TALE, as_book, lore
+from tests.books.activation.world_info_cases import ABSENT, CASES, GATE, TALE, as_book, lore
 from tests.support.chats import fixture, hide, message
 
 PATH = "/chats/tale/activation"
