@@ -1,4 +1,4 @@
-"""Giving sources to entries that arrived in a file, so that what Memory Books remembered is not paid for again."""
+"""Linking imported entries to their sources, so that what Memory Books summarised is not paid for again."""
 
 from sqlalchemy import select
 
@@ -19,9 +19,9 @@ _OTHER_TEXT = "unknown"
 
 
 def adopt_book(tx: Tx, book: Book) -> None:
-    """It does not matter whether the book or its chats came first: this runs when either arrives."""
+    """Link a book's imported entries to their sources. This runs when the book or a chat arrives, in any order."""
     everything = entries.of(tx, book)
-    # A character's book is bound to no chat. Its copies name the book that is.
+    # A character's book is bound to no chat, but its copies name the main book, which is bound.
     homes = {book.name, *(link.book for entry in everything if (link := link_of(entry.data)))}
     bound = select(Chat).join(Chat.book).where(Book.workspace_id == book.workspace_id, Book.name.in_(homes))
     for chat in tx.all(bound.order_by(Chat.id)):
@@ -43,7 +43,7 @@ def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
     if span.end >= chat.message_count or (on_a_branch and _is_from_parents_future(tx, chat, entry)):
         _set_origin(tx, entry, Origin(chat, Sources()))
         if on_a_branch and entry.kind == EntryKind.MEMORY:
-            _retire(tx, entry)  # Memory Books copies a branch's book whole, the parent's future included
+            _retire(tx, entry)  # Memory Books copies the whole book, even memories from after the fork
         return
     scene = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True)
     _set_origin(tx, entry, Origin(chat, _as_once_read(tx, entry, scene.sources)))
@@ -52,7 +52,10 @@ def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
 
 
 def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
-    """An entry whose chat was deleted and has come back still knows what it read, and so whether it is stale."""
+    """Return `now`, with the messages marked that differ from what the entry read.
+
+    An entry whose chat was deleted and imported again still has the hashes that it read, so it can be found stale.
+    """
     read = {*Sources.model_validate(_present_revision(tx, entry).sources).messages.values()} - {None}
     if read <= {*now.messages.values()}:
         return now
@@ -70,7 +73,7 @@ def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
     boundary = chat_header.boundary_in(chat.header, chat.message_count)
     ends = {entry: span.end for entry in unclaimed if (span := span_named_by(entry.data))}
     if not any(chat_named_by(entry.data) in names for entry in unclaimed):
-        # The file may have been renamed. A chat that we do not have, whose memories end at this boundary, is this one.
+        # The file may have been renamed. If an unknown chat's memories end at this boundary, it is this chat.
         last = {
             chat_named_by(e.data): ends[e] for e in sorted(ends, key=ends.__getitem__) if e.kind == EntryKind.MEMORY
         }
@@ -108,7 +111,7 @@ def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
 
 
 def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
-    """Unless one source still matches its snapshot, the uids may be another book's."""
+    """Link a clip to its sources if at least one matches its snapshot. Otherwise the uids may be another book's."""
     hashes = ClipSources(tx, clip.book, clip).hashes
     parts = (tx.session.get_one(Entry, entry_id) for entry_id, hash_ in hashes.items() if hash_)
     if chat_id := next((part.chat_id for part in parts if part.chat_id), None):
@@ -116,7 +119,7 @@ def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
 
 
 def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
-    """The entry's text has not changed, so its present revision learns its sources instead of a new one being made."""
+    """Record the sources on the entry's current revision. No revision is added, because the text is unchanged."""
     entry_sources.link(tx, entry, origin)
     revision = _present_revision(tx, entry)
     revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()

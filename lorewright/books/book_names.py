@@ -1,4 +1,4 @@
-"""Settings, locks and linked entries refer to books by name, so renaming a book has to reach them all."""
+"""Renaming a book, along with the settings, locks and linked entries that refer to it by name."""
 
 from sqlalchemy import select
 

@@ -1,4 +1,4 @@
-"""Taking in the user's version of a book, whole or as changes, without losing what jobs wrote meanwhile."""
+"""Saving the user's version of a book, whole or as changes, without losing what jobs wrote meanwhile."""
 
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
@@ -32,9 +32,10 @@ def changed_since(tx: Tx, book: Book, revision: int, limit: int) -> list[Entry]:
 
 
 def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: bool = False) -> None:
-    """`delete_absent` is for a sender who has seen the book as it is now, and so means what it leaves out.
+    """Save a lorebook file as the book's new version.
 
-    `merge` is for a file that has never seen what jobs wrote: their entries make way for its own.
+    Use `delete_absent` if the sender has seen the current book, so that a missing entry means a deletion. Use `merge`
+    if the file has never held what jobs wrote: their entries get new uids where they clash with the file's.
     """
     editor = EntryWriter(tx)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
@@ -61,7 +62,10 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: b
 
 
 def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
-    """Returns the uids that both sides had changed. There the user's text won, and ours stays in the history."""
+    """Apply the user's edits and return the uids that both sides had changed.
+
+    In such a conflict the user's text wins, and ours stays in the history.
+    """
     editor = EntryWriter(tx)
     edits = list(edits)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
@@ -85,14 +89,14 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
 
 
 def edit(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
-    """The user's new version of an entry, which may carry our own marks back to us."""
+    """Save the user's version of an entry, correcting the fields that we set on export."""
     if entry.retired and data.get("disable"):
         data = {key: value for key, value in data.items() if key != "disable"}
         data |= {key: entry.data[key] for key in ("disable",) if key in entry.data}
     if entry.span is not None:
         data = fields.naming_span(data, entry.span)
     if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
-        data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # the user's words are no longer just excerpts
+        data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # edited text is no longer an excerpt
     if data != entry.data or entry.deleted:
         editor.change(entry, data)
 
@@ -113,7 +117,7 @@ def _start_anew(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
 
 
 def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:
-    """New text under a range that we never gave it: Memory Books has written it since the last import."""
+    """Whether `data` has new text and a range that the entry never had, so that Memory Books must have written it."""
     span = fields.span_named_by(data)
     is_our_memory = entry.kind == EntryKind.MEMORY and _our_id(entry.data) and _same_entry(entry, data)
     if is_our_memory or fields.content_hash(data) == entry.hash or span in (None, fields.span_named_by(entry.data)):
@@ -146,7 +150,7 @@ def _make_way(
     arriving: Mapping[int, JsonObject],
     reserved: Iterable[int] = (),
 ) -> dict[int, int]:
-    """Move our entries off the uids that the user's own were given elsewhere."""
+    """Give new uids to our entries that clash with the user's arriving ones. Returns the new uids by old uid."""
     tx = editor.tx
     clashes = [
         e for uid, e in stored.items() if uid in arriving and not e.deleted and not _same_entry(e, arriving[uid])
@@ -177,7 +181,7 @@ def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
 
 
 def _renumber_clashes(editor: EntryWriter, book: Book, ours: list[Entry]) -> None:
-    """Memories written before the real book arrived were numbered from 1, like its own."""
+    """Renumber the memories written before the user's book arrived, because both were numbered from 1."""
     tx = editor.tx
     memories = [e for e in ours if e.kind == EntryKind.MEMORY and not e.deleted and e.chat_id and e.span]
     theirs = {entry.number for entry in entries.of(tx, book) if entry.tier == 0 and entry not in ours}
@@ -195,7 +199,7 @@ def _renumber_clashes(editor: EntryWriter, book: Book, ours: list[Entry]) -> Non
 
 
 def confirm(tx: Tx, entry: Entry) -> None:
-    """The user vouches for a stale entry as it stands. One whose story is gone no longer belongs to a chat."""
+    """Accept a stale entry as it is. An entry whose source messages are all gone is detached from its chat."""
     chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
     made_from = entry_sources.as_they_are_now(tx, chat, entry_sources.of(tx, entry))
     span = fields.span_named_by(entry.data)

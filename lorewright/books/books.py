@@ -1,4 +1,4 @@
-"""Books as wholes, and the locks that tie one to a character's card."""
+"""Creating, finding and binding books, and the locks that tie a book to a character's card."""
 
 from collections.abc import Mapping
 
@@ -21,7 +21,7 @@ class Lock(BaseModel, extra="forbid"):
 
 
 LOCKS = Collection("character_lock", Lock)
-"""By the card's avatar file."""
+"""The locks, by the card's avatar file."""
 
 
 def find(tx: Tx, name: str) -> Book | None:
@@ -73,7 +73,7 @@ def find_or_await(tx: Tx, name: str) -> Book:
 
 
 def for_saving(tx: Tx, chat: Chat) -> Book:
-    """The chat's book, created and bound now if it has none and its settings allow that."""
+    """Return the chat's book. If it has none, create and bind one, provided that its settings allow that."""
     if chat.book is None:
         settings = settings_of(tx, chat)
         if not settings.auto_create_book:
@@ -99,7 +99,7 @@ def export(tx: Tx, book: Book) -> JsonObject:
 
 
 def book_of(tx: Tx, chat: Chat, name: str | None) -> Book:
-    """The named book, or else the chat's own."""
+    """Return the named book, or else the chat's own."""
     book = get(tx, name) if name else chat.book
     if book is None:
         raise no_book()

@@ -1,4 +1,4 @@
-"""What a rewrite of an entry has lost, so that its reviewer need not spot it."""
+"""Finding the names, macros and markup that a rewrite of an entry has lost, to warn its reviewer."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ _MOST_LISTED = 12
 
 
 def losses(before: str, after: str, known_names: Iterable[str]) -> list[Problem]:
-    """`known_names` count wherever they stand: at the start of a sentence, or in a script without capitals."""
+    """List what `after` has lost. `known_names` are found even at a sentence's start or in a caseless script."""
     kept = after.casefold()
     lost = {
         "name": [name for name in _names(before, known_names) if not _mentions(after, name)],
@@ -29,7 +29,7 @@ def losses(before: str, after: str, known_names: Iterable[str]) -> list[Problem]
 
 
 def _names(text: str, known: Iterable[str]) -> Iterator[str]:
-    """Beside the known ones: words that are capitalised in mid-sentence and never written small."""
+    """Yield the known names in `text`, and the words that are capitalised mid-sentence and never in lower case."""
     prose = _WRAPPER.sub("\n", _MACRO.sub("_", text))
     yield from (name for name in known if name and not name.islower() and _mentions(prose, name))
     words = set(_WORD.findall(prose))
@@ -41,7 +41,7 @@ def _names(text: str, known: Iterable[str]) -> Iterator[str]:
 
 
 def _mentions(text: str, name: str) -> bool:
-    """Word boundaries are ASCII ones, since Chinese and Japanese put no space around a name."""
+    """Whether `text` contains `name`. Word boundaries are ASCII, since Chinese and Japanese use no spaces."""
     return re.search(rf"(?<![a-z]){re.escape(name.casefold())}(?![a-z])", text.casefold()) is not None
 
 

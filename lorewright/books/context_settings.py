@@ -36,12 +36,12 @@ class AdditionalContext:
 
     @property
     def section(self) -> str:
-        """Its part of a prompt."""
+        """The entries as a section of a prompt."""
         return section("additional_context", quoted_entries(self.entries))
 
 
 def additional_context(tx: Tx, key: str | None) -> AdditionalContext:
-    """What the setting refers to today. Whatever has gone is reported, and never stops a job."""
+    """Load the entries that a Context Setting refers to. A missing one gives a warning and never stops a job."""
     context = AdditionalContext()
     if not key:
         return context
@@ -60,7 +60,7 @@ def additional_context(tx: Tx, key: str | None) -> AdditionalContext:
 
 
 def resolve(tx: Tx, reference: Reference) -> JsonObject | Problem:
-    """A disabled entry counts: people keep entries switched off just to use them here."""
+    """Return the entry's data, or why it is missing. Disabled entries count: people keep some only for this use."""
     book = books.find(tx, reference.book)
     entry = entries.find(tx, book, reference.uid) if book else None
     if book is None or (entry is None and book.awaited):
@@ -81,7 +81,7 @@ def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
 
 
 def follow(tx: Tx, book: str, *, new_name: str | None = None, uids: Mapping[int, int] | None = None) -> None:
-    """References go by name and uid, so they must follow a book that is renamed and an entry that is moved."""
+    """Update the references, which use names and uids, after a book is renamed or its entries get new uids."""
     for key, setting in CONTEXT_SETTINGS.stored(tx).items():
         moved = [
             Reference(book=new_name or book, uid=(uids or {}).get(ref.uid, ref.uid)) if ref.book == book else ref

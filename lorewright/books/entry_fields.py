@@ -1,4 +1,4 @@
-"""Lorebook entries, with the fields by which SillyTavern and Memory Books know them."""
+"""Reading and writing the fields of lorebook entries that SillyTavern and Memory Books use."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ TRACKER_SUFFIX = " (STMB SidePrompt)"
 TRACKER_SUFFIXES = (TRACKER_SUFFIX, " (STMB Plotpoints)", " (STMB Scoreboard)", " (STMB Tracker)")
 TRACKER_SNAPSHOT = "STMB_sidePromptRegeneration"
 OUR_FIELD = "lorewright"
-"""Holds `id`, by which we know an entry of ours when it comes back in a file, and `excerpt`."""
+"""The entry field for our own data: `id`, which identifies our entry in an imported file, and `excerpt`."""
 
 _CHECKPOINT_FIELD = re.compile(r"STMB_(sp_.+|score|tracker)_lastMsgId")
 _OUTLET = 7
@@ -110,14 +110,14 @@ def kind_of(entry: JsonObject) -> EntryKind:
 
 
 def tier_of(entry: JsonObject) -> int | None:
-    """0 for a scene memory, 1 to 6 for a summary, and nothing for any other entry."""
+    """Return 0 for a scene memory, 1 to 6 for a summary, and `None` for any other entry."""
     if (kind := kind_of(entry)) is EntryKind.SUMMARY:
         return min(as_index(entry.get("stmbSummaryTier")) or 1, len(TIER_NAMES) - 1)
     return 0 if kind is EntryKind.MEMORY else None
 
 
 def disabled_by(entry: JsonObject) -> int | None:
-    """The uid of the summary that took over from this entry."""
+    """Return the uid of the summary that this entry was disabled for, if any."""
     return as_index(entry.get("disabledBySummaryId", entry.get("disabledByArcId")))
 
 
@@ -134,7 +134,7 @@ def chat_named_by(entry: JsonObject) -> str | None:
 
 
 def naming_chat(entry: JsonObject, chat: str) -> JsonObject:
-    """The entry with whichever chat name it carries replaced."""
+    """Return the entry with its chat name replaced, in whichever fields hold one."""
     renamed = dict(entry)
     if "STMB_chatId" in entry:
         renamed["STMB_chatId"] = chat
@@ -144,7 +144,7 @@ def naming_chat(entry: JsonObject, chat: str) -> JsonObject:
 
 
 def span_named_by(entry: JsonObject) -> Span | None:
-    """A memory's range, or a tracker's from the start of its last run to its checkpoint."""
+    """Return a memory's range, or a tracker's range from the start of its last run to its checkpoint."""
     match kind_of(entry):
         case EntryKind.MEMORY:
             start, end = as_index(entry.get("STMB_start")), as_index(entry.get("STMB_end"))
@@ -158,7 +158,7 @@ def span_named_by(entry: JsonObject) -> Span | None:
 
 
 def naming_span(entry: JsonObject, span: Span) -> JsonObject:
-    """The entry with the positions that it carries brought up to date."""
+    """Return the entry with its message positions set to `span`."""
     if span_named_by(entry) == span:
         return entry
     match kind_of(entry):
@@ -178,13 +178,13 @@ def drops_most_of(old: JsonObject, new: JsonObject) -> bool:
 
 
 def merge_edits(base: JsonObject, ours: JsonObject, users: JsonObject) -> JsonObject:
-    """Three-way, field by field: whatever the user changed since `base` wins, and our other changes stay."""
+    """Merge three ways, field by field: the user's changes since `base` win, and our other changes stay."""
     merged = {key: value for key, value in ours.items() if key in users or key not in base}
     return merged | {key: value for key, value in users.items() if key not in base or base[key] != value}
 
 
 def renumbered(entry: JsonObject, titles: TitleFormat, old: int, new: int) -> JsonObject:
-    """The entry under another sequence number. An order that did not follow the number is the user's, and stays."""
+    """Return the entry with a new sequence number. An order that differs from the number is the user's, and stays."""
     changes: JsonObject = {"comment": titles.renumbered(title_of(entry), old, new)}
     if entry.get("displayIndex") == old:
         changes["displayIndex"] = new
@@ -194,7 +194,7 @@ def renumbered(entry: JsonObject, titles: TitleFormat, old: int, new: int) -> Js
 
 
 def placed_like(earlier: JsonObject, current: JsonObject, titles: TitleFormat) -> JsonObject:
-    """An earlier version of an entry, with the uid, number and summary that the entry has now."""
+    """Return an earlier version of an entry, with the uid, number and summary link that the entry has now."""
     old, new = titles.number_in(title_of(earlier)), titles.number_in(title_of(current))
     if tier_of(earlier) is not None and old is not None and new is not None and old != new:
         earlier = renumbered(earlier, titles, old, new)
@@ -205,7 +205,7 @@ def placed_like(earlier: JsonObject, current: JsonObject, titles: TitleFormat) -
 
 
 def wording_of(entry: JsonObject) -> str:
-    """A fingerprint of what an author would mind losing. Renumbering an entry does not change it."""
+    """Hash the entry's title, content and keywords. Renumbering the entry does not change the hash."""
     return digest(re.sub(r"\d+", "", title_of(entry)), content_of(entry), keywords_of(entry))
 
 

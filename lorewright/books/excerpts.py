@@ -1,4 +1,4 @@
-"""A memory without a model: the scene's most central sentences, word for word, and what sets it apart."""
+"""A memory made without a model: the scene's most central sentences, word for word, and distinctive keywords."""
 
 import math
 import re
@@ -44,7 +44,7 @@ class _Sentence:
 
 
 def write_excerpts(scene: Sequence[Line], background: Sequence[Line]) -> MemoryDraft:
-    """`background` is a sample of the whole chat: what it says all the time does not mark this scene."""
+    """Make a memory from quotations. Words frequent in `background`, a sample of the whole chat, count less."""
     weights = _weights(scene, background)
     sentences = _sentences(scene)
     chosen = _most_central(sentences, weights, count=min(8, max(2, round(math.sqrt(len(sentences)) * 0.6))))
@@ -71,7 +71,7 @@ def _terms(text: str) -> frozenset[str]:
 
 
 def _weights(scene: Sequence[Line], background: Sequence[Line]) -> dict[str, float]:
-    """High for a word that recurs here and is rare elsewhere."""
+    """Weigh each word: high if it recurs in the scene and is rare in the background."""
     here = Counter(term for line in scene for term in sorted(_terms(line.text)))
     elsewhere = Counter(term for line in background for term in _terms(line.text))
     return {
@@ -90,7 +90,7 @@ def _sentences(scene: Iterable[Line]) -> list[_Sentence]:
 
 
 def _most_central(sentences: list[_Sentence], weights: dict[str, float], count: int) -> list[_Sentence]:
-    """Pick greedily, discounting words already quoted so that the picks cover different ground."""
+    """Pick sentences greedily, discounting words already quoted so that the picks cover different topics."""
     left = dict(weights)
     candidates = list({sentence.text: sentence for sentence in sentences}.values())
     chosen: list[_Sentence] = []
@@ -103,7 +103,7 @@ def _most_central(sentences: list[_Sentence], weights: dict[str, float], count: 
 
 
 def _keywords(scene: Sequence[Line], weights: dict[str, float]) -> list[str]:
-    """Names first. The speakers' own are left out: they would fire on every turn."""
+    """Choose keywords, preferring names. The speakers' names are left out, because they would fire on every turn."""
     speakers = {term for line in scene for term in _terms(line.speaker)}
     words = [word for line in scene for word in _words(line.text)]
     spelling = {word.casefold(): word for word in reversed(words)} | {word: word for word in words if word.islower()}

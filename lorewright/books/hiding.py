@@ -24,14 +24,17 @@ _OURS = StoredMessage.hidden_by_us
 
 @dataclass(frozen=True)
 class Hiding:
-    """What SillyTavern has yet to do, going by the last sync."""
+    """The ranges that SillyTavern has yet to hide or unhide, as of the last sync."""
 
     hide: list[Span]
     unhide: list[Span]
 
 
 def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
-    """The last few remembered messages stay visible even after a branch or an undo has made other ones the last."""
+    """Return the positions that may be hidden.
+
+    The last few covered messages stay visible, even after a branch or an undo has changed which ones are last.
+    """
     rule, stale = _rule(tx, chat), coverage.stale_in_chat(tx, chat)
     turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
     last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
@@ -40,7 +43,7 @@ def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
         position
         for entry, positions in coverage.covered(tx, chat, span).items()
         if not entry.excerpt and entry.id not in stale and _reaches_the_prompt(tx, entry)
-        if not (turned_off and OUR_FIELD in entry.data)  # what came hidden with an imported memory is not our doing
+        if not (turned_off and OUR_FIELD in entry.data)  # the setting does not apply to imported memories
         for position in positions
         if position <= last
     }
@@ -55,7 +58,7 @@ def _last_to_hide(tx: Tx, chat: Chat, rule: AutoHide) -> int:
 
 
 def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
-    """Itself, or through the summary that it was switched off for."""
+    """Whether the entry is in use, directly or through the summary that it was disabled for."""
     if entries.in_use(entry):
         return True
     uid = None if entry.deleted else disabled_by(entry.data)
@@ -64,9 +67,9 @@ def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
 
 
 def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
-    """After a memory of `saved`, mark the messages that the rule hides.
+    """Mark the messages that the rule hides, after a memory of the range `saved` was written.
 
-    `all` goes on from the last message that we hid, so one that the user has shown again further back stays shown.
+    Mode `all` continues from the last message that we hid, so an earlier one that the user has unhidden stays visible.
     """
     if rule.mode == "last":
         _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible))
@@ -78,7 +81,7 @@ def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
 
 @contextmanager
 def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
-    """Around a change of settings: a chat whose rule has changed applies it to the memories that it already has."""
+    """Wrap a change of settings. Afterwards, each chat whose rule changed applies it to its existing memories."""
     before = [_rule(tx, chat) for chat in affected]
     yield
     for chat, old in zip(affected, before, strict=True):
@@ -93,7 +96,7 @@ def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
 
 
 def _claim(tx: Tx, chat: Chat, span: Span) -> None:
-    """The user's own hiding stays the user's, now and later: so nothing is claimed that we would not hide."""
+    """Mark the visible, covered messages as hidden by us. No other is marked, so the user's hiding stays theirs."""
     covered = (
         p for entry, positions in coverage.covered(tx, chat, span).items() if not entry.excerpt for p in positions
     )
@@ -103,9 +106,9 @@ def _claim(tx: Tx, chat: Chat, span: Span) -> None:
 
 
 def release_unhidden(tx: Tx, chat: Chat, slots: Sequence[Slot]) -> None:
-    """Before a sync: give up the messages that the user has unhidden, so that they are not hidden again.
+    """Before a sync, clear our mark on the messages that the user has unhidden, so that they are not hidden again.
 
-    A message that was unhidden because its memory is gone is given up too. A stale memory keeps its messages.
+    The mark is also cleared if a message was unhidden because its memory is gone. A stale memory's messages keep it.
     """
     shown = [slot.known for slot in slots if slot.known and slot.line and slot.known.hidden > slot.line.hidden]
     if ours := [known for known in shown if known.hidden_by_us]:
@@ -116,7 +119,7 @@ def release_unhidden(tx: Tx, chat: Chat, slots: Sequence[Slot]) -> None:
 
 
 def adopt(tx: Tx, chat: Chat, span: Span) -> None:
-    """Hidden story inside an imported memory's range was hidden for that memory's sake."""
+    """Mark the hidden story messages in an imported memory's range as ours: they were hidden for that memory."""
     hidden = chats.within(chat, span) & StoredMessage.is_story & StoredMessage.hidden
     tx.session.execute(update(StoredMessage).where(hidden).values(hidden_by_us=True))
 
@@ -132,7 +135,7 @@ def pending(tx: Tx, chat: Chat) -> Hiding:
 
 
 def as_it_should_be(tx: Tx, chat: Chat) -> list[JsonObject]:
-    """The chat's messages with the pending hiding done."""
+    """Return the chat's messages with the pending hiding and unhiding applied."""
     lines = [message.data for message in chats.messages(tx, chat)]
     hiding = pending(tx, chat)
     for spans, hidden in ((hiding.hide, True), (hiding.unhide, False)):

@@ -1,4 +1,4 @@
-"""The books and entries that a branch inherits: those that its own messages support."""
+"""The books and entries that a branch inherits: those whose source messages are in the branch."""
 
 import re
 import unicodedata
@@ -27,10 +27,10 @@ def _comparable(name: str) -> str:
 
 
 def _lineage_names(tx: Tx, originals: list[Book]) -> dict[str, str]:
-    """All copies share the lowest number that is free for each, and a branch's branch keeps the root's name."""
+    """Name the copies "X Branch n", with the lowest n that is free for all. X is the root book's name."""
     taken = {_comparable(book.name) for book in books.every(tx)}
     roots = {book.name: _LINEAGE.sub("", book.name) for book in originals}
-    if len(set(roots.values())) < len(roots):  # two books of one lineage would be given one name
+    if len(set(roots.values())) < len(roots):  # two branches of one book would get the same name
         roots = {name: name for name in roots}
     attempts = ({name: f"{root} Branch {n}" for name, root in roots.items()} for n in count(1))
     return next(names for names in attempts if taken.isdisjoint(map(_comparable, names.values())))
@@ -48,10 +48,10 @@ class BookInheritance:
     new_names: dict[str, str] = field(default_factory=dict)
 
     def take_books(self, named: Mapping[str, str], *, main_too: bool) -> None:
-        """Each book is copied or shared. A lock means "go on with this very book", so a locked one is shared."""
+        """Copy or share each of the parent's books. A locked book is shared, because a lock names that exact book."""
         tx, parent = self.tx, self.parent
         settings = settings_of(tx, parent)
-        self.new_names = {old: new for old, new in named.items() if books.find(tx, new)}  # these came with it
+        self.new_names = {old: new for old, new in named.items() if books.find(tx, new)}  # the branch's own books
         to_copy = []
         for destination in route(chat_cast.of(tx, parent, settings))[0 if main_too else 1 :]:
             book = books.find(tx, destination.book) if destination.book else None
@@ -63,7 +63,7 @@ class BookInheritance:
                 self._share(book)
         self._copy_books(to_copy, named)
         books.reassign(tx, self.chat, self.new_names)
-        if settings.cast.book_before_lock:  # that one is the parent's alone
+        if settings.cast.book_before_lock:  # this setting applies only to the parent
             patch_settings(tx, self.chat, {"cast": {"book_before_lock": ""}})
         if main_too and parent.book:
             books.bind(tx, self.chat, self.new_books.get(parent.book.id, parent.book))
@@ -91,11 +91,11 @@ class BookInheritance:
                     EntryWriter(self.tx).change(copy, fields.re_enabled(copy.data), action=Action.ENABLED)
 
     def _history(self, entry: Entry) -> list[EntryRevision]:
-        """The entry's revisions up to the last one that the branch's messages support."""
+        """Return the entry's revisions up to the last one whose sources are in the branch."""
         if entry.id not in self.histories:
             self.histories[entry.id] = []
             revisions = entries.revisions(self.tx, entry)
-            # A memory or a summary is one telling of fixed sources; only what builds up over time is rolled back.
+            # A memory or a summary has fixed sources. Only entries that build up over time are rolled back.
             candidates = revisions[-1:] if entry.tier is not None else revisions
             if last := next((r for r in reversed(candidates) if self._supports(entry, r)), None):
                 self.histories[entry.id] = [
@@ -111,7 +111,7 @@ class BookInheritance:
             if not origin.sources and fields.span_named_by(revision.data or {}):
                 return False  # its range was never in the chat
         elif origin.chat and origin.chat.family == self.parent.family:
-            return False  # written in another timeline that shares this book
+            return False  # written in another branch that shares this book
         parts = (self.tx.session.get(Entry, part_id) for part_id in origin.sources.entries)
         return all(self._history(part) for part in parts if part)
 
@@ -122,7 +122,7 @@ class BookInheritance:
         return Origin(self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None, made_from)
 
     def _copy(self, entry: Entry) -> Entry | None:
-        """Replays the entry's history into the new book, so that the branch can itself be branched further back."""
+        """Copy the entry by replaying its history, so that the branch can itself be branched at an earlier point."""
         if entry.id in self.copies or entry.book_id not in self.new_books:
             return self.copies.get(entry.id, entry)
         editor, copy = EntryWriter(self.tx), None

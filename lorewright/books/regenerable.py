@@ -18,7 +18,10 @@ from lorewright.text.strings import as_name
 
 
 def obstacle(tx: Tx, entry: Entry, chat: Chat | None = None) -> LorewrightError | None:
-    """What stops a job in `chat`, or in the entry's own. It is a `Conflict` if a setting can remove it."""
+    """Return why the entry cannot be regenerated in `chat` (by default its own), or `None` if it can.
+
+    The error is a `Conflict` if a setting can remove it.
+    """
     try:
         if entry.kind in (EntryKind.LORE, EntryKind.CLIP):
             hint = "A topical clip is rebuilt by a topical_clip job." if entry.kind == EntryKind.CLIP else ""
@@ -50,7 +53,7 @@ def template_of(tx: Tx, tracker: Entry) -> SidePrompt:
 
 
 def living_parts(tx: Tx, summary: Entry) -> list[Entry]:
-    """Its sources in story order, less those whose story is gone: they must not be told again."""
+    """Return a summary's sources in story order, except retired ones, whose story must not be summarised again."""
     return tiers.in_story_order(part for part in entry_sources.parts_of(tx, summary) if not part.retired)
 
 
@@ -83,7 +86,7 @@ def _require_range(tx: Tx, entry: Entry, chat: Chat | None) -> None:
 
 
 def summaries_above(tx: Tx, entry: Entry) -> Iterator[Entry]:
-    """Tiers only rise on the way, so links that were edited into a circle cannot trap it."""
+    """Yield the summaries built on the entry. Only higher tiers are followed, so circular links cannot loop."""
     for dependant in entry_sources.dependants(tx, entry):
         if entry.tier is not None and (dependant.tier or 0) > entry.tier:
             yield dependant
@@ -92,7 +95,7 @@ def summaries_above(tx: Tx, entry: Entry) -> Iterator[Entry]:
 
 @dataclass
 class StaleEntries:
-    """A chat's stale entries, seen from the bottom up."""
+    """A chat's stale entries, and which of them to regenerate, sources before summaries."""
 
     tx: Tx
     chat: Chat
@@ -105,7 +108,7 @@ class StaleEntries:
         return [entry for entry_id in self.stale if (entry := entries.by_id(self.tx, entry_id))]
 
     def needs_work(self, entry: Entry) -> bool:
-        """Not so for a summary that is stale only through a source that cannot be mended: it would read the same."""
+        """Whether to regenerate the entry. A summary is skipped if its stale sources cannot be regenerated."""
         if entry.id not in self.stale or obstacle(self.tx, entry, self.chat):
             return False
         if entry.kind != EntryKind.SUMMARY:
@@ -114,5 +117,5 @@ class StaleEntries:
         return would_read != entry_sources.of(self.tx, entry).entries or self.waits(entry)
 
     def waits(self, entry: Entry) -> bool:
-        """Whether one of its sources has to be regenerated first."""
+        """Whether one of the entry's sources has to be regenerated first."""
         return entry.kind == EntryKind.SUMMARY and any(map(self.needs_work, living_parts(self.tx, entry)))

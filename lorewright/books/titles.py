@@ -60,7 +60,7 @@ class TitleFormat:
         return int(match[1]) if match else None
 
     def renumbered(self, title: str, old: int, new: int) -> str:
-        """`title` with its number replaced at the same width. A title that does not show `old` is left alone."""
+        """Return `title` with its number replaced at the same width. A title that does not show `old` is unchanged."""
         match = self._locate(title)
         if not match or int(match[1]) != old:
             return title

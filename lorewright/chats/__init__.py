@@ -1,1 +1,1 @@
-"""Chats and their messages, and how a sync tells which message is which."""
+"""Chats and their messages, and how a sync matches new messages to stored ones."""

@@ -1,4 +1,4 @@
-"""Finding which message is which after a chat changed, given that SillyTavern has no message ids."""
+"""Matching a chat's new messages to its old ones by content, because SillyTavern has no message ids."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
@@ -41,27 +41,27 @@ def _same_turn(message: Traits) -> Hashable:
 def align(old: Sequence[Traits], new: Sequence[Line]) -> dict[int, int]:
     """Map old indexes to new ones. Old messages left out were deleted, and new ones left out were inserted.
 
-    The strongest evidence goes first, and each match narrows the stretch in which weaker evidence may count.
+    The strictest rule runs first, and each match narrows the range in which a looser rule may apply.
     """
     aligner = _Aligner(old, new)
     aligner.match_unique(_same_message)
-    aligner.match_in_order(_same_message)  # identical twins, told apart by their neighbours
+    aligner.match_in_order(_same_message)  # duplicates, told apart by their neighbours
     aligner.match_in_order(_same_text)  # the date was rewritten
-    aligner.match_anywhere(_same_message)  # a twin that moved
+    aligner.match_anywhere(_same_message)  # a duplicate that moved
     aligner.match_in_order(_same_turn)  # edit, Continue
     aligner.match_replacements()  # swipe, regenerate
     return aligner.matches
 
 
 def fork_of(parent: Sequence[Traits], branch: Sequence[Line]) -> int:
-    """How many of the parent's messages a branch began with. Either may have edited or deleted some of them since."""
+    """Return how many parent messages a branch began with. Either chat may have edited or deleted some since."""
     prefix = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, zip(parent, branch, strict=False)))
     same = {
         old: new
         for old, new in align(parent, branch).items()
         if _same_message(parent[old]) == _same_message(branch[new])
     }
-    # One message in common further on may be chance; a run of them is shared history.
+    # A single later message in common may be chance; several in a row are shared history.
     in_a_run = (old for old, new in same.items() if all(same.get(old - n) == new - n for n in range(_SHARED_RUN)))
     return max(prefix, max(in_a_run, default=-1) + 1)
 
@@ -110,7 +110,7 @@ class _Aligner:
                     taken.add(match)
 
     def _unmatched_stretches(self) -> Iterator[tuple[list[int], list[int]]]:
-        """The unmatched old and new indexes between each two matches that kept their order."""
+        """Yield the unmatched old and new indexes between each pair of matches that kept their order."""
         if len(self.matches) == min(len(self.old), len(self.new)):
             return
         taken = set(self.matches.values())
@@ -123,7 +123,7 @@ class _Aligner:
 
 
 def _in_order(matches: Mapping[int, int]) -> list[tuple[int, int]]:
-    """The most matches that agree on the order of things (a longest increasing subsequence). The rest moved."""
+    """Return the longest run of matches that kept their order (a longest increasing subsequence)."""
     pairs = sorted(matches.items())
     tails: list[int] = []
     lengths = []
@@ -139,7 +139,10 @@ def _in_order(matches: Mapping[int, int]) -> list[tuple[int, int]]:
 
 
 class Shift:
-    """Where positions went in one sync. `moves` holds the survivors from `start` on; earlier messages stayed put."""
+    """Maps positions before a sync to positions after it.
+
+    `moves` holds the remaining messages from `start` on. Earlier messages did not move.
+    """
 
     def __init__(self, start: int, moves: Mapping[int, int]) -> None:
         self.start = start
@@ -150,13 +153,13 @@ class Shift:
         self._steady_new = [new for _, new in steady]
 
     def boundary(self, position: int) -> int:
-        """The furthest place now held by a message that was at or before `position`; -1 if none is left."""
+        """Return the highest new position of a message that was at or before `position`, or -1 if none is left."""
         if position < self.start:
             return position
         return max((new for old, new in self._moves.items() if old <= position), default=self.start - 1)
 
     def span(self, span: Span) -> Span:
-        """The range that now holds the span's messages. Ranges that did not overlap before do not overlap after."""
+        """Return the range that now holds the span's messages. Ranges that did not overlap still do not."""
         if span.end < self.start:
             return span
         end = self._steady_new[bisect_right(self._steady_old, span.end) - 1]

@@ -18,7 +18,10 @@ def create_like(tx: Tx, old: Chat, name: str, header: JsonObject) -> Chat:
 
 
 def copy_messages(tx: Tx, parent: Chat, chat: Chat, at: int) -> None:
-    """Ids are kept, so sources carry over as they are. Deleted messages come along: they keep memories stale."""
+    """Copy the messages up to `at` with their ids, so that sources stay valid in the branch.
+
+    Deleted messages are copied too, so that the memories made from them stay stale.
+    """
     columns = [column for column in StoredMessage.__table__.columns if column.name != "chat_id"]
     deleted = (StoredMessage.id.in_(ids) for ids in batches(_deleted_up_to(tx, parent, at)))
     for kept in (StoredMessage.position <= at, *deleted):
@@ -27,7 +30,10 @@ def copy_messages(tx: Tx, parent: Chat, chat: Chat, at: int) -> None:
 
 
 def _deleted_up_to(tx: Tx, chat: Chat, position: int) -> list[int]:
-    """A deleted message knows only which one it followed, and that may have been deleted too."""
+    """Return the ids of the messages that were deleted up to `position`.
+
+    A deleted message records only the message that it followed, which may have been deleted too.
+    """
     followers = defaultdict(list)
     tombstones = select(StoredMessage.id, StoredMessage.deleted_after).filter_by(chat_id=chat.id, position=None)
     for id_, after in tx.session.execute(tombstones):

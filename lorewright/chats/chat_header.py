@@ -31,12 +31,15 @@ def integrity_in(header: JsonObject | None) -> str | None:
 
 
 def file_name_in(header: JsonObject | None) -> str | None:
-    """The extension notes it, because the chat's id differs when another character has a chat of the same name."""
+    """Return the chat's file name, as recorded by the extension.
+
+    The chat's id differs from the file name when another character has a chat of the same name.
+    """
     return as_name(object_at(header, _METADATA, "lorewright").get("file"))
 
 
 def updated(header: JsonObject | None, *, boundary: int | None, book: str | None, length: int) -> JsonObject | None:
-    """The header as it came in, with only what has changed since written into it."""
+    """Return the header with the boundary and the book updated, if they have changed since it was imported."""
     if boundary != boundary_in(header, length):
         marks = {"highestMemoryProcessed": boundary, "highestMemoryProcessedManuallySet": None}
         header = patched(header, {_MEMORY_BOOKS: marks})
@@ -47,7 +50,7 @@ def updated(header: JsonObject | None, *, boundary: int | None, book: str | None
 
 
 def for_new_chat(header: JsonObject | None, *, branch_of: str | None) -> JsonObject:
-    """A header that keeps an old chat's options, but not its identity or the marks on its messages."""
+    """Return a header that keeps an old chat's options, but not its identity or its message markers."""
     marks = dict.fromkeys(("sceneStart", "sceneEnd", "highestMemoryProcessed", "branchLorebookCopies"))
     patch: JsonObject = {"integrity": str(uuid.uuid4()), "main_chat": branch_of}
     if object_at(header, _METADATA, _MEMORY_BOOKS):

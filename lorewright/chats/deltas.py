@@ -18,7 +18,7 @@ NonNegative = Annotated[int, Field(ge=0)]
 
 
 class Splice(BaseModel, extra="forbid"):
-    """Replace `delete` messages at `at`. Those that come back, edited or not, keep their identity."""
+    """Replace `delete` messages at position `at`. A message that is sent again, edited or not, keeps its id."""
 
     op: Literal["splice"]
     at: NonNegative
@@ -32,7 +32,7 @@ class Append(BaseModel, extra="forbid"):
 
 
 class Update(BaseModel, extra="forbid"):
-    """The message at `at` is still the same message, whatever it now says."""
+    """Change the message at position `at`. The message keeps its id, whatever its new text is."""
 
     op: Literal["update"]
     at: NonNegative
@@ -49,7 +49,7 @@ MessageChange = Annotated[Splice | Append | Update | Move, Field(discriminator="
 
 
 def replacement(tx: Tx, chat: Chat, base_revision: int, changes: Sequence[MessageChange]) -> sync.Replacement:
-    """Each change's positions count in the chat as the changes before it left it."""
+    """Turn `changes` into one replacement. Each change's positions refer to the result of the changes before it."""
     if base_revision != chat.revision:
         raise out_of_step(f"The chat is at revision {chat.revision}, not {base_revision}.")
     touched = [min(c.at, c.to) if isinstance(c, Move) else c.at for c in changes if not isinstance(c, Append)]

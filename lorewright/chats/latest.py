@@ -1,4 +1,4 @@
-"""The look-ups that the summary, the recap and the continuity check share."""
+"""Queries for a chat's latest messages, shared by the summary, the recap and the continuity check."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _BATCH = 16
 
 
 def backwards(tx: Tx, chat: Chat, before: int | None = None) -> Iterator[Message]:
-    """The readable messages, newest first. They are fetched in growing batches, as few callers want many."""
+    """Yield the readable messages, newest first. Batches start small and grow, because most callers need few."""
     end, size = (chat.message_count if before is None else before) - 1, _BATCH
     while end >= 0:
         batch = chats.messages(tx, chat, Span(end - size + 1, end))
@@ -27,7 +27,7 @@ def last_reply(tx: Tx, chat: Chat, before: int | None = None) -> Message | None:
 
 
 def position_at(tx: Tx, chat: Chat, message_id: int) -> int:
-    """Of that message or, if it has been deleted, of the newest older one. -1 if there is none."""
+    """Return the message's position or, if it was deleted, that of the newest older one; -1 if there is none."""
     older = select(StoredMessage.position).where(chats.within(chat), StoredMessage.id <= message_id)
     position = tx.one(older.order_by(StoredMessage.id.desc()).limit(1))
     return -1 if position is None else position

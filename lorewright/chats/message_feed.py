@@ -1,4 +1,4 @@
-"""What has become of a chat's messages since a cache last looked. The work grows with the news, not the chat."""
+"""The messages that changed since a cache last read a chat. The cost grows with the changes, not the chat."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class MessageState(NamedTuple):
 _OF_CHAT = select(*(getattr(StoredMessage, name) for name in MessageState._fields)).filter_by(chat_id=bindparam("chat"))
 _NEWS = union_all(
     _OF_CHAT.where(StoredMessage.id >= bindparam("next_id")),
-    # Adding nothing to the id keeps the planner from walking the whole chat by it.
+    # The `+ 0` keeps the query planner from scanning the whole chat through the id index.
     _OF_CHAT.where(StoredMessage.changed > bindparam("changed"), StoredMessage.id + 0 < bindparam("next_id")),
 ).limit(bindparam("most"))
 _SHOWN = select(StoredMessage.id, StoredMessage.position).where(chats.WITHIN, ~StoredMessage.hidden)
@@ -35,5 +35,5 @@ def since(tx: Tx, chat: Chat, next_id: int, changed: int, most: int) -> list[Mes
 
 
 def shown(tx: Tx, chat: Chat, span: Span) -> dict[int, int]:
-    """The positions, by id, of the messages that are not hidden."""
+    """Return the positions, by id, of the messages that are not hidden."""
     return {id_: at for id_, at in tx.session.execute(_SHOWN, chats.bounds(chat, span)) if at is not None}

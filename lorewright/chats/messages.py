@@ -1,4 +1,4 @@
-"""What one line of a SillyTavern chat means for the story."""
+"""One line of a SillyTavern chat file, and whether it is part of the story."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ def _normalised(text: object) -> str:
 
 @dataclass(frozen=True)
 class Line:
-    """A message as SillyTavern wrote it, unknown fields and all."""
+    """A message as SillyTavern wrote it, including unknown fields."""
 
     data: JsonObject
 
@@ -39,7 +39,7 @@ class Line:
 
     @property
     def note_type(self) -> object:
-        """`narrator` for `/sys`, `comment` for `/comment`, nothing for a spoken turn."""
+        """The kind of note: `narrator` for `/sys`, `comment` for `/comment`, and `None` for a spoken turn."""
         return object_at(self.data, "extra").get("type")
 
     @property
@@ -52,7 +52,7 @@ class Line:
 
     @cached_property
     def hash(self) -> str:
-        """Changes exactly when a model would read something else."""
+        """A hash of the speaker and the text, which is all that a model reads."""
         return digest(self.speaker, self.text)
 
     @property
@@ -61,7 +61,7 @@ class Line:
 
     @property
     def sent(self) -> str:
-        """Tells identical messages apart. It is only ever compared, so every date style will do."""
+        """A hash of the send date, which tells identical messages apart. Any date format works, as none is parsed."""
         return digest(self.data.get("send_date"))
 
     def swipe_hashes(self) -> set[str]:
@@ -71,7 +71,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Message(Line):
-    """A line with its identity and its place in a chat."""
+    """A line with its id and its position in a chat."""
 
     id: int
     position: int
@@ -84,12 +84,12 @@ class Message(Line):
 
     @property
     def readable(self) -> bool:
-        """Whether jobs read it unasked: hiding that only saves tokens does not take it out of the story."""
+        """Whether jobs read the message by default. A message that we hid to save tokens is still story."""
         return self.is_story and (self.hidden_by_us or not self.hidden)
 
 
 def cast_of(header: JsonObject, lines: Iterable[Line]) -> tuple[str | None, str | None]:
-    """The user's and the character's names. Newer headers say "unused", so the first speakers stand in."""
+    """Return the user's and the character's names, from the first speakers if the header says "unused"."""
     user, character = (
         name if (name := well_formed(header.get(key)).strip()) not in ("", "unused") else None
         for key in ("user_name", "character_name")

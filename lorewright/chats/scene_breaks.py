@@ -1,4 +1,4 @@
-"""Where one scene gives way to the next, and cutting a range so that its chunks end there."""
+"""Detecting scene breaks, and cutting a range into chunks that end at them."""
 
 import re
 from collections.abc import Container, Sequence
@@ -30,7 +30,10 @@ def scene_starts(messages: Sequence[Message]) -> set[int]:
 
 
 def cut(span: Span, size: int, starts: Container[int] = (), *, whole_only: bool = False) -> list[Span]:
-    """Chunks of `size`, give or take a quarter to end before one of `starts`. `whole_only` leaves a short rest."""
+    """Cut `span` into chunks of `size`, up to a quarter longer or shorter so as to end before one of `starts`.
+
+    With `whole_only`, a remainder shorter than `size` is left out.
+    """
     slack = sorted(range(-(size // 4), size // 4 + 1), key=abs)
     chunks, start = [], span.start
     while (left := span.end + 1 - start) >= (size if whole_only else size + 1):
@@ -41,7 +44,7 @@ def cut(span: Span, size: int, starts: Container[int] = (), *, whole_only: bool 
 
 
 def halves(span: Span, read: Sequence[Message]) -> list[Span]:
-    """Two ranges that share out the text of the messages `read` as evenly as can be. None if there is only one."""
+    """Split `span` in two, dividing the text of `read` as evenly as possible. One message gives an empty list."""
     if len(read) < 2:
         return []
     *before, whole = accumulate(len(message.text) for message in read)
@@ -51,7 +54,10 @@ def halves(span: Span, read: Sequence[Message]) -> list[Span]:
 
 
 def is_break(before: Line, after: Line) -> bool:
-    """A divider in the middle of a message is no help, and mostly sets off a status panel anyway."""
+    """Whether a new scene begins between two messages.
+
+    A divider in the middle of a message is ignored: a range cannot be cut there, and it usually marks a status panel.
+    """
     first_line, _, rest = after.text.partition("\n")
     if _DIVIDER.fullmatch(before.text.rpartition("\n")[2].strip()) or _TIME_SKIP.match(first_line):
         return True
@@ -62,7 +68,7 @@ def is_break(before: Line, after: Line) -> bool:
 
 
 def sent_at(line: Line) -> datetime | None:
-    """SillyTavern has written dates in several ways over the years."""
+    """Parse the message's send date, in any of the formats that SillyTavern has used."""
     date = line.data.get("send_date")
     if isinstance(date, int | float):
         with suppress(ValueError, OverflowError, OSError):

@@ -12,16 +12,16 @@ from lorewright.ranges import Span
 class Scene:
     span: Span
     messages: list[Message]
-    """What the model is shown."""
+    """The messages that the model is shown."""
     hidden: list[Message]
-    """Story that was left out because the user hid it."""
+    """The story messages that were left out because the user hid them."""
     in_range: list[Message]
 
     @classmethod
     def of(
         cls, span: Span, messages: Sequence[Message], *, include_hidden: bool = False, leave_out: Container[int] = ()
     ) -> "Scene":
-        """`messages` are all those in `span`; `leave_out` holds positions."""
+        """Build a scene from all the `messages` in `span`, except those at the positions in `leave_out`."""
         in_range = [message for message in messages if message.position not in leave_out]
         story = [message for message in in_range if message.is_story]
         read = [message for message in story if include_hidden or message.readable]

@@ -1,4 +1,4 @@
-"""What something remembered was made from, and whether that still stands."""
+"""The messages and entries that a memory was made from, and the reasons why it can be stale."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 class Sources(BaseModel, frozen=True):
     messages: dict[int, str | None] = {}
-    """Message ids with the hash that was read. One without a hash was not read, and only marks the range."""
+    """Message ids with the hash that was read. A message without a hash was not read, and only marks the range."""
     entries: dict[int, str] = {}
     """Entry ids with the hash of the content that was read."""
 
@@ -39,7 +39,7 @@ class Staleness:
 
 
 def spread_staleness(stale: Mapping[int, Staleness], built_on: Mapping[int, list[int]]) -> dict[int, Staleness]:
-    """Add every entry that rests, however indirectly, on a stale one. `built_on` maps a source to its dependants."""
+    """Add each entry made, even indirectly, from a stale one. `built_on` maps a source to its dependants."""
     spread = dict(stale)
     pending = list(stale)
     while pending:

@@ -51,7 +51,7 @@ def known_from(tx: Tx, chat: Chat, start: int) -> list[KnownMessage]:
 
 @dataclass(frozen=True)
 class Replacement:
-    """`slots` take the place of `old`, which are the messages from `start` to the end of the chat."""
+    """A change in which `slots` replace `old`, the messages from `start` to the end of the chat."""
 
     start: int
     old: Sequence[KnownMessage]
@@ -60,15 +60,15 @@ class Replacement:
 
 @dataclass(frozen=True)
 class SyncResult:
-    """What a sync did, for whatever refers to messages by position or by id."""
+    """What a sync changed, for updating data that refers to messages by position or by id."""
 
     shift: Shift
     moved_from: int | None
-    """The first position whose message moved, went or came back. `None` if every position stayed."""
+    """The first position whose message was moved, deleted or restored. `None` if no position changed."""
     revived: list[int]
-    """The ids of deleted messages that came back."""
+    """The ids of the deleted messages that were restored."""
     rewritten: set[int]
-    """The ids of the messages that were reworded, deleted or brought back."""
+    """The ids of the messages that were reworded, deleted or restored."""
 
 
 def replacing_all(tx: Tx, chat: Chat, lines: Sequence[Line]) -> Replacement:
@@ -119,7 +119,7 @@ class _Sync:
     inserts: list[JsonObject] = field(default_factory=list)
     updates: dict[int, JsonObject] = field(default_factory=dict)
     revived: dict[int, StoredMessage] = field(default_factory=dict)
-    """By new position."""
+    """The deleted messages that were restored, by new position."""
 
     def place(self, slots: Sequence[Slot]) -> None:
         tombstones = self._tombstones([slot.line for slot in slots if slot.line and not slot.known])
@@ -197,7 +197,7 @@ class _Sync:
         return tombstones
 
     def _belongs_here(self, tombstone: StoredMessage, neighbours: set[int | None], alive: set[int]) -> bool:
-        """Another "Yes." further on is a new message, not a deleted one coming back."""
+        """Whether a deleted message can be restored at this place. The same "Yes." elsewhere is a new message."""
         if tombstone.deleted_after in neighbours:
             return True
         if tombstone.deleted_after is None or tombstone.deleted_after in alive:

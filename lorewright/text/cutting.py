@@ -8,7 +8,7 @@ _PAUSES = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?…][\"”’*)]*
 
 
 def passages(text: str, length: int = PASSAGE_LENGTH) -> list[str]:
-    """A small model reads only so far, and one thought in a long post is lost in the average of them all."""
+    """Split text into passages, because a small model reads little text and averages away a long post's details."""
     parts, start = [], 0
     while len(text) - start > length:
         end = _last_pause(text, start + length // 2, start + length)

@@ -1,10 +1,10 @@
-"""Putting a request together so that a model can tell instructions, reference and story apart."""
+"""Building a prompt from tagged sections, so that a model can tell instructions, reference and story apart."""
 
 import re
 
 
 def section(tag: str, data: str) -> str:
-    """Wrap data in tags that it cannot close from inside. No data, no section."""
+    """Wrap data in tags, escaping any copy of the tag inside it. Blank data gives an empty string."""
     if not data.strip():
         return ""
     inert = re.sub(rf"<(?=/?{re.escape(tag)}\s*>)", "&lt;", data, flags=re.IGNORECASE)

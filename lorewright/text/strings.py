@@ -19,7 +19,7 @@ _BOOK_NAME_LENGTH = 60
 
 
 def well_formed(value: object) -> str:
-    """`value` if it is text, without the half emoji that a cut-off stream leaves behind."""
+    """Return `value` with NULs and lone surrogates (from a cut-off stream) replaced, or "" if it is not a string."""
     return _UNENCODABLE.sub("\ufffd", value) if isinstance(value, str) else ""
 
 
@@ -38,7 +38,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 
 def new_book_name(template: str, values: Mapping[str, str], taken: Container[str]) -> str:
-    """A name that SillyTavern can use for a file on any system. `taken` holds case-folded names."""
+    """Return an unused name that is a valid file name on any system. `taken` holds case-folded names."""
     name = _RESERVED_IN_FILE_NAMES.sub("_", without_controls(fill(template, values)))
     name = name[:_BOOK_NAME_LENGTH].strip(" .") or "Memories"
     candidates = (name if n == 1 else f"{name} {n}" for n in count(1))

@@ -1,4 +1,4 @@
-"""The words of a text as search compares them: without case, accents, endings and the words that say nothing."""
+"""Turning text into search terms: words without case, accents or endings, and without stop words."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from Stemmer import Stemmer
 
-# Negations are kept: they are all that tells a fact from its opposite.
+# Negations are not stop words, because only they tell a fact from its opposite.
 _STOP_WORDS = {
     language: frozenset(words.split())
     for language, words in {
@@ -54,12 +54,12 @@ def words(text: str) -> list[str]:
 
 
 def terms(text: str, language: str = "english") -> list[str]:
-    """`language`, from `language_of`, is that of the words in Latin letters. Other scripts name their own."""
+    """Return the search terms. `language` applies to Latin letters; other scripts imply their own language."""
     return [term for word in words(text) for term in _terms_of(word, language)]
 
 
 def language_of(texts: Iterable[str]) -> str:
-    """The language whose small words are the most frequent. In doubt it is English."""
+    """Return the language whose stop words are the most frequent, or English if there is no clear winner."""
     counts = Counter(word for text in texts for word in words(text[:2000]))
     votes = {language: sum(counts[word] for word in small) for language, small in _STOP_WORDS.items()}
     best = max(votes, key=votes.__getitem__)
@@ -80,4 +80,4 @@ def _terms_of(word: str, language: str) -> tuple[str, ...]:
 
 @cache
 def _stemmer(language: str) -> Stemmer:
-    return Stemmer(language, 0)  # its own cache is not safe to share between threads
+    return Stemmer(language, 0)  # no cache: the stemmer's is not thread-safe

@@ -1,4 +1,4 @@
-"""A branch inherits what its own messages support, and nothing of its parent's future."""
+"""Branching and continuing chats. A branch inherits only what was made from messages up to its fork."""
 
 import secrets
 from collections.abc import Mapping
@@ -19,9 +19,10 @@ from lorewright.ranges import require_position
 def branch(
     tx: Tx, parent: Chat, name: str, at: int, named: Mapping[str, str] | None = None, *, inherit: bool = True
 ) -> Chat:
-    """A new chat of messages 0 to `at`. `named` says what copies of its books are already called in SillyTavern.
+    """Create a chat from the parent's messages 0 to `at`.
 
-    Without `inherit` it is left with no main book, because it brings its own.
+    `named` gives the names that copies of the parent's books already have in SillyTavern. Without `inherit`, the branch
+    gets no main book, because it brings its own.
     """
     require_position(at, parent.message_count)
     chat = create_like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
@@ -40,7 +41,7 @@ def branch(
 
 
 def continue_in(tx: Tx, old: Chat, name: str) -> Chat:
-    """The story goes on in another chat, new or already here: same book, same settings, a fresh boundary."""
+    """Continue the story in another chat, new or existing, with the same book and settings and its own boundary."""
     chat = chats.find(tx, name) or create_like(tx, old, name, chat_header.for_new_chat(old.header, branch_of=None))
     earlier: Chat | None = old
     while earlier:

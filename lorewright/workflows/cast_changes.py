@@ -21,7 +21,7 @@ _MANUAL = {"book_mode": "manual"}
 
 
 def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
-    """Any change to a chat's settings, with what follows from it for its books."""
+    """Patch a chat's settings, and update its books to match."""
     before = settings_of(tx, chat)
     patch_settings(tx, chat, patch, Settings)
     after = settings_of(tx, chat)
@@ -35,14 +35,14 @@ def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
 
 
 def take_over(tx: Tx, chat: Chat) -> None:
-    """Carry on with what Memory Books had set up for a chat that has just arrived."""
+    """Apply the book mode and the cast that Memory Books had set up for a newly imported chat."""
     patch = _MANUAL if memory_books_cast.is_manual(chat.header) else {}
     theirs = memory_books_cast.cast_in(chat.header).model_dump(exclude_defaults=True)
     change_settings(tx, chat, patch | ({"cast": theirs} if theirs else {}))
 
 
 def change_member(tx: Tx, chat: Chat, id_: str, fields: JsonObject) -> None:
-    """`fields` holds whichever of `name`, `book` and `retired` change."""
+    """Add or change a member. `fields` holds whichever of `name`, `book` and `retired` change."""
     narrator = settings_of(tx, chat).cast.narrator
     if book := fields.get("book"):
         books.find_or_await(tx, book)
@@ -67,7 +67,7 @@ def remove_member(tx: Tx, chat: Chat, id_: str) -> None:
 
 
 def set_active(tx: Tx, chat: Chat, ids: list[str]) -> None:
-    """An old message's tag may name members who have retired or gone since. They are passed over."""
+    """Set the active members, ignoring retired and removed ones, which an old message's tag may still name."""
     roles = settings_of(tx, chat).cast.narrator.members
     active = [role.id for role in roles if role.id in ids and not role.retired]
     patch_settings(tx, chat, {"cast": {"narrator": {"active": active}}})
@@ -85,7 +85,7 @@ def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
 
 
 def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
-    """Its store, lock and books in groups follow it to the new avatar file. Repeating this changes nothing."""
+    """Move a card's store, lock and group books to its new avatar file. Repeating this changes nothing."""
     if old == new:
         return
     name = name or without_extension(new) or new
@@ -116,7 +116,7 @@ def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
 
 
 def follow_lock(tx: Tx, chat: Chat) -> None:
-    """A solo chat uses its card's locked book for as long as the lock applies, and then its own again."""
+    """Bind a solo chat to its card's locked book while the lock applies, and to its own book again afterwards."""
     settings = settings_of(tx, chat)
     lock, own = chat_cast.solo_lock(tx, settings), settings.cast.book_before_lock
     if lock:
@@ -133,7 +133,7 @@ def follow_lock(tx: Tx, chat: Chat) -> None:
 
 
 def _rename_group(tx: Tx, old: str, new: str, avatars: set[str]) -> None:
-    """Its other chats follow, and so does its store, unless a namesake with none of its members also uses that."""
+    """Rename a group in its other chats, and rename its store unless a group with other members has the same name."""
     has_namesake = False
     for chat in chats.every(tx):
         cast = settings_of(tx, chat).cast

@@ -1,4 +1,4 @@
-"""A chat's life as a file: arriving, arriving again, being exported, renamed and deleted."""
+"""Importing, re-importing, exporting, renaming and deleting a chat file."""
 
 from itertools import takewhile
 
@@ -50,20 +50,20 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
 
 
 def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:
-    """What a header says gives way to a lock on the chat's card."""
+    """Bind the book that a header names, unless the chat's card is locked to a book."""
     if chat_cast.solo_lock(tx, settings_of(tx, chat)) is None:
         cast_changes.choose_book(tx, chat, name)
 
 
 def take_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
-    """Only a header that names a new book is news; an unchanged one may simply not know of ours yet."""
+    """Store the header. Bind its book only if that changed: an unchanged header may predate our own binding."""
     named_before, chat.header = chat_header.book_in(chat.header), header
     if (name := chat_header.book_in(header)) and name != named_before:
         bind_book(tx, chat, name)
 
 
 def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
-    """The header names a branch's parent but not the fork: that is where their messages part."""
+    """Create the chat as a branch if its header names a known parent. The fork is where their messages diverge."""
     parent_name = chat_header.parent_in(file.header)
     parent = chats.once_named(tx, parent_name) if parent_name else None
     if parent is None:
@@ -82,7 +82,7 @@ def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
 
 
 def _copies_named_in(header: JsonObject | None, parents: JsonObject | None) -> dict[str, str]:
-    """By the original's name: the character books that Memory Books has already copied for a branch."""
+    """Return the names of the character books that Memory Books already copied for a branch, by original name."""
     if chat_header.book_in(header) == chat_header.book_in(parents):
         return {}
     old, new = (memory_books_cast.cast_in(each).books_by_member for each in (parents, header))
@@ -108,7 +108,7 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
 
 
 def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
-    """Messages, facts and jobs go, with every prompt and reply. Memories stay in their book unless asked for too."""
+    """Delete a chat with its messages, facts, jobs, prompts and replies. Memories stay unless `with_memories`."""
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
         if with_memories:
             _erase(tx, entry, chat)
@@ -124,14 +124,14 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
 
 
 def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
-    """Only what is this chat's alone. An empty, deleted row stays behind, so that the changes feed can report it."""
+    """Erase what only this chat contributed to an entry. An empty, deleted row stays for the changes feed."""
     if heir := _branch_sharing(tx, entry, chat):
         tx.session.execute(update(EntryRevision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
         entry_sources.link(tx, entry, Origin(heir, entry_sources.of(tx, entry)))
         entry_sources.touch(tx, entry)
         return
     earlier = list(takewhile(lambda revision: revision.chat_id != chat.id, entries.revisions(tx, entry)))
-    kept = earlier[-1] if any(revision.chat_id for revision in earlier) else None  # another chat began it
+    kept = earlier[-1] if any(revision.chat_id for revision in earlier) else None  # another chat created it
     later = EntryRevision.number > (kept.number if kept else -1)
     tx.session.execute(delete(EntryRevision).filter_by(entry_id=entry.id).where(later))
     if kept and kept.data and not entry.deleted:
@@ -143,7 +143,7 @@ def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
 
 
 def _branch_sharing(tx: Tx, entry: Entry, chat: Chat) -> Chat | None:
-    """One whose own messages support all of the entry's present text."""
+    """Return another chat that has all the sources of the entry's current text, if there is one."""
     linked = select(MessageSource.chat_id).filter_by(entry_id=entry.id)
     others = tx.all(select(Chat).where(Chat.id.in_(linked), Chat.id != chat.id).order_by(Chat.id))
     return next((other for other in others if entry_sources.of(tx, entry, other) == entry_sources.of(tx, entry)), None)

@@ -58,5 +58,5 @@ def export(tx: Tx, what: ExportType) -> Export:
 
 
 def _items(tx: Tx, item_type: ItemType) -> list[Item]:
-    """A dump leaves a profile's secrets out, so no writer ever sees one."""
+    """Dump the items of one type. A dump omits a profile's secrets, so no file writer ever sees one."""
     return [Item(item_type, key, item.model_dump()) for key, item in COLLECTIONS[item_type].all(tx).items()]

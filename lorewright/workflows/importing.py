@@ -1,4 +1,4 @@
-"""Taking in a file of any type. Settings are only ever added; a chat or a book is synced as by its own PUT."""
+"""Importing a file of any type. Settings are only ever added; a chat or a book is synced as by its own PUT."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class ImportReport(BaseModel):
 
 
 def refuse_broken_scripts(contents: Contents) -> None:
-    """Each check starts a process, so this is done before the transaction."""
+    """Mark invalid regex scripts as refused. Each check starts a process, so call this before the transaction."""
     for item in contents.items:
         if item.type is ItemType.REGEX_SCRIPT and not item.refusal:
             try:
@@ -57,7 +57,7 @@ def refuse_broken_scripts(contents: Contents) -> None:
 
 
 def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = False) -> ImportReport:
-    """`name` is for the file's chat or book."""
+    """Import a file's contents. `name` is the name for its chat or book."""
     run = _Import(tx, ImportReport(type=contents.type), contents.items)
     if contents.book:
         run.take_book(_required(name), contents.book)
@@ -71,7 +71,7 @@ def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = F
 
 
 def import_chat_state(tx: Tx, chat: Chat) -> ImportReport:
-    """What Smart Memory has left in the header of a chat that is here."""
+    """Import the data that Smart Memory left in the header of a stored chat."""
     run = _Import(tx, ImportReport(type=FileType.SMART_MEMORY), [])
     run.note_memories(chat.name, *living.take_chat(tx, chat))
     return run.report
@@ -166,7 +166,7 @@ class _Import:
         return self._shelved[item_type]
 
     def _resolved(self, value: Any, subject: str) -> Any:
-        """With each reference replaced by the key that its target has here."""
+        """Return `value` with each reference replaced by the key that its target has in this workspace."""
         match value:
             case dict():
                 return {name: self._resolved(member, subject) for name, member in value.items()}
@@ -192,5 +192,5 @@ def _outcome(is_new: bool, changed: bool) -> Outcome:
 
 
 def _says_the_same(old: BaseModel, new: BaseModel) -> bool:
-    """Only what the file gives is compared, so that a choice made here since does not bring a second copy."""
+    """Compare only the fields that the file gives, so that a local change to another does not cause a second copy."""
     return all(getattr(old, name) == getattr(new, name) for name in new.model_fields_set)

@@ -1,4 +1,4 @@
-"""Gathering what SillyTavern would have before it when it scans a chat for one entry."""
+"""Collecting the messages, books and settings that SillyTavern would use when it scans a chat for one entry."""
 
 from pydantic import Field
 from sqlalchemy import func, select
@@ -20,11 +20,11 @@ from lorewright.text.strings import Name, as_name
 class ActivationQuery(ScanSettings, extra="forbid"):
     uid: int = Field(ge=0, le=limits.INTEGER)
     book: Name | None = None
-    """Left out: the chat's own."""
+    """The book that holds the entry. The default is the chat's book."""
     at: int | None = Field(None, ge=0, lt=limits.INTEGER)
-    """Ask about the reply to this message. Left out: the next reply."""
+    """Check the reply to the message at this position. The default is the next reply."""
     speaker: Name | None = None
-    """The character who replies. Left out: the one who spoke last."""
+    """The character who replies. The default is the one who spoke last."""
     active_books: list[Name] = Field([], max_length=100)
     """The global, character and persona books that are switched on."""
 
@@ -38,7 +38,7 @@ def situation(tx: Tx, chat: Chat, question: ActivationQuery) -> ScanInput:
     if question.at is not None:
         last = requested_span(0, question.at, first_new=0, message_count=chat.message_count).end
     recent = chats.messages(tx, chat, Span(max(0, last - DEEPEST_SCAN + 1), last))
-    # We hide messages only after they are remembered, so at an earlier point those were most likely still visible.
+    # We hide messages only after they are in a memory, so at an earlier point they were most likely visible.
     looking_back = last < chat.message_count - 1
     shown = ~StoredMessage.hidden | (StoredMessage.hidden_by_us & looking_back)
     names = chat.names
@@ -59,14 +59,14 @@ def situation(tx: Tx, chat: Chat, question: ActivationQuery) -> ScanInput:
 
 
 def _bound_book(chat: Chat) -> str | None:
-    """Not always the chat's Memory Book: Memory Books' manual mode saves to a book without binding it."""
+    """Return the lorebook bound to the chat. In Memory Books' manual mode, the Memory Book is not bound."""
     book = chat.book.name if chat.book else None
     header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
     return as_name(object_at(header, "chat_metadata").get("world_info"))
 
 
 def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: ScannedEntry) -> list[ScannedEntry]:
-    """Highest order first. SillyTavern may have books that were never sent here."""
+    """Return a book's entries, highest order first. A book that SillyTavern never sent here has none."""
     book = books.find(tx, name)
     found = (
         [its_lore if e is asked else ScannedEntry(name, entries.exported(e)) for e in entries.of(tx, book)]
@@ -77,7 +77,7 @@ def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: ScannedEntry) -> list[Sc
 
 
 def _source_messages(tx: Tx, entry: Entry) -> list[Message]:
-    """Those that it was made from, itself or through other entries."""
+    """Return the messages that the entry was made from, directly or through other entries."""
     found: list[Message] = []
     pending, seen = [entry], {entry}
     while pending:

@@ -1,4 +1,4 @@
-"""Why an entry was not remembered: everything that keeps it out of a reply's prompt, all at once."""
+"""Explaining why an entry is not in a reply's prompt, with all the reasons at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,22 +30,22 @@ class Diagnosis(Documented):
     activates: bool
     summary: str
     blockers: list[Problem]
-    """Each of these alone keeps the entry out."""
+    """The problems that keep the entry out of the prompt. Any one of them is enough."""
     notes: list[Problem]
-    """What may change the outcome, but depends on chance or on something that only SillyTavern knows."""
+    """Settings that may change the outcome, but depend on chance or on something that only SillyTavern knows."""
     keywords: list[KeywordReport]
 
 
 @dataclass(frozen=True)
 class ScanInput:
-    """One entry, and the chat as it stands before one reply."""
+    """One entry, and the state of the chat before one reply."""
 
     lore: ScannedEntry
     story_is_gone: bool
     sources: Sequence[Message]
     active_books: Sequence[str]
     active_lore: Sequence[ScannedEntry]
-    """The entries of those books, in order of priority. If its book is among them, `lore` is one."""
+    """The entries of the active books, in order of priority. They include `entry` if its book is active."""
     recent: Sequence[Message]
     visible: Sequence[Message]
     visible_count: int
@@ -55,13 +55,16 @@ class ScanInput:
 
     @property
     def speaker_file(self) -> str:
-        """Character filters name the card's file, which only a group's messages record."""
+        """The speaker's card file, which character filters name. Only a group's messages record it."""
         avatars = (m.data.get("original_avatar") for m in reversed(self.recent) if m.speaker == self.speaker)
         return next((PurePosixPath(avatar).stem for avatar in map(well_formed, avatars) if avatar), self.speaker)
 
 
 def diagnose(situation: ScanInput, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
-    """The entry is scanned as if it passed every filter, so that mending one blocker does not just reveal the next."""
+    """Report everything that blocks the entry.
+
+    The entry is scanned as if it passed every filter, so that fixing one blocker does not just reveal the next.
+    """
     lore = situation.lore
     matcher = KeywordMatcher(situation.settings, {"user": situation.user, "char": situation.speaker}, regex_test)
     every = situation.active_lore if lore in situation.active_lore else [*situation.active_lore, lore]
@@ -109,7 +112,7 @@ def _out_of_use(situation: ScanInput) -> Iterator[Problem]:
 
 
 def _filters(situation: ScanInput, lore: ScannedEntry) -> Iterator[Problem]:
-    """What rules an entry out whatever the messages say."""
+    """Yield the problems that exclude an entry whatever the messages say."""
     data = lore.data
     if data.get("disable") and (summary := disabled_by(data)) is not None:
         message = f"It was disabled in favour of its summary, entry {summary}."

@@ -1,4 +1,4 @@
-"""Whether an entry's keywords are any good: they should occur in its story, and not in every other message."""
+"""Checking an entry's keywords: they should occur in its source messages, and not in nearly every message."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ class KeywordReport(Documented):
     keyword: str
     secondary: bool
     in_scan: bool
-    """Whether it is in the text that is searched for this reply."""
+    """Whether the keyword is in the text that is searched for this reply."""
     last_seen: int | None
-    """The latest of the recent messages that has it, hidden ones included."""
+    """The position of the latest recent message that contains the keyword, hidden messages included."""
     in_sources: bool | None
-    """Null if the entry was not made from messages."""
+    """Whether the keyword is in the entry's source messages. Null if the entry was not made from messages."""
     fire_rate: float
-    """The share of recent messages after which it was within scan depth."""
+    """The share of recent messages after which the keyword was within scan depth."""
     problems: list[Problem]
 
 

@@ -18,7 +18,7 @@ from lorewright.lazy import cached_property
 DEEPEST_SCAN = 1000
 
 RegexTest = Callable[[str, str, Sequence[str]], list[bool] | None]
-"""Given a pattern, its flags and texts: whether each text matches, or nothing if the pattern is invalid."""
+"""Takes a pattern, its flags and texts. Returns whether each text matches, or `None` if the pattern is invalid."""
 
 _START = "\x01"  # SillyTavern puts it before each message, so that a regex key can anchor there
 _REGEX_KEY = re.compile(r"/((?:[^/]|(?<=\\)/)+)/([gimsuy]*)")
@@ -26,7 +26,7 @@ _NAME_MACRO = re.compile(r"\{\{(user|char)\}\}", re.IGNORECASE)
 
 
 class ScanSettings(BaseModel, use_attribute_docstrings=True):  # query parameters, which `Documented` cannot describe
-    """SillyTavern's World Info settings, which it keeps to itself. The defaults are those of a fresh install."""
+    """SillyTavern's World Info settings, which the service cannot read. The defaults are those of a fresh install."""
 
     scan_depth: int = Field(2, ge=0, le=DEEPEST_SCAN)
     include_names: bool = True
@@ -34,9 +34,9 @@ class ScanSettings(BaseModel, use_attribute_docstrings=True):  # query parameter
     match_whole_words: bool = True
     recursive: bool = True
     max_recursion_steps: int = Field(0, ge=0)
-    """0 sets no limit."""
+    """The most rounds that a scan may take. 0 means no limit."""
     budget: int | None = Field(None, ge=1)
-    """Tokens for all lore together. Left out, there is room for everything."""
+    """The token budget for all entries together. The default is no limit."""
     trigger: Literal["normal", "continue", "impersonate", "swipe", "regenerate", "quiet"] = "normal"
 
 
@@ -52,7 +52,7 @@ class Logic(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class ScannedEntry:
-    """An entry as the scan reads it. Other software wrote its fields, so none is trusted to have its type."""
+    """An entry as the scan reads it. Other software wrote its fields, so their types are not trusted."""
 
     book: str
     data: JsonObject
@@ -88,7 +88,7 @@ class ScannedEntry:
 
     @property
     def recursion_level(self) -> int:
-        """0 unless it is delayed until recursion."""
+        """The entry's "delay until recursion" level, or 0 if it is not delayed."""
         delay = self.data.get("delayUntilRecursion")
         return 1 if delay is True else as_index(delay) or 0
 
@@ -111,7 +111,10 @@ def is_regex(key: str) -> bool:
 
 
 def _has_word(text: str, word: str) -> bool:
-    """As in JavaScript, `é` ends a word. The pattern starts with the word itself, which makes it fast to look for."""
+    """Whether `text` contains `word` as a whole word. As in JavaScript, a letter such as `é` ends a word.
+
+    The pattern starts with the word itself, which makes the search fast.
+    """
     literal = re.escape(word)
     return re.search(rf"{literal}(?<!\w{literal})(?!\w)", text, re.ASCII) is not None
 
@@ -120,12 +123,12 @@ def _has_word(text: str, word: str) -> bool:
 class KeywordMatcher:
     settings: ScanSettings
     names: Mapping[str, str]
-    """For `{{user}}` and `{{char}}`."""
+    """The values of `{{user}}` and `{{char}}`."""
     regex_test: RegexTest
 
     @cached_property
     def _lowered(self) -> Callable[[str], str]:
-        """Every key of every entry searches the same few long texts."""
+        """A cached `str.lower`, because every key of every entry searches the same few long texts."""
         return cache(str.lower)
 
     def scanned(self, message: Message) -> str:
@@ -139,7 +142,10 @@ class KeywordMatcher:
         return _NAME_MACRO.sub(lambda match: self.names[match[1].lower()], text)
 
     def hits(self, lore: ScannedEntry, key: str, texts: Sequence[str]) -> list[bool]:
-        """A regex key ignores the case and whole-word settings. One that does not compile is plain text."""
+        """Return whether `key` matches each text.
+
+        A regex key ignores the case and whole-word settings. An invalid regex is searched for as plain text.
+        """
         key = self.substituted(key).strip()
         regex = _REGEX_KEY.fullmatch(key)
         if regex and (found := self.regex_test(regex[1], regex[2], texts)) is not None:
@@ -158,7 +164,7 @@ class KeywordMatcher:
         return not found or lore.logic.holds(found)
 
     def may_fire(self, lore: ScannedEntry, part: str) -> bool:
-        """An entry fires on a text only if this holds for some part of it."""
+        """A quick pre-check: an entry can fire on a text only if this is true for some part of the text."""
         return lore.needs_no_key or any(is_regex(key) or self.hits(lore, key, [part])[0] for key in lore.keys)
 
     def fires(self, lore: ScannedEntry, text: str) -> bool:
@@ -168,18 +174,18 @@ class KeywordMatcher:
 
 @dataclass
 class Scan:
-    """Rounds of matching. What one round activates joins the text that the next one searches."""
+    """Rounds of keyword matching. The entries that one round activates are added to the text of the next."""
 
     matcher: KeywordMatcher
     visible: Sequence[Message]
-    """Oldest first."""
+    """The visible messages, oldest first."""
     count_tokens: Callable[[str], int]
     activated: list[ScannedEntry] = field(default_factory=list)
     over_budget: list[ScannedEntry] = field(default_factory=list)
     recursed: list[ScannedEntry] = field(default_factory=list)
-    """Those whose content was searched in the last round."""
+    """The entries whose content was searched in the last round."""
     level: int = 0
-    """The highest "delay until recursion" level that was let in."""
+    """The highest "delay until recursion" level that the scan reached."""
     _tokens: int = 0
     _texts: dict[tuple[int, int], str] = field(default_factory=dict)
 
@@ -196,7 +202,7 @@ class Scan:
     def run(
         self, every: Sequence[ScannedEntry], ruled_out: Callable[[ScannedEntry], bool], until: ScannedEntry
     ) -> None:
-        """`every` entry is in order of priority. One that is ruled out still opens its level of recursion."""
+        """Scan `candidates`, which are in order of priority. An excluded entry still adds its recursion level."""
         settings, waiting = self.matcher.settings, [lore for lore in every if not ruled_out(lore)]
         level, *later_levels = sorted({lore.recursion_level for lore in every} - {0}) or [0]
         mentioned = {lore for lore in waiting if self.matcher.may_fire(lore, self.text(lore))}

@@ -1,4 +1,4 @@
-"""A chat's cast as it stands: its settings, the locks on its cards, and what its messages show."""
+"""A chat's current cast, derived from its settings, the locks on its cards and its messages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from lorewright.library.settings import Card, CommonSettings
 
 
 def of(tx: Tx, chat: Chat, settings: CommonSettings, scene: Sequence[Line] | None = None) -> Cast:
-    """Given the `scene` that a job is about, a solo chat is known for one without a query."""
+    """Return the chat's cast. Passing a job's `scene` lets a solo chat be recognised without a query."""
     choices, book = settings.cast, chat.book.name if chat.book else None
     if choices.narrator.enabled:
         active = choices.narrator.active
@@ -50,7 +50,7 @@ def needs_manual() -> Problem:
 
 
 def solo_lock(tx: Tx, settings: CommonSettings) -> Lock | None:
-    """The lock that decides a solo chat's book. A Narrator's card is not a character, so its lock does not count."""
+    """Return the lock that decides a solo chat's book. A Narrator's card is no character, so its lock is ignored."""
     card = settings.cast.solo_card
     applies = settings.book_mode == "manual" and not settings.cast.narrator.enabled
     return LOCKS.find(tx, card.avatar) if card and applies else None
@@ -63,7 +63,10 @@ def book_names(tx: Tx, chat: Chat, settings: CommonSettings) -> list[str]:
 
 
 def _group_cards(tx: Tx, chat: Chat, settings: CommonSettings, scene: Sequence[Line] | None) -> list[Card]:
-    """SillyTavern's list of members, or failing that everyone who has a book or has spoken. Empty if it is no group."""
+    """Return the group's cards, or an empty list if the chat is not a group.
+
+    Without SillyTavern's list of members, the cards are those that have a book or have spoken.
+    """
     choices = settings.cast
     if choices.cards:
         return choices.cards if choices.group else []
@@ -88,7 +91,7 @@ def _checked(tx: Tx, member: Member) -> Member:
 
 
 def order_books(tx: Tx, chat: Chat) -> None:
-    """Tell Lorebook Ordering whose each character book is, for those who use that extension."""
+    """Record each character book's owners in the settings of the Lorebook Ordering extension."""
     cast = of(tx, chat, settings_of(tx, chat))
     for destination in route(cast)[1:] if cast.kind == "group" else ():
         if book := books.find(tx, destination.book or ""):

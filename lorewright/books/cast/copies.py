@@ -12,7 +12,7 @@ from lorewright.jsontext import as_index
 
 
 def linked_to(tx: Tx, entry: Entry) -> list[Entry]:
-    """The others that tell the same scene of the same chat, the canonical one first."""
+    """Return the other entries for the same scene of the same chat, the canonical one first."""
     if (link := links.link_of(entry.data)) is None:
         return []
     alike = select(Entry).filter_by(chat_id=entry.chat_id, start=entry.start, kind=EntryKind.MEMORY, deleted=False)
@@ -22,14 +22,14 @@ def linked_to(tx: Tx, entry: Entry) -> list[Entry]:
 
 
 def follow_uid(editor: EntryWriter, canonical: Entry, uid: int) -> None:
-    """The entry is about to take another uid. If it is a canonical one, its links and its copies' say so."""
+    """Before a canonical entry gets a new uid, point its own link and those of its copies at that uid."""
     if links.link_of(canonical.data) and not links.is_copy(canonical.data):
         for entry in (*linked_to(editor.tx, canonical), canonical):
             editor.change(entry, links.pointing_at(entry.data, uid), action=Action.RELINKED)
 
 
 def are_identical(one: Entry, other: Entry) -> bool:
-    """Whether they are linked and say the very same, so that one new text will do for both."""
+    """Whether two entries are linked and have the same wording, so that one new text can replace both."""
     link = links.link_of(one.data)
     return link is not None and link == links.link_of(other.data) and wording_of(one.data) == wording_of(other.data)
 
@@ -40,13 +40,13 @@ def inclusion_groups(tx: Tx, books: list[Book]) -> set[str]:
 
 
 def counts_alone(tx: Tx, book: Book, chat: Chat) -> bool:
-    """Whether the book's numbers are its own: it holds another chat's memories, or ones written for it."""
+    """Whether the book is numbered separately: it holds another chat's memories, or ones written for it alone."""
     memories = tx.all(select(Entry).filter_by(book_id=book.id, tier=0, deleted=False))
     return any(entry.chat_id != chat.id or entry.number != entry.data.get(links.NUMBER) for entry in memories)
 
 
 def follow_numbers(editor: EntryWriter, main: Book, chat: Chat, after: int, titles: TitleFormat) -> None:
-    """A memory that filled a gap has moved the later ones up. Their copies move with them."""
+    """Renumber the copies of the memories that were moved up when a new memory filled a gap."""
     tx = editor.tx
     later = select(Entry).filter_by(book_id=main.id, chat_id=chat.id, tier=0, deleted=False).where(Entry.number > after)
     moved = {

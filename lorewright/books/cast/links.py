@@ -1,4 +1,4 @@
-"""The fields by which a canonical entry and its copies in other books know that they tell one scene."""
+"""The fields that link a scene's canonical entry to its copies in other books."""
 
 import re
 from collections.abc import Container, Mapping
@@ -15,13 +15,13 @@ _BOOK, _UID = "STMB_canonicalLorebook", "STMB_canonicalEntryUid"
 
 @dataclass(frozen=True)
 class Link:
-    """Where the canonical entry is."""
+    """The book and uid of the canonical entry."""
 
     book: str
     uid: int
 
     def fields(self, number: int, inclusion_group: str, *, canonical: bool) -> JsonObject:
-        """SillyTavern sends only one entry of an inclusion group, so a scene is never told twice in a prompt."""
+        """Return the link's fields. SillyTavern sends one entry of an inclusion group, so no scene is sent twice."""
         place = {_BOOK: self.book, _UID: self.uid, NUMBER: number}
         return {"STMB_canonical": canonical, **place, INCLUSION_GROUP: inclusion_group, "group": inclusion_group}
 
@@ -36,7 +36,7 @@ def is_copy(entry: JsonObject) -> bool:
 
 
 def redirected(entry: JsonObject, new_names: Mapping[str, str]) -> JsonObject:
-    """The entry, pointing at its canonical book's new name if that has one."""
+    """Return the entry with its link updated, if its canonical book is in `new_names`."""
     name = new_names.get(as_name(entry.get(_BOOK)) or "")
     return entry | {_BOOK: name} if name else entry
 
@@ -46,7 +46,7 @@ def pointing_at(entry: JsonObject, uid: int) -> JsonObject:
 
 
 def inclusion_group(story: str, number: int, taken: Container[str]) -> str:
-    """Two scenes in one group would crowd each other out, so a name that is in use gets a suffix."""
+    """Return an unused group name, with a suffix if needed: only one scene of a group would reach the prompt."""
     stem = re.sub(r"[^\w-]+", "-", story).strip("-") or "Group"
     names = (f"{stem}-Memory-{number:03}{f'-{n}' if n > 1 else ''}" for n in count(1))
     return next(name for name in names if name not in taken)

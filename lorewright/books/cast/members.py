@@ -16,18 +16,18 @@ CastKind = Literal["solo", "group", "narrator"]
 @dataclass(frozen=True)
 class Member:
     id: str
-    """A card's avatar file in a group; whatever the cast list says in Narrator Mode."""
+    """The card's avatar file in a group, or the id from the cast list in Narrator Mode."""
     name: str
     book: str | None = None
     locked: bool = False
     broken: bool = False
-    """Its book has been deleted."""
+    """Whether the member's book has been deleted."""
     retired: bool = False
     active: bool = False
 
     @property
     def filter_name(self) -> str:
-        """What SillyTavern's character filters call the card."""
+        """The card's name in SillyTavern's character filters."""
         return without_extension(self.id)
 
 
@@ -54,7 +54,7 @@ class Cast:
         return [member.id for member in self.members]
 
     def named(self, speaker: str) -> Member | None:
-        """By id, else by a name that only one member has."""
+        """Find a member by id, or else by a name that only one member has."""
         by_id = [member for member in self.members if member.id == speaker]
         found = by_id or [member for member in self.members if speaker in (member.name, member.filter_name)]
         return found[0] if len(found) == 1 else None
@@ -75,7 +75,7 @@ class Cast:
         return replace(self, members=[*(other for other in self.members if other.id != member.id), member])
 
     def problems(self) -> Iterator[Problem]:
-        """What makes it unclear where a memory belongs."""
+        """Yield the problems that make it unclear which book a memory belongs in."""
         if self.kind != "narrator" and not self.has_character_books:
             return
         owners: dict[str, Member] = {}
@@ -96,7 +96,7 @@ class Cast:
                 yield Problem(code="narrator_book_shared", message=message, hint=fix)
 
     def _author_of(self, line: Line) -> Member | None:
-        """A card that has left the group is nobody, even if a present one has its name."""
+        """Return the line's author. A card that left the group gives `None`, even if a member has the same name."""
         if avatar := avatar_of(line):
             return next((member for member in self.members if member.id == avatar), None)
         return self.named(line.speaker)
@@ -115,7 +115,7 @@ def without_extension(avatar: str) -> str:
 
 
 def avatar_of(line: Line) -> str | None:
-    """Only in a group does SillyTavern note which card spoke."""
+    """Return the avatar file of the card that spoke. SillyTavern records it only in a group."""
     return as_name(line.data.get("original_avatar")) if is_reply(line) else None
 
 
@@ -125,7 +125,7 @@ def cards_in(lines: Iterable[Line]) -> list[Card]:
 
 
 def tagged_cast(line: Line) -> list[str] | None:
-    """An empty list is a tag too: nobody was there."""
+    """Return the member ids in a message's cast tag, or `None` without a tag. An empty tag means nobody was there."""
     ids = object_at(line.data, "extra", "STMemoryBooks", "narratorCast").get("memberIds")
     return [id_ for id_ in ids if isinstance(id_, str)] if isinstance(ids, list) else None
 

@@ -15,19 +15,19 @@ _USUAL_PRIORITY = 3
 @dataclass(frozen=True)
 class Destination:
     book: str | None
-    """Nothing for a main book that is yet to be created."""
+    """The book's name, or `None` for a main book that does not exist yet."""
     canonical: bool
     members: Sequence[Member] = ()
-    """Those whom the entry is for."""
+    """The members that the entry is for."""
     marks: JsonObject = field(default_factory=dict)
-    """The entry's fields that say so."""
+    """The entry fields that name those members."""
     voice: Member | None = None
-    """From whose side it can be told. Only a book that one character has to themselves has a voice."""
+    """The character from whose point of view the text may be written. `None` unless the book has one owner."""
     locked: bool = False
 
 
 def route(cast: Cast, participants: Collection[str] | None = None) -> list[Destination]:
-    """The main book, then each participant's book once. Without `participants`, it is the whole cast's."""
+    """Return the main book, then each participant's book once. Without `participants`, all members take part."""
     everyone = participants is None or (cast.kind == "group" and not participants)
     present = [member for member in cast.members if everyone or member.id in (participants or ())]
     destinations = [Destination(cast.book, True, present, _marks(cast, present, PARTICIPANTS), None, cast.book_locked)]
@@ -48,7 +48,7 @@ def _marks(cast: Cast, members: Sequence[Member], narrator_field: str) -> JsonOb
 
 
 def destination_of(cast: Cast, book: str, entry: JsonObject) -> Destination | None:
-    """Where an entry that is already written belongs. A copy stays its owner's after they are given another book."""
+    """Return an existing entry's destination. A copy keeps its owner even after the owner gets another book."""
     owners = _names(entry, OWNERS) or (_names(object_at(entry, "characterFilter"), "names") if is_copy(entry) else [])
     for name in owners:
         known = cast.named(name)
@@ -58,14 +58,14 @@ def destination_of(cast: Cast, book: str, entry: JsonObject) -> Destination | No
 
 
 def admits(entry: JsonObject, speaker: Member) -> bool:
-    """Whether the names in the entry's character filter let it into this speaker's prompt."""
+    """Whether the entry's character filter allows it in this speaker's prompt."""
     character_filter = object_at(entry, "characterFilter")
     names = _names(character_filter, "names")
     return not names or (speaker.filter_name in names) != bool(character_filter.get("isExclude"))
 
 
 def ordering_for(book_fields: JsonObject, members: Sequence[Member]) -> JsonObject:
-    """A book's Lorebook Ordering settings, switched on for `members`. Whatever is there already stays as it is."""
+    """Return a book's Lorebook Ordering settings, switched on for `members`. Existing overrides are kept."""
     ordering = object_at(book_fields, "stlo")
     priority, adjustment = as_index(ordering.get("priority")), ordering.get("orderAdjustment")
     usual = {"priority": priority or _USUAL_PRIORITY, "orderAdjustment": adjustment if type(adjustment) is int else 0}

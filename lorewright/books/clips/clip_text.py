@@ -37,7 +37,7 @@ Keywords = Annotated[list[Annotated[NonBlank, Field(max_length=300)]], Field(max
 
 @dataclass(frozen=True)
 class Clip:
-    """What an author wrote above or below the markers is kept in `lead` and `tail`."""
+    """A clip's parts. `lead` and `tail` keep the text that an author wrote above and below the markers."""
 
     heading: str
     body: str = ""
@@ -46,13 +46,13 @@ class Clip:
 
     @classmethod
     def of(cls, entry: JsonObject) -> "Clip":
-        """Any entry becomes a clip by being given the suffix, so its title may hold what a heading cannot."""
+        """Read an entry as a clip. Any entry can be given the suffix, so its title is cleaned to make a heading."""
         heading = without_controls(title_of(entry)).replace(CLIP_SUFFIX, "")
         return cls.parse(re.sub("={3,}", "", heading)[:_LONGEST_HEADING].strip() or "Clip", content_of(entry))
 
     @classmethod
     def parse(cls, heading: str, content: str) -> "Clip":
-        """Either marker may be missing, or still carry a heading that the title has lost."""
+        """Split content at its markers. Either marker may be missing, or still carry the clip's former heading."""
         lines = content.replace("\r\n", "\n").split("\n")
         closings = [(n, match[1]) for n, line in enumerate(lines) if (match := _CLOSING.fullmatch(line.rstrip()))]
         end, marked = closings[-1] if closings else (len(lines), heading)
@@ -71,7 +71,7 @@ class Clip:
 
     @property
     def text(self) -> str:
-        """Everything but the markers."""
+        """The clip's content without the markers."""
         return assemble(self.lead, self.body, self.tail)
 
     def renamed(self, heading: str | None) -> "Clip":
@@ -81,12 +81,12 @@ class Clip:
         return re.search(rf"^{re.escape(_bullet(text))}$(?!\n+  )", self.body, re.MULTILINE) is not None
 
     def adding(self, text: str) -> "Clip":
-        """Clipping the same words twice adds them once."""
+        """Return the clip with `text` added as a bullet, unless it already has that bullet."""
         return self if self.has(text) else replace(self, body=assemble(self.body, _bullet(text)))
 
 
 def _bullet(text: str) -> str:
-    """The indent also keeps a clipped line from ever reading as a marker."""
+    """Format text as a list item. The indent also keeps a clipped line from being read as a marker."""
     lines = "\n".join(line.rstrip() for line in text.strip().removeprefix("- ").splitlines())
     return "- " + indent(lines, "  ").lstrip()
 
@@ -105,12 +105,12 @@ def activation_of(entry: JsonObject) -> Activation:
 
 
 def topic_of(entry: JsonObject) -> str | None:
-    """Only a Topical Clip has one."""
+    """Return a Topical Clip's topic, or `None` for any other entry."""
     return well_formed(object_at(entry, *_TOPICAL).get("topic")) or None
 
 
 def snapshot_of(entry: JsonObject) -> dict[int, JsonObject]:
-    """By uid: the sources that a Topical Clip says it has read."""
+    """Return the sources that a Topical Clip records as read, by uid."""
     listed = map(object_at, list_at(object_at(entry, *_TOPICAL), "last_source_snapshot"))
     return {uid: item for item in listed if (uid := as_index(item.get("uid"))) is not None}
 
@@ -120,7 +120,7 @@ def snapshot_item(uid: int, source: JsonObject) -> JsonObject:
 
 
 def source_hash(uid: int, source: JsonObject) -> str:
-    """Memory Books' fingerprint: FNV-1a over the UTF-16 code units of this very JSON, in this key order."""
+    """Compute Memory Books' hash: FNV-1a over the UTF-16 code units of exactly this JSON, in this key order."""
     text = jsontext.dumps(
         {
             "uid": uid,
@@ -137,7 +137,7 @@ def source_hash(uid: int, source: JsonObject) -> str:
 
 
 def with_topic(entry: JsonObject, topic: str, book: str, snapshot: list[JsonObject], run_at: str) -> JsonObject:
-    """The entry with Memory Books' record of a run, beside whatever other extensions keep there."""
+    """Return the entry with Memory Books' record of a run added. Other extensions' data is kept."""
     record: JsonObject = {
         "version": 2,
         "topic": topic,

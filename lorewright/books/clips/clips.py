@@ -1,4 +1,4 @@
-"""Saving a clip in the user's name."""
+"""Saving a clip as the user's own edit."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -42,17 +42,17 @@ def headed(tx: Tx, book: Book, heading: str) -> Entry | None:
 
 class Clipping(Documented, extra="forbid"):
     text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES), BeforeValidator(well_formed)] | None = None
-    """Left out, an existing clip is only renamed or given other keywords."""
+    """The text to add. Without it, an existing clip is only renamed or given other keywords."""
     title: Heading | None = None
-    """A new clip needs one. An existing clip is renamed."""
+    """The title. It is required for a new clip, and renames an existing one."""
     uid: Position | None = None
-    """The clip to add to. Left out, a new one is made."""
+    """The clip to add to. Without it, a new clip is created."""
     book: Name | None = None
     activation: Activation | None = None
-    """A new clip is constant, unless it is given keywords."""
+    """When the clip is active. By default a new clip is constant, unless it is given keywords."""
     keywords: Keywords | None = None
     position: Position | None = None
-    """The message that the text comes from. With it, the clip follows edits and branches."""
+    """The position of the message that the text comes from. If given, the clip follows edits and branches."""
     base_revision: Annotated[int, Field(ge=0)] | None = None
     """The preview's `revision`. The clip is refused if the entry has changed since."""
 

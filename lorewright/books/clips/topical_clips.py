@@ -14,7 +14,7 @@ from lorewright.lazy import cached_property
 
 @dataclass
 class ClipSources:
-    """A book's memories and summaries, as one Topical Clip knows them. Without a clip, none has been read."""
+    """A book's memories and summaries, and which of them a Topical Clip has read (none, without a clip)."""
 
     tx: Tx
     book: Book
@@ -22,15 +22,15 @@ class ClipSources:
 
     @cached_property
     def memories(self) -> list[Entry]:
-        """In story order: the higher a summary's tier, the older the story that it tells."""
+        """The memories and summaries in story order: a summary of a higher tier covers older story."""
         found = [entry for entry in entries.of(self.tx, self.book) if entry.tier is not None and not entry.retired]
         return sorted(found, key=lambda entry: (-(entry.tier or 0), entry.number or 0))
 
     @cached_property
     def hashes(self) -> dict[int, str]:
-        """By entry id, the content hash of each source when it was read.
+        """The content hash of each source when it was read, by entry id.
 
-        A clip that Memory Books wrote last has only its snapshot, which tells no more than whether a source changed.
+        A clip last written by Memory Books has only its snapshot, which shows only whether a source has changed.
         """
         if self.clip is None:
             return {}
@@ -46,7 +46,7 @@ class ClipSources:
         return len(self.hashes.keys() - {entry.id for entry in self.memories})
 
     def unread(self, chosen: list[int] | None = None, *, include_consolidated: bool = False) -> list[Entry]:
-        """The new and the changed ones, among the `chosen` uids or else among those in use or read before."""
+        """Return the new and changed sources among the `chosen` uids, or else among those in use or read before."""
         if chosen is None:
             wanted = [
                 entry
@@ -63,7 +63,7 @@ class ClipSources:
         return [entry for entry in wanted if self.hashes.get(entry.id) != entry.hash]
 
     def snapshot(self, hashes: dict[int, str]) -> list[JsonObject]:
-        """Memory Books' record of the same sources. One that has changed unread keeps the item that it had."""
+        """Return the sources in Memory Books' format. A source that changed since it was read keeps its old item."""
         old = clip_text.snapshot_of(self.clip.data) if self.clip else {}
         items = (
             clip_text.snapshot_item(entry.uid, entry.data) if hashes[entry.id] == entry.hash else old.get(entry.uid)

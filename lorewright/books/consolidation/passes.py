@@ -1,4 +1,4 @@
-"""Rolling entries up into summaries one tier higher: who goes into which pass, and what a summary's entry holds."""
+"""Consolidation passes: which entries go into each pass, and which fields a summary's entry has."""
 
 import re
 import secrets
@@ -18,7 +18,7 @@ _LEADING_NUMBER = re.compile(r"^[\[({#]*(?:[A-Z]+ )?\d+[\])}]* [-–:] ")
 
 
 class SummaryDraft(MemoryDraft):
-    """A summary that is not saved yet, with the uids of the entries that it tells."""
+    """A summary that is not saved yet, with the uids of the entries that it covers."""
 
     uids: list[int] = Field(min_length=1)
 
@@ -43,16 +43,16 @@ class SourceEntry:
 
 @dataclass(frozen=True)
 class Grouping:
-    """What the model made of one batch."""
+    """The model's summaries of one batch."""
 
     summaries: list[SummaryDraft]
     reasons: dict[int, str]
-    """By uid: why it left a source out."""
+    """The model's reason for leaving a source out, by uid."""
 
 
 @dataclass
 class Passes:
-    """Deals the sources out in batches. One that a pass leaves out leads the next batch, once."""
+    """Splits the sources into batches. A source that a pass leaves out is offered once more, first in the next."""
 
     sources: Sequence[SourceEntry]
     per_pass: int
@@ -69,7 +69,7 @@ class Passes:
         return len(self._sizes)
 
     def next_batch(self, room: int) -> list[SourceEntry]:
-        """At most `room` tokens, but always one new source. Nothing once another pass is not worth its price."""
+        """Return up to `room` tokens of sources, with at least one new source, or `[]` if no pass is worth its cost."""
         new = self.sources[self._offered :]
         too_few = self._sizes and len(self._carried) + len(new) < min(self.minimum, self._sizes[-1])
         if not new or too_few or self.done == self.max_passes:
@@ -87,7 +87,7 @@ class Passes:
         self.summaries += grouping.summaries
 
     def draft(self) -> ConsolidationDraft:
-        """It accounts for every source."""
+        """Return the draft, in which every source is either in a summary or listed as unassigned."""
         named = {uid for summary in self.summaries for uid in summary.uids}
         unread = "The last pass was reached." if self.done == self.max_passes else "Too few were left for a pass."
         unassigned = [
@@ -104,20 +104,20 @@ class Passes:
 
 
 def labelled(position: int, entry: JsonObject) -> str:
-    """A source as the model sees it. Its title loses its number, which a model would take for its id."""
+    """Format a source for the prompt. The title's number is removed, because a model would take it for the id."""
     title = _LEADING_NUMBER.sub("", title_of(entry))
     return section("source", f"id: {position:03}\ntitle: {title}\n\n{content_of(entry)}")
 
 
 def tier_macros(tier: int) -> dict[str, str]:
-    """Ours, and those that a prompt from Memory Books may use."""
+    """Return the values of our tier macros, and of those that a prompt from Memory Books may use."""
     below, own, above = (TIER_NAMES[min(n, len(TIER_NAMES) - 1)] for n in (tier - 1, tier, tier + 1))
     theirs = {"stmbtier": own, "stmbchildtier": below if tier > 1 else "memory", "stmbparenttier": above}
     return {"tier": own, "source_tier": below} | {macro: name.capitalize() for macro, name in theirs.items()}
 
 
 def summary_fields(tier: int, parts: dict[int, JsonObject]) -> JsonObject:
-    """What marks a new entry as a summary of `parts`, which are given by uid."""
+    """Return the fields that mark a new entry as a summary of `parts`, which are given by uid."""
     fields: JsonObject = {
         "stmemorybooks": True,
         "stmbSummary": True,

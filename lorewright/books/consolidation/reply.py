@@ -26,7 +26,7 @@ GROUPING_SCHEMA = object_schema(
 
 
 def read_grouping(reply: Reply, batch: Sequence[int]) -> Grouping:
-    """`batch` holds the sources' uids. The reply's ids are positions in it, from 1, and never uids."""
+    """Parse a reply about the sources whose uids are in `batch`. The reply's ids are positions in `batch`, from 1."""
     return read_json(reply, lambda fields: _grouping_from(fields, batch))
 
 
@@ -44,7 +44,7 @@ def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
     summaries = []
     for item in items:
         text = memory_from(item)
-        # A source that is both a member and an outlier may not have been told, so it stays in use.
+        # A source listed as both a member and an outlier may be missing from the summary, so it stays in use.
         if uids := [uid for uid in _named(field(item, "member_ids", "members"), batch) if uid not in reasons]:
             summaries.append(SummaryDraft(**dict(text), uids=uids))
     if not summaries and (items or not reasons):
@@ -53,7 +53,7 @@ def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
 
 
 def _named(ids: object, batch: Sequence[int]) -> list[int]:
-    """In the batch's order. An id that names nothing is ignored."""
+    """Return the uids that the reply's ids refer to, in the batch's order. Unknown ids are ignored."""
     listed = ids.split(",") if isinstance(ids, str) else _as_list(ids)
     positions = {int(match[1]) for item in listed if (match := _ID.fullmatch(str(item).strip()))}
     return [uid for position, uid in enumerate(batch, 1) if position in positions]

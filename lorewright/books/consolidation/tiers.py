@@ -1,4 +1,4 @@
-"""The tiers of a book: which entries wait for a summary, and when there are enough of them to say so."""
+"""The tiers of a book: which entries wait for a summary, and when there are enough to notify the user."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def usable(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
 
 
 def waiting(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
-    """Those of them that no summary tells yet. A summary may have left its sources enabled."""
+    """Return the usable entries that no summary covers yet. A summary may have left its sources enabled."""
     if book is None:
         return []
     summaries = [summary.id for summary in _of_tier(tx, book, tier) if _stands(summary)]
@@ -54,7 +54,7 @@ def waiting(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
 
 
 def summary_before(tx: Tx, parts: Sequence[Entry]) -> Entry | None:
-    """The summary that ends closest before `parts`, which are in story order. It need not be the latest written."""
+    """Return the summary that ends closest before `parts` (given in story order). It need not be the newest."""
     first = parts[0]
     ends = {
         summary: max(map(_place, entry_sources.parts_of(tx, summary)), default=(False, 0, -1))
@@ -73,7 +73,7 @@ class TierReadiness:
 
 
 def readiness(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings) -> TierReadiness:
-    """The notice is derived, so it goes away by itself when its sources do."""
+    """Report whether a tier can be consolidated. The notice is not stored, so it disappears with its sources."""
     found, needed = waiting(tx, chat.book, tier), minimum(settings, tier)
     ready = len(found) >= needed
     postponed = _POSTPONED.find(tx, _key(chat, tier)) or Postponed(entry_ids=set())
@@ -83,7 +83,7 @@ def readiness(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings) ->
 
 
 def postpone(tx: Tx, chat: Chat, tier: int) -> None:
-    """Keep quiet about this tier until it gains another source."""
+    """Suppress the notice for this tier until it gains another source."""
     _POSTPONED.put(tx, _key(chat, tier), Postponed(entry_ids={entry.id for entry in waiting(tx, chat.book, tier)}))
 
 
@@ -100,5 +100,5 @@ def _place(entry: Entry) -> tuple[bool, int, int]:
 
 
 def _stands(summary: Entry) -> bool:
-    """It is in use, or has handed over to a summary of its own."""
+    """Whether the summary is in use, or was disabled in favour of a higher summary."""
     return entries.in_use(summary) or (not summary.retired and disabled_by(summary.data) is not None)

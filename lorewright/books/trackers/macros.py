@@ -34,7 +34,7 @@ MacroValues = Annotated[
     Field(max_length=MOST_VALUES),
     AfterValidator(without_braces),
 ]
-"""Memory Books writes the names with their braces, so either spelling is taken."""
+"""Macro values by name. Names may have braces, because Memory Books writes them that way."""
 
 
 def clock(now: datetime) -> dict[str, str]:
@@ -42,7 +42,7 @@ def clock(now: datetime) -> dict[str, str]:
 
 
 def names_in(*texts: str) -> list[str]:
-    """In lower case, each once, in order of appearance."""
+    """Return the macro names in the texts: in lower case, each once, in order of appearance."""
     names = (name.strip().lower() for text in texts for name in _MACRO.findall(text))
     return list(dict.fromkeys(name for name in names if name and not _is_comment(name)))
 
@@ -53,7 +53,7 @@ def unresolved(texts: list[str], values: Mapping[str, str]) -> list[str]:
 
 
 def expand(text: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that a value is never itself expanded. A macro without a value stays as it is."""
+    """Expand macros in one pass, so that a value is never itself expanded. A macro without a value is kept."""
     known = {name.lower(): value for name, value in values.items()}
     return _MACRO.sub(lambda m: "" if _is_comment(m[1]) else known.get(m[1].strip().lower(), m[0]), text)
 

@@ -1,4 +1,4 @@
-"""A tracker's entry, and how far it has read. The checkpoint follows from its sources, so it needs no upkeep."""
+"""A tracker's entry, and how far it has read. The checkpoint is derived from the sources, not stored."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _COUNTED_BY_KIND: dict[str, str] = {EntryKind.CLIP: "memclips", EntryKind.TRACKE
 
 
 def standard_macros(tx: Tx, chat: Chat, now: float, wanted: Container[str] = macros.STANDARD) -> dict[str, str]:
-    """Those that cost a query are worked out only if they are `wanted`."""
+    """Return the values of the standard macros. Those that need a query are included only if `wanted`."""
     values = chat.names | macros.clock(datetime.fromtimestamp(now)) | {"newline": "\n"}
     if "group" in wanted:
         recent = chats.messages(tx, chat, Span(chat.message_count - _RECENT_SPEAKERS, chat.message_count - 1))
@@ -43,7 +43,7 @@ def standard_macros(tx: Tx, chat: Chat, now: float, wanted: Container[str] = mac
 
 @dataclass
 class TrackerProgress:
-    """A tracker as it stands in one chat."""
+    """A tracker's state in one chat."""
 
     tx: Tx
     chat: Chat
@@ -67,7 +67,7 @@ class TrackerProgress:
 
     @property
     def book(self) -> Book | None:
-        """Nothing if it belongs in the chat's own book, and there is none yet."""
+        """The tracker's book, or `None` if that is the chat's own book and the chat has none yet."""
         return self._target[0]
 
     @property
@@ -91,7 +91,7 @@ class TrackerProgress:
 
     @cached_property
     def last_read(self) -> Sources:
-        """Its latest run in this chat. In a book that several chats share, another may have written since."""
+        """The sources of the latest run in this chat. Another chat that shares the book may have written since."""
         if self.entry is None:
             return Sources()
         if (linked := entry_sources.of(self.tx, self.entry, self.chat)).messages:
@@ -101,7 +101,7 @@ class TrackerProgress:
 
     @cached_property
     def checkpoint(self) -> int:
-        """The last message that it has got past; -1 before its first run."""
+        """The position of the last message that the tracker has processed, or -1 before its first run."""
         entry, chat = self.entry, self.chat
         if entry is None:
             return -1
@@ -114,7 +114,7 @@ class TrackerProgress:
 
     @cached_property
     def first_unread(self) -> int:
-        """A message of its last run that has been edited or swiped since is read again."""
+        """The position to read from. A message of the last run that was edited or swiped since is read again."""
         read = self.last_read.messages
         changed = (
             m.position for m in chats.messages_by_id(self.tx, self.chat, read) if read[m.id] not in (None, m.hash)
@@ -122,7 +122,10 @@ class TrackerProgress:
         return next(changed, self.checkpoint + 1)
 
     def visible_since_checkpoint(self, enough: int) -> int:
-        """Stops counting at `enough`. What auto-hide hid still counts, or it could starve a tracker for ever."""
+        """Count the visible messages after the checkpoint, up to `enough`.
+
+        Messages that we hid count too, because otherwise auto-hide could keep a tracker from ever running.
+        """
         since = chats.within(self.chat, Span(self.checkpoint + 1, self.chat.message_count - 1))
         visible = StoredMessage.is_story & (StoredMessage.hidden_by_us | ~StoredMessage.hidden)
         return len(self.tx.all(select(StoredMessage.id).where(since, visible).limit(enough)))
@@ -135,5 +138,5 @@ class TrackerProgress:
 
 
 def _without_suffix(title: str) -> str:
-    """Older versions of Memory Books ended a tracker's title in other ways."""
+    """Remove a tracker title's suffix, including those that older versions of Memory Books used."""
     return title.rpartition(" (STMB ")[0]

@@ -16,7 +16,7 @@ from lorewright.library.settings import SidePromptChoices
 
 @cache
 def _built_in() -> dict[str, SidePrompt]:
-    """They cost a call after every memory, so each waits to be enabled."""
+    """Load the built-in Side Prompts. They start disabled, because each costs a call after every memory."""
     return {
         key: SidePrompt(name=key.replace("-", " ").capitalize(), prompt=text, enabled=False, after_memory=True)
         for key, text in resources.prompts_in("side").items()
@@ -28,7 +28,7 @@ SETS = Collection("side_prompt_set", SidePromptSet)
 
 
 def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> RunnableTrackers:
-    """The chat's trackers that have an automatic trigger. A set stands in for the enabled flags, even once deleted."""
+    """Return the trackers with an automatic trigger. A chosen set overrides the enabled flags, even if deleted."""
     templates = SIDE_PROMPTS.all(tx)
     triggered = {key: template for key, template in templates.items() if template.after_memory or template.interval}
     if not (set_key := _chosen_set(tx, chat, choices)):

@@ -14,7 +14,7 @@ Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]
 
 
 class TrackerSettings(EntrySettings):
-    """A tracker is state rather than history, so by default it is always in the prompt and sets off nothing else."""
+    """Entry settings for a tracker. It holds the present state, so by default it is constant and never recurses."""
 
     activation: Literal["vectorized", "keyword", "constant"] = "constant"
     prevent_recursion: bool = True
@@ -25,19 +25,19 @@ class SidePrompt(Documented, extra="forbid"):
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
     response_format: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100_000)] = ""
     enabled: bool = True
-    """Whether its automatic triggers count in chats that use no set."""
+    """Whether the Side Prompt's automatic triggers apply in chats that use no set."""
     manual: bool = True
-    """Whether it can be run by hand on its own."""
+    """Whether the Side Prompt can be run by hand on its own."""
     after_memory: bool = False
     interval: int | None = Field(None, ge=1, le=10_000)
-    """Run once this many visible messages follow its checkpoint."""
+    """Run when this many visible messages follow the tracker's checkpoint."""
     previous_memories: PreviousMemories = 0
     additional_context: Literal["none", "chat", "fixed"] = "none"
     context_setting: Name | None = None
     """The Context Setting to use when `additional_context` is `fixed`."""
     profile: Name | None = None
     book: Name | None = None
-    """Null means the chat's Memory Book."""
+    """The book that holds the entry. Null means the chat's Memory Book."""
     title: Label = ""
     """The entry's title, in place of the set row's label or the name."""
     keywords: list[Label] = Field([], max_length=100)

@@ -37,12 +37,12 @@ class Tracker:
 
     @property
     def texts(self) -> list[str]:
-        """Everything in which macros are expanded."""
+        """The texts in which macros are expanded."""
         return [self.template.prompt, self.template.response_format, self.heading, *self.template.keywords]
 
     @cached_property
     def values(self) -> dict[str, str]:
-        """Those of the given macros that it uses."""
+        """The values of the given macros that the tracker uses."""
         used = macros.names_in(*self.texts)
         return {name: value for name, value in self.given.items() if name.lower() in used}
 
@@ -67,7 +67,7 @@ class Tracker:
         return without_controls(heading).strip().removesuffix(TRACKER_SUFFIX) + TRACKER_SUFFIX
 
     def wrote(self, entry: JsonObject) -> bool:
-        """Recognises its entry after either of them has been renamed."""
+        """Whether this tracker wrote `entry`, even if the tracker or the entry has been renamed since."""
         snapshot = object_at(entry, TRACKER_SNAPSHOT)
         return (
             snapshot.get("templateKey") == self.key
@@ -76,7 +76,7 @@ class Tracker:
         )
 
     def entry(self, old: JsonObject | None, content: str, standard: Mapping[str, str]) -> JsonObject:
-        """What the user changed in the lorebook stays, until the prompt's own setting for that field changes."""
+        """Return the updated entry. A field that the user edited is kept until the prompt's setting for it changes."""
         keywords = (macros.expand(keyword, {**standard, **self.values}).strip() for keyword in self.template.keywords)
         fresh = new_entry(self.title(standard), content, list(filter(None, keywords)), self.template.entry, _ORDER)
         wanted = {name: fresh[name] for name in _SET_BY_THE_PROMPT if name in fresh}
@@ -87,7 +87,7 @@ class Tracker:
         return (old or fresh) | changed | {"content": content, OUR_FIELD: marks}
 
     def run_marks(self, old: JsonObject | None, chat: str, span: Span, checkpoint: int, now: datetime) -> JsonObject:
-        """The fields from which Memory Books, too, can carry on or regenerate."""
+        """Return the fields that record a run, in the format that Memory Books needs to continue or regenerate."""
         moment = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         marks: JsonObject = {}
         for prefix in (f"STMB_sp_{self.key}", "STMB_tracker"):
@@ -135,7 +135,7 @@ def lineup_of_prompts(templates: Mapping[str, SidePrompt]) -> RunnableTrackers:
 def lineup_of_set(
     chosen: SidePromptSet, templates: Mapping[str, SidePrompt], given: Mapping[str, str], names: Mapping[str, str]
 ) -> RunnableTrackers:
-    """A row's values may use the `given` macros and the chat's `names`."""
+    """Return a tracker for each row of a set. A row's values may use the `given` macros and the chat's `names`."""
     lineup, uses = RunnableTrackers(), Counter(row.prompt for row in chosen.rows)
     for number, row in enumerate(chosen.rows, 1):
         try:
