@@ -1,6 +1,6 @@
 /** Ready-made profiles for the connections that the user has already set up in SillyTavern. */
 
-import { context, load } from "./program.js";
+import { context, load } from "./tavern-api.js";
 
 /** @import {ProfileOffer} from "../components/host.js" */
 

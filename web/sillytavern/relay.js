@@ -1,6 +1,6 @@
 /** Reaching the service through the plugin in web/plugin, on SillyTavern's own server. */
 
-import { context } from "./program.js";
+import { context } from "./tavern-api.js";
 
 const RELAY = "/api/plugins/lorewright";
 const PATIENCE = 8000;

@@ -8,10 +8,10 @@ import { openChatView } from "./chat/view.js";
 import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
 import { DIRECT, findRoute, isDisconnection, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
-import { context, isGenerating, toast } from "./program.js";
+import { BookSyncScheduler } from "./sync/book-scheduler.js";
 import { ChatSync } from "./sync/chat.js";
 import { Interrupted, OpenChat } from "./sync/open-chat.js";
-import { Shelf } from "./sync/shelf.js";
+import { context, isGenerating, toast } from "./tavern-api.js";
 
 /** @import {Host} from "../components/host.js" */
 /** @import {Pairing} from "./pairing/link.js" */
@@ -33,7 +33,7 @@ class Session {
   connected = false;
   /** @type {any} Why the last sync failed, if it did. */
   problem = null;
-  /** @type {import("./sync/shelf.js").Failure[]} Shared lorebooks that the last sync went on without. */
+  /** @type {import("./sync/book-scheduler.js").Failure[]} Shared lorebooks that the last sync went on without. */
   failedBooks = [];
   /** @type {Host["connections"]} */
   connections;
@@ -44,8 +44,8 @@ class Session {
 
   #changes = emitter();
   #status = emitter();
-  /** @type {Shelf | null} */
-  #shelf = null;
+  /** @type {BookSyncScheduler | null} */
+  #bookScheduler = null;
   /** @type {OpenChat | null} */
   #open = null;
   /** @type {ChatSync | null} */
@@ -147,19 +147,19 @@ class Session {
 
   /** @param {string} name */
   shareLorebook = async (name) => {
-    await this.#inTurn(() => this.#shelf?.share(name));
+    await this.#inTurn(() => this.#bookScheduler?.share(name));
     this.changed();
   };
 
   chatLoaded() {
     this.#open = OpenChat.loaded();
-    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
+    this.#sync = this.#bookScheduler && this.#open && new ChatSync(this.#bookScheduler, this.#open);
     this.changed();
   }
 
   /** @param {string} name */
   bookEdited(name) {
-    this.#shelf?.touch(name);
+    this.#bookScheduler?.touch(name);
     this.syncSoon();
   }
 
@@ -178,15 +178,15 @@ class Session {
   #use(pairing) {
     Object.assign(this, { pairing, route: DIRECT, connected: false, problem: null, failedBooks: [] });
     this.client = this.#newClient();
-    this.#openShelf();
+    this.#resetSync();
     this.#status.emit();
     this.#changes.emit();
   }
 
-  #openShelf() {
+  #resetSync() {
     const workspace = this.pairing?.workspace;
-    this.#shelf = workspace ? new Shelf(this.client, workspace) : null;
-    this.#sync = this.#shelf && this.#open && new ChatSync(this.#shelf, this.#open);
+    this.#bookScheduler = workspace ? new BookSyncScheduler(this.client, workspace) : null;
+    this.#sync = this.#bookScheduler && this.#open && new ChatSync(this.#bookScheduler, this.#open);
   }
 
   #newClient() {
@@ -219,7 +219,7 @@ class Session {
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
-        this.failedBooks = (await this.#shelf?.syncShared()) ?? [];
+        this.failedBooks = (await this.#bookScheduler?.syncShared()) ?? [];
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {
@@ -243,8 +243,8 @@ class Session {
     const { workspace_id } = await this.client.get("/service");
     if (workspace_id !== pairing.workspace) {
       noteWorkspace(pairing, workspace_id);
-      this.#openShelf();
-      await this.#shelf?.touchAll(); // nobody noted the edits that were made before this pairing
+      this.#resetSync();
+      await this.#bookScheduler?.touchAll(); // nobody noted the edits that were made before this pairing
     }
     await prepareWorkspace(this, justPaired).catch((error) => {
       if (isNoAnswer(error)) throw error;

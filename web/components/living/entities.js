@@ -11,9 +11,9 @@ import { aliasesField, openEditor, typeField } from "./editor.js";
 import { factList } from "./fact.js";
 import { openGraph } from "./graph/index.js";
 import { spoilerGuard } from "./spoilers.js";
+import { refreshButtons } from "./start-jobs.js";
 import { clearButton, filterBox, PAGE } from "./tier-list.js";
 import { TIERS, typePill } from "./tiers.js";
-import { refreshButtons } from "./work.js";
 
 /**
  * @import {Values} from "../panels/kit/form.js"

@@ -5,6 +5,7 @@ import { dotted } from "../format.js";
 import { following } from "../live.js";
 import { note, stack } from "../panels/kit/blocks.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
+import { forgettingSection, readOnlySection, statusCard } from "./chat-controls.js";
 import { continuitySection } from "./continuity.js";
 import { entityRegistry } from "./entities.js";
 import { Memory } from "./memory.js";
@@ -12,7 +13,6 @@ import { modelTestSection } from "./model-test.js";
 import { recapSection } from "./recap.js";
 import { searchView } from "./search.js";
 import { livingSettings } from "./settings.js";
-import { forgettingSection, readOnlySection, standingCard } from "./standing.js";
 import { tierList } from "./tier-list.js";
 import { TIERS } from "./tiers.js";
 import { nextTurnBar } from "./token-bar.js";
@@ -23,15 +23,15 @@ import { turnView } from "./turn.js";
 export { checkLastReply, continuityBadge } from "./continuity.js";
 export { offerRecap, showRecap } from "./recap.js";
 export { openSearch } from "./search.js";
+export { extractNow, refreshTier } from "./start-jobs.js";
 export { tokenBar } from "./token-bar.js";
-export { extractNow, refreshTier } from "./work.js";
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function livingPanel(host, chat) {
   if (!chat) return stack(note("Open a chat to see what is remembered in it."), livingSettings(host));
   const memory = new Memory(host, chat);
   return stack(
-    standingCard(memory),
+    statusCard(memory),
     nextTurnBar(memory),
     tabs("Living memory", {
       Memories: () => everyTier(memory),

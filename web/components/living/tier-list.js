@@ -10,8 +10,8 @@ import { openEditor } from "./editor.js";
 import { factList } from "./fact.js";
 import { narrationProgress } from "./narration.js";
 import { spoilerGuard } from "./spoilers.js";
+import { refreshButtons } from "./start-jobs.js";
 import { TIERS, typeName } from "./tiers.js";
-import { refreshButtons } from "./work.js";
 
 /** @import {Memory} from "./memory.js" */
 

@@ -1,7 +1,7 @@
 /** What groups and Narrator Mode add to SillyTavern. In a solo chat none of it does anything. */
 
 import { h } from "../../components/dom.js";
-import { on } from "../program.js";
+import { on } from "../tavern-api.js";
 import { installCastDrawer } from "./drawer.js";
 import { routeLore } from "./lore.js";
 import { noteRenamedCard } from "./renamed-cards.js";

@@ -1,6 +1,6 @@
 /** Giving each request the books of the characters that it writes, and nobody else's. */
 
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { activeCast, booksOf, castIn } from "./state.js";
 
 /** @param {Record<string, Record<string, any>[]>} lore SillyTavern's lists of the entries to scan. */

@@ -1,7 +1,7 @@
 /** Renaming a card renames its avatar file, which is how the service knows the card. */
 
 import { path } from "../../components/client.js";
-import { context, ownSettings, saveOwnSettings } from "../program.js";
+import { context, ownSettings, saveOwnSettings } from "../tavern-api.js";
 
 /**
  * Kept in SillyTavern's settings until the service has heard, which may be days later and from another device.

@@ -1,6 +1,6 @@
 /** Noting the active cast on each message, and going back to it when the story goes back. */
 
-import { betweenSaves, context, on, saveChatNow } from "../program.js";
+import { betweenSaves, context, on, saveChatNow } from "../tavern-api.js";
 import { activeCast, chooseCast, isNarrated } from "./state.js";
 import { tag, tagOf } from "./tags.js";
 

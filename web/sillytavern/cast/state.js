@@ -6,7 +6,7 @@
  */
 
 import { emitter } from "../../components/host.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 
 /**
  * @typedef {{id: string, name: string, book: string | null, retired: boolean, active: boolean}} Member

@@ -1,8 +1,8 @@
 /** Telling the service whose chat this is, and hearing from it which book each of them has. */
 
 import { path } from "../../components/client.js";
-import { context, isGenerating, lorebookCache } from "../program.js";
 import { tabCopy } from "../sync/lorebook-file.js";
+import { context, isGenerating, lorebookCache } from "../tavern-api.js";
 import { sendRenamedCards } from "./renamed-cards.js";
 import { booksOf, castChanges, castIn } from "./state.js";
 

@@ -1,6 +1,6 @@
 /** A floating button that can be moved out of the way, and stays where it was put on this device. */
 
-import { deviceStore } from "../program.js";
+import { deviceStore } from "../tavern-api.js";
 
 /** A finger moves a little even when it only taps. */
 const SLACK = 6;

@@ -5,7 +5,7 @@ import { action, button, field, fill, h, problem, select } from "../../component
 import { count } from "../../components/format.js";
 import { isUnasked } from "../../components/panels/cast-questions.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
-import { isGenerating } from "../program.js";
+import { isGenerating } from "../tavern-api.js";
 
 /**
  * @import {Session} from "./index.js"

@@ -1,7 +1,7 @@
 /** Scrolling the chat to a message. */
 
 import { reveal } from "../folds/cards.js";
-import { load } from "../program.js";
+import { load } from "../tavern-api.js";
 import { chatElement, positionOf, shownMessages } from "./messages.js";
 
 const GLOW = { duration: 2500, easing: "ease-in" };

@@ -1,7 +1,7 @@
 /** Macros that count the entries in the chat's Memory Book. */
 
 import { path } from "../../components/client.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { hasMemoryBooks } from "./memory-books.js";
 import { follow } from "./view.js";
 

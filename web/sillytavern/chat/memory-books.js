@@ -1,6 +1,6 @@
 /** Living beside the Memory Books extension, whose command and macro names Lorewright otherwise answers to. */
 
-import { context, load } from "../program.js";
+import { context, load } from "../tavern-api.js";
 
 /** @import {Session} from "./index.js" */
 

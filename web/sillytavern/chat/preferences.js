@@ -3,7 +3,7 @@
 import { field, h, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
 import { emitter } from "../../components/host.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 
 /** @typedef {{boundary: "off" | "divider" | "button" | "both", clipButton: boolean, contextWait: number}} Preferences */
 

@@ -1,7 +1,7 @@
 /** Registering a slash command with SillyTavern. One that fails stops its script. */
 
 import { describe } from "../../components/dom.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 
 /**
  * @import {Session} from "./index.js"

@@ -4,7 +4,7 @@ import { ApiError } from "../../components/client.js";
 import { action, button, fill, h } from "../../components/dom.js";
 import { count, dotted, messageRange, sentenceCase } from "../../components/format.js";
 import { summarise, writeSummary } from "../../components/panels/folds-parts.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { estimateLine, openJobOptions } from "./job-options.js";
 import { onMessages } from "./messages.js";
 import { markScene, onScene, scene } from "./scene.js";

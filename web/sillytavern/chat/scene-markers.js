@@ -1,6 +1,6 @@
 /** The two marker buttons among each message's actions, and the line beside the marked scene. */
 
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { flag, iconButton, onMessages, positionOf, shownMessages } from "./messages.js";
 import { keepSceneWithItsChat, onScene, scene, toggleMarker } from "./scene.js";
 

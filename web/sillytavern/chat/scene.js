@@ -1,7 +1,7 @@
 /** The marked scene. It is kept on this device, so that marking one never rewrites the chat's file. */
 
 import { emitter } from "../../components/host.js";
-import { context, deviceStore, on } from "../program.js";
+import { context, deviceStore, on } from "../tavern-api.js";
 
 /**
  * @typedef {"start" | "end"} Edge

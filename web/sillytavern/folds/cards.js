@@ -7,7 +7,7 @@ import { foldActions, stalePill, tokenLine } from "../../components/panels/folds
 import { prose } from "../../components/panels/kit/blocks.js";
 import { chatElement, flag, iconButton, onMessages, positionOf, shownMessages } from "../chat/messages.js";
 import { onScene, scene, toggleMarker } from "../chat/scene.js";
-import { on } from "../program.js";
+import { on } from "../tavern-api.js";
 import { senderOf } from "./prompt.js";
 import { folds, newest, onFolds, showing } from "./state.js";
 

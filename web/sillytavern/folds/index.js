@@ -5,8 +5,8 @@ import { messageRange } from "../../components/format.js";
 import { hasExtension } from "../chat/memory-books.js";
 import { addCommand } from "../chat/registry.js";
 import { installCards } from "./cards.js";
-import { installCarried } from "./carried.js";
 import { SUMMARISE } from "./command.js";
+import { installInlineSummaryMessages } from "./inline-summary-messages.js";
 import { folds, followFolds, onFolds } from "./state.js";
 
 /** @import {Session} from "../chat/index.js" */
@@ -16,7 +16,7 @@ export function installFolds(session) {
   const theirs = hasExtension(/inline ?summary$/i);
   document.head.append(h("link", { rel: "stylesheet", href: new URL("folds.css", import.meta.url).href }));
   installCards(session);
-  if (!theirs) installCarried(session); // it draws its own headers
+  if (!theirs) installInlineSummaryMessages(session); // it draws its own headers
   addCommand(session, SUMMARISE, theirs);
   warnOfStaleFolds(session);
   followFolds(session);

@@ -6,19 +6,20 @@
 import { path } from "../../components/client.js";
 import { emitter } from "../../components/host.js";
 import { oneAtATime } from "../../components/live.js";
-import { context, deviceStore, hash, on } from "../program.js";
 import { fingerprints, OpenChat } from "../sync/open-chat.js";
+import { context, deviceStore, hash, on } from "../tavern-api.js";
+import { anchorFold, locateFold } from "./positions.js";
 
 /**
  * @import {Fold} from "../../components/panels/folds-parts.js"
  * @import {Session} from "../chat/index.js"
+ * @import {AnchoredFold} from "./positions.js"
  *
- * @typedef {{sender: "custom" | "user" | "character", sender_name: string, auto_scroll: boolean}} Showing
- * @typedef {Fold & {first: number, run: number}} Anchored The fingerprints of its first message, and of them all.
- * @typedef {{folds: Anchored[], showing: Showing}} Known
+ * @typedef {{sender: "custom" | "user" | "character", sender_name: string, auto_scroll: boolean}} FoldDisplay
+ * @typedef {{folds: AnchoredFold[], showing: FoldDisplay}} FoldState
  */
 
-/** @type {Known} */
+/** @type {FoldState} */
 const NONE = { folds: [], showing: { sender: "custom", sender_name: "Summary", auto_scroll: false } };
 
 const changes = emitter();
@@ -43,7 +44,7 @@ export const newest = () =>
 export function folds() {
   if (!known.folds.length || !open?.isOpen) return [];
   const prints = fingerprints(context().chat);
-  return known.folds.flatMap((fold) => located(fold, prints) ?? []);
+  return known.folds.flatMap((fold) => locateFold(fold, prints, hash) ?? []);
 }
 
 /** @param {Session} session */
@@ -64,7 +65,7 @@ export function followFolds(session) {
     if (!answer || open !== chat || !chat.isOpen || !context().chat.length) return;
     if (answer.folds.length && !session.isInStep(answer.revision)) return; // the sync that is due will ask again
     const prints = answer.folds.length ? fingerprints(chat.messages) : [];
-    const fresh = { folds: answer.folds.map((fold) => anchored(fold, prints)), showing: answer.showing };
+    const fresh = { folds: answer.folds.map((fold) => anchorFold(fold, prints, hash)), showing: answer.showing };
     if (known !== NONE && JSON.stringify(fresh) === JSON.stringify(known)) return;
     take(fresh);
     await deviceStore.set(storeKey(chat), fresh);
@@ -76,7 +77,7 @@ export function followFolds(session) {
   chatLoaded();
 }
 
-/** @param {Known} fresh */
+/** @param {FoldState} fresh */
 function take(fresh) {
   [before, known] = [known, fresh];
   changes.emit();
@@ -88,7 +89,7 @@ const storeKey = ({ place }) => JSON.stringify(["folds", place]);
 /**
  * @param {Session} session
  * @param {string} id
- * @returns {Promise<{folds: Fold[], revision: number, showing: Showing} | null>} Null if the chat changed meanwhile.
+ * @returns {Promise<{folds: Fold[], revision: number, showing: FoldDisplay} | null>} Null if the chat changed meanwhile.
  */
 async function read({ client }, id) {
   /** @param {string} [cursor] */
@@ -97,25 +98,4 @@ async function read({ client }, id) {
   while (pages.at(-1).next) pages.push(await page(pages.at(-1).next));
   const [{ revision, showing }] = pages;
   return revision === pages.at(-1).revision ? { folds: pages.flatMap(({ items }) => items), revision, showing } : null;
-}
-
-/** @type {(prints: number[], start: number, length: number) => number} */
-const runAt = (prints, start, length) => hash(String(prints.slice(start, start + length)));
-
-/** @type {(fold: Fold, prints: number[]) => Anchored} */
-const anchored = (fold, prints) => ({
-  ...fold,
-  first: prints[fold.start],
-  run: runAt(prints, fold.start, fold.end - fold.start + 1),
-});
-
-/** @type {(fold: Anchored, prints: number[]) => Fold | null} */
-function located(fold, prints) {
-  /** @param {number} at */
-  const isAt = (at) => prints[at] === fold.first && runAt(prints, at, fold.end - fold.start + 1) === fold.run;
-  if (isAt(fold.start)) return fold;
-  const start = prints.findIndex((_, at) => isAt(at));
-  /** @param {number} position */
-  const moved = (position) => position + start - fold.start;
-  return start < 0 ? null : { ...fold, start, end: moved(fold.end), changed: fold.changed.map(moved) };
 }

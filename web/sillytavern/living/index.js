@@ -1,10 +1,10 @@
 /** Living memory in SillyTavern. What is remembered, and who may know it, is decided by the service. */
 
-import { blocksFor } from "./asking.js";
 import { installLivingCommands } from "./commands.js";
+import { blocksFor } from "./fetch-context.js";
+import { injectBlocks, installInjection } from "./injection.js";
 import { installPlacementMacros } from "./macros.js";
 import { installOffer } from "./offer.js";
-import { installPlacing, place } from "./placing.js";
 import { installRecap } from "./recap.js";
 import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
 
@@ -13,7 +13,7 @@ import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
 /** @param {Session} session */
 export function installLivingMemory(session) {
   installPlacementMacros();
-  installPlacing();
+  installInjection();
   installLivingCommands(session);
   installOffer(session);
   installRecap(session);
@@ -22,12 +22,12 @@ export function installLivingMemory(session) {
 
 /**
  * @param {Session} session
- * @param {import("./turn.js").Generation} generation
+ * @param {import("./context-request.js").Generation} generation
  */
 export async function injectContext(session, generation) {
-  place([]); // whatever happens next, this speaker does not get the last one's
+  injectBlocks([]); // whatever happens next, this speaker does not get the last one's
   const chat = session.openChat;
   if (smartMemoryIsOn()) return;
   const blocks = await blocksFor(session, generation);
-  if (chat?.isOpen) place(blocks);
+  if (chat?.isOpen) injectBlocks(blocks);
 }

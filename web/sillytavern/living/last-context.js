@@ -1,18 +1,18 @@
 /** The blocks last received for one speaker in one chat. They outlast a reload, for when the service does not answer. */
 
 import { activeCast, isNarrated } from "../cast/state.js";
-import { deviceStore } from "../program.js";
+import { deviceStore } from "../tavern-api.js";
 
-/** @import {Block} from "./placing.js" */
+/** @import {Block} from "./injection.js" */
 
-const SHELF = "last contexts";
+const STORE_KEY = "last contexts";
 const MOST_KEPT = 60;
 
 /** @type {Promise<unknown>} */
 let writing = Promise.resolve();
 
 /** @returns {Promise<{key: string, blocks: Block[]}[]>} The newest last. */
-const shelved = async () => (await deviceStore.get(SHELF)) ?? [];
+const storedContexts = async () => (await deviceStore.get(STORE_KEY)) ?? [];
 
 export class LastContext {
   /**
@@ -26,7 +26,7 @@ export class LastContext {
 
   async read() {
     await writing;
-    return (await shelved()).find(({ key }) => key === this.key)?.blocks ?? [];
+    return (await storedContexts()).find(({ key }) => key === this.key)?.blocks ?? [];
   }
 
   /**
@@ -36,8 +36,8 @@ export class LastContext {
   keep(blocks) {
     const entry = { key: this.key, blocks: blocks.filter(({ tier }) => tier !== "repair") };
     writing = writing.then(async () => {
-      const others = (await shelved()).filter(({ key }) => key !== this.key);
-      await deviceStore.set(SHELF, [...others, entry].slice(-MOST_KEPT));
+      const others = (await storedContexts()).filter(({ key }) => key !== this.key);
+      await deviceStore.set(STORE_KEY, [...others, entry].slice(-MOST_KEPT));
     });
     return blocks;
   }

@@ -2,7 +2,7 @@
 
 import { BLOCKS, macroName } from "../../components/living/tiers.js";
 import { registerMacro } from "../chat/macros.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { hasSmartMemory } from "./smart-memory.js";
 
 const MACRO = /\{\{\s*([\w-]+)\s*\}\}/g;

@@ -2,7 +2,7 @@
 
 import { action, button, fill, h } from "../../components/dom.js";
 import { count } from "../../components/format.js";
-import { ownSettings, saveOwnSettings } from "../program.js";
+import { ownSettings, saveOwnSettings } from "../tavern-api.js";
 import { charactersInSmartMemory, importSmartMemory } from "./smart-memory.js";
 
 /** @import {Session} from "../chat/index.js" */

@@ -2,7 +2,7 @@
 
 import { describe } from "../../components/dom.js";
 import { offerRecap } from "../../components/living/index.js";
-import { context, deviceStore, isGenerating, on } from "../program.js";
+import { context, deviceStore, isGenerating, on } from "../tavern-api.js";
 import { smartMemoryIsOn } from "./smart-memory.js";
 
 /**

@@ -3,7 +3,7 @@
 import { path } from "../../components/client.js";
 import { count } from "../../components/format.js";
 import { hasExtension } from "../chat/memory-books.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 
 /** @import {Session} from "../chat/index.js" */
 

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../components/client.js";
 import { splitLink } from "../../components/pairing-link.js";
-import { ownSettings, saveOwnSettings } from "../program.js";
+import { ownSettings, saveOwnSettings } from "../tavern-api.js";
 
 /**
  * @typedef {object} Pairing

@@ -1,7 +1,7 @@
 /** Keeping the chat's metadata and the service agreed on its Memory Book, under the keys that Memory Books uses. */
 
 import { path } from "../../components/client.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { readLorebook } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */

@@ -3,12 +3,12 @@
 import { path } from "../../components/client.js";
 import { withNewOverrides } from "../cast/ordering.js";
 import { newNameOf } from "../cast/sync.js";
-import { context, toast } from "../program.js";
-import { editsIn, fingerprint, record, sameEntries } from "./ledger.js";
+import { context, hash, toast } from "../tavern-api.js";
 import { olderTabCopy, readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
+import { editsIn, fingerprint, markReceived, sameEntries } from "./sync-record.js";
 
 /** @import {Client} from "../../components/client.js" */
-/** @import {Change, Edit, Ledger, Lorebook} from "./ledger.js" */
+/** @import {Change, Edit, SyncRecord, Lorebook} from "./sync-record.js" */
 /** @typedef {{name: string, revision: number, awaited: boolean}} BookSummary */
 
 export class BookSync {
@@ -33,21 +33,21 @@ export class BookSync {
     const saved = await readLorebook(name);
     if (!saved.lorewright && newNameOf(name)) return false; // it must not come back under its old name
     const inTab = structuredClone(tabCopy(name));
-    const ledger = await this.#trustedLedger(saved);
-    if (!ledger && !wanted && !awaited) return true;
+    const syncRecord = await this.#trustedRecord(saved);
+    if (!syncRecord && !wanted && !awaited) return true;
 
-    const edits = ledger ? this.#edits(saved, inTab) : editsIn(saved.entries, this.#blankLedger());
+    const edits = syncRecord ? this.#edits(saved, inTab) : editsIn(saved.entries, this.#blankRecord(), hash);
     if (awaited) await this.client.put(path`/books/${name}`, { ...saved, lorewright: undefined });
-    else if (edits.length) await this.#push(edits, Boolean(ledger));
+    else if (edits.length) await this.#push(edits, Boolean(syncRecord));
 
     // Far enough back to hear of every entry that was sent, even one that changed nothing.
-    const since = Math.min(ledger?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
+    const since = Math.min(syncRecord?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
     const { changes, revision, fields } = await this.#pull(since);
     const stlo = withNewOverrides(saved.stlo, fields.stlo);
     const next = { ...fields, ...structuredClone(saved), ...(stlo && { stlo }) };
-    next.lorewright = { ...(ledger ? structuredClone(ledger) : this.#blankLedger()), revision };
+    next.lorewright = { ...(syncRecord ? structuredClone(syncRecord) : this.#blankRecord()), revision };
     for (const change of changes) {
-      record(next.lorewright, change);
+      markReceived(next.lorewright, change, hash);
       if (change.entry) next.entries[change.uid] = change.entry;
       else delete next.entries[change.uid];
     }
@@ -56,51 +56,51 @@ export class BookSync {
     const savedNow = hasNews ? await readLorebook(name) : saved;
     const live = tabCopy(name);
     if (
-      !sameEntries(saved.entries, savedNow.entries) ||
-      (live && !sameEntries((inTab ?? saved).entries, live.entries))
+      !sameEntries(saved.entries, savedNow.entries, hash) ||
+      (live && !sameEntries((inTab ?? saved).entries, live.entries, hash))
     ) {
       if (live?.lorewright) acknowledge(live.lorewright, edits, changes);
       return false;
     }
-    const editorIsCurrent = ledger && sameEntries((live ?? saved).entries, next.entries);
+    const editorIsCurrent = syncRecord && sameEntries((live ?? saved).entries, next.entries, hash);
     if (live) Object.assign(live, structuredClone(next));
-    if (hasNews || (!ledger && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
+    if (hasNews || (!syncRecord && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
     // SillyTavern may have loaded the old file during the write, and never loads a book twice.
     const late = olderTabCopy(name, revision);
-    if (late && sameEntries(saved.entries, late.entries)) Object.assign(late, structuredClone(next));
+    if (late && sameEntries(saved.entries, late.entries, hash)) Object.assign(late, structuredClone(next));
     if (!editorIsCurrent) refreshEditor(name);
     return true;
   }
 
-  /** @returns {Ledger} */
-  #blankLedger() {
+  /** @returns {SyncRecord} */
+  #blankRecord() {
     return { workspace: this.workspace, book: this.book.name, revision: 0, received: {} };
   }
 
   /** @param {Lorebook | undefined} copy */
-  #ledgerIn(copy) {
-    const ledger = copy?.lorewright;
-    return ledger?.workspace === this.workspace && ledger.book === this.book.name ? ledger : null;
+  #recordIn(copy) {
+    const syncRecord = copy?.lorewright;
+    return syncRecord?.workspace === this.workspace && syncRecord.book === this.book.name ? syncRecord : null;
   }
 
   /**
-   * A service that was wiped, or restored from a backup, no longer has what the ledger says.
+   * A service that was wiped, or restored from a backup, no longer has what the sync record says.
    * @param {Lorebook} saved
    */
-  async #trustedLedger(saved) {
-    const ledger = this.book.awaited ? null : this.#ledgerIn(saved);
-    if (!ledger || ledger.revision <= this.book.revision) return ledger;
-    return ledger.revision <= (await this.#pull(ledger.revision)).revision ? ledger : null;
+  async #trustedRecord(saved) {
+    const syncRecord = this.book.awaited ? null : this.#recordIn(saved);
+    if (!syncRecord || syncRecord.revision <= this.book.revision) return syncRecord;
+    return syncRecord.revision <= (await this.#pull(syncRecord.revision)).revision ? syncRecord : null;
   }
 
   /**
-   * The file may hold another tab's edits and this tab's copy unsaved ones, each counted from its own ledger.
+   * The file may hold another tab's edits and this tab's copy unsaved ones, each counted from its own sync record.
    * @param {...(Lorebook | undefined)} copies
    */
   #edits(...copies) {
     const edits = copies.flatMap((copy) => {
-      const ledger = this.#ledgerIn(copy);
-      return copy && ledger ? editsIn(copy.entries, ledger) : [];
+      const syncRecord = this.#recordIn(copy);
+      return copy && syncRecord ? editsIn(copy.entries, syncRecord, hash) : [];
     });
     return [...new Map(edits.map((edit) => [edit.uid, edit])).values()];
   }
@@ -132,13 +132,14 @@ export class BookSync {
 
 /**
  * Lets the user's next edit count from the one that was just sent. Otherwise undoing it would look like no edit.
- * @param {Ledger} ledger
+ * @param {SyncRecord} syncRecord
  * @param {Edit[]} edits
  * @param {Change[]} changes
  */
-function acknowledge(ledger, edits, changes) {
+function acknowledge(syncRecord, edits, changes) {
   for (const change of changes) {
     const edit = edits.find(({ uid }) => uid === change.uid);
-    if (edit && fingerprint(edit.entry) === fingerprint(change.entry)) record(ledger, change);
+    if (edit && fingerprint(edit.entry, hash) === fingerprint(change.entry, hash))
+      markReceived(syncRecord, change, hash);
   }
 }

@@ -3,7 +3,7 @@
 import { path } from "../../components/client.js";
 import { booksOf, castIn } from "../cast/state.js";
 import { syncCast } from "../cast/sync.js";
-import { isGenerating } from "../program.js";
+import { isGenerating } from "../tavern-api.js";
 import { namedBook, receiveBinding, sendBinding } from "./binding.js";
 import { applyHiding } from "./hiding.js";
 import { identify } from "./identity.js";
@@ -11,7 +11,7 @@ import { MessageSender } from "./messages.js";
 
 /** @import {ChatView} from "./identity.js" */
 /** @import {OpenChat} from "./open-chat.js" */
-/** @import {Shelf} from "./shelf.js" */
+/** @import {BookSyncScheduler} from "./book-scheduler.js" */
 
 /** @param {ChatView} view */
 const coverage = ({ highest_processed, gaps, stale }) => JSON.stringify([highest_processed, gaps, stale]);
@@ -24,14 +24,14 @@ export class ChatSync {
   #sender;
 
   /**
-   * @param {Shelf} shelf
+   * @param {BookSyncScheduler} bookScheduler
    * @param {OpenChat} chat
    */
-  constructor(shelf, chat) {
-    this.client = shelf.client;
-    this.shelf = shelf;
+  constructor(bookScheduler, chat) {
+    this.client = bookScheduler.client;
+    this.bookScheduler = bookScheduler;
     this.chat = chat;
-    this.#sender = new MessageSender(shelf.client, shelf.workspace, chat);
+    this.#sender = new MessageSender(bookScheduler.client, bookScheduler.workspace, chat);
   }
 
   /** @param {number} revision */
@@ -61,7 +61,7 @@ export class ChatSync {
     const { client, chat } = this;
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
     const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
-    const [failure] = this.view ? [] : await this.shelf.syncShared((name) => inherited.includes(name));
+    const [failure] = this.view ? [] : await this.bookScheduler.syncShared((name) => inherited.includes(name));
     if (failure) throw failure.error;
 
     const identity = await identify(client, chat);
@@ -103,8 +103,8 @@ export class ChatSync {
     const names = [...books, ...Object.values(settings.side_prompts.books)].filter(Boolean);
     for (const name of names.filter((name) => !this.#checked.has(name))) {
       this.#checked.add(name);
-      await this.shelf.touch(name); // another device may have edited the file while the service was down
+      await this.bookScheduler.touch(name); // another device may have edited the file while the service was down
     }
-    return this.shelf.syncWanted(names);
+    return this.bookScheduler.syncWanted(names);
   }
 }

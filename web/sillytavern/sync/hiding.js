@@ -1,7 +1,7 @@
 /** Hiding and unhiding the messages that the service names. The next sync is what tells it that this is done. */
 
 import { ApiError } from "../../components/client.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { savedMessages } from "./open-chat.js";
 
 /** @import {OpenChat} from "./open-chat.js" */

@@ -1,9 +1,9 @@
 /** A lorebook's two copies in SillyTavern: its file, and this tab's own, from which prompts are built. */
 
 import { ApiError } from "../../components/client.js";
-import { ask, context, lorebookCache } from "../program.js";
+import { ask, context, lorebookCache } from "../tavern-api.js";
 
-/** @import {Lorebook} from "./ledger.js" */
+/** @import {Lorebook} from "./sync-record.js" */
 
 /**
  * A book that does not exist reads as an empty one.

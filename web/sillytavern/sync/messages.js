@@ -1,13 +1,14 @@
 /** Sending the open chat up: only what changed while this tab knows what the service has, else the whole file. */
 
 import { ApiError, path } from "../../components/client.js";
-import { deviceStore, hash } from "../program.js";
+import { deviceStore, hash } from "../tavern-api.js";
 import { withoutBook } from "./binding.js";
+import { splices } from "./fingerprints.js";
 import { fingerprints } from "./open-chat.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {Identity} from "./identity.js" */
-/** @import {Message, OpenChat} from "./open-chat.js" */
+/** @import {OpenChat} from "./open-chat.js" */
 /** @typedef {{revision: number, prints: number[], header: number}} Sent */
 
 export class MessageSender {
@@ -116,19 +117,4 @@ export class MessageSender {
 /** @param {object} header */
 function headerHash(header) {
   return hash(JSON.stringify(header));
-}
-
-/**
- * The stretch between what is unchanged at both ends. The service works out which message in it is which.
- * @param {number[]} before
- * @param {number[]} after
- * @param {Message[]} messages
- */
-function splices(before, after, messages) {
-  const shorter = Math.min(before.length, after.length);
-  let [head, tail] = [0, 0];
-  while (head < shorter && before[head] === after[head]) head++;
-  while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  const [removed, added] = [before.length - head - tail, messages.slice(head, after.length - tail)];
-  return removed || added.length ? [{ op: "splice", at: head, delete: removed, messages: added }] : [];
 }

@@ -1,8 +1,8 @@
 /** The chat that this tab has open, and the only safe way to write its file. */
 
 import { ApiError } from "../../components/client.js";
-import { tagOf } from "../cast/tags.js";
-import { ask, betweenSaves, context, hash, isGenerating, saveChatNow } from "../program.js";
+import { ask, betweenSaves, context, hash, isGenerating, saveChatNow } from "../tavern-api.js";
+import { fingerprinter } from "./fingerprints.js";
 
 /**
  * @typedef {Record<string, any>} Message
@@ -20,8 +20,7 @@ import { ask, betweenSaves, context, hash, isGenerating, saveChatNow } from "../
 /** SillyTavern saves some changes a second after they are made. */
 const SAVE_DELAY = 1500;
 
-/** @type {WeakMap<Message, {parts: unknown[], print: number}>} Hashing a long chat anew would stall a phone. */
-const printed = new WeakMap();
+export const fingerprints = fingerprinter(hash);
 
 /** The user left the chat, or went on with it, in the middle of a sync. Nothing is wrong: the next one finishes. */
 export class Interrupted extends ApiError {
@@ -109,22 +108,6 @@ export class OpenChat {
     change();
     await saveChatNow();
   }
-}
-
-/**
- * One number for each message, which changes when the story, its hiding or its cast does.
- * @param {Message[]} messages
- */
-export function fingerprints(messages) {
-  return messages.map((message) => {
-    const { name, mes, send_date, is_system, extra } = message;
-    const parts = [name, mes, send_date, Boolean(is_system), extra?.type, tagOf(message)?.join()];
-    const known = printed.get(message);
-    if (known?.parts.every((part, index) => part === parts[index])) return known.print;
-    const print = hash(JSON.stringify(parts));
-    printed.set(message, { parts, print });
-    return print;
-  });
 }
 
 /**

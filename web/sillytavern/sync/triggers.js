@@ -1,6 +1,6 @@
 /** Everything that may mean there is something to sync. None of it says what: that is found by comparing. */
 
-import { on } from "../program.js";
+import { on } from "../tavern-api.js";
 import { addManualBook } from "./binding.js";
 
 const MESSAGE_EVENTS = [

@@ -6,8 +6,8 @@ import { live } from "../../components/live.js";
 import { livingPanel } from "../../components/living/index.js";
 import { panelsView } from "../../components/panels/index.js";
 import { perChat } from "../../components/panels/kit/chat.js";
-import { context } from "../program.js";
 import { session } from "../session.js";
+import { context } from "../tavern-api.js";
 import { pairingForm } from "./pairing-form.js";
 import { statusLine } from "./status.js";
 

@@ -3,8 +3,8 @@
 import { confirmDialog } from "../../components/dialog.js";
 import { action, describe, fill, h, problem } from "../../components/dom.js";
 import { mounted } from "../../components/live.js";
-import { context, load } from "../program.js";
 import { session } from "../session.js";
+import { context, load } from "../tavern-api.js";
 
 /** @type {Record<string, {label: string, run: () => unknown}>} By the problem's code. */
 const REMEDIES = {

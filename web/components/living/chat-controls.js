@@ -8,7 +8,7 @@ import { resumeButtons, statusOf } from "../panels/automatic.js";
 import { formDialog, note, pill, row, section } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { chatView } from "../panels/kit/options.js";
-import { memorizeChat } from "./work.js";
+import { memorizeChat } from "./start-jobs.js";
 
 /**
  * @import {Memory} from "./memory.js"
@@ -16,7 +16,7 @@ import { memorizeChat } from "./work.js";
  */
 
 /** @param {Memory} memory */
-export function standingCard(memory) {
+export function statusCard(memory) {
   const { host, chat } = memory;
   /** @param {boolean} enabled */
   const turn = (enabled) => memory.send("PATCH", "", { settings: { living: { enabled } } });

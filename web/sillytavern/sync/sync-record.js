@@ -5,15 +5,15 @@
  * back with it: the entries that it dropped are simply received again, and never mistaken for the user's deletions.
  */
 
-import { hash } from "../program.js";
+/** @import {Hash} from "./fingerprints.js" */
 
 /**
  * @typedef {Record<string, any>} Entry
- * @typedef {{entries: Record<string, Entry>, lorewright?: Ledger, stlo?: object}} Lorebook
+ * @typedef {{entries: Record<string, Entry>, lorewright?: SyncRecord, stlo?: object}} Lorebook
  *
- * @typedef {object} Ledger
+ * @typedef {object} SyncRecord
  * @property {string} workspace
- * @property {string} book A duplicate or a renamed book carries a ledger that is not about it.
+ * @property {string} book A duplicate or a renamed book carries a sync record that is not about it.
  * @property {number} revision
  * @property {Record<string, [revision: number, fingerprint: number]>} received By uid.
  *
@@ -24,33 +24,36 @@ import { hash } from "../program.js";
 const AT_DEPTH = 4;
 
 /**
- * What the user has added, changed or deleted since the ledger was written.
+ * What the user has added, changed or deleted since the sync record was written.
  * @param {Lorebook["entries"]} entries
- * @param {Ledger} ledger
+ * @param {SyncRecord} syncRecord
+ * @param {Hash} hash
  * @returns {Edit[]}
  */
-export function editsIn(entries, { received }) {
+export function editsIn(entries, { received }, hash) {
   return Object.keys({ ...received, ...entries })
-    .filter((uid) => fingerprint(entries[uid]) !== received[uid]?.[1])
+    .filter((uid) => fingerprint(entries[uid], hash) !== received[uid]?.[1])
     .map((uid) => ({ uid: Number(uid), base_revision: received[uid]?.[0] ?? null, entry: entries[uid] ?? null }));
 }
 
 /**
  * Notes that the service has this version of an entry.
- * @param {Ledger} ledger
+ * @param {SyncRecord} syncRecord
  * @param {Change} change
+ * @param {Hash} hash
  */
-export function record({ received }, { uid, revision, entry }) {
-  if (entry) received[uid] = [revision, Number(fingerprint(entry))];
+export function markReceived({ received }, { uid, revision, entry }, hash) {
+  if (entry) received[uid] = [revision, Number(fingerprint(entry, hash))];
   else delete received[uid];
 }
 
 /**
- * Merely by showing an entry, the editor reorders its fields, fills in empty ones and clears a role that its position
- * does not use. That is not an edit.
+ * A hash of an entry's content. Merely by showing an entry, SillyTavern's editor reorders its fields, fills in empty
+ * ones and clears a role that its position does not use, so the hash ignores all three.
  * @param {Entry | null | undefined} entry
+ * @param {Hash} hash
  */
-export function fingerprint(entry) {
+export function fingerprint(entry, hash) {
   if (!entry) return undefined;
   const fields = Object.keys(entry).filter(
     (name) => !isEmpty(entry[name]) && (name !== "role" || entry.position === AT_DEPTH),
@@ -70,7 +73,10 @@ function isEmpty(value) {
 /**
  * @param {Lorebook["entries"]} one
  * @param {Lorebook["entries"]} other
+ * @param {Hash} hash
  */
-export function sameEntries(one, other) {
-  return Object.keys({ ...one, ...other }).every((uid) => fingerprint(one[uid]) === fingerprint(other[uid]));
+export function sameEntries(one, other, hash) {
+  return Object.keys({ ...one, ...other }).every(
+    (uid) => fingerprint(one[uid], hash) === fingerprint(other[uid], hash),
+  );
 }

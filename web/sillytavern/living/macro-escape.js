@@ -7,7 +7,7 @@ const BREAK = "\u2063";
 const MACRO_LIKE = /\{(?=\{)|\}(?=\})|\\(?=[{}])|<(?=[a-z]+>)/gi;
 
 /** @param {string} text */
-export const shielded = (text) => text.replace(MACRO_LIKE, `$&${BREAK}`);
+export const escapeMacros = (text) => text.replace(MACRO_LIKE, `$&${BREAK}`);
 
 /** @param {string} text */
-export const unshielded = (text) => text.replaceAll(BREAK, "");
+export const unescapeMacros = (text) => text.replaceAll(BREAK, "");

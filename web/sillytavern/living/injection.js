@@ -1,8 +1,8 @@
 /** Putting a turn's blocks into SillyTavern's prompt. */
 
-import { context, on } from "../program.js";
+import { context, on } from "../tavern-api.js";
+import { escapeMacros, unescapeMacros } from "./macro-escape.js";
 import { deferMacros, fillMacros, withDeferredMacros } from "./macros.js";
-import { shielded, unshielded } from "./verbatim.js";
 
 /**
  * @typedef {object} Block
@@ -18,8 +18,8 @@ const POSITIONS = { after_prompt: 0, in_chat: 1, before_prompt: 2 };
 const ROLES = { system: 0, user: 1, assistant: 2 };
 const PREFIX = "lorewright_context_";
 
-export function installPlacing() {
-  on(["CHAT_CHANGED"], () => place([]));
+export function installInjection() {
+  on(["CHAT_CHANGED"], () => injectBlocks([]));
   on(["GENERATION_AFTER_COMMANDS"], (_type, _options, isDryRun) => isDryRun || deferMacros());
   on(["GENERATE_AFTER_COMBINE_PROMPTS"], (request) => finish(request, "prompt"));
   on(["CHAT_COMPLETION_PROMPT_READY"], ({ chat }) => {
@@ -34,15 +34,17 @@ export function installPlacing() {
  * In place of the last turn's. Blocks that share a place go in as one, since SillyTavern would reorder them.
  * @param {Block[]} blocks
  */
-export function place(blocks) {
+export function injectBlocks(blocks) {
   const { extensionPrompts, setExtensionPrompt } = context();
   for (const key of Object.keys(extensionPrompts)) if (key.startsWith(PREFIX)) delete extensionPrompts[key];
   for (const { text, position, depth, role } of blocks.filter(({ macro }) => !macro)) {
     const key = PREFIX + [position, position === "in_chat" ? depth : 0, role].join("_");
-    const joined = [extensionPrompts[key]?.value, shielded(text)].filter(Boolean).join("\n\n");
+    const joined = [extensionPrompts[key]?.value, escapeMacros(text)].filter(Boolean).join("\n\n");
     setExtensionPrompt(key, joined, POSITIONS[position], depth, false, ROLES[role]);
   }
-  fillMacros(Object.fromEntries(blocks.filter(({ macro }) => macro).map(({ tier, text }) => [tier, shielded(text)])));
+  fillMacros(
+    Object.fromEntries(blocks.filter(({ macro }) => macro).map(({ tier, text }) => [tier, escapeMacros(text)])),
+  );
 }
 
 /**
@@ -51,5 +53,5 @@ export function place(blocks) {
  */
 function finish(holder, field) {
   const text = holder[field];
-  if (typeof text === "string") holder[field] = unshielded(withDeferredMacros(text));
+  if (typeof text === "string") holder[field] = unescapeMacros(withDeferredMacros(text));
 }

@@ -2,7 +2,7 @@
 
 import { path } from "../../components/client.js";
 import { isDisconnection } from "../pairing/route.js";
-import { context, deviceStore } from "../program.js";
+import { context, deviceStore } from "../tavern-api.js";
 import { BookSync } from "./book.js";
 import { olderTabCopy } from "./lorebook-file.js";
 
@@ -10,7 +10,7 @@ import { olderTabCopy } from "./lorebook-file.js";
 /** @import {BookSummary} from "./book.js" */
 /** @typedef {{name: string, error: unknown}} Failure */
 
-export class Shelf {
+export class BookSyncScheduler {
   /** @type {Promise<Map<string, number>>} Each book's revision when it was last synced. */
   #synced;
   #key;

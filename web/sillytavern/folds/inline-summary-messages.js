@@ -8,8 +8,8 @@ import { originalsView, summarise, tokenLine } from "../../components/panels/fol
 import { disclosure } from "../../components/panels/kit/lazy.js";
 import { onMessages, positionOf, shownMessages } from "../chat/messages.js";
 import { openChatView } from "../chat/view.js";
-import { context, isGenerating, on } from "../program.js";
 import { Interrupted, OpenChat } from "../sync/open-chat.js";
+import { context, isGenerating, on } from "../tavern-api.js";
 import { folds } from "./state.js";
 
 /** @import {Original} from "../../components/panels/folds-parts.js" */
@@ -17,7 +17,7 @@ import { folds } from "./state.js";
 /** @import {Message} from "../sync/open-chat.js" */
 
 /** @param {Session} session */
-export function installCarried(session) {
+export function installInlineSummaryMessages(session) {
   function paint() {
     for (const element of shownMessages()) {
       const message = context().chat[positionOf(element)];

@@ -4,13 +4,13 @@ import { path } from "../../components/client.js";
 import { describe } from "../../components/dom.js";
 import { preferences } from "../chat/preferences.js";
 import { Interrupted } from "../sync/open-chat.js";
+import { contextRequestFor } from "./context-request.js";
 import { LastContext } from "./last-context.js";
-import { questionAbout } from "./turn.js";
 
 /**
  * @import {Session} from "../chat/index.js"
- * @import {Block} from "./placing.js"
- * @import {Generation, Question} from "./turn.js"
+ * @import {Block} from "./injection.js"
+ * @import {Generation, ContextRequest} from "./context-request.js"
  */
 
 /** SillyTavern refuses to reply if what is injected leaves no room for the card and the chat. */
@@ -27,8 +27,8 @@ let warned = false;
 export async function blocksFor(session, generation) {
   const { pairing, openChat: chat } = session;
   if (!pairing || !chat) return [];
-  const question = questionAbout(generation);
-  const last = new LastContext(pairing, chat, question.speaker);
+  const request = contextRequestFor(generation);
+  const last = new LastContext(pairing, chat, request.speaker);
   if (session.state()?.settings.context.enabled === false) return last.keep([]);
   if (session.problem && !session.connected) return last.read();
 
@@ -37,7 +37,7 @@ export async function blocksFor(session, generation) {
   async function fresh() {
     await session.syncStory(deadline);
     if (!chat?.isOpen) throw new Interrupted();
-    return last.keep(await ask(session, generation, question));
+    return last.keep(await ask(session, generation, request));
   }
   try {
     const blocks = await Promise.race([fresh(), failureAt(deadline)]);
@@ -49,14 +49,14 @@ export async function blocksFor(session, generation) {
   }
 }
 
-/** @type {(session: Session, generation: Generation, question: Question) => Promise<Block[]>} */
-async function ask(session, { room, type }, question) {
+/** @type {(session: Session, generation: Generation, request: ContextRequest) => Promise<Block[]>} */
+async function ask(session, { room, type }, request) {
   const view = session.state();
   if (!view) return []; // a chat without a message is not sent
   const address = path`/chats/${view.id}`;
   if (!(await isWanted(session, view))) return [];
   const budget = Math.min(view.settings.context.budget, Math.max(0, Math.floor(room * LARGEST_SHARE)));
-  const { blocks } = await session.client.post(`${address}/context`, { ...question, budget });
+  const { blocks } = await session.client.post(`${address}/context`, { ...request, budget });
   // A quiet prompt may have a reply length of its own.
   if (type !== "quiet" && room > 0 && room !== view.settings.narration.context_tokens) {
     const settings = { narration: { context_tokens: room } };

@@ -1,7 +1,7 @@
 /** The reply that SillyTavern is about to ask for, as the service needs it described. */
 
 import { foldPrompt } from "../folds/prompt.js";
-import { context } from "../program.js";
+import { context } from "../tavern-api.js";
 import { placedInCard } from "./macros.js";
 
 /**
@@ -12,16 +12,16 @@ import { placedInCard } from "./macros.js";
  * @property {number} room The prompt's tokens: the context less the reply.
  * @property {string} [type] Such as `swipe`, `continue`, `impersonate` or `quiet`.
  *
- * @typedef {{speaker: string, visible_from: number, swiping: boolean, macros: string[]}} Question
+ * @typedef {{speaker: string, visible_from: number, swiping: boolean, macros: string[]}} ContextRequest
  */
 
 const CHARACTERS_A_TOKEN = 4;
 
 /**
  * @param {Generation} generation
- * @returns {Question}
+ * @returns {ContextRequest}
  */
-export function questionAbout(generation) {
+export function contextRequestFor(generation) {
   const { characters, characterId, name1 } = context();
   const card = characters[characterId];
   return {

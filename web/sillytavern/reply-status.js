@@ -1,6 +1,6 @@
 /** Tells the service while a chat reply is being written, so that background work can leave the model to it. */
 
-import { isGenerating } from "./program.js";
+import { isGenerating } from "./tavern-api.js";
 
 /** The service forgets after 90 s, in case this tab dies. */
 const REMIND_EVERY = 20_000;

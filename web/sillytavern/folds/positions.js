@@ -1,0 +1,87 @@
+/** Which messages each fold covers, in the chat and in a prompt. Nothing here touches SillyTavern. */
+
+/**
+ * @import {Fold} from "../../components/panels/folds-parts.js"
+ * @import {Hash} from "../sync/fingerprints.js"
+ * @import {Message} from "../sync/open-chat.js"
+ *
+ * @typedef {Fold & {first: number, run: number}} AnchoredFold With the fingerprint of its first message, and of all.
+ */
+
+/** @type {(fold: Fold, start: number, prints: number[], hash: Hash) => number} */
+const runHash = (fold, start, prints, hash) => hash(String(prints.slice(start, start + fold.end - fold.start + 1)));
+
+/**
+ * Ties a fold to its messages, so that `locateFold` can find them after they have moved.
+ * @type {(fold: Fold, prints: number[], hash: Hash) => AnchoredFold}
+ */
+export const anchorFold = (fold, prints, hash) => ({
+  ...fold,
+  first: prints[fold.start],
+  run: runHash(fold, fold.start, prints, hash),
+});
+
+/**
+ * The fold at the present position of its messages, or null if any of them has changed.
+ * @type {(fold: AnchoredFold, prints: number[], hash: Hash) => Fold | null}
+ */
+export function locateFold(fold, prints, hash) {
+  /** @param {number} at */
+  const isAt = (at) => prints[at] === fold.first && runHash(fold, at, prints, hash) === fold.run;
+  if (isAt(fold.start)) return fold;
+  const start = prints.findIndex((_, at) => isAt(at));
+  /** @param {number} position */
+  const moved = (position) => position + start - fold.start;
+  return start < 0 ? null : { ...fold, start, end: moved(fold.end), changed: fold.changed.map(moved) };
+}
+
+/**
+ * The outermost usable fold over each position.
+ * @param {Fold[]} folds Each comes before the folds within it.
+ */
+export function coveringFolds(folds) {
+  /** @type {Map<number, Fold>} */
+  const covering = new Map();
+  for (const fold of folds) {
+    if (fold.uncovered.length || covering.has(fold.start)) continue;
+    for (let position = fold.start; position <= fold.end; position++) covering.set(position, fold);
+  }
+  return covering;
+}
+
+/**
+ * Makes a function that finds a prompt's copy of a message in the chat. SillyTavern numbers its copies among the
+ * messages that it sends, which include hidden tool calls if tools are on.
+ * @param {Message[]} chat
+ * @param {boolean} toolsAreOn
+ * @returns {(copy: Message) => number} -1 for a message that another extension made.
+ */
+export function positionFinder(chat, toolsAreOn) {
+  const sent = chat.flatMap((one, at) => (!one.is_system || (toolsAreOn && one.extra?.tool_invocations) ? [at] : []));
+  return ({ index, name, send_date }) => {
+    const original = chat[sent[index]];
+    return original && original.name === name && original.send_date === send_date ? sent[index] : -1;
+  };
+}
+
+/**
+ * A prompt's messages, with each fold's summary in place of the fold's messages. A message that was reworded after
+ * its summary was written is sent as well. A fold whose messages are all hidden is hidden with them.
+ * @param {Message[]} messages
+ * @param {object} how
+ * @param {Map<number, Fold>} how.covering
+ * @param {(copy: Message) => number} how.positionOf
+ * @param {(fold: Fold, first: Message) => Message} how.summaryMessage
+ * @param {Message} [how.continued] The message that the model is to continue, which must stay.
+ */
+export function withSummaries(messages, { covering, positionOf, summaryMessage, continued }) {
+  const summarised = new Set();
+  return messages.flatMap((message) => {
+    const position = positionOf(message);
+    const fold = covering.get(position);
+    if (!fold || message.is_system) return [message];
+    const summary = summarised.has(fold) ? [] : [summaryMessage(fold, message)];
+    summarised.add(fold);
+    return message === continued || fold.changed.includes(position) ? [...summary, message] : summary;
+  });
+}
