@@ -1,4 +1,4 @@
-"""Work that a chat starts by itself. A sync is its only clock."""
+"""The jobs that a chat starts automatically. A sync triggers them; there is no timer."""
 
 from typing import Literal
 
@@ -35,7 +35,10 @@ def status(tx: Tx, chat: Chat) -> Automation:
 
 
 def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
-    """`skip` gives up the first memory that stopped, whose messages become a gap, and dismisses what is unrelated."""
+    """Resume paused automation by retrying or dismissing the stopped jobs.
+
+    `skip` gives up the first stopped memory, whose messages become a gap, and dismisses unrelated jobs.
+    """
     stopped = pauses.causes(tx, chat, LANE, chats.first_unprocessed(chat))
     if remedy == "skip":
         _skip_first(tx, chat, stopped)
@@ -44,13 +47,13 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
     stopped += auto_extraction.stopped(about(tx, chat)) + auto_narration.stopped(tx, chat)
     settle = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
-        if job.state in jobs.STOPPED and not job.dismissed:  # or it has been dealt with along with another
+        if job.state in jobs.STOPPED and not job.dismissed:  # handling an earlier job may have handled this one
             settle(tx, job, usual=intake.usual_profile)
     start_due(tx, chat)
 
 
 def _skip_first(tx: Tx, chat: Chat, stopped: list[Job]) -> None:
-    """The rest of its catch-up goes on as the same jobs, since they hold the replies that were paid for."""
+    """Skip the first stopped memory. The rest of its catch-up is retried as the same jobs, to keep paid replies."""
     parts = [part for job in stopped if job.awaits_children for part in jobs.children(tx, job, jobs.STOPPED)]
     first = min((job for job in (*stopped, *parts) if not job.awaits_children), key=lanes.place, default=None)
     if first is None:
@@ -60,5 +63,5 @@ def _skip_first(tx: Tx, chat: Chat, stopped: list[Job]) -> None:
         chats.set_boundary(chat, first.end)
     controls.skip(tx, first, usual=intake.usual_profile)
     for chunk in jobs.children(tx, parent, jobs.STOPPED) if parent else ():
-        if chunk.state in jobs.STOPPED:  # or an earlier one has taken it along
+        if chunk.state in jobs.STOPPED:  # retrying an earlier chunk may have retried this one
             controls.retry(tx, chunk, usual=intake.usual_profile)

@@ -1,4 +1,4 @@
-"""Taking over what Smart Memory has stored. A record keeps one id, so importing it again adds nothing."""
+"""Importing Smart Memory's stored data. Each record has a stable id, so importing it again adds nothing."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -30,12 +30,12 @@ from lorewright.living.tiers import ONE_FOR_EACH_NAME, Tier
 from lorewright.living.writer import FactWriter
 
 AUTHOR = "smart-memory"
-"""Stands in for a job: a model wrote these, so they get none of the weight of the user's own words."""
+"""The job id on imported facts. A model wrote them, so they must not count as the user's own words."""
 
 
 @dataclass
 class ImportFilter:
-    """Decides which records are news. What has been changed here since an earlier import is left as it is."""
+    """Selects the records that are new or changed. A record edited here since an earlier import is left alone."""
 
     histories: dict[str, list[Revision]]
     counts: Counter[str] = field(default_factory=Counter)
@@ -48,7 +48,7 @@ class ImportFilter:
         return cls(histories)
 
     def news(self, owned: Iterable[tuple[Record, str]]) -> Iterable[tuple[Record, str, str, JsonObject]]:
-        """Each with its owner, its id and its content. Of two records with one id, the later holds."""
+        """Yield each record to import, with its owner, id and content. If two records share an id, the later wins."""
         for id_, (record, owner) in {_id_of(record, owner): (record, owner) for record, owner in owned}.items():
             content = record.content
             links = {
@@ -74,12 +74,12 @@ def _id_of(record: Record, owner: str) -> str:
 
 
 def _linked(tier: Tier, owner: str, key: str) -> str:
-    """A pinned arc is stored both in its chat and with its character, and is one arc here."""
+    """Derive a fact id from a record's key. A pinned arc, stored with both chat and character, gets one id."""
     return digest(AUTHOR, tier, owner if tier is Tier.LONG_TERM else "", key)
 
 
 def take_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
-    """These belong to no chat, so they hold in every chat with the character, even one that arrives later."""
+    """Import a character's records. They belong to no chat, so they apply in all of that character's chats."""
     intake = ImportFilter.of(tx, FactRevision.owner == key)
     news = list(intake.news((record, key) for record in state.records))
     changed = fact_counter.tick(tx) if news else 0
@@ -93,7 +93,10 @@ def take_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
 
 
 def take_on_arrival(tx: Tx, chat: Chat) -> None:
-    """A branch's header is a copy of its parent's, the parent's future included. It has inherited its share."""
+    """Import a new chat's records, unless its header is a copy of its parent's.
+
+    A branch has already inherited its share, and the copy also holds records from after the fork.
+    """
     parent = tx.session.get(Chat, chat.parent_id) if chat.parent_id else None
     stored = smart_memory.stored_in(chat.header)
     if stored and not (parent and stored == smart_memory.stored_in(parent.header)):
@@ -143,7 +146,7 @@ class _ChatImport:
 
     @cached_property
     def _sent(self) -> list[float]:
-        """Never falling, whatever the clocks did."""
+        """The messages' send times, made non-decreasing in case a clock was set back."""
         return list(accumulate(((at.timestamp() if (at := sent_at(m)) else 0) for m in self._messages), max))
 
     def _fits(self, record: Record) -> bool:
@@ -153,7 +156,7 @@ class _ChatImport:
         return True
 
     def _read(self, record: Record) -> MessageHashes:
-        """Where no sources were kept, the message that was the newest then marks its place, for branches."""
+        """Return a record's sources. If it has none, the newest message at the time marks its place for branches."""
         if record.tier is Tier.REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
             return {reply.id: reply.hash}
         named = {m.id: m.hash for span in record.sources for m in self._messages[span.start : span.end + 1]}
@@ -165,7 +168,7 @@ class _ChatImport:
     def _summary(
         self, writer: FactWriter, id_: str, patch: JsonObject, read: MessageHashes
     ) -> tuple[JsonObject, MessageHashes]:
-        """It is written twice, the second on top of the first, so that an edit marks it stale without removing it."""
+        """Write the summary and return a second revision on top, so that an edit marks it stale without removing it."""
         link, through = patch["extra"]["imported"], list(read)[-1]
         first = {"link": f"{link}-read", "continues": False, "through": through}
         writer.write(Verb.TELL, Tier.SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
@@ -180,7 +183,7 @@ class _ChatImport:
 
 
 def take_choices(tx: Tx, choices: Iterable[ImportedSetting]) -> tuple[int, list[Problem]]:
-    """How many were taken, and which could not be. A choice that has been made here already stays."""
+    """Import settings, keeping any that is already set here. Returns the count and warnings for invalid ones."""
     taken, warnings = 0, []
     for choice in choices:
         *parents, name = choice.ours.split(".")

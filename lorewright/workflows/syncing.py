@@ -1,4 +1,4 @@
-"""A sync: store the new messages, then bring jobs, entries and facts into line with them."""
+"""A sync: store the new messages, then update the jobs, entries and facts that refer to them."""
 
 from sqlalchemy import select
 
@@ -25,7 +25,7 @@ def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
 
 
 def apply_delta(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
-    """`apply` for a few changes. A chat that was empty learns its speakers' names from them."""
+    """Apply a few changes. A chat that has no user or character name yet takes them from the new messages."""
     apply(tx, chat, replacement, force=force)
     user, character = cast_of({}, (slot.line for slot in replacement.slots if slot.line))
     chat.user_name, chat.character_name = chat.user_name or user, chat.character_name or character

@@ -1,4 +1,4 @@
-"""Taking back everything that a job and its children wrote. It is done with new revisions, so it can be redone."""
+"""Undoing everything that a job and its children wrote. Undo adds revisions, so it can itself be reversed."""
 
 from sqlalchemy import select
 
@@ -14,7 +14,7 @@ from lorewright.queue import jobs
 
 
 def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
-    """Without `force`, an entry that was written to since stops the whole undo."""
+    """Undo a job and return the affected entries. Without `force`, an entry edited since stops the whole undo."""
     family = [member for member in jobs.family(tx, job) if member.undone_at is None]
     if any(member.state in jobs.ACTIVE for member in family):
         raise Conflict("job_active", "The job, or one that it started, has not finished.", "Cancel it or wait.")
@@ -64,7 +64,7 @@ def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Ent
 
 
 def _rewind(tx: Tx, moved: list[Job]) -> None:
-    """If later work has carried the boundary further, it stays there and the undone range becomes a gap."""
+    """Move the boundary back. If a later job has moved it further, it stays and the undone range becomes a gap."""
     if not moved:
         return
     chat = moved[0].chat

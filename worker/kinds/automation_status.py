@@ -1,4 +1,4 @@
-"""Where one piece of automation stands. It is derived each time, from the story and the ledger."""
+"""The status of one piece of automation. It is not stored, but derived from the chat and its jobs."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -36,14 +36,14 @@ class Automation(BaseModel):
 
 
 def about(tx: Tx, chat: Chat) -> Request[Params]:
-    """The chat's settings and profile, as a job that named no profile would see them."""
+    """Return a request with the chat's settings and the default profile, as for a job that names no profile."""
     return Request(tx, chat, Params(), tx.workspace.default_profile)
 
 
 def held_back(
     tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None], *, but_for: Job | None = None
 ) -> AutomationStatus | None:
-    """What keeps a new job out of this lane, if anything does."""
+    """Return the status that keeps a new job out of this lane (running, paused or postponed), if any."""
     return running(tx, chat, lane, but_for) or unable(tx, chat, lane, first_undone, require_ready)
 
 
@@ -59,14 +59,14 @@ def running(tx: Tx, chat: Chat, lane: str, but_for: Job | None) -> AutomationSta
 
 
 def paused_by(cause: Job | None) -> AutomationStatus | None:
-    """A pause waits for the user's word on a job."""
+    """Return the paused status for a stopped job. A pause lasts until the user retries, skips or dismisses it."""
     if cause is None:
         return None
     return AutomationStatus(state="paused", job=cause.id, reason=Problem(**cause.error) if cause.error else _CANCELED)
 
 
 def postponed(require_ready: Callable[[], None]) -> AutomationStatus | None:
-    """A postponement ends by itself once its cause has gone."""
+    """Return the postponed status if `require_ready` raises. A postponement ends by itself with its cause."""
     try:
         require_ready()
     except LorewrightError as error:

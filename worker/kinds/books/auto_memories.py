@@ -1,4 +1,4 @@
-"""Automatic memories: once an interval and the buffer lie beyond the boundary, that interval is remembered."""
+"""Automatic memories: a job starts once the messages after the boundary fill an interval and the buffer."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def status(request: Request[Any]) -> AutomationStatus:
 
 
 def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
-    """One job, however long the backlog. Until something is due, it costs no query."""
+    """Submit one job for all the intervals that are due. If none is due, this runs no query."""
     settings, backlog = request.settings, _backlog(request)
     rule = settings.auto_memory
     if not rule.enabled or len(backlog) < rule.interval or _held_back(request, but_for):
@@ -40,7 +40,7 @@ def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
 
 
 def carry_on(commit: Commit[Any]) -> None:
-    """As an automatic memory is saved: take up what the syncs that arrived meanwhile had to leave."""
+    """When an automatic memory is saved, start any work that became due while its job held the lane."""
     if commit.job.automatic:
         start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
 

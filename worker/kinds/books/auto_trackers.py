@@ -18,7 +18,7 @@ from worker.kinds.books.tracker_plan import params_for
 
 
 def chosen(request: Request[Any]) -> tuple[list[TrackerProgress], list[Problem]]:
-    """The chat's automatic trackers, and why others are skipped."""
+    """Return the chat's automatic trackers, and a warning for each one that is skipped."""
     tx, chat, choices = request.tx, request.chat, request.settings.side_prompts
     lineup = side_prompt_library.automatic(tx, chat, choices)
     return [TrackerProgress(tx, chat, choices, tracker) for tracker in lineup.trackers], lineup.warnings
@@ -37,7 +37,7 @@ def start_due(request: Request[Any]) -> None:
 
 
 def start_after_memory(commit: Commit[Any]) -> list[Problem]:
-    """Each reads from its own checkpoint to the end of the memory. Returns why any was left out."""
+    """Start the trackers that run after a memory, each from its own checkpoint. Returns warnings for skipped ones."""
     if not commit.job.follow_ups:
         return []
     request = commit.request
@@ -61,7 +61,7 @@ def start_after_memory(commit: Commit[Any]) -> list[Problem]:
 
 
 def announce(request: Request[Any], report: Preflight) -> None:
-    """Tell whoever is about to pay for a memory what else it will start."""
+    """Add a warning to a memory's preflight that names the trackers that the memory will also start."""
     if request.job is not None:
         return
     everyone, warnings = chosen(request)

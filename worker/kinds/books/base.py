@@ -10,12 +10,12 @@ from worker.engine.kind import Preflight
 
 
 def editor_of(commit: Commit[Any]) -> EntryWriter:
-    """An editor that writes entries in the job's name."""
+    """Return a writer that records the job as the author of its revisions."""
     return EntryWriter(commit.tx, commit.job.id, commit.job.approved)
 
 
 def check_book(report: Preflight, chat: Chat, named: str | None) -> bool:
-    """Whether there is a book to work in. If there is none, the job is blocked until the chat has one."""
+    """Return whether there is a book to work in. If not, report a problem that blocks the job until there is."""
     if named or chat.book:
         return True
     report.problems.append(books.no_book().problem)

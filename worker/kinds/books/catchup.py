@@ -1,6 +1,6 @@
-"""A long range becomes one Memory job for each chunk.
+"""Catch-up splits a long range into chunks and starts one Memory job for each.
 
-They save in order, and ask the model side by side unless they read previous memories.
+The jobs save in order, and call the model in parallel unless they read previous memories.
 """
 
 from pydantic import Field
@@ -19,7 +19,7 @@ _TOKENS_IN_A_MEMORY = 300
 
 class CatchupParams(SceneParams):
     interval: int = Field(ge=1, le=limits.CHAT_MESSAGES, strict=True)
-    """Messages in each chunk."""
+    """The number of messages in each chunk."""
     accept_participants: bool = True
 
 
@@ -33,7 +33,7 @@ def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
 
 
 class Chunks(ChangeSet):
-    """It holds nothing: the chunks are cut while saving, when no message can move under them."""
+    """An empty change set. The chunks are cut while saving, when no sync can move the messages."""
 
     def apply(self, commit: Commit[CatchupParams]) -> JsonObject:
         plan, params = ScenePlan(commit.request), commit.request.params
@@ -48,7 +48,7 @@ class Chunks(ChangeSet):
         )
         for chunk in _chunks(plan):
             commit.spawn(memory.KIND, each, chunk)
-        if commit.job.automatic and not commit.children:  # all remembered: the next sync must not ask again
+        if commit.job.automatic and not commit.children:  # all covered: the next sync must not ask again
             commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
         commit.await_children()
         return {"memories": 0, "excerpts": 0, "hidden_skipped": 0, "gaps": [], "warnings": []}

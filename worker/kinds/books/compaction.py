@@ -1,4 +1,4 @@
-"""One entry is made shorter. It keeps its title, its keywords and its sources."""
+"""Compaction shortens one entry. The entry keeps its title, its keywords and its sources."""
 
 import re
 from dataclasses import replace
@@ -30,7 +30,7 @@ _TAG = "entry_to_shorten"
 class CompactionParams(Params):
     uid: Position
     book: Name | None = None
-    """Left out: the chat's own."""
+    """The book that holds the entry. The default is the chat's Memory Book."""
 
 
 class CompactionDraft(ComparedDraft):
@@ -76,7 +76,7 @@ def _prompt(request: Request[CompactionParams], entry: Entry) -> str:
 
 
 def _read(reply: Reply) -> str:
-    """Told to keep every tag, a model may keep ours too."""
+    """Read the reply without our wrapper tag, which a model may copy because it is told to keep every tag."""
     return read_text(replace(reply, text=re.sub(f"</?{_TAG}>", "", reply.text)))
 
 

@@ -13,7 +13,7 @@ from worker.engine.kind import Request
 
 
 class ComparedDraft(BaseModel, extra="forbid"):
-    """Only `content` is saved. The rest is for reading, and a client may send it back unchanged or not at all."""
+    """Only `content` is saved. The other fields are informational: send them back unchanged, or leave them out."""
 
     content: NonBlank
     before: str

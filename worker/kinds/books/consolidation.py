@@ -1,4 +1,4 @@
-"""Entries of one tier become summaries of the next, in as many passes as their size needs."""
+"""Consolidation summarises entries of one tier into the next, in as many passes as their size requires."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,18 +40,18 @@ from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, c
 from worker.kinds.changes import StoryChanges
 
 _UNWRITTEN_SUMMARY = SummaryDraft(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
-"""Stands in, in an estimate, for the summary that one pass hands to the next."""
+"""A placeholder, used in estimates, for the summary that one pass gives to the next."""
 
 
 class ConsolidationParams(Params):
     tier: Annotated[SummaryTier, Field(strict=True)]
     """The tier to make: 1 is an Arc, 6 an Epic."""
     uids: list[Position] | None = Field(None, min_length=1, max_length=5000)
-    """The sources, however few. Left out: every one that waits, once there are enough."""
+    """The uids of the sources; no minimum applies. The default is all waiting entries, once there are enough."""
     disable_sources: bool = True
     prompt: Name | None = None
     book: Name | None = None
-    """Left out: the chat's Memory Book, and without `uids` each of its characters' books too."""
+    """The book to consolidate. The default is the chat's Memory Book and, without `uids`, its characters' books."""
 
 
 class SourceSnapshot(BaseModel):
@@ -68,14 +68,14 @@ class SourceSnapshot(BaseModel):
 
 class NewSummaries(StoryChanges):
     draft: ConsolidationDraft | None = None
-    """Nothing, if the work is handed to one job for each book."""
+    """`None` if the work is split into one job for each book."""
     read: dict[int, SourceSnapshot] = Field({})
-    """By uid."""
+    """The sources as they were read, by uid."""
     redo: int | None = None
 
     @model_validator(mode="after")
     def _follow_the_draft(self) -> "NewSummaries":
-        """The reviewer may drop a summary or move a source. Only what is still named has to be unchanged."""
+        """Derive the sources from the draft, which a reviewer may edit. Only those still named must be unchanged."""
         if self.draft is None:
             return self
         named = {uid for summary in self.draft.summaries for uid in summary.uids}
@@ -134,7 +134,7 @@ def _book(request: Request[ConsolidationParams]) -> Book | None:
 
 
 def _each_book(request: Request[ConsolidationParams]) -> list[Request[ConsolidationParams]]:
-    """The same request for each of a cast's books. Empty if it is about one book."""
+    """Return a copy of the request for each of the cast's books, or an empty list if it concerns one book."""
     params = request.params
     names = [] if params.book or params.uids else chat_cast.book_names(request.tx, request.chat, request.settings)
     if len(names) < 2:
@@ -172,7 +172,7 @@ def _hand_out(commit: Commit[ConsolidationParams]) -> JsonObject:
 
 
 def _available(request: Request[ConsolidationParams]) -> dict[int, Entry]:
-    """By uid, in story order. Only by naming it can an entry go into a second summary."""
+    """Return the eligible sources by uid, in story order. One that is already summarised must be named in `uids`."""
     find = tiers.usable if request.params.uids else tiers.waiting
     return {entry.uid: entry for entry in find(request.tx, _book(request), request.params.tier)}
 
@@ -192,7 +192,7 @@ def _chosen(request: Request[ConsolidationParams]) -> list[Entry]:
 
 @dataclass
 class _ConsolidationPlan:
-    """The passes, and the prompt for each. Preflight walks through them as the run does."""
+    """The passes, and the prompt for each. Preflight and the run step through them in the same way."""
 
     passes: Passes
     prompt: SummaryPrompt
@@ -238,7 +238,7 @@ def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
 
 
 def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSummaries:
-    """Rewrite the summary that was asked for, and any other whose sources changed, since it could not be saved."""
+    """Rewrite the requested summary, and any other whose sources changed, because that one could not be saved."""
     assert kept.draft
     summaries: list[SummaryDraft] = []
     read = dict(kept.read)
@@ -262,7 +262,7 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
 
 
 def _estimate(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
-    """It assumes that the model leaves nothing out."""
+    """Add each pass to the estimate, assuming that the model leaves no source out."""
     plan = _ConsolidationPlan.of(request, chosen)
     while upcoming := plan.next_pass():
         batch, prompt = upcoming
@@ -291,13 +291,13 @@ class ConsolidationKind(Kind[ConsolidationParams]):
     review = "if_asked"
 
     def lane(self, request: Request[ConsolidationParams]) -> str:
-        """A character's book has a lane of its own, so that its failure or its review holds up no other book."""
+        """Give each character's book its own lane, so that its failure or review delays no other book."""
         book, lane = _book(request), tiers.lane(request.params.tier)
         return lane if book is None or book is request.chat.book else f"{lane} of book {book.id}"
 
     def preflight(self, request: Request[ConsolidationParams], report: Preflight) -> None:
         if request.job and request.job.kept:
-            return  # its sources were settled when the draft was made
+            return  # the sources were checked when the draft was made
         params = request.params
         if params.uids and not check_book(report, request.chat, params.book):
             return

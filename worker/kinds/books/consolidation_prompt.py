@@ -1,4 +1,4 @@
-"""What a model is told when it writes summaries, and how their titles look. Regeneration shares it."""
+"""The prompts and titles of summaries, shared by consolidation and regeneration."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,13 +26,16 @@ _FOR_A_CAST = "ensemble"
 
 @dataclass(frozen=True)
 class SummaryPrompt:
-    """It holds only text, so it can be used between model calls, outside any transaction."""
+    """A prompt for summaries. It holds only text, so it can be used between model calls, outside a transaction."""
 
     instructions: str
 
     @classmethod
     def for_grouping(cls, request: Request[Any], tier: int, key: str | None, parts: Sequence[Entry]) -> "SummaryPrompt":
-        """A cast's main book gets the prompt for a cast, unless it is the only book and the user has chosen another."""
+        """Build the prompt that groups sources into summaries.
+
+        A cast's main book gets the ensemble prompt, unless it is the only book and the user has chosen another prompt.
+        """
         usual, destination = request.settings.consolidation.prompt, _destination(request, parts)
         if destination and destination.canonical and (usual == "default" or any(m.book for m in destination.members)):
             usual = _FOR_A_CAST
@@ -64,7 +67,7 @@ class SummaryPrompt:
 
 
 def _destination(request: Request[Any], parts: Sequence[Entry]) -> Destination | None:
-    """Nothing, unless the parts are in one of a cast's books."""
+    """Return the destination of the parts' book, or `None` if that is not one of a cast's books."""
     cast = chat_cast.of(request.tx, request.chat, request.settings)
     return destination_of(cast, parts[0].book.name, parts[0].data) if parts and cast.members else None
 

@@ -1,4 +1,4 @@
-"""One scene becomes one entry in the chat's Memory Book, and one in each participant's."""
+"""A Memory job turns one scene into an entry in the chat's Memory Book, and one in each participant's book."""
 
 from pydantic import Field
 
@@ -30,7 +30,7 @@ class MemoryParams(SceneParams):
 
 
 class Version(MemoryDraft):
-    """The scene from one member's side."""
+    """The scene from one member's point of view."""
 
     member: str
     name: str
@@ -46,9 +46,9 @@ def _versions_in(draft: MemoryDraft) -> list[Version]:
 
 class NewMemory(StoryChanges):
     draft: CastDraft | MemoryDraft | None = None
-    """Nothing, if there was nothing to read."""
+    """`None` if the range had no readable messages."""
     participants: list[str] | None = None
-    """Nothing in a solo chat."""
+    """The ids of the members who took part. `None` in a solo chat."""
     voices: list[str] = Field([])
     """The members for whom a version was written."""
     excerpt: bool = False
@@ -77,7 +77,7 @@ class NewMemory(StoryChanges):
         return result | {"warnings": [warning.model_dump() for warning in warnings]}
 
     def with_edits_of(self, earlier: "NewMemory") -> "NewMemory":
-        """For other participants than `earlier` was edited for. Only those who joined get the model's text."""
+        """Reapply a reviewer's edits after the participants changed. Only new participants get the model's text."""
         if self.draft is None or earlier.draft is None:
             return self
         versions = [version for version in _versions_in(earlier.draft) if version.member in self.voices]
@@ -87,7 +87,7 @@ class NewMemory(StoryChanges):
         return earlier.model_copy(update={"draft": draft, "participants": self.participants, "voices": self.voices})
 
     def _make_way(self, commit: Commit[MemoryParams]) -> bool:
-        """Delete the excerpts that this replaces. False if the very same ones are already there."""
+        """Delete the excerpts that this memory replaces. Returns False if identical excerpts are already saved."""
         plan = ScenePlan(commit.request)
         if plan.remembered and any(
             self.sources.messages.get(m.id) and m.position in plan.remembered for m in plan.messages
@@ -102,7 +102,7 @@ class NewMemory(StoryChanges):
         return True
 
     def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[EntryVariant]:
-        """Routed as the cast is now, since a book may have been reassigned while the draft waited."""
+        """Return each book's text, using the current cast: a book may have been reassigned while the draft waited."""
         if self.participants is None:
             return [EntryVariant(Destination(None, canonical=True), draft)]
         cast = chat_cast.of(request.tx, request.chat, request.settings)
@@ -114,7 +114,7 @@ class NewMemory(StoryChanges):
             voice = destination.voice
             if voice is None or voice.id not in self.voices:
                 tellings.append(EntryVariant(destination, draft))
-            elif voice.id in versions:  # else it was left out in review, and the canonical text might give secrets away
+            elif voice.id in versions:  # else the reviewer dropped it, and the canonical text might reveal secrets
                 tellings.append(EntryVariant(destination, versions[voice.id], own=True))
         return tellings
 

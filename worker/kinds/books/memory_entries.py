@@ -40,7 +40,7 @@ class EntryVariant:
     destination: Destination
     draft: MemoryDraft
     own: bool = False
-    """Whether it was written for this book."""
+    """Whether the text was written for this book, rather than copied from the canonical entry."""
 
 
 @dataclass
@@ -51,7 +51,7 @@ class MemoryEntries:
     excerpt: bool
 
     def save(self, canonical: EntryVariant, *others: EntryVariant) -> list[Entry]:
-        """The canonical entry comes first."""
+        """Save the entries and return them, the canonical one first."""
         request = self.commit.request
         tx, chat = request.tx, request.chat
         main = books.for_saving(tx, chat)
@@ -70,7 +70,7 @@ class MemoryEntries:
         saved = [self._add(main, canonical, number, link.fields(number, group, canonical=True))]
         for book, telling in zip(theirs, others, strict=True):
             its_number = self._make_room(book) if telling.own or copies.counts_alone(tx, book, chat) else number
-            # In a group, a speaker's own version wins over the canonical one. A Narrator needs the whole truth.
+            # In a group, a speaker's own version overrides the canonical one. A Narrator needs the full version.
             preferred = telling.own and "characterFilter" in telling.destination.marks
             linked = link.fields(number, group, canonical=False) | {"groupOverride": preferred}
             saved.append(self._add(book, telling, its_number, linked))

@@ -22,7 +22,10 @@ class RegeneratedEntry(StoryChanges):
     draft: RegeneratedDraft
 
     def apply(self, commit: Commit[RegenerationParams]) -> JsonObject:
-        """The engine has checked that the entry and its sources are unchanged. Here, that it is still eligible."""
+        """Save the draft if the entry is still eligible.
+
+        The engine has checked that it and its sources are unchanged.
+        """
         (entry_id,) = self.targets
         entry = commit.tx.session.get_one(Entry, entry_id)
         rewrite = rewrite_of(commit.request, entry)
@@ -49,14 +52,14 @@ def _named(entry: Entry) -> JsonObject:
 
 
 def _linked(request: Request[RegenerationParams], entry: Entry) -> list[Entry]:
-    """Those of its linked entries that could be regenerated now."""
+    """Return the entry's linked entries that could be regenerated now."""
     linked = copies.linked_to(request.tx, entry)
     idle = (other for other in linked if (other.book.name, other.uid) not in under_way(request))
     return [other for other in idle if regenerable.obstacle(request.tx, other, request.chat) is None]
 
 
 def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry: Entry) -> None:
-    """A copy with the very same text takes the new one without a call of its own."""
+    """Estimate the linked entries, or warn that they exist. An identical copy takes the new text without a call."""
     linked = _linked(request, entry)
     if request.params.linked is True:
         for other in linked:
@@ -68,7 +71,10 @@ def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry
 
 
 def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
-    """A summary starts only when the last of its sources is saved, so it reads their new text and is paid for once."""
+    """Start regenerating the summaries above the entry.
+
+    A summary starts only when its last source is saved, so that it reads their new text and is paid for once.
+    """
     backlog = regenerable.StaleEntries(commit.tx, commit.request.chat)
     above = dict.fromkeys(regenerable.summaries_above(commit.tx, entry))
     if due := [summary for summary in above if backlog.needs_work(summary) and not backlog.waits(summary)]:

@@ -1,4 +1,4 @@
-"""One Regeneration for every stale entry, or for every memory that is only excerpts."""
+"""A batch starts one Regeneration job for each stale entry, or for each memory that is only excerpts."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -30,7 +30,7 @@ class BatchParams(RewriteChoices):
 
 
 def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[RegenerationParams]:
-    """As if the user had asked for this entry alone, so a tracker gets its Side Prompt's profile."""
+    """Build the request as if the user had asked for this entry alone, so a tracker gets its prompt's profile."""
     params = regeneration.params_for(entry, batch.params, upward=batch.params.which == "stale")
     if link_of(entry.data):
         params.linked = "identical"
@@ -42,7 +42,7 @@ def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[Regenerat
 class _Work:
     now: list[Entry] = field(default_factory=list)
     later: list[Entry] = field(default_factory=list)
-    """Summaries. Each is started by the last of its sources to be approved."""
+    """The summaries that must wait. Each starts when the last of its sources is approved."""
     skipped: dict[Entry, Problem] = field(default_factory=dict)
 
     @classmethod
@@ -64,7 +64,7 @@ class _Work:
 
 
 class Regenerations(ChangeSet):
-    """It holds nothing: the entries are chosen while saving, when none can change under it."""
+    """An empty change set. The entries are chosen while saving, when none of them can change."""
 
     def apply(self, commit: Commit[BatchParams]) -> JsonObject:
         work = _Work.of(commit.request)
@@ -86,7 +86,7 @@ class RegenerationBatchKind(Kind[BatchParams]):
     calls_model = False
 
     def preflight(self, request: Request[BatchParams], report: Preflight) -> None:
-        """What would block one entry blocks only that entry's job, so here it is a warning."""
+        """Estimate every entry's job. A problem blocks only that entry's job, so here it is a warning."""
         work = _Work.of(request)
         troubles = list(work.skipped.items())
         for entry in [*work.now, *work.later]:

@@ -44,9 +44,9 @@ from worker.kinds.books.tracker_plan import tracker_context, tracker_prompt
 
 class RewriteChoices(Params):
     style: Name | None = None
-    """For scene memories."""
+    """The summary style. It applies only to scene memories."""
     previous_memories: PreviousMemories | None = None
-    """For scene memories."""
+    """How many earlier memories the model is shown. It applies only to scene memories."""
     include_hidden: bool = False
     """Also read hidden messages that the entry was not made from."""
 
@@ -54,11 +54,11 @@ class RewriteChoices(Params):
 class RegenerationParams(RewriteChoices):
     uid: Position
     book: Name | None = None
-    """Left out: the chat's Memory Book."""
+    """The book that holds the entry. The default is the chat's Memory Book."""
     upward: bool = False
-    """Once it is saved, go on to the summaries above it."""
+    """After saving the entry, also regenerate the summaries above it."""
     linked: bool | Literal["identical"] = False
-    """Once it is saved, redo the entries that tell the same scene in other books, or just the identical ones."""
+    """After saving the entry, also regenerate its linked entries in other books: all, or only the identical ones."""
 
 
 class TextDraft(BaseModel, extra="forbid"):
@@ -90,7 +90,7 @@ class Rewrite(ABC):
 
     @abstractmethod
     def has_other_sources_than(self, read: Sources) -> bool:
-        """The engine checks what was read. This is about what has joined or left it."""
+        """Whether sources were added or removed since `read`. The engine checks only the ones that were read."""
 
     @abstractmethod
     def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None: ...
@@ -111,11 +111,11 @@ class _FromMessages(Rewrite):
 
     @abstractmethod
     def told_elsewhere(self, read_before: set[int]) -> Container[int]:
-        """Positions in its range that are not this entry's to read."""
+        """Return the positions in the entry's range that it must not read."""
 
     @cached_property
     def scene(self) -> Scene:
-        """What the entry was made from is read again even if it has been hidden since: hiding changes nothing."""
+        """The messages to read. The entry's source messages are included even if they have been hidden since."""
         hashes = entry_sources.of(self.request.tx, self.entry).messages
         before = {message.position for message in self.messages if hashes.get(message.id)}
         elsewhere = self.told_elsewhere(before)
@@ -188,7 +188,7 @@ class _Tracker(_FromMessages):
         return TextDraft(content=read_text(reply))
 
     def told_elsewhere(self, read_before: set[int]) -> Container[int]:
-        """Its range runs on to its checkpoint, which lies beyond its last run if that reread older messages."""
+        """Exclude what follows the last run. If that run reread older messages, the range extends beyond it."""
         return range(max(read_before, default=self.span.end) + 1, self.span.end + 1)
 
     def prompt(self) -> str:
@@ -225,7 +225,7 @@ class _Summary(Rewrite):
         assert isinstance(draft, MemoryDraft)
         request, entry = self.request, self.entry
         for part in entry_sources.parts_of(request.tx, entry):
-            # It is no longer told here, so if its story comes back it has to speak for itself.
+            # The summary no longer covers a retired source, so the source must be in use if its messages return.
             if part.retired and disabled_by(part.data) == entry.uid and not part.locked:
                 editor.change(part, re_enabled(part.data), action=Action.ENABLED)
         title = draft.title if entry.number is None else summary_title(request, self.parts, entry.number, draft.title)
@@ -239,7 +239,7 @@ def _reworded(entry: Entry, title: str, draft: MemoryDraft) -> JsonObject:
 
 
 def rewrite_of(request: Request[RegenerationParams], entry: Entry) -> Rewrite:
-    """Raises whatever stands in the way."""
+    """Return the rewrite for this kind of entry, or raise the reason why the entry cannot be regenerated."""
     if error := regenerable.obstacle(request.tx, entry, request.chat):
         raise error
     ways: dict[str, type[Rewrite]] = {

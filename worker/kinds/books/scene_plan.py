@@ -30,7 +30,7 @@ from lorewright.text.strings import Name, fill
 from worker.engine.kind import Preflight, RangeParams, Request
 
 LANE = "memory"
-"""Held by every job that moves a chat's boundary."""
+"""The lane of every job that moves a chat's boundary."""
 
 Participants = Annotated[list[Name], Field(max_length=1000)]
 
@@ -39,22 +39,25 @@ class SceneParams(RangeParams):
     include_hidden: bool = False
     allow_overlap: bool = False
     skip_remembered: bool = False
-    """Leave out what a memory already covers, and pass over a range with nothing else to read."""
+    """Leave out the messages that a memory already covers, and skip a range that has no others."""
     replace_excerpts: bool = False
     """Treat excerpt-only memories as absent, and delete those that the new one overlaps."""
     previous_memories: PreviousMemories | None = None
     style: Name | None = None
     participants: Participants | None = None
-    """Members' ids. None at all means everyone in a group, and nobody in Narrator Mode. Left out: whoever took part."""
+    """Member ids.
+
+    An empty list means everyone in a group, and nobody in Narrator Mode. The default is to detect them.
+    """
     accept_participants: bool = False
-    """Take whoever took part without asking."""
+    """Accept the detected participants without asking for confirmation."""
 
 
 S = TypeVar("S", bound=SceneParams)
 
 
 def pin_scene(request: Request[S]) -> Span:
-    """An open start means: after the boundary, and after whatever is already queued to move it."""
+    """Resolve the range. Without a start, it begins after the boundary and after any queued job's range."""
     chat = request.chat
     queued = [job.end + 1 for job in lanes.holders(request.tx, chat, LANE) if job.end is not None]
     first_new = max([chats.first_unprocessed(chat), *queued])
@@ -71,7 +74,7 @@ def chunks_of(request: Request[Any], span: Span, size: int, *, whole_only: bool 
 
 
 def require_book(chat: Chat, settings: CommonSettings) -> None:
-    """That the chat has a Memory Book to write to, or may create one."""
+    """Raise unless the chat has a writable Memory Book, or may create one."""
     if chat.book:
         entries.require_writable(chat.book)
     elif not settings.auto_create_book:
@@ -79,7 +82,7 @@ def require_book(chat: Chat, settings: CommonSettings) -> None:
 
 
 def require_writer(request: Request[Any]) -> None:
-    """That a model will write the memory, or that excerpts will do."""
+    """Raise unless there is a profile to write the memory, or excerpts are allowed."""
     if not request.profile_name and not request.settings.allow_excerpts:
         raise no_profile()
 
@@ -90,7 +93,7 @@ class ScenePlan(Generic[S]):
 
     @classmethod
     def of(cls, request: Request[S]) -> "ScenePlan[S]":
-        """Kept on the request, like a cached property, so that preflight and run read the story only once."""
+        """Return the request's plan. It is cached on the request, so that preflight and run read the story once."""
         plan: ScenePlan[S] = vars(request).setdefault("scene_plan", cls(request))
         return plan
 
@@ -109,7 +112,7 @@ class ScenePlan(Generic[S]):
 
     @cached_property
     def remembered(self) -> dict[int, Entry]:
-        """The positions that this job may not cover again, each with the memory that does."""
+        """The positions that this job may not cover again, each with the memory that covers it."""
         if self.overlap_allowed:
             return {}
         kept = self.overlapping.keys() - self.replaceable
@@ -122,7 +125,7 @@ class ScenePlan(Generic[S]):
 
     @cached_property
     def skips_remembered(self) -> bool:
-        """Retrying a range that has been covered since is such a job too: it has nothing left to do."""
+        """Whether covered messages are skipped: on request, or when retrying a range that has been covered since."""
         job = self.request.job
         if self.request.params.skip_remembered:
             return True
@@ -159,7 +162,7 @@ class ScenePlan(Generic[S]):
         return additional_context(self.request.tx, self.request.settings.context_setting)
 
     def prompts(self, scene: Scene, previous: list[Entry]) -> dict[str | None, str]:
-        """The canonical prompt under no name, and one under the id of each member who gets a version of their own."""
+        """Return the canonical prompt under `None`, and one under the id of each member who gets their own version."""
         canonical, *others = self.destinations(scene)
         separate = self.request.settings.group_prompts.enabled
         voiced = {other.voice.id: other for other in others if other.voice and separate}
@@ -185,9 +188,10 @@ class ScenePlan(Generic[S]):
         *,
         splits: bool = False,
     ) -> None:
-        """`spans` are the scenes to be made. `unwritten_tokens` allows for previous memories that do not exist yet.
+        """Add the problems, warnings and estimate for the scenes in `spans` to the report.
 
-        With `splits`, a scene that does not fit is counted as the pieces into which its job will cut it.
+        `unwritten_tokens` allows for previous memories that do not exist yet. With `splits`, a scene that does not fit
+        is counted as the pieces into which its job will cut it.
         """
         request = self.request
         scenes = [self.scene(span) for span in spans]

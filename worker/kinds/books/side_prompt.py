@@ -28,7 +28,7 @@ class TrackerDraft(BaseModel, extra="forbid"):
 
 class TrackerUpdate(StoryChanges):
     draft: TrackerDraft | None = None
-    """Nothing, if there was nothing to read or too much for one call."""
+    """`None` if there was nothing to read, or too much for one call."""
     in_parts: bool = False
     warnings: list[Problem] = Field([])
 

@@ -23,7 +23,7 @@ class SetParams(TrackerRange):
 def _rows(
     request: Request[SetParams], warnings: list[Problem]
 ) -> Iterator[tuple[Request[SidePromptParams], str | None]]:
-    """Each row's request, and the profile that its prompt names. Without a start, each goes on from its checkpoint."""
+    """Yield each row's request and its prompt's profile. Without a start, each continues from its checkpoint."""
     tx, params, span = request.tx, request.params, request.span
     lineup = lineup_of_set(SETS.get(tx, params.set), SIDE_PROMPTS.all(tx), params.macros, request.chat.names)
     warnings += lineup.warnings
@@ -58,7 +58,7 @@ class SidePromptSetKind(Kind[SetParams]):
         return requested_span(params.start, params.end, first_new=0, message_count=request.chat.message_count)
 
     def preflight(self, request: Request[SetParams], report: Preflight) -> None:
-        """A row's own trouble blocks only that row's job, so here it is a warning."""
+        """Estimate every row. A row's problem blocks only that row's job, so here it is a warning."""
         reports = [intake.preflight(side_prompt.KIND, row) for row, _ in _rows(request, report.warnings)]
         for row in reports:
             report.warnings += [*row.problems, *row.warnings]

@@ -37,11 +37,11 @@ Mode = Literal["create", "update", "rebuild"]
 
 class TopicalClipParams(Params):
     topic: Annotated[Heading, Field(max_length=200)] | None = None
-    """An update may leave it out, to keep the clip's own."""
+    """The topic. An update may leave it out to keep the clip's topic."""
     keywords: Keywords = Field(default_factory=list)
-    """Left out: the clip's own, or else the topic."""
+    """The clip's keywords. The default is its current keywords, or else the topic."""
     uid: Position | None = None
-    """The clip to update. Left out, a new one is made."""
+    """The uid of the clip to update. Without it, a new clip is created."""
     sources: Annotated[list[Position], Field(min_length=1, max_length=5000)] | None = None
     """The uids of the only memories and summaries to read."""
     rebuild: bool = False
@@ -49,7 +49,7 @@ class TopicalClipParams(Params):
     include_consolidated: bool = False
     """Also read the memories that were disabled in favour of a summary."""
     book: Name | None = None
-    """Left out: the chat's own."""
+    """The book to read and write. The default is the chat's Memory Book."""
 
 
 class SourceRead(BaseModel):
@@ -58,7 +58,7 @@ class SourceRead(BaseModel):
 
 
 class TopicalDraft(ComparedDraft):
-    """`title` and `keywords` are saved too."""
+    """A Topical Clip's draft. `title` and `keywords` are saved along with `content`."""
 
     title: Heading
     keywords: list[str]
@@ -71,7 +71,7 @@ class WrittenClip(StoryChanges):
     book_id: int
     topic: str
     heading: str
-    """As it was offered for review."""
+    """The heading as it was offered for review."""
 
     def apply(self, commit: Commit[TopicalClipParams]) -> JsonObject:
         tx, chat = commit.tx, commit.request.chat
@@ -170,7 +170,7 @@ class _ClipPlan:
 
 
 def _read(reply: Reply, heading: str) -> Clip:
-    """The markers are ours to write, whether or not the model has."""
+    """Parse the reply as a clip. Any markers that the model wrote are replaced with ours."""
     return Clip(heading, real_text(Clip.parse(heading, read_text(reply)).text, "clip"))
 
 

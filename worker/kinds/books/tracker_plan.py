@@ -40,10 +40,10 @@ class TrackerRange(RangeParams):
 class SidePromptParams(TrackerRange):
     prompt: Name
     label: Label = ""
-    """Names the entry, as a set's row does."""
+    """A label that names the entry, like the label of a set's row."""
     trigger: Trigger = "manual"
     skip_read: bool = False
-    """Leave out whatever of the range lies before the tracker's checkpoint."""
+    """Leave out the part of the range that lies before the tracker's checkpoint."""
 
 
 def params_for(tracker: Tracker, trigger: Trigger, **more: Any) -> SidePromptParams:
@@ -56,7 +56,7 @@ def tracker_context(request: Request[Any], template: SidePrompt) -> AdditionalCo
 
 
 def standard_for(request: Request[Any], tracker: Tracker) -> dict[str, str]:
-    """The clock stands at the job's creation, or a second attempt would not recognise the reply that it paid for."""
+    """Return the standard macros as of the job's creation, so that a second attempt can reuse the saved reply."""
     now = request.job.created_at if request.job else request.tx.now
     return standard_macros(request.tx, request.chat, now, macros.names_in(*tracker.texts))
 
@@ -64,7 +64,7 @@ def standard_for(request: Request[Any], tracker: Tracker) -> dict[str, str]:
 def tracker_prompt(
     request: Request[Any], template: SidePrompt, given: Mapping[str, str], prior: str, scene: Scene
 ) -> str:
-    """Macros are expanded in what the user wrote, never in the story or the tracker."""
+    """Build the prompt. Macros are expanded only in what the user wrote, never in the story or the tracker."""
     tracker = Tracker("", template, given=macros.without_braces(given))
     tracker.require_macros()
     values = standard_for(request, tracker) | tracker.values
@@ -100,7 +100,7 @@ class TrackerPlan:
         return [*self.tracked.warnings, *tracker_context(self.request, self.tracker.template).warnings]
 
     def pin(self) -> Span:
-        """An open start means: after the checkpoint, and after whatever is already queued to move it."""
+        """Resolve the range. Without a start, it begins after the checkpoint and after any queued job's range."""
         request = self.request
         self.tracker.require_macros()
         queued = [
@@ -115,7 +115,7 @@ class TrackerPlan:
 
     @cached_property
     def span(self) -> Span:
-        """The checkpoint may have moved either way since the job was queued."""
+        """The range to read, adjusted because the checkpoint may have moved either way since the job was queued."""
         request, params, job = self.request, self.request.params, self.request.job
         start, end = request.span.start, request.span.end
         if params.skip_read:
@@ -123,12 +123,12 @@ class TrackerPlan:
         elif params.start is None and job:
             start = self.tracked.first_unread
             if params.trigger == "after_memory" and job.retried:
-                end = max(end, request.chat.boundary or 0)  # make up for the runs that its pause left out
+                end = max(end, request.chat.boundary or 0)  # include the runs that were skipped during the pause
         return Span(start, end)
 
     @cached_property
     def gives_way(self) -> bool:
-        """A run that was queued by a trigger does not pay again for what the one before it just failed at."""
+        """Whether this triggered run reads nothing, so as not to pay again for what the previous run just failed at."""
         request, params = self.request, self.request.params
         if params.trigger != "after_memory" or params.start is not None or request.job is None or request.job.retried:
             return False
@@ -148,7 +148,7 @@ class TrackerPlan:
 
     @cached_property
     def parts(self) -> list[Span]:
-        """One for each call. A range that was asked for is read at once; a backlog is worked through."""
+        """The range of each call. An explicit range is read in one call; otherwise the unread messages are split."""
         readable = self.scene(self.span).messages
         if not readable or self.request.params.start is not None:
             return [self.span] if readable else []
