@@ -1,3 +1,3 @@
 """What the API and the workers share: the story's rules, file formats, model calls and the store."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

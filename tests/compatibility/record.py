@@ -1,4 +1,4 @@
-"""Record this version's OpenAPI document, a database made by it, and what it answers from that database.
+"""Record this version: its OpenAPI document, what its manual shows of that, a database with its answers, and tokens.
 
 python -m tests.compatibility.record
 """
@@ -9,9 +9,11 @@ from contextlib import closing
 from pathlib import Path
 
 from lorewright import __version__
+from tests.compatibility import manual, tokens
 from tests.support.furnished import fenced_service, furnish
 from tests.support.model_server import ModelServer
 from tests.support.operations import document_of, operations_in
+from tests.support.service import ROOT
 
 RELEASES = Path(__file__).with_name("releases")
 
@@ -44,13 +46,16 @@ def _write(path, value):
 
 def main():
     release = RELEASES / __version__
-    release.mkdir(parents=True, exist_ok=True)
+    if release.exists():
+        raise SystemExit(f"{release} exists. If this version is not released yet, delete the folder and record again.")
+    release.mkdir()
     with tempfile.TemporaryDirectory() as data, closing(ModelServer()) as model, fenced_service(data, model) as api:
         things, document = furnish(api, model), document_of(api)
         _write(release / "openapi.json", document)
+        _write(release / "shown.json", manual.shown_in(manual.pages_of(ROOT), document))
         _write(release / "answers.json", {path: answer_to(api, path) for path in _paths(document, things)})
-        (release / "lorewright.db").unlink(missing_ok=True)
         api.sqlite.execute("VACUUM INTO ?", [str(release / "lorewright.db")])
+    tokens.record(release / "tokens")
     print(f"Recorded in {release}.")
 
 
