@@ -16,7 +16,7 @@ from cli.client import Client, ServiceGone, connect, path
 from cli.jobs import show_progress
 from cli.output import count, err, say
 from lorewright.books.entry_fields import EntryKind, is_excerpt, kind_of
-from lorewright.chats.alignment import fork_of
+from lorewright.chats.alignment import shared_message_count
 from lorewright.chats.messages import Line
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid, LorewrightError, describe
@@ -185,7 +185,7 @@ class _Catchup:
         length = next((chat["message_count"] for chat in client.every(path("chats")) if chat["id"] == name), 0)
         if length - len(lines) <= _LAST_EXCHANGE:
             return False
-        shared = fork_of(read_chat(client.download(path("chats", name, "export"))).lines, lines)
+        shared = shared_message_count(read_chat(client.download(path("chats", name, "export"))).lines, lines)
         return 2 * shared > len(lines) and length - shared > _LAST_EXCHANGE
 
     def _earlier_jobs(self, client: Client, chat: str) -> list[JsonObject]:

@@ -7,7 +7,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.queue import controls, jobs, lanes, pauses
 from worker.engine import intake
-from worker.kinds.automation_status import Automation, about
+from worker.kinds.automation_status import Automation, default_request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.scene_plan import LANE
 from worker.kinds.living import auto_extraction, auto_narration
@@ -16,7 +16,7 @@ Remedy = Literal["retry", "dismiss", "skip"]
 
 
 def start_due(tx: Tx, chat: Chat) -> None:
-    request = about(tx, chat)
+    request = default_request(tx, chat)
     auto_memories.start_due(request)
     auto_trackers.start_due(request)
     auto_extraction.start_due(request)
@@ -24,13 +24,13 @@ def start_due(tx: Tx, chat: Chat) -> None:
 
 
 def status(tx: Tx, chat: Chat) -> Automation:
-    request = about(tx, chat)
-    chosen, warnings = auto_trackers.chosen(request)
+    request = default_request(tx, chat)
+    chosen, warnings = auto_trackers.automatic_trackers(request)
     return Automation(
         memory=auto_memories.status(request),
         living=auto_extraction.status(request),
-        trackers=[auto_trackers.status(request, tracked) for tracked in chosen],
-        warnings=warnings + [warning for tracked in chosen for warning in tracked.warnings],
+        trackers=[auto_trackers.status(request, progress) for progress in chosen],
+        warnings=warnings + [warning for progress in chosen for warning in progress.warnings],
     )
 
 
@@ -42,13 +42,13 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
     stopped = pauses.causes(tx, chat, LANE, chats.first_unprocessed(chat))
     if remedy == "skip":
         _skip_first(tx, chat, stopped)
-    for tracked in auto_trackers.chosen(about(tx, chat))[0]:
-        stopped += pauses.causes(tx, chat, tracked.tracker.lane, tracked.checkpoint + 1)
-    stopped += auto_extraction.stopped(about(tx, chat)) + auto_narration.stopped(tx, chat)
-    settle = controls.retry if remedy == "retry" else controls.skip
+    for progress in auto_trackers.automatic_trackers(default_request(tx, chat))[0]:
+        stopped += pauses.causes(tx, chat, progress.tracker.lane, progress.checkpoint + 1)
+    stopped += auto_extraction.stopped(default_request(tx, chat)) + auto_narration.stopped(tx, chat)
+    apply_remedy = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
         if job.state in jobs.STOPPED and not job.dismissed:  # handling an earlier job may have handled this one
-            settle(tx, job, usual=intake.usual_profile)
+            apply_remedy(tx, job, usual=intake.usual_profile)
     start_due(tx, chat)
 
 

@@ -20,18 +20,18 @@ _OTHER_TEXT = "unknown"
 
 def adopt_book(tx: Tx, book: Book) -> None:
     """Link a book's imported entries to their sources. This runs when the book or a chat arrives, in any order."""
-    everything = entries.of(tx, book)
+    book_entries = entries.of(tx, book)
     # A character's book is bound to no chat, but its copies name the main book, which is bound.
-    homes = {book.name, *(link.book for entry in everything if (link := link_of(entry.data)))}
-    bound = select(Chat).join(Chat.book).where(Book.workspace_id == book.workspace_id, Book.name.in_(homes))
+    book_names = {book.name, *(link.book for entry in book_entries if (link := link_of(entry.data)))}
+    bound = select(Chat).join(Chat.book).where(Book.workspace_id == book.workspace_id, Book.name.in_(book_names))
     for chat in tx.all(bound.order_by(Chat.id)):
-        unclaimed = [entry for entry in everything if entry.chat_id is None and span_named_by(entry.data)]
+        unclaimed = [entry for entry in book_entries if entry.chat_id is None and span_named_by(entry.data)]
         for entry in _belonging_to(tx, chat, unclaimed):
             adopt_range(tx, chat, entry)
-    summaries = [entry for entry in everything if entry.kind == EntryKind.SUMMARY and entry.chat_id is None]
+    summaries = [entry for entry in book_entries if entry.kind == EntryKind.SUMMARY and entry.chat_id is None]
     for summary in sorted(summaries, key=lambda entry: entry.tier or 0):
-        _adopt_summary(tx, summary, everything)
-    for entry in everything:
+        _adopt_summary(tx, summary, book_entries)
+    for entry in book_entries:
         if entry.kind == EntryKind.CLIP and entry.chat_id is None and snapshot_of(entry.data):
             _adopt_topical_clip(tx, entry)
 
@@ -40,23 +40,23 @@ def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
     span = span_named_by(entry.data)
     assert span
     on_a_branch = chat_header.parent_in(chat.header) is not None
-    if span.end >= chat.message_count or (on_a_branch and _is_from_parents_future(tx, chat, entry)):
+    if span.end >= chat.message_count or (on_a_branch and _is_from_after_fork(tx, chat, entry)):
         _set_origin(tx, entry, Origin(chat, Sources()))
         if on_a_branch and entry.kind == EntryKind.MEMORY:
             _retire(tx, entry)  # Memory Books copies the whole book, even memories from after the fork
         return
     scene = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True)
-    _set_origin(tx, entry, Origin(chat, _as_once_read(tx, entry, scene.sources)))
+    _set_origin(tx, entry, Origin(chat, _with_changes_marked(tx, entry, scene.sources)))
     if entry.kind == EntryKind.MEMORY and not entry.excerpt:
         hiding.adopt(tx, chat, span)
 
 
-def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
+def _with_changes_marked(tx: Tx, entry: Entry, now: Sources) -> Sources:
     """Return `now`, with the messages marked that differ from what the entry read.
 
     An entry whose chat was deleted and imported again still has the hashes that it read, so it can be found stale.
     """
-    read = {*Sources.model_validate(_present_revision(tx, entry).sources).messages.values()} - {None}
+    read = {*Sources.model_validate(_current_revision(tx, entry).sources).messages.values()} - {None}
     if read <= {*now.messages.values()}:
         return now
     return Sources(
@@ -64,7 +64,7 @@ def _as_once_read(tx: Tx, entry: Entry, now: Sources) -> Sources:
     )
 
 
-def _present_revision(tx: Tx, entry: Entry) -> EntryRevision:
+def _current_revision(tx: Tx, entry: Entry) -> EntryRevision:
     return tx.session.get_one(EntryRevision, (entry.id, entry.revision))
 
 
@@ -89,16 +89,16 @@ def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
     return [entry for entry in unclaimed if belongs(entry)]
 
 
-def _is_from_parents_future(tx: Tx, chat: Chat, entry: Entry) -> bool:
+def _is_from_after_fork(tx: Tx, chat: Chat, entry: Entry) -> bool:
     span = span_named_by(entry.data)
     if chat.parent_id is None or chat.fork is None or not span or span.end < chat.fork:
         return False
     return tx.first(select(Entry.id).filter_by(chat_id=chat.parent_id, hash=entry.hash)) is not None
 
 
-def _adopt_summary(tx: Tx, summary: Entry, everything: list[Entry]) -> None:
+def _adopt_summary(tx: Tx, summary: Entry, book_entries: list[Entry]) -> None:
     listed = set(source_uids(summary.data))
-    lower = [entry for entry in everything if entry.tier is not None and entry.tier < (summary.tier or 0)]
+    lower = [entry for entry in book_entries if entry.tier is not None and entry.tier < (summary.tier or 0)]
     parts = [e for e in lower if (e.uid in listed if listed else disabled_by(e.data) == summary.uid)]
     chat_id = next((part.chat_id for part in parts if part.chat_id), None)
     made_from = entry_sources.of(tx, summary)
@@ -121,7 +121,7 @@ def _adopt_topical_clip(tx: Tx, clip: Entry) -> None:
 def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
     """Record the sources on the entry's current revision. No revision is added, because the text is unchanged."""
     entry_sources.link(tx, entry, origin)
-    revision = _present_revision(tx, entry)
+    revision = _current_revision(tx, entry)
     revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()
 
 

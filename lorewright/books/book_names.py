@@ -16,13 +16,13 @@ from lorewright.jsontext import JsonObject, merge_patch, object_at
 def rename(tx: Tx, book: Book, name: str) -> None:
     old = book.name
     books.rename(tx, book, name)
-    context_settings.follow(tx, old, new_name=name)
+    context_settings.update_references(tx, old, new_name=name)
     for key, template in SIDE_PROMPTS.stored(tx).items():
         if template.book == old:
             SIDE_PROMPTS.put(tx, key, template.model_copy(update={"book": name}))
-    tx.workspace.settings = _following(tx.workspace.settings, old, name)
+    tx.workspace.settings = _with_book_renamed(tx.workspace.settings, old, name)
     for chat in chats.every(tx):
-        chat.settings = _following(chat.settings, old, name)
+        chat.settings = _with_book_renamed(chat.settings, old, name)
         books.reassign(tx, chat, {old: name})
     for avatar, lock in LOCKS.stored(tx).items():
         if lock.book == old:
@@ -33,6 +33,6 @@ def rename(tx: Tx, book: Book, name: str) -> None:
             EntryWriter(tx).change(entry, data, action=Action.RELINKED)
 
 
-def _following(settings: JsonObject, old: str, new: str) -> JsonObject:
+def _with_book_renamed(settings: JsonObject, old: str, new: str) -> JsonObject:
     moved = {key: new for key, book in object_at(settings, "side_prompts", "books").items() if book == old}
     return merge_patch(settings, {"side_prompts": {"books": moved}}) if moved else settings

@@ -37,28 +37,28 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: b
     Use `delete_absent` if the sender has seen the current book, so that a missing entry means a deletion. Use `merge`
     if the file has never held what jobs wrote: their entries get new uids where they clash with the file's.
     """
-    editor = EntryWriter(tx)
+    writer = EntryWriter(tx)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
     if book.awaited and not delete_absent:
-        _make_way(editor, book, stored, file.entries)
+        _move_clashing_entries(writer, book, stored, file.entries)
     elif merge:
         contested = {uid: data for uid, data in file.entries.items() if uid in stored and _our_id(stored[uid].data)}
-        _make_way(editor, book, stored, contested, reserved=file.entries)
+        _move_clashing_entries(writer, book, stored, contested, reserved=file.entries)
     ours = [entry for entry in stored.values() if book.awaited and entry.uid not in file.entries]
     for uid, data in file.entries.items():
         if uid in stored and _was_made_from_other_messages(tx, stored[uid], data):
-            _start_anew(editor, stored[uid], data)
+            _replace_entry(writer, stored[uid], data)
         elif delete_absent or uid not in stored or not _only_predates_renumbering(tx, stored[uid], data):
-            _accept(editor, book, uid, stored.get(uid), data)
+            _save_entry(writer, book, uid, stored.get(uid), data)
     if delete_absent:
         for uid, entry in stored.items():
             if uid not in file.entries and not entry.deleted:
-                editor.delete(entry)
+                writer.delete(entry)
     if (merged := file.fields if delete_absent else book.fields | file.fields) != book.fields:
         book.fields, book.revision = merged, tx.next_revision()
     book.awaited = False
     adoption.adopt_book(tx, book)
-    _renumber_clashes(editor, book, ours)
+    _renumber_clashes(writer, book, ours)
 
 
 def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
@@ -66,12 +66,14 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
 
     In such a conflict the user's text wins, and ours stays in the history.
     """
-    editor = EntryWriter(tx)
+    writer = EntryWriter(tx)
     edits = list(edits)
     stored = {entry.uid: entry for entry in entries.of(tx, book, even_deleted=True)}
-    moved = _make_way(editor, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None})
+    moved = _move_clashing_entries(
+        writer, book, stored, {e.uid: e.entry for e in edits if e.entry and e.base_revision is None}
+    )
     if moved:
-        context_settings.follow(tx, book.name, uids=moved)
+        context_settings.update_references(tx, book.name, uids=moved)
     conflicts = []
     for edit in edits:
         entry, data = stored.get(edit.uid), edit.entry
@@ -81,14 +83,14 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
             if data is not None and base and base.data:
                 data = fields.merge_edits(base.data, entry.data, data)
         if data is not None:
-            stored[edit.uid] = _accept(editor, book, edit.uid, entry, data)
+            stored[edit.uid] = _save_entry(writer, book, edit.uid, entry, data)
         elif entry and not entry.deleted:
-            editor.delete(entry)
+            writer.delete(entry)
     adoption.adopt_book(tx, book)
     return conflicts
 
 
-def edit(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
+def edit(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     """Save the user's version of an entry, correcting the fields that we set on export."""
     if entry.retired and data.get("disable"):
         data = {key: value for key, value in data.items() if key != "disable"}
@@ -98,22 +100,22 @@ def edit(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
     if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
         data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # edited text is no longer an excerpt
     if data != entry.data or entry.deleted:
-        editor.change(entry, data)
+        writer.change(entry, data)
 
 
-def _accept(editor: EntryWriter, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
+def _save_entry(writer: EntryWriter, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
     if entry is None:
-        return editor.add(book, data, uid=uid)
+        return writer.add(book, data, uid=uid)
     if (entry.deleted or fields.kind_of(data) != entry.kind) and not _same_entry(entry, data):
-        _start_anew(editor, entry, data)  # SillyTavern gives a deleted entry's uid to the next new one
+        _replace_entry(writer, entry, data)  # SillyTavern gives a deleted entry's uid to the next new one
     else:
-        edit(editor, entry, data)
+        edit(writer, entry, data)
     return entry
 
 
-def _start_anew(editor: EntryWriter, entry: Entry, data: JsonObject) -> None:
+def _replace_entry(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     entry.locked = False
-    editor.change(entry, data, Origin(None, Sources()))
+    writer.change(entry, data, Origin(None, Sources()))
 
 
 def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:
@@ -143,28 +145,28 @@ def _our_id(data: JsonObject) -> object:
     return object_at(data, fields.OUR_FIELD).get("id")
 
 
-def _make_way(
-    editor: EntryWriter,
+def _move_clashing_entries(
+    writer: EntryWriter,
     book: Book,
     stored: dict[int, Entry],
     arriving: Mapping[int, JsonObject],
     reserved: Iterable[int] = (),
 ) -> dict[int, int]:
     """Give new uids to our entries that clash with the user's arriving ones. Returns the new uids by old uid."""
-    tx = editor.tx
+    tx = writer.tx
     clashes = [
         e for uid, e in stored.items() if uid in arriving and not e.deleted and not _same_entry(e, arriving[uid])
     ]
     first_free = max([entries.next_uid(tx, book), *(uid + 1 for uid in (*arriving, *reserved))])
     moved = {entry.uid: uid for uid, entry in enumerate(clashes, first_free)}
     for entry in clashes:
-        copies.follow_uid(editor, entry, moved[entry.uid])
+        copies.relink_to_uid(writer, entry, moved[entry.uid])
         del stored[entry.uid]
         entry.uid = moved[entry.uid]
         stored[entry.uid] = entry
     for entry in stored.values():
         if not entry.deleted and (data := _relinked(entry, moved)) != entry.data:
-            editor.change(entry, data, action=Action.RELINKED)
+            writer.change(entry, data, action=Action.RELINKED)
     tx.session.flush()
     return moved
 
@@ -180,9 +182,9 @@ def _relinked(entry: Entry, moved: Mapping[int, int]) -> JsonObject:
     return data
 
 
-def _renumber_clashes(editor: EntryWriter, book: Book, ours: list[Entry]) -> None:
+def _renumber_clashes(writer: EntryWriter, book: Book, ours: list[Entry]) -> None:
     """Renumber the memories written before the user's book arrived, because both were numbered from 1."""
-    tx = editor.tx
+    tx = writer.tx
     memories = [e for e in ours if e.kind == EntryKind.MEMORY and not e.deleted and e.chat_id and e.span]
     theirs = {entry.number for entry in entries.of(tx, book) if entry.tier == 0 and entry not in ours}
     if theirs.isdisjoint(entry.number for entry in memories):
@@ -194,8 +196,8 @@ def _renumber_clashes(editor: EntryWriter, book: Book, ours: list[Entry]) -> Non
     for entry, old in old_numbers.items():
         assert entry.span
         chat = tx.session.get_one(Chat, entry.chat_id)
-        new = numbering.make_room(editor, book, chat, entry.span, titles, EntrySettings())
-        editor.change(entry, fields.renumbered(entry.data, titles, old, new), action=Action.RENUMBERED, number=new)
+        new = numbering.make_room(writer, book, chat, entry.span, titles, EntrySettings())
+        writer.change(entry, fields.renumbered(entry.data, titles, old, new), action=Action.RENUMBERED, number=new)
 
 
 def confirm(tx: Tx, entry: Entry) -> None:

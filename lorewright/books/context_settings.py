@@ -64,15 +64,15 @@ def resolve(tx: Tx, reference: Reference) -> JsonObject | Problem:
     book = books.find(tx, reference.book)
     entry = entries.find(tx, book, reference.uid) if book else None
     if book is None or (entry is None and book.awaited):
-        return _stale(reference, "Lorewright does not have that book", "Import the book")
+        return _missing_entry(reference, "Lorewright does not have that book", "Import the book")
     if entry is None or entry.deleted:
-        return _stale(reference, "the book has no such entry", "Restore the entry")
+        return _missing_entry(reference, "the book has no such entry", "Restore the entry")
     if entry.retired:
-        return _stale(reference, "the messages that it was made from are gone", "Choose another entry")
+        return _missing_entry(reference, "the messages that it was made from are gone", "Choose another entry")
     return entry.data
 
 
-def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
+def _missing_entry(reference: Reference, reason: str, remedy: str) -> Problem:
     return Problem(
         code="context_entry_missing",
         message=f"Entry {reference.uid} of {reference.book!r} is left out of the additional context: {reason}.",
@@ -80,7 +80,7 @@ def _stale(reference: Reference, reason: str, remedy: str) -> Problem:
     )
 
 
-def follow(tx: Tx, book: str, *, new_name: str | None = None, uids: Mapping[int, int] | None = None) -> None:
+def update_references(tx: Tx, book: str, *, new_name: str | None = None, uids: Mapping[int, int] | None = None) -> None:
     """Update the references, which use names and uids, after a book is renamed or its entries get new uids."""
     for key, setting in CONTEXT_SETTINGS.stored(tx).items():
         moved = [

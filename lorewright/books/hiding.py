@@ -19,11 +19,11 @@ from lorewright.library.chat_settings import settings_of
 from lorewright.library.settings import AutoHide
 from lorewright.ranges import Span, spans_of
 
-_OURS = StoredMessage.hidden_by_us
+_HIDDEN_BY_US = StoredMessage.hidden_by_us
 
 
 @dataclass(frozen=True)
-class Hiding:
+class PendingHiding:
     """The ranges that SillyTavern has yet to hide or unhide, as of the last sync."""
 
     hide: list[Span]
@@ -74,13 +74,13 @@ def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
     if rule.mode == "last":
         _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible))
     elif rule.mode == "all":
-        ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _OURS)
+        ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _HIDDEN_BY_US)
         start = tx.first(ours.order_by(StoredMessage.position.desc())) or 0
         _claim(tx, chat, Span(start, min(saved.end, _last_to_hide(tx, chat, rule))))
 
 
 @contextmanager
-def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
+def applying_rule_changes(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
     """Wrap a change of settings. Afterwards, each chat whose rule changed applies it to its existing memories."""
     before = [_rule(tx, chat) for chat in affected]
     yield
@@ -88,7 +88,7 @@ def following_settings(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
         if (rule := _rule(tx, chat)) == old:
             continue
         if rule.mode == "none":
-            not_hidden_yet = chats.within(chat) & _OURS & ~StoredMessage.hidden
+            not_hidden_yet = chats.within(chat) & _HIDDEN_BY_US & ~StoredMessage.hidden
             tx.session.execute(update(StoredMessage).where(not_hidden_yet).values(hidden_by_us=False))
         for latest in coverage.memories_before(tx, chat, chat.message_count, 1) if rule.mode != "none" else ():
             start = 0 if rule.mode == "all" else latest.start or 0
@@ -101,7 +101,9 @@ def _claim(tx: Tx, chat: Chat, span: Span) -> None:
         p for entry, positions in coverage.covered(tx, chat, span).items() if not entry.excerpt for p in positions
     )
     for positions in batches(covered):
-        unclaimed = chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_OURS
+        unclaimed = (
+            chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_HIDDEN_BY_US
+        )
         tx.session.execute(update(StoredMessage).where(unclaimed).values(hidden_by_us=True))
 
 
@@ -124,17 +126,17 @@ def adopt(tx: Tx, chat: Chat, span: Span) -> None:
     tx.session.execute(update(StoredMessage).where(hidden).values(hidden_by_us=True))
 
 
-def pending(tx: Tx, chat: Chat) -> Hiding:
-    query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _OURS)
+def pending(tx: Tx, chat: Chat) -> PendingHiding:
+    query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _HIDDEN_BY_US)
     ours = tx.session.execute(query).all()
     allowed = may_be_hidden(tx, chat) if ours else set()
-    return Hiding(
+    return PendingHiding(
         hide=spans_of(row.position for row in ours if not row.hidden and row.position in allowed),
         unhide=spans_of(row.position for row in ours if row.hidden and row.position not in allowed),
     )
 
 
-def as_it_should_be(tx: Tx, chat: Chat) -> list[JsonObject]:
+def lines_with_hiding_applied(tx: Tx, chat: Chat) -> list[JsonObject]:
     """Return the chat's messages with the pending hiding and unhiding applied."""
     lines = [message.data for message in chats.messages(tx, chat)]
     hiding = pending(tx, chat)

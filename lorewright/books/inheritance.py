@@ -47,13 +47,13 @@ class BookInheritance:
     new_books: dict[int, Book] = field(default_factory=dict)
     new_names: dict[str, str] = field(default_factory=dict)
 
-    def take_books(self, named: Mapping[str, str], *, main_too: bool) -> None:
+    def inherit_books(self, named: Mapping[str, str], *, include_main: bool) -> None:
         """Copy or share each of the parent's books. A locked book is shared, because a lock names that exact book."""
         tx, parent = self.tx, self.parent
         settings = settings_of(tx, parent)
         self.new_names = {old: new for old, new in named.items() if books.find(tx, new)}  # the branch's own books
         to_copy = []
-        for destination in route(chat_cast.of(tx, parent, settings))[0 if main_too else 1 :]:
+        for destination in route(chat_cast.of(tx, parent, settings))[0 if include_main else 1 :]:
             book = books.find(tx, destination.book) if destination.book else None
             if book is None or book.name in self.new_names:
                 continue
@@ -65,7 +65,7 @@ class BookInheritance:
         books.reassign(tx, self.chat, self.new_names)
         if settings.cast.book_before_lock:  # this setting applies only to the parent
             patch_settings(tx, self.chat, {"cast": {"book_before_lock": ""}})
-        if main_too and parent.book:
+        if include_main and parent.book:
             books.bind(tx, self.chat, self.new_books.get(parent.book.id, parent.book))
 
     def _share(self, book: Book) -> None:
@@ -125,12 +125,12 @@ class BookInheritance:
         """Copy the entry by replaying its history, so that the branch can itself be branched at an earlier point."""
         if entry.id in self.copies or entry.book_id not in self.new_books:
             return self.copies.get(entry.id, entry)
-        editor, copy = EntryWriter(self.tx), None
+        writer, copy = EntryWriter(self.tx), None
         history = self._history(entry)
         for revision in history:
             if revision.data is None:
                 if copy and not copy.deleted:
-                    editor.delete(copy)
+                    writer.delete(copy)
                 continue
             old = self._origin(entry, revision)
             parts = {
@@ -142,9 +142,9 @@ class BookInheritance:
             origin = Origin(self.chat if ours else old.chat, Sources(messages=old.sources.messages, entries=parts))
             data = self._redirected(revision.data, ours)
             if copy:
-                editor.change(copy, data, origin, action=Action(revision.action), number=entry.number)
+                writer.change(copy, data, origin, action=Action(revision.action), number=entry.number)
             else:
-                copy = editor.add(self.new_books[entry.book_id], data, origin, uid=entry.uid, number=entry.number)
+                copy = writer.add(self.new_books[entry.book_id], data, origin, uid=entry.uid, number=entry.number)
                 copy.locked = entry.locked
                 self.copies[entry.id] = copy
         return copy

@@ -52,7 +52,7 @@ def template_of(tx: Tx, tracker: Entry) -> SidePrompt:
     return template
 
 
-def living_parts(tx: Tx, summary: Entry) -> list[Entry]:
+def unretired_sources(tx: Tx, summary: Entry) -> list[Entry]:
     """Return a summary's sources in story order, except retired ones, whose story must not be summarised again."""
     return tiers.in_story_order(part for part in entry_sources.parts_of(tx, summary) if not part.retired)
 
@@ -113,9 +113,9 @@ class StaleEntries:
             return False
         if entry.kind != EntryKind.SUMMARY:
             return True
-        would_read = {part.id: part.hash for part in living_parts(self.tx, entry)}
+        would_read = {part.id: part.hash for part in unretired_sources(self.tx, entry)}
         return would_read != entry_sources.of(self.tx, entry).entries or self.waits(entry)
 
     def waits(self, entry: Entry) -> bool:
         """Whether one of the entry's sources has to be regenerated first."""
-        return entry.kind == EntryKind.SUMMARY and any(map(self.needs_work, living_parts(self.tx, entry)))
+        return entry.kind == EntryKind.SUMMARY and any(map(self.needs_work, unretired_sources(self.tx, entry)))

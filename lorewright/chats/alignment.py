@@ -12,7 +12,7 @@ from lorewright.chats.messages import Line
 from lorewright.ranges import Span
 
 
-class Traits(Protocol):
+class MessageIdentity(Protocol):
     @property
     def hash(self) -> str: ...
     @property
@@ -23,22 +23,22 @@ class Traits(Protocol):
 
 _SHARED_RUN = 3
 
-Key = Callable[[Traits], Hashable]
+Key = Callable[[MessageIdentity], Hashable]
 
 
-def _same_message(message: Traits) -> Hashable:
+def _same_message(message: MessageIdentity) -> Hashable:
     return message.hash, message.sent
 
 
-def _same_text(message: Traits) -> Hashable:
+def _same_text(message: MessageIdentity) -> Hashable:
     return message.hash
 
 
-def _same_turn(message: Traits) -> Hashable:
+def _same_turn(message: MessageIdentity) -> Hashable:
     return message.author, message.sent
 
 
-def align(old: Sequence[Traits], new: Sequence[Line]) -> dict[int, int]:
+def align(old: Sequence[MessageIdentity], new: Sequence[Line]) -> dict[int, int]:
     """Map old indexes to new ones. Old messages left out were deleted, and new ones left out were inserted.
 
     The strictest rule runs first, and each match narrows the range in which a looser rule may apply.
@@ -53,7 +53,7 @@ def align(old: Sequence[Traits], new: Sequence[Line]) -> dict[int, int]:
     return aligner.matches
 
 
-def fork_of(parent: Sequence[Traits], branch: Sequence[Line]) -> int:
+def shared_message_count(parent: Sequence[MessageIdentity], branch: Sequence[Line]) -> int:
     """Return how many parent messages a branch began with. Either chat may have edited or deleted some since."""
     prefix = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, zip(parent, branch, strict=False)))
     same = {
@@ -67,7 +67,7 @@ def fork_of(parent: Sequence[Traits], branch: Sequence[Line]) -> int:
 
 
 class _Aligner:
-    def __init__(self, old: Sequence[Traits], new: Sequence[Line]) -> None:
+    def __init__(self, old: Sequence[MessageIdentity], new: Sequence[Line]) -> None:
         self.old, self.new = old, new
         self.matches: dict[int, int] = {}
 
@@ -114,7 +114,7 @@ class _Aligner:
         if len(self.matches) == min(len(self.old), len(self.new)):
             return
         taken = set(self.matches.values())
-        anchors = [(-1, -1), *_in_order(self.matches), (len(self.old), len(self.new))]
+        anchors = [(-1, -1), *_longest_ordered_run(self.matches), (len(self.old), len(self.new))]
         for (old_from, new_from), (old_to, new_to) in pairwise(anchors):
             olds = [index for index in range(old_from + 1, old_to) if index not in self.matches]
             news = [index for index in range(new_from + 1, new_to) if index not in taken]
@@ -122,7 +122,7 @@ class _Aligner:
                 yield olds, news
 
 
-def _in_order(matches: Mapping[int, int]) -> list[tuple[int, int]]:
+def _longest_ordered_run(matches: Mapping[int, int]) -> list[tuple[int, int]]:
     """Return the longest run of matches that kept their order (a longest increasing subsequence)."""
     pairs = sorted(matches.items())
     tails: list[int] = []
@@ -147,10 +147,10 @@ class Shift:
     def __init__(self, start: int, moves: Mapping[int, int]) -> None:
         self.start = start
         self._moves = moves
-        self._came_from = {new: old for old, new in moves.items()}
-        steady = [(start - 1, start - 1), *_in_order(moves)]
-        self._steady_old = [old for old, _ in steady]
-        self._steady_new = [new for _, new in steady]
+        self._old_position = {new: old for old, new in moves.items()}
+        in_order = [(start - 1, start - 1), *_longest_ordered_run(moves)]
+        self._in_order_old = [old for old, _ in in_order]
+        self._in_order_new = [new for _, new in in_order]
 
     def boundary(self, position: int) -> int:
         """Return the highest new position of a message that was at or before `position`, or -1 if none is left."""
@@ -162,19 +162,19 @@ class Shift:
         """Return the range that now holds the span's messages. Ranges that did not overlap still do not."""
         if span.end < self.start:
             return span
-        end = self._steady_new[bisect_right(self._steady_old, span.end) - 1]
-        first = bisect_left(self._steady_old, span.start)
+        end = self._in_order_new[bisect_right(self._in_order_old, span.end) - 1]
+        first = bisect_left(self._in_order_old, span.start)
         if span.start < self.start:
             start = span.start
-        elif first < len(self._steady_old) and self._steady_old[first] <= span.end:
-            start = self._steady_new[first]
+        elif first < len(self._in_order_old) and self._in_order_old[first] <= span.end:
+            start = self._in_order_new[first]
         else:
             start = end + 1
-        while self._came_from_within(span, start - 1):
+        while self._was_in(span, start - 1):
             start -= 1
-        while self._came_from_within(span, end + 1):
+        while self._was_in(span, end + 1):
             end += 1
         return Span(start, end)
 
-    def _came_from_within(self, span: Span, position: int) -> bool:
-        return position in self._came_from and self._came_from[position] in span
+    def _was_in(self, span: Span, position: int) -> bool:
+        return position in self._old_position and self._old_position[position] in span

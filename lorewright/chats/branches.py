@@ -38,11 +38,11 @@ def _deleted_up_to(tx: Tx, chat: Chat, position: int) -> list[int]:
     tombstones = select(StoredMessage.id, StoredMessage.deleted_after).filter_by(chat_id=chat.id, position=None)
     for id_, after in tx.session.execute(tombstones):
         followers[after].append(id_)
-    living = chats.positions(tx, chat, [id_ for id_ in followers if id_ is not None])
+    positions = chats.positions(tx, chat, [id_ for id_ in followers if id_ is not None])
     found = [
         id_
         for after in followers
-        if after is None or living.get(after, position + 1) <= position
+        if after is None or positions.get(after, position + 1) <= position
         for id_ in followers[after]
     ]
     for id_ in found:

@@ -84,5 +84,5 @@ def _apply_one(slots: list[Slot], change: MessageChange, start: int, where: str)
             at = index(change.at, change.delete)
             removed = [slot.known for slot in slots[at : at + change.delete] if slot.known]
             lines = [checked_line(message, where) for message in change.messages]
-            came_from = {new: removed[old] for old, new in align(removed, lines).items()}
-            slots[at : at + change.delete] = [Slot(came_from.get(n), line) for n, line in enumerate(lines)]
+            matched = {new: removed[old] for old, new in align(removed, lines).items()}
+            slots[at : at + change.delete] = [Slot(matched.get(n), line) for n, line in enumerate(lines)]

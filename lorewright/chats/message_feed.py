@@ -21,7 +21,7 @@ class MessageState(NamedTuple):
 
 
 _OF_CHAT = select(*(getattr(StoredMessage, name) for name in MessageState._fields)).filter_by(chat_id=bindparam("chat"))
-_NEWS = union_all(
+_CHANGED = union_all(
     _OF_CHAT.where(StoredMessage.id >= bindparam("next_id")),
     # The `+ 0` keeps the query planner from scanning the whole chat through the id index.
     _OF_CHAT.where(StoredMessage.changed > bindparam("changed"), StoredMessage.id + 0 < bindparam("next_id")),
@@ -31,7 +31,7 @@ _SHOWN = select(StoredMessage.id, StoredMessage.position).where(chats.WITHIN, ~S
 
 def since(tx: Tx, chat: Chat, next_id: int, changed: int, most: int) -> list[MessageState]:
     values = {"chat": chat.id, "next_id": next_id, "changed": changed, "most": most}
-    return [MessageState(*row) for row in tx.session.execute(_NEWS, values)]
+    return [MessageState(*row) for row in tx.session.execute(_CHANGED, values)]
 
 
 def shown(tx: Tx, chat: Chat, span: Span) -> dict[int, int]:

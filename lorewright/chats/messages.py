@@ -44,10 +44,10 @@ class Line:
 
     @property
     def is_story(self) -> bool:
-        return self._tells_something
+        return self._has_story_text
 
     @cached_property
-    def _tells_something(self) -> bool:
+    def _has_story_text(self) -> bool:
         return bool(self.text) and self.note_type != "comment"
 
     @cached_property
@@ -88,7 +88,7 @@ class Message(Line):
         return self.is_story and (self.hidden_by_us or not self.hidden)
 
 
-def cast_of(header: JsonObject, lines: Iterable[Line]) -> tuple[str | None, str | None]:
+def user_and_character_names(header: JsonObject, lines: Iterable[Line]) -> tuple[str | None, str | None]:
     """Return the user's and the character's names, from the first speakers if the header says "unused"."""
     user, character = (
         name if (name := well_formed(header.get(key)).strip()) not in ("", "unused") else None

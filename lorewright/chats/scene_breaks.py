@@ -34,10 +34,10 @@ def cut(span: Span, size: int, starts: Container[int] = (), *, whole_only: bool 
 
     With `whole_only`, a remainder shorter than `size` is left out.
     """
-    slack = sorted(range(-(size // 4), size // 4 + 1), key=abs)
+    offsets = sorted(range(-(size // 4), size // 4 + 1), key=abs)
     chunks, start = [], span.start
     while (left := span.end + 1 - start) >= (size if whole_only else size + 1):
-        length = next((size + by for by in slack if size + by <= left and start + size + by in starts), size)
+        length = next((size + by for by in offsets if size + by <= left and start + size + by in starts), size)
         chunks.append(Span(start, start + length - 1))
         start += length
     return chunks if whole_only or left <= 0 else [*chunks, Span(start, span.end)]
@@ -75,8 +75,8 @@ def sent_at(line: Line) -> datetime | None:
             return datetime.fromtimestamp(date / 1000, UTC)
     elif isinstance(date, str):
         with suppress(ValueError):
-            moment = datetime.fromisoformat(date)
-            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            parsed = datetime.fromisoformat(date)
+            return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
         for style in _OLDER_DATE_STYLES:
             with suppress(ValueError):
                 return datetime.strptime(date, style).replace(tzinfo=UTC)

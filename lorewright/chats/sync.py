@@ -73,8 +73,8 @@ class SyncResult:
 
 def replacing_all(tx: Tx, chat: Chat, lines: Sequence[Line]) -> Replacement:
     old = known_from(tx, chat, 0)
-    came_from = {new: old[index] for index, new in align(old, lines).items()}
-    return Replacement(0, old, [Slot(came_from.get(index), line) for index, line in enumerate(lines)])
+    matched = {new: old[index] for index, new in align(old, lines).items()}
+    return Replacement(0, old, [Slot(matched.get(index), line) for index, line in enumerate(lines)])
 
 
 def store(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> SyncResult | None:
@@ -123,23 +123,23 @@ class _Sync:
 
     def place(self, slots: Sequence[Slot]) -> None:
         tombstones = self._tombstones([slot.line for slot in slots if slot.line and not slot.known])
-        alive = {slot.known.id for slot in slots if slot.known}
+        kept_ids = {slot.known.id for slot in slots if slot.known}
         new_ids = count(self.chat.next_message_id)
-        since_last_survivor = {self._id_before_start()}
+        preceding_ids = {self._id_before_start()}
         for position, slot in enumerate(slots, self.start):
             if slot.known:
                 self.moves[slot.known.position] = position
-                since_last_survivor = {slot.known.id}
+                preceding_ids = {slot.known.id}
                 self._keep(slot.known, slot.line, position)
                 continue
             assert slot.line
-            twins = tombstones.get((slot.line.hash, slot.line.sent), [])
-            tombstone = next((g for g in twins if self._belongs_here(g, since_last_survivor, alive)), None)
+            duplicates = tombstones.get((slot.line.hash, slot.line.sent), [])
+            tombstone = next((g for g in duplicates if self._belongs_here(g, preceding_ids, kept_ids)), None)
             if tombstone:
-                twins.remove(tombstone)
+                duplicates.remove(tombstone)
                 self.revived[position] = tombstone
                 self.updates[tombstone.id] = _columns(slot.line, position, tombstone.discarded)
-                since_last_survivor.add(tombstone.id)
+                preceding_ids.add(tombstone.id)
             else:
                 self.inserts.append({"chat_id": self.chat.id, "id": next(new_ids), **_columns(slot.line, position)})
         self.chat.next_message_id = next(new_ids)
@@ -196,11 +196,11 @@ class _Sync:
                     tombstones[tombstone.hash, tombstone.sent].append(tombstone)
         return tombstones
 
-    def _belongs_here(self, tombstone: StoredMessage, neighbours: set[int | None], alive: set[int]) -> bool:
+    def _belongs_here(self, tombstone: StoredMessage, neighbours: set[int | None], kept_ids: set[int]) -> bool:
         """Whether a deleted message can be restored at this place. The same "Yes." elsewhere is a new message."""
         if tombstone.deleted_after in neighbours:
             return True
-        if tombstone.deleted_after is None or tombstone.deleted_after in alive:
+        if tombstone.deleted_after is None or tombstone.deleted_after in kept_ids:
             return False
         return not chats.positions(self.tx, self.chat, [tombstone.deleted_after])
 

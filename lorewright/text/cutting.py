@@ -4,32 +4,32 @@ import re
 
 PASSAGE_LENGTH = 600
 
-_PAUSES = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?…][\"”’*)]*\s+|[。！？][」』]?", r"\s+")]
+_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?…][\"”’*)]*\s+|[。！？][」』]?", r"\s+")]
 
 
 def passages(text: str, length: int = PASSAGE_LENGTH) -> list[str]:
     """Split text into passages, because a small model reads little text and averages away a long post's details."""
     parts, start = [], 0
     while len(text) - start > length:
-        end = _last_pause(text, start + length // 2, start + length)
+        end = _last_break(text, start + length // 2, start + length)
         parts.append(text[start:end].strip())
         start = end
     return [part for part in (*parts, text[start:].strip()) if part]
 
 
 def beginning(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: _last_pause(text, length // 2, length)].rstrip()
+    return text if len(text) <= length else text[: _last_break(text, length // 2, length)].rstrip()
 
 
 def ending(text: str, length: int) -> str:
     if (start := len(text) - length) <= 0:
         return text
-    pauses = (pause.search(text, start, start + length // 2) for pause in _PAUSES)
-    return text[next((found.end() for found in pauses if found), start) :].lstrip()
+    matches = (pattern.search(text, start, start + length // 2) for pattern in _BREAKS)
+    return text[next((found.end() for found in matches if found), start) :].lstrip()
 
 
-def _last_pause(text: str, earliest: int, latest: int) -> int:
-    for pause in _PAUSES:
-        if ends := [found.end() for found in pause.finditer(text, earliest, latest)]:
+def _last_break(text: str, earliest: int, latest: int) -> int:
+    for pattern in _BREAKS:
+        if ends := [found.end() for found in pattern.finditer(text, earliest, latest)]:
             return ends[-1]
     return latest

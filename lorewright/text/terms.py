@@ -61,7 +61,7 @@ def terms(text: str, language: str = "english") -> list[str]:
 def language_of(texts: Iterable[str]) -> str:
     """Return the language whose stop words are the most frequent, or English if there is no clear winner."""
     counts = Counter(word for text in texts for word in words(text[:2000]))
-    votes = {language: sum(counts[word] for word in small) for language, small in _STOP_WORDS.items()}
+    votes = {language: sum(counts[word] for word in stop_words) for language, stop_words in _STOP_WORDS.items()}
     best = max(votes, key=votes.__getitem__)
     return best if votes[best] > 1.5 * votes["english"] + 1 else "english"
 

@@ -33,7 +33,7 @@ def branch(
     copy_messages(tx, parent, chat, at)
 
     inheritance = BookInheritance(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
-    inheritance.take_books(named or {}, main_too=inherit)
+    inheritance.inherit_books(named or {}, include_main=inherit)
     following.inherit(tx, parent, chat, inheritance.message_ids)
     reaches_the_fork = parent.boundary is not None and parent.boundary > at
     chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary

@@ -3,7 +3,7 @@
 from lorewright.books import adoption, books
 from lorewright.books.books import LOCKS, Lock
 from lorewright.books.cast import chat_cast
-from lorewright.books.cast.chat_cast import order_books
+from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.members import without_extension
 from lorewright.chats import chats
 from lorewright.context.settings import Settings
@@ -31,10 +31,10 @@ def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
         adoption.adopt_book(tx, books.find_or_await(tx, name))
     if (old := before.cast.group) and (new := after.cast.group) and old != new:
         _rename_group(tx, old, new, {card.avatar for card in before.cast.cards})
-    _settle(tx, chat)
+    _apply_cast_settings(tx, chat)
 
 
-def take_over(tx: Tx, chat: Chat) -> None:
+def import_cast(tx: Tx, chat: Chat) -> None:
     """Apply the book mode and the cast that Memory Books had set up for a newly imported chat."""
     patch = _MANUAL if memory_books_cast.is_manual(chat.header) else {}
     theirs = memory_books_cast.cast_in(chat.header).model_dump(exclude_defaults=True)
@@ -81,7 +81,7 @@ def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
         LOCKS.delete(tx, avatar)
     for chat in chats.every(tx):
         if any(card.avatar == avatar for card in settings_of(tx, chat).cast.cards):
-            _settle(tx, chat)
+            _apply_cast_settings(tx, chat)
 
 
 def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
@@ -115,7 +115,7 @@ def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
         adoption.adopt_book(tx, book)
 
 
-def follow_lock(tx: Tx, chat: Chat) -> None:
+def apply_lock(tx: Tx, chat: Chat) -> None:
     """Bind a solo chat to its card's locked book while the lock applies, and to its own book again afterwards."""
     settings = settings_of(tx, chat)
     lock, own = chat_cast.solo_lock(tx, settings), settings.cast.book_before_lock
@@ -143,17 +143,17 @@ def _rename_group(tx: Tx, old: str, new: str, avatars: set[str]) -> None:
             has_namesake = True
         else:
             patch_settings(tx, chat, {"cast": {"group": new}})
-            _settle(tx, chat)
+            _apply_cast_settings(tx, chat)
     if not has_namesake:
         renaming.rename_group_store(tx, old, new)
 
 
-def _settle(tx: Tx, chat: Chat) -> None:
+def _apply_cast_settings(tx: Tx, chat: Chat) -> None:
     settings = settings_of(tx, chat)
     chat.character_name = settings.cast.group or chat.character_name
-    follow_lock(tx, chat)
+    apply_lock(tx, chat)
     if settings.book_mode == "manual":
-        order_books(tx, chat)
+        update_lorebook_ordering(tx, chat)
 
 
 def _assign(tx: Tx, chat: Chat, avatar: str, fields: JsonObject) -> None:

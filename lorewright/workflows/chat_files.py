@@ -10,8 +10,8 @@ from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import naming_chat
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats, sync
-from lorewright.chats.alignment import fork_of
-from lorewright.chats.messages import cast_of
+from lorewright.chats.alignment import shared_message_count
+from lorewright.chats.messages import user_and_character_names
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Chat, Entry, EntryRevision, Job, MessageSource
 from lorewright.formats import memory_books_cast, memory_books_chat
@@ -26,7 +26,7 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
     known = chats.find(tx, name)
     if chat := known:
         syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=force)
-        take_header(tx, chat, file.header)
+        update_header(tx, chat, file.header)
     elif chat := _as_branch(tx, name, file):
         chat.header = file.header
         syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=True)
@@ -41,11 +41,11 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=True)
         chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
         bind_book(tx, chat, chat_header.book_in(file.header))
-        cast_changes.take_over(tx, chat)
-    chat.user_name, first_speaker = cast_of(file.header or {}, file.lines)
+        cast_changes.import_cast(tx, chat)
+    chat.user_name, first_speaker = user_and_character_names(file.header or {}, file.lines)
     chat.character_name = settings_of(tx, chat).cast.group or first_speaker
     if known is None:
-        smart_memory_import.take_on_arrival(tx, chat)
+        smart_memory_import.import_for_new_chat(tx, chat)
     return chat
 
 
@@ -55,7 +55,7 @@ def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:
         cast_changes.choose_book(tx, chat, name)
 
 
-def take_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
+def update_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
     """Store the header. Bind its book only if that changed: an unchanged header may predate our own binding."""
     named_before, chat.header = chat_header.book_in(chat.header), header
     if (name := chat_header.book_in(header)) and name != named_before:
@@ -68,7 +68,7 @@ def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
     parent = chats.once_named(tx, parent_name) if parent_name else None
     if parent is None:
         return None
-    shared = fork_of(sync.known_from(tx, parent, 0), file.lines)
+    shared = shared_message_count(sync.known_from(tx, parent, 0), file.lines)
     if not shared:
         return None
     named = chat_header.book_in(file.header)
@@ -93,7 +93,7 @@ def export(tx: Tx, chat: Chat) -> bytes:
     book = chat.book.name if chat.book else None
     header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
     header = memory_books_cast.with_cast(header, settings_of(tx, chat), book)
-    return write_chat(header, hiding.as_it_should_be(tx, chat))
+    return write_chat(header, hiding.lines_with_hiding_applied(tx, chat))
 
 
 def rename(tx: Tx, chat: Chat, name: str) -> None:
@@ -125,9 +125,11 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
 
 def _erase(tx: Tx, entry: Entry, chat: Chat) -> None:
     """Erase what only this chat contributed to an entry. An empty, deleted row stays for the changes feed."""
-    if heir := _branch_sharing(tx, entry, chat):
-        tx.session.execute(update(EntryRevision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=heir.id))
-        entry_sources.link(tx, entry, Origin(heir, entry_sources.of(tx, entry)))
+    if branch := _branch_sharing(tx, entry, chat):
+        tx.session.execute(
+            update(EntryRevision).filter_by(entry_id=entry.id, chat_id=chat.id).values(chat_id=branch.id)
+        )
+        entry_sources.link(tx, entry, Origin(branch, entry_sources.of(tx, entry)))
         entry_sources.touch(tx, entry)
         return
     earlier = list(takewhile(lambda revision: revision.chat_id != chat.id, entries.revisions(tx, entry)))

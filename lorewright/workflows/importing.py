@@ -60,20 +60,20 @@ def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = F
     """Import a file's contents. `name` is the name for its chat or book."""
     run = _Import(tx, ImportReport(type=contents.type), contents.items)
     if contents.book:
-        run.take_book(_required(name), contents.book)
+        run.import_book(_required(name), contents.book)
     if contents.smart_memory:
-        run.take_smart_memory(contents.smart_memory)
+        run.import_smart_memory(contents.smart_memory)
     if contents.chat:
-        run.take_chat(_required(name), contents.chat, force)
+        run.import_chat(_required(name), contents.chat, force)
     for item in sorted(contents.items, key=lambda item: list(ItemType).index(item.type)):
-        run.take_item(item)
+        run.import_item(item)
     return run.report
 
 
 def import_chat_state(tx: Tx, chat: Chat) -> ImportReport:
     """Import the data that Smart Memory left in the header of a stored chat."""
     run = _Import(tx, ImportReport(type=FileType.SMART_MEMORY), [])
-    run.note_memories(chat.name, *living.take_chat(tx, chat))
+    run.report_memories(chat.name, *living.import_chat(tx, chat))
     return run.report
 
 
@@ -89,81 +89,81 @@ class _Import:
     report: ImportReport
     items: list[Item]
     _new_keys: dict[Ref, str] = field(default_factory=dict)
-    _shelved: dict[ItemType, dict[str, Any]] = field(default_factory=dict)
+    _stored: dict[ItemType, dict[str, Any]] = field(default_factory=dict)
 
-    def take_book(self, name: str, file: LorebookFile) -> None:
+    def import_book(self, name: str, file: LorebookFile) -> None:
         book = books.find_or_await(self.tx, name)
         is_new, revision = book.awaited, book.revision
         before = {} if is_new else {entry: wording_of(entry.data) for entry in entries.of(self.tx, book)}
         book_sync.put(self.tx, book, file, delete_absent=False, merge=True)
-        self._note("book", name, name, _outcome(is_new, book.revision != revision))
+        self._report("book", name, name, _outcome(is_new, book.revision != revision))
         if replaced := sum(wording_of(entry.data) != wording for entry, wording in before.items()):
             message = f"The file replaced the text of {replaced:,} of the entries in {name!r}."
             self._warn("entries_replaced", message, "Each entry's history has the earlier text.")
 
-    def take_chat(self, name: str, file: ChatFile, force: bool) -> None:
+    def import_chat(self, name: str, file: ChatFile, force: bool) -> None:
         known = chats.find(self.tx, name)
         revision = known and known.revision
         chat = chat_files.put(self.tx, name, file, force=force)
-        self._note("chat", name, name, _outcome(known is None, chat.revision != revision))
+        self._report("chat", name, name, _outcome(known is None, chat.revision != revision))
         if known is None:
             choices = memory_books_chat.settings_in(file.header, lambda ref: self._resolved(ref, f"The chat {name!r}"))
             patch_settings(self.tx, chat, choices)
             if stored := smart_memory.stored_in(file.header):
-                taken = Counter(added=living.count_taken(self.tx, chat))
-                self.note_memories(name, smart_memory.read_chat_state(name, stored), taken)
+                taken = Counter(added=living.count_imported(self.tx, chat))
+                self.report_memories(name, smart_memory.read_chat_state(name, stored), taken)
         if chat.book and chat.book.awaited:
             message = f"The chat {name!r} uses the book {chat.book.name!r}, which is not here yet."
             self._warn("book_awaited", message, "Import it under that name, so that nothing is summarised twice.")
 
-    def take_smart_memory(self, theirs: SmartMemory) -> None:
+    def import_smart_memory(self, theirs: SmartMemory) -> None:
         for key, state in theirs.stores:
-            self.note_memories(key, state, living.take_store(self.tx, key, state))
-        taken, warnings = living.take_choices(self.tx, theirs.choices)
+            self.report_memories(key, state, living.import_store(self.tx, key, state))
+        taken, warnings = living.import_settings(self.tx, theirs.choices)
         if theirs.choices:
-            self._note("settings", "smart_memory", "Smart Memory's settings", _outcome(False, bool(taken)))
+            self._report("settings", "smart_memory", "Smart Memory's settings", _outcome(False, bool(taken)))
         self.report.warnings += warnings
         if others := theirs.without_counterpart:
             message = f"These settings of Smart Memory's are not carried over: {', '.join(others[:100])}."
             self._warn("not_carried_over", message, "Set up a profile, and turn living memory on.")
 
-    def note_memories(self, key: str, state: SmartMemoryState, counts: Counter[str]) -> None:
-        self._note("memories", key, state.name, _outcome(bool(counts["added"]), bool(counts["updated"])))
+    def report_memories(self, key: str, state: SmartMemoryState, counts: Counter[str]) -> None:
+        self._report("memories", key, state.name, _outcome(bool(counts["added"]), bool(counts["updated"])))
         self.report.items[-1].records = counts["added"] + counts["updated"]
         self.report.warnings += state.warnings
         if kept := counts["kept"]:
             message = f"{kept:,} of the records for {state.name!r} differ from what has been written here, which stays."
             self._warn("not_carried_over", message, "")
 
-    def take_item(self, item: Item) -> None:
+    def import_item(self, item: Item) -> None:
         key, outcome = item.key, None
         if not item.refusal:
             try:
                 fields = self._resolved(item.fields, item.subject)
-                key, outcome = self._shelve(item, COLLECTIONS[item.type].model.model_validate(fields))
+                key, outcome = self._store(item, COLLECTIONS[item.type].model.model_validate(fields))
                 self._new_keys.setdefault(Ref(item.type, item.key), key)
             except ValidationError as error:
                 item.refusal = f"{describe(error)}."
             except Invalid as error:
                 item.refusal = error.problem.message
-        self._note(item.type, key, item.name, outcome or "skipped")
+        self._report(item.type, key, item.name, outcome or "skipped")
         self.report.warnings += item.warnings
 
-    def _shelve(self, item: Item, new: BaseModel) -> tuple[str, Outcome]:
-        shelved = self._shelf(item.type)
+    def _store(self, item: Item, new: BaseModel) -> tuple[str, Outcome]:
+        stored = self._stored_items(item.type)
         of_others = {other.key for other in self.items if other.type is item.type} - {item.key}
-        for key, old in shelved.items():
+        for key, old in stored.items():
             if key not in of_others and is_variant_of(key, item.key) and _says_the_same(old, new):
                 return key, "unchanged"
-        key = free_key(item.key, shelved.keys() | of_others)
+        key = free_key(item.key, stored.keys() | of_others)
         COLLECTIONS[item.type].put(self.tx, key, new)
-        shelved[key] = new
+        stored[key] = new
         return key, "added" if key == item.key else "renamed"
 
-    def _shelf(self, item_type: ItemType) -> dict[str, Any]:
-        if item_type not in self._shelved:
-            self._shelved[item_type] = COLLECTIONS[item_type].all(self.tx)
-        return self._shelved[item_type]
+    def _stored_items(self, item_type: ItemType) -> dict[str, Any]:
+        if item_type not in self._stored:
+            self._stored[item_type] = COLLECTIONS[item_type].all(self.tx)
+        return self._stored[item_type]
 
     def _resolved(self, value: Any, subject: str) -> Any:
         """Return `value` with each reference replaced by the key that its target has in this workspace."""
@@ -174,13 +174,13 @@ class _Import:
                 return [self._resolved(member, subject) for member in value]
             case Ref():
                 key = self._new_keys.get(value, value.key)
-                if key not in self._shelf(value.type):
+                if key not in self._stored_items(value.type):
                     message = f"{subject} refers to the {value.type.label} {key!r}, which is not here."
                     self._warn("reference_missing", message, "Import it too, or choose another.")
                 return key
         return value
 
-    def _note(self, what: ItemType | Whole, key: str, name: str, outcome: Outcome) -> None:
+    def _report(self, what: ItemType | Whole, key: str, name: str, outcome: Outcome) -> None:
         self.report.items.append(Imported(type=what, key=key, name=name, outcome=outcome))
 
     def _warn(self, code: str, message: str, hint: str) -> None:

@@ -47,12 +47,12 @@ class ImportFilter:
             histories[revision.fact].append(revision)
         return cls(histories)
 
-    def news(self, owned: Iterable[tuple[Record, str]]) -> Iterable[tuple[Record, str, str, JsonObject]]:
+    def to_import(self, owned: Iterable[tuple[Record, str]]) -> Iterable[tuple[Record, str, str, JsonObject]]:
         """Yield each record to import, with its owner, id and content. If two records share an id, the later wins."""
         for id_, (record, owner) in {_id_of(record, owner): (record, owner) for record, owner in owned}.items():
             content = record.content
             links = {
-                link: [_linked(record.tier, owner, key) for key in getattr(content, link)]
+                link: [_id_for_key(record.tier, owner, key) for key in getattr(content, link)]
                 for link in ("replaces", "contradicts")
             }
             patch = content.model_copy(update=links).model_dump(mode="json", exclude_unset=True)
@@ -70,29 +70,31 @@ class ImportFilter:
 def _id_of(record: Record, owner: str) -> str:
     if record.tier in ONE_FOR_EACH_NAME:
         return id_for(record.tier, owner, record.content)
-    return _linked(record.tier, owner, record.key)
+    return _id_for_key(record.tier, owner, record.key)
 
 
-def _linked(tier: Tier, owner: str, key: str) -> str:
+def _id_for_key(tier: Tier, owner: str, key: str) -> str:
     """Derive a fact id from a record's key. A pinned arc, stored with both chat and character, gets one id."""
     return digest(AUTHOR, tier, owner if tier is Tier.LONG_TERM else "", key)
 
 
-def take_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
+def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
     """Import a character's records. They belong to no chat, so they apply in all of that character's chats."""
-    intake = ImportFilter.of(tx, FactRevision.owner == key)
-    news = list(intake.news((record, key) for record in state.records))
-    changed = fact_counter.tick(tx) if news else 0
-    for record, _, id_, patch in news:
-        for verb, said in [(Verb.TELL, patch), (Verb.DELETE, {})][: 1 + record.withdrawn]:
-            row = FactRevision(fact=id_, tier=record.tier, owner=key, job_id=AUTHOR, verb=verb, patch=said, read={})
+    import_filter = ImportFilter.of(tx, FactRevision.owner == key)
+    to_import = list(import_filter.to_import((record, key) for record in state.records))
+    changed = fact_counter.tick(tx) if to_import else 0
+    for record, _, id_, patch in to_import:
+        for verb, content_patch in [(Verb.TELL, patch), (Verb.DELETE, {})][: 1 + record.withdrawn]:
+            row = FactRevision(
+                fact=id_, tier=record.tier, owner=key, job_id=AUTHOR, verb=verb, patch=content_patch, read={}
+            )
             row.workspace_id, row.support, row.moment = tx.workspace.id, Support.WHOLE, -1
             row.rank, row.changed, row.created_at = changed, changed, record.written_at or tx.now
             tx.session.add(row)
-    return intake.counts
+    return import_filter.counts
 
 
-def take_on_arrival(tx: Tx, chat: Chat) -> None:
+def import_for_new_chat(tx: Tx, chat: Chat) -> None:
     """Import a new chat's records, unless its header is a copy of its parent's.
 
     A branch has already inherited its share, and the copy also holds records from after the fork.
@@ -100,19 +102,19 @@ def take_on_arrival(tx: Tx, chat: Chat) -> None:
     parent = tx.session.get(Chat, chat.parent_id) if chat.parent_id else None
     stored = smart_memory.stored_in(chat.header)
     if stored and not (parent and stored == smart_memory.stored_in(parent.header)):
-        take_chat(tx, chat)
+        import_chat(tx, chat)
 
 
-def count_taken(tx: Tx, chat: Chat) -> int:
+def count_imported(tx: Tx, chat: Chat) -> int:
     taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=AUTHOR)
     return tx.one(taken.where(FactRevision.tier != Tier.READINGS)) or 0
 
 
-def take_chat(tx: Tx, chat: Chat) -> tuple[SmartMemoryState, Counter[str]]:
+def import_chat(tx: Tx, chat: Chat) -> tuple[SmartMemoryState, Counter[str]]:
     if not (stored := smart_memory.stored_in(chat.header)):
         raise Invalid("nothing_to_import", f"The chat {chat.name!r} holds no state of Smart Memory's.")
-    takeover = _ChatImport(tx, chat, smart_memory.read_chat_state(chat.name, stored))
-    return takeover.state, takeover.run()
+    chat_import = _ChatImport(tx, chat, smart_memory.read_chat_state(chat.name, stored))
+    return chat_import.state, chat_import.run()
 
 
 @dataclass
@@ -124,11 +126,11 @@ class _ChatImport:
     def run(self) -> Counter[str]:
         tx, chat = self.tx, self.chat
         stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, AUTHOR)
-        intake = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
-        here = [each for history in intake.histories.values() for each in history if each.chat_id == chat.id]
+        import_filter = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
+        here = [each for history in import_filter.histories.values() for each in history if each.chat_id == chat.id]
         records = [record for record in self.state.records if self._fits(record)]
         owned = [(each, stores.shared if each.pinned or each.tier is Tier.ENTITIES else "") for each in records]
-        placed = [(self._read(news[0]), *news) for news in intake.news(owned)]
+        placed = [(self._read(to_import[0]), *to_import) for to_import in import_filter.to_import(owned)]
         for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
             if record.tier is Tier.SUMMARY and read:
                 patch, read = self._summary(writer, id_, patch, read)
@@ -138,7 +140,7 @@ class _ChatImport:
         if not here and self._messages:
             writer.note_reading({self._messages[-1].id: None}, ())  # automatic extraction goes on from here
             self._resume_read_only()
-        return intake.counts
+        return import_filter.counts
 
     @cached_property
     def _messages(self) -> list[Message]:
@@ -182,7 +184,7 @@ class _ChatImport:
             self.chat.read_only_from = min((message.id for message in played), default=self.chat.next_message_id)
 
 
-def take_choices(tx: Tx, choices: Iterable[ImportedSetting]) -> tuple[int, list[Problem]]:
+def import_settings(tx: Tx, choices: Iterable[ImportedSetting]) -> tuple[int, list[Problem]]:
     """Import settings, keeping any that is already set here. Returns the count and warnings for invalid ones."""
     taken, warnings = 0, []
     for choice in choices:

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from lorewright.books import entry_sources, hiding
 from lorewright.chats import sync
 from lorewright.chats.alignment import Shift
-from lorewright.chats.messages import cast_of
+from lorewright.chats.messages import user_and_character_names
 from lorewright.chats.sync import Replacement
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
@@ -27,7 +27,7 @@ def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
 def apply_delta(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
     """Apply a few changes. A chat that has no user or character name yet takes them from the new messages."""
     apply(tx, chat, replacement, force=force)
-    user, character = cast_of({}, (slot.line for slot in replacement.slots if slot.line))
+    user, character = user_and_character_names({}, (slot.line for slot in replacement.slots if slot.line))
     chat.user_name, chat.character_name = chat.user_name or user, chat.character_name or character
 
 

@@ -33,7 +33,7 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
         raise Conflict("nothing_to_undo", "The job has saved nothing, or it is already undone.")
 
     undone = [_revert(tx, first, job_ids, force) for first in first_writes.values()]
-    _rewind(tx, moved_boundary)
+    _move_boundary_back(tx, moved_boundary)
     for member in family:
         member.undone_at = tx.now
     tx.jobs_changed = True
@@ -63,7 +63,7 @@ def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Ent
     return entry
 
 
-def _rewind(tx: Tx, moved: list[Job]) -> None:
+def _move_boundary_back(tx: Tx, moved: list[Job]) -> None:
     """Move the boundary back. If a later job has moved it further, it stays and the undone range becomes a gap."""
     if not moved:
         return

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lorewright.chats.messages import cast_of
+from lorewright.chats.messages import user_and_character_names
 from lorewright.errors import LorewrightError
 from lorewright.formats.chat_file import read_chat, write_chat
 from tests.support.chats import chat_file, fixture, message, records, story
@@ -41,8 +41,8 @@ def test_any_date_style_and_a_missing_is_system_will_do(date):
 
 def test_names_come_from_an_old_header_or_else_from_the_speakers():
     chat = read_chat(SOLO)
-    assert cast_of(chat.header, chat.lines) == ("Ivo", "Maren")
-    assert cast_of({"user_name": "Ann", "character_name": "Bo"}, chat.lines) == ("Ann", "Bo")
+    assert user_and_character_names(chat.header, chat.lines) == ("Ivo", "Maren")
+    assert user_and_character_names({"user_name": "Ann", "character_name": "Bo"}, chat.lines) == ("Ann", "Bo")
 
 
 @pytest.mark.parametrize("name", ["chat-solo", "chat-inline-summary"])

@@ -35,26 +35,32 @@ class Automation(BaseModel):
     warnings: list[Problem]
 
 
-def about(tx: Tx, chat: Chat) -> Request[Params]:
+def default_request(tx: Tx, chat: Chat) -> Request[Params]:
     """Return a request with the chat's settings and the default profile, as for a job that names no profile."""
     return Request(tx, chat, Params(), tx.workspace.default_profile)
 
 
-def held_back(
-    tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None], *, but_for: Job | None = None
+def blocking_status(
+    tx: Tx,
+    chat: Chat,
+    lane: str,
+    first_undone: int,
+    require_ready: Callable[[], None],
+    *,
+    ignoring_job: Job | None = None,
 ) -> AutomationStatus | None:
     """Return the status that keeps a new job out of this lane (running, paused or postponed), if any."""
-    return running(tx, chat, lane, but_for) or unable(tx, chat, lane, first_undone, require_ready)
+    return running(tx, chat, lane, ignoring_job) or paused_or_postponed(tx, chat, lane, first_undone, require_ready)
 
 
-def unable(
+def paused_or_postponed(
     tx: Tx, chat: Chat, lane: str, first_undone: int, require_ready: Callable[[], None]
 ) -> AutomationStatus | None:
     return paused_by(pauses.cause(tx, chat, lane, first_undone)) or postponed(require_ready)
 
 
-def running(tx: Tx, chat: Chat, lane: str, but_for: Job | None) -> AutomationStatus | None:
-    holder = next((job for job in lanes.holders(tx, chat, lane) if job is not but_for), None)
+def running(tx: Tx, chat: Chat, lane: str, ignoring_job: Job | None) -> AutomationStatus | None:
+    holder = next((job for job in lanes.holders(tx, chat, lane) if job is not ignoring_job), None)
     return AutomationStatus(state="running", job=holder.id) if holder else None
 
 

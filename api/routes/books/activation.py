@@ -38,6 +38,6 @@ def explain_activation(
 ) -> ActivationView:
     """Why was this not remembered? Whether SillyTavern would put an entry in the prompt, and what stops it."""
     with workspace.read() as tx:
-        situation = chat_state.situation(tx, chats.get(tx, chat), question)
-    diagnosis = diagnose(situation, _regex_test, estimate_tokens)
-    return ActivationView(book=situation.lore.book, uid=question.uid, title=situation.lore.title, **dict(diagnosis))
+        scan_input = chat_state.scan_input(tx, chats.get(tx, chat), question)
+    diagnosis = diagnose(scan_input, _regex_test, estimate_tokens)
+    return ActivationView(book=scan_input.entry.book, uid=question.uid, title=scan_input.entry.title, **dict(diagnosis))

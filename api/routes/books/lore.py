@@ -9,7 +9,7 @@ from lorewright.books import books, entries
 from lorewright.books.cast import chat_cast, copies
 from lorewright.books.cast.links import is_copy
 from lorewright.books.cast.members import Member
-from lorewright.books.cast.routing import Destination, admits, route
+from lorewright.books.cast.routing import Destination, filter_allows, route
 from lorewright.books.entry_fields import title_of
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -46,7 +46,7 @@ def _supplied(tx: Tx, destination: Destination, speaker: Member | None) -> Suppl
         name=book.name,
         role="main" if destination.canonical else "character",
         members=[member.id for member in destination.members],
-        uids=[entry.uid for entry in in_use if speaker is None or admits(entry.data, speaker)],
+        uids=[entry.uid for entry in in_use if speaker is None or filter_allows(entry.data, speaker)],
     )
 
 

@@ -41,11 +41,11 @@ class Confirmation(BaseModel, extra="forbid"):
 
 def _participants(request: Request[memory.MemoryParams]) -> ParticipantsView:
     plan = ScenePlan(request)
-    attendance = plan.attendance(plan.scene())
+    present = plan.participants_in(plan.scene())
     return ParticipantsView(
         kind=plan.cast.kind,
-        participants=attendance.ids,
-        needs_confirmation=attendance.needs_confirmation,
+        participants=present.ids,
+        needs_confirmation=present.needs_confirmation,
         members=[MemberOption(id=member.id, name=member.name) for member in plan.cast.members],
     )
 

@@ -25,15 +25,15 @@ class TrackerView(BaseModel):
     needs: list[str] = Field(description="The macros that a run must be given values for.")
 
     @classmethod
-    def of(cls, tracked: TrackerProgress) -> "TrackerView":
+    def of(cls, progress: TrackerProgress) -> "TrackerView":
         return cls(
-            prompt=tracked.tracker.key,
-            name=tracked.tracker.template.name,
-            title=tracked.title,
-            book=tracked.book.name if tracked.book else None,
-            uid=tracked.entry.uid if tracked.entry else None,
-            checkpoint=tracked.checkpoint if tracked.checkpoint >= 0 else None,
-            needs=tracked.tracker.needs,
+            prompt=progress.tracker.key,
+            name=progress.tracker.template.name,
+            title=progress.title,
+            book=progress.book.name if progress.book else None,
+            uid=progress.entry.uid if progress.entry else None,
+            checkpoint=progress.checkpoint if progress.checkpoint >= 0 else None,
+            needs=progress.tracker.needs,
         )
 
 

@@ -139,7 +139,7 @@ def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: 
         if delta.message_count not in (None, found.message_count):
             raise deltas.out_of_step(f"The changes leave {found.message_count} messages, not {delta.message_count}.")
         if delta.header is not None:
-            chat_files.take_header(tx, found, delta.header)
+            chat_files.update_header(tx, found, delta.header)
         automation.start_due(tx, found)
         return ChatSummary(**ChatSummary.fields_of(found))
 
@@ -155,7 +155,7 @@ def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -
     """A null `book` unbinds it, and a null `highest_processed` clears the boundary."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
-        with hiding.following_settings(tx, [found]):
+        with hiding.applying_rule_changes(tx, [found]):
             cast_changes.change_settings(tx, found, patch.settings)
         if patch.id:
             chat_files.rename(tx, found, patch.id)

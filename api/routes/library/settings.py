@@ -19,8 +19,8 @@ def get_settings(workspace: CurrentWorkspace) -> Settings:
 def change_settings(workspace: CurrentWorkspace, patch: JsonObject) -> Settings:
     """Defaults for every chat, as a JSON merge patch: null puts a setting back."""
     with workspace.write() as tx:
-        with hiding.following_settings(tx, chats.every(tx)):
+        with hiding.applying_rule_changes(tx, chats.every(tx)):
             tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
         for chat in chats.every(tx) if "book_mode" in patch else ():
-            cast_changes.follow_lock(tx, chat)
+            cast_changes.apply_lock(tx, chat)
         return Settings.layered(tx.workspace.settings)

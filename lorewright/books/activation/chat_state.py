@@ -29,14 +29,14 @@ class ActivationQuery(ScanSettings, extra="forbid"):
     """The global, character and persona books that are switched on."""
 
 
-def situation(tx: Tx, chat: Chat, question: ActivationQuery) -> ScanInput:
-    entry = entries.get(tx, book_of(tx, chat, question.book), question.uid)
-    lore = ScannedEntry(entry.book.name, entry.data)
-    active_books = list(dict.fromkeys(filter(None, [_bound_book(chat), *question.active_books])))
+def scan_input(tx: Tx, chat: Chat, query: ActivationQuery) -> ScanInput:
+    entry = entries.get(tx, book_of(tx, chat, query.book), query.uid)
+    scanned = ScannedEntry(entry.book.name, entry.data)
+    active_books = list(dict.fromkeys(filter(None, [_bound_book(chat), *query.active_books])))
 
     last = chat.message_count - 1
-    if question.at is not None:
-        last = requested_span(0, question.at, first_new=0, message_count=chat.message_count).end
+    if query.at is not None:
+        last = requested_span(0, query.at, first_new=0, message_count=chat.message_count).end
     recent = chats.messages(tx, chat, Span(max(0, last - DEEPEST_SCAN + 1), last))
     # We hide messages only after they are in a memory, so at an earlier point they were most likely visible.
     looking_back = last < chat.message_count - 1
@@ -44,17 +44,17 @@ def situation(tx: Tx, chat: Chat, question: ActivationQuery) -> ScanInput:
     names = chat.names
     characters = (m.speaker for m in reversed(recent) if not m.is_user and m.note_type is None)
     return ScanInput(
-        lore=lore,
-        story_is_gone=entry.retired,
+        entry=scanned,
+        retired=entry.retired,
         sources=_source_messages(tx, entry),
         active_books=active_books,
-        active_lore=[item for name in active_books for item in _lore_in(tx, name, entry, lore)],
+        active_entries=[item for name in active_books for item in _scanned_entries(tx, name, entry, scanned)],
         recent=recent,
         visible=[m for m in recent if not m.hidden or (m.hidden_by_us and looking_back)],
         visible_count=tx.first(select(func.count()).where(chats.within(chat, Span(0, last)), shown)) or 0,
         user=names["user"],
-        speaker=question.speaker or next(characters, names["char"]),
-        settings=question,
+        speaker=query.speaker or next(characters, names["char"]),
+        settings=query,
     )
 
 
@@ -65,15 +65,15 @@ def _bound_book(chat: Chat) -> str | None:
     return as_name(object_at(header, "chat_metadata").get("world_info"))
 
 
-def _lore_in(tx: Tx, name: str, asked: Entry, its_lore: ScannedEntry) -> list[ScannedEntry]:
+def _scanned_entries(tx: Tx, name: str, asked: Entry, asked_scanned: ScannedEntry) -> list[ScannedEntry]:
     """Return a book's entries, highest order first. A book that SillyTavern never sent here has none."""
     book = books.find(tx, name)
     found = (
-        [its_lore if e is asked else ScannedEntry(name, entries.exported(e)) for e in entries.of(tx, book)]
+        [asked_scanned if e is asked else ScannedEntry(name, entries.exported(e)) for e in entries.of(tx, book)]
         if book
         else []
     )
-    return sorted(found, key=lambda lore: -(as_index(lore.data.get("order")) or 0))
+    return sorted(found, key=lambda scanned: -(as_index(scanned.data.get("order")) or 0))
 
 
 def _source_messages(tx: Tx, entry: Entry) -> list[Message]:

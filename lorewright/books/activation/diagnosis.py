@@ -40,11 +40,11 @@ class Diagnosis(Documented):
 class ScanInput:
     """One entry, and the state of the chat before one reply."""
 
-    lore: ScannedEntry
-    story_is_gone: bool
+    entry: ScannedEntry
+    retired: bool
     sources: Sequence[Message]
     active_books: Sequence[str]
-    active_lore: Sequence[ScannedEntry]
+    active_entries: Sequence[ScannedEntry]
     """The entries of the active books, in order of priority. They include `entry` if its book is active."""
     recent: Sequence[Message]
     visible: Sequence[Message]
@@ -60,27 +60,29 @@ class ScanInput:
         return next((PurePosixPath(avatar).stem for avatar in map(well_formed, avatars) if avatar), self.speaker)
 
 
-def diagnose(situation: ScanInput, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
+def diagnose(scan_input: ScanInput, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
     """Report everything that blocks the entry.
 
     The entry is scanned as if it passed every filter, so that fixing one blocker does not just reveal the next.
     """
-    lore = situation.lore
-    matcher = KeywordMatcher(situation.settings, {"user": situation.user, "char": situation.speaker}, regex_test)
-    every = situation.active_lore if lore in situation.active_lore else [*situation.active_lore, lore]
-    scan = Scan(matcher, situation.visible, count_tokens)
-    scan.run(every, lambda other: other is not lore and any(_filters(situation, other)), until=lore)
+    entry = scan_input.entry
+    matcher = KeywordMatcher(scan_input.settings, {"user": scan_input.user, "char": scan_input.speaker}, regex_test)
+    candidates = (
+        scan_input.active_entries if entry in scan_input.active_entries else [*scan_input.active_entries, entry]
+    )
+    scan = Scan(matcher, scan_input.visible, count_tokens)
+    scan.run(candidates, lambda other: other is not entry and any(_filters(scan_input, other)), until=entry)
 
     keywords = KeywordCheck(
-        matcher, lore, scan.text(lore), [m for m in situation.recent if m.is_story], situation.sources
+        matcher, entry, scan.text(entry), [m for m in scan_input.recent if m.is_story], scan_input.sources
     )
     reports = keywords.reports()
-    blockers = [*_out_of_use(situation), *_filters(situation, lore), *_scan_blockers(scan, lore, reports)]
+    blockers = [*_out_of_use(scan_input), *_filters(scan_input, entry), *_scan_blockers(scan, entry, reports)]
     return Diagnosis(
         activates=not blockers,
-        summary="It would be left out of the prompt." if blockers else _cause(scan, lore),
+        summary="It would be left out of the prompt." if blockers else _cause(scan, entry),
         blockers=blockers,
-        notes=list(_notes(scan, lore)),
+        notes=list(_notes(scan, entry)),
         keywords=reports,
     )
 
@@ -93,75 +95,75 @@ def _quoted(words: Sequence[object]) -> str:
     return ", ".join(map(repr, words))
 
 
-def _out_of_use(situation: ScanInput) -> Iterator[Problem]:
-    lore = situation.lore
-    if lore.book not in situation.active_books:
+def _out_of_use(scan_input: ScanInput) -> Iterator[Problem]:
+    entry = scan_input.entry
+    if entry.book not in scan_input.active_books:
         hint = (
             "Bind it to the chat in SillyTavern. If it is a global, character or persona book, name it in active_books."
         )
-        yield _problem("book_not_bound", f"The book {lore.book!r} is not this chat's lorebook.", hint)
-    if situation.story_is_gone:
+        yield _problem("book_not_bound", f"The book {entry.book!r} is not this chat's lorebook.", hint)
+    if scan_input.retired:
         message = "It is switched off, because none of its story is in the chat any more."
         yield _problem("sources_gone", message, "Confirm the entry to keep it in use.")
-    if not lore.content.strip():
+    if not entry.content.strip():
         yield _problem("empty", "It has no text.")
-    if lore.data.get("position") == _OUTLET and not lore.data.get("outletName"):
+    if entry.data.get("position") == _OUTLET and not entry.data.get("outletName"):
         yield _problem(
             "outlet_missing", "It goes to an outlet, but names none.", "Name one, or choose another position."
         )
 
 
-def _filters(situation: ScanInput, lore: ScannedEntry) -> Iterator[Problem]:
+def _filters(scan_input: ScanInput, entry: ScannedEntry) -> Iterator[Problem]:
     """Yield the problems that exclude an entry whatever the messages say."""
-    data = lore.data
+    data = entry.data
     if data.get("disable") and (summary := disabled_by(data)) is not None:
         message = f"It was disabled in favour of its summary, entry {summary}."
         yield _problem("disabled", message, "Ask about the summary, or enable the entry again.")
     elif data.get("disable"):
         yield _problem("disabled", "It is disabled.", "Enable it.")
-    if isinstance(triggers := data.get("triggers"), list) and triggers and situation.settings.trigger not in triggers:
+    if isinstance(triggers := data.get("triggers"), list) and triggers and scan_input.settings.trigger not in triggers:
         yield _problem(
             "trigger_filter", f"It is only for replies of the kind {_quoted(triggers)}.", "Clear its triggers."
         )
     character_filter = object_at(data, "characterFilter")
     names, excludes = character_filter.get("names"), bool(character_filter.get("isExclude"))
-    if isinstance(names, list) and names and (situation.speaker_file in names) == excludes:
+    if isinstance(names, list) and names and (scan_input.speaker_file in names) == excludes:
         rule = f"It is {'hidden from' if excludes else 'only for'} {_quoted(names)}"
-        yield _problem("character_filter", f"{rule}, and {situation.speaker!r} is speaking.", "Change its filter.")
-    if situation.visible_count < (delay := as_index(data.get("delay")) or 0):
-        message = f"It waits for {delay} messages, and {situation.visible_count} are visible."
+        yield _problem("character_filter", f"{rule}, and {scan_input.speaker!r} is speaking.", "Change its filter.")
+    if scan_input.visible_count < (delay := as_index(data.get("delay")) or 0):
+        message = f"It waits for {delay} messages, and {scan_input.visible_count} are visible."
         yield _problem("delay", message, "Lower its delay. Hidden messages do not count.")
-    if "@@dont_activate" in lore.decorators and "@@activate" not in lore.decorators:
+    if "@@dont_activate" in entry.decorators and "@@activate" not in entry.decorators:
         yield _problem("dont_activate", "Its text starts with @@dont_activate.", "Remove that line.")
-    if lore.probability <= 0:
+    if entry.probability <= 0:
         yield _problem("probability", "Its trigger probability is 0%.", "Raise it.")
 
 
-def _scan_blockers(scan: Scan, lore: ScannedEntry, reports: list[KeywordReport]) -> Iterator[Problem]:
-    if lore in scan.over_budget:
+def _scan_blockers(scan: Scan, entry: ScannedEntry, reports: list[KeywordReport]) -> Iterator[Problem]:
+    if entry in scan.over_budget:
         message = "It was triggered, but does not fit in what is left of the World Info budget."
         yield _problem("over_budget", message, "Raise the budget or its order, or compact long entries.")
-    elif lore not in scan.activated:
-        delayed = lore.recursion_level > scan.level
+    elif entry not in scan.activated:
+        delayed = entry.recursion_level > scan.level
         if delayed:
             message = "It is delayed until recursion, and the scan ends before that."
             yield _problem("delayed_until_recursion", message, "Turn Delay Until Recursion off.")
-        if not scan.matcher.fires(lore, scan.text(lore)):
-            yield _keyword_blocker(scan, lore, reports)
+        if not scan.matcher.fires(entry, scan.text(entry)):
+            yield _keyword_blocker(scan, entry, reports)
         elif not delayed:
             message = "Only recursion could activate it, and it is marked non-recursable."
             yield _problem("recursion_excluded", message, "Turn Non-recursable off.")
 
 
-def _keyword_blocker(scan: Scan, lore: ScannedEntry, reports: list[KeywordReport]) -> Problem:
-    if not lore.keys:
+def _keyword_blocker(scan: Scan, entry: ScannedEntry, reports: list[KeywordReport]) -> Problem:
+    if not entry.keys:
         return _problem("no_keywords", "It has no keywords and is not constant.", "Add keywords, or make it constant.")
     primary = [report for report in reports if not report.secondary]
     if any(report.in_scan for report in primary):
         found = _quoted([report.keyword for report in reports if report.secondary and report.in_scan]) or "none"
-        message = f"A keyword matches, but of its secondary keywords {_SECONDARY_RULES[lore.logic]} (found: {found})."
+        message = f"A keyword matches, but of its secondary keywords {_SECONDARY_RULES[entry.logic]} (found: {found})."
         return _problem("secondary_keywords", message, "Change the secondary keywords or their logic.")
-    message = f"None of its keywords is in the last {scan.matcher.depth(lore)} visible message(s)."
+    message = f"None of its keywords is in the last {scan.matcher.depth(entry)} visible message(s)."
     hint = "Add a keyword that the story uses now, or make it constant."
     if seen := [(report.last_seen, report.keyword) for report in primary if report.last_seen is not None]:
         position, keyword = max(seen)
@@ -171,22 +173,22 @@ def _keyword_blocker(scan: Scan, lore: ScannedEntry, reports: list[KeywordReport
     return _problem("no_keyword_in_scan", message, hint)
 
 
-def _cause(scan: Scan, lore: ScannedEntry) -> str:
-    if lore.needs_no_key:
+def _cause(scan: Scan, entry: ScannedEntry) -> str:
+    if entry.needs_no_key:
         return "It is always active."
-    if in_chat := scan.matcher.found(lore, lore.keys, scan.text(lore, chat_only=True)):
+    if in_chat := scan.matcher.found(entry, entry.keys, scan.text(entry, chat_only=True)):
         return f"It activates on {_quoted(in_chat)}."
     for other in scan.recursed:
-        if found := scan.matcher.found(lore, lore.keys, scan.matcher.substituted(other.content)):
+        if found := scan.matcher.found(entry, entry.keys, scan.matcher.substituted(other.content)):
             return f"It activates by recursion: {other.title!r} mentions {_quoted(found)}."
     return "It activates by recursion."
 
 
-def _notes(scan: Scan, lore: ScannedEntry) -> Iterator[Problem]:
-    data, triggered = lore.data, lore in scan.activated
-    if 0 < lore.probability < 100:
-        yield _problem("probability", f"When triggered, it is used only {lore.probability:g}% of the time.")
-    if rivals := [other.title for other in scan.activated if other is not lore and other.groups & lore.groups]:
+def _notes(scan: Scan, entry: ScannedEntry) -> Iterator[Problem]:
+    data, triggered = entry.data, entry in scan.activated
+    if 0 < entry.probability < 100:
+        yield _problem("probability", f"When triggered, it is used only {entry.probability:g}% of the time.")
+    if rivals := [other.title for other in scan.activated if other is not entry and other.groups & entry.groups]:
         yield _problem("inclusion_group", f"It shares a group with {_quoted(rivals)}, and only one of a group is used.")
     if object_at(data, "characterFilter").get("tags"):
         yield _problem("tag_filter", "It is filtered by character tags, which only SillyTavern knows.")

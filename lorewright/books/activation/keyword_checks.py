@@ -29,20 +29,20 @@ class KeywordReport(Documented):
 @dataclass(frozen=True)
 class KeywordCheck:
     matcher: KeywordMatcher
-    lore: ScannedEntry
+    entry: ScannedEntry
     scanned: str
     recent: Sequence[Message]
     sources: Sequence[Message]
 
     def reports(self) -> list[KeywordReport]:
         texts = [self.scanned, *map(self.matcher.scanned, [*self.recent, *self.sources])]
-        keys = [(key, False) for key in self.lore.keys] + [(key, True) for key in self.lore.secondary_keys]
+        keys = [(key, False) for key in self.entry.keys] + [(key, True) for key in self.entry.secondary_keys]
         return [self._report(key, secondary, texts) for key, secondary in keys]
 
     def _report(self, key: str, secondary: bool, texts: list[str]) -> KeywordReport:
-        in_scan, *hits = self.matcher.hits(self.lore, key, texts)
+        in_scan, *hits = self.matcher.hits(self.entry, key, texts)
         in_recent, in_sources = hits[: len(self.recent)], hits[len(self.recent) :]
-        depth = self.matcher.depth(self.lore)
+        depth = self.matcher.depth(self.entry)
         fired = sum(any(in_recent[max(0, end - depth) : end]) for end in range(1, len(in_recent) + 1))
         report = KeywordReport(
             keyword=key,
@@ -80,6 +80,8 @@ class KeywordCheck:
             ("other_case", "caseSensitive", "in other letter case"),
             ("inside_a_word", "matchWholeWords", "inside a longer word"),
         ]:
-            if self.matcher.found(ScannedEntry(self.lore.book, self.lore.data | {setting: False}), [key], self.scanned):
+            if self.matcher.found(
+                ScannedEntry(self.entry.book, self.entry.data | {setting: False}), [key], self.scanned
+            ):
                 hint = f"Add that form as a keyword, or turn {setting} off for this entry."
                 yield Problem(code=code, message=f"{key!r} is within scan depth, but only {how}.", hint=hint)

@@ -134,14 +134,14 @@ class KeywordMatcher:
     def scanned(self, message: Message) -> str:
         return _START + (f"{message.speaker}: {message.text}" if self.settings.include_names else message.text)
 
-    def depth(self, lore: ScannedEntry) -> int:
-        own = as_index(lore.data.get("scanDepth"))
+    def depth(self, entry: ScannedEntry) -> int:
+        own = as_index(entry.data.get("scanDepth"))
         return self.settings.scan_depth if own is None else min(own, DEEPEST_SCAN)
 
     def substituted(self, text: str) -> str:
         return _NAME_MACRO.sub(lambda match: self.names[match[1].lower()], text)
 
-    def hits(self, lore: ScannedEntry, key: str, texts: Sequence[str]) -> list[bool]:
+    def hits(self, entry: ScannedEntry, key: str, texts: Sequence[str]) -> list[bool]:
         """Return whether `key` matches each text.
 
         A regex key ignores the case and whole-word settings. An invalid regex is searched for as plain text.
@@ -150,26 +150,26 @@ class KeywordMatcher:
         regex = _REGEX_KEY.fullmatch(key)
         if regex and (found := self.regex_test(regex[1], regex[2], texts)) is not None:
             return found
-        if not lore.overriding("caseSensitive", self.settings.case_sensitive):
+        if not entry.overriding("caseSensitive", self.settings.case_sensitive):
             key, texts = key.lower(), list(map(self._lowered, texts))
-        if lore.overriding("matchWholeWords", self.settings.match_whole_words) and len(key.split()) == 1:
+        if entry.overriding("matchWholeWords", self.settings.match_whole_words) and len(key.split()) == 1:
             return [key in text and _has_word(text, key) for text in texts]
         return [key in text for text in texts]
 
-    def found(self, lore: ScannedEntry, keys: list[str], text: str) -> list[str]:
-        return [key for key in keys if self.hits(lore, key, [text])[0]]
+    def found(self, entry: ScannedEntry, keys: list[str], text: str) -> list[str]:
+        return [key for key in keys if self.hits(entry, key, [text])[0]]
 
-    def secondary_keys_allow(self, lore: ScannedEntry, text: str) -> bool:
-        found = [self.hits(lore, key, [text])[0] for key in lore.secondary_keys]
-        return not found or lore.logic.holds(found)
+    def secondary_keys_allow(self, entry: ScannedEntry, text: str) -> bool:
+        found = [self.hits(entry, key, [text])[0] for key in entry.secondary_keys]
+        return not found or entry.logic.holds(found)
 
-    def may_fire(self, lore: ScannedEntry, part: str) -> bool:
+    def may_fire(self, entry: ScannedEntry, part: str) -> bool:
         """A quick pre-check: an entry can fire on a text only if this is true for some part of the text."""
-        return lore.needs_no_key or any(is_regex(key) or self.hits(lore, key, [part])[0] for key in lore.keys)
+        return entry.needs_no_key or any(is_regex(key) or self.hits(entry, key, [part])[0] for key in entry.keys)
 
-    def fires(self, lore: ScannedEntry, text: str) -> bool:
-        primary = (self.hits(lore, key, [text])[0] for key in lore.keys)
-        return lore.needs_no_key or (any(primary) and self.secondary_keys_allow(lore, text))
+    def fires(self, entry: ScannedEntry, text: str) -> bool:
+        primary = (self.hits(entry, key, [text])[0] for key in entry.keys)
+        return entry.needs_no_key or (any(primary) and self.secondary_keys_allow(entry, text))
 
 
 @dataclass
@@ -189,8 +189,8 @@ class Scan:
     _tokens: int = 0
     _texts: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def text(self, lore: ScannedEntry, *, chat_only: bool = False) -> str:
-        if not (depth := self.matcher.depth(lore)):
+    def text(self, entry: ScannedEntry, *, chat_only: bool = False) -> str:
+        if not (depth := self.matcher.depth(entry)):
             return ""
         recursed = [] if chat_only else self.recursed
         if (extent := (depth, len(recursed))) not in self._texts:
@@ -200,17 +200,17 @@ class Scan:
         return self._texts[extent]
 
     def run(
-        self, every: Sequence[ScannedEntry], ruled_out: Callable[[ScannedEntry], bool], until: ScannedEntry
+        self, candidates: Sequence[ScannedEntry], ruled_out: Callable[[ScannedEntry], bool], until: ScannedEntry
     ) -> None:
         """Scan `candidates`, which are in order of priority. An excluded entry still adds its recursion level."""
-        settings, waiting = self.matcher.settings, [lore for lore in every if not ruled_out(lore)]
-        level, *later_levels = sorted({lore.recursion_level for lore in every} - {0}) or [0]
-        mentioned = {lore for lore in waiting if self.matcher.may_fire(lore, self.text(lore))}
+        settings, waiting = self.matcher.settings, [entry for entry in candidates if not ruled_out(entry)]
+        level, *later_levels = sorted({entry.recursion_level for entry in candidates} - {0}) or [0]
+        mentioned = {entry for entry in waiting if self.matcher.may_fire(entry, self.text(entry))}
         for step in count(1):
-            new = [lore for lore in waiting if lore in mentioned and self._fires_now(lore, recursing=step > 1)]
-            waiting = [lore for lore in waiting if lore not in new]
+            new = [entry for entry in waiting if entry in mentioned and self._fires_now(entry, recursing=step > 1)]
+            waiting = [entry for entry in waiting if entry not in new]
             self._admit(new)
-            feeding = [lore for lore in new if not lore.data.get("preventRecursion")]
+            feeding = [entry for entry in new if not entry.data.get("preventRecursion")]
             if until in new or step == settings.max_recursion_steps:
                 return
             if not (settings.recursive and feeding and not self.over_budget):
@@ -220,16 +220,16 @@ class Scan:
             self.level = level
             self.recursed += feeding
             # Searching only what was added keeps a long cascade through a large book to one pass over its text.
-            added = self.matcher.substituted("\n".join(lore.content for lore in feeding))
-            mentioned |= {lore for lore in waiting if self.matcher.may_fire(lore, added)}
+            added = self.matcher.substituted("\n".join(entry.content for entry in feeding))
+            mentioned |= {entry for entry in waiting if self.matcher.may_fire(entry, added)}
 
-    def _fires_now(self, lore: ScannedEntry, recursing: bool) -> bool:
-        excluded = recursing and self.matcher.settings.recursive and lore.data.get("excludeRecursion")
-        return lore.recursion_level <= self.level and not excluded and self.matcher.fires(lore, self.text(lore))
+    def _fires_now(self, entry: ScannedEntry, recursing: bool) -> bool:
+        excluded = recursing and self.matcher.settings.recursive and entry.data.get("excludeRecursion")
+        return entry.recursion_level <= self.level and not excluded and self.matcher.fires(entry, self.text(entry))
 
     def _admit(self, new: list[ScannedEntry]) -> None:
         budget = self.matcher.settings.budget
-        for lore in new:
-            self._tokens += self.count_tokens(lore.content)
-            fits = budget is None or self._tokens < budget or lore.data.get("ignoreBudget")
-            (self.activated if fits else self.over_budget).append(lore)
+        for entry in new:
+            self._tokens += self.count_tokens(entry.content)
+            fits = budget is None or self._tokens < budget or entry.data.get("ignoreBudget")
+            (self.activated if fits else self.over_budget).append(entry)

@@ -90,7 +90,7 @@ def _checked(tx: Tx, member: Member) -> Member:
     return replace(member, broken=member.book is not None and books.find(tx, member.book) is None)
 
 
-def order_books(tx: Tx, chat: Chat) -> None:
+def update_lorebook_ordering(tx: Tx, chat: Chat) -> None:
     """Record each character book's owners in the settings of the Lorebook Ordering extension."""
     cast = of(tx, chat, settings_of(tx, chat))
     for destination in route(cast)[1:] if cast.kind == "group" else ():

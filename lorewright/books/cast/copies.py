@@ -21,11 +21,11 @@ def linked_to(tx: Tx, entry: Entry) -> list[Entry]:
     return sorted(linked, key=lambda other: (links.is_copy(other.data), other.book.name))
 
 
-def follow_uid(editor: EntryWriter, canonical: Entry, uid: int) -> None:
+def relink_to_uid(writer: EntryWriter, canonical: Entry, uid: int) -> None:
     """Before a canonical entry gets a new uid, point its own link and those of its copies at that uid."""
     if links.link_of(canonical.data) and not links.is_copy(canonical.data):
-        for entry in (*linked_to(editor.tx, canonical), canonical):
-            editor.change(entry, links.pointing_at(entry.data, uid), action=Action.RELINKED)
+        for entry in (*linked_to(writer.tx, canonical), canonical):
+            writer.change(entry, links.pointing_at(entry.data, uid), action=Action.RELINKED)
 
 
 def are_identical(one: Entry, other: Entry) -> bool:
@@ -39,15 +39,15 @@ def inclusion_groups(tx: Tx, books: list[Book]) -> set[str]:
     return {name for data in found if isinstance(name := data.get(links.INCLUSION_GROUP), str)}
 
 
-def counts_alone(tx: Tx, book: Book, chat: Chat) -> bool:
+def has_own_numbering(tx: Tx, book: Book, chat: Chat) -> bool:
     """Whether the book is numbered separately: it holds another chat's memories, or ones written for it alone."""
     memories = tx.all(select(Entry).filter_by(book_id=book.id, tier=0, deleted=False))
     return any(entry.chat_id != chat.id or entry.number != entry.data.get(links.NUMBER) for entry in memories)
 
 
-def follow_numbers(editor: EntryWriter, main: Book, chat: Chat, after: int, titles: TitleFormat) -> None:
+def renumber_copies(writer: EntryWriter, main: Book, chat: Chat, after: int, titles: TitleFormat) -> None:
     """Renumber the copies of the memories that were moved up when a new memory filled a gap."""
-    tx = editor.tx
+    tx = writer.tx
     later = select(Entry).filter_by(book_id=main.id, chat_id=chat.id, tier=0, deleted=False).where(Entry.number > after)
     moved = {
         entry: (old, entry.number)
@@ -55,10 +55,12 @@ def follow_numbers(editor: EntryWriter, main: Book, chat: Chat, after: int, titl
         if entry.number and (old := as_index(entry.data.get(links.NUMBER))) is not None and old != entry.number
     }
     family = {canonical: linked_to(tx, canonical) for canonical in moved}
-    in_step = {book for book in {c.book for each in family.values() for c in each} if not counts_alone(tx, book, chat)}
+    in_step = {
+        book for book in {c.book for each in family.values() for c in each} if not has_own_numbering(tx, book, chat)
+    }
     for canonical, (old, new) in moved.items():
         for entry in (canonical, *family[canonical]):
             if not (entry.locked or entry.book.read_only):
                 follows = entry.book in in_step
                 data = (renumbered(entry.data, titles, old, new) if follows else entry.data) | {links.NUMBER: new}
-                editor.change(entry, data, action=Action.RENUMBERED, number=new if follows else entry.number)
+                writer.change(entry, data, action=Action.RENUMBERED, number=new if follows else entry.number)

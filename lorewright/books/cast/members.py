@@ -59,7 +59,7 @@ class Cast:
         found = by_id or [member for member in self.members if speaker in (member.name, member.filter_name)]
         return found[0] if len(found) == 1 else None
 
-    def attendance(self, scene: Sequence[Line]) -> SceneParticipants:
+    def participants_in(self, scene: Sequence[Line]) -> SceneParticipants:
         if self.kind == "solo":
             return SceneParticipants([])
         replies = [line for line in scene if is_reply(line)]

@@ -21,7 +21,7 @@ class Destination:
     """The members that the entry is for."""
     marks: JsonObject = field(default_factory=dict)
     """The entry fields that name those members."""
-    voice: Member | None = None
+    viewpoint: Member | None = None
     """The character from whose point of view the text may be written. `None` unless the book has one owner."""
     locked: bool = False
 
@@ -34,9 +34,9 @@ def route(cast: Cast, participants: Collection[str] | None = None) -> list[Desti
     for book in dict.fromkeys(member.book for member in present if member.book not in (None, cast.book)):
         owners = [member for member in cast.members if member.book == book]
         readers = [member for member in owners if member in present]
-        voice = owners[0] if len(owners) == 1 else None
+        viewpoint = owners[0] if len(owners) == 1 else None
         locked = any(owner.locked for owner in owners)
-        destinations.append(Destination(book, False, readers, _marks(cast, readers, OWNERS), voice, locked))
+        destinations.append(Destination(book, False, readers, _marks(cast, readers, OWNERS), viewpoint, locked))
     return destinations
 
 
@@ -57,7 +57,7 @@ def destination_of(cast: Cast, book: str, entry: JsonObject) -> Destination | No
     return next((destination for destination in route(cast) if destination.book == book), None)
 
 
-def admits(entry: JsonObject, speaker: Member) -> bool:
+def filter_allows(entry: JsonObject, speaker: Member) -> bool:
     """Whether the entry's character filter allows it in this speaker's prompt."""
     character_filter = object_at(entry, "characterFilter")
     names = _names(character_filter, "names")

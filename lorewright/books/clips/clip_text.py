@@ -92,10 +92,10 @@ def _bullet(text: str) -> str:
 
 
 def blank_clip(activation: Activation) -> JsonObject:
-    return triggered(new_entry("", "", [], EntrySettings(), _ORDER), activation)
+    return with_activation(new_entry("", "", [], EntrySettings(), _ORDER), activation)
 
 
-def triggered(entry: JsonObject, activation: Activation) -> JsonObject:
+def with_activation(entry: JsonObject, activation: Activation) -> JsonObject:
     by_keyword = activation == "keyword"
     return entry | {"constant": not by_keyword, "vectorized": by_keyword, "selective": by_keyword}
 

@@ -36,7 +36,7 @@ def of(tx: Tx, book: Book) -> list[Entry]:
     return [entry for entry in entries.of(tx, book) if entry.kind == EntryKind.CLIP]
 
 
-def headed(tx: Tx, book: Book, heading: str) -> Entry | None:
+def find_by_heading(tx: Tx, book: Book, heading: str) -> Entry | None:
     return next((entry for entry in of(tx, book) if Clip.of(entry.data).heading.casefold() == heading.casefold()), None)
 
 
@@ -89,7 +89,7 @@ def save(tx: Tx, chat: Chat, planned: ClipPlan) -> Entry:
 
 
 def _require_free(tx: Tx, book: Book, heading: str, target: Entry | None) -> None:
-    if (namesake := headed(tx, book, heading)) and namesake is not target:
+    if (namesake := find_by_heading(tx, book, heading)) and namesake is not target:
         hint = f"Add to it with uid {namesake.uid}, or choose another title."
         raise Conflict("clip_exists", f"There is already a clip {heading!r}.", hint)
 
@@ -98,7 +98,7 @@ def _clipped(old: JsonObject, clipping: Clipping) -> JsonObject:
     clip = Clip.of(old).renamed(clipping.title)
     data = old | (clip.adding(clipping.text) if clipping.text else clip).fields
     if clipping.activation:
-        data = clip_text.triggered(data, clipping.activation)
+        data = clip_text.with_activation(data, clipping.activation)
     keywords = keywords_of(old) if clipping.keywords is None else clipping.keywords
     return data | {"key": keywords or ([] if data.get("constant") else [clip.heading])}
 

@@ -68,21 +68,21 @@ class Passes:
     def done(self) -> int:
         return len(self._sizes)
 
-    def next_batch(self, room: int) -> list[SourceEntry]:
-        """Return up to `room` tokens of sources, with at least one new source, or `[]` if no pass is worth its cost."""
+    def next_batch(self, max_tokens: int) -> list[SourceEntry]:
+        """Return up to `max_tokens` of sources, always with one new one, or `[]` if no pass is worth its cost."""
         new = self.sources[self._offered :]
         too_few = self._sizes and len(self._carried) + len(new) < min(self.minimum, self._sizes[-1])
         if not new or too_few or self.done == self.max_passes:
             return []
-        batch = self._fitting([*self._carried, *new], room)
-        return batch if len(batch) > len(self._carried) else self._fitting(new, room) or [new[0]]
+        batch = self._fitting([*self._carried, *new], max_tokens)
+        return batch if len(batch) > len(self._carried) else self._fitting(new, max_tokens) or [new[0]]
 
     def record(self, batch: Sequence[SourceEntry], grouping: Grouping) -> None:
-        first_timers = [source for source in batch if source not in self._carried]
+        new_sources = [source for source in batch if source not in self._carried]
         named = {uid for summary in grouping.summaries for uid in summary.uids}
         self._sizes.append(len(batch))
-        self._offered += len(first_timers)
-        self._carried = [source for source in first_timers if source.uid not in named]
+        self._offered += len(new_sources)
+        self._carried = [source for source in new_sources if source.uid not in named]
         self._reasons |= {s.uid: grouping.reasons.get(s.uid) or "The model put it in no summary." for s in batch}
         self.summaries += grouping.summaries
 
@@ -97,10 +97,10 @@ class Passes:
         ]
         return ConsolidationDraft(summaries=self.summaries, unassigned=unassigned)
 
-    def _fitting(self, queue: Sequence[SourceEntry], room: int) -> list[SourceEntry]:
+    def _fitting(self, queue: Sequence[SourceEntry], max_tokens: int) -> list[SourceEntry]:
         head = queue[: self.per_pass]
         totals = accumulate(source.tokens for source in head)
-        return [source for source, total in zip(head, totals, strict=True) if total <= room]
+        return [source for source, total in zip(head, totals, strict=True) if total <= max_tokens]
 
 
 def labelled(position: int, entry: JsonObject) -> str:

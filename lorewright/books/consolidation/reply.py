@@ -39,20 +39,20 @@ def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
     reasons: dict[int, str] = {}
     for item in _as_list(field(fields, "unassigned_items", "unassigned_memories", "unassigned")):
         outlier = item if isinstance(item, dict) else {"id": item}
-        reasons |= dict.fromkeys(_named(field(outlier, "id"), batch), well_formed(field(outlier, "reason")).strip())
+        reasons |= dict.fromkeys(_uids_of(field(outlier, "id"), batch), well_formed(field(outlier, "reason")).strip())
 
     summaries = []
     for item in items:
         text = memory_from(item)
         # A source listed as both a member and an outlier may be missing from the summary, so it stays in use.
-        if uids := [uid for uid in _named(field(item, "member_ids", "members"), batch) if uid not in reasons]:
+        if uids := [uid for uid in _uids_of(field(item, "member_ids", "members"), batch) if uid not in reasons]:
             summaries.append(SummaryDraft(**dict(text), uids=uids))
     if not summaries and (items or not reasons):
         raise ModelFailure("reply_malformed", "The reply holds no summary whose member_ids name a source.")
     return Grouping(sorted(summaries, key=lambda summary: batch.index(summary.uids[0])), reasons)
 
 
-def _named(ids: object, batch: Sequence[int]) -> list[int]:
+def _uids_of(ids: object, batch: Sequence[int]) -> list[int]:
     """Return the uids that the reply's ids refer to, in the batch's order. Unknown ids are ignored."""
     listed = ids.split(",") if isinstance(ids, str) else _as_list(ids)
     positions = {int(match[1]) for item in listed if (match := _ID.fullmatch(str(item).strip()))}

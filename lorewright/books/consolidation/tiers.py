@@ -35,7 +35,7 @@ def minimum(settings: ConsolidationSettings, tier: int) -> int:
 
 
 def in_story_order(found: Iterable[Entry]) -> list[Entry]:
-    return sorted(found, key=_place)
+    return sorted(found, key=_sort_key)
 
 
 def usable(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
@@ -48,20 +48,20 @@ def waiting(tx: Tx, book: Book | None, tier: int) -> list[Entry]:
     """Return the usable entries that no summary covers yet. A summary may have left its sources enabled."""
     if book is None:
         return []
-    summaries = [summary.id for summary in _of_tier(tx, book, tier) if _stands(summary)]
-    told = set(tx.all(select(EntrySource.source_id).where(EntrySource.entry_id.in_(summaries))))
-    return [entry for entry in usable(tx, book, tier) if entry.id not in told]
+    summaries = [summary.id for summary in _of_tier(tx, book, tier) if _is_in_effect(summary)]
+    summarised = set(tx.all(select(EntrySource.source_id).where(EntrySource.entry_id.in_(summaries))))
+    return [entry for entry in usable(tx, book, tier) if entry.id not in summarised]
 
 
 def summary_before(tx: Tx, parts: Sequence[Entry]) -> Entry | None:
     """Return the summary that ends closest before `parts` (given in story order). It need not be the newest."""
     first = parts[0]
     ends = {
-        summary: max(map(_place, entry_sources.parts_of(tx, summary)), default=(False, 0, -1))
+        summary: max(map(_sort_key, entry_sources.parts_of(tx, summary)), default=(False, 0, -1))
         for summary in reversed(_of_tier(tx, first.book, (first.tier or 0) + 1))
-        if _stands(summary)
+        if _is_in_effect(summary)
     }
-    return max((summary for summary, end in ends.items() if end < _place(first)), key=ends.__getitem__, default=None)
+    return max((summary for summary, end in ends.items() if end < _sort_key(first)), key=ends.__getitem__, default=None)
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def readiness(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings) ->
     found, needed = waiting(tx, chat.book, tier), minimum(settings, tier)
     ready = len(found) >= needed
     postponed = _POSTPONED.find(tx, _key(chat, tier)) or Postponed(entry_ids=set())
-    is_news = any(entry.id not in postponed.entry_ids for entry in found)
-    notice = ready and is_news and tier in settings.notify_tiers and not lanes.holders(tx, chat, lane(tier))
+    has_new_source = any(entry.id not in postponed.entry_ids for entry in found)
+    notice = ready and has_new_source and tier in settings.notify_tiers and not lanes.holders(tx, chat, lane(tier))
     return TierReadiness(found, needed, ready, notice)
 
 
@@ -95,10 +95,10 @@ def _of_tier(tx: Tx, book: Book, tier: int) -> list[Entry]:
     return in_story_order(tx.all(select(Entry).filter_by(book_id=book.id, tier=tier, deleted=False)))
 
 
-def _place(entry: Entry) -> tuple[bool, int, int]:
+def _sort_key(entry: Entry) -> tuple[bool, int, int]:
     return entry.number is None, entry.number or 0, entry.uid
 
 
-def _stands(summary: Entry) -> bool:
+def _is_in_effect(summary: Entry) -> bool:
     """Whether the summary is in use, or was disabled in favour of a higher summary."""
     return entries.in_use(summary) or (not summary.retired and disabled_by(summary.data) is not None)

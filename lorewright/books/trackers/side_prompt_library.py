@@ -5,7 +5,7 @@ from functools import cache
 from lorewright import resources
 from lorewright.books.cast import chat_cast
 from lorewright.books.trackers.side_prompts import SidePrompt, SidePromptSet
-from lorewright.books.trackers.tracker import RunnableTrackers, lineup_of_prompts, lineup_of_set
+from lorewright.books.trackers.tracker import RunnableTrackers, trackers_of_prompts, trackers_of_set
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.errors import Problem
@@ -32,13 +32,13 @@ def automatic(tx: Tx, chat: Chat, choices: SidePromptChoices) -> RunnableTracker
     templates = SIDE_PROMPTS.all(tx)
     triggered = {key: template for key, template in templates.items() if template.after_memory or template.interval}
     if not (set_key := _chosen_set(tx, chat, choices)):
-        return lineup_of_prompts({key: template for key, template in triggered.items() if template.enabled})
+        return trackers_of_prompts({key: template for key, template in triggered.items() if template.enabled})
     if (chosen := SETS.find(tx, set_key)) is None:
         message = f"The Side Prompt set {set_key!r} no longer exists, so no tracker runs by itself."
         hint = "Choose another set, or the individually enabled prompts."
         return RunnableTrackers(warnings=[Problem(code="side_prompt_set_not_found", message=message, hint=hint)])
-    lineup = lineup_of_set(chosen, templates, {}, chat.names)
-    return RunnableTrackers([tracker for tracker in lineup.trackers if tracker.key in triggered], lineup.warnings)
+    runnable = trackers_of_set(chosen, templates, {}, chat.names)
+    return RunnableTrackers([tracker for tracker in runnable.trackers if tracker.key in triggered], runnable.warnings)
 
 
 def _chosen_set(tx: Tx, chat: Chat, choices: SidePromptChoices) -> str:

@@ -86,12 +86,12 @@ class Tracker:
         marks = {"id": secrets.token_hex(6)} | ours | {"label": self.label, "set_by_prompt": wanted}
         return (old or fresh) | changed | {"content": content, OUR_FIELD: marks}
 
-    def run_marks(self, old: JsonObject | None, chat: str, span: Span, checkpoint: int, now: datetime) -> JsonObject:
+    def run_fields(self, old: JsonObject | None, chat: str, span: Span, checkpoint: int, now: datetime) -> JsonObject:
         """Return the fields that record a run, in the format that Memory Books needs to continue or regenerate."""
-        moment = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        run_at = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         marks: JsonObject = {}
         for prefix in (f"STMB_sp_{self.key}", "STMB_tracker"):
-            marks |= {f"{prefix}_lastMsgId": checkpoint, f"{prefix}_lastRunAt": moment}
+            marks |= {f"{prefix}_lastMsgId": checkpoint, f"{prefix}_lastRunAt": run_at}
         marks[TRACKER_SNAPSHOT] = {
             "version": 1,
             "templateKey": self.key,
@@ -122,27 +122,27 @@ class RunnableTrackers:
         self.warnings.append(error.problem.model_copy(update={"message": f"{what} is skipped. {error}"}))
 
 
-def lineup_of_prompts(templates: Mapping[str, SidePrompt]) -> RunnableTrackers:
-    lineup = RunnableTrackers()
+def trackers_of_prompts(templates: Mapping[str, SidePrompt]) -> RunnableTrackers:
+    runnable = RunnableTrackers()
     for key, template in templates.items():
         try:
-            lineup.add(Tracker(key, template))
+            runnable.add(Tracker(key, template))
         except Invalid as error:
-            lineup.skip(f"The Side Prompt {key!r}", error)
-    return lineup
+            runnable.skip(f"The Side Prompt {key!r}", error)
+    return runnable
 
 
-def lineup_of_set(
+def trackers_of_set(
     chosen: SidePromptSet, templates: Mapping[str, SidePrompt], given: Mapping[str, str], names: Mapping[str, str]
 ) -> RunnableTrackers:
     """Return a tracker for each row of a set. A row's values may use the `given` macros and the chat's `names`."""
-    lineup, uses = RunnableTrackers(), Counter(row.prompt for row in chosen.rows)
+    runnable, uses = RunnableTrackers(), Counter(row.prompt for row in chosen.rows)
     for number, row in enumerate(chosen.rows, 1):
         try:
-            lineup.add(_row_tracker(row, templates, given, names, repeated=uses[row.prompt] > 1))
+            runnable.add(_row_tracker(row, templates, given, names, repeated=uses[row.prompt] > 1))
         except Invalid as error:
-            lineup.skip(f"Row {number} of {chosen.name!r}", error)
-    return lineup
+            runnable.skip(f"Row {number} of {chosen.name!r}", error)
+    return runnable
 
 
 def _row_tracker(

@@ -9,27 +9,29 @@ from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
-from worker.kinds.automation_status import AutomationStatus, about, countdown, held_back
+from worker.kinds.automation_status import AutomationStatus, blocking_status, countdown, default_request
 from worker.kinds.books.scene_plan import LANE, chunks_of, require_book, require_writer
 
 
 def status(request: Request[Any]) -> AutomationStatus:
     if not request.settings.auto_memory.enabled:
         return AutomationStatus(state="off")
-    backlog = _backlog(request)
-    return _held_back(request) or countdown(backlog.start + request.settings.auto_memory.interval - 1 - backlog.end)
+    unprocessed = _unprocessed_range(request)
+    return _blocking_status(request) or countdown(
+        unprocessed.start + request.settings.auto_memory.interval - 1 - unprocessed.end
+    )
 
 
-def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
+def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None:
     """Submit one job for all the intervals that are due. If none is due, this runs no query."""
-    settings, backlog = request.settings, _backlog(request)
+    settings, unprocessed = request.settings, _unprocessed_range(request)
     rule = settings.auto_memory
-    if not rule.enabled or len(backlog) < rule.interval or _held_back(request, but_for):
+    if not rule.enabled or len(unprocessed) < rule.interval or _blocking_status(request, ignoring_job):
         return
     if settings.review_memories:  # a catch-up is never reviewed, so the drafts come one after another
-        backlog = Span(backlog.start, min(backlog.end, backlog.start + 2 * rule.interval - 1))
-    chunks = chunks_of(request, backlog, rule.interval, whole_only=True)
-    fields: dict[str, Any] = {"start": backlog.start, "end": chunks[0].end, "skip_remembered": True}
+        unprocessed = Span(unprocessed.start, min(unprocessed.end, unprocessed.start + 2 * rule.interval - 1))
+    chunks = chunks_of(request, unprocessed, rule.interval, whole_only=True)
+    fields: dict[str, Any] = {"start": unprocessed.start, "end": chunks[0].end, "skip_remembered": True}
     kind = KINDS["memory"]
     if len(chunks) > 1 and not settings.review_memories:
         kind = KINDS["catchup"]
@@ -39,21 +41,23 @@ def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
     )
 
 
-def carry_on(commit: Commit[Any]) -> None:
+def start_next(commit: Commit[Any]) -> None:
     """When an automatic memory is saved, start any work that became due while its job held the lane."""
     if commit.job.automatic:
-        start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+        start_due(default_request(commit.tx, commit.request.chat), ignoring_job=commit.job)
 
 
-def _backlog(request: Request[Any]) -> Span:
+def _unprocessed_range(request: Request[Any]) -> Span:
     chat = request.chat
     return Span(chats.first_unprocessed(chat), chat.message_count - 1 - request.settings.auto_memory.buffer)
 
 
-def _held_back(request: Request[Any], but_for: Job | None = None) -> AutomationStatus | None:
+def _blocking_status(request: Request[Any], ignoring_job: Job | None = None) -> AutomationStatus | None:
     def require_ready() -> None:
         require_book(request.chat, request.settings)
         require_writer(request)
 
     chat = request.chat
-    return held_back(request.tx, chat, LANE, chats.first_unprocessed(chat), require_ready, but_for=but_for)
+    return blocking_status(
+        request.tx, chat, LANE, chats.first_unprocessed(chat), require_ready, ignoring_job=ignoring_job
+    )

@@ -9,7 +9,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Preflight
 
 
-def editor_of(commit: Commit[Any]) -> EntryWriter:
+def entry_writer(commit: Commit[Any]) -> EntryWriter:
     """Return a writer that records the job as the author of its revisions."""
     return EntryWriter(commit.tx, commit.job.id, commit.job.approved)
 

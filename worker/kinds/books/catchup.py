@@ -72,7 +72,7 @@ class CatchupKind(Kind[CatchupParams]):
         previous = plan.previous(count)
         unwritten, chunks = (count - len(previous)) * _TOKENS_IN_A_MEMORY, _chunks(plan)
         plan.check(report, chunks, previous, unwritten, splits=True)
-        auto_trackers.announce(request, report)
+        auto_trackers.warn_of_trackers(request, report)
 
     def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
         return Chunks()

@@ -19,7 +19,7 @@ from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
-from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
 from worker.kinds.changes import StoryChanges
 
@@ -44,7 +44,7 @@ class Compacted(StoryChanges):
         (entry_id,) = self.targets
         entry = commit.tx.session.get_one(Entry, entry_id)
         before = content_of(entry.data)
-        editor_of(commit).change(entry, entry.data | {"content": self.draft.content})
+        entry_writer(commit).change(entry, entry.data | {"content": self.draft.content})
         return {
             "book": entry.book.name,
             "uid": entry.uid,

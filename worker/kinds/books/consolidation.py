@@ -35,8 +35,8 @@ from lorewright.text.strings import Name
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
-from worker.kinds.books.base import check_book, editor_of
-from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
+from worker.kinds.books.base import check_book, entry_writer
+from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, previous_summary, summary_title
 from worker.kinds.changes import StoryChanges
 
 _UNWRITTEN_SUMMARY = SummaryDraft(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
@@ -74,7 +74,7 @@ class NewSummaries(StoryChanges):
     redo: int | None = None
 
     @model_validator(mode="after")
-    def _follow_the_draft(self) -> "NewSummaries":
+    def _derive_sources(self) -> "NewSummaries":
         """Derive the sources from the draft, which a reviewer may edit. Only those still named must be unchanged."""
         if self.draft is None:
             return self
@@ -84,8 +84,8 @@ class NewSummaries(StoryChanges):
         self.sources = Sources(entries={self.read[uid].entry_id: self.read[uid].hash for uid in named})
         reasons = {item.uid: item.reason for item in self.draft.unassigned}
         self.draft.unassigned = [
-            Unassigned(uid=uid, title=reading.title, reason=reasons.get(uid, "It was left out in review."))
-            for uid, reading in self.read.items()
+            Unassigned(uid=uid, title=snapshot.title, reason=reasons.get(uid, "It was left out in review."))
+            for uid, snapshot in self.read.items()
             if uid not in named
         ]
         return self
@@ -97,7 +97,7 @@ class NewSummaries(StoryChanges):
 
     def apply(self, commit: Commit[ConsolidationParams]) -> JsonObject:
         if self.draft is None:
-            return _hand_out(commit)
+            return _spawn_per_book(commit)
         available = _available(commit.request)
         if not self.sources.entries.keys() <= {entry.id for entry in available.values()}:
             raise Outdated("sources_changed", "A source has been disabled, moved or summarised since.")
@@ -122,10 +122,10 @@ def _save(commit: Commit[ConsolidationParams], candidate: SummaryDraft, parts: l
     title = summary_title(request, parts, number, candidate.title)
     data = new_entry(title, candidate.content, candidate.keywords, request.settings.consolidation.entry, number)
     data |= summary_fields(tier, {part.uid: part.data for part in parts})
-    summary = editor_of(commit).add(book, data, Origin(request.chat, as_sources(parts)), number=number)
+    summary = entry_writer(commit).add(book, data, Origin(request.chat, as_sources(parts)), number=number)
     if request.params.disable_sources:
         for part in parts:
-            editor_of(commit).hand_over(part, summary)
+            entry_writer(commit).hand_over(part, summary)
     return summary
 
 
@@ -161,7 +161,7 @@ def _skipped(each: list[Request[ConsolidationParams]]) -> list[Problem]:
     ]
 
 
-def _hand_out(commit: Commit[ConsolidationParams]) -> JsonObject:
+def _spawn_per_book(commit: Commit[ConsolidationParams]) -> JsonObject:
     each = _each_book(commit.request)
     warnings = [warning.model_dump() for warning in _skipped(each)]
     ready = [one.params for one in each if not _shortage(one)]
@@ -196,7 +196,7 @@ class _ConsolidationPlan:
 
     passes: Passes
     prompt: SummaryPrompt
-    canon: JsonObject | None
+    previous: JsonObject | None
     budget: int
 
     @classmethod
@@ -207,14 +207,14 @@ class _ConsolidationPlan:
         return cls(
             Passes(sources, settings.per_pass, settings.max_passes, minimum),
             SummaryPrompt.for_grouping(request, params.tier, params.prompt, chosen),
-            canon_before(request, chosen),
+            previous_summary(request, chosen),
             _token_budget(request),
         )
 
     def next_pass(self) -> tuple[list[SourceEntry], str] | None:
-        canon = _as_canon(self.passes.summaries[-1]) if self.passes.summaries else self.canon
-        batch = self.passes.next_batch(self.budget - estimate_tokens(self.prompt.about([], canon)))
-        return (batch, self.prompt.about((source.data for source in batch), canon)) if batch else None
+        previous = _as_entry(self.passes.summaries[-1]) if self.passes.summaries else self.previous
+        batch = self.passes.next_batch(self.budget - estimate_tokens(self.prompt.about([], previous)))
+        return (batch, self.prompt.about((source.data for source in batch), previous)) if batch else None
 
 
 def _token_budget(request: Request[Any]) -> int:
@@ -222,7 +222,7 @@ def _token_budget(request: Request[Any]) -> int:
     return min(limit for limit in limits if limit is not None)
 
 
-def _as_canon(candidate: SummaryDraft) -> JsonObject:
+def _as_entry(candidate: SummaryDraft) -> JsonObject:
     return {"comment": candidate.title, "content": candidate.content}
 
 
@@ -246,13 +246,13 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
         with attempt.read() as request:
             parts = [entry for uid, entry in _available(request).items() if uid in candidate.uids]
             as_read = {kept.read[uid].entry_id: kept.read[uid].hash for uid in candidate.uids}
-            stands = index != kept.redo and as_sources(parts).entries == as_read
-            canon = _as_canon(summaries[-1]) if summaries else canon_before(request, parts)
+            unchanged = index != kept.redo and as_sources(parts).entries == as_read
+            previous = _as_entry(summaries[-1]) if summaries else previous_summary(request, parts)
             prompt = SummaryPrompt.for_one(request, request.params.tier, parts).about(
-                (part.data for part in parts), canon
+                (part.data for part in parts), previous
             )
             now = {part.uid: SourceSnapshot.of(part) for part in parts}
-        if stands:
+        if unchanged:
             summaries.append(candidate)
         elif now:
             text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA)

@@ -52,15 +52,15 @@ class SummaryPrompt:
         cls, request: Request[Any], tier: int, task: str, reply_format: str, destination: Destination | None
     ) -> "SummaryPrompt":
         names = request.chat.names | tier_macros(tier)
-        if destination and destination.voice:
-            names["char"] = destination.voice.name
+        if destination and destination.viewpoint:
+            names["char"] = destination.viewpoint.name
         rules = resources.prompt("parts/summary_rules"), resources.prompt(reply_format), request.language_rule
         return cls(assemble(fill(task, names), _whose_book(destination), *rules))
 
-    def about(self, sources: Iterable[JsonObject], canon: JsonObject | None) -> str:
+    def about(self, sources: Iterable[JsonObject], previous: JsonObject | None) -> str:
         return assemble(
             self.instructions,
-            section("previous_summary", quoted_entries([canon] if canon else [])),
+            section("previous_summary", quoted_entries([previous] if previous else [])),
             *(labelled(position, source) for position, source in enumerate(sources, 1)),
             resources.prompt("parts/summary_closing"),
         )
@@ -79,7 +79,7 @@ def _whose_book(destination: Destination | None) -> str:
     return fill(note, {"owners": " and ".join(member.name for member in destination.members)})
 
 
-def canon_before(request: Request[Any], parts: Sequence[Entry]) -> JsonObject | None:
+def previous_summary(request: Request[Any], parts: Sequence[Entry]) -> JsonObject | None:
     summary = tiers.summary_before(request.tx, parts) if parts else None
     return summary.data if summary else None
 

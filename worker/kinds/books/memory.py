@@ -17,7 +17,7 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books import auto_memories, auto_trackers
-from worker.kinds.books.base import editor_of
+from worker.kinds.books.base import entry_writer
 from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries
 from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
 from worker.kinds.changes import StoryChanges
@@ -60,10 +60,10 @@ class NewMemory(StoryChanges):
         result: JsonObject = {"memories": 0, "excerpts": 0, "hidden_skipped": self.hidden_skipped, "gaps": []}
         if self.draft is None:
             result["gaps"] = [{"start": span.start, "end": span.end}] if self.hidden_skipped else []
-        elif self._make_way(commit):
+        elif self._replace_excerpts(commit):
             covers = chats.positions(commit.tx, chat, self.sources.messages).values()
             writer = MemoryEntries(commit, Span(min(covers), max(covers)), self.sources, self.excerpt)
-            entry, *linked = writer.save(*self._tellings(commit.request, self.draft))
+            entry, *linked = writer.save(*self._variants(commit.request, self.draft))
             if linked:
                 result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
             saved = {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
@@ -73,7 +73,7 @@ class NewMemory(StoryChanges):
         if result["memories"] and not self.excerpt:
             hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span)
         warnings = self.warnings + (auto_trackers.start_after_memory(commit) if result["memories"] else [])
-        auto_memories.carry_on(commit)
+        auto_memories.start_next(commit)
         return result | {"warnings": [warning.model_dump() for warning in warnings]}
 
     def with_edits_of(self, earlier: "NewMemory") -> "NewMemory":
@@ -86,7 +86,7 @@ class NewMemory(StoryChanges):
         draft = CastDraft(**text, versions=versions) if self.voices else MemoryDraft(**text)
         return earlier.model_copy(update={"draft": draft, "participants": self.participants, "voices": self.voices})
 
-    def _make_way(self, commit: Commit[MemoryParams]) -> bool:
+    def _replace_excerpts(self, commit: Commit[MemoryParams]) -> bool:
         """Delete the excerpts that this memory replaces. Returns False if identical excerpts are already saved."""
         plan = ScenePlan(commit.request)
         if plan.remembered and any(
@@ -98,10 +98,10 @@ class NewMemory(StoryChanges):
         for entry in plan.replaceable:
             for excerpt in (entry, *copies.linked_to(commit.tx, entry)):
                 if excerpt.excerpt and not excerpt.locked:
-                    editor_of(commit).delete(excerpt)
+                    entry_writer(commit).delete(excerpt)
         return True
 
-    def _tellings(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[EntryVariant]:
+    def _variants(self, request: Request[MemoryParams], draft: MemoryDraft) -> list[EntryVariant]:
         """Return each book's text, using the current cast: a book may have been reassigned while the draft waited."""
         if self.participants is None:
             return [EntryVariant(Destination(None, canonical=True), draft)]
@@ -109,14 +109,14 @@ class NewMemory(StoryChanges):
         if problem := next(chat_cast.problems(request.tx, request.chat, request.settings, cast), None):
             raise Conflict(**problem.model_dump())
         versions = {version.member: version for version in _versions_in(draft)}
-        tellings = []
+        variants = []
         for destination in route(cast, self.participants):
-            voice = destination.voice
-            if voice is None or voice.id not in self.voices:
-                tellings.append(EntryVariant(destination, draft))
-            elif voice.id in versions:  # else the reviewer dropped it, and the canonical text might reveal secrets
-                tellings.append(EntryVariant(destination, versions[voice.id], own=True))
-        return tellings
+            viewpoint = destination.viewpoint
+            if viewpoint is None or viewpoint.id not in self.voices:
+                variants.append(EntryVariant(destination, draft))
+            elif viewpoint.id in versions:  # else the reviewer dropped it, and the canonical text might reveal secrets
+                variants.append(EntryVariant(destination, versions[viewpoint.id], own=True))
+        return variants
 
 
 def _previous_count(request: Request[MemoryParams]) -> int:
@@ -147,7 +147,7 @@ class MemoryKind(Kind[MemoryParams]):
     def preflight(self, request: Request[MemoryParams], report: Preflight) -> None:
         plan = ScenePlan.of(request)
         plan.check(report, [request.span], plan.previous(_previous_count(request)))
-        auto_trackers.announce(request, report)
+        auto_trackers.warn_of_trackers(request, report)
 
     def run(self, attempt: Attempt[MemoryParams]) -> NewMemory:
         with attempt.read() as request:
@@ -162,7 +162,7 @@ class MemoryKind(Kind[MemoryParams]):
             memory = NewMemory(sources=scene.sources, hidden_skipped=len(scene.hidden))
             if not scene.messages:
                 return memory
-            memory.participants = None if plan.cast.kind == "solo" else plan.attendance(scene).ids
+            memory.participants = None if plan.cast.kind == "solo" else plan.participants_in(scene).ids
             if request.profile_name is None:
                 background = chats.sample(request.tx, request.chat, _BACKGROUND_SAMPLE)
                 memory.draft, memory.excerpt = write_excerpts(scene.messages, background), True

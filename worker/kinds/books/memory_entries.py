@@ -7,7 +7,7 @@ from typing import Any
 
 from lorewright.books import books, entries, numbering
 from lorewright.books.cast import copies, links
-from lorewright.books.cast.chat_cast import order_books
+from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.routing import Destination
 from lorewright.books.entry_fields import OUR_FIELD, MemoryDraft, new_entry
 from lorewright.books.entry_sources import Origin
@@ -18,7 +18,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.ranges import Span
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
-from worker.kinds.books.base import editor_of
+from worker.kinds.books.base import entry_writer
 
 
 def title_values(request: Request[Any], title: str, span: Span, message_count: int) -> dict[str, str]:
@@ -57,23 +57,23 @@ class MemoryEntries:
         main = books.for_saving(tx, chat)
         number = self._make_room(main)
         if any(member.book for member in canonical.destination.members):
-            order_books(tx, chat)  # again, since a book that arrived meanwhile brought its own settings
+            update_lorebook_ordering(tx, chat)  # again, since a book that arrived meanwhile brought its own settings
         if request.settings.book_mode == "manual" and canonical.destination.marks:
-            copies.follow_numbers(editor_of(self.commit), main, chat, number, self._titles)
+            copies.renumber_copies(entry_writer(self.commit), main, chat, number, self._titles)
         if not others:
             return [self._add(main, canonical, number, {})]
 
-        theirs = [books.get(tx, telling.destination.book or "") for telling in others]
+        member_books = [books.get(tx, variant.destination.book or "") for variant in others]
         link = links.Link(main.name, entries.next_uid(tx, main))
-        taken = copies.inclusion_groups(tx, [main, *theirs])
+        taken = copies.inclusion_groups(tx, [main, *member_books])
         group = links.inclusion_group(request.settings.cast.group or chat.name, number, taken)
         saved = [self._add(main, canonical, number, link.fields(number, group, canonical=True))]
-        for book, telling in zip(theirs, others, strict=True):
-            its_number = self._make_room(book) if telling.own or copies.counts_alone(tx, book, chat) else number
+        for book, variant in zip(member_books, others, strict=True):
+            its_number = self._make_room(book) if variant.own or copies.has_own_numbering(tx, book, chat) else number
             # In a group, a speaker's own version overrides the canonical one. A Narrator needs the full version.
-            preferred = telling.own and "characterFilter" in telling.destination.marks
+            preferred = variant.own and "characterFilter" in variant.destination.marks
             linked = link.fields(number, group, canonical=False) | {"groupOverride": preferred}
-            saved.append(self._add(book, telling, its_number, linked))
+            saved.append(self._add(book, variant, its_number, linked))
         return saved
 
     @property
@@ -83,11 +83,11 @@ class MemoryEntries:
     def _make_room(self, book: Book) -> int:
         request = self.commit.request
         return numbering.make_room(
-            editor_of(self.commit), book, request.chat, self.span, self._titles, request.settings.entry
+            entry_writer(self.commit), book, request.chat, self.span, self._titles, request.settings.entry
         )
 
-    def _add(self, book: Book, telling: EntryVariant, number: int, linked: JsonObject) -> Entry:
-        request, draft, span = self.commit.request, telling.draft, self.span
+    def _add(self, book: Book, variant: EntryVariant, number: int, linked: JsonObject) -> Entry:
+        request, draft, span = self.commit.request, variant.draft, self.span
         title = self._titles.render(number, title_values(request, draft.title, span, self.sources.read_count))
         data = new_entry(title, draft.content, draft.keywords, request.settings.entry, number) | {
             "stmemorybooks": True,
@@ -95,7 +95,7 @@ class MemoryEntries:
             "STMB_end": span.end,
             "STMB_chatId": request.chat.name,
             OUR_FIELD: {"id": secrets.token_hex(6), **({"excerpt": True} if self.excerpt else {})},
-            **telling.destination.marks,
+            **variant.destination.marks,
             **linked,
         }
-        return editor_of(self.commit).add(book, data, Origin(request.chat, self.sources), number=number)
+        return entry_writer(self.commit).add(book, data, Origin(request.chat, self.sources), number=number)

@@ -13,7 +13,7 @@ from lorewright.queue import jobs
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
-from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.regeneration_plan import RegeneratedDraft, RegenerationParams, RewriteChoices, rewrite_of
 from worker.kinds.changes import StoryChanges
 
@@ -32,17 +32,17 @@ class RegeneratedEntry(StoryChanges):
         if rewrite.has_other_sources_than(self.sources):
             raise Outdated("sources_changed", "The entry has gained or lost sources since.")
         linked, params = _linked(commit.request, entry), commit.request.params
-        twins = [other for other in linked if params.linked and copies.are_identical(entry, other)]
-        rewrite.save(editor_of(commit), self.draft, self.sources)
-        for twin in twins:
-            rewrite_of(commit.request, twin).save(editor_of(commit), self.draft, self.sources)
-        for saved in (entry, *twins) if params.upward else ():
-            _go_upward(commit, saved)
-        result = _named(entry) | {"regenerated": 1 + len(twins)}
+        identical = [other for other in linked if params.linked and copies.are_identical(entry, other)]
+        rewrite.save(entry_writer(commit), self.draft, self.sources)
+        for copy in identical:
+            rewrite_of(commit.request, copy).save(entry_writer(commit), self.draft, self.sources)
+        for saved in (entry, *identical) if params.upward else ():
+            _start_summaries_above(commit, saved)
+        result = _named(entry) | {"regenerated": 1 + len(identical)}
         if linked and not params.linked:
             return result | {"linked": [_named(other) for other in linked]}
         for other in linked:
-            if params.linked is True and other not in twins:
+            if params.linked is True and other not in identical:
                 commit.spawn(KIND, params_for(other, params, upward=params.upward))
         return result
 
@@ -54,11 +54,11 @@ def _named(entry: Entry) -> JsonObject:
 def _linked(request: Request[RegenerationParams], entry: Entry) -> list[Entry]:
     """Return the entry's linked entries that could be regenerated now."""
     linked = copies.linked_to(request.tx, entry)
-    idle = (other for other in linked if (other.book.name, other.uid) not in under_way(request))
+    idle = (other for other in linked if (other.book.name, other.uid) not in being_regenerated(request))
     return [other for other in idle if regenerable.obstacle(request.tx, other, request.chat) is None]
 
 
-def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry: Entry) -> None:
+def _check_linked(request: Request[RegenerationParams], report: Preflight, entry: Entry) -> None:
     """Estimate the linked entries, or warn that they exist. An identical copy takes the new text without a call."""
     linked = _linked(request, entry)
     if request.params.linked is True:
@@ -70,15 +70,15 @@ def _offer_linked(request: Request[RegenerationParams], report: Preflight, entry
         report.warn("linked_copies", message, "Set linked to redo those entries too.")
 
 
-def _go_upward(commit: Commit[RegenerationParams], entry: Entry) -> None:
+def _start_summaries_above(commit: Commit[RegenerationParams], entry: Entry) -> None:
     """Start regenerating the summaries above the entry.
 
     A summary starts only when its last source is saved, so that it reads their new text and is paid for once.
     """
-    backlog = regenerable.StaleEntries(commit.tx, commit.request.chat)
+    stale_entries = regenerable.StaleEntries(commit.tx, commit.request.chat)
     above = dict.fromkeys(regenerable.summaries_above(commit.tx, entry))
-    if due := [summary for summary in above if backlog.needs_work(summary) and not backlog.waits(summary)]:
-        busy = under_way(commit.request)
+    if due := [summary for summary in above if stale_entries.needs_work(summary) and not stale_entries.waits(summary)]:
+        busy = being_regenerated(commit.request)
         for summary in due:
             if (summary.book.name, summary.uid) not in busy:
                 params = params_for(summary, commit.request.params, upward=True)
@@ -95,7 +95,7 @@ def params_for(entry: Entry, choices: RewriteChoices, *, upward: bool) -> Regene
     return RegenerationParams(**chosen, uid=entry.uid, book=entry.book.name, upward=upward)
 
 
-def under_way(request: Request[Any]) -> set[tuple[str | None, int]]:
+def being_regenerated(request: Request[Any]) -> set[tuple[str | None, int]]:
     """The book and uid of each entry that a job of this chat is already regenerating."""
     chat = request.chat
     active = [job for job in jobs.unfinished(request.tx, chat) if job.kind == KIND.name and job.state in jobs.ACTIVE]
@@ -128,7 +128,7 @@ class RegenerationKind(Kind[RegenerationParams]):
             rewrite = rewrite_of(request, _target(request))
             with report.blocking():
                 rewrite.check(report)
-                _offer_linked(request, report, rewrite.entry)
+                _check_linked(request, report, rewrite.entry)
 
     def run(self, attempt: Attempt[RegenerationParams]) -> RegeneratedEntry:
         with attempt.read() as request:

@@ -48,18 +48,18 @@ class _Work:
     @classmethod
     def of(cls, request: Request[BatchParams]) -> "_Work":
         tx, chat, work = request.tx, request.chat, cls()
-        backlog, busy = regenerable.StaleEntries(tx, chat), regeneration.under_way(request)
+        stale_entries, busy = regenerable.StaleEntries(tx, chat), regeneration.being_regenerated(request)
         stale = request.params.which == "stale"
-        wanted = backlog.entries() if stale else [entry for entry in entries.made_from(tx, chat) if entry.excerpt]
+        wanted = stale_entries.entries() if stale else [entry for entry in entries.made_from(tx, chat) if entry.excerpt]
         for entry in sorted(wanted, key=lambda entry: (entry.tier or 0, entry.start or 0, entry.id)):
             if error := regenerable.obstacle(tx, entry, chat):
                 work.skipped[entry] = error.problem
             elif (entry.book.name, entry.uid) in busy:
                 work.skipped[entry] = _UNDER_WAY
-            elif stale and not backlog.needs_work(entry):
+            elif stale and not stale_entries.needs_work(entry):
                 work.skipped[entry] = _STALE_SOURCE
             elif not any(other.start == entry.start and copies.are_identical(other, entry) for other in work.now):
-                (work.later if backlog.waits(entry) else work.now).append(entry)
+                (work.later if stale_entries.waits(entry) else work.now).append(entry)
         return work
 
 
@@ -88,13 +88,13 @@ class RegenerationBatchKind(Kind[BatchParams]):
     def preflight(self, request: Request[BatchParams], report: Preflight) -> None:
         """Estimate every entry's job. A problem blocks only that entry's job, so here it is a warning."""
         work = _Work.of(request)
-        troubles = list(work.skipped.items())
+        problems = list(work.skipped.items())
         for entry in [*work.now, *work.later]:
             own = Preflight()
             regeneration.KIND.preflight(_request_for(request, entry), own)
             report.estimate.add(own.estimate)
-            troubles += [(entry, problem) for problem in own.problems]
-        for entry, problem in troubles:
+            problems += [(entry, problem) for problem in own.problems]
+        for entry, problem in problems:
             report.warn(problem.code, f"{title_of(entry.data)!r}: {problem.message}", problem.hint)
 
     def run(self, attempt: Attempt[BatchParams]) -> Regenerations:

@@ -36,7 +36,7 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
 from lorewright.text.strings import Name, well_formed
 from worker.engine.kind import Params, Preflight, Request
-from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, canon_before, summary_title
+from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, previous_summary, summary_title
 from worker.kinds.books.memory_entries import title_values
 from worker.kinds.books.scene_plan import SceneParams, ScenePlan
 from worker.kinds.books.tracker_plan import tracker_context, tracker_prompt
@@ -93,7 +93,7 @@ class Rewrite(ABC):
         """Whether sources were added or removed since `read`. The engine checks only the ones that were read."""
 
     @abstractmethod
-    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None: ...
+    def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None: ...
 
     def check(self, report: Preflight) -> None:
         report.count_call(self.request, estimate_tokens(self.prompt()), f"entry {self.entry.uid}")
@@ -110,7 +110,7 @@ class _FromMessages(Rewrite):
         return chats.messages(self.request.tx, self.request.chat, self.span)
 
     @abstractmethod
-    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+    def excluded_positions(self, read_before: set[int]) -> Container[int]:
         """Return the positions in the entry's range that it must not read."""
 
     @cached_property
@@ -118,12 +118,12 @@ class _FromMessages(Rewrite):
         """The messages to read. The entry's source messages are included even if they have been hidden since."""
         hashes = entry_sources.of(self.request.tx, self.entry).messages
         before = {message.position for message in self.messages if hashes.get(message.id)}
-        elsewhere = self.told_elsewhere(before)
+        excluded = self.excluded_positions(before)
         return Scene.of(
             self.span,
             [replace(m, hidden_by_us=True) if m.position in before else m for m in self.messages],
             include_hidden=self.request.params.include_hidden,
-            leave_out={m.position for m in self.messages if m.position in elsewhere} - before,
+            leave_out={m.position for m in self.messages if m.position in excluded} - before,
         )
 
     @property
@@ -150,7 +150,7 @@ class _Memory(_FromMessages):
         params = SceneParams(style=request.params.style)
         return ScenePlan(Request(request.tx, request.chat, params, request.profile_name, self.span))
 
-    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+    def excluded_positions(self, read_before: set[int]) -> Container[int]:
         return self.plan.remembered
 
     def check(self, report: Preflight) -> None:
@@ -163,7 +163,7 @@ class _Memory(_FromMessages):
         destination = destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
         return self.plan.prompt(self.scene, self.plan.previous(count), destination)
 
-    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
+    def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
         request, entry, was_excerpt = self.request, self.entry, self.entry.excerpt
         title = draft.title
@@ -173,7 +173,7 @@ class _Memory(_FromMessages):
         data = _reworded(entry, title, draft)
         if was_excerpt:
             data[OUR_FIELD] = {key: value for key, value in data[OUR_FIELD].items() if key != "excerpt"}
-        editor.change(entry, data, Origin(request.chat, read), number=entry.number)
+        writer.change(entry, data, Origin(request.chat, read), number=entry.number)
         if was_excerpt:
             hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
 
@@ -187,7 +187,7 @@ class _Tracker(_FromMessages):
     def read(reply: Reply) -> RegeneratedDraft:
         return TextDraft(content=read_text(reply))
 
-    def told_elsewhere(self, read_before: set[int]) -> Container[int]:
+    def excluded_positions(self, read_before: set[int]) -> Container[int]:
         """Exclude what follows the last run. If that run reread older messages, the range extends beyond it."""
         return range(max(read_before, default=self.span.end) + 1, self.span.end + 1)
 
@@ -201,14 +201,14 @@ class _Tracker(_FromMessages):
         report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
         super().check(report)
 
-    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
-        editor.change(self.entry, self.entry.data | {"content": draft.content}, Origin(self.request.chat, read))
+    def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
+        writer.change(self.entry, self.entry.data | {"content": draft.content}, Origin(self.request.chat, read))
 
 
 class _Summary(Rewrite):
     @cached_property
     def parts(self) -> list[Entry]:
-        return regenerable.living_parts(self.request.tx, self.entry)
+        return regenerable.unretired_sources(self.request.tx, self.entry)
 
     @property
     def sources(self) -> Sources:
@@ -219,19 +219,19 @@ class _Summary(Rewrite):
 
     def prompt(self) -> str:
         prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1, self.parts)
-        return prompt.about((part.data for part in self.parts), canon_before(self.request, self.parts))
+        return prompt.about((part.data for part in self.parts), previous_summary(self.request, self.parts))
 
-    def save(self, editor: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
+    def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
         request, entry = self.request, self.entry
         for part in entry_sources.parts_of(request.tx, entry):
             # The summary no longer covers a retired source, so the source must be in use if its messages return.
             if part.retired and disabled_by(part.data) == entry.uid and not part.locked:
-                editor.change(part, re_enabled(part.data), action=Action.ENABLED)
+                writer.change(part, re_enabled(part.data), action=Action.ENABLED)
         title = draft.title if entry.number is None else summary_title(request, self.parts, entry.number, draft.title)
         data = _reworded(entry, title, draft) | {"stmbSourceEntryUids": [str(part.uid) for part in self.parts]}
         chat = request.tx.session.get(Chat, entry.chat_id) if entry.chat_id else request.chat
-        editor.change(entry, data, Origin(chat, read), number=entry.number)
+        writer.change(entry, data, Origin(chat, read), number=entry.number)
 
 
 def _reworded(entry: Entry, title: str, draft: MemoryDraft) -> JsonObject:
@@ -242,9 +242,9 @@ def rewrite_of(request: Request[RegenerationParams], entry: Entry) -> Rewrite:
     """Return the rewrite for this kind of entry, or raise the reason why the entry cannot be regenerated."""
     if error := regenerable.obstacle(request.tx, entry, request.chat):
         raise error
-    ways: dict[str, type[Rewrite]] = {
+    by_kind: dict[str, type[Rewrite]] = {
         EntryKind.MEMORY: _Memory,
         EntryKind.TRACKER: _Tracker,
         EntryKind.SUMMARY: _Summary,
     }
-    return ways[entry.kind](request, entry)
+    return by_kind[entry.kind](request, entry)

@@ -141,21 +141,21 @@ class ScenePlan(Generic[S]):
     def cast(self) -> Cast:
         return chat_cast.of(self.request.tx, self.request.chat, self.request.settings, self.messages)
 
-    def attendance(self, scene: Scene) -> SceneParticipants:
+    def participants_in(self, scene: Scene) -> SceneParticipants:
         params = self.request.params
         if params.participants is not None:
             return SceneParticipants(params.participants)
-        found = self.cast.attendance(scene.messages)
+        found = self.cast.participants_in(scene.messages)
         accepted = params.accept_participants or self.request.settings.auto_accept_participants
         return SceneParticipants(found.ids) if accepted else found
 
     def destinations(self, scene: Scene) -> list[Destination]:
-        return route(self.cast, self.attendance(scene).ids)
+        return route(self.cast, self.participants_in(scene).ids)
 
     def require_known_participants(self) -> None:
-        if strangers := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
+        if unknown_ids := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
             hint = "Name a group's members by avatar file, and the Narrator's by id."
-            raise Invalid("unknown_participant", f"The cast has no member {strangers[0]!r}.", hint)
+            raise Invalid("unknown_participant", f"The cast has no member {unknown_ids[0]!r}.", hint)
 
     @cached_property
     def context(self) -> AdditionalContext:
@@ -165,9 +165,9 @@ class ScenePlan(Generic[S]):
         """Return the canonical prompt under `None`, and one under the id of each member who gets their own version."""
         canonical, *others = self.destinations(scene)
         separate = self.request.settings.group_prompts.enabled
-        voiced = {other.voice.id: other for other in others if other.voice and separate}
+        with_viewpoint = {other.viewpoint.id: other for other in others if other.viewpoint and separate}
         return {None: self.prompt(scene, previous, canonical)} | {
-            member: self.prompt(scene, previous, destination) for member, destination in voiced.items()
+            member: self.prompt(scene, previous, destination) for member, destination in with_viewpoint.items()
         }
 
     def prompt(self, scene: Scene, previous: list[Entry], destination: Destination | None) -> str:
@@ -225,13 +225,13 @@ class ScenePlan(Generic[S]):
 
     def _instructions(self, destination: Destination | None) -> str:
         request, choices = self.request, self.request.settings.group_prompts
-        names, voice = request.chat.names, destination and destination.voice
-        if not choices.enabled or self.cast.kind == "solo" or (request.params.style and not voice):
+        names, viewpoint = request.chat.names, destination and destination.viewpoint
+        if not choices.enabled or self.cast.kind == "solo" or (request.params.style and not viewpoint):
             style = self._style
         else:  # any summary style can stand in for a group prompt
-            key = choices.character if voice else choices.group
+            key = choices.character if viewpoint else choices.group
             style = prompt_library.MEMORY.find(request.tx, key) or prompt_library.GROUP.get(request.tx, key)
-            names |= {"char": voice.name} if voice else {}
+            names |= {"char": viewpoint.name} if viewpoint else {}
         return assemble(fill(style.text, names), resources.prompt("parts/memory_rules"), request.language_rule)
 
     @cached_property
@@ -242,7 +242,7 @@ class ScenePlan(Generic[S]):
         for name in {other.book for scene in scenes for other in self.destinations(scene)[1:]}:
             if name and (book := books.find(self.request.tx, name)):
                 entries.require_writable(book)
-        if any(self.attendance(scene).needs_confirmation for scene in scenes):
+        if any(self.participants_in(scene).needs_confirmation for scene in scenes):
             message = f"Who took part in messages {self.request.span} has to be confirmed."
             report.block("participants_unconfirmed", message, "Confirm them, or turn on auto_accept_participants.")
 

@@ -1,4 +1,4 @@
-"""A Side Prompt revises its tracker. A long backlog becomes one child for each part, and they run in order."""
+"""A Side Prompt revises its tracker. Many unread messages are split among child jobs, which run in order."""
 
 from datetime import UTC, datetime
 
@@ -17,8 +17,8 @@ from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
-from worker.kinds.books.base import editor_of
-from worker.kinds.books.tracker_plan import SidePromptParams, TrackerPlan, params_for, standard_for
+from worker.kinds.books.base import entry_writer
+from worker.kinds.books.tracker_plan import SidePromptParams, TrackerPlan, params_for, standard_macro_values
 from worker.kinds.changes import StoryChanges
 
 
@@ -41,31 +41,31 @@ class TrackerUpdate(StoryChanges):
         if self.in_parts:
             params = commit.request.params
             for part in plan.parts:
-                reading = {"start": part.start, "end": part.end, "include_hidden": params.include_hidden}
-                each = params_for(plan.tracker, params.trigger, skip_read=True, **reading)
+                part_range = {"start": part.start, "end": part.end, "include_hidden": params.include_hidden}
+                each = params_for(plan.tracker, params.trigger, skip_read=True, **part_range)
                 commit.spawn(KIND, each, part, review=commit.job.review)
             commit.await_children()
         return result
 
     def _save(self, commit: Commit[SidePromptParams], plan: TrackerPlan, content: str) -> Entry:
-        tx, chat, entry = commit.tx, commit.request.chat, plan.tracked.entry
+        tx, chat, entry = commit.tx, commit.request.chat, plan.progress.entry
         if ([entry.id] if entry else []) != list(self.targets):
             message = "The tracker has been created, renamed or moved since."
             raise Outdated("target_changed", message)
         positions = [message.position for message in chats.messages_by_id(tx, chat, self.sources.messages)]
         span, marked = Span(positions[0], positions[-1]), dict(self.sources.messages)
-        checkpoint = max(span.end, plan.tracked.checkpoint)
+        checkpoint = max(span.end, plan.progress.checkpoint)
         # After rereading an older range the text still holds what came later, so the checkpoint stays a source.
         for last in chats.messages(tx, chat, Span(checkpoint, checkpoint)):
             marked.setdefault(last.id, None)
 
         old = entry.data if entry else None
-        data = plan.tracker.entry(old, content, standard_for(commit.request, plan.tracker))
-        data |= plan.tracker.run_marks(old, chat.name, span, checkpoint, datetime.fromtimestamp(tx.now, UTC))
+        data = plan.tracker.entry(old, content, standard_macro_values(commit.request, plan.tracker))
+        data |= plan.tracker.run_fields(old, chat.name, span, checkpoint, datetime.fromtimestamp(tx.now, UTC))
         origin = Origin(chat, Sources(messages=marked))
         if entry is None:
-            return editor_of(commit).add(plan.tracked.book or books.for_saving(tx, chat), data, origin)
-        editor_of(commit).change(entry, data, origin)
+            return entry_writer(commit).add(plan.progress.book or books.for_saving(tx, chat), data, origin)
+        entry_writer(commit).change(entry, data, origin)
         return entry
 
 
@@ -89,7 +89,7 @@ class SidePromptKind(Kind[SidePromptParams]):
         plan = TrackerPlan(request)
         plan.check(report)
         with report.blocking():
-            plan.tracked.require_writable()
+            plan.progress.require_writable()
         if request.params.trigger != "manual":
             return
         if not plan.tracker.template.manual:
@@ -107,7 +107,7 @@ class SidePromptKind(Kind[SidePromptParams]):
             plan = TrackerPlan(request)
             if len(plan.parts) != 1:
                 return TrackerUpdate(in_parts=bool(plan.parts))
-            scene, entry = plan.scene(plan.span), plan.tracked.entry
+            scene, entry = plan.scene(plan.span), plan.progress.entry
             targets = {entry.id: wording_of(entry.data)} if entry else {}
             update = TrackerUpdate(sources=scene.sources, targets=targets, warnings=plan.warnings)
             prompt = plan.prompt(scene)

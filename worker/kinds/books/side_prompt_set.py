@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lorewright.books.trackers.side_prompt_library import SETS, SIDE_PROMPTS
-from lorewright.books.trackers.tracker import lineup_of_set
+from lorewright.books.trackers.tracker import trackers_of_set
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.ranges import Span, requested_span
@@ -25,10 +25,10 @@ def _rows(
 ) -> Iterator[tuple[Request[SidePromptParams], str | None]]:
     """Yield each row's request and its prompt's profile. Without a start, each continues from its checkpoint."""
     tx, params, span = request.tx, request.params, request.span
-    lineup = lineup_of_set(SETS.get(tx, params.set), SIDE_PROMPTS.all(tx), params.macros, request.chat.names)
-    warnings += lineup.warnings
+    runnable = trackers_of_set(SETS.get(tx, params.set), SIDE_PROMPTS.all(tx), params.macros, request.chat.names)
+    warnings += runnable.warnings
     start = None if params.start is None else span.start
-    for tracker in lineup.trackers if span else ():
+    for tracker in runnable.trackers if span else ():
         each = params_for(tracker, "set", start=start, end=span.end, include_hidden=params.include_hidden)
         named = tracker.template.profile
         try:

@@ -28,7 +28,7 @@ from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
-from worker.kinds.books.base import check_book, editor_of
+from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
 from worker.kinds.changes import StoryChanges
 
@@ -78,16 +78,16 @@ class WrittenClip(StoryChanges):
         book = tx.session.get_one(Book, self.book_id)
         target = next((tx.session.get_one(Entry, entry_id) for entry_id in self.targets), None)
         built_on = None if commit.request.params.rebuild else target
-        reading = ClipSources(tx, book, built_on)
-        hashes = reading.hashes | self.sources.entries
+        clip_sources = ClipSources(tx, book, built_on)
+        hashes = clip_sources.hashes | self.sources.entries
         messages = entry_sources.of(tx, built_on, chat).messages if built_on else {}
         origin = Origin(chat, Sources(messages=messages, entries=hashes))
 
         run_at = datetime.fromtimestamp(tx.now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        data = with_topic(self._written_into(target), self.topic, book.name, reading.snapshot(hashes), run_at)
+        data = with_topic(self._written_into(target), self.topic, book.name, clip_sources.snapshot(hashes), run_at)
         if target:
-            editor_of(commit).change(target, data, origin)
-        entry = target or editor_of(commit).add(book, data, origin)
+            entry_writer(commit).change(target, data, origin)
+        entry = target or entry_writer(commit).add(book, data, origin)
         return {"book": book.name, "uid": entry.uid, "title": title_of(data), "sources": len(self.sources.entries)}
 
     def _written_into(self, target: Entry | None) -> JsonObject:
@@ -106,7 +106,7 @@ class _ClipPlan:
     target: Entry | None
     mode: Mode
     topic: str
-    reading: ClipSources
+    clip_sources: ClipSources
     unread: list[Entry]
 
     @classmethod
@@ -118,9 +118,9 @@ class _ClipPlan:
         if not topic:
             raise Invalid("topic_missing", "A new Topical Clip needs a topic.", "Give one, or the uid of a clip.")
         mode: Mode = "create" if target is None else "rebuild" if params.rebuild else "update"
-        reading = ClipSources(tx, book, target if mode == "update" else None)
-        unread = reading.unread(params.sources, include_consolidated=params.include_consolidated)
-        return cls(request, target, mode, topic, reading, unread)
+        clip_sources = ClipSources(tx, book, target if mode == "update" else None)
+        unread = clip_sources.unread(params.sources, include_consolidated=params.include_consolidated)
+        return cls(request, target, mode, topic, clip_sources, unread)
 
     @property
     def old(self) -> JsonObject:
@@ -154,13 +154,13 @@ class _ClipPlan:
             template = assemble(template, resources.prompt("parts/existing_note"))
         return assemble(fill(template, request.chat.names | existing | values), request.language_rule)
 
-    def cautions(self) -> list[Problem]:
-        tx, book, found = self.request.tx, self.reading.book, Preflight()
-        if self.target is None and (namesake := clips.headed(tx, book, self.heading)):
+    def warnings(self) -> list[Problem]:
+        tx, book, found = self.request.tx, self.clip_sources.book, Preflight()
+        if self.target is None and (namesake := clips.find_by_heading(tx, book, self.heading)):
             found.warn(
                 "clip_exists", f"There is already a clip {self.heading!r}.", f"Update uid {namesake.uid} instead."
             )
-        if gone := self.reading.gone:
+        if gone := self.clip_sources.gone:
             message = f"{gone} of the clip's sources no longer exist(s), and an update keeps what it took from them."
             found.warn("sources_gone", message, "Rebuild the clip.")
         if stale := coverage.stale_in_book(tx, book).keys() & {entry.id for entry in self.unread}:
@@ -185,22 +185,22 @@ class TopicalClipKind(Kind[TopicalClipParams]):
         if not check_book(report, request.chat, request.params.book):
             return
         plan = _ClipPlan.of(request)
-        report.warnings += plan.cautions()
+        report.warnings += plan.warnings()
         with report.blocking():
-            entries.require_writable(plan.reading.book, plan.target)
+            entries.require_writable(plan.clip_sources.book, plan.target)
             if plan.unread:
                 report.count_call(request, estimate_tokens(plan.prompt()), repr(plan.heading))
-            elif plan.reading.hashes:
+            elif plan.clip_sources.hashes:
                 hint = "Set rebuild to write it afresh."
                 report.block("nothing_new", f"No source is new or changed since {plan.heading!r} was written.", hint)
             else:
                 hint = "Make a memory first, or choose disabled ones as sources."
-                report.block("no_sources", f"The book {plan.reading.book.name!r} has no memory in use.", hint)
+                report.block("no_sources", f"The book {plan.clip_sources.book.name!r} has no memory in use.", hint)
 
     def run(self, attempt: Attempt[TopicalClipParams]) -> WrittenClip:
         with attempt.read() as request:
             plan = _ClipPlan.of(request)
-            prompt, cautions, cast = plan.prompt(), plan.cautions(), cast_names(request)
+            prompt, warnings, cast = plan.prompt(), plan.warnings(), cast_names(request)
         clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading))
         draft = TopicalDraft(
             title=plan.heading,
@@ -209,10 +209,10 @@ class TopicalClipKind(Kind[TopicalClipParams]):
             sources=[SourceRead(uid=entry.uid, title=title_of(entry.data)) for entry in plan.unread],
             **compared(plan.old, clip.content, cast),
         )
-        draft.warnings += cautions
+        draft.warnings += warnings
         return WrittenClip(
             draft=draft,
-            book_id=plan.reading.book.id,
+            book_id=plan.clip_sources.book.id,
             topic=plan.topic,
             heading=plan.heading,
             sources=Sources(entries={entry.id: entry.hash for entry in plan.unread}),

@@ -55,7 +55,7 @@ def tracker_context(request: Request[Any], template: SidePrompt) -> AdditionalCo
     return additional_context(request.tx, keys[template.additional_context])
 
 
-def standard_for(request: Request[Any], tracker: Tracker) -> dict[str, str]:
+def standard_macro_values(request: Request[Any], tracker: Tracker) -> dict[str, str]:
     """Return the standard macros as of the job's creation, so that a second attempt can reuse the saved reply."""
     now = request.job.created_at if request.job else request.tx.now
     return standard_macros(request.tx, request.chat, now, macros.names_in(*tracker.texts))
@@ -67,7 +67,7 @@ def tracker_prompt(
     """Build the prompt. Macros are expanded only in what the user wrote, never in the story or the tracker."""
     tracker = Tracker("", template, given=macros.without_braces(given))
     tracker.require_macros()
-    values = standard_for(request, tracker) | tracker.values
+    values = standard_macro_values(request, tracker) | tracker.values
     previous = coverage.memories_before(request.tx, request.chat, scene.span.start, template.previous_memories)
     return assemble(
         macros.expand(template.prompt, values),
@@ -92,12 +92,12 @@ class TrackerPlan:
         return Tracker(params.prompt, SIDE_PROMPTS.get(self.request.tx, params.prompt), params.label, params.macros)
 
     @cached_property
-    def tracked(self) -> TrackerProgress:
+    def progress(self) -> TrackerProgress:
         return TrackerProgress(self.request.tx, self.request.chat, self.request.settings.side_prompts, self.tracker)
 
     @cached_property
     def warnings(self) -> list[Problem]:
-        return [*self.tracked.warnings, *tracker_context(self.request, self.tracker.template).warnings]
+        return [*self.progress.warnings, *tracker_context(self.request, self.tracker.template).warnings]
 
     def pin(self) -> Span:
         """Resolve the range. Without a start, it begins after the checkpoint and after any queued job's range."""
@@ -106,7 +106,7 @@ class TrackerPlan:
         queued = [
             job.end + 1 for job in lanes.holders(request.tx, request.chat, self.tracker.lane) if job.end is not None
         ]
-        first_new = max([self.tracked.first_unread, *queued])
+        first_new = max([self.progress.first_unread, *queued])
         count, params = request.chat.message_count, request.params
         if params.start is None and 0 <= (end := count - 1 if params.end is None else params.end) < first_new:
             message = f"{self.tracker.name!r} has read, or is about to read, every message up to {end}."
@@ -119,31 +119,31 @@ class TrackerPlan:
         request, params, job = self.request, self.request.params, self.request.job
         start, end = request.span.start, request.span.end
         if params.skip_read:
-            start = max(start, self.tracked.first_unread)
+            start = max(start, self.progress.first_unread)
         elif params.start is None and job:
-            start = self.tracked.first_unread
+            start = self.progress.first_unread
             if params.trigger == "after_memory" and job.retried:
                 end = max(end, request.chat.boundary or 0)  # include the runs that were skipped during the pause
         return Span(start, end)
 
     @cached_property
-    def gives_way(self) -> bool:
+    def skipped_after_failure(self) -> bool:
         """Whether this triggered run reads nothing, so as not to pay again for what the previous run just failed at."""
         request, params = self.request, self.request.params
         if params.trigger != "after_memory" or params.start is not None or request.job is None or request.job.retried:
             return False
-        return pauses.cause(request.tx, request.chat, self.tracker.lane, self.tracked.checkpoint + 1) is not None
+        return pauses.cause(request.tx, request.chat, self.tracker.lane, self.progress.checkpoint + 1) is not None
 
     @cached_property
     def messages(self) -> list[Message]:
-        return [] if self.gives_way else chats.messages(self.request.tx, self.request.chat, self.span)
+        return [] if self.skipped_after_failure else chats.messages(self.request.tx, self.request.chat, self.span)
 
     def scene(self, span: Span) -> Scene:
         part = self.messages[span.start - self.span.start : span.end - self.span.start + 1]
         return Scene.of(span, part, include_hidden=self.request.params.include_hidden)
 
     def prompt(self, scene: Scene) -> str:
-        prior = content_of(self.tracked.entry.data) if self.tracked.entry else ""
+        prior = content_of(self.progress.entry.data) if self.progress.entry else ""
         return tracker_prompt(self.request, self.tracker.template, self.tracker.values, prior, scene)
 
     @cached_property

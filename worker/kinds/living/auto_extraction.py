@@ -16,7 +16,7 @@ from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
-from worker.kinds.automation_status import AutomationStatus, about, countdown, held_back
+from worker.kinds.automation_status import AutomationStatus, blocking_status, countdown, default_request
 from worker.kinds.living import auto_narration
 from worker.kinds.living.base import living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, last_settled
@@ -32,12 +32,12 @@ def status(request: Request[Any]) -> AutomationStatus:
     return _held_back(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
 
 
-def start_due(request: Request[Any], *, but_for: Job | None = None) -> None:
+def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None:
     if not _is_on(request):
         return
     known = _known(request)
     backlog = _backlog(request, known)
-    if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, but_for):
+    if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, ignoring_job):
         return
     changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.readings.to_read_again)]
     unread = {*changed, *range(backlog.start, backlog.end + 1)}
@@ -56,7 +56,7 @@ def after_extraction(commit: Commit[Any]) -> None:
     """As the last window is saved: take up what the syncs that arrived meanwhile had to leave."""
     if not has_more_to_read(commit.request):
         commit.tx.session.flush()
-        start_due(about(commit.tx, commit.request.chat), but_for=commit.job)
+        start_due(default_request(commit.tx, commit.request.chat), ignoring_job=commit.job)
         auto_narration.after_extraction(commit, memorized=is_memorizing(commit.request))
 
 
@@ -107,12 +107,14 @@ def _replies_to_go(request: Request[Any], backlog: Span) -> int:
     )
 
 
-def _held_back(request: Request[Any], backlog: Span, but_for: Job | None = None) -> AutomationStatus | None:
+def _held_back(request: Request[Any], backlog: Span, ignoring_job: Job | None = None) -> AutomationStatus | None:
     def require_ready() -> None:
         if not (living_settings(request).living.profile or request.profile_name):
             raise no_profile()
 
-    return held_back(request.tx, request.chat, LANE, _first_unread(request, backlog), require_ready, but_for=but_for)
+    return blocking_status(
+        request.tx, request.chat, LANE, _first_unread(request, backlog), require_ready, ignoring_job=ignoring_job
+    )
 
 
 def _first_unread(request: Request[Any], backlog: Span) -> int:

@@ -70,7 +70,7 @@ def check_on(commit: Commit[Any], checked: str | None) -> None:
     """As a check is saved: take up a reply that arrived meanwhile."""
     plan = ContinuityPlan(asked(commit.tx, commit.request.chat, ContinuityParams()))
     if plan.reply and mark_of(plan.reply) != checked:
-        _start_check(plan, but_for=commit.job)
+        _start_check(plan, ignoring_job=commit.job)
 
 
 def summary_status(plan: RollingPlan) -> AutomationStatus:
@@ -105,11 +105,11 @@ def canon_status(chronicle: CharacterCanon) -> AutomationStatus:
     return countdown(rule.every - (chat.next_message_id - 1 - max(written)) if written else 0)
 
 
-def check_status(plan: ContinuityPlan, but_for: Job | None = None) -> AutomationStatus:
+def check_status(plan: ContinuityPlan, ignoring_job: Job | None = None) -> AutomationStatus:
     settings = living_settings(plan.request)
     if not (settings.living.enabled and settings.narration.continuity.automatic):
         return AutomationStatus(state="off")
-    if held := _held_back(plan.request, CONTINUITY, but_for):
+    if held := _held_back(plan.request, CONTINUITY, ignoring_job):
         return held
     return AutomationStatus(state="due" if plan.last_check is None and plan.facts else "waiting")
 
@@ -128,8 +128,8 @@ def _start_writing(tx: Tx, chat: Chat) -> None:
         _submit(tx, chat, CANON, CanonParams(character=due[0].store.key if len(due) == 1 else None))
 
 
-def _start_check(plan: ContinuityPlan, but_for: Job | None = None) -> None:
-    if check_status(plan, but_for).state == "due":
+def _start_check(plan: ContinuityPlan, ignoring_job: Job | None = None) -> None:
+    if check_status(plan, ignoring_job).state == "due":
         _submit(plan.request.tx, plan.request.chat, CONTINUITY, ContinuityParams())
 
 
@@ -162,7 +162,7 @@ def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:
     return [job for job in causes if job in since or any(part.parent_id == job.id for part in since)]
 
 
-def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> AutomationStatus | None:
+def _held_back(request: Request[Any], lane: str, ignoring_job: Job | None = None) -> AutomationStatus | None:
     tx, chat = request.tx, request.chat
 
     def require_ready() -> None:
@@ -173,7 +173,7 @@ def _held_back(request: Request[Any], lane: str, but_for: Job | None = None) -> 
             raise Conflict("read_only", "The chat is read-only.", "Commit or discard the read-only window.")
 
     return (
-        running(tx, chat, lane, but_for)
+        running(tx, chat, lane, ignoring_job)
         or paused_by(next(iter(_causes(tx, chat, lane)), None))
         or postponed(require_ready)
     )
