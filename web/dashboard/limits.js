@@ -1,5 +1,6 @@
 /** What holds calls back: the daily cap, and where each connection stands. */
 
+import { catalog, inputProps } from "../components/catalog.js";
 import { busy, button, field, h } from "../components/dom.js";
 import { count, dotted, moment, money } from "../components/format.js";
 import { jobFeed } from "../components/jobs/feed.js";
@@ -25,8 +26,14 @@ export function dailyCap(host) {
  * @param {{tokens: number | null, cost: number | null}} cap
  */
 function capForm(host, cap) {
-  const tokens = h("input", { class: "lw-input", type: "number", min: 0, value: cap.tokens ?? "" });
-  const cost = h("input", { class: "lw-input", type: "number", min: 0, step: "any", value: cap.cost ?? "" });
+  const [tokens, cost] = /** @type {const} */ (["tokens", "cost"]).map((name) =>
+    h("input", {
+      class: "lw-input",
+      type: "number",
+      ...inputProps(catalog().bounds.daily_cap[name]),
+      value: cap[name] ?? "",
+    }),
+  );
   const submit = button("Save the cap", () => {}, { type: "submit" });
   /** @param {HTMLInputElement} input */
   const amount = (input) => (input.value === "" ? null : input.valueAsNumber);

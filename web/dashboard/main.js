@@ -1,5 +1,6 @@
 /** The dashboard's entry point: sign in, then show the pages. */
 
+import { setCatalog } from "../components/catalog.js";
 import { ApiError, Client } from "../components/client.js";
 import { fill } from "../components/dom.js";
 import { shell } from "./shell.js";
@@ -10,7 +11,9 @@ const UNAUTHORIZED = 401;
 
 /** @param {string} token */
 async function signIn(token) {
-  const service = await new Client({ url: SERVICE_URL, token }).get("/service");
+  const trial = new Client({ url: SERVICE_URL, token });
+  const [service, catalog] = await Promise.all([trial.get("/service"), trial.get("/catalog")]);
+  setCatalog(catalog);
   keepToken(token);
   const client = new Client({ url: SERVICE_URL, token, fetch: fetchWhileSignedIn });
   fill(document.body, shell(client, service, signOut));

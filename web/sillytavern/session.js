@@ -8,6 +8,7 @@ import { openChatView } from "./chat/view.js";
 import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
 import { DIRECT, findRoute, isDisconnection, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
+import { refreshCatalog } from "./saved-catalog.js";
 import { BookSyncScheduler } from "./sync/book-scheduler.js";
 import { ChatSync } from "./sync/chat.js";
 import { Interrupted, OpenChat } from "./sync/open-chat.js";
@@ -246,6 +247,10 @@ class Session {
       this.#resetSync();
       await this.#bookScheduler?.touchAll(); // nobody noted the edits that were made before this pairing
     }
+    await refreshCatalog(this.client).catch((error) => {
+      if (isNoAnswer(error)) throw error;
+      toast(`Some screens and macros may be missing. Update and restart Lorewright. ${describe(error)}`, "warning");
+    });
     await prepareWorkspace(this, justPaired).catch((error) => {
       if (isNoAnswer(error)) throw error;
       toast(`No model is set up yet. ${describe(error)}`, "warning");

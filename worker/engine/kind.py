@@ -178,6 +178,12 @@ class ChangeSet(BaseModel, ABC):
 
 class Kind(ABC, Generic[P]):
     name: ClassVar[str]
+    label: ClassVar[str]
+    """What the screens call a job of this kind."""
+    routine: ClassVar[bool] = False
+    """Whether an automatic job of this kind succeeds without a notice, because it runs every few replies."""
+    may_spoil: ClassVar[bool] = False
+    """Whether its prompts and replies may hold characters' secrets. The screens then ask before showing them."""
     params: type[P]
     changes: ClassVar[type[ChangeSet]]
     review: ClassVar[Literal["never", "if_asked", "always"]] = "never"

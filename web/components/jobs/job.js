@@ -1,8 +1,9 @@
 /** What a job is, and what to say about it. */
 
+import { catalog } from "../catalog.js";
 import { describe } from "../dom.js";
 import { count, dotted, duration, messageRange, money, sentenceCase } from "../format.js";
-import * as living from "../living/jobs.js";
+import { OUTCOMES } from "../living/jobs.js";
 
 /**
  * @import {Problem} from "../client.js"
@@ -57,16 +58,6 @@ export const STATE_LEVELS = {
 };
 
 /** @type {Record<string, string>} */
-const KIND_NAMES = {
-  catchup: "Catch-up",
-  side_prompt: "Side Prompt",
-  side_prompt_set: "Side Prompt set",
-  topical_clip: "Topical Clip",
-  regeneration_batch: "Batch regeneration",
-  ...living.KIND_NAMES,
-};
-
-/** @type {Record<string, string>} */
 const STAGES = {
   waiting_for_turn: "Waiting for earlier work",
   waiting_for_slot: "Waiting for the model to be free",
@@ -114,7 +105,7 @@ export const isUnfinished = (job) => job.state === "blocked" || holds(job, "queu
 export const isStopped = (job) => ["blocked", "failed", "canceled"].includes(job.state);
 
 /** @param {string} kind */
-export const kindName = (kind) => KIND_NAMES[kind] ?? sentenceCase(kind);
+export const kindName = (kind) => catalog().kinds[kind]?.label ?? sentenceCase(kind);
 
 /** @param {string | null} stage */
 export const stageName = (stage) => stage && (STAGES[stage] ?? sentenceCase(stage));
@@ -166,7 +157,7 @@ export function timing(job) {
  * @param {Job} job
  */
 export function outcome({ kind, result }) {
-  if (result && kind in living.OUTCOMES) return living.OUTCOMES[kind](result);
+  if (result && kind in OUTCOMES) return OUTCOMES[kind](result);
   const { title, memories, summaries, updates, regenerated, skipped, excerpts, hidden_skipped: hidden } = result ?? {};
   return dotted(
     title ??
@@ -200,6 +191,6 @@ export function notice(job) {
   }
   if (needsAttention(job)) return { message: `${title} is saved, but the work after it stopped.`, level: "warning" };
   const saved = outcome(job);
-  if (job.automatic && (!saved || living.ROUTINE.includes(job.kind))) return null;
+  if (job.automatic && (!saved || catalog().kinds[job.kind]?.routine)) return null;
   return { message: saved ? `${title}: ${saved}` : `${title} is done.`, level: "success" };
 }

@@ -1,5 +1,6 @@
 /** Where embeddings come from, and whether they work. Without them, search and recall go by keywords. */
 
+import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { action, problem } from "../dom.js";
 import { dotted, sentenceCase } from "../format.js";
@@ -9,7 +10,7 @@ import { check, choice, secret, text } from "../panels/kit/fields.js";
 
 /**
  * @import {Host} from "../host.js"
- * @import {Fields, Values} from "../panels/kit/form.js"
+ * @import {FieldList, Values} from "../panels/kit/form.js"
  */
 
 /** @type {Record<string, string>} */
@@ -24,16 +25,23 @@ const USUAL = { blank: /** @type {const} */ (""), props: { placeholder: "The usu
 
 /**
  * Each source has values of its own, so that one's address or model is never sent to another.
- * @type {Fields}
+ * @type {(values: Values) => FieldList}
  */
-const fields = ({ provider, openai }) => [
-  choice("provider", "Source", Object.entries(PROVIDERS)),
-  ["ollama", "openai"].includes(provider) && text(`${provider}.base_url`, "Address", USUAL),
-  provider !== "off" && text(`${provider}.model`, "Model", USUAL),
-  provider === "openai" &&
-    secret("openai.api_key", "API key", { blank: null, help: openai?.has_api_key ? "Empty keeps the saved one." : "" }),
-  provider === "ollama" && check("ollama.keep_loaded", "Keep the model in memory"),
-];
+function fields({ provider, openai }) {
+  const bounds = catalog().bounds.embeddings ?? {};
+  return [
+    choice("provider", "Source", Object.entries(PROVIDERS), { bounds: bounds.provider }),
+    ["ollama", "openai"].includes(provider) &&
+      text(`${provider}.base_url`, "Address", { ...USUAL, bounds: bounds.base_url }),
+    provider !== "off" && text(`${provider}.model`, "Model", { ...USUAL, bounds: bounds.model }),
+    provider === "openai" &&
+      secret("openai.api_key", "API key", {
+        blank: null,
+        help: openai?.has_api_key ? "Empty keeps the saved one." : "",
+      }),
+    provider === "ollama" && check("ollama.keep_loaded", "Keep the model in memory"),
+  ];
+}
 
 /** @param {Values} index */
 export function indexStatus({ state, model, problem: why, embedded, total }) {

@@ -4,19 +4,6 @@ import { count, dotted } from "../format.js";
 
 /** @import {Values} from "../panels/kit/form.js" */
 
-export const KIND_NAMES = {
-  extract: "Extraction",
-  rolling_summary: "Summary",
-  continuity: "Continuity check",
-  index: "Indexing",
-};
-
-/** Their prompts and replies may hold what characters hide. */
-export const MAY_SPOIL = ["extract", "canon", "rolling_summary"];
-
-/** Done by themselves, these are routine. A notice every few replies would only be in the way. */
-export const ROUTINE = ["extract", "rolling_summary", "canon", "index"];
-
 /** @type {Record<string, (result: Values) => string>} */
 export const OUTCOMES = {
   extract({ added, confirmed, replaced, merged, resolved, dropped }) {

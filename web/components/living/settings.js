@@ -15,8 +15,6 @@ import { BLOCKS, macroName, POSITIONS, TIERS, tierName, typeName } from "./tiers
 
 /** @type {(key: Key, label: string, labels: Record<string, string>, help?: string) => Field} */
 const oneOf = (key, label, labels, help) => choice(key, label, Object.entries(labels), { help });
-/** @type {(key: Key, label: string, min: number, help?: string) => Field} */
-const atLeast = (key, label, min, help) => number(key, label, { help, props: { min } });
 /** @type {Option[]} */
 const ON_OR_OFF = [
   [true, "On"],
@@ -64,7 +62,7 @@ const basics = async (host) => [
     medium: "Medium: every third reply",
     high: "High: every reply",
   }),
-  atLeast("context.budget", "Tokens of memory in each prompt", 0, "For all tiers together."),
+  number("context.budget", "Tokens of memory in each prompt", { help: "For all tiers together." }),
 ];
 
 /** @type {() => FieldList} */
@@ -80,7 +78,7 @@ const reading = () => [
   check("living.split", "One call for each tier", { help: "More calls, but small models manage them better." }),
   number("living.window", "Most messages in one call", {
     blank: null,
-    props: { min: 1, placeholder: "As the preset" },
+    props: { placeholder: "As the preset" },
   }),
   oneOf("living.scene_breaks", "Scene breaks are found", { rule: "By rule", model: "By the model" }),
   check("living.from_other_chats", "Use facts from the characters' other chats"),
@@ -89,7 +87,7 @@ const reading = () => [
 /** @type {Fields} */
 const storage = ({ living }) => [
   ...CAPPED.map((tier) =>
-    atLeast(`living.caps.${tier}`, `Most active: ${tierName(tier)}`, 1, "The rest are archived."),
+    number(`living.caps.${tier}`, `Most active: ${tierName(tier)}`, { help: "The rest are archived." }),
   ),
   check("living.consolidation.enabled", "Consolidate facts that overlap"),
   ...(living.consolidation.enabled ? ["long_term", "session"] : []).flatMap((tier) =>
@@ -97,7 +95,7 @@ const storage = ({ living }) => [
       number(`living.consolidation.after.${type}`, `New items to wait for: ${typeName(type)}`, {
         advanced: true,
         blank: null,
-        props: { min: 1, placeholder: "The usual three or four" },
+        props: { placeholder: "The usual three or four" },
       }),
     ),
   ),
@@ -105,22 +103,21 @@ const storage = ({ living }) => [
 
 /** @type {() => FieldList} */
 const narration = () => [
-  atLeast("narration.summary.threshold", "Summarize when the context is this full (%)", 1),
+  number("narration.summary.threshold", "Summarize when the context is this full (%)"),
   choice("narration.canon.automatic", "Update canon when an arc is resolved", ON_IF_HOSTED),
   check("narration.recap.enabled", "Show a recap after a break"),
-  number("narration.recap.after_hours", "Hours away that count as a break", { props: { min: 0, step: "any" } }),
+  number("narration.recap.after_hours", "Hours away that count as a break"),
   check("narration.continuity.automatic", "Check every reply for continuity", { help: "One more call a reply." }),
   check("narration.continuity.repair", "After a conflict, send a correcting note with the next reply"),
   ...advanced(
-    atLeast("narration.summary.length", "Length of the summary (tokens)", 50),
-    atLeast("narration.canon.length", "Length of canon (tokens)", 50),
-    atLeast("narration.canon.every", "Fewest messages between updates of canon", 0),
-    atLeast("narration.recap.length", "Length of the recap (tokens)", 50),
+    number("narration.summary.length", "Length of the summary (tokens)"),
+    number("narration.canon.length", "Length of canon (tokens)"),
+    number("narration.canon.every", "Fewest messages between updates of canon"),
+    number("narration.recap.length", "Length of the recap (tokens)"),
     number("narration.context_tokens", "Context of the role-play model (tokens)", {
       help: "SillyTavern fills this in for each chat.",
       automatic: true,
       blank: null,
-      props: { min: 1 },
     }),
   ),
 ];
@@ -131,7 +128,7 @@ const macroHelp = (name) => `To place it yourself, write {{lw-${macroName(name)}
 /** @type {(key: string, placed: Values) => FieldList} */
 const placement = (key, { position }) => [
   oneOf(`${key}.position`, "Position", POSITIONS),
-  position === "in_chat" && atLeast(`${key}.depth`, "Depth", 0, "How many messages from the end."),
+  position === "in_chat" && number(`${key}.depth`, "Depth", { help: "How many messages from the end." }),
   oneOf(`${key}.role`, "Role", { system: "System", user: "User", assistant: "Assistant" }),
 ];
 
@@ -159,7 +156,7 @@ async function block({ client }, name) {
   const placeholder = (await client.get("/context/templates"))[name];
   return ({ context: { tiers, unified } }) => [
     check(`context.tiers.${name}.enabled`, "Send this block", { help: macroHelp(name) }),
-    atLeast(`context.tiers.${name}.budget`, "Budget (tokens)", 0),
+    number(`context.tiers.${name}.budget`, "Budget (tokens)"),
     ...(unified.enabled ? [] : placement(`context.tiers.${name}`, tiers[name])),
     longText(`context.tiers.${name}.template`, "Template", {
       help: "The words around {{text}}. Empty means the built-in ones.",
@@ -171,13 +168,13 @@ async function block({ client }, name) {
 
 /** @type {() => FieldList} */
 const recall = () => [
-  atLeast("context.recall.passages", "Old passages recalled in a turn", 0),
-  atLeast("context.recall.facts", "Archived facts recalled in a turn", 0),
-  number("context.recall.min_match", "Weakest match to recall (0 to 1)", { props: { min: 0, max: 1, step: "any" } }),
+  number("context.recall.passages", "Old passages recalled in a turn"),
+  number("context.recall.facts", "Archived facts recalled in a turn"),
+  number("context.recall.min_match", "Weakest match to recall (0 to 1)"),
   check("context.recall.include_hidden", "Also recall messages that you hid"),
   ...advanced(
-    atLeast("context.recall.recent_messages", "Newest messages that recall answers to", 1),
-    atLeast("context.recall.assume_visible", "Messages taken to be in the prompt, if that is not known", 0),
-    atLeast("context.recall.wait_ms", "Longest wait for the index (ms)", 0),
+    number("context.recall.recent_messages", "Newest messages that recall answers to"),
+    number("context.recall.assume_visible", "Messages taken to be in the prompt, if that is not known"),
+    number("context.recall.wait_ms", "Longest wait for the index (ms)"),
   ),
 ];

@@ -1,10 +1,10 @@
 /** The spoiler guard: secrets and false beliefs are shown only to a user who has said twice that they want them. */
 
+import { catalog } from "../catalog.js";
 import { confirmDialog } from "../dialog.js";
 import { action, h, problem } from "../dom.js";
 import { count } from "../format.js";
 import { emitter } from "../host.js";
-import { MAY_SPOIL } from "./jobs.js";
 
 /** @import {Memory} from "./memory.js" */
 
@@ -40,7 +40,7 @@ export function spoilerGuard(memory, number) {
  */
 export function callsGuard(host, job) {
   const changes = emitter();
-  let lifted = !MAY_SPOIL.includes(job.kind);
+  let lifted = catalog().kinds[job.kind]?.may_spoil === false;
   async function lift() {
     lifted = await confirmSpoilers();
     changes.emit();

@@ -24,11 +24,10 @@ export function automaticPanel(host) {
       check("auto_memory.enabled", "Make memories automatically", {
         help: "Each is a call to your model. A long chat starts with everything that has no memory yet.",
       }),
-      number("auto_memory.interval", "Messages in a memory", { props: { min: 1, max: 10_000 } }),
+      number("auto_memory.interval", "Messages in a memory"),
       ...advanced(
         number("auto_memory.buffer", "Newest messages to leave alone", {
           help: "So that you can still swipe or edit them.",
-          props: { min: 0, max: 10_000 },
         }),
         check("end_at_scene_breaks", "End a memory at the nearest scene break", {
           help: "A divider, a time skip or a long pause. Catch-ups do the same.",

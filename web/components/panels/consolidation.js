@@ -1,8 +1,9 @@
 /** Condensing memories into Arcs, Arcs into Chapters, and so on up. */
 
+import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { action, empty, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, sentenceCase } from "../format.js";
 import { live } from "../live.js";
 import { entryFields } from "./entry-fields.js";
 import { formDialog, note, pill, row, section, stack } from "./kit/blocks.js";
@@ -17,8 +18,11 @@ import { settingsForm } from "./kit/settings-form.js";
 const PROMPTS = "/prompts/consolidation";
 const USUAL_MINIMUM = 5;
 
-/** @type {Option[]} */
-const TIERS = ["Arc", "Chapter", "Book", "Legend", "Series", "Epic"].map((name, index) => [index + 1, name]);
+/** @param {number} tier */
+const tierName = (tier) => sentenceCase(catalog().consolidation_tiers[tier] ?? `tier ${tier}`);
+
+/** The tiers that are made by condensing, which is all but the scene memories. @returns {Option[]} */
+const summaryTiers = () => [...catalog().consolidation_tiers.keys()].slice(1).map((tier) => [tier, tierName(tier)]);
 
 /** @type {(host: Host, chat: string) => Promise<Values[]>} */
 const tiersOf = (host, chat) => host.client.all(path`/chats/${chat}/tiers`);
@@ -27,10 +31,10 @@ const tiersOf = (host, chat) => host.client.all(path`/chats/${chat}/tiers`);
 const sourcesOf = ({ tier, sources }) =>
   tier === 1
     ? count(sources.length, "memory", "memories")
-    : count(sources.length, TIERS[tier - 2][1], plural(tier - 1));
+    : count(sources.length, tierName(tier - 1), plural(tier - 1));
 
 /** @param {number} tier */
-const plural = (tier) => TIERS[tier - 1][1].replace(/s?$/, "s");
+const plural = (tier) => tierName(tier).replace(/s?$/, "s");
 
 /** @param {Host} host */
 export function consolidationPanel(host) {
@@ -109,17 +113,19 @@ async function openConsolidation(host, chat, { tier, sources }) {
 /** @type {(host: Host) => Promise<Fields>} */
 async function settingFields(host) {
   const prompts = await optionsAt(host, PROMPTS);
-  const minimum = { blank: null, props: { min: 1, max: 1000, placeholder: USUAL_MINIMUM } };
+  const minimum = { blank: null, props: { placeholder: USUAL_MINIMUM } };
   return (values) => [
     choice("consolidation.prompt", "Prompt", prompts),
-    choices("consolidation.notify_tiers", "Tell me when there is enough for a new", TIERS),
+    choices("consolidation.notify_tiers", "Tell me when there is enough for a new", summaryTiers()),
     ...advanced(
-      ...TIERS.map(([tier]) => number(`consolidation.minimums.${tier}`, `Fewest sources for ${plural(tier)}`, minimum)),
-      number("consolidation.per_pass", "Sources in one call", { props: { min: 1, max: 100 } }),
-      number("consolidation.max_passes", "Most calls in one run", { props: { min: 1, max: 50 } }),
+      ...summaryTiers().map(([tier]) =>
+        number(`consolidation.minimums.${tier}`, `Fewest sources for ${plural(tier)}`, minimum),
+      ),
+      number("consolidation.per_pass", "Sources in one call"),
+      number("consolidation.max_passes", "Most calls in one run"),
       number("consolidation.token_budget", "Most tokens in one call", {
         blank: null,
-        props: { min: 1, placeholder: "As for memories" },
+        props: { placeholder: "As for memories" },
       }),
       text("consolidation.arc_title_format", "Title format of Arcs", {
         blank: null,

@@ -28,6 +28,7 @@ export function contextPanel(host) {
       "Your Context Settings",
       collectionEditor(host, {
         route: ROUTE,
+        model: "context_setting",
         noun: "Context Setting",
         blank: { entries: [] },
         advice: "Make one, and add the entries about your cast and your world.",

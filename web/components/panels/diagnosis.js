@@ -1,10 +1,12 @@
 /** "Why was this not remembered?": whether an entry would reach the prompt, and what stops it. */
 
+import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { h, problem } from "../dom.js";
 import { dotted } from "../format.js";
 import { actionForm, cautions, itemCard, note, pill, stack } from "./kit/blocks.js";
 import { advanced, check, choice, number, text } from "./kit/fields.js";
+import { withBounds } from "./kit/form.js";
 import { chatView, entriesOf, entryOption } from "./kit/options.js";
 
 /** @import {Host} from "../host.js" */
@@ -15,22 +17,21 @@ export function diagnosisPanel(host, chat) {
   async function fields() {
     const view = await chatView(host, chat);
     const entries = await entriesOf(host, view.book);
-    const last = { min: 0, max: view.message_count - 1, placeholder: "The last one" };
-    return [
+    const last = { max: view.message_count - 1, placeholder: "The last one" };
+    return withBounds(catalog().bounds.activation, [
       choice("uid", "Entry", entries.map(entryOption), { help: entries.length ? "" : "This chat has no entries yet." }),
       number("at", "For the reply after message", { blank: null, props: last }),
       ...advanced(
         text("speaker", "Who is replying", { blank: null }),
         number("scan_depth", "Scan depth", {
           help: "Match your World Info settings, here and below.",
-          props: { min: 0 },
         }),
         check("include_names", "Include names"),
         check("recursive", "Recursive scan"),
         check("case_sensitive", "Case sensitive"),
         check("match_whole_words", "Match whole words"),
       ),
-    ];
+    ]);
   }
   return stack(
     note("Choose the entry that the character seems to have forgotten. No model is called."),

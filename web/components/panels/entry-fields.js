@@ -6,14 +6,13 @@ import { valueAt } from "./kit/form.js";
 /** @import {Field, Key, Traits, Values} from "./kit/form.js" */
 
 const OUTLET = 7;
-const HIGHEST_ORDER = 9999;
 
 export const ENTRY_DEFAULTS = {
   activation: "vectorized",
   position: 0,
   order_mode: "auto",
   order_value: 100,
-  reverse_start: HIGHEST_ORDER,
+  reverse_start: 9999,
 };
 
 /**
@@ -43,10 +42,8 @@ export function entryFields(prefix, values) {
       ["reverse", "Reverse story order"],
       ["manual", "One fixed number"],
     ]),
-    entry.order_mode === "manual" &&
-      number(`${prefix}.order_value`, "Order number", { props: { min: 0, max: HIGHEST_ORDER } }),
-    entry.order_mode === "reverse" &&
-      number(`${prefix}.reverse_start`, "Count down from", { props: { min: 100, max: HIGHEST_ORDER } }),
+    entry.order_mode === "manual" && number(`${prefix}.order_value`, "Order number"),
+    entry.order_mode === "reverse" && number(`${prefix}.reverse_start`, "Count down from"),
     check(`${prefix}.prevent_recursion`, "Do not set off other entries"),
     check(`${prefix}.delay_until_recursion`, "Activate only when another entry sets it off"),
     check(`${prefix}.ignore_budget`, "Ignore the World Info budget"),
@@ -73,6 +70,5 @@ export const titleFormatField = (key, traits) =>
 export const previousMemoriesField = (traits) =>
   number("previous_memories", "Earlier memories to show the model", {
     help: "They keep names and threads consistent, and make each call longer.",
-    props: { min: 0, max: 7 },
     ...traits,
   });

@@ -1,5 +1,6 @@
 /** Inline summaries: those of the open chat, and the presets that they are written with. */
 
+import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
 import { action, empty, fill, h, problem } from "../dom.js";
@@ -9,6 +10,7 @@ import { foldActions, originalsView, stalePill, summarise, tokenLine, writeSumma
 import { actionForm, itemCard, note, pill, prose, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
 import { advanced, check, choice, longText, number, text } from "./kit/fields.js";
+import { withBounds } from "./kit/form.js";
 import { disclosure } from "./kit/lazy.js";
 import { optionsAt } from "./kit/options.js";
 import { settingsForm } from "./kit/settings-form.js";
@@ -37,7 +39,14 @@ const WRITERS = [
 export function foldsPanel(host, chat) {
   const presets = async () => {
     const { key, built_in, changed, name, ...blank } = await host.client.get(`${PRESETS}/default`);
-    return collectionEditor(host, { route: PRESETS, noun: "preset", blank, fields: () => presetFields(host), summary });
+    return collectionEditor(host, {
+      route: PRESETS,
+      model: "fold_preset",
+      noun: "preset",
+      blank,
+      fields: () => presetFields(host),
+      summary,
+    });
   };
   return stack(
     note("The prompt gets a summary in place of a run of messages. The messages themselves stay in the chat."),
@@ -128,11 +137,12 @@ function newFold(host, chat) {
   return actionForm(host, {
     label: "Summarise",
     values: { typed: false },
-    fields: async () => [
-      number("start", "First message", { props: { min: 0 } }),
-      number("end", "Last message", { props: { min: 0 } }),
-      choice("typed", "Written by", WRITERS),
-    ],
+    fields: async () =>
+      withBounds(catalog().kinds.inline_summary?.params, [
+        number("start", "First message"),
+        number("end", "Last message"),
+        choice("typed", "Written by", WRITERS),
+      ]),
     run: async ({ typed, start, end }) => void (await (typed ? writeSummary : summarise)(host, chat, { start, end })),
   });
 }
@@ -153,8 +163,8 @@ async function presetFields(host) {
   return ({ sender }) => [
     text("name", "Name"),
     part("opening", "Start of the prompt", "You can use {{user}} and {{char}} in every part.", 8),
-    number("history", "Earlier messages to show", { help: "-1 is as many as fit, and 0 none.", props: { min: -1 } }),
-    number("max_tokens", "Longest summary, in tokens", { help: "0 leaves it to the profile.", props: { min: 0 } }),
+    number("history", "Earlier messages to show", { help: "-1 is as many as fit, and 0 none." }),
+    number("max_tokens", "Longest summary, in tokens", { help: "0 leaves it to the profile." }),
     choice("profile", "Profile", profiles),
     choice("sender", "Sent by", SENDERS),
     sender === "custom" && text("sender_name", "Sender's name"),

@@ -44,7 +44,7 @@ export async function profileFields(host, saved) {
   return (values) => {
     latest = values;
     return [
-      !saved && text("name", "Name", { props: { maxlength: 100 } }),
+      !saved && text("name", "Name"),
       choice("provider", "Connection", providers),
       ...(values.provider === "sillytavern" ? throughTavern(values, saved) : direct(values, saved, model)),
       ...advanced(
@@ -77,16 +77,16 @@ const replyFields = (values) => [
         ? "Ollama loads the model with this much. Left empty, it gets as much as each scene needs."
         : "Needed only if the test says that the server does not tell it.",
     blank: null,
-    props: { min: 1, placeholder: "Automatic" },
+    props: { placeholder: "Automatic" },
   }),
   number("max_tokens", "Longest reply in tokens", {
     help: "A model's thinking counts too.",
     blank: null,
-    props: { min: 1, placeholder: "Automatic" },
+    props: { placeholder: "Automatic" },
   }),
   number("temperature", "Temperature", {
     blank: null,
-    props: { min: 0, max: 2, step: "any", placeholder: "The model's own" },
+    props: { placeholder: "The model's own" },
   }),
   check("structured_output", "Ask the server for structured replies"),
   check("check_prompt_size", "Check that the server read the whole scene", {
@@ -96,27 +96,26 @@ const replyFields = (values) => [
 
 /** @type {(others: Option[]) => FieldList} */
 function paceFields(others) {
-  const unlimited = { blank: null, props: { min: 1, placeholder: "No limit" } };
+  const unlimited = { blank: null, props: { placeholder: "No limit" } };
   return [
     number("max_concurrency", "Calls at once", {
       help: "Use 1 for a model on your own computer.",
-      props: { min: 1, max: 256 },
     }),
     check("waits_for_replies", "Wait while a chat reply is being written", {
       help: "For a model that also plays your characters, so that memories do not hold them up.",
     }),
     number("requests_per_minute", "Calls a minute", { ...unlimited, help: "As your provider's plan allows." }),
     number("tokens_per_minute", "Tokens a minute", unlimited),
-    number("max_attempts", "Tries before a job fails", { props: { min: 1, max: 100 } }),
-    number("timeout_seconds", "Seconds to wait for a reply", { props: { min: 0, step: "any" } }),
-    number("rate_limit_wait_seconds", "Seconds to sit out rate limits", { props: { min: 0, step: "any" } }),
+    number("max_attempts", "Tries before a job fails"),
+    number("timeout_seconds", "Seconds to wait for a reply"),
+    number("rate_limit_wait_seconds", "Seconds to sit out rate limits"),
     choice("fallback", "Profile to fall back on", others, { help: "If this one fails, your story is sent there." }),
   ];
 }
 
 /** @returns {FieldList} */
 function priceFields() {
-  const price = { blank: null, props: { min: 0, step: "any" } };
+  const price = { blank: null };
   return [
     number("prices.input", "Price of a million input tokens", {
       ...price,

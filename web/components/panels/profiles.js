@@ -43,6 +43,7 @@ export function profilesPanel(host) {
 
   const editor = collectionEditor(host, {
     route: "/profiles",
+    model: "profile",
     noun: "profile",
     blank: NEW_PROFILE,
     advice: "A profile says which model writes your memories. Add one to begin.",

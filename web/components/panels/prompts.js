@@ -48,6 +48,7 @@ export function promptsPanel(host) {
 const editor = (host, { route, help }) =>
   collectionEditor(host, {
     route,
+    model: "prompt",
     noun: "prompt",
     blank: {},
     fields: () => [text("name", "Name"), longText("text", "Prompt", { help, props: { rows: 14 } })],

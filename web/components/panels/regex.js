@@ -48,6 +48,7 @@ export function regexPanel(host) {
       "Your scripts",
       collectionEditor(host, {
         route: ROUTE,
+        model: "regex_script",
         noun: "script",
         blank: { replace: "", trim: [], substitute: "none" },
         advice: "Write one, or bring SillyTavern's in under Import and export.",

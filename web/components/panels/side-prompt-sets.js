@@ -17,6 +17,7 @@ export function setsEditor(host) {
   const chat = host.chat();
   return collectionEditor(host, {
     route: ROUTE,
+    model: "side_prompt_set",
     noun: "set",
     blank: { rows: [] },
     advice: "A set runs several Side Prompts together, or the same one for several characters.",

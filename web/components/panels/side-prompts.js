@@ -34,6 +34,7 @@ export function sidePromptsPanel(host) {
     note("A Side Prompt keeps one lorebook entry up to date, such as who is where. Each run is a call to your model."),
     collectionEditor(host, {
       route: ROUTE,
+      model: "side_prompt",
       noun: "Side Prompt",
       blank: BLANK,
       fields: () => promptFields(host),
@@ -72,7 +73,7 @@ async function promptFields(host) {
       help: "You can use {{char}} and {{user}}. A macro of your own, such as {{npc}}, is asked for when it runs.",
     }),
     check("after_memory", "Run after each memory"),
-    number("interval", "Run every so many messages", { blank: null, props: { min: 1, max: 10_000 } }),
+    number("interval", "Run every so many messages", { blank: null }),
     ...advanced(
       check("manual", "Can be run by hand"),
       longText("response_format", "Shape of the reply", { blank: "", props: { rows: 4 } }),

@@ -16,14 +16,13 @@ export function stylePanel(host) {
     const styles = await optionsAt(host, "/prompts/memory");
     return (values) => [
       choice("style", "Style", styles, { help: "Read them, or write your own, under Prompts." }),
-      text("language", "Language", { blank: "", props: { placeholder: "The story's own", maxlength: 60 } }),
+      text("language", "Language", { blank: "", props: { placeholder: "The story's own" } }),
       check("review_memories", "Let me review each memory before it is saved"),
       titleFormatField("title_format"),
       previousMemoriesField({ advanced: true }),
       number("token_threshold", "Most tokens in one call", {
         help: "A longer scene is held back before it costs anything.",
         advanced: true,
-        props: { min: 1 },
       }),
       check("allow_overlap", "Allow two memories of the same messages", { advanced: true }),
       ...entryFields("entry", values),

@@ -22,7 +22,6 @@ export function tokenSavingPanel(host) {
       values.auto_hide.mode !== "none" &&
         number("auto_hide.leave_visible", "Messages to leave visible", {
           help: "The last few of the scene, so that the next reply follows on smoothly.",
-          props: { min: 0, max: 10_000 },
         }),
     ]),
   );

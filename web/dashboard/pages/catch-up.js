@@ -1,5 +1,6 @@
 /** A chat file goes in and a lorebook comes out: drop it, see the estimate, run, download. */
 
+import { catalog, inputProps } from "../../components/catalog.js";
 import { path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, h, problem, select } from "../../components/dom.js";
@@ -91,7 +92,12 @@ async function chooseId(name, taken) {
 async function planner(host, chat) {
   const { client } = host;
   const profiles = (await client.all("/profiles")).sort((one, other) => other.default - one.default);
-  const interval = h("input", { type: "number", min: 1, max: 200_000, value: 50, required: true });
+  const interval = h("input", {
+    type: "number",
+    ...inputProps(catalog().kinds.catchup.params.interval),
+    value: 50,
+    required: true,
+  });
   const profile = select(profiles.map(({ name }) => [name, name]));
   const hidden = h("input", { type: "checkbox" });
   const choices = h(

@@ -1,16 +1,17 @@
 /** Every job, filtered and acted on in bulk; and the drafts that wait. */
 
 import { forEachOf, Selection } from "../../components/bulk.js";
+import { catalog } from "../../components/catalog.js";
 import { action, field, h } from "../../components/dom.js";
 import { sentenceCase } from "../../components/format.js";
 import { CANCEL, DISMISS, RETRY } from "../../components/jobs/actions.js";
 import { DETAILS } from "../../components/jobs/details.js";
-import { kindName, STATE_LEVELS } from "../../components/jobs/job.js";
+import { STATE_LEVELS } from "../../components/jobs/job.js";
 import { jobList, newestJobs, recentWork } from "../../components/jobs/list.js";
 import { pauseControls } from "../../components/jobs/pause.js";
 import { reviewQueue } from "../../components/review/queue.js";
 import { link } from "../address.js";
-import { chatFilter, filter, heading, loadedFilter } from "../parts.js";
+import { chatFilter, filter, heading } from "../parts.js";
 
 /** @import {Job} from "../../components/jobs/job.js" */
 
@@ -50,13 +51,8 @@ export function jobsPage(host, { chat, state, kind }) {
     },
   });
   const states = Object.keys(STATE_LEVELS).map((name) => [name, sentenceCase(name)]);
-  const kinds = loadedFilter(host, {
-    label: "Kind",
-    name: "kind",
-    any: "Any kind",
-    load: async () =>
-      (await host.client.get("/service")).kinds.map((/** @type {string} */ name) => [name, kindName(name)]),
-  });
+  const labels = Object.entries(catalog().kinds).map(([name, { label }]) => [name, label]);
+  const kinds = filter("Kind", "kind", [["", "Any kind"], ...labels]);
   const pause = pauseControls(host);
   return [
     heading("Jobs", chatFilter(host), filter("State", "state", [["", "Any state"], ...states]), kinds, pause.toggle),

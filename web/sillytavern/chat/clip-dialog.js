@@ -1,5 +1,6 @@
 /** Saving text word for word, in a new clip or at the end of one. */
 
+import { catalog, inputProps } from "../../components/catalog.js";
 import { ApiError, path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
@@ -29,7 +30,7 @@ export async function openClipDialog(session, source) {
   const heading = ({ title }) => title.replace(CLIP_SUFFIX, "");
 
   const target = select([["", "A new clip"], ...clips.map((clip) => [clip.uid, heading(clip)])], { oninput: retarget });
-  const title = h("input", { type: "text", maxlength: 200, autofocus: true });
+  const title = h("input", { type: "text", ...inputProps(catalog().bounds.clip?.title), autofocus: true });
   const text = h("textarea", { rows: 3, dir: "auto", value: source.text });
   const activation = select(ACTIVATIONS);
   const keywords = h("input", { type: "text" });

@@ -1,5 +1,6 @@
 /** What a memory or a regeneration would cost, and the choices that change it. */
 
+import { catalog } from "../../components/catalog.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
@@ -11,8 +12,6 @@ import { isGenerating } from "../tavern-api.js";
  * @import {Session} from "./index.js"
  * @import {JobRequest} from "../../components/panels/kit/jobs.js"
  */
-
-const MOST_PREVIOUS_MEMORIES = 7;
 
 /**
  * A line that fills itself with the estimate, and with whatever stands in the job's way.
@@ -59,7 +58,8 @@ export async function openJobOptions(session, title, request, about) {
   const isNew = request.kind === "memory";
   const profile = choice(profiles.map(({ name }) => [name, name]));
   const style = choice(styles.map(({ key, name }) => [key, name]));
-  const previous = choice(Array.from({ length: MOST_PREVIOUS_MEMORIES + 1 }, (_, n) => [n, n]));
+  const mostPrevious = catalog().bounds.settings?.previous_memories.max ?? 0;
+  const previous = choice(Array.from({ length: mostPrevious + 1 }, (_, n) => [n, n]));
   const [hidden, overlap, review] = [checkbox(), checkbox(), checkbox()];
 
   const chosen = () => ({

@@ -1,14 +1,26 @@
 /** Macros that count the entries in the chat's Memory Book. */
 
+import { catalog } from "../../components/catalog.js";
 import { path } from "../../components/client.js";
+import { withCatalog } from "../saved-catalog.js";
 import { context } from "../tavern-api.js";
 import { hasMemoryBooks } from "./memory-books.js";
 import { follow } from "./view.js";
 
 /** @import {Session} from "./index.js" */
 
-const TIERS = ["scene memories", "arcs", "chapters", "books", "legends", "series", "epics"];
-const COUNTS = [...TIERS.map((what, tier) => [`memtier${tier}`, what]), ["memclips", "clips"], ["memside", "trackers"]];
+/** @type {Set<string>} */
+const registered = new Set();
+
+/** Each macro's name, and what it counts. */
+const countMacros = () => [
+  ...catalog().consolidation_tiers.map((name, tier) => [
+    `memtier${tier}`,
+    tier ? name.replace(/s?$/, "s") : "scene memories",
+  ]),
+  ["memclips", "clips"],
+  ["memside", "trackers"],
+];
 
 /** @param {Session} session */
 export function installMacros(session) {
@@ -22,14 +34,21 @@ export function installMacros(session) {
     },
   );
   const prefixes = hasMemoryBooks() ? ["lw-"] : ["lw-", ""];
-  for (const [name, what] of COUNTS) {
-    const description = `How many ${what} the chat's Memory Book holds.`;
-    for (const prefix of prefixes) registerMacro(prefix + name, () => values[name] ?? "0", description);
-  }
+  withCatalog(() => {
+    for (const [name, what] of countMacros()) {
+      const description = `How many ${what} the chat's Memory Book holds.`;
+      for (const prefix of prefixes) registerMacro(prefix + name, () => values[name] ?? "0", description);
+    }
+  });
 }
 
-/** @type {(name: string, handler: () => string, description: string) => void} */
+/**
+ * Does nothing if we have registered that name before.
+ * @type {(name: string, handler: () => string, description: string) => void}
+ */
 export function registerMacro(name, handler, description) {
+  if (registered.has(name)) return;
+  registered.add(name);
   const { macros, registerMacro: registerLegacy, powerUserSettings } = context();
   if (powerUserSettings.experimental_macro_engine) macros.register(name, { handler, description });
   else registerLegacy(name, handler, description);

@@ -56,6 +56,7 @@ class Chunks(ChangeSet):
 
 class CatchupKind(Kind[CatchupParams]):
     name = "catchup"
+    label = "Catch-up"
     params = CatchupParams
     changes = Chunks
     calls_model = False

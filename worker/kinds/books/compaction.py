@@ -89,6 +89,7 @@ def _side_effects(request: Request[CompactionParams], entry: Entry) -> list[Prob
 
 class CompactionKind(Kind[CompactionParams]):
     name = "compaction"
+    label = "Compaction"
     params = CompactionParams
     changes = Compacted
     review = "always"

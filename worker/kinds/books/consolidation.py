@@ -286,6 +286,7 @@ def _warn_about(request: Request[ConsolidationParams], report: Preflight, chosen
 
 class ConsolidationKind(Kind[ConsolidationParams]):
     name = "consolidation"
+    label = "Consolidation"
     params = ConsolidationParams
     changes = NewSummaries
     review = "if_asked"

@@ -126,6 +126,7 @@ def _previous_count(request: Request[MemoryParams]) -> int:
 
 class MemoryKind(Kind[MemoryParams]):
     name = "memory"
+    label = "Memory"
     params = MemoryParams
     changes = NewMemory
     review = "if_asked"

@@ -109,6 +109,7 @@ def _target(request: Request[RegenerationParams]) -> Entry:
 
 class RegenerationKind(Kind[RegenerationParams]):
     name = "regeneration"
+    label = "Regeneration"
     params = RegenerationParams
     changes = RegeneratedEntry
     review = "always"

@@ -81,6 +81,7 @@ class Regenerations(ChangeSet):
 
 class RegenerationBatchKind(Kind[BatchParams]):
     name = "regeneration_batch"
+    label = "Batch regeneration"
     params = BatchParams
     changes = Regenerations
     calls_model = False

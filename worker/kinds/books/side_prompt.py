@@ -71,6 +71,7 @@ class TrackerUpdate(StoryChanges):
 
 class SidePromptKind(Kind[SidePromptParams]):
     name = "side_prompt"
+    label = "Side Prompt"
     params = SidePromptParams
     changes = TrackerUpdate
     review = "if_asked"

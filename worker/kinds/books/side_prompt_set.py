@@ -48,6 +48,7 @@ class Rows(ChangeSet):
 
 class SidePromptSetKind(Kind[SetParams]):
     name = "side_prompt_set"
+    label = "Side Prompt set"
     params = SetParams
     changes = Rows
     review = "if_asked"

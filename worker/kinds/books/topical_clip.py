@@ -176,6 +176,7 @@ def _read(reply: Reply, heading: str) -> Clip:
 
 class TopicalClipKind(Kind[TopicalClipParams]):
     name = "topical_clip"
+    label = "Topical Clip"
     params = TopicalClipParams
     changes = WrittenClip
     review = "always"

@@ -25,6 +25,8 @@ class Indexed(ChangeSet):
 
 class IndexKind(Kind[Params]):
     name = "index"
+    label = "Indexing"
+    routine = True
     params = Params
     changes = Indexed
     calls_model = False

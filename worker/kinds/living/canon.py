@@ -66,6 +66,9 @@ def _to_write(plan: CanonPlan) -> list[CharacterCanon]:
 
 class CanonKind(LivingKind[CanonParams]):
     name = "canon"
+    label = "Canon"
+    routine = True
+    may_spoil = True
     params = CanonParams
     changes = NewCanons
 

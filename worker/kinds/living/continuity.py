@@ -55,6 +55,7 @@ class Checked(StoryChanges):
 
 class ContinuityKind(LivingKind[ContinuityParams]):
     name = "continuity"
+    label = "Continuity check"
     params = ContinuityParams
     changes = Checked
     asks_once = True

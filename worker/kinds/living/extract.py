@@ -92,6 +92,9 @@ def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Extracti
 
 class ExtractKind(LivingKind[ExtractParams]):
     name = "extract"
+    label = "Extraction"
+    routine = True
+    may_spoil = True
     params = ExtractParams
     changes = NewFacts
 

@@ -119,6 +119,7 @@ class NewFold(StoryChanges):
 
 class InlineSummaryKind(Kind[InlineSummaryParams]):
     name = "inline_summary"
+    label = "Inline summary"
     params = InlineSummaryParams
     changes = NewFold
     review = "if_asked"

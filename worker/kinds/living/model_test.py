@@ -85,6 +85,7 @@ def _question(request: Request[ModelTestParams], trial: Scenario) -> tuple[str, 
 
 class ModelTestKind(LivingKind[ModelTestParams]):
     name = "model_test"
+    label = "Model test"
     params = ModelTestParams
     changes = Scored
 

@@ -80,6 +80,7 @@ class Recapped(ChangeSet):
 
 class RecapKind(LivingKind[RecapParams]):
     name = "recap"
+    label = "Recap"
     params = RecapParams
     changes = Recapped
     asks_once = True

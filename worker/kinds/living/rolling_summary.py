@@ -44,6 +44,9 @@ class NewSummaryVersion(StoryChanges):
 
 class RollingSummaryKind(LivingKind[RollingParams]):
     name = "rolling_summary"
+    label = "Summary"
+    routine = True
+    may_spoil = True
     params = RollingParams
     changes = NewSummaryVersion
     asks_once = True

@@ -1,10 +1,12 @@
 /** The one editor for things that a user keeps by key: list, create, edit, duplicate, delete and restore. */
 
+import { catalog } from "../../catalog.js";
 import { path } from "../../client.js";
 import { confirmDialog } from "../../dialog.js";
 import { action, empty, h } from "../../dom.js";
 import { live } from "../../live.js";
 import { formDialog, itemCard, pill, row } from "./blocks.js";
+import { withBounds } from "./form.js";
 
 /** @import {Child, Props} from "../../dom.js" */
 /** @import {Host} from "../../host.js" */
@@ -13,6 +15,7 @@ import { formDialog, itemCard, pill, row } from "./blocks.js";
 /**
  * @typedef {object} Collection
  * @property {string} route
+ * @property {string} model Its name among the catalog's bounds.
  * @property {string} noun
  * @property {(item: Values | null) => Fields | Promise<Fields>} fields `item` is null for a new one.
  * @property {Values} blank A new item's values.
@@ -38,7 +41,7 @@ export function collectionEditor(host, collection) {
   async function edit(item) {
     formDialog(host, {
       title: item ? `Edit ${item.name}` : `New ${noun}`,
-      fields: await collection.fields(item),
+      fields: withBounds(catalog().bounds[collection.model], await collection.fields(item)),
       values: item ?? collection.blank,
       below: collection.below,
       submit: (values) => save(values, item).then(() => host.changed()),

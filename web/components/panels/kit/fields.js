@@ -1,6 +1,8 @@
 /** The kinds of field that a form can hold. */
 
+import { inputProps, optionsAmong } from "../../catalog.js";
 import { button, fill, h, field as labelled, select, uniqueId } from "../../dom.js";
+import { sentenceCase } from "../../format.js";
 import { Form } from "./form.js";
 
 /** @import {Child, Props} from "../../dom.js" */
@@ -27,7 +29,9 @@ const box = (tag, props, read) => (field, value, set) => {
   const suggested = field.suggestions?.map((text) => h("option", { value: text }));
   const list = suggested && h("datalist", { id: uniqueId() }, suggested);
   const onchange = () => set(control.value ? read(control.value) : (field.blank ?? null));
-  const control = h(tag, { ...props, ...propsOf(field), list: list?.id, value: value ?? "", onchange });
+  // A browser silently cuts what is pasted past `maxlength`. In a long text or a key that would go unnoticed.
+  const limits = ["text", "number"].includes(props.type) && inputProps(field.bounds);
+  const control = h(tag, { ...props, ...limits, ...propsOf(field), list: list?.id, value: value ?? "", onchange });
   return h("div", null, labelled(field.label, control, field.help), list);
 };
 
@@ -66,8 +70,9 @@ const withMissing = (options, chosen) => [
 ];
 
 export const choice = kindWithOptions((field, value = null, set) => {
-  const options = withMissing(field.options ?? [], [value]);
-  const unanswered = value === null && options.length > (field.options?.length ?? 0);
+  const offered = optionsAmong(field.options ?? [], field.bounds?.choices, sentenceCase);
+  const options = withMissing(offered, [value]);
+  const unanswered = value === null && options.length > offered.length;
   // A required select is invalid only while it shows a first option whose value is empty.
   if (unanswered) options.unshift(...options.splice(-1));
   const pairs = options.map(([, label], index) => [unanswered && !index ? "" : index, label]);

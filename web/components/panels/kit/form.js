@@ -1,7 +1,9 @@
 /** The one form behind every panel: a list of fields over a plain object of values. */
 
+import { boundsAt } from "../../catalog.js";
 import { arrange, fill, h } from "../../dom.js";
 
+/** @import {Bounds, ModelBounds} from "../../catalog.js" */
 /** @import {Child, Props} from "../../dom.js" */
 
 /**
@@ -18,7 +20,8 @@ import { arrange, fill, h } from "../../dom.js";
  * @property {unknown} [unset] What it shows while it has no value of its own.
  * @property {readonly Option[]} [options]
  * @property {readonly string[]} [suggestions]
- * @property {Props} [props] For the control itself: `min`, `placeholder` and so on.
+ * @property {Bounds} [bounds] What the service accepts. `withBounds` fills it in.
+ * @property {Props} [props] For the control itself: `placeholder`, `rows` and so on.
  *
  * @typedef {(field: Field, value: any, set: (value: any) => void) => HTMLElement} Control
  * @typedef {Traits & {key: Key, label: string, control: Control}} Field
@@ -42,6 +45,13 @@ export function withValue(values, key, value) {
 /** @type {(fields: Fields, values: Values) => Field[]} */
 export const fieldsFor = (fields, values) =>
   (typeof fields === "function" ? fields(values) : fields).flatMap((field) => field || []);
+
+/**
+ * Gives each field the bounds that the service's model has under its key.
+ * @type {(model: ModelBounds | undefined, fields: Fields) => (values: Values) => Field[]}
+ */
+export const withBounds = (model, fields) => (values) =>
+  fieldsFor(fields, values).map((field) => ({ bounds: boundsAt(model, partsOf(field.key)), ...field }));
 
 export class Form {
   #simple = h("div", { class: "lw-stack" });

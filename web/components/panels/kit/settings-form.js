@@ -1,10 +1,11 @@
 /** Settings that are saved as they are changed, for all chats or for the open one. */
 
+import { catalog } from "../../catalog.js";
 import { path } from "../../client.js";
 import { button, fill, h, problem } from "../../dom.js";
 import { following } from "../../live.js";
 import { note, pill, row } from "./blocks.js";
-import { Form, fieldsFor, valid, valueAt, withValue } from "./form.js";
+import { Form, fieldsFor, valid, valueAt, withBounds, withValue } from "./form.js";
 
 /** @import {Host} from "../../host.js" */
 /** @import {Field, Fields, Values} from "./form.js" */
@@ -46,7 +47,7 @@ export function settingsForm(host, loadFields) {
       client.get("/settings"),
       chatPath ? client.get(chatPath) : null,
     ]);
-    return { fields, general, view };
+    return { fields: withBounds(catalog().bounds.settings, fields), general, view };
   }
 
   /** @param {typeof data} fresh */

@@ -1,0 +1,63 @@
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from api.routes.service.catalog import bounds_of
+from lorewright.jsontext import merge_patch
+
+
+def nested(path, value):
+    for key in reversed(path.split(".")):
+        value = {key: value}
+    return value
+
+
+def test_bounds_are_found_through_references_unions_lists_and_mappings():
+    class Inner(BaseModel):
+        share: float = Field(gt=0, le=1)
+        flag: bool
+
+    class Outer(BaseModel):
+        inner: Inner | None
+        by_name: dict[Annotated[str, Field(pattern="^a")], Annotated[int, Field(ge=2)]]
+        words: list[Annotated[str, Field(max_length=5)]]
+        mode: Literal["a", "b"] | Annotated[Literal["auto"], Field(title="Automatic")] | None
+        free: Literal["a"] | str
+
+    assert {path: bounds.model_dump(exclude_none=True) for path, bounds in bounds_of(Outer).items()} == {
+        "inner.share": {"min": 0, "max": 1, "fractional": True},
+        "by_name.*": {"min": 2},
+        "words.*": {"max_length": 5},
+        "mode": {"choices": ["a", "b", "auto"]},
+    }
+
+
+def test_the_bounds_of_numeric_settings_are_the_ones_that_the_service_enforces(api):
+    bounds = api.get("/catalog")["bounds"]["settings"]
+    assert bounds["context.tiers.*.budget"] == {"min": 0, "max": 1_000_000}
+    numeric = {path: each for path, each in bounds.items() if "*" not in path and {"min", "max"} <= each.keys()}
+    assert {"previous_memories", "context.recall.min_match", "living.caps.scenes"} <= numeric.keys()
+
+    for side, step in (("min", -1), ("max", 1)):
+        at_the_bound = {}
+        for path, each in numeric.items():
+            at_the_bound = merge_patch(at_the_bound, nested(path, each[side]))
+            assert api.request("PATCH", "/settings", json=nested(path, each[side] + step)).is_client_error, path
+        api.send("PATCH", "/settings", json=at_the_bound)
+
+
+def test_every_kind_has_a_label_of_its_own(api):
+    kinds = api.get("/catalog")["kinds"]
+
+    assert list(kinds) == api.get("/service")["kinds"]
+    assert len({kind["label"] for kind in kinds.values()}) == len(kinds)
+    assert (kinds["catchup"]["label"], kinds["catchup"]["params"]["interval"]["min"]) == ("Catch-up", 1)
+    assert [name for name, kind in kinds.items() if kind["may_spoil"]] == ["canon", "extract", "rolling_summary"]
+
+
+def test_consolidation_tiers_are_named_by_number(api):
+    assert api.get("/catalog")["consolidation_tiers"][:3] == ["scene", "arc", "chapter"]
+
+
+def test_it_needs_the_token(api):
+    assert api.request("GET", "/catalog", headers={"authorization": ""}).status_code == 401
