@@ -1,1 +1,1 @@
-"""The HTTP API: thin routes over the store and the engine."""
+"""The HTTP API: thin routes over the `lorewright` package and the engine."""

@@ -1,4 +1,4 @@
-"""The application, put together."""
+"""Builds the FastAPI application from its routes and middleware."""
 
 import secrets
 
@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from api import dashboard, errors, operations
-from api.gate import Gate
+from api.gate import AuthMiddleware
 from api.routes import all_routers
 from api.wire import JsonResponse
 from lorewright import __version__
@@ -33,7 +33,7 @@ def create_app(engine: Engine) -> FastAPI:
 
     operations.install(app, engine)
     dashboard.install(app)
-    app.add_middleware(Gate, engine=engine)
+    app.add_middleware(AuthMiddleware, engine=engine)
     # Any origin is safe by default: there are no cookies, so a page that lacks the token can do nothing.
     app.add_middleware(
         CORSMiddleware,

@@ -21,7 +21,7 @@ class Restored(BaseModel):
 def add_collection_routes(
     router: APIRouter, path: str, collection: Collection[Any], check: Callable[[Any], None] = lambda item: None
 ) -> None:
-    """`check` may refuse an item before it is saved, for what is too slow to be its model's own validator."""
+    """Add the routes. `check` may refuse an item before saving, for validation that is too slow for its model."""
     model: Any = collection.model
     shown: Any = create_model(
         f"Stored{collection.name.title().replace('_', '')}",

@@ -24,7 +24,7 @@ _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",  # or an upgrade would leave old modules beside new ones
+    "Cache-Control": "no-cache",  # otherwise an upgrade would leave old modules beside new ones
 }
 
 
@@ -36,7 +36,7 @@ class _Files(StaticFiles):
 
 
 def install(app: FastAPI) -> None:
-    # Windows takes these from its registry, where they are often wrong, and a browser then refuses the file.
+    # Windows reads media types from its registry, where they are often wrong, and a browser then refuses the file.
     for suffix, media_type in {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}.items():
         mimetypes.add_type(media_type, suffix)
     for folder in ("components", "dashboard"):

@@ -1,4 +1,4 @@
-"""Every error leaves as `{"error": {"code", "message", "hint"}}`."""
+"""Every error is answered as `{"error": {"code", "message", "hint"}}`."""
 
 import traceback
 from collections.abc import Mapping
@@ -44,7 +44,9 @@ def response_to(error: Exception) -> JsonResponse:
             code = HTTPStatus(error.status_code).name.lower()
             return error_response(error.status_code, Problem(code=code, message=error.detail), error.headers)
         case MemoryError():
-            traceback.clear_frames(error.__traceback__)  # or what was read stays until the next garbage collection
+            traceback.clear_frames(
+                error.__traceback__
+            )  # otherwise the request body stays in memory until garbage collection
             message, hint = "This request needs more memory than the service has.", "Split the file, or add memory."
             return error_response(413, Problem(code="out_of_memory", message=message, hint=hint))
         case _ if isinstance(error, OperationalError) or is_outage(error):

@@ -1,4 +1,4 @@
-"""What every request passes before it is routed. A request without a token never has its body read."""
+"""Middleware that checks the token and the body size before routing. Without a token, the body is never read."""
 
 import hmac
 from asyncio import CancelledError
@@ -54,7 +54,7 @@ async def _access(request: Request, _: Annotated[object, Depends(HTTPBearer(auto
 CurrentWorkspace = Annotated[Access, Depends(_access)]
 
 
-class Gate:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, engine: Engine) -> None:
         self._app, self._engine = app, engine
         self._owner_token = engine.config.owner_token.encode()

@@ -1,4 +1,4 @@
-"""What an operator's tools ask: whether the service is ready, and Prometheus's metrics."""
+"""Routes for monitoring: the readiness probe and Prometheus metrics."""
 
 import time
 from collections import Counter
@@ -47,7 +47,7 @@ class Readiness(BaseModel):
 def install(app: FastAPI, engine: Engine) -> None:
     @app.get("/readyz", tags=["service"], response_model=Readiness, responses={503: {"model": ErrorBody}})
     def readiness() -> Readiness | Response:
-        """503 only without the database, since jobs can be accepted without a broker or a worker."""
+        """Answer 503 only if the database is down, since jobs can be accepted without a broker or a worker."""
         try:
             with engine.database.reading() as session:
                 stalled = _overdue(timers.next_due(session)) > engine.config.lease_seconds
@@ -62,14 +62,14 @@ def install(app: FastAPI, engine: Engine) -> None:
 
     @app.get("/metrics", tags=["service"], response_class=Response, responses={"4XX": {"model": ErrorBody}})
     def metrics(workspace: CurrentWorkspace) -> Response:
-        """In Prometheus's text format. They are read from the database, so one API answers for every process."""
+        """Metrics in Prometheus's text format. They come from the database, so one API answers for every process."""
         if workspace.workspace_id != workspaces.DEFAULT_ID:
             return error_response(403, _OWNER_ONLY)
-        return Response(generate_latest(_Ledger(engine.database)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(_LedgerCollector(engine.database)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass
-class _Ledger:
+class _LedgerCollector:
     database: Database
 
     def collect(self) -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""How values travel: JSON that survives real chats, names in paths, pages and validators."""
+"""Shared HTTP helpers: tolerant JSON, names in paths, pagination and ETags."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from datetime import UTC, datetime
@@ -112,13 +112,15 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def names_tag(header: str | None, etag: str) -> bool:
+def lists_etag(header: str | None, etag: str) -> bool:
     """Whether an `If-Match` or `If-None-Match` header lists `etag`. A proxy may have weakened it on the way."""
     return any(tag.strip().removeprefix("W/").strip('"') == etag.strip('"') for tag in (header or "").split(","))
 
 
 def not_modified(request: Request, response: Response, etag: str) -> Response | None:
-    """Tag the response; and if the client already has this version, answer that instead."""
+    """Set the response's ETag. Return a 304 response if the client already has this version."""
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
     response.headers.update(headers)
-    return Response(status_code=304, headers=headers) if names_tag(request.headers.get("if-none-match"), etag) else None
+    return (
+        Response(status_code=304, headers=headers) if lists_etag(request.headers.get("if-none-match"), etag) else None
+    )

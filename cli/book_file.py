@@ -13,7 +13,7 @@ from lorewright.jsontext import JsonObject
 
 
 def write_book(client: Client, name: str, book: JsonObject, out: Path) -> None:
-    """If the file holds anything that the book lacks, or is something else altogether, a copy is kept."""
+    """Write the book. The old file is kept as a copy if it has content that the book lacks."""
     if out.is_file() and (raw := files.read_file(out)) and not _holds_all_of(client, name, book, raw):
         copy = files.unused_name(out, ".bak")
         files.write_file(copy, raw)
@@ -35,7 +35,7 @@ def _holds_all_of(client: Client, name: str, book: JsonObject, raw: bytes) -> bo
 
 def _before_renumbering(client: Client, book: str, uid: int) -> Iterator[JsonObject]:
     """The entry's versions, back to the last one that changed more than its number."""
-    for revision in client.every(path("books", book, "entries", uid, "revisions")):
+    for revision in client.list_all(path("books", book, "entries", uid, "revisions")):
         yield revision["entry"]
         if revision["action"] != "renumbered":
             return

@@ -37,10 +37,10 @@ _USUAL_ADDRESSES: dict[ProviderName, str] = {
     "koboldcpp": "http://127.0.0.1:5001",
     "sillytavern": USUAL_SILLYTAVERN_URL,
 }
-_OURS = "lorewright-catchup-"
-"""Begins the idempotency key of this command's jobs. It resumes or cancels no others."""
-_LAST_EXCHANGE = 2
-"""So many messages may go from a chat's end in ordinary play."""
+_KEY_PREFIX = "lorewright-catchup-"
+"""The prefix of the idempotency keys of this command's jobs. The command resumes or cancels no other jobs."""
+_DELETABLE_MESSAGES = 2
+"""The number of messages that ordinary play may delete from a chat's end."""
 _RESUME = "Run the same command to resume; nothing that was answered is paid for again."
 
 
@@ -73,7 +73,7 @@ def catchup(
     while True:
         try:
             with connect(run_jobs=True) as client:
-                return run.through(client)
+                return run.execute(client)
         except ServiceGone:
             if Config.from_environment().url or not run.job_id:
                 raise
@@ -99,13 +99,13 @@ class _Catchup:
 
     def read_inputs(self) -> None:
         self.chat_bytes = files.read_file(self.chat_file)
-        with files.about(self.chat_file):
+        with files.naming_in_errors(self.chat_file):
             self.lines = read_chat(self.chat_bytes).lines
             if not any(line.is_story for line in self.lines):
                 raise Invalid("chat_empty", "The chat has no messages.")
         if self.book_file:
             self.book_bytes = files.read_file(self.book_file)
-            with files.about(self.book_file):
+            with files.naming_in_errors(self.book_file):
                 read_lorebook(self.book_bytes)
         files.require_writable(self.out)
         if self.out.exists() and self.out.samefile(self.chat_file):
@@ -120,7 +120,7 @@ class _Catchup:
             raise Invalid("bad_options", f"{describe(error)}.") from None
         self.profile = f"{model[:200] or provider} ({checked.connection[:6]})"
 
-    def through(self, client: Client) -> None:
+    def execute(self, client: Client) -> None:
         process.treat_sigterm_as_ctrl_c()
         self._set_up_profile(client)
         chat = self._send_chat(client)
@@ -139,8 +139,8 @@ class _Catchup:
         self._write_book(client, client.send("GET", path("chats", chat["id"])), finished)
 
     def _set_up_profile(self, client: Client) -> None:
-        """A model that cannot be reached is found out before anything is stored."""
-        stored = {profile["name"]: profile for profile in client.every(path("profiles"))}
+        """Choose or create the profile. An unreachable model is reported before anything is stored."""
+        stored = {profile["name"]: profile for profile in client.list_all(path("profiles"))}
         name = self.profile or next((name for name, profile in stored.items() if profile["default"]), None)
         if name is None:
             return
@@ -158,7 +158,7 @@ class _Catchup:
             client.send("PUT", path("profiles", name), wanted, default=False)
 
     def _send_chat(self, client: Client) -> JsonObject:
-        """Another story under the same file name gets its own id, rather than replacing the first."""
+        """Upload the chat. A different story with the same file name gets its own id and does not replace the first."""
         stem = self.chat_file.stem[:250]
         for name in [self.name] if self.name else (stem if n == 1 else f"{stem} ({n})" for n in numbers(1)):
             older = not self.name and self._is_older_copy(client, name)
@@ -182,16 +182,16 @@ class _Catchup:
     def _is_older_copy(self, client: Client, name: str) -> bool:
         """Whether the file is mostly the stored chat's beginning, and stops well short of its end."""
         lines = self.lines
-        length = next((chat["message_count"] for chat in client.every(path("chats")) if chat["id"] == name), 0)
-        if length - len(lines) <= _LAST_EXCHANGE:
+        length = next((chat["message_count"] for chat in client.list_all(path("chats")) if chat["id"] == name), 0)
+        if length - len(lines) <= _DELETABLE_MESSAGES:
             return False
         shared = shared_message_count(read_chat(client.download(path("chats", name, "export"))).lines, lines)
-        return 2 * shared > len(lines) and length - shared > _LAST_EXCHANGE
+        return 2 * shared > len(lines) and length - shared > _DELETABLE_MESSAGES
 
     def _earlier_jobs(self, client: Client, chat: str) -> list[JsonObject]:
-        """Our interrupted catch-ups. One with other options is dropped; what it saved stays."""
+        """This command's interrupted catch-ups. One with other options is dropped, but what it saved stays."""
         resumable = []
-        for job in list(client.every(path("jobs"), chat=chat, kind="catchup")):
+        for job in list(client.list_all(path("jobs"), chat=chat, kind="catchup")):
             if job["state"] == "completed" or not _is_ours(job):
                 continue
             same = all(job["params"].get(key) == value for key, value in self.params.items())
@@ -207,7 +207,7 @@ class _Catchup:
         return resumed
 
     def _default_profile(self, client: Client) -> str | None:
-        return next((profile["name"] for profile in client.every(path("profiles")) if profile["default"]), None)
+        return next((profile["name"] for profile in client.list_all(path("profiles")) if profile["default"]), None)
 
     def _submit(self, client: Client, chat: str) -> JsonObject:
         params = self.params | {"start": 0, "skip_remembered": True, "replace_excerpts": True}
@@ -220,7 +220,7 @@ class _Catchup:
                 f"{count(calls, 'model call')}, about {report['estimate']['prompt_tokens']:,} prompt tokens.",
                 console=err,
             )
-        job: JsonObject = client.submit(request, _OURS + secrets.token_hex(8))
+        job: JsonObject = client.submit(request, _KEY_PREFIX + secrets.token_hex(8))
         return job
 
     def _wait(self, client: Client, job: JsonObject) -> JsonObject:
@@ -259,13 +259,13 @@ class _Catchup:
 
 
 def _is_ours(job: JsonObject) -> bool:
-    return (job["idempotency_key"] or "").startswith(_OURS)
+    return (job["idempotency_key"] or "").startswith(_KEY_PREFIX)
 
 
 def _wait_for_others(client: Client, chat: str) -> None:
-    """For the memories that someone else asked for, or that sending the chat made due."""
+    """Wait for memory jobs that someone else submitted, or that uploading the chat started."""
     active = {"kind": ["memory", "catchup"], "state": ["queued", "running", "needs_review"], "top_level": True}
-    while others := [job for job in client.every(path("jobs"), chat=chat, **active) if not _is_ours(job)]:
+    while others := [job for job in client.list_all(path("jobs"), chat=chat, **active) if not _is_ours(job)]:
         if draft := next((job for job in others if job["state"] == "needs_review"), None):
             message = f"Job {draft['id']} has a memory of this chat that awaits review."
             raise Conflict("awaiting_review", message, "Approve or reject it, then run the same command.")

@@ -1,4 +1,4 @@
-"""Commands speak HTTP to the service. If none is running, they start one of their own for as long as they need it."""
+"""The commands' HTTP client. If no service is running, a command starts a temporary one."""
 
 import json
 import time
@@ -74,7 +74,7 @@ class Client:
             message = f"{self._http.base_url} answered {response.status_code}, and not as Lorewright does."
             raise LorewrightError("not_lorewright", message, "Check LOREWRIGHT_URL.") from None
 
-    def every(self, url: str, **query: Any) -> Iterator[JsonObject]:
+    def list_all(self, url: str, **query: Any) -> Iterator[JsonObject]:
         page = {"next": None}
         while True:
             page = self.send("GET", url, **query, limit=500, cursor=page["next"])
@@ -83,7 +83,7 @@ class Client:
                 return
 
     def follow(self, job_id: str) -> Iterator[JsonObject]:
-        """Each new look of the job, until it no longer moves by itself."""
+        """Yield the job each time that it changes, until it is neither queued nor running."""
         last = None
         while last is None or last["state"] in _MOVING:
             if (job := self.send("GET", path("jobs", job_id))) != last:
@@ -96,7 +96,7 @@ class Client:
 
 @contextmanager
 def connect(*, run_jobs: bool) -> Iterator[Client]:
-    """Without `run_jobs`, a service of our own only answers questions, so looking never costs a model call."""
+    """Connect to the service. Without `run_jobs`, a temporary service runs no jobs, so it calls no model."""
     config = Config.from_environment()
     with ExitStack() as stack:
         url = config.url or running_service(config)
@@ -109,7 +109,7 @@ def connect(*, run_jobs: bool) -> Iterator[Client]:
 
 
 def running_service(config: Config) -> str | None:
-    """The file outlives its service, and the port may be someone else's by now: the instance id settles it."""
+    """Find the running service. Its instance id is checked, since the address file may be out of date."""
     try:
         announced = json.loads(config.service_file.read_text())
         health = httpx.get(f"{announced['url']}/healthz", timeout=5, trust_env=False).json()
@@ -126,7 +126,7 @@ def _start_service(stack: ExitStack, config: Config, run_jobs: bool) -> tuple[st
     give_up_at = time.monotonic() + _STARTUP_SECONDS
     while run_jobs:
         try:
-            stack.enter_context(hosting.only_instance(config))
+            stack.enter_context(hosting.instance_lock(config))
             break
         except hosting.AlreadyRunning:  # another command is just starting or stopping its own
             if url := running_service(config):

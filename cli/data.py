@@ -1,4 +1,4 @@
-"""Keeping the data: migrate, back up, restore. All three are safe while the service runs."""
+"""`lorewright migrate`, `backup` and `restore`. All three are safe while the service runs."""
 
 from datetime import datetime
 from pathlib import Path
@@ -38,7 +38,7 @@ def backup(
     config = Config.from_environment()
     file = file or config.data_file(_dated("backup"))
     files.require_writable(file)
-    with open_database(config) as database, files.about(file):
+    with open_database(config) as database, files.naming_in_errors(file):
         if database.file and file.resolve() == database.file.resolve():
             raise Invalid("bad_file", "That is the database itself.", "Choose another name.")
         back_up(database, file)
@@ -53,7 +53,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A file from `lorewright b
 
     config = Config.from_environment()
     before = files.unused_name(config.data_file(_dated("before-restore")), "")
-    with files.about(file), backups.opened(file) as source, open_database(config) as database:
+    with files.naming_in_errors(file), backups.opened(file) as source, open_database(config) as database:
         backups.back_up(database, before)
         backups.restore(database, source)
     say(f"Restored {file}. The data that it replaced is in {before}.")

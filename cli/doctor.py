@@ -37,7 +37,7 @@ def doctor(
 
 
 def _examine(order: JsonObject) -> JsonObject:
-    """Unlike other commands it starts no service: that would migrate, and needs much of what is in doubt."""
+    """Run the checks without starting a service, which would migrate and needs the parts being checked."""
     config = Config.from_environment()
     if config.url or running_service(config):
         with connect(run_jobs=False) as client:

@@ -11,7 +11,7 @@ from lorewright.errors import Invalid, LorewrightError, TooLarge
 
 
 @contextmanager
-def about(file: Path) -> Iterator[None]:
+def naming_in_errors(file: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -22,7 +22,7 @@ def about(file: Path) -> Iterator[None]:
 
 
 def read_file(file: Path) -> bytes:
-    with about(file), file.open("rb") as stream:
+    with naming_in_errors(file), file.open("rb") as stream:
         raw = stream.read(limits.REQUEST_BYTES + 1)
         if len(raw) > limits.REQUEST_BYTES:
             raise TooLarge("request_too_large", "The file is over the limit of 200 MB.")
@@ -30,7 +30,7 @@ def read_file(file: Path) -> bytes:
 
 
 def require_writable(file: Path) -> None:
-    """Checked before any work is paid for."""
+    """Fail if the file cannot be written. Commands call this before any model call is paid for."""
     if file.is_dir():
         raise Invalid("bad_file", f"{file} is a folder.", "Name a file in it.")
     if not file.parent.is_dir():
@@ -40,8 +40,8 @@ def require_writable(file: Path) -> None:
 
 
 def write_file(file: Path, content: bytes) -> None:
-    """Whole or not at all."""
-    with about(file):
+    """Write the file atomically."""
+    with naming_in_errors(file):
         if file.exists() and not file.is_file():
             file.write_bytes(content)  # a device or a pipe must not be replaced
             return

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 import uvicorn
 from filelock import FileLock, Timeout
 
-from cli.storage import up_to_date
+from cli.storage import migrated
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid
 from worker.engine.engine import Engine
@@ -24,15 +24,15 @@ class AlreadyRunning(Conflict):
 
 @contextmanager
 def open_engine(config: Config) -> Iterator[Engine]:
-    """An engine on a database that is up to date."""
+    """Open the engine, after migrating its database."""
     load_kinds()
-    with closing(Engine(config)) as engine, up_to_date(engine.database):
+    with closing(Engine(config)) as engine, migrated(engine.database):
         yield engine
 
 
 @contextmanager
-def only_instance(config: Config) -> Iterator[None]:
-    """An embedded worker assumes that it is alone in its data directory. The lock dies with its process."""
+def instance_lock(config: Config) -> Iterator[None]:
+    """Lock the data directory, which an embedded worker must have to itself. The lock ends with the process."""
     lock = FileLock(config.data_file("service.lock"))
     try:
         lock.acquire(blocking=False)
@@ -68,7 +68,7 @@ def address_of(listener: socket.socket) -> str:
 
 @contextmanager
 def running_api(engine: Engine, listener: socket.socket, *, announce: bool = True) -> Iterator[threading.Thread]:
-    """With `announce`, other commands on this data directory find it and use it."""
+    """Run the API. With `announce`, other commands on this data directory can find and use it."""
     from api.app import create_app  # a worker and Flower do without it
 
     app = create_app(engine)

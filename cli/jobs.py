@@ -8,7 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from cli.client import Client, connect, path
 from cli.output import err, plain, print_json, print_table, say
-from cli.usage import in_words
+from cli.usage import describe_usage
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject
 
@@ -28,7 +28,7 @@ def list_jobs(
 ) -> None:
     """List jobs, newest first."""
     with connect(run_jobs=False) as client:
-        found = list(islice(client.every(path("jobs"), chat=chat, state=state, kind=kind), limit))
+        found = list(islice(client.list_all(path("jobs"), chat=chat, state=state, kind=kind), limit))
     if as_json:
         print_json({"items": found})
     elif found:
@@ -47,9 +47,9 @@ def show(
     """Show one job with its history."""
     with connect(run_jobs=False) as client:
         job = client.send("GET", path("jobs", job_id))
-        job["history"] = list(client.every(path("jobs", job_id, "history")))
+        job["history"] = list(client.list_all(path("jobs", job_id, "history")))
         if calls:
-            job["calls"] = list(client.every(path("jobs", job_id, "calls")))
+            job["calls"] = list(client.list_all(path("jobs", job_id, "calls")))
     _print(job, as_json)
     if not as_json:
         rows = ((e["at"][:19], e["state"], e["attempt"], (e["error"] or {}).get("message")) for e in job["history"])
@@ -85,7 +85,7 @@ def watch(job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, 
     """Follow a job, or every active one, until it stops. If no service is running, this runs the queue meanwhile."""
     failed = []
     with connect(run_jobs=True) as client:
-        active = client.every(path("jobs"), state=["queued", "running"], top_level=True)
+        active = client.list_all(path("jobs"), state=["queued", "running"], top_level=True)
         for watched in [job_id] if job_id else [job["id"] for job in active][::-1]:
             if as_json:
                 for job in client.follow(watched):
@@ -140,7 +140,7 @@ def connections(as_json: AsJson = False) -> None:
 
 
 def show_progress(client: Client, job_id: str) -> JsonObject:
-    """A progress bar until the job no longer moves by itself. Returns the job as it then is."""
+    """Show a progress bar until the job is neither queued nor running, and return the job."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=err) as bar:
         task = bar.add_task("", total=None)
@@ -164,7 +164,7 @@ def _print(job: JsonObject, as_json: bool) -> None:
     progress, usage = "{done}/{total}".format(**job["progress"]), job["usage"]
     say(f"{job['id']}  {job['kind']} of {job['chat']} {_range(job)}: {job['state']}, {progress}")
     if usage["calls"]:
-        say(in_words(usage))
+        say(describe_usage(usage))
     if job["fallback"]:
         say(f"Its calls went to the fallback profile {job['fallback']}.")
     if job["waiting"]:

@@ -34,7 +34,7 @@ def lorewright(
 
 def main() -> None:
     gc.set_threshold(20_000)  # an import or a query makes thousands of objects, and few of them form cycles
-    sys.setswitchinterval(0.0005)  # or a request would wait 5 ms behind a busy job, after each of its statements
+    sys.setswitchinterval(0.0005)  # otherwise a request waits 5 ms behind a busy job after each statement
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)  # a Windows pipe is not UTF-8

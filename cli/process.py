@@ -1,4 +1,4 @@
-"""The life of a process that serves: how it starts, and what ends it."""
+"""Start-up and shutdown of a long-running process."""
 
 import gc
 import signal
@@ -13,11 +13,11 @@ _stops: SimpleQueue[int] = SimpleQueue()  # unlike an Event, safe to use from a 
 
 
 def begin_start_up() -> None:
-    gc.disable()  # the imports build much and discard little
+    gc.disable()  # imports create many objects and little garbage
 
 
 def end_start_up() -> None:
-    gc.freeze()  # or every full collection would walk all that they built, in the middle of a job
+    gc.freeze()  # otherwise every full collection scans the imported objects, in the middle of a job
     gc.enable()
 
 
@@ -36,7 +36,7 @@ def defer_stop_signals() -> None:
 
 
 def serve_until_stopped(*parts: threading.Thread) -> None:
-    """Returns on a deferred signal. If one part dies, the whole process should, so that it can be restarted."""
+    """Wait for a stop signal. If one part dies, the whole process ends, so that it can be restarted."""
     end_start_up()
     while all(part.is_alive() for part in parts):
         with suppress(Empty):

@@ -50,7 +50,7 @@ def up(
     with ExitStack() as stack:
         listener = stack.enter_context(hosting.listen(host, port, "--port"))
         flower_listener = stack.enter_context(hosting.listen(host, flower_port, "--flower-port")) if flower else None
-        stack.enter_context(hosting.only_instance(config))
+        stack.enter_context(hosting.instance_lock(config))
         engine = stack.enter_context(hosting.open_engine(config))
         process.defer_stop_signals()
         url = hosting.address_of(listener)

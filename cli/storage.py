@@ -1,4 +1,4 @@
-"""Opening the database. Commands that need nothing else are spared the import of the whole service."""
+"""Opening the database, for commands that need not import the whole service."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,13 +14,13 @@ from lorewright.errors import Invalid
 
 @contextmanager
 def open_database(config: Config) -> Iterator[Database]:
-    with closing(Database(config.database)) as database, up_to_date(database):
+    with closing(Database(config.database)) as database, migrated(database):
         yield database
 
 
 @contextmanager
-def up_to_date(database: Database) -> Iterator[None]:
-    """Migrates it, and explains any failure of the database until the block ends."""
+def migrated(database: Database) -> Iterator[None]:
+    """Migrate the database, and turn its failures inside the block into messages for the user."""
     try:
         if copy := schema.migrate(database):
             say(f"Upgraded the database. The old one is kept as {copy}.", console=err)

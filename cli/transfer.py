@@ -47,10 +47,10 @@ def import_files(
     if ordered:
         with connect(run_jobs=False) as client:
             for file in ordered:
-                with _carrying_on(file, failed):
+                with _continuing_on_error(file, failed):
                     raw = files.read_file(file)
                     query = {"name": well_formed(file.name), "id": name, "sillytavern_url": sillytavern_url}
-                    with files.about(file):
+                    with files.naming_in_errors(file):
                         answer = client.send("POST", path("import"), raw, **query, force=force)
                     print_json({"file": str(file)} | answer) if as_json else _show(file, answer)
     if failed:
@@ -58,8 +58,8 @@ def import_files(
 
 
 @contextmanager
-def _carrying_on(file: Path, failed: list[Path]) -> Iterator[None]:
-    """One bad file does not keep the others out."""
+def _continuing_on_error(file: Path, failed: list[Path]) -> Iterator[None]:
+    """Report an error in `file` and continue, so that the other files are still imported."""
     try:
         yield
     except ServiceGone:
@@ -74,9 +74,9 @@ def _in_order(given: list[Path], failed: list[Path]) -> list[Path]:
     ranks: dict[Path, int] = {}
     parents: dict[str, str | None] = {}
     for file in given:
-        with _carrying_on(file, failed):
+        with _continuing_on_error(file, failed):
             raw = files.read_file(file)
-            with files.about(file):
+            with files.naming_in_errors(file):
                 contents = read_any(raw)
             ranks[file] = list(FileType).index(contents.type)
             if contents.chat:
@@ -119,7 +119,7 @@ def export(
             content = client.download(path("chats", name, "export") if what is Exportable.CHAT else path("books", name))
         else:
             content = client.download(path("export", what))
-            for warning in client.every(path("export", what, "warnings")):
+            for warning in client.list_all(path("export", what, "warnings")):
                 _warn(warning)
     if out.is_file() and (earlier := files.read_file(out)) != content:
         files.write_file(backup := files.unused_name(out, ".bak"), earlier)

@@ -1,4 +1,4 @@
-"""`lorewright usage` and `lorewright cap`: what was spent, and the most that may be."""
+"""`lorewright usage` and `lorewright cap`: spending so far, and the daily limit."""
 
 import time
 from enum import StrEnum, auto
@@ -42,7 +42,7 @@ def usage(
         if spent["calls"]
     )
     print_table((by.name, "CALLS", "PROMPTS", "CACHED", "REPLIES", "COST"), rows)
-    say(in_words(report["total"]))
+    say(describe_usage(report["total"]))
 
 
 @app.command()
@@ -66,7 +66,7 @@ def cap(
         say("There is no daily cap.")
 
 
-def in_words(spent: JsonObject) -> str:
+def describe_usage(spent: JsonObject) -> str:
     cached = f" ({spent['cached_tokens']:,} cached)" if spent["cached_tokens"] else ""
     tokens = f"{spent['prompt_tokens']:,} in{cached}, {spent['completion_tokens']:,} out"
     cost = "" if spent["cost"] is None else f" Cost: {_money(spent['cost'])}."

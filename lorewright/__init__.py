@@ -1,3 +1,3 @@
-"""What the API and the workers share: the story's rules, file formats, model calls and the store."""
+"""The code that the API and the workers share, in one package for each feature."""
 
 __version__ = "0.2.0"

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """Both databases limit how many values one statement may carry."""
+    """Split values into lists, because both databases limit how many values one statement may carry."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch

@@ -1,4 +1,4 @@
-"""One finding of the doctor."""
+"""The result of one of the doctor's checks."""
 
 from typing import Literal, Self
 

@@ -59,7 +59,7 @@ class Config(BaseSettings):
 
     @property
     def service_file(self) -> Path:
-        """Where a running service tells other commands its address."""
+        """The file in which a running service records its address for other commands."""
         return self.data_file("service.json")
 
     @property

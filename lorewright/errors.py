@@ -24,7 +24,7 @@ class NotFound(LorewrightError):
 
 
 class Conflict(LorewrightError):
-    """The request is sound, but the present state of things stands in its way."""
+    """The request is valid, but it conflicts with the current state."""
 
 
 class NeedsApproval(Conflict):

@@ -1,4 +1,4 @@
-"""Which of this process's threads goes next."""
+"""First-in, first-out locks for the threads of one process."""
 
 import threading
 from collections import deque
@@ -18,7 +18,7 @@ class FairLocks:
 
     @contextmanager
     def take(self, key: Hashable, *, first: bool = False) -> Iterator[None]:
-        """`first` goes ahead of all who wait."""
+        """Hold the lock for `key`. With `first`, the caller goes ahead of all waiting threads."""
         granted = threading.Event()
         with self._guard:
             if key in self._waiting:

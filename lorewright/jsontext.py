@@ -58,7 +58,7 @@ def dumps(value: Any) -> str:
 
 
 def digest(*values: Any) -> str:
-    """A short fingerprint. It is stored, so its recipe must never change."""
+    """A short hash of the values. It is stored, so the algorithm must never change."""
     return hashlib.blake2b(encode(values), digest_size=10).hexdigest()
 
 
@@ -92,7 +92,7 @@ def object_at(value: Any, *path: str) -> JsonObject:
 
 
 def list_at(source: JsonObject, key: str) -> list[Any]:
-    """The list there, or an empty one if other software left something else."""
+    """The list at `key`, or an empty one if other software left something else there."""
     return found if isinstance(found := source.get(key), list) else []
 
 

@@ -33,7 +33,7 @@ def configure(level: str, style: Literal["text", "json"] = "text") -> None:
     # Unlike `print`, a handler swallows its own failures, so a log on a full disk takes no thread with it.
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(formatter)
-    handler.addFilter(_quote_nothing)
+    handler.addFilter(_strip_quoted_text)
     logging.raiseExceptions = False
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     ours = logging.getLogger("lorewright")
@@ -54,8 +54,8 @@ def _uncaught(kind: type[BaseException], error: BaseException | None, _: Traceba
     log.error("uncaught exception", exc_info=error)
 
 
-def _quote_nothing(record: logging.LogRecord) -> bool:
-    """Libraries put an exception into their message, or describe the object that raised it on further lines."""
+def _strip_quoted_text(record: logging.LogRecord) -> bool:
+    """Strip exception text and extra lines from a library's log record, since they may quote story text or keys."""
     if isinstance(record.msg, dict):
         return True
     if isinstance(record.args, tuple):
@@ -88,6 +88,6 @@ def _trace(error: BaseException) -> str:
 
 
 def _name(error: BaseException) -> str:
-    """With the code that the system or the database gave it, which is most of what its message would have said."""
+    """The exception's type, with the error code of the system or the database in place of its message."""
     codes = (getattr(error, name, None) for name in ("errno", "sqlstate", "sqlite_errorname"))
     return " ".join([type(error).__name__, *(f"[{code}]" for code in codes if code)])

@@ -51,7 +51,7 @@ def require_position(position: int, message_count: int) -> None:
 
 
 def requested_span(start: int | None, end: int | None, *, first_new: int, message_count: int) -> Span:
-    """Close an open-ended request: it runs from the first new message, and to the last one."""
+    """Fill in a request's missing bounds: the first new message, and the last message."""
     last = message_count - 1
     if start is not None and end is not None and start > end:
         raise Invalid("range_reversed", f"The range {start}-{end} starts after it ends.", "Swap start and end.")

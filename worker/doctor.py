@@ -41,7 +41,7 @@ class DoctorReport(BaseModel):
 
 
 def examine(engine: Engine, workspace_id: int, order: DoctorRequest, *, serving: bool = True) -> DoctorReport:
-    """Without `serving`, this process is a command that found no service running."""
+    """Run all checks. `serving` is false when the caller is a command that found no service running."""
     database, migrations = _database(engine)
     broker = _broker(engine)
     has_tables = migrations.status == "ok"
@@ -62,7 +62,7 @@ def examine(engine: Engine, workspace_id: int, order: DoctorRequest, *, serving:
 
 
 def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = True) -> ProfileTest:
-    """What it learns about the server is kept for jobs."""
+    """Test one profile, and save what the test learns about its server for later jobs."""
     with engine.read(workspace_id) as tx:
         profile, rejected = profiles.get(tx, name), profiles.rejected_fields(tx, name)
         connection_id = profiles.connection(tx, name).id
@@ -83,7 +83,7 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
 
 
 def _trials(engine: Engine, workspace_id: int, order: DoctorRequest) -> Iterator[tuple[str, ProfileTest]]:
-    """In turn, since profiles may share a server that takes one call at a time."""
+    """Test the profiles one after another, since they may share a server that takes one call at a time."""
     with engine.read(workspace_id) as tx:
         names = profiles.names(tx) if order.profiles is None else list(dict.fromkeys(order.profiles))
         for name in names:

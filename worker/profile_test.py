@@ -1,4 +1,4 @@
-"""Learning whether a profile can write a memory, before a story depends on it."""
+"""Testing whether a profile can write a memory, before a story depends on it."""
 
 import json
 import time
@@ -28,7 +28,7 @@ _ASKING_SECONDS = 20
 _SMALLEST_COMFORTABLE_CONTEXT = 4096
 
 _CHECKS = ("reachability", "key", "model", "context_size", "structured_output")
-"""In the order in which a call gets past them."""
+"""The checks, in the order in which a call passes them."""
 _CHECK_BY_CODE = {
     **dict.fromkeys(("model_unreachable", "redirected", "bad_response", "sillytavern_forbidden"), "reachability"),
     **dict.fromkeys(("auth_failed", "no_credit"), "key"),
@@ -36,33 +36,33 @@ _CHECK_BY_CODE = {
     "context_overflow": "context_size",
     **dict.fromkeys(("reply_cut_off", "reply_empty", "reply_placeholder", "reply_malformed"), "structured_output"),
 }
-# Some servers list no models, or not for this key, and write all the same. These leave no such hope.
-_NO_USE_CALLING = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
+# A server that lists no models may still answer a call. After these errors, it cannot.
+_FATAL_ERRORS = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
 
 
 class ProfileTest(Documented):
     ok: bool
     checks: list[Check]
     problem: Problem | None
-    """That of the check which failed."""
+    """The problem that the failed check found."""
     models: list[str]
-    """What the server offers, if it tells."""
+    """The models that the server offers, if it lists them."""
     context_tokens: int | None
-    """As the server tells it."""
+    """The context size that the server reports."""
     seconds: float
     memory: MemoryDraft | None
     reply: str | None
-    """How the model's reply began, if it was of no use."""
+    """The start of the model's reply, if the reply was unusable."""
 
 
 def try_profile(
     profile: Profile, rejected: set[str], charge: Callable[[TokensUsed], None], *, call: bool = True
 ) -> ProfileTest:
-    """One short call, never retried. `rejected` gains the request fields that the server refuses, as in a job."""
+    """Make one short call, with no retry. The request fields that the server refuses are added to `rejected`."""
     found = _TestRun(profile, rejected)
     with closing(Transport()) as transport:
-        found.look(transport)
-        if call and not (found.problem and found.problem.code in _NO_USE_CALLING):
+        found.run_free_checks(transport)
+        if call and not (found.problem and found.problem.code in _FATAL_ERRORS):
             found.call(transport)
     if found.used:
         charge(found.used)
@@ -91,13 +91,13 @@ class _TestRun:
     reply: Reply = field(default_factory=lambda: Reply(""))
     memory: MemoryDraft | None = None
 
-    def look(self, transport: Transport) -> None:
-        """What can be learnt for free."""
+    def run_free_checks(self, transport: Transport) -> None:
+        """Run the checks that need no model call."""
         try:
             self.models = [model.id for model in list_models(transport, self.profile)]
         except LorewrightError as error:
             self.problem = None if error.problem.code == "model_not_found" else error.problem
-            if error.problem.code in _NO_USE_CALLING:
+            if error.problem.code in _FATAL_ERRORS:
                 return
         with suppress(LorewrightError):
             asking = PROVIDERS[self.profile.provider].context_size(transport, self.profile)
@@ -183,7 +183,7 @@ class _TestRun:
 
     @property
     def _refused(self) -> set[str]:
-        """Through SillyTavern, each comes after its model's name."""
+        """The names of the refused fields, without the model prefix that the SillyTavern provider adds."""
         return {name.rpartition(": ")[2] for name in self.rejected}
 
     def _choose_a_model(self) -> str:

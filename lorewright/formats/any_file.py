@@ -1,4 +1,4 @@
-"""Telling, from its content alone, which of the files that we read a file is."""
+"""Detecting a file's type from its content alone."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ _ONE_DOCUMENT = re.compile(r"\s*(\{\s*[\r\n]|\[\s*\{)")
 
 
 class FileType(StrEnum):
-    """In the order in which several files are best imported: what is referred to comes first."""
+    """The file types in import order: a file comes after the files that it refers to."""
 
     LOREBOOK = "lorebook"
     SMART_MEMORY = "smart-memory"
@@ -45,21 +45,21 @@ class FileType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Contents:
+class FileContents:
     type: FileType
     items: list[Item] = field(default_factory=list)
     smart_memory: SmartMemory | None = None
     book: LorebookFile | None = None
     chat: ChatFile | None = None
     name: str | None = None
-    """What the file itself calls its book."""
+    """The book's name, as the file gives it."""
 
 
-def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> Contents:
+def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> FileContents:
     document = _document_in(raw)
     contents = _read_document(document, sillytavern_url, file_name)
     if smart_memory := smart_memory_settings.read(document):  # SillyTavern's settings may hold more than one type
-        contents = replace(contents or Contents(FileType.SMART_MEMORY), smart_memory=smart_memory)
+        contents = replace(contents or FileContents(FileType.SMART_MEMORY), smart_memory=smart_memory)
     contents = contents or _read_chat(raw)
     if len(contents.items) > _MOST_ITEMS:
         raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
@@ -67,7 +67,7 @@ def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name
 
 
 def _document_in(raw: bytes) -> Any:
-    """Nothing, if the file is not one JSON document and so can only be a chat."""
+    """The file's JSON document, or `None` if it is not one document and so can only be a chat."""
     text = decode(without_image(raw), "bad_file")
     try:
         return parse(text, "bad_file")
@@ -77,33 +77,33 @@ def _document_in(raw: bytes) -> Any:
         return None
 
 
-def _read_document(document: Any, sillytavern_url: str, file_name: str | None) -> Contents | None:
+def _read_document(document: Any, sillytavern_url: str, file_name: str | None) -> FileContents | None:
     listed = document if isinstance(document, list) else [document]
     if any(map(regex_script_file.is_script, listed)):
-        return Contents(FileType.REGEX_SCRIPTS, regex_script_file.read(listed))
+        return FileContents(FileType.REGEX_SCRIPTS, regex_script_file.read(listed))
     if presets := inline_summary.settings_in(document):
-        return Contents(FileType.FOLD_PRESETS, inline_summary.read_presets(presets, file_name))
+        return FileContents(FileType.FOLD_PRESETS, inline_summary.read_presets(presets, file_name))
     match document:
         case {"entries": _}:
-            return Contents(FileType.LOREBOOK, book=lorebook_in(document))
+            return FileContents(FileType.LOREBOOK, book=lorebook_in(document))
         case {"spec": "lorebook_v3"}:
-            return Contents(FileType.LOREBOOK, book=lorebook_in(document.get("data")))
+            return FileContents(FileType.LOREBOOK, book=lorebook_in(document.get("data")))
         case {"spec": str()} | {"first_mes": _} | {"character_book": _}:
             return _read_card(document)
         case {"prompts": dict()}:
-            return Contents(FileType.SIDE_PROMPTS, memory_books_side_prompts.read(document))
+            return FileContents(FileType.SIDE_PROMPTS, memory_books_side_prompts.read(document))
         case {"settings": dict(), "version": _}:
-            return Contents(FileType.CONTEXT_SETTINGS, memory_books_context.read(document))
+            return FileContents(FileType.CONTEXT_SETTINGS, memory_books_context.read(document))
         case {"overrides": dict()} if memory_books_prompts.is_for_consolidation(document):
-            return Contents(FileType.CONSOLIDATION_PROMPTS, memory_books_prompts.CONSOLIDATION.read(document))
+            return FileContents(FileType.CONSOLIDATION_PROMPTS, memory_books_prompts.CONSOLIDATION.read(document))
         case {"overrides": dict()}:
-            return Contents(FileType.SUMMARY_PROMPTS, memory_books_prompts.SUMMARY.read(document))
+            return FileContents(FileType.SUMMARY_PROMPTS, memory_books_prompts.SUMMARY.read(document))
         case {"profiles": list()}:
-            return Contents(FileType.PROFILES, memory_books_profiles.read(document, sillytavern_url))
+            return FileContents(FileType.PROFILES, memory_books_profiles.read(document, sillytavern_url))
     return None
 
 
-def _read_card(document: JsonObject) -> Contents:
+def _read_card(document: JsonObject) -> FileContents:
     card = object_at(document, "data") or document
     book, extensions = object_at(card, "character_book"), object_at(card, "extensions")
     scripts = regex_script_file.read(list_at(extensions, "regex_scripts"))
@@ -111,10 +111,10 @@ def _read_card(document: JsonObject) -> Contents:
         hint = "If the character is linked to a lorebook, export that from the World Info panel."
         raise Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
     name = name_in(book, "name") or name_in(extensions, "world") or None
-    return Contents(FileType.CHARACTER_CARD, scripts, book=lorebook_in(book) if book else None, name=name)
+    return FileContents(FileType.CHARACTER_CARD, scripts, book=lorebook_in(book) if book else None, name=name)
 
 
-def _read_chat(raw: bytes) -> Contents:
+def _read_chat(raw: bytes) -> FileContents:
     try:
         chat = read_chat(raw)
     except Invalid as error:
@@ -128,4 +128,4 @@ def _read_chat(raw: bytes) -> Contents:
             "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, "
             "the exports of Memory Books and Inline Summary, and Smart Memory's settings.",
         )
-    return Contents(FileType.CHAT, chat=chat)
+    return FileContents(FileType.CHAT, chat=chat)

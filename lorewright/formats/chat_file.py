@@ -32,7 +32,7 @@ def read_chat(raw: bytes) -> ChatFile:
 
 
 def _records_in(text: str) -> Iterable[tuple[str, Any]]:
-    """They do not hold on to the text, which a single emoji makes four times the size of its file."""
+    """Parse the records without keeping the text, which one emoji makes four times the size of its file."""
     first = re.search(r"\S", text)
     if first is None:
         raise _not_a_chat("The file is empty.")
@@ -72,7 +72,7 @@ def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
 
 
 def _plain_text(text: str) -> Iterator[tuple[str, Any]]:
-    """Paragraphs that open with `Name: `. The export marks nothing else, so the rest belong to the message before."""
+    """Read the plain-text export. A paragraph that opens with `Name: ` starts a message; others continue one."""
     paragraphs = text.split("\n\n")
     names = [match[1] if (match := _SPEAKER.match(paragraph.lstrip("\n"))) else None for paragraph in paragraphs]
     turns = Counter(names)

@@ -8,7 +8,7 @@ from lorewright.errors import Invalid, LorewrightError, TooLarge
 
 
 def decode(raw: bytes, code: str) -> str:
-    """UTF-8, -16 or -32, with or without a byte order mark. Guessing at anything else would garble names silently."""
+    """Decode UTF-8, -16 or -32, with or without a byte order mark. Guessing other encodings would garble names."""
     encoding = json.detect_encoding(raw)
     try:
         return raw.decode(encoding, "surrogatepass").lstrip("\ufeff")
@@ -22,7 +22,7 @@ def decode(raw: bytes, code: str) -> str:
 
 
 def parse(text: str, code: str, *, line: int | None = None) -> Any:
-    """`line` says which line of its file `text` is, when it is only one."""
+    """Parse JSON. `line` is the line number to report when `text` is one line of a file."""
     try:
         return jsontext.loads(text)
     except ValueError as error:

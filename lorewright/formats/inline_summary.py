@@ -26,14 +26,14 @@ _UNNAMED = "Inline Summary"
 
 
 def settings_in(document: Any) -> JsonObject:
-    """From one exported preset, the extension's settings, or SillyTavern's whole settings file."""
+    """Find the settings in an exported preset, the extension's settings, or SillyTavern's whole settings file."""
     if isinstance(document, dict) and not document.keys().isdisjoint((*_TEXTS, "historicalContexDepth", "spData")):
         return document
     return object_at(document, "extension_settings", "InlineSummary")
 
 
 def read_presets(settings: JsonObject, file_name: str | None) -> list[Item]:
-    """An export has no name but its file's. In the settings, the default preset lies at the root."""
+    """Read the presets. An export is named after its file. In the settings, the default preset is at the root."""
     own_name = _UNNAMED if "spData" in settings else file_name or _UNNAMED
     return [_preset(name, theirs) for name, theirs in ((own_name, settings), *members(settings, "spData"))]
 

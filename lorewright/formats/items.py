@@ -1,4 +1,4 @@
-"""What the files of settings have in common. Their readers and writers translate between a file and `Item`s."""
+"""Shared types for settings files. Each format's reader and writer converts between a file and `Item`s."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from lorewright.text.strings import as_name, well_formed
 
 
 class ItemType(StrEnum):
-    """In the order of import: an item refers only to types above its own."""
+    """The item types in import order: an item refers only to types listed before its own."""
 
     CONTEXT_SETTING = "context_setting"
     MEMORY_PROMPT = "memory_prompt"
@@ -29,8 +29,8 @@ class ItemType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Ref:
-    """Stands, among an item's fields, for the key of another item, which an import may have to rename."""
+class ItemRef:
+    """A field value that refers to another item by key, which an import may have to rename."""
 
     type: ItemType
     key: str
@@ -38,7 +38,7 @@ class Ref:
 
 @dataclass
 class Item:
-    """One thing that a user keeps, with its fields under our names. A reader does not check them."""
+    """One prompt, profile or other setting, with its fields under our names. Readers do not validate them."""
 
     type: ItemType
     key: str
@@ -46,7 +46,7 @@ class Item:
     losses: list[str] = field(default_factory=list)
     """Sentences that say what could not be carried over."""
     refusal: str | None = None
-    """Why none of it can be."""
+    """The reason why the item cannot be imported at all."""
 
     @property
     def name(self) -> str:
@@ -92,7 +92,7 @@ def inverted(options: Mapping[str, str]) -> dict[str, str]:
 
 
 def now() -> str:
-    """As JavaScript writes a moment."""
+    """The current time, in JavaScript's ISO format."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

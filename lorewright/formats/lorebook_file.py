@@ -24,7 +24,7 @@ def read_lorebook(raw: bytes) -> LorebookFile:
 
 
 def without_image(raw: bytes) -> bytes:
-    """The character card, if this is a PNG. Any other file stays as it is."""
+    """Extract the character card from a PNG. Any other file is returned unchanged."""
     return _card_in_png(raw) if raw.startswith(_PNG) else raw
 
 
@@ -48,7 +48,7 @@ def _checked(entry: Any, key: object) -> JsonObject:
 
 
 def _by_uid(listed: list[tuple[int | None, JsonObject]]) -> dict[int, JsonObject]:
-    """An entry goes by its key, else by its own uid. One with neither, or with a taken one, gets a free uid."""
+    """Index entries by their key, else by their own uid. An entry with neither, or a duplicate, gets a free uid."""
     entries: dict[int, JsonObject] = {}
     homeless = []
     for key, entry in listed:

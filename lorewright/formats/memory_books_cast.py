@@ -7,7 +7,7 @@ from lorewright.text.strings import as_name
 
 
 def cast_in(header: JsonObject | None) -> CastChoices:
-    """Whatever is damaged is left out."""
+    """Read the cast from a chat's header, skipping damaged parts."""
     theirs = object_at(header, "chat_metadata", "STMemoryBooks")
     assigned = object_at(theirs, "manualCharacterLorebooks").items()
     narrator = object_at(theirs, "narratorMode")
@@ -24,13 +24,13 @@ def cast_in(header: JsonObject | None) -> CastChoices:
 
 
 def is_manual(header: JsonObject | None) -> bool:
-    """Memory Books keeps the switch itself elsewhere. A chat shows it by what it has chosen."""
+    """Whether the chat uses Manual Mode. The header lacks the switch, so this is inferred from its books."""
     cast = cast_in(header)
     return bool(chat_header.manual_book_in(header) or cast.books or cast.narrator.enabled)
 
 
 def with_cast(header: JsonObject | None, settings: CommonSettings, book: str | None) -> JsonObject | None:
-    """The header as it came in, with only what has changed since written into it."""
+    """The original header, with only the cast's later changes written into it."""
     ours, theirs = settings.cast, cast_in(header)
     patch: JsonObject = {}
     if ours.books != theirs.books:

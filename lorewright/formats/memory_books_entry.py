@@ -1,4 +1,4 @@
-"""How Memory Books spells the settings of an entry, in its profiles and side prompts alike."""
+"""An entry's settings in Memory Books' format, which its profiles and side prompts share."""
 
 from lorewright.formats.items import choice, clamped, inverted
 from lorewright.jsontext import JsonObject, as_index
@@ -14,7 +14,7 @@ _SWITCHES = {
 
 
 def read_entry_settings(theirs: JsonObject) -> JsonObject:
-    """A value out of range becomes what Memory Books would have used."""
+    """Read an entry's settings. A value out of range becomes the one that Memory Books would use."""
     position, order_mode = as_index(theirs.get("position")), theirs.get("orderMode")
     return {
         "activation": choice(_ACTIVATIONS, theirs.get("constVectMode"), "vectorized"),

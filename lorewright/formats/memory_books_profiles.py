@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, name_in, now
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemRef, ItemType, name_in, now
 from lorewright.formats.memory_books_context import context_setting
 from lorewright.formats.memory_books_entry import read_entry_settings, write_entry_settings
 from lorewright.formats.memory_books_prompts import SUMMARY
@@ -26,7 +26,7 @@ _ONLY_OURS = (
     "fallback",
     "prices",
 )
-# Where a provider that takes a bare address also speaks OpenAI's format, the only one of a Full Manual profile.
+# The path of each provider's OpenAI-compatible API, the only format that a Full Manual profile supports.
 _COMPATIBLE_AT = {"anthropic": "/v1", "gemini": "/v1beta/openai", "ollama": "/v1", "koboldcpp": "/v1"}
 
 
@@ -36,7 +36,7 @@ def read(document: JsonObject, sillytavern_url: str) -> list[Item]:
 
 
 def _read(theirs: Any, unnamed: str, sillytavern_url: str) -> list[Item]:
-    """The profile, and what Memory Books keeps inside it but we keep beside it."""
+    """The profile, and the items that Memory Books stores inside it but we store separately."""
     if not isinstance(theirs, dict):
         return [Item(ItemType.PROFILE, unnamed, refusal=NOT_AN_OBJECT)]
     name = name_in(theirs, "name", unnamed)
@@ -50,15 +50,15 @@ def _read(theirs: Any, unnamed: str, sillytavern_url: str) -> list[Item]:
         profile.fields["entry"] = read_entry_settings(theirs)
     if text := well_formed(theirs.get("prompt")).strip():
         items.append(Item(ItemType.MEMORY_PROMPT, name, {"name": name, "text": text}))
-        profile.fields["style"] = Ref(ItemType.MEMORY_PROMPT, name)
+        profile.fields["style"] = ItemRef(ItemType.MEMORY_PROMPT, name)
     elif preset := name_in(theirs, "preset"):
-        profile.fields["style"] = Ref(ItemType.MEMORY_PROMPT, SUMMARY.our_key(preset))
+        profile.fields["style"] = ItemRef(ItemType.MEMORY_PROMPT, SUMMARY.our_key(preset))
     if references := list_at(theirs, "additionalContextEntries"):
         items.append(context_setting(name, name, references))
         profile.losses.append("its additional context is now a Context Setting of the same name. Choose it per chat.")
     if theirs.get("useGroupSpecificPrompts"):
         profile.fields["group_prompts"] = {"enabled": True} | {
-            ours: Ref(ItemType.MEMORY_PROMPT, SUMMARY.our_key(preset))
+            ours: ItemRef(ItemType.MEMORY_PROMPT, SUMMARY.our_key(preset))
             for ours, (field, usual) in _GROUP_PRESETS.items()
             if (preset := name_in(theirs, field, usual)) != usual
         }

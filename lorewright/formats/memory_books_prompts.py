@@ -16,7 +16,7 @@ _RESERVED = {"arc_regenerate": "Lorewright has no separate prompt for regenerati
 class PromptFile:
     type: ItemType
     our_keys: Mapping[str, str]
-    """For the built-in prompts that go by another key here."""
+    """Our key for each built-in prompt whose key differs in Memory Books."""
     our_placeholders: Mapping[str, str] = field(default_factory=dict)
 
     def our_key(self, key: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, Ref, clamped, members, name_in, timestamps
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemRef, ItemType, clamped, members, name_in, timestamps
 from lorewright.formats.memory_books_context import NO_CONTEXT
 from lorewright.formats.memory_books_entry import read_entry_settings, write_entry_settings
 from lorewright.jsontext import JsonObject, digest, list_at, object_at
@@ -72,7 +72,7 @@ def _read_context(context: JsonObject) -> JsonObject:
     if context.get("enabled") and context.get("mode") != "fixed":
         return {"additional_context": "chat"}
     if context.get("enabled") and key and key != NO_CONTEXT:
-        return {"additional_context": "fixed", "context_setting": Ref(ItemType.CONTEXT_SETTING, key)}
+        return {"additional_context": "fixed", "context_setting": ItemRef(ItemType.CONTEXT_SETTING, key)}
     return {"additional_context": "none"}
 
 
@@ -83,7 +83,9 @@ def _read_set(key: str, theirs: Any) -> Item:
     for number, row in enumerate(map(object_at, list_at(theirs, "items")), 1):
         if prompt := as_name(row.get("promptKey")):
             label, macros = name_in(row, "label"), object_at(row, "runtimeMacros")
-            item.fields["rows"].append({"prompt": Ref(ItemType.SIDE_PROMPT, prompt), "label": label, "macros": macros})
+            item.fields["rows"].append(
+                {"prompt": ItemRef(ItemType.SIDE_PROMPT, prompt), "label": label, "macros": macros}
+            )
         else:
             item.losses.append(f"row {number} names no side prompt, and is left out.")
     return item

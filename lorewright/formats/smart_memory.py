@@ -33,18 +33,18 @@ _MOST_LINKS = 200
 class Record:
     tier: Tier
     key: str
-    """What the `replaces` and `contradicts` of other records call it."""
+    """The key by which other records refer to this one in `replaces` and `contradicts`."""
     content: Content
     written_at: float | None = None
     sources: tuple[Span, ...] = ()
     pinned: bool = False
     withdrawn: bool = False
-    """It was retired by a memory that is not here."""
+    """True if the memory that retired this record is not in the file."""
 
 
 @dataclass
 class SmartMemoryState:
-    """One chat's, or one character's."""
+    """The stored state of one chat or one character."""
 
     name: str
     records: list[Record] = field(default_factory=list)
@@ -60,7 +60,7 @@ class SmartMemoryState:
 
 
 def stored_in(header: JsonObject | None) -> JsonObject:
-    """Without the moment of the last visit, so that a branch's copy equals its parent's."""
+    """The header's state without the time of the last visit, so that a branch's copy equals its parent's."""
     return {
         key: value for key, value in object_at(header, "chat_metadata", "smartMemory").items() if key != "lastActive"
     }
@@ -108,7 +108,7 @@ class _Reader:
         return self.state
 
     def each(self, key: str, read: Callable[[JsonObject], None], *, keyed: bool = False) -> None:
-        """In a `keyed` collection, each item is given its key as its `name`."""
+        """Read each item of a collection. In a `keyed` one, each item gets its key as its `name`."""
         self._understood.add(key)
         found: Any = self.stored.get(key) or ({} if keyed else [])
         if not isinstance(found, dict if keyed else list):
@@ -187,7 +187,7 @@ class _Reader:
         self.add(Tier.ARCS, item, text=_text(item, "arc") or outcome, resolved=True, resolution=outcome)
 
     def knowledge(self, item: JsonObject) -> None:
-        """An unknown tag is refused, since a guess could turn a false belief into knowledge."""
+        """Read a knowledge item. An unknown tag is refused, since a guess could turn a false belief into knowledge."""
         fields: JsonObject = {
             "subject": name_in(item, "subject"),
             "target": name_in(item, "target"),
@@ -200,7 +200,7 @@ class _Reader:
         self.add(Tier.PROFILES, {"ts": item.get("generated_at")}, subject=name_in(item, "name"), fields=parts)
 
     def state_card(self, item: JsonObject) -> None:
-        """Its key is a lower-case name and a type. The entity registry may know how the name is spelt."""
+        """Read a state card. Its key is a lower-case name and a type; the entity registry may have the spelling."""
         name, _, type_ = name_in(item, "name").partition("|")
         told = {well_formed(key): text for key in item if key != "name" and (text := _text(item, key))}
         fields = {_STATE_FIELDS.get(key, key): text for key, text in told.items()}
@@ -224,7 +224,7 @@ def _key_of(memory: JsonObject) -> str:
 
 
 def _sources(item: JsonObject) -> Iterator[Span]:
-    """Each is a position, or a pair of them."""
+    """Read an item's sources, each of which is a position or a pair of positions."""
     for source in list_at(item, "source_messages")[:100]:
         ends = [as_index(end) for end in (source[:2] if isinstance(source, list) else [source])]
         if positions := [end for end in ends if end is not None]:

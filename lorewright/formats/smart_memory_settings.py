@@ -44,13 +44,13 @@ class ImportedSetting:
 @dataclass(frozen=True)
 class SmartMemory:
     stores: list[tuple[str, SmartMemoryState]]
-    """Each with the key of the store that it goes to."""
+    """Each character's state, with the key of the store that receives it."""
     choices: list[ImportedSetting]
     without_counterpart: list[str]
 
 
 def read(document: Any) -> SmartMemory | None:
-    """From SillyTavern's whole settings, or any inner part of them. `avatars` may give each name's card."""
+    """Read SillyTavern's whole settings, or any inner part of them. `avatars` may give each name's card."""
     theirs = object_at(document, "extension_settings", "smart_memory") or object_at(document, "smart_memory")
     if not theirs and object_at(document, "characters") and "schema_version" in document:
         theirs = document

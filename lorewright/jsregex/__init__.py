@@ -21,11 +21,11 @@ _STARTUP_SECONDS = 60
 
 
 class RegexFailure(Invalid):
-    """The pattern is invalid, or it ran away."""
+    """The pattern is invalid, or it exceeded a limit."""
 
 
 class Group(TypedDict):
-    """Stands, in a replacement, for what a numbered or named group matched."""
+    """A reference, in a replacement, to the text that a numbered or named group matched."""
 
     group: int | str
 
@@ -37,23 +37,23 @@ class Pattern:
 
     @classmethod
     def parse(cls, literal: str) -> "Pattern | None":
-        """Nothing, unless it is written as `/source/flags`."""
+        """Parse `/source/flags`. Any other text gives `None`."""
         match = _LITERAL.fullmatch(literal.strip())
         return cls(match[1], match[2]) if match and len(set(match[2])) == len(match[2]) else None
 
 
 def escape(text: str) -> str:
-    """Python's own `re.escape` writes escapes that the `u` flag forbids."""
+    """Escape text for a pattern. Python's `re.escape` writes escapes that the `u` flag forbids."""
     return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text)
 
 
 def matches(pattern: Pattern, texts: Sequence[str]) -> list[bool]:
-    """Whether it occurs in each text. The time limit is for all of them together."""
+    """Whether the pattern occurs in each text. The time limit is for all of the texts together."""
     return list(_run(pattern, "matches", texts=list(texts)))
 
 
 def replace(pattern: Pattern, text: str, replacement: Sequence[str | Group], trim: Sequence[str] = ()) -> str:
-    """Each of `trim` is removed from a group's text before that is inserted."""
+    """Replace the matches. Each string in `trim` is removed from a group's text before it is inserted."""
     most = len(text) + limits.REPLY_BYTES
     return str(_run(pattern, "replace", text=text, replacement=list(replacement), trim=list(trim), most=most))
 

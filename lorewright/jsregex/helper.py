@@ -10,7 +10,7 @@ import regress
 
 
 class Matcher:
-    """`regress` leaves the `g` and `y` flags to its caller, and counts in UTF-8 bytes."""
+    """A wrapper for `regress`, which leaves the `g` and `y` flags to its caller and counts in UTF-8 bytes."""
 
     def __init__(self, source: str, flags: str) -> None:
         self._regex, self._flags = regress.Regex(_utf8(source).decode(), flags), flags

@@ -20,16 +20,16 @@ class Reply:
     text: str
     finish: Finish = "complete"
     prompt_tokens: int | None = None
-    """Cached ones included, even where the provider counts them apart."""
+    """Prompt tokens, including cached ones even where the provider counts those separately."""
     completion_tokens: int | None = None
-    """Reasoning included, because it is paid for."""
+    """Reply tokens, including reasoning, because it is paid for."""
     cached_tokens: int | None = None
     counts_whole_prompt: bool = True
     """False if the server may have left out of `prompt_tokens`, without saying so, what it had cached."""
 
 
 class TokensUsed(NamedTuple):
-    """What one call is charged for."""
+    """The tokens that one call is charged for."""
 
     prompt_tokens: int
     cached_tokens: int
@@ -38,7 +38,7 @@ class TokensUsed(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """One that a server offers."""
+    """A model that a server offers."""
 
     id: str
     context_tokens: int | None = None

@@ -31,8 +31,8 @@ _STRICT = json.JSONDecoder(strict=False)
 _LONGEST_REPAIRED = 200_000
 _MOST_REPAIR_STEPS = 100_000_000
 
-MOST_OBJECTS = 1000
-"""Side by side in one reply. More are the work of a model that is stuck in a loop."""
+MAX_OBJECTS = 1000
+"""The most top-level objects read from one reply. More mean that the model is stuck in a loop."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class FoundObject:
     start: int
     end: int
     value: Any
-    """Nothing, if the text ran out before the object closed."""
+    """The parsed object, or `None` if the text ended before the object closed."""
 
 
 def find_objects(text: str, start: int = 0) -> Iterator[FoundObject]:
@@ -116,7 +116,7 @@ def _unescaped(token: str) -> str:
 
 
 def _repaired(pieces: list[str]) -> Any:
-    """For each sign outside a string, json-repair may read on to the end of the text."""
+    """Repair the JSON unless that is too slow: json-repair may scan the whole text for each stray character."""
     text, bare = "".join(pieces), sum(len(piece) == 1 and piece not in "{}[]:, \t\r\n" for piece in pieces)
     if bare * len(text) > _MOST_REPAIR_STEPS:
         return {}

@@ -34,6 +34,6 @@ Language = Annotated[str, Field(max_length=60)]
 
 class GroupPrompts(Documented, extra="forbid"):
     enabled: bool = False
-    """Have each character's book written from their side, at one more call a book."""
+    """Write each character's book from their point of view, which costs one more call for each book."""
     group: Name = "group"
     character: Name = "character"

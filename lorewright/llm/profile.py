@@ -1,4 +1,4 @@
-"""A profile: which model to call, how hard to push it, and how its memories should look."""
+"""A profile: which model to call, its rate limits, and how its memories should look."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -27,7 +27,7 @@ SECRETS = {
     "account_password": "account",
     "basic_auth_password": "basic_auth_user",
 }
-"""The write-only fields, each with the field that says whose it is."""
+"""The write-only fields, each mapped to the field that names its user."""
 
 
 def _checked_address(address: str) -> str:
@@ -50,7 +50,7 @@ def _checked_key(key: SecretStr) -> SecretStr:
 
 
 def _checked_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
-    """No name is repeated in an error: a key may have been pasted in its place."""
+    """Validate the headers. Errors never quote a header's name, since a key may have been pasted there."""
     if not all(map(_HEADER_NAME.fullmatch, headers)):
         raise ValueError("a header's name must be one word, such as X-Api-Key")
     if own := _OWN_HEADERS & {name.lower() for name in headers}:
@@ -74,7 +74,7 @@ Password = Annotated[SecretStr, Field(max_length=1000)]
 
 
 class Prices(BaseModel, extra="forbid"):
-    """For a million tokens, in whatever currency the user pays."""
+    """Prices for a million tokens, in whatever currency the user pays."""
 
     input: Price = 0
     cached_input: Price | None = Field(None, description="Null: the same as input.")
@@ -136,7 +136,7 @@ class Profile(ProfileFields):
 
     @property
     def secrets(self) -> JsonObject:
-        """Those of `SECRETS` that are set."""
+        """The fields in `SECRETS` that are set."""
         return {
             field: secret.get_secret_value() if isinstance(secret, SecretStr) else self.headers
             for field in SECRETS
@@ -153,7 +153,7 @@ class Profile(ProfileFields):
 
     @property
     def host(self) -> str:
-        """For a provider that takes the bare address, which users often paste with a version."""
+        """The address without the version suffix that users often paste, for providers that take a bare host."""
         return re.sub(r"(/api)?/v1(beta)?$", "", self.base_url)
 
     @property
@@ -162,7 +162,7 @@ class Profile(ProfileFields):
 
     @property
     def connection(self) -> str:
-        """Profiles that reach the same server share its slots and its rate limit."""
+        """The key of the profile's server. Profiles with the same key share its slots and its rate limit."""
         return digest(self.provider, self.base_url, *filter(None, (self.account, self.connection_profile)))
 
     @property

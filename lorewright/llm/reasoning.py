@@ -3,7 +3,7 @@
 import re
 
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.loose_json import MOST_OBJECTS, read_object
+from lorewright.llm.loose_json import MAX_OBJECTS, read_object
 
 _TAGS = r"think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad|seed:think"
 _MARKER = re.compile(
@@ -20,13 +20,13 @@ _UNCLOSED_OBJECTS_TRIED = 20
 
 
 def answer_in(text: str) -> str:
-    """A marker inside a JSON string is story text, not a marker."""
+    """The text without the model's reasoning. A marker inside a JSON string is story text and is kept."""
     kept: list[str] = []
     thinking = False
     tried = unclosed = at = 0
     while marker := _MARKER.search(text, at):
         end = marker.end()
-        if marker["object"] and unclosed < _UNCLOSED_OBJECTS_TRIED and tried < MOST_OBJECTS:
+        if marker["object"] and unclosed < _UNCLOSED_OBJECTS_TRIED and tried < MAX_OBJECTS:
             tried += 1
             found = read_object(text, marker.start())
             if found.value is None or _swallows_an_answer(text[found.start : found.end]):

@@ -16,7 +16,7 @@ def from_reply(text: str, secrets: Collection[str]) -> str:
 
 
 def _tokens(secrets: Collection[str]) -> list[str]:
-    """A header's value may wrap its key, as in `Bearer KEY`."""
+    """The parts of the secrets to redact. A header's value may wrap its key, as in `Bearer KEY`."""
     return [token for secret in secrets for token in secret.split() if len(token) >= _SHORTEST_IN_A_REPLY]
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
-from lorewright.llm.loose_json import MOST_OBJECTS, find_objects
+from lorewright.llm.loose_json import MAX_OBJECTS, find_objects
 from lorewright.llm.reasoning import answer_in
 from lorewright.text.strings import well_formed
 
@@ -40,7 +40,7 @@ _DEEPEST_WRAPPER = 4
 
 
 def object_schema(**properties: JsonObject) -> JsonObject:
-    """Closed and with every field required, as strict structured output demands."""
+    """An object schema with no extra fields and every field required, as strict structured output demands."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -57,9 +57,9 @@ def read_text(reply: Reply) -> str:
 def read_json(reply: Reply, convert: Callable[[JsonObject], T]) -> T:
     """The last object that `convert` accepts, wrapped or not: models put schemas and drafts before their answer."""
     answer = _answer(reply)
-    found = list(islice(find_objects(_unquoted(answer)), MOST_OBJECTS + 1))
-    if len(found) > MOST_OBJECTS:
-        raise ModelFailure("reply_malformed", f"The reply holds more than {MOST_OBJECTS:,} JSON objects.")
+    found = list(islice(find_objects(_unquoted(answer)), MAX_OBJECTS + 1))
+    if len(found) > MAX_OBJECTS:
+        raise ModelFailure("reply_malformed", f"The reply holds more than {MAX_OBJECTS:,} JSON objects.")
     if not found:
         _reject_refusal(answer)
         raise ModelFailure("reply_malformed", "The reply holds no JSON object.")
@@ -112,7 +112,7 @@ def _answer(reply: Reply) -> str:
 
 
 def _unquoted(answer: str) -> str:
-    """Some models send their JSON as one JSON string."""
+    """Unwrap JSON that a model sent as one JSON string."""
     if answer.startswith('"{') and answer.endswith('}"'):
         with suppress(StopIteration):
             wrapped = next(find_objects(f'{{"json": {answer}}}')).value
@@ -121,7 +121,7 @@ def _unquoted(answer: str) -> str:
 
 
 def _accepted(value: Any, convert: Callable[[JsonObject], T], failures: list[ModelFailure], depth: int) -> Iterator[T]:
-    if len(failures) > MOST_OBJECTS:
+    if len(failures) > MAX_OBJECTS:
         return
     if isinstance(value, dict):
         try:

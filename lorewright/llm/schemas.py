@@ -5,7 +5,7 @@ from collections.abc import Set
 from lorewright.jsontext import JsonObject
 
 SHAPE = frozenset({"type", "description", "enum", "properties", "required", "additionalProperties", "items", "anyOf"})
-"""What every provider takes, besides references."""
+"""The schema keywords that every provider accepts, besides references."""
 COUNTS = frozenset({"minItems", "maxItems", "minimum", "maximum"})
 LENGTHS = frozenset({"minLength", "maxLength"})
 
@@ -46,7 +46,7 @@ def _with_plain_alternatives(schema: JsonObject) -> JsonObject:
 
 
 def _strict(schema: JsonObject) -> JsonObject:
-    """Closed, and with every field required. One that was optional may be null."""
+    """Forbid extra fields and require all the others. A field that was optional may be null."""
     properties = {
         name: inner if name in schema.get("required", ()) else {"anyOf": [inner, {"type": "null"}]}
         for name, inner in schema["properties"].items()

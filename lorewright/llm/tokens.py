@@ -1,4 +1,4 @@
-"""Token estimates for when the model's own tokenizer is out of reach."""
+"""Token estimates for when the model's own tokenizer is not available."""
 
 import math
 import re
@@ -25,7 +25,7 @@ def estimate_tokens(text: str, scale: float = 1.0) -> int:
 
 
 def used_by(prompt: str, reply: Reply, scale: float = 1.0) -> TokensUsed:
-    """As the server counted, or else as estimated."""
+    """The tokens that a call used, as the server counted them, or else estimated."""
     read = reply.prompt_tokens or estimate_tokens(prompt, scale)
     return TokensUsed(
         read, min(reply.cached_tokens or 0, read), reply.completion_tokens or estimate_tokens(reply.text, scale)
@@ -33,7 +33,7 @@ def used_by(prompt: str, reply: Reply, scale: float = 1.0) -> TokensUsed:
 
 
 def calibrated(scale: float | None, prompt: str, reply: Reply) -> float | None:
-    """The scale after one more reply. A short prompt is mostly chat template, and a wild count teaches nothing."""
+    """The scale after one more reply. Short prompts, which are mostly template, and implausible counts are ignored."""
     estimate = estimate_tokens(prompt)
     if not (reply.prompt_tokens and reply.counts_whole_prompt) or estimate < _SHORTEST_SAMPLE:
         return scale
@@ -44,7 +44,7 @@ def calibrated(scale: float | None, prompt: str, reply: Reply) -> float | None:
 
 
 def fewest_tokens(text: str) -> int:
-    """Less than the thriftiest tokenizer needs. Tokenizers differ little on English, but threefold on Thai or Hindi."""
+    """A lower bound for any tokenizer. Tokenizers differ little on English, but threefold on Thai or Hindi."""
     text = _RUN.sub(r"\1", text)  # a ruler or an indent can be one token
     signs = len(_CJK.findall(text))
     return int(signs * 0.4 + (len(text) - signs) / 7)
@@ -52,7 +52,7 @@ def fewest_tokens(text: str) -> int:
 
 def looks_truncated(prompt: str, reply: Reply) -> bool:
     """Whether the server counted so few tokens that it cannot have read all of `prompt`."""
-    counted = reply.prompt_tokens or 0  # less than any context is a proxy's made-up figure
+    counted = reply.prompt_tokens or 0  # a count below any real context size is a proxy's placeholder
     return reply.counts_whole_prompt and _SMALLEST_CONTEXT <= counted < fewest_tokens(prompt)
 
 
@@ -63,7 +63,7 @@ def require_whole(prompt: str, reply: Reply) -> None:
 
 
 def require_room(reply: Reply, context_tokens: int | None) -> None:
-    """A call that filled the context lost the start of its prompt or the end of its reply."""
+    """Fail if the call filled the context, since it then lost the start of its prompt or the end of its reply."""
     if context_tokens and (reply.prompt_tokens or 0) + (reply.completion_tokens or 0) >= context_tokens:
         message = f"The prompt and the reply filled the model's context of {context_tokens} tokens."
         raise ModelFailure("context_overflow", message, context_tokens=context_tokens, paid_for=reply)

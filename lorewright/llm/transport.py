@@ -31,7 +31,7 @@ _EVENT = re.compile(r"^data:", re.MULTILINE)
 _LAST_EVENT = re.compile(
     rb'^(data: ?\[DONE\]|data: ?\{\s*"type":\s*"message_stop"|\{.{0,999}"done":\s*true.{0,999}\}\r?\n)', re.MULTILINE
 )
-"""As OpenAI, Anthropic and Ollama end a stream."""
+"""The last event of a stream from OpenAI, Anthropic or Ollama."""
 _LAST_EVENT_BYTES = 2048
 
 
@@ -44,7 +44,7 @@ class Response:
 
     @cached_property
     def json(self) -> Any:
-        """The body, or nothing if it is not JSON."""
+        """The parsed body, or `None` if it is not JSON."""
         try:
             return jsontext.loads(self.text)
         except ValueError:
@@ -67,7 +67,7 @@ class Transport:
         self._client = httpx.AsyncClient(
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
-            # One client serves every workspace, so it must remember nobody's session.
+            # One client serves every workspace, so it must keep no cookies.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             # A system proxy must not swallow calls to a model on this machine.
             mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
@@ -78,7 +78,7 @@ class Transport:
         """Run `work` within `timeout` seconds in all. Cancelling the future closes its connection."""
 
         async def bounded() -> T:
-            if task := asyncio.current_task():  # a failure that comes just after a cancel is nobody's to collect
+            if task := asyncio.current_task():  # nobody reads a failure that comes just after a cancel
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
             try:
                 return await asyncio.wait_for(work, timeout)
@@ -112,14 +112,14 @@ class Transport:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _hang_up(self) -> None:
-        """A call that was canceled may still be telling its server so."""
+        """Close the client. A canceled call may still be sending its abort request."""
         if leaving := [task for task in asyncio.all_tasks() if task.cancelling()]:
             await asyncio.wait(leaving, timeout=_LEAVING_SECONDS)
         await self._client.aclose()
 
 
 async def _receive(response: httpx.Response, limit: int) -> Response:
-    """A reply is paid for, so what becomes of the connection after its end must not matter."""
+    """Read the body. A connection error after the reply's end is ignored, since the reply is paid for."""
     received = bytearray()
 
     def so_far() -> Response:

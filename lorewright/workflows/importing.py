@@ -13,9 +13,9 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.errors import Invalid, Problem, describe
 from lorewright.formats import memory_books_chat, smart_memory
-from lorewright.formats.any_file import Contents, FileType
+from lorewright.formats.any_file import FileContents, FileType
 from lorewright.formats.chat_file import ChatFile
-from lorewright.formats.items import Item, ItemType, Ref
+from lorewright.formats.items import Item, ItemRef, ItemType
 from lorewright.formats.smart_memory import SmartMemoryState
 from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsregex import RegexFailure
@@ -44,7 +44,7 @@ class ImportReport(BaseModel):
     warnings: list[Problem] = []
 
 
-def refuse_broken_scripts(contents: Contents) -> None:
+def refuse_broken_scripts(contents: FileContents) -> None:
     """Mark invalid regex scripts as refused. Each check starts a process, so call this before the transaction."""
     for item in contents.items:
         if item.type is ItemType.REGEX_SCRIPT and not item.refusal:
@@ -56,7 +56,7 @@ def refuse_broken_scripts(contents: Contents) -> None:
                 item.refusal = failure.problem.message
 
 
-def import_file(tx: Tx, contents: Contents, name: str | None, *, force: bool = False) -> ImportReport:
+def import_file(tx: Tx, contents: FileContents, name: str | None, *, force: bool = False) -> ImportReport:
     """Import a file's contents. `name` is the name for its chat or book."""
     run = _Import(tx, ImportReport(type=contents.type), contents.items)
     if contents.book:
@@ -88,7 +88,7 @@ class _Import:
     tx: Tx
     report: ImportReport
     items: list[Item]
-    _new_keys: dict[Ref, str] = field(default_factory=dict)
+    _new_keys: dict[ItemRef, str] = field(default_factory=dict)
     _stored: dict[ItemType, dict[str, Any]] = field(default_factory=dict)
 
     def import_book(self, name: str, file: LorebookFile) -> None:
@@ -141,7 +141,7 @@ class _Import:
             try:
                 fields = self._resolved(item.fields, item.subject)
                 key, outcome = self._store(item, COLLECTIONS[item.type].model.model_validate(fields))
-                self._new_keys.setdefault(Ref(item.type, item.key), key)
+                self._new_keys.setdefault(ItemRef(item.type, item.key), key)
             except ValidationError as error:
                 item.refusal = f"{describe(error)}."
             except Invalid as error:
@@ -172,7 +172,7 @@ class _Import:
                 return {name: self._resolved(member, subject) for name, member in value.items()}
             case list():
                 return [self._resolved(member, subject) for member in value]
-            case Ref():
+            case ItemRef():
                 key = self._new_keys.get(value, value.key)
                 if key not in self._stored_items(value.type):
                     message = f"{subject} refers to the {value.type.label} {key!r}, which is not here."

@@ -16,7 +16,7 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
 from lorewright.library.regex_scripts import ScriptChain
 from lorewright.llm.exchange import Finish, ModelRequest, Reply
-from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.failures import ModelFailure, Recovery
 from lorewright.llm.providers import PROVIDERS
 from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole, used_by
 from lorewright.llm.transport import Transport
@@ -219,7 +219,7 @@ class Attempt(Generic[P]):
             if call.profile is None:  # the user's own correction: they did not ask to pay for another call
                 raise Failed(**failure.problem.model_dump()) from None
             if call.finish == "cut_off" and step.sending and step.sending.has_more_room:
-                failure.next = Next.GIVE_UP
+                failure.next = Recovery.GIVE_UP
             raise
 
     def _send(self, call: Call, sending: _Sending, last: bool) -> None:

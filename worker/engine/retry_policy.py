@@ -7,7 +7,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, Job, JobState
 from lorewright.errors import Problem
 from lorewright.library import profiles
-from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.failures import ModelFailure, Recovery
 from lorewright.llm.profile import Profile
 from lorewright.queue import calls, connections, daily_cap, dispatch, leases, lifecycle
 from lorewright.queue.connections import HoldReason
@@ -58,7 +58,7 @@ def after_model_failure(tx: Tx, job: Job, failure: ModelFailure, first_backoff: 
         job.fallback, job.waiting_since, job.token_scale = fallback, None, None
         job.failures = job.unusable_replies = 0
         lifecycle.requeue(tx, job, error=failure.problem)
-    elif failure.next is Next.SHORTEN and (obstacle := splitting.obstacle(tx, job)):
+    elif failure.next is Recovery.SHORTEN and (obstacle := splitting.obstacle(tx, job)):
         lifecycle.stop(tx, job, JobState.BLOCKED, obstacle)
     else:
         lifecycle.stop(tx, job, JobState.FAILED, failure.problem)
@@ -101,19 +101,19 @@ class _FailedCall:
 
     def has_a_way_on(self) -> bool:
         step, job = self.failure.next, self.job
-        if step in (Next.BACK_OFF, Next.SIT_OUT):
+        if step in (Recovery.BACK_OFF, Recovery.WAIT_FOR_SERVER):
             told = min(self.failure.retry_after or 0, self.profile.rate_limit_wait_seconds)
             return self._sits_out() or self._tries_again(max(backoff(job.failures + 1, self.first_backoff), told))
         connections.is_up(self.tx, self.connection)
-        if step is Next.ASK_AGAIN:
+        if step is Recovery.ASK_AGAIN:
             job.unusable_replies += 1
             return job.unusable_replies < _MOST_UNUSABLE_REPLIES and self._tries_again(0)
-        if step is Next.SHORTEN:
+        if step is Recovery.SHORTEN:
             job.token_scale = None
             if self.failure.context_tokens:
                 profiles.remember_context(self.tx, self.name, self.failure.context_tokens)
             return splitting.split(self.tx, job, self.failure.problem)
-        return step is Next.SNOOZE and self._slows_down()
+        return step is Recovery.SNOOZE and self._slows_down()
 
     def _tries_again(self, delay: float) -> bool:
         return _try_again(self.tx, self.job, self.failure.problem, self.profile.max_attempts, delay)
@@ -155,7 +155,7 @@ class _FailedCall:
 
     def _patience(self) -> float:
         """A server that never answered may not exist, and a plain error may be our request's fault."""
-        certain = self.connection.has_answered and self.failure.next is Next.SIT_OUT
+        certain = self.connection.has_answered and self.failure.next is Recovery.WAIT_FOR_SERVER
         longest = self.profile.rate_limit_wait_seconds
         return longest if certain else min(longest, self.first_backoff * _BACKOFFS_IN_A_DOUBTFUL_OUTAGE)
 

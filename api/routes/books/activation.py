@@ -36,7 +36,7 @@ def _regex_test(source: str, flags: str, texts: Sequence[str]) -> list[bool] | N
 def explain_activation(
     workspace: CurrentWorkspace, chat: PathName, question: Annotated[ActivationQuery, Query()]
 ) -> ActivationView:
-    """Why was this not remembered? Whether SillyTavern would put an entry in the prompt, and what stops it."""
+    """Explain whether SillyTavern would put an entry in the prompt, and what prevents it."""
     with workspace.read() as tx:
         scan_input = chat_state.scan_input(tx, chats.get(tx, chat), question)
     diagnosis = diagnose(scan_input, _regex_test, estimate_tokens)

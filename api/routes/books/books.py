@@ -13,7 +13,7 @@ from api.wire import (
     Page,
     Paged,
     PathName,
-    names_tag,
+    lists_etag,
     new_router,
     not_modified,
 )
@@ -54,7 +54,7 @@ class Push(BaseModel, extra="forbid"):
     changes: list[book_sync.Edit]
 
 
-class Pushed(BaseModel):
+class PushResult(BaseModel):
     conflicts: list[int] = Field(description="Uids that both sides changed. The other text is in the entry's history.")
 
 
@@ -78,7 +78,7 @@ def list_books(workspace: CurrentWorkspace, paging: Paged) -> Page[BookSummary]:
 
 @router.get("/books/{book}")
 def get_book(workspace: CurrentWorkspace, book: PathName, request: Request, response: Response) -> Response:
-    """A lorebook that SillyTavern imports."""
+    """The book as a lorebook file that SillyTavern imports."""
     with workspace.read() as tx:
         found = books.get(tx, book)
         return not_modified(request, response, _etag(found)) or _file(tx, found)
@@ -96,7 +96,7 @@ def put_book(
     file = read_lorebook(body)
     with workspace.write() as tx:
         found = books.find(tx, book)
-        current = found is not None and names_tag(if_match, _etag(found))
+        current = found is not None and lists_etag(if_match, _etag(found))
         if if_match and not current and not (found and if_match == "*"):
             raise PreconditionFailed("book_changed", "The book has changed since you read it.", "Read it again.")
         found = found or books.create(tx, book)
@@ -106,7 +106,7 @@ def put_book(
 
 @router.patch("/books/{book}")
 def change_book(workspace: CurrentWorkspace, book: PathName, patch: BookPatch) -> BookSummary:
-    """No job changes a read-only book."""
+    """Rename the book or make it read-only. No job changes a read-only book."""
     with workspace.write() as tx:
         found = books.get(tx, book)
         if patch.name:
@@ -145,7 +145,7 @@ def pull_changes(
 
 
 @router.post("/books/{book}/changes")
-def push_changes(workspace: CurrentWorkspace, book: PathName, push: Push) -> Pushed:
-    """The user's own edits. Where a job changed the same field meanwhile, the user's text wins."""
+def push_changes(workspace: CurrentWorkspace, book: PathName, push: Push) -> PushResult:
+    """Apply the user's edits. Where a job changed the same field meanwhile, the user's text wins."""
     with workspace.write() as tx:
-        return Pushed(conflicts=book_sync.push(tx, books.get(tx, book), push.changes))
+        return PushResult(conflicts=book_sync.push(tx, books.get(tx, book), push.changes))

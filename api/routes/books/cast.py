@@ -85,7 +85,7 @@ def _cast_view(tx: Tx, chat: Chat) -> CastView:
 
 @router.get("/chats/{chat}/cast")
 def get_cast(workspace: CurrentWorkspace, chat: PathName) -> CastView:
-    """Who is in the chat, which book is whose, and what is wrong with that."""
+    """The chat's members, their books, and any problems with those assignments."""
     with workspace.read() as tx:
         return _cast_view(tx, chats.get(tx, chat))
 

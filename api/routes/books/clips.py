@@ -31,20 +31,20 @@ class ClipPreview(BaseModel):
     duplicate: bool = Field(description="The clip already holds this text, so it is not added again.")
 
 
-class Listed(BaseModel):
+class ListedEntry(BaseModel):
     book: str
     uid: int
     title: str
 
 
-class TopicalClipView(Listed):
+class TopicalClipView(ListedEntry):
     topic: str
     keywords: list[str]
     sources: int = Field(description="How many memories and summaries it has read.")
     unread: list[int] = Field(description="The uids that an update would read.")
 
 
-class Compactable(Listed):
+class Compactable(ListedEntry):
     kind: EntryKind
     tokens: int
     constant: bool
@@ -89,7 +89,7 @@ def save_clip(workspace: CurrentWorkspace, chat: PathName, clipping: Clipping) -
 def list_topical_clips(
     workspace: CurrentWorkspace, chat: PathName, paging: Paged, book: Name | None = None
 ) -> Page[TopicalClipView]:
-    """Each with the sources that are new or changed since it was written."""
+    """The Topical Clips, each with the sources that are new or changed since it was written."""
 
     def view(entry: Entry) -> TopicalClipView:
         reading = ClipSources(tx, entry.book, entry)

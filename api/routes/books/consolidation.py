@@ -51,7 +51,7 @@ def _tier_view(tx: Tx, chat: Chat, tier: int) -> SummaryTierView:
 
 @router.get("/chats/{chat}/tiers")
 def list_tiers(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[SummaryTierView]:
-    """Arc to Epic, each with what could be consolidated into it."""
+    """The consolidation tiers from Arc to Epic, each with the entries that could be consolidated into it."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         return paging.of(range(1, len(TIER_NAMES)), lambda tier: _tier_view(tx, found, tier))
@@ -61,7 +61,7 @@ def list_tiers(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Pa
 def postpone_tier(
     workspace: CurrentWorkspace, chat: PathName, tier: Annotated[int, Path(ge=1, le=6)]
 ) -> SummaryTierView:
-    """Put the tier's notice away until it gains another source."""
+    """Dismiss the tier's notice until it gains another source."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         tiers.postpone(tx, found, tier)

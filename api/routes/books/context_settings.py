@@ -29,6 +29,6 @@ def _view(tx: Tx, reference: Reference) -> ResolvedReference:
 
 @router.get("/context-settings/{key}/entries")
 def list_context_entries(workspace: CurrentWorkspace, key: PathName, paging: Paged) -> Page[ResolvedReference]:
-    """What each reference points to today, and what it adds to a prompt."""
+    """The entry that each reference points to now, and the text that it adds to a prompt."""
     with workspace.read() as tx:
         return paging.of(CONTEXT_SETTINGS.get(tx, key).entries, lambda reference: _view(tx, reference))

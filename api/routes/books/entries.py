@@ -130,14 +130,14 @@ def change_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid, patch: E
 
 @router.delete(_ENTRY, status_code=204)
 def delete_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid) -> None:
-    """Its history stays, so it can be restored. Deleting a summary re-enables its sources."""
+    """Delete an entry. Its history stays, so it can be restored. Deleting a summary re-enables its sources."""
     with workspace.write() as tx:
         EntryWriter(tx).delete(_entry(tx, book, uid))
 
 
 @router.get(f"{_ENTRY}/revisions")
 def list_revisions(workspace: CurrentWorkspace, book: PathName, uid: Uid, paging: Paged) -> Page[EntryRevisionView]:
-    """Newest first."""
+    """The entry's revisions, newest first."""
     with workspace.read() as tx:
         return paging.of(
             entries.revisions(tx, _entry(tx, book, uid, even_deleted=True))[::-1],

@@ -41,20 +41,22 @@ class Macros(BaseModel):
     values: dict[str, str]
 
 
-class Needs(BaseModel):
+class RequiredMacros(BaseModel):
     needs: dict[str, list[str]]
 
 
 @router.get("/side-prompt-macros")
-def get_needs(workspace: CurrentWorkspace) -> Needs:
-    """By Side Prompt, the macros that a run or a set's row must give values for."""
+def get_needs(workspace: CurrentWorkspace) -> RequiredMacros:
+    """For each Side Prompt, the macros that a run or a set's row must give values for."""
     with workspace.read() as tx:
-        return Needs(needs={key: Tracker(key, template).needs for key, template in SIDE_PROMPTS.all(tx).items()})
+        return RequiredMacros(
+            needs={key: Tracker(key, template).needs for key, template in SIDE_PROMPTS.all(tx).items()}
+        )
 
 
 @router.get("/chats/{chat}/trackers")
 def list_trackers(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[TrackerView]:
-    """Every Side Prompt as it stands in this chat, then the further trackers that the chat's set makes of them."""
+    """The status of every Side Prompt in this chat, then the extra trackers that the chat's set defines."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         choices = settings_of(tx, found).side_prompts

@@ -152,7 +152,7 @@ def get_chat(workspace: CurrentWorkspace, chat: PathName) -> ChatView:
 
 @router.patch("/chats/{chat}")
 def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -> ChatView:
-    """A null `book` unbinds it, and a null `highest_processed` clears the boundary."""
+    """Change the chat. A null `book` unbinds its book, and a null `highest_processed` clears the boundary."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         with hiding.applying_rule_changes(tx, [found]):
@@ -183,7 +183,7 @@ def export_chat(workspace: CurrentWorkspace, chat: PathName) -> Response:
 
 @router.get("/chats/{chat}/hiding")
 def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
-    """What SillyTavern should hide and unhide. A range drops out once a sync shows it done."""
+    """The ranges that SillyTavern should hide and unhide. A range is listed until a sync shows it done."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         pending = hiding.pending(tx, found)

@@ -28,7 +28,7 @@ def import_file(
     force: Annotated[bool, Query(description="Accept a chat file that drops most of the chat.")] = False,
     sillytavern_url: Annotated[str, Query(description="For profiles that use SillyTavern.")] = USUAL_SILLYTAVERN_URL,
 ) -> importing.ImportReport:
-    """Any file that Lorewright reads, recognised by its content."""
+    """Import any file that Lorewright reads. Its type is recognised by its content."""
     stem = _EXTENSION.sub("", name or "")
     contents = read_any(body, sillytavern_url, id or stem)
     importing.refuse_broken_scripts(contents)
@@ -38,7 +38,7 @@ def import_file(
 
 @router.post("/chats/{chat}/smart-memory")
 def import_smart_memory(workspace: CurrentWorkspace, chat: PathName) -> importing.ImportReport:
-    """Take over the state that Smart Memory keeps in the chat's header. A chat's first import does so unasked."""
+    """Import the state that Smart Memory keeps in the chat's header. A chat's first import does so by itself."""
     with workspace.write() as tx:
         return importing.import_chat_state(tx, chats.get(tx, chat))
 
@@ -54,6 +54,6 @@ def export_file(workspace: CurrentWorkspace, what: ExportType) -> Response:
 
 @router.get("/export/{what}/warnings")
 def list_export_warnings(workspace: CurrentWorkspace, what: ExportType, paging: Paged) -> Page[Problem]:
-    """What that file cannot carry."""
+    """The settings that the exported file cannot hold."""
     with workspace.read() as tx:
         return paging.of(exporting.export(tx, what).warnings)

@@ -64,7 +64,7 @@ def put_profile(
     profile: Profile,
     default: Annotated[bool | None, Query(description="Left out: only the first profile becomes the default.")] = None,
 ) -> ProfileView:
-    """A key or password that is left out is kept, unless the address or the password's user changes."""
+    """Save a profile. An omitted key or password is kept, unless the address or the password's user changes."""
     with workspace.write() as tx:
         profiles.put(tx, name, profile, default=default)
         return _view(tx, name)

@@ -17,18 +17,18 @@ class ScriptTest(BaseModel, extra="forbid"):
     chat: Name | None = Field(None, description="Whose names fill the macros.")
 
 
-class Tried(BaseModel):
+class ScriptTestResult(BaseModel):
     text: str
 
 
 @router.post("/regex-scripts/try")
-def try_regex_script(workspace: CurrentWorkspace, trial: ScriptTest) -> Tried:
-    """What a script makes of a text. Nothing is stored."""
+def try_regex_script(workspace: CurrentWorkspace, trial: ScriptTest) -> ScriptTestResult:
+    """Run a script on a text and return the result. Nothing is stored."""
     if trial.chat is None:
-        return Tried(text=trial.script.apply(trial.text))
+        return ScriptTestResult(text=trial.script.apply(trial.text))
     with workspace.read() as tx:
         names = chats.get(tx, trial.chat).names
-    return Tried(text=trial.script.apply(trial.text, names))
+    return ScriptTestResult(text=trial.script.apply(trial.text, names))
 
 
 add_collection_routes(router, "/regex-scripts", REGEX_SCRIPTS, check=RegexScript.check)

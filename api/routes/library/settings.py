@@ -17,7 +17,7 @@ def get_settings(workspace: CurrentWorkspace) -> Settings:
 
 @router.patch("/settings")
 def change_settings(workspace: CurrentWorkspace, patch: JsonObject) -> Settings:
-    """Defaults for every chat, as a JSON merge patch: null puts a setting back."""
+    """Change the defaults for every chat with a JSON merge patch. Null resets a setting."""
     with workspace.write() as tx:
         with hiding.applying_rule_changes(tx, chats.every(tx)):
             tx.workspace.settings = merge_patch(tx.workspace.settings, patch)

@@ -44,14 +44,14 @@ def get_activity(
     etag = f'"{digest(workspace.workspace_id, version, chat, recent)}"'
     if unchanged := not_modified(request, response, etag):
         return unchanged
-    with _rendering.take((workspace, version, chat, recent)):  # the first renders, and the rest find it done
+    with _rendering.take((workspace, version, chat, recent)):  # the first request renders; the rest use its result
         body = _rendered(workspace, version, chat, recent)
     return Response(body, headers=response.headers, media_type="application/json")
 
 
 @lru_cache(maxsize=128)
 def _rendered(workspace: Access, version: int | None, chat: str | None, recent: int) -> bytes:
-    """Every open drawer asks for the same. It may be newer than `version`, and is then merely fetched once more."""
+    """The body, cached because every open drawer asks for it. If it is newer than `version`, clients refetch."""
     with workspace.read() as tx:
         items = [
             WorkView(**dict(job_view(work.job, tx, work.chat)), beneath=work.beneath)

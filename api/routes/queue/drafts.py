@@ -1,4 +1,4 @@
-"""What a reviewer needs besides the draft."""
+"""Routes for reviewing a draft: its related entries, and text comparison."""
 
 from pydantic import BaseModel, Field
 
@@ -34,7 +34,7 @@ class DraftEntries(BaseModel):
     sources: list[EntryText] = Field(description="What it was made from.")
 
 
-class Texts(BaseModel, extra="forbid"):
+class TextPair(BaseModel, extra="forbid"):
     before: str = Field(max_length=_LONGEST_TEXT)
     after: str = Field(max_length=_LONGEST_TEXT)
 
@@ -45,7 +45,7 @@ class Difference(BaseModel):
 
 @router.get("/jobs/{job_id}/draft-entries")
 def get_draft_entries(workspace: CurrentWorkspace, job_id: PathName) -> DraftEntries:
-    """The entries that the job's draft has to do with, as they are now."""
+    """The entries that the job's draft would overwrite or was made from, as they are now."""
     with workspace.read() as tx:
         job = jobs.get(tx, job_id)
         controls.require_review(job)
@@ -59,6 +59,6 @@ def get_draft_entries(workspace: CurrentWorkspace, job_id: PathName) -> DraftEnt
 
 
 @router.post("/compare")
-def compare_texts(_: CurrentWorkspace, texts: Texts) -> Difference:
+def compare_texts(_: CurrentWorkspace, texts: TextPair) -> Difference:
     """What differs between two texts, word by word. Nothing is stored."""
     return Difference(pieces=compare_text(texts.before, texts.after))

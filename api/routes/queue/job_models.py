@@ -1,4 +1,4 @@
-"""Jobs on the wire. The request's schema is made from the kinds themselves."""
+"""Request and response models for jobs. The request's schema is built from the kinds."""
 
 import operator
 from datetime import datetime
@@ -94,7 +94,7 @@ class JobView(BaseModel):
 
 
 def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView:
-    """Only with `tx` does it say why the job waits. Its `chat`'s name, if known, spares loading the chat."""
+    """Build a job's response. `tx` adds why the job waits. Passing `chat`, its name, avoids loading the chat."""
     hold = holds.on_job(tx, job) if tx else None
     shows_range = job.span is not None and issubclass(load_kinds()[job.kind].params, RangeParams)
     return JobView(

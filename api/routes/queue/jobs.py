@@ -75,7 +75,7 @@ def preflight(workspace: CurrentWorkspace, job: JobRequest) -> PreflightView:
 def submit_job(
     workspace: CurrentWorkspace, job: JobRequest, idempotency_key: Annotated[Name | None, Header()] = None
 ) -> JobView:
-    """A request that a setting can fix is stored as `blocked`. One that can never work is refused."""
+    """Submit a job. It is stored as `blocked` if a setting can fix it, and refused if it can never work."""
     request_hash = digest(job.model_dump(mode="json"))
     with workspace.write() as tx:
         if idempotency_key and (earlier := jobs.with_idempotency_key(tx, idempotency_key)):
@@ -97,7 +97,7 @@ def submit_job(
 
 @router.post("/chats/{chat}/gaps/fill", status_code=202)
 def fill_gaps(workspace: CurrentWorkspace, chat: PathName, fill: FillGaps = FillGaps()) -> JobView:  # noqa: B008
-    """One catch-up over everything below the boundary that has no memory."""
+    """Submit one catch-up for all messages up to the boundary that have no memory."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         if found.boundary is None:
@@ -125,7 +125,7 @@ def list_jobs(
     top_level: Annotated[bool, Query(description="Leave children out.")] = False,
     dismissed: Annotated[bool, Query(description="List the dismissed jobs instead.")] = False,
 ) -> Page[JobView] | Response:
-    """Newest first. With a current `If-None-Match` it answers 304 without reading a single job."""
+    """List jobs, newest first. With a current `If-None-Match` it answers 304 without reading any job."""
     with workspace.read() as tx:
         etag = f'"{digest(tx.workspace.id, tx.workspace.jobs_version, request.url.query)}"'
         if unchanged := not_modified(request, response, etag):

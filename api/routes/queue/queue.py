@@ -82,14 +82,14 @@ def _queue(tx: Tx) -> Queue:
 
 @router.get("/queue")
 def get_queue(workspace: CurrentWorkspace) -> Queue:
-    """Whether the queue runs, and where each connection stands."""
+    """Whether the queue is paused, and the status of each connection."""
     with workspace.read() as tx:
         return _queue(tx)
 
 
 @router.post("/queue/pause")
 def pause_queue(workspace: CurrentWorkspace) -> Queue:
-    """No job and no call starts. Calls in flight finish and are saved."""
+    """Pause the queue: no job and no call starts. Calls in flight finish and are saved."""
     with workspace.write() as tx:
         holds.pause(tx, True)
         return _queue(tx)
@@ -97,7 +97,7 @@ def pause_queue(workspace: CurrentWorkspace) -> Queue:
 
 @router.post("/queue/resume")
 def resume_queue(workspace: CurrentWorkspace) -> Queue:
-    """Also ends the wait for a server that was down, so that it is tried at once."""
+    """Resume the queue, and try at once any server that was down."""
     with workspace.write() as tx:
         holds.pause(tx, False)
         holds.probe_now(tx)

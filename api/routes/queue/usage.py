@@ -46,7 +46,7 @@ def get_cap(workspace: CurrentWorkspace) -> CapView:
 
 @router.put("/usage/cap")
 def put_cap(workspace: CurrentWorkspace, cap: daily_cap.DailyCap) -> CapView:
-    """With neither `tokens` nor `cost` there is no cap. Jobs that the old one blocked try again at once."""
+    """Set the daily cap; omit `tokens` and `cost` to remove it. Jobs that the old cap blocked try again at once."""
     with workspace.write() as tx:
         daily_cap.put(tx, cap)
         timers.lift_cap(tx)

@@ -23,7 +23,7 @@ class UnfinishedProfile(Profile):
     model: ModelName = "any"
 
 
-class Offered(BaseModel):
+class OfferedModels(BaseModel):
     models: list[Model]
     problem: Problem | None = None
 
@@ -45,12 +45,12 @@ def offered_models(
     workspace: CurrentWorkspace,
     profile: UnfinishedProfile,
     keys_of: Annotated[Name | None, Query(description="A stored profile, whose keys serve at its own address.")] = None,
-) -> Offered:
-    """What a server offers, for a profile that is still being filled in. Nothing is stored and no model is called."""
+) -> OfferedModels:
+    """The models that a server offers, for an unfinished profile. Nothing is stored and no model is called."""
     with workspace.read() as tx:
         with_keys = profiles.with_kept_secrets(profile, profiles.find(tx, keys_of))
     with closing(Transport()) as transport:
         try:
-            return Offered(models=list_models(transport, with_keys))
+            return OfferedModels(models=list_models(transport, with_keys))
         except LorewrightError as error:
-            return Offered(models=[], problem=error.problem)
+            return OfferedModels(models=[], problem=error.problem)

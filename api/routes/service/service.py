@@ -29,7 +29,7 @@ _KEY = "workspace"
 
 
 def _identity(workspace: Access) -> Identity:
-    """Made when it is first asked for."""
+    """The workspace's identity, which is created on first use."""
     with workspace.read() as tx:
         if identity := _IDENTITY.find(tx, _KEY):
             return identity
@@ -41,7 +41,7 @@ def _identity(workspace: Access) -> Identity:
 
 @router.get("/service")
 def get_service(workspace: CurrentWorkspace) -> ServiceView:
-    """What this token opens."""
+    """The service's version and job kinds, and the workspace that this token opens."""
     is_owner = workspace.workspace_id == workspaces.DEFAULT_ID
     identity = _identity(workspace)
     with workspace.read() as tx:

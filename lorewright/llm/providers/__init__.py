@@ -1,4 +1,4 @@
-"""One module a provider, behind one interface. The other modules here are what they share."""
+"""One module for each provider, behind one interface. The other modules here are shared by them."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -16,13 +16,13 @@ _ASKING_SECONDS = 20
 
 class Provider(Protocol):
     async def ask(self, transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
-        """`rejected` names the request fields that this model is known to refuse; add any that it refuses now."""
+        """Call the model. `rejected` names the request fields that it is known to refuse; add any new ones."""
 
     async def models(self, transport: Transport, profile: Profile) -> list[Model]:
-        """What the server offers. It costs nothing."""
+        """The models that the server offers. Asking costs nothing."""
 
     async def context_size(self, transport: Transport, profile: Profile) -> int | None:
-        """How many tokens a prompt and its reply may have together, if the server tells. It costs nothing."""
+        """The most tokens for a prompt and its reply together, if the server reports it. Asking costs nothing."""
 
     async def reach(self, transport: Transport, profile: Profile) -> None:
         """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""
@@ -50,5 +50,7 @@ def check_reachable(profile: Profile) -> None:
         try:
             transport.start(PROVIDERS[profile.provider].reach(transport, profile), _ASKING_SECONDS).result()
         except ModelFailure as failure:
-            if failure.problem.code == "model_unreachable":  # a server that is slow or rude is still there
+            if (
+                failure.problem.code == "model_unreachable"
+            ):  # a slow answer or an error still proves that the server is reachable
                 raise

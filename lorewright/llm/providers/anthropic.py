@@ -7,7 +7,7 @@ from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
-from lorewright.llm.providers.server import Server, present
+from lorewright.llm.providers.server import Server, fields_set
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
 
@@ -19,7 +19,7 @@ _CONCESSIONS = (
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     schema = question.schema if profile.structured_output else None
-    body = present(
+    body = fields_set(
         model=profile.model,
         messages=[{"role": "user", "content": question.prompt}],
         max_tokens=question.max_tokens,
@@ -37,8 +37,8 @@ async def models(transport: Transport, profile: Profile) -> list[Model]:
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    """Asked by name, because the list leaves aliases out."""
-    told = await _server(transport, profile).read_if_told(f"/v1/models/{quote(profile.model, safe='')}")
+    """Look the model up by name, because the list of models omits aliases."""
+    told = await _server(transport, profile).read_optional(f"/v1/models/{quote(profile.model, safe='')}")
     return _model(told).context_tokens
 
 

@@ -5,19 +5,19 @@ from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
-from lorewright.llm.providers.server import present
+from lorewright.llm.providers.server import fields_set
 from lorewright.text.strings import well_formed
 
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
-"""Several providers stop, and stop charging, only when a streamed call is cut off."""
+"""Calls are streamed, because several providers stop generating and charging only when a stream is closed."""
 
-# As llama.cpp, vLLM, OpenRouter, Groq and Mistral name it.
+# The names of the context size in the model lists of llama.cpp, vLLM, OpenRouter, Groq and Mistral.
 _CONTEXT_FIELDS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
 
 
 def request(profile: Profile, question: ModelRequest) -> JsonObject:
     schema = question.schema if profile.structured_output else None
-    return present(
+    return fields_set(
         model=profile.model,
         messages=[{"role": "user", "content": question.prompt}],
         max_tokens=question.max_tokens,

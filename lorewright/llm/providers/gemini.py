@@ -7,16 +7,16 @@ from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
-from lorewright.llm.providers.server import Server, present
+from lorewright.llm.providers.server import Server, fields_set
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
 
 
 def _without_bounds(body: JsonObject) -> JsonObject:
-    """Bounds on lists within lists multiply the states of its grammar, until it refuses them."""
+    """Remove the schema's bounds. On nested lists they multiply the grammar's states until Gemini refuses it."""
     config = body["generationConfig"]
     schema = config.get("responseJsonSchema")
-    unbounded = present(responseJsonSchema=schema and schemas.reduced(schema, schemas.SHAPE))
+    unbounded = fields_set(responseJsonSchema=schema and schemas.reduced(schema, schemas.SHAPE))
     return body | {"generationConfig": config | unbounded}
 
 
@@ -34,7 +34,7 @@ _CONCESSIONS = (
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     schema = question.schema if profile.structured_output else None
-    config = present(
+    config = fields_set(
         maxOutputTokens=question.max_tokens,
         temperature=profile.temperature,
         responseMimeType=schema and "application/json",
@@ -51,7 +51,7 @@ async def models(transport: Transport, profile: Profile) -> list[Model]:
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    return _model(await _server(transport, profile).read_if_told(_path(profile))).context_tokens
+    return _model(await _server(transport, profile).read_optional(_path(profile))).context_tokens
 
 
 async def reach(transport: Transport, profile: Profile) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from lorewright import jsontext
 from lorewright.jsontext import object_at
 from lorewright.llm import redaction
-from lorewright.llm.failures import ModelFailure, Next
+from lorewright.llm.failures import ModelFailure, Recovery
 from lorewright.llm.transport import Response
 from lorewright.text.strings import well_formed
 
@@ -54,15 +54,15 @@ _WORDS_KEPT = 500
 
 def failure_of(response: Response, secrets: Collection[str]) -> ModelFailure:
     text = response.text if response.json is None else jsontext.dumps(response.json)
-    words = _words(response.json) or re.sub(r"<[^<>]*>", " ", redaction.from_error(text, secrets)[:_TEXT_JUDGED])
+    words = _error_text(response.json) or re.sub(r"<[^<>]*>", " ", redaction.from_error(text, secrets)[:_TEXT_JUDGED])
     return _failure(response, response.status, text, redaction.from_error(words, secrets))
 
 
 def failure_inside(response: Response, error: object, secrets: Collection[str]) -> ModelFailure:
-    """For an error within a successful response. It is judged alone, or story text might be taken for the cause."""
+    """Classify an error inside a successful response. Only the error is read, so story text cannot match."""
     stated = object_at(error).get("code")
     status = stated if isinstance(stated, int) and 400 <= stated < 600 else 500
-    return _failure(response, status, jsontext.dumps(error), redaction.from_error(_words(error), secrets))
+    return _failure(response, status, jsontext.dumps(error), redaction.from_error(_error_text(error), secrets))
 
 
 def _failure(response: Response, status: int, text: str, words: str) -> ModelFailure:
@@ -83,7 +83,7 @@ def _failure(response: Response, status: int, text: str, words: str) -> ModelFai
     if code == "request_rejected" and _OUTPUT_CAP.search(text):
         failure.problem.hint = "Lower the profile's “Longest reply in tokens”."
     if code == "provider_error" and status in _GATEWAY_DOWN:
-        failure.next = Next.SIT_OUT
+        failure.next = Recovery.WAIT_FOR_SERVER
     return failure
 
 
@@ -112,11 +112,13 @@ def _code(response: Response, status: int, text: str) -> str:
     return "provider_error" if retryable else "request_rejected"
 
 
-def _words(body: object) -> str:
+def _error_text(body: object) -> str:
     if isinstance(body, list) and body:
-        return _words(body[0])
+        return _error_text(body[0])
     if isinstance(body, dict):
         raw = well_formed(object_at(body, "metadata").get("raw"))
-        said = next((words for key in ("message", "msg", "error", "detail") if (words := _words(body.get(key)))), "")
+        said = next(
+            (words for key in ("message", "msg", "error", "detail") if (words := _error_text(body.get(key)))), ""
+        )
         return f"{said} {raw}".strip()
     return body if isinstance(body, str) else ""

@@ -1,4 +1,4 @@
-"""KoboldCpp. It drops the start of a prompt that does not fit, and goes on writing for a caller who has hung up."""
+"""KoboldCpp. It drops the start of a prompt that does not fit, and keeps generating after a disconnect."""
 
 import asyncio
 import secrets
@@ -9,7 +9,7 @@ from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
-from lorewright.llm.providers.server import Server, present
+from lorewright.llm.providers.server import Server, fields_set
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Transport
 
@@ -27,7 +27,7 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
     if room < min(question.max_tokens, _SHORTEST_USEFUL_REPLY):
         raise _overflow(size)
     own_key = f"LW{secrets.token_hex(6)}"  # an abort without one could stop the user's own chat
-    body = chat.request(profile, question) | present(max_tokens=room, max_context_length=size, genkey=own_key)
+    body = chat.request(profile, question) | fields_set(max_tokens=room, max_context_length=size, genkey=own_key)
     try:
         reply = server.reply_in(await server.post("/v1/chat/completions", body, _CONCESSIONS, rejected))
     except asyncio.CancelledError:
@@ -45,7 +45,7 @@ async def models(transport: Transport, profile: Profile) -> list[Model]:
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    told = await _server(transport, profile).read_if_told("/api/extra/true_max_context_length")
+    told = await _server(transport, profile).read_optional("/api/extra/true_max_context_length")
     return as_index(told.get("value")) or None
 
 
@@ -54,7 +54,7 @@ async def reach(transport: Transport, profile: Profile) -> None:
 
 
 async def _count(server: Server, prompt: str) -> int:
-    told = await server.read_if_told("/api/extra/tokencount", {"prompt": prompt})
+    told = await server.read_optional("/api/extra/tokencount", {"prompt": prompt})
     return (as_index(told.get("value")) or estimate_tokens(prompt, scale=1.2)) + _TEMPLATE_TOKENS
 
 

@@ -19,13 +19,13 @@ _BLAMES_SOME_FIELD = re.compile(r"unsupported|not support|unknown|unrecogni[sz]e
 @dataclass(frozen=True)
 class Concession:
     name: str
-    """As it is remembered, and shown to the user."""
-    sign: str
+    """The name under which the refusal is stored and shown to the user."""
+    pattern: str
     """A pattern for how a server names the part when it refuses it."""
     make: Callable[[JsonObject], JsonObject]
 
 
-def dropping(name: str, sign: str, *paths: str) -> Concession:
+def dropping(name: str, pattern: str, *paths: str) -> Concession:
     """Leave out the field `name`, or those at the dotted `paths`."""
 
     def make(body: JsonObject) -> JsonObject:
@@ -33,7 +33,7 @@ def dropping(name: str, sign: str, *paths: str) -> Concession:
             body = _without(body, *path.split("."))
         return body
 
-    return Concession(name, sign, make)
+    return Concession(name, pattern, make)
 
 
 def _without(body: JsonObject, field: str, *deeper: str) -> JsonObject:
@@ -42,14 +42,14 @@ def _without(body: JsonObject, field: str, *deeper: str) -> JsonObject:
 
 
 @dataclass(frozen=True)
-class Offer:
+class NegotiableRequest:
     body: JsonObject
     concessions: Sequence[Concession]
-    """Where a refusal fits several, the first is made."""
+    """The optional parts that can be given up. If a refusal matches several, the first is used."""
     extra: JsonObject
     """The user's own fields. They may say where a story can be sent, so they are never given up."""
 
-    def less(self, conceded: Collection[str]) -> JsonObject:
+    def body_without(self, conceded: Collection[str]) -> JsonObject:
         body = self.body
         for concession in self.concessions:
             body = concession.make(body) if concession.name in conceded else body
@@ -57,12 +57,15 @@ class Offer:
 
 
 async def negotiate(
-    send: Callable[[JsonObject], Awaitable[Response]], offer: Offer, rejected: set[str], secrets: Collection[str]
+    send: Callable[[JsonObject], Awaitable[Response]],
+    offer: NegotiableRequest,
+    rejected: set[str],
+    secrets: Collection[str],
 ) -> Response:
-    """The successful response. `rejected` gains what the server refused, once doing without has worked."""
+    """Send until the server accepts. The parts that it refused are added to `rejected` only after a success."""
     conceded = set(rejected)
     while True:
-        body = offer.less(conceded)
+        body = offer.body_without(conceded)
         response = await send(body)
         if response.status == 200:
             rejected |= conceded
@@ -71,8 +74,10 @@ async def negotiate(
         refused = failure.problem.code == "request_rejected"
         if not (refused or (response.status in (500, 501) and _BLAMES_THE_REQUEST.search(response.text))):
             raise failure
-        left = {one.name: one.sign for one in offer.concessions if offer.less(conceded | {one.name}) != body}
-        if name := next((name for name, sign in left.items() if re.search(sign, response.text, re.IGNORECASE)), None):
+        left = {one.name: one.pattern for one in offer.concessions if offer.body_without(conceded | {one.name}) != body}
+        if name := next(
+            (name for name, pattern in left.items() if re.search(pattern, response.text, re.IGNORECASE)), None
+        ):
             conceded.add(name)
         elif refused and SCHEMA in left and _BLAMES_SOME_FIELD.search(failure.problem.message):
             conceded.add(SCHEMA)  # the likeliest cause is worth one try

@@ -8,7 +8,7 @@ from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
-from lorewright.llm.providers.server import Server, present
+from lorewright.llm.providers.server import Server, fields_set
 from lorewright.llm.tokens import estimate_tokens, fewest_tokens, require_room
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
@@ -23,7 +23,7 @@ _CONCESSIONS = (
 
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
-    """Unless the user sets a size, the prompt decides it: a model's whole context may not fit in memory."""
+    """Call the model. The context size follows the prompt unless it is set: the full size may not fit in memory."""
     server = _server(transport, profile)
     trained = await context_size(transport, profile)
     most = min(filter(None, (profile.context_tokens, trained)), default=_LARGEST_UNTOLD_CONTEXT)
@@ -41,7 +41,7 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
 
 
 async def _size_for(server: Server, question: ModelRequest) -> int:
-    """Each change of size loads the model anew, so the loaded size is kept if it will do, and others are round."""
+    """Choose a context size. A change reloads the model, so the loaded size is kept if it fits; others are rounded."""
     needed = estimate_tokens(question.prompt, scale=1.2) + question.max_tokens
     loaded = await loaded_size(server) or 0
     return loaded if loaded >= needed else max(_SMALLEST_CONTEXT, 1 << (needed - 1).bit_length())
@@ -50,10 +50,10 @@ async def _size_for(server: Server, question: ModelRequest) -> int:
 async def _ask_within(size: int, server: Server, question: ModelRequest, rejected: set[str]) -> Reply:
     profile = server.profile
     schema = question.schema if profile.structured_output else None
-    body = present(
+    body = fields_set(
         model=profile.model,
         messages=[{"role": "user", "content": question.prompt}],
-        options=present(num_ctx=size, num_predict=question.max_tokens, temperature=profile.temperature),
+        options=fields_set(num_ctx=size, num_predict=question.max_tokens, temperature=profile.temperature),
         format=schema and schemas.reduced(schema, schemas.SHAPE | schemas.COUNTS | schemas.LENGTHS),
         stream=True,
         truncate=False,
@@ -72,7 +72,7 @@ def names_of(model: str) -> tuple[str, str]:
 
 async def loaded_size(server: Server) -> int | None:
     names = names_of(server.profile.model)
-    loaded = objects_in((await server.read_if_told("/api/ps")).get("models"))
+    loaded = objects_in((await server.read_optional("/api/ps")).get("models"))
     return next((as_index(one.get("context_length")) for one in loaded if one.get("name") in names), None)
 
 
@@ -82,8 +82,8 @@ async def models(transport: Transport, profile: Profile) -> list[Model]:
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    """The most that the model was trained for."""
-    told = await _server(transport, profile).read_if_told("/api/show", {"model": profile.model})
+    """The largest context that the model was trained for."""
+    told = await _server(transport, profile).read_optional("/api/show", {"model": profile.model})
     facts = object_at(told, "model_info")
     return as_index(facts.get(f"{facts.get('general.architecture')}.context_length")) or None
 

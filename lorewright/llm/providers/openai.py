@@ -53,14 +53,14 @@ async def _listed(transport: Transport, profile: Profile) -> list[JsonObject]:
 
 
 async def _size_by_own_api(server: Server, listed: JsonObject) -> int | None:
-    """Local servers tell it beside the copied API, and give themselves away as a model's owner."""
+    """Read the context size from a local server's own API. The model's owner field says which server it is."""
     match listed.get("owned_by"):
         case "llamacpp":
-            return as_index(object_at(await server.read_if_told("/props"), "default_generation_settings").get("n_ctx"))
+            return as_index(object_at(await server.read_optional("/props"), "default_generation_settings").get("n_ctx"))
         case "koboldcpp":
-            return as_index((await server.read_if_told("/api/extra/true_max_context_length")).get("value"))
+            return as_index((await server.read_optional("/api/extra/true_max_context_length")).get("value"))
         case "organization_owner":  # LM Studio
-            loaded = objects_in((await server.read_if_told("/api/v0/models")).get("data"))
+            loaded = objects_in((await server.read_optional("/api/v0/models")).get("data"))
             return next(
                 (as_index(one.get("loaded_context_length")) for one in loaded if one.get("id") == listed.get("id")),
                 None,

@@ -8,7 +8,7 @@ from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, droppin
 from lorewright.llm.providers.server import Server
 from lorewright.llm.transport import Transport
 
-# Left on, it drops the middle of a prompt that is too long for a small model, without a word.
+# By default OpenRouter silently drops the middle of a prompt that is too long for a small model.
 _NO_COMPRESSION = {"plugins": [{"id": "context-compression", "enabled": False}]}
 _CONCESSIONS = (
     *chat.PLAIN_FIELDS,
@@ -22,12 +22,12 @@ models, reach = openai.models, openai.reach
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
     body = chat.request(profile, question) | chat.STREAMED | _NO_COMPRESSION
     if "response_format" in body:
-        body["provider"] = {"require_parameters": True}  # or it may pick an endpoint that ignores the schema
+        body["provider"] = {"require_parameters": True}  # otherwise it may pick an endpoint that ignores the schema
     server = Server.with_bearer(transport, profile, profile.base_url)
     return server.reply_in(await server.post("/chat/completions", body, _CONCESSIONS, rejected))
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    """A suffix such as `:nitro` chooses a route, and is not listed."""
+    """Look the model up without a suffix such as `:nitro`, which chooses a route and is not listed."""
     sizes = {model.id: model.context_tokens for model in await models(transport, profile)}
     return sizes.get(profile.model) or sizes.get(profile.model.partition(":")[0])

@@ -1,4 +1,4 @@
-"""The server that a profile names, as every provider but SillyTavern's talks to it."""
+"""An HTTP client for a profile's server. Every provider but SillyTavern uses it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import streams
 from lorewright.llm.providers.http_errors import failure_of
-from lorewright.llm.providers.negotiation import Concession, Offer, negotiate
+from lorewright.llm.providers.negotiation import Concession, NegotiableRequest, negotiate
 from lorewright.llm.transport import Response, Transport
 
 
@@ -20,7 +20,7 @@ class Server:
     profile: Profile
     address: str
     headers: dict[str, str]
-    """One whose value is empty is not sent."""
+    """The request headers. A header with an empty value is not sent."""
 
     @classmethod
     def with_bearer(cls, transport: Transport, profile: Profile, address: str) -> "Server":
@@ -39,21 +39,21 @@ class Server:
             raise ModelFailure("bad_response", f"{self.address}{path} answered, but not as this provider's API does.")
         return response.json
 
-    async def read_if_told(self, path: str, body: JsonObject | None = None) -> JsonObject:
-        """For a route that an old build or a proxy may lack."""
+    async def read_optional(self, path: str, body: JsonObject | None = None) -> JsonObject:
+        """Read a route that an old build or a proxy may lack."""
         response = await self.send(path, body)
         return response.json if response.status == 200 and isinstance(response.json, dict) else {}
 
     async def post(
         self, path: str, body: JsonObject, concessions: Sequence[Concession], rejected: set[str]
     ) -> Response:
-        offer = Offer(body, concessions, self.profile.extra_body)
+        offer = NegotiableRequest(body, concessions, self.profile.extra_body)
         return await negotiate(partial(self.send, path), offer, rejected, self.profile.secret_values)
 
     def reply_in(self, response: Response) -> Reply:
         return streams.reply_in(response, self.profile.secret_values)
 
 
-def present(**fields: object) -> JsonObject:
-    """A field that the user did not set is not sent, since more and more models refuse it."""
+def fields_set(**fields: object) -> JsonObject:
+    """The fields that the user set. The others are not sent, since many models refuse them."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -18,7 +18,7 @@ from lorewright.llm.transport import Response, too_large
 from lorewright.text.strings import well_formed
 
 STREAM_BYTES = 8 * limits.REPLY_BYTES
-"""A stream wraps every few letters in an event, so it is many times the size of its reply."""
+"""The size limit for a stream, which wraps every few letters in an event and so is far larger than its reply."""
 
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("length", "max_tokens", "model_length", "pause_turn"), "cut_off"),
@@ -58,7 +58,7 @@ class _Assembly:
         return Reply("".join(self.pieces), self.finish or "complete", prompt, completion, cached)
 
     def so_far(self) -> Reply | None:
-        """What a call that failed had generated, if anything. The final count comes last, so it may be missing."""
+        """The tokens that a failed call had generated, if any. The final count comes last, so it may be missing."""
         written = max(self.counts.get("completion", 0), estimate_tokens("".join(self.thoughts + self.pieces)))
         return replace(self.reply(), text="", completion_tokens=written) if written else None
 
@@ -120,7 +120,7 @@ class _Assembly:
 
 
 def reply_in(response: Response, secrets: Collection[str]) -> Reply:
-    """Of a response with status 200, which says little: the failure may be inside."""
+    """Read the reply from a response with status 200, which may still contain an error."""
     assembly = _Assembly()
     try:
         _assemble(assembly, response, secrets)
@@ -146,7 +146,7 @@ def _assemble(assembly: _Assembly, response: Response, secrets: Collection[str])
 
 
 def _events(stream: str) -> Iterator[JsonObject]:
-    """Server-sent events, or one object a line. Keep-alives and the closing mark are not JSON."""
+    """Parse server-sent events or JSON lines, skipping keep-alives and the end marker."""
     for line in stream.split("\n"):
         if (payload := line.removeprefix("data:").removeprefix("error:").strip()).startswith("{"):
             with suppress(ValueError):

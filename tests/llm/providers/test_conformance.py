@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 from lorewright.books.memory_reply import read_memory
-from lorewright.llm.failures import Next
+from lorewright.llm.failures import Recovery
 from lorewright.llm.profile import ProviderName
 from lorewright.llm.providers import PROVIDERS
 from lorewright.llm.replies import STRING, object_schema
@@ -53,49 +53,53 @@ def test_reasoning(line):
 
 
 def test_cut_off(line):
-    assert verdict(line.failure(line.dialect.says(MEMORY, cut=True))) == ("reply_cut_off", Next.ASK_AGAIN)
+    assert verdict(line.failure(line.dialect.says(MEMORY, cut=True))) == ("reply_cut_off", Recovery.ASK_AGAIN)
 
 
 def test_refusal(line):
     code = line.dialect.refusal_code
-    decision = {"reply_refused": Next.ASK_AGAIN, "content_blocked": Next.GIVE_UP}[code]
+    decision = {"reply_refused": Recovery.ASK_AGAIN, "content_blocked": Recovery.GIVE_UP}[code]
     assert verdict(line.failure(line.dialect.refuses())) == (code, decision)
 
 
 def test_rate_limit(line):
     failure = line.failure(line.dialect.rate_limit())
-    assert (*verdict(failure), failure.retry_after) == ("rate_limited", Next.SNOOZE, 7)
+    assert (*verdict(failure), failure.retry_after) == ("rate_limited", Recovery.SNOOZE, 7)
 
 
 def test_no_credit(line):
     failure = line.failure(line.dialect.no_credit())
-    assert (*verdict(failure), failure.retry_after) == ("no_credit", Next.TOP_UP, None)
+    assert (*verdict(failure), failure.retry_after) == ("no_credit", Recovery.WAIT_FOR_CREDIT, None)
     assert len(line.model.calls) == 1
 
 
 def test_overload(line):
-    assert verdict(line.failure(line.dialect.overload())) == ("model_busy", Next.SNOOZE)
+    assert verdict(line.failure(line.dialect.overload())) == ("model_busy", Recovery.SNOOZE)
 
 
 def test_outage(line):
-    assert verdict(line.failure(Answer(b"<h1>Bad Gateway</h1>", 502))) == ("provider_error", Next.SIT_OUT)
+    assert verdict(line.failure(Answer(b"<h1>Bad Gateway</h1>", 502))) == ("provider_error", Recovery.WAIT_FOR_SERVER)
 
 
 def test_bad_key(line):
     failure = line.failure(line.dialect.bad_key(KEY))
-    assert verdict(failure) == ("auth_failed", Next.GIVE_UP)
+    assert verdict(failure) == ("auth_failed", Recovery.GIVE_UP)
     assert KEY not in failure.problem.model_dump_json()
     assert len(line.model.calls) == 1
 
 
 def test_overflow(line):
     failure = line.failure(line.dialect.overflow())
-    assert (*verdict(failure), failure.context_tokens) == ("context_overflow", Next.SHORTEN, line.dialect.overflow_size)
+    assert (*verdict(failure), failure.context_tokens) == (
+        "context_overflow",
+        Recovery.SHORTEN,
+        line.dialect.overflow_size,
+    )
 
 
 def test_error_mid_stream(line):
     story = MEMORY.replace("crossed", "were flagged, out of credit and past the context length")
-    assert verdict(line.failure(line.dialect.breaks(story))) == ("provider_error", Next.BACK_OFF)
+    assert verdict(line.failure(line.dialect.breaks(story))) == ("provider_error", Recovery.BACK_OFF)
 
 
 def test_a_whole_reply_is_used_however_the_connection_ends(line):
@@ -116,7 +120,7 @@ def test_a_reply_that_breaks_off_is_never_used(line):
 
 def test_stall(line):
     line.ask()  # so that what comes before a call is not what runs out of time
-    assert verdict(line.failure(line.dialect.stalls(), timeout=0.3)) == ("model_timeout", Next.BACK_OFF)
+    assert verdict(line.failure(line.dialect.stalls(), timeout=0.3)) == ("model_timeout", Recovery.BACK_OFF)
     wait_until(lambda: all(call.disconnected_at for call in line.model.calls[1:]))
 
 

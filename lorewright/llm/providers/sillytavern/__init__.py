@@ -11,7 +11,7 @@ from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
 from lorewright.llm.providers import streams
-from lorewright.llm.providers.negotiation import Offer, dropping, negotiate
+from lorewright.llm.providers.negotiation import NegotiableRequest, dropping, negotiate
 from lorewright.llm.providers.sillytavern.routing import SAMPLERS, Route, route_for
 from lorewright.llm.providers.sillytavern.session import Session
 from lorewright.llm.transport import Response, Transport
@@ -40,32 +40,32 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
 
     async def send(body: JsonObject) -> Response:
         path = "/api/backends/chat-completions/generate"
-        response = await session.post(transport, path, _in_its_words(body, route), streams.STREAM_BYTES)
+        response = await session.post(transport, path, _request_body(body, route), streams.STREAM_BYTES)
         return _as_the_provider_answered(response, route)
 
     wanted = route.sampling | chat.request(profile, question) | {"model": route.model}
-    offer, secrets = Offer(wanted, _CONCESSIONS, profile.extra_body), [route.secret, *profile.secret_values]
-    with _refusals_of(route.model, rejected) as refused, _own_hints():
+    offer, secrets = NegotiableRequest(wanted, _CONCESSIONS, profile.extra_body), [route.secret, *profile.secret_values]
+    with _refusals_of(route.model, rejected) as refused, _sillytavern_hints():
         return streams.reply_in(await negotiate(send, offer, refused, secrets), secrets)
 
 
 async def models(transport: Transport, profile: Profile) -> list[Model]:
-    """The one that its connection names: the choice is made in SillyTavern."""
+    """The one model that the SillyTavern connection names."""
     route = route_for(profile, await Session.shared(transport, profile).settings(transport))
     return [Model(route.model)] if route.model else []
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
-    """SillyTavern's own setting is how much the user wants to send in a chat, not what the model can take."""
+    """The size is unknown: SillyTavern's setting is what the user wants to send, not the model's limit."""
     return None
 
 
 async def reach(transport: Transport, profile: Profile) -> None:
-    """Without the passwords, because SillyTavern locks an address out after a few wrong ones."""
+    """Check the address without the passwords, because SillyTavern locks a client out after a few wrong ones."""
     await transport.send("GET", f"{profile.base_url}/csrf-token", profile.headers)
 
 
-def _in_its_words(body: JsonObject, route: Route) -> JsonObject:
+def _request_body(body: JsonObject, route: Route) -> JsonObject:
     # Only a streamed call keeps a failure's status and text; otherwise SillyTavern answers 200 and a bare phrase.
     request = route.fields | body | {"stream": True}
     if schema := object_at(request.pop("response_format", None), "json_schema"):
@@ -74,7 +74,7 @@ def _in_its_words(body: JsonObject, route: Route) -> JsonObject:
 
 
 def _as_the_provider_answered(response: Response, route: Route) -> Response:
-    """Undoes what SillyTavern makes of a provider's errors, and raises its own."""
+    """Restore the provider's original error from SillyTavern's response, and raise SillyTavern's own errors."""
     if response.status == 400 and response.reason == "Unauthorized":
         return replace(response, status=401)
     if response.status == 400 and response.json == {"error": True}:
@@ -90,7 +90,7 @@ def _as_the_provider_answered(response: Response, route: Route) -> Response:
 
 @contextmanager
 def _refusals_of(model: str, rejected: set[str]) -> Iterator[set[str]]:
-    """The model behind a profile changes with SillyTavern's settings, so what each refuses is kept apart."""
+    """Track refused fields for each model, since SillyTavern's settings can change the model behind a profile."""
     prefix = f"{model}: "
     own = {field.removeprefix(prefix) for field in rejected if field.startswith(prefix)}
     try:
@@ -100,7 +100,7 @@ def _refusals_of(model: str, rejected: set[str]) -> Iterator[set[str]]:
 
 
 @contextmanager
-def _own_hints() -> Iterator[None]:
+def _sillytavern_hints() -> Iterator[None]:
     try:
         yield
     except ModelFailure as failure:

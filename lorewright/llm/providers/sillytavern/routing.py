@@ -18,7 +18,7 @@ SAMPLERS = {
     "presence_penalty": 0,
     "repetition_penalty": 1,
 }
-"""Those besides temperature, each with the value at which it does nothing."""
+"""The samplers other than temperature, each with its neutral value."""
 
 _SOURCE_BY_ALIAS = {"google": "makersuite", "oai": "openai"}
 _TAKES_A_PROXY = {"claude", "openai", "mistralai", "makersuite", "vertexai", "deepseek", "xai", "zai", "moonshot"}
@@ -40,7 +40,7 @@ _FIELD_BY_SETTING = {
     "openrouter_quantizations": "quantizations",
     "openrouter_allow_fallbacks": "allow_fallbacks",
 }
-# For these SillyTavern's server turns an effort into a budget, and takes a missing one as a wish to think.
+# For these sources SillyTavern turns the reasoning effort into a budget, and enables thinking if it is missing.
 _BUDGETS_THINKING = {"claude", "makersuite", "vertexai"}
 _EFFORTS = {"min": "low", "low": "low", "medium": "medium", "high": "high", "max": "high"}
 
@@ -52,9 +52,9 @@ class Route:
     source: str
     model: str
     fields: JsonObject
-    """Where the call goes."""
+    """The request fields that select the provider and the model."""
     sampling: JsonObject
-    """What it can do without, should the model refuse it."""
+    """The sampling fields, which are dropped if the model refuses them."""
 
     @property
     def secret(self) -> str:
@@ -62,7 +62,7 @@ class Route:
 
 
 def route_for(profile: Profile, saved: JsonObject) -> Route:
-    """`saved` is SillyTavern's answer for its settings. What is named but gone blocks: nothing stands in for it."""
+    """Build the route from SillyTavern's `saved` settings. If something named there is gone, the job is blocked."""
     settings = _parsed(saved.get("settings"))
     if profile.connection_profile:
         connection = _connection(settings, profile.connection_profile)
@@ -155,7 +155,7 @@ def _fields(source: str, choices: JsonObject) -> JsonObject:
     fields = {_FIELD_BY_SETTING.get(name, name): choices[name] for name in settings if choices.get(name) is not None}
     if source in _BUDGETS_THINKING:
         fields["reasoning_effort"] = "auto"
-    # OpenRouter would otherwise drop the middle of a long scene without a word.
+    # OpenRouter would otherwise silently drop the middle of a long scene.
     return fields | {"chat_completion_source": source, "middleout": "off"}
 
 

@@ -1,4 +1,4 @@
-"""Getting past SillyTavern's door: basic authentication, the CSRF token and an account's login."""
+"""Signing in to SillyTavern: basic authentication, the CSRF token and an account's login."""
 
 import asyncio
 from base64 import b64encode
@@ -25,12 +25,12 @@ class Session:
 
     @classmethod
     def shared(cls, transport: Transport, profile: Profile) -> "Session":
-        """One for all calls with the same credentials: SillyTavern takes a burst of logins for an attack."""
+        """The session for all calls with these credentials. SillyTavern treats a burst of logins as an attack."""
         credentials = digest(profile.base_url, profile.account, profile.basic_auth_user, profile.secrets)
         return _sessions.setdefault(transport, {}).setdefault(credentials, cls(profile))
 
     async def settings(self, transport: Transport) -> JsonObject:
-        """What the user last saved. Ask for it before each call: it also renews a session that has ended."""
+        """The user's saved settings. Read them before each call, because that also renews an expired session."""
         async with self._turn:
             try:
                 return await self._settings(transport)
@@ -45,7 +45,7 @@ class Session:
     async def _settings(self, transport: Transport) -> JsonObject:
         response = await self._read_settings(transport) if self._token else None
         if response is None or response.status == 403:
-            await self._enter(transport)
+            await self._sign_in(transport)
             response = await self._read_settings(transport)
         if response.status == 403:
             raise ModelFailure("sillytavern_login", "SillyTavern has user accounts, and lets nobody in without one.")
@@ -54,11 +54,11 @@ class Session:
     async def _read_settings(self, transport: Transport) -> Response:
         return await self.post(transport, "/api/settings/get", {}, _SETTINGS_BYTES)
 
-    async def _enter(self, transport: Transport) -> None:
+    async def _sign_in(self, transport: Transport) -> None:
         self._cookies, self._token = {}, None
         token = self._expect(await self._send(transport, "GET", "/csrf-token"), "token")["token"]
         if not (token.isascii() and token.isprintable()):
-            raise self._stranger("with a token that cannot be used")
+            raise self._not_sillytavern("with a token that cannot be used")
         self._token = token
         if account := self._profile.account:
             login = {"handle": account, "password": self._profile.secrets.get("account_password", "")}
@@ -102,8 +102,8 @@ class Session:
             case status if 300 <= status < 400:
                 raise ModelFailure("redirected", f"{self._profile.base_url} answered {status}.")
             case status:
-                raise self._stranger(str(status))
+                raise self._not_sillytavern(str(status))
 
-    def _stranger(self, answer: str) -> ModelFailure:
+    def _not_sillytavern(self, answer: str) -> ModelFailure:
         message = f"{self._profile.base_url} answered {answer}, and not as SillyTavern does."
         return ModelFailure("bad_response", message, hint="Give the profile the address of SillyTavern's own page.")
