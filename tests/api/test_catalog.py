@@ -42,8 +42,9 @@ def test_the_bounds_of_numeric_settings_are_the_ones_that_the_service_enforces(a
         at_the_bound = {}
         for path, each in numeric.items():
             at_the_bound = merge_patch(at_the_bound, nested(path, each[side]))
-            assert api.request("PATCH", "/settings", json=nested(path, each[side] + step)).is_client_error, path
-        api.send("PATCH", "/settings", json=at_the_bound)
+            refusal = api.request("PATCH", "/settings", nested(path, each[side] + step))
+            assert refusal.is_client_error and path in refusal.text, refusal.text
+        api.send("PATCH", "/settings", at_the_bound)
 
 
 def test_every_kind_has_a_label_of_its_own(api):
