@@ -22,7 +22,8 @@ from lorewright.context.index import Index
 from lorewright.context.view import SearchableChat
 from lorewright.db import workspaces
 from lorewright.living.content import Content
-from lorewright.living.tiers import TYPES, Tier
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.session import SESSION
 from lorewright.living.writer import FactWriter
 from lorewright.resources import ROOT
 from lorewright.text.terms import words
@@ -42,7 +43,7 @@ def prose(length):
 
 
 def fact(tier):
-    kind, importance = dice.choice(TYPES[tier]), dice.randint(1, 3)
+    kind, importance = dice.choice(list(tier.types)), dice.randint(1, 3)
     return Content(text=prose(90), type=kind, importance=importance, triggers=dice.sample(WORDS, 3))
 
 
@@ -52,7 +53,7 @@ def fill(service):
         with database.write(workspaces.DEFAULT_ID) as tx:
             writer = FactWriter(tx, chats.get(tx, "tale"), "benchmark")
             for n in range(FACTS):
-                tier, owner = (Tier.LONG_TERM, "Maren") if n % 2 else (Tier.SESSION, "")
+                tier, owner = (LONG_TERM, "Maren") if n % 2 else (SESSION, "")
                 writer.tell(tier, fact(tier), {n // 50 * 125: None}, owner=owner)
         with database.write(workspaces.DEFAULT_ID) as tx:
             view, index = SearchableChat(Config(embeddings="local"), database, tx, chats.get(tx, "tale")), Index()
@@ -72,7 +73,7 @@ def timed(action, *args):
 def play(api, pause, learns):
     """One turn: its time in milliseconds, and its tokens."""
     if learns:
-        api.post("/chats/tale/facts", {"tier": "long_term"} | fact(Tier.LONG_TERM).as_patch())
+        api.post("/chats/tale/facts", {"tier": "long_term"} | fact(LONG_TERM).as_patch())
     chat = api.chat()
     time.sleep(pause)
     changes = [{"op": "append", "messages": [message(chat["message_count"], mes=prose(356))]}]

@@ -10,13 +10,11 @@ import numpy as np
 from lorewright.context.corpus import Corpus, Ints, column
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import BY_HAND, Tier
 from lorewright.text.cutting import passages
 from lorewright.text.terms import terms
 
 K = TypeVar("K")
 
-_SEARCHED = frozenset({*BY_HAND, Tier.FOLDS}) - {Tier.ENTITIES}  # a bare name is a poor hit, and may be a spoiler
 _GONE = -1
 
 
@@ -93,7 +91,7 @@ class FactNotes(Notes[str]):
             for gone in seen.keys() - known.replayed.keys():
                 self.remove(gone)
         for fact in news:
-            if fact.tier in _SEARCHED and fact.status != "deleted":
+            if fact.tier.searchable and fact.status != "deleted":
                 self.put(fact.id, fact.text)
                 self._listen(fact)
             else:

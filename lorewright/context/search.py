@@ -127,7 +127,7 @@ class Search:
             fact = self.view.known.facts.get(id_)
             # Each member of a group has a copy of their own, which would fill the list.
             if fact and self._counts(fact) and fact.text not in shown:
-                about = {"fact": id_, "tier": fact.tier.value, "status": fact.status}
+                about = {"fact": id_, "tier": fact.tier.name, "status": fact.status}
                 hit = Hit.model_validate({"source": "facts", "text": fact.text, "score": score, "match": match} | about)
                 yield hit
                 if not self._is_withheld(hit):

@@ -1,30 +1,14 @@
 """How memory is put into the prompt: how much of each tier, in what words, and where."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from lorewright.context.blocks import BLOCKS, BlockName
 from lorewright.documented import Documented
 from lorewright.jsontext import merge_patch
 from lorewright.living.settings import LivingSettings
-
-BlockName = Literal[
-    "canon",
-    "long_term",
-    "summary",
-    "profiles",
-    "scenes",
-    "relationships",
-    "session",
-    "arcs",
-    "knowledge",
-    "state",
-    "recalled",
-    "triggered",
-    "repair",
-]
-BLOCK_NAMES: tuple[BlockName, ...] = get_args(BlockName)
-"""From the most lasting to the most immediate, which is their order in the prompt."""
+from lorewright.living.tiers.base import PromptBlock
 
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 PromptPosition = Literal["before_prompt", "after_prompt", "in_chat"]
@@ -45,25 +29,13 @@ class BlockChoices(Placement):
     """The words around `{{text}}`. Empty means the built-in ones."""
 
 
-def _in_chat(depth: int, budget: int) -> BlockChoices:
-    return BlockChoices(position="in_chat", depth=depth, budget=budget)
+def _default_choices(block: PromptBlock) -> BlockChoices:
+    if block.depth is None:
+        return BlockChoices(budget=block.budget)
+    return BlockChoices(position="in_chat", depth=block.depth, budget=block.budget)
 
 
-_USUAL: dict[BlockName, BlockChoices] = {
-    "canon": BlockChoices(budget=800),
-    "long_term": BlockChoices(budget=500),
-    "summary": BlockChoices(budget=2000),
-    "profiles": BlockChoices(budget=400),
-    "scenes": _in_chat(6, 300),
-    "relationships": _in_chat(5, 250),
-    "session": _in_chat(3, 400),
-    "arcs": _in_chat(2, 700),
-    "knowledge": _in_chat(1, 200),
-    "state": _in_chat(1, 200),
-    "recalled": _in_chat(4, 500),
-    "triggered": _in_chat(1, 150),
-    "repair": _in_chat(0, 200),
-}
+_USUAL = {name: _default_choices(block) for name, block in BLOCKS.items()}
 
 
 class RecallChoices(Documented, extra="forbid", frozen=True):

@@ -9,8 +9,19 @@ from typing import Any
 from lorewright.errors import Invalid, Problem
 from lorewright.formats.items import choice, clamped, name_in
 from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
-from lorewright.living.content import Content, checked
-from lorewright.living.tiers import PROFILE_FIELDS, TYPES, Tier
+from lorewright.living.content import Content
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.profiles import PROFILE_FIELDS, PROFILES
+from lorewright.living.tiers.repair import REPAIR
+from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.state import STATE
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.ranges import Span
 from lorewright.text.strings import well_formed
 
@@ -68,16 +79,16 @@ def stored_in(header: JsonObject | None) -> JsonObject:
 
 def read_chat_state(name: str, stored: JsonObject) -> SmartMemoryState:
     reader = _Reader(SmartMemoryState(name), stored)
-    reader.memories(Tier.SESSION, "sessionMemories", "sessionEntities")
-    reader.each("sceneHistory", lambda item: reader.add(Tier.SCENES, item, text=_text(item, "summary")))
+    reader.memories(SESSION, "sessionMemories", "sessionEntities")
+    reader.each("sceneHistory", lambda item: reader.add(SCENES, item, text=_text(item, "summary")))
     reader.each("storyArcs", lambda item: reader.arc(item, pinned=item.get("persistent") is True))
     reader.each("arcSummaries", reader.resolved_arc)
     reader.each("epistemic_knowledge", reader.knowledge)
     reader.each("profiles", reader.profile, keyed=True)
     reader.each("state_ledger", reader.state_card, keyed=True)
     told = as_index(stored.get("summaryEnd"))
-    reader.prose(Tier.SUMMARY, "summary", (Span(0, told - 1),) if told else ())
-    reader.prose(Tier.REPAIR, "pendingRepair")
+    reader.prose(SUMMARY, "summary", (Span(0, told - 1),) if told else ())
+    reader.prose(REPAIR, "pendingRepair")
     reader.state.read_only = stored.get("freshStart") is True
     reader.state.read_only_from = as_index(stored.get("readOnlyStartIndex"))
     return reader.finished()
@@ -87,10 +98,10 @@ def read_character_state(name: str, stored: Any) -> SmartMemoryState:
     reader = _Reader(SmartMemoryState(name), stored if isinstance(stored, dict) else {})
     if not isinstance(stored, dict):
         reader.state.warn("item_skipped", "it is not an object.")
-    reader.memories(Tier.LONG_TERM, "memories", "entities")
+    reader.memories(LONG_TERM, "memories", "entities")
     reader.each("persistent_arcs", lambda item: reader.arc(item, pinned=True))
     reader.each("epistemic_knowledge", reader.knowledge)
-    reader.prose(Tier.CANON, "canon")
+    reader.prose(CANON, "canon")
     return reader.finished()
 
 
@@ -123,7 +134,7 @@ class _Reader:
                 self.state.warn("item_skipped", f"{key}[{place!r:.60}] is skipped. {error.problem.message}")
 
     def add(self, tier: Tier, item: JsonObject, *, key: str = "", pinned: bool = False, **content: Any) -> None:
-        told = checked(tier, content)
+        told = tier.checked(content)
         at = item.get("ts")
         written_at = at / 1000 if isinstance(at, int | float) and 0 < at < 2**53 else None
         key = key or digest(tier, told.wording)
@@ -135,7 +146,7 @@ class _Reader:
         found = self.stored.get(key)
         if text := found.get("text") if isinstance(found, dict) else found:
             try:
-                self.state.records.append(Record(tier, key, checked(tier, {"text": well_formed(text)}), None, sources))
+                self.state.records.append(Record(tier, key, tier.checked({"text": well_formed(text)}), None, sources))
             except Invalid as error:
                 self.state.warn("item_skipped", f"{key} is skipped. {error.problem.message}")
 
@@ -161,7 +172,7 @@ class _Reader:
                 text=_text(item, "content"),
                 type=_type(tier, item),
                 importance=clamped(item.get("importance"), 1, 3, 2),
-                expiry=choice(_EXPIRIES, item.get("expiration"), "session" if tier is Tier.SESSION else "permanent"),
+                expiry=choice(_EXPIRIES, item.get("expiration"), "session" if tier is SESSION else "permanent"),
                 confidence=min(max(confidence, 0), 1) if isinstance(confidence, int | float) else 0.7,
                 triggers=_names(item, "triggers"),
                 entities=[name for name in dict.fromkeys(about) if name],
@@ -177,14 +188,14 @@ class _Reader:
 
     def entity(self, item: JsonObject) -> None:
         name, aliases = name_in(item, "name"), _names(item, "aliases")
-        self.add(Tier.ENTITIES, item, subject=name, type=_type(Tier.ENTITIES, item), aliases=aliases)
+        self.add(ENTITIES, item, subject=name, type=_type(ENTITIES, item), aliases=aliases)
 
     def arc(self, item: JsonObject, *, pinned: bool) -> None:
-        self.add(Tier.ARCS, item, pinned=pinned, text=_text(item, "content"), resolved=item.get("resolved") is True)
+        self.add(ARCS, item, pinned=pinned, text=_text(item, "content"), resolved=item.get("resolved") is True)
 
     def resolved_arc(self, item: JsonObject) -> None:
         outcome = _text(item, "summary")
-        self.add(Tier.ARCS, item, text=_text(item, "arc") or outcome, resolved=True, resolution=outcome)
+        self.add(ARCS, item, text=_text(item, "arc") or outcome, resolved=True, resolution=outcome)
 
     def knowledge(self, item: JsonObject) -> None:
         """Read a knowledge item. An unknown tag is refused, since a guess could turn a false belief into knowledge."""
@@ -193,18 +204,18 @@ class _Reader:
             "target": name_in(item, "target"),
             "type": name_in(item, "type"),
         }
-        self.add(Tier.KNOWLEDGE, item, key=name_in(item, "id"), text=_text(item, "content"), **fields)
+        self.add(KNOWLEDGE, item, key=name_in(item, "id"), text=_text(item, "content"), **fields)
 
     def profile(self, item: JsonObject) -> None:
         parts = {part: text for part in PROFILE_FIELDS if (text := _text(item, part))}
-        self.add(Tier.PROFILES, {"ts": item.get("generated_at")}, subject=name_in(item, "name"), fields=parts)
+        self.add(PROFILES, {"ts": item.get("generated_at")}, subject=name_in(item, "name"), fields=parts)
 
     def state_card(self, item: JsonObject) -> None:
         """Read a state card. Its key is a lower-case name and a type; the entity registry may have the spelling."""
         name, _, type_ = name_in(item, "name").partition("|")
         told = {well_formed(key): text for key in item if key != "name" and (text := _text(item, key))}
         fields = {_STATE_FIELDS.get(key, key): text for key, text in told.items()}
-        self.add(Tier.STATE, {}, subject=self._spellings.get(name, capwords(name)), type=type_, fields=fields)
+        self.add(STATE, {}, subject=self._spellings.get(name, capwords(name)), type=type_, fields=fields)
 
 
 def _text(item: JsonObject, key: str) -> str:
@@ -216,7 +227,7 @@ def _names(item: JsonObject, key: str) -> list[str]:
 
 
 def _type(tier: Tier, item: JsonObject) -> str:
-    return type_ if (type_ := _text(item, "type")) in TYPES[tier] else TYPES[tier][0]
+    return type_ if (type_ := _text(item, "type")) in list(tier.types) else tier.default_type
 
 
 def _key_of(memory: JsonObject) -> str:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field, replace
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact, FactStatus, Revision, Support, replay, updated
 from lorewright.living.read_log import ReadLog
-from lorewright.living.tiers import TYPES, Tier
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.readings import READINGS
 from lorewright.living.versions import has_lost_a_source
 
 _LASTING = {"scene": 1, "session": 2, "permanent": 3}
-_HELD_ON_TO = {"relationship": 50, "fact": 25, "development": 25, "scene": 10}
 _PASSES_BEFORE_FADING = 10
 
 
@@ -37,7 +39,7 @@ class ChatMemory:
             return self
         touched: dict[str, dict[int, Revision]] = defaultdict(dict)
         for revision in revisions:
-            if revision.tier is not Tier.READINGS:
+            if revision.tier is not READINGS:
                 touched[revision.fact][revision.id] = revision
         histories, replayed = dict(self.histories), dict(self.replayed)
         for id_, news in touched.items():
@@ -106,8 +108,8 @@ class ChatMemory:
 
     def worth(self, fact: Fact) -> float:
         """What is lost by leaving it out, whatever the story is about just now."""
-        content = fact.content
-        lasting = 35 * _LASTING[content.expiry] + _HELD_ON_TO.get(content.type, 0)
+        content, type_ = fact.content, fact.tier.types.get(fact.content.type)
+        lasting = 35 * _LASTING[content.expiry] + (type_.weight if type_ else 0)
         return 100 * content.importance + lasting + 25 * self.confidence(fact) + (60 if fact.by_user else 0)
 
     @cached_property
@@ -127,7 +129,7 @@ class ChatMemory:
         for fact in self._standing.values():
             retired = fact.status == "active" and fact.id in self.replaced_by
             tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
-        tiers[Tier.CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[Tier.CANON]]
+        tiers[CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[CANON]]
         for tier, cap in self.caps.items():
             over = self._over_the_cap(tier, tiers[tier], cap)
             tiers[tier] = [self._with_status(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]
@@ -137,13 +139,13 @@ class ChatMemory:
         """In each store the least worth goes first, then the oldest; but every type keeps its share."""
         stores = defaultdict(list)
         for fact in facts:
-            if fact.status == "active" and not (tier is Tier.ARCS and fact.owner):
+            if fact.status == "active" and not (tier is ARCS and fact.owner):
                 stores[fact.owner].append(fact)
         over: set[str] = set()
-        share = cap // len(TYPES[tier]) if tier in TYPES else 0
+        share = cap // len(tier.types) if tier.types else 0
         for store in stores.values():
             if len(store) > cap:
-                best_first = sorted(store, key=self.worth if tier in TYPES else lambda _: 0)[::-1]
+                best_first = sorted(store, key=self.worth if tier.types else lambda _: 0)[::-1]
                 kept_of_type: dict[str, int] = defaultdict(int)
                 beyond_their_share = []
                 for fact in best_first:

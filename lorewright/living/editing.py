@@ -13,10 +13,13 @@ from lorewright.jsontext import JsonObject, merge_patch, patch_between
 from lorewright.lazy import cached_property
 from lorewright.living import fact_counter, loading
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.content import Content, checked, id_for
+from lorewright.living.content import Content
 from lorewright.living.entities import Entity, EntityRegistry
 from lorewright.living.facts import Fact, MessageHashes, Verb, replay
-from lorewright.living.tiers import BY_HAND, ONE_FOR_EACH_NAME, TYPES, Tier
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Owner, Tier
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.writer import FactWriter
 from lorewright.ranges import Span
 
@@ -41,38 +44,36 @@ class FactEditor(loading.ChatContext):
         return None if character is None else self.stores.require(character).key
 
     def add(self, tier: Tier, data: JsonObject, character: str | None = None, sources: Span | None = None) -> str:
-        if tier not in BY_HAND:
+        if not tier.editable:
             raise Invalid("bad_fact", f"The tier {tier} cannot be added to here.")
-        defaults: JsonObject = {"type": TYPES[tier][0]} if tier in TYPES else {}
-        if tier is Tier.SESSION:
-            defaults["expiry"] = "session"
-        if tier is Tier.PROFILES:
+        defaults = ({"type": tier.default_type} if tier.types else {}) | tier.defaults
+        if tier is PROFILES:
             defaults["subject"] = self.stores.chosen(character).name
-        content = checked(tier, defaults | data)
-        if tier in (Tier.LONG_TERM, Tier.CANON):
+        content = tier.checked(defaults | data)
+        if tier.owner is Owner.EACH_MEMBER:
             owner = self.stores.chosen(character).key
         else:
             owner = self.stores.owner_of(tier, content)
-        if (existing := self.known.facts.get(id_for(tier, owner, content))) and existing.status != "deleted":
+        if (existing := self.known.facts.get(tier.id_for(owner, content))) and existing.status != "deleted":
             return self.edit(existing, data)
         self._check_change(None, content)
         return self.writer.tell(tier, content, self._read(sources), owner=owner)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
         """The fact's id afterwards: one that is filed under a name moves when the name changes."""
-        if fact.tier not in BY_HAND:
+        if not fact.tier.editable:
             raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
-        content = checked(fact.tier, merge_patch(fact.content.model_dump(), patch))
+        content = fact.tier.checked(merge_patch(fact.content.model_dump(), patch))
         self._check_change(fact, content)
         owner = self.stores.owner_of(fact.tier, content) if content.subject != fact.content.subject else fact.owner
-        renamed = fact.tier in ONE_FOR_EACH_NAME and id_for(fact.tier, fact.owner, content) != fact.id
+        renamed = fact.tier.one_per_name and fact.tier.id_for(fact.owner, content) != fact.id
         if renamed or owner != fact.owner:
             self.writer.delete(fact)
             return self.writer.tell(fact.tier, content, owner=owner)
         if fact.status == "resolved" and not content.resolved and self._is_open_again(fact):
             self.writer.delete(fact)
         elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
-            if fact.tier in ONE_FOR_EACH_NAME and changes.keys() == {"fields"} and any(changes["fields"].values()):
+            if fact.tier.one_per_name and changes.keys() == {"fields"} and any(changes["fields"].values()):
                 # Told, not amended, so that what was typed on a card outlasts the messages that the card came from.
                 named = {"subject": content.subject, "target": content.target}
                 self.writer.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
@@ -99,7 +100,7 @@ class FactEditor(loading.ChatContext):
 
     def pin(self, arc: Fact, pinned: bool) -> None:
         """A pinned arc is in the character's store, or the group's, and so in each of their chats."""
-        if arc.tier is not Tier.ARCS:
+        if arc.tier is not ARCS:
             raise Invalid("not_an_arc", "Only an arc can be pinned.")
         if pinned and not arc.owner:
             self.writer.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
@@ -112,7 +113,7 @@ class FactEditor(loading.ChatContext):
     def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
         """A new name keeps the old one as an alias, so that the facts which use it still belong."""
         old = Content(subject=entity.name, type=entity.type, aliases=entity.aliases)
-        new = checked(Tier.ENTITIES, merge_patch(old.model_dump(), patch))
+        new = ENTITIES.checked(merge_patch(old.model_dump(), patch))
         if new.subject.casefold() != old.subject.casefold():
             if (other := EntityRegistry(self.known).find(new.subject)) and other.name != entity.name:
                 raise Conflict("entity_exists", f"There is already an entity {other.name!r}.", "Merge the two.")
@@ -120,7 +121,7 @@ class FactEditor(loading.ChatContext):
             self._strike(entity)
             if entity.state:
                 self.edit(entity.state, {"subject": new.subject})
-        self.writer.tell(Tier.ENTITIES, new, owner=self.stores.shared)
+        self.writer.tell(ENTITIES, new, owner=self.stores.shared)
 
     def merge_entities(self, source: Entity, target: Entity, keep: Literal["source", "target"] | None) -> None:
         if source.name == target.name:
@@ -153,7 +154,7 @@ class FactEditor(loading.ChatContext):
         for link in ("replaces", "contradicts", "merges"):
             for id_ in sorted(set(getattr(new, link)) - set(getattr(old, link))):
                 other = self.known.facts.get(id_)
-                if other is None or other.tier not in BY_HAND or (fact and id_ == fact.id):
+                if other is None or not other.tier.editable or (fact and id_ == fact.id):
                     raise Invalid("bad_fact", f"`{link}` names {id_!r}, which is not another fact of this chat.")
                 if link == "merges" and (other.status == "deleted" or (fact and other.first.order > fact.first.order)):
                     raise Invalid("bad_fact", f"`merges` names {id_!r}, which is deleted or newer than this fact.")
@@ -161,11 +162,11 @@ class FactEditor(loading.ChatContext):
     def _strike(self, entity: Entity) -> None:
         """Only a record can be marked deleted, so a name that was merely mentioned gets one first."""
         owner, blank = self.stores.shared, Content(subject=entity.name)
-        record = entity.record.id if entity.record else self.writer.tell(Tier.ENTITIES, blank, owner=owner)
-        self.writer.write(Verb.DELETE, Tier.ENTITIES, owner, record, {})
+        record = entity.record.id if entity.record else self.writer.tell(ENTITIES, blank, owner=owner)
+        self.writer.write(Verb.DELETE, ENTITIES, owner, record, {})
 
     def _is_open_again(self, arc: Fact) -> bool:
-        return any(other.text.casefold() == arc.text.casefold() for other in self.known.active(Tier.ARCS))
+        return any(other.text.casefold() == arc.text.casefold() for other in self.known.active(ARCS))
 
     def _read(self, span: Span | None) -> MessageHashes:
         return {message.id: message.hash for message in chats.messages(self.tx, self.chat, span)} if span else {}

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from lorewright.errors import NotFound
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.state import STATE
 
-_MENTIONING = (Tier.LONG_TERM, Tier.SESSION, Tier.ARCS, Tier.SCENES)
+_MENTIONING = [tier for tier in TIERS.values() if tier.mentions_entities]
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Entity:
 class EntityRegistry:
     def __init__(self, known: ChatMemory, owner: str | None = None) -> None:
         """With an `owner`, only what that character remembers counts as a mention."""
-        records = known.of(Tier.ENTITIES)
+        records = known.of(ENTITIES)
         recorded = [Entity(fact.content.subject, fact) for fact in records if fact.status != "deleted"]
         self._by_name = {alias.casefold(): entity for entity in recorded for alias in entity.aliases}
         self._by_name |= {entity.name.casefold(): entity for entity in recorded}
@@ -43,7 +45,7 @@ class EntityRegistry:
         for fact in sorted(facts, key=lambda fact: fact.first.order):
             for entity in self._mentioned(fact.content.entities):
                 entity.mentions.append(fact)
-        for card in known.active(Tier.STATE):
+        for card in known.active(STATE):
             for entity in self._mentioned([card.content.subject]):
                 entity.state = card
 

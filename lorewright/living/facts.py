@@ -8,7 +8,7 @@ from typing import Literal
 
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.living.content import Content
-from lorewright.living.tiers import MAGNITUDES, MOST_DESCRIPTORS, OUTLIVE_EDITS, SPOILERS, Tier
+from lorewright.living.tiers.base import Shape, Tier
 
 MessageHashes = Mapping[int, str | None]
 """Message ids with the hash that was read. One without a hash only marks the range."""
@@ -67,7 +67,7 @@ class Revision:
     def counts(self) -> bool:
         typed = self.job_id is None and self.verb is Verb.TELL  # no job would tell it again
         return self.support is Support.WHOLE or (
-            self.support is Support.CHANGED and (typed or self.tier in OUTLIVE_EDITS)
+            self.support is Support.CHANGED and (typed or self.tier.outlives_edits)
         )
 
 
@@ -97,7 +97,8 @@ class Fact:
 
     @property
     def is_spoiler(self) -> bool:
-        return bool(self.content.secret_to) or (self.tier is Tier.KNOWLEDGE and self.content.type in SPOILERS)
+        type_ = self.tier.types.get(self.content.type)
+        return bool(self.content.secret_to or (type_ and type_.spoiler))
 
     def message_ids(self, chat_id: int) -> set[int]:
         return {id_ for revision in self.evidence if revision.chat_id == chat_id for id_ in revision.read}
@@ -146,28 +147,34 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     by_user = any(revision.job_id is None for revision in evidence)
     confirmations = sum(revision.verb is Verb.CONFIRM for revision in evidence[1:])
     return Fact(
-        evidence[0].fact, tier, owner, content, content.wording, tuple(evidence), stale, status, by_user, confirmations
+        evidence[0].fact,
+        tier,
+        owner,
+        content,
+        tier.wording(content),
+        tuple(evidence),
+        stale,
+        status,
+        by_user,
+        confirmations,
     )
 
 
 def updated(card: Fact | None, news: Iterable[Revision]) -> Fact | None:
-    """A profile or state card with more told of it. They gain a revision a pass, too many to replay each time."""
-    if card is None or card.tier not in (Tier.PROFILES, Tier.STATE) or card.status != "active" or card.stale:
+    """The card with `news` added, or `None` if it must be replayed. A card gains a revision in every pass."""
+    if card is None or card.tier.shape is not Shape.CARDS or card.tier.trim or card.status != "active" or card.stale:
         return None
     later = sorted(news, key=lambda revision: revision.order)
     is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
     if not is_plain or later[0].order <= card.last.order:
         return None
     content = _content(card.tier, reduce(merge_patch, (each.patch for each in later), card.content.as_patch()))
-    return replace(card, content=content, text=content.wording, evidence=(*card.evidence, *later))
+    return replace(card, content=content, text=card.tier.wording(content), evidence=(*card.evidence, *later))
 
 
 def _content(tier: Tier, data: JsonObject) -> Content:
     """Each revision was checked as it was written, and a sum of them may pass a limit without being wrong."""
-    if tier is Tier.RELATIONSHIPS and len(felt := data.get("fields", {})) > MOST_DESCRIPTORS:
-        strongest = sorted(felt, key=lambda word: MAGNITUDES.index(felt[word]))[-MOST_DESCRIPTORS:]
-        data = data | {"fields": {word: magnitude for word, magnitude in felt.items() if word in strongest}}
-    return _BLANK.model_copy(update=data)
+    return _BLANK.model_copy(update=tier.trim(data) if tier.trim else data)
 
 
 _BLANK = Content()

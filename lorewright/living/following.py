@@ -10,7 +10,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.living import fact_counter, loading
 from lorewright.living.facts import Support, Verb
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
 
 
 def after_sync(tx: Tx, chat: Chat, message_ids: set[int]) -> None:
@@ -46,11 +46,7 @@ def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:
 
 def _is_seeded(row: RowMapping) -> bool:
     """Not what says how things stand at one moment."""
-    return (
-        row["job_id"] is None
-        and row["verb"] == Verb.TELL
-        and row["tier"] not in (Tier.SUMMARY, Tier.STATE, Tier.PROFILES)
-    )
+    return row["job_id"] is None and row["verb"] == Verb.TELL and not TIERS[row["tier"]].is_snapshot
 
 
 def undo(tx: Tx, chat: Chat, job_ids: Collection[str]) -> int:

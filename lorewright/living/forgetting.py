@@ -9,24 +9,35 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, LastContext
 from lorewright.errors import Conflict
 from lorewright.living import fact_counter
-from lorewright.living.content import Content, id_for
+from lorewright.living.content import Content
+from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.stores import Store, Stores
-from lorewright.living.tiers import CARRIED, LANE, Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Owner, Tier
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.folds import FOLDS
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.profiles import PROFILES
+from lorewright.living.tiers.readings import READINGS
+from lorewright.living.tiers.relationships import RELATIONSHIPS
+from lorewright.living.tiers.state import STATE
 from lorewright.living.writer import FactWriter
 from lorewright.queue import lanes
 from lorewright.ranges import Span
 
-_STORY = frozenset(Tier) - {Tier.FOLDS, Tier.READINGS}
-_GO_WITH_LONG_TERM = {Tier.RELATIONSHIPS, Tier.CANON}
+_STORY = frozenset(TIERS.values()) - {FOLDS, READINGS}
+_CARRIED = frozenset(tier for tier in TIERS.values() if tier.owner is not Owner.CHAT)
+_GO_WITH_LONG_TERM = {RELATIONSHIPS, CANON}
 
 
 def clear(tx: Tx, chat: Chat, tier: Tier, stores: Stores, member: Store | None) -> None:
     """One tier: what this chat and its stores hold of it, or in a group only what is one `member`'s."""
-    tiers = {tier} | (_GO_WITH_LONG_TERM if tier is Tier.LONG_TERM else set())
+    tiers = {tier} | (_GO_WITH_LONG_TERM if tier is LONG_TERM else set())
     which: ColumnElement[bool] = _chat_only(chat) | FactRevision.owner.in_(stores.keys)
-    if member and stores.is_group and tier is Tier.PROFILES:
-        which = _chat_only(chat) & (FactRevision.fact == id_for(tier, "", Content(subject=member.name)))
-    elif member and stores.is_group and tier in CARRIED - {Tier.ENTITIES}:
+    if member and stores.is_group and tier is PROFILES:
+        which = _chat_only(chat) & (FactRevision.fact == tier.id_for("", Content(subject=member.name)))
+    elif member and stores.is_group and tier in _CARRIED - {ENTITIES}:
         which = FactRevision.owner == member.key
     _erase(tx, chat, tiers & _STORY, which)
 
@@ -36,7 +47,7 @@ def forget_chat(tx: Tx, chat: Chat, *, long_term_too: bool) -> None:
     if long_term_too:
         _erase(tx, chat, _STORY, FactRevision.chat_id == chat.id)
     else:
-        _erase(tx, chat, _STORY - CARRIED - {Tier.STATE}, _chat_only(chat))
+        _erase(tx, chat, _STORY - _CARRIED - {STATE}, _chat_only(chat))
 
 
 def fresh_start(tx: Tx, chat: Chat, owners: Collection[str]) -> None:
@@ -51,17 +62,19 @@ def _chat_only(chat: Chat) -> ColumnElement[bool]:
 
 
 def _erase(tx: Tx, chat: Chat, tiers: Collection[Tier], which: ColumnElement[bool]) -> None:
-    if lanes.holders(tx, chat, LANE):
+    if lanes.holders(tx, chat, EXTRACTION_LANE):
         raise Conflict("job_active", "This chat is being read just now.", "Cancel that job or wait for it.")
-    doomed = (FactRevision.workspace_id == tx.workspace.id) & FactRevision.tier.in_(tiers) & which
+    doomed = (
+        (FactRevision.workspace_id == tx.workspace.id) & FactRevision.tier.in_([tier.name for tier in tiers]) & which
+    )
     taught_by = set(tx.all(select(FactRevision.chat_id).where(doomed).distinct())) - {None}
     tx.session.execute(delete(FactRevision).where(doomed))
     erase_last_context(tx, chat)
-    readings = select(FactRevision).filter_by(tier=Tier.READINGS).where(FactRevision.chat_id.in_({chat.id, *taught_by}))
+    readings = select(FactRevision).filter_by(tier=READINGS.name).where(FactRevision.chat_id.in_({chat.id, *taught_by}))
     for row in tx.all(readings):
-        unread = tiers if row.chat_id == chat.id else CARRIED.intersection(tiers)
+        unread = tiers if row.chat_id == chat.id else _CARRIED.intersection(tiers)
         extra = row.patch["extra"]
-        row.patch = {"extra": extra | {"tiers": [tier for tier in extra["tiers"] if tier not in unread]}}
+        row.patch = {"extra": extra | {"tiers": [name for name in extra["tiers"] if TIERS[name] not in unread]}}
     fact_counter.tick(tx, erasing=True)
 
 

@@ -18,7 +18,8 @@ from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact, Revision, Support, Verb
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import Store, Stores
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Tier
 from lorewright.ranges import Span
 from lorewright.recent import Recent
 
@@ -86,10 +87,10 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
     living, key = settings.living, (tx.workspace.id, chat.id)
     owners = (stores or stores_of(tx, chat, settings)).keys
     shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
-    scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps.by_tier.items()))
+    scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps_by_tier.items()))
     kept_scope, seen, known = _kept.get(key) or (None, 0, None)
     if known is None or kept_scope != scope:
-        seen, known = 0, ChatMemory(chat.id, living.caps.by_tier)
+        seen, known = 0, ChatMemory(chat.id, living.caps_by_tier)
     if seen < now.ticks:
         news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
         seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
@@ -105,7 +106,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
         yield Revision(
             id_,
             fact,
-            Tier(tier),
+            TIERS[tier],
             owner,
             chat_id,
             job_id,

@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Revision, Support
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.readings import READINGS
+from lorewright.living.tiers.scenes import SCENES
+
+EXTRACTION_LANE = "living"
+"""Held by the jobs that extract facts, because each must see what the one before it found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +27,8 @@ class ReadLog:
 
     def with_revisions(self, revisions: Sequence[Revision]) -> "ReadLog":
         """A pass only adds a reading, which is cheap. After an edit everything is counted again."""
-        new = {each.id: each for each in revisions if each.tier is Tier.READINGS}
-        scenes = [each for each in revisions if each.tier is Tier.SCENES]
+        new = {each.id: each for each in revisions if each.tier is READINGS}
+        scenes = [each for each in revisions if each.tier is SCENES]
         broken = {id_: job for id_, job in self.broken_scenes.items() if all(id_ != each.id for each in scenes)}
         broken |= {each.id: each.job_id for each in scenes if each.support is Support.CHANGED}
         only_more = broken == self.broken_scenes and new.keys().isdisjoint(self.every)
@@ -36,7 +42,7 @@ class ReadLog:
                 lapsed.update(reading.read)
             if reading.counts:
                 extra = reading.patch["extra"]
-                read = frozenset(map(Tier, extra["tiers"])) - ({Tier.SCENES} if lost_its_scene else set())
+                read = frozenset(TIERS[name] for name in extra["tiers"]) - ({SCENES} if lost_its_scene else set())
                 tiers |= {id_: tiers[id_] | read if id_ in tiers else read for id_ in reading.read}
                 passed.update(() if extra.get("partial") else reading.read)
         return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed))

@@ -11,9 +11,11 @@ from lorewright.db.tables import FactRevision
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import fact_counter, loading
-from lorewright.living.content import Content, id_for
+from lorewright.living.content import Content
 from lorewright.living.stores import Store
-from lorewright.living.tiers import ONE_FOR_EACH_NAME, Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.entities import ENTITIES
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class _Renaming:
 
     def patch(self, tier: Tier, patch: JsonObject) -> JsonObject:
         """Sentences stay as they were written, and so does the entity that they mention."""
-        if tier is Tier.ENTITIES:
+        if tier is ENTITIES:
             return patch
         renamed: JsonObject = {field: self._name(patch[field]) for field in ("subject", "target") if patch.get(field)}
         if patch.get("secret_to"):
@@ -67,9 +69,9 @@ def rename_group_store(tx: Tx, old: str, new: str) -> None:
 def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming) -> None:
     new_ids = {}
     for row in rows:
-        tier = Tier(row.tier)
+        tier = TIERS[row.tier]
         owner, patch = renaming.owner(row.owner), renaming.patch(tier, row.patch)
-        if tier in ONE_FOR_EACH_NAME and row.fact == _id(tier, row.owner, row.patch):
+        if tier.one_per_name and row.fact == _id(tier, row.owner, row.patch):
             new_ids[row.fact] = _id(tier, owner, patch)
         row.owner, row.patch = owner, patch
     for row in rows:
@@ -79,4 +81,4 @@ def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming) -> None:
 
 
 def _id(tier: Tier, owner: str, patch: JsonObject) -> str:
-    return id_for(tier, owner, Content(subject=patch.get("subject") or "", target=patch.get("target") or ""))
+    return tier.id_for(owner, Content(subject=patch.get("subject") or "", target=patch.get("target") or ""))

@@ -5,7 +5,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.living import versions
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.repair import REPAIR
 
 
 def note_for(tx: Tx, chat: Chat, known: ChatMemory, speaker: str | None = None, swiping: bool | None = None) -> str:
@@ -13,7 +13,7 @@ def note_for(tx: Tx, chat: Chat, known: ChatMemory, speaker: str | None = None, 
 
     Unless `swiping` says otherwise, a chat that ends with a reply of this speaker's is having that reply rewritten.
     """
-    if not known.active(Tier.REPAIR):
+    if not known.active(REPAIR):
         return ""
     reply = latest.last_reply(tx, chat)
     if reply and reply.position == chat.message_count - 1:
@@ -24,6 +24,6 @@ def note_for(tx: Tx, chat: Chat, known: ChatMemory, speaker: str | None = None, 
 
 
 def note_about(known: ChatMemory, message_id: int) -> str:
-    notes = next(iter(known.active(Tier.REPAIR)), None)
+    notes = next(iter(known.active(REPAIR)), None)
     newest = next(versions.newest_first(notes, lambda revision: message_id in revision.read), None)
     return newest.text if newest else ""

@@ -1,13 +1,14 @@
 """What a user can choose about living memory. A null follows the preset."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from lorewright.documented import Documented
 from lorewright.library.settings import CommonSettings
 from lorewright.living.narration_settings import Narration
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS, TierName
+from lorewright.living.tiers.base import Tier
 from lorewright.text.strings import Name
 
 Preset = Literal["local", "hosted"]
@@ -15,20 +16,14 @@ Cap = Annotated[int, Field(ge=1, le=100_000)]
 
 _REPLIES_A_PASS = {"low": 5, "medium": 3, "high": 1}
 _LOCAL_PROVIDERS = ("ollama", "koboldcpp")
-_TOO_HARD_FOR_SMALL_MODELS = (Tier.KNOWLEDGE, Tier.STATE)
 
 
-class Caps(BaseModel, extra="forbid"):
-    """How many stay active. The rest are archived, where search and recall still find them."""
-
-    long_term: Cap = 100
-    session: Cap = 60
-    scenes: Cap = 5
-    arcs: Cap = 10
-
-    @property
-    def by_tier(self) -> dict[Tier, int]:
-        return {Tier(name): cap for name, cap in self}
+_CAP_FIELDS: dict[str, Any] = {tier.name: (Cap, tier.cap) for tier in TIERS.values() if tier.cap}
+if TYPE_CHECKING:
+    Caps = BaseModel
+else:
+    _ABOUT_CAPS = "How many stay active. The rest are archived, where search and recall still find them."
+    Caps = create_model("Caps", __doc__=_ABOUT_CAPS, __config__={"extra": "forbid"}, **_CAP_FIELDS)
 
 
 class Merging(Documented, extra="forbid"):
@@ -51,7 +46,7 @@ class Living(Documented, extra="forbid"):
     """One call for each tier, which small models manage better."""
     window: int | None = Field(None, ge=1, le=500)
     """The most messages that one call reads."""
-    tiers: dict[Tier, bool] = {}
+    tiers: dict[TierName, bool] = {}
     scene_breaks: Literal["rule", "model"] = "rule"
     from_other_chats: bool = True
     caps: Caps = Caps()
@@ -61,13 +56,17 @@ class Living(Documented, extra="forbid"):
     def replies_a_pass(self) -> int:
         return _REPLIES_A_PASS[self.frequency]
 
+    @property
+    def caps_by_tier(self) -> dict[Tier, int]:
+        return {TIERS[name]: cap for name, cap in self.caps}
+
     def preset_for(self, provider: str | None) -> Preset:
         if self.preset == "auto":
             return "local" if provider in _LOCAL_PROVIDERS else "hosted"
         return self.preset
 
     def is_on(self, tier: Tier, preset: Preset = "hosted") -> bool:
-        return self.tiers.get(tier, preset == "hosted" or tier not in _TOO_HARD_FOR_SMALL_MODELS)
+        return self.tiers.get(tier.name, preset == "hosted" or tier.suits_small_models)
 
 
 class FoldChoices(Documented, extra="forbid"):

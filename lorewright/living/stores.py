@@ -6,7 +6,8 @@ from lorewright.books.cast.members import without_extension
 from lorewright.errors import Invalid, NotFound
 from lorewright.living.content import Content
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.base import Owner, Tier
+from lorewright.living.tiers.profiles import PROFILES
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,18 @@ class Stores:
         return self.members[0]
 
     def owner_of(self, tier: Tier, content: Content) -> str:
-        """Where an item is filed that, unlike a long-term fact or canon, is not held once by each character."""
+        """The key of the store for an item that is held once. It is empty if the item stays in its chat."""
         subject = self.named(content.subject)
-        if tier is Tier.KNOWLEDGE:
+        if tier.owner is Owner.SUBJECT:
             return subject.key if subject else ""
-        if tier is Tier.RELATIONSHIPS:
+        if tier.owner is Owner.SUBJECT_OR_TARGET:
             member = subject or self.named(content.target)
             return member.key if member else self.shared
-        return self.shared if tier is Tier.ENTITIES else ""
+        return self.shared if tier.owner is Owner.SHARED else ""
 
     def concerns(self, owner: str, fact: Fact) -> bool:
         """Whether it belongs on this character's page, and not only on another member's."""
-        about = self.named(fact.content.subject) if fact.tier is Tier.PROFILES else None
+        about = self.named(fact.content.subject) if fact.tier is PROFILES else None
         return about.key == owner if about else fact.owner in (owner, self.shared, "")
 
     def meant_by(self, *names: str) -> Store | None:

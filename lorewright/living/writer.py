@@ -9,9 +9,10 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.jsontext import JsonObject
 from lorewright.living import fact_counter
-from lorewright.living.content import Content, id_for
+from lorewright.living.content import Content
 from lorewright.living.facts import Fact, MessageHashes, Support, Verb
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.readings import READINGS
 
 
 @dataclass
@@ -32,7 +33,7 @@ class FactWriter:
         fact_id: str | None = None,
     ) -> str:
         """Add a fact, or add to one. It lasts as long as the messages in `read` stay as they are."""
-        fact_id = fact_id or id_for(tier, owner, content)
+        fact_id = fact_id or tier.id_for(owner, content)
         self.write(Verb.TELL, tier, owner, fact_id, content.model_dump(mode="json", exclude_unset=True), read)
         return fact_id
 
@@ -45,8 +46,8 @@ class FactWriter:
 
     def note_reading(self, read: MessageHashes, tiers: Iterable[Tier], **notes: object) -> None:
         """`Readings` knows the notes `partial`, `fresh_start` and `memorized`, and `Briefing` knows `consolidated`."""
-        extra = {"tiers": sorted(tiers)} | {name: note for name, note in notes.items() if note}
-        self.tell(Tier.READINGS, Content(extra=extra), read)
+        extra = {"tiers": sorted(tier.name for tier in tiers)} | {name: note for name, note in notes.items() if note}
+        self.tell(READINGS, Content(extra=extra), read)
 
     def write(
         self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: MessageHashes | None = None
@@ -71,7 +72,7 @@ class FactWriter:
             FactRevision(
                 workspace_id=self.tx.workspace.id,
                 fact=fact_id,
-                tier=tier,
+                tier=tier.name,
                 owner=owner,
                 chat_id=None if owner and self.job_id is None and not read else self.chat.id,
                 job_id=self.job_id,

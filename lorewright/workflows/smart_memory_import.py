@@ -24,9 +24,13 @@ from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import fact_counter, loading
-from lorewright.living.content import id_for
 from lorewright.living.facts import MessageHashes, Revision, Support, Verb
-from lorewright.living.tiers import ONE_FOR_EACH_NAME, Tier
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.readings import READINGS
+from lorewright.living.tiers.repair import REPAIR
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
 
 AUTHOR = "smart-memory"
@@ -68,14 +72,14 @@ class ImportFilter:
 
 
 def _id_of(record: Record, owner: str) -> str:
-    if record.tier in ONE_FOR_EACH_NAME:
-        return id_for(record.tier, owner, record.content)
+    if record.tier.one_per_name:
+        return record.tier.id_for(owner, record.content)
     return _id_for_key(record.tier, owner, record.key)
 
 
 def _id_for_key(tier: Tier, owner: str, key: str) -> str:
     """Derive a fact id from a record's key. A pinned arc, stored with both chat and character, gets one id."""
-    return digest(AUTHOR, tier, owner if tier is Tier.LONG_TERM else "", key)
+    return digest(AUTHOR, tier.name, owner if tier is LONG_TERM else "", key)
 
 
 def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
@@ -86,7 +90,7 @@ def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
     for record, _, id_, patch in to_import:
         for verb, content_patch in [(Verb.TELL, patch), (Verb.DELETE, {})][: 1 + record.withdrawn]:
             row = FactRevision(
-                fact=id_, tier=record.tier, owner=key, job_id=AUTHOR, verb=verb, patch=content_patch, read={}
+                fact=id_, tier=record.tier.name, owner=key, job_id=AUTHOR, verb=verb, patch=content_patch, read={}
             )
             row.workspace_id, row.support, row.moment = tx.workspace.id, Support.WHOLE, -1
             row.rank, row.changed, row.created_at = changed, changed, record.written_at or tx.now
@@ -107,7 +111,7 @@ def import_for_new_chat(tx: Tx, chat: Chat) -> None:
 
 def count_imported(tx: Tx, chat: Chat) -> int:
     taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=AUTHOR)
-    return tx.one(taken.where(FactRevision.tier != Tier.READINGS)) or 0
+    return tx.one(taken.where(FactRevision.tier != READINGS.name)) or 0
 
 
 def import_chat(tx: Tx, chat: Chat) -> tuple[SmartMemoryState, Counter[str]]:
@@ -129,10 +133,10 @@ class _ChatImport:
         import_filter = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
         here = [each for history in import_filter.histories.values() for each in history if each.chat_id == chat.id]
         records = [record for record in self.state.records if self._fits(record)]
-        owned = [(each, stores.shared if each.pinned or each.tier is Tier.ENTITIES else "") for each in records]
+        owned = [(each, stores.shared if each.pinned or each.tier is ENTITIES else "") for each in records]
         placed = [(self._read(to_import[0]), *to_import) for to_import in import_filter.to_import(owned)]
         for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
-            if record.tier is Tier.SUMMARY and read:
+            if record.tier is SUMMARY and read:
                 patch, read = self._summary(writer, id_, patch, read)
             writer.write(Verb.TELL, record.tier, owner, id_, patch, read)
             if record.withdrawn:
@@ -152,14 +156,14 @@ class _ChatImport:
         return list(accumulate(((at.timestamp() if (at := sent_at(m)) else 0) for m in self._messages), max))
 
     def _fits(self, record: Record) -> bool:
-        if record.tier is Tier.SUMMARY and any(span.end >= len(self._messages) for span in record.sources):
+        if record.tier is SUMMARY and any(span.end >= len(self._messages) for span in record.sources):
             self.state.warn("item_skipped", "the summary is skipped. It tells of messages beyond the chat's end.")
             return False
         return True
 
     def _read(self, record: Record) -> MessageHashes:
         """Return a record's sources. If it has none, the newest message at the time marks its place for branches."""
-        if record.tier is Tier.REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
+        if record.tier is REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
             return {reply.id: reply.hash}
         named = {m.id: m.hash for span in record.sources for m in self._messages[span.start : span.end + 1]}
         if named or not self._messages:
@@ -173,7 +177,7 @@ class _ChatImport:
         """Write the summary and return a second revision on top, so that an edit marks it stale without removing it."""
         link, through = patch["extra"]["imported"], list(read)[-1]
         first = {"link": f"{link}-read", "continues": False, "through": through}
-        writer.write(Verb.TELL, Tier.SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
+        writer.write(Verb.TELL, SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
         second = {"link": link, "continues": first["link"], "through": through}
         return merge_patch(patch, {"extra": second}), {max(read): None}
 

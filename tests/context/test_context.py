@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lorewright.context.blocks import BLOCKS
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
-from lorewright.context.settings import BLOCK_NAMES, BlockChoices
+from lorewright.context.settings import BlockChoices
 from lorewright.llm.tokens import estimate_tokens
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, hide, message, story
@@ -68,7 +69,7 @@ def test_the_least_important_is_dropped_and_reported_until_auto_tune_makes_room(
 
 @given(
     st.dictionaries(
-        st.sampled_from(BLOCK_NAMES),
+        st.sampled_from(list(BLOCKS)),
         st.tuples(st.integers(0, 200), st.lists(st.text(min_size=1).map(lambda text: text * 5), max_size=5)),
     ),
     st.integers(0, 400),

@@ -14,8 +14,10 @@ from lorewright.books.trackers import macros
 from lorewright.errors import LorewrightError
 from lorewright.formats.any_file import read_any
 from lorewright.formats.chat_file import read_chat, write_chat
-from lorewright.living.extraction.items import Part
-from lorewright.living.extraction.reply import ReplyFormat
+from lorewright.living.extraction.reply import CONFIRMS, MERGES, ReplyFormat
+from lorewright.living.tiers import EXTRACTED
+from lorewright.living.tiers.arcs import RESOLVED
+from lorewright.living.tiers.scenes import DIVIDED_BY_MODEL, SCENES
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text
@@ -27,7 +29,11 @@ from tests.support.smart_memory import CHAT, MAREN, MESSAGES, settings_file
 pytestmark = pytest.mark.timeout(300 * EFFORT)
 quick, through_the_api = settings(max_examples=100 * EFFORT), settings(max_examples=3 * EFFORT)
 
-FORM = ReplyFormat(list(Part), messages=10, in_group=True, model_divides_scenes=True)
+FORM = ReplyFormat(
+    [*(DIVIDED_BY_MODEL if t is SCENES else t.part for t in EXTRACTED), CONFIRMS, MERGES, RESOLVED],
+    messages=10,
+    in_group=True,
+)
 MEMORY = {"title": "Fog", "content": "The ferry was late.", "keywords": ["ferry"]}
 GROUPING = {"summaries": [MEMORY | {"member_ids": ["1", 2]}], "unassigned_items": [{"id": "3", "reason": "Apart."}]}
 JSON_SIGNS = [*"{}[]:,\"'\\ \n“”‘｛｝，：、1-e.(", "\ud83d", "\0", "\\ud83d", "\\u00", "//", "/*", "*/", "```", "NaN"]

@@ -5,8 +5,8 @@ from fastapi import BackgroundTasks, Query
 from api.gate import Access, CurrentWorkspace
 from api.routes.context.search import view_of
 from api.wire import PathName, new_router
-from lorewright import resources
 from lorewright.chats import chats
+from lorewright.context.blocks import BLOCKS
 from lorewright.context.prompt import last_context
 from lorewright.context.prompt.ahead import expect_another_turn
 from lorewright.context.prompt.answer import Context, ContextRequest
@@ -55,4 +55,4 @@ def get_last_context(workspace: CurrentWorkspace, chat: PathName, spoilers: bool
 
 @router.get("/context/templates")
 def built_in_templates() -> dict[str, str]:
-    return resources.prompts_in("context")
+    return {name: block.template for name, block in sorted(BLOCKS.items())}

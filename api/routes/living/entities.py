@@ -9,7 +9,7 @@ from api.wire import Page, Paged, PathName, new_router
 from lorewright.chats import chats
 from lorewright.living.editing import FactEditor
 from lorewright.living.entities import Entity, EntityRegistry
-from lorewright.living.tiers import STATE_FIELDS
+from lorewright.living.tiers.state import STATE
 from lorewright.text.strings import Name
 
 router = new_router("living memory")
@@ -47,7 +47,7 @@ def _view(editor: FactEditor, entity: Entity) -> EntityView:
         last_seen=max(chats.positions(editor.tx, editor.chat, latest).values(), default=None),
         state_id=entity.state.id if entity.state else None,
         state=entity.state.content.fields if entity.state else {},
-        state_fields=list(STATE_FIELDS.get(entity.type, ())),
+        state_fields=list(STATE.card_fields.get(entity.type, ())),
     )
 
 

@@ -15,7 +15,7 @@ from lorewright.living.content import Content
 from lorewright.living.editing import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import Fact, FactStatus
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TierName
 from lorewright.ranges import spans_of
 from lorewright.text.strings import Name
 
@@ -25,7 +25,7 @@ Spoilers = Annotated[bool, Query(description="Include false beliefs and secrets.
 
 class FactView(Content, frozen=True):
     id: str
-    tier: Tier
+    tier: TierName
     character: str | None = Field(description="The store that carries it to other chats; null if it stays in this one.")
     status: FactStatus
     line: str = Field(description="The item as one piece of text, whatever its tier.")
@@ -78,7 +78,7 @@ def fact_views(editor: FactEditor, facts: Sequence[Fact]) -> list[FactView]:
         FactView.model_construct(
             **content(fact),
             id=fact.id,
-            tier=fact.tier,
+            tier=fact.tier.name,
             character=fact.owner or None,
             status=fact.status,
             line=fact.text,

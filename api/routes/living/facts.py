@@ -20,7 +20,8 @@ from lorewright.living.content import Content
 from lorewright.living.editing import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import FactStatus
-from lorewright.living.tiers import BY_HAND, Tier
+from lorewright.living.tiers import EDITABLE, TIERS, TierName
+from lorewright.living.tiers.readings import READINGS
 from lorewright.ranges import Position, requested_span
 from lorewright.text.strings import Name
 
@@ -28,7 +29,7 @@ router = new_router("living memory")
 
 
 class NewFact(Content, frozen=True):
-    tier: Tier
+    tier: TierName
     character: Name | None = Field(None, description="In a group: whose long-term fact, canon or profile it is.")
     start: Position | None = Field(None, description="With `end`: the messages that it should follow.")
     end: Position | None = None
@@ -47,7 +48,7 @@ def list_facts(
     workspace: CurrentWorkspace,
     chat: PathName,
     paging: Paged,
-    tier: Annotated[list[Tier] | None, Query()] = None,
+    tier: Annotated[list[TierName] | None, Query()] = None,
     status: Annotated[list[FactStatus] | None, Query(description="Without it: all but the deleted.")] = None,
     character: Character = None,
     entity: Annotated[Name | None, Query(description="Only those that mention it: its timeline.")] = None,
@@ -61,7 +62,7 @@ def list_facts(
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
         known, owner = editor.known, editor.owner_named(character)
-        tiers = set(tier or BY_HAND) - {Tier.READINGS}
+        tiers = set([TIERS[name] for name in tier] if tier else EDITABLE) - {READINGS}
         if entity:
             facts = [fact for fact in EntityRegistry(known, owner).require(entity).mentions if fact.tier in tiers]
         else:
@@ -91,15 +92,17 @@ def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactV
             end = new.start if new.end is None else new.end
             sources = requested_span(new.start, end, first_new=0, message_count=editor.chat.message_count)
         data = new.model_dump(exclude_unset=True, include=set(Content.model_fields))
-        return _view(editor, editor.add(new.tier, data, new.character, sources))
+        return _view(editor, editor.add(TIERS[new.tier], data, new.character, sources))
 
 
 @router.delete("/chats/{chat}/facts", status_code=204)
-def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: Tier, character: Character = None) -> None:
+def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: TierName, character: Character = None) -> None:
     """Erase one tier for good. Long-term facts take relationships and canon with them."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
-        forgetting.clear(tx, editor.chat, tier, editor.stores, editor.stores.require(character) if character else None)
+        forgetting.clear(
+            tx, editor.chat, TIERS[tier], editor.stores, editor.stores.require(character) if character else None
+        )
     workspace.engine.database.scrub()
 
 

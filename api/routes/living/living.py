@@ -12,7 +12,7 @@ from lorewright.living import forgetting, read_only
 from lorewright.living.editing import FactEditor
 from lorewright.living.settings import Preset
 from lorewright.living.stores import Store
-from lorewright.living.tiers import BY_HAND, Tier
+from lorewright.living.tiers import EDITABLE, TierName
 from lorewright.text.strings import Name
 from worker.kinds.living.auto_extraction import read_now
 
@@ -30,7 +30,7 @@ class LivingView(BaseModel):
     preset: Preset
     is_group: bool
     characters: list[Store]
-    tiers: dict[Tier, TierView]
+    tiers: dict[TierName, TierView]
     unread: int = Field(description="How many story messages have yet to be read by a pass or by Memorize Chat.")
     read_only: Range | None = Field(description="The open window. It ends before it starts until a message arrives.")
 
@@ -61,8 +61,8 @@ def _view(editor: FactEditor, owner: str | None = None) -> LivingView:
         is_group=editor.stores.is_group,
         characters=list(editor.stores.members),
         tiers={
-            tier: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
-            for tier in BY_HAND
+            tier.name: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
+            for tier in EDITABLE
         },
         unread=sum(not known.readings.tiers.get(id_) or id_ not in known.readings.passed for id_ in story),
         read_only=None if window is None else Range(start=window.start, end=window.end),

@@ -6,8 +6,9 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from lorewright import limits
+from lorewright.context.blocks import BlockName
 from lorewright.context.indexer import IndexStatus
-from lorewright.context.settings import BlockName, Placement
+from lorewright.context.settings import Placement
 from lorewright.documented import Documented
 from lorewright.text.strings import Name
 

@@ -6,7 +6,7 @@ from typing import Self
 from lorewright.context.settings import Settings
 from lorewright.living.facts import Fact
 from lorewright.living.stores import Stores
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Audience:
 
     def is_kept_from(self, fact: Fact) -> bool:
         content = fact.content
-        if fact.tier is Tier.KNOWLEDGE:
+        if fact.tier is KNOWLEDGE:
             return not self.is_among(content.subject)
         return bool(content.secret_to) and not self.is_among(*content.secret_to)
 
@@ -47,7 +47,7 @@ class Audience:
             return "not_known"
         if fact.content.secondhand and self.secondhand == "omit":
             return "secondhand"
-        if fact.tier is Tier.KNOWLEDGE and fact.content.type == "unaware" and not self.told_what_they_miss:
+        if fact.tier is KNOWLEDGE and fact.content.type == "unaware" and not self.told_what_they_miss:
             return "unaware"
         return None
 

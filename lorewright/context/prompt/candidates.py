@@ -4,28 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.packing import Candidate, cost_of
-from lorewright.context.settings import BlockName
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.relationships import RELATIONSHIPS
 
-ALWAYS_ON: tuple[BlockName, ...] = (
-    "long_term",
-    "summary",
-    "knowledge",
-    "session",
-    "arcs",
-    "state",
-    "relationships",
-    "scenes",
-    "canon",
-    "profiles",
-)
-"""When the total is tight, the earlier get what is left over."""
-
-_NEWEST_FIRST = (Tier.SCENES, Tier.STATE, Tier.RELATIONSHIPS)
 _CONTRADICTED = 50
 _SPEAKERS_KEPT = 16
 
@@ -64,14 +50,14 @@ def worth_of(known: ChatMemory, fact: Fact) -> float:
 def _stock(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
     shelf = SpeakerCandidates()
     for name in ALWAYS_ON:
-        tier, offered = Tier(name), []
+        tier, newest_first, offered = TIERS[name], BLOCKS[name].newest_first, []
         for fact in reversed(known.active(tier)):
             objection = audience.objection(fact) or ("not_involved" if _between_others(fact, audience, user) else None)
             if not objection:
                 offered.append(fact)
             elif audience.holds(fact) or fact.is_spoiler:
                 shelf.refused[name].append(candidate_of(fact, audience, objection))
-        offered.sort(key=lambda fact: fact.last.rank if tier in _NEWEST_FIRST else worth_of(known, fact), reverse=True)
+        offered.sort(key=lambda fact: fact.last.rank if newest_first else worth_of(known, fact), reverse=True)
         shelf.offered[name] = [candidate_of(fact, audience, "always_on") for fact in offered]
     secrets = (fact for fact in known.replayed.values() if fact.content.secret_to or fact.content.type == "hiding")
     for secret in secrets:
@@ -83,4 +69,4 @@ def _stock(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidate
 
 def _between_others(fact: Fact, audience: Audience, user: str) -> bool:
     pair = fact.content.subject, fact.content.target
-    return fact.tier is Tier.RELATIONSHIPS and not audience.is_among(*pair) and user not in pair
+    return fact.tier is RELATIONSHIPS and not audience.is_among(*pair) and user not in pair

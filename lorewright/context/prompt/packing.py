@@ -5,18 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
-from lorewright import resources
-from lorewright.context.settings import BlockChoices, BlockName
+from lorewright.context.blocks import BLOCKS, BlockName
+from lorewright.context.settings import BlockChoices
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.text.cutting import beginning, ending
 from lorewright.text.strings import fill
 
 # Smart Memory's templates name their tier instead.
 _PLACEHOLDER = re.compile(r"\{\{(?:text|memories|session|summary|canon|scenes|arcs|profiles)\}\}")
-_PROSE = {"canon": beginning, "summary": ending, "profiles": beginning, "repair": beginning}
-"""These are cut where others are dropped. A summary keeps its end, which the story goes on from."""
 _SHORTEST_CUT = 8
 _HEADROOM = 1.15
 _MOST_MISSES = 20
@@ -55,7 +52,7 @@ class BlockDraft:
 
     @cached_property
     def _frame(self) -> tuple[str, str]:
-        template = self.choices.template or resources.prompt(f"context/{self.name}")
+        template = self.choices.template or BLOCKS[self.name].template
         before, *after = _PLACEHOLDER.split(template)
         return fill(before if after else f"{before}\n", self.names), fill("".join(after), self.names)
 
@@ -86,7 +83,7 @@ class BlockDraft:
 
     @property
     def text(self) -> str:
-        bullet = "" if self.name in _PROSE else "- "
+        bullet = "" if BLOCKS[self.name].shorten else "- "
         lines = (bullet + item.text for item in sorted(self.chosen, key=lambda item: item.order))
         return "\n".join(lines).join(self._frame) if self.chosen else ""
 
@@ -104,11 +101,11 @@ class BlockDraft:
                 self.dropped.append(candidate)
 
     def _shortened(self, candidate: Candidate, room: int) -> Candidate | None:
-        if self.name not in _PROSE or room < _SHORTEST_CUT:
+        if (shorten := BLOCKS[self.name].shorten) is None or room < _SHORTEST_CUT:
             return None
         text, tokens = candidate.text, candidate.tokens
         while tokens > room:
-            text = _PROSE[self.name](text, len(text) * room // (tokens + 1))
+            text = shorten(text, len(text) * room // (tokens + 1))
             tokens = cost_of(text)
         return replace(candidate, text=text, tokens=tokens, reason="shortened") if text else None
 

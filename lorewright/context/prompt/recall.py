@@ -19,12 +19,10 @@ from lorewright.context.transcript import MessageTable
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
 from lorewright.ranges import Span
 from lorewright.text.cutting import ending
 from lorewright.text.terms import terms
 
-_RECALLED = (Tier.LONG_TERM, Tier.SESSION, Tier.SCENES, Tier.ARCS, Tier.KNOWLEDGE, Tier.RELATIONSHIPS, Tier.STATE)
 _CUE_LENGTH = 200
 """Embedding takes longer with every word, and the turn waits for it. Keywords come from the whole message."""
 _SAYS_ENOUGH = 20
@@ -124,9 +122,13 @@ class TurnRecall:
 
     def _tellable(self, fact_id: str) -> Fact | None:
         fact, settings = self.view.known.facts.get(fact_id), self.view.settings
-        if not fact or fact.tier not in _RECALLED or fact.status not in ("active", "archived"):
+        if (
+            not fact
+            or not (fact.tier.block and fact.tier.block.recallable)
+            or fact.status not in ("active", "archived")
+        ):
             return None
-        block = next(choices for name, choices in settings.context.tiers.items() if name == fact.tier)
+        block = settings.context.tiers[fact.tier.name]
         return (
             fact if block.enabled and settings.living.is_on(fact.tier) and not self.audience.objection(fact) else None
         )

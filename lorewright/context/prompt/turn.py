@@ -8,6 +8,7 @@ from itertools import islice
 
 from lorewright.chats import chats, message_feed
 from lorewright.chats.messages import Message
+from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.indexer import indexer_of, meaning_of
 from lorewright.context.prompt.answer import (
@@ -21,22 +22,21 @@ from lorewright.context.prompt.answer import (
     FoldText,
 )
 from lorewright.context.prompt.audience import Audience
-from lorewright.context.prompt.candidates import ALWAYS_ON, SpeakerCandidates, candidates_for
+from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
 from lorewright.context.prompt.recall import TurnRecall, cue_of
-from lorewright.context.settings import BLOCK_NAMES, BlockName, Injection, Placement
+from lorewright.context.settings import Injection, Placement
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
 from lorewright.living import repair
 from lorewright.living.facts import Fact
 from lorewright.living.folds import fold_lookup
 from lorewright.living.folds.layout import Fold
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 
 _OF_THE_TURN: tuple[BlockName, ...] = ("repair", "triggered", "recalled")
-_RETELLING = (Tier.SUMMARY, Tier.SCENES, Tier.SESSION)
 _SET_ASIDE = 0.2
 """The most of the total that is kept for the turn's own blocks. It is fixed, so that they never move the others."""
 _LONGEST_PROMPT = 1000
@@ -56,7 +56,7 @@ class Turn:
         drafts = [self._standing(name) for name in ALWAYS_ON if self._is_on(name)]
         share_out(drafts, budget - min(set_aside, int(budget * _SET_ASIDE)))
         drafts += self._of_the_turn(drafts, budget - sum(draft.spent for draft in drafts), meaning)
-        drafts.sort(key=lambda draft: BLOCK_NAMES.index(draft.name))
+        drafts.sort(key=lambda draft: BLOCKS[draft.name].order)
         blocks = self._blocks([draft for draft in drafts if draft.chosen])
         return Context(
             blocks=blocks,
@@ -108,12 +108,12 @@ class Turn:
         return {id_ for id_, at in shown.items() if not any(span.start <= at <= span.end for span in folded)}
 
     def _is_on(self, name: BlockName) -> bool:
-        tier_is_on = name not in ALWAYS_ON or self.view.settings.living.is_on(Tier(name))
+        tier_is_on = name not in ALWAYS_ON or self.view.settings.living.is_on(TIERS[name])
         return self._choices.enabled and self._choices.tiers[name].enabled and tier_is_on
 
     def _retells_the_prompt(self, fact: Fact | None) -> bool:
         """One that has been corrected by hand says something that its messages do not."""
-        if not (fact and fact.tier in _RETELLING and self._in_the_prompt):
+        if not (fact and fact.tier.block and fact.tier.block.retells_messages and self._in_the_prompt):
             return False
         return all(each.read and each.read.keys() <= self._in_the_prompt for each in fact.evidence)
 

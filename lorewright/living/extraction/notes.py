@@ -12,16 +12,21 @@ from lorewright.living.extraction.passage import Passage
 from lorewright.living.facts import Fact
 from lorewright.living.settings import Living
 from lorewright.living.stores import Store, Stores
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import EXTRACTED
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.sections import assemble, section
 
 NOTES_TOKENS = 1100
 """About the most that the notes of one prompt come to."""
-_STATEMENTS = (Tier.LONG_TERM, Tier.SESSION, Tier.KNOWLEDGE)
+_STATEMENTS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES and tier is not ARCS]
 _LONGEST_SCENE = 40
 _NEWEST_SHOWN = 3
 _MOST_OVERLAPS = 3
-_LENGTH = {"known": 1300, "open_threads": 1200, "relationships": 350, "state": 450, "profiles": 700, "names": 200}
+_KNOWN_LENGTH = 1300
 
 Note = tuple[Fact, ...]
 """One statement, as each member who has it holds it."""
@@ -43,17 +48,19 @@ class ExtractionInput:
         related = [note for note in self.related if note[0].tier in wanted]
         overlaps = [group for group in self.overlaps if group[0][0].tier in wanted]
         by_tier = {
-            Tier.ARCS: ("open_threads", [self._line((arc,)) for arc in self.open_arcs]),
-            Tier.SCENES: ("scene_so_far", [self.open_scene.text] if self.open_scene else []),
-            Tier.RELATIONSHIPS: ("relationships", self._about_those_named(Tier.RELATIONSHIPS)),
-            Tier.STATE: ("state", self._about_those_named(Tier.STATE)),
-            Tier.PROFILES: ("profiles", self._about_those_named(Tier.PROFILES)),
-            Tier.ENTITIES: ("names", self._known_names),
+            ARCS: ("open_threads", [self._line((arc,)) for arc in self.open_arcs]),
+            SCENES: ("scene_so_far", [self.open_scene.text] if self.open_scene else []),
+            **{tier: (tier.name, self._about_those_named(tier)) for tier in EXTRACTED if tier.shape is Shape.CARDS},
+            ENTITIES: ("names", self._known_names),
         }
         return assemble(
             section("known", "\n".join(map(self._line, related))),
             section("overlapping", "\n\n".join("\n".join(map(self._line, group)) for group in overlaps)),
-            *(section(tag, _within(lines, tag)) for tier, (tag, lines) in by_tier.items() if tier in wanted),
+            *(
+                section(tag, _within(lines, tier.notes_length))
+                for tier, (tag, lines) in by_tier.items()
+                if tier in wanted
+            ),
         )
 
     def named_by(self, labels: Iterable[str]) -> list[Fact]:
@@ -75,7 +82,7 @@ class ExtractionInput:
     @cached_property
     def open_arcs(self) -> list[Fact]:
         """The newest first."""
-        return self._held(Tier.ARCS)[::-1]
+        return self._held(ARCS)[::-1]
 
     @cached_property
     def open_scene(self) -> Fact | None:
@@ -85,7 +92,7 @@ class ExtractionInput:
             self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
         ):
             return None
-        for scene in reversed(self._held(Tier.SCENES)):
+        for scene in reversed(self._held(SCENES)):
             ids = scene.message_ids(self.known.chat_id)
             if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
                 return scene
@@ -102,7 +109,7 @@ class ExtractionInput:
         waiting: dict[str, list[Fact]] = {}
         for fact, *_ in self._statements if self.living.consolidation.enabled else ():
             name = f"{fact.tier}/{fact.content.type}"
-            if fact.tier is not Tier.KNOWLEDGE and fact.first.id > done.get(name, 0) and not fact.content.merges:
+            if fact.tier is not KNOWLEDGE and fact.first.id > done.get(name, 0) and not fact.content.merges:
                 waiting.setdefault(name, []).append(fact)
         threshold = self.living.consolidation.threshold
         return {name: facts[-20:] for name, facts in waiting.items() if len(facts) >= threshold(facts[0].content.type)}
@@ -149,7 +156,7 @@ class ExtractionInput:
             return []
         scores = self.compare([note[0].text for note in notes], [message.text[:1000] for message in messages])
         closest = sorted(range(len(notes) - _NEWEST_SHOWN), key=lambda index: -max(scores[index]))
-        room = _LENGTH["known"] * (2 if len(messages) > 12 else 1)
+        room = _KNOWN_LENGTH * (2 if len(messages) > 12 else 1)
         chosen = []
         for index in [*range(len(notes))[-_NEWEST_SHOWN:], *closest]:
             if (room := room - len(notes[index][0].text) - 6) < 0:
@@ -184,7 +191,7 @@ def _kind(note: Note) -> tuple[Tier, str]:
     return note[0].tier, note[0].content.type
 
 
-def _within(lines: Sequence[str], tag: str) -> str:
+def _within(lines: Sequence[str], length: int) -> str:
     """The first line, and as many more as there is room for."""
-    room = _LENGTH.get(tag, 0) - sum(map(len, lines[:1]))
+    room = length - sum(map(len, lines[:1]))
     return "\n".join([*lines[:1], *(line for line in lines[1:] if (room := room - len(line)) >= 0)])

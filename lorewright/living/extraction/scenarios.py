@@ -6,7 +6,13 @@ from dataclasses import dataclass
 
 from lorewright.documented import Documented
 from lorewright.living.content import Content
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TierName
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.state import STATE
 
 _PASS_MARK = 0.6
 _COST_OF_A_FAULT = 0.15
@@ -28,7 +34,7 @@ def _sign(description: str, *patterns: str) -> ExpectedItem:
 
 
 class Score(Documented):
-    tier: Tier
+    tier: TierName
     scenario: str
     hint: str
     passed: bool
@@ -53,7 +59,7 @@ class Scenario:
     """How many of the expected earn full marks, where a model may fairly file some of them under another tier."""
 
     def score(self, contents: Sequence[Content], faults: Sequence[str], raw: str) -> Score:
-        items = [content.wording for content in contents]
+        items = [self.tier.wording(content) for content in contents]
         found = [sign.description for sign in self.expected if sign.is_in(items)]
         repeats = [f"Repeated: {item}" for item in dict.fromkeys(items) if items.count(item) > 1]
         faults = [*faults, *repeats, *(sign.description for sign in self.mistakes if sign.is_in(items))]
@@ -61,7 +67,7 @@ class Scenario:
         score = round(max(0, share - _COST_OF_A_FAULT * len(faults)), 2)
         expected = [sign.description for sign in self.expected]
         return Score(
-            tier=self.tier,
+            tier=self.tier.name,
             scenario=self.scenario,
             hint=self.hint,
             passed=score >= _PASS_MARK,
@@ -80,7 +86,7 @@ PLAYED_BY_THE_MODEL = {"investigation": "Corvin", "secrets": "Bettany", "state":
 SCENARIOS = (
     Scenario(
         "investigation",
-        Tier.LONG_TERM,
+        LONG_TERM,
         "Five or more lasting facts about who these people are and what they are to each other.",
         (
             _sign("Corvin is the warden of Eddlemere", "corvin", "warden"),
@@ -96,7 +102,7 @@ SCENARIOS = (
     ),
     Scenario(
         "investigation",
-        Tier.SESSION,
+        SESSION,
         "Four or more clues and developments of this scene.",
         (
             _sign("The bolts were undone with a key", r"bolts|\bkeys?\b"),
@@ -111,7 +117,7 @@ SCENARIOS = (
     ),
     Scenario(
         "investigation",
-        Tier.ARCS,
+        ARCS,
         "Three or four threads that are still open, and nothing that has been settled.",
         (
             _sign("The bell must be found before the spring tide", "bell"),
@@ -125,7 +131,7 @@ SCENARIOS = (
     ),
     Scenario(
         "secrets",
-        Tier.KNOWLEDGE,
+        KNOWLEDGE,
         "One entry for each of the five tags, each for the right person.",
         (
             _sign("Wren knows of the wrong medicine", r"^wren knows", "foxglove|bottle|medicine|mistake|swap|eye"),
@@ -141,7 +147,7 @@ SCENARIOS = (
     ),
     Scenario(
         "state",
-        Tier.STATE,
+        STATE,
         "What can be seen of those who are there. Nothing for those who are only mentioned, and no padding.",
         (
             _sign("Nix has sprained her ankle", "^nix", "ankle"),

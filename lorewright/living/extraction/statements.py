@@ -6,12 +6,18 @@ from dataclasses import dataclass
 from lorewright.books.excerpts import distinctive_words
 from lorewright.living.content import Content
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Likeness, likeness
-from lorewright.living.extraction.items import ExtractedItem, Part
+from lorewright.living.extraction.reply import CONFIRMS, MERGES
 from lorewright.living.extraction.write_plan import WritePlan
 from lorewright.living.facts import Fact, MessageHashes, Verb
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import EXTRACTED, TIERS
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Owner, Shape, Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.reply_items import ExtractedItem
+from lorewright.living.tiers.session import SESSION
 
-_PARTS = (Part.LONG_TERM, Part.SESSION, Part.KNOWLEDGE, Part.ARCS)
+_TIERS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES]
 _GIVES_A_SECRET_AWAY = 0.6
 _MOST_TRIGGERS = 6
 
@@ -24,8 +30,8 @@ class _Match:
 
 def file_statements(filing: WritePlan) -> None:
     briefing = filing.briefing
-    findings = [finding for part in _PARTS for finding in filing.findings.of(part)]
-    known = [fact for part in _PARTS for fact in briefing.known.of(Tier(part.value))]
+    findings = [finding for tier in _TIERS for finding in filing.findings.of(tier.name)]
+    known = [fact for tier in _TIERS for fact in briefing.known.of(tier)]
     texts = [finding.content.text for finding in findings]
     scores = briefing.compare(texts, [*(fact.content.text for fact in known), *texts]) if findings else ()
     predecessors = _predecessors(filing, findings)
@@ -47,7 +53,7 @@ def file_confirmations(filing: WritePlan) -> None:
     """A confirmation keeps a fact alive when its first source goes, so it counts only if it cites its own."""
     passage = filing.briefing.passage
     touched = {id_ for write in filing.writes for id_ in (write.fact, *write.patch.get("replaces", ()))}
-    for finding in filing.findings.of(Part.CONFIRMS):
+    for finding in filing.findings.of(CONFIRMS.name):
         facts = [fact for fact in filing.briefing.named_by([finding.note]) if fact.id not in touched]
         if facts and passage.bears_out(facts[0].text, finding.cited):
             for fact in facts:
@@ -59,7 +65,7 @@ def file_merges(filing: WritePlan) -> None:
     """The merged fact rests on its parts and on no message, and is made in each store that has them all."""
     offered = {fact.id for group in filing.briefing.overlaps for note in group for fact in note}
     offered -= {id_ for write in filing.writes for id_ in write.patch.get("replaces", ())}
-    for finding in filing.findings.of(Part.MERGES):
+    for finding in filing.findings.of(MERGES.name):
         labels = set(finding.content.merges)
         facts = filing.briefing.named_by(sorted(labels))
         if len(labels) < 2 or not facts or any(f.id not in offered or f.tier is not facts[0].tier for f in facts):
@@ -95,7 +101,7 @@ def _predecessors(filing: WritePlan, findings: Sequence[ExtractedItem]) -> list[
         new = findings[index]
         how = likeness(new.content.text, old.content.text, score)
         close = how == "same" or (score >= SAME_TOPIC and how != "opposite" and old.id not in merged)
-        if close and old.tier == new.part.value:
+        if close and old.tier.name == new.part:
             found[index].append(old)
     return found
 
@@ -105,15 +111,15 @@ def _union(contents: Sequence[Content], key: str) -> list[str]:
 
 
 def _repeats(new: ExtractedItem, earlier: ExtractedItem, score: float) -> bool:
-    comparable = _comparable(Tier(new.part.value), new.content, Tier(earlier.part.value), earlier.content)
+    comparable = _comparable(TIERS[new.part], new.content, TIERS[earlier.part], earlier.content)
     return comparable and likeness(new.content.text, earlier.content.text, score) == "same"
 
 
 def _comparable(tier: Tier, new: Content, other_tier: Tier, other: Content) -> bool:
     """A session detail may repeat a long-term fact. Two people who know one thing repeat nothing."""
-    if tier is Tier.KNOWLEDGE and (new.type, new.subject, new.target) != (other.type, other.subject, other.target):
+    if tier is KNOWLEDGE and (new.type, new.subject, new.target) != (other.type, other.subject, other.target):
         return False
-    return tier is other_tier or (tier, other_tier) == (Tier.SESSION, Tier.LONG_TERM)
+    return tier is other_tier or (tier, other_tier) == (SESSION, LONG_TERM)
 
 
 def _keepers(filing: WritePlan, finding: ExtractedItem, alike: Sequence[Content]) -> list[str]:
@@ -122,7 +128,7 @@ def _keepers(filing: WritePlan, finding: ExtractedItem, alike: Sequence[Content]
     A model that notes a secret and also states it as an open fact has not made it common knowledge.
     """
     stores, named = filing.briefing.stores, filing.keepers_of(finding.content)
-    if finding.part is Part.KNOWLEDGE or not stores.is_group:
+    if finding.part == KNOWLEDGE.name or not stores.is_group:
         return []
     if named:
         return named
@@ -136,10 +142,10 @@ def _keepers(filing: WritePlan, finding: ExtractedItem, alike: Sequence[Content]
 def _file(
     filing: WritePlan, finding: ExtractedItem, alike: list[tuple[Fact, float]], keepers: list[str], lapsed: list[Fact]
 ) -> None:
-    briefing, tier, read = filing.briefing, Tier(finding.part.value), filing.evidence(finding, finding.content.text)
+    briefing, tier, read = filing.briefing, TIERS[finding.part], filing.evidence(finding, finding.content.text)
     new = filing.properly_named(finding)
     entities = list(dict.fromkeys(map(briefing.registry.proper_name, new.entities)))
-    triggers = distinctive_words(new.text)[:_MOST_TRIGGERS] if tier is Tier.LONG_TERM else []
+    triggers = distinctive_words(new.text)[:_MOST_TRIGGERS] if tier is LONG_TERM else []
     new = new.model_copy(update={"entities": entities, "triggers": triggers, "secret_to": keepers})
     matches = [
         _Match(fact, how)
@@ -161,7 +167,7 @@ def _file(
 def _holders(filing: WritePlan, tier: Tier, content: Content, read: MessageHashes) -> Iterator[tuple[str, bool]]:
     """The stores that it goes to, each with whether its character has it only by hearsay."""
     stores = filing.briefing.stores
-    if tier is not Tier.LONG_TERM or not stores.members:
+    if tier.owner is not Owner.EACH_MEMBER or not stores.members:
         yield stores.owner_of(tier, content), False
     elif content.secret_to:
         yield from ((member.key, False) for member in stores.members if member.name in content.secret_to)
@@ -183,7 +189,7 @@ def _add_or_confirm(
 
     def within_reach(labels: list[str]) -> list[str]:
         """What one member learns retires nothing in the store of another."""
-        facts = (fact for fact in briefing.named_by(labels) if fact.tier is not Tier.ARCS)
+        facts = (fact for fact in briefing.named_by(labels) if fact.tier is not ARCS)
         if new.secret_to:
             keepers = {owner} if owner else {m.key for m in briefing.stores.members if m.name in new.secret_to}
             return [f.id for f in facts if f.owner in keepers or (not f.owner and f.content.secret_to == new.secret_to)]

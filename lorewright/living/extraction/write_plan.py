@@ -7,12 +7,19 @@ from pydantic import BaseModel
 
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
-from lorewright.living.content import Content, id_for
-from lorewright.living.extraction.items import DroppedItem, ExtractedItem, ExtractedItems, Part
+from lorewright.living.content import Content
 from lorewright.living.extraction.notes import ExtractionInput
+from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
 from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.stores import Store
-from lorewright.living.tiers import PROFILE_FIELDS, STATE_FIELDS, Tier
+from lorewright.living.tiers import EXTRACTED, TIERS, TierName
+from lorewright.living.tiers.arcs import ARCS, RESOLVED
+from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.profiles import PROFILE_FIELDS, PROFILES
+from lorewright.living.tiers.relationships import RELATIONSHIPS
+from lorewright.living.tiers.reply_items import ExtractedItem
+from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.terms import terms
 
 _EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
@@ -20,7 +27,7 @@ _EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody
 
 class PlannedWrite(BaseModel):
     verb: Verb
-    tier: Tier
+    tier: TierName
     owner: str
     fact: str
     patch: JsonObject
@@ -35,23 +42,27 @@ class WritePlan:
     counts: Counter[str] = field(default_factory=Counter)
 
     def write(self, verb: Verb, tier: Tier, owner: str, fact: str, patch: JsonObject, read: MessageHashes) -> None:
-        self.writes.append(PlannedWrite(verb=verb, tier=tier, owner=owner, fact=fact, patch=patch, read=dict(read)))
+        self.writes.append(
+            PlannedWrite(verb=verb, tier=tier.name, owner=owner, fact=fact, patch=patch, read=dict(read))
+        )
 
     def tell(self, tier: Tier, owner: str, content: Content, read: MessageHashes) -> None:
         patch = content.as_patch()
         if content.fields:
             patch["fields"] = {name: value or None for name, value in content.fields.items()}
-        self.write(Verb.TELL, tier, owner, id_for(tier, owner, content), patch, read)
+        self.write(Verb.TELL, tier, owner, tier.id_for(owner, content), patch, read)
 
     def drop(self, finding: ExtractedItem, reason: str) -> None:
-        text = finding.content.wording or finding.note
+        text = (
+            tier.wording(finding.content) if (tier := TIERS.get(finding.part)) else finding.content.text
+        ) or finding.note
         self.findings.dropped.append(DroppedItem(tier=finding.part, text=text[:100], reason=reason))
 
     def evidence(self, finding: ExtractedItem, text: str = "") -> MessageHashes:
         return self.briefing.passage.evidence_for(text or finding.content.wording, finding.cited)
 
     def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
-        fact = self.briefing.known.facts.get(id_for(tier, owner, content))
+        fact = self.briefing.known.facts.get(tier.id_for(owner, content))
         return fact if fact and fact.status != "deleted" else None
 
     def member_called(self, name: str) -> Store | None:
@@ -99,7 +110,7 @@ class WritePlan:
 
 def file_scenes(filing: WritePlan) -> None:
     """A scene that goes on is retold, and then rests on all its messages so far."""
-    briefing, findings = filing.briefing, filing.findings.of(Part.SCENES)
+    briefing, findings = filing.briefing, filing.findings.of(SCENES.name)
     passage, by_model = briefing.passage, briefing.living.scene_breaks == "model"
     scenes = passage.divided((at for finding in findings[1:] for at in finding.cited) if by_model else passage.breaks)
     told: dict[int, list[ExtractedItem]] = {}
@@ -113,28 +124,26 @@ def file_scenes(filing: WritePlan) -> None:
         so_far = briefing.open_scene if index == 0 and (parts[0].continues or not by_model) else None
         if so_far:
             earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
-            filing.write(Verb.TELL, Tier.SCENES, "", so_far.id, content.as_patch(), earlier | read)
-        elif not any(
-            read.keys() <= scene.message_ids(briefing.known.chat_id) for scene in briefing.known.of(Tier.SCENES)
-        ):
-            filing.tell(Tier.SCENES, "", content, read)
+            filing.write(Verb.TELL, SCENES, "", so_far.id, content.as_patch(), earlier | read)
+        elif not any(read.keys() <= scene.message_ids(briefing.known.chat_id) for scene in briefing.known.of(SCENES)):
+            filing.tell(SCENES, "", content, read)
 
 
 def file_resolutions(filing: WritePlan) -> None:
-    for finding in filing.findings.of(Part.RESOLVED_ARCS):
-        arcs = [fact for fact in filing.briefing.named_by([finding.note]) if fact.tier is Tier.ARCS]
+    for finding in filing.findings.of(RESOLVED.name):
+        arcs = [fact for fact in filing.briefing.named_by([finding.note]) if fact.tier is ARCS]
         if not arcs:
             filing.drop(finding, "It names no open thread.")
         for arc in arcs:
             patch = {"resolved": True, "resolution": finding.content.text}
-            filing.write(Verb.AMEND, Tier.ARCS, arc.owner, arc.id, patch, filing.evidence(finding))
+            filing.write(Verb.AMEND, ARCS, arc.owner, arc.id, patch, filing.evidence(finding))
             filing.counts["resolved"] += 1
 
 
 def file_entities(filing: WritePlan) -> None:
     """A type that is already known stays, since the user may have corrected it."""
     briefing = filing.briefing
-    for finding in filing.findings.of(Part.ENTITIES):
+    for finding in filing.findings.of(ENTITIES.name):
         new = finding.content
         names = [new.subject, *new.aliases]
         known = next((entity for name in names if (entity := briefing.registry.find(name)) and entity.record), None)
@@ -148,36 +157,37 @@ def file_entities(filing: WritePlan) -> None:
             content = content.model_copy(update={"aliases": [*content.aliases, *more][:100]})
             naming = [m.position for m in briefing.passage.messages if new.subject.casefold() in m.text.casefold()]
             read = briefing.passage.evidence_for(new.subject, naming[:1])
-            filing.tell(Tier.ENTITIES, briefing.stores.shared, content, read)
+            filing.tell(ENTITIES, briefing.stores.shared, content, read)
 
 
 def file_cards(filing: WritePlan) -> None:
-    """Relationships and state cards build up field by field."""
+    """Cards build up field by field. Profiles are the exception: each is written whole."""
     briefing = filing.briefing
-    types = {finding.content.subject: finding.content.type for finding in filing.findings.of(Part.ENTITIES)}
-    for finding in filing.findings.of(Part.RELATIONSHIPS) + filing.findings.of(Part.STATE):
-        tier, content = Tier(finding.part.value), filing.properly_named(finding)
+    types = {finding.content.subject: finding.content.type for finding in filing.findings.of(ENTITIES.name)}
+    cards = [tier.name for tier in EXTRACTED if tier.shape is Shape.CARDS and tier is not PROFILES]
+    for finding in (item for name in cards for item in filing.findings.of(name)):
+        tier, content = TIERS[finding.part], filing.properly_named(finding)
         owner, entity = briefing.stores.owner_of(tier, content), briefing.registry.find(content.subject)
         type_ = entity.type if entity and entity.record else types.get(content.subject, "")
-        if tier is Tier.STATE and type_ in STATE_FIELDS and not content.fields.keys() <= set(STATE_FIELDS[type_]):
+        if (allowed := tier.card_fields.get(type_)) and not content.fields.keys() <= set(allowed):
             filing.drop(finding, f"The card of a {type_} has no such field.")
             continue
-        if tier is Tier.STATE and filing.secret_in(content.wording):
+        if tier.may_be_secret and filing.secret_in(content.wording):
             filing.drop(finding, "It gives a secret away.")
             continue
         had = card.content.fields if (card := filing.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
         if fields := {name: value for name, value in content.fields.items() if value or name in had}:
-            said = " ".join(fields if tier is Tier.RELATIONSHIPS else fields.values())
+            said = " ".join(fields if tier is RELATIONSHIPS else fields.values())
             filing.tell(tier, owner, content.model_copy(update={"fields": fields}), filing.evidence(finding, said))
 
 
 def file_profiles(filing: WritePlan) -> None:
     stores = filing.briefing.stores
-    for finding in filing.findings.of(Part.PROFILES):
+    for finding in filing.findings.of(PROFILES.name):
         named = filing.member_called(finding.content.subject)
         if member := named or (stores.members[0] if len(stores.members) == 1 and not finding.content.subject else None):
             parts = dict.fromkeys(PROFILE_FIELDS, "") | finding.content.fields
-            filing.tell(Tier.PROFILES, "", Content(subject=member.name, fields=parts), filing.briefing.passage.read)
+            filing.tell(PROFILES, "", Content(subject=member.name, fields=parts), filing.briefing.passage.read)
         else:
             filing.drop(finding, "It is not about one of the chat's characters.")

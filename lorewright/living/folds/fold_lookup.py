@@ -15,7 +15,7 @@ from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.folds.layout import Fold, MessagePosition, lay_out
 from lorewright.living.settings import LivingSettings
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.folds import FOLDS
 
 _SEATS = select(*(getattr(StoredMessage, name) for name in MessagePosition._fields)).where(chats.WITHIN)
 _OF_CHAT = StoredMessage.chat_id == bindparam("chat")
@@ -42,12 +42,12 @@ def _last_layout(chat_key: str) -> _Last:
 
 def every(tx: Tx, chat: Chat) -> list[Fold]:
     """In story order, each before those within it."""
-    return _lay_out(tx, chat, _known(tx, chat).active(Tier.FOLDS))
+    return _lay_out(tx, chat, _known(tx, chat).active(FOLDS))
 
 
 def cached(tx: Tx, chat: Chat, known: ChatMemory | None = None) -> list[Fold]:
     """The same for a transaction that only reads. While the story goes on below its folds, it takes two lookups."""
-    if not (facts := (known or _known(tx, chat)).active(Tier.FOLDS)):
+    if not (facts := (known or _known(tx, chat)).active(FOLDS)):
         return []
     now, last = tx.one(_LATEST_CHANGE, chat=chat.id) or 0, _last_layout(chat.key)
     layout = last.layout

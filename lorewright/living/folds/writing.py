@@ -6,7 +6,7 @@ from lorewright.errors import Conflict, Invalid
 from lorewright.living.content import Content
 from lorewright.living.folds.layout import Fold, refuse_crossing
 from lorewright.living.folds.passage import FoldPassage
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.folds import FOLDS
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
@@ -33,7 +33,7 @@ def save(writer: FactWriter, passage: FoldPassage, text: str, over: Fold | None,
     content = Content(text=text, extra={"parts": parts, "tokens_before": tokens_of(passage)})
     # Deleted messages stay named, or this telling could be placed earlier in the story than the one it replaces.
     read = dict.fromkeys(over.read if over else ()) | passage.read
-    return writer.tell(Tier.FOLDS, content, read, fact_id=over.id if over else None)
+    return writer.tell(FOLDS, content, read, fact_id=over.id if over else None)
 
 
 def restore(writer: FactWriter, folds: Sequence[Fold], fold: Fold) -> None:

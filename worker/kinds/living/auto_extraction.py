@@ -9,7 +9,8 @@ from lorewright.db.tables import Chat, Job
 from lorewright.library.profiles import no_profile
 from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.tiers import EXTRACTED, LANE
+from lorewright.living.read_log import EXTRACTION_LANE
+from lorewright.living.tiers import EXTRACTED
 from lorewright.queue import jobs, pauses
 from lorewright.ranges import Span, spans_of
 from worker.engine import intake
@@ -68,7 +69,9 @@ def has_more_to_read(request: Request[Any]) -> bool:
 
 def stopped(request: Request[Any]) -> list[Job]:
     """The jobs that pause it."""
-    return pauses.causes(request.tx, request.chat, LANE, _first_unread(request, _backlog(request, _known(request))))
+    return pauses.causes(
+        request.tx, request.chat, EXTRACTION_LANE, _first_unread(request, _backlog(request, _known(request)))
+    )
 
 
 def is_memorizing(request: Request[Any]) -> bool:
@@ -113,7 +116,12 @@ def _held_back(request: Request[Any], backlog: Span, ignoring_job: Job | None = 
             raise no_profile()
 
     return blocking_status(
-        request.tx, request.chat, LANE, _first_unread(request, backlog), require_ready, ignoring_job=ignoring_job
+        request.tx,
+        request.chat,
+        EXTRACTION_LANE,
+        _first_unread(request, backlog),
+        require_ready,
+        ignoring_job=ignoring_job,
     )
 
 

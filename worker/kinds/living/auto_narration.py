@@ -8,9 +8,10 @@ from lorewright.errors import Conflict, Invalid, Problem
 from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as
 from lorewright.library.profiles import no_profile
-from lorewright.living import tiers
+from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.settings import LivingSettings
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.queue import lanes, pauses
 from lorewright.queue.jobs import last_completed
 from worker.engine import intake
@@ -24,7 +25,7 @@ from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan
 from worker.kinds.living.extract_plan import last_settled
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
 
-SUMMARY, CANON, CONTINUITY = "rolling_summary", "canon", "continuity"
+SUMMARY_JOB, CANON_JOB, CONTINUITY_JOB = "rolling_summary", "canon", "continuity"
 
 _LEFT_UNSUMMARISED = 4
 """The newest messages are the likeliest to be edited or deleted, which would cost the whole call again."""
@@ -49,7 +50,7 @@ def start_due(request: Request[Any]) -> None:
     tx, chat, settings = request.tx, request.chat, living_settings(request)
     if not settings.living.enabled:
         return
-    if not lanes.holders(tx, chat, tiers.LANE):  # else both wait for the facts, and start after the extraction
+    if not lanes.holders(tx, chat, EXTRACTION_LANE):  # else both wait for the facts, and start after the extraction
         _start_writing(tx, chat)
     _start_check(ContinuityPlan(asked(tx, chat, ContinuityParams())))
 
@@ -59,10 +60,10 @@ def after_extraction(commit: Commit[Any], memorized: bool = False) -> None:
     tx, chat, settings = commit.tx, commit.request.chat, living_settings(commit.request)
     if not commit.job.follow_ups:
         return
-    if memorized and settings.living.is_on(Tier.SUMMARY) and not lanes.holders(tx, chat, SUMMARY):
+    if memorized and settings.living.is_on(SUMMARY) and not lanes.holders(tx, chat, SUMMARY_JOB):
         profile = commit.job.profile if commit.job.profile_named else None
-        _submit(tx, chat, SUMMARY, RollingParams(from_scenes=True), profile)
-    if settings.living.enabled and all(job is commit.job for job in lanes.holders(tx, chat, tiers.LANE)):
+        _submit(tx, chat, SUMMARY_JOB, RollingParams(from_scenes=True), profile)
+    if settings.living.enabled and all(job is commit.job for job in lanes.holders(tx, chat, EXTRACTION_LANE)):
         _start_writing(tx, chat)
 
 
@@ -75,9 +76,9 @@ def check_on(commit: Commit[Any], checked: str | None) -> None:
 
 def summary_status(plan: RollingPlan) -> AutomationStatus:
     living = living_settings(plan.request).living
-    if not (living.enabled and living.is_on(Tier.SUMMARY)):
+    if not (living.enabled and living.is_on(SUMMARY)):
         return AutomationStatus(state="off")
-    if held := _held_back(plan.request, SUMMARY):
+    if held := _held_back(plan.request, SUMMARY_JOB):
         return held
     reach, overdue = plan.reach_of(plan.head), 2 * plan.tokens_due
     if (
@@ -92,15 +93,15 @@ def canon_status(chronicle: CharacterCanon) -> AutomationStatus:
     request = chronicle.plan.request
     living, rule, chat = living_settings(request).living, living_settings(request).narration.canon, request.chat
     hosted = living.preset_for(request.profile.provider if request.profile else None) == "hosted"
-    if not (living.enabled and living.is_on(Tier.CANON) and (hosted if rule.automatic is None else rule.automatic)):
+    if not (living.enabled and living.is_on(CANON) and (hosted if rule.automatic is None else rule.automatic)):
         return AutomationStatus(state="off")
-    if held := _held_back(request, CANON):
+    if held := _held_back(request, CANON_JOB):
         return held
     if chronicle.needs_mending:
         return AutomationStatus(state="due")
     if not chronicle.new_arcs:
         return AutomationStatus(state="waiting")
-    record = chronicle.plan.record_of(Tier.CANON, chronicle.store.key)
+    record = chronicle.plan.record_of(CANON, chronicle.store.key)
     written = [each.moment for each in record.evidence if each.chat_id == chat.id] if record else []
     return countdown(rule.every - (chat.next_message_id - 1 - max(written)) if written else 0)
 
@@ -109,28 +110,28 @@ def check_status(plan: ContinuityPlan, ignoring_job: Job | None = None) -> Autom
     settings = living_settings(plan.request)
     if not (settings.living.enabled and settings.narration.continuity.automatic):
         return AutomationStatus(state="off")
-    if held := _held_back(plan.request, CONTINUITY, ignoring_job):
+    if held := _held_back(plan.request, CONTINUITY_JOB, ignoring_job):
         return held
     return AutomationStatus(state="due" if plan.last_check is None and plan.facts else "waiting")
 
 
 def stopped(tx: Tx, chat: Chat) -> list[Job]:
     """The jobs that pause any of this."""
-    return [job for lane in (SUMMARY, CANON, CONTINUITY) for job in _causes(tx, chat, lane)]
+    return [job for lane in (SUMMARY_JOB, CANON_JOB, CONTINUITY_JOB) for job in _causes(tx, chat, lane)]
 
 
 def _start_writing(tx: Tx, chat: Chat) -> None:
     summary = RollingPlan(asked(tx, chat, RollingParams()))
     if summary_status(summary).state == "due" and (params := _summary_due(summary)):
-        _submit(tx, chat, SUMMARY, params)
+        _submit(tx, chat, SUMMARY_JOB, params)
     chronicles = CanonPlan(asked(tx, chat, CanonParams())).chronicles
     if due := [chronicle for chronicle in chronicles if canon_status(chronicle).state == "due"]:
-        _submit(tx, chat, CANON, CanonParams(character=due[0].store.key if len(due) == 1 else None))
+        _submit(tx, chat, CANON_JOB, CanonParams(character=due[0].store.key if len(due) == 1 else None))
 
 
 def _start_check(plan: ContinuityPlan, ignoring_job: Job | None = None) -> None:
     if check_status(plan, ignoring_job).state == "due":
-        _submit(plan.request.tx, plan.request.chat, CONTINUITY, ContinuityParams())
+        _submit(plan.request.tx, plan.request.chat, CONTINUITY_JOB, ContinuityParams())
 
 
 def _summary_due(plan: RollingPlan) -> RollingParams | None:
@@ -169,7 +170,7 @@ def _held_back(request: Request[Any], lane: str, ignoring_job: Job | None = None
         if not request.profile_name:
             raise no_profile()
         profiles.get(tx, request.profile_name)
-        if lane == CANON and chat.read_only_from is not None:
+        if lane == CANON_JOB and chat.read_only_from is not None:
             raise Conflict("read_only", "The chat is read-only.", "Commit or discard the read-only window.")
 
     return (

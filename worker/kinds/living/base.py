@@ -12,11 +12,11 @@ from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.content import Content, id_for
+from lorewright.living.content import Content
 from lorewright.living.facts import Fact
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import Stores
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.base import Tier
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text
@@ -58,7 +58,7 @@ class LivingJobContext(Generic[P]):
 
     def record_of(self, tier: Tier, owner: str = "") -> Fact | None:
         """The summary, or one store's canon, even if the user has deleted it."""
-        return self.known.facts.get(id_for(tier, owner, Content()))
+        return self.known.facts.get(tier.id_for(owner, Content()))
 
     def text_of(self, tier: Tier, owner: str = "") -> Fact | None:
         record = self.record_of(tier, owner)

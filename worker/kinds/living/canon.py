@@ -6,7 +6,7 @@ from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject, digest
 from lorewright.living import versions
 from lorewright.living.facts import Verb
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.canon import CANON
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
@@ -49,9 +49,9 @@ class NewCanons(ChangeSet):
             if history.text:
                 chronicle.sources = still
                 content = versions.on_top_of(chronicle.base, history.text, sources=list(history.marks.items()))
-                writer.tell(Tier.CANON, content, {**now, **chronicle.read}, owner=key)
+                writer.tell(CANON, content, {**now, **chronicle.read}, owner=key)
             elif chronicle.head:
-                writer.write(Verb.DELETE, Tier.CANON, key, chronicle.head.id, {}, now)
+                writer.write(Verb.DELETE, CANON, key, chronicle.head.id, {}, now)
             written.append(key)
         return {"written": written}
 

@@ -6,7 +6,9 @@ from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.stores import Store
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name
@@ -48,7 +50,7 @@ class CharacterCanon:
 
     @cached_property
     def head(self) -> Fact | None:
-        return self.plan.text_of(Tier.CANON, self.store.key)
+        return self.plan.text_of(CANON, self.store.key)
 
     @cached_property
     def base(self) -> Fact | None:
@@ -63,7 +65,7 @@ class CharacterCanon:
     @cached_property
     def new_arcs(self) -> list[Fact]:
         owners = ("", self.store.key, self.plan.stores.shared)
-        arcs = self.plan.known.of(Tier.ARCS)
+        arcs = self.plan.known.of(ARCS)
         return self._untold([arc for arc in arcs if arc.status == "resolved" and arc.owner in owners])
 
     @cached_property
@@ -72,7 +74,7 @@ class CharacterCanon:
         known = self.plan.known
         matter = [
             fact
-            for fact in known.of(Tier.LONG_TERM, self.store.key)
+            for fact in known.of(LONG_TERM, self.store.key)
             if fact.status in ("active", "archived")
             and (fact.content.importance == _CORE or not self._told.keys().isdisjoint(fact.content.replaces))
         ]
@@ -102,8 +104,8 @@ class CharacterCanon:
         return assemble(
             instructions("canon", self.plan.length, character=self.store.name),
             section("history_so_far", self.base.text if self.base else ""),
-            section("closed_threads", listed(fact for fact in in_order if fact.tier is Tier.ARCS)),
-            section("facts", listed(fact for fact in in_order if fact.tier is Tier.LONG_TERM)),
+            section("closed_threads", listed(fact for fact in in_order if fact.tier is ARCS)),
+            section("facts", listed(fact for fact in in_order if fact.tier is LONG_TERM)),
             self.plan.request.language_rule,
         )
 

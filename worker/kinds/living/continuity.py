@@ -10,7 +10,7 @@ from lorewright.living import repair
 from lorewright.living.content import Content
 from lorewright.living.continuity_reply import VERDICT_SCHEMA, Objection, read_verdict
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.repair import REPAIR
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
@@ -47,7 +47,7 @@ class Checked(StoryChanges):
         asked = request.params.repair
         note = self.note if (living_settings(request).narration.continuity.repair if asked is None else asked) else ""
         if note or any(repair.note_about(ContinuityPlan(request).known, id_) for id_ in read):
-            FactWriter(commit.tx, request.chat, commit.job.id).tell(Tier.REPAIR, Content(text=note), read)
+            FactWriter(commit.tx, request.chat, commit.job.id).tell(REPAIR, Content(text=note), read)
         auto_narration.check_on(commit, self.reply)
         found = self.model_dump(include={"reply", "checked", "conflicts"})
         return found | {"position": request.span.start if read else None, "note": note or None}

@@ -8,7 +8,10 @@ from lorewright.db.tables import Job
 from lorewright.jsontext import JsonObject, digest
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.jobs import last_completed
 from lorewright.text.sections import assemble, section
@@ -20,7 +23,7 @@ LANE = "continuity"
 
 _LONGEST_PROMPT = 8000
 _FOR_INSTRUCTIONS = 500
-_STATEMENTS = (Tier.LONG_TERM, Tier.SESSION, Tier.STATE, Tier.RELATIONSHIPS, Tier.KNOWLEDGE)
+_STATEMENTS = [tier for tier in TIERS.values() if tier.checked_for_continuity]
 
 
 class ContinuityParams(Params):
@@ -57,8 +60,8 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
         held = chain.from_iterable(self.known.of(tier, owner) for tier in _STATEMENTS)
         usable = [fact for fact in held if fact.status in ("active", "archived") and self._is_usable(fact, reply)]
         usable.sort(key=lambda fact: (len(said.intersection(terms(fact.text))), self.known.worth(fact)), reverse=True)
-        canon = self.text_of(Tier.CANON, owner) if owner and not self.stores.is_group else None
-        prose = [text for text in (self.text_of(Tier.SUMMARY), canon) if text and not text.stale]
+        canon = self.text_of(CANON, owner) if owner and not self.stores.is_group else None
+        prose = [text for text in (self.text_of(SUMMARY), canon) if text and not text.stale]
         room = self._room - estimate_tokens(transcript([*self._lead_up, reply]))
         chosen = fitting(usable, min(room, max(room // 2, room - sum(estimate_tokens(text.text) for text in prose))))
         return fitting([*chosen, *prose], room - len(chosen))
@@ -86,5 +89,5 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
 
     def _is_usable(self, fact: Fact, reply: Message) -> bool:
         """The verdict is shown to the player, and in a group the note goes to whoever speaks next."""
-        private = fact.is_spoiler or (self.stores.is_group and fact.tier is Tier.KNOWLEDGE)
+        private = fact.is_spoiler or (self.stores.is_group and fact.tier is KNOWLEDGE)
         return not private and not (fact.first.chat_id == self.request.chat.id and fact.first.read.get(reply.id))

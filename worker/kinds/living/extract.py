@@ -10,10 +10,13 @@ from lorewright.context.similarity import Comparer
 from lorewright.jsontext import JsonObject
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.extraction import statements, write_plan
-from lorewright.living.extraction.items import DroppedItem, ExtractedItems
 from lorewright.living.extraction.notes import NOTES_TOKENS, ExtractionInput
+from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
 from lorewright.living.extraction.write_plan import PlannedWrite, WritePlan
-from lorewright.living.tiers import LANE, Tier
+from lorewright.living.read_log import EXTRACTION_LANE
+from lorewright.living.tiers import TIERS, TierName
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
@@ -44,7 +47,7 @@ class NewFacts(StoryChanges):
     """Without sources it holds nothing: the windows are cut while saving, when no message can move under them."""
 
     writes: list[PlannedWrite] = Field([])
-    tiers: list[Tier] = Field([])
+    tiers: list[TierName] = Field([])
     consolidated: list[str] = Field([])
     counts: dict[str, int] = Field({})
     dropped: list[DroppedItem] = Field([])
@@ -65,10 +68,10 @@ class NewFacts(StoryChanges):
     def _save(self, commit: Commit[ExtractParams]) -> None:
         writer = FactWriter(commit.tx, commit.request.chat, commit.job.id)
         for write in self.writes:
-            writer.write(write.verb, write.tier, write.owner, write.fact, write.patch, write.read)
+            writer.write(write.verb, TIERS[write.tier], write.owner, write.fact, write.patch, write.read)
         writer.note_reading(
             self.sources.messages,
-            self.tiers,
+            [TIERS[name] for name in self.tiers],
             consolidated=self.consolidated,
             partial=commit.request.params.tiers is not None,
             memorized=auto_extraction.is_memorizing(commit.request),
@@ -79,7 +82,7 @@ def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> Extracti
     """A profile is a snapshot, so a long range pays for one only as it nears its end."""
     request, tiers = plan.request, window.tiers
     if len(tiers) > 1 and auto_extraction.has_more_to_read(request):
-        tiers -= {Tier.PROFILES}
+        tiers -= {PROFILES}
     return ExtractionInput(
         plan.passage(window),
         tiers,
@@ -105,7 +108,7 @@ class ExtractKind(LivingKind[ExtractParams]):
         return span if params.end is not None else Span(span.start, last_settled(request.tx, chat))
 
     def lane(self, request: Request[ExtractParams]) -> str:
-        return LANE
+        return EXTRACTION_LANE
 
     def split(self, request: Request[ExtractParams]) -> list[Span]:
         return halves(request.span, ExtractPlan.of(request).readable)
@@ -133,14 +136,16 @@ class ExtractKind(LivingKind[ExtractParams]):
             briefing, language_rule = _briefing(plan, plan.windows[0], comparer), request.language_rule
         attempt.close()  # choosing the notes may wait for embeddings
         asked = questions(briefing, language_rule)
-        findings = sum((attempt.ask(q.step, q.prompt, q.form.read, q.form.schema) for q in asked), ExtractedItems())
+        findings = sum(
+            (attempt.ask(q.step, q.prompt, q.form.read, q.form.schema) for q in asked), ExtractedItems([], [])
+        )
         filed = WritePlan(briefing, findings)
         for file in _FILERS:
             file(filed)
         return NewFacts(
             sources=Sources(messages=briefing.passage.read),
             writes=filed.writes,
-            tiers=sorted(plan.windows[0].tiers),
+            tiers=sorted(tier.name for tier in plan.windows[0].tiers),
             consolidated=list(briefing.due_for_consolidation),
             counts={"windows": 1, **filed.counts},
             dropped=findings.dropped,

@@ -13,7 +13,8 @@ from lorewright.lazy import cached_property
 from lorewright.living.extraction.notes import NOTES_TOKENS
 from lorewright.living.extraction.passage import Passage
 from lorewright.living.settings import Preset
-from lorewright.living.tiers import EXTRACTED, READ_WHILE_READ_ONLY, Tier
+from lorewright.living.tiers import EXTRACTED, TIERS, TierName
+from lorewright.living.tiers.base import Tier
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from worker.engine.kind import RangeParams, Request
@@ -24,18 +25,19 @@ _MESSAGES_A_WINDOW = {"local": 16, "hosted": 25}
 _TOKENS_A_WINDOW = {"local": 2800, "hosted": 8000}
 _SHORTEST_WINDOW_TOKENS = 300
 _MESSAGES_BEFORE = 8
+_READ_WHILE_READ_ONLY = {tier for tier in EXTRACTED if tier.read_while_read_only}
 
 
-def _extracted(tier: Tier) -> Tier:
-    if tier not in EXTRACTED:
-        raise ValueError(f"the tiers that can be extracted are {', '.join(EXTRACTED)}")
-    return tier
+def _extracted(name: str) -> str:
+    if TIERS[name] not in EXTRACTED:
+        raise ValueError(f"the tiers that can be extracted are {', '.join(tier.name for tier in EXTRACTED)}")
+    return name
 
 
 class ExtractParams(RangeParams):
-    tiers: Annotated[list[Annotated[Tier, AfterValidator(_extracted)]], Field(min_length=1, max_length=20)] | None = (
-        None
-    )
+    tiers: (
+        Annotated[list[Annotated[TierName, AfterValidator(_extracted)]], Field(min_length=1, max_length=20)] | None
+    ) = None
     """Without it, every tier that is on."""
     again: bool = False
     """Read even the messages that have been read for these tiers and have not changed since."""
@@ -76,7 +78,8 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
     @cached_property
     def tiers(self) -> frozenset[Tier]:
         living, preset = living_settings(self.request).living, preset_of(self.request)
-        return frozenset(self.request.params.tiers or (tier for tier in EXTRACTED if living.is_on(tier, preset)))
+        named = [TIERS[name] for name in self.request.params.tiers or ()]
+        return frozenset(named or (tier for tier in EXTRACTED if living.is_on(tier, preset)))
 
     @cached_property
     def story(self) -> list[Message]:
@@ -123,7 +126,7 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
         return since is not None and message.id >= since
 
     def _unread_tiers(self, message: Message) -> frozenset[Tier]:
-        allowed = self.tiers & READ_WHILE_READ_ONLY if self._is_read_only(message) else self.tiers
+        allowed = self.tiers & _READ_WHILE_READ_ONLY if self._is_read_only(message) else self.tiers
         return (
             allowed if self.request.params.again else allowed - self.known.readings.tiers.get(message.id, frozenset())
         )

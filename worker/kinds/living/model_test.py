@@ -8,10 +8,9 @@ from lorewright import resources
 from lorewright.chats.messages import Message
 from lorewright.jsontext import JsonObject
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.extraction.items import ExtractedItems, Part
 from lorewright.living.extraction.notes import ExtractionInput
 from lorewright.living.extraction.passage import Passage
-from lorewright.living.extraction.reply import ReplyFormat
+from lorewright.living.extraction.reply import ExtractedItems, ReplyFormat
 from lorewright.living.extraction.scenarios import PLAYED_BY_THE_MODEL, SCENARIOS, Scenario, Score
 from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import EXTRACTED
@@ -43,7 +42,7 @@ class Scored(ChangeSet):
 @dataclass
 class _Answer:
     raw: str
-    findings: ExtractedItems = field(default_factory=ExtractedItems)
+    findings: ExtractedItems = field(default_factory=lambda: ExtractedItems([], []))
     unusable: list[str] = field(default_factory=list)
 
     @classmethod
@@ -55,7 +54,7 @@ class _Answer:
             return cls(reply.text, unusable=[failure.problem.message])
 
     def score(self, trial: Scenario) -> Score:
-        part = Part(trial.tier.value)
+        part = trial.tier.name
         dropped = [f"Dropped {each.text!r}: {each.reason}" for each in self.findings.dropped if each.tier == part]
         return trial.score([each.content for each in self.findings.of(part)], self.unusable + dropped, self.raw)
 

@@ -3,7 +3,9 @@
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject, digest
 from lorewright.lazy import cached_property
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.jobs import last_completed
 from lorewright.text.sections import assemble, section
@@ -35,7 +37,7 @@ class RecapPlan(LivingJobContext[RecapParams]):
     @cached_property
     def story(self) -> str:
         """A fingerprint of the story. Facts are left out of it, since they go on arriving after the last message."""
-        request, summary = self.request, self.text_of(Tier.SUMMARY)
+        request, summary = self.request, self.text_of(SUMMARY)
         hashes = [message.hash for message in self.recent(_ENOUGH_TO_TELL_A_CHANGE)]
         asked = request.settings.language, living_settings(request).narration.recap.length
         return digest(hashes, request.chat.message_count, bool(summary and summary.stale), asked)
@@ -53,10 +55,10 @@ class RecapPlan(LivingJobContext[RecapParams]):
     @property
     def prompt(self) -> str:
         """Only what the player has seen or may see: nobody's knowledge, and nothing that is marked as a secret."""
-        room, summary = self.room_for(_LONGEST_PROMPT, self.length.reply), self.text_of(Tier.SUMMARY)
+        room, summary = self.room_for(_LONGEST_PROMPT, self.length.reply), self.text_of(SUMMARY)
         scenes, arcs = (
             fitting((fact for fact in reversed(self.known.active(tier)) if not fact.is_spoiler), room // 10)[::-1]
-            for tier in (Tier.SCENES, Tier.ARCS)
+            for tier in (SCENES, ARCS)
         )
         earlier = summary.text if summary and not summary.stale and estimate_tokens(summary.text) < room * 0.4 else ""
         return assemble(

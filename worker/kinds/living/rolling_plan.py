@@ -10,7 +10,12 @@ from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.facts import Fact, Revision
 from lorewright.living.summary import SummaryChunk, packed, pieces_of
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
 from lorewright.text.sections import assemble, section
@@ -38,7 +43,7 @@ class RollingParams(Params):
 class RollingPlan(LivingJobContext[RollingParams]):
     @cached_property
     def head(self) -> Fact | None:
-        return self.text_of(Tier.SUMMARY)
+        return self.text_of(SUMMARY)
 
     @cached_property
     def base(self) -> Fact | None:
@@ -85,7 +90,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         """All between the base and `end`, so that a part also takes in whatever the one before it has lost."""
         tx, chat = self.request.tx, self.request.chat
         messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1, end))
-        scenes = self._held(Tier.SCENES) if self.request.params.from_scenes else []
+        scenes = self._held(SCENES) if self.request.params.from_scenes else []
         pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
         summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
         room = max(self._room // 4, self._room - summary - 2 * self._list_room - _FOR_INSTRUCTIONS)
@@ -96,8 +101,8 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return packed(pieces, room, estimate_tokens)
 
     def prompt(self, passage: SummaryChunk) -> str:
-        facts = [*self._held(Tier.LONG_TERM), *self._held(Tier.SESSION)]
-        hidden = [fact for fact in self.known.active(Tier.KNOWLEDGE) if fact.content.type == "hiding"]
+        facts = [*self._held(LONG_TERM), *self._held(SESSION)]
+        hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
         secrets = [*hidden, *(fact for fact in facts if fact.is_spoiler)]
         open_facts = [fact for fact in facts if fact.status == "active" and not fact.is_spoiler]
         return assemble(
@@ -113,7 +118,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
     @property
     def place_after(self) -> int:
         """A message id that puts the new version after its base, and after the present one once it has caught up."""
-        record = self.record_of(Tier.SUMMARY)
+        record = self.record_of(SUMMARY)
         ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
         return ahead_of.last.moment if ahead_of else -1
 

@@ -4,7 +4,7 @@ from lorewright.chats.sources import Sources
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.living import versions
-from lorewright.living.tiers import Tier
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
@@ -38,7 +38,7 @@ class NewSummaryVersion(StoryChanges):
         read = self.sources.messages
         placed = read | {self.after: None} if self.after > max(read) else read
         content = versions.on_top_of(plan.base, self.text, through=self.through)
-        FactWriter(commit.tx, request.chat, commit.job.id).tell(Tier.SUMMARY, content, placed)
+        FactWriter(commit.tx, request.chat, commit.job.id).tell(SUMMARY, content, placed)
         return {"folded": len(read), "parts": 1}
 
 

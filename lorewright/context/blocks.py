@@ -1,0 +1,42 @@
+"""The blocks that memory adds to a prompt: one for each tier that declares one, and two that a turn fills."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import PromptBlock
+
+
+class TurnBlock(NamedTuple):
+    """A block that belongs to no tier."""
+
+    label: str
+    hue: int
+    block: PromptBlock
+
+
+TURN_BLOCKS = {
+    "recalled": TurnBlock(
+        "Recalled passages",
+        160,
+        PromptBlock(
+            template="From further back, in case it bears on this turn:\n{{text}}", budget=500, order=110, depth=4
+        ),
+    ),
+    "triggered": TurnBlock(
+        "Triggered facts",
+        330,
+        PromptBlock(template="This turn brings to mind:\n{{text}}", budget=150, order=120, depth=1),
+    ),
+}
+_DECLARED = {name: tier.block for name, tier in TIERS.items() if tier.block} | {
+    name: each.block for name, each in TURN_BLOCKS.items()
+}
+BLOCKS: dict[str, PromptBlock] = dict(sorted(_DECLARED.items(), key=lambda item: item[1].order))
+"""By name, in the order of the prompt."""
+ALWAYS_ON = sorted((name for name in BLOCKS if BLOCKS[name].priority), key=lambda name: BLOCKS[name].priority or 0)
+"""The blocks that do not depend on the turn. When the budget is tight, the earlier ones get what is left over."""
+
+if TYPE_CHECKING:
+    BlockName = str
+else:
+    BlockName = Literal[tuple(BLOCKS)]

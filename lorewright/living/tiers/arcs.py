@@ -1,0 +1,45 @@
+"""Open threads, which Smart Memory and the API call arcs: promises, goals and mysteries."""
+
+from lorewright.living.tiers.base import PromptBlock, Shape, Tier
+from lorewright.living.tiers.reply_items import LABEL, MESSAGES, NAMES, PARAGRAPH, PARAGRAPH_LENGTH, SENTENCE, ReplyPart
+
+RESOLVED = ReplyPart(
+    name="resolved_arcs",
+    order=70,
+    instruction="open threads that the passage settles for good. {note, outcome: how it began and ended, messages}",
+    fields={"note": LABEL, "outcome": PARAGRAPH, "messages": MESSAGES},
+    parse=lambda item: item.parsed(note=item.label(), text=item.text("outcome", longest=PARAGRAPH_LENGTH)),
+)
+
+ARCS = Tier(
+    name="arcs",
+    label="Open threads",
+    noun="thread",
+    about="Promises, goals and mysteries. A pinned thread goes on in new chats.",
+    hue=305,
+    shape=Shape.SENTENCES,
+    cap=10,
+    part=ReplyPart(
+        name="arcs",
+        order=60,
+        instruction=(
+            "threads that the passage opens and leaves open: promises, goals, mysteries, tensions. {text, entities,"
+            " messages}"
+        ),
+        fields={"text": SENTENCE, "entities": NAMES, "only_known_to": NAMES, "messages": MESSAGES},
+        parse=lambda item: item.parsed(
+            text=item.text(), entities=item.names("entities"), secret_to=item.names("only_known_to")
+        ),
+    ),
+    notes_length=1200,
+    may_be_secret=True,
+    mentions_entities=True,
+    block=PromptBlock(
+        template="Threads that are still open:\n{{text}}",
+        budget=700,
+        order=80,
+        depth=2,
+        priority=50,
+        recallable=True,
+    ),
+)

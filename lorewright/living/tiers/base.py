@@ -1,0 +1,153 @@
+"""What a tier of living memory declares. Each tier is one module of this package that creates a `Tier`."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from operator import attrgetter
+
+from pydantic import ValidationError
+
+from lorewright.errors import Invalid, describe
+from lorewright.jsontext import JsonObject, digest
+from lorewright.living.content import Content
+from lorewright.living.tiers.reply_items import ReplyPart
+
+
+class Owner(Enum):
+    """Which store holds a tier's items. A store carries them into other chats."""
+
+    CHAT = auto()
+    """No store: they stay in their chat."""
+    EACH_MEMBER = auto()
+    SUBJECT = auto()
+    """The store of the member whom the item is about."""
+    SUBJECT_OR_TARGET = auto()
+    SHARED = auto()
+    """The group's store, or the character's in a solo chat."""
+
+
+class Shape(Enum):
+    """How extraction files a tier's items."""
+
+    SENTENCES = auto()
+    """A list, in which a new sentence is compared with the known ones and can confirm or replace them."""
+    CARDS = auto()
+    """One card for each name, built up field by field."""
+    OTHER = auto()
+    """The tier has code of its own for that, or is not extracted."""
+
+
+@dataclass(frozen=True)
+class ItemType:
+    label: str
+    hue: int | None = None
+    weight: int = 0
+    """Added to an item's worth when a cap or a budget has to leave some out."""
+    spoiler: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptBlock:
+    """How a tier appears in the role-play prompt. The settings can override the template, budget and depth."""
+
+    template: str
+    budget: int
+    order: int
+    """Blocks stand in this order, from the most lasting to the most immediate."""
+    depth: int | None = None
+    """Messages from the end of the chat. `None` puts the block after the main prompt."""
+    priority: int | None = None
+    """The lowest gets spare tokens first. `None` is for a block that depends on the turn."""
+    macro: str | None = None
+    """Smart Memory's name for the block, where that is not the tier's name."""
+    shorten: Callable[[str, int], str] | None = None
+    """Cuts prose to a length. Without it the block is a list, and items that do not fit are dropped."""
+    newest_first: bool = False
+    """Whether the newest items get the budget, instead of the most valuable."""
+    retells_messages: bool = False
+    """Whether an item is left out while its messages are still in the prompt."""
+    recallable: bool = False
+    """Whether a turn can recall the items that did not fit."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Tier:
+    name: str
+    """It is stored and is part of the API, so it never changes."""
+
+    # What the screens show.
+    label: str
+    noun: str = "item"
+    about: str = ""
+    hue: int | None = None
+    """Degrees on the colour wheel."""
+    editable: bool = True
+    """Whether the user sees, adds and edits its items as facts."""
+
+    # The content model: which fields of `Content` it uses, and how.
+    shape: Shape = Shape.OTHER
+    required: tuple[str, ...] = ("text",)
+    types: Mapping[str, ItemType] = field(default_factory=dict)
+    """The first is the default."""
+    defaults: JsonObject = field(default_factory=dict)
+    """For an item that the user adds."""
+    card_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The fields of a card, by the type of its entity. The key "" stands for any type."""
+    wording: Callable[[Content], str] = attrgetter("wording")
+    objection: Callable[[Content], str | None] = lambda _: None
+    """Says why some content is not valid for this tier."""
+    trim: Callable[[JsonObject], JsonObject] | None = None
+    """Applied to the sum of an item's revisions."""
+
+    # Who holds its items, and for how long.
+    owner: Owner = Owner.CHAT
+    one_per_name: bool = False
+    """Whether everything said about one subject, pair or store is one item."""
+    cap: int | None = None
+    """How many items stay active by default. The rest are archived."""
+    is_snapshot: bool = False
+    """Whether it describes one moment, so that a branch from an earlier moment does not inherit it."""
+    outlives_edits: bool = False
+    """Whether an item stays in use, marked stale, until the last of its messages is deleted."""
+
+    # Extraction.
+    part: ReplyPart | None = None
+    notes_length: int = 400
+    """The most characters of its known items that an extraction prompt shows in a section of their own."""
+    suits_small_models: bool = True
+    read_while_read_only: bool = False
+    may_be_secret: bool = False
+    mentions_entities: bool = False
+
+    # Use.
+    block: PromptBlock | None = None
+    searchable: bool = True
+    checked_for_continuity: bool = False
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def default_type(self) -> str:
+        return next(iter(self.types), "")
+
+    def checked(self, data: JsonObject) -> Content:
+        """Content from outside. Raises `Invalid`, saying what this tier needs."""
+        try:
+            content = Content.model_validate(data)
+        except ValidationError as error:
+            raise Invalid("bad_fact", f"This cannot be remembered: {describe(error)}.") from None
+        if lacking := [name for name in self.required if not getattr(content, name)]:
+            raise Invalid("bad_fact", f"An item of the tier {self} needs {' and '.join(lacking)}.")
+        if self.types and content.type not in self.types:
+            raise Invalid("bad_fact", f"The tier {self} has the types {', '.join(self.types)}, not {content.type!r}.")
+        if objection := self.objection(content):
+            raise Invalid("bad_fact", objection)
+        return content
+
+    def id_for(self, owner: str, content: Content) -> str:
+        """A new random id, or with `one_per_name` the id that this name always has."""
+        if self.one_per_name:
+            return digest(self.name, owner, content.subject.casefold(), content.target.casefold())
+        return secrets.token_hex(10)

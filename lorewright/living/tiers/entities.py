@@ -1,0 +1,38 @@
+"""Entities: the type and the aliases of each person, place or thing that the facts mention."""
+
+from lorewright.living.tiers.base import ItemType, Owner, Tier
+from lorewright.living.tiers.reply_items import NAME, NAMES, ReplyPart, one_of
+
+_TYPES = {
+    "unknown": ItemType("Unknown"),
+    "character": ItemType("Character", 50),
+    "object": ItemType("Object", 95),
+    "place": ItemType("Place", 165),
+    "faction": ItemType("Faction", 15),
+    "concept": ItemType("Concept", 285),
+}
+
+ENTITIES = Tier(
+    name="entities",
+    label="Entities",
+    noun="entity",
+    about="The people, places and things that the facts mention.",
+    required=("subject",),
+    types=_TYPES,
+    owner=Owner.SHARED,
+    one_per_name=True,
+    part=ReplyPart(
+        name="entities",
+        order=100,
+        instruction=(
+            "named people, places and things that are new, or have a new name. {name, type: "
+            "character|place|object|faction|concept, aliases}"
+        ),
+        fields={"name": NAME, "type": one_of(list(_TYPES)[1:]), "aliases": NAMES},
+        parse=lambda item: item.parsed(
+            subject=item.name("name", "text"), type=item.choice("type", _TYPES), aliases=item.names("aliases")
+        ),
+    ),
+    notes_length=200,
+    searchable=False,  # a bare name is a poor hit, and may be a spoiler
+)

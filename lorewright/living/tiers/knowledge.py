@@ -1,0 +1,80 @@
+"""Perspectives and secrets: what one character knows, suspects, has wrong, has missed or hides."""
+
+from lorewright.living.content import Content
+from lorewright.living.tiers.base import ItemType, Owner, PromptBlock, Shape, Tier
+from lorewright.living.tiers.reply_items import (
+    LABELS,
+    MESSAGES,
+    NAME,
+    SENTENCE,
+    ExtractedItem,
+    RawItem,
+    ReplyPart,
+    one_of,
+)
+
+_TYPES = {
+    "knows": ItemType("Knows", 145),
+    "suspects": ItemType("Suspects", 70),
+    "believes": ItemType("Wrongly believes", 25, spoiler=True),
+    "unaware": ItemType("Does not know", 250),
+    "hiding": ItemType("Hiding", 305, spoiler=True),
+}
+
+
+def _wording(content: Content) -> str:
+    if content.fields or content.type not in _TYPES or not content.subject:
+        return content.wording
+    if content.type == "hiding":
+        return f"{content.subject} is hiding{content.target and f' from {content.target}'}: {content.text}"
+    return f"{content.subject} {_TYPES[content.type].label.lower()}: {content.text}"
+
+
+def _parse(item: RawItem) -> ExtractedItem:
+    tag = item.choice("tag", _TYPES, required=True)
+    target = "".join(item.names("hidden_from", "target")[:1]) if tag == "hiding" else ""
+    subject = item.name("subject")
+    return item.parsed(subject=subject, type=tag, text=item.text(), target=target, replaces=item.labels("replaces"))
+
+
+KNOWLEDGE = Tier(
+    name="knowledge",
+    label="Perspectives & Secrets",
+    noun="perspective",
+    about="What each character knows, suspects, has wrong, has missed or hides.",
+    hue=280,
+    shape=Shape.SENTENCES,
+    required=("subject", "text"),
+    types=_TYPES,
+    wording=_wording,
+    owner=Owner.SUBJECT,
+    part=ReplyPart(
+        name="knowledge",
+        order=90,
+        instruction=(
+            'where people\'s knowledge differs. "believes" is for a false belief. {subject, tag: '
+            'knows|suspects|believes|unaware|hiding, text: the matter itself, hidden_from: a name or "", replaces: '
+            "notes that it ends, messages}"
+        ),
+        fields={
+            "subject": NAME,
+            "tag": one_of(_TYPES),
+            "text": SENTENCE,
+            "hidden_from": NAME,
+            "replaces": LABELS,
+            "messages": MESSAGES,
+        },
+        parse=_parse,
+    ),
+    suits_small_models=False,
+    block=PromptBlock(
+        template="Private to {{char}}. Let it guide what they say, and do not recite it:\n{{text}}",
+        budget=200,
+        order=90,
+        depth=1,
+        priority=30,
+        macro="epistemic",
+        recallable=True,
+    ),
+    checked_for_continuity=True,
+)

@@ -1,0 +1,56 @@
+"""Session details: smaller points that stay in one chat."""
+
+from lorewright.living.tiers.base import ItemType, PromptBlock, Shape, Tier
+from lorewright.living.tiers.reply_items import IMPORTANCE, LABELS, MESSAGES, NAMES, SENTENCE, ReplyPart, one_of
+
+_TYPES = {
+    "detail": ItemType("Detail", 200),
+    "scene": ItemType("Scene", 110, weight=10),
+    "revelation": ItemType("Revelation", 305),
+    "development": ItemType("Development", 35, weight=25),
+}
+
+SESSION = Tier(
+    name="session",
+    label="Session details",
+    noun="detail",
+    about="Finer points that stay in this chat.",
+    hue=185,
+    shape=Shape.SENTENCES,
+    types=_TYPES,
+    defaults={"expiry": "session"},
+    cap=60,
+    part=ReplyPart(
+        name="session",
+        order=20,
+        instruction=(
+            "smaller things that matter in this story only. {text, type: detail|scene|revelation|development, "
+            "importance: 1 to 3, entities, replaces: notes that it makes untrue, contradicts: notes that it cannot "
+            "be squared with, messages}"
+        ),
+        fields={
+            "text": SENTENCE,
+            "type": one_of(_TYPES),
+            "importance": IMPORTANCE,
+            "entities": NAMES,
+            "replaces": LABELS,
+            "contradicts": LABELS,
+            "only_known_to": NAMES,
+            "messages": MESSAGES,
+        },
+        parse=lambda item: item.statement(_TYPES, ("session", "scene")),
+    ),
+    read_while_read_only=True,
+    may_be_secret=True,
+    mentions_entities=True,
+    block=PromptBlock(
+        template="Established earlier in this story:\n{{text}}",
+        budget=400,
+        order=70,
+        depth=3,
+        priority=40,
+        retells_messages=True,
+        recallable=True,
+    ),
+    checked_for_continuity=True,
+)

@@ -1,0 +1,75 @@
+"""The State Ledger: one card for each entity, saying where it is and in what state."""
+
+from lorewright.living.tiers.base import PromptBlock, Shape, Tier
+from lorewright.living.tiers.reply_items import (
+    MESSAGES,
+    NAME,
+    SENTENCE,
+    SENTENCE_LENGTH,
+    ExtractedItem,
+    RawItem,
+    ReplyPart,
+    Unusable,
+    is_padding,
+    one_of,
+)
+from lorewright.text.strings import well_formed
+
+_CARDS = {
+    "character": ("location", "injuries", "outfit", "mood", "goal", "carrying"),
+    "object": ("owner", "location", "condition", "status"),
+    "place": ("occupants", "hazards", "control", "damage", "access"),
+    "faction": ("leadership", "goal", "alliances", "hostility"),
+}
+_FIELDS = list(dict.fromkeys(name for names in _CARDS.values() for name in names))
+_NOTHING = ("", "none", "nothing", "nobody")
+
+
+def _parse(item: RawItem) -> ExtractedItem:
+    name, which = item.name("name"), item.choice("field", _FIELDS, required=True)
+    value = ", ".join(" ".join(well_formed(each).split()) for each in item.values("value"))
+    if value.lower().rstrip(".") in _NOTHING:
+        value = ""
+    elif is_padding(value.rstrip(".")) or value == which or len(value) >= SENTENCE_LENGTH:
+        raise Unusable("Its value is only padding.")
+    return item.parsed(subject=name, fields={which: value})
+
+
+STATE = Tier(
+    name="state",
+    label="State Ledger",
+    noun="state card",
+    about="Where everyone and everything is, and in what state.",
+    hue=100,
+    shape=Shape.CARDS,
+    required=("subject",),
+    card_fields=_CARDS,
+    one_per_name=True,
+    is_snapshot=True,
+    part=ReplyPart(
+        name="state",
+        order=110,
+        instruction=(
+            "what can be seen to have changed. An empty value means that the old one no longer holds. {name, field,"
+            " value, messages}. The fields are "
+        )
+        + "; ".join(f"{type_}: {', '.join(names)}" for type_, names in _CARDS.items()),
+        fields={"name": NAME, "field": one_of(_FIELDS), "value": SENTENCE, "messages": MESSAGES},
+        parse=_parse,
+    ),
+    notes_length=450,
+    suits_small_models=False,
+    read_while_read_only=True,
+    may_be_secret=True,
+    block=PromptBlock(
+        template="At this moment:\n{{text}}",
+        budget=200,
+        order=100,
+        depth=1,
+        priority=60,
+        macro="stateledger",
+        newest_first=True,
+        recallable=True,
+    ),
+    checked_for_continuity=True,
+)
