@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
 _MOST_TERMS = 32
 _FEW_TEXTS = 20
+_BYTES_A_TEXT = 1000
 
 
 def column() -> "array[int]":
@@ -56,6 +57,11 @@ class Corpus:
         self._lengths = column()
         self._postings: dict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (column(), column()))
         self.forget_vectors()
+
+    @property
+    def bytes(self) -> int:
+        """An estimate of the memory that it takes."""
+        return _BYTES_A_TEXT * len(self.texts) + self._vectors.nbytes
 
     def forget_vectors(self) -> None:
         self._vectors: Floats = np.zeros((0, 0), np.float32)

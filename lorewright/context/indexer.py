@@ -14,6 +14,7 @@ import structlog
 
 from lorewright.batches import batches
 from lorewright.chats import chats
+from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.context import embeddings
 from lorewright.context.embeddings.cache import VectorCache
 from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
@@ -21,13 +22,11 @@ from lorewright.context.index import Index
 from lorewright.context.view import SearchableChat
 from lorewright.db.drivers import is_outage
 from lorewright.db.tables import Chat
-from lorewright.recent import Recent
 
 T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_TEXTS_KEPT = 150_000
 _QUICK = 300
 """So many changes are taken in within a turn."""
 _A_ROUND = 512
@@ -59,8 +58,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class Indexer:
-    def __init__(self) -> None:
-        self.in_use = True
+    def __init__(self, chat_key: str) -> None:
+        self._chat_key = chat_key
         self._index = Index()
         self._lock = threading.Lock()
         self._vectors: VectorCache | None = None
@@ -71,11 +70,8 @@ class Indexer:
         self._counts: tuple[int, int] | None = None
 
     @property
-    def size(self) -> int:
-        return len(self._index.corpus.texts)
-
-    def put_away(self) -> None:
-        self.in_use = False
+    def bytes(self) -> int:
+        return self._index.corpus.bytes
 
     @contextmanager
     def complete(self, view: SearchableChat) -> Iterator[Index]:
@@ -183,9 +179,9 @@ class Indexer:
         self._prune()
 
     def _put(self, vectors: VectorCache, made: dict[str, Floats]) -> bool:
-        """False if they are no longer wanted: the model was changed, or the chat deleted or put away."""
+        """False if they are no longer wanted: the model was changed, or the chat deleted or dropped from the cache."""
         with self._lock:
-            if wanted := vectors == self._vectors and self.in_use:
+            if wanted := vectors == self._vectors and CHAT_CACHE.peek(self._chat_key, _INDEXER) is self:
                 self._index.corpus.put_vectors(made)
         return wanted and vectors.chat_exists()
 
@@ -202,8 +198,9 @@ def meaning_of(asked: Future[Floats] | None, patience: float) -> Floats | None:
     return asked.result() if asked and wait([asked], patience).done and not asked.exception() else None
 
 
-_kept = Recent[str, Indexer](_TEXTS_KEPT, attrgetter("size"), Indexer.put_away)
+_INDEXER = Derived[Indexer](attrgetter("bytes"))
 
 
 def indexer_of(chat: Chat) -> Indexer:
-    return _kept.use(chat.key, Indexer)
+    """The chat's indexer. It has one version, because its index compares versions itself under the indexer's lock."""
+    return CHAT_CACHE.get(chat.key, _INDEXER, None, lambda _: Indexer(chat.key))

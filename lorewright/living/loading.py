@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select
 
 from lorewright.books.cast import chat_cast
 from lorewright.chats import chats
+from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.errors import NotFound
@@ -21,9 +23,8 @@ from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Tier
 from lorewright.ranges import Span
-from lorewright.recent import Recent
 
-_FACTS_KEPT = 100_000
+_BYTES_A_FACT = 3000
 _ENOUGH_TO_TELL_A_GROUP = 12
 _COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
 
@@ -47,7 +48,13 @@ class _Scope:
         return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
 
 
-_kept = Recent[tuple[int, int], tuple[_Scope, int, ChatMemory]](_FACTS_KEPT, lambda kept: len(kept[2].histories))
+class _Loaded(NamedTuple):
+    scope: _Scope
+    ticks: int
+    memory: ChatMemory
+
+
+_MEMORY = Derived[_Loaded](lambda loaded: _BYTES_A_FACT * len(loaded.memory.histories))
 
 
 class ChatContext:
@@ -81,22 +88,22 @@ def stores_of(tx: Tx, chat: Chat, settings: CommonSettings) -> Stores:
 
 
 def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | None = None) -> ChatMemory:
-    """Two small queries, unless facts have changed since this process last looked."""
+    """What the chat remembers. It takes two small queries unless facts have changed since it was cached."""
     if (now := fact_counter.find(tx)) is None:
         return ChatMemory(chat.id)
-    living, key = settings.living, (tx.workspace.id, chat.id)
-    owners = (stores or stores_of(tx, chat, settings)).keys
-    shut_out = _other_timelines(tx, chat) if living.from_other_chats else None
-    scope = _Scope(now.era, chat.id, owners, shut_out, tuple(living.caps_by_tier.items()))
-    kept_scope, seen, known = _kept.get(key) or (None, 0, None)
-    if known is None or kept_scope != scope:
-        seen, known = 0, ChatMemory(chat.id, living.caps_by_tier)
-    if seen < now.ticks:
-        news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > seen)
-        seen, known = now.ticks, known.with_revisions(list(revisions(tx, news & scope.condition)))
-    if not fact_counter.has_ticked(tx):
-        _kept.put(key, (scope, seen, known))
-    return known
+    living, owners = settings.living, (stores or stores_of(tx, chat, settings)).keys
+    excluded = _other_timelines(tx, chat) if living.from_other_chats else None
+    scope = _Scope(now.era, chat.id, owners, excluded, tuple(living.caps_by_tier.items()))
+
+    def load(old: _Loaded | None) -> _Loaded:
+        if old is None or old.scope != scope:
+            old = _Loaded(scope, 0, ChatMemory(chat.id, living.caps_by_tier))
+        if old.ticks >= now.ticks:
+            return old
+        news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
+        return _Loaded(scope, now.ticks, old.memory.with_revisions(list(revisions(tx, news & scope.condition))))
+
+    return CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx)).memory
 
 
 def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:

@@ -1,9 +1,10 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
 from api.gate import CurrentWorkspace
+from api.routes.context.context import prepare_next_turn
 from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
@@ -145,9 +146,11 @@ def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: 
 
 
 @router.get("/chats/{chat}")
-def get_chat(workspace: CurrentWorkspace, chat: PathName) -> ChatView:
+def get_chat(workspace: CurrentWorkspace, chat: PathName, afterwards: BackgroundTasks) -> ChatView:
     with workspace.read() as tx:
-        return chat_view(tx, chats.get(tx, chat))
+        found = chats.get(tx, chat)
+        prepare_next_turn(workspace, found.key, afterwards)
+        return chat_view(tx, found)
 
 
 @router.patch("/chats/{chat}")

@@ -8,12 +8,28 @@ from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.context.blocks import BLOCKS
 from lorewright.context.prompt import last_context
-from lorewright.context.prompt.ahead import expect_another_turn
 from lorewright.context.prompt.answer import Context, ContextRequest
+from lorewright.context.prompt.audience import Audience
+from lorewright.context.prompt.candidates import candidates_for, slow_speaker
 from lorewright.context.prompt.turn import Turn
 from lorewright.text.strings import Name
 
 router = new_router("context")
+
+
+def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTasks) -> None:
+    """After the answer, rank a large chat's changed facts, so that its next turn need not.
+
+    The extension reads the chat whenever a job has finished, which is mostly while the user is still typing.
+    """
+
+    def rank(audience: Audience, user: str) -> None:
+        with workspace.read() as tx:
+            if chat := chats.with_key(tx, chat_key):
+                candidates_for(chat_key, view_of(workspace, tx, chat.name).known, audience, user)
+
+    if speaker := slow_speaker(chat_key):
+        afterwards.add_task(rank, *speaker)
 
 
 def _record(workspace: Access, chat_key: str, context: Context) -> None:
@@ -30,7 +46,6 @@ def context_for_turn(
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         context = Turn(view, question).context()
-        expect_another_turn(view, question.speaker)
         afterwards.add_task(_record, workspace, view.chat.key, context)  # a turn does not queue behind other writers
     return context if question.explain else context.model_copy(update={"items": []})
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
+from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.packing import Candidate, cost_of
@@ -13,7 +13,9 @@ from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.relationships import RELATIONSHIPS
 
 _CONTRADICTED = 50
-_SPEAKERS_KEPT = 16
+_MOST_SPEAKERS = 16
+_MANY_FACTS = 1000
+_BYTES_A_CANDIDATE = 200
 
 
 @dataclass
@@ -23,17 +25,28 @@ class SpeakerCandidates:
     secret_messages: set[int] = field(default_factory=set)
     """The sources of what is kept from this speaker."""
 
+    def __len__(self) -> int:
+        return sum(map(len, (*self.offered.values(), *self.refused.values())))
 
-_shelves: WeakKeyDictionary[ChatMemory, dict[tuple[Audience, str], SpeakerCandidates]] = WeakKeyDictionary()
+
+BySpeaker = dict[tuple[Audience, str], SpeakerCandidates]
+"""By the speaker and the user's name."""
+_CANDIDATES = Derived[BySpeaker](lambda by_speaker: _BYTES_A_CANDIDATE * sum(map(len, list(by_speaker.values()))))
 
 
-def candidates_for(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
-    kept = _shelves.setdefault(known, {})
-    if (shelf := kept.get((audience, user))) is None:
-        if len(kept) >= _SPEAKERS_KEPT:
-            kept.clear()
-        shelf = kept[audience, user] = _stock(known, audience, user)
-    return shelf
+def candidates_for(chat_key: str, known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
+    by_speaker = CHAT_CACHE.get(chat_key, _CANDIDATES, known, lambda _: {})
+    if (candidates := by_speaker.get((audience, user))) is None:
+        if len(by_speaker) >= _MOST_SPEAKERS:
+            by_speaker.clear()
+        candidates = by_speaker[audience, user] = _rank(known, audience, user)
+    return candidates
+
+
+def slow_speaker(chat_key: str) -> tuple[Audience, str] | None:
+    """The chat's latest speaker in this process, if ranking their facts takes longer than a turn should wait."""
+    ranked = list((CHAT_CACHE.peek(chat_key, _CANDIDATES) or {}).items())
+    return ranked[-1][0] if ranked and len(ranked[-1][1]) >= _MANY_FACTS else None
 
 
 def candidate_of(
@@ -47,8 +60,8 @@ def worth_of(known: ChatMemory, fact: Fact) -> float:
     return known.worth(fact) - _CONTRADICTED * (fact.id in known.contradictions)
 
 
-def _stock(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
-    shelf = SpeakerCandidates()
+def _rank(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
+    candidates = SpeakerCandidates()
     for name in ALWAYS_ON:
         tier, newest_first, offered = TIERS[name], BLOCKS[name].newest_first, []
         for fact in reversed(known.active(tier)):
@@ -56,15 +69,15 @@ def _stock(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidate
             if not objection:
                 offered.append(fact)
             elif audience.holds(fact) or fact.is_spoiler:
-                shelf.refused[name].append(candidate_of(fact, audience, objection))
+                candidates.refused[name].append(candidate_of(fact, audience, objection))
         offered.sort(key=lambda fact: fact.last.rank if newest_first else worth_of(known, fact), reverse=True)
-        shelf.offered[name] = [candidate_of(fact, audience, "always_on") for fact in offered]
+        candidates.offered[name] = [candidate_of(fact, audience, "always_on") for fact in offered]
     secrets = (fact for fact in known.replayed.values() if fact.content.secret_to or fact.content.type == "hiding")
     for secret in secrets:
         told_in_the_open = not (secret.content.secret_to or audience.stores.is_group)
         if secret.status != "deleted" and not told_in_the_open and audience.is_kept_from(secret):
-            shelf.secret_messages |= secret.message_ids(known.chat_id)
-    return shelf
+            candidates.secret_messages |= secret.message_ids(known.chat_id)
+    return candidates
 
 
 def _between_others(fact: Fact, audience: Audience, user: str) -> bool:

@@ -80,8 +80,8 @@ class Turn:
         return Audience.of(self.question.speaker, self.view.stores, self.view.settings)
 
     @cached_property
-    def _shelf(self) -> SpeakerCandidates:
-        return candidates_for(self.view.known, self._audience, self.view.chat.user_name or "")
+    def _candidates(self) -> SpeakerCandidates:
+        return candidates_for(self.view.chat.key, self.view.known, self._audience, self.view.chat.user_name or "")
 
     @cached_property
     def _folds(self) -> list[Fold]:
@@ -124,7 +124,7 @@ class Turn:
         return BlockDraft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
 
     def _standing(self, name: BlockName) -> BlockDraft:
-        return self._draft(name, self._shelf.offered[name])
+        return self._draft(name, self._candidates.offered[name])
 
     def _of_the_turn(
         self, standing: Sequence[BlockDraft], tokens: int, meaning: Future[Floats] | None
@@ -158,7 +158,7 @@ class Turn:
         if visible_from is None:
             visible_from = self.view.chat.message_count - self._choices.recall.assume_visible
         folded = [fold.span for fold in self._folds]
-        eligible = recalling.out_of_sight(story, visible_from, folded, self._shelf.secret_messages)
+        eligible = recalling.out_of_sight(story, visible_from, folded, self._candidates.secret_messages)
         return recalling.recalled(meaning, said, story, eligible)
 
     def _blocks(self, drafts: Sequence[BlockDraft]) -> list[Block]:
@@ -184,11 +184,11 @@ class Turn:
 
     def _explained(self, draft: BlockDraft) -> Iterator[ContextItem]:
         yield from (_item(draft.name, item, included=True) for item in draft.chosen)
-        repeats = (item for item in self._shelf.offered.get(draft.name, ()) if self._retells_the_prompt(item.fact))
+        repeats = (item for item in self._candidates.offered.get(draft.name, ()) if self._retells_the_prompt(item.fact))
         for left_out in (
             (replace(item, reason="over_budget") for item in draft.dropped),
             (replace(item, reason="in_prompt") for item in repeats),
-            self._shelf.refused.get(draft.name, ()),
+            self._candidates.refused.get(draft.name, ()),
         ):
             yield from (_item(draft.name, item, included=False) for item in islice(left_out, _MOST_EXPLAINED))
 

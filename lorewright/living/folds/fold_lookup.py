@@ -1,11 +1,11 @@
 """A chat's folds, where they now lie."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from sqlalchemy import bindparam, func, select
 
 from lorewright.chats import chats
+from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import NotFound
@@ -17,7 +17,8 @@ from lorewright.living.folds.layout import Fold, MessagePosition, lay_out
 from lorewright.living.settings import LivingSettings
 from lorewright.living.tiers.folds import FOLDS
 
-_SEATS = select(*(getattr(StoredMessage, name) for name in MessagePosition._fields)).where(chats.WITHIN)
+_BYTES_A_FOLD = 500
+_POSITIONS = select(*(getattr(StoredMessage, name) for name in MessagePosition._fields)).where(chats.WITHIN)
 _OF_CHAT = StoredMessage.chat_id == bindparam("chat")
 _LATEST_CHANGE = select(func.max(StoredMessage.changed)).where(_OF_CHAT)
 _CHANGES = select(StoredMessage.id, StoredMessage.position).where(_OF_CHAT, StoredMessage.changed > bindparam("seen"))
@@ -30,14 +31,7 @@ class _Layout:
     folds: list[Fold]
 
 
-@dataclass
-class _Last:
-    layout: _Layout | None = None
-
-
-@lru_cache(maxsize=256)
-def _last_layout(chat_key: str) -> _Last:
-    return _Last()
+_LAYOUT = Derived[_Layout](lambda layout: _BYTES_A_FOLD * len(layout.folds))
 
 
 def every(tx: Tx, chat: Chat) -> list[Fold]:
@@ -49,14 +43,14 @@ def cached(tx: Tx, chat: Chat, known: ChatMemory | None = None) -> list[Fold]:
     """The same for a transaction that only reads. While the story goes on below its folds, it takes two lookups."""
     if not (facts := (known or _known(tx, chat)).active(FOLDS)):
         return []
-    now, last = tx.one(_LATEST_CHANGE, chat=chat.id) or 0, _last_layout(chat.key)
-    layout = last.layout
-    if layout and layout.facts == facts and layout.seen <= now and not _disturbed(tx, chat, layout):
-        folds = layout.folds
-    else:
-        folds = _lay_out(tx, chat, facts)
-    last.layout = _Layout(facts, now, folds)
-    return folds
+    now = tx.one(_LATEST_CHANGE, chat=chat.id) or 0
+
+    def lay_out_again(old: _Layout | None) -> _Layout:
+        if old and old.facts == facts and old.seen <= now and not _disturbed(tx, chat, old):
+            return _Layout(facts, now, old.folds)
+        return _Layout(facts, now, _lay_out(tx, chat, facts))
+
+    return CHAT_CACHE.get(chat.key, _LAYOUT, (facts, now), lay_out_again).folds
 
 
 def in_use(tx: Tx, chat: Chat, known: ChatMemory) -> list[Fold]:
@@ -76,7 +70,9 @@ def _known(tx: Tx, chat: Chat) -> ChatMemory:
 
 
 def _lay_out(tx: Tx, chat: Chat, facts: list[Fact]) -> list[Fold]:
-    return lay_out(facts, map(MessagePosition._make, tx.session.execute(_SEATS, chats.bounds(chat)))) if facts else []
+    return (
+        lay_out(facts, map(MessagePosition._make, tx.session.execute(_POSITIONS, chats.bounds(chat)))) if facts else []
+    )
 
 
 def _disturbed(tx: Tx, chat: Chat, layout: _Layout) -> bool:
