@@ -11,7 +11,7 @@ from pydantic import BaseModel, GetJsonSchemaHandler
 
 
 class Documented(BaseModel):
-    # Pydantic's `use_attribute_docstrings` reads the source on import, which would be a tenth of the start-up time.
+    # Pydantic's `use_attribute_docstrings` reads the source on import, which makes start-up over a tenth slower.
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         schema = handler(core_schema)

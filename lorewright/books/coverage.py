@@ -13,7 +13,6 @@ from lorewright.books.entry_sources import SOURCE_MESSAGE
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness, spread_staleness
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Book, Chat, Entry, EntrySource, MessageSource, StoredMessage
 from lorewright.ranges import Span, spans_of
 
@@ -32,7 +31,7 @@ _IN_A_RANGE = (
     .where(chats.WITHIN, _IS_MEMORY)
 )
 _READ = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
-_COVERED: Prepared[int, Any] = Prepared(_READ.order_by(StoredMessage.position))
+_COVERED: Select[int, Any] = _READ.order_by(StoredMessage.position)
 _NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
     chats.WITHIN,
     ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),

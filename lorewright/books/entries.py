@@ -11,7 +11,6 @@ from lorewright.books.entry_sources import Origin
 from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared, PreparedWrite
 from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, MessageSource
 from lorewright.errors import Conflict, NeedsApproval, NotFound
 from lorewright.jsontext import JsonObject
@@ -21,12 +20,10 @@ from lorewright.library.settings import CommonSettings
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
 """Revisions that leave what the entry says alone."""
 
-_ADD_REVISION = PreparedWrite(insert(EntryRevision))
-_HIGHEST_UID = Prepared(select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book")))
-_HIGHEST_NUMBER = Prepared(
-    select(func.max(Entry.number)).where(
-        Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
-    )
+_ADD_REVISION = insert(EntryRevision)
+_HIGHEST_UID = select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book"))
+_HIGHEST_NUMBER = select(func.max(Entry.number)).where(
+    Entry.book_id == bindparam("book"), Entry.tier == bindparam("tier"), ~Entry.deleted, ~Entry.retired
 )
 
 
@@ -77,12 +74,12 @@ def in_use(entry: Entry) -> bool:
 
 
 def next_uid(tx: Tx, book: Book) -> int:
-    highest = tx.one(_HIGHEST_UID, book=book.id)
+    highest = tx.scalar(_HIGHEST_UID, book=book.id)
     return 0 if highest is None else highest + 1
 
 
 def next_number(tx: Tx, book: Book, tier: int) -> int:
-    return (tx.one(_HIGHEST_NUMBER, book=book.id, tier=tier) or 0) + 1
+    return (tx.scalar(_HIGHEST_NUMBER, book=book.id, tier=tier) or 0) + 1
 
 
 def revisions(tx: Tx, entry: Entry) -> list[EntryRevision]:
@@ -168,7 +165,7 @@ class EntryWriter:
     def delete(self, entry: Entry) -> None:
         if self.job_id:
             require_writable(entry.book, entry)
-        entry.deleted = True
+        entry.deleted, entry.revision = True, entry_sources.touch(self.tx, entry)
         self._record(entry, Action.DELETED, entry_sources.of(self.tx, entry))
         self.release_sources_of(entry)
 
@@ -212,10 +209,7 @@ class EntryWriter:
         entry.number = None if tier is None else entry.number if number is None else number
         entry.kind, entry.tier, entry.hash = fields.kind_of(data), tier, fields.content_hash(data)
         entry.data, entry.excerpt, entry.deleted = data, fields.is_excerpt(data), False
-        if entry.id is None:
-            entry.revision = entry.changed = 0
-            tx.session.add(entry)
-            tx.session.flush()
+        entry.revision = entry_sources.touch(tx, entry)
         if origin:
             entry_sources.link(tx, entry, origin)
         elif entry.span is not None:
@@ -223,7 +217,6 @@ class EntryWriter:
         self._record(entry, action, origin.sources if origin else entry_sources.of(tx, entry))
 
     def _record(self, entry: Entry, action: Action, made_from: Sources) -> None:
-        entry.revision = entry_sources.touch(self.tx, entry)
         revision = {
             "entry_id": entry.id,
             "number": entry.revision,
@@ -234,4 +227,4 @@ class EntryWriter:
             "sources": made_from.model_dump(),
             "data": None if entry.deleted else entry.data,
         }
-        _ADD_REVISION(self.tx.session, revision)
+        self.tx.execute(_ADD_REVISION, revision)

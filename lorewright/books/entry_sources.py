@@ -1,6 +1,7 @@
 """The links from an entry to the messages and entries that it was made from."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
@@ -10,12 +11,11 @@ from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.chats.sync import SyncResult
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared, PreparedWrite
 from lorewright.db.tables import Chat, Entry, EntrySource, MessageSource, StoredMessage
 from lorewright.ranges import Span
 
 SOURCE_MESSAGE = (StoredMessage.chat_id == MessageSource.chat_id) & (StoredMessage.id == MessageSource.message_id)
-_EXTENT = Prepared(
+_EXTENT = (
     select(
         func.min(StoredMessage.position),
         func.max(StoredMessage.position),
@@ -26,7 +26,18 @@ _EXTENT = Prepared(
     .join(StoredMessage, SOURCE_MESSAGE)
     .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
 )
-_LINK = PreparedWrite(insert(MessageSource))
+_LINK = insert(MessageSource)
+
+
+class _Extent(NamedTuple):
+    """Where an entry's source messages are now."""
+
+    first: int | None
+    last: int | None
+    were_read: int
+    """How many of the messages were sent to the model."""
+    are_left: int
+    """How many of those are still in the chat."""
 
 
 @dataclass(frozen=True)
@@ -78,26 +89,29 @@ def touch(tx: Tx, entry: Entry) -> int:
 
 
 def link(tx: Tx, entry: Entry, origin: Origin) -> None:
-    """Replace the entry's sources. Those in a branch that shares the book are that branch's, and stay."""
+    """Replace the entry's sources, and insert the entry if it is new. A branch that shares the book keeps its links."""
     session, chat, sources = tx.session, origin.chat, origin.sources
-    if entry.revision:
+    if entry.id is not None:
         replaced = [chat_id for chat_id in (entry.chat_id, chat and chat.id) if chat_id]
         session.execute(delete(MessageSource).filter_by(entry_id=entry.id).where(MessageSource.chat_id.in_(replaced)))
         session.execute(delete(EntrySource).filter_by(entry_id=entry.id))
+    # The range is worked out before the links exist, so that a new entry needs one INSERT and no UPDATE.
+    extent = _extent_of(tx, origin)
     entry.chat_id, entry.retired = chat.id if chat else None, False
-    entry.move_to(None)
+    _set_range(entry, extent, if_gone=None)
+    session.add(entry)
+    session.flush()
     if chat and sources.messages:
         link_messages(tx, entry, chat, sources)
     for source_id, hash_ in sources.entries.items():
         if session.get(Entry, source_id):
             session.add(EntrySource(entry_id=entry.id, source_id=source_id, hash=hash_))
-    if sources:
-        _locate(tx, entry, if_gone=None)
+    _retire_with_parts(tx, entry)
 
 
 def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
     rows = [{"entry_id": entry.id, "chat_id": chat.id, "message_id": m, "hash": h} for m, h in sources.messages.items()]
-    _LINK(tx.session, *rows)
+    tx.execute(_LINK, *rows)
 
 
 def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
@@ -123,13 +137,30 @@ def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
 
 
 def _locate(tx: Tx, entry: Entry, if_gone: Span | None) -> None:
-    [(first, last, were_read, are_left)] = tx.rows(_EXTENT, entry=entry.id, chat=entry.chat_id)
-    entry.move_to(if_gone if first is None or last is None else Span(first, last))
+    [extent] = tx.rows(_EXTENT, entry=entry.id, chat=entry.chat_id)
+    _set_range(entry, _Extent(*extent), if_gone)
+    _retire_with_parts(tx, entry)
+
+
+def _extent_of(tx: Tx, origin: Origin) -> _Extent:
+    """What `_EXTENT` will return once these sources are linked."""
+    hashes = origin.sources.messages
+    states = list(chats.message_states(tx, origin.chat, hashes)) if origin.chat else []
+    positions = [position for _, _, position, _ in states if position is not None]
+    read = [position for id_, _, position, _ in states if hashes[id_] is not None]
+    return _Extent(min(positions, default=None), max(positions, default=None), len(read), len(read) - read.count(None))
+
+
+def _set_range(entry: Entry, extent: _Extent, if_gone: Span | None) -> None:
+    entry.move_to(if_gone if extent.first is None or extent.last is None else Span(extent.first, extent.last))
     if entry.span is not None:
         entry.data = naming_span(entry.data, entry.span)
-    # A tracker or a clip also carries what came before its last sources, so it goes stale but is never void.
+    # A tracker or a clip also carries what came before its last sources, so it goes stale but is never retired.
     if entry.kind == EntryKind.MEMORY:
-        entry.retired = bool(were_read) and not are_left
-    elif entry.kind == EntryKind.SUMMARY:
+        entry.retired = bool(extent.were_read) and not extent.are_left
+
+
+def _retire_with_parts(tx: Tx, entry: Entry) -> None:
+    if entry.kind == EntryKind.SUMMARY:
         parts = parts_of(tx, entry)
         entry.retired = bool(parts) and all(part.retired for part in parts)

@@ -8,7 +8,6 @@ from lorewright.books import entries
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import renumbered
 from lorewright.books.titles import TitleFormat
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Action, Book, Chat, Entry
 from lorewright.llm.memory_style import EntrySettings
 from lorewright.queue import jobs, lanes
@@ -18,7 +17,7 @@ _NUMBERED = select(Entry).where(
     Entry.book_id == bindparam("book"), Entry.tier == 0, Entry.number.is_not(None), ~Entry.deleted, ~Entry.retired
 )
 _OWN = _NUMBERED.where(Entry.chat_id == bindparam("chat"))
-_ENDING_LATER = Prepared(_OWN.where(Entry.end > bindparam("end")))
+_ENDING_LATER = _OWN.where(Entry.end > bindparam("end"))
 
 
 def make_room(

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Select, bindparam, select
 from lorewright.batches import batches
 from lorewright.chats.messages import Message
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
@@ -23,14 +22,12 @@ WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.b
 _MESSAGES = select(
     StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
 )
-_MESSAGES_WITHIN: Prepared[*tuple[Any, ...]] = Prepared(_MESSAGES.where(WITHIN).order_by(StoredMessage.position))
+_MESSAGES_WITHIN: Select[*tuple[Any, ...]] = _MESSAGES.where(WITHIN).order_by(StoredMessage.position)
 _IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
-_HASHES = Prepared(
-    select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
-        StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
-    )
+_HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
+    StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
 )
 _IDS_READ_TOGETHER = 256
 
@@ -122,13 +119,13 @@ def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
     """Deleted and discarded messages are left out."""
-    rows = _standing(tx, chat, ids)
+    rows = message_states(tx, chat, ids)
     return {id_: hash_ for id_, hash_, position, discarded in rows if position is not None and not discarded}
 
 
 def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
     """Deleted messages are left out."""
-    rows = _standing(tx, chat, ids)
+    rows = message_states(tx, chat, ids)
     return {id_: position for id_, _, position, _ in rows if position is not None}
 
 
@@ -138,8 +135,9 @@ def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
     return {position: id_ for position, id_ in rows if position is not None}
 
 
-def _standing(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int, str, int | None, bool]]:
-    """Messages are numbered as they arrive, so a scene's ids lie close together and are read as one range."""
+def message_states(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int, str, int | None, bool]]:
+    """The id, hash, position and `discarded` flag of each message. A deleted message has no position."""
+    # Messages are numbered as they arrive, so a scene's ids lie close together and can be read as one range.
     wanted = set(ids)
     for _, nearby in groupby(sorted(wanted), lambda id_: id_ // _IDS_READ_TOGETHER):
         block = list(nearby)

@@ -1,41 +1,45 @@
-"""Transactions.
+"""Database connections and transactions.
 
-Writes to one workspace take turns: on SQLite through `BEGIN IMMEDIATE`, on PostgreSQL by locking the workspace's
-row. So code inside `write` can read, decide and write without a race, and no two transactions can deadlock.
+Only one transaction at a time writes to a workspace: SQLite uses `BEGIN IMMEDIATE`, and PostgreSQL locks the
+workspace's row. So code inside `write` can read, decide and write without a race, and transactions cannot deadlock.
 """
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import CursorResult, Executable, Row, Select, bindparam, select
 from sqlalchemy.orm import Session
 
 from lorewright.db import drivers
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Job, Workspace
 from lorewright.fair_lock import FairLocks
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
-_WITH_ID = select(Workspace).where(Workspace.id == bindparam("id"))
-_WORKSPACE, _LOCKED_WORKSPACE = Prepared(_WITH_ID), Prepared(_WITH_ID.with_for_update(key_share=True))
+_WORKSPACE = select(Workspace).where(Workspace.id == bindparam("id"))
+_LOCKED_WORKSPACE = _WORKSPACE.with_for_update(key_share=True)
 
 
 @cache
-def _by_key(table: Any, columns: tuple[str, ...]) -> Prepared[Any]:
-    return Prepared(select(table).filter_by(**{column: bindparam(column) for column in columns}))
+def _by_key(table: Any, columns: tuple[str, ...]) -> Select[Any]:
+    query = select(table).filter_by(**{column: bindparam(column) for column in columns})
+    return query.execution_options(autoflush=False)
 
 
 @dataclass
 class Tx:
-    """One transaction in one workspace."""
+    """One transaction in one workspace.
+
+    `first`, `one`, `all` and `row` load objects through the ORM. `rows`, `scalar` and `execute` use SQLAlchemy Core,
+    which is faster. Every read sees the transaction's pending changes, unless its statement sets `autoflush=False`.
+    """
 
     session: Session
     workspace: Workspace
@@ -45,87 +49,116 @@ class Tx:
     outbox: list[Job] = field(default_factory=list)
     """Jobs to publish once this transaction has committed."""
     counted: defaultdict[tuple[str, str, str], float] = field(default_factory=lambda: defaultdict(float))
-    """What it adds to the tallies."""
+    """The amounts to add to the metrics' counters, by measure, kind and label."""
     _rows: dict[tuple[type, object], Any] = field(default_factory=dict)
 
     def first(self, query: Select[T]) -> T | None:
         return self.session.scalar(query.limit(1))
 
-    def one(self, query: Select[T] | Prepared[T], **values: object) -> T | None:
-        """For a query that has its limit already."""
-        return next(iter(self.all(query, **values)), None)
+    def one(self, query: Select[T], **values: object) -> T | None:
+        """Like `first`, for a query that already has a limit or matches one row at most."""
+        return self.session.scalar(query, values)
 
-    def all(self, query: Select[T] | Prepared[T], **values: object) -> list[T]:
-        if isinstance(query, Prepared):
-            return [value for (value,) in self.rows(query, **values)]
-        return list(self.session.scalars(query, values))
-
-    def rows(self, query: Prepared[*Ts], **values: object) -> list[tuple[*Ts]]:
-        return query.rows(self.session, values)
+    def all(self, query: Select[T], **values: object) -> list[T]:
+        return cast(list[T], self.session.scalars(query, values).all())
 
     def row(self, table: type[T], **key: object) -> T | None:
-        """The row with this unique key. It is read once a transaction, and one that is missing each time."""
-        known = table, tuple(key.items())
-        row = self._rows.get(known)
-        if row is None or row not in self.session or any(getattr(row, name) != key[name] for name in key):
-            row = self._rows[known] = self.one(_by_key(cast(Hashable, table), tuple(key)), **key)
+        """The object with this unique key, or `None`. An object that exists is loaded once per transaction."""
+        cache_key = table, tuple(key.items())
+        row = self._rows.get(cache_key)
+        if not self._has_key(row, key):
+            query = _by_key(cast(Hashable, table), tuple(key))
+            if self.session.deleted:  # a deletion can cascade to any table
+                self._autoflush()
+            row = self.one(query, **key)
+            # The key is unique, so pending changes matter only if no object has it yet.
+            if not self._has_key(row, key) and (self.session.new or self.session.dirty):
+                self._autoflush()
+                row = self.one(query, **key)
+            self._rows[cache_key] = row
         return row
+
+    def rows(self, query: Select[*Ts], **values: object) -> Sequence[Row[*Ts]]:
+        """The rows of a query that selects columns rather than objects."""
+        return self._select(query, values).all()
+
+    def scalar(self, query: Select[T], **values: object) -> T | None:
+        """The first value of a query that selects one column, or `None` if there is no row."""
+        return self._select(query, values).scalar()
+
+    def execute(self, statement: Executable, *rows: Mapping[str, object]) -> None:
+        """Run a write once for each of `rows`. It neither flushes the session nor updates the session's objects."""
+        self.session.connection().execute(statement, rows)
 
     def next_revision(self) -> int:
         self.workspace.revision += 1
         return self.workspace.revision
 
+    def _has_key(self, row: object, key: Mapping[str, object]) -> bool:
+        return row is not None and row in self.session and all(getattr(row, name) == key[name] for name in key)
+
+    def _select(self, query: Select[*Ts], values: Mapping[str, object]) -> CursorResult[*Ts]:
+        if query.get_execution_options().get("autoflush", True):
+            self._autoflush()
+        return self.session.connection().execute(query, values)
+
+    def _autoflush(self) -> None:
+        if self.session.autoflush:
+            self.session.flush()
+
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.url = drivers.checked(url)
-        self._turns = FairLocks()
+        self.url = drivers.parse_url(url)
+        self._write_locks = FairLocks()
+        self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+        """The SQLite file, or `None` on PostgreSQL."""
         if self.file:
-            self.reader = drivers.sqlite(self.url, "BEGIN")
-            self.writer = drivers.sqlite(self.url, "BEGIN IMMEDIATE")
-            self._plain_reader = self.reader
+            self.reader, self.writer = drivers.sqlite(self.url), drivers.sqlite(self.url)
+            self._autocommit = self.reader
         else:
             self.writer = drivers.postgres(self.url)
             self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-            self._plain_reader = self.writer.execution_options(isolation_level="AUTOCOMMIT")
-
-    @property
-    def file(self) -> Path | None:
-        return Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+            self._autocommit = self.writer.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """A consistent view of every workspace."""
+        """A read-only session that sees one consistent snapshot of every workspace."""
         with Session(self.reader, autoflush=False) as session:
+            if self.file:
+                session.connection().exec_driver_sql("BEGIN")
             yield session
             if not (connection := session.connection()).invalidated:
-                connection.commit()  # after a rollback, psycopg would prepare all its statements anew
+                connection.commit()  # after a rollback, psycopg would prepare all its statements again
 
-    def look_up(self, query: Prepared[T], **values: object) -> T | None:
-        """One value, without the cost of a session."""
-        with self._plain_reader.connect() as connection:
-            return next((cast(T, row[0]) for row in query.cells(connection, values)), None)
+    def look_up(self, query: Select[T], **values: object) -> T | None:
+        """Read one value without the cost of a session or a transaction."""
+        with self._autocommit.connect() as connection:
+            return connection.scalar(query, values)
 
     @contextmanager
     def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:
-        turn = self._turns.take(None if self.file else workspace_id, first=first)
-        with turn, Session(self.writer, expire_on_commit=False) as session, session.begin():
+        """A session that commits at the end. With `first`, it goes ahead of this process's waiting writers."""
+        lock = self._write_locks.take(None if self.file else workspace_id, first=first)
+        with lock, Session(self.writer, expire_on_commit=False) as session, session.begin():
+            if self.file:
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
     @contextmanager
     def read(self, workspace_id: int) -> Iterator[Tx]:
         with self.reading() as session:
-            yield Tx(session, _WORKSPACE.rows(session, {"id": workspace_id})[0][0])
+            yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
 
     @contextmanager
     def write(self, workspace_id: int) -> Iterator[Tx]:
         with self.writing(workspace_id) as session:
-            yield Tx(session, _LOCKED_WORKSPACE.rows(session, {"id": workspace_id})[0][0])
+            yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
 
     def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, where deleted text would otherwise linger."""
+        """Empty SQLite's write-ahead log, where deleted text would otherwise remain."""
         if self.file:
-            with self._turns.take(None), closing(self.writer.raw_connection()) as connection:
+            with self._write_locks.take(None), closing(self.writer.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

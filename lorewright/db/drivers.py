@@ -3,12 +3,10 @@
 import math
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.engine.interfaces import DBAPICursor, ExceptionContext
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.engine.interfaces import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -38,20 +36,6 @@ def is_outage(error: BaseException) -> bool:
     return state.startswith(_POSTGRES_OUTAGES) if state else isinstance(error, OperationalError)
 
 
-@contextmanager
-def driver_cursor(connection: Connection, sql: str) -> Iterator[DBAPICursor]:
-    """A failure is raised as SQLAlchemy would raise it, and a dead connection leaves the pool."""
-    dialect, driver = connection.dialect, connection.connection
-    base = dialect.loaded_dbapi.Error
-    try:
-        with closing(driver.cursor()) as cursor:
-            yield cursor
-    except base as error:
-        if is_dead := dialect.is_disconnect(error, driver, None) or _ends_the_session(error):
-            connection.invalidate(error)
-        raise DBAPIError.instance(sql, None, error, base, connection_invalidated=is_dead, dialect=dialect) from error
-
-
 def _ends_the_session(error: BaseException | None) -> bool:
     """psycopg can report PostgreSQL's last words before it has noticed that the connection is gone."""
     if error is None:
@@ -60,7 +44,7 @@ def _ends_the_session(error: BaseException | None) -> bool:
     return state.startswith(_POSTGRES_GOODBYES) or _ends_the_session(error.__context__)
 
 
-def checked(text: str) -> URL:
+def parse_url(text: str) -> URL:
     try:
         url = make_url(text.replace("postgres://", "postgresql://", 1))
     except (ArgumentError, ValueError):
@@ -74,7 +58,8 @@ def checked(text: str) -> URL:
     return url
 
 
-def sqlite(url: URL, begin: str) -> Engine:
+def sqlite(url: URL) -> Engine:
+    """An engine that opens no transaction by itself. The caller sends `BEGIN` or `BEGIN IMMEDIATE`."""
     engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, **_POOL)
 
     @event.listens_for(engine, "connect")
@@ -82,11 +67,6 @@ def sqlite(url: URL, begin: str) -> Engine:
         connection.isolation_level = None  # the driver's own BEGIN comes too late to prevent lost updates
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def start(connection: Connection) -> None:
-        with driver_cursor(connection, begin) as cursor:
-            cursor.execute(begin)
 
     return engine
 

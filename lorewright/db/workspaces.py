@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 
 from lorewright.config import new_token
 from lorewright.db.database import Database, Tx
-from lorewright.db.prepared import Prepared, PreparedWrite
 from lorewright.db.tables import Token, Workspace
 from lorewright.errors import NotFound
 
@@ -17,9 +16,9 @@ DEFAULT_NAME = "default"
 """The first migration creates this workspace."""
 
 _PREFIX_LENGTH = 9
-_OPENED = Prepared(select(Token.workspace_id).where(Token.hash == bindparam("hash")))
-_JOBS_VERSION = Prepared(select(Workspace.jobs_version).where(Workspace.id == bindparam("id")))
-_NEXT_JOBS_VERSION = PreparedWrite(
+_OPENED = select(Token.workspace_id).where(Token.hash == bindparam("hash"))
+_JOBS_VERSION = select(Workspace.jobs_version).where(Workspace.id == bindparam("id"))
+_NEXT_JOBS_VERSION = (
     update(Workspace).where(Workspace.id == bindparam("workspace")).values(jobs_version=Workspace.jobs_version + 1)
 )
 
@@ -37,7 +36,7 @@ def jobs_version(database: Database, workspace_id: int) -> int | None:
 
 
 def note_changed_jobs(tx: Tx) -> None:
-    _NEXT_JOBS_VERSION(tx.session, {"workspace": tx.workspace.id})
+    tx.execute(_NEXT_JOBS_VERSION, {"workspace": tx.workspace.id})
 
 
 def create_token(session: Session, workspace_name: str, label: str = "") -> str:

@@ -12,17 +12,19 @@ from sqlalchemy import bindparam, select
 
 from lorewright import limits
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Document
 from lorewright.errors import Conflict, Invalid, NotFound
 
 M = TypeVar("M", bound=BaseModel)
 
-_STORED = Prepared(
-    select(Document)
+# Every write to a document is flushed at once, so these reads need no flush.
+_IN_COLLECTION = (
+    select(Document.key, Document.data)
     .filter_by(workspace_id=bindparam("workspace"), collection=bindparam("collection"))
     .order_by(Document.key)
+    .execution_options(autoflush=False)
 )
+_WITH_KEY = _IN_COLLECTION.with_only_columns(Document.data).where(Document.key == bindparam("key"))
 
 _STEM_LENGTH = limits.NAME_LENGTH - 10
 
@@ -50,14 +52,12 @@ class Collection(Generic[M]):
         return {**self.built_in(), **self.stored(tx)}
 
     def stored(self, tx: Tx) -> dict[str, M]:
-        return {
-            row.key: self.model.model_validate(row.data)
-            for row in tx.all(_STORED, workspace=tx.workspace.id, collection=self.name)
-        }
+        rows = tx.rows(_IN_COLLECTION, workspace=tx.workspace.id, collection=self.name)
+        return {key: self.model.model_validate(data) for key, data in rows}
 
     def find(self, tx: Tx, key: str) -> M | None:
-        row = self._row(tx, key)
-        return self.model.model_validate(row.data) if row else self.built_in().get(key)
+        data = tx.scalar(_WITH_KEY, workspace=tx.workspace.id, collection=self.name, key=key)
+        return self.built_in().get(key) if data is None else self.model.model_validate(data)
 
     def get(self, tx: Tx, key: str) -> M:
         if (item := self.find(tx, key)) is None:
@@ -80,7 +80,8 @@ class Collection(Generic[M]):
 
     def delete(self, tx: Tx, key: str) -> None:
         self.get(tx, key)
-        if (row := self._row(tx, key)) is None:
+        row = tx.row(Document, workspace_id=tx.workspace.id, collection=self.name, key=key)
+        if row is None:
             raise Conflict("built_in", f"{key!r} is built in and unchanged, so there is nothing to delete.")
         tx.session.delete(row)
         tx.session.flush()
@@ -91,6 +92,3 @@ class Collection(Generic[M]):
         for key in overrides:
             self.delete(tx, key)
         return overrides
-
-    def _row(self, tx: Tx, key: str) -> Document | None:
-        return tx.row(Document, workspace_id=tx.workspace.id, collection=self.name, key=key)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import aliased
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Chat, Job, JobState
 from lorewright.queue import jobs
 
@@ -18,7 +17,7 @@ OPEN = (*jobs.UNFINISHED, JobState.FAILED)
 _MOST_OPEN = 500
 
 _NAMED = select(Job, Chat.name).join(Chat).where(Job.workspace_id == bindparam("workspace"))
-_WITH_ID = Prepared(_NAMED.where(Job.id == bindparam("id")))
+_WITH_ID = _NAMED.where(Job.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -35,35 +34,36 @@ def current(tx: Tx, chat: str | None, recent: int) -> list[TopLevelJob]:
     found = {
         job.id: (job, name)
         for only_open, count in ((False, recent), (True, _MOST_OPEN))
-        for job, name in tx.rows(_newest(only_open, of_a_chat=chat is not None), count=count, **values)
+        for job, name in tx.session.execute(_newest(only_open, of_a_chat=chat is not None), values | {"count": count})
     }
     beneath = _open_beneath(tx)
     for job_id in beneath.keys() - found.keys():
-        [found[job_id]] = tx.rows(_WITH_ID, workspace=tx.workspace.id, id=job_id)
+        job, name = tx.session.execute(_WITH_ID, {"workspace": tx.workspace.id, "id": job_id}).one()
+        found[job_id] = job, name
     work = [TopLevelJob(job, name, beneath[job.id]) for job, name in found.values() if chat in (None, name)]
     return sorted(work, key=lambda each: -each.job.seq)
 
 
 @cache
-def _newest(only_open: bool, *, of_a_chat: bool) -> Prepared[Job, str]:
+def _newest(only_open: bool, *, of_a_chat: bool) -> Select[Job, str]:
     query = _NAMED.where(Job.parent_id.is_(None), ~Job.dismissed).order_by(Job.seq.desc()).limit(bindparam("count"))
     if only_open:
         query = query.where(jobs.among(bindparam("workspace"), OPEN))
     if of_a_chat:
         named = select(Chat.id).filter_by(workspace_id=bindparam("workspace"), name=bindparam("chat"))
         query = query.where(Job.chat_id == named.correlate(None).scalar_subquery())
-    return Prepared(query)
+    return query
 
 
 @cache
-def _counting_open_beneath() -> Prepared[Any, Any, int]:
+def _counting_open_beneath() -> Select[Any, Any, int]:
     """Climbs from the open jobs, which are few, rather than down through every finished one."""
     open_parts = jobs.among(bindparam("workspace"), OPEN) & Job.parent_id.is_not(None) & ~Job.dismissed
     line = select(Job.id, Job.parent_id, Job.state).where(open_parts).cte(recursive=True)
     parent = aliased(Job)
     line = line.union_all(select(parent.id, parent.parent_id, line.c.state).join(line, parent.id == line.c.parent_id))
     tops = select(line.c.id, line.c.state, func.count()).where(line.c.parent_id.is_(None))
-    return Prepared(tops.group_by(line.c.id, line.c.state))
+    return tops.group_by(line.c.id, line.c.state)
 
 
 def _open_beneath(tx: Tx) -> defaultdict[str, Counter[str]]:

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, bindparam, func, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared, store
 from lorewright.db.tables import Call, Job, JobState
 from lorewright.errors import Conflict
 from lorewright.queue import jobs, tallies
 
 _LONGEST_USUAL_CALL = 600
 
-_REPLIES = Prepared(
+_ADD = insert(Call).inline()
+_REPLIES = (
     select(Call)
     .filter_by(job_seq=bindparam("job"), step=bindparam("step"), input_hash=bindparam("input"))
     .where(Call.reply.is_not(None))
@@ -60,7 +60,7 @@ def record(tx: Tx, job: Job, call: Call) -> None:
     if job.failures and not tx.first(select(Call.id).filter_by(job_seq=job.seq, step=call.step)):
         job.failures = job.unusable_replies = 0  # each step of a long job has its own allowance
     call.job_seq, call.attempt = job.seq, job.attempts
-    store(tx.session, call)
+    tx.execute(_ADD, call.column_values())
     tallies.count_call(tx, job, call)
     if call.reply is not None and call.profile is not None:
         job.waiting_since = None

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy import bindparam, func, select
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Job, JobState, Stage
 from lorewright.library import profiles
 from lorewright.queue import holds, jobs
@@ -15,12 +14,12 @@ _NO_MODEL = ""
 
 _OFFERED = select(Job).filter_by(workspace_id=bindparam("workspace"), stage=Stage.SLOT)
 _IN_POOL = _OFFERED.filter_by(pool=bindparam("pool")).order_by(Job.turn, Job.seq)
-_NEXT_IN_POOL = Prepared(_IN_POOL.limit(bindparam("count")))
-_CURRENT_TURN = Prepared(_IN_POOL.with_only_columns(Job.turn).limit(1))
+_NEXT_IN_POOL = _IN_POOL.limit(bindparam("count"))
+_CURRENT_TURN = _IN_POOL.with_only_columns(Job.turn).limit(1)
 _NEXT_TO_SAVE = _IN_POOL.where(Job.changes.is_not(None))
 _POOLS = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
-_FIRST_POOL, _POOL_AFTER = Prepared(_POOLS), Prepared(_POOLS.where(Job.pool > bindparam("pool")))
-_HELD_BY_POOL = Prepared(
+_FIRST_POOL, _POOL_AFTER = _POOLS, _POOLS.where(Job.pool > bindparam("pool"))
+_HELD_BY_POOL = (
     select(Job.pool, func.count() + func.sum(Job.borrowed_slots))
     .where(Job.workspace_id == bindparam("workspace"), Job.stage.in_(jobs.IN_A_SLOT))
     .group_by(Job.pool)
@@ -33,7 +32,7 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
     for job in runnable:
         pool = job.caller if job.caller and job.calls_model and job.changes is None else _NO_MODEL
         if pool not in next_turn:
-            next_turn[pool] = tx.one(_CURRENT_TURN, workspace=tx.workspace.id, pool=pool) or 0
+            next_turn[pool] = tx.scalar(_CURRENT_TURN, workspace=tx.workspace.id, pool=pool) or 0
         job.pool, job.turn = pool, next_turn[pool]
         next_turn[pool] += 1
         jobs.move(tx, job, JobState.QUEUED, Stage.SLOT)
@@ -137,7 +136,7 @@ def _by_connection(tx: Tx, held: Counter[str]) -> Counter[str]:
 
 def _waiting_pools(tx: Tx) -> Iterator[str]:
     """One index probe a pool, where DISTINCT would read every waiting job."""
-    pool = tx.one(_FIRST_POOL, workspace=tx.workspace.id)
+    pool = tx.scalar(_FIRST_POOL, workspace=tx.workspace.id)
     while pool is not None:
         yield pool
-        pool = tx.one(_POOL_AFTER, workspace=tx.workspace.id, pool=pool)
+        pool = tx.scalar(_POOL_AFTER, workspace=tx.workspace.id, pool=pool)

@@ -7,7 +7,6 @@ from sqlalchemy.orm import joinedload, lazyload, load_only
 
 from lorewright.batches import batches
 from lorewright.db.database import Database, Tx
-from lorewright.db.prepared import Prepared, PreparedWrite
 from lorewright.db.tables import Chat, Event, Job, JobState, Stage
 from lorewright.errors import NotFound, Problem
 from lorewright.queue import tallies
@@ -20,8 +19,8 @@ UNFINISHED = (*ACTIVE, JobState.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
 _FEW = Job.__table__.alias()
-_ADD_EVENT = PreparedWrite(insert(Event))
-_WORKSPACE_OF = Prepared(select(Job.workspace_id).where(Job.id == bindparam("id")))
+_ADD_EVENT = insert(Event).inline()
+_WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
 
 
 def move(
@@ -55,7 +54,7 @@ def _note(tx: Tx, job: Job, **event: object) -> None:
     if job.seq is None:  # a new job is stored with its first event
         tx.session.add(Event(job=job, **event))
     else:
-        _ADD_EVENT(tx.session, {"job_seq": job.seq, **event})
+        tx.execute(_ADD_EVENT, {"job_seq": job.seq, **event})
 
 
 def find(tx: Tx, job_id: str) -> Job | None:

@@ -5,18 +5,16 @@ from collections.abc import Iterable
 from sqlalchemy import bindparam, func, select, tuple_
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Chat, Job, Stage
 from lorewright.queue import dispatch, jobs
 
 PLACE = tuple_(func.coalesce(Job.start, 0), Job.seq)
 
 _HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
-_ALL, _FIRST = Prepared(_HOLDERS), Prepared(_HOLDERS.limit(1))
-_MAY_GO_AHEAD = Prepared(
-    _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
-)
-_STOPPED_EARLIER = Prepared(
+_FIRST = _HOLDERS.limit(1)
+_FIRST_ID = _FIRST.with_only_columns(Job.id)
+_MAY_GO_AHEAD = _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
+_STOPPED_EARLIER = (
     select(Job.id)
     .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
     .where(Job.state.in_(jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
@@ -30,7 +28,7 @@ def place(job: Job) -> tuple[int, int]:
 
 
 def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
-    return tx.all(_ALL, chat=chat.id, lane=lane)
+    return tx.all(_HOLDERS, chat=chat.id, lane=lane)
 
 
 def count_before(tx: Tx, job: Job, position: int) -> int:
@@ -47,7 +45,7 @@ def rival_of(tx: Tx, job: Job) -> Job | None:
 
 
 def is_first(tx: Tx, job: Job) -> bool:
-    return job.lane is None or tx.one(_FIRST, chat=job.chat_id, lane=job.lane) is job
+    return job.lane is None or tx.scalar(_FIRST_ID, chat=job.chat_id, lane=job.lane) == job.id
 
 
 def may_run(tx: Tx, job: Job) -> bool:
@@ -74,4 +72,6 @@ def is_held_up(tx: Tx, job: Job) -> bool:
     """Whether an earlier sibling in its lane has failed, is blocked or was canceled."""
     if job.parent_id is None or job.lane is None:
         return False
-    return tx.one(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, start=job.start or 0, seq=job.seq) is not None
+    return (
+        tx.scalar(_STOPPED_EARLIER, parent=job.parent_id, lane=job.lane, start=job.start or 0, seq=job.seq) is not None
+    )

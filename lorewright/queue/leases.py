@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
@@ -14,6 +14,7 @@ from lorewright.queue import holds, jobs, lanes, lifecycle
 _MOST_CRASHES = 8
 _CRASHES_OF_A_SUSPECT = 3
 _SUSPECTS_WAIT = 1.0
+_LEASES = select(Job.lease).where(Job.id.in_(bindparam("ids", expanding=True)))
 
 
 class LeaseLost(Exception):
@@ -21,7 +22,7 @@ class LeaseLost(Exception):
 
 
 def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
-    """Nothing, if the message is a duplicate or events have overtaken it."""
+    """Start the job under a new lease. Returns `None` if the broker's message is a duplicate or out of date."""
     job = jobs.find(tx, job_id)
     if job is None or job.stage != Stage.SENT:
         return None
@@ -56,7 +57,7 @@ def holder(tx: Tx, job_id: str, lease: str) -> Job:
 
 
 def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
-    return set(session.scalars(select(Job.lease).where(Job.id.in_(job_ids))))
+    return set(session.connection().scalars(_LEASES, {"ids": list(job_ids)}))
 
 
 def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:

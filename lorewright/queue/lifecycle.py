@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, select
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import Prepared
 from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
@@ -16,9 +15,7 @@ HELD_UP = Problem(
     message="An earlier part of the same work has not been saved.",
     hint="Retry or skip that part, and this one follows.",
 )
-_MOVING_CHILD = Prepared(
-    select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
-)
+_MOVING_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
 
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
@@ -69,7 +66,7 @@ def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
 
 def settle_parent(tx: Tx, parent: Job) -> None:
     """Once nothing under it is moving, a parent completes, or stops for the same reason as its first stopped child."""
-    moving = tx.one(_MOVING_CHILD, parent=parent.id)
+    moving = tx.scalar(_MOVING_CHILD, parent=parent.id)
     if moving or parent.stage != Stage.CHILDREN:
         return
     culprit = min(jobs.children(tx, parent, jobs.STOPPED), key=lanes.place, default=None)

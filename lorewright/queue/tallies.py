@@ -8,19 +8,16 @@ from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import PreparedWrite
 from lorewright.db.tables import Call, Job, JobState, Stage, Tally, Workspace
 
 CALL_SECONDS = ("0.5", "1.0", "2.5", "5.0", "10.0", "20.0", "40.0", "80.0", "160.0", "320.0", "+Inf")
 """The upper bounds by which calls are counted."""
 
 # SQLite and PostgreSQL spell this alike, though SQLAlchemy has a construct for each.
-_ADD = PreparedWrite(
-    text(
-        "INSERT INTO tallies (workspace_id, measure, kind, label, total) "
-        "VALUES (:workspace, :measure, :kind, :label, :amount) "
-        "ON CONFLICT (workspace_id, measure, kind, label) DO UPDATE SET total = tallies.total + excluded.total"
-    )
+_ADD = text(
+    "INSERT INTO tallies (workspace_id, measure, kind, label, total) "
+    "VALUES (:workspace, :measure, :kind, :label, :amount) "
+    "ON CONFLICT (workspace_id, measure, kind, label) DO UPDATE SET total = tallies.total + excluded.total"
 )
 
 
@@ -62,7 +59,7 @@ def save(tx: Tx) -> None:
         {"workspace": tx.workspace.id, "measure": str(measure), "kind": kind, "label": str(label), "amount": amount}
         for (measure, kind, label), amount in tx.counted.items()
     ]
-    _ADD(tx.session, *rows)
+    tx.execute(_ADD, *rows)
 
 
 def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:

@@ -4,10 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 
 from lorewright.db.database import Tx
-from lorewright.db.prepared import store
 from lorewright.db.tables import Call, Chat, Spending
 from lorewright.llm.profile import Prices
 
@@ -15,6 +14,7 @@ _DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 _PRICED_BY = 1_000_000
 _DELETED_CHATS = ""
+_ADD = insert(Spending).inline()
 
 
 @dataclass
@@ -56,7 +56,7 @@ def settle(tx: Tx, spending: Spending, call: Call) -> None:
     for count in ("prompt_tokens", "cached_tokens", "completion_tokens"):
         setattr(spending, count, getattr(call, count) or 0)
     if spending.id is None:  # no share was set aside for it
-        store(tx.session, spending)
+        tx.execute(_ADD, spending.column_values())
     else:
         tx.session.merge(spending)
 

@@ -70,6 +70,8 @@ class Attempt(Generic[P]):
     transport: Transport
     kind: Kind[P]
     lease: Lease
+    may_have_checkpoints: bool
+    """False until a job's first call, so that its first run need not look for saved replies."""
     _request: Request[P] | None = None
     _snapshot: ExitStack = field(default_factory=ExitStack)
     _stale_context: bool = False
@@ -161,7 +163,7 @@ class Attempt(Generic[P]):
             incoming = ScriptChain.of(tx, request.chat, request.settings.regex.incoming)
             prompt = model_requests.rewritten_prompt(prompt, outgoing)
             input_hash = digest(prompt, schema, job.generation)
-            earlier = calls.replies_to(tx, job, step, input_hash)
+            earlier = calls.replies_to(tx, job, step, input_hash) if self.may_have_checkpoints else []
             if earlier and earlier[0].error is None:
                 return _Step(earlier[0], incoming)
             if holds.hold(tx, name):
@@ -231,6 +233,7 @@ class Attempt(Generic[P]):
             if not admitted:
                 raise Interrupted
         reach(Point.ASKING)
+        self.may_have_checkpoints = True
         call.started_at = time.time()
         asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, sending.rejected)
         reply = None

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from lorewright.config import Config
 from lorewright.db import workspaces
 from lorewright.db.database import Database, Tx
-from lorewright.queue import dispatch, tallies
+from lorewright.queue import dispatch, jobs, tallies
 from worker.engine.celery_app import Publisher
 from worker.engine.faults import Point, reach
+
+_MOST_SENT_REMEMBERED = 1000
 
 
 class Engine:
@@ -17,6 +19,8 @@ class Engine:
         self.database = Database(config.database)
         self.publisher = Publisher(config.broker_url)
         self.read = self.database.read
+        self._sent: dict[str, int] = {}
+        """The workspace of each job that this process has sent lately."""
 
     @property
     def resend_after(self) -> float:
@@ -39,12 +43,19 @@ class Engine:
                 tallies.save(tx)
             reach(Point.BEFORE_COMMIT)
         reach(Point.AFTER_COMMIT)
+        if len(self._sent) > _MOST_SENT_REMEMBERED:  # other workers took them
+            self._sent.clear()
+        self._sent.update((job.id, workspace_id) for job in tx.outbox)
         kept = [job for job in tx.outbox if job.changes is not None and save_here is not None]
         if save_here is not None:
             save_here.extend(job.id for job in kept)
         self.publisher.publish([(job.kind, job.id) for job in tx.outbox if job not in kept])
         if len(kept) < len(tx.outbox):
             reach(Point.PUBLISHED)
+
+    def workspace_of(self, job_id: str) -> int | None:
+        """The job's workspace, or `None` if there is no such job. A job that this process sent needs no query."""
+        return self._sent.pop(job_id, None) or jobs.workspace_of(self.database, job_id)
 
     def close(self) -> None:
         self.publisher.close()

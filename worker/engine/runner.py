@@ -41,6 +41,7 @@ class _Claim:
     """Only if it runs ahead of its siblings."""
     changes: JsonObject | None
     """What an earlier run left waiting for its turn."""
+    ran_before: bool
 
 
 class Runner:
@@ -71,7 +72,7 @@ class Runner:
         self._transport.close()
 
     def _claim_and_run(self, job_id: str, to_run: list[str]) -> None:
-        workspace_id = jobs.workspace_of(self._engine.database, job_id)
+        workspace_id = self._engine.workspace_of(job_id)
         if workspace_id and (claim := self._batcher.write(workspace_id, partial(self._claim, job_id))):
             with (
                 self._heartbeat.keeping(claim.lease),
@@ -82,6 +83,8 @@ class Runner:
                 self._run_claimed(claim, to_run)
 
     def _claim(self, job_id: str, tx: Tx) -> _Claim | None:
+        found = jobs.find(tx, job_id)
+        ran_before = found is not None and found.started_at is not None
         job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
         if job is None or job.lease is None:
             return None
@@ -91,6 +94,7 @@ class Runner:
             job.seq,
             job.parent_id if job.runs_ahead else None,
             job.changes,
+            ran_before,
         )
 
     def _run_claimed(self, claim: _Claim, to_run: list[str]) -> None:
@@ -109,7 +113,9 @@ class Runner:
         kind = KINDS[claim.kind]
         if claim.changes is not None:
             return partial(commit.settle, changes=kind.changes.model_validate(claim.changes))
-        attempt: Attempt[Any] = Attempt(self._engine, self._batcher, self._transport, kind, claim.lease)
+        attempt: Attempt[Any] = Attempt(
+            self._engine, self._batcher, self._transport, kind, claim.lease, claim.ran_before
+        )
         try:
             if claim.parent:
                 # One after another, the first calls are under way while the rest are prepared, and end as far apart.

@@ -3,6 +3,7 @@
 import json
 from typing import Annotated, Any, ClassVar
 
+from pydantic_core import from_json
 from sqlalchemy import BigInteger, Dialect, Double, ForeignKey, Index, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -21,7 +22,12 @@ class Json(TypeDecorator[Any]):
         return None if value is None else jsontext.dumps(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        if value is None:
+            return None
+        try:
+            return from_json(value, cache_strings="keys")
+        except (ValueError, TypeError):  # the faster parser refuses lone surrogates and very deep nesting
+            return json.loads(value)
 
 
 # SQLite only counts up a column that is called INTEGER, which there holds 64 bits anyway.
@@ -48,6 +54,11 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar = {JsonObject: Json, list[str]: Json, str: Text, float: Double, int: _BIG}
+
+    def column_values(self) -> dict[str, Any]:
+        """The columns that have been set on this new object, as the parameters of a Core `INSERT`."""
+        attributes = vars(self)
+        return {column.name: attributes[key] for key, column in self.__mapper__.columns.items() if key in attributes}
 
 
 def unique(*columns: str) -> Index:

@@ -1,23 +1,24 @@
-"""A prepared statement must behave as the ORM's own would, on both databases."""
+"""What a transaction reads and writes, and how it fails, on both databases."""
 
+import json
 from contextlib import ExitStack, closing, suppress
 
 import pytest
-from sqlalchemy import bindparam, event, func, insert, inspect, select, text
+from sqlalchemy import bindparam, event, func, insert, select, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import aliased
 
 from lorewright.chats import chats
 from lorewright.db import schema
-from lorewright.db.database import Database
+from lorewright.db.database import Database, Tx
 from lorewright.db.drivers import is_outage
-from lorewright.db.prepared import Prepared, PreparedWrite, store
 from lorewright.db.tables import Book, Chat, Document, Entry
 from lorewright.db.workspaces import DEFAULT_ID
 
 ODD = {"text": "a NUL \0, half an emoji \ud83d and 100%", "big": 2**70}
+DEEP = json.loads('{"a":' * 250 + "1" + "}" * 250)
 NAMED = select(Chat).where(Chat.name == bindparam("name"))
-ADD_DOCUMENT = PreparedWrite(insert(Document))
+ADD_DOCUMENT = insert(Document)
 
 
 @pytest.fixture
@@ -30,32 +31,16 @@ def database(database_url):
         yield database
 
 
-def columns_of(row):
-    values = {name: getattr(row, name) for name in inspect(type(row)).column_attrs.keys()} if row else {}  # noqa: SIM118
-    return {name: (value, type(value)) for name, value in values.items()}
-
-
-@pytest.mark.parametrize("name", ["bound", "loose"])
-def test_an_object_and_its_relation_have_the_values_and_types_that_the_orm_gives(database, name):
-    seen = []
-    for query in (NAMED, Prepared(NAMED)):
-        with database.read(DEFAULT_ID) as tx:
-            chat = tx.one(query, name=name)
-        seen.append((columns_of(chat), columns_of(chat.book)))
-    assert seen[0] == seen[1]
-    assert bool(seen[1][1]) == (name == "bound")
-
-
 def test_an_object_is_the_sessions_own_so_its_changes_are_saved_or_rolled_back(database):
     with database.write(DEFAULT_ID) as tx:
-        chat = tx.one(Prepared(NAMED), name="bound")
+        chat = chats.get(tx, "bound")
         assert chat is tx.one(NAMED, name="bound")
         chat.boundary, chat.book.name = 3, "Diary"
         with suppress(KeyError), tx.session.begin_nested():
-            tx.one(Prepared(NAMED), name="loose").boundary = chat.boundary = 9
+            chats.get(tx, "loose").boundary = chat.boundary = 9
             tx.session.flush()
             raise KeyError
-        assert tx.one(Prepared(NAMED), name="bound").boundary == 3
+        assert chats.get(tx, "bound").boundary == 3
     with database.read(DEFAULT_ID) as tx:
         assert [(chat.boundary, chat.book and chat.book.name) for chat in chats.every(tx)] == [
             (3, "Diary"),
@@ -66,36 +51,51 @@ def test_an_object_is_the_sessions_own_so_its_changes_are_saved_or_rolled_back(d
 _OTHER = aliased(Chat)
 _WITH_A_BOOK = select(func.count()).select_from(Chat).join(Book)
 PENDING = {
-    "a filtered column": (lambda tx, chat: setattr(chat, "fork", 1), select(Chat).where(Chat.fork == 1)),
+    "a filtered column": (lambda tx, chat: setattr(chat, "fork", 1), select(Chat.id).where(Chat.fork == 1)),
     "a selected column": (lambda tx, chat: setattr(chat, "fork", 1), select(func.max(Chat.fork))),
-    "the order": (lambda tx, chat: setattr(chat, "name", "z"), select(Chat).order_by(Chat.name)),
+    "the order": (lambda tx, chat: setattr(chat, "name", "z"), select(Chat.id).order_by(Chat.name)),
     "an alias": (lambda tx, chat: setattr(chat, "fork", 1), select(_OTHER.id).where(_OTHER.fork == 1)),
     "a subquery": (
         lambda tx, chat: setattr(chat.book, "read_only", False),
-        select(Chat).where(Chat.book_id.in_(select(Book.id).where(Book.read_only))),
+        select(Chat.id).where(Chat.book_id.in_(select(Book.id).where(Book.read_only))),
     ),
     "a relation in a join": (lambda tx, chat: setattr(chat, "book", None), _WITH_A_BOOK),
     "a cascade": (lambda tx, chat: tx.session.delete(chat.book), select(func.count(Chat.book_id))),
-    "a new row": (lambda tx, chat: tx.session.add(Chat(workspace_id=DEFAULT_ID, name="new")), select(Chat)),
+    "a new row": (lambda tx, chat: tx.session.add(Chat(workspace_id=DEFAULT_ID, name="new")), select(Chat.id)),
 }
 
 
 @pytest.mark.parametrize(("change", "query"), PENDING.values(), ids=PENDING)
-def test_it_sees_a_change_that_is_not_yet_written(database, change, query):
+def test_a_core_read_sees_a_change_that_is_not_yet_written(database, change, query):
     with database.write(DEFAULT_ID) as tx:
-        before = tx.all(query)
+        before = tx.rows(query)
         change(tx, tx.one(NAMED, name="bound"))
-        assert before != tx.all(Prepared(query)) == tx.all(query)
+        assert before != tx.rows(query) == tx.session.execute(query).all()
 
 
-def test_a_change_that_cannot_alter_the_answer_waits(database):
+def test_finding_a_row_by_its_key_does_not_flush_other_changes(database):
     flushes = []
     with database.write(DEFAULT_ID) as tx:
         event.listen(tx.session, "before_flush", lambda *_: flushes.append(1))
-        tx.one(Prepared(NAMED), name="bound").boundary = 3
-        assert tx.one(Prepared(NAMED), name="bound").boundary == 3
+        chats.get(tx, "bound").boundary = 3
+        assert (chats.get(tx, "loose").boundary, chats.get(tx, "bound").boundary) == (None, 3)
         assert not flushes
     assert flushes
+
+
+def test_a_row_is_found_as_soon_as_it_is_added_and_not_once_it_is_deleted(database):
+    with database.write(DEFAULT_ID) as tx:
+        tx.session.add(new := Chat(workspace_id=DEFAULT_ID, name="new"))
+        assert chats.find(tx, "new") is new
+        tx.session.delete(tx.one(NAMED, name="loose"))
+        assert chats.find(tx, "loose") is None
+
+
+def test_a_name_that_passes_to_another_row_finds_that_row(database):
+    with database.write(DEFAULT_ID) as tx:
+        bound, loose = chats.get(tx, "bound"), chats.get(tx, "loose")
+        bound.name, loose.name = "renamed", "bound"
+        assert chats.find(tx, "bound") is loose
 
 
 def test_a_row_is_not_found_by_the_name_that_it_has_given_up(database):
@@ -107,13 +107,13 @@ def test_a_row_is_not_found_by_the_name_that_it_has_given_up(database):
 def test_an_insert_converts_its_values_and_fails_without_showing_them(database):
     document = {"workspace_id": DEFAULT_ID, "collection": "notes", "key": "a", "data": ODD}
     with database.write(DEFAULT_ID) as tx:
-        ADD_DOCUMENT(tx.session, document, document | {"key": "b"})
+        tx.execute(ADD_DOCUMENT, document, document | {"key": "b"})
     with pytest.raises(IntegrityError) as refused, database.write(DEFAULT_ID) as tx:
-        ADD_DOCUMENT(tx.session, document)
+        tx.execute(ADD_DOCUMENT, document)
     assert "emoji" not in str(refused.value)
     assert not is_outage(refused.value)
     with database.read(DEFAULT_ID) as tx:
-        assert tx.all(Prepared(select(Document.data))) == [ODD, ODD]
+        assert tx.all(select(Document.data)) == [ODD, ODD]
 
 
 def test_an_object_is_stored_as_the_orm_would_store_it(database):
@@ -124,10 +124,18 @@ def test_an_object_is_stored_as_the_orm_would_store_it(database):
     with database.write(DEFAULT_ID) as tx:
         book = chats.get(tx, "bound").book
         tx.session.add(entry(book, 100))
-        store(tx.session, entry(book, 101))
+        tx.execute(insert(Entry), entry(book, 101).column_values())
     with database.read(DEFAULT_ID) as tx:
         theirs, ours = tx.session.execute(select(Entry.__table__).where(Entry.uid >= 100)).mappings()
         assert {name for name in theirs if ours[name] != theirs[name]} == {"id", "uid"}
+
+
+@pytest.mark.parametrize("value", [ODD, {"big": -(2**70), "small": 5e-324, "zero": -0.0, "whole": 1.0}, DEEP])
+def test_json_comes_back_as_it_was_stored(database, value):
+    with database.write(DEFAULT_ID) as tx:
+        chats.get(tx, "loose").header = value
+    with database.read(DEFAULT_ID) as tx:
+        assert repr(chats.get(tx, "loose").header) == repr(value)
 
 
 def test_a_connection_that_dies_is_an_outage_and_is_replaced(postgres):
@@ -144,13 +152,13 @@ def test_a_connection_that_dies_is_an_outage_and_is_replaced(postgres):
             assert chats.find(tx, "any") is None
 
 
-@pytest.mark.parametrize("query", [select(func.goodbye()), Prepared(select(func.goodbye()))])
-def test_a_shutdown_that_is_announced_before_the_connection_closes_ends_it_too(postgres, query):
+@pytest.mark.parametrize("read", [Tx.all, Tx.rows])
+def test_a_shutdown_that_is_announced_before_the_connection_closes_ends_it_too(postgres, read):
     announce = "BEGIN RAISE admin_shutdown; END"
     with closing(Database(postgres.new_database())) as database:
         schema.migrate(database)
         with database.writing() as session:
             session.execute(text(f"CREATE FUNCTION goodbye() RETURNS int LANGUAGE plpgsql AS '{announce}'"))
         with pytest.raises(DBAPIError) as lost, database.write(DEFAULT_ID) as tx:
-            tx.all(query)
+            read(tx, select(func.goodbye()))
         assert lost.value.connection_invalidated
