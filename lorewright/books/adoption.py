@@ -78,7 +78,7 @@ def _belonging_to(tx: Tx, chat: Chat, unclaimed: list[Entry]) -> list[Entry]:
             chat_named_by(e.data): ends[e] for e in sorted(ends, key=ends.__getitem__) if e.kind == EntryKind.MEMORY
         }
         alike = [name for name, end in last.items() if name and min(end, chat.message_count - 1) == boundary]
-        if len(alike) == 1 and not chats.once_named(tx, alike[0]):
+        if len(alike) == 1 and not chats.find_by_any_name(tx, alike[0]):
             names.add(alike[0])
 
     def belongs(entry: Entry) -> bool:

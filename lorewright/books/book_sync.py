@@ -96,7 +96,7 @@ def edit(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
         data = {key: value for key, value in data.items() if key != "disable"}
         data |= {key: entry.data[key] for key in ("disable",) if key in entry.data}
     if entry.span is not None:
-        data = fields.naming_span(data, entry.span)
+        data = fields.with_span(data, entry.span)
     if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
         data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # edited text is no longer an excerpt
     if data != entry.data or entry.deleted:
@@ -203,7 +203,7 @@ def _renumber_clashes(writer: EntryWriter, book: Book, ours: list[Entry]) -> Non
 def confirm(tx: Tx, entry: Entry) -> None:
     """Accept a stale entry as it is. An entry whose source messages are all gone is detached from its chat."""
     chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
-    made_from = entry_sources.as_they_are_now(tx, chat, entry_sources.of(tx, entry))
+    made_from = entry_sources.with_current_hashes(tx, chat, entry_sources.of(tx, entry))
     span = fields.span_named_by(entry.data)
     if chat and not entry.retired and not made_from and span and span.end < chat.message_count:
         adoption.adopt_range(tx, chat, entry)

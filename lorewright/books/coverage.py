@@ -1,4 +1,4 @@
-"""What a chat's memories cover, and which of them no longer match it. All of it is derived from their sources."""
+"""Which messages a chat's memories cover, and which memories are stale. Both are derived from their sources."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
 
 
 def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
-    """The memories that were made from messages in `span`, each with those messages' positions, in story order."""
+    """Return the memories made from messages in `span`, each with those messages' positions, in story order."""
     positions: defaultdict[int, list[int]] = defaultdict(list)
     for entry_id, position in tx.rows(_COVERED, book=chat.book_id, **chats.bounds(chat, span)):
         positions[entry_id].append(position)
@@ -60,7 +60,7 @@ def end_of_memories(tx: Tx, chat: Chat) -> int | None:
 
 
 def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry]:
-    """The last `count` memories before `position`, oldest first, reaching into a chat that this one continues."""
+    """Return the last `count` memories before `position`, oldest first, including those of a continued chat."""
     found: list[Entry] = []
     while len(found) < count:
         query = _last(_READ.where(Entry.id.not_in([entry.id for entry in found])))
@@ -76,7 +76,7 @@ def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry
 
 
 def gaps(tx: Tx, chat: Chat) -> list[Span]:
-    """Story at or below the boundary that no memory was made from."""
+    """Return the ranges of story messages, up to the boundary, that no memory was made from."""
     if chat.boundary is None:
         return []
     rows = _rows(tx, _NOT_COVERED, chat, Span(0, chat.boundary))
@@ -84,12 +84,12 @@ def gaps(tx: Tx, chat: Chat) -> list[Span]:
 
 
 def stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
-    """By entry id: whatever was made from this chat, directly or not, and no longer matches it."""
+    """Return, by entry id, why each entry made from this chat, directly or not, is stale."""
     return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id))
 
 
 def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
-    """By entry id. Each entry is held against the chat that it came from."""
+    """Return, by entry id, why each of the book's entries is stale, compared with the chat that it came from."""
     in_book = select(Entry.id).filter_by(book_id=book.id)
     their_sources = select(EntrySource.source_id).where(EntrySource.entry_id.in_(in_book))
     relevant = (Entry.book_id == book.id) | Entry.id.in_(their_sources)
@@ -99,7 +99,7 @@ def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
 
 
 def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[bool]) -> dict[int, Staleness]:
-    stale = _with_other_messages(tx, message_sources)
+    stale = _stale_by_messages(tx, message_sources)
 
     has_sources = exists().where(MessageSource.entry_id == Entry.id)
     unplaced = (Entry.kind == EntryKind.MEMORY) & Entry.chat_id.is_not(None) & ~has_sources
@@ -129,7 +129,7 @@ def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[
     return spread_staleness(stale, built_on)
 
 
-def _with_other_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Staleness]:
+def _stale_by_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Staleness]:
     in_story_at = case((~StoredMessage.discarded, StoredMessage.position))
     differs = in_story_at.is_(None) | (StoredMessage.hash != MessageSource.hash)
     query = (

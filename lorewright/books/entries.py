@@ -18,7 +18,7 @@ from lorewright.library import profiles
 from lorewright.library.settings import CommonSettings
 
 HOUSEKEEPING = (Action.RENUMBERED, Action.DISABLED, Action.ENABLED, Action.RELINKED)
-"""Revisions that leave what the entry says alone."""
+"""The actions that do not change an entry's wording."""
 
 _ADD_REVISION = insert(EntryRevision)
 _HIGHEST_UID = select(func.max(Entry.uid)).where(Entry.book_id == bindparam("book"))
@@ -37,7 +37,7 @@ class DropsMostText(NeedsApproval):
 
 
 def find(tx: Tx, book: Book, uid: int) -> Entry | None:
-    """Deleted entries too: they keep their uid and their history."""
+    """Find an entry by uid, even a deleted one: deleted entries keep their uid and their history."""
     return tx.row(Entry, book_id=book.id, uid=uid)
 
 
@@ -54,7 +54,7 @@ def of(tx: Tx, book: Book, *, even_deleted: bool = False) -> list[Entry]:
 
 
 def made_from(tx: Tx, chat: Chat) -> list[Entry]:
-    """In story order, then those without a range, such as summaries."""
+    """Return the entries made from the chat in story order, then those without a range, such as summaries."""
     inherited = select(MessageSource.entry_id).filter_by(chat_id=chat.id)
     query = select(Entry).where((Entry.chat_id == chat.id) | Entry.id.in_(inherited), ~Entry.deleted)
     return tx.all(query.order_by(Entry.start.nulls_last(), Entry.id))
@@ -93,13 +93,13 @@ def get_revision(tx: Tx, entry: Entry, number: int) -> EntryRevision:
 
 
 def revision_at(tx: Tx, entry: Entry, number: int) -> EntryRevision | None:
-    """The revision that was current when the workspace's counter stood at `number`."""
+    """Return the revision that was current when the workspace's revision counter was `number`."""
     earlier = select(EntryRevision).filter_by(entry_id=entry.id).where(EntryRevision.number <= number)
     return tx.first(earlier.order_by(EntryRevision.number.desc()))
 
 
 def require_writable(book: Book, entry: Entry | None = None) -> None:
-    """Locks stop jobs, not the user."""
+    """Raise if the book is read-only or the entry is locked. This applies to jobs, not to the user."""
     if book.read_only:
         raise Conflict("book_read_only", f"The book {book.name!r} is read-only.", "Make it writable, then retry.")
     if entry and entry.locked:
@@ -107,7 +107,7 @@ def require_writable(book: Book, entry: Entry | None = None) -> None:
 
 
 def title_format(tx: Tx, book: Book, tier: int) -> TitleFormat:
-    """The format that the book's titles are most likely in, for reading their numbers."""
+    """Return the format that the book's titles are most likely in, for reading their numbers."""
     if tier:
         return TitleFormat(summary_format(tier), tier)
     formats: dict[int, TitleFormat] = tx.session.info.setdefault("title_formats", {})
@@ -121,7 +121,7 @@ def title_format(tx: Tx, book: Book, tier: int) -> TitleFormat:
 
 @dataclass(frozen=True)
 class EntryWriter:
-    """Writes entries in someone's name: a job's, or without one the user's."""
+    """Writes entries and records their author: the job `job_id`, or the user if there is none."""
 
     tx: Tx
     job_id: str | None = None
@@ -136,7 +136,7 @@ class EntryWriter:
         uid: int | None = None,
         number: int | None = None,
     ) -> Entry:
-        """Without a `uid` the entry gets one that the book has never used."""
+        """Add an entry. Without a `uid`, it gets one that the book has never used."""
         if self.job_id:
             require_writable(book)
         if uid is None:
@@ -155,7 +155,7 @@ class EntryWriter:
         action: Action = Action.EDITED,
         number: int | None = None,
     ) -> None:
-        """Without an `origin` the entry keeps its sources."""
+        """Save new data as a revision. Without an `origin`, the entry keeps its sources."""
         if self.job_id:
             require_writable(entry.book, entry)
             if not self.approved and fields.drops_most_of(entry.data, data):
@@ -170,20 +170,22 @@ class EntryWriter:
         self.release_sources_of(entry)
 
     def restore(self, entry: Entry, revision: EntryRevision) -> None:
-        """Bring back what the entry said and what that was made from. Its number and its place stay as they are now."""
+        """Restore a revision's text and sources. The entry keeps its current number, uid and summary link."""
         if revision.data is None:
             if not entry.deleted:
                 self.delete(entry)
             return
         was_deleted = entry.deleted
         chat = self.tx.session.get(Chat, revision.chat_id) if revision.chat_id else None
-        data = fields.placed_like(revision.data, entry.data, title_format(self.tx, entry.book, entry.tier or 0))
+        data = fields.with_current_placement(
+            revision.data, entry.data, title_format(self.tx, entry.book, entry.tier or 0)
+        )
         self.change(entry, data, Origin(chat, Sources.model_validate(revision.sources)), action=Action.RESTORED)
         if was_deleted:
-            self._take_over_sources_again(entry)
+            self._disable_sources_again(entry)
 
-    def hand_over(self, source: Entry, summary: Entry) -> None:
-        """Disable an entry in favour of its summary. One that is locked, or already off, is left as it is."""
+    def disable_for_summary(self, source: Entry, summary: Entry) -> None:
+        """Disable an entry in favour of its summary, unless the entry is locked or already disabled."""
         if in_use(source) and not source.locked:
             self.change(
                 source, source.data | {"disable": True, "disabledBySummaryId": summary.uid}, action=Action.DISABLED
@@ -195,11 +197,11 @@ class EntryWriter:
                 if fields.disabled_by(entry.data) == summary.uid and not (self.job_id and entry.locked):
                     self.change(entry, fields.re_enabled(entry.data), action=Action.ENABLED)
 
-    def _take_over_sources_again(self, summary: Entry) -> None:
+    def _disable_sources_again(self, summary: Entry) -> None:
         for source_id in entry_sources.of(self.tx, summary).entries:
             source = by_id(self.tx, source_id)
             if source and any(fields.disabled_by(r.data or {}) == summary.uid for r in revisions(self.tx, source)):
-                self.hand_over(source, summary)
+                self.disable_for_summary(source, summary)
 
     def _write(self, entry: Entry, data: JsonObject, action: Action, origin: Origin | None, number: int | None) -> None:
         tx = self.tx
@@ -213,7 +215,7 @@ class EntryWriter:
         if origin:
             entry_sources.link(tx, entry, origin)
         elif entry.span is not None:
-            entry.data = fields.naming_span(data, entry.span)  # a client's positions may be out of date
+            entry.data = fields.with_span(data, entry.span)  # a client's positions may be out of date
         self._record(entry, action, origin.sources if origin else entry_sources.of(tx, entry))
 
     def _record(self, entry: Entry, action: Action, made_from: Sources) -> None:

@@ -133,7 +133,7 @@ def chat_named_by(entry: JsonObject) -> str | None:
     return well_formed(entry.get("STMB_chatId") or object_at(entry, TRACKER_SNAPSHOT).get("chatId")) or None
 
 
-def naming_chat(entry: JsonObject, chat: str) -> JsonObject:
+def with_chat_name(entry: JsonObject, chat: str) -> JsonObject:
     """Return the entry with its chat name replaced, in whichever fields hold one."""
     renamed = dict(entry)
     if "STMB_chatId" in entry:
@@ -157,7 +157,7 @@ def span_named_by(entry: JsonObject) -> Span | None:
     return Span(start, end) if start is not None and end is not None and start <= end else None
 
 
-def naming_span(entry: JsonObject, span: Span) -> JsonObject:
+def with_span(entry: JsonObject, span: Span) -> JsonObject:
     """Return the entry with its message positions set to `span`."""
     if span_named_by(entry) == span:
         return entry
@@ -193,7 +193,7 @@ def renumbered(entry: JsonObject, titles: TitleFormat, old: int, new: int) -> Js
     return entry | changes
 
 
-def placed_like(earlier: JsonObject, current: JsonObject, titles: TitleFormat) -> JsonObject:
+def with_current_placement(earlier: JsonObject, current: JsonObject, titles: TitleFormat) -> JsonObject:
     """Return an earlier version of an entry, with the uid, number and summary link that the entry has now."""
     old, new = titles.number_in(title_of(earlier)), titles.number_in(title_of(current))
     if tier_of(earlier) is not None and old is not None and new is not None and old != new:

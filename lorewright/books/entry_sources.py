@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.batches import batches
-from lorewright.books.entry_fields import EntryKind, naming_span
+from lorewright.books.entry_fields import EntryKind, with_span
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.chats.sync import SyncResult
@@ -42,14 +42,14 @@ class _Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """Message ids mean something only in their chat."""
+    """An entry's sources together with their chat, because message ids are unique only within a chat."""
 
     chat: Chat | None
     sources: Sources
 
 
 def of(tx: Tx, entry: Entry, chat: Chat | None = None) -> Sources:
-    """Its messages are those of its own chat, or of `chat` if that is a branch which shares its book."""
+    """Return the entry's sources. The messages are its own chat's, or those of `chat`, a branch sharing its book."""
     chat_id = chat.id if chat else entry.chat_id
     messages = select(MessageSource.message_id, MessageSource.hash).filter_by(entry_id=entry.id, chat_id=chat_id)
     entries = select(EntrySource.source_id, EntrySource.hash).filter_by(entry_id=entry.id)
@@ -57,7 +57,7 @@ def of(tx: Tx, entry: Entry, chat: Chat | None = None) -> Sources:
 
 
 def parts_of(tx: Tx, entry: Entry) -> list[Entry]:
-    """The entries that it was made from, deleted ones too."""
+    """Return the entries that this entry was made from, including deleted ones."""
     return tx.all(select(Entry).where(Entry.id.in_(select(EntrySource.source_id).filter_by(entry_id=entry.id))))
 
 
@@ -66,8 +66,8 @@ def dependants(tx: Tx, entry: Entry) -> list[Entry]:
     return tx.all(select(Entry).where(Entry.id.in_(built_on_it), ~Entry.deleted))
 
 
-def as_they_are_now(tx: Tx, chat: Chat | None, sources: Sources) -> Sources:
-    """The same sources with their present hashes, less those that are gone."""
+def with_current_hashes(tx: Tx, chat: Chat | None, sources: Sources) -> Sources:
+    """Return the same sources with their current hashes, leaving out those that are gone."""
     messages = chats.current_hashes(tx, chat, sources.messages) if chat else {}
     parts = (tx.session.get(Entry, entry_id) for entry_id in sources.entries)
     return Sources(
@@ -77,9 +77,9 @@ def as_they_are_now(tx: Tx, chat: Chat | None, sources: Sources) -> Sources:
 
 
 def unchanged(tx: Tx, chat: Chat, sources: Sources) -> bool:
-    now = as_they_are_now(tx, chat, sources)
-    messages_stand = all(now.messages.get(id_) == read for id_, read in sources.messages.items())
-    return messages_stand and now.entries == sources.entries
+    now = with_current_hashes(tx, chat, sources)
+    messages_unchanged = all(now.messages.get(id_) == read for id_, read in sources.messages.items())
+    return messages_unchanged and now.entries == sources.entries
 
 
 def touch(tx: Tx, entry: Entry) -> int:
@@ -115,25 +115,25 @@ def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
 
 
 def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
-    """Update the range of every entry whose messages moved, went or came back."""
+    """Update the range of every entry whose messages were moved, deleted or restored."""
     of_chat = select(Entry).filter_by(chat_id=chat.id)
     affected = set(tx.all(of_chat.where(Entry.end >= result.moved_from)))
     for ids in batches(result.revived):
         made_from = select(MessageSource.entry_id).filter_by(chat_id=chat.id).where(MessageSource.message_id.in_(ids))
         affected.update(tx.all(of_chat.where(Entry.id.in_(made_from))))
     for entry in sorted(affected, key=lambda entry: entry.id):
-        follow(tx, entry, if_gone=result.shift.span(entry.span) if entry.span is not None else None)
+        update_range(tx, entry, if_gone=result.shift.span(entry.span) if entry.span is not None else None)
 
 
-def follow(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
-    """Bring the entry's range up to date after its sources moved, went or came back. It costs no revision."""
+def update_range(tx: Tx, entry: Entry, *, if_gone: Span | None = None) -> None:
+    """Update the entry's range after its sources were moved, deleted or restored. No revision is added."""
     span, retired = entry.span, entry.retired
     _locate(tx, entry, if_gone)
     if (entry.span, entry.retired) != (span, retired):
         touch(tx, entry)
     if entry.retired != retired:
         for dependant in dependants(tx, entry):
-            follow(tx, dependant)
+            update_range(tx, dependant)
 
 
 def _locate(tx: Tx, entry: Entry, if_gone: Span | None) -> None:
@@ -154,7 +154,7 @@ def _extent_of(tx: Tx, origin: Origin) -> _Extent:
 def _set_range(entry: Entry, extent: _Extent, if_gone: Span | None) -> None:
     entry.move_to(if_gone if extent.first is None or extent.last is None else Span(extent.first, extent.last))
     if entry.span is not None:
-        entry.data = naming_span(entry.data, entry.span)
+        entry.data = with_span(entry.data, entry.span)
     # A tracker or a clip also carries what came before its last sources, so it goes stale but is never retired.
     if entry.kind == EntryKind.MEMORY:
         entry.retired = bool(extent.were_read) and not extent.are_left

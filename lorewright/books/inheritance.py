@@ -151,5 +151,5 @@ class BookInheritance:
 
     def _redirected(self, data: JsonObject, ours: bool) -> JsonObject:
         if ours or fields.chat_named_by(data) == self.parent.name:
-            data = fields.naming_chat(data, self.chat.name)
+            data = fields.with_chat_name(data, self.chat.name)
         return redirected(data, self.new_names)

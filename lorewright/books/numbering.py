@@ -21,10 +21,10 @@ _ENDING_LATER = _OWN.where(Entry.end > bindparam("end"))
 
 
 def make_room(
-    editor: EntryWriter, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings
+    writer: EntryWriter, book: Book, chat: Chat, span: Span, titles: TitleFormat, settings: EntrySettings
 ) -> int:
-    """The number for a new memory of `span`. Later memories move up, as far as the first number that is free."""
-    tx = editor.tx
+    """Return the number for a new memory of `span`, moving later memories up as far as the first free number."""
+    tx = writer.tx
     ending_later = tx.all(_ENDING_LATER, book=book.id, chat=chat.id, end=span.end)
     if not (later := [entry for entry in ending_later if (entry.start or 0) > span.start]):
         return entries.next_number(tx, book, 0)
@@ -34,21 +34,21 @@ def make_room(
     after = (previous.number or 0) if previous else 0
     taken = set(tx.all(_NUMBERED.with_only_columns(Entry.number), book=book.id))
     free = (number for number in count(after + 1) if number not in taken)
-    openings = [next(free)]
-    if any(after < (entry.number or 0) < openings[0] for entry in later):
-        openings += islice(free, _others_on_their_way(editor, before=min(entry.start or 0 for entry in later)))
-    movable = {n: entry for entry in later if after < (n := entry.number or 0) < openings[-1] and not entry.locked}
-    first, *_ = numbers = sorted([*movable, *openings])
-    for old, new in zip(sorted(movable), numbers[len(openings) :], strict=True):
+    free_numbers = [next(free)]
+    if any(after < (entry.number or 0) < free_numbers[0] for entry in later):
+        free_numbers += islice(free, _other_queued_memories(writer, before=min(entry.start or 0 for entry in later)))
+    movable = {n: entry for entry in later if after < (n := entry.number or 0) < free_numbers[-1] and not entry.locked}
+    first, *_ = numbers = sorted([*movable, *free_numbers])
+    for old, new in zip(sorted(movable), numbers[len(free_numbers) :], strict=True):
         entry = movable[old]
         data = renumbered(entry.data, titles, old, new)
         if entry.data.get("order") == settings.order(old):
             data["order"] = settings.order(new)
-        editor.change(entry, data, action=Action.RENUMBERED, number=new)
+        writer.change(entry, data, action=Action.RENUMBERED, number=new)
     return first
 
 
-def _others_on_their_way(editor: EntryWriter, before: int) -> int:
-    """Making room for a whole catch-up at once spares each later memory a revision for every chunk."""
-    job = jobs.find(editor.tx, editor.job_id) if editor.job_id else None
-    return max(0, lanes.count_before(editor.tx, job, before) - 1) if job else 0
+def _other_queued_memories(writer: EntryWriter, before: int) -> int:
+    """Count the other memories queued before `before`. Making room for all at once saves repeated renumbering."""
+    job = jobs.find(writer.tx, writer.job_id) if writer.job_id else None
+    return max(0, lanes.count_before(writer.tx, job, before) - 1) if job else 0

@@ -1,4 +1,4 @@
-"""Chats and their messages, as they stand."""
+"""Finding and creating chats, and reading their current messages."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -17,7 +17,7 @@ from lorewright.ranges import Span, require_position
 WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.between(
     bindparam("start"), bindparam("end")
 )
-"""`within`, for statements that are built once. `bounds` gives its values."""
+"""The condition of `within`, for statements that are built once. `bounds` gives its values."""
 
 _MESSAGES = select(
     StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
@@ -43,7 +43,7 @@ def get(tx: Tx, name: str) -> Chat:
 
 
 def with_key(tx: Tx, key: str) -> Chat | None:
-    """For work that outlasts its request: the chat may have been renamed since, or deleted and its id reused."""
+    """Find a chat by key, for work that outlasts its request: a name can change, and an id can be reused."""
     return tx.first(select(Chat).filter_by(workspace_id=tx.workspace.id, key=key))
 
 
@@ -59,8 +59,8 @@ def names_by_id(tx: Tx, ids: Iterable[int | None]) -> dict[int, str]:
     return dict(tx.session.execute(select(Chat.id, Chat.name).where(Chat.id.in_(ids))).all())
 
 
-def once_named(tx: Tx, name: str) -> Chat | None:
-    """SillyTavern does not tell a branch that its parent was renamed."""
+def find_by_any_name(tx: Tx, name: str) -> Chat | None:
+    """Find a chat by its current or a former name. SillyTavern does not update a branch when its parent is renamed."""
     return find(tx, name) or next((chat for chat in every(tx) if name in chat.former_names), None)
 
 
@@ -93,7 +93,7 @@ def bounds(chat: Chat, span: Span | None = None) -> dict[str, int]:
 
 
 def within(chat: Chat, span: Span | None = None) -> ColumnElement[bool]:
-    """Selects the chat's living messages, or those in `span`."""
+    """Return the condition that selects the chat's undeleted messages, or those in `span`."""
     values = bounds(chat, span)
     return (StoredMessage.chat_id == chat.id) & StoredMessage.position.between(values["start"], values["end"])
 
@@ -103,7 +103,7 @@ def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
 
 
 def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
-    """Those that are still there, in story order."""
+    """Return the messages with these ids in story order, leaving out deleted ones."""
     return _load(tx, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
 
 
@@ -112,25 +112,25 @@ def story_ids(tx: Tx, chat: Chat) -> list[int]:
 
 
 def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
-    """About `size` messages, evenly spread over the chat."""
+    """Return about `size` messages, evenly spread over the chat."""
     positions = range(0, chat.message_count, max(1, chat.message_count // size))
     return _load(tx, _MESSAGES.where(StoredMessage.chat_id == chat.id, StoredMessage.position.in_(positions)), [{}])
 
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
-    """Deleted and discarded messages are left out."""
+    """Return the messages' hashes by id, leaving out deleted and discarded messages."""
     rows = message_states(tx, chat, ids)
     return {id_: hash_ for id_, hash_, position, discarded in rows if position is not None and not discarded}
 
 
 def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
-    """Deleted messages are left out."""
+    """Return the messages' positions by id, leaving out deleted messages."""
     rows = message_states(tx, chat, ids)
     return {id_: position for id_, _, position, _ in rows if position is not None}
 
 
 def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
-    """By position, to the end of the chat."""
+    """Return the message ids by position, from `start` to the end of the chat."""
     rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1)))
     return {position: id_ for position, id_ in rows if position is not None}
 

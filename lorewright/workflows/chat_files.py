@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding
 from lorewright.books.cast import chat_cast
 from lorewright.books.entries import EntryWriter
-from lorewright.books.entry_fields import naming_chat
+from lorewright.books.entry_fields import with_chat_name
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats, sync
 from lorewright.chats.alignment import shared_message_count
@@ -65,7 +65,7 @@ def update_header(tx: Tx, chat: Chat, header: JsonObject | None) -> None:
 def _as_branch(tx: Tx, name: str, file: ChatFile) -> Chat | None:
     """Create the chat as a branch if its header names a known parent. The fork is where their messages diverge."""
     parent_name = chat_header.parent_in(file.header)
-    parent = chats.once_named(tx, parent_name) if parent_name else None
+    parent = chats.find_by_any_name(tx, parent_name) if parent_name else None
     if parent is None:
         return None
     shared = shared_message_count(sync.known_from(tx, parent, 0), file.lines)
@@ -102,7 +102,7 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
     chats.require_free(tx, name)
     chat.former_names, chat.name = [*chat.former_names, chat.name], name
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id, deleted=False)):
-        if (data := naming_chat(entry.data, name)) != entry.data:
+        if (data := with_chat_name(entry.data, name)) != entry.data:
             EntryWriter(tx).change(entry, data, action=Action.RELINKED)
     tx.jobs_changed = True
 

@@ -125,7 +125,7 @@ def _save(commit: Commit[ConsolidationParams], candidate: SummaryDraft, parts: l
     summary = entry_writer(commit).add(book, data, Origin(request.chat, as_sources(parts)), number=number)
     if request.params.disable_sources:
         for part in parts:
-            entry_writer(commit).hand_over(part, summary)
+            entry_writer(commit).disable_for_summary(part, summary)
     return summary
 
 
