@@ -60,5 +60,38 @@ def test_consolidation_tiers_are_named_by_number(api):
     assert api.get("/catalog")["consolidation_tiers"][:3] == ["scene", "arc", "chapter"]
 
 
+def test_the_tiers_and_blocks_are_the_ones_that_the_other_routes_use(api):
+    api.put_chat(2)
+    catalog = api.get("/catalog")
+
+    assert {tier["name"] for tier in catalog["tiers"]} == api.get("/chats/tale/living")["tiers"].keys()
+    assert catalog["blocks"].keys() == api.get("/settings")["context"]["tiers"].keys()
+
+
+def test_blocks_keep_the_macros_that_cards_already_use(api):
+    macros = {name: block["macro"] for name, block in api.get("/catalog")["blocks"].items()}
+    renamed = {"summary": "shortterm", "long_term": "longterm", "knowledge": "epistemic", "state": "stateledger"}
+
+    assert macros.items() >= (renamed | {"arcs": "arcs", "recalled": "recalled", "repair": "repair"}).items()
+    assert len(set(macros.values())) == len(macros)
+
+
+def test_what_the_screens_offer_for_a_tier_follows_from_its_declaration(api):
+    tiers = {tier["name"]: tier for tier in api.get("/catalog")["tiers"]}
+
+    def which(trait, among=("long_term", "session", "summary", "arcs", "canon", "profiles", "relationships", "state")):
+        return [name for name in among if tiers[name][trait]]
+
+    assert which("is_card") == ["profiles", "state"]
+    assert which("is_single") == ["summary", "canon", "profiles"]
+    assert which("has_importance") == which("consolidated") == ["long_term", "session"]
+    assert which("needs_character") == ["long_term", "canon", "profiles"]
+    assert which("stored_per_member") == ["long_term", "canon", "relationships"]
+    assert tiers["arcs"]["statuses"] == ["active", "resolved", "archived", "deleted"]
+    assert tiers["knowledge"]["statuses"] == ["active", "retired", "deleted"]
+    assert tiers["session"]["defaults"] == {"importance": 2, "expiry": "session"}
+    assert next(iter(tiers["entities"]["types"])) == "character"
+
+
 def test_it_needs_the_token(api):
     assert api.request("GET", "/catalog", headers={"authorization": ""}).status_code == 401

@@ -107,7 +107,7 @@ def test_arcs_and_relationships_have_their_own_tools(living):
     living.tell("arcs", "Who cut the rope?")
     living.tell("relationships", subject="Maren", target="Ivo", fields={"wary": "high", "fond": "low"})
     living.show()
-    arcs = living.unfold("Arcs")
+    arcs = living.unfold("Open threads")
     press(arcs, "Pin")
     expect(arcs.get_by_role("listitem")).to_contain_text("Pinned")
     with dialog(arcs, "Resolve", "Resolve") as form:

@@ -4,14 +4,38 @@
  * @typedef {{min?: number, max?: number, fractional?: boolean, max_length?: number, choices?: any[]}} Bounds
  * @typedef {Record<string, Bounds>} ModelBounds By a field's dotted path, in which `*` stands for any key.
  *
+ * @typedef {object} Tier A tier of living memory. `TierDescription` in the service says what each field means.
+ * @property {string} name
+ * @property {string} label
+ * @property {string} noun
+ * @property {string} about
+ * @property {Record<string, {label: string, hue?: number, spoiler: boolean}>} types
+ * @property {string[]} required
+ * @property {Record<string, any>} defaults
+ * @property {Record<string, string[]>} card_fields
+ * @property {string[]} statuses
+ * @property {boolean} is_card
+ * @property {boolean} is_single
+ * @property {boolean} has_importance
+ * @property {boolean} has_cap
+ * @property {boolean} needs_character
+ * @property {boolean} stored_per_member
+ * @property {boolean} extracted
+ * @property {boolean} consolidated
+ * @property {boolean} mentions_entities
+ * @property {boolean} may_be_secret
+ * @property {boolean} suits_small_models
+ *
  * @typedef {object} Catalog
  * @property {Record<string, {label: string, routine: boolean, may_spoil: boolean, params: ModelBounds}>} kinds
  * @property {Record<string, ModelBounds>} bounds By model, such as `settings` or `profile`.
  * @property {string[]} consolidation_tiers Their names, by number.
+ * @property {Tier[]} tiers
+ * @property {Record<string, {label: string, hue?: number, macro: string}>} blocks The prompt's blocks, by name.
  */
 
 /** @type {Catalog} */
-const EMPTY = { kinds: {}, bounds: {}, consolidation_tiers: [] };
+const EMPTY = { kinds: {}, bounds: {}, consolidation_tiers: [], tiers: [], blocks: {} };
 let current = EMPTY;
 
 /** The catalog, which is empty until one has been loaded. */

@@ -192,7 +192,15 @@ def test_the_last_context_is_sent_while_the_service_is_slow_or_stopped(tab, serv
     try:
         tab.load().open_group("Duo")
         assert secrets_told(tab, turn_of("Alba")) == ["Alba"]
+        assert f"{SECRETS['Alba']}</mind>" in tab.reply_to(turn_of("Alba")).prompt
         assert secrets_told(tab, turn_of("Bram")) == []
+
+        # A device that was last used with release 0.1.0 has a saved context, but no catalog of macros.
+        tab.evaluate("SillyTavern.libs.localforage.createInstance({name: 'Lorewright'}).removeItem('catalog')")
+        tab.load().open_group("Duo")
+        prompt = tab.reply_to(turn_of("Alba")).prompt
+        assert prompt.count(SECRETS["Alba"]) == 1 and "<mind></mind>" in prompt and "{{" not in prompt
+
         tab.tavern.write_chat("Alone", story(2), "Alba.png")
         tab.open_chat("Alone", "Alba.png")
         assert secrets_told(tab, "/trigger await=true") == []

@@ -106,7 +106,7 @@ export function forgettingSection(memory) {
       fields: [check("long_term_too", "Also erase what the characters have learnt from this chat")],
       values: { long_term_too: false },
       below: () =>
-        "Its summary, session details, scenes, unpinned arcs and profiles are erased. This cannot be undone.",
+        "Its summary, session details, scenes, unpinned threads and profiles are erased. This cannot be undone.",
       confirm: "Forget",
       danger: true,
       submit: (values) => memory.send("POST", "/living/forget", values),

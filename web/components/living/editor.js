@@ -1,16 +1,25 @@
 /** Adding an item to any tier by hand, and editing one. */
 
+import { catalog } from "../catalog.js";
 import { button } from "../dom.js";
 import { sentenceCase } from "../format.js";
 import { formDialog } from "../panels/kit/blocks.js";
 import { advanced, check, choice, longText, rows, text, words } from "../panels/kit/fields.js";
+import { withBounds } from "../panels/kit/form.js";
 import { routeOf } from "./memory.js";
-import { TIERS, typeName } from "./tiers.js";
+import { tierNamed, typeOptions } from "./tiers.js";
 
 /**
  * @import {FieldList, Option, Values} from "../panels/kit/form.js"
  * @import {Memory} from "./memory.js"
- * @typedef {{names: string[], parts: string[]}} Hints Names to suggest, and what a state card records.
+ * @import {Tier} from "../catalog.js"
+ *
+ * @typedef {object} Hints
+ * @property {Tier} tier
+ * @property {string[]} names To suggest.
+ * @property {(subject?: string) => string[]} cardFieldsOf The fields that a card about this name records.
+ *
+ * @typedef {(values: Values, hints: Hints) => FieldList} FormOf
  */
 
 /** @type {Option[]} */
@@ -25,45 +34,55 @@ const EXPIRY = [
   ["session", "For this chat"],
   ["permanent", "For good"],
 ];
-const PROFILE_PARTS = ["character_state", "world_state", "relationship_matrix"];
-const OWNED = ["long_term", "canon", "profiles"];
 
-/** @type {(names: string[]) => Option[]} */
-const named = (names) => names.map((name) => [name, typeName(name)]);
 /** @type {(tier: string) => FieldList[number]} */
-export const typeField = (tier) => choice("type", "Type", named(TIERS[tier].types ?? []));
+export const typeField = (tier) => choice("type", "Type", typeOptions(tier));
 export const aliasesField = words("aliases", "Other names", { help: "With commas between them." });
 /** @type {(rows: number, label?: string) => FieldList[number]} */
 const textField = (rows, label = "Text") => longText("text", label, { props: { rows, dir: "auto" } });
 const mentions = words("entities", "Mentions", { help: "The entities that it is about, with commas between them." });
 
-/** @type {(tier: string) => FieldList} */
-const factFields = (tier) => [
-  textField(3),
-  typeField(tier),
-  choice("importance", "Importance", IMPORTANCE),
-  ...advanced(
-    choice("expiry", "It holds", EXPIRY),
-    words("triggers", "Triggers", { help: "When one of these words comes up, it is more likely to be sent." }),
-    mentions,
-    words("secret_to", "Known only to", { help: "Names. It becomes a spoiler, and no other speaker is told." }),
-    tier === "long_term" && check("secondhand", "Heard secondhand"),
-  ),
-];
+/** @type {(names: string[], values: Values) => FieldList} */
+const cardFields = (names, { fields }) =>
+  [...new Set([...names, ...Object.keys(fields ?? {})])].map((name) =>
+    text(["fields", name], sentenceCase(name), { blank: "" }),
+  );
 
+/**
+ * The form that follows from a tier's declaration.
+ * @type {FormOf}
+ */
+function declaredForm(values, { tier, names, cardFieldsOf }) {
+  const { required, has_importance } = tier;
+  return [
+    required.includes("subject") && text("subject", "Name", { suggestions: names }),
+    required.includes("target") && text("target", "Towards whom", { suggestions: names }),
+    required.includes("text") && textField(tier.is_single ? 14 : 3),
+    Object.keys(tier.types).length > 0 && typeField(tier.name),
+    has_importance && choice("importance", "Importance", IMPORTANCE),
+    ...(tier.is_card ? cardFields(cardFieldsOf(values.subject), values) : []),
+    ...advanced(
+      has_importance && choice("expiry", "It holds", EXPIRY),
+      has_importance &&
+        words("triggers", "Triggers", { help: "When one of these words comes up, it is more likely to be sent." }),
+      tier.mentions_entities && mentions,
+      tier.may_be_secret &&
+        words("secret_to", "Known only to", { help: "Names. It becomes a spoiler, and no other speaker is told." }),
+      has_importance && tier.needs_character && check("secondhand", "Heard secondhand"),
+    ),
+  ];
+}
+
+const STRENGTHS = ["low", "medium", "high"].map((name) => /** @type {Option} */ ([name, sentenceCase(name)]));
 const descriptors = rows("descriptors", "Feelings", {
   help: "Only the six strongest are kept.",
-  fields: [text("word", "Descriptor"), choice("magnitude", "Strength", named(["low", "medium", "high"]))],
+  fields: [text("word", "Descriptor"), choice("magnitude", "Strength", STRENGTHS)],
   heading: ({ word }) => word || "New descriptor",
   adder: (add) => button("Add a descriptor", () => add([{ magnitude: "medium" }])),
 });
 
-/** @type {Record<string, (values: Values, hints: Hints) => FieldList>} */
-const FIELDS = {
-  long_term: () => factFields("long_term"),
-  session: () => factFields("session"),
-  summary: () => [textField(14)],
-  canon: () => [textField(14)],
+/** Forms for the tiers that need more than their declaration says. @type {Record<string, FormOf>} */
+const OWN_FORMS = {
   scenes: () => [textField(5), ...advanced(mentions)],
   arcs: ({ resolved }) => [
     textField(3),
@@ -71,8 +90,10 @@ const FIELDS = {
       longText("resolution", "How it ended", { blank: "", help: "Canon is made from these.", props: { rows: 3 } }),
     ...advanced(mentions),
   ],
-  profiles: () =>
-    PROFILE_PARTS.map((part) => longText(["fields", part], sentenceCase(part), { blank: "", props: { rows: 4 } })),
+  profiles: (_, { tier }) =>
+    tier.card_fields[""].map((part) =>
+      longText(["fields", part], sentenceCase(part), { blank: "", props: { rows: 4 } }),
+    ),
   relationships: (_, { names }) => [
     text("subject", "Who", { suggestions: names }),
     text("target", "Towards whom", { suggestions: names }),
@@ -85,10 +106,7 @@ const FIELDS = {
     textField(3, "What"),
   ],
   entities: () => [text("subject", "Name"), typeField("entities"), aliasesField],
-  state: ({ fields }, { parts }) =>
-    [...new Set([...parts, ...Object.keys(fields ?? {})])].map((part) =>
-      text(["fields", part], sentenceCase(part), { blank: "" }),
-    ),
+  state: (values, { cardFieldsOf }) => cardFields(cardFieldsOf(values.subject), values),
 };
 
 /**
@@ -98,13 +116,19 @@ const FIELDS = {
  * @param {{title?: string, confirm?: string, changes?: Values}} [options] `changes` are already made.
  */
 export async function openEditor(memory, tier, item = {}, { title, confirm, changes } = {}) {
-  const query = { q: tier === "state" ? item.subject : null, limit: 50 };
+  const declared = tierNamed(tier);
+  const query = { q: declared.is_card ? item.subject : null, limit: 50 };
   const [{ characters }, entities] = await Promise.all([memory.overview(), memory.get("/entities", query)]);
-  const parts = entities.items.find((/** @type {Values} */ { name }) => name === item.subject)?.state_fields ?? [];
+  /** @param {string} [subject] A name that is no known entity is offered the fields of every type. */
+  function cardFieldsOf(subject) {
+    const { card_fields } = declared;
+    const entity = entities.items.find((/** @type {Values} */ { name }) => name === subject);
+    return entity ? (card_fields[entity.type] ?? card_fields[""] ?? []) : Object.values(card_fields).flat();
+  }
   const names = [...new Set([...characters, ...entities.items].map(({ name }) => name))];
   const members = characters.map((/** @type {Values} */ { key, name }) => [key, name]);
-  const whose = !item.id && OWNED.includes(tier) && members.length > 1 && choice("character", "Whose", members);
-  const before = toForm(tier, item.id ? item : { ...blank(tier), character: memory.character, ...item });
+  const whose = !item.id && declared.needs_character && members.length > 1 && choice("character", "Whose", members);
+  const before = toForm(tier, item.id ? item : { ...blank(declared), character: memory.character, ...item });
 
   /** @param {Values} values */
   function submit(values) {
@@ -113,21 +137,21 @@ export async function openEditor(memory, tier, item = {}, { title, confirm, chan
     return memory.send("POST", "/facts", { ...edited, tier, character: whose ? edited.character : undefined });
   }
 
+  const form = OWN_FORMS[tier] ?? declaredForm;
   formDialog(memory.host, {
-    title: title ?? `${item.id ? "Edit" : "New"} ${TIERS[tier].noun}`,
-    fields: (values) => [whose, ...FIELDS[tier](values, { names, parts })],
+    title: title ?? `${item.id ? "Edit" : "New"} ${declared.noun}`,
+    fields: withBounds(catalog().bounds.fact, (values) => [
+      whose,
+      ...form(values, { tier: declared, names, cardFieldsOf }),
+    ]),
     values: { ...before, ...changes },
     confirm,
     submit,
   });
 }
 
-/** @param {string} tier */
-const blank = (tier) => ({
-  type: TIERS[tier].types?.[0],
-  importance: 2,
-  expiry: tier === "session" ? "session" : "permanent",
-});
+/** @param {Tier} tier */
+const blank = ({ types, defaults }) => ({ type: Object.keys(types)[0], ...defaults });
 
 /** @type {(tier: string, item: Values) => Values} */
 function toForm(tier, item) {

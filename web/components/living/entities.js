@@ -13,12 +13,12 @@ import { openGraph } from "./graph/index.js";
 import { spoilerGuard } from "./spoilers.js";
 import { refreshButtons } from "./start-jobs.js";
 import { clearButton, filterBox, PAGE } from "./tier-list.js";
-import { TIERS, typePill } from "./tiers.js";
+import { tierNamed, typePill } from "./tiers.js";
 
 /**
  * @import {Values} from "../panels/kit/form.js"
  * @import {Memory} from "./memory.js"
- * @typedef {(memory: Memory, entity: Values) => Promise<void> | void} Deed
+ * @typedef {(memory: Memory, entity: Values) => Promise<void> | void} EntityAction
  */
 
 /** @param {Values} entity */
@@ -37,7 +37,7 @@ export function entityRegistry(memory) {
     },
   );
   return stack(
-    note(TIERS.entities.about),
+    note(tierNamed("entities").about),
     row(
       action(memory.host, "Add entity", () => openEditor(memory, "entities")),
       button("View graph", () => openGraph(memory)),
@@ -52,9 +52,9 @@ export function entityRegistry(memory) {
 /** @type {(memory: Memory, entity: Values) => HTMLElement} */
 function entityCard(memory, entity) {
   const { name, type, aliases, facts, last_seen, state, state_id, state_fields } = entity;
-  /** @type {(label: string, deed: Deed) => HTMLElement} */
-  const tool = (label, deed) =>
-    action(memory.host, label, () => deed(memory, entity), { class: "lw-quiet", "data-key": `${label}:${name}` });
+  /** @type {(label: string, run: EntityAction) => HTMLElement} */
+  const tool = (label, run) =>
+    action(memory.host, label, () => run(memory, entity), { class: "lw-quiet", "data-key": `${label}:${name}` });
   const about = dotted(
     aliases.length > 0 && `also ${aliases.join(", ")}`,
     count(facts.length, "mention"),
@@ -63,7 +63,7 @@ function entityCard(memory, entity) {
   return h(
     "li",
     { class: "lw-card lw-fact lw-item lw-stack", "aria-label": name },
-    row(h("strong", { dir: "auto" }, name), typePill(type), h("span", { class: "lw-muted" }, about)),
+    row(h("strong", { dir: "auto" }, name), typePill("entities", type), h("span", { class: "lw-muted" }, about)),
     state_id && pairs(state),
     h(
       "div",
@@ -77,7 +77,7 @@ function entityCard(memory, entity) {
   );
 }
 
-/** @type {Deed} */
+/** @type {EntityAction} */
 function openTimeline(memory, { name }) {
   const { element } = paged(
     memory,
@@ -90,7 +90,7 @@ function openTimeline(memory, { name }) {
   openDialog({ title: `Timeline of ${name}`, body: element });
 }
 
-/** @type {Deed} */
+/** @type {EntityAction} */
 function edit(memory, entity) {
   formDialog(memory.host, {
     title: `Edit ${entity.name}`,
@@ -100,13 +100,13 @@ function edit(memory, entity) {
   });
 }
 
-/** @type {Deed} */
+/** @type {EntityAction} */
 function editState(memory, { name, state, state_id }) {
   const card = { subject: name, fields: state, ...(state_id && { id: state_id }) };
   return openEditor(memory, "state", card, { title: `State of ${name}` });
 }
 
-/** @type {Deed} */
+/** @type {EntityAction} */
 async function merge(memory, source) {
   /** @type {{items: Values[]}} */
   const { items } = await memory.get("/entities", { character: null, limit: 500 });
@@ -130,7 +130,7 @@ async function merge(memory, source) {
   });
 }
 
-/** @type {Deed} */
+/** @type {EntityAction} */
 async function remove(memory, entity) {
   const message = `The facts that mention it stay.${entity.state_id ? " Its state card is deleted too." : ""}`;
   const question = { title: `Delete ${entity.name}?`, message, confirm: "Delete", danger: true };

@@ -10,7 +10,7 @@ import { openHistory } from "./history.js";
 import { routeOf } from "./memory.js";
 import { sourceButton } from "./source.js";
 import { spoilerGuard } from "./spoilers.js";
-import { typePill } from "./tiers.js";
+import { tierNamed, typePill } from "./tiers.js";
 
 /**
  * @import {Values} from "../panels/kit/form.js"
@@ -31,10 +31,10 @@ export const factList = (memory, facts, look) =>
 /** @type {(memory: Memory, fact: Values) => HTMLElement} */
 function factCard(memory, fact) {
   const pinned = fact.tier === "arcs" && fact.character !== null;
-  const weighed = ["long_term", "session"].includes(fact.tier);
+  const hasImportance = tierNamed(fact.tier).has_importance;
   const about = dotted(
     memory.isGroup && !memory.character && fact.character?.replace(/^group:.*/, "the whole group"),
-    weighed && `${Math.round(fact.confidence * 100)}% sure`,
+    hasImportance && `${Math.round(fact.confidence * 100)}% sure`,
     fact.other_chats.length > 0 && `from ${fact.other_chats.join(", ")}`,
   );
   return h(
@@ -45,9 +45,9 @@ function factCard(memory, fact) {
     h(
       "div",
       { class: "lw-row lw-tight lw-badges" },
-      fact.type && typePill(fact.type),
+      fact.type && typePill(fact.tier, fact.type),
       fact.status !== "active" && pill(sentenceCase(fact.status)),
-      weighed && fact.importance === 3 && pill("Core"),
+      hasImportance && fact.importance === 3 && pill("Core"),
       pinned && pill("Pinned", "info"),
       fact.secondhand && pill("Secondhand"),
       fact.spoiler && pill(fact.secret_to.length ? `Known only to ${fact.secret_to.join(", ")}` : "Spoiler", "error"),
@@ -61,7 +61,7 @@ function factCard(memory, fact) {
 
 /** @param {Values} fact */
 function wording({ tier, subject, fields, line }) {
-  if (!["state", "profiles"].includes(tier)) return prose(line);
+  if (!tierNamed(tier).is_card) return prose(line);
   return [h("strong", { dir: "auto" }, subject), pairs(fields)];
 }
 
@@ -70,7 +70,7 @@ function tools(memory, fact, pinned) {
   const { tier, status } = fact;
   const route = routeOf(fact);
   const inUse = !["retired", "deleted"].includes(status);
-  const [isArc, older] = [inUse && tier === "arcs", [...fact.replaces, ...fact.merges]];
+  const [isThread, older] = [inUse && tier === "arcs", [...fact.replaces, ...fact.merges]];
   /** @type {(label: string, work: () => unknown, key?: string) => HTMLElement} */
   const tool = (label, work, key = label) =>
     action(memory.host, label, work, { class: "lw-quiet", "data-key": `${key}:${fact.id}` });
@@ -82,14 +82,14 @@ function tools(memory, fact, pinned) {
     memory.host.notify("Deleted. You can restore it from the list's deleted items.");
   }
   const resolve = () =>
-    openEditor(memory, tier, fact, { title: "Resolve this arc", changes: { resolved: true }, confirm: "Resolve" });
+    openEditor(memory, tier, fact, { title: "Resolve this thread", changes: { resolved: true }, confirm: "Resolve" });
   return [
     inUse
       ? tool("Edit", () => openEditor(memory, tier, fact))
       : tool("Restore", () => memory.send("POST", `${route}/restore`)),
-    isArc && !fact.resolved && tool("Resolve", resolve),
-    isArc && fact.resolved && tool("Reopen", () => memory.send("PATCH", route, { resolved: false })),
-    isArc && tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
+    isThread && !fact.resolved && tool("Resolve", resolve),
+    isThread && fact.resolved && tool("Reopen", () => memory.send("PATCH", route, { resolved: false })),
+    isThread && tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
     status !== "deleted" && tool("Delete", remove),
     tool("History", () => openHistory(memory, fact)),
     link("Replaced by", fact.replaced_by ? [fact.replaced_by] : []),

@@ -1,5 +1,6 @@
 /** Living memory's screen, and the pieces of it that the extension uses by themselves. */
 
+import { catalog } from "../catalog.js";
 import { fill, h } from "../dom.js";
 import { dotted } from "../format.js";
 import { following } from "../live.js";
@@ -14,7 +15,6 @@ import { recapSection } from "./recap.js";
 import { searchView } from "./search.js";
 import { livingSettings } from "./settings.js";
 import { tierList } from "./tier-list.js";
-import { TIERS } from "./tiers.js";
 import { nextTurnBar } from "./token-bar.js";
 import { turnView } from "./turn.js";
 
@@ -48,10 +48,10 @@ export function livingPanel(host, chat) {
 
 /** @param {Memory} memory */
 function everyTier(memory) {
-  const parts = Object.entries(TIERS).map(([tier, { title }]) => {
+  const parts = catalog().tiers.map(({ name: tier, label }) => {
     const tally = h("span", { class: "lw-muted" });
     const list = () => (tier === "entities" ? entityRegistry(memory) : tierList(memory, tier));
-    return { tier, tally, element: expander(title, list, tally) };
+    return { tier, tally, element: expander(label, list, tally) };
   });
   /** @param {Record<string, any>} overview */
   function show({ tiers }) {

@@ -7,7 +7,7 @@ import { cautions, note, pairs, pill, row, section } from "../panels/kit/blocks.
 import { check } from "../panels/kit/fields.js";
 import { jobForm, profileField } from "../panels/kit/jobs.js";
 import { expander } from "../panels/kit/lazy.js";
-import { tierName } from "./tiers.js";
+import { tierLabel } from "./tiers.js";
 
 /**
  * @import {Values} from "../panels/kit/form.js"
@@ -43,7 +43,7 @@ export function modelTestSection({ host, chat }) {
 /** @param {Values} result A `model_test` job's. */
 function modelTestResult(result) {
   /** @param {Values} tier */
-  const folded = (tier) => expander(tierName(tier.tier), () => tierResult(tier), score(tier));
+  const folded = (tier) => expander(tierLabel(tier.tier), () => tierResult(tier), score(tier));
   const advice = result.passed
     ? "This model will do."
     : "Try one call for each tier, turn off what failed, or use another model.";

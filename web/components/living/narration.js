@@ -20,7 +20,7 @@ const PROGRESS = {
     /** @type {Values[]} */ (canon)
       .filter(({ character }) => !chosen || character === chosen)
       .map(({ name, new_sources, automation }) => ({
-        told: `${name}: ${count(new_sources, "new arc or fact", "new arcs and facts")} to take in`,
+        told: `${name}: ${count(new_sources, "new thread or fact", "new threads and facts")} to take in`,
         automation,
       })),
 };

@@ -10,7 +10,7 @@ import { indexStatus } from "./embeddings.js";
 import { Memory, openChat } from "./memory.js";
 import { sourceButton } from "./source.js";
 import { spoilerGuard } from "./spoilers.js";
-import { tierName } from "./tiers.js";
+import { tierLabel } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -59,7 +59,7 @@ export function searchView(memory, { q = "", k = 20, min } = {}) {
 
 /** @type {(memory: Memory, hit: Values) => HTMLElement} */
 function hitCard(memory, { source, text, match, position, speaker, book, title, tier, status }) {
-  const origin = { facts: tier && tierName(tier), entries: dotted(book, title), messages: speaker }[String(source)];
+  const origin = { facts: tier && tierLabel(tier), entries: dotted(book, title), messages: speaker }[String(source)];
   return h(
     "li",
     { class: "lw-card lw-fact lw-item lw-stack" },

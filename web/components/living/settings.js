@@ -1,12 +1,13 @@
 /** Living memory's settings: the few that most people want, then all the rest by subject. */
 
+import { catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { advanced, check, choice, longText, number } from "../panels/kit/fields.js";
 import { expander } from "../panels/kit/lazy.js";
 import { optionsAt } from "../panels/kit/options.js";
 import { settingsForm } from "../panels/kit/settings-form.js";
 import { embeddingsSettings } from "./embeddings.js";
-import { BLOCKS, macroName, POSITIONS, TIERS, tierName, typeName } from "./tiers.js";
+import { POSITIONS, tierLabel, typeOptions } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -22,15 +23,13 @@ const ON_OR_OFF = [
 ];
 /** @type {Option[]} */
 const ON_IF_HOSTED = [[null, "As the preset: on if hosted"], ...ON_OR_OFF];
-const HARD_FOR_SMALL_MODELS = ["knowledge", "state"];
-const CAPPED = ["long_term", "session", "scenes", "arcs"];
 
 /** @param {Host} host */
 export function livingSettings(host) {
   /** @type {(title: string, fields: Fields) => HTMLElement} */
   const subject = (title, fields) => expander(title, () => settingsForm(host, () => fields));
   /** @param {string} name */
-  const blockSettings = (name) => expander(tierName(name), () => settingsForm(host, () => block(host, name)));
+  const blockSettings = (name) => expander(tierLabel(name), () => settingsForm(host, () => block(host, name)));
   return h(
     "div",
     { class: "lw-panels" },
@@ -41,7 +40,9 @@ export function livingSettings(host) {
     subject("Caps and consolidation", storage),
     subject("Summary, canon, recap and continuity", narration()),
     subject("In the prompt", prompt),
-    expander("Each block's budget and place", () => h("div", { class: "lw-nested" }, BLOCKS.map(blockSettings))),
+    expander("Each block's budget and place", () =>
+      h("div", { class: "lw-nested" }, Object.keys(catalog().blocks).map(blockSettings)),
+    ),
     subject("Recall", recall()),
     expander("Embeddings", () => embeddingsSettings(host)),
   );
@@ -67,10 +68,10 @@ const basics = async (host) => [
 
 /** @type {() => FieldList} */
 const tiers = () =>
-  Object.entries(TIERS).map(([tier, { title, about }]) =>
-    HARD_FOR_SMALL_MODELS.includes(tier)
-      ? choice(`living.tiers.${tier}`, title, ON_IF_HOSTED, { help: `${about} Small models do this badly.` })
-      : check(`living.tiers.${tier}`, title, { help: about, unset: true }),
+  catalog().tiers.map(({ name, label, about, suits_small_models }) =>
+    suits_small_models
+      ? check(`living.tiers.${name}`, label, { help: about, unset: true })
+      : choice(`living.tiers.${name}`, label, ON_IF_HOSTED, { help: `${about} Small models do this badly.` }),
   );
 
 /** @type {() => FieldList} */
@@ -84,27 +85,32 @@ const reading = () => [
   check("living.from_other_chats", "Use facts from the characters' other chats"),
 ];
 
-/** @type {Fields} */
-const storage = ({ living }) => [
-  ...CAPPED.map((tier) =>
-    number(`living.caps.${tier}`, `Most active: ${tierName(tier)}`, { help: "The rest are archived." }),
-  ),
-  check("living.consolidation.enabled", "Consolidate facts that overlap"),
-  ...(living.consolidation.enabled ? ["long_term", "session"] : []).flatMap((tier) =>
-    (TIERS[tier].types ?? []).map((type) =>
-      number(`living.consolidation.after.${type}`, `New items to wait for: ${typeName(type)}`, {
+/** @type {(values: Values) => FieldList} */
+function storage({ living }) {
+  const { tiers } = catalog();
+  const capped = tiers.filter((tier) => tier.has_cap);
+  const consolidated = tiers.filter((tier) => living.consolidation.enabled && tier.consolidated);
+  // The setting is by type, and two tiers may have a type of the same name.
+  const types = new Map(consolidated.flatMap(({ name }) => typeOptions(name)));
+  return [
+    ...capped.map(({ name, label }) =>
+      number(`living.caps.${name}`, `Most active: ${label}`, { help: "The rest are archived." }),
+    ),
+    check("living.consolidation.enabled", "Consolidate facts that overlap"),
+    ...[...types].map(([type, label]) =>
+      number(`living.consolidation.after.${type}`, `New items to wait for: ${label}`, {
         advanced: true,
         blank: null,
         props: { placeholder: "The usual three or four" },
       }),
     ),
-  ),
-];
+  ];
+}
 
 /** @type {() => FieldList} */
 const narration = () => [
   number("narration.summary.threshold", "Summarize when the context is this full (%)"),
-  choice("narration.canon.automatic", "Update canon when an arc is resolved", ON_IF_HOSTED),
+  choice("narration.canon.automatic", "Update canon when a thread is resolved", ON_IF_HOSTED),
   check("narration.recap.enabled", "Show a recap after a break"),
   number("narration.recap.after_hours", "Hours away that count as a break"),
   check("narration.continuity.automatic", "Check every reply for continuity", { help: "One more call a reply." }),
@@ -122,8 +128,8 @@ const narration = () => [
   ),
 ];
 
-/** @param {string} name */
-const macroHelp = (name) => `To place it yourself, write {{lw-${macroName(name)}}} in the character's card.`;
+/** @param {string} macro */
+const macroHelp = (macro) => `To place it yourself, write {{lw-${macro}}} in the character's card.`;
 
 /** @type {(key: string, placed: Values) => FieldList} */
 const placement = (key, { position }) => [
@@ -155,7 +161,7 @@ const prompt = ({ context: { unified } }) => [
 async function block({ client }, name) {
   const placeholder = (await client.get("/context/templates"))[name];
   return ({ context: { tiers, unified } }) => [
-    check(`context.tiers.${name}.enabled`, "Send this block", { help: macroHelp(name) }),
+    check(`context.tiers.${name}.enabled`, "Send this block", { help: macroHelp(catalog().blocks[name].macro) }),
     number(`context.tiers.${name}.budget`, "Budget (tokens)"),
     ...(unified.enabled ? [] : placement(`context.tiers.${name}`, tiers[name])),
     longText(`context.tiers.${name}.template`, "Template", {

@@ -4,13 +4,14 @@ import { action, h } from "../dom.js";
 import { startJob } from "../panels/kit/jobs.js";
 import { chatView } from "../panels/kit/options.js";
 import { openChat } from "./memory.js";
+import { tierNamed } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
  * @import {Memory} from "./memory.js"
  */
 
-/** How many of the newest messages Extract Now reads. An arc takes long to show. @type {Record<string, number>} */
+/** How many of the newest messages Extract Now reads. A thread takes long to show. @type {Record<string, number>} */
 const WINDOWS = { long_term: 20, arcs: 100 };
 const USUAL_WINDOW = 40;
 /** @type {Record<string, string>} */
@@ -58,6 +59,6 @@ export function refreshButtons(memory, tier) {
   /** @type {(label: string, rebuild?: boolean) => HTMLElement} */
   const starter = (label, rebuild) =>
     action(memory.host, label, () => refreshTier(memory.host, tier, { character: memory.character, rebuild }));
-  const builtUp = ["summary", "canon"].includes(tier);
-  return [starter(LABELS[tier] ?? "Extract Now"), ...(builtUp ? [starter("Write afresh", true)] : [])];
+  if (tierNamed(tier).extracted) return [starter(LABELS[tier] ?? "Extract Now")];
+  return tier in LABELS ? [starter(LABELS[tier]), starter("Write afresh", true)] : [];
 }

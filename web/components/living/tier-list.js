@@ -11,27 +11,16 @@ import { factList } from "./fact.js";
 import { narrationProgress } from "./narration.js";
 import { spoilerGuard } from "./spoilers.js";
 import { refreshButtons } from "./start-jobs.js";
-import { TIERS, typeName } from "./tiers.js";
+import { tierNamed, typeOptions } from "./tiers.js";
 
 /** @import {Memory} from "./memory.js" */
 
 export const PAGE = 20;
-/** These hold one item for a chat or a character, so there is nothing to look for. */
-const SHORT = ["summary", "canon", "profiles"];
-/** @type {Record<string, string[]>} What an item can be besides active or deleted. */
-const PUT_ASIDE = {
-  long_term: ["archived", "retired"],
-  session: ["archived", "retired"],
-  scenes: ["archived"],
-  arcs: ["resolved", "archived"],
-  knowledge: ["retired"],
-};
 /** @type {Record<string, string>} */
 const STATUS_NOTES = {
   archived: "Over the cap. Search and recall still find these, and they come back when there is room.",
   retired: "Replaced by something newer, and no longer sent.",
 };
-const EACH_MEMBERS_OWN = ["long_term", "canon", "relationships", "knowledge"];
 /** @type {Record<string, string>} */
 const ALSO_CLEARED = {
   long_term: "Relationships and canon go with it, in every chat.",
@@ -40,14 +29,15 @@ const ALSO_CLEARED = {
 
 /** @type {(memory: Memory, tier: string) => HTMLElement} */
 export function tierList(memory, tier) {
-  const { types = [], noun, about } = TIERS[tier];
+  const { noun, about, statuses, is_single, types } = tierNamed(tier);
+  const typeChoices = typeOptions(tier);
+  const hasSpoilerTypes = Object.values(types).some(({ spoiler }) => spoiler);
   const onchange = () => list.rewind();
-  const statuses = ["active", ...(PUT_ASIDE[tier] ?? []), "deleted"].map((one) => [one, sentenceCase(one)]);
-  const status = select(statuses, { "aria-label": "Show", onchange });
-  const type = select([["", "Any type"], ...types.map((one) => [one, typeName(one)])], {
-    "aria-label": "Type",
-    onchange,
-  });
+  const status = select(
+    statuses.map((one) => [one, sentenceCase(one)]),
+    { "aria-label": "Show", onchange },
+  );
+  const type = select([["", "Any type"], ...typeChoices], { "aria-label": "Type", onchange });
   const words = filterBox(onchange);
   const query = () => ({ tier, status: status.value, type: type.value || null, q: words.value || null });
 
@@ -64,7 +54,7 @@ export function tierList(memory, tier) {
   );
   const guard = live(memory, async () => {
     const { spoilers } = (await memory.overview()).tiers[tier];
-    return (spoilers > 0 || tier === "knowledge") && spoilerGuard(memory, spoilers);
+    return (spoilers > 0 || hasSpoilerTypes) && spoilerGuard(memory, spoilers);
   });
   return stack(
     note(tier === "state" ? `${about} Start a card under Entities.` : about),
@@ -73,7 +63,7 @@ export function tierList(memory, tier) {
       refreshButtons(memory, tier),
       clearButton(memory, tier),
     ),
-    h("div", { class: "lw-row lw-filters" }, !SHORT.includes(tier) && words, types.length > 0 && type, status),
+    h("div", { class: "lw-row lw-filters" }, !is_single && words, typeChoices.length > 0 && type, status),
     list.element,
     narrationProgress(memory, tier),
     guard,
@@ -85,7 +75,8 @@ export function tierList(memory, tier) {
  * @type {(memory: Memory, tier: string) => Promise<void>}
  */
 async function add(memory, tier) {
-  const single = SHORT.includes(tier) && (tier === "summary" || memory.character || !memory.isGroup);
+  const { is_single, needs_character } = tierNamed(tier);
+  const single = is_single && (!needs_character || memory.character || !memory.isGroup);
   const [existing] = single ? (await memory.get("/facts", { tier })).items : [];
   await openEditor(memory, tier, existing);
 }
@@ -97,10 +88,11 @@ export const filterBox = (oninput) =>
 /** @type {(memory: Memory, tier: string) => HTMLElement} */
 export function clearButton(memory, tier) {
   async function clear() {
-    const character = EACH_MEMBERS_OWN.includes(tier) ? memory.character : null;
+    const { label, stored_per_member } = tierNamed(tier);
+    const character = stored_per_member ? memory.character : null;
     const whose = memory.isGroup ? ` for ${character ?? "everyone"}` : "";
     const message = `Everything in it is erased${whose}, with its history. This cannot be undone. ${ALSO_CLEARED[tier] ?? ""}`;
-    const question = { title: `Clear ${TIERS[tier].title}?`, message, confirm: "Clear", danger: true };
+    const question = { title: `Clear ${label}?`, message, confirm: "Clear", danger: true };
     if (await confirmDialog(question)) await memory.send("DELETE", "/facts", undefined, { tier, character });
   }
   return action(memory.host, "Clear", clear, { class: "lw-danger lw-quiet" });

@@ -1,10 +1,11 @@
 /** How much of the prompt each tier takes, and how much it had to leave out. */
 
+import { catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { count, dotted } from "../format.js";
 import { live } from "../live.js";
 import { aboutOpenChat } from "./memory.js";
-import { hued, tierName } from "./tiers.js";
+import { coloured, tierLabel } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -54,11 +55,11 @@ export function barOf({ usage, tokens, budget }, title) {
 /** @type {(usage: Usage, whole: number) => HTMLElement} */
 function segment({ tier, tokens, budget, dropped_tokens, dropped_items }, whole) {
   const title = dotted(
-    `${tierName(tier)}: ${tokens.toLocaleString()} of ${count(budget, "token")}`,
+    `${tierLabel(tier)}: ${tokens.toLocaleString()} of ${count(budget, "token")}`,
     dropped_tokens > 0 && `${count(dropped_tokens, "token")} trimmed from ${count(dropped_items, "item")}`,
   );
   const style = { width: `${(100 * tokens) / Math.max(1, whole)}%` };
-  return hued(tier, { class: dropped_tokens > 0 && "lw-trimmed", title, style });
+  return coloured(catalog().blocks[tier]?.hue, { class: dropped_tokens > 0 && "lw-trimmed", title, style });
 }
 
 /**
@@ -66,9 +67,9 @@ function segment({ tier, tokens, budget, dropped_tokens, dropped_items }, whole)
  * @param {Usage} usage
  */
 const legend = ({ tier, tokens, dropped_tokens }) =>
-  hued(
-    tier,
+  coloured(
+    catalog().blocks[tier]?.hue,
     {},
-    `${tierName(tier)} ${tokens.toLocaleString()}`,
+    `${tierLabel(tier)} ${tokens.toLocaleString()}`,
     dropped_tokens > 0 && h("strong", null, ` (${dropped_tokens.toLocaleString()} trimmed)`),
   );

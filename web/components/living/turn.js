@@ -8,7 +8,7 @@ import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
 import { expander } from "../panels/kit/lazy.js";
 import { sourceButton } from "./source.js";
 import { spoilerGuard } from "./spoilers.js";
-import { POSITIONS, tierName } from "./tiers.js";
+import { POSITIONS, tierLabel } from "./tiers.js";
 import { barOf, nextTurn } from "./token-bar.js";
 
 /**
@@ -41,7 +41,7 @@ export function turnView(memory) {
     const own = items.filter((/** @type {Values} */ item) => item.tier === tier);
     const cards = () => own.map((/** @type {Values} */ item) => itemCard(memory, item));
     const render = () => stack(block && blockView(block), h("ul", { class: "lw-list lw-stack" }, cards()));
-    return part(tierName(tier), render, block && h("span", { class: "lw-muted" }, count(block.tokens, "token")));
+    return part(tierLabel(tier), render, block && h("span", { class: "lw-muted" }, count(block.tokens, "token")));
   }
 
   const turn = live(anyOf(memory, changesOf(which)), async () => {

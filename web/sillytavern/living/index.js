@@ -1,5 +1,6 @@
 /** Living memory in SillyTavern. What is remembered, and who may know it, is decided by the service. */
 
+import { catalogRestored } from "../saved-catalog.js";
 import { installLivingCommands } from "./commands.js";
 import { blocksFor } from "./fetch-context.js";
 import { injectBlocks, installInjection } from "./injection.js";
@@ -28,6 +29,7 @@ export async function injectContext(session, generation) {
   injectBlocks([]); // whatever happens next, this speaker does not get the last one's
   const chat = session.openChat;
   if (smartMemoryIsOn()) return;
+  await catalogRestored;
   const blocks = await blocksFor(session, generation);
   if (chat?.isOpen) injectBlocks(blocks);
 }

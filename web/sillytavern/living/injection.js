@@ -2,7 +2,7 @@
 
 import { context, on } from "../tavern-api.js";
 import { escapeMacros, unescapeMacros } from "./macro-escape.js";
-import { deferMacros, fillMacros, withDeferredMacros } from "./macros.js";
+import { deferMacros, fillMacros, hasMacro, withDeferredMacros } from "./macros.js";
 
 /**
  * @typedef {object} Block
@@ -31,20 +31,20 @@ export function installInjection() {
 }
 
 /**
- * In place of the last turn's. Blocks that share a place go in as one, since SillyTavern would reorder them.
+ * Replaces the last turn's blocks. Blocks that share a position go in as one, since SillyTavern would reorder them.
+ * A block whose macro is not registered goes to its position instead.
  * @param {Block[]} blocks
  */
 export function injectBlocks(blocks) {
   const { extensionPrompts, setExtensionPrompt } = context();
   for (const key of Object.keys(extensionPrompts)) if (key.startsWith(PREFIX)) delete extensionPrompts[key];
-  for (const { text, position, depth, role } of blocks.filter(({ macro }) => !macro)) {
+  const byMacro = blocks.filter(({ macro, tier }) => macro && hasMacro(tier));
+  for (const { text, position, depth, role } of blocks.filter((block) => !byMacro.includes(block))) {
     const key = PREFIX + [position, position === "in_chat" ? depth : 0, role].join("_");
     const joined = [extensionPrompts[key]?.value, escapeMacros(text)].filter(Boolean).join("\n\n");
     setExtensionPrompt(key, joined, POSITIONS[position], depth, false, ROLES[role]);
   }
-  fillMacros(
-    Object.fromEntries(blocks.filter(({ macro }) => macro).map(({ tier, text }) => [tier, escapeMacros(text)])),
-  );
+  fillMacros(Object.fromEntries(byMacro.map(({ tier, text }) => [tier, escapeMacros(text)])));
 }
 
 /**

@@ -1,7 +1,8 @@
 /** Placement macros, which put a block where the card or the template wants it. */
 
-import { BLOCKS, macroName } from "../../components/living/tiers.js";
+import { catalog } from "../../components/catalog.js";
 import { registerMacro } from "../chat/macros.js";
+import { withCatalog } from "../saved-catalog.js";
 import { context } from "../tavern-api.js";
 import { hasSmartMemory } from "./smart-memory.js";
 
@@ -12,15 +13,21 @@ const registered = new Map();
 /** @type {Record<string, string> | null} By block. Null while a turn's are awaited. */
 let values = {};
 
+const prefixes = () => (hasSmartMemory() ? ["lw-"] : ["lw-", "smartmemory-"]);
+
 export function installPlacementMacros() {
-  for (const prefix of hasSmartMemory() ? ["lw-"] : ["lw-", "smartmemory-"]) {
-    for (const block of [...BLOCKS, "unified"]) {
-      const macro = prefix + macroName(block);
-      registered.set(macro, block);
-      registerMacro(macro, () => (values ? (values[block] ?? "") : `{{${macro}}}`), `Living memory's ${block} block.`);
+  withCatalog(() => {
+    for (const [block, { macro }] of Object.entries({ ...catalog().blocks, unified: { macro: "unified" } })) {
+      for (const name of prefixes().map((prefix) => prefix + macro)) {
+        registered.set(name, block);
+        registerMacro(name, () => (values ? (values[block] ?? "") : `{{${name}}}`), `Living memory's ${block} block.`);
+      }
     }
-  }
+  });
 }
+
+/** @param {string} block */
+export const hasMacro = (block) => [...registered.values()].includes(block);
 
 /**
  * SillyTavern expands the card before it lets us ask for the turn's blocks, when all we have is the last speaker's.
@@ -42,7 +49,9 @@ export function fillMacros(texts) {
 export function withDeferredMacros(prompt) {
   return prompt.replace(MACRO, (whole, name) => {
     const block = registered.get(name);
-    return block ? (values?.[block] ?? "") : whole;
+    if (block) return values?.[block] ?? "";
+    // A device that has never received the catalog knows our macros only by their prefix. The model must not see them.
+    return !catalog().tiers.length && prefixes().some((prefix) => name.toLowerCase().startsWith(prefix)) ? "" : whole;
   });
 }
 

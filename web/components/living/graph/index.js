@@ -1,11 +1,12 @@
 /** The whole of a memory at a glance: entities, the facts that mention them, and what has replaced what. */
 
+import { catalog } from "../../catalog.js";
 import { openDialog } from "../../dialog.js";
 import { button, field, fill, h, problem } from "../../dom.js";
 import { count, dotted } from "../../format.js";
 import { oneAtATime } from "../../live.js";
 import { row } from "../../panels/kit/blocks.js";
-import { hued, hueOf, TIERS, tierName, typeName } from "../tiers.js";
+import { coloured, tierLabel, typeOf } from "../tiers.js";
 import { Drawing, ZOOM_STEP } from "./drawing.js";
 
 /**
@@ -19,6 +20,9 @@ const MOST = { facts: 300, entities: 120 };
 const HELP =
   "Drag to move, pinch or scroll to zoom, tap a node for its neighbours. " +
   "Keys: arrows go from node to node, Enter chooses, Shift with arrows pans, + and − zoom, 0 fits.";
+
+const graphedTiers = () =>
+  catalog().tiers.flatMap((tier) => (tier.has_importance && tier.mentions_entities ? tier.name : []));
 
 /** @param {Memory} memory */
 export function openGraph(memory) {
@@ -38,7 +42,7 @@ export function openGraph(memory) {
   async function draw() {
     const [facts, entities] = await Promise.all([
       memory.get("/facts", {
-        tier: session.checked ? ["long_term", "session"] : "long_term",
+        tier: graphedTiers().filter((name) => name !== "session" || session.checked),
         status: retired.checked ? ["active", "archived", "retired"] : ["active", "archived"],
         q: words.value || null,
         newest_first: true,
@@ -47,14 +51,15 @@ export function openGraph(memory) {
       memory.get("/entities", { limit: MOST.entities }),
     ]);
     const network = networkOf(facts.items, entities.items, Boolean(words.value));
-    const types = new Set([...entities.items, ...facts.items].map(({ type }) => type));
+    const typed = [...entities.items, ...facts.items].filter(({ type }) => type);
+    const types = new Set(typed.map(({ tier = "entities", type }) => typeOf(tier, type)));
     const shown = dotted(
       `${facts.next ? "The newest " : ""}${count(facts.items.length, "fact")}`,
       count(network.nodes.length - facts.items.length, "entity", "entities"),
       facts.next && "filter to see others",
     );
     fill(status, network.nodes.length ? shown : "Nothing to draw yet.");
-    fill(legend, ...[...types].map((type) => hued(type, {}, typeName(type))));
+    fill(legend, ...[...types].map(({ hue, label }) => coloured(hue, {}, label)));
     drawing.show(network);
   }
 
@@ -67,7 +72,7 @@ export function openGraph(memory) {
     tool("−", "Zoom out", () => drawing.camera.zoom(1 / ZOOM_STEP)),
     tool("+", "Zoom in", () => drawing.camera.zoom(ZOOM_STEP)),
     tool("Fit", "Fit to the window", () => drawing.fit()),
-    row(field(TIERS.session.title, session), field("Retired facts", retired)),
+    row(field(tierLabel("session"), session), field("Retired facts", retired)),
   );
   const help = h("details", { class: "lw-muted" }, h("summary", null, "How to use it"), HELP);
   const dialog = openDialog({ title: "Memory graph", body: [toolbar, drawing.element, legend, row(status, help)] });
@@ -95,9 +100,9 @@ function networkOf(facts, entities, onlyLinked) {
 const entityNode = ({ name, type, aliases, facts }) => ({
   id: `entity:${name}`,
   radius: Math.min(22, 10 + Math.sqrt(facts.length) * 1.5),
-  hue: hueOf(type),
+  hue: typeOf("entities", type).hue,
   label: name,
-  caption: dotted(typeName(type), count(facts.length, "mention")),
+  caption: dotted(typeOf("entities", type).label, count(facts.length, "mention")),
   text: [name, ...aliases].join(", "),
 });
 
@@ -105,8 +110,8 @@ const entityNode = ({ name, type, aliases, facts }) => ({
 const factNode = ({ id, tier, type, status, importance, line }) => ({
   id,
   radius: 3.5 + importance,
-  hue: hueOf(type),
+  hue: typeOf(tier, type).hue,
   faded: status === "retired",
-  caption: dotted(tierName(tier), typeName(type), status !== "active" && status),
+  caption: dotted(tierLabel(tier), typeOf(tier, type).label, status !== "active" && status),
   text: line,
 });
