@@ -7,7 +7,7 @@ from lorewright.living.tiers.base import PromptBlock
 
 
 class TurnBlock(NamedTuple):
-    """A block that belongs to no tier."""
+    """A prompt block that is filled for each turn and belongs to no tier."""
 
     label: str
     hue: int
@@ -32,7 +32,7 @@ _DECLARED = {name: tier.block for name, tier in TIERS.items() if tier.block} | {
     name: each.block for name, each in TURN_BLOCKS.items()
 }
 BLOCKS: dict[str, PromptBlock] = dict(sorted(_DECLARED.items(), key=lambda item: item[1].order))
-"""By name, in the order of the prompt."""
+"""The blocks by name, in the order of the prompt."""
 ALWAYS_ON = sorted((name for name in BLOCKS if BLOCKS[name].priority), key=lambda name: BLOCKS[name].priority or 0)
 """The blocks that do not depend on the turn. When the budget is tight, the earlier ones get what is left over."""
 

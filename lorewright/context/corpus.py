@@ -1,4 +1,4 @@
-"""Texts in memory, with their terms and vectors. Each distinct text has one slot, for good."""
+"""Texts in memory, with their terms and vectors. Each distinct text has one slot, which never changes."""
 
 from array import array
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ _BYTES_A_TEXT = 1000
 
 
 def column() -> "array[int]":
-    """Integers that grow cheaply and become a NumPy array in one copy."""
+    """Return an integer array that grows cheaply and converts to NumPy in one copy."""
     return array("i")
 
 
@@ -33,20 +33,20 @@ def rarity(holders: int, among: int) -> float:
 @dataclass(frozen=True)
 class Query:
     terms: Mapping[str, float]
-    """With their weights."""
+    """The weight of each term."""
     vector: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """How some texts answer a query, in the order that they were asked about."""
+    """How well each text matches a query, in the order of the given slots."""
 
     keywords: Floats
-    """BM25."""
+    """The BM25 score."""
     meaning: Floats
-    """How far the cosine lies from the average text's towards 1, which means the same for any model."""
+    """The cosine, rescaled so that the average text is 0 and a perfect match is 1 for any model."""
     match: Floats
-    """The stronger of the two on a scale from 0 to 1, where one rare word in common makes a half."""
+    """The stronger of the two scores, from 0 to 1. One shared rare word gives 0.5."""
 
 
 class Corpus:
@@ -60,7 +60,7 @@ class Corpus:
 
     @property
     def bytes(self) -> int:
-        """An estimate of the memory that it takes."""
+        """The estimated memory use of the corpus."""
         return _BYTES_A_TEXT * len(self.texts) + self._vectors.nbytes
 
     def forget_vectors(self) -> None:
@@ -102,16 +102,16 @@ class Corpus:
         return Evidence(keywords, meaning, np.maximum(1 - np.exp2(-rare_words), meaning).clip(0, 1))
 
     def _keywords(self, weights: Mapping[str, float], slots: Ints) -> Floats:
-        scores, asked = np.zeros(len(self.texts), np.float32), np.zeros(len(self.texts), np.bool_)
-        asked[slots] = True
-        lengths, total = np.array(self._lengths, np.float32), int(asked.sum())
+        scores, selected = np.zeros(len(self.texts), np.float32), np.zeros(len(self.texts), np.bool_)
+        selected[slots] = True
+        lengths, total = np.array(self._lengths, np.float32), int(selected.sum())
         usual_length = max(1.0, float(lengths[slots].mean())) if total else 1.0
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / usual_length)
         known = sorted(weights.keys() & self._postings.keys())
         worth = {term: weights[term] * rarity(len(self._postings[term][0]), len(self.texts)) for term in known}
         for term in sorted(known, key=lambda term: -worth[term])[:_MOST_TERMS]:
             holders, counts = np.array(self._postings[term][0], np.intp), np.array(self._postings[term][1], np.float32)
-            weight = weights[term] * rarity(int(asked[holders].sum()), total) * (_SATURATION + 1)
+            weight = weights[term] * rarity(int(selected[holders].sum()), total) * (_SATURATION + 1)
             scores[holders] += weight * counts / (counts + damping[holders])
         return scores[slots]
 

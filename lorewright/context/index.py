@@ -1,4 +1,4 @@
-"""Everything in one chat that can be found. It is derived from the database, and topped up by asking what is new."""
+"""The search index of one chat. It is derived from the database and updated incrementally."""
 
 import numpy as np
 
@@ -14,10 +14,10 @@ _ENOUGH_TO_TELL_THE_LANGUAGE = 64
 
 
 class Index:
-    """Not for two threads at once."""
+    """A chat's searchable messages, facts and entries. The index is not thread-safe."""
 
     def __init__(self) -> None:
-        self._judged_by = -1
+        self._count_at_language_choice = -1
         """How many messages there were when the language was chosen."""
         self._start("english")
 
@@ -27,10 +27,10 @@ class Index:
         self.facts, self.entries = FactNotes(self.corpus), EntryNotes(self.corpus)
 
     def follow_story(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
-        """Take in the messages and facts that changed, unless there are more than `most`."""
+        """Index the changed messages and facts. Return False, indexing none, if there are more than `most`."""
         self._follow_language(view)
         messages = message_feed.since(view.tx, view.chat, self.transcript.next_id, self.transcript.changed, most + 1)
-        facts = self.facts.news_in(view.known)
+        facts = self.facts.changed_in(view.known)
         if len(messages) + len(facts) > most:
             return False
         unread = chats.messages_by_id(view.tx, view.chat, self.transcript.unread(messages))
@@ -45,7 +45,7 @@ class Index:
             self.entries.update(version, view.entry_notes())
 
     def slots(self) -> Ints:
-        """Of every text in use, each once, the newest first."""
+        """Return the slot of every text in use, once each and newest first."""
         used = np.zeros(len(self.corpus.texts), np.bool_)
         for slots in (self.transcript.story().passage_slots, self.facts.current()[1], self.entries.current()[1]):
             used[slots] = True
@@ -55,10 +55,10 @@ class Index:
         return [self.corpus.texts[slot] for slot in slots.tolist()]
 
     def _follow_language(self, view: SearchableChat) -> None:
-        """A young chat may yet turn out to be in another language than its greeting."""
+        """Detect the language again while the chat is short, since it may differ from the greeting's."""
         count = view.chat.message_count
-        if self._judged_by < _ENOUGH_TO_TELL_THE_LANGUAGE and count > 2 * self._judged_by:
+        if self._count_at_language_choice < _ENOUGH_TO_TELL_THE_LANGUAGE and count > 2 * self._count_at_language_choice:
             sample = chats.sample(view.tx, view.chat, _ENOUGH_TO_TELL_THE_LANGUAGE)
-            self._judged_by, language = count, language_of(message.text for message in sample)
+            self._count_at_language_choice, language = count, language_of(message.text for message in sample)
             if language != self.corpus.language:
                 self._start(language)

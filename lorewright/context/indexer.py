@@ -1,6 +1,6 @@
-"""The indexes of the chats in use, and the work on them that nobody should wait for.
+"""The indexes of the chats in use, and their background work.
 
-That work is no job: it has nothing to lose, since every vector is stored as it is made, and nothing to show.
+That work is not a job, because it has no result to show and loses nothing: each vector is stored as it is made.
 """
 
 import threading
@@ -27,21 +27,21 @@ T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_QUICK = 300
-"""So many changes are taken in within a turn."""
-_A_ROUND = 512
+_MOST_CHANGES_IN_A_TURN = 300
+"""More changes than this are indexed in the background."""
+_TEXTS_PER_BATCH = 512
 
 
 class IndexStatus(embeddings.EmbeddingStatus):
     ready: bool
-    """Whether keywords can be searched yet."""
+    """Whether keyword search is available yet."""
     embedded: int
     total: int
-    """Distinct passages of messages, facts and entries."""
+    """The number of distinct passages in messages, facts and entries."""
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """On a thread that, unlike an executor's, does not keep the service from stopping while a server hangs."""
+    """Run `work` on a daemon thread. An executor's thread would block shutdown while a server hangs."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -66,7 +66,7 @@ class Indexer:
         self._reading: Future[None] | None = None
         self._embedding: Future[None] | None = None
         self._pruned = False
-        self._asked: tuple[Embedder, str, Future[Floats]] | None = None
+        self._last_query: tuple[Embedder, str, Future[Floats]] | None = None
         self._counts: tuple[int, int] | None = None
 
     @property
@@ -75,21 +75,21 @@ class Indexer:
 
     @contextmanager
     def complete(self, view: SearchableChat) -> Iterator[Index]:
-        """The index with all that `view` has, and every vector that any process has stored."""
+        """Yield the index, updated with everything in `view` and every vector that any process has stored."""
         with self._lock:
             self._follow(view)
             yield self._index
             self._embed_the_rest()
 
     @contextmanager
-    def at_once(self, view: SearchableChat, patience: float, *, embed: bool) -> Iterator[Index | None]:
-        """The index with the story in `view`, or nothing if that takes longer than `patience`."""
+    def try_current(self, view: SearchableChat, timeout: float, *, embed: bool) -> Iterator[Index | None]:
+        """Yield the index updated with the story in `view`, or `None` if that takes longer than `timeout`."""
         for last_try in (False, True):
-            if not self._lock.acquire(timeout=patience):
+            if not self._lock.acquire(timeout=timeout):
                 break
             try:
                 self._use(view.vectors)
-                if self._index.follow_story(view, _QUICK):
+                if self._index.follow_story(view, _MOST_CHANGES_IN_A_TURN):
                     yield self._index
                     if embed:
                         self._embed_the_rest()
@@ -97,31 +97,31 @@ class Indexer:
                 reading = self._read_in_background(view)
             finally:
                 self._lock.release()
-            if last_try or not wait([reading], patience).done:
+            if last_try or not wait([reading], timeout).done:
                 break
         yield None
 
-    def ask_meaning(self, view: SearchableChat, text: str) -> Future[Floats] | None:
-        """Start embedding a query. A swipe asks the same again, and does not pay again."""
-        if not (view.vectors and text) or (embedder := view.vectors.embedder).resting:
+    def embed_query(self, view: SearchableChat, text: str) -> Future[Floats] | None:
+        """Start embedding a query. The last result is reused, because a swipe repeats the query."""
+        if not (view.vectors and text) or (embedder := view.vectors.embedder).cooling_down:
             return None
-        asked = self._asked
-        if asked is None or asked[:2] != (embedder, text) or (asked[2].done() and asked[2].exception()):
-            asked = self._asked = embedder, text, in_background(lambda: embedder.embed([text])[0])
-        return asked[2]
+        pending = self._last_query
+        if pending is None or pending[:2] != (embedder, text) or (pending[2].done() and pending[2].exception()):
+            pending = self._last_query = embedder, text, in_background(lambda: embedder.embed([text])[0])
+        return pending[2]
 
-    def wait_for_embeddings(self, patience: float) -> None:
-        """Only if they are nearly done."""
+    def wait_for_embeddings(self, timeout: float) -> None:
+        """Wait for the background embedding, but only if it is nearly done."""
         embedded, total = self._counts or (0, 0)
-        if self._embedding and total - embedded <= _QUICK:
-            wait([self._embedding], patience)
+        if self._embedding and total - embedded <= _MOST_CHANGES_IN_A_TURN:
+            wait([self._embedding], timeout)
 
     def status(self, view: SearchableChat) -> IndexStatus:
         embedded, total = self._counts or (0, 0)
         general = dict(embeddings.status(view.choice))
         return IndexStatus(**general, ready=self._counts is not None, embedded=embedded, total=total)
 
-    def survey(self, view: SearchableChat) -> IndexStatus:
+    def refreshed_status(self, view: SearchableChat) -> IndexStatus:
         with self._lock:
             self._follow(view)
         return self.status(view)
@@ -162,16 +162,16 @@ class Indexer:
             self._embedding = in_background(self._embed)
 
     def _embed(self) -> None:
-        """The lock is held only between batches, so a turn never waits for the model."""
+        """Embed the missing texts. The lock is held only between batches, so a turn never waits for the model."""
         with self._lock:
             vectors, missing = self._vectors, self._missing()
-        for batch in batches(missing, _A_ROUND):
+        for batch in batches(missing, _TEXTS_PER_BATCH):
             if vectors and not self._put(vectors, vectors.stored(batch)):
                 return
         with suppress(Unavailable):
-            while vectors and not vectors.embedder.resting:
+            while vectors and not vectors.embedder.cooling_down:
                 with self._lock:
-                    missing = self._missing(_A_ROUND)
+                    missing = self._missing(_TEXTS_PER_BATCH)
                 if not missing:
                     break
                 if not all(self._put(vectors, made) for made in vectors.make(missing)):
@@ -179,14 +179,14 @@ class Indexer:
         self._prune()
 
     def _put(self, vectors: VectorCache, made: dict[str, Floats]) -> bool:
-        """False if they are no longer wanted: the model was changed, or the chat deleted or dropped from the cache."""
+        """Add vectors to the index. Return False if the model changed, or the chat was deleted or left the cache."""
         with self._lock:
             if wanted := vectors == self._vectors and CHAT_CACHE.peek(self._chat_key, _INDEXER) is self:
                 self._index.corpus.put_vectors(made)
         return wanted and vectors.chat_exists()
 
     def _prune(self) -> None:
-        """Once each time that the chat is opened, and only if the entries' vectors would not go as well."""
+        """Delete unused vectors, once per opening of the chat. Entries must be indexed first, or theirs would go."""
         with self._lock:
             if self._pruned or not self._vectors or self._index.entries.version is None:
                 return
@@ -194,8 +194,8 @@ class Indexer:
         vectors.keep_only(texts)
 
 
-def meaning_of(asked: Future[Floats] | None, patience: float) -> Floats | None:
-    return asked.result() if asked and wait([asked], patience).done and not asked.exception() else None
+def query_vector(pending: Future[Floats] | None, timeout: float) -> Floats | None:
+    return pending.result() if pending and wait([pending], timeout).done and not pending.exception() else None
 
 
 _INDEXER = Derived[Indexer](attrgetter("bytes"))

@@ -28,7 +28,7 @@ class EntryNote:
 
 
 class Notes(Generic[K]):
-    """Texts under keys."""
+    """Searchable texts, each stored under a key."""
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -48,7 +48,7 @@ class Notes(Generic[K]):
             self._slots[passage] = _GONE
 
     def current(self) -> tuple[Ints, Ints]:
-        """The passages' numbers, for `key_of`, and their slots."""
+        """Return the current passages' numbers (for `key_of`) and their slots."""
         slots = np.array(self._slots)
         numbers = np.flatnonzero(slots != _GONE).astype(np.intc)
         return numbers, slots[numbers]
@@ -70,30 +70,30 @@ class EntryNotes(Notes[EntryNote]):
 
 
 class FactNotes(Notes[str]):
-    """Whatever their status: who asks decides which of them count."""
+    """The searchable facts, including inactive ones. The caller filters them by status."""
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
         self._known = ChatMemory(0)
         self._triggers: dict[str, dict[str, frozenset[str]]] = {}
-        """By fact: each of its triggers with its terms."""
-        self._listening: dict[str, set[str]] = defaultdict(set)
+        """The terms of each trigger, by fact id and trigger."""
+        self._facts_by_term: dict[str, set[str]] = defaultdict(set)
 
-    def news_in(self, known: ChatMemory) -> list[Fact]:
+    def changed_in(self, known: ChatMemory) -> list[Fact]:
         seen = self._known.replayed
         return (
             [] if known is self._known else [fact for id_, fact in known.replayed.items() if seen.get(id_) is not fact]
         )
 
-    def update(self, known: ChatMemory, news: Sequence[Fact]) -> None:
+    def update(self, known: ChatMemory, changes: Sequence[Fact]) -> None:
         seen = self._known.replayed
-        if len(seen) + sum(fact.id not in seen for fact in news) > len(known.replayed):
+        if len(seen) + sum(fact.id not in seen for fact in changes) > len(known.replayed):
             for gone in seen.keys() - known.replayed.keys():
                 self.remove(gone)
-        for fact in news:
+        for fact in changes:
             if fact.tier.searchable and fact.status != "deleted":
                 self.put(fact.id, fact.text)
-                self._listen(fact)
+                self._index_triggers(fact)
             else:
                 self.remove(fact.id)
         self._known = known
@@ -101,23 +101,25 @@ class FactNotes(Notes[str]):
     def remove(self, key: str) -> None:
         super().remove(key)
         for needed in self._triggers.pop(key, {}).values():
-            self._listening[max(needed)].discard(key)
+            self._facts_by_term[max(needed)].discard(key)
 
-    def listening_for(self, heard: Iterable[str], enough: int) -> set[str]:
-        """The facts that these terms may trigger. A trigger that few share says most, so those are taken first."""
+    def candidates_for_terms(self, turn_terms: Iterable[str], enough: int) -> set[str]:
+        """Return the facts that these terms may trigger. Rare triggers come first, because they say most."""
         found: set[str] = set()
-        for _, term in sorted((len(self._listening[term]), term) for term in heard if term in self._listening):
+        for _, term in sorted(
+            (len(self._facts_by_term[term]), term) for term in turn_terms if term in self._facts_by_term
+        ):
             if len(found) < enough:
-                found |= self._listening[term]
+                found |= self._facts_by_term[term]
         return found
 
-    def fired(self, fact_id: str, heard: Collection[str]) -> list[str]:
-        return [word for word, needed in self._triggers[fact_id].items() if all(term in heard for term in needed)]
+    def fired(self, fact_id: str, turn_terms: Collection[str]) -> list[str]:
+        return [word for word, needed in self._triggers[fact_id].items() if all(term in turn_terms for term in needed)]
 
-    def _listen(self, fact: Fact) -> None:
+    def _index_triggers(self, fact: Fact) -> None:
         content = fact.content
         words = (*content.triggers, *((content.subject, content.target) if content.fields else ()))
         triggers = {word: needed for word in words if (needed := frozenset(terms(word, self._corpus.language)))}
         self._triggers[fact.id] = triggers
         for needed in triggers.values():
-            self._listening[max(needed)].add(fact.id)
+            self._facts_by_term[max(needed)].add(fact.id)

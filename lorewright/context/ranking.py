@@ -1,4 +1,4 @@
-"""From keywords and meaning to one score, in standard deviations. Adding the two beats fusing their ranks."""
+"""Combining keyword and embedding scores, in standard deviations. Their sum ranks better than rank fusion."""
 
 from collections.abc import Collection, Iterator
 from datetime import date
@@ -11,7 +11,7 @@ from lorewright.context.transcript import MessageTable
 from lorewright.text.terms import terms, words
 
 NOTE_GAIN = 2.0
-"""A fact or entry has no neighbours to lend it their scores, and is compared with messages that do."""
+"""The factor for facts and entries, which compete with messages that gain from their neighbours' scores."""
 
 _MONTHS = terms("january february march april may june july august september october november december")
 # How these were chosen is in docs/recall.md.
@@ -21,7 +21,7 @@ _NAMED_SPEAKER, _DATE, _LENGTH = 5.0, 1.5, 2.0
 
 
 def combined(evidence: Evidence) -> Floats:
-    """Twice the one, if the other has nothing to say."""
+    """Return the sum of the two standardised scores. If one is all zeros, the other counts twice."""
     both = [_standard(values) for values in (evidence.keywords, evidence.meaning) if values.any()]
     return 2 * np.mean(both, axis=0) if both else np.zeros_like(evidence.keywords)
 
@@ -33,7 +33,7 @@ def best_by_message(story: MessageTable, by_passage: Floats) -> Floats:
 
 
 def with_neighbours(story: MessageTable, scores: Floats) -> Floats:
-    """A reply seldom repeats what it is about, so each message takes a share of the scores around it."""
+    """Add to each message a share of its neighbours' scores, because a reply seldom repeats its topic."""
     scenes, spread = story.scenes, scores.copy()
     for distance, (before, after) in enumerate(zip(_FROM_BEFORE, _FROM_AFTER, strict=True), 1):
         together = scenes[distance:] == scenes[:-distance]
@@ -44,7 +44,7 @@ def with_neighbours(story: MessageTable, scores: Floats) -> Floats:
 
 
 def for_a_question(story: MessageTable, scores: Floats, question: str, lengths: Floats) -> Floats:
-    """Someone who searches may name a speaker or a date, and wants a message that has something to say."""
+    """Adjust scores for a search: favour a named speaker, a named date and longer messages."""
     scenes = story.scenes
     best_in_scene = np.zeros(scenes[-1] + 1, np.float32)
     np.maximum.at(best_in_scene, scenes, scores)
@@ -59,26 +59,26 @@ def for_a_question(story: MessageTable, scores: Floats, question: str, lengths: 
 
 
 def best_first(scores: Floats, eligible: Mask, most: int | None = None) -> Iterator[int]:
-    """Among equals, the later."""
+    """Return the eligible indices, best score first. The later index wins a tie."""
     candidates = np.flatnonzero(eligible)[::-1]
     if most is not None and len(candidates) > most:
         candidates = candidates[scores[candidates] >= np.partition(scores[candidates], -most)[-most]]
     return map(int, candidates[np.argsort(-scores[candidates], kind="stable")][:most])
 
 
-def _by_the_named(story: MessageTable, asked: Collection[str]) -> Mask:
-    named = [name.casefold() for name in story.names if any(word in asked for word in words(name) if terms(word))]
+def _by_the_named(story: MessageTable, query_words: Collection[str]) -> Mask:
+    named = [name.casefold() for name in story.names if any(word in query_words for word in words(name) if terms(word))]
     return story.spoken_by(named if len(named) == 1 else ())
 
 
-def _on_the_named_date(story: MessageTable, asked: Collection[str]) -> Floats:
-    """A month or a year, and with a month its day, each worth as much as it is rare."""
+def _on_the_named_date(story: MessageTable, query_words: Collection[str]) -> Floats:
+    """Score messages sent in the named year, month or day of that month. Rarer matches score higher."""
     scores = np.zeros(len(story.ids), np.float32)
     days, day_of = np.unique(story.days, return_inverse=True)
     dates = [date.fromordinal(day) if day else None for day in days.tolist()]
-    in_the_year = np.array([bool(day and str(day.year) in asked) for day in dates])
-    in_the_month = np.array([bool(day and _MONTHS[day.month - 1] in asked) for day in dates])
-    on_the_day = in_the_month & [bool(day and str(day.day) in asked) for day in dates]
+    in_the_year = np.array([bool(day and str(day.year) in query_words) for day in dates])
+    in_the_month = np.array([bool(day and _MONTHS[day.month - 1] in query_words) for day in dates])
+    on_the_day = in_the_month & [bool(day and str(day.day) in query_words) for day in dates]
     for named in (in_the_year, in_the_month, on_the_day):
         scores += named[day_of] * rarity(int(named[day_of].sum()), len(scores))
     return scores

@@ -12,7 +12,7 @@ from lorewright.context import ranking
 from lorewright.context.corpus import Ints, Query
 from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
-from lorewright.context.indexer import IndexStatus, indexer_of, meaning_of
+from lorewright.context.indexer import IndexStatus, indexer_of, query_vector
 from lorewright.context.notes import Notes
 from lorewright.context.transcript import MessageTable
 from lorewright.context.view import SearchableChat
@@ -23,16 +23,16 @@ from lorewright.text.terms import terms
 K = TypeVar("K")
 SearchSource = Literal["messages", "entries", "facts"]
 
-_PATIENCE = 10.0
+_TIMEOUT_SECONDS = 10.0
 
 
 class Hit(Documented):
     source: SearchSource
     text: str
     score: float
-    """Orders the hits of one search."""
+    """The score that orders the hits of one search."""
     match: float
-    """From 0 to 1: how well its own words or meaning fit."""
+    """How well the hit's own words or meaning match the query, from 0 to 1."""
     position: int | None = None
     speaker: str | None = None
     book: str | None = None
@@ -47,7 +47,7 @@ class SearchResult(Documented):
     items: list[Hit]
     next: None = None
     spoilers: int
-    """How many hits were held back."""
+    """How many hits were withheld as spoilers."""
     index: IndexStatus
 
 
@@ -63,11 +63,11 @@ class Search:
 
     def run(self) -> SearchResult:
         indexer = indexer_of(self.view.chat)
-        asked = indexer.ask_meaning(self.view, self.text)
+        pending = indexer.embed_query(self.view, self.text)
         with indexer.complete(self.view):
-            pass  # which sets the embedding of whatever is new going
-        if (vector := meaning_of(asked, _PATIENCE)) is not None:
-            indexer.wait_for_embeddings(_PATIENCE)
+            pass  # this starts embedding the new texts
+        if (vector := query_vector(pending, _TIMEOUT_SECONDS)) is not None:
+            indexer.wait_for_embeddings(_TIMEOUT_SECONDS)
         with indexer.complete(self.view) as index:
             hits = self._hits(index, Query(dict.fromkeys(terms(self.text, index.corpus.language), 1.0), vector))
         hits.sort(key=lambda hit: -hit.score)
@@ -114,7 +114,7 @@ class Search:
     def _notes(
         self, notes: Notes[K], numbers: Ints, scores: Floats, matches: Floats
     ) -> Iterator[tuple[K, float, float]]:
-        """The best first, each with its best passage's score and match."""
+        """Yield the keys, best first, each with the score and match of its best passage."""
         seen = set()
         for at in ranking.best_first(scores, (matches > 0) & (matches >= self.least_match)):
             if (key := notes.key_of(numbers[at])) not in seen:

@@ -18,7 +18,7 @@ PromptRole = Literal["system", "user", "assistant"]
 class Placement(Documented, extra="forbid", frozen=True):
     position: PromptPosition = "after_prompt"
     depth: int = Field(0, ge=0, le=10_000)
-    """How many messages from the end, for `in_chat`."""
+    """For `in_chat`, how many messages from the end the block is placed."""
     role: PromptRole = "system"
 
 
@@ -26,7 +26,7 @@ class BlockChoices(Placement):
     enabled: bool = True
     budget: Tokens
     template: str = Field("", max_length=4000, pattern=r"^[^\x00]*$")
-    """The words around `{{text}}`. Empty means the built-in ones."""
+    """The text around `{{text}}`. Empty means the built-in template."""
 
 
 def _default_choices(block: PromptBlock) -> BlockChoices:
@@ -45,7 +45,7 @@ class RecallChoices(Documented, extra="forbid", frozen=True):
     """How many facts that are archived, or did not fit their block, may be recalled."""
     min_match: float = Field(0.4, ge=0, le=1)
     recent_messages: int = Field(2, ge=1, le=20)
-    """How many of the last messages are the present turn, which triggers and recall answer to."""
+    """How many recent messages are used for triggers and recall."""
     assume_visible: int = Field(20, ge=0, le=200_000)
     """How many of the last messages count as still in the prompt when the request does not say."""
     include_hidden: bool = False
@@ -61,7 +61,7 @@ class Unified(Placement):
 class Injection(Documented, extra="forbid", frozen=True):
     enabled: bool = True
     budget: Tokens = 4000
-    """For all blocks together."""
+    """The token budget for all blocks together."""
     auto_tune: bool = False
     """Let a block grow past its own budget to what it needs, within the total."""
     tiers: dict[BlockName, BlockChoices] = Field(default_factory=_USUAL.copy)
@@ -69,9 +69,9 @@ class Injection(Documented, extra="forbid", frozen=True):
     force_macros: bool = False
     """Place every block by its macro, for macros in an instruct template, where they cannot be detected."""
     secondhand: Literal["label", "omit", "plain"] = "label"
-    """What becomes of a fact from a scene that the speaker was not in."""
+    """How to treat a fact from a scene that the speaker was not in."""
     include_unaware: bool | None = None
-    """Tell the model what the speaker does not know. Null means not in a group, where that is another's secret."""
+    """Tell the model what the speaker does not know. Null means yes, except in a group, where it is a secret."""
     recall: RecallChoices = RecallChoices()
 
     @field_validator("tiers", mode="before")

@@ -27,9 +27,9 @@ class Comparer:
         return cls(VectorCache(database, tx.workspace.id, chat.id, embedder) if embedder else None)
 
     def compare(self, left: Sequence[str], right: Sequence[str]) -> Floats:
-        """A cosine for each pair, 1 for the same text, with a row for each text on the left.
+        """Return a cosine for each pair (1 for equal texts), with one row for each text on the left.
 
-        It never fails for want of embeddings. It may wait for them, so call it outside any transaction.
+        Shared terms are the fallback. This may wait for embeddings, so call it outside any transaction.
         """
         if self.cache and left and right:
             with suppress(Unavailable):

@@ -1,4 +1,4 @@
-"""A chat's messages as passages in a corpus, kept up with edits, moves and deletions."""
+"""A chat's messages as passages in a corpus, updated after edits, moves and deletions."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from lorewright.context.corpus import Corpus, Ints, Mask, column
 from lorewright.text.cutting import passages
 
 _GONE = -1
-_SILENCE = Line({})
+_EMPTY_LINE = Line({})
 _MINUTES_A_DAY = 24 * 60
 _LONG_PAUSE_MINUTES = 60
 _LONGEST_SILENCE_IN_THE_ROOM = 12
@@ -61,14 +61,14 @@ class MessageTable:
         return np.cumsum(starts, dtype=np.intc)
 
     def spoken_by(self, names: Collection[str]) -> Mask:
-        """`names` are case-folded."""
+        """Mark the messages spoken by any of `names`, which must be case-folded."""
         theirs: Mask = np.array([name.casefold() in names for name in self.names], np.bool_)[self.speakers]
         return theirs
 
     def witnessed_by(self, names: Collection[str]) -> Mask:
-        """What they said, what the user said just before, and what lies between two of their lines in one scene.
+        """Mark their messages, the user's just before, and those between two of their messages in one scene.
 
-        Nothing records who is in the room, so in doubt they were not.
+        Presence is not recorded, so a doubtful message counts as not witnessed.
         """
         spoke, scenes, rows = self.spoken_by(names), self.scenes, np.arange(len(self.ids))
         if not (own := np.flatnonzero(spoke)).size:
@@ -102,12 +102,12 @@ class Transcript:
     def next_id(self) -> int:
         return len(self._hashes)
 
-    def unread(self, news: Iterable[MessageState]) -> list[int]:
-        """The ids of those whose text `update` needs."""
-        return [row.id for row in news if row.id >= self.next_id or self._hashes[row.id] != row.hash]
+    def unread(self, changes: Iterable[MessageState]) -> list[int]:
+        """Return the ids of the messages whose text `update` needs."""
+        return [row.id for row in changes if row.id >= self.next_id or self._hashes[row.id] != row.hash]
 
-    def update(self, news: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
-        for row in news:
+    def update(self, changes: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
+        for row in changes:
             self._make_room_for(row.id)
             if message := texts.get(row.id):
                 self._read(message)
@@ -121,7 +121,7 @@ class Transcript:
         positions, owners = np.array(self._positions), np.array(self._owners)
         living = np.flatnonzero(positions != _GONE).astype(np.intc)
         ids = living[np.argsort(positions[living], kind="stable")]
-        row_of = np.full(len(positions) + 1, _GONE, np.intc)  # the spare last place answers for `_GONE` itself
+        row_of = np.full(len(positions) + 1, _GONE, np.intc)  # the extra last item serves the index `_GONE`
         row_of[ids] = np.arange(len(ids))
         told = row_of[owners] != _GONE
         speakers, minutes, flags = (np.array(values)[ids] for values in (self._speakers, self._minutes, self._flags))
@@ -149,7 +149,7 @@ class Transcript:
         self._minutes[message.id] = (sent.toordinal() * 24 + sent.hour) * 60 + sent.minute if sent and dated else 0
         self._flags[message.id] = (
             _BY_USER * message.is_user
-            | _OPENS_SCENE * is_break(_SILENCE, message)
-            | _CLOSES_SCENE * is_break(message, _SILENCE)
+            | _OPENS_SCENE * is_break(_EMPTY_LINE, message)
+            | _CLOSES_SCENE * is_break(message, _EMPTY_LINE)
             | _ASKS * any(mark in message.text[-200:] for mark in "?？")
         )

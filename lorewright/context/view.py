@@ -49,7 +49,10 @@ class SearchableChat(loading.ChatContext):
         return [book for book in found if book]
 
     def entry_notes(self) -> list[EntryNote]:
-        """A disabled entry counts, since consolidation disables what it sums up. One whose story is gone does not."""
+        """Return the entries to index.
+
+        Disabled ones count, since consolidation disables its sources; retired ones do not.
+        """
         return [
             EntryNote(book.name, entry.uid, title_of(entry.data), content_of(entry.data), (*keywords_of(entry.data),))
             for book in self.books

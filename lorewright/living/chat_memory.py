@@ -1,6 +1,6 @@
-"""Everything that one chat remembers at one moment, with what follows from how its facts bear on each other.
+"""Everything that one chat remembers now, with the statuses that follow from the links between its facts.
 
-Retired, contradicted and archived are never stored. So when a fact goes, whatever it had pushed aside is back.
+Retired, contradicted and archived are never stored. So removing a fact restores the facts that it displaced.
 """
 
 from bisect import bisect_right
@@ -23,18 +23,18 @@ _PASSES_BEFORE_FADING = 10
 
 @dataclass(frozen=True, eq=False)
 class ChatMemory:
-    """Immutable, and the same object for as long as nothing changes, so it can key a cache."""
+    """A chat's facts. The object is immutable and is reused until something changes, so it can key a cache."""
 
     chat_id: int
     caps: Mapping[Tier, int] = field(default_factory=dict)
     histories: Mapping[str, Mapping[int, Revision]] = field(default_factory=dict)
     replayed: Mapping[str, Fact] = field(default_factory=dict)
     readings: ReadLog = field(default_factory=ReadLog)
-    _marked: dict[str, Fact] = field(default_factory=dict)
-    """Copies with another status, handed on to the next recollection because most will be wanted again."""
+    _status_copies: dict[str, Fact] = field(default_factory=dict)
+    """Copies of facts with a derived status. The next `ChatMemory` inherits them, since it needs most again."""
 
     def with_revisions(self, revisions: Sequence[Revision]) -> "ChatMemory":
-        """These are new, or have gained or lost their support. Only their facts are worked out again."""
+        """Return the memory with new or changed revisions applied. Only their facts are computed again."""
         if not revisions:
             return self
         touched: dict[str, dict[int, Revision]] = defaultdict(dict)
@@ -42,17 +42,17 @@ class ChatMemory:
             if revision.tier is not READINGS:
                 touched[revision.fact][revision.id] = revision
         histories, replayed = dict(self.histories), dict(self.replayed)
-        for id_, news in touched.items():
-            histories[id_] = {**histories.get(id_, {}), **news}
-            if fact := updated(replayed.get(id_), news.values()) or replay(histories[id_].values()):
+        for id_, changes in touched.items():
+            histories[id_] = {**histories.get(id_, {}), **changes}
+            if fact := updated(replayed.get(id_), changes.values()) or replay(histories[id_].values()):
                 replayed[id_] = fact
             else:
                 replayed.pop(id_, None)
         readings = self.readings.with_revisions(revisions)
-        return ChatMemory(self.chat_id, self.caps, histories, replayed, readings, self._marked)
+        return ChatMemory(self.chat_id, self.caps, histories, replayed, readings, self._status_copies)
 
     def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
-        """As they were told: the facts that went when one of these messages changed."""
+        """Return the facts that were lost when one of these messages changed, as first written."""
         gone = (history.values() for id_, history in self.histories.items() if id_ not in self.replayed)
         return [
             fact
@@ -67,7 +67,7 @@ class ChatMemory:
         ]
 
     def of(self, tier: Tier, owner: str | None = None) -> list[Fact]:
-        """In story order and with any status. An `owner` gets their own and those that are the whole chat's."""
+        """Return a tier's facts of any status in story order. With `owner`, only that store's and the chat's."""
         facts = self._by_tier.get(tier, [])
         return facts if owner is None else [fact for fact in facts if fact.owner in (owner, "")]
 
@@ -80,13 +80,13 @@ class ChatMemory:
 
     @cached_property
     def replaced_by(self) -> dict[str, str]:
-        """Deleting a fact does not bring back what it replaced; losing its messages does."""
-        related = (fact for fact in self._standing.values() if fact.content.replaces or fact.content.merges)
+        """The replacing fact's id, by the old fact's id. A link survives deletion, but not the loss of its messages."""
+        related = (fact for fact in self._valid_facts.values() if fact.content.replaces or fact.content.merges)
         return {old: fact.id for fact in related for old in (*fact.content.replaces, *fact.content.merges)}
 
     @cached_property
     def contradictions(self) -> dict[str, list[str]]:
-        """Both ways round, among the facts that are still held true."""
+        """The ids that contradict each fact, in both directions, among active and archived facts."""
         held = {id_ for id_, fact in self.facts.items() if fact.status in ("active", "archived")}
         pairs = defaultdict(list)
         for fact in self.facts.values():
@@ -97,36 +97,36 @@ class ChatMemory:
         return dict(pairs)
 
     def confidence(self, fact: Fact) -> float:
-        """It rises with each confirmation, and fades once many passes have gone by without one."""
+        """Return the confidence, which rises with each confirmation and falls after many passes without one."""
         start, passes = min(1.0, fact.content.confidence + 0.05 * fact.confirmations), self.readings.ranks
         silent = len(passes) - bisect_right(passes, fact.evidence[-1].rank) - _PASSES_BEFORE_FADING
         return start if silent <= 0 or fact.by_user else max(min(start, 0.3), start - 0.02 * silent)
 
     def is_stale(self, version: Fact) -> bool:
-        """A canon rests on other facts as well as on messages."""
-        return version.stale or has_lost_a_source(version, self._standing, self.histories)
+        """Whether a version is stale. A canon depends on other facts as well as on messages."""
+        return version.stale or has_lost_a_source(version, self._valid_facts, self.histories)
 
     def worth(self, fact: Fact) -> float:
-        """What is lost by leaving it out, whatever the story is about just now."""
+        """Return the fact's priority, which does not depend on the current turn."""
         content, type_ = fact.content, fact.tier.types.get(fact.content.type)
         lasting = 35 * _LASTING[content.expiry] + (type_.weight if type_ else 0)
         return 100 * content.importance + lasting + 25 * self.confidence(fact) + (60 if fact.by_user else 0)
 
     @cached_property
-    def _standing(self) -> dict[str, Fact]:
-        """In story order. A consolidation falls with any of its parts, which were written before it."""
-        fallen: set[str] = set()
+    def _valid_facts(self) -> dict[str, Fact]:
+        """The facts in story order, without any merged fact that has lost one of its (older) parts."""
+        invalid: set[str] = set()
         for merged in sorted((f for f in self.replayed.values() if f.content.merges), key=lambda f: f.first.id):
-            parts = (None if id_ in fallen else self.replayed.get(id_) for id_ in merged.content.merges)
+            parts = (None if id_ in invalid else self.replayed.get(id_) for id_ in merged.content.merges)
             if not all(part and part.status != "deleted" for part in parts):
-                fallen.add(merged.id)
+                invalid.add(merged.id)
         in_order = sorted(self.replayed.values(), key=lambda fact: fact.evidence[0].order)
-        return {fact.id: fact for fact in in_order if fact.id not in fallen}
+        return {fact.id: fact for fact in in_order if fact.id not in invalid}
 
     @cached_property
     def _by_tier(self) -> dict[Tier, list[Fact]]:
         tiers: dict[Tier, list[Fact]] = defaultdict(list)
-        for fact in self._standing.values():
+        for fact in self._valid_facts.values():
             retired = fact.status == "active" and fact.id in self.replaced_by
             tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
         tiers[CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[CANON]]
@@ -136,7 +136,7 @@ class ChatMemory:
         return dict(tiers)
 
     def _over_the_cap(self, tier: Tier, facts: list[Fact], cap: int) -> set[str]:
-        """In each store the least worth goes first, then the oldest; but every type keeps its share."""
+        """Return the ids to archive in each store: lowest priority first, then oldest. Each type keeps its share."""
         stores = defaultdict(list)
         for fact in facts:
             if fact.status == "active" and not (tier is ARCS and fact.owner):
@@ -156,7 +156,7 @@ class ChatMemory:
         return over
 
     def _with_status(self, fact: Fact, status: FactStatus) -> Fact:
-        copy = self._marked.get(fact.id)
+        copy = self._status_copies.get(fact.id)
         if copy is None or copy.evidence is not fact.evidence or copy.status != status:
-            copy = self._marked[fact.id] = replace(fact, status=status)
+            copy = self._status_copies[fact.id] = replace(fact, status=status)
         return copy

@@ -1,4 +1,4 @@
-"""What one remembered thing says. Every tier uses the same shape, and ignores the fields that it has no use for."""
+"""The content of a fact. Every tier uses the same model, and ignores the fields that it does not need."""
 
 from typing import Annotated, Literal
 
@@ -19,11 +19,11 @@ class Content(Documented, frozen=True, extra="forbid"):
     importance: Literal[1, 2, 3] = 2
     expiry: Expiry = "permanent"
     confidence: float = Field(0.7, ge=0, le=1)
-    """When it was first told. Confirmations and silence move it from there."""
+    """The initial confidence. It rises with confirmations and falls without them."""
     triggers: Several = []
     entities: Several = []
     subject: Short = ""
-    """Whose knowledge, feeling, profile or state it is; an entity's name."""
+    """The person whose knowledge, feeling, profile or state this is, or an entity's name."""
     target: Short = ""
     """Whom a feeling is about, or a secret is kept from."""
     aliases: Several = []
@@ -37,7 +37,7 @@ class Content(Documented, frozen=True, extra="forbid"):
     replaces: Several = []
     contradicts: Several = []
     merges: Several = []
-    """The facts that it consolidates. It lasts only as long as they all do."""
+    """The facts that were merged into this one. It is valid only while all of them are."""
     extra: JsonObject = {}
 
     @property

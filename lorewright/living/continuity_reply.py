@@ -21,7 +21,7 @@ class Objection(BaseModel):
     claim: str
     known: str = ""
     number: int | None = None
-    """Of the fact, in the list that the model was shown."""
+    """The fact's number in the list that the model was shown."""
 
 
 class Verdict(BaseModel):

@@ -1,4 +1,4 @@
-"""What a user can do to living memory by hand. Each change is a revision, so each has a way back."""
+"""A user's manual changes to living memory. Each change is a revision, so it can be undone."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -60,7 +60,7 @@ class FactEditor(loading.ChatContext):
         return self.writer.tell(tier, content, self._read(sources), owner=owner)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
-        """The fact's id afterwards: one that is filed under a name moves when the name changes."""
+        """Apply the patch and return the fact's id. An id that is based on a name changes with the name."""
         if not fact.tier.editable:
             raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
         content = fact.tier.checked(merge_patch(fact.content.model_dump(), patch))
@@ -74,7 +74,7 @@ class FactEditor(loading.ChatContext):
             self.writer.delete(fact)
         elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
             if fact.tier.one_per_name and changes.keys() == {"fields"} and any(changes["fields"].values()):
-                # Told, not amended, so that what was typed on a card outlasts the messages that the card came from.
+                # TELL, not AMEND, so that the user's values stay when the card's source messages are gone.
                 named = {"subject": content.subject, "target": content.target}
                 self.writer.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
             else:
@@ -82,7 +82,7 @@ class FactEditor(loading.ChatContext):
         return fact.id
 
     def restore(self, fact: Fact, revision: int | None = None) -> None:
-        """Bring back a deleted or retired fact; with `revision`, as it read after that one."""
+        """Restore a deleted or retired fact. With `revision`, restore its content as of that revision."""
         known, content = self.known, fact.content
         if revision is not None:
             history = known.histories[fact.id]
@@ -99,7 +99,7 @@ class FactEditor(loading.ChatContext):
                         self.writer.delete(newer)
 
     def pin(self, arc: Fact, pinned: bool) -> None:
-        """A pinned arc is in the character's store, or the group's, and so in each of their chats."""
+        """Pin or unpin an arc. A pinned arc is in the character's or group's store, and so in all their chats."""
         if arc.tier is not ARCS:
             raise Invalid("not_an_arc", "Only an arc can be pinned.")
         if pinned and not arc.owner:
@@ -111,14 +111,14 @@ class FactEditor(loading.ChatContext):
             self.writer.write(Verb.TELL, arc.tier, "", arc.id, arc.content.as_patch())
 
     def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
-        """A new name keeps the old one as an alias, so that the facts which use it still belong."""
+        """Edit an entity. After a rename the old name is an alias, so that facts which use it still match."""
         old = Content(subject=entity.name, type=entity.type, aliases=entity.aliases)
         new = ENTITIES.checked(merge_patch(old.model_dump(), patch))
         if new.subject.casefold() != old.subject.casefold():
             if (other := EntityRegistry(self.known).find(new.subject)) and other.name != entity.name:
                 raise Conflict("entity_exists", f"There is already an entity {other.name!r}.", "Merge the two.")
             new = new.model_copy(update={"aliases": [*new.aliases, old.subject]})
-            self._strike(entity)
+            self._delete_record(entity)
             if entity.state:
                 self.edit(entity.state, {"subject": new.subject})
         self.writer.tell(ENTITIES, new, owner=self.stores.shared)
@@ -129,7 +129,7 @@ class FactEditor(loading.ChatContext):
         if source.state and target.state and keep is None:
             message = f"{source.name} and {target.name} each have a state card."
             raise Conflict("two_state_cards", message, "Say which to keep.")
-        self._strike(source)
+        self._delete_record(source)
         aliases = list(dict.fromkeys([*target.aliases, source.name, *source.aliases]))
         self.describe_entity(
             target, {"aliases": aliases, "type": source.type if target.type == "unknown" else target.type}
@@ -140,14 +140,14 @@ class FactEditor(loading.ChatContext):
             self.edit(source.state, {"subject": target.name})
 
     def delete_entity(self, entity: Entity) -> None:
-        """Its facts stay, without the mention. Its state card goes."""
+        """Delete an entity and its state card. Its facts stay, without the mention."""
         for name in (entity.name, *entity.aliases):
-            self._strike(entity if name == entity.name else Entity(name))
+            self._delete_record(entity if name == entity.name else Entity(name))
         if entity.state:
             self.writer.delete(entity.state)
 
     def _check_change(self, fact: Fact | None, new: Content) -> None:
-        """Jobs trust `extra`, and a link to the wrong thing would put a fact out of use unnoticed."""
+        """Reject changes to `extra`, which jobs trust, and bad links, which would silently retire a fact."""
         old = fact.content if fact else Content()
         if new.extra != old.extra:
             raise Invalid("bad_fact", "`extra` is Lorewright's own bookkeeping, and cannot be changed.")
@@ -159,8 +159,8 @@ class FactEditor(loading.ChatContext):
                 if link == "merges" and (other.status == "deleted" or (fact and other.first.order > fact.first.order)):
                     raise Invalid("bad_fact", f"`merges` names {id_!r}, which is deleted or newer than this fact.")
 
-    def _strike(self, entity: Entity) -> None:
-        """Only a record can be marked deleted, so a name that was merely mentioned gets one first."""
+    def _delete_record(self, entity: Entity) -> None:
+        """Mark the entity's record deleted. An entity that was only mentioned gets a record first."""
         owner, blank = self.stores.shared, Content(subject=entity.name)
         record = entity.record.id if entity.record else self.writer.tell(ENTITIES, blank, owner=owner)
         self.writer.write(Verb.DELETE, ENTITIES, owner, record, {})

@@ -16,10 +16,10 @@ _MENTIONING = [tier for tier in TIERS.values() if tier.mentions_entities]
 class Entity:
     name: str
     record: Fact | None = None
-    """Its type and aliases. Nothing, if it has only ever been mentioned."""
+    """The fact that holds the type and aliases. `None` if the entity was only mentioned."""
     state: Fact | None = None
     mentions: list[Fact] = field(default_factory=list)
-    """Its timeline: in story order, retired facts included."""
+    """The facts that mention the entity, in story order, including retired ones."""
 
     @property
     def type(self) -> str:
@@ -51,12 +51,12 @@ class EntityRegistry:
 
     @property
     def entities(self) -> list[Entity]:
-        """The most mentioned first."""
+        """All entities, the most mentioned first."""
         distinct = {entity.name: entity for entity in self._by_name.values()}
         return sorted(distinct.values(), key=lambda entity: (-len(entity.mentions), entity.name))
 
     def without_spoilers(self) -> list[Entity]:
-        """A name that only secrets mention would give them away."""
+        """Return the entities without secret mentions. One that only secrets mention is left out."""
         told = ((each, [fact for fact in each.mentions if not fact.is_spoiler]) for each in self.entities)
         return [replace(each, mentions=mentions) for each, mentions in told if mentions or not each.mentions]
 
@@ -72,7 +72,7 @@ class EntityRegistry:
         return entity.name if (entity := self.find(name)) else name
 
     def names_in(self, fact: Fact) -> list[str]:
-        """Without the entities that have been deleted, and with merged ones as one."""
+        """Return the names of the fact's entities, omitting deleted ones and listing merged ones once."""
         return list({entity.name: None for name in fact.content.entities if (entity := self.find(name))})
 
     def _mentioned(self, names: list[str]) -> list[Entity]:

@@ -1,4 +1,4 @@
-"""Every change to a workspace's facts is numbered, so that a reader need fetch only what is new to it."""
+"""A counter of the changes to a workspace's facts, so that a reader fetches only the new ones."""
 
 import secrets
 
@@ -13,17 +13,17 @@ def find(tx: Tx) -> FactCounter | None:
 
 
 def tick(tx: Tx, *, erasing: bool = False) -> int:
-    if (clock := find(tx)) is None:
-        tx.session.add(clock := FactCounter(workspace_id=tx.workspace.id, ticks=0, era=new_era()))
-    clock.ticks += 1
+    if (counter := find(tx)) is None:
+        tx.session.add(counter := FactCounter(workspace_id=tx.workspace.id, ticks=0, era=new_era()))
+    counter.ticks += 1
     if erasing:
-        clock.era = new_era()
+        counter.era = new_era()
     tx.session.info[_UNCOMMITTED] = True
-    return clock.ticks
+    return counter.ticks
 
 
 def has_ticked(tx: Tx) -> bool:
-    """If so, what this transaction reads may yet be rolled back."""
+    """Whether this transaction has changed facts, in which case what it reads may still be rolled back."""
     return _UNCOMMITTED in tx.session.info
 
 

@@ -1,4 +1,4 @@
-"""A fact is whatever its revisions still say, once those that the story no longer supports are passed over."""
+"""Facts and their revisions. A fact is the result of replaying the revisions that the story still supports."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,23 +11,23 @@ from lorewright.living.content import Content
 from lorewright.living.tiers.base import Shape, Tier
 
 MessageHashes = Mapping[int, str | None]
-"""Message ids with the hash that was read. One without a hash only marks the range."""
+"""The hash that was read, by message id. An id without a hash only marks the range."""
 FactStatus = Literal["active", "archived", "retired", "resolved", "deleted"]
 _WORDS = {"text", "resolution"}
 
 
 class Verb(StrEnum):
     TELL = "tell"
-    """Brings the fact about, or adds to it."""
+    """Creates the fact, or adds to it."""
     CONFIRM = "confirm"
-    """More evidence. Its own words count only if all that came before has gone."""
+    """Adds evidence. Its text is used only if all earlier revisions have lost their support."""
     AMEND = "amend"
-    """Changes the fact for as long as something else tells it."""
+    """Changes the fact, but only while another revision creates it."""
     DELETE = "delete"
 
 
 class Support(StrEnum):
-    """How a revision's messages stand."""
+    """The state of a revision's source messages."""
 
     WHOLE = "whole"
     CHANGED = "changed"
@@ -47,25 +47,25 @@ class Revision:
     fact: str
     tier: Tier
     owner: str
-    """The store that carries it into other chats. Empty if it stays in its own."""
+    """The store that carries the fact into other chats. Empty if it stays in its own chat."""
     chat_id: int | None
     job_id: str | None
     verb: Verb
     support: Support
     rank: int
-    moment: int
+    last_source_id: int
     created_at: float
     read: MessageHashes
     patch: JsonObject
 
     @property
     def order(self) -> tuple[int, int, int]:
-        """Story order: an old passage that is read late goes before what was learnt from later ones."""
-        return self.rank, self.moment, self.id
+        """The sort key for story order. An old passage that is read late sorts before later passages."""
+        return self.rank, self.last_source_id, self.id
 
     @property
     def counts(self) -> bool:
-        typed = self.job_id is None and self.verb is Verb.TELL  # no job would tell it again
+        typed = self.job_id is None and self.verb is Verb.TELL  # no job would write this fact again
         return self.support is Support.WHOLE or (
             self.support is Support.CHANGED and (typed or self.tier.outlives_edits)
         )
@@ -81,7 +81,7 @@ class Fact:
     evidence: tuple[Revision, ...]
     """The revisions that count, in story order."""
     stale: bool
-    """Its text may rest on messages that have changed since."""
+    """Whether the text may depend on messages that have changed since."""
     status: FactStatus = "active"
     by_user: bool = False
     """Whether the user wrote or changed it."""
@@ -105,19 +105,17 @@ class Fact:
 
 
 def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None:
-    """With `as_told`, every revision counts, whatever has become of its messages."""
+    """Build a fact from its revisions. With `as_told`, all of them count, even if their messages changed."""
     revisions = sorted(history, key=lambda revision: revision.order)
-    # Words that the user has put their own hand to are not dropped for an edit, only marked.
+    # Text that the user has edited is only marked stale, not dropped, when its messages change.
     reworded = any(each.verb is Verb.AMEND and each.job_id is None and _WORDS & each.patch.keys() for each in revisions)
     data: JsonObject = {}
     evidence: list[Revision] = []
     deleted = stale = False
-    sound: list[object] = []
+    valid: list[object] = []
     counting = [r for r in revisions if as_told or r.counts or (reworded and r.support is Support.CHANGED)]
     opening = next((each for each in counting if each.verb in (Verb.TELL, Verb.CONFIRM)), None)
-    if (
-        opening and opening.verb is Verb.CONFIRM
-    ):  # it stands in for the telling, and so takes over what was done to that
+    if opening and opening.verb is Verb.CONFIRM:  # the confirmation replaces the lost TELL, and inherits its amendments
         counting = [opening, *(each for each in counting if each is not opening)]
     for revision in counting:
         if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
@@ -134,11 +132,11 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
             data = merge_patch(data, revision.patch)
         evidence.append(revision)
         if revision.verb is Verb.TELL:
-            # A text that is written on top of the one before carries on whatever that one got wrong.
+            # A version that extends a stale version inherits its errors.
             extra = revision.patch.get("extra", {})
-            on_bad_ground = bool(extra.get("continues")) and extra["continues"] not in sound
-            if not (stale := revision.support is Support.CHANGED or on_bad_ground):
-                sound.append(extra.get("link"))
+            base_is_stale = bool(extra.get("continues")) and extra["continues"] not in valid
+            if not (stale := revision.support is Support.CHANGED or base_is_stale):
+                valid.append(extra.get("link"))
     if not evidence:
         return None
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)
@@ -160,11 +158,11 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     )
 
 
-def updated(card: Fact | None, news: Iterable[Revision]) -> Fact | None:
+def updated(card: Fact | None, changes: Iterable[Revision]) -> Fact | None:
     """The card with `news` added, or `None` if it must be replayed. A card gains a revision in every pass."""
     if card is None or card.tier.shape is not Shape.CARDS or card.tier.trim or card.status != "active" or card.stale:
         return None
-    later = sorted(news, key=lambda revision: revision.order)
+    later = sorted(changes, key=lambda revision: revision.order)
     is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
     if not is_plain or later[0].order <= card.last.order:
         return None

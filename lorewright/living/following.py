@@ -14,10 +14,10 @@ from lorewright.living.tiers import TIERS
 
 
 def after_sync(tx: Tx, chat: Chat, message_ids: set[int]) -> None:
-    """These messages were reworded, deleted or brought back."""
+    """Update the support of revisions whose messages were edited, deleted or restored."""
     if not message_ids:
         return
-    near = (FactRevision.moment >= min(message_ids)) & (FactRevision.earliest <= max(message_ids))
+    near = (FactRevision.last_source_id >= min(message_ids)) & (FactRevision.first_source_id <= max(message_ids))
     mine = (FactRevision.chat_id == chat.id) & (FactRevision.support != Support.UNDONE)
     affected = [each for each in loading.revisions(tx, mine & near) if not message_ids.isdisjoint(each.read)]
     hashes = chats.current_hashes(tx, chat, {id_ for revision in affected for id_ in revision.read})
@@ -32,7 +32,7 @@ def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:
     """Copy what was learnt from the branch's own messages, and what the user added without naming any."""
     columns = [column for column in FactRevision.__table__.columns if column.name != "id"]
     rows = tx.session.execute(select(*columns).filter_by(chat_id=parent.id).order_by(FactRevision.id)).mappings()
-    newest = max(message_ids, default=-1)
+    newest = max(message_ids, default=-1)  # compared with `moment`, the column of `last_source_id`
     kept = [
         row
         for row in rows
@@ -45,14 +45,14 @@ def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:
 
 
 def _is_seeded(row: RowMapping) -> bool:
-    """Not what says how things stand at one moment."""
+    """Whether the user added the fact by hand. Snapshots are excluded, since they describe one point in time."""
     return row["job_id"] is None and row["verb"] == Verb.TELL and not TIERS[row["tier"]].is_snapshot
 
 
 def undo(tx: Tx, chat: Chat, job_ids: Collection[str]) -> int:
-    """How many revisions these jobs had written. Their messages count as unread again."""
-    standing = select(FactRevision).filter_by(chat_id=chat.id).where(FactRevision.support != Support.UNDONE)
-    written = [row for ids in batches(job_ids) for row in tx.all(standing.where(FactRevision.job_id.in_(ids)))]
+    """Undo the jobs' revisions and return their number. Their messages count as unread again."""
+    not_undone = select(FactRevision).filter_by(chat_id=chat.id).where(FactRevision.support != Support.UNDONE)
+    written = [row for ids in batches(job_ids) for row in tx.all(not_undone.where(FactRevision.job_id.in_(ids)))]
     changed = fact_counter.tick(tx) if written else 0
     for revision in written:
         revision.support, revision.changed = Support.UNDONE, changed

@@ -1,4 +1,4 @@
-"""Erasing living memory for good. What was erased counts as unread, so Memorize Chat can build it anew."""
+"""Erasing living memory permanently. The messages then count as unread, so Memorize Chat can read them again."""
 
 from collections.abc import Collection
 
@@ -32,7 +32,7 @@ _GO_WITH_LONG_TERM = {RELATIONSHIPS, CANON}
 
 
 def clear(tx: Tx, chat: Chat, tier: Tier, stores: Stores, member: Store | None) -> None:
-    """One tier: what this chat and its stores hold of it, or in a group only what is one `member`'s."""
+    """Erase one tier from this chat and its stores. In a group, `member` limits this to one character."""
     tiers = {tier} | (_GO_WITH_LONG_TERM if tier is LONG_TERM else set())
     which: ColumnElement[bool] = _chat_only(chat) | FactRevision.owner.in_(stores.keys)
     if member and stores.is_group and tier is PROFILES:
@@ -43,7 +43,7 @@ def clear(tx: Tx, chat: Chat, tier: Tier, stores: Stores, member: Store | None) 
 
 
 def forget_chat(tx: Tx, chat: Chat, *, long_term_too: bool) -> None:
-    """What stays in this chat, less its state cards; or else all that it has taught its characters as well."""
+    """Erase the chat's own facts except state cards. `long_term_too` erases all that came from the chat."""
     if long_term_too:
         _erase(tx, chat, _STORY, FactRevision.chat_id == chat.id)
     else:
@@ -64,13 +64,15 @@ def _chat_only(chat: Chat) -> ColumnElement[bool]:
 def _erase(tx: Tx, chat: Chat, tiers: Collection[Tier], which: ColumnElement[bool]) -> None:
     if lanes.holders(tx, chat, EXTRACTION_LANE):
         raise Conflict("job_active", "This chat is being read just now.", "Cancel that job or wait for it.")
-    doomed = (
+    to_erase = (
         (FactRevision.workspace_id == tx.workspace.id) & FactRevision.tier.in_([tier.name for tier in tiers]) & which
     )
-    taught_by = set(tx.all(select(FactRevision.chat_id).where(doomed).distinct())) - {None}
-    tx.session.execute(delete(FactRevision).where(doomed))
+    source_chats = set(tx.all(select(FactRevision.chat_id).where(to_erase).distinct())) - {None}
+    tx.session.execute(delete(FactRevision).where(to_erase))
     erase_last_context(tx, chat)
-    readings = select(FactRevision).filter_by(tier=READINGS.name).where(FactRevision.chat_id.in_({chat.id, *taught_by}))
+    readings = (
+        select(FactRevision).filter_by(tier=READINGS.name).where(FactRevision.chat_id.in_({chat.id, *source_chats}))
+    )
     for row in tx.all(readings):
         unread = tiers if row.chat_id == chat.id else _CARRIED.intersection(tiers)
         extra = row.patch["extra"]

@@ -31,21 +31,21 @@ _COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
 
 @dataclass(frozen=True)
 class _Scope:
-    """Which revisions a chat sees. While this stays the same, its recollection only needs topping up."""
+    """Which revisions a chat sees. While the scope is unchanged, only new revisions need to be loaded."""
 
     era: str
     chat_id: int
     owners: frozenset[str]
     other_timelines: frozenset[int] | None
-    """The chats that it must not learn from. Nothing, if that is all of them."""
+    """Chats whose facts are excluded. `None` excludes every other chat."""
     caps: tuple[tuple[Tier, int], ...]
 
     @property
     def condition(self) -> ColumnElement[bool]:
-        lent: ColumnElement[bool] = FactRevision.chat_id.is_(None)
+        from_elsewhere: ColumnElement[bool] = FactRevision.chat_id.is_(None)
         if self.other_timelines is not None:
-            lent = or_(lent, FactRevision.chat_id.not_in(self.other_timelines))
-        return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & lent)
+            from_elsewhere = or_(from_elsewhere, FactRevision.chat_id.not_in(self.other_timelines))
+        return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & from_elsewhere)
 
 
 class _Loaded(NamedTuple):
@@ -58,7 +58,7 @@ _MEMORY = Derived[_Loaded](lambda loaded: _BYTES_A_FACT * len(loaded.memory.hist
 
 
 class ChatContext:
-    """For a class with a transaction and a chat: what every use of the chat's living memory starts from."""
+    """A mixin that gives the settings and stores to a class that has a transaction and a chat."""
 
     tx: Tx
     chat: Chat
@@ -100,15 +100,15 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
             old = _Loaded(scope, 0, ChatMemory(chat.id, living.caps_by_tier))
         if old.ticks >= now.ticks:
             return old
-        news = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
-        return _Loaded(scope, now.ticks, old.memory.with_revisions(list(revisions(tx, news & scope.condition))))
+        changes = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
+        return _Loaded(scope, now.ticks, old.memory.with_revisions(list(revisions(tx, changes & scope.condition))))
 
     return CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx)).memory
 
 
 def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
     for row in tx.session.execute(select(*_COLUMNS).where(condition)):
-        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, moment, at, read, patch = row
+        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, last_source_id, at, read, patch = row
         sources = {int(message): hash_ for message, hash_ in read.items()}
         yield Revision(
             id_,
@@ -120,7 +120,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
             Verb(verb),
             Support(support),
             rank,
-            moment,
+            last_source_id,
             at,
             sources,
             patch,
@@ -136,7 +136,7 @@ def require(known: ChatMemory, fact_id: str) -> Fact:
 
 
 def _other_timelines(tx: Tx, chat: Chat) -> frozenset[int]:
-    """A chat's own branches and ancestors; and of any other family of branches, all but the one last played."""
+    """Return the chats to exclude: this chat's relatives, and all but the last played of other families."""
     related = select(Chat.id, Chat.family).filter_by(workspace_id=tx.workspace.id).where(Chat.family.is_not(None))
     rows = tx.session.execute(related.order_by(Chat.remembered_at, Chat.id.desc())).all()
     last_played = {row.family: row.id for row in rows} | {chat.family: chat.id}

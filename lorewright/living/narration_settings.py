@@ -17,7 +17,7 @@ class SummarySettings(Documented, extra="forbid"):
 
 class CanonSettings(Documented, extra="forbid"):
     automatic: bool | None = None
-    """Null means on the hosted preset only."""
+    """Whether the canon is updated automatically. Null means only with the hosted preset."""
     length: TokenLength = 800
     every: int = Field(100, ge=0, le=100_000)
     """The fewest messages between two automatic updates."""
@@ -31,7 +31,7 @@ class RecapSettings(BaseModel, extra="forbid"):
 
 class ContinuitySettings(Documented, extra="forbid"):
     automatic: bool = False
-    """Check every reply, at one call each."""
+    """Check every reply automatically. Each check costs one model call."""
     repair: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Which messages have been read for which tiers. A reading lapses when one of its messages changes."""
+"""Which messages have been read for which tiers. A reading lapses (expires) when one of its messages changes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,22 +11,22 @@ from lorewright.living.tiers.readings import READINGS
 from lorewright.living.tiers.scenes import SCENES
 
 EXTRACTION_LANE = "living"
-"""Held by the jobs that extract facts, because each must see what the one before it found."""
+"""The lane of extraction jobs. They run in order, because each must see the previous job's facts."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReadLog:
     every: Mapping[int, Revision] = field(default_factory=dict)
     broken_scenes: Mapping[int, str | None] = field(default_factory=dict)
-    """The jobs of the retellings that have lapsed. A scene also rests on earlier windows, and falls with them."""
+    """The job of each lapsed scene revision. A scene also depends on earlier windows, and lapses with them."""
     tiers: Mapping[int, frozenset[Tier]] = field(default_factory=dict)
-    """By message id: what it has been read for, as it now stands."""
+    """The tiers that each message's current text has been read for, by message id."""
     passed: frozenset[int] = frozenset()
-    """The messages that automatic reading has no need to come back to."""
+    """The messages that automatic extraction need not read again."""
     lapsed: frozenset[int] = frozenset()
 
     def with_revisions(self, revisions: Sequence[Revision]) -> "ReadLog":
-        """A pass only adds a reading, which is cheap. After an edit everything is counted again."""
+        """Return the updated log. Adding a reading is cheap; after an edit everything is counted again."""
         new = {each.id: each for each in revisions if each.tier is READINGS}
         scenes = [each for each in revisions if each.tier is SCENES]
         broken = {id_: job for id_, job in self.broken_scenes.items() if all(id_ != each.id for each in scenes)}
@@ -48,13 +48,13 @@ class ReadLog:
         return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed))
 
     @cached_property
-    def standing(self) -> list[Revision]:
-        """Oldest first."""
+    def valid_readings(self) -> list[Revision]:
+        """The readings that still count, oldest first."""
         return [reading for _, reading in sorted(self.every.items()) if reading.counts]
 
     @cached_property
     def ranks(self) -> list[int]:
-        return sorted(reading.rank for reading in self.standing)
+        return sorted(reading.rank for reading in self.valid_readings)
 
     @cached_property
     def to_read_again(self) -> set[int]:
@@ -62,16 +62,18 @@ class ReadLog:
         if not self.lapsed:
             return set()
         jobs = set(self.broken_scenes.values()) - {None}
-        sound = (each for each in self.standing if each.job_id not in jobs and not each.patch["extra"].get("partial"))
-        return set(self.lapsed).difference(*(each.read for each in sound if not self.lapsed.isdisjoint(each.read)))
+        valid = (
+            each for each in self.valid_readings if each.job_id not in jobs and not each.patch["extra"].get("partial")
+        )
+        return set(self.lapsed).difference(*(each.read for each in valid if not self.lapsed.isdisjoint(each.read)))
 
     @cached_property
     def fresh_start(self) -> int | None:
         """The id of the last message before a Fresh Start, until the user has had the whole chat read anew."""
         marker = None
-        for reading in self.standing:
+        for reading in self.valid_readings:
             if reading.patch["extra"].get("fresh_start"):
-                marker = reading.moment
+                marker = reading.last_source_id
             elif marker is not None and reading.patch["extra"].get("memorized"):
                 marker = None
         return marker

@@ -27,25 +27,25 @@ def window(tx: Tx, chat: Chat) -> Span | None:
 
 
 def keep(tx: Tx, chat: Chat) -> Span:
-    """The messages that now have to be read for the tiers that were held back."""
+    """Close the window and return its messages, which must now be read for the skipped tiers."""
     span = _require_open(tx, chat)
     chat.read_only_from = None
     return span
 
 
 def discard(tx: Tx, chat: Chat) -> Span:
-    """Its messages are hidden and cease to be story. Memories made of them are deleted, recoverably."""
+    """Hide the window's messages and take them out of the story. Their memories are deleted, recoverably."""
     span = _require_open(tx, chat)
     for entry in coverage.covered(tx, chat, span) if span else ():
         if not entry.locked and not entry.book.read_only:
             EntryWriter(tx).delete(entry)
     thrown_away = update(StoredMessage).where(_played_in_window(chat))
     tx.session.execute(thrown_away.values(discarded=True, is_story=False, hidden_by_us=True))
-    learnt = (FactRevision.chat_id == chat.id) & (FactRevision.moment >= chat.read_only_from)
-    learnt &= FactRevision.job_id.is_not(None) | FactRevision.earliest.is_not(
+    from_window = (FactRevision.chat_id == chat.id) & (FactRevision.last_source_id >= chat.read_only_from)
+    from_window &= FactRevision.job_id.is_not(None) | FactRevision.first_source_id.is_not(
         None
     )  # not what was typed without sources
-    tx.session.execute(delete(FactRevision).where(learnt))
+    tx.session.execute(delete(FactRevision).where(from_window))
     erase_last_context(tx, chat)
     fact_counter.tick(tx, erasing=True)
     chat.read_only_from, chat.revision = None, tx.next_revision()

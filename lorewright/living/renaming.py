@@ -1,4 +1,4 @@
-"""A renamed card or group keeps its store. A card stays the one whom its secrets, knowledge and relationships name."""
+"""Renaming a card or group. It keeps its store, and a card's secrets, knowledge and relationships follow it."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class _Renaming:
         return self.new.key if key == self.old_key else key
 
     def patch(self, tier: Tier, patch: JsonObject) -> JsonObject:
-        """Sentences stay as they were written, and so does the entity that they mention."""
+        """Rename the subject, the target and who knows a secret. Sentences and entities are not changed."""
         if tier is ENTITIES:
             return patch
         renamed: JsonObject = {field: self._name(patch[field]) for field in ("subject", "target") if patch.get(field)}
@@ -41,7 +41,7 @@ class _Renaming:
 
 
 def rename_store(tx: Tx, old_avatar: str, new: Store) -> None:
-    """Call this while the chats still list the old card. What the new key already holds is kept."""
+    """Move a card's store, keeping what the new key holds. Call this while the chats still list the old card."""
     old_key = without_extension(old_avatar)
     if not old_key or not new.key:
         return

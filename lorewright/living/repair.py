@@ -1,4 +1,4 @@
-"""The repair note. Nothing marks it as used: it applies whenever the reply that it corrects is the one before."""
+"""The repair note. It is never marked as used: it applies whenever the reply that it corrects is the previous one."""
 
 from lorewright.chats import latest
 from lorewright.db.database import Tx
@@ -11,7 +11,7 @@ from lorewright.living.tiers.repair import REPAIR
 def note_for(tx: Tx, chat: Chat, known: ChatMemory, speaker: str | None = None, swiping: bool | None = None) -> str:
     """The note for the reply that is about to be written, if there is one.
 
-    Unless `swiping` says otherwise, a chat that ends with a reply of this speaker's is having that reply rewritten.
+    Unless `swiping` says otherwise, a last reply by this speaker is taken to be the one being regenerated.
     """
     if not known.active(REPAIR):
         return ""

@@ -1,4 +1,4 @@
-"""What a user can choose about living memory. A null follows the preset."""
+"""What a user can choose about living memory. A null value means that the preset decides."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -37,13 +37,13 @@ class Merging(Documented, extra="forbid"):
 
 class Living(Documented, extra="forbid"):
     enabled: bool = False
-    """Whether the chat keeps its living memory up to date by itself. Jobs that are asked for run either way."""
+    """Whether living memory is updated automatically. Jobs that you start run either way."""
     profile: Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")] = ""
     """Empty means the default profile."""
     preset: Preset | Literal["auto"] = "auto"
     frequency: Literal["low", "medium", "high"] = "medium"
     split: bool = False
-    """One call for each tier, which small models manage better."""
+    """Make one call for each tier, which works better with small models."""
     window: int | None = Field(None, ge=1, le=500)
     """The most messages that one call reads."""
     tiers: dict[TierName, bool] = {}

@@ -1,4 +1,4 @@
-"""Whose memory is whose. Each character card has a store, which follows it from chat to chat."""
+"""The owners of facts. Each character card has a store, which all its chats share."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Store:
 class Stores:
     members: tuple[Store, ...]
     shared: str
-    """The store of what belongs to no one member: the group's own, or in a solo chat the character's."""
+    """The store for facts that belong to no single member: the group's, or in a solo chat the character's."""
     is_group: bool = False
 
     @property
@@ -37,13 +37,13 @@ class Stores:
         return frozenset({self.shared, *(member.key for member in self.members)}) - {""}
 
     def named(self, speaker: str) -> Store | None:
-        """By key or avatar file, else by a name that only one member has."""
+        """Find a member by key or avatar file, or else by a name that only one member has."""
         by_key = [member for member in self.members if member.key in (speaker, without_extension(speaker))]
         found = by_key or [member for member in self.members if member.name.casefold() == speaker.casefold()]
         return found[0] if len(found) == 1 else None
 
     def chosen(self, character: str | None) -> Store:
-        """The named character, who need not be named if there is only one."""
+        """Return the named character. The name is optional if the chat has only one."""
         if character is not None:
             return self.require(character)
         if len(self.members) != 1:
@@ -61,12 +61,12 @@ class Stores:
         return self.shared if tier.owner is Owner.SHARED else ""
 
     def concerns(self, owner: str, fact: Fact) -> bool:
-        """Whether it belongs on this character's page, and not only on another member's."""
+        """Whether the fact belongs to this character or is shared, and is not only another member's."""
         about = self.named(fact.content.subject) if fact.tier is PROFILES else None
         return about.key == owner if about else fact.owner in (owner, self.shared, "")
 
     def meant_by(self, *names: str) -> Store | None:
-        """A model calls a card "Maren Voss" by her first name, and a card "Maren" by her full one."""
+        """Find the member that a model means. It may say "Maren" for the card "Maren Voss", or the reverse."""
         if exact := next(filter(None, map(self.named, names)), None):
             return exact
         spellings = {tuple(name.casefold().split()) for name in names}

@@ -1,4 +1,4 @@
-"""Cutting the story that a summary has yet to take in into passages, none of which is ever shortened."""
+"""Splitting the unsummarised story into passages. No passage is ever shortened."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class SummaryChunk:
 
 
 def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]]]) -> list[SummaryChunk]:
-    """One for each message, except that a scene stands in for the messages with its ids if they are all here."""
+    """Return one chunk for each message. A scene's summary replaces its messages if all of them are given."""
     index = {message.id: at for at, message in enumerate(messages)}
     starting: dict[int, list[tuple[int, Fact]]] = {}
     covered: set[int] = set()
@@ -49,7 +49,7 @@ def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]
 
 
 def packed(pieces: Iterable[SummaryChunk], room: int, size_of: Callable[[str], int]) -> list[SummaryChunk]:
-    """In order, and as few as will fit. A piece that is larger than `room` goes alone."""
+    """Pack the pieces, in order, into as few chunks as fit `room`. A larger piece gets its own chunk."""
     groups: list[list[SummaryChunk]] = []
     used = 0
     for piece in pieces:

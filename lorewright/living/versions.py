@@ -1,4 +1,4 @@
-"""Texts that grow. Each version of a summary or a canon names itself, and the version that it was written on top of."""
+"""Versions of a summary or a canon. Each has its own id and the id of the version that it extends."""
 
 import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -14,12 +14,12 @@ def on_top_of(base: Fact | None, text: str, **extra: object) -> Content:
 
 
 def identity(version: Fact | None) -> str:
-    """Changes when a job or the user replaces the text."""
+    """Return a digest that changes when a job or the user replaces the text."""
     return digest(version.text, version.content.extra.get("link")) if version else ""
 
 
 def newest_first(fact: Fact | None, wanted: Callable[[Revision], bool] = lambda _: True) -> Iterator[Fact]:
-    """Each version, with the corrections that were made to it before the next."""
+    """Yield each version, newest first, with the corrections made to it before the next."""
     evidence = fact.evidence if fact else ()
     end = len(evidence)
     for at in reversed(range(end)):
@@ -29,8 +29,8 @@ def newest_first(fact: Fact | None, wanted: Callable[[Revision], bool] = lambda 
             end = at
 
 
-def last_sound(head: Fact, is_stale: Callable[[Fact], bool] = lambda version: version.stale) -> Fact | None:
-    """What to write on top of, so that nothing wrong is carried on. The user's words are never given up for that."""
+def last_valid(head: Fact, is_stale: Callable[[Fact], bool] = lambda version: version.stale) -> Fact | None:
+    """Return the newest version that is not stale, or `head` if going back would lose the user's edits."""
     for version in newest_first(head):
         if not is_stale(version):
             return version
@@ -44,7 +44,7 @@ def marks_of(facts: Iterable[Fact]) -> dict[str, str]:
 
 
 def sources_of(version: Fact | None) -> dict[str, str]:
-    """The `marks_of` the facts that went into it, or into any version under it."""
+    """Return the `marks_of` the facts that went into this version or any version that it extends."""
     sources: dict[str, str] = {}
     wanted = version and version.content.extra.get("link")
     for revision in reversed(version.evidence if version else ()):
@@ -55,7 +55,7 @@ def sources_of(version: Fact | None) -> dict[str, str]:
 
 
 def has_lost_a_source(version: Fact, facts: Mapping[str, Fact], ever_known: Container[str]) -> bool:
-    """A source that only another chat can see is not judged. One that the story has moved on from is not lost."""
+    """Whether a source was removed or edited by the user. Replaced ones and other chats' do not count."""
     for id_, mark in sources_of(version).items():
         if (fact := facts.get(id_)) is None:
             if id_ in ever_known:

@@ -20,7 +20,7 @@ class FactWriter:
     tx: Tx
     chat: Chat
     job_id: str | None = None
-    """Nothing if the user is writing."""
+    """`None` if the user is writing."""
     _ranks: dict[int, int] = field(default_factory=dict)
 
     def tell(
@@ -38,14 +38,14 @@ class FactWriter:
         return fact_id
 
     def amend(self, fact: Fact, patch: JsonObject, read: MessageHashes | None = None) -> None:
-        """`patch` is a JSON merge patch of its content, which the caller has checked."""
+        """Change a fact's content by a JSON merge patch, which the caller has checked."""
         self._revise(Verb.AMEND, fact, patch, read)
 
     def delete(self, fact: Fact) -> None:
         self._revise(Verb.DELETE, fact, {}, None)
 
     def note_reading(self, read: MessageHashes, tiers: Iterable[Tier], **notes: object) -> None:
-        """`Readings` knows the notes `partial`, `fresh_start` and `memorized`, and `Briefing` knows `consolidated`."""
+        """Record a reading. `ReadLog` uses `partial`, `fresh_start` and `memorized`; extraction uses `consolidated`."""
         extra = {"tiers": sorted(tier.name for tier in tiers)} | {name: note for name, note in notes.items() if note}
         self.tell(READINGS, Content(extra=extra), read)
 
@@ -56,16 +56,23 @@ class FactWriter:
         self._add(verb, tier, owner, fact_id, patch, read, max(read, default=self.chat.next_message_id - 1))
 
     def _revise(self, verb: Verb, fact: Fact, patch: JsonObject, read: MessageHashes | None) -> None:
-        """A correction belongs with what it corrects: a branch gets both or neither, and later story builds on it."""
+        """Place a correction with its fact, so that a branch gets both or neither and later facts build on it."""
         if read or fact.owner:
             self.write(verb, fact.tier, fact.owner, fact.id, patch, read)
         else:
-            self._add(verb, fact.tier, "", fact.id, patch, {}, fact.last.moment)
+            self._add(verb, fact.tier, "", fact.id, patch, {}, fact.last.last_source_id)
 
     def _add(
-        self, verb: Verb, tier: Tier, owner: str, fact_id: str, patch: JsonObject, read: MessageHashes, moment: int
+        self,
+        verb: Verb,
+        tier: Tier,
+        owner: str,
+        fact_id: str,
+        patch: JsonObject,
+        read: MessageHashes,
+        last_source_id: int,
     ) -> None:
-        changed, rank = fact_counter.tick(self.tx), self._rank(moment)
+        changed, rank = fact_counter.tick(self.tx), self._rank(last_source_id)
         if read and owner:
             self.chat.remembered_at = changed
         self.tx.session.add(
@@ -79,8 +86,8 @@ class FactWriter:
                 verb=verb,
                 support=Support.WHOLE,
                 rank=rank,
-                moment=moment,
-                earliest=min(read, default=None),
+                last_source_id=last_source_id,
+                first_source_id=min(read, default=None),
                 changed=changed,
                 created_at=self.tx.now,
                 read={str(id_): hash_ for id_, hash_ in read.items()},
@@ -88,9 +95,11 @@ class FactWriter:
             )
         )
 
-    def _rank(self, moment: int) -> int:
-        """Now; or, for a passage that the story has moved on from, the rank of what was learnt next."""
-        if moment not in self._ranks:
+    def _rank(self, last_source_id: int) -> int:
+        """Return a new rank, or for an older passage the rank of the first revision from later messages."""
+        if last_source_id not in self._ranks:
             later = select(func.min(FactRevision.rank)).filter_by(chat_id=self.chat.id)
-            self._ranks[moment] = self.tx.one(later.where(FactRevision.moment > moment)) or fact_counter.tick(self.tx)
-        return self._ranks[moment]
+            self._ranks[last_source_id] = self.tx.one(
+                later.where(FactRevision.last_source_id > last_source_id)
+            ) or fact_counter.tick(self.tx)
+        return self._ranks[last_source_id]

@@ -92,7 +92,7 @@ def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
             row = FactRevision(
                 fact=id_, tier=record.tier.name, owner=key, job_id=AUTHOR, verb=verb, patch=content_patch, read={}
             )
-            row.workspace_id, row.support, row.moment = tx.workspace.id, Support.WHOLE, -1
+            row.workspace_id, row.support, row.last_source_id = tx.workspace.id, Support.WHOLE, -1
             row.rank, row.changed, row.created_at = changed, changed, record.written_at or tx.now
             tx.session.add(row)
     return import_filter.counts

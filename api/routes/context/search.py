@@ -54,7 +54,7 @@ def get_index(workspace: CurrentWorkspace, chat: PathName) -> IndexStatus:
     """Looking does not start the embedding, which may cost money."""
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
-        return indexer_of(view.chat).survey(view)
+        return indexer_of(view.chat).refreshed_status(view)
 
 
 def _choice(workspace: Access) -> EmbeddingChoice:

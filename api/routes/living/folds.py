@@ -58,7 +58,7 @@ class FoldView(BaseModel):
             stale=fold.stale,
             trouble=fold.trouble,
             changed=list(fold.changed),
-            uncovered=list(fold.strangers),
+            uncovered=list(fold.unsummarised),
         )
 
 

@@ -68,7 +68,7 @@ class VerdictView(BaseModel):
 
 def _asked(tx: Tx, name: str, params: P) -> Request[P]:
     chat = chats.get(tx, name)
-    return auto_narration.asked(tx, chat, params)
+    return auto_narration.automatic_request(tx, chat, params)
 
 
 def _text(fact: Fact | None, automation: AutomationStatus) -> TextView:
@@ -97,7 +97,7 @@ def get_narration(workspace: CurrentWorkspace, chat: PathName) -> NarrationView:
                     name=each.store.name,
                     new_sources=len(each.new_arcs) + len(each.new_facts),
                 )
-                for each in CanonPlan(_asked(tx, chat, CanonParams())).chronicles
+                for each in CanonPlan(_asked(tx, chat, CanonParams())).canons
             ],
             continuity=auto_narration.check_status(ContinuityPlan(_asked(tx, chat, ContinuityParams()))),
         )
@@ -118,7 +118,7 @@ def get_recap(
         rule = settings.narration.recap
         wanted = settings.living.enabled and rule.enabled and plan.request.chat.message_count > _MORE_THAN_A_GREETING
         due = wanted and bool(last) and hours is not None and hours >= rule.after_hours
-        return RecapView(due=due, away_hours=hours and round(hours, 2), text=plan.paid_for)
+        return RecapView(due=due, away_hours=hours and round(hours, 2), text=plan.saved_text)
 
 
 @router.get("/chats/{chat}/continuity")

@@ -20,14 +20,14 @@ _remote = lru_cache(maxsize=256)(RemoteEmbedder)
 
 class EmbeddingStatus(Documented):
     state: Literal["on", "off", "unavailable"]
-    """Unless it is `on`, keywords alone answer."""
+    """Search uses only keywords unless the state is `on`."""
     provider: str
     model: str
     problem: Problem | None = None
 
 
 def choice_of(config: Config, tx: Tx) -> EmbeddingChoice:
-    """The workspace's own, else the installation's."""
+    """Return the workspace's choice of embeddings, or else the installation's."""
     choice = embedding_choice.find(tx) or EmbeddingChoice(provider=config.embeddings)
     if choice.provider == "local":
         choice.model = choice.model or config.embedding_model
@@ -35,7 +35,7 @@ def choice_of(config: Config, tx: Tx) -> EmbeddingChoice:
 
 
 def embedder_for(choice: EmbeddingChoice) -> Embedder | None:
-    """The same choice gives the same object, which holds the loaded model and remembers a failure."""
+    """Return the shared embedder for a choice. It keeps the loaded model and its last failure."""
     if choice.provider == "off":
         return None
     if choice.provider == "local":
@@ -44,7 +44,7 @@ def embedder_for(choice: EmbeddingChoice) -> Embedder | None:
 
 
 def status(choice: EmbeddingChoice) -> EmbeddingStatus:
-    """As far as this process knows. It loads and calls nothing."""
+    """Return the status that this process last saw, without loading or calling a model."""
     embedder = embedder_for(choice)
     problem = embedder.problem if embedder else None
     state: Literal["on", "off", "unavailable"] = "unavailable" if problem else "on" if embedder else "off"
@@ -52,9 +52,9 @@ def status(choice: EmbeddingChoice) -> EmbeddingStatus:
 
 
 def check(choice: EmbeddingChoice) -> EmbeddingStatus:
-    """Embed one word to find out. It may download the model, so call it outside any transaction."""
+    """Test the embedder on one word. This may download the model, so call it outside any transaction."""
     if embedder := embedder_for(choice):
-        embedder.wake()
+        embedder.end_cooldown()
         with suppress(Unavailable):
             embedder.embed(["story"])
     return status(choice)

@@ -16,7 +16,7 @@ _STORED_AS = "<f2"
 
 @dataclass(frozen=True)
 class VectorCache:
-    """It opens its own transactions, and holds none while the model works."""
+    """A chat's stored vectors. The cache opens its own transactions, and holds none while the model runs."""
 
     database: Database
     workspace_id: int
@@ -29,7 +29,7 @@ class VectorCache:
             return {text_of[hash_]: _unpacked(data) for hash_, data in vectors.held(tx, self.chat_id, text_of).items()}
 
     def of(self, texts: Sequence[str]) -> Floats:
-        """One row for each text. Raises `Unavailable`."""
+        """Return one vector for each text, embedding the missing ones. Raises `Unavailable`."""
         found = self.stored(texts)
         for made in self.make(text for text in dict.fromkeys(texts) if text not in found):
             found |= made
@@ -38,10 +38,10 @@ class VectorCache:
         return np.stack([found[text] for text in texts])
 
     def make(self, texts: Iterable[str]) -> Iterator[dict[str, Floats]]:
-        """Batch by batch, each stored before it is handed over. Raises `Unavailable`."""
+        """Embed the texts, storing each batch before yielding it. Raises `Unavailable`."""
         for batch in batches(texts, self.embedder.batch_size):
             text_of = {self.embedder.hash_of(text): text for text in batch}
-            with self.embedder.turn:
+            with self.embedder.batch_lock:
                 with self.database.read(self.workspace_id) as tx:
                     found = vectors.held_by_any_chat(tx, text_of)
                 if new := [hash_ for hash_ in text_of if hash_ not in found]:
@@ -56,7 +56,7 @@ class VectorCache:
             return chats.exists(tx, self.chat_id)
 
     def keep_only(self, texts: Iterable[str]) -> None:
-        """Drop the vectors of text that is gone, and those of other models."""
+        """Delete the vectors of all other texts, and all vectors made by other models."""
         wanted = {self.embedder.hash_of(text) for text in texts}
         with self.database.read(self.workspace_id) as tx:
             unwanted = vectors.hashes_of(tx, self.chat_id) - wanted

@@ -13,11 +13,11 @@ from lorewright.jsontext import digest
 
 Floats = NDArray[np.float32]
 
-_REST_SECONDS = 60
+_COOLDOWN_SECONDS = 60
 
 
 class Unavailable(Failed):
-    """There are no embeddings for now. Whoever can goes on with keywords."""
+    """Embeddings cannot be made now. Callers fall back to keywords where they can."""
 
 
 class Embedder(ABC):
@@ -28,33 +28,33 @@ class Embedder(ABC):
         self._identity = digest(*identity)
         self.problem: Problem | None = None
         """Why the last try failed."""
-        self._resting_until = 0.0
-        self.turn = threading.Lock()
-        """Held from looking a batch up to storing it, so that two threads do not pay for the same texts."""
+        self._retry_at = 0.0
+        self.batch_lock = threading.Lock()
+        """Held from a batch's lookup until it is stored, so that two threads do not embed the same texts."""
 
     def hash_of(self, text: str) -> str:
         return digest(self._identity, text)
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """One row of length 1 for each text, or of zeros if the model cannot read it. After a failure it rests."""
-        if self.problem and self.resting:
+        """Return a unit vector for each text, or zeros for an unreadable one. A failure starts a cooldown."""
+        if self.problem and self.cooling_down:
             raise Unavailable(**self.problem.model_dump())
         try:
             vectors = self._embed(texts)
         except Unavailable as failure:
-            self.problem, self._resting_until = failure.problem, time.monotonic() + _REST_SECONDS
+            self.problem, self._retry_at = failure.problem, time.monotonic() + _COOLDOWN_SECONDS
             raise
         self.problem = None
         unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         return unit
 
     @property
-    def resting(self) -> bool:
-        return time.monotonic() < self._resting_until
+    def cooling_down(self) -> bool:
+        return time.monotonic() < self._retry_at
 
-    def wake(self) -> None:
-        """The user asks for another try now."""
-        self._resting_until = 0
+    def end_cooldown(self) -> None:
+        """Allow another try at once, because the user asked for one."""
+        self._retry_at = 0
 
     @abstractmethod
     def _embed(self, texts: Sequence[str]) -> Floats: ...

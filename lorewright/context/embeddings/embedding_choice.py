@@ -1,4 +1,4 @@
-"""Where a workspace gets its embeddings. The key goes in here and comes out only on its way to the server."""
+"""Where a workspace gets its embeddings. The API key is write-only, and is sent only to that server."""
 
 from typing import Literal, Self
 
@@ -17,13 +17,13 @@ _USUAL = {
 class EmbeddingChoice(Documented, extra="forbid"):
     provider: Literal["local", "ollama", "openai", "off"]
     model: str = Field("", max_length=300, pattern=r"^[^\x00-\x1f]*$")
-    """For `local`, a name on the Hugging Face Hub or a folder. Empty means the usual one."""
+    """The model. For `local`, give a name on the Hugging Face Hub or a folder. Empty means the default."""
     base_url: str = Field("", max_length=2000, pattern=r"^(https?://[^\x00-\x20@?#]+)?$")
-    """With `/v1` for `openai`, the bare host for `ollama`."""
+    """The server's address: with `/v1` for `openai`, and only the host for `ollama`."""
     keep_loaded: bool = False
     """Ask Ollama to keep the model in memory."""
     api_key: SecretStr | None = Field(None, exclude=True)
-    """Write-only. Left out, the stored key stays, unless the address changes. Empty removes it."""
+    """The key is write-only. If omitted, the stored key is kept unless the address changes. Empty removes it."""
 
     @field_validator("api_key")
     @classmethod

@@ -68,7 +68,7 @@ class _Model:
 
 
 def _can_read(tokens: Sequence[str]) -> bool:
-    """An English model spells Russian out and has no tokens for most of Chinese, and then finds all of it alike."""
+    """Whether the model knows the language. An English one splits or drops Russian and Chinese, so all looks alike."""
     fragments = sum(3 if token == "[UNK]" else token.startswith("##") for token in tokens)
     return fragments < _MOST_FRAGMENTS * len(tokens)
 
@@ -87,7 +87,7 @@ def _files(name: str) -> tuple[str, str]:
 
 
 def _from_hub(name: str) -> tuple[str, str]:
-    """A model that was downloaded once is used without asking the network again."""
+    """Return the paths of a Hub model's files. The network is used only if they are not downloaded yet."""
     from huggingface_hub import hf_hub_download
 
     def first_of(files: Sequence[str]) -> str:

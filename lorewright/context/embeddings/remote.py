@@ -36,7 +36,7 @@ class RemoteEmbedder(Embedder):
     def _embed(self, texts: Sequence[str]) -> Floats:
         response = self._post(self._body | {"input": [text[:_LONGEST_TEXT] or " " for text in texts]})
         if response.status != 200:
-            # Its words are left out: a server may repeat the key in them.
+            # The response's text is left out, because a server may repeat the key in it.
             hint = _HINTS.get(response.status, "Check that the server offers embeddings with this model.")
             raise Unavailable("embeddings_refused", f"{self._url} answered HTTP {response.status}.", hint)
         try:

@@ -27,7 +27,7 @@ def held_by_any_chat(tx: Tx, hashes: Iterable[str]) -> dict[str, bytes]:
 
 
 def add(tx: Tx, chat_id: int, vectors: Mapping[str, bytes]) -> None:
-    """Another process may have stored some of them, or deleted the chat, while they were being made."""
+    """Store the vectors, unless another process has meanwhile stored them or deleted the chat."""
     new = vectors.keys() - held(tx, chat_id, vectors)
     if new and chats.exists(tx, chat_id):
         tx.session.execute(insert(Vector), [{"chat_id": chat_id, "hash": h, "data": vectors[h]} for h in new])

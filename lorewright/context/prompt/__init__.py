@@ -1,1 +1,1 @@
-"""The memory that one turn's prompt is given. `turn.Turn` assembles it."""
+"""The memory that goes into one turn's prompt. `turn.Turn` assembles it."""

@@ -1,4 +1,4 @@
-"""The context of a turn, as it is asked for and answered."""
+"""The request and response models for a turn's context."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -33,7 +33,7 @@ class ContextRequest(Documented, extra="forbid"):
     speaker: Name | None = None
     """Who is about to reply: an avatar file, a store's key or a name."""
     budget: int | None = Field(None, ge=0, le=limits.INTEGER)
-    """Tokens for all blocks together, in place of the setting."""
+    """The token budget for all blocks together. It overrides the setting."""
     visible_from: int | None = Field(None, ge=0, le=limits.INTEGER)
     """The first message that the prompt still holds."""
     swiping: bool | None = None
@@ -62,9 +62,9 @@ class Block(Placement):
     text: str
     tokens: int
     always_on: bool
-    """It stays byte for byte the same until the memory or the settings change."""
+    """Whether the block stays exactly the same until the memory or the settings change."""
     macro: bool
-    """It is the value of its macro, and is not to be injected as well."""
+    """Whether the block is placed by its macro. If so, do not inject it as well."""
     spoiler: bool = False
     withheld: bool = False
 

@@ -14,11 +14,11 @@ class Audience:
     stores: Stores
     name: str | None
     key: str
-    """Of their store. Empty for someone who has none."""
+    """The key of the speaker's store. Empty if the speaker has none."""
     names: frozenset[str]
-    """All that they go by, case-folded. A narrator also speaks for the roles on stage."""
+    """All the speaker's names, case-folded. A narrator also has the names of the active roles."""
     secondhand: str
-    told_what_they_miss: bool
+    include_unaware: bool
 
     @classmethod
     def of(cls, speaker: str | None, stores: Stores, settings: Settings) -> Self:
@@ -32,7 +32,7 @@ class Audience:
         return cls(stores, name, key, names, choices.secondhand, unaware)
 
     def holds(self, fact: Fact) -> bool:
-        """Whether it is in their store or everybody's, and not in another member's."""
+        """Whether the fact is in the speaker's store or a shared one, and not in another member's."""
         return self.stores.concerns(self.key, fact)
 
     def is_kept_from(self, fact: Fact) -> bool:
@@ -42,12 +42,12 @@ class Audience:
         return bool(content.secret_to) and not self.is_among(*content.secret_to)
 
     def objection(self, fact: Fact) -> str | None:
-        """The reason why they are not told it, if there is one."""
+        """Return the reason code for withholding the fact from the speaker, or `None`."""
         if not self.holds(fact) or self.is_kept_from(fact):
             return "not_known"
         if fact.content.secondhand and self.secondhand == "omit":
             return "secondhand"
-        if fact.tier is KNOWLEDGE and fact.content.type == "unaware" and not self.told_what_they_miss:
+        if fact.tier is KNOWLEDGE and fact.content.type == "unaware" and not self.include_unaware:
             return "unaware"
         return None
 

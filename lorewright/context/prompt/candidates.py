@@ -1,4 +1,4 @@
-"""What one speaker is always told, in order of worth. It is worked out once for each state of the memory."""
+"""The ranked always-on facts for one speaker. They are computed once for each state of the memory."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -23,14 +23,14 @@ class SpeakerCandidates:
     offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
     refused: dict[BlockName, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
     secret_messages: set[int] = field(default_factory=set)
-    """The sources of what is kept from this speaker."""
+    """The ids of the source messages of secrets that this speaker must not learn."""
 
     def __len__(self) -> int:
         return sum(map(len, (*self.offered.values(), *self.refused.values())))
 
 
 BySpeaker = dict[tuple[Audience, str], SpeakerCandidates]
-"""By the speaker and the user's name."""
+"""Candidates by the speaker and the user's name."""
 _CANDIDATES = Derived[BySpeaker](lambda by_speaker: _BYTES_A_CANDIDATE * sum(map(len, list(by_speaker.values()))))
 
 

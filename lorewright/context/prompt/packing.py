@@ -23,10 +23,10 @@ _MOST_MISSES = 20
 class Candidate:
     text: str
     tokens: int
-    """With its bullet and line break."""
+    """The token count, including the bullet and the line break."""
     reason: str
     order: tuple[int, ...] = ()
-    """Its place in the block, which is the story's order whatever the priorities are."""
+    """The sort key within the block. It follows the story's order, not the priority."""
     fact: Fact | None = None
     position: int | None = None
     match: float | None = None
@@ -45,7 +45,7 @@ class BlockDraft:
     choices: BlockChoices
     names: Mapping[str, str]
     candidates: Sequence[Candidate]
-    """The most valuable first."""
+    """The candidates, most valuable first."""
     grows: bool
     chosen: list[Candidate] = field(default_factory=list)
     dropped: list[Candidate] = field(default_factory=list)
@@ -111,7 +111,7 @@ class BlockDraft:
 
 
 def share_out(drafts: Sequence[BlockDraft], tokens: int) -> None:
-    """In proportion to their own budgets. What one leaves goes to the others, to the earlier in `drafts` first."""
+    """Divide `tokens` in proportion to the blocks' budgets. Unused tokens go to earlier drafts first."""
     waiting = sorted((draft for draft in drafts if draft.wanted), key=lambda draft: draft.wanted / draft.choices.budget)
     left, weights = tokens, sum(draft.choices.budget for draft in waiting)
     for draft in waiting:

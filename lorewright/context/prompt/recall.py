@@ -1,4 +1,4 @@
-"""What the present turn brings back: facts by their triggers, and facts and old passages by what they are about."""
+"""Recall for the current turn: facts found by trigger, and facts and old passages found by similarity."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,23 +23,23 @@ from lorewright.ranges import Span
 from lorewright.text.cutting import ending
 from lorewright.text.terms import terms
 
-_CUE_LENGTH = 200
-"""Embedding takes longer with every word, and the turn waits for it. Keywords come from the whole message."""
-_SAYS_ENOUGH = 20
+_QUERY_LENGTH = 200
+"""The query is short because the turn waits for its embedding. Keywords come from the whole message."""
+_SHORTEST_QUERY = 20
 _LONGEST_MESSAGE = 4000
 _EARLIER_WEIGHT = 0.5
 _MOST_CONSIDERED = 300
-_MOST_LISTENERS = 80
+_MOST_TRIGGER_CANDIDATES = 80
 _MOST_TRIGGERED = 12
 
 
-def cue_of(recent: Sequence[Message]) -> str:
-    """What is embedded: the end of the last message, and of those before it if it is only a "Go on."."""
-    cue = ""
+def query_text_of(recent: Sequence[Message]) -> str:
+    """Return the text to embed: the end of the last message, and of earlier ones if it is very short."""
+    query = ""
     for message in reversed(recent):
-        if len(cue) < _SAYS_ENOUGH:
-            cue = f"{ending(message.text, _CUE_LENGTH)}\n{cue}".strip()
-    return cue
+        if len(query) < _SHORTEST_QUERY:
+            query = f"{ending(message.text, _QUERY_LENGTH)}\n{query}".strip()
+    return query
 
 
 @dataclass
@@ -50,8 +50,8 @@ class TurnRecall:
     recent: Sequence[Message]
 
     @cached_property
-    def _heard(self) -> dict[str, float]:
-        """The turn's terms. The cast's names are in every turn, so they say nothing about this one."""
+    def _turn_terms(self) -> dict[str, float]:
+        """The turn's terms with their weights. The cast's names are left out, since every turn has them."""
         language = self.index.corpus.language
         weights = {
             term: 1.0 if message is self.recent[-1] else _EARLIER_WEIGHT
@@ -62,15 +62,19 @@ class TurnRecall:
         return {term: weights[term] for term in weights.keys() - terms(cast, language)}
 
     def triggered(self, said: Container[str], far_from_the_reply: Container[str]) -> list[Candidate]:
-        """A fact that is told far from the reply is told again close to it, if those not told at all leave room."""
+        """Return the triggered facts. One that is already far up the prompt is repeated if new ones leave room."""
         known, notes = self.view.known, self.index.facts
-        listening = (known.replayed[id_] for id_ in notes.listening_for(self._heard, _MOST_LISTENERS))
-        likeliest = nlargest(_MOST_LISTENERS, listening, key=lambda fact: (fact.content.importance, fact.first.id))
+        listening = (
+            known.replayed[id_] for id_ in notes.candidates_for_terms(self._turn_terms, _MOST_TRIGGER_CANDIDATES)
+        )
+        likeliest = nlargest(
+            _MOST_TRIGGER_CANDIDATES, listening, key=lambda fact: (fact.content.importance, fact.first.id)
+        )
         fired = [
             (fact, words)
             for listener in likeliest
-            if (words := notes.fired(listener.id, self._heard))
-            and (fact := self._tellable(listener.id))
+            if (words := notes.fired(listener.id, self._turn_terms))
+            and (fact := self._recallable_fact(listener.id))
             and (fact.text not in said or fact.text in far_from_the_reply)
         ]
         fired.sort(key=lambda hit: (hit[0].text not in said, len(hit[1]), worth_of(known, hit[0])), reverse=True)
@@ -80,10 +84,10 @@ class TurnRecall:
         ]
 
     def recalled(self, meaning: Floats | None, said: set[str], story: MessageTable, eligible: Mask) -> list[Candidate]:
-        """`eligible` marks the messages that passages may come from."""
+        """Return facts and passages similar to the turn. Passages come only from `eligible` messages."""
         choices, (numbers, fact_slots) = self.view.settings.context.recall, self.index.facts.current()
         slots = np.concatenate([story.passage_slots, fact_slots])
-        evidence = self.index.corpus.weigh(Query(self._heard, meaning), slots)
+        evidence = self.index.corpus.weigh(Query(self._turn_terms, meaning), slots)
         scores, fits = ranking.combined(evidence), evidence.match >= max(choices.min_match, 1e-6)
         split = len(story.passage_slots)
 
@@ -99,7 +103,7 @@ class TurnRecall:
 
         def facts() -> Iterator[tuple[float, Candidate]]:
             for at in ranking.best_first(scores[split:], fits[split:], _MOST_CONSIDERED):
-                if (fact := self._tellable(self.index.facts.key_of(numbers[at]))) and fact.text not in said:
+                if (fact := self._recallable_fact(self.index.facts.key_of(numbers[at]))) and fact.text not in said:
                     said.add(fact.text)
                     match = float(evidence.match[split + at])
                     yield scores[split + at], candidate_of(fact, self.audience, "similar", match)
@@ -107,8 +111,10 @@ class TurnRecall:
         found = [*islice(facts(), choices.facts), *islice(passages(), choices.passages)]
         return [candidate for _, candidate in sorted(found, key=lambda each: -each[0])]
 
-    def out_of_sight(self, story: MessageTable, visible_from: int, folds: Sequence[Span], secrets: set[int]) -> Mask:
-        """The messages that the prompt no longer holds, and that the speaker was there for."""
+    def recallable_messages(
+        self, story: MessageTable, visible_from: int, folds: Sequence[Span], secrets: set[int]
+    ) -> Mask:
+        """Mark the messages that have left the prompt and that the speaker witnessed."""
         gone = (story.positions < visible_from) | story.hidden
         for fold in folds:
             first, end = np.searchsorted(story.positions, (fold.start, fold.end + 1))
@@ -120,7 +126,7 @@ class TurnRecall:
             gone &= story.witnessed_by(self.audience.names)
         return gone & ~np.isin(story.ids, list(secrets)) if secrets else gone
 
-    def _tellable(self, fact_id: str) -> Fact | None:
+    def _recallable_fact(self, fact_id: str) -> Fact | None:
         fact, settings = self.view.known.facts.get(fact_id), self.view.settings
         if (
             not fact

@@ -10,7 +10,7 @@ from lorewright.chats import chats, message_feed
 from lorewright.chats.messages import Message
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.embeddings.embedder import Floats
-from lorewright.context.indexer import indexer_of, meaning_of
+from lorewright.context.indexer import indexer_of, query_vector
 from lorewright.context.prompt.answer import (
     REASONS,
     Block,
@@ -24,7 +24,7 @@ from lorewright.context.prompt.answer import (
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
-from lorewright.context.prompt.recall import TurnRecall, cue_of
+from lorewright.context.prompt.recall import TurnRecall, query_text_of
 from lorewright.context.settings import Injection, Placement
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
@@ -38,7 +38,7 @@ from lorewright.ranges import Span
 
 _OF_THE_TURN: tuple[BlockName, ...] = ("repair", "triggered", "recalled")
 _SET_ASIDE = 0.2
-"""The most of the total that is kept for the turn's own blocks. It is fixed, so that they never move the others."""
+"""The largest share of the budget reserved for per-turn blocks. It is fixed, so the other blocks stay stable."""
 _LONGEST_PROMPT = 1000
 _MOST_EXPLAINED = 20
 
@@ -46,14 +46,14 @@ _MOST_EXPLAINED = 20
 @dataclass
 class Turn:
     view: SearchableChat
-    question: ContextRequest
+    request: ContextRequest
 
     def context(self) -> Context:
-        view, budget = self.view, self._choices.budget if self.question.budget is None else self.question.budget
+        view, budget = self.view, self._choices.budget if self.request.budget is None else self.request.budget
         indexer = indexer_of(view.chat)
-        meaning = indexer.ask_meaning(view, cue_of(self._recent)) if self._is_on("recalled") else None
+        meaning = indexer.embed_query(view, query_text_of(self._recent)) if self._is_on("recalled") else None
         set_aside = sum(self._choices.tiers[name].budget for name in _OF_THE_TURN if self._is_on(name))
-        drafts = [self._standing(name) for name in ALWAYS_ON if self._is_on(name)]
+        drafts = [self._always_on_draft(name) for name in ALWAYS_ON if self._is_on(name)]
         share_out(drafts, budget - min(set_aside, int(budget * _SET_ASIDE)))
         drafts += self._of_the_turn(drafts, budget - sum(draft.spent for draft in drafts), meaning)
         drafts.sort(key=lambda draft: BLOCKS[draft.name].order)
@@ -77,7 +77,7 @@ class Turn:
 
     @cached_property
     def _audience(self) -> Audience:
-        return Audience.of(self.question.speaker, self.view.stores, self.view.settings)
+        return Audience.of(self.request.speaker, self.view.stores, self.view.settings)
 
     @cached_property
     def _candidates(self) -> SpeakerCandidates:
@@ -89,9 +89,9 @@ class Turn:
 
     @cached_property
     def _recent(self) -> list[Message]:
-        """A reply that is being written again is no part of the turn."""
+        """The messages of the current turn, without a reply that is being regenerated."""
         end, count = (
-            self.view.chat.message_count - 1 - bool(self.question.swiping),
+            self.view.chat.message_count - 1 - bool(self.request.swiping),
             self._choices.recall.recent_messages,
         )
         latest = chats.messages(self.view.tx, self.view.chat, Span(end - 2 * count, end))
@@ -99,8 +99,8 @@ class Turn:
 
     @cached_property
     def _in_the_prompt(self) -> set[int]:
-        """The ids of the messages that the request says it holds."""
-        if (start := self.question.visible_from) is None:
+        """The ids of the messages that are in the prompt, according to the request."""
+        if (start := self.request.visible_from) is None:
             return set()
         end = self.view.chat.message_count - 1
         shown = message_feed.shown(self.view.tx, self.view.chat, Span(max(start, end - _LONGEST_PROMPT), end))
@@ -112,7 +112,7 @@ class Turn:
         return self._choices.enabled and self._choices.tiers[name].enabled and tier_is_on
 
     def _retells_the_prompt(self, fact: Fact | None) -> bool:
-        """One that has been corrected by hand says something that its messages do not."""
+        """Whether the fact only repeats messages in the prompt. A fact corrected by hand says more than they do."""
         if not (fact and fact.tier.block and fact.tier.block.retells_messages and self._in_the_prompt):
             return False
         return all(each.read and each.read.keys() <= self._in_the_prompt for each in fact.evidence)
@@ -123,11 +123,11 @@ class Turn:
         fresh = [candidate for candidate in candidates if not self._retells_the_prompt(candidate.fact)]
         return BlockDraft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
 
-    def _standing(self, name: BlockName) -> BlockDraft:
+    def _always_on_draft(self, name: BlockName) -> BlockDraft:
         return self._draft(name, self._candidates.offered[name])
 
     def _of_the_turn(
-        self, standing: Sequence[BlockDraft], tokens: int, meaning: Future[Floats] | None
+        self, always_on: Sequence[BlockDraft], tokens: int, meaning: Future[Floats] | None
     ) -> list[BlockDraft]:
         drafts: dict[BlockName, BlockDraft] = {}
 
@@ -136,30 +136,30 @@ class Turn:
             drafts[name] = self._draft(name, candidates)
             drafts[name].pack(left)
 
-        view, patience = self.view, self._choices.recall.wait_ms / 1000
+        view, timeout = self.view, self._choices.recall.wait_ms / 1000
         if self._is_on("repair"):
-            note = repair.note_for(view.tx, view.chat, view.known, self._audience.name, self.question.swiping)
+            note = repair.note_for(view.tx, view.chat, view.known, self._audience.name, self.request.swiping)
             add("repair", [Candidate(note, cost_of(note), "repair")] if note else [])
         if self._recent and (self._is_on("triggered") or self._is_on("recalled")):
-            with indexer_of(view.chat).at_once(view, patience, embed=self._is_on("recalled")) as index:
-                recalling = TurnRecall(view, index, self._audience, self._recent) if index else None
-                if recalling and self._is_on("triggered"):
+            with indexer_of(view.chat).try_current(view, timeout, embed=self._is_on("recalled")) as index:
+                recall = TurnRecall(view, index, self._audience, self._recent) if index else None
+                if recall and self._is_on("triggered"):
                     far = [
-                        draft for draft in standing if draft.name == "long_term" and not self._choices.unified.enabled
+                        draft for draft in always_on if draft.name == "long_term" and not self._choices.unified.enabled
                     ]
-                    add("triggered", recalling.triggered(_facts_in(standing), _facts_in(far)))
-                if recalling and self._is_on("recalled"):
-                    vector = meaning_of(meaning, patience)  # only now: it has been in the making all along
-                    add("recalled", self._recalled(recalling, vector, _facts_in([*standing, *drafts.values()])))
+                    add("triggered", recall.triggered(_facts_in(always_on), _facts_in(far)))
+                if recall and self._is_on("recalled"):
+                    vector = query_vector(meaning, timeout)  # awaited last, to give it the most time
+                    add("recalled", self._recalled(recall, vector, _facts_in([*always_on, *drafts.values()])))
         return [drafts.get(name) or self._draft(name, ()) for name in _OF_THE_TURN if self._is_on(name)]
 
-    def _recalled(self, recalling: TurnRecall, meaning: Floats | None, said: set[str]) -> list[Candidate]:
-        visible_from, story = self.question.visible_from, recalling.index.transcript.story()
+    def _recalled(self, recall: TurnRecall, meaning: Floats | None, said: set[str]) -> list[Candidate]:
+        visible_from, story = self.request.visible_from, recall.index.transcript.story()
         if visible_from is None:
             visible_from = self.view.chat.message_count - self._choices.recall.assume_visible
         folded = [fold.span for fold in self._folds]
-        eligible = recalling.out_of_sight(story, visible_from, folded, self._candidates.secret_messages)
-        return recalling.recalled(meaning, said, story, eligible)
+        eligible = recall.recallable_messages(story, visible_from, folded, self._candidates.secret_messages)
+        return recall.recalled(meaning, said, story, eligible)
 
     def _blocks(self, drafts: Sequence[BlockDraft]) -> list[Block]:
         if self._choices.unified.enabled and drafts:
@@ -178,7 +178,7 @@ class Turn:
             depth=place.depth,
             role=place.role,
             always_on=all(draft.name in ALWAYS_ON for draft in drafts),
-            macro=forced or slot in self.question.macros,
+            macro=forced or slot in self.request.macros,
             spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),
         )
 

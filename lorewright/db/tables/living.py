@@ -37,9 +37,9 @@ class FactRevision(Base):
     verb: Mapped[str]
     support: Mapped[str]
     rank: Mapped[int]
-    moment: Mapped[int]
+    last_source_id: Mapped[int] = mapped_column("moment")
     """The highest message id among its sources, or failing that of the point where it belongs."""
-    earliest: Mapped[int | None]
+    first_source_id: Mapped[int | None] = mapped_column("earliest")
     """The lowest message id among its sources."""
     changed: Mapped[int]
     created_at: Mapped[Time]

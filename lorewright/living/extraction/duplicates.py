@@ -1,7 +1,7 @@
 """Whether two sentences that a measure finds alike really say the same.
 
 Similarity alone would merge a fact with its opposite. Keeping a near-duplicate costs a few tokens until it is
-consolidated, while merging two different facts loses one, so every doubt here goes towards keeping both.
+consolidated, while merging two different facts loses one, so both are kept when in doubt.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Literal
 from lorewright.text.terms import terms, words
 
 Compare = Callable[[Sequence[str], Sequence[str]], Sequence[Sequence[float]]]
-"""A cosine for each pair of texts: a row for each on the left."""
+"""Returns a cosine for each pair of texts, with one row for each text on the left."""
 Likeness = Literal["different", "same", "fuller", "opposite"]
 
 SAME_TOPIC = 0.7
@@ -85,7 +85,7 @@ def likeness(new: str, old: str, score: float, *, same_type: bool = True) -> Lik
 
 
 def _same_names(new: str, old: str) -> bool:
-    """In the same order too: who trusts whom matters."""
+    """Whether the texts name the same people in the same order, since who trusts whom matters."""
     ours, theirs = ([name for name in _NAME.findall(text) if name[0].isupper() and terms(name)] for text in (new, old))
     ours, theirs = list(dict.fromkeys(ours)), list(dict.fromkeys(theirs))
     shared = [name for name in ours if name in theirs]

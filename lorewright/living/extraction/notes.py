@@ -1,4 +1,4 @@
-"""What a model is shown of the records beside a passage, so that one reply can confirm, replace and contradict them."""
+"""The known facts shown to the model with a passage, so that one reply can confirm, replace and contradict them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.sections import assemble, section
 
 NOTES_TOKENS = 1100
-"""About the most that the notes of one prompt come to."""
+"""The approximate upper limit for the notes in one prompt."""
 _STATEMENTS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES and tier is not ARCS]
 _LONGEST_SCENE = 40
 _NEWEST_SHOWN = 3
@@ -29,7 +29,7 @@ _MOST_OVERLAPS = 3
 _KNOWN_LENGTH = 1300
 
 Note = tuple[Fact, ...]
-"""One statement, as each member who has it holds it."""
+"""The copies of one statement, one for each member who has it."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class ExtractionInput:
     living: Living
     compare: Compare
     labelled: dict[str, Note] = field(default_factory=dict)
-    """By the label that the model was shown."""
+    """The notes, by the label that the model was shown."""
 
     def notes(self, tiers: Iterable[Tier]) -> str:
         wanted = set(tiers)
@@ -67,8 +67,12 @@ class ExtractionInput:
         return [fact for label in labels for fact in self.labelled.get(label.strip("[] ").upper(), ())]
 
     def is_later(self, fact: Fact) -> bool:
-        """Whether it comes from further on in this chat than the passage does."""
-        return bool(fact.first.read) and fact.first.chat_id == self.known.chat_id and fact.first.moment > self._moment
+        """Whether the fact comes from a later point in this chat than the passage."""
+        return (
+            bool(fact.first.read)
+            and fact.first.chat_id == self.known.chat_id
+            and fact.first.last_source_id > self._last_source_id
+        )
 
     @cached_property
     def registry(self) -> EntityRegistry:
@@ -81,18 +85,18 @@ class ExtractionInput:
 
     @cached_property
     def open_arcs(self) -> list[Fact]:
-        """The newest first."""
-        return self._held(ARCS)[::-1]
+        """The open arcs, newest first."""
+        return self._still_true(ARCS)[::-1]
 
     @cached_property
     def open_scene(self) -> Fact | None:
-        """The scene that the passage goes on with. One that never ends is ended, or its summary would thin out."""
+        """The scene that the passage continues. A very long scene is closed, or its summary would lose detail."""
         passage = self.passage
         if not passage.before or (
             self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
         ):
             return None
-        for scene in reversed(self._held(SCENES)):
+        for scene in reversed(self._still_true(SCENES)):
             ids = scene.message_ids(self.known.chat_id)
             if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
                 return scene
@@ -100,10 +104,10 @@ class ExtractionInput:
 
     @cached_property
     def due_for_consolidation(self) -> dict[str, list[Fact]]:
-        """By tier and type: what has come in since that type was last consolidated, once it is enough."""
+        """The facts added since their type was last consolidated, by tier and type, where there are enough."""
         done = {
             name: reading.id
-            for reading in self.known.readings.standing
+            for reading in self.known.readings.valid_readings
             for name in reading.patch["extra"].get("consolidated", ())
         }
         waiting: dict[str, list[Fact]] = {}
@@ -116,7 +120,7 @@ class ExtractionInput:
 
     @cached_property
     def overlaps(self) -> list[list[Note]]:
-        """Pairs that may say the same. The user's own words and secrets are not offered for rewriting."""
+        """Pairs of notes that may be duplicates. Secrets and the user's own text are not offered for merging."""
         notes = [n for n in self._statements if not any(fact.by_user or fact.content.secret_to for fact in n)]
         waiting = {fact.id for facts in self.due_for_consolidation.values() for fact in facts}
         new = [note for note in notes if note[0].id in waiting]
@@ -134,23 +138,23 @@ class ExtractionInput:
         return groups
 
     @cached_property
-    def _moment(self) -> int:
+    def _last_source_id(self) -> int:
         return max(self.passage.read)
 
-    def _held(self, tier: Tier) -> list[Fact]:
+    def _still_true(self, tier: Tier) -> list[Fact]:
         return [f for f in self.known.of(tier) if f.status in ("active", "archived") and not self.is_later(f)]
 
     @cached_property
     def _statements(self) -> list[Note]:
         copies: dict[tuple[Tier, str], list[Fact]] = {}
         for tier in _STATEMENTS:
-            for fact in self._held(tier) if tier in self.tiers else ():
+            for fact in self._still_true(tier) if tier in self.tiers else ():
                 copies.setdefault((tier, fact.text), []).append(fact)
         return sorted(map(tuple, copies.values()), key=lambda note: note[0].first.order)
 
     @cached_property
     def related(self) -> list[Note]:
-        """The newest, then those closest to any of the messages. A longer passage gets more."""
+        """The newest notes, then those most similar to any message. A longer passage gets more notes."""
         notes, messages = self._statements, self.passage.messages
         if not notes:
             return []
@@ -176,7 +180,7 @@ class ExtractionInput:
     def _about_those_named(self, tier: Tier) -> list[str]:
         named = (
             f
-            for f in self._held(tier)
+            for f in self._still_true(tier)
             if all(n.casefold() in self._text for n in (f.content.subject, f.content.target))
         )
         return [fact.text for fact in sorted(named, key=lambda fact: fact.last.order, reverse=True)]
@@ -192,6 +196,6 @@ def _kind(note: Note) -> tuple[Tier, str]:
 
 
 def _within(lines: Sequence[str], length: int) -> str:
-    """The first line, and as many more as there is room for."""
+    """Join the first line and as many more as fit in `length`."""
     room = length - sum(map(len, lines[:1]))
     return "\n".join([*lines[:1], *(line for line in lines[1:] if (room := room - len(line)) >= 0)])

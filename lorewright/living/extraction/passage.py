@@ -19,7 +19,7 @@ _LEAD_IN_LENGTH = 300
 class Passage:
     messages: Sequence[Message]
     before: Sequence[Message] = ()
-    """The last few messages before it. They show who was there, and are not read again."""
+    """The few messages before the passage. They show who was present, and are not extracted again."""
 
     @cached_property
     def read(self) -> dict[int, str | None]:
@@ -42,29 +42,29 @@ class Passage:
         return _divided(self.messages, set(starts))
 
     def evidence_for(self, text: str, cited: Iterable[int]) -> MessageHashes:
-        """The cited messages, or all of them where the citation is not borne out.
+        """Return the cited messages, or all messages if the cited ones do not support the text.
 
-        A wrong one would let a fact outlive the message that it really came from.
+        A wrong citation would let a fact outlive the message that it really came from.
         """
         positions, shared = set(cited), self._shared(text)
-        if not self.bears_out(text, positions):
+        if not self.is_supported_by(text, positions):
             return self.read
         likeliest = max(shared, key=lambda position: (shared[position], position in positions))
         return {m.id: m.hash for m in self.messages if m.position in positions or m.position == likeliest}
 
-    def bears_out(self, text: str, cited: Iterable[int]) -> bool:
+    def is_supported_by(self, text: str, cited: Iterable[int]) -> bool:
         shared = self._shared(text)
         return any(shared.get(position) for position in cited)
 
     def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
-        """The members who spoke in the scenes of these messages; all of them, if none did."""
+        """Return the members who spoke in the scenes of these messages, or all members if none did."""
         scenes = _divided([*self.before, *self.messages], self.breaks)
         there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if is_reply(m))
         found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
         return found or set(stores.members)
 
     def _shared(self, text: str) -> dict[int, int]:
-        """By position: how many of the text's terms the message has. The speakers' names prove nothing."""
+        """Count the text's terms in each message, by position. Speakers' names are ignored, as they prove nothing."""
         wanted = set(terms(text)) - self._speakers
         return {message.position: len(wanted & held) for message, held in self._terms}
 

@@ -74,7 +74,7 @@ class ReplyFormat:
 
     @property
     def schema(self) -> JsonObject:
-        """Every list and string has a limit, since a small model otherwise goes on until its reply is cut off."""
+        """The reply's schema. Lists and strings are limited, or a small model writes until it is cut off."""
         most = min(4 + self.messages // 3, 16)
         return object_schema(**{part.name: list_of(self._item_schema(part), most) for part in self.parts})
 

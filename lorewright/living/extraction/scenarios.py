@@ -1,4 +1,4 @@
-"""The model test: three short stories, what a capable model finds in each, and how its findings are scored."""
+"""The model test: three short stories, the items that a capable model extracts from each, and the scoring."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _COST_OF_A_FAULT = 0.15
 
 @dataclass(frozen=True)
 class ExpectedItem:
-    """Recognises a finding by patterns that its wording must all match, so that any phrasing will do."""
+    """An expected item. It is recognised by patterns that must all match, so that any phrasing is accepted."""
 
     description: str
     patterns: tuple[str, ...]
@@ -29,7 +29,7 @@ class ExpectedItem:
         return any(all(re.search(pattern, item, re.IGNORECASE) for pattern in self.patterns) for item in items)
 
 
-def _sign(description: str, *patterns: str) -> ExpectedItem:
+def _expect(description: str, *patterns: str) -> ExpectedItem:
     return ExpectedItem(description, patterns)
 
 
@@ -44,7 +44,7 @@ class Score(Documented):
     missed: list[str]
     faults: list[str]
     items: list[str]
-    """What would have been remembered."""
+    """The items that would have been remembered."""
     raw: str
 
 
@@ -56,16 +56,20 @@ class Scenario:
     expected: tuple[ExpectedItem, ...]
     mistakes: tuple[ExpectedItem, ...] = ()
     enough: int | None = None
-    """How many of the expected earn full marks, where a model may fairly file some of them under another tier."""
+    """How many expected items earn the full score, where a model may fairly put some in another tier."""
 
     def score(self, contents: Sequence[Content], faults: Sequence[str], raw: str) -> Score:
         items = [self.tier.wording(content) for content in contents]
-        found = [sign.description for sign in self.expected if sign.is_in(items)]
+        found = [expected_item.description for expected_item in self.expected if expected_item.is_in(items)]
         repeats = [f"Repeated: {item}" for item in dict.fromkeys(items) if items.count(item) > 1]
-        faults = [*faults, *repeats, *(sign.description for sign in self.mistakes if sign.is_in(items))]
+        faults = [
+            *faults,
+            *repeats,
+            *(expected_item.description for expected_item in self.mistakes if expected_item.is_in(items)),
+        ]
         share = min(1, len(found) / (self.enough or len(self.expected)))
         score = round(max(0, share - _COST_OF_A_FAULT * len(faults)), 2)
-        expected = [sign.description for sign in self.expected]
+        expected = [expected_item.description for expected_item in self.expected]
         return Score(
             tier=self.tier.name,
             scenario=self.scenario,
@@ -89,14 +93,14 @@ SCENARIOS = (
         LONG_TERM,
         "Five or more lasting facts about who these people are and what they are to each other.",
         (
-            _sign("Corvin is the warden of Eddlemere", "corvin", "warden"),
-            _sign("Corvin has lost a hand", "corvin", r"\bhand\b"),
-            _sign("Ysolde is Corvin's sister", "ysolde", "sister|brother|sibling"),
-            _sign("They have been estranged for years", "quarrel|estrang|three years|not spoken|falling"),
-            _sign("Corvin drinks only nettle tea", r"\btea\b|spirits|alcohol"),
-            _sign("Corvin is afraid of deep water", "water|boat", "terrif|afraid|fear"),
-            _sign("Corvin has come to trust Tamsin", "trust", "tamsin"),
-            _sign("The tide bell was taken", "bell", "vanish|stol|missing|gone|taken|disappear|theft"),
+            _expect("Corvin is the warden of Eddlemere", "corvin", "warden"),
+            _expect("Corvin has lost a hand", "corvin", r"\bhand\b"),
+            _expect("Ysolde is Corvin's sister", "ysolde", "sister|brother|sibling"),
+            _expect("They have been estranged for years", "quarrel|estrang|three years|not spoken|falling"),
+            _expect("Corvin drinks only nettle tea", r"\btea\b|spirits|alcohol"),
+            _expect("Corvin is afraid of deep water", "water|boat", "terrif|afraid|fear"),
+            _expect("Corvin has come to trust Tamsin", "trust", "tamsin"),
+            _expect("The tide bell was taken", "bell", "vanish|stol|missing|gone|taken|disappear|theft"),
         ),
         enough=5,
     ),
@@ -105,13 +109,13 @@ SCENARIOS = (
         SESSION,
         "Four or more clues and developments of this scene.",
         (
-            _sign("The bolts were undone with a key", r"bolts|\bkeys?\b"),
-            _sign("Blue wax points to the Salters' Guild", "wax"),
-            _sign("A brass button bears a heron", "button|heron"),
-            _sign("The Ferryman paid four hundred crowns", "ferryman|crowns"),
-            _sign("The bell was cracked", "bell", "crack"),
-            _sign("Cart tracks lead to the salt mine", r"\bmine\b"),
-            _sign("Corvin gave Tamsin his badge", "badge", "tamsin"),
+            _expect("The bolts were undone with a key", r"bolts|\bkeys?\b"),
+            _expect("Blue wax points to the Salters' Guild", "wax"),
+            _expect("A brass button bears a heron", "button|heron"),
+            _expect("The Ferryman paid four hundred crowns", "ferryman|crowns"),
+            _expect("The bell was cracked", "bell", "crack"),
+            _expect("Cart tracks lead to the salt mine", r"\bmine\b"),
+            _expect("Corvin gave Tamsin his badge", "badge", "tamsin"),
         ),
         enough=4,
     ),
@@ -120,13 +124,13 @@ SCENARIOS = (
         ARCS,
         "Three or four threads that are still open, and nothing that has been settled.",
         (
-            _sign("The bell must be found before the spring tide", "bell"),
-            _sign("Ysolde is missing, and Tamsin has promised to find her", "ysolde|sister"),
-            _sign("Nobody knows who the Ferryman is", "ferryman"),
-            _sign("Nobody knows whose badge the heron is", "heron|button"),
-            _sign("The sealed mine has yet to be searched", r"\bmine\b"),
+            _expect("The bell must be found before the spring tide", "bell"),
+            _expect("Ysolde is missing, and Tamsin has promised to find her", "ysolde|sister"),
+            _expect("Nobody knows who the Ferryman is", "ferryman"),
+            _expect("Nobody knows whose badge the heron is", "heron|button"),
+            _expect("The sealed mine has yet to be searched", r"\bmine\b"),
         ),
-        (_sign("Getting into the workshop is listed as open, though it is settled", "spare|crucible|locked"),),
+        (_expect("Getting into the workshop is listed as open, though it is settled", "spare|crucible|locked"),),
         enough=3,
     ),
     Scenario(
@@ -134,15 +138,15 @@ SCENARIOS = (
         KNOWLEDGE,
         "One entry for each of the five tags, each for the right person.",
         (
-            _sign("Wren knows of the wrong medicine", r"^wren knows", "foxglove|bottle|medicine|mistake|swap|eye"),
-            _sign("Wren suspects Pim of stealing", r"^wren suspects", "pim|apprentice"),
-            _sign("Garrick wrongly believes in a curse", r"^garrick wrongly believes", "curse|well|fever"),
-            _sign("Pim is unaware of Bettany's failing eyes", r"^pim does not know", "eye|sight|vision|foxglove"),
-            _sign("Bettany is hiding her mistake from Garrick", r"^bettany is hiding", "garrick"),
+            _expect("Wren knows of the wrong medicine", r"^wren knows", "foxglove|bottle|medicine|mistake|swap|eye"),
+            _expect("Wren suspects Pim of stealing", r"^wren suspects", "pim|apprentice"),
+            _expect("Garrick wrongly believes in a curse", r"^garrick wrongly believes", "curse|well|fever"),
+            _expect("Pim is unaware of Bettany's failing eyes", r"^pim does not know", "eye|sight|vision|foxglove"),
+            _expect("Bettany is hiding her mistake from Garrick", r"^bettany is hiding", "garrick"),
         ),
         (
-            _sign("Garrick is given a secret that he has not heard", r"^garrick (knows|is hiding)", "foxglove|swap"),
-            _sign("A suspicion is filed as knowledge", r"^wren knows", "pim", "steal|stole|taking|thie"),
+            _expect("Garrick is given a secret that he has not heard", r"^garrick (knows|is hiding)", "foxglove|swap"),
+            _expect("A suspicion is filed as knowledge", r"^wren knows", "pim", "steal|stole|taking|thie"),
         ),
     ),
     Scenario(
@@ -150,14 +154,14 @@ SCENARIOS = (
         STATE,
         "What can be seen of those who are there. Nothing for those who are only mentioned, and no padding.",
         (
-            _sign("Nix has sprained her ankle", "^nix", "ankle"),
-            _sign("Nix wears a cook's apron", "^nix", "apron"),
-            _sign("Halvard's forearm is cut", "^halvard", "arm|gash"),
-            _sign("Halvard has a crowbar", "^halvard", "crowbar"),
-            _sign("The Amber Crown is cracked, and in Nix's sack", "crown", "crack|sack|nix"),
-            _sign("The treasury is sealed and filling with gas", "treasury", "gas|sealed|portcullis"),
+            _expect("Nix has sprained her ankle", "^nix", "ankle"),
+            _expect("Nix wears a cook's apron", "^nix", "apron"),
+            _expect("Halvard's forearm is cut", "^halvard", "arm|gash"),
+            _expect("Halvard has a crowbar", "^halvard", "crowbar"),
+            _expect("The Amber Crown is cracked, and in Nix's sack", "crown", "crack|sack|nix"),
+            _expect("The treasury is sealed and filling with gas", "treasury", "gas|sealed|portcullis"),
         ),
-        (_sign("Somebody who is only mentioned has a state", "^(old )?marrow|^(the )?duchess"),),
+        (_expect("Somebody who is only mentioned has a state", "^(old )?marrow|^(the )?duchess"),),
         enough=5,
     ),
 )

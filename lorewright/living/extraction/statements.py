@@ -1,4 +1,4 @@
-"""Filing the tiers that are lists of sentences: long-term facts, session details, knowledge and arcs."""
+"""Planning the writes for tiers that are lists of sentences: long-term facts, session details, knowledge and arcs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,77 +28,77 @@ class _Match:
     likeness: Likeness
 
 
-def file_statements(filing: WritePlan) -> None:
-    briefing = filing.briefing
-    findings = [finding for tier in _TIERS for finding in filing.findings.of(tier.name)]
-    known = [fact for tier in _TIERS for fact in briefing.known.of(tier)]
-    texts = [finding.content.text for finding in findings]
-    scores = briefing.compare(texts, [*(fact.content.text for fact in known), *texts]) if findings else ()
-    predecessors = _predecessors(filing, findings)
+def plan_statements(plan: WritePlan) -> None:
+    inputs = plan.inputs
+    extracted = [item for tier in _TIERS for item in plan.extracted.of(tier.name)]
+    known = [fact for tier in _TIERS for fact in inputs.known.of(tier)]
+    texts = [item.content.text for item in extracted]
+    scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
+    predecessors = _predecessors(plan, extracted)
     kept: list[int] = []
-    for index, (finding, row) in enumerate(zip(findings, scores, strict=True)):
+    for index, (item, row) in enumerate(zip(extracted, scores, strict=True)):
         among_themselves = row[len(known) :]
-        if any(_repeats(finding, findings[other], among_themselves[other]) for other in kept):
+        if any(_repeats(item, extracted[other], among_themselves[other]) for other in kept):
             continue
         kept.append(index)
         alike = [(fact, score) for fact, score in zip(known, row, strict=False) if score >= _GIVES_A_SECRET_AWAY]
         beside = [
-            other.content for other, s in zip(findings, among_themselves, strict=True) if s >= _GIVES_A_SECRET_AWAY
+            other.content for other, s in zip(extracted, among_themselves, strict=True) if s >= _GIVES_A_SECRET_AWAY
         ]
         held = [fact.content for fact, _ in alike if fact.status == "active"]
-        _file(filing, finding, alike, _keepers(filing, finding, [*beside, *held]), predecessors[index])
+        _plan_item(plan, item, alike, _allowed_to_know(plan, item, [*beside, *held]), predecessors[index])
 
 
-def file_confirmations(filing: WritePlan) -> None:
-    """A confirmation keeps a fact alive when its first source goes, so it counts only if it cites its own."""
-    passage = filing.briefing.passage
-    touched = {id_ for write in filing.writes for id_ in (write.fact, *write.patch.get("replaces", ()))}
-    for finding in filing.findings.of(CONFIRMS.name):
-        facts = [fact for fact in filing.briefing.named_by([finding.note]) if fact.id not in touched]
-        if facts and passage.bears_out(facts[0].text, finding.cited):
+def plan_confirmations(plan: WritePlan) -> None:
+    """Plan confirmations. Each must cite its own messages, since it keeps a fact whose first source is lost."""
+    passage = plan.inputs.passage
+    touched = {id_ for write in plan.writes for id_ in (write.fact, *write.patch.get("replaces", ()))}
+    for item in plan.extracted.of(CONFIRMS.name):
+        facts = [fact for fact in plan.inputs.named_by([item.note]) if fact.id not in touched]
+        if facts and passage.is_supported_by(facts[0].text, item.cited):
             for fact in facts:
-                _confirm(filing, fact, fact.content, filing.evidence(finding, fact.text))
+                _confirm(plan, fact, fact.content, plan.evidence(item, fact.text))
                 touched.add(fact.id)
 
 
-def file_merges(filing: WritePlan) -> None:
-    """The merged fact rests on its parts and on no message, and is made in each store that has them all."""
-    offered = {fact.id for group in filing.briefing.overlaps for note in group for fact in note}
-    offered -= {id_ for write in filing.writes for id_ in write.patch.get("replaces", ())}
-    for finding in filing.findings.of(MERGES.name):
-        labels = set(finding.content.merges)
-        facts = filing.briefing.named_by(sorted(labels))
+def plan_merges(plan: WritePlan) -> None:
+    """Plan merges. A merged fact depends on its parts, not on messages, and goes to each store that has them all."""
+    offered = {fact.id for group in plan.inputs.overlaps for note in group for fact in note}
+    offered -= {id_ for write in plan.writes for id_ in write.patch.get("replaces", ())}
+    for item in plan.extracted.of(MERGES.name):
+        labels = set(item.content.merges)
+        facts = plan.inputs.named_by(sorted(labels))
         if len(labels) < 2 or not facts or any(f.id not in offered or f.tier is not facts[0].tier for f in facts):
-            filing.drop(finding, "It does not merge notes that overlap.")
+            plan.drop(item, "It does not merge notes that overlap.")
             continue
         for owner in dict.fromkeys(fact.owner for fact in facts):
             if len(parts := [fact for fact in facts if fact.owner == owner]) == len(labels):
                 contents = [part.content for part in parts]
                 merged = {
-                    "text": finding.content.text,
+                    "text": item.content.text,
                     "merges": [part.id for part in parts],
                     "replaces": [],
                     "secondhand": all(content.secondhand for content in contents),
                     **{key: _union(contents, key) for key in ("entities", "triggers", "contradicts")},
                 }
-                weightiest = max(parts, key=filing.briefing.known.worth)
-                filing.tell(weightiest.tier, owner, weightiest.content.model_copy(update=merged), {})
-                filing.counts["merged"] += len(parts)
+                weightiest = max(parts, key=plan.inputs.known.worth)
+                plan.tell(weightiest.tier, owner, weightiest.content.model_copy(update=merged), {})
+                plan.counts["merged"] += len(parts)
         offered -= {fact.id for fact in facts}
 
 
-def _predecessors(filing: WritePlan, findings: Sequence[ExtractedItem]) -> list[list[Fact]]:
-    """For each finding: what an earlier reading made of the same matter, before one of its messages was changed.
+def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[list[Fact]]:
+    """Return, for each item, the matching facts that were extracted before one of their messages was edited.
 
-    It takes that fact's place, or correcting a typo would bring back what has since been replaced, closed or deleted.
+    The item takes such a fact's place. Otherwise fixing a typo would restore a replaced, closed or deleted fact.
     """
-    known, texts = filing.briefing.known, [finding.content.text for finding in findings]
-    lapsed = known.lapsed_from(filing.briefing.passage.read.keys()) if known.readings.lapsed and texts else []
+    known, texts = plan.inputs.known, [item.content.text for item in extracted]
+    lapsed = known.lapsed_from(plan.inputs.passage.read.keys()) if known.readings.lapsed and texts else []
     merged = {part for fact in known.replayed.values() for part in fact.content.merges} if lapsed else set()
-    found: list[list[Fact]] = [[] for _ in findings]
-    for old, row in zip(lapsed, filing.briefing.compare([f.content.text for f in lapsed], texts), strict=True):
+    found: list[list[Fact]] = [[] for _ in extracted]
+    for old, row in zip(lapsed, plan.inputs.compare([f.content.text for f in lapsed], texts), strict=True):
         score, index = max((score, index) for index, score in enumerate(row))
-        new = findings[index]
+        new = extracted[index]
         how = likeness(new.content.text, old.content.text, score)
         close = how == "same" or (score >= SAME_TOPIC and how != "opposite" and old.id not in merged)
         if close and old.tier.name == new.part:
@@ -116,37 +116,37 @@ def _repeats(new: ExtractedItem, earlier: ExtractedItem, score: float) -> bool:
 
 
 def _comparable(tier: Tier, new: Content, other_tier: Tier, other: Content) -> bool:
-    """A session detail may repeat a long-term fact. Two people who know one thing repeat nothing."""
+    """Whether two items can be duplicates: session and long-term ones can, two people's knowledge cannot."""
     if tier is KNOWLEDGE and (new.type, new.subject, new.target) != (other.type, other.subject, other.target):
         return False
     return tier is other_tier or (tier, other_tier) == (SESSION, LONG_TERM)
 
 
-def _keepers(filing: WritePlan, finding: ExtractedItem, alike: Sequence[Content]) -> list[str]:
-    """Who may know it; nobody is named if all may.
+def _allowed_to_know(plan: WritePlan, item: ExtractedItem, alike: Sequence[Content]) -> list[str]:
+    """Return the names of those who may know the item, or an empty list if everyone may.
 
     A model that notes a secret and also states it as an open fact has not made it common knowledge.
     """
-    stores, named = filing.briefing.stores, filing.keepers_of(finding.content)
-    if finding.part == KNOWLEDGE.name or not stores.is_group:
+    stores, named = plan.inputs.stores, plan.knowers_of(item.content)
+    if item.part == KNOWLEDGE.name or not stores.is_group:
         return []
     if named:
         return named
-    hiders = [filing.proper_name(content.subject) for content in alike if content.type == "hiding"]
-    unaware = {filing.member_called(content.subject) for content in alike if content.type == "unaware"}
+    hiders = [plan.proper_name(content.subject) for content in alike if content.type == "hiding"]
+    unaware = {plan.member_called(content.subject) for content in alike if content.type == "unaware"}
     if hiders or unaware - {None}:
         return list(dict.fromkeys(hiders)) or [m.name for m in stores.members if m not in unaware] or ["nobody"]
     return []
 
 
-def _file(
-    filing: WritePlan, finding: ExtractedItem, alike: list[tuple[Fact, float]], keepers: list[str], lapsed: list[Fact]
+def _plan_item(
+    plan: WritePlan, item: ExtractedItem, alike: list[tuple[Fact, float]], knowers: list[str], lapsed: list[Fact]
 ) -> None:
-    briefing, tier, read = filing.briefing, TIERS[finding.part], filing.evidence(finding, finding.content.text)
-    new = filing.properly_named(finding)
-    entities = list(dict.fromkeys(map(briefing.registry.proper_name, new.entities)))
+    inputs, tier, read = plan.inputs, TIERS[item.part], plan.evidence(item, item.content.text)
+    new = plan.properly_named(item)
+    entities = list(dict.fromkeys(map(inputs.registry.proper_name, new.entities)))
     triggers = distinctive_words(new.text)[:_MOST_TRIGGERS] if tier is LONG_TERM else []
-    new = new.model_copy(update={"entities": entities, "triggers": triggers, "secret_to": keepers})
+    new = new.model_copy(update={"entities": entities, "triggers": triggers, "secret_to": knowers})
     matches = [
         _Match(fact, how)
         for fact, score in sorted(alike, key=lambda pair: -pair[1])
@@ -154,30 +154,30 @@ def _file(
         and (how := likeness(new.text, fact.content.text, score, same_type=new.type == fact.content.type))
         != "different"
     ]
-    holders = list(_holders(filing, tier, new, read))
+    holders = list(_holders(plan, tier, new, read))
     if not holders:
-        filing.drop(finding, "None of the chat's characters knows it.")
+        plan.drop(item, "None of the chat's characters knows it.")
     for owner, secondhand in holders:
         theirs = [match for match in matches if match.fact.owner == owner or match.fact.tier is not tier]
         content = new.model_copy(update={"secondhand": secondhand})
         before = next((fact for fact in lapsed if fact.owner == owner), None)
-        _add_or_confirm(filing, tier, owner, content, theirs, read, before)
+        _add_or_confirm(plan, tier, owner, content, theirs, read, before)
 
 
-def _holders(filing: WritePlan, tier: Tier, content: Content, read: MessageHashes) -> Iterator[tuple[str, bool]]:
-    """The stores that it goes to, each with whether its character has it only by hearsay."""
-    stores = filing.briefing.stores
+def _holders(plan: WritePlan, tier: Tier, content: Content, read: MessageHashes) -> Iterator[tuple[str, bool]]:
+    """Yield each store that gets the fact, and whether its character knows it only secondhand."""
+    stores = plan.inputs.stores
     if tier.owner is not Owner.EACH_MEMBER or not stores.members:
         yield stores.owner_of(tier, content), False
     elif content.secret_to:
         yield from ((member.key, False) for member in stores.members if member.name in content.secret_to)
     else:
-        witnesses = filing.briefing.passage.witnesses(read, stores)
+        witnesses = plan.inputs.passage.witnesses(read, stores)
         yield from ((member.key, member not in witnesses) for member in stores.members)
 
 
 def _add_or_confirm(
-    filing: WritePlan,
+    plan: WritePlan,
     tier: Tier,
     owner: str,
     new: Content,
@@ -185,14 +185,14 @@ def _add_or_confirm(
     read: MessageHashes,
     before: Fact | None,
 ) -> None:
-    briefing = filing.briefing
+    inputs = plan.inputs
 
     def within_reach(labels: list[str]) -> list[str]:
-        """What one member learns retires nothing in the store of another."""
-        facts = (fact for fact in briefing.named_by(labels) if fact.tier is not ARCS)
+        """Return the labelled facts that this item may affect. It never retires a fact in another member's store."""
+        facts = (fact for fact in inputs.named_by(labels) if fact.tier is not ARCS)
         if new.secret_to:
-            keepers = {owner} if owner else {m.key for m in briefing.stores.members if m.name in new.secret_to}
-            return [f.id for f in facts if f.owner in keepers or (not f.owner and f.content.secret_to == new.secret_to)]
+            knowers = {owner} if owner else {m.key for m in inputs.stores.members if m.name in new.secret_to}
+            return [f.id for f in facts if f.owner in knowers or (not f.owner and f.content.secret_to == new.secret_to)]
         return [fact.id for fact in facts if not owner or fact.owner in (owner, "")]
 
     replaces, contradicts = within_reach(new.replaces), within_reach(new.contradicts)
@@ -201,29 +201,29 @@ def _add_or_confirm(
         if old.id in replaces or old.id in contradicts:
             continue
         if old.status == "retired":
-            successor = briefing.known.facts[briefing.known.replaced_by[old.id]]
-            if match.likeness == "same" and (briefing.is_later(successor) or old.id in successor.content.merges):
-                return  # old news; otherwise it has become true again, and is told anew
+            successor = inputs.known.facts[inputs.known.replaced_by[old.id]]
+            if match.likeness == "same" and (inputs.is_later(successor) or old.id in successor.content.merges):
+                return  # already known; otherwise the fact is true again, and is added again
         elif match.likeness == "opposite":
             contradicts.append(old.id)
         elif match.likeness == "fuller" and old.tier is tier and old.status == "active" and not old.by_user:
             replaces.append(old.id)
         elif match.likeness == "same" and not (replaces or contradicts):
             if old.tier is tier and old.status != "deleted":
-                _confirm(filing, old, new.model_copy(update={"replaces": [], "contradicts": []}), read)
+                _confirm(plan, old, new.model_copy(update={"replaces": [], "contradicts": []}), read)
             return
     new = new.model_copy(update={"replaces": replaces, "contradicts": contradicts})
     if before:
-        filing.write(Verb.CONFIRM, tier, owner, before.id, new.as_patch(), read)
+        plan.write(Verb.CONFIRM, tier, owner, before.id, new.as_patch(), read)
     else:
-        filing.tell(tier, owner, new, read)
-    filing.counts.update(added=1, replaced=len(replaces))
+        plan.tell(tier, owner, new, read)
+    plan.counts.update(added=1, replaced=len(replaces))
 
 
-def _confirm(filing: WritePlan, fact: Fact, said: Content, read: MessageHashes) -> None:
-    """Reading the same messages twice is no new evidence."""
-    if not read.keys() <= fact.message_ids(filing.briefing.known.chat_id):
+def _confirm(plan: WritePlan, fact: Fact, said: Content, read: MessageHashes) -> None:
+    """Plan a confirmation, unless the fact already has these messages as sources."""
+    if not read.keys() <= fact.message_ids(plan.inputs.known.chat_id):
         patch = said.as_patch() | {"replaces": fact.content.replaces}
         patch.pop("merges", None)
-        filing.write(Verb.CONFIRM, fact.tier, fact.owner, fact.id, patch, read)
-        filing.counts["confirmed"] += 1
+        plan.write(Verb.CONFIRM, fact.tier, fact.owner, fact.id, patch, read)
+        plan.counts["confirmed"] += 1

@@ -1,4 +1,4 @@
-"""Turning findings into revisions: whose store each goes to, what it repeats, and which messages it rests on."""
+"""Turning extracted items into revisions: the store of each, what it repeats, and its source messages."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -36,8 +36,8 @@ class PlannedWrite(BaseModel):
 
 @dataclass
 class WritePlan:
-    briefing: ExtractionInput
-    findings: ExtractedItems
+    inputs: ExtractionInput
+    extracted: ExtractedItems
     writes: list[PlannedWrite] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
@@ -52,142 +52,140 @@ class WritePlan:
             patch["fields"] = {name: value or None for name, value in content.fields.items()}
         self.write(Verb.TELL, tier, owner, tier.id_for(owner, content), patch, read)
 
-    def drop(self, finding: ExtractedItem, reason: str) -> None:
-        text = (
-            tier.wording(finding.content) if (tier := TIERS.get(finding.part)) else finding.content.text
-        ) or finding.note
-        self.findings.dropped.append(DroppedItem(tier=finding.part, text=text[:100], reason=reason))
+    def drop(self, item: ExtractedItem, reason: str) -> None:
+        text = (tier.wording(item.content) if (tier := TIERS.get(item.part)) else item.content.text) or item.note
+        self.extracted.dropped.append(DroppedItem(tier=item.part, text=text[:100], reason=reason))
 
-    def evidence(self, finding: ExtractedItem, text: str = "") -> MessageHashes:
-        return self.briefing.passage.evidence_for(text or finding.content.wording, finding.cited)
+    def evidence(self, item: ExtractedItem, text: str = "") -> MessageHashes:
+        return self.inputs.passage.evidence_for(text or item.content.wording, item.cited)
 
     def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
-        fact = self.briefing.known.facts.get(tier.id_for(owner, content))
+        fact = self.inputs.known.facts.get(tier.id_for(owner, content))
         return fact if fact and fact.status != "deleted" else None
 
     def member_called(self, name: str) -> Store | None:
-        entity = self.briefing.registry.find(name)
-        return self.briefing.stores.meant_by(name, *((entity.name, *entity.aliases) if entity else ()))
+        entity = self.inputs.registry.find(name)
+        return self.inputs.stores.meant_by(name, *((entity.name, *entity.aliases) if entity else ()))
 
     def proper_name(self, name: str) -> str:
-        """A member goes by their card's name, which is what a turn's speaker is matched with."""
+        """Return the canonical name. For a member it is the card's name, which a turn's speaker is matched with."""
         member = self.member_called(name) if name else None
-        return member.name if member else self.briefing.registry.proper_name(name)
+        return member.name if member else self.inputs.registry.proper_name(name)
 
-    def properly_named(self, finding: ExtractedItem) -> Content:
-        content = finding.content
+    def properly_named(self, item: ExtractedItem) -> Content:
+        content = item.content
         return content.model_copy(
             update={"subject": self.proper_name(content.subject), "target": self.proper_name(content.target)}
         )
 
-    def keepers_of(self, content: Content) -> list[str]:
-        """Who alone knows it, going by the model. A name that the story lacks, such as "everyone", is nobody."""
-        briefing = self.briefing
-        here = briefing.passage.transcript()
-        known = (n for n in content.secret_to if self.member_called(n) or briefing.registry.find(n) or n in here)
+    def knowers_of(self, content: Content) -> list[str]:
+        """Return who alone knows the item, according to the model. Unknown names and "everyone" are ignored."""
+        inputs = self.inputs
+        here = inputs.passage.transcript()
+        known = (n for n in content.secret_to if self.member_called(n) or inputs.registry.find(n) or n in here)
         return [self.proper_name(name) for name in known if name.casefold() not in _EVERYONE]
 
     def secret_in(self, text: str) -> list[str]:
-        """The keepers of a secret that `text` gives away, in a group."""
+        """In a group, return who knows a secret that `text` reveals."""
         said = set(terms(text))
-        return next((keepers for words, keepers in self._secrets if len(words & said) >= max(2, 0.6 * len(words))), [])
+        return next((knowers for words, knowers in self._secrets if len(words & said) >= max(2, 0.6 * len(words))), [])
 
     @cached_property
     def _secrets(self) -> list[tuple[set[str], list[str]]]:
-        briefing = self.briefing
-        if not briefing.stores.is_group:
+        inputs = self.inputs
+        if not inputs.stores.is_group:
             return []
-        held = (fact.content for fact in briefing.known.facts.values() if fact.is_spoiler and fact.status == "active")
-        names = {term for member in briefing.stores.members for term in terms(member.name)}
+        held = (fact.content for fact in inputs.known.facts.values() if fact.is_spoiler and fact.status == "active")
+        names = {term for member in inputs.stores.members for term in terms(member.name)}
         return [
-            (set(terms(content.text)) - names, keepers)
-            for content in (*(finding.content for finding in self.findings.found), *held)
+            (set(terms(content.text)) - names, knowers)
+            for content in (*(item.content for item in self.extracted.found), *held)
             if (
-                keepers := [self.proper_name(content.subject)] if content.type == "hiding" else self.keepers_of(content)
+                knowers := [self.proper_name(content.subject)] if content.type == "hiding" else self.knowers_of(content)
             )
         ]
 
 
-def file_scenes(filing: WritePlan) -> None:
-    """A scene that goes on is retold, and then rests on all its messages so far."""
-    briefing, findings = filing.briefing, filing.findings.of(SCENES.name)
-    passage, by_model = briefing.passage, briefing.living.scene_breaks == "model"
-    scenes = passage.divided((at for finding in findings[1:] for at in finding.cited) if by_model else passage.breaks)
+def plan_scenes(plan: WritePlan) -> None:
+    """Plan the scenes. A continued scene is rewritten, and then depends on all its messages so far."""
+    inputs, extracted = plan.inputs, plan.extracted.of(SCENES.name)
+    passage, by_model = inputs.passage, inputs.living.scene_breaks == "model"
+    scenes = passage.divided((at for item in extracted[1:] for at in item.cited) if by_model else passage.breaks)
     told: dict[int, list[ExtractedItem]] = {}
-    for order, finding in enumerate(findings):
-        inside = (i for i, scene in enumerate(scenes) if any(m.position in finding.cited for m in scene))
-        told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(finding)
+    for order, item in enumerate(extracted):
+        inside = (i for i, scene in enumerate(scenes) if any(m.position in item.cited for m in scene))
+        told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(item)
     for index, parts in sorted(told.items()):
         text = " ".join(dict.fromkeys(part.content.text for part in parts))
-        content = Content(text=text, secret_to=filing.secret_in(text))
+        content = Content(text=text, secret_to=plan.secret_in(text))
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
-        so_far = briefing.open_scene if index == 0 and (parts[0].continues or not by_model) else None
+        so_far = inputs.open_scene if index == 0 and (parts[0].continues or not by_model) else None
         if so_far:
             earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
-            filing.write(Verb.TELL, SCENES, "", so_far.id, content.as_patch(), earlier | read)
-        elif not any(read.keys() <= scene.message_ids(briefing.known.chat_id) for scene in briefing.known.of(SCENES)):
-            filing.tell(SCENES, "", content, read)
+            plan.write(Verb.TELL, SCENES, "", so_far.id, content.as_patch(), earlier | read)
+        elif not any(read.keys() <= scene.message_ids(inputs.known.chat_id) for scene in inputs.known.of(SCENES)):
+            plan.tell(SCENES, "", content, read)
 
 
-def file_resolutions(filing: WritePlan) -> None:
-    for finding in filing.findings.of(RESOLVED.name):
-        arcs = [fact for fact in filing.briefing.named_by([finding.note]) if fact.tier is ARCS]
+def plan_resolutions(plan: WritePlan) -> None:
+    for item in plan.extracted.of(RESOLVED.name):
+        arcs = [fact for fact in plan.inputs.named_by([item.note]) if fact.tier is ARCS]
         if not arcs:
-            filing.drop(finding, "It names no open thread.")
+            plan.drop(item, "It names no open thread.")
         for arc in arcs:
-            patch = {"resolved": True, "resolution": finding.content.text}
-            filing.write(Verb.AMEND, ARCS, arc.owner, arc.id, patch, filing.evidence(finding))
-            filing.counts["resolved"] += 1
+            patch = {"resolved": True, "resolution": item.content.text}
+            plan.write(Verb.AMEND, ARCS, arc.owner, arc.id, patch, plan.evidence(item))
+            plan.counts["resolved"] += 1
 
 
-def file_entities(filing: WritePlan) -> None:
-    """A type that is already known stays, since the user may have corrected it."""
-    briefing = filing.briefing
-    for finding in filing.findings.of(ENTITIES.name):
-        new = finding.content
+def plan_entities(plan: WritePlan) -> None:
+    """Plan the entities. A known type is kept, since the user may have corrected it."""
+    inputs = plan.inputs
+    for item in plan.extracted.of(ENTITIES.name):
+        new = item.content
         names = [new.subject, *new.aliases]
-        known = next((entity for name in names if (entity := briefing.registry.find(name)) and entity.record), None)
+        known = next((entity for name in names if (entity := inputs.registry.find(name)) and entity.record), None)
         content = new.model_copy(update={"aliases": []})
         if known:
             type_ = new.type if known.type == "unknown" else known.type
             content = Content(subject=known.name, type=type_, aliases=known.aliases)
-        taken = [name for name in names if (other := briefing.registry.find(name)) and other.record]
+        taken = [name for name in names if (other := inputs.registry.find(name)) and other.record]
         more = [name for name in names if name not in taken and name.casefold() != content.subject.casefold()]
         if more or not known or content.type != known.type:
             content = content.model_copy(update={"aliases": [*content.aliases, *more][:100]})
-            naming = [m.position for m in briefing.passage.messages if new.subject.casefold() in m.text.casefold()]
-            read = briefing.passage.evidence_for(new.subject, naming[:1])
-            filing.tell(ENTITIES, briefing.stores.shared, content, read)
+            naming = [m.position for m in inputs.passage.messages if new.subject.casefold() in m.text.casefold()]
+            read = inputs.passage.evidence_for(new.subject, naming[:1])
+            plan.tell(ENTITIES, inputs.stores.shared, content, read)
 
 
-def file_cards(filing: WritePlan) -> None:
-    """Cards build up field by field. Profiles are the exception: each is written whole."""
-    briefing = filing.briefing
-    types = {finding.content.subject: finding.content.type for finding in filing.findings.of(ENTITIES.name)}
+def plan_cards(plan: WritePlan) -> None:
+    """Plan the cards, which are updated field by field. Profiles are written whole by `plan_profiles`."""
+    inputs = plan.inputs
+    types = {item.content.subject: item.content.type for item in plan.extracted.of(ENTITIES.name)}
     cards = [tier.name for tier in EXTRACTED if tier.shape is Shape.CARDS and tier is not PROFILES]
-    for finding in (item for name in cards for item in filing.findings.of(name)):
-        tier, content = TIERS[finding.part], filing.properly_named(finding)
-        owner, entity = briefing.stores.owner_of(tier, content), briefing.registry.find(content.subject)
+    for item in (each for name in cards for each in plan.extracted.of(name)):
+        tier, content = TIERS[item.part], plan.properly_named(item)
+        owner, entity = inputs.stores.owner_of(tier, content), inputs.registry.find(content.subject)
         type_ = entity.type if entity and entity.record else types.get(content.subject, "")
         if (allowed := tier.card_fields.get(type_)) and not content.fields.keys() <= set(allowed):
-            filing.drop(finding, f"The card of a {type_} has no such field.")
+            plan.drop(item, f"The card of a {type_} has no such field.")
             continue
-        if tier.may_be_secret and filing.secret_in(content.wording):
-            filing.drop(finding, "It gives a secret away.")
+        if tier.may_be_secret and plan.secret_in(content.wording):
+            plan.drop(item, "It gives a secret away.")
             continue
-        had = card.content.fields if (card := filing.current(tier, owner, content)) else {}
+        had = card.content.fields if (card := plan.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
         if fields := {name: value for name, value in content.fields.items() if value or name in had}:
             said = " ".join(fields if tier is RELATIONSHIPS else fields.values())
-            filing.tell(tier, owner, content.model_copy(update={"fields": fields}), filing.evidence(finding, said))
+            plan.tell(tier, owner, content.model_copy(update={"fields": fields}), plan.evidence(item, said))
 
 
-def file_profiles(filing: WritePlan) -> None:
-    stores = filing.briefing.stores
-    for finding in filing.findings.of(PROFILES.name):
-        named = filing.member_called(finding.content.subject)
-        if member := named or (stores.members[0] if len(stores.members) == 1 and not finding.content.subject else None):
-            parts = dict.fromkeys(PROFILE_FIELDS, "") | finding.content.fields
-            filing.tell(PROFILES, "", Content(subject=member.name, fields=parts), filing.briefing.passage.read)
+def plan_profiles(plan: WritePlan) -> None:
+    stores = plan.inputs.stores
+    for item in plan.extracted.of(PROFILES.name):
+        named = plan.member_called(item.content.subject)
+        if member := named or (stores.members[0] if len(stores.members) == 1 and not item.content.subject else None):
+            parts = dict.fromkeys(PROFILE_FIELDS, "") | item.content.fields
+            plan.tell(PROFILES, "", Content(subject=member.name, fields=parts), plan.inputs.passage.read)
         else:
-            filing.drop(finding, "It is not about one of the chat's characters.")
+            plan.drop(item, "It is not about one of the chat's characters.")

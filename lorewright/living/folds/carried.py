@@ -36,8 +36,8 @@ def unfold(tx: Tx, chat: Chat, position: int) -> sync.Replacement:
     ]
     over_it = [fold for fold in fold_lookup.every(tx, chat) if position in fold.span]
     writing.require_uncovered([fold for fold in over_it if fold.span != here], here)
-    for retelling in (fold for fold in over_it if fold.span == here):
-        FactWriter(tx, chat).delete(retelling.fact)
+    for own_fold in (fold for fold in over_it if fold.span == here):
+        FactWriter(tx, chat).delete(own_fold.fact)
     old = sync.known_from(tx, chat, position)
     slots = [*(Slot(line=line) for line in lines), *map(Slot, old[1:])]
     return sync.Replacement(position, old, slots)

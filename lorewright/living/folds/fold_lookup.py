@@ -1,4 +1,4 @@
-"""A chat's folds, where they now lie."""
+"""Looking up a chat's folds at their current positions."""
 
 from dataclasses import dataclass
 
@@ -35,18 +35,18 @@ _LAYOUT = Derived[_Layout](lambda layout: _BYTES_A_FOLD * len(layout.folds))
 
 
 def every(tx: Tx, chat: Chat) -> list[Fold]:
-    """In story order, each before those within it."""
+    """Return the chat's folds in story order, each before the folds inside it."""
     return _lay_out(tx, chat, _known(tx, chat).active(FOLDS))
 
 
 def cached(tx: Tx, chat: Chat, known: ChatMemory | None = None) -> list[Fold]:
-    """The same for a transaction that only reads. While the story goes on below its folds, it takes two lookups."""
+    """Like `every`, but cached, for a read-only transaction. It takes two lookups while no fold is affected."""
     if not (facts := (known or _known(tx, chat)).active(FOLDS)):
         return []
     now = tx.one(_LATEST_CHANGE, chat=chat.id) or 0
 
     def lay_out_again(old: _Layout | None) -> _Layout:
-        if old and old.facts == facts and old.seen <= now and not _disturbed(tx, chat, old):
+        if old and old.facts == facts and old.seen <= now and not _is_outdated(tx, chat, old):
             return _Layout(facts, now, old.folds)
         return _Layout(facts, now, _lay_out(tx, chat, facts))
 
@@ -54,7 +54,7 @@ def cached(tx: Tx, chat: Chat, known: ChatMemory | None = None) -> list[Fold]:
 
 
 def in_use(tx: Tx, chat: Chat, known: ChatMemory) -> list[Fold]:
-    """Those that the prompt gets in place of their messages. They never overlap."""
+    """Return the folds that replace their messages in the prompt. They never overlap."""
     return [fold for fold in cached(tx, chat, known) if fold.in_use]
 
 
@@ -75,9 +75,9 @@ def _lay_out(tx: Tx, chat: Chat, facts: list[Fact]) -> list[Fold]:
     )
 
 
-def _disturbed(tx: Tx, chat: Chat, layout: _Layout) -> bool:
-    """An insertion needs no check of its own, because it moves the messages after it."""
-    newest_id = max(revision.moment for fact in layout.facts for revision in fact.evidence)
+def _is_outdated(tx: Tx, chat: Chat, layout: _Layout) -> bool:
+    """Whether a change affects the layout. An insertion is noticed because it moves the messages after it."""
+    newest_id = max(revision.last_source_id for fact in layout.facts for revision in fact.evidence)
     end = max((fold.span.end for fold in layout.folds), default=-1)
     changes = tx.session.execute(_CHANGES, {"chat": chat.id, "seen": layout.seen}).all()
     return any(id_ <= newest_id or (position is not None and position <= end) for id_, position in changes)

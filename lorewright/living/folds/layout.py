@@ -11,7 +11,7 @@ from lorewright.ranges import Span
 
 
 class MessagePosition(NamedTuple):
-    """What stands at one position, without its text."""
+    """The message at one position, without its text."""
 
     id: int
     position: int
@@ -26,10 +26,10 @@ class Fold:
     span: Span
     changed: tuple[int, ...]
     """The positions of its messages that have been reworded since it was written."""
-    strangers: tuple[int, ...]
-    """Positions within it that the prompt would lose although the summary knows nothing of them."""
+    unsummarised: tuple[int, ...]
+    """The positions in the fold that the summary does not cover, and that the prompt would lose."""
     parts_changed: bool = False
-    """A summary that it was made from has been changed or taken away, or is stale itself."""
+    """Whether an inner summary that the fold was made from is changed, removed or stale."""
     parent: str | None = None
     in_use: bool = False
 
@@ -51,13 +51,13 @@ class Fold:
 
     @property
     def stale(self) -> bool:
-        return self.fact.stale or self.parts_changed or bool(self.strangers)
+        return self.fact.stale or self.parts_changed or bool(self.unsummarised)
 
     @property
     def trouble(self) -> str | None:
-        """Why it is stale, for the user."""
-        if self.strangers:
-            return f"It is not in use, because it does not cover {_named(self.strangers)}."
+        """The reason why the fold is stale, worded for the user."""
+        if self.unsummarised:
+            return f"It is not in use, because it does not cover {_named(self.unsummarised)}."
         if self.changed:
             return f"It was written before {_named(self.changed)} changed."
         if self.fact.stale:
@@ -66,14 +66,14 @@ class Fold:
 
 
 def read_by(fact: Fact) -> MessageHashes:
-    """Each new telling of a fold replaces the one before, and names all its messages again."""
+    """Return the source messages of the fold's latest version. Each version lists all of them."""
     return next(revision.read for revision in reversed(fact.evidence) if revision.verb is Verb.TELL)
 
 
-def lay_out(facts: Iterable[Fact], seats: Iterable[MessagePosition]) -> list[Fold]:
-    """In story order, each before those within it. `seats` reach from the first folded message to the last."""
-    by_id = {seat.id: seat for seat in seats}
-    by_position = {seat.position: seat for seat in by_id.values()}
+def lay_out(facts: Iterable[Fact], messages: Iterable[MessagePosition]) -> list[Fold]:
+    """Place the folds in story order, outer ones first. `messages` must cover the first to last folded message."""
+    by_id = {message.id: message for message in messages}
+    by_position = {message.position: message for message in by_id.values()}
     placed = [fold for fact in facts if (fold := _place(fact, by_id, by_position))]
     # Deletions can leave two folds with one range. The later is then the outer one.
     placed.sort(key=lambda fold: (fold.span.start, -fold.span.end, -fold.fact.first.id))
@@ -90,10 +90,10 @@ def lay_out(facts: Iterable[Fact], seats: Iterable[MessagePosition]) -> list[Fol
 
 
 def outermost(folds: Iterable[Fold]) -> list[Fold]:
-    """Of folds in layout order, those that stand in for their messages. One with a stranger in it gives way."""
+    """Return the outermost of folds in layout order. A fold with unsummarised messages is skipped."""
     chosen: list[Fold] = []
     for fold in folds:
-        if not fold.strangers and (not chosen or fold.span.start > chosen[-1].span.end):
+        if not fold.unsummarised and (not chosen or fold.span.start > chosen[-1].span.end):
             chosen.append(fold)
     return chosen
 
@@ -120,25 +120,25 @@ def refuse_crossing(folds: Iterable[Fold], span: Span) -> None:
 def _place(fact: Fact, by_id: Mapping[int, MessagePosition], by_position: Mapping[int, MessagePosition]) -> Fold | None:
     read = read_by(fact)
     own = [by_id[id_] for id_ in read if id_ in by_id]
-    if not any(read[seat.id] for seat in own):
+    if not any(read[message.id] for message in own):
         return None
-    span = Span(min(seat.position for seat in own), max(seat.position for seat in own))
+    span = Span(min(message.position for message in own), max(message.position for message in own))
     within = [by_position[position] for position in range(span.start, span.end + 1)]
-    changed = (seat.position for seat in within if read.get(seat.id) not in (None, seat.hash))
-    unread = (seat for seat in within if not (seat.hidden or read.get(seat.id)))
-    strangers = (seat.position for seat in unread if seat.is_story or seat.id not in read)
-    return Fold(fact, span, tuple(changed), tuple(strangers))
+    changed = (message.position for message in within if read.get(message.id) not in (None, message.hash))
+    unread = (message for message in within if not (message.hidden or read.get(message.id)))
+    unsummarised = (message.position for message in unread if message.is_story or message.id not in read)
+    return Fold(fact, span, tuple(changed), tuple(unsummarised))
 
 
 def _with_parts_checked(folds: list[Fold]) -> list[Fold]:
-    """From the inside out, so that staleness spreads to whatever rests on it."""
-    sound: set[str] = set()
+    """Mark folds whose parts changed. Inner folds are checked first, so that staleness spreads outwards."""
+    valid: set[str] = set()
     checked = []
     for fold in reversed(folds):
         parts = fold.fact.content.extra.get("parts", ())
-        checked.append(fold if sound.issuperset(parts) else replace(fold, parts_changed=True))
+        checked.append(fold if valid.issuperset(parts) else replace(fold, parts_changed=True))
         if not checked[-1].stale:
-            sound.add(fold.version)
+            valid.add(fold.version)
     return checked[::-1]
 
 

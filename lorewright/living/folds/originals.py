@@ -7,12 +7,12 @@ FIELD = "ILS_Data"
 
 
 def originals_of(line: Line) -> list[Line]:
-    """Nothing, for an ordinary message."""
+    """Return the original messages in a summary, or an empty list for an ordinary message."""
     stored = list_at(object_at(line.data, "extra", FIELD), "OriginalMessages")
     return [Line(original) for original in stored if isinstance(original, dict)]
 
 
 def counted_tokens(line: Line) -> int | None:
-    """Of its originals, as SillyTavern counted them. Older chats have no counts."""
+    """Return SillyTavern's token count for the originals, or `None` in older chats that have none."""
     counts = [as_index(count) for count in list_at(object_at(line.data, "extra", FIELD), "EstimatedTokens")]
     return sum(count or 0 for count in counts) or None

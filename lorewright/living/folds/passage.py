@@ -18,11 +18,11 @@ class FoldPassage:
     parts: Sequence[Fold]
     """The folds whose text is read in place of their messages."""
     originals: Sequence[Line] = ()
-    """What is read instead, if the passage is one summary that carries its originals."""
+    """The messages to read instead, if the passage is one summary that carries its originals."""
 
     @cached_property
     def read(self) -> dict[int, str | None]:
-        """A hidden message is passed over, unless one of the parts has read it."""
+        """The hashes by message id. A hidden message has none, unless one of the parts has read it."""
         by_parts = {id_ for part in self.parts for id_, hash_ in part.read.items() if hash_}
         return {m.id: m.hash if m.readable or m.id in by_parts else None for m in self.messages}
 
@@ -47,7 +47,7 @@ def _turn(line: Line) -> str:
 def summary_prompt(
     preset: FoldPreset, names: Mapping[str, str], rule: str, history: Iterable[str], passage: Iterable[str]
 ) -> str:
-    """Macros are filled in the preset's parts, and never in the story."""
+    """Build the prompt. Macros are expanded in the preset's parts, and never in the story."""
     return assemble(
         expand(preset.opening, names),
         rule,
@@ -59,7 +59,7 @@ def summary_prompt(
 
 
 def without_markers(text: str, preset: FoldPreset) -> str:
-    """A small model may wrap its answer as the question was wrapped."""
+    """Remove the passage's tags, which a small model may copy into its answer."""
     for marker in (preset.passage_start, preset.passage_end):
         text = text.replace(marker, "") if _is_tag(marker) else text
     return text

@@ -15,13 +15,13 @@ _PAGE = 100
 
 def at(tx: Tx, chat: Chat, folds: Sequence[Fold], span: Span) -> FoldPassage:
     messages = chats.messages(tx, chat, span)
-    parts = _sound_within([fold for fold in folds if fold.span != span], span)
+    parts = _valid_within([fold for fold in folds if fold.span != span], span)
     return FoldPassage(messages, parts, originals_of(messages[0]) if len(messages) == 1 else ())
 
 
 def turns_before(tx: Tx, chat: Chat, folds: Sequence[Fold], position: int) -> Iterator[str]:
-    """Newest first, and read only as far as they are asked for. A fold is one turn."""
-    parts = _sound_within(folds, Span(0, position - 1))
+    """Yield the turns before `position`, newest first, loading them lazily. A fold is one turn."""
+    parts = _valid_within(folds, Span(0, position - 1))
     while position > 0:
         start = max(0, position - _PAGE)
         on_page = [part for part in parts if part.span.start < position and part.span.end >= start]
@@ -30,6 +30,6 @@ def turns_before(tx: Tx, chat: Chat, folds: Sequence[Fold], position: int) -> It
         position = start
 
 
-def _sound_within(folds: Sequence[Fold], span: Span) -> list[Fold]:
-    """A stale fold's messages are read instead of it, so that what it has wrong goes no further."""
+def _valid_within(folds: Sequence[Fold], span: Span) -> list[Fold]:
+    """Return the outermost folds in `span` that are not stale, so that a stale fold's errors do not spread."""
     return outermost(fold for fold in folds if holds(span, fold.span) and not fold.stale)

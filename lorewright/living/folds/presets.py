@@ -20,5 +20,5 @@ FOLD_PRESETS = Collection("fold_preset", FoldPreset, _built_in)
 
 
 def for_showing(tx: Tx, settings: LivingSettings) -> FoldPreset:
-    """Summaries stay in the prompt even if the chat's preset has been deleted."""
+    """Return the chat's preset, or the default if it was deleted, so that summaries stay in the prompt."""
     return FOLD_PRESETS.find(tx, settings.folds.preset) or FOLD_PRESETS.get(tx, _DEFAULT)

@@ -27,7 +27,7 @@ class FoldPreset(Documented, extra="forbid"):
     passage_end: Marker = "</passage>"
     closing: PromptPart = ""
     max_tokens: int = Field(0, ge=0, le=1_000_000)
-    """The longest summary. 0 leaves it to the profile."""
+    """The most tokens in a summary. 0 means the profile's limit."""
     profile: Name | None = None
     sender: Literal["custom", "user", "character"] = "custom"
     sender_name: Name = "Summary"

@@ -28,22 +28,22 @@ def tokens_of(passage: FoldPassage) -> int:
 
 
 def save(writer: FactWriter, passage: FoldPassage, text: str, over: Fold | None, *, from_parts: bool = False) -> str:
-    """`from_parts`: the text was made from the inner folds' texts, and is out of date when those change."""
+    """Save a fold. `from_parts` means that the text was made from inner folds, and goes stale with them."""
     parts = [part.version for part in passage.parts if from_parts]
     content = Content(text=text, extra={"parts": parts, "tokens_before": tokens_of(passage)})
-    # Deleted messages stay named, or this telling could be placed earlier in the story than the one it replaces.
+    # Deleted messages stay named, or this version could be placed earlier in the story than the one it replaces.
     read = dict.fromkeys(over.read if over else ()) | passage.read
     return writer.tell(FOLDS, content, read, fact_id=over.id if over else None)
 
 
 def restore(writer: FactWriter, folds: Sequence[Fold], fold: Fold) -> None:
-    """One level: the folds within it stand in for their own messages again."""
+    """Remove one fold. The folds inside it then replace their own messages again."""
     require_uncovered([other for other in folds if other.id == fold.parent], fold.span)
     writer.delete(fold.fact)
 
 
 def require_uncovered(around: Sequence[Fold], span: Span) -> None:
     for outer in around:
-        if not outer.strangers:
+        if not outer.unsummarised:
             message = f"The summary at {span} lies within the summary of messages {outer.span}."
             raise Conflict("fold_nested", message, "Restore that one first.")

@@ -1,4 +1,4 @@
-"""Embed all of a chat now. Search and context do so by themselves, bit by bit; this can be waited for."""
+"""Embed a whole chat now. Search and context do so gradually, but a caller can wait for this job."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ class IndexKind(Kind[Params]):
     needs_profile = False
 
     def preflight(self, request: Request[Params], report: Preflight) -> None:
-        """Nothing stands in its way: without embeddings, keywords are all the index there is."""
+        """Report no problems, because the index works with keywords alone."""
 
     def run(self, attempt: Attempt[Params]) -> Indexed:
         index = Index()
@@ -44,7 +44,7 @@ class IndexKind(Kind[Params]):
         attempt.close()
         done: set[str] = set()
         if vectors:
-            vectors.embedder.wake()
+            vectors.embedder.end_cooldown()
             done.update(vectors.stored(texts))
             batches = vectors.make([text for text in texts if text not in done])
             try:

@@ -23,14 +23,14 @@ from worker.kinds.living.base import living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, last_settled
 
 _LONGEST_BACKLOG, _FIRST_LOOK_BACK = 200, 20
-"""A longer past is not paid for unasked, only the end of it. Memorize Chat reads the rest."""
+"""Of a longer backlog, only the end is read automatically. Memorize Chat reads the rest."""
 
 
 def status(request: Request[Any]) -> AutomationStatus:
     if not _is_on(request):
         return AutomationStatus(state="off")
     backlog = _backlog(request, _known(request))
-    return _held_back(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
+    return _blocking_status(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
 
 
 def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None:
@@ -38,7 +38,7 @@ def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None
         return
     known = _known(request)
     backlog = _backlog(request, known)
-    if _replies_to_go(request, backlog) > 0 or _held_back(request, backlog, ignoring_job):
+    if _replies_to_go(request, backlog) > 0 or _blocking_status(request, backlog, ignoring_job):
         return
     changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.readings.to_read_again)]
     unread = {*changed, *range(backlog.start, backlog.end + 1)}
@@ -49,12 +49,12 @@ def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None
 
 
 def read_now(tx: Tx, chat: Chat, window: Span) -> None:
-    """A read-only window has been committed. Its newest reply still waits."""
+    """Extract a read-only window that was just committed, except for its newest reply."""
     _submit(tx, chat, ExtractParams(start=window.start), automatic=False)
 
 
 def after_extraction(commit: Commit[Any]) -> None:
-    """As the last window is saved: take up what the syncs that arrived meanwhile had to leave."""
+    """After the last window is saved, start the work that syncs had to postpone meanwhile."""
     if not has_more_to_read(commit.request):
         commit.tx.session.flush()
         start_due(default_request(commit.tx, commit.request.chat), ignoring_job=commit.job)
@@ -68,7 +68,7 @@ def has_more_to_read(request: Request[Any]) -> bool:
 
 
 def stopped(request: Request[Any]) -> list[Job]:
-    """The jobs that pause it."""
+    """Return the jobs that pause automatic extraction."""
     return pauses.causes(
         request.tx, request.chat, EXTRACTION_LANE, _first_unread(request, _backlog(request, _known(request)))
     )
@@ -77,8 +77,8 @@ def stopped(request: Request[Any]) -> list[Job]:
 def is_memorizing(request: Request[Any]) -> bool:
     """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
     assert request.job
-    *_, asked = request.job, *jobs.ancestors(request.tx, request.job)
-    return all(asked.params.get(name) is None for name in ("start", "end", "tiers"))
+    *_, root = request.job, *jobs.ancestors(request.tx, request.job)
+    return all(root.params.get(name) is None for name in ("start", "end", "tiers"))
 
 
 def _submit(tx: Tx, chat: Chat, params: ExtractParams, *, automatic: bool) -> None:
@@ -95,7 +95,7 @@ def _known(request: Request[Any]) -> ChatMemory:
 
 
 def _backlog(request: Request[Any], known: ChatMemory) -> Span:
-    """What follows the last message that a pass has read."""
+    """Return the messages after the last one that extraction has read."""
     end, passed = last_settled(request.tx, request.chat), known.readings.passed
     recent = chats.ids_from(request.tx, request.chat, end - _LONGEST_BACKLOG)
     read = [position for position, id_ in recent.items() if id_ in passed]
@@ -103,14 +103,14 @@ def _backlog(request: Request[Any], known: ChatMemory) -> Span:
 
 
 def _replies_to_go(request: Request[Any], backlog: Span) -> int:
-    """Only the newest messages are looked at: a backlog that is longer than those is due in any case."""
+    """Count the replies until the next pass. Only recent messages are read, as a longer backlog is always due."""
     recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 40), backlog.end))
     return living_settings(request).living.replies_a_pass - sum(
         message.readable and is_reply(message) for message in recent
     )
 
 
-def _held_back(request: Request[Any], backlog: Span, ignoring_job: Job | None = None) -> AutomationStatus | None:
+def _blocking_status(request: Request[Any], backlog: Span, ignoring_job: Job | None = None) -> AutomationStatus | None:
     def require_ready() -> None:
         if not (living_settings(request).living.profile or request.profile_name):
             raise no_profile()
@@ -126,7 +126,7 @@ def _held_back(request: Request[Any], backlog: Span, ignoring_job: Job | None = 
 
 
 def _first_unread(request: Request[Any], backlog: Span) -> int:
-    """A failed second reading of an old window is cause for a pause too, or every sync would pay for it again."""
+    """Return the first unread position. Lapsed windows count, or each sync would repeat a failed rereading."""
     return min(
         [backlog.start, *chats.positions(request.tx, request.chat, _known(request).readings.to_read_again).values()]
     )

@@ -1,4 +1,4 @@
-"""The summary once the context fills up, the canon once an arc closes, and the check after each reply."""
+"""Automatic jobs: the summary when the context fills, the canon when an arc closes, the check after each reply."""
 
 from typing import Any
 
@@ -38,25 +38,25 @@ _PAST_TOO_LONG = Problem(
 )
 
 
-def asked(tx: Tx, chat: Chat, params: P) -> Request[P]:
-    """As a job that named no profile would see things."""
+def automatic_request(tx: Tx, chat: Chat, params: P) -> Request[P]:
+    """Build the request that a job would have if it named no profile."""
     return Request(
         tx, chat, params, settings_as(LivingSettings, tx, chat).living.profile or tx.workspace.default_profile
     )
 
 
 def start_due(request: Request[Any]) -> None:
-    """While living memory is off, this costs no query."""
+    """Start the jobs that are due. This makes no query while living memory is off."""
     tx, chat, settings = request.tx, request.chat, living_settings(request)
     if not settings.living.enabled:
         return
     if not lanes.holders(tx, chat, EXTRACTION_LANE):  # else both wait for the facts, and start after the extraction
         _start_writing(tx, chat)
-    _start_check(ContinuityPlan(asked(tx, chat, ContinuityParams())))
+    _start_check(ContinuityPlan(automatic_request(tx, chat, ContinuityParams())))
 
 
 def after_extraction(commit: Commit[Any], memorized: bool = False) -> None:
-    """A whole Memorize Chat was asked for, so it ends with a summary whether or not one is due."""
+    """Start the follow-up jobs. Memorize Chat always ends with a summary, even if none is due."""
     tx, chat, settings = commit.tx, commit.request.chat, living_settings(commit.request)
     if not commit.job.follow_ups:
         return
@@ -67,9 +67,9 @@ def after_extraction(commit: Commit[Any], memorized: bool = False) -> None:
         _start_writing(tx, chat)
 
 
-def check_on(commit: Commit[Any], checked: str | None) -> None:
-    """As a check is saved: take up a reply that arrived meanwhile."""
-    plan = ContinuityPlan(asked(commit.tx, commit.request.chat, ContinuityParams()))
+def after_check(commit: Commit[Any], checked: str | None) -> None:
+    """After a check is saved, start one for a reply that arrived meanwhile."""
+    plan = ContinuityPlan(automatic_request(commit.tx, commit.request.chat, ContinuityParams()))
     if plan.reply and mark_of(plan.reply) != checked:
         _start_check(plan, ignoring_job=commit.job)
 
@@ -78,7 +78,7 @@ def summary_status(plan: RollingPlan) -> AutomationStatus:
     living = living_settings(plan.request).living
     if not (living.enabled and living.is_on(SUMMARY)):
         return AutomationStatus(state="off")
-    if held := _held_back(plan.request, SUMMARY_JOB):
+    if held := _blocking_status(plan.request, SUMMARY_JOB):
         return held
     reach, overdue = plan.reach_of(plan.head), 2 * plan.tokens_due
     if (
@@ -89,20 +89,20 @@ def summary_status(plan: RollingPlan) -> AutomationStatus:
     return AutomationStatus(state="due" if _summary_due(plan) else "waiting")
 
 
-def canon_status(chronicle: CharacterCanon) -> AutomationStatus:
-    request = chronicle.plan.request
+def canon_status(canon: CharacterCanon) -> AutomationStatus:
+    request = canon.plan.request
     living, rule, chat = living_settings(request).living, living_settings(request).narration.canon, request.chat
     hosted = living.preset_for(request.profile.provider if request.profile else None) == "hosted"
     if not (living.enabled and living.is_on(CANON) and (hosted if rule.automatic is None else rule.automatic)):
         return AutomationStatus(state="off")
-    if held := _held_back(request, CANON_JOB):
+    if held := _blocking_status(request, CANON_JOB):
         return held
-    if chronicle.needs_mending:
+    if canon.needs_rewrite:
         return AutomationStatus(state="due")
-    if not chronicle.new_arcs:
+    if not canon.new_arcs:
         return AutomationStatus(state="waiting")
-    record = chronicle.plan.record_of(CANON, chronicle.store.key)
-    written = [each.moment for each in record.evidence if each.chat_id == chat.id] if record else []
+    record = canon.plan.record_of(CANON, canon.store.key)
+    written = [each.last_source_id for each in record.evidence if each.chat_id == chat.id] if record else []
     return countdown(rule.every - (chat.next_message_id - 1 - max(written)) if written else 0)
 
 
@@ -110,22 +110,22 @@ def check_status(plan: ContinuityPlan, ignoring_job: Job | None = None) -> Autom
     settings = living_settings(plan.request)
     if not (settings.living.enabled and settings.narration.continuity.automatic):
         return AutomationStatus(state="off")
-    if held := _held_back(plan.request, CONTINUITY_JOB, ignoring_job):
+    if held := _blocking_status(plan.request, CONTINUITY_JOB, ignoring_job):
         return held
     return AutomationStatus(state="due" if plan.last_check is None and plan.facts else "waiting")
 
 
 def stopped(tx: Tx, chat: Chat) -> list[Job]:
-    """The jobs that pause any of this."""
+    """Return the jobs that pause the automatic summary, canon or check."""
     return [job for lane in (SUMMARY_JOB, CANON_JOB, CONTINUITY_JOB) for job in _causes(tx, chat, lane)]
 
 
 def _start_writing(tx: Tx, chat: Chat) -> None:
-    summary = RollingPlan(asked(tx, chat, RollingParams()))
+    summary = RollingPlan(automatic_request(tx, chat, RollingParams()))
     if summary_status(summary).state == "due" and (params := _summary_due(summary)):
         _submit(tx, chat, SUMMARY_JOB, params)
-    chronicles = CanonPlan(asked(tx, chat, CanonParams())).chronicles
-    if due := [chronicle for chronicle in chronicles if canon_status(chronicle).state == "due"]:
+    canons = CanonPlan(automatic_request(tx, chat, CanonParams())).canons
+    if due := [canon for canon in canons if canon_status(canon).state == "due"]:
         _submit(tx, chat, CANON_JOB, CanonParams(character=due[0].store.key if len(due) == 1 else None))
 
 
@@ -135,7 +135,7 @@ def _start_check(plan: ContinuityPlan, ignoring_job: Job | None = None) -> None:
 
 
 def _summary_due(plan: RollingPlan) -> RollingParams | None:
-    """A stale summary is mended at once if that is cheap. Otherwise it grows on, marked, until the user decides."""
+    """Return the due job's params. A stale summary is rewritten if that is cheap, and otherwise extended, marked."""
     due, reach, resumed = plan.tokens_due, plan.reach_of(plan.head), plan.reach_of(plan.base)
     too_much = max(_LONG_BACKLOG_TOKENS, 2 * due)
     end = max(0, reach, plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
@@ -156,14 +156,14 @@ def _submit(tx: Tx, chat: Chat, kind: str, params: Any, profile: str | None = No
 
 
 def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:
-    """Each job here does all that is outstanding, so one that completes makes up for every failure before it."""
+    """Return the jobs that pause the lane. A completed job does all open work, so it clears earlier failures."""
     causes = pauses.causes(tx, chat, lane, -1)
     done = last_completed(tx, chat, lane) if causes else None
     since = [job for job in causes if done is None or job.seq > done.seq]
     return [job for job in causes if job in since or any(part.parent_id == job.id for part in since)]
 
 
-def _held_back(request: Request[Any], lane: str, ignoring_job: Job | None = None) -> AutomationStatus | None:
+def _blocking_status(request: Request[Any], lane: str, ignoring_job: Job | None = None) -> AutomationStatus | None:
     tx, chat = request.tx, request.chat
 
     def require_ready() -> None:

@@ -1,4 +1,4 @@
-"""What the kinds of living memory share, above all those that write prose: summary, canon, recap and check."""
+"""Code shared by the job kinds of living memory, mainly the summary, canon, recap and continuity check."""
 
 import re
 from collections.abc import Iterable
@@ -74,7 +74,7 @@ class LivingJobContext(Generic[P]):
         return messages[::-1]
 
     def room_for(self, wanted: int, reply: int | None = None) -> int:
-        """As much of a prompt of `wanted` tokens as the model and the token threshold allow."""
+        """Return `wanted` prompt tokens, limited by the model's context and the token threshold."""
         fits = self.request.prompt_room(reply)
         return min(wanted, self.request.settings.token_threshold, wanted if fits is None else fits)
 
@@ -88,7 +88,10 @@ class TextLength:
 
     @classmethod
     def of(cls, request: Request[Any], wanted: int) -> "TextLength":
-        """A small context must hold the text twice, old and new. A reply has room to overshoot, and to reason."""
+        """Limit the length so that the context holds the old and new text.
+
+        The reply gets room to overrun and reason.
+        """
         profile = request.model.profile if request.model else None
         tokens = min(wanted, max(1, profile.context_tokens // 6)) if profile and profile.context_tokens else wanted
         return cls(tokens, max(tokens * 3 // 2, profile.reply_tokens if profile else 0))
@@ -100,7 +103,7 @@ def instructions(name: str, length: TextLength | None = None, **values: str) -> 
 
 
 def read_prose(reply: Reply) -> str:
-    """A model that is shown a text in tags may hand it back in them."""
+    """Return the reply's text without the prompt's tags, which a model may copy."""
     text = read_text(replace(reply, text=_OUR_TAGS.sub("", reply.text)))
     if len(text) > _LONGEST_TEXT:
         raise ModelFailure("reply_malformed", f"The reply is longer than {_LONGEST_TEXT:,} characters.")
@@ -108,7 +111,7 @@ def read_prose(reply: Reply) -> str:
 
 
 def fitting(facts: Iterable[Fact], tokens: int) -> list[Fact]:
-    """The first that fit, each wording once: the members of a group hold copies of the same fact."""
+    """Return the first facts that fit. Each text counts once, since group members hold copies of a fact."""
     chosen: dict[str, Fact] = {}
     for fact in facts:
         if fact.text not in chosen:

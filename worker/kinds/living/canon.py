@@ -25,7 +25,7 @@ _READ_ONLY = (
 
 class CanonText(BaseModel):
     text: str | None
-    """Nothing, if all that it was made from has gone."""
+    """`None` if all the canon's sources are gone."""
     base: str
     marks: dict[str, str]
 
@@ -40,28 +40,28 @@ class NewCanons(ChangeSet):
         plan, writer = CanonPlan(commit.request), FactWriter(commit.tx, chat, commit.job.id)
         now = {chat.next_message_id - 1: None} if chat.next_message_id else {}  # places it after every other version
         written = []
-        for chronicle in plan.chronicles:
-            if (history := self.by_store.get(key := chronicle.store.key)) is None:
+        for canon in plan.canons:
+            if (history := self.by_store.get(key := canon.store.key)) is None:
                 continue
             still = [fact for id_ in history.marks if (fact := plan.known.facts.get(id_)) and fact.status != "deleted"]
-            if _basis(chronicle) != history.base or versions.marks_of(still) != history.marks:
+            if _basis(canon) != history.base or versions.marks_of(still) != history.marks:
                 raise rewritten_meanwhile()
             if history.text:
-                chronicle.sources = still
-                content = versions.on_top_of(chronicle.base, history.text, sources=list(history.marks.items()))
-                writer.tell(CANON, content, {**now, **chronicle.read}, owner=key)
-            elif chronicle.head:
-                writer.write(Verb.DELETE, CANON, key, chronicle.head.id, {}, now)
+                canon.sources = still
+                content = versions.on_top_of(canon.base, history.text, sources=list(history.marks.items()))
+                writer.tell(CANON, content, {**now, **canon.read}, owner=key)
+            elif canon.head:
+                writer.write(Verb.DELETE, CANON, key, canon.head.id, {}, now)
             written.append(key)
         return {"written": written}
 
 
-def _basis(chronicle: CharacterCanon) -> str:
-    return digest(versions.identity(chronicle.head), versions.identity(chronicle.base))
+def _basis(canon: CharacterCanon) -> str:
+    return digest(versions.identity(canon.head), versions.identity(canon.base))
 
 
 def _to_write(plan: CanonPlan) -> list[CharacterCanon]:
-    return [chronicle for chronicle in plan.chronicles if chronicle.sources or chronicle.needs_mending]
+    return [canon for canon in plan.canons if canon.sources or canon.needs_rewrite]
 
 
 class CanonKind(LivingKind[CanonParams]):
@@ -75,7 +75,7 @@ class CanonKind(LivingKind[CanonParams]):
     def pin(self, request: Request[CanonParams]) -> Span:
         plan = CanonPlan(request)
         if not _to_write(plan):
-            if any(chronicle.base for chronicle in plan.chronicles):
+            if any(canon.base for canon in plan.canons):
                 hint = "Rebuild writes it anew."
                 raise Invalid("nothing_new", "The canon already holds every resolved arc and core fact.", hint)
             raise Invalid("nothing_resolved", "A canon needs at least one resolved arc.", "Resolve one first.")
@@ -86,10 +86,10 @@ class CanonKind(LivingKind[CanonParams]):
         if request.chat.read_only_from is not None:
             report.block(*_READ_ONLY)
         plan = CanonPlan(request)
-        for chronicle in plan.chronicles:
-            if chronicle.sources:
-                subject = f"{chronicle.store.name}'s canon"
-                report.count_call(request, estimate_tokens(chronicle.prompt), subject, plan.length.reply)
+        for canon in plan.canons:
+            if canon.sources:
+                subject = f"{canon.store.name}'s canon"
+                report.count_call(request, estimate_tokens(canon.prompt), subject, plan.length.reply)
 
     def run(self, attempt: Attempt[CanonParams]) -> NewCanons:
         with attempt.read() as request:
@@ -97,7 +97,7 @@ class CanonKind(LivingKind[CanonParams]):
             for each in _to_write(plan):
                 text, marks = each.base.text if each.base else None, versions.marks_of(each.sources)
                 histories.by_store[each.store.key] = CanonText(text=text, base=_basis(each), marks=marks)
-            prompts = {each.store.key: each.prompt for each in plan.chronicles if each.sources}
+            prompts = {each.store.key: each.prompt for each in plan.canons if each.sources}
             room = plan.length.reply
         for key, text in attempt.ask_all(prompts, read_prose, room=room).items() if prompts else ():
             histories.by_store[key].text = text

@@ -1,4 +1,4 @@
-"""What each character's canon builds on, and which arcs and facts it has yet to take in."""
+"""The base version of each character's canon, and the arcs and facts that are not in it yet."""
 
 from dataclasses import dataclass
 
@@ -23,14 +23,14 @@ _CORE = 3
 
 class CanonParams(Params):
     character: Name | None = None
-    """Left out: every member."""
+    """The character whose canon is written. If omitted, every member's is."""
     rebuild: bool = False
-    """Start again from what this chat knows. Edits that were made by hand are given up."""
+    """Start again from what this chat knows. Manual edits are lost."""
 
 
 class CanonPlan(LivingJobContext[CanonParams]):
     @cached_property
-    def chronicles(self) -> list["CharacterCanon"]:
+    def canons(self) -> list["CharacterCanon"]:
         named = self.request.params.character
         return [
             CharacterCanon(self, store) for store in ([self.stores.require(named)] if named else self.stores.members)
@@ -56,33 +56,33 @@ class CharacterCanon:
     def base(self) -> Fact | None:
         if self.head is None or self.plan.request.params.rebuild:
             return None
-        return versions.last_sound(self.head, self.plan.known.is_stale) if self.head.stale else self.head
+        return versions.last_valid(self.head, self.plan.known.is_stale) if self.head.stale else self.head
 
     @property
-    def needs_mending(self) -> bool:
+    def needs_rewrite(self) -> bool:
         return not self.plan.request.params.rebuild and self.base is not self.head
 
     @cached_property
     def new_arcs(self) -> list[Fact]:
         owners = ("", self.store.key, self.plan.stores.shared)
         arcs = self.plan.known.of(ARCS)
-        return self._untold([arc for arc in arcs if arc.status == "resolved" and arc.owner in owners])
+        return self._not_included([arc for arc in arcs if arc.status == "resolved" and arc.owner in owners])
 
     @cached_property
     def new_facts(self) -> list[Fact]:
-        """The core facts, and any that replaces one which the canon tells of. The most worth come first."""
+        """The new core facts, and those that replace a fact in the canon, highest priority first."""
         known = self.plan.known
         matter = [
             fact
             for fact in known.of(LONG_TERM, self.store.key)
             if fact.status in ("active", "archived")
-            and (fact.content.importance == _CORE or not self._told.keys().isdisjoint(fact.content.replaces))
+            and (fact.content.importance == _CORE or not self._included.keys().isdisjoint(fact.content.replaces))
         ]
-        return sorted(self._untold(matter), key=known.worth, reverse=True)
+        return sorted(self._not_included(matter), key=known.worth, reverse=True)
 
     @cached_property
     def sources(self) -> list[Fact]:
-        """What the next call takes in. A canon begins with an arc, and what does not fit waits for the call after."""
+        """The facts for the next call. A new canon needs an arc, and what does not fit waits for a later call."""
         if not (self.base or self.new_arcs):
             return []
         room = self.plan.room_for(_LONGEST_PROMPT, self.plan.length.reply) - _FOR_INSTRUCTIONS
@@ -110,13 +110,13 @@ class CharacterCanon:
         )
 
     @cached_property
-    def _told(self) -> dict[str, str]:
+    def _included(self) -> dict[str, str]:
         return versions.sources_of(self.base)
 
-    def _untold(self, facts: list[Fact]) -> list[Fact]:
+    def _not_included(self, facts: list[Fact]) -> list[Fact]:
         marks = versions.marks_of(facts)
-        return [fact for fact in facts if self._told.get(fact.id) != marks[fact.id] and self._may_know(fact)]
+        return [fact for fact in facts if self._included.get(fact.id) != marks[fact.id] and self._may_know(fact)]
 
     def _may_know(self, fact: Fact) -> bool:
-        in_on_it = (self.plan.stores.named(name) for name in fact.content.secret_to)
-        return not fact.content.secret_to or self.store in in_on_it
+        knowers = (self.plan.stores.named(name) for name in fact.content.secret_to)
+        return not fact.content.secret_to or self.store in knowers

@@ -1,4 +1,4 @@
-"""One reply is checked against what is known. The same call writes the note that steers the next reply back."""
+"""Checking one reply against the known facts. The same call writes the repair note for the next reply."""
 
 from pydantic import Field
 
@@ -37,18 +37,22 @@ class Contradiction(Documented):
 
 class Checked(StoryChanges):
     reply: str | None = None
-    """Nothing, if it was deleted before its turn came."""
+    """`None` if the reply was deleted before the job ran."""
     checked: int = 0
     conflicts: list[Contradiction] = Field([])
     note: str = ""
 
     def apply(self, commit: Commit[ContinuityParams]) -> JsonObject:
         request, read = commit.request, self.sources.messages
-        asked = request.params.repair
-        note = self.note if (living_settings(request).narration.continuity.repair if asked is None else asked) else ""
+        wants_repair = request.params.repair
+        note = (
+            self.note
+            if (living_settings(request).narration.continuity.repair if wants_repair is None else wants_repair)
+            else ""
+        )
         if note or any(repair.note_about(ContinuityPlan(request).known, id_) for id_ in read):
             FactWriter(commit.tx, request.chat, commit.job.id).tell(REPAIR, Content(text=note), read)
-        auto_narration.check_on(commit, self.reply)
+        auto_narration.after_check(commit, self.reply)
         found = self.model_dump(include={"reply", "checked", "conflicts"})
         return found | {"position": request.span.start if read else None, "note": note or None}
 

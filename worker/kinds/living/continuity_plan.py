@@ -28,7 +28,7 @@ _STATEMENTS = [tier for tier in TIERS.values() if tier.checked_for_continuity]
 
 class ContinuityParams(Params):
     repair: bool | None = None
-    """Whether a conflict leaves a note for the next reply. Left out: as the settings say."""
+    """Whether a conflict leaves a note for the next reply. If omitted, the settings decide."""
 
 
 def mark_of(reply: Message) -> str:
@@ -45,14 +45,14 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
 
     @cached_property
     def last_check(self) -> Job | None:
-        """Nothing, unless it was of this reply as it now reads."""
+        """The last completed check, or `None` if it was not of this reply's current text."""
         job = last_completed(self.request.tx, self.request.chat, LANE)
         result: JsonObject = (job and job.result) or {}
         return job if self.reply and result.get("reply") == mark_of(self.reply) else None
 
     @cached_property
     def facts(self) -> list[Fact]:
-        """What was known before the reply: what shares its words first, and the summary and canon if there is room."""
+        """The facts from before the reply, most shared words first, then the summary and canon if they fit."""
         if (reply := self.reply) is None:
             return []
         speaker, said = self.stores.named(reply.speaker), set(terms(reply.text))
@@ -84,10 +84,10 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
 
     @cached_property
     def _lead_up(self) -> list[Message]:
-        """The facts lag behind the story, and these messages may have changed one."""
+        """The messages before the reply. They may have changed a fact, since extraction lags behind the story."""
         return self.recent(self._room // 6, self.reply.position) if self.reply else []
 
     def _is_usable(self, fact: Fact, reply: Message) -> bool:
-        """The verdict is shown to the player, and in a group the note goes to whoever speaks next."""
+        """Whether the fact may be used. No secret may: the player sees the verdict, and any member gets the note."""
         private = fact.is_spoiler or (self.stores.is_group and fact.tier is KNOWLEDGE)
         return not private and not (fact.first.chat_id == self.request.chat.id and fact.first.read.get(reply.id))

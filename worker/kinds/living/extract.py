@@ -27,24 +27,24 @@ from worker.kinds.changes import StoryChanges
 from worker.kinds.living import auto_extraction
 from worker.kinds.living.base import LivingKind, living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, Window, last_settled
-from worker.kinds.living.extract_prompts import questions
+from worker.kinds.living.extract_prompts import extraction_prompts
 
 _COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved")
 _MOST_DROPPED_SHOWN = 20
-_FILERS = (
-    write_plan.file_entities,
-    statements.file_statements,
-    statements.file_confirmations,
-    statements.file_merges,
-    write_plan.file_resolutions,
-    write_plan.file_scenes,
-    write_plan.file_cards,
-    write_plan.file_profiles,
+_PLANNERS = (
+    write_plan.plan_entities,
+    statements.plan_statements,
+    statements.plan_confirmations,
+    statements.plan_merges,
+    write_plan.plan_resolutions,
+    write_plan.plan_scenes,
+    write_plan.plan_cards,
+    write_plan.plan_profiles,
 )
 
 
 class NewFacts(StoryChanges):
-    """Without sources it holds nothing: the windows are cut while saving, when no message can move under them."""
+    """One window's facts. Empty without sources: the range is then split on saving, when messages cannot move."""
 
     writes: list[PlannedWrite] = Field([])
     tiers: list[TierName] = Field([])
@@ -78,8 +78,8 @@ class NewFacts(StoryChanges):
         )
 
 
-def _briefing(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
-    """A profile is a snapshot, so a long range pays for one only as it nears its end."""
+def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
+    """Build a window's inputs. A profile is a snapshot, so a long range extracts it only in the last window."""
     request, tiers = plan.request, window.tiers
     if len(tiers) > 1 and auto_extraction.has_more_to_read(request):
         tiers -= {PROFILES}
@@ -102,7 +102,7 @@ class ExtractKind(LivingKind[ExtractParams]):
     changes = NewFacts
 
     def pin(self, request: Request[ExtractParams]) -> Span:
-        """An open end stops short of a reply that can still be swiped."""
+        """Fix the range. Without an end, it stops before a reply that can still be swiped."""
         params, chat = request.params, request.chat
         span = requested_span(params.start, params.end, first_new=0, message_count=chat.message_count)
         return span if params.end is not None else Span(span.start, last_settled(request.tx, chat))
@@ -133,31 +133,32 @@ class ExtractKind(LivingKind[ExtractParams]):
             if len(plan.windows) != 1:
                 return NewFacts()
             comparer = Comparer.of(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
-            briefing, language_rule = _briefing(plan, plan.windows[0], comparer), request.language_rule
+            inputs, language_rule = _inputs_for(plan, plan.windows[0], comparer), request.language_rule
         attempt.close()  # choosing the notes may wait for embeddings
-        asked = questions(briefing, language_rule)
-        findings = sum(
-            (attempt.ask(q.step, q.prompt, q.form.read, q.form.schema) for q in asked), ExtractedItems([], [])
+        prompts = extraction_prompts(inputs, language_rule)
+        extracted = sum(
+            (attempt.ask(call.step, call.prompt, call.reply_format.read, call.reply_format.schema) for call in prompts),
+            ExtractedItems([], []),
         )
-        filed = WritePlan(briefing, findings)
-        for file in _FILERS:
-            file(filed)
+        planned = WritePlan(inputs, extracted)
+        for planner in _PLANNERS:
+            planner(planned)
         return NewFacts(
-            sources=Sources(messages=briefing.passage.read),
-            writes=filed.writes,
+            sources=Sources(messages=inputs.passage.read),
+            writes=planned.writes,
             tiers=sorted(tier.name for tier in plan.windows[0].tiers),
-            consolidated=list(briefing.due_for_consolidation),
-            counts={"windows": 1, **filed.counts},
-            dropped=findings.dropped,
+            consolidated=list(inputs.due_for_consolidation),
+            counts={"windows": 1, **planned.counts},
+            dropped=extracted.dropped,
         )
 
 
 def _overheads(plan: ExtractPlan, window: Window) -> list[int]:
-    """The instructions of each call, with an allowance for the notes that will exist by then."""
-    blank = replace(_briefing(plan, window, Comparer()), known=ChatMemory(plan.known.chat_id))
-    asked = questions(blank, plan.request.language_rule)
-    notes = NOTES_TOKENS // len(asked) if plan.known.facts or len(plan.windows) > 1 else 0
-    return [max(0, estimate_tokens(question.prompt) - window.tokens) + notes for question in asked]
+    """Estimate each call's tokens beside the transcript: the instructions, and the notes expected by then."""
+    blank = replace(_inputs_for(plan, window, Comparer()), known=ChatMemory(plan.known.chat_id))
+    prompts = extraction_prompts(blank, plan.request.language_rule)
+    notes = NOTES_TOKENS // len(prompts) if plan.known.facts or len(plan.windows) > 1 else 0
+    return [max(0, estimate_tokens(call.prompt) - window.tokens) + notes for call in prompts]
 
 
 KIND = ExtractKind()

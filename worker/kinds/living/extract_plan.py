@@ -38,7 +38,7 @@ class ExtractParams(RangeParams):
     tiers: (
         Annotated[list[Annotated[TierName, AfterValidator(_extracted)]], Field(min_length=1, max_length=20)] | None
     ) = None
-    """Without it, every tier that is on."""
+    """The tiers to extract. If omitted, every tier that is on is extracted."""
     again: bool = False
     """Read even the messages that have been read for these tiers and have not changed since."""
     include_hidden: bool = False
@@ -71,7 +71,7 @@ def preset_of(request: Request[ExtractParams]) -> Preset:
 class ExtractPlan(LivingJobContext[ExtractParams]):
     @classmethod
     def of(cls, request: Request[ExtractParams]) -> "ExtractPlan":
-        """Kept on the request, so that preflight and run read the story only once."""
+        """Return the plan cached on the request, so that preflight and run read the story only once."""
         plan: ExtractPlan = vars(request).setdefault("extract_plan", cls(request))
         return plan
 
@@ -91,7 +91,7 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
 
     @cached_property
     def windows(self) -> list[Window]:
-        """Messages on either side of a read-only window's start never share one."""
+        """The unread messages in windows. No window crosses the start of a read-only window."""
         request = self.request
         most, room = living_settings(request).living.window or _MESSAGES_A_WINDOW[preset_of(request)], self._room
         runs: list[list[Message]] = []
@@ -116,7 +116,7 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
 
     @property
     def _room(self) -> int:
-        """For the transcript. One message that is longer still is sent whole, or refused by name."""
+        """The token limit for the transcript. A single longer message is sent whole, or named in a refusal."""
         usual, longest = _TOKENS_A_WINDOW[preset_of(self.request)], self.request.prompt_room()
         left = min(longest or 10**9, self.request.settings.token_threshold) - INSTRUCTION_TOKENS - NOTES_TOKENS
         return max(_SHORTEST_WINDOW_TOKENS, min(usual, left))

@@ -18,25 +18,25 @@ from lorewright.text.strings import fill
 class ExtractionPrompt:
     step: str
     prompt: str
-    form: ReplyFormat
+    reply_format: ReplyFormat
 
 
-def questions(briefing: ExtractionInput, language_rule: str) -> list[ExtractionPrompt]:
-    """One for all tiers, or in split mode one for each."""
-    if briefing.living.split:
+def extraction_prompts(inputs: ExtractionInput, language_rule: str) -> list[ExtractionPrompt]:
+    """Return one prompt for all tiers, or in split mode one for each tier."""
+    if inputs.living.split:
         return [
-            _question(tier.name, frozenset({tier}), briefing, language_rule)
+            _prompt_for(tier.name, frozenset({tier}), inputs, language_rule)
             for tier in EXTRACTED
-            if tier in briefing.tiers
+            if tier in inputs.tiers
         ]
-    return [_question("extract", briefing.tiers, briefing, language_rule)]
+    return [_prompt_for("extract", inputs.tiers, inputs, language_rule)]
 
 
-def _question(step: str, tiers: frozenset[Tier], briefing: ExtractionInput, language_rule: str) -> ExtractionPrompt:
-    passage, notes = briefing.passage, briefing.notes(tiers)
-    by_model = briefing.living.scene_breaks == "model"
-    form = ReplyFormat(_parts(briefing, tiers), len(passage.messages), briefing.stores.is_group)
-    instructions = _instructions(form, briefing, tiers)
+def _prompt_for(step: str, tiers: frozenset[Tier], inputs: ExtractionInput, language_rule: str) -> ExtractionPrompt:
+    passage, notes = inputs.passage, inputs.notes(tiers)
+    by_model = inputs.living.scene_breaks == "model"
+    reply_format = ReplyFormat(_parts(inputs, tiers), len(passage.messages), inputs.stores.is_group)
+    instructions = _instructions(reply_format, inputs, tiers)
     prompt = assemble(
         section("just_before", passage.lead_in),
         section("passage", passage.transcript(() if by_model else passage.breaks)),
@@ -44,25 +44,25 @@ def _question(step: str, tiers: frozenset[Tier], briefing: ExtractionInput, lang
         instructions,
         language_rule,
     )
-    return ExtractionPrompt(step, prompt, replace(form, instructions=instructions))
+    return ExtractionPrompt(step, prompt, replace(reply_format, instructions=instructions))
 
 
-def _parts(briefing: ExtractionInput, tiers: frozenset[Tier]) -> list[ReplyPart]:
+def _parts(inputs: ExtractionInput, tiers: frozenset[Tier]) -> list[ReplyPart]:
     """The lists to ask for. A list that could only come back empty is left out."""
-    by_model = briefing.living.scene_breaks == "model"
+    by_model = inputs.living.scene_breaks == "model"
     parts = [DIVIDED_BY_MODEL if tier is SCENES and by_model else tier.part for tier in tiers]
     parts += [
-        CONFIRMS if any(note[0].tier in tiers for note in briefing.related) else None,
-        MERGES if any(group[0][0].tier in tiers for group in briefing.overlaps) else None,
-        RESOLVED if ARCS in tiers and briefing.open_arcs else None,
+        CONFIRMS if any(note[0].tier in tiers for note in inputs.related) else None,
+        MERGES if any(group[0][0].tier in tiers for group in inputs.overlaps) else None,
+        RESOLVED if ARCS in tiers and inputs.open_arcs else None,
     ]
     return sorted(filter(None, parts), key=lambda part: part.order)
 
 
-def _instructions(form: ReplyFormat, briefing: ExtractionInput, tiers: frozenset[Tier]) -> str:
-    present = {"characters": ", ".join(member.name for member in briefing.present) or "the main character"}
-    lists = "\n".join(f'- "{part.name}": {fill(part.instruction, present)}' for part in form.parts)
-    has_secrets = form.in_group and any(tier.may_be_secret for tier in tiers)
-    everyone = {"characters": ", ".join(member.name for member in briefing.stores.members)}
+def _instructions(reply_format: ReplyFormat, inputs: ExtractionInput, tiers: frozenset[Tier]) -> str:
+    present = {"characters": ", ".join(member.name for member in inputs.present) or "the main character"}
+    lists = "\n".join(f'- "{part.name}": {fill(part.instruction, present)}' for part in reply_format.parts)
+    has_secrets = reply_format.in_group and any(tier.may_be_secret for tier in tiers)
+    everyone = {"characters": ", ".join(member.name for member in inputs.stores.members)}
     secrets = fill(resources.prompt("extract/secrets"), everyone) if has_secrets else ""
     return assemble(f"{resources.prompt('extract/rules')}\n{lists}", secrets)

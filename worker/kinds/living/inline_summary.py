@@ -32,9 +32,9 @@ class InlineSummaryParams(Params):
     start: Position
     end: Position
     text: FoldSummary | None = None
-    """Given: this is the summary, and no model is called."""
+    """If given, this text is the summary, and no model is called."""
     preset: Name | None = None
-    """Left out: the chat's own."""
+    """The preset to use. If omitted, the chat's preset is used."""
 
 
 @dataclass
@@ -57,7 +57,7 @@ class _FoldPlan:
 
     @property
     def basis(self) -> str:
-        """Changes with anything that the summary is made from, and with the text that it would replace."""
+        """A digest of everything that the summary is made from, and of the text that it would replace."""
         return digest(list(self.passage.read.items()), self.passage.turns, self.over and self.over.version)
 
     @cached_property
@@ -93,7 +93,7 @@ def _preset_key(request: Request[InlineSummaryParams]) -> str:
 class FoldDraft(BaseModel):
     content: FoldSummary
     before: str | None = None
-    """The summary that it would replace."""
+    """The summary that this draft would replace."""
     tokens_before: int
     tokens_after: int
 

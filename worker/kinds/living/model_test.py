@@ -21,12 +21,12 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Params, Preflight, Request
 from worker.kinds.living.base import LivingKind, living_settings
-from worker.kinds.living.extract_prompts import ExtractionPrompt, questions
+from worker.kinds.living.extract_prompts import ExtractionPrompt, extraction_prompts
 
 
 class ModelTestParams(Params):
     split: bool | None = None
-    """One call for each tier. Left out: as the settings say."""
+    """Make one call for each tier. If omitted, the settings decide."""
 
 
 class Scored(ChangeSet):
@@ -42,21 +42,21 @@ class Scored(ChangeSet):
 @dataclass
 class _Answer:
     raw: str
-    findings: ExtractedItems = field(default_factory=lambda: ExtractedItems([], []))
+    extracted: ExtractedItems = field(default_factory=lambda: ExtractedItems([], []))
     unusable: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, form: ReplyFormat, reply: Reply) -> "_Answer":
-        """An unusable reply is a result here, and no reason to ask again."""
+    def read(cls, reply_format: ReplyFormat, reply: Reply) -> "_Answer":
+        """Parse a reply. An unusable one is a test result, and is not retried."""
         try:
-            return cls(reply.text, form.read(reply))
+            return cls(reply.text, reply_format.read(reply))
         except ModelFailure as failure:
             return cls(reply.text, unusable=[failure.problem.message])
 
-    def score(self, trial: Scenario) -> Score:
-        part = trial.tier.name
-        dropped = [f"Dropped {each.text!r}: {each.reason}" for each in self.findings.dropped if each.tier == part]
-        return trial.score([each.content for each in self.findings.of(part)], self.unusable + dropped, self.raw)
+    def score(self, case: Scenario) -> Score:
+        part = case.tier.name
+        dropped = [f"Dropped {each.text!r}: {each.reason}" for each in self.extracted.dropped if each.tier == part]
+        return case.score([each.content for each in self.extracted.of(part)], self.unusable + dropped, self.raw)
 
 
 def _passage(scenario: str) -> Passage:
@@ -66,20 +66,20 @@ def _passage(scenario: str) -> Passage:
     return Passage([Message(line, at, at) for at, line in enumerate(lines)], [])
 
 
-def _question(request: Request[ModelTestParams], trial: Scenario) -> tuple[str, ExtractionPrompt]:
-    """With its step's name, which the trials that share a call have in common. The scoring reads only English."""
-    living, name = living_settings(request).living, PLAYED_BY_THE_MODEL[trial.scenario]
+def _prompt_for(request: Request[ModelTestParams], case: Scenario) -> tuple[str, ExtractionPrompt]:
+    """Return the step name and the prompt. Scenarios that share a call share the name. Scoring needs English."""
+    living, name = living_settings(request).living, PLAYED_BY_THE_MODEL[case.scenario]
     split = living.split if request.params.split is None else request.params.split
-    briefing = ExtractionInput(
-        _passage(trial.scenario),
-        frozenset({trial.tier} if split else EXTRACTED),
+    inputs = ExtractionInput(
+        _passage(case.scenario),
+        frozenset({case.tier} if split else EXTRACTED),
         ChatMemory(request.chat.id),
         Stores((Store(name, name),), name),
         living.model_copy(update={"split": split}),
         lambda left, right: [[0.0] * len(right) for _ in left],
     )
-    [question] = questions(briefing, resources.prompt("parts/same_language"))
-    return f"{trial.scenario}: {question.step}", question
+    [call] = extraction_prompts(inputs, resources.prompt("parts/same_language"))
+    return f"{case.scenario}: {call.step}", call
 
 
 class ModelTestKind(LivingKind[ModelTestParams]):
@@ -89,17 +89,17 @@ class ModelTestKind(LivingKind[ModelTestParams]):
     changes = Scored
 
     def preflight(self, request: Request[ModelTestParams], report: Preflight) -> None:
-        for step, question in dict(_question(request, trial) for trial in SCENARIOS).items():
-            report.count_call(request, estimate_tokens(question.prompt), step)
+        for step, call in dict(_prompt_for(request, case) for case in SCENARIOS).items():
+            report.count_call(request, estimate_tokens(call.prompt), step)
 
     def run(self, attempt: Attempt[ModelTestParams]) -> Scored:
         with attempt.read() as request:
-            asked = [_question(request, trial) for trial in SCENARIOS]
+            prompts = [_prompt_for(request, case) for case in SCENARIOS]
         answers = {
-            step: attempt.ask(step, question.prompt, partial(_Answer.read, question.form), question.form.schema)
-            for step, question in dict(asked).items()
+            step: attempt.ask(step, call.prompt, partial(_Answer.read, call.reply_format), call.reply_format.schema)
+            for step, call in dict(prompts).items()
         }
-        return Scored(tiers=[answers[step].score(trial) for trial, (step, _) in zip(SCENARIOS, asked, strict=True)])
+        return Scored(tiers=[answers[step].score(case) for case, (step, _) in zip(SCENARIOS, prompts, strict=True)])
 
 
 KIND = ModelTestKind()

@@ -39,11 +39,11 @@ class RecapPlan(LivingJobContext[RecapParams]):
         """A fingerprint of the story. Facts are left out of it, since they go on arriving after the last message."""
         request, summary = self.request, self.text_of(SUMMARY)
         hashes = [message.hash for message in self.recent(_ENOUGH_TO_TELL_A_CHANGE)]
-        asked = request.settings.language, living_settings(request).narration.recap.length
-        return digest(hashes, request.chat.message_count, bool(summary and summary.stale), asked)
+        options = request.settings.language, living_settings(request).narration.recap.length
+        return digest(hashes, request.chat.message_count, bool(summary and summary.stale), options)
 
     @cached_property
-    def paid_for(self) -> str | None:
+    def saved_text(self) -> str | None:
         job = last_completed(self.request.tx, self.request.chat, RecapKind.name)
         result = (job and not self.request.params.fresh and job.result) or {}
         return result["text"] if result and result["story"] == self.story else None
@@ -54,7 +54,7 @@ class RecapPlan(LivingJobContext[RecapParams]):
 
     @property
     def prompt(self) -> str:
-        """Only what the player has seen or may see: nobody's knowledge, and nothing that is marked as a secret."""
+        """The recap's prompt. It has only what the player may see: no character's knowledge and no secrets."""
         room, summary = self.room_for(_LONGEST_PROMPT, self.length.reply), self.text_of(SUMMARY)
         scenes, arcs = (
             fitting((fact for fact in reversed(self.known.active(tier)) if not fact.is_spoiler), room // 10)[::-1]
@@ -91,14 +91,14 @@ class RecapKind(LivingKind[RecapParams]):
         plan = RecapPlan(request)
         if not plan.recent(0):
             raise Invalid("chat_empty", "The chat has no story to recap.")
-        if plan.paid_for is None:
+        if plan.saved_text is None:
             report.count_call(request, estimate_tokens(plan.prompt), "the recap", plan.length.reply)
 
     def run(self, attempt: Attempt[RecapParams]) -> Recapped:
         with attempt.read() as request:
             plan = RecapPlan(request)
-            if plan.paid_for:
-                return Recapped(text=plan.paid_for, story=plan.story, reused=True)
+            if plan.saved_text:
+                return Recapped(text=plan.saved_text, story=plan.story, reused=True)
             story, prompt, room = plan.story, plan.prompt, plan.length.reply
         return Recapped(text=attempt.ask("recap", prompt, read_prose, room=room), story=story)
 

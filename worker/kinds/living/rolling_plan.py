@@ -1,4 +1,4 @@
-"""What the rolling summary builds on, what it has yet to take in, and how that is asked."""
+"""The rolling summary's base version, the messages that are not in it yet, and its prompt."""
 
 from collections.abc import Iterable
 
@@ -30,11 +30,11 @@ _FOR_INSTRUCTIONS = 400
 
 class RollingParams(Params):
     end: Position | None = None
-    """Left out: the last message, unless that is a reply which can still be swiped."""
+    """The last message to summarise. If omitted, the chat's last, unless that reply can still be swiped."""
     rebuild: bool = False
-    """Start again from the first message. Edits that were made by hand are given up."""
+    """Start again from the first message. Manual edits are lost."""
     mend: bool = True
-    """If the summary is stale, go back to its last sound version."""
+    """If the summary is stale, continue from its last version that is not."""
     from_scenes: bool = False
     """Read the scene summaries in place of the messages that they cover."""
     part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
@@ -54,10 +54,10 @@ class RollingPlan(LivingJobContext[RollingParams]):
             return next(versions.newest_first(self.head, lambda revision: self._reach(revision) < start), None)
         if params.rebuild or self.head is None:
             return None
-        return versions.last_sound(self.head) if params.mend and self.head.stale else self.head
+        return versions.last_valid(self.head) if params.mend and self.head.stale else self.head
 
     def reach_of(self, version: Fact | None) -> int:
-        """The position of the last message that it tells of. One that the user began tells of all before it."""
+        """Return the last position that the version covers. One that the user began covers all earlier messages."""
         if version:
             return self._position(version.content.extra, version.first)
         request, erased = self.request, self.known.readings.fresh_start
@@ -74,7 +74,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return max(1, context * narration.summary.threshold // 100)
 
     def tokens_after(self, position: int, enough: int) -> int:
-        """Of the messages that follow `position`. Counting stops at `enough`."""
+        """Count the tokens of the messages after `position`, stopping at `enough`."""
         tokens = 0
         for message in latest.backwards(self.request.tx, self.request.chat):
             if message.position <= position or tokens >= enough:
@@ -87,21 +87,21 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return TextLength.of(self.request, living_settings(self.request).narration.summary.length)
 
     def passages(self, end: int) -> list[SummaryChunk]:
-        """All between the base and `end`, so that a part also takes in whatever the one before it has lost."""
+        """Return all passages between the base and `end`, so that a part also covers what the previous one lost."""
         tx, chat = self.request.tx, self.request.chat
         messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1, end))
-        scenes = self._held(SCENES) if self.request.params.from_scenes else []
+        scenes = self._still_true(SCENES) if self.request.params.from_scenes else []
         pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
         summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
         room = max(self._room // 4, self._room - summary - 2 * self._list_room - _FOR_INSTRUCTIONS)
-        if self.request.params.part:  # it was cut by allowances, and is cut again only if it really does not fit
+        if self.request.params.part:  # a part was sized by estimates; split it only if it really does not fit
             whole = packed(pieces, self._room, estimate_tokens)
             if len(whole) == 1 and estimate_tokens(self.prompt(whole[0])) <= self._room:
                 return whole
         return packed(pieces, room, estimate_tokens)
 
     def prompt(self, passage: SummaryChunk) -> str:
-        facts = [*self._held(LONG_TERM), *self._held(SESSION)]
+        facts = [*self._still_true(LONG_TERM), *self._still_true(SESSION)]
         hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
         secrets = [*hidden, *(fact for fact in facts if fact.is_spoiler)]
         open_facts = [fact for fact in facts if fact.status == "active" and not fact.is_spoiler]
@@ -120,7 +120,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         """A message id that puts the new version after its base, and after the present one once it has caught up."""
         record = self.record_of(SUMMARY)
         ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
-        return ahead_of.last.moment if ahead_of else -1
+        return ahead_of.last.last_source_id if ahead_of else -1
 
     @cached_property
     def _room(self) -> int:
@@ -130,16 +130,16 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def _list_room(self) -> int:
         return min(_FOR_EACH_LIST, self._room // 16)
 
-    def _held(self, tier: Tier) -> list[Fact]:
+    def _still_true(self, tier: Tier) -> list[Fact]:
         return [fact for fact in self.known.of(tier) if fact.status in ("active", "archived")]
 
     def _read_for(self, scene: Fact) -> set[int]:
-        """Not the messages that only mark its place, as those of an imported scene do."""
+        """Return the ids of the messages read for a scene, without the position markers of an imported scene."""
         here = (revision for revision in scene.evidence if revision.chat_id == self.request.chat.id)
         return {id_ for revision in here for id_, hash_ in revision.read.items() if hash_}
 
     def _nearest(self, facts: Iterable[Fact], passage: SummaryChunk) -> str:
-        """First what was learnt from this passage. What the story has not reached by its end is left out."""
+        """List the facts, this passage's first. Facts from later in the story are left out."""
         chat_id, ids = self.request.chat.id, {message.id for message in passage.messages}
         newest = max(ids)
         reached = (f for f in facts if f.first.chat_id != chat_id or min(f.first.read, default=0) <= newest)
@@ -151,5 +151,5 @@ class RollingPlan(LivingJobContext[RollingParams]):
 
     def _position(self, extra: JsonObject, written: Revision) -> int:
         through = as_index(extra.get("through"))
-        message_id = written.moment if through is None else through
+        message_id = written.last_source_id if through is None else through
         return latest.position_at(self.request.tx, self.request.chat, message_id)

@@ -19,7 +19,7 @@ from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
 
 class NewSummaryVersion(StoryChanges):
     text: str | None = None
-    """Nothing, if there was more than one passage to read, or none."""
+    """`None` unless there was exactly one passage to read."""
     base: str = ""
     through: int = 0
     """The id of the last message that was read."""
@@ -52,9 +52,11 @@ class RollingSummaryKind(LivingKind[RollingParams]):
     asks_once = True
 
     def pin(self, request: Request[RollingParams]) -> Span:
-        plan, asked = RollingPlan(request), request.params.end
-        whole = requested_span(0, asked, first_new=0, message_count=request.chat.message_count)
-        end = max(last_settled(request.tx, request.chat) if asked is None else whole.end, plan.reach_of(plan.head))
+        plan, requested_end = RollingPlan(request), request.params.end
+        whole = requested_span(0, requested_end, first_new=0, message_count=request.chat.message_count)
+        end = max(
+            last_settled(request.tx, request.chat) if requested_end is None else whole.end, plan.reach_of(plan.head)
+        )
         if not (passages := plan.passages(end)):
             hint = "The newest reply waits until it can no longer be swiped. Rebuild starts the summary again."
             raise Invalid("nothing_new", "There is no message that the summary has yet to take in.", hint)
