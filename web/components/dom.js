@@ -9,7 +9,7 @@
  * @typedef {ReadonlyArray<ReadonlyArray<string | number>>} Choices Pairs of value and label.
  */
 
-/** These have a live value, of which the attribute is only the default. */
+/** Props that are set as properties, because the attribute of the same name holds only the default value. */
 const PROPERTIES = new Set(["value", "checked", "selected", "indeterminate"]);
 
 /**
@@ -133,7 +133,7 @@ export function describe(error) {
 }
 
 /**
- * The same as a box.
+ * An error or one of the service's problems, with its hint, as a box.
  * @param {any} error
  * @param {Level} [level]
  */

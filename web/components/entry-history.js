@@ -4,7 +4,7 @@ import { path } from "./client.js";
 import { openDialog } from "./dialog.js";
 import { diffView, fieldChanges } from "./diff.js";
 import { action, field, h, select } from "./dom.js";
-import { dotted, moment, sentenceCase } from "./format.js";
+import { formatTime, joinWithDots, sentenceCase } from "./format.js";
 import { changesOf, live } from "./live.js";
 
 /**
@@ -35,7 +35,7 @@ function historyView(host, address, revisions, done) {
   const [latest, previous] = revisions;
   const title = h("h3", { dir: "auto" }, revisions.find(({ entry }) => entry)?.entry.comment);
   if (!previous) {
-    const note = h("p", { class: "lw-muted" }, `This is its only version, from ${moment(latest.created_at)}.`);
+    const note = h("p", { class: "lw-muted" }, `This is its only version, from ${formatTime(latest.created_at)}.`);
     return [title, note, h("div", { class: "lw-card lw-text", dir: "auto" }, latest.entry?.content)];
   }
   const choices = revisions.map((revision, index) => [revision.revision, label(revision, index, revisions)]);
@@ -69,5 +69,5 @@ function historyView(host, address, revisions, done) {
  */
 function label({ action, job_id, created_at }, index, revisions) {
   const what = `${sentenceCase(action)} by ${job_id ? "a job" : "you"}`;
-  return dotted(`${revisions.length - index}${index ? "" : " (current)"}`, what, moment(created_at));
+  return joinWithDots(`${revisions.length - index}${index ? "" : " (current)"}`, what, formatTime(created_at));
 }

@@ -23,7 +23,7 @@ export function duration(seconds) {
  * @param {string} iso
  * @param {"short" | "medium"} [timeStyle]
  */
-export function moment(iso, timeStyle = "short") {
+export function formatTime(iso, timeStyle = "short") {
   const date = new Date(iso);
   const today = date.toDateString() === new Date().toDateString();
   return date.toLocaleString(undefined, { timeStyle, dateStyle: today ? undefined : "medium" });
@@ -46,7 +46,7 @@ export function sentenceCase(name) {
  * Joins the parts that are there.
  * @param {...unknown} parts
  */
-export function dotted(...parts) {
+export function joinWithDots(...parts) {
   return parts.filter(Boolean).join(" · ");
 }
 

@@ -67,7 +67,7 @@ export function live(source, render, props) {
  * @param {(data: Data) => void} show
  * @param {...Child} children Unseen until the first data is shown.
  */
-export function following(host, load, show, ...children) {
+export function liveContainer(host, load, show, ...children) {
   const status = h("div", { class: "lw-feedback lw-stack" }, loading());
   const content = h("div", { class: "lw-stack", hidden: true }, ...children);
   /** @type {() => Promise<void>} */

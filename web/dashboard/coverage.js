@@ -2,7 +2,7 @@
 
 import { path } from "../components/client.js";
 import { h } from "../components/dom.js";
-import { count, dotted, messageRange, sentenceCase } from "../components/format.js";
+import { count, joinWithDots, messageRange, sentenceCase } from "../components/format.js";
 
 /**
  * @import {Client} from "../components/client.js"
@@ -46,7 +46,7 @@ export function coverageTimeline({ chat, stretches }) {
   const bar = layered.map((stretch) =>
     h("span", {
       "data-status": stretch.status,
-      title: dotted(sentenceCase(stretch.status), messageRange(stretch), stretch.title),
+      title: joinWithDots(sentenceCase(stretch.status), messageRange(stretch), stretch.title),
       style: { left: share(stretch.start), width: share(stretch.end - stretch.start + 1) },
     }),
   );

@@ -4,7 +4,7 @@ import { ApiError, path } from "../components/client.js";
 import { confirmDialog, openDialog } from "../components/dialog.js";
 import { action, button, h, problem } from "../components/dom.js";
 import { openEntryHistory } from "../components/entry-history.js";
-import { dotted, messageRange, sentenceCase } from "../components/format.js";
+import { joinWithDots, messageRange, sentenceCase } from "../components/format.js";
 import { note, pairs, pill, prose, stack } from "../components/panels/kit/blocks.js";
 import { startJob } from "../components/panels/kit/jobs.js";
 import { isWritten } from "../components/panels/regeneration.js";
@@ -88,7 +88,7 @@ function entryCard(host, entry, opened) {
       h(
         "span",
         { class: "lw-muted" },
-        dotted(sentenceCase(entry.kind), start !== null && end !== null && messageRange({ start, end })),
+        joinWithDots(sentenceCase(entry.kind), start !== null && end !== null && messageRange({ start, end })),
       ),
     ),
     h(

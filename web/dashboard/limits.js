@@ -2,7 +2,7 @@
 
 import { catalog, inputProps } from "../components/catalog.js";
 import { busy, button, field, h } from "../components/dom.js";
-import { count, dotted, moment, money } from "../components/format.js";
+import { count, formatTime, joinWithDots, money } from "../components/format.js";
 import { jobFeed } from "../components/jobs/feed.js";
 import { holdText } from "../components/jobs/job.js";
 import { live } from "../components/live.js";
@@ -13,9 +13,9 @@ import { live } from "../components/live.js";
 export function dailyCap(host) {
   const today = live(jobFeed(host), async () => {
     const cap = await host.client.get("/usage/cap");
-    const spent = dotted(count(cap.tokens_today, "token"), cap.cost_today > 0 && `cost ${money(cap.cost_today)}`);
+    const spent = joinWithDots(count(cap.tokens_today, "token"), cap.cost_today > 0 && `cost ${money(cap.cost_today)}`);
     const capped = cap.tokens !== null || cap.cost !== null;
-    return capped ? `Today: ${spent}. The next day begins ${moment(cap.next_day)}.` : "There is no cap.";
+    return capped ? `Today: ${spent}. The next day begins ${formatTime(cap.next_day)}.` : "There is no cap.";
   });
   const form = live(null, async () => capForm(host, await host.client.get("/usage/cap")));
   return h("section", { class: "lw-card lw-stack" }, h("h2", null, "Daily cap"), today, form);
@@ -73,11 +73,11 @@ function connectionCard(connection) {
     limit ? `${used.toLocaleString()} of ${count(limit, unit)}` : count(used, unit);
   const requests = share(connection.requests_this_minute, connection.requests_per_minute, "request");
   const tokens = share(connection.tokens_this_minute, connection.tokens_per_minute, "token");
-  const facts = dotted(
+  const facts = joinWithDots(
     `${count(connection.in_flight, "call")} under way`,
     connection.narrowed_to && `slowed to ${connection.narrowed_to} at once`,
     `${requests} and ${tokens} this minute`,
-    connection.down_since && `down since ${moment(connection.down_since)}`,
+    connection.down_since && `down since ${formatTime(connection.down_since)}`,
   );
   return h(
     "section",
@@ -90,7 +90,7 @@ function connectionCard(connection) {
 
 /** @param {Record<string, any>} profile */
 function profileLine({ name, waiting, context_tokens, rejected_fields }) {
-  const facts = dotted(
+  const facts = joinWithDots(
     waiting ? holdText(waiting) : "Ready",
     context_tokens && `a context of ${count(context_tokens, "token")}`,
     rejected_fields.length > 0 && `left out because the server rejects them: ${rejected_fields.join(", ")}`,

@@ -11,8 +11,8 @@ const UNAUTHORIZED = 401;
 
 /** @param {string} token */
 async function signIn(token) {
-  const trial = new Client({ url: SERVICE_URL, token });
-  const [service, catalog] = await Promise.all([trial.get("/service"), trial.get("/catalog")]);
+  const unconfirmed = new Client({ url: SERVICE_URL, token });
+  const [service, catalog] = await Promise.all([unconfirmed.get("/service"), unconfirmed.get("/catalog")]);
   setCatalog(catalog);
   keepToken(token);
   const client = new Client({ url: SERVICE_URL, token, fetch: fetchWhileSignedIn });

@@ -87,7 +87,7 @@ export function shell(client, service, signOut) {
     h(
       "div",
       { class: "lw-about lw-muted" },
-      service.flower_url && h("a", { href: fromHere(service.flower_url), target: "_blank" }, "Flower"),
+      service.flower_url && h("a", { href: reachableAddress(service.flower_url), target: "_blank" }, "Flower"),
       h("a", { href: "docs", target: "_blank" }, "API"),
       button("Sign out", () => signOut(), {
         class: "lw-quiet",
@@ -103,7 +103,7 @@ export function shell(client, service, signOut) {
  * The service knows Flower by a loopback address, which on a phone would mean the phone.
  * @param {string} address
  */
-function fromHere(address) {
+function reachableAddress(address) {
   const url = new URL(address);
   if (["127.0.0.1", "[::1]"].includes(url.hostname)) url.hostname = location.hostname;
   return url.href;

@@ -19,7 +19,7 @@ import { installWandItems } from "./ui/wand.js";
 session.connections = connectionOffers;
 session.showMessage = showMessage;
 
-// An extension that is installed later is still told.
+// SillyTavern also fires APP_READY for an extension that is installed after start-up.
 on(["APP_READY"], () => {
   const drawer = installDrawer();
   installSettings(drawer);

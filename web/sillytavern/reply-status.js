@@ -16,10 +16,10 @@ export function announceReplies(session) {
   let said = Promise.resolve();
 
   /**
-   * In order, and without a word if it fails: the reply goes ahead either way.
+   * Requests are sent in order. A failure is ignored, because the reply goes ahead either way.
    * @param {"PUT" | "DELETE"} method
    */
-  function say(method) {
+  function report(method) {
     if (!session.connected) return;
     const send = () => session.client.request(method, "/queue/replying", undefined, { timeout: TIMEOUT });
     said = said.then(send).catch(() => {});
@@ -28,14 +28,14 @@ export function announceReplies(session) {
   function end() {
     clearInterval(reminder);
     reminder = 0;
-    say("DELETE");
+    report("DELETE");
   }
 
   function follow() {
     clearTimeout(lull);
     if (isGenerating() && !reminder) {
-      reminder = setInterval(() => say("PUT"), REMIND_EVERY);
-      say("PUT");
+      reminder = setInterval(() => report("PUT"), REMIND_EVERY);
+      report("PUT");
     } else if (!isGenerating() && reminder) {
       lull = setTimeout(end, LULL);
     }

@@ -1,4 +1,4 @@
-/** The service's catalog in the extension. A copy stays on this device, so that macros work while the service is down. */
+/** The service's catalog in the extension. This device keeps a copy, so macros work while the service is down. */
 
 import { setCatalog } from "../components/catalog.js";
 import { emitter } from "../components/host.js";

@@ -71,7 +71,7 @@ class Session {
 
   chat = () => this.state()?.id ?? null;
 
-  /** A chat is open, but which of the service's it is has yet to be found out. */
+  /** Whether a chat is open whose id on the service is not known yet. */
   awaitsFirstSync = () => Boolean(this.#open?.isOpen && !this.state());
 
   /** @param {number} revision Whether the service's positions, as of this revision of the chat, are this tab's. */
@@ -89,23 +89,23 @@ class Session {
    */
   flush = async ({ force = false } = {}) => {
     const open = this.openChat;
-    await this.#inTurn(() => this.#round({ asked: true, force }));
+    await this.#enqueue(() => this.#syncRound({ asked: true, force }));
     if (open && !open.isOpen) throw new Interrupted();
   };
 
   /**
-   * As little as a reply must wait for: the service learns the story so far, and who is in the scene.
+   * The short sync that a reply waits for. It sends only the messages and who is in the scene.
    * @param {AbortSignal} tooLate The reply has gone ahead, and must not be sent half written.
    * @returns {Promise<void>}
    */
   syncStory = (tooLate) =>
-    this.#inTurn(async () => {
+    this.#enqueue(async () => {
       const wholeRound = () => {
         tooLate.throwIfAborted();
-        return this.#round({ asked: true });
+        return this.#syncRound({ asked: true });
       };
       tooLate.throwIfAborted();
-      // A whole round puts right whatever stopped the short way, or says what it is.
+      // If the short sync fails, a full round either repairs the cause or reports it.
       await (this.connected && this.state() ? this.#sync?.sendStory().catch(wholeRound) : wholeRound());
     });
 
@@ -135,20 +135,20 @@ class Session {
   async pair(link) {
     const pairing = readLink(link);
     storePairing(pairing);
-    await this.#inTurn(() => {
+    await this.#enqueue(() => {
       this.#use(pairing);
-      return this.#round({ asked: true, justPaired: true }).catch(() => {});
+      return this.#syncRound({ asked: true, justPaired: true }).catch(() => {});
     });
   }
 
   async unpair() {
     storePairing(null);
-    await this.#inTurn(() => this.#use(null));
+    await this.#enqueue(() => this.#use(null));
   }
 
   /** @param {string} name */
   shareLorebook = async (name) => {
-    await this.#inTurn(() => this.#bookScheduler?.share(name));
+    await this.#enqueue(() => this.#bookScheduler?.share(name));
     this.changed();
   };
 
@@ -169,10 +169,10 @@ class Session {
     this.#waiting = true;
     const round = () => {
       this.#waiting = false;
-      return this.#round({});
+      return this.#syncRound({});
     };
     // What went wrong is in `problem`.
-    setTimeout(() => this.#inTurn(round).catch(() => {}), SOON);
+    setTimeout(() => this.#enqueue(round).catch(() => {}), SOON);
   }
 
   /** @param {Pairing | null} pairing */
@@ -197,18 +197,18 @@ class Session {
   }
 
   /**
-   * One thing at a time touches SillyTavern's files.
+   * Runs `work` after all earlier work, so that only one task at a time touches SillyTavern's files.
    * @template T
    * @param {() => T | Promise<T>} work
    */
-  #inTurn(work) {
+  #enqueue(work) {
     const done = this.#queue.then(work);
     this.#queue = done.catch(() => {});
     return done;
   }
 
   /** @param {{asked?: boolean, force?: boolean, justPaired?: boolean}} options */
-  async #round({ asked = false, force = false, justPaired = false }) {
+  async #syncRound({ asked = false, force = false, justPaired = false }) {
     const { pairing } = this;
     if (!pairing) throw new ApiError(NOT_PAIRED);
     const outline = () => JSON.stringify([this.connected, this.state()]);

@@ -14,12 +14,12 @@ export const hash = utils.getStringHash;
 /** @type {Map<string, any>} */
 export const lorebookCache = worldInfo.worldInfoCache;
 
-/** A snapshot: ask again after every `await`. */
+/** SillyTavern's context. It is a snapshot, so call this again after every `await`. */
 export function context() {
   return Reflect.get(globalThis, "SillyTavern").getContext();
 }
 
-/** @returns {Record<string, any>} Ours among the account's settings, which follow it to every device. */
+/** @returns {Record<string, any>} Lorewright's part of the account's settings, which every device shares. */
 export const ownSettings = () => context().extensionSettings.lorewright ?? {};
 
 /** @param {Record<string, unknown>} changes */
@@ -67,12 +67,12 @@ export function saveChatNow() {
 }
 
 /**
- * One of SillyTavern's own routes.
+ * Posts to a route of SillyTavern's own server.
  * @param {string} route
  * @param {object} body
  * @returns {Promise<any>}
  */
-export async function ask(route, body) {
+export async function postToTavern(route, body) {
   const request = { method: "POST", headers: context().getRequestHeaders(), body: JSON.stringify(body) };
   const response = await fetch(`/api${route}`, request).catch(() => null);
   if (response?.ok) return response.json();

@@ -6,7 +6,7 @@ import { action, field, h, problem } from "../dom.js";
 import { CONFIRM_PARTICIPANTS } from "../panels/cast-questions.js";
 import { openReview } from "../review/dialog.js";
 import { openReviewQueue } from "../review/queue.js";
-import { holds, isMoving, isStopped, isUnfinished, jobTitle } from "./job.js";
+import { hasState, isInProgress, isStopped, isUnfinished, jobTitle } from "./job.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -44,7 +44,7 @@ export const DISMISS = {
   label: "Dismiss",
   title: "Remove it from the list. What it saved stays.",
   style: "lw-quiet",
-  offered: (job) => job.finished_at && !holds(job, "queued", "running", "needs_review"),
+  offered: (job) => job.finished_at && !hasState(job, "queued", "running", "needs_review"),
   run: (host, job) => host.client.delete(path`/jobs/${job.id}`),
 };
 
@@ -54,7 +54,7 @@ const CHANGE_NOTHING = ["index", "recap", "continuity", "model_test"];
 export const UNDO = {
   label: "Undo",
   style: "lw-quiet",
-  offered: (job) => job.progress.done > 0 && !job.undone_at && !isMoving(job) && !CHANGE_NOTHING.includes(job.kind),
+  offered: (job) => job.progress.done > 0 && !job.undone_at && !isInProgress(job) && !CHANGE_NOTHING.includes(job.kind),
   run: undoJob,
 };
 
@@ -63,7 +63,7 @@ export const JOB_ACTIONS = [
   {
     label: "Review",
     style: "lw-primary",
-    offered: (job) => holds(job, "needs_review"),
+    offered: (job) => hasState(job, "needs_review"),
     run: async (host, job) => (job.draft ? openReview(host, job) : openReviewQueue(host, { chat: job.chat })),
   },
   CONFIRM_PARTICIPANTS,
@@ -72,7 +72,7 @@ export const JOB_ACTIONS = [
     ...RETRY,
     label: "Retry All",
     title: "Run the work that follows it again. What is saved stays.",
-    offered: (job) => job.state === "completed" && holds(job, "failed", "blocked"),
+    offered: (job) => job.state === "completed" && hasState(job, "failed", "blocked"),
   },
   {
     label: "Retry Memory",
@@ -84,13 +84,13 @@ export const JOB_ACTIONS = [
     label: "Correct reply",
     title: "Fix the model's reply yourself, with no further call.",
     offered: (job) => job.state === "failed" && job.usage.calls > job.progress.done,
-    run: async (host, job) => correctReply(host, await culprit(host, job)),
+    run: async (host, job) => correctReply(host, await firstStoppedPart(host, job)),
   },
   {
     label: "Skip",
     title: "Give up the part that stopped, and go on with the rest.",
     offered: (job) => ["failed", "blocked"].includes(job.state) && (job.parent_id || hasParts(job)),
-    run: async (host, job) => host.client.post(path`/jobs/${(await culprit(host, job)).id}/skip`),
+    run: async (host, job) => host.client.post(path`/jobs/${(await firstStoppedPart(host, job)).id}/skip`),
   },
   CANCEL,
   UNDO,
@@ -103,14 +103,14 @@ export const JOB_ACTIONS = [
  * @param {Job} job
  * @returns {Promise<Job>}
  */
-async function culprit(host, job) {
+async function firstStoppedPart(host, job) {
   const stopped = await host.client.all("/jobs", { parent: job.id, state: job.state });
   // The second half of a chunk that was split is newer than the chunks after it.
   return stopped.reverse().sort((one, other) => (one.params.start ?? 0) - (other.params.start ?? 0))[0] ?? job;
 }
 
 /**
- * Asks first, and asks again before taking back an entry that was edited since.
+ * Undoes a job after the user confirms. It asks again before taking back an entry that was edited since.
  * @param {Host} host
  * @param {Job} job
  */

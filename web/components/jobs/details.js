@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, field, h, problem, select, withChoices } from "../dom.js";
-import { count, dotted, duration, moment } from "../format.js";
+import { count, duration, formatTime, joinWithDots } from "../format.js";
 import { anyOf } from "../host.js";
 import { live } from "../live.js";
 import { callsGuard } from "../living/spoilers.js";
@@ -55,7 +55,7 @@ function openJobDetails(host, job) {
     load: (wanted) => partsOf(host, job, wanted),
     onShown: (jobs) => partsTitle.toggleAttribute("hidden", jobs.length === 0),
   });
-  const about = dotted(job.chat, job.profile && `profile ${job.profile}`, `job ${job.id}`);
+  const about = joinWithDots(job.chat, job.profile && `profile ${job.profile}`, `job ${job.id}`);
   const dialog = openDialog({
     title: jobTitle(job),
     wide: true,
@@ -110,7 +110,7 @@ function retryElsewhere(host, job, done) {
 
 /** @param {Record<string, any>} event */
 function eventView({ at, state, stage, attempt, worker, error }) {
-  const facts = dotted(moment(at, "medium"), attempt > 0 && `attempt ${attempt}`, stageName(stage), worker);
+  const facts = joinWithDots(formatTime(at, "medium"), attempt > 0 && `attempt ${attempt}`, stageName(stage), worker);
   return h(
     "li",
     null,
@@ -124,7 +124,7 @@ function callView(call) {
   const tokens = `${count(call.prompt_tokens, "token")} in, ${call.completion_tokens.toLocaleString()} out`;
   const standIn = call.fallback_for && `${call.profile} as the fallback for ${call.fallback_for}`;
   const source = call.profile
-    ? dotted(call.model, standIn, duration(call.seconds), tokens, costText(call))
+    ? joinWithDots(call.model, standIn, duration(call.seconds), tokens, costText(call))
     : "written by you";
   /** @type {(label: string, text: string | null) => HTMLElement | null} */
   const fold = (label, text) =>
@@ -134,7 +134,7 @@ function callView(call) {
   return h(
     "div",
     { class: "lw-card lw-stack" },
-    h("div", { class: "lw-muted" }, dotted(`Attempt ${call.attempt}`, call.step, source)),
+    h("div", { class: "lw-muted" }, joinWithDots(`Attempt ${call.attempt}`, call.step, source)),
     call.error && problem(call.error),
     call.pruned && h("div", null, "The prompt and reply are old, and no longer kept."),
     fold("Prompt", call.prompt),

@@ -3,13 +3,13 @@
 import { forEachOf } from "../bulk.js";
 import { confirmDialog } from "../dialog.js";
 import { action, button, h, select } from "../dom.js";
-import { dotted } from "../format.js";
+import { joinWithDots } from "../format.js";
 import { mounted } from "../live.js";
 import { openReviewQueue } from "../review/queue.js";
 import { DISMISS } from "./actions.js";
 import { DETAILS } from "./details.js";
 import { jobFeed } from "./feed.js";
-import { holds, isUnfinished, needsAttention } from "./job.js";
+import { hasState, isUnfinished, needsAttention } from "./job.js";
 import { jobList, recentWork } from "./list.js";
 import { pauseControls } from "./pause.js";
 
@@ -41,7 +41,7 @@ export function jobsDrawer(host) {
     onShown(jobs) {
       shown = jobs;
       scope.hidden = host.chat() === null;
-      review.hidden = jobs.filter((job) => holds(job, "needs_review")).length < 2;
+      review.hidden = jobs.filter((job) => hasState(job, "needs_review")).length < 2;
       clear.hidden = done().length === 0;
       stop.hidden = !jobs.some(isUnfinished);
     },
@@ -85,7 +85,10 @@ export function jobsBadge(host) {
     pill.hidden = active + attention === 0;
     pill.className = `lw-pill ${attention ? "lw-warning" : "lw-info"}`;
     pill.textContent = `${attention || active}`;
-    pill.ariaLabel = pill.title = dotted(active && `${active} running`, attention && `${attention} waiting for you`);
+    pill.ariaLabel = pill.title = joinWithDots(
+      active && `${active} running`,
+      attention && `${attention} waiting for you`,
+    );
   }
   function start() {
     draw();

@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { emitter } from "../host.js";
 import { oneAtATime } from "../live.js";
-import { isMoving, needsAttention, notice } from "./job.js";
+import { isInProgress, needsAttention, notice } from "./job.js";
 
 /**
  * @import {Client} from "../client.js"
@@ -71,11 +71,11 @@ class JobFeed {
   /** How many pieces of work are moving, and how many wait for the user, in all chats. */
   badge() {
     const jobs = [...(this.#seen?.jobs.values() ?? [])];
-    return { active: jobs.filter(isMoving).length, attention: jobs.filter(needsAttention).length };
+    return { active: jobs.filter(isInProgress).length, attention: jobs.filter(needsAttention).length };
   }
 
   /**
-   * From the pace seen on this page, which a pause or a retry cannot distort. Null until a part has finished.
+   * Estimates the time left from the pace seen on this page. Null until a part has finished.
    * @param {Job} job
    */
   secondsLeft({ id, progress: { done, total } }) {
@@ -128,7 +128,7 @@ class JobFeed {
     this.paused = fresh.body.paused;
     this.#firstSeen = new Map(
       items
-        .filter(isMoving)
+        .filter(isInProgress)
         .map(({ id, progress }) => [id, this.#firstSeen.get(id) ?? { at: Date.now(), ...progress }]),
     );
     if (before) this.#announce(before.jobs, [...items, ...(await this.#slippedOut(before.jobs, jobs))]);
@@ -142,7 +142,7 @@ class JobFeed {
    * @returns {Promise<Job[]>}
    */
   async #slippedOut(before, now) {
-    const missing = [...before.values()].filter((job) => isMoving(job) && !now.has(job.id));
+    const missing = [...before.values()].filter((job) => isInProgress(job) && !now.has(job.id));
     const found = await Promise.allSettled(missing.map((job) => this.#host.client.get(path`/jobs/${job.id}`)));
     return found.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
   }
@@ -157,12 +157,12 @@ class JobFeed {
     const known = jobs.filter(
       (job) => before.has(job.id) || needsAttention(job) || Date.parse(job.created_at) >= newest,
     );
-    const advanced = known.filter((job) => milestone(job) !== milestone(before.get(job.id)));
-    for (const job of advanced.filter((job) => !isMoving(job) && !job.undone_at)) {
+    const advanced = known.filter((job) => progressKey(job) !== progressKey(before.get(job.id)));
+    for (const job of advanced.filter((job) => !isInProgress(job) && !job.undone_at)) {
       const told = notice(job);
       if (told) this.#host.notify(told.message, told.level);
     }
-    if (!advanced.every(isMoving)) this.#tellHost();
+    if (!advanced.every(isInProgress)) this.#tellHost();
     else if (advanced.length) this.#progressTimer ??= setTimeout(this.#tellHost, PROGRESS_PAUSE);
   }
 
@@ -174,10 +174,10 @@ class JobFeed {
 }
 
 /**
- * Differs whenever something may have been saved or taken back, or the work has come to rest.
+ * A string that changes whenever the job may have saved or undone something, or has stopped.
  * @param {Job} [job]
  */
-function milestone(job) {
-  if (!job || isMoving(job)) return `${job?.progress.done ?? 0}`;
+function progressKey(job) {
+  if (!job || isInProgress(job)) return `${job?.progress.done ?? 0}`;
   return [job.state, job.finished_at, job.undone_at, job.attempts, notice(job)?.level].join();
 }

@@ -2,7 +2,7 @@
 
 import { catalog } from "../catalog.js";
 import { describe } from "../dom.js";
-import { count, dotted, duration, messageRange, money, sentenceCase } from "../format.js";
+import { count, duration, joinWithDots, messageRange, money, sentenceCase } from "../format.js";
 import { OUTCOMES } from "../living/jobs.js";
 
 /**
@@ -72,7 +72,7 @@ const STAGES = {
  * @param {Job} job
  * @param {...State} states
  */
-export function holds(job, ...states) {
+export function hasState(job, ...states) {
   return states.some((state) => job.state === state || job.beneath?.[state]);
 }
 
@@ -80,26 +80,26 @@ export function holds(job, ...states) {
  * Whether anything will happen without the user. A parent may be running only to wait for a review.
  * @param {Job} job
  */
-export function isMoving(job) {
+export function isInProgress(job) {
   const onlyWaits = job.stage === "waiting_for_children" && job.beneath;
-  return onlyWaits ? Boolean(onlyWaits.queued || onlyWaits.running) : holds(job, "queued", "running");
+  return onlyWaits ? Boolean(onlyWaits.queued || onlyWaits.running) : hasState(job, "queued", "running");
 }
 
 /** @param {Job} job */
-export const needsAttention = (job) => holds(job, "needs_review", "blocked", "failed");
+export const needsAttention = (job) => hasState(job, "needs_review", "blocked", "failed");
 
 /**
  * The state to show. A parent that waits only for reviews is not running in any sense that the user cares about.
  * @param {Job} job
  */
 export const shownState = (job) =>
-  job.stage && !isMoving(job) && holds(job, "needs_review") ? "needs_review" : job.state;
+  job.stage && !isInProgress(job) && hasState(job, "needs_review") ? "needs_review" : job.state;
 
 /**
  * Whether there is anything to cancel. Parts that a failure holds up are given up by dismissing it.
  * @param {Job} job
  */
-export const isUnfinished = (job) => job.state === "blocked" || holds(job, "queued", "running", "needs_review");
+export const isUnfinished = (job) => job.state === "blocked" || hasState(job, "queued", "running", "needs_review");
 
 /** @param {Job} job */
 export const isStopped = (job) => ["blocked", "failed", "canceled"].includes(job.state);
@@ -113,7 +113,7 @@ export const stageName = (stage) => stage && (STAGES[stage] ?? sentenceCase(stag
 /** @param {Job} job */
 export function jobTitle({ kind, params }) {
   const { prompt, set, topic, tier, uid, start, end } = params;
-  return dotted(
+  return joinWithDots(
     kindName(kind),
     prompt ?? set ?? topic,
     tier && `tier ${tier}`,
@@ -124,44 +124,44 @@ export function jobTitle({ kind, params }) {
 
 /** @param {Hold} hold */
 export function holdText({ message, until }) {
-  return dotted(message, until && `next call in ${duration((Date.parse(until) - Date.now()) / 1000)}`);
+  return joinWithDots(message, until && `next call in ${duration((Date.parse(until) - Date.now()) / 1000)}`);
 }
 
 /** @param {Pick<Spent, "cached_tokens" | "cost">} spent */
 export function costText({ cached_tokens, cost }) {
-  return dotted(
+  return joinWithDots(
     cached_tokens > 0 && `${cached_tokens.toLocaleString()} cached`,
     cost !== null && `cost ${money(cost)}`,
   );
 }
 
 /**
- * What it is waiting for and how long it has taken.
+ * Says what the job is waiting for and how long it has taken.
  * @param {Job} job
  */
 export function timing(job) {
   /** @type {(from: string | null, to: string | null) => number} */
   const seconds = (from, to) => ((to ? Date.parse(to) : Date.now()) - (from ? Date.parse(from) : Date.now())) / 1000;
-  if (job.waiting && isMoving(job)) return holdText(job.waiting);
+  if (job.waiting && isInProgress(job)) return holdText(job.waiting);
   if (job.next_attempt_at) return `Trying again in ${duration(seconds(null, job.next_attempt_at))}`;
   if (job.finished_at) return job.started_at && `took ${duration(seconds(job.started_at, job.finished_at))}`;
   return (
-    isMoving(job) &&
+    isInProgress(job) &&
     job.stage &&
-    dotted(stageName(job.stage), duration(seconds(job.started_at ?? job.created_at, null)))
+    joinWithDots(stageName(job.stage), duration(seconds(job.started_at ?? job.created_at, null)))
   );
 }
 
 /**
- * What it has saved.
+ * Says what the job has saved.
  * @param {Job} job
  */
 export function outcome({ kind, result }) {
   if (result && kind in OUTCOMES) return OUTCOMES[kind](result);
   const { title, memories, summaries, updates, regenerated, skipped, excerpts, hidden_skipped: hidden } = result ?? {};
-  return dotted(
+  return joinWithDots(
     title ??
-      dotted(
+      joinWithDots(
         memories > 0 && `${count(memories, "memory", "memories")} saved`,
         summaries?.length > 0 && `${count(summaries.length, "summary", "summaries")} saved`,
         updates > 0 && count(updates, "tracker update"),
@@ -174,14 +174,14 @@ export function outcome({ kind, result }) {
 }
 
 /**
- * The one thing to tell the user about a piece of work that has come to rest. They know what they canceled.
+ * The notice for a job that has finished or stopped. A canceled job gets none, since the user canceled it.
  * @param {Job} job
  * @returns {{message: string, level: Level} | null}
  */
 export function notice(job) {
   const title = jobTitle(job);
   if (job.state === "canceled") return null;
-  if (holds(job, "needs_review")) return { message: `${title} is ready for your review.`, level: "info" };
+  if (hasState(job, "needs_review")) return { message: `${title} is ready for your review.`, level: "info" };
   if (isStopped(job)) {
     const level = job.state === "failed" ? "error" : "warning";
     return {

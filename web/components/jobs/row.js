@@ -1,7 +1,7 @@
 /** One job in a list. It changes in place, so that a button never vanishes under a finger or loses the focus. */
 
 import { action, arrange, fill, h, problem } from "../dom.js";
-import { count, dotted, duration, moment, sentenceCase } from "../format.js";
+import { count, duration, formatTime, joinWithDots, sentenceCase } from "../format.js";
 import { JOB_ACTIONS } from "./actions.js";
 import { jobFeed } from "./feed.js";
 import { costText, jobTitle, outcome, STATE_LEVELS, shownState, timing } from "./job.js";
@@ -38,10 +38,10 @@ export function jobRow(host, job, { lead, more = [] } = {}) {
 
   function tick() {
     const { calls, prompt_tokens, completion_tokens } = job.usage;
-    facts.textContent = dotted(
+    facts.textContent = joinWithDots(
       job.chat !== host.chat() && job.chat,
       job.automatic && "automatic",
-      moment(job.created_at),
+      formatTime(job.created_at),
       timing(job),
       job.attempts > 1 && `attempt ${job.attempts}`,
       calls > 0 && count(prompt_tokens + completion_tokens, "token"),
@@ -85,7 +85,7 @@ function progress(host, job) {
     "div",
     { class: "lw-row" },
     h("progress", { class: "lw-grow", max: total, value: done, "aria-label": "Progress" }),
-    h("span", { class: "lw-muted" }, dotted(`${done} of ${total}`, left && `about ${duration(left)} left`)),
+    h("span", { class: "lw-muted" }, joinWithDots(`${done} of ${total}`, left && `about ${duration(left)} left`)),
   );
 }
 

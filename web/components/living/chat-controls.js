@@ -1,4 +1,4 @@
-/** How a chat's living memory stands, and the controls that concern all of it. */
+/** The status of a chat's living memory, and its chat-wide controls: on or off, read-only mode and forgetting. */
 
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, button, field, h, select } from "../dom.js";
@@ -46,7 +46,7 @@ export function statusCard(memory) {
 /** @type {(memory: Memory, overview: Values) => HTMLElement | false} */
 function characterSelector(memory, { is_group, characters }) {
   const members = characters.map((/** @type {Values} */ { key, name }) => [key, name]);
-  const onchange = () => memory.lookAt({ character: control.value || null });
+  const onchange = () => memory.setView({ character: control.value || null });
   const control = select([["", "Everyone"], ...members], {
     value: memory.character ?? "",
     onchange,

@@ -161,7 +161,7 @@ function toForm(tier, item) {
 }
 
 /**
- * An empty box is a part that the item does not have.
+ * Converts the form's values to an item. Fields that were left empty are dropped.
  * @type {(values: Values) => Values}
  */
 function fromForm({ descriptors, fields = {}, ...rest }) {

@@ -3,7 +3,7 @@
 import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { action, problem } from "../dom.js";
-import { dotted, sentenceCase } from "../format.js";
+import { joinWithDots, sentenceCase } from "../format.js";
 import { live } from "../live.js";
 import { formDialog, note, pill, row } from "../panels/kit/blocks.js";
 import { check, choice, secret, text } from "../panels/kit/fields.js";
@@ -46,7 +46,7 @@ function fields({ provider, openai }) {
 /** @param {Values} index */
 export function indexStatus({ state, model, problem: why, embedded, total }) {
   const progress = embedded < total && `${embedded.toLocaleString()} of ${total.toLocaleString()} indexed`;
-  const told = state === "on" ? dotted("By keywords and by meaning", model, progress) : "By keywords only";
+  const told = state === "on" ? joinWithDots("By keywords and by meaning", model, progress) : "By keywords only";
   return [note(told), why && problem(why, "warning")];
 }
 

@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, button, empty, h } from "../dom.js";
-import { count, dotted } from "../format.js";
+import { count, joinWithDots } from "../format.js";
 import { formDialog, note, pairs, row, stack } from "../panels/kit/blocks.js";
 import { choice, text } from "../panels/kit/fields.js";
 import { paged } from "../panels/kit/pages.js";
@@ -55,7 +55,7 @@ function entityCard(memory, entity) {
   /** @type {(label: string, run: EntityAction) => HTMLElement} */
   const tool = (label, run) =>
     action(memory.host, label, () => run(memory, entity), { class: "lw-quiet", "data-key": `${label}:${name}` });
-  const about = dotted(
+  const about = joinWithDots(
     aliases.length > 0 && `also ${aliases.join(", ")}`,
     count(facts.length, "mention"),
     last_seen !== null && `last in message ${last_seen}`,

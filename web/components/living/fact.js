@@ -2,7 +2,7 @@
 
 import { openDialog } from "../dialog.js";
 import { action, h } from "../dom.js";
-import { dotted, sentenceCase } from "../format.js";
+import { joinWithDots, sentenceCase } from "../format.js";
 import { live } from "../live.js";
 import { note, pairs, pill, prose } from "../panels/kit/blocks.js";
 import { openEditor } from "./editor.js";
@@ -32,7 +32,7 @@ export const factList = (memory, facts, look) =>
 function factCard(memory, fact) {
   const pinned = fact.tier === "arcs" && fact.character !== null;
   const hasImportance = tierNamed(fact.tier).has_importance;
-  const about = dotted(
+  const about = joinWithDots(
     memory.isGroup && !memory.character && fact.character?.replace(/^group:.*/, "the whole group"),
     hasImportance && `${Math.round(fact.confidence * 100)}% sure`,
     fact.other_chats.length > 0 && `from ${fact.other_chats.join(", ")}`,
@@ -100,7 +100,7 @@ function tools(memory, fact, pinned) {
 }
 
 /**
- * One link of a chain. Its cards lead on to the next.
+ * Shows the facts that this one replaces, is replaced by or conflicts with.
  * @type {(memory: Memory, title: string, fact: Values, ids: string[]) => void}
  */
 function openRelated(memory, title, fact, ids) {

@@ -2,7 +2,7 @@
 
 import { openDialog } from "../dialog.js";
 import { action, h } from "../dom.js";
-import { dotted, moment } from "../format.js";
+import { formatTime, joinWithDots } from "../format.js";
 import { pairs, pill, row } from "../panels/kit/blocks.js";
 import { paged } from "../panels/kit/pages.js";
 import { routeOf } from "./memory.js";
@@ -36,7 +36,7 @@ export function openHistory(memory, fact) {
       "li",
       { class: "lw-card lw-item lw-stack" },
       row(
-        h("strong", null, dotted(`${ACTIONS[verb]} by ${author(job)}`, moment(created_at))),
+        h("strong", null, joinWithDots(`${ACTIONS[verb]} by ${author(job)}`, formatTime(created_at))),
         support in LOST_SUPPORT && pill(LOST_SUPPORT[support], "warning"),
       ),
       pairs(readable(changes)),

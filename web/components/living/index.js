@@ -2,8 +2,8 @@
 
 import { catalog } from "../catalog.js";
 import { fill, h } from "../dom.js";
-import { dotted } from "../format.js";
-import { following } from "../live.js";
+import { joinWithDots } from "../format.js";
+import { liveContainer } from "../live.js";
 import { note, stack } from "../panels/kit/blocks.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
 import { forgettingSection, readOnlySection, statusCard } from "./chat-controls.js";
@@ -58,8 +58,8 @@ function everyTier(memory) {
     for (const { tier, tally } of parts) {
       const { active, enabled } = tiers[tier];
       const counted = tier !== "entities" && active > 0; // the registry also lists names that have no record
-      fill(tally, dotted(counted && active.toLocaleString(), !enabled && "off"));
+      fill(tally, joinWithDots(counted && active.toLocaleString(), !enabled && "off"));
     }
   }
-  return following(memory, () => memory.overview(), show, h("div", null, ...parts.map(({ element }) => element)));
+  return liveContainer(memory, () => memory.overview(), show, h("div", null, ...parts.map(({ element }) => element)));
 }

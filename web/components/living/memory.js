@@ -2,7 +2,7 @@
 
 import { path } from "../client.js";
 import { anyOf, emitter } from "../host.js";
-import { glance } from "../panels/kit/chat.js";
+import { openChatNotice } from "../panels/kit/chat.js";
 
 /**
  * @import {Query} from "../client.js"
@@ -13,9 +13,9 @@ import { glance } from "../panels/kit/chat.js";
 export class Memory {
   /** @type {string | null} A group member's store. */
   character = null;
-  /** Until the user asks for them, the service is told to keep them back, so they never reach the page. */
+  /** Whether to fetch spoilers. Until the user asks for them, they never reach the page. */
   spoilers = false;
-  /** As the last overview had it. */
+  /** Whether this is a group chat, according to the last overview. */
   isGroup = false;
   #looks = emitter();
   /** @type {Promise<Values> | null} */
@@ -32,7 +32,7 @@ export class Memory {
   }
 
   /** @param {{character?: string | null, spoilers?: boolean}} look */
-  lookAt(look) {
+  setView(look) {
     Object.assign(this, look);
     this.#looks.emit();
   }
@@ -51,7 +51,7 @@ export class Memory {
     this.host.changed();
   }
 
-  /** The blocks that ask at the same moment share one answer. */
+  /** The chat's living memory in outline. Callers that ask at the same moment share one request. */
   async overview() {
     this.#overview ??= this.get("/living");
     queueMicrotask(() => (this.#overview = null));
@@ -83,7 +83,7 @@ export function openChat(host) {
  * @param {(answer: any, memory: Memory) => import("../dom.js").Child} show
  */
 export function aboutOpenChat(host, route, show) {
-  return glance(host, async (chat) => {
+  return openChatNotice(host, async (chat) => {
     const memory = new Memory(host, chat);
     return show(await memory.get(route), memory);
   });

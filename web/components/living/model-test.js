@@ -1,9 +1,9 @@
 /** How well a model extracts, scored on scenarios of our own. Nothing of the user's is read or written. */
 
 import { h } from "../dom.js";
-import { dotted, moment } from "../format.js";
+import { formatTime, joinWithDots } from "../format.js";
 import { live } from "../live.js";
-import { cautions, note, pairs, pill, row, section } from "../panels/kit/blocks.js";
+import { note, pairs, pill, row, section, warningBoxes } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { jobForm, profileField } from "../panels/kit/jobs.js";
 import { expander } from "../panels/kit/lazy.js";
@@ -27,7 +27,10 @@ export function modelTestSection({ host, chat }) {
     if (job && job.id !== shown?.id) {
       shown = {
         id: job.id,
-        view: [note(dotted("Last test", job.profile, moment(job.finished_at))), ...modelTestResult(job.result)],
+        view: [
+          note(joinWithDots("Last test", job.profile, formatTime(job.finished_at))),
+          ...modelTestResult(job.result),
+        ],
       };
     }
     return job && shown?.view;
@@ -61,7 +64,7 @@ function tierResult({ hint, found, missed, faults, items, raw }) {
     "div",
     { class: "lw-stack" },
     note(hint),
-    cautions(faults),
+    warningBoxes(faults),
     pairs(Object.fromEntries(lists.map(([name, list]) => [name, list.join("\n")]))),
     h("details", null, h("summary", null, "Raw reply"), h("pre", { class: "lw-raw", tabindex: 0 }, raw)),
   );

@@ -1,6 +1,6 @@
 /** How far the summary and the canon have got, and what holds them up. */
 
-import { count, dotted } from "../format.js";
+import { count, joinWithDots } from "../format.js";
 import { live } from "../live.js";
 import { resumeButtons, statusOf } from "../panels/automatic.js";
 import { note } from "../panels/kit/blocks.js";
@@ -14,7 +14,7 @@ import { note } from "../panels/kit/blocks.js";
 const PROGRESS = {
   summary({ summary: { through, tokens_waiting, tokens_due, automation } }) {
     const waiting = `${tokens_waiting.toLocaleString()} of the ${count(tokens_due, "token")} that start an update`;
-    return [{ told: dotted(through !== null && `Up to message ${through}`, waiting), automation }];
+    return [{ told: joinWithDots(through !== null && `Up to message ${through}`, waiting), automation }];
   },
   canon: ({ canon }, chosen) =>
     /** @type {Values[]} */ (canon)

@@ -2,7 +2,7 @@
 
 import { openDialog } from "../dialog.js";
 import { button, empty, h, select } from "../dom.js";
-import { dotted } from "../format.js";
+import { joinWithDots } from "../format.js";
 import { anyOf, emitter } from "../host.js";
 import { live } from "../live.js";
 import { note, pill, prose, row } from "../panels/kit/blocks.js";
@@ -59,14 +59,16 @@ export function searchView(memory, { q = "", k = 20, min } = {}) {
 
 /** @type {(memory: Memory, hit: Values) => HTMLElement} */
 function hitCard(memory, { source, text, match, position, speaker, book, title, tier, status }) {
-  const origin = { facts: tier && tierLabel(tier), entries: dotted(book, title), messages: speaker }[String(source)];
+  const origin = { facts: tier && tierLabel(tier), entries: joinWithDots(book, title), messages: speaker }[
+    String(source)
+  ];
   return h(
     "li",
     { class: "lw-card lw-fact lw-item lw-stack" },
     prose(text),
     row(
       pill(`${Math.round(match * 100)}% match`),
-      h("span", { class: "lw-muted lw-grow" }, dotted(origin, status !== "active" && status)),
+      h("span", { class: "lw-muted lw-grow" }, joinWithDots(origin, status !== "active" && status)),
       source === "messages" && sourceButton(memory, { start: position, end: position }),
     ),
   );

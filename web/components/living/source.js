@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, empty, h } from "../dom.js";
-import { dotted, messageRange, sentenceCase } from "../format.js";
+import { joinWithDots, messageRange, sentenceCase } from "../format.js";
 import { itemCard } from "../panels/kit/blocks.js";
 import { paged } from "../panels/kit/pages.js";
 
@@ -41,6 +41,6 @@ function openMessages(client, chat, range) {
 /** @param {{position: number, speaker: string, text: string, hidden: boolean}} message */
 const messageCard = ({ position, speaker, text, hidden }) =>
   itemCard(speaker, {
-    badges: h("span", { class: "lw-muted" }, dotted(`#${position}`, hidden && "hidden")),
+    badges: h("span", { class: "lw-muted" }, joinWithDots(`#${position}`, hidden && "hidden")),
     text,
   });

@@ -21,7 +21,7 @@ const confirmSpoilers = () =>
  * @param {number} [number] How many there are, where that is known.
  */
 export function spoilerGuard(memory, number) {
-  const toggle = async () => memory.lookAt({ spoilers: !memory.spoilers && (await confirmSpoilers()) });
+  const toggle = async () => memory.setView({ spoilers: !memory.spoilers && (await confirmSpoilers()) });
   const what = number === undefined ? "Any spoilers" : count(number, "spoiler");
   const told = `${what} ${number === 1 ? "is" : "are"} ${memory.spoilers ? "shown" : "hidden"}.`;
   const label = memory.spoilers ? "Hide spoilers" : "Show spoilers";
@@ -34,7 +34,7 @@ export function spoilerGuard(memory, number) {
 }
 
 /**
- * Stands in front of a job's prompts and replies, and of the items that it dropped.
+ * Hides a job's prompts, replies and dropped items until the user agrees to see spoilers.
  * @param {import("../host.js").Host} host
  * @param {import("../jobs/job.js").Job} job
  */

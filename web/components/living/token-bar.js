@@ -2,7 +2,7 @@
 
 import { catalog } from "../catalog.js";
 import { h } from "../dom.js";
-import { count, dotted } from "../format.js";
+import { count, joinWithDots } from "../format.js";
 import { live } from "../live.js";
 import { aboutOpenChat } from "./memory.js";
 import { coloured, tierLabel } from "./tiers.js";
@@ -14,14 +14,14 @@ import { coloured, tierLabel } from "./tiers.js";
  */
 
 /**
- * The last turn's, which costs the service nothing to tell.
+ * The last turn's token bar. The service has it stored, so showing it costs nothing.
  * @param {Host} host
  */
 export const tokenBar = (host) => aboutOpenChat(host, "/context/last", (turn) => barOf(turn, "Last turn"));
 
 /**
- * The next turn's, which shows at once what an edit or a setting does. Working it out starts the embedding of the
- * chat, which may cost money, so a chat without living memory has none.
+ * The next turn's token bar, which shows at once what an edit or a setting does. Computing it starts the embedding
+ * of the chat, which may cost money, so a chat without living memory has no such bar.
  * @param {Memory} memory
  */
 export function nextTurnBar(memory) {
@@ -54,7 +54,7 @@ export function barOf({ usage, tokens, budget }, title) {
 
 /** @type {(usage: Usage, whole: number) => HTMLElement} */
 function segment({ tier, tokens, budget, dropped_tokens, dropped_items }, whole) {
-  const title = dotted(
+  const title = joinWithDots(
     `${tierLabel(tier)}: ${tokens.toLocaleString()} of ${count(budget, "token")}`,
     dropped_tokens > 0 && `${count(dropped_tokens, "token")} trimmed from ${count(dropped_items, "item")}`,
   );
@@ -63,7 +63,7 @@ function segment({ tier, tokens, budget, dropped_tokens, dropped_items }, whole)
 }
 
 /**
- * It says in words what the bar shows, since a finger cannot hover.
+ * The legend repeats the bar in words, because a touch screen has no tooltips.
  * @param {Usage} usage
  */
 const legend = ({ tier, tokens, dropped_tokens }) =>

@@ -1,7 +1,7 @@
 /** What memory put into the prompt, what it left out, and why. */
 
 import { empty, h, select } from "../dom.js";
-import { count, dotted, moment, sentenceCase } from "../format.js";
+import { count, formatTime, joinWithDots, sentenceCase } from "../format.js";
 import { anyOf } from "../host.js";
 import { changesOf, live } from "../live.js";
 import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
@@ -54,7 +54,11 @@ export function turnView(memory) {
     return [
       isLast && barOf(turn, "Last turn"),
       note(
-        dotted(turn.speaker && `For ${turn.speaker}`, `after ${count(turn.message_count, "message")}`, moment(turn.at)),
+        joinWithDots(
+          turn.speaker && `For ${turn.speaker}`,
+          `after ${count(turn.message_count, "message")}`,
+          formatTime(turn.at),
+        ),
       ),
       tiers.length ? h("div", null, ...tiers.map((tier) => tierPart(turn, tier))) : empty("There is nothing to send."),
       (memory.spoilers || everything.some(({ withheld }) => withheld)) && spoilerGuard(memory),
@@ -69,7 +73,7 @@ const lastTurn = (memory) =>
 
 /** @param {Values} block */
 function blockView({ text, position, depth, role, macro, withheld }) {
-  const place = dotted(POSITIONS[position], position === "in_chat" && `depth ${depth}`, sentenceCase(role));
+  const place = joinWithDots(POSITIONS[position], position === "in_chat" && `depth ${depth}`, sentenceCase(role));
   return [
     note(macro ? "Placed by its macro" : place),
     withheld ? note("Its text holds a spoiler.") : h("pre", { class: "lw-raw", tabindex: 0, dir: "auto" }, text),
@@ -84,7 +88,7 @@ const itemCard = (memory, { text, tokens, included, why, position, withheld }) =
     withheld ? note("A spoiler.") : prose(text),
     row(
       included ? pill("Sent", "success") : pill("Left out", "warning"),
-      h("span", { class: "lw-muted lw-grow" }, dotted(count(tokens, "token"), !withheld && why)),
+      h("span", { class: "lw-muted lw-grow" }, joinWithDots(count(tokens, "token"), !withheld && why)),
       position !== null && sourceButton(memory, { start: position, end: position }),
     ),
   );

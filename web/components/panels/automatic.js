@@ -1,10 +1,10 @@
-/** Memories that are made as the chat grows, and the way on when they have stopped. */
+/** The panel for automatic memories, with the buttons that resume them after a failure. */
 
 import { path } from "../client.js";
 import { action, h, problem } from "../dom.js";
 import { count, sentenceCase } from "../format.js";
 import { live } from "../live.js";
-import { cautions, pill, row, stack } from "./kit/blocks.js";
+import { pill, row, stack, warningBoxes } from "./kit/blocks.js";
 import { advanced, check, number } from "./kit/fields.js";
 import { chatView } from "./kit/options.js";
 import { settingsForm } from "./kit/settings-form.js";
@@ -19,7 +19,7 @@ const LEVELS = { waiting: "success", due: "info", running: "info", paused: "warn
 export function automaticPanel(host) {
   const chat = host.chat();
   return stack(
-    chat && live(host, async () => standing(host, chat, (await chatView(host, chat)).automation)),
+    chat && live(host, async () => automationStatus(host, chat, (await chatView(host, chat)).automation)),
     settingsForm(host, () => [
       check("auto_memory.enabled", "Make memories automatically", {
         help: "Each is a call to your model. A long chat starts with everything that has no memory yet.",
@@ -38,13 +38,13 @@ export function automaticPanel(host) {
 }
 
 /** @type {(host: Host, chat: string, automation: Values) => HTMLElement} */
-function standing(host, chat, { memory, trackers, warnings }) {
+function automationStatus(host, chat, { memory, trackers, warnings }) {
   return h(
     "div",
     { class: "lw-card lw-stack", role: "group", "aria-label": "In this chat" },
     statusOf("Memories in this chat", memory),
     trackers.map((/** @type {Values} */ tracker) => statusOf(tracker.title, tracker)),
-    cautions(warnings),
+    warningBoxes(warnings),
     resumeButtons(host, chat, [memory, ...trackers]),
   );
 }

@@ -27,7 +27,7 @@ export function bookPanel(host) {
     }),
   ]);
   return stack(
-    chat && live(host, async () => standing(host, await chatView(host, chat))),
+    chat && live(host, async () => automationStatus(host, await chatView(host, chat))),
     section("New books", settings),
   );
 }
@@ -36,7 +36,7 @@ export function bookPanel(host) {
  * @param {Host} host
  * @param {Values} chat
  */
-function standing(host, chat) {
+function automationStatus(host, chat) {
   const unbound = chat.settings.auto_create_book ? "none yet; the first memory creates one" : "none";
   const boundary = chat.highest_processed;
   const waiting = count(chat.message_count - (boundary ?? -1) - 1, "message");

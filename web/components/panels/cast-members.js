@@ -154,7 +154,7 @@ async function bookDialog(host, title, values, save) {
   });
 }
 
-/** Not made from the name, which can change or be given to someone else. */
+/** A member's id is not made from the name, which can change or be given to someone else. */
 function newId() {
   return Array.from(crypto.getRandomValues(new Uint32Array(2)), (part) => part.toString(36)).join("");
 }

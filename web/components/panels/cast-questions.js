@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, button, h } from "../dom.js";
-import { count, dotted, messageRange } from "../format.js";
+import { count, joinWithDots, messageRange } from "../format.js";
 import { check, choices } from "./kit/fields.js";
 import { Form } from "./kit/form.js";
 import { chatView } from "./kit/options.js";
@@ -47,7 +47,7 @@ export const CONFIRM_PARTICIPANTS = {
 /** @type {Question} */
 async function whoTookPart(host, chat, { start, end, participants }) {
   if (participants) return {};
-  // What is wrong with the range is for the job to say.
+  // The job itself reports what is wrong with the range.
   const detected = await host.client.get(path`/chats/${chat}/participants`, { start, end }).catch(() => null);
   return detected?.needs_confirmation ? participantsDialog(host, detected, { start, end }) : {};
 }
@@ -92,7 +92,7 @@ async function whichCopies(host, chat, { book, uid, linked }) {
     title: "Redo the linked copies too?",
     body: [
       h("p", null, `This scene is also in ${count(others.length, "other book")}:`),
-      h("ul", null, ...others.map((other) => h("li", null, dotted(other.book, other.title)))),
+      h("ul", null, ...others.map((other) => h("li", null, joinWithDots(other.book, other.title)))),
       h(
         "p",
         { class: "lw-muted" },

@@ -4,7 +4,7 @@ import { path } from "../client.js";
 import { busy, field, h, select } from "../dom.js";
 import { live } from "../live.js";
 import { characterLocks, lockCard, memberCards } from "./cast-members.js";
-import { cautions, note, section, stack } from "./kit/blocks.js";
+import { note, section, stack, warningBoxes } from "./kit/blocks.js";
 import { check, choice } from "./kit/fields.js";
 import { chatView, optionsAt } from "./kit/options.js";
 import { settingsForm } from "./kit/settings-form.js";
@@ -41,7 +41,7 @@ async function chatCast(host, chat) {
   const isManual = cast.mode === "manual";
   const narrated = cast.kind === "narrator";
   return [
-    cautions(cast.problems),
+    warningBoxes(cast.problems),
     modeField(host, chat, cast.mode === "automatic" && settings.auto_create_book ? "auto_create" : cast.mode),
     lockCard(host, chat, cast),
     (cast.group === null || narrated) && narratorSwitch(host, chat, narrated),

@@ -3,8 +3,8 @@
 import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { h, problem } from "../dom.js";
-import { dotted } from "../format.js";
-import { actionForm, cautions, itemCard, note, pill, stack } from "./kit/blocks.js";
+import { joinWithDots } from "../format.js";
+import { actionForm, itemCard, note, pill, stack, warningBoxes } from "./kit/blocks.js";
 import { advanced, check, choice, number, text } from "./kit/fields.js";
 import { withBounds } from "./kit/form.js";
 import { chatView, entriesOf, entryOption } from "./kit/options.js";
@@ -61,10 +61,10 @@ const keywordCard = ({ keyword, secondary, in_scan, last_seen, fire_rate, proble
   itemCard(keyword, {
     badges: [secondary && pill("Secondary"), in_scan ? pill("In reach", "success") : pill("Out of reach")],
     summary: [
-      dotted(
+      joinWithDots(
         last_seen === null ? "Never said" : `Last said in message ${last_seen}`,
         fire_rate > 0 && `in ${Math.ceil(fire_rate * 100)}% of messages`,
       ),
-      cautions(problems),
+      warningBoxes(problems),
     ],
   });

@@ -3,7 +3,7 @@
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
 import { action, button, h } from "../dom.js";
-import { count, messageRange, moment } from "../format.js";
+import { count, formatTime, messageRange } from "../format.js";
 import { live } from "../live.js";
 import { formDialog, note, pill, prose } from "./kit/blocks.js";
 import { longText } from "./kit/fields.js";
@@ -124,7 +124,7 @@ export function foldActions(host, chat, fold) {
 }
 
 /**
- * Messages, each with those that it carries in its turn.
+ * Lists original messages. One that is itself a summary lists its own originals.
  * @param {Original[]} originals
  * @returns {HTMLElement}
  */
@@ -145,7 +145,7 @@ export function originalsView(originals) {
 async function earlierVersions({ client }, address) {
   const [, ...earlier] = await client.all(`${address}/history`);
   const cards = earlier.map(({ text, job_id, created_at }) =>
-    h("div", { class: "lw-card" }, note(`${moment(created_at)}, ${job_id ? "by a job" : "by you"}`), prose(text)),
+    h("div", { class: "lw-card" }, note(`${formatTime(created_at)}, ${job_id ? "by a job" : "by you"}`), prose(text)),
   );
   return cards.length ? cards : note("There are none.");
 }

@@ -4,8 +4,8 @@ import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
 import { action, empty, fill, h, problem } from "../dom.js";
-import { count, dotted, messageRange, sentenceCase } from "../format.js";
-import { following, live } from "../live.js";
+import { count, joinWithDots, messageRange, sentenceCase } from "../format.js";
+import { live, liveContainer } from "../live.js";
 import { foldActions, originalsView, stalePill, summarise, tokenLine, writeSummary } from "./folds-parts.js";
 import { actionForm, itemCard, note, pill, prose, section, stack } from "./kit/blocks.js";
 import { collectionEditor } from "./kit/collection.js";
@@ -88,7 +88,7 @@ function foldList(host, chat) {
     fill(list, cards.length ? h("ul", { class: "lw-list lw-stack" }, inOrder) : empty("It has no inline summaries."));
   }
   const load = () => Promise.all([host.client.all(route), host.client.all(`${route}/carried`)]);
-  return following(host, load, show, list);
+  return liveContainer(host, load, show, list);
 }
 
 /** @type {(host: Host, chat: string, fold: Fold) => HTMLElement} */
@@ -99,7 +99,9 @@ function foldCard(host, chat, fold) {
     summary: [
       fold.trouble && problem(fold.trouble, "warning"),
       prose(fold.text),
-      disclosure(dotted(count(fold.end - fold.start + 1, "message"), tokenLine(fold)), () => live(null, messages)),
+      disclosure(joinWithDots(count(fold.end - fold.start + 1, "message"), tokenLine(fold)), () =>
+        live(null, messages),
+      ),
     ],
     actions: foldActions(host, chat, fold),
   });
@@ -120,7 +122,7 @@ function carriedCard(host, chat, carried) {
     badges: pill("Made by Inline Summary"),
     summary: [
       prose(carried.text),
-      disclosure(dotted(count(originals.length, "original message"), tokenLine(carried)), () =>
+      disclosure(joinWithDots(count(originals.length, "original message"), tokenLine(carried)), () =>
         originalsView(originals),
       ),
     ],
@@ -150,7 +152,7 @@ function newFold(host, chat) {
 /** @param {Values} preset */
 function summary({ history, max_tokens, profile }) {
   const shown = history === TO_FIT ? "As much history as fits" : `${count(history, "message")} of history`;
-  return dotted(shown, max_tokens && `at most ${count(max_tokens, "token")}`, profile);
+  return joinWithDots(shown, max_tokens && `at most ${count(max_tokens, "token")}`, profile);
 }
 
 /** @type {(host: Host) => Promise<Fields>} */

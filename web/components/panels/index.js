@@ -10,7 +10,7 @@ import { consolidationPanel, tierNotices } from "./consolidation.js";
 import { contextPanel } from "./context.js";
 import { diagnosisPanel } from "./diagnosis.js";
 import { foldsPanel } from "./folds.js";
-import { glance, perChat } from "./kit/chat.js";
+import { openChatNotice, perChat } from "./kit/chat.js";
 import { expander } from "./kit/lazy.js";
 import { profilesPanel } from "./profiles.js";
 import { promptsPanel } from "./prompts.js";
@@ -75,7 +75,7 @@ export function panelsView(host) {
  * What the open chat has to ask of the user.
  * @param {Host} host
  */
-export const noticesView = (host) => glance(host, (chat) => tierNotices(host, chat));
+export const noticesView = (host) => openChatNotice(host, (chat) => tierNotices(host, chat));
 
 /**
  * @param {string} id

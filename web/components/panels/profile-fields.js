@@ -1,4 +1,4 @@
-/** A profile's form, and the way from its values back to what the service takes. */
+/** A profile's form, and the conversion of its values into the service's request body. */
 
 import { ENTRY_DEFAULTS, entryFields, titleFormatField } from "./entry-fields.js";
 import { advanced, check, choice, number, text } from "./kit/fields.js";

@@ -2,7 +2,7 @@
 
 import { path } from "../client.js";
 import { action, h } from "../dom.js";
-import { dotted } from "../format.js";
+import { joinWithDots } from "../format.js";
 import { live } from "../live.js";
 import { note, pill, row, section, stack } from "./kit/blocks.js";
 import { collectionEditor, itemAction } from "./kit/collection.js";
@@ -16,12 +16,12 @@ import { testProfile } from "./profile-test.js";
 export function profilesPanel(host) {
   const { client } = host;
   /** @type {Map<string, HTMLElement>} Each profile's last test, which outlasts a redrawn list. */
-  const trials = new Map();
+  const testResults = new Map();
 
   /** @param {Values} profile */
-  function trialOf({ name }) {
-    const slot = trials.get(name) ?? h("div", { class: "lw-feedback", role: "status" });
-    trials.set(name, slot);
+  function testResultOf({ name }) {
+    const slot = testResults.get(name) ?? h("div", { class: "lw-feedback", role: "status" });
+    testResults.set(name, slot);
     return slot;
   }
 
@@ -32,7 +32,7 @@ export function profilesPanel(host) {
       throw new Error(`There is already a profile named ${name}.`);
     }
     await client.put(path`/profiles/${name}`, profileBody(values));
-    trials.delete(name);
+    testResults.delete(name);
   }
 
   /** @param {Values} profile */
@@ -51,13 +51,13 @@ export function profilesPanel(host) {
     save,
     badges: (profile) => [profile.default && pill("Default", "success"), profile.has_api_key && pill("Key saved")],
     summary: (profile) => [
-      dotted(profile.provider === "sillytavern" && "Through SillyTavern", profile.model, profile.base_url),
+      joinWithDots(profile.provider === "sillytavern" && "Through SillyTavern", profile.model, profile.base_url),
       profile.rejected_fields.length > 0 &&
         note(`The server refuses, and is no longer sent: ${profile.rejected_fields.join(", ")}.`),
-      trialOf(profile),
+      testResultOf(profile),
     ],
     actions: (profile) => [
-      itemAction(host, profile, "Test", () => testProfile(host, profile, trialOf(profile))),
+      itemAction(host, profile, "Test", () => testProfile(host, profile, testResultOf(profile))),
       !profile.default && itemAction(host, profile, "Make default", () => makeDefault(profile)),
     ],
   });

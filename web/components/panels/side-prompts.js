@@ -1,6 +1,6 @@
 /** Side Prompts: entries that the model keeps up to date beside the memories. */
 
-import { count, dotted } from "../format.js";
+import { count, joinWithDots } from "../format.js";
 import { ENTRY_DEFAULTS, entryFields, previousMemoriesField } from "./entry-fields.js";
 import { note, pill, section, stack } from "./kit/blocks.js";
 import { collectionEditor, itemAction, putItem } from "./kit/collection.js";
@@ -58,7 +58,7 @@ export function sidePromptsPanel(host) {
 
 /** @param {Values} prompt */
 const triggers = ({ after_memory, interval }) =>
-  dotted(after_memory && "After each memory", interval && `Every ${count(interval, "message")}`);
+  joinWithDots(after_memory && "After each memory", interval && `Every ${count(interval, "message")}`);
 
 /** @type {(host: Host) => Promise<Fields>} */
 async function promptFields(host) {

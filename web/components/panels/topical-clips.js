@@ -2,7 +2,7 @@
 
 import { path } from "../client.js";
 import { action, empty, h } from "../dom.js";
-import { dotted } from "../format.js";
+import { joinWithDots } from "../format.js";
 import { live } from "../live.js";
 import { formDialog, itemCard, note, pill, row, section, stack } from "./kit/blocks.js";
 import { itemAction } from "./kit/collection.js";
@@ -20,7 +20,7 @@ export function topicalClipsPanel(host, chat) {
   const card = (clip) =>
     itemCard(clip.topic, {
       badges: clip.unread.length ? pill(`${clip.unread.length} new or changed`, "info") : pill("Up to date", "success"),
-      summary: dotted(clip.title, clip.keywords.join(", ")),
+      summary: joinWithDots(clip.title, clip.keywords.join(", ")),
       actions: itemAction(host, { key: `${clip.uid}` }, "Update", () => openClip(host, chat, clip)),
     });
   return stack(

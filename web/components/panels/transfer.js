@@ -4,7 +4,7 @@ import { path } from "../client.js";
 import { action, busy, download, field, fill, h, problem } from "../dom.js";
 import { sentenceCase } from "../format.js";
 import { live } from "../live.js";
-import { cautions, itemCard, note, row, section, stack } from "./kit/blocks.js";
+import { itemCard, note, row, section, stack, warningBoxes } from "./kit/blocks.js";
 import { chatView } from "./kit/options.js";
 
 /** @import {Host} from "../host.js" */
@@ -28,7 +28,7 @@ export function transferPanel(host) {
   /** @param {string} what */
   async function saveCollection(what) {
     await save(`/export/${what}`, `lorewright-${what}.json`);
-    fill(leftOut, cautions((await host.client.get(`/export/${what}/warnings`)).items));
+    fill(leftOut, warningBoxes((await host.client.get(`/export/${what}/warnings`)).items));
   }
   const chatFiles = async () => {
     const book = chat && (await chatView(host, chat)).book;
@@ -75,5 +75,5 @@ function importer(host) {
 /** @param {Values} imported */
 const outcome = ({ items, warnings }) => [
   items.map((/** @type {Values} */ item) => h("div", null, `${sentenceCase(item.outcome)}: ${item.name}`)),
-  cautions(warnings),
+  warningBoxes(warnings),
 ];

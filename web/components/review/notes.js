@@ -1,7 +1,7 @@
 /** The parts of a draft that are there to be read, not edited. */
 
 import { h, problem } from "../dom.js";
-import { dotted, sentenceCase } from "../format.js";
+import { joinWithDots, sentenceCase } from "../format.js";
 import { note } from "../panels/kit/blocks.js";
 
 /**
@@ -14,7 +14,7 @@ const titles = (entries) =>
   h(
     "ul",
     null,
-    entries.map(({ title, reason }) => h("li", null, dotted(title, reason))),
+    entries.map(({ title, reason }) => h("li", null, joinWithDots(title, reason))),
   );
 
 /** @type {Record<string, ((value: any, draft: Draft) => Child) | null>} Null: shown elsewhere. */

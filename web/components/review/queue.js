@@ -4,7 +4,7 @@ import { forEachOf, Selection } from "../bulk.js";
 import { path } from "../client.js";
 import { openDialog } from "../dialog.js";
 import { action, button, empty, field, h, problem } from "../dom.js";
-import { count, dotted, moment } from "../format.js";
+import { count, formatTime, joinWithDots } from "../format.js";
 import { jobFeed } from "../jobs/feed.js";
 import { jobTitle } from "../jobs/job.js";
 import { live } from "../live.js";
@@ -91,7 +91,7 @@ function card(host, job, selection) {
       h("strong", { class: "lw-grow" }, jobTitle(job)),
       button("Review", () => openReview(host, job), { "data-key": `review ${job.id}` }),
     ),
-    h("div", { class: "lw-muted" }, dotted(job.chat, moment(job.created_at))),
+    h("div", { class: "lw-muted" }, joinWithDots(job.chat, formatTime(job.created_at))),
     job.error && problem(job.error, "warning"),
     entriesIn(job.draft ?? {}).map(({ title, content }) => [
       title && h("h4", { dir: "auto" }, title),

@@ -12,7 +12,7 @@ export async function routeLore(lore) {
   const supplied = booksOf(cast.members.filter(({ id }) => present.includes(id)));
   const withheld = new Set(booksOf(cast.members).filter((book) => !supplied.includes(book)));
 
-  // In place, because SillyTavern goes on with the very lists that it handed out.
+  // The lists are changed in place, because SillyTavern keeps using the ones that it handed out.
   for (const entries of Object.values(lore)) {
     entries.splice(0, entries.length, ...entries.filter(({ world }) => !withheld.has(world)));
   }

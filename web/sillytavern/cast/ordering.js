@@ -3,7 +3,7 @@
 /** @typedef {{onlyWhenSpeaking?: boolean, characterOverrides?: Record<string, object>}} Ordering */
 
 /**
- * The file's settings with the characters that only the service's have. Adding one turns `onlyWhenSpeaking` on, even
+ * The file's settings, plus the characters that only the service lists. Adding one turns `onlyWhenSpeaking` on, even
  * if the user had it off; their other settings stay.
  * @param {Ordering | undefined} saved
  * @param {Ordering | undefined} offered

@@ -4,22 +4,22 @@ import { path } from "../../components/client.js";
 import { context, ownSettings, saveOwnSettings } from "../tavern-api.js";
 
 /**
- * Kept in SillyTavern's settings until the service has heard, which may be days later and from another device.
+ * Renames wait in SillyTavern's settings until the service is told, perhaps days later or from another device.
  * @returns {{from: string, to: string}[]}
  */
-const untold = () => ownSettings().renamedCards ?? [];
+const pendingRenames = () => ownSettings().renamedCards ?? [];
 
-/** @param {ReturnType<typeof untold>} renamedCards */
+/** @param {ReturnType<typeof pendingRenames>} renamedCards */
 const keep = (renamedCards) => saveOwnSettings({ renamedCards });
 
 /** @type {(from: string, to: string) => void} */
-export const noteRenamedCard = (from, to) => keep([...untold(), { from, to }]);
+export const noteRenamedCard = (from, to) => keep([...pendingRenames(), { from, to }]);
 
 /** @param {import("../../components/client.js").Client} client */
 export async function sendRenamedCards(client) {
-  for (const { from, to } of untold()) {
+  for (const { from, to } of pendingRenames()) {
     const card = context().characters.find((/** @type {{avatar: string}} */ one) => one.avatar === to);
     await client.patch(path`/cards/${from}`, { avatar: to, name: card?.name });
-    keep(untold().slice(1));
+    keep(pendingRenames().slice(1));
   }
 }

@@ -39,7 +39,7 @@ async function tagSent(position) {
   const message = context().chat[position];
   if (!message?.is_user) return;
   tag(message, activeCast());
-  // SillyTavern has saved it already, and will not again unless a reply follows.
+  // SillyTavern has saved the message already, and will not save again unless a reply follows.
   await betweenSaves();
   if (context().chat.includes(message)) await saveChatNow();
 }

@@ -20,7 +20,7 @@ import { context } from "../tavern-api.js";
 export const castChanges = emitter();
 
 /**
- * A solo chat has none.
+ * The chat's cast. A solo chat has none.
  * @param {Record<string, any>} [metadata]
  * @returns {Cast | undefined}
  */

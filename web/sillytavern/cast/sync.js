@@ -23,7 +23,7 @@ export async function syncCast(client, chat, id) {
   await followRenames(client, booksOf(castIn(chat.metadata)?.members));
   const address = path`/chats/${id}/cast`;
   let view = await client.get(address);
-  const { group, cards } = company(chat);
+  const { group, cards } = chatCharacters(chat);
   if (!same([group, cards], [view.group, view.cards])) view = await client.patch(address, { group, cards });
   const chosen = castIn(chat.metadata)?.chosen;
   if (chosen && view.kind === "narrator") {
@@ -36,10 +36,10 @@ export async function syncCast(client, chat, id) {
 }
 
 /**
- * The group's name, if it is one, and the chat's cards.
+ * The chat's character cards, and the group's name if it is a group chat.
  * @param {OpenChat} chat
  */
-function company({ place }) {
+function chatCharacters({ place }) {
   /** @type {{groups: {id: string, name: string, members: string[]}[], characters: {avatar: string, name: string}[]}} */
   const { groups, characters } = context();
   const group = groups.find(({ id }) => place.group && id === place.owner);
@@ -72,7 +72,7 @@ async function keep(chat, cast, sent) {
   if (same(cast, castIn(chat.metadata))) return;
   function store() {
     const chosen = castIn(chat.metadata)?.chosen;
-    // The user may have chosen again meanwhile, which goes up next.
+    // The user may have changed the cast meanwhile. The next sync sends that change.
     chat.metadata.lorewright_cast = cast && { ...cast, chosen: chosen === sent ? undefined : chosen };
     castChanges.emit();
   }
@@ -82,7 +82,7 @@ async function keep(chat, cast, sent) {
 }
 
 /**
- * What a member's lorebook, whose file is gone, was renamed to. The renamed one has the old name in its ledger.
+ * The new name of a member's renamed lorebook. The renamed book has the old name in its sync record.
  * @param {string} book
  */
 export function newNameOf(book) {

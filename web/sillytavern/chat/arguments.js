@@ -51,7 +51,7 @@ export function unquoted(text) {
 }
 
 /**
- * The item with that key or name, or else the only one whose name holds those letters. A guess would cost a call.
+ * Finds an item by key or name, or by part of a name if only one matches. A wrong guess would cost a model call.
  * @template {{key: string, name: string}} Item
  * @param {Item[]} items
  * @param {string} wanted

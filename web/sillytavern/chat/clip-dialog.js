@@ -4,7 +4,7 @@ import { catalog, inputProps } from "../../components/catalog.js";
 import { ApiError, path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
-import { count, dotted } from "../../components/format.js";
+import { count, joinWithDots } from "../../components/format.js";
 import { latestOnly } from "../../components/live.js";
 import { openChatView } from "./view.js";
 
@@ -96,7 +96,7 @@ export async function openClipDialog(session, source) {
 function previewOf({ content, tokens, duplicate, keywords }) {
   return [
     duplicate && problem("The clip already holds this text, so it is not added again.", "info"),
-    h("div", { class: "lw-muted" }, dotted("Preview", count(tokens, "token"), keywords.join(", "))),
+    h("div", { class: "lw-muted" }, joinWithDots("Preview", count(tokens, "token"), keywords.join(", "))),
     h("div", { class: "lw-card lw-text", dir: "auto" }, content),
   ];
 }

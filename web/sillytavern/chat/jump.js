@@ -27,7 +27,7 @@ export async function scrollTo(position, edge) {
   reveal(position);
   const message = shownMessages().findLast((one) => positionOf(one) <= position);
   const { top, height } = chatElement.getBoundingClientRect();
-  // Not `scrollIntoView`, which would shift SillyTavern's whole layout too.
+  // `scrollIntoView` is avoided, because it would shift SillyTavern's whole layout too.
   if (message) chatElement.scrollTop += message.getBoundingClientRect()[edge] - top - height / 4;
   return message;
 }

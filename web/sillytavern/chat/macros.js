@@ -5,7 +5,7 @@ import { path } from "../../components/client.js";
 import { withCatalog } from "../saved-catalog.js";
 import { context } from "../tavern-api.js";
 import { hasMemoryBooks } from "./memory-books.js";
-import { follow } from "./view.js";
+import { followOpenChat } from "./view.js";
 
 /** @import {Session} from "./index.js" */
 
@@ -26,7 +26,7 @@ const countMacros = () => [
 export function installMacros(session) {
   /** @type {Record<string, string>} A macro cannot wait for an answer, so the counts are kept ready. */
   let values = {};
-  follow(
+  followOpenChat(
     session,
     (view) => session.client.get(path`/chats/${view.id}/macros`),
     (answer) => {
@@ -43,7 +43,7 @@ export function installMacros(session) {
 }
 
 /**
- * Does nothing if we have registered that name before.
+ * Registers a macro with SillyTavern, unless we have already registered that name.
  * @type {(name: string, handler: () => string, description: string) => void}
  */
 export function registerMacro(name, handler, description) {

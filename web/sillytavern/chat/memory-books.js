@@ -9,7 +9,7 @@ const extensions = await load("extensions");
 export const hasMemoryBooks = () => hasExtension(/memory ?books$/i);
 
 /**
- * By its manifest, because it may register its commands some seconds after everything else has loaded.
+ * Finds an extension by its manifest, because it may register its commands seconds after everything else has loaded.
  * @param {RegExp} pattern For its folder or its display name.
  */
 export function hasExtension(pattern) {

@@ -6,7 +6,7 @@ import { messageRange } from "../../components/format.js";
 import { startJob } from "../../components/panels/kit/jobs.js";
 import { openReview } from "../../components/review/dialog.js";
 import { flag, onMessages, positionOf, shownMessages } from "./messages.js";
-import { follow } from "./view.js";
+import { followOpenChat } from "./view.js";
 
 /**
  * @import {Child} from "../../components/dom.js"
@@ -31,9 +31,9 @@ export function installRepairs(session) {
   function paint() {
     const messages = shownMessages();
     for (const message of messages)
-      flag(message, "lwFlaw", marks.findLast(({ flaw }) => holds(flaw, message))?.flaw.kind);
+      flag(message, "lwFlaw", marks.findLast(({ flaw }) => hasState(flaw, message))?.flaw.kind);
     for (const { flaw, note } of marks) {
-      const block = messages.find((message) => holds(flaw, message))?.querySelector(".mes_block");
+      const block = messages.find((message) => hasState(flaw, message))?.querySelector(".mes_block");
       if (!block) note.remove();
       else if (note.parentElement !== block) block.prepend(note);
     }
@@ -48,12 +48,12 @@ export function installRepairs(session) {
     paint();
   }
 
-  follow(session, (view) => flawsOf(session, view), show);
+  followOpenChat(session, (view) => flawsOf(session, view), show);
   onMessages(paint);
 }
 
 /** @type {(flaw: Flaw, message: Element) => boolean} */
-const holds = ({ start, end }, message) => start <= positionOf(message) && positionOf(message) <= end;
+const hasState = ({ start, end }, message) => start <= positionOf(message) && positionOf(message) <= end;
 
 /**
  * @param {Session} session
@@ -103,7 +103,7 @@ function noteFor(session, flaw) {
     "div",
     { class: ["lw-root lw-problem lw-row lw-flaw", flaw.entry ? "lw-warning" : "lw-info"], role: "note" },
     h("span", { class: "lw-grow" }, text),
-    remedies(session, flaw),
+    repairButtons(session, flaw),
   );
 }
 
@@ -112,7 +112,7 @@ function noteFor(session, flaw) {
  * @param {Flaw} flaw
  * @returns {Child}
  */
-function remedies(session, { start, end, entry, job }) {
+function repairButtons(session, { start, end, entry, job }) {
   if (job?.state === "needs_review") {
     const review = async () => void openReview(session, await session.client.get(path`/jobs/${job.id}`));
     return action(session, "Review", review, { class: "lw-primary" });

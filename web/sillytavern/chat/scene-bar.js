@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../components/client.js";
 import { action, button, fill, h } from "../../components/dom.js";
-import { count, dotted, messageRange, sentenceCase } from "../../components/format.js";
+import { count, joinWithDots, messageRange, sentenceCase } from "../../components/format.js";
 import { summarise, writeSummary } from "../../components/panels/folds-parts.js";
 import { context } from "../tavern-api.js";
 import { estimateLine, openJobOptions } from "./job-options.js";
@@ -33,8 +33,8 @@ export function installSceneBar(session) {
     if (outline === drawn) return;
     drawn = outline;
     bar.hidden = start === null && end === null;
-    if (start !== null && end !== null) fill(bar, whole(session, { start, end }));
-    else fill(bar, bar.hidden ? [] : half(session, start, end));
+    if (start !== null && end !== null) fill(bar, markedSceneBar(session, { start, end }));
+    else fill(bar, bar.hidden ? [] : oneMarkerBar(session, start, end));
   }
   document.getElementById("form_sheld")?.before(bar);
   onScene(draw);
@@ -63,7 +63,7 @@ export async function rememberScene(session) {
  * @param {Session} session
  * @param {{start: number, end: number}} range
  */
-function whole(session, range) {
+function markedSceneBar(session, range) {
   const request = { kind: "memory", chat: session.chat() ?? "", params: range };
   /** @type {{name: string}[]} */
   const messages = context().chat.slice(range.start, range.end + 1);
@@ -84,7 +84,7 @@ function whole(session, range) {
       "div",
       { class: "lw-grow", role: "status" },
       h("strong", null, sentenceCase(messageRange(range))),
-      h("span", { class: "lw-muted" }, ` · ${dotted(count(messages.length, "message"), named)}`),
+      h("span", { class: "lw-muted" }, ` · ${joinWithDots(count(messages.length, "message"), named)}`),
       request.chat && estimateLine(session, request),
     ),
     h(
@@ -104,7 +104,7 @@ function whole(session, range) {
  * @param {number | null} start
  * @param {number | null} end
  */
-function half(session, start, end) {
+function oneMarkerBar(session, start, end) {
   const firstNew = (session.state()?.highest_processed ?? -1) + 1;
   const [advice, shortcut] =
     end === null

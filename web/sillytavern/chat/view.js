@@ -25,7 +25,7 @@ export async function openChatView(session) {
  * @param {(view: any) => Promise<T>} read
  * @param {(value: T | null) => void} show
  */
-export function follow(session, read, show) {
+export function followOpenChat(session, read, show) {
   /** @type {string | null} */
   let shownChat = null;
   async function load() {

@@ -1,7 +1,7 @@
 /** Each summary in the place of its messages, which are only kept out of sight. */
 
 import { button, fill, h, problem } from "../../components/dom.js";
-import { dotted, messageRange, sentenceCase } from "../../components/format.js";
+import { joinWithDots, messageRange, sentenceCase } from "../../components/format.js";
 import { emitter } from "../../components/host.js";
 import { foldActions, stalePill, tokenLine } from "../../components/panels/folds-parts.js";
 import { prose } from "../../components/panels/kit/blocks.js";
@@ -45,7 +45,7 @@ export function installCards(session) {
       element.remove();
       cards.delete(id);
     }
-    // From the last, so that an outer card comes before an inner one that starts at the same message.
+    // Cards are inserted last to first, so that an outer card precedes an inner one at the same message.
     /** @type {Map<number, HTMLElement>} */
     const tops = new Map(messages.map((message) => [positionOf(message), message]));
     for (const fold of shown.toReversed()) {
@@ -79,7 +79,7 @@ export function installCards(session) {
   onFolds(() => {
     paint();
     const card = showing().auto_scroll && cards.get(newest() ?? "")?.element;
-    // Not `scrollIntoView`, which would shift SillyTavern's whole layout too.
+    // `scrollIntoView` is avoided, because it would shift SillyTavern's whole layout too.
     if (card) chatElement.scrollTop += card.getBoundingClientRect().top - chatElement.getBoundingClientRect().top;
   });
   onMessages(paint);
@@ -99,7 +99,7 @@ function header(fold, open, toggle) {
   const label = [
     h("i", { class: `fa-solid fa-chevron-${open ? "down" : "right"}`, "aria-hidden": true }),
     h("strong", null, senderOf(fold)),
-    h("span", { class: "lw-muted" }, dotted(sentenceCase(messageRange(fold)), tokenLine(fold))),
+    h("span", { class: "lw-muted" }, joinWithDots(sentenceCase(messageRange(fold)), tokenLine(fold))),
   ];
   const props = { class: "lw-fold-toggle", "aria-expanded": open, "data-key": "toggle" };
   return h(

@@ -3,7 +3,7 @@
 import { ApiError, path } from "../../components/client.js";
 import { confirmDialog } from "../../components/dialog.js";
 import { action, fill, h } from "../../components/dom.js";
-import { count, dotted, messageRange } from "../../components/format.js";
+import { count, joinWithDots, messageRange } from "../../components/format.js";
 import { originalsView, summarise, tokenLine } from "../../components/panels/folds-parts.js";
 import { disclosure } from "../../components/panels/kit/lazy.js";
 import { onMessages, positionOf, shownMessages } from "../chat/messages.js";
@@ -51,7 +51,7 @@ function headerFor(session, message) {
   const size = count(originals.length, "original message");
   const label = h("span", { class: "lw-muted" }, size);
   tokensOf(message).then(
-    (tokens) => fill(label, dotted(size, tokenLine(tokens))),
+    (tokens) => fill(label, joinWithDots(size, tokenLine(tokens))),
     () => {}, // a tokenizer that is out of reach costs only the counts
   );
   async function again() {
@@ -86,7 +86,7 @@ async function tokensOf(message) {
 }
 
 /**
- * One level. The next sync moves whatever hangs on the later messages.
+ * Replaces a summary with its originals, one level deep. The next sync updates the positions of later messages.
  * @type {(session: Session, message: Message) => Promise<void>}
  */
 async function restore(session, message) {
@@ -99,14 +99,14 @@ async function restore(session, message) {
   if (!(await confirmDialog(question))) return;
   const chat = OpenChat.loaded();
   if (!chat || isGenerating()) throw new Interrupted();
-  const retelling = await retellingAt(session, chat.messages.indexOf(message));
+  const foldRoute = await foldRouteAt(session, chat.messages.indexOf(message));
   await chat.save(() => {
     const at = chat.messages.indexOf(message);
     if (at < 0) throw new Interrupted();
     chat.messages.splice(at, 1, ...originals);
   });
   try {
-    if (retelling) await session.client.delete(retelling); // only now, since the save can be refused
+    if (foldRoute) await session.client.delete(foldRoute); // only now, since the save can be refused
   } finally {
     await context().reloadCurrentChat();
   }
@@ -116,7 +116,7 @@ async function restore(session, message) {
  * The address of our own summary of that one message, if there is one.
  * @type {(session: Session, position: number) => Promise<string | null>}
  */
-async function retellingAt(session, position) {
+async function foldRouteAt(session, position) {
   const [fold] = folds().filter(
     ({ start, end, uncovered }) => start <= position && position <= end && !uncovered.length,
   );

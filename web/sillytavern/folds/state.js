@@ -52,14 +52,14 @@ export function followFolds(session) {
   async function chatLoaded() {
     const chat = OpenChat.loaded();
     open = chat;
-    take(NONE);
+    setState(NONE);
     const stored = chat && session.pairing && (await deviceStore.get(storeKey(chat)));
-    if (stored && open === chat && known === NONE) take(stored);
+    if (stored && open === chat && known === NONE) setState(stored);
   }
 
   const refresh = oneAtATime(async () => {
     const [chat, id] = [open, session.chat()];
-    if (!session.pairing && known !== NONE) take(NONE);
+    if (!session.pairing && known !== NONE) setState(NONE);
     if (!chat || !id || !session.connected) return;
     const answer = await read(session, id).catch(() => null); // the status line reports a service that is down
     if (!answer || open !== chat || !chat.isOpen || !context().chat.length) return;
@@ -67,7 +67,7 @@ export function followFolds(session) {
     const prints = answer.folds.length ? fingerprints(chat.messages) : [];
     const fresh = { folds: answer.folds.map((fold) => anchorFold(fold, prints, hash)), showing: answer.showing };
     if (known !== NONE && JSON.stringify(fresh) === JSON.stringify(known)) return;
-    take(fresh);
+    setState(fresh);
     await deviceStore.set(storeKey(chat), fresh);
   });
 
@@ -78,7 +78,7 @@ export function followFolds(session) {
 }
 
 /** @param {FoldState} fresh */
-function take(fresh) {
+function setState(fresh) {
   [before, known] = [known, fresh];
   changes.emit();
 }
@@ -89,7 +89,8 @@ const storeKey = ({ place }) => JSON.stringify(["folds", place]);
 /**
  * @param {Session} session
  * @param {string} id
- * @returns {Promise<{folds: Fold[], revision: number, showing: FoldDisplay} | null>} Null if the chat changed meanwhile.
+ * @returns {Promise<{folds: Fold[], revision: number, showing: FoldDisplay} | null>}
+ *   Null if the chat changed meanwhile.
  */
 async function read({ client }, id) {
   /** @param {string} [cursor] */

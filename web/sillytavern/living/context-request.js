@@ -33,8 +33,8 @@ export function contextRequestFor(generation) {
 }
 
 /**
- * SillyTavern cuts the history only after we have had our say. So go by how many messages it kept last time, and by
- * how many could fit at best, which is all there is to go by in a chat that has just been imported.
+ * Estimates the position of the first message in the prompt, since SillyTavern cuts the history only after we inject.
+ * It uses how many messages were kept last time, and how many could fit. A newly imported chat has only the latter.
  * @param {Generation} generation
  */
 function visibleFrom({ messages, room, type }) {

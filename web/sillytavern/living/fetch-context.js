@@ -1,4 +1,4 @@
-/** Getting a turn's blocks: from the service if it answers in time, and otherwise the last that it gave. */
+/** Fetches a turn's blocks from the service. If the service does not answer in time, the saved blocks are used. */
 
 import { path } from "../../components/client.js";
 import { describe } from "../../components/dom.js";
@@ -37,10 +37,10 @@ export async function blocksFor(session, generation) {
   async function fresh() {
     await session.syncStory(deadline);
     if (!chat?.isOpen) throw new Interrupted();
-    return last.keep(await ask(session, generation, request));
+    return last.keep(await requestBlocks(session, generation, request));
   }
   try {
-    const blocks = await Promise.race([fresh(), failureAt(deadline)]);
+    const blocks = await Promise.race([fresh(), rejectOnAbort(deadline)]);
     warned = false;
     return blocks;
   } catch (error) {
@@ -50,7 +50,7 @@ export async function blocksFor(session, generation) {
 }
 
 /** @type {(session: Session, generation: Generation, request: ContextRequest) => Promise<Block[]>} */
-async function ask(session, { room, type }, request) {
+async function requestBlocks(session, { room, type }, request) {
   const view = session.state();
   if (!view) return []; // a chat without a message is not sent
   const address = path`/chats/${view.id}`;
@@ -66,7 +66,7 @@ async function ask(session, { room, type }, request) {
 }
 
 /**
- * Someone who uses no living memory has not agreed to pay for recalled passages either.
+ * Whether the chat wants context. A user without living memory has not agreed to pay for recalled passages.
  * @type {(session: Session, view: import("../sync/identity.js").ChatView) => Promise<boolean>}
  */
 async function isWanted({ client }, { id, settings, own_settings }) {
@@ -76,10 +76,11 @@ async function isWanted({ client }, { id, settings, own_settings }) {
 }
 
 /** @type {(deadline: AbortSignal) => Promise<never>} */
-const failureAt = (deadline) => new Promise((_, reject) => deadline.addEventListener("abort", () => reject(TOO_SLOW)));
+const rejectOnAbort = (deadline) =>
+  new Promise((_, reject) => deadline.addEventListener("abort", () => reject(TOO_SLOW)));
 
 /**
- * Once, until the service has answered again. Whatever stops syncing too has had its notice from the status line.
+ * Warns once, until the service answers again. The status line already reports errors that also stop syncing.
  * @param {Session} session
  * @param {any} error
  */

@@ -30,7 +30,7 @@ export class LastContext {
   }
 
   /**
-   * Returns them at once. A repair note is for one reply only, and is not kept.
+   * Saves the blocks in the background and returns them. A repair note is for one reply only, and is not saved.
    * @param {Block[]} blocks
    */
   keep(blocks) {

@@ -43,7 +43,7 @@ export function fillMacros(texts) {
 }
 
 /**
- * For the example dialogue, which SillyTavern does not expand a second time.
+ * Expands the macros that are left in a prompt. SillyTavern does not expand the example dialogue a second time.
  * @param {string} prompt
  */
 export function withDeferredMacros(prompt) {

@@ -7,18 +7,18 @@ import { context } from "../tavern-api.js";
 
 /** @import {Session} from "../chat/index.js" */
 
-/** @returns {Record<string, any> | undefined} They stay behind when it is removed. */
+/** @returns {Record<string, any> | undefined} Smart Memory's settings, which remain after it is removed. */
 const theirSettings = () => context().extensionSettings.smart_memory;
 
 export const hasSmartMemory = () => hasExtension(/smart.?memory$/i);
 
-/** If so, it fills the prompt, and all that we added would be said twice. */
+/** While Smart Memory is on it fills the prompt, so our blocks would say everything twice. */
 export const smartMemoryIsOn = () => hasSmartMemory() && theirSettings()?.enabled !== false;
 
 export const charactersInSmartMemory = () => Object.keys(theirSettings()?.characters ?? {});
 
 /**
- * Its characters' stores, its settings and its state in the open chat. Other chats bring theirs when they first sync.
+ * Imports Smart Memory's stores, settings and state in the open chat. Other chats import theirs on their first sync.
  * @param {Session} session
  */
 export async function importSmartMemory(session) {

@@ -36,7 +36,7 @@ export async function sendBinding(client, chat, view) {
       if (error.code !== "book_exists") throw error;
     });
   }
-  // In Manual, the lorebook that is bound to the chat has no say.
+  // Manual mode ignores the lorebook that is bound to the chat.
   if (view.settings.book_mode !== "manual") await client.patch(path`/chats/${view.id}`, { book });
   mark.book = book;
 }
@@ -50,7 +50,7 @@ export async function receiveBinding(chat, { book, highest_processed, settings }
   const { mark, metadata } = chat;
   if (!mark) return;
   if (highest_processed !== (mark.boundary ?? null)) {
-    // Only for a user who goes back to Memory Books, so it can wait for SillyTavern's next save.
+    // The boundary matters only to a user who returns to Memory Books, so it can wait for the next save.
     mark.boundary = highest_processed;
     metadata.STMemoryBooks = { ...metadata.STMemoryBooks, highestMemoryProcessed: highest_processed ?? undefined };
   }

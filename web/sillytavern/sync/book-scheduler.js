@@ -27,7 +27,7 @@ export class BookSyncScheduler {
   }
 
   /**
-   * Has the book looked at in the next sync, even if that is after a reload.
+   * Marks a book for the next sync. The mark outlasts a reload.
    * @param {string} name
    */
   async touch(name) {
@@ -51,7 +51,7 @@ export class BookSyncScheduler {
   }
 
   /**
-   * The books that the open chat writes to. They are created in SillyTavern if it lacks them.
+   * Syncs the books that the open chat writes to. They are created in SillyTavern if it lacks them.
    * @param {(string | null)[]} names
    * @returns {Promise<boolean>} Whether they are all up to date in SillyTavern now.
    */
@@ -64,7 +64,7 @@ export class BookSyncScheduler {
   }
 
   /**
-   * Books that both sides have, such as that of a chat whose job finished after the user left it.
+   * Syncs the books that both sides have, such as that of a chat whose job finished after the user left it.
    * @param {(name: string) => boolean} [which]
    * @returns {Promise<Failure[]>} A book that fails does not hold up the rest.
    */

@@ -40,7 +40,7 @@ export class BookSync {
     if (awaited) await this.client.put(path`/books/${name}`, { ...saved, lorewright: undefined });
     else if (edits.length) await this.#push(edits, Boolean(syncRecord));
 
-    // Far enough back to hear of every entry that was sent, even one that changed nothing.
+    // The pull starts early enough to return every entry that was sent, even one that changed nothing.
     const since = Math.min(syncRecord?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
     const { changes, revision, fields } = await this.#pull(since);
     const stlo = withNewOverrides(saved.stlo, fields.stlo);
@@ -107,14 +107,14 @@ export class BookSync {
 
   /**
    * @param {Edit[]} edits
-   * @param {boolean} areNews
+   * @param {boolean} reportConflicts
    */
-  async #push(edits, areNews) {
+  async #push(edits, reportConflicts) {
     const { conflicts } = await this.client.post(this.changesPath, { changes: edits });
     const titles = edits
       .filter(({ uid, entry }) => entry && conflicts.includes(uid))
       .map(({ entry }) => entry?.comment);
-    if (areNews && titles.length) {
+    if (reportConflicts && titles.length) {
       toast(`“${titles.join("”, “")}” changed while you edited. Your edit was kept; History has the other version.`);
     }
   }

@@ -45,11 +45,11 @@ export class ChatSync {
     if (await this.#pass(force)) await this.#pass(force);
   }
 
-  /** For a chat that has been synced before. */
+  /** Sends only the messages and the cast. It does nothing before the chat's first full sync. */
   async sendStory() {
     const { client, chat, view } = this;
     if (!view) return;
-    await this.#sender.sendOn(view.id);
+    await this.#sender.sendLatest(view.id);
     if (castIn(chat.metadata)?.chosen) await syncCast(client, chat, view.id);
   }
 
@@ -71,7 +71,7 @@ export class ChatSync {
     if (identity.view) await sendBinding(client, chat, identity.view);
     await syncCast(client, chat, identity.id);
 
-    // Asked for before the books are, so that no message is hidden for a memory that SillyTavern does not have yet.
+    // Hiding is fetched before the books, so that no message is hidden for a memory that SillyTavern lacks.
     const hiding = await client.get(`${address}/hiding`);
     /** @type {ChatView} */
     const view = await client.get(address);
@@ -90,7 +90,7 @@ export class ChatSync {
   }
 
   /**
-   * In SillyTavern a model writes the memories or nothing does, unless the user has said otherwise for this chat.
+   * Turns off word-for-word excerpts in place of memories, unless the user has set that option for this chat.
    * @param {ChatView} view
    */
   async #ruleOutExcerpts({ id, own_settings }) {

@@ -25,7 +25,7 @@ import { samePlace, stillExists } from "./open-chat.js";
  */
 
 /**
- * Leaves the chat with a mark of its own.
+ * Finds the open chat's id on the service, and saves that id in the chat's metadata.
  * @param {Client} client
  * @param {OpenChat} chat
  * @returns {Promise<Identity>}
@@ -38,13 +38,17 @@ export async function identify(client, chat) {
 
   // A branch has an integrity id of its own. An imported copy does not, but unlike a rename it leaves the original.
   if (mark && sameStory && !(await stillExists(mark))) {
-    const { id } = await vacancy(client, chat, (view) => view.id === mark.id);
+    const { id } = await availableChatId(client, chat, (view) => view.id === mark.id);
     const view = await client.patch(path`/chats/${mark.id}`, { id });
     await chat.save(() => Object.assign(chat.metadata, { lorewright: { ...mark, ...place, id } }));
     return { id, view };
   }
 
-  const { id, view } = await vacancy(client, chat, (view) => view.integrity === chat.integrity && view.id !== mark?.id);
+  const { id, view } = await availableChatId(
+    client,
+    chat,
+    (view) => view.integrity === chat.integrity && view.id !== mark?.id,
+  );
   const parent = view || samePlace(mark, place) ? undefined : mark?.id;
   await chat.save(() => {
     chat.metadata.lorewright = { ...place, id, parent, book: namedBook(chat.metadata) };
@@ -53,13 +57,13 @@ export async function identify(client, chat) {
 }
 
 /**
- * The file's name, by which Memory Books' entries know their chat, or the nearest that no other chat has.
+ * An id for the chat: its file name, which Memory Books' entries use, with a suffix if another chat has that id.
  * @param {Client} client
  * @param {OpenChat} chat
  * @param {(view: ChatView) => boolean} isThisChat
  * @returns {Promise<Identity>}
  */
-async function vacancy(client, { place, ownerName }, isThisChat) {
+async function availableChatId(client, { place, ownerName }, isThisChat) {
   for (let taken = 0; ; taken++) {
     const id = taken ? `${place.file} (${ownerName.slice(0, 30)}${taken > 1 ? ` ${taken}` : ""})` : place.file;
     const view = await find(client, id);

@@ -1,7 +1,7 @@
 /** A lorebook's two copies in SillyTavern: its file, and this tab's own, from which prompts are built. */
 
 import { ApiError } from "../../components/client.js";
-import { ask, context, lorebookCache } from "../tavern-api.js";
+import { context, lorebookCache, postToTavern } from "../tavern-api.js";
 
 /** @import {Lorebook} from "./sync-record.js" */
 
@@ -11,7 +11,7 @@ import { ask, context, lorebookCache } from "../tavern-api.js";
  * @returns {Promise<Lorebook>}
  */
 export async function readLorebook(name) {
-  return { entries: {}, ...(await ask("/worldinfo/get", { name })) };
+  return { entries: {}, ...(await postToTavern("/worldinfo/get", { name })) };
 }
 
 /**
@@ -35,12 +35,12 @@ export function olderTabCopy(name, revision) {
 }
 
 /**
- * Not through `saveWorldInfo`, which hides failures and cancels the pending save of any other book.
+ * Writes a lorebook's file. `saveWorldInfo` would hide failures, and cancel the pending save of any other book.
  * @param {string} name
  * @param {Lorebook} book
  */
 export async function writeLorebook(name, book) {
-  await ask("/worldinfo/edit", { name, data: book });
+  await postToTavern("/worldinfo/edit", { name, data: book });
   const { lorewright } = await readLorebook(name);
   if (!lorewright) {
     throw new ApiError({
@@ -53,7 +53,7 @@ export async function writeLorebook(name, book) {
 }
 
 /**
- * Redrawing closes every open entry, so it waits until the user has left the editor's fields.
+ * Redraws the lorebook editor once the user has left its fields, because redrawing closes every open entry.
  * @param {string} name
  */
 export function refreshEditor(name) {

@@ -31,25 +31,25 @@ export class MessageSender {
    * @param {boolean} [force] The user confirms that most of the chat is meant to go.
    */
   async send({ id, view }, force = false) {
-    // Read once: what another tab stores later describes messages that this one does not have.
+    // The saved state is read only once. What another tab saves later describes messages that this tab lacks.
     if (this.#sent === undefined) this.#sent = await deviceStore.get(this.key);
     const known = view && this.#sent?.revision === view.revision ? this.#sent : null;
-    await this.#note(
+    await this.#saveSent(
       (known && (await this.#sendChanges(id, known, force))) ?? (await this.#sendFile(id, !view, force)),
     );
   }
 
   /**
-   * Only what has changed, without first asking what the service has. If that is something else, it says so.
+   * Sends the changes without first asking for the service's revision. If the service refuses, sends the whole file.
    * @param {string} id
    */
-  async sendOn(id) {
+  async sendLatest(id) {
     const sent = this.#sent && (await this.#sendChanges(id, this.#sent, false));
-    await this.#note(sent ?? (await this.#sendFile(id, false, false)));
+    await this.#saveSent(sent ?? (await this.#sendFile(id, false, false)));
   }
 
   /** @param {Sent} sent */
-  async #note(sent) {
+  async #saveSent(sent) {
     if (sent === this.#sent) return;
     this.#sent = sent;
     await deviceStore.set(this.key, sent);
@@ -100,8 +100,8 @@ export class MessageSender {
   }
 
   /**
-   * Only a new chat's header names its book. In a later one the name may be a tab's old news, which the service
-   * would take for a new choice.
+   * The chat file's header. It names the book only for a new chat: later the tab's name for it may be outdated, and
+   * the service would take that for a new choice.
    * @param {boolean} isNew
    */
   #header(isNew) {

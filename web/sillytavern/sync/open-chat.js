@@ -1,7 +1,7 @@
 /** The chat that this tab has open, and the only safe way to write its file. */
 
 import { ApiError } from "../../components/client.js";
-import { ask, betweenSaves, context, hash, isGenerating, saveChatNow } from "../tavern-api.js";
+import { betweenSaves, context, hash, isGenerating, postToTavern, saveChatNow } from "../tavern-api.js";
 import { fingerprinter } from "./fingerprints.js";
 
 /**
@@ -116,15 +116,15 @@ export class OpenChat {
  */
 export async function savedMessages({ owner, group, file }) {
   const lines = await (group
-    ? ask("/chats/group/get", { id: file })
-    : ask("/chats/get", { avatar_url: owner, file_name: file }));
+    ? postToTavern("/chats/group/get", { id: file })
+    : postToTavern("/chats/get", { avatar_url: owner, file_name: file }));
   return Array.isArray(lines) ? lines.filter((line, index) => index > 0 || "mes" in line) : [];
 }
 
 /** @param {Place} place */
 export async function stillExists({ owner, group, file }) {
   if (group) return context().groups.some(/** @param {any} g */ (g) => g.id === owner && g.chats.includes(file));
-  const chats = await ask("/characters/chats", { avatar_url: owner, simple: true });
+  const chats = await postToTavern("/characters/chats", { avatar_url: owner, simple: true });
   return Array.isArray(chats) && chats.some((chat) => chat.file_id === file);
 }
 

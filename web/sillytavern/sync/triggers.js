@@ -1,4 +1,4 @@
-/** Everything that may mean there is something to sync. None of it says what: that is found by comparing. */
+/** The events that start a sync. They do not say what changed; the sync finds that by comparing. */
 
 import { on } from "../tavern-api.js";
 import { addManualBook } from "./binding.js";

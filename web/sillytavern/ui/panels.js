@@ -35,7 +35,7 @@ function openConnected(title, render) {
   session.syncSoon();
 }
 
-/** The service sees only the books that it was given, and a chat's own is the only one that goes by itself. */
+/** The panel for sharing a lorebook with the service. Only a chat's own book is shared automatically. */
 export function lorebookSharing() {
   const choice = select([], { "data-key": "lorebook" });
   return live(session, async () => {

@@ -39,7 +39,7 @@ export function statusLine({ quiet = false } = {}) {
   return mounted(start, { class: "lw-connection lw-stack", role: "status" });
 }
 
-/** One notice when syncing stops, however many attempts fail after it. */
+/** Shows one notice when syncing stops, however many attempts fail after it. */
 export function announceProblems() {
   let failing = false;
   session.onStatus(() => {

@@ -67,7 +67,7 @@ export class Drawing {
       const look = link.directed ? { class: "lw-replaced", "marker-end": `url(#${this.#arrow})` } : {};
       return { ...link, shape: svg("line", look) };
     });
-    // Drawn last to first, so that the nodes that matter most are on top.
+    // Nodes are drawn last to first, so that the nodes that matter most are on top.
     const shapes = [...this.#links, ...[...this.#nodes.values()].reverse()].map(({ shape }) => shape);
     fill(this.#world, shapes);
     this.#choose(undefined);
@@ -86,7 +86,7 @@ export class Drawing {
     }
     for (const { from, to, shape } of this.#links) {
       const [start, end] = [this.#layout.body(from), this.#layout.body(to)];
-      // It stops at the rim, where an arrowhead can be seen.
+      // A link stops at the node's rim, so that its arrowhead can be seen.
       const short = (this.#nodes.get(to)?.radius ?? 0) / (Math.hypot(end.x - start.x, end.y - start.y) || 1);
       const [x2, y2] = [end.x - (end.x - start.x) * short, end.y - (end.y - start.y) * short];
       setAttributes(shape, { x1: start.x, y1: start.y, x2, y2 });

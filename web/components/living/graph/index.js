@@ -3,7 +3,7 @@
 import { catalog } from "../../catalog.js";
 import { openDialog } from "../../dialog.js";
 import { button, field, fill, h, problem } from "../../dom.js";
-import { count, dotted } from "../../format.js";
+import { count, joinWithDots } from "../../format.js";
 import { oneAtATime } from "../../live.js";
 import { row } from "../../panels/kit/blocks.js";
 import { coloured, tierLabel, typeOf } from "../tiers.js";
@@ -53,7 +53,7 @@ export function openGraph(memory) {
     const network = networkOf(facts.items, entities.items, Boolean(words.value));
     const typed = [...entities.items, ...facts.items].filter(({ type }) => type);
     const types = new Set(typed.map(({ tier = "entities", type }) => typeOf(tier, type)));
-    const shown = dotted(
+    const shown = joinWithDots(
       `${facts.next ? "The newest " : ""}${count(facts.items.length, "fact")}`,
       count(network.nodes.length - facts.items.length, "entity", "entities"),
       facts.next && "filter to see others",
@@ -102,7 +102,7 @@ const entityNode = ({ name, type, aliases, facts }) => ({
   radius: Math.min(22, 10 + Math.sqrt(facts.length) * 1.5),
   hue: typeOf("entities", type).hue,
   label: name,
-  caption: dotted(typeOf("entities", type).label, count(facts.length, "mention")),
+  caption: joinWithDots(typeOf("entities", type).label, count(facts.length, "mention")),
   text: [name, ...aliases].join(", "),
 });
 
@@ -112,6 +112,6 @@ const factNode = ({ id, tier, type, status, importance, line }) => ({
   radius: 3.5 + importance,
   hue: typeOf(tier, type).hue,
   faded: status === "retired",
-  caption: dotted(tierLabel(tier), typeOf(tier, type).label, status !== "active" && status),
+  caption: joinWithDots(tierLabel(tier), typeOf(tier, type).label, status !== "active" && status),
   text: line,
 });

@@ -68,7 +68,7 @@ export class Layout {
 }
 
 /**
- * No two start in one place, and the same network always comes out the same.
+ * No two nodes start in one place, and the same network always comes out the same.
  * @param {number} index
  */
 function onSpiral(index) {

@@ -3,7 +3,7 @@
 import { openDialog } from "../../dialog.js";
 import { action, button, fill, h, problem } from "../../dom.js";
 import { sentenceCase } from "../../format.js";
-import { following } from "../../live.js";
+import { liveContainer } from "../../live.js";
 import { Form } from "./form.js";
 
 /** @import {Child} from "../../dom.js" */
@@ -34,7 +34,7 @@ export const pairs = (values) =>
 export const pill = (label, level) => h("span", { class: ["lw-pill", level && `lw-${level}`] }, label);
 
 /** @type {(warnings: unknown[]) => HTMLElement[]} */
-export const cautions = (warnings) => warnings.map((warning) => problem(warning, "warning"));
+export const warningBoxes = (warnings) => warnings.map((warning) => problem(warning, "warning"));
 
 /** @type {(title: string, ...children: Child[]) => HTMLElement} */
 export const section = (title, ...children) =>
@@ -68,7 +68,7 @@ export function actionForm(host, { label, fields, values, run }) {
     if (form.finish()) fill(result, await run(form.shown).catch((error) => problem(form.reworded(error))));
   }
   const go = row(form.submitsWith(action(host, label, submit, { class: "lw-primary" })));
-  return following(host, fields, (fresh) => form.show(fresh), form.element, go, result);
+  return liveContainer(host, fields, (fresh) => form.show(fresh), form.element, go, result);
 }
 
 /**

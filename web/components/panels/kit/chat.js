@@ -7,7 +7,7 @@ import { latestOnly, mounted } from "../../live.js";
 /** @import {Host} from "../../host.js" */
 
 /**
- * It is built for one chat, and built anew when another is opened, so an edit never lands in the wrong one.
+ * A block that is rebuilt when another chat is opened, so that an edit never lands in the wrong chat.
  * @param {Host} host
  * @param {(host: Host, chat: string) => Child} build `chat` is empty when none is open.
  */
@@ -27,11 +27,11 @@ export function perChat(host, build) {
 }
 
 /**
- * A word on the open chat. It stays empty when the service is away: the status line says that.
+ * A short notice about the open chat. It stays empty while the service is down, which the status line reports.
  * @param {Host} host
  * @param {(chat: string) => Promise<Child>} render
  */
-export function glance(host, render) {
+export function openChatNotice(host, render) {
   async function load() {
     const chat = host.chat();
     return chat && render(chat).catch(() => null);

@@ -123,11 +123,11 @@ export class Form {
   }
 
   /**
-   * The service names fields as its API does. This says the same in the form's words.
+   * Rewrites a service error so that it names fields by their labels, not by their keys in the API.
    * @param {any} error
    */
   reworded(error) {
-    return inWordsOf(fieldsFor(this.#fields, this.values), error);
+    return withFieldLabels(fieldsFor(this.#fields, this.values), error);
   }
 
   #touch() {
@@ -177,7 +177,7 @@ export function valid(element) {
  * @param {Field[]} fields
  * @param {any} error
  */
-function inWordsOf(fields, error) {
+function withFieldLabels(fields, error) {
   const labels = new Map(fields.map(({ key, label }) => [partsOf(key).join("."), `“${label}”`]));
   /** @param {string} [text] */
   const reword = (text) => text?.replace(/\w+(?:\.\w+)*(?=: )|[a-z]+(?:_[a-z]+)+/g, (name) => labels.get(name) ?? name);

@@ -5,9 +5,9 @@ import { confirmDialog } from "../../dialog.js";
 import { h } from "../../dom.js";
 import { count, money } from "../../format.js";
 import { jobFeed } from "../../jobs/feed.js";
-import { isMoving } from "../../jobs/job.js";
+import { isInProgress } from "../../jobs/job.js";
 import { answeredParams, isUnasked } from "../cast-questions.js";
-import { actionForm, cautions, stack } from "./blocks.js";
+import { actionForm, stack, warningBoxes } from "./blocks.js";
 import { choice } from "./fields.js";
 import { optionsAt } from "./options.js";
 
@@ -37,7 +37,7 @@ export async function startJob(host, title, request, options) {
  */
 export async function resultOf(host, title, request) {
   const started = await submitChecked(host, title, request);
-  const job = started && (await atRest(host, started));
+  const job = started && (await waitUntilSettled(host, started));
   if (job?.error && job.state !== "canceled") throw job.error;
   return job?.result ?? null;
 }
@@ -66,7 +66,7 @@ async function submitChecked(host, title, request, { explain } = {}) {
     const warnings = report.warnings.filter(isUnasked);
     if (problems.length) throw problems[0];
     if (!explain && estimate.calls <= 1 && !warnings.length) return true;
-    const message = stack(explain, h("p", null, inWords(estimate)), cautions(warnings));
+    const message = stack(explain, h("p", null, estimateText(estimate)), warningBoxes(warnings));
     return confirmDialog({ title: `${title}?`, message, confirm: "Start" });
   });
   if (job?.error) throw job.error;
@@ -74,7 +74,7 @@ async function submitChecked(host, title, request, { explain } = {}) {
 }
 
 /** @param {{calls: number, prompt_tokens: number, cost: number | null}} estimate */
-function inWords({ calls, prompt_tokens, cost }) {
+function estimateText({ calls, prompt_tokens, cost }) {
   const price = cost ? `, which cost ${money(cost)} before the replies` : "";
   return calls
     ? `About ${count(calls, "model call")} and ${count(prompt_tokens, "prompt token")}${price}.`
@@ -82,11 +82,11 @@ function inWords({ calls, prompt_tokens, cost }) {
 }
 
 /** @type {(host: Host, job: Job) => Promise<Job>} */
-function atRest(host, { id }) {
+function waitUntilSettled(host, { id }) {
   /** @type {() => void} */
   let stop;
   return new Promise((resolve, reject) => {
-    const look = () => host.client.get(path`/jobs/${id}`).then((job) => isMoving(job) || resolve(job), reject);
+    const look = () => host.client.get(path`/jobs/${id}`).then((job) => isInProgress(job) || resolve(job), reject);
     stop = jobFeed(host).onChange(look);
     look();
   }).finally(() => stop());

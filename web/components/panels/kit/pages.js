@@ -25,7 +25,7 @@ export function paged(source, load, show) {
   }
 
   /** @type {(label: string, cursors: (string | null)[], possible: unknown) => HTMLElement} */
-  function turner(label, cursors, possible) {
+  function pageButton(label, cursors, possible) {
     const turn = () => {
       element.scrollIntoView({ block: "start" });
       element.focus({ preventScroll: true });
@@ -40,9 +40,9 @@ export function paged(source, load, show) {
     const page = await load(here.at(-1) ?? null);
     if (!page.items.length && here.length > 1) turnTo(here.slice(0, -1)); // the last page's last item has gone
     const pager = [
-      turner("Previous", here.slice(0, -1), here.length > 1),
+      pageButton("Previous", here.slice(0, -1), here.length > 1),
       h("span", { class: "lw-muted" }, `Page ${here.length}`),
-      turner("Next", [...here, page.next], page.next),
+      pageButton("Next", [...here, page.next], page.next),
     ];
     const several = page.next || here.length > 1;
     return [h("div", { class: "lw-stack" }, show(page)), several && h("div", { class: "lw-row" }, pager)];

@@ -3,7 +3,7 @@
 import { catalog } from "../../catalog.js";
 import { path } from "../../client.js";
 import { button, fill, h, problem } from "../../dom.js";
-import { following } from "../../live.js";
+import { liveContainer } from "../../live.js";
 import { note, pill, row } from "./blocks.js";
 import { Form, fieldsFor, valid, valueAt, withBounds, withValue } from "./form.js";
 
@@ -110,5 +110,5 @@ export function settingsForm(host, loadFields) {
   const refusal = (edit) => [problem(edit.error), row(button(`Save “${edit.field.label}” again`, () => save(edit)))];
 
   const header = row(note(chat ? "Set for" : "Set for all chats"), chat && scopes, saved);
-  return following(host, load, show, header, failure, form.element);
+  return liveContainer(host, load, show, header, failure, form.element);
 }
