@@ -1,31 +1,21 @@
 """The real command in a process of its own, which takes orders to misbehave. The product knows nothing of them."""
 
-import multiprocessing
 import os
-import pkgutil
 import signal
-import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
 
 from structlog.contextvars import get_contextvars
 
-from api import routes
 from cli import process
 from cli.main import main
 from lorewright.db.database import Database
 from lorewright.queue import jobs, leases
+from tests.support.forking import become_command, fork_server
 from tests.support.waiting import wait_until
 from worker.engine import faults
 from worker.engine.celery_app import Publisher
-
-# Importing takes seconds and a run restarts hundreds of processes, so each is forked from one that has imported.
-_processes = multiprocessing.get_context("forkserver")
-_ROUTES = [module.name for module in pkgutil.walk_packages(routes.__path__, "api.routes.")]
-_processes.set_forkserver_preload(
-    [__name__, "cli.hosting", "api.app", *_ROUTES, "worker.engine.node", "psycopg", "kombu.transport.redis"]
-)
 
 
 class Victim:
@@ -34,9 +24,9 @@ class Victim:
         self.start()
 
     def start(self):
-        self._orders, theirs = _processes.Pipe()
+        self._orders, theirs = fork_server().Pipe()
         setup = (self._args, self._installation.environment, self._installation.log_file, self._lease_check, theirs)
-        self.process = _processes.Process(target=_live, args=setup, daemon=True)
+        self.process = fork_server().Process(target=_live, args=setup, daemon=True)
         self.process.start()
         theirs.close()
 
@@ -70,17 +60,12 @@ class Victim:
 
 
 def _live(args, environment, log_file, lease_check, orders):
-    os.environ.clear()
-    os.environ.update(environment)
-    with log_file.open("a") as log:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(log.fileno(), stream.fileno())
+    become_command(args, environment, log_file, log_file)
     if not lease_check:
         leases.holder = lambda tx, job_id, lease: jobs.get(tx, job_id)
     threading.Thread(target=_Saboteur(orders).obey, daemon=True).start()
     serve = process.serve_until_stopped
     process.serve_until_stopped = lambda *parts: orders.send("up") or serve(*parts)
-    sys.argv[1:] = args
     main()
 
 

@@ -16,11 +16,11 @@ def test_the_dashboard_is_served_under_a_strict_policy(api, address):
     assert response.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
 
 
-def test_only_the_default_workspace_is_told_of_flower(api, embedded):
-    owner = embedded.owner()
-    with owner.http:
-        assert owner.get("/service")["flower_url"] == embedded.flower_url
-    assert api.get("/service")["flower_url"] is None
+def test_only_the_default_workspace_is_told_of_flower(embedded_process):
+    owner, other = embedded_process.owner(), embedded_process.new_workspace()
+    with owner.http, other.http:
+        assert owner.get("/service")["flower_url"] == embedded_process.flower_url
+        assert other.get("/service")["flower_url"] is None
 
 
 def test_a_workspaces_id_is_its_own_and_outlasts_its_token(api, embedded):

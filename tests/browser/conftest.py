@@ -5,6 +5,12 @@ from tests.browser.support.dashboard import Dashboard
 
 
 @pytest.fixture(scope="session")
+def embedded(embedded_process):
+    """A browser talks to the real command."""
+    return embedded_process
+
+
+@pytest.fixture(scope="session")
 def browser():
     with chromium() as running:
         yield running

@@ -15,7 +15,7 @@ from lorewright.db.tables import Base
 from lorewright.errors import Conflict
 from tests.support.api import Api
 from tests.support.chats import edit, message, story
-from tests.support.service import Installation
+from tests.support.service import ForkingInstallation
 
 NEXT_MIGRATION = """
 from alembic import op
@@ -59,7 +59,7 @@ def finds(api, word):
 
 
 def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, model):
-    with closing(Installation(tmp_path, database_url=database_url)) as service:
+    with closing(ForkingInstallation(tmp_path, database_url=database_url)) as service:
         service.up()
         api = service.owner()
         api.use(model, api_key="sk-planted")

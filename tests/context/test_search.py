@@ -5,7 +5,7 @@ import pytest
 from tests.support.chats import edit, message, story
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import add, path_of
-from tests.support.service import Installation
+from tests.support.service import ForkingInstallation
 from tests.support.waiting import wait_until
 
 HOUND = "The grey hound slept beside the stove."
@@ -141,7 +141,7 @@ def test_a_turn_does_not_wait_for_a_silent_server(api, vectors):
 
 def test_the_real_model(tmp_path):
     pytest.importorskip("onnxruntime")
-    with closing(Installation(tmp_path, embeddings="local")) as service:
+    with closing(ForkingInstallation(tmp_path, embeddings="local")) as service:
         service.up()
         api = service.owner()
         api.put_chat(edit(edit(story(20), 11, HOUND), 5, "Ключи спрятаны в старой башне."))
@@ -158,7 +158,7 @@ def test_keywords_answer_when_the_model_cannot_be_downloaded(tmp_path, monkeypat
     pytest.importorskip("onnxruntime")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    with closing(Installation(tmp_path, embeddings="local")) as service:
+    with closing(ForkingInstallation(tmp_path, embeddings="local")) as service:
         service.up()
         api = service.owner()
         api.put_chat(edit(story(20), 11, HOUND))

@@ -5,6 +5,7 @@ the chaos run kill real processes; here that would cost a second for each of sev
 """
 
 import re
+import threading
 from collections import Counter
 
 import pytest
@@ -176,9 +177,17 @@ def api(service, model):
         rewind()
 
 
+def only_for_stepped_jobs(trap):
+    """The trap is global, and the shared service in this process may fire a timer. It makes no model call when idle."""
+    ours = threading.current_thread()
+    return lambda point: (
+        ((thread := threading.current_thread()) is ours or thread.name.startswith("ask")) and trap(point)
+    )
+
+
 def see_through(api, kind, params, trap=None):
     """What a user does, whether or not it is the first try: submit unless it was accepted, and approve every draft."""
-    faults.trap = trap
+    faults.trap = trap and only_for_stepped_jobs(trap)
     try:
         with api.write() as tx:
             if not jobs.with_idempotency_key(tx, "it"):

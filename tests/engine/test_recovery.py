@@ -15,7 +15,7 @@ from lorewright.config import Config
 from lorewright.db import workspaces
 from lorewright.queue import jobs, leases
 from tests.support.model_server import fails, remembers
-from tests.support.service import OWNER_TOKEN, Installation, kill
+from tests.support.service import OWNER_TOKEN, ForkingInstallation, kill
 from tests.support.stepping import stepping
 from tests.support.waiting import wait_until
 from worker.engine.heartbeat import Heartbeat, Lease
@@ -28,7 +28,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 def cluster(tmp_path, redis, postgres):
     """The API on Redis and PostgreSQL, with no worker yet."""
     urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
-    with closing(Installation(tmp_path, lease_seconds=3, **urls)) as service:
+    with closing(ForkingInstallation(tmp_path, lease_seconds=3, **urls)) as service:
         service.start_api()
         yield service
 
@@ -173,7 +173,7 @@ def test_jobs_survive_redis_going_down_and_coming_back_empty(cluster, redis, mod
     assert (api.ranges(), len(model.calls), worker.poll()) == (CHUNKS, 11, None)
 
 
-@pytest.mark.parametrize("mode", ["embedded", "cluster"])
+@pytest.mark.parametrize("mode", ["embedded_process", "cluster"])
 def test_flower_lists_jobs_by_kind_and_id_and_revoking_there_cancels(request, mode, model):
     service = request.getfixturevalue(mode)
     flower = httpx.Client(base_url=service.flower_url, auth=("anyone", OWNER_TOKEN))

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ import httpx
 from lorewright.db import workspaces
 from lorewright.db.database import Database
 from tests.support.api import Api
+from tests.support.forking import Fork
 from tests.support.programs import free_port
 from tests.support.waiting import wait_until
 
@@ -35,6 +37,9 @@ class Installation:
         self.url, self.flower_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.flower_port}"
         self.log_file = self.folder / "service.log"
         self.processes = []
+        self.tokens = []
+        """One for each workspace that `new_workspace` has made."""
+        self._database = None
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -49,22 +54,19 @@ class Installation:
 
     def run(self, *args):
         """A command that ends by itself. Whatever it does, it must not show a traceback."""
-        done = subprocess.run(
-            self._command(args),
-            env=self.environment,
-            cwd=self.folder,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-        )
+        with tempfile.TemporaryDirectory() as scratch:
+            outputs = Path(scratch, "stdout"), Path(scratch, "stderr")
+            process = self._launch(args, *outputs)
+            try:
+                code = process.wait(120)
+            finally:
+                kill(process)
+            done = subprocess.CompletedProcess(args, code, *(path.read_text("utf-8") for path in outputs))
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
     def start(self, *args):
-        with self.log_file.open("a") as log:
-            process = subprocess.Popen(
-                self._command(args), env=self.environment, cwd=self.folder, stdout=log, stderr=log
-            )
+        process = self._launch(args, self.log_file, self.log_file)
         self.processes.append(process)
         return process
 
@@ -84,15 +86,21 @@ class Installation:
         wait_until(answers, what=lambda: self.log)
         return process
 
+    @property
+    def _database_url(self):
+        return self.settings.get("database_url") or f"sqlite:///{self.data_dir / 'lorewright.db'}"
+
     def database(self):
-        return closing(Database(self.settings.get("database_url") or f"sqlite:///{self.data_dir / 'lorewright.db'}"))
+        return closing(Database(self._database_url))
 
     def owner(self):
         return Api(self.url, OWNER_TOKEN)
 
     def new_workspace(self):
-        with self.database() as database, database.writing() as session:
-            return Api(self.url, workspaces.create_token(session, uuid.uuid4().hex))
+        self._database = self._database or Database(self._database_url)  # a new one would compile its SQL again
+        with self._database.writing() as session:
+            self.tokens.append(workspaces.create_token(session, uuid.uuid4().hex))
+        return Api(self.url, self.tokens[-1])
 
     @property
     def log(self):
@@ -100,12 +108,23 @@ class Installation:
 
     def close(self):
         for process in self.processes:
-            process.kill()
-            process.wait()
+            kill(process)
+        if self._database:
+            self._database.close()
 
-    @staticmethod
-    def _command(args):
-        return [sys.executable, "-m", "cli", *map(str, args)]
+    def _launch(self, args, stdout, stderr):
+        command = [sys.executable, "-m", "cli", *map(str, args)]
+        with stdout.open("a") as out, stderr.open("a") as err:
+            return subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=out, stderr=err)
+
+
+class ForkingInstallation(Installation):
+    """On Linux its processes skip the imports. Benchmarks and tests of a cold start use the plain `Installation`."""
+
+    def _launch(self, args, stdout, stderr):
+        if sys.platform != "linux":
+            return super()._launch(args, stdout, stderr)
+        return Fork(args, self.environment, self.folder, stdout, stderr)
 
 
 def kill(process):

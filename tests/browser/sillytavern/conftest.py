@@ -7,7 +7,7 @@ import pytest
 from tests.browser.support.chromium import DESKTOP, PATIENCE_MS
 from tests.browser.support.extension import in_session, pass_over_the_offer
 from tests.browser.support.tavern import Tab, Tavern
-from tests.support.service import Installation
+from tests.support.service import ForkingInstallation
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +21,7 @@ def tavern(tmp_path_factory):
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     """A file's own, for one that stops it."""
-    with closing(Installation(tmp_path_factory.mktemp("service"))) as installation:
+    with closing(ForkingInstallation(tmp_path_factory.mktemp("service"))) as installation:
         installation.up()
         yield installation
         assert "Traceback" not in installation.log, installation.log

@@ -12,7 +12,7 @@ from tests.browser.support.tavern import PACKAGE, Tab, Tavern
 from tests.support.api import Api, segment
 from tests.support.chats import chat_file, story
 from tests.support.programs import free_port
-from tests.support.service import ROOT, Installation
+from tests.support.service import ROOT, ForkingInstallation
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -22,7 +22,7 @@ DOOR = {"username": "door", "password": "sesame"}
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with closing(Installation(tmp_path_factory.mktemp("relayed"))) as installation:
+    with closing(ForkingInstallation(tmp_path_factory.mktemp("relayed"))) as installation:
         installation.up()
         yield installation
 
