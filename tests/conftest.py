@@ -42,7 +42,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with closing(Postgres()) as server:
+    with closing(Postgres(durable=False)) as server:
         yield server
 
 

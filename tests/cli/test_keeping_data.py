@@ -58,6 +58,7 @@ def finds(api, word):
     return any(word in hit["text"] for hit in api.items("/chats/tale/search", q=word))
 
 
+@pytest.mark.slow
 def test_backup_and_restore_work_while_the_service_runs(tmp_path, database_url, model):
     with closing(ForkingInstallation(tmp_path, database_url=database_url)) as service:
         service.up()

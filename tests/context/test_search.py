@@ -139,6 +139,7 @@ def test_a_turn_does_not_wait_for_a_silent_server(api, vectors):
     wait_until(lambda: HOUND in str(api.post("/chats/tale/context", {})["blocks"]))
 
 
+@pytest.mark.slow
 def test_the_real_model(tmp_path):
     pytest.importorskip("onnxruntime")
     with closing(ForkingInstallation(tmp_path, embeddings="local")) as service:
@@ -154,6 +155,7 @@ def test_the_real_model(tmp_path):
         assert (answer["items"][0]["position"], answer["index"]["problem"]["code"]) == (11, "embedding_model_missing")
 
 
+@pytest.mark.slow
 def test_keywords_answer_when_the_model_cannot_be_downloaded(tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

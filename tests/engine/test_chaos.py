@@ -18,6 +18,8 @@ from tests.support.programs import program
 from tests.support.service import ROOT
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def chaos(options):
     program("redis-server"), program("initdb", "usr/lib/postgresql/*/bin")

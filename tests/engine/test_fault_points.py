@@ -234,6 +234,7 @@ def test_every_kind_has_a_scenario():
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.slow
 def test_a_crash_anywhere_saves_once_and_whole_and_repeats_only_a_call_in_flight(api, model, name):
     kind, params = load_kinds()[name], SCENARIOS[name](api, model)
     api.work()

@@ -20,6 +20,8 @@ from tests.support.stepping import stepping
 from tests.support.waiting import wait_until
 from worker.engine.heartbeat import Heartbeat, Lease
 
+pytestmark = pytest.mark.slow
+
 CHUNKS = [(start, start + 9) for start in range(0, 100, 10)]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

@@ -13,7 +13,7 @@ from schemathesis import GenerationMode
 from tests.support.fuzzing import BAD_NUMBERS, BAD_TEXT, EFFORT
 from tests.support.operations import Request, operations_in
 
-pytestmark = pytest.mark.timeout(300 * EFFORT)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300 * EFFORT)]
 
 MERGE_PATCHES = {"PATCH /settings": "Settings", "PATCH /chats/{chat}/facts/{fact}": "NewFact"}
 """Bodies that are declared as any object, with the schema of what they patch."""

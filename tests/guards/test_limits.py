@@ -14,6 +14,8 @@ if sys.platform != "linux":
 
 from tests.support.limits import capped_service
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def embedded(tmp_path_factory):

@@ -26,7 +26,7 @@ from tests.support.fuzzing import EFFORT, damaged
 from tests.support.operations import Request
 from tests.support.smart_memory import CHAT, MAREN, MESSAGES, settings_file
 
-pytestmark = pytest.mark.timeout(300 * EFFORT)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300 * EFFORT)]
 quick, through_the_api = settings(max_examples=100 * EFFORT), settings(max_examples=3 * EFFORT)
 
 FORM = ReplyFormat(

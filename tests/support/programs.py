@@ -67,12 +67,13 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self, inside=None):
+    def __init__(self, inside=None, *, durable=True):
+        """A server that is not `durable` never waits for the disk."""
         try:
             import psycopg
         except ImportError:
             missing("psycopg")
-        self._psycopg = psycopg
+        self._psycopg, self._durable = psycopg, durable
         self._bin = Path(program("initdb", "usr/lib/postgresql/*/bin")).resolve().parent
         self.port = free_port()
         self.folder = tempfile.mkdtemp(prefix="lorewright-postgres-", dir=inside)
@@ -85,7 +86,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", "", *(() if self._durable else ("-F",))]
         self.process = subprocess.Popen([self._bin / "postgres", "-D", self.folder, *options], **self._as_user)
         wait_until(self.answers)
 

@@ -17,7 +17,8 @@ def chromium():
     # The shell has no windows of its own to draw, which saves a second for each page.
     executable = shutil.which("chromium-headless-shell") or program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=executable) as browser:
+    flags = ["--disable-gpu"]  # without one, it would be emulated
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=executable, args=flags) as browser:
         yield browser
 
 
