@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.guards.fuzzing import Target
 from tests.support.furnished import fenced_service
-from tests.support.fuzzing import Target
 from tests.support.model_server import ModelServer
 
 

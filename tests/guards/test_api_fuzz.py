@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.support.fuzzing import BAD_NUMBERS, BAD_TEXT, EFFORT
+from tests.guards.fuzzing import BAD_NUMBERS, BAD_TEXT, EFFORT
 from tests.support.operations import Request, operations_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300 * EFFORT)]

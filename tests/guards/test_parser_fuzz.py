@@ -21,8 +21,8 @@ from lorewright.living.tiers.scenes import DIVIDED_BY_MODEL, SCENES
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text
+from tests.guards.fuzzing import EFFORT, damaged
 from tests.support.chats import chat_file, fixture, records
-from tests.support.fuzzing import EFFORT, damaged
 from tests.support.operations import Request
 from tests.support.smart_memory import CHAT, MAREN, MESSAGES, settings_file
 
