@@ -1,19 +1,20 @@
 """The engine under load, and how soon it starts when idle.
 
-python -m benchmarks.throughput [crowd] [start] [rate] [length] [embedded] [server]
+python -m benchmarks.throughput [crowd] [start] [rate] [length] [embedded] [server] [--against GIT_REF] [--rounds N]
 """
 
+import argparse
 import statistics
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 
 import httpx
 
 from benchmarks.bare import THREADS, bare_queue
-from benchmarks.stacks import MODES, p95, running
+from benchmarks.stacks import MODES, Result, add_comparison_options, compare, p95, running_versions
 from tests.support.chats import message, story
 from tests.support.model_server import ModelServer, remembers
 from tests.support.waiting import wait_until
@@ -59,10 +60,11 @@ def crowd(mode, service, model):
     started, finished = release(api)
     first_calls = {call.first // 1000: call.at for call in reversed(model.calls)}
     assert len(model.calls) == CROWD_CHATS * CROWD_CHUNKS
-    return (
-        f"slots {busy_share(model.calls):.1%} busy (a thread pool: {baseline:.1%}), "
-        f"all done in {finished - started:.1f} s, "
-        f"every chat's first call within {max(first_calls.values()) - started:.1f} s"
+    busy, seconds = busy_share(model.calls), finished - started
+    return Result(
+        f"slots {busy:.1%} busy (a thread pool: {baseline:.1%}), all done in {seconds:.1f} s, "
+        f"every chat's first call within {max(first_calls.values()) - started:.1f} s",
+        {"% of slots busy": 100 * busy, "seconds for the crowd": seconds},
     )
 
 
@@ -85,7 +87,10 @@ def start(mode, service, model):
         bare.wait_for_rows(1)
         theirs = list(delays(lambda _: bare.send(PROMPT)))
     median = statistics.median(ours)
-    return f"submit to call p95 {p95(ours):.0f} ms, median {median:.0f} (bare Celery: p95 {p95(theirs):.0f})"
+    return Result(
+        f"submit to call p95 {p95(ours):.0f} ms, median {median:.0f} (bare Celery: p95 {p95(theirs):.0f})",
+        {"p95 ms to the call": p95(ours), "median ms to the call": median},
+    )
 
 
 def rate(mode, service, model):
@@ -105,7 +110,10 @@ def rate(mode, service, model):
             api.submit("memory", chat, start=n * CHUNK, end=(n + 1) * CHUNK - 1)
     started, finished = release(api)
     ours, theirs = count / (finished - started), count / (last - first)
-    return f"{ours:.1f} Memory jobs a second, {ours / theirs:.2f} of bare Celery's {theirs:.0f}"
+    return Result(
+        f"{ours:.1f} Memory jobs a second, {ours / theirs:.2f} of bare Celery's {theirs:.0f}",
+        {"Memory jobs a second": ours},
+    )
 
 
 def length(mode, service, model):
@@ -121,17 +129,31 @@ def length(mode, service, model):
             started, finished = release(api)
         each.append((finished - started) * 1000 / LENGTH_CHUNKS)
     short, long = each
-    return f"a chunk {long:.1f} ms at {LENGTHS[1]:,} messages, {long / short:.2f} x the {short:.1f} at {LENGTHS[0]:,}"
+    return Result(
+        f"a chunk {long:.1f} ms at {LENGTHS[1]:,} messages, {long / short:.2f} x the {short:.1f} at {LENGTHS[0]:,}",
+        {"ms a chunk in a short chat": short, "ms a chunk in a long chat": long},
+    )
 
 
-def main(asked):
-    measures = [each for each in (crowd, start, rate, length) if each.__name__ in asked] or (crowd, start, rate, length)
-    for mode in [mode for mode in MODES if mode in asked] or MODES:
-        with running(mode) as service:
+MEASURES = {measure.__name__: measure for measure in (crowd, start, rate, length)}
+
+
+def with_new_model(measure, mode, service):
+    with closing(ModelServer()) as model:
+        return measure(mode, service, model)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*MEASURES, *MODES])}")
+    add_comparison_options(parser)
+    options = parser.parse_intermixed_args()
+    measures = [MEASURES[name] for name in MEASURES if name in options.only] or MEASURES.values()
+    for mode in [mode for mode in MODES if mode in options.only] or MODES:
+        with running_versions(mode, options.against) as services:
             for measure in measures:
-                with closing(ModelServer()) as model:
-                    print(f"{mode}: {measure(mode, service, model)}", flush=True)
+                compare(mode, partial(with_new_model, measure, mode), services, options.rounds)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
