@@ -211,7 +211,8 @@ class EntryWriter:
         entry.number = None if tier is None else entry.number if number is None else number
         entry.kind, entry.tier, entry.hash = fields.kind_of(data), tier, fields.content_hash(data)
         entry.data, entry.excerpt, entry.deleted = data, fields.is_excerpt(data), False
-        entry.revision = entry_sources.touch(tx, entry)
+        if entry.id is not None:  # `link` gives a new entry its revision as it inserts it
+            entry.revision = entry_sources.touch(tx, entry)
         if origin:
             entry_sources.link(tx, entry, origin)
         elif entry.span is not None:

@@ -99,8 +99,10 @@ def link(tx: Tx, entry: Entry, origin: Origin) -> None:
     extent = _extent_of(tx, origin)
     entry.chat_id, entry.retired = chat.id if chat else None, False
     _set_range(entry, extent, if_gone=None)
-    session.add(entry)
-    session.flush()
+    if entry.id is None:
+        entry.revision = touch(tx, entry)
+        session.add(entry)
+        session.flush()
     if chat and sources.messages:
         link_messages(tx, entry, chat, sources)
     for source_id, hash_ in sources.entries.items():

@@ -109,16 +109,16 @@ def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
 def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
     commit: Commit[Any] = Commit(KINDS[job.kind].request_for(tx, job), job)
     boundary = job.chat.boundary
-    with tx.session.begin_nested():
+    with tx.session.begin_nested():  # completing the job inside the savepoint saves a flush
         result = changes.apply(commit)
-    reach(Point.APPLIED)
-    if job.chat.boundary != boundary:
-        job.boundary_before = -1 if boundary is None else boundary
-    lifecycle.enqueue(tx, commit.children)
-    if commit.awaited:
-        lifecycle.await_children(tx, job, result, len(commit.children))
-    else:
-        lifecycle.complete(tx, job, result)
+        reach(Point.APPLIED)
+        if job.chat.boundary != boundary:
+            job.boundary_before = -1 if boundary is None else boundary
+        lifecycle.enqueue(tx, commit.children)
+        if commit.awaited:
+            lifecycle.await_children(tx, job, result, len(commit.children))
+        else:
+            lifecycle.complete(tx, job, result)
 
 
 def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:

@@ -132,7 +132,13 @@ class ScenePlan(Generic[S]):
         return bool(job and job.retried and self.remembered) and not self._scene(self.request.span, True).messages
 
     def scene(self, span: Span | None = None) -> Scene:
-        return self._scene(self.request.span if span is None else span, self.skips_remembered)
+        if span is None or span == self.request.span:
+            return self._whole_scene
+        return self._scene(span, self.skips_remembered)
+
+    @cached_property
+    def _whole_scene(self) -> Scene:
+        return self._scene(self.request.span, self.skips_remembered)
 
     def previous(self, count: int) -> list[Entry]:
         return coverage.memories_before(self.request.tx, self.request.chat, self.request.span.start, count)
