@@ -36,7 +36,7 @@ _KEYS: dict[Any, str] = {StoredProfile: "secrets", StoredEmbeddingChoice: "api_k
 
 
 def back_up(database: Database, file: Path) -> None:
-    """One moment of the database, without provider keys. The file appears whole or not at all."""
+    """Write a snapshot of the database, without provider keys. The file appears whole or not at all."""
     with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         partial = Path(scratch, "backup.db")
         with closing(Database(f"sqlite:///{partial}")) as copy:
@@ -51,7 +51,7 @@ def back_up(database: Database, file: Path) -> None:
 
 @contextmanager
 def opened(file: Path) -> Iterator[Database]:
-    """A scratch copy of the backup, checked and migrated to this version. The file itself is never changed."""
+    """Open a temporary copy of the backup, checked and migrated to this version. The file is never changed."""
     with tempfile.TemporaryDirectory() as scratch:
         scratch_file = shutil.copyfile(file, Path(scratch, "backup.db"))
         with closing(Database(f"sqlite:///{scratch_file}")) as copy:
@@ -61,7 +61,7 @@ def opened(file: Path) -> Iterator[Database]:
 
 
 def restore(database: Database, backup: Database) -> None:
-    """One transaction, so a running service sees the old data or the new and never a mixture."""
+    """Replace all data in one transaction, so that a running service never sees a mixture of old and new."""
     with backup.reading() as source, database.writing() as target:
         _restore(source, target)
 
@@ -80,10 +80,10 @@ def _restore(source: Session, target: Session) -> None:
     counters = target.execute(select(Workspace.revision, Workspace.jobs_version).with_for_update()).all()
     with _keeping_tokens(target), _keeping_keys(target):
         _replace_everything(source.connection(), target.connection())
-    # Counters only ever rise and caches are given up, so that nothing mistakes restored data for what it already has.
-    leap = 1 + max(max(row) for row in counters)
+    # Counters are raised and cache keys replaced, so that no client or cache mistakes restored data for its own.
+    increment = 1 + max(max(row) for row in counters)
     for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
-        target.execute(update(counter.class_).values({counter: counter + leap}))
+        target.execute(update(counter.class_).values({counter: counter + increment}))
     target.execute(update(FactCounter).values(era=secrets.token_hex(8)))
     target.execute(update(Chat).values(key=secrets.token_hex(8) + cast(Chat.id, Text)))
     in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
@@ -92,7 +92,7 @@ def _restore(source: Session, target: Session) -> None:
 
 @contextmanager
 def _keeping_tokens(target: Session) -> Iterator[None]:
-    """A token that was revoked since must not come back, nor a newer one stop working."""
+    """Keep the current tokens across a restore: a revoked one must not return, and a newer one must keep working."""
     in_use = list(target.scalars(select(Workspace.name).where(Workspace.revision > 0)))
     tokens = target.execute(select(Workspace.name, Token.hash, Token.prefix, Token.label, Token.created_at).join(Token))
     live_tokens = tokens.all()
@@ -106,7 +106,7 @@ def _keeping_tokens(target: Session) -> Iterator[None]:
 
 @contextmanager
 def _keeping_keys(target: Session) -> Iterator[None]:
-    """The backup has none, so the present ones stay wherever they would go to the same address."""
+    """Keep each current provider key whose address is the same after the restore, since a backup holds no keys."""
 
     def holders() -> Iterator[tuple[object, object, str]]:
         for table, field in _KEYS.items():

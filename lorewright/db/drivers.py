@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL: how each is opened, and how each says that it is unavailable."""
+"""What differs between SQLite and PostgreSQL: how each is opened, and how each reports an outage."""
 
 import math
 import sqlite3
@@ -21,7 +21,7 @@ _TRUSTED_WHILE_IDLE = 0.25
 
 _SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
-_POSTGRES_GOODBYES = ("08", "57P")
+_POSTGRES_DISCONNECTS = ("08", "57P")
 
 
 def is_outage(error: BaseException) -> bool:
@@ -32,16 +32,16 @@ def is_outage(error: BaseException) -> bool:
         return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
     if error.connection_invalidated:
         return True
-    state: str | None = getattr(error.orig, "sqlstate", None)  # nothing, if no server answered
+    state: str | None = getattr(error.orig, "sqlstate", None)  # None if no server answered
     return state.startswith(_POSTGRES_OUTAGES) if state else isinstance(error, OperationalError)
 
 
 def _ends_the_session(error: BaseException | None) -> bool:
-    """psycopg can report PostgreSQL's last words before it has noticed that the connection is gone."""
+    """Whether PostgreSQL announced a disconnection. psycopg may report that before it sees the connection close."""
     if error is None:
         return False
     state: str = getattr(error, "sqlstate", None) or ""
-    return state.startswith(_POSTGRES_GOODBYES) or _ends_the_session(error.__context__)
+    return state.startswith(_POSTGRES_DISCONNECTS) or _ends_the_session(error.__context__)
 
 
 def parse_url(text: str) -> URL:
@@ -80,7 +80,7 @@ def postgres(url: URL) -> Engine:
         raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
 
     @event.listens_for(engine, "handle_error")
-    def notice_goodbye(context: ExceptionContext) -> None:
+    def notice_disconnect(context: ExceptionContext) -> None:
         context.is_disconnect |= _ends_the_session(context.original_exception)
 
     @event.listens_for(engine, "checkin")
@@ -89,7 +89,7 @@ def postgres(url: URL) -> Engine:
 
     @event.listens_for(engine, "checkout")
     def ping(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
-        """`pool_pre_ping`, but not for a connection that has only just worked."""
+        """Like `pool_pre_ping`, but it skips a connection that was used a moment ago."""
         if time.monotonic() - entry.info.get("idle_since", math.inf) > _TRUSTED_WHILE_IDLE:
             try:
                 engine.dialect.do_ping(connection)

@@ -20,12 +20,12 @@ def version_of(connection: Connection) -> str | None:
 
 
 def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
-    """The latest first. Each script's name begins with its version."""
+    """The schema versions, latest first. Each script's name begins with its version."""
     return sorted((path.stem.partition("_")[0] for path in (scripts / "versions").glob("*.py")), reverse=True)
 
 
 def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path | None:
-    """Upgrade in one transaction, however many processes try at once. Returns the copy made of a SQLite file."""
+    """Upgrade in one transaction, even if several processes try at once. Returns the copy of a SQLite file, if any."""
     known = known_versions(scripts)
     with database.writing() as session:
         if not database.file:

@@ -40,7 +40,7 @@ def note_changed_jobs(tx: Tx) -> None:
 
 
 def create_token(session: Session, workspace_name: str, label: str = "") -> str:
-    """Creates the workspace too, if it is new."""
+    """Create a token for the workspace, and create the workspace too if it is new."""
     workspace = session.scalar(select(Workspace).filter_by(name=workspace_name)) or Workspace(name=workspace_name)
     session.add(workspace)
     session.flush()
@@ -56,14 +56,14 @@ def tokens(session: Session, workspace_name: str | None = None) -> list[tuple[To
 
 
 def revoke_tokens(session: Session, workspace_name: str | None, which: str | None) -> int:
-    """`which` is a token, its prefix or its id. Without it, all the workspace's tokens go."""
-    doomed = [
+    """Delete the token that `which` names by its text, prefix or id. `None` deletes all the workspace's tokens."""
+    selected = [
         token
         for token, _ in tokens(session, workspace_name)
         if which is None or which in (str(token.id), token.prefix) or _hash(which) == token.hash
     ]
-    if not doomed:
+    if not selected:
         raise NotFound("token_not_found", "No such token.", "`lorewright token list` shows them.")
-    for token in doomed:
+    for token in selected:
         session.delete(token)
-    return len(doomed)
+    return len(selected)

@@ -1,4 +1,4 @@
-"""Small things that a user keeps by key, each collection checked by its own model."""
+"""Collections of small JSON documents that a user stores by key. Each collection has its own pydantic model."""
 
 import json
 from collections.abc import Callable, Container, Mapping
@@ -35,14 +35,14 @@ def free_key(key: str, taken: Container[str]) -> str:
 
 
 def is_variant_of(candidate: str, key: str) -> bool:
-    """Whether `free_key` could have made it from `key`."""
+    """Whether `free_key` could have made `candidate` from `key`."""
     stem, _, number = candidate.rpartition("-")
     return candidate == key or (stem == key[:_STEM_LENGTH] and number.isdigit())
 
 
 @dataclass(frozen=True)
 class Collection(Generic[M]):
-    """Built-in items are not stored. Saving one overrides it, and deleting the override brings it back."""
+    """A named collection. Built-in items are not stored: saving one overrides it, and deleting that restores it."""
 
     name: str
     model: type[M]
@@ -73,7 +73,7 @@ class Collection(Generic[M]):
         tx.session.flush()
 
     def add(self, tx: Tx, key: str, item: M) -> str:
-        """Store it beside whatever is there: under `key`, or `key-2` and so on if that is taken."""
+        """Store the item under `key`, or under `key-2` and so on if that is taken. Returns the key used."""
         free = free_key(key, self.all(tx))
         self.put(tx, free, item)
         return free
@@ -87,7 +87,7 @@ class Collection(Generic[M]):
         tx.session.flush()
 
     def restore(self, tx: Tx) -> dict[str, M]:
-        """Delete every override of a built-in item, and return them."""
+        """Delete every override of a built-in item, and return the deleted overrides."""
         overrides = {key: item for key, item in self.stored(tx).items() if key in self.built_in()}
         for key in overrides:
             self.delete(tx, key)

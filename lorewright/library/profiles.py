@@ -1,4 +1,4 @@
-"""Stored profiles. A key or password goes in here and comes out only on its way to the provider."""
+"""Stored profiles. A key or password is read back only to be sent to the provider."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,20 +11,20 @@ from lorewright.db.tables import Connection, StoredProfile
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.llm.profile import SECRETS, Profile
 
-_NOTABLE_DRIFT = 0.03
+_SMALLEST_SCALE_CHANGE = 0.03
 
 
 @dataclass(frozen=True)
 class MeasuredProfile:
-    """A profile as its server has shown it to be."""
+    """A profile together with the context size and token scale that were measured on its server."""
 
     profile: Profile
-    """Its `context_tokens` is the smaller of what the user set and what the server told."""
-    as_set: Profile
+    """The profile, with `context_tokens` lowered to what the server reported if that is smaller."""
+    configured: Profile
     token_scale: float
 
     def prompt_room(self, reply_tokens: int | None = None) -> int | None:
-        """The longest prompt that leaves room for the reply, as a plain `estimate_tokens` counts."""
+        """The longest prompt, by unscaled `estimate_tokens`, that leaves room for the reply. `None` if unknown."""
         context = self.profile.context_tokens
         return int((context - (reply_tokens or self.profile.reply_tokens)) / self.token_scale) if context else None
 
@@ -40,7 +40,7 @@ def find(tx: Tx, name: str | None) -> Profile | None:
 
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> Profile:
-    """Every step of every job looks its profile up."""
+    """Parsed profiles are cached, because every step of every job reads its profile."""
     return Profile.model_validate(jsontext.loads(text))
 
 
@@ -50,8 +50,8 @@ def get(tx: Tx, name: str) -> Profile:
     raise NotFound("profile_not_found", f"There is no profile named {name!r}.", "Create it, or choose another.")
 
 
-def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> MeasuredProfile | None:
-    """`token_scale` overrides the present one."""
+def measured(tx: Tx, name: str | None, token_scale: float | None = None) -> MeasuredProfile | None:
+    """The profile with its measurements, or `None` if it does not exist. `token_scale` overrides the stored scale."""
     stored, profile = row(tx, name) if name else None, find(tx, name)
     if stored is None or profile is None:
         return None
@@ -62,7 +62,7 @@ def learnt(tx: Tx, name: str | None, token_scale: float | None = None) -> Measur
 
 
 def connection(tx: Tx, name: str) -> Connection:
-    """Of a profile that exists. It came with the profile's row."""
+    """The connection of a profile that must exist. It is loaded with the profile's row, so it costs no query."""
     stored = row(tx, name)
     assert stored
     return stored.connection
@@ -73,7 +73,7 @@ def names(tx: Tx) -> list[str]:
 
 
 def with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
-    """A secret that was left out carries over, but never to another address or another user."""
+    """Fill in the secrets that `profile` leaves out from `old`, unless the address or the user has changed."""
     if not old or (old.provider, old.base_url) != (profile.provider, profile.base_url):
         return profile
     kept = {
@@ -85,7 +85,7 @@ def with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
 
 
 def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
-    """Unless `default` says otherwise, a workspace without a default profile takes this one."""
+    """Create or replace a profile. If `default` is `None`, it becomes the default only when there is none yet."""
     if profile.fallback and (profile.fallback == name or not row(tx, profile.fallback)):
         message = f"The fallback {profile.fallback!r} must be another profile that exists."
         raise Invalid("bad_fallback", message, "Create it first, or name none.")
@@ -103,8 +103,8 @@ def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> 
 
 def delete(tx: Tx, name: str) -> None:
     get(tx, name)
-    if leaning := [other for other in names(tx) if get(tx, other).fallback == name]:
-        raise Conflict("profile_is_fallback", f"{name!r} is the fallback of {leaning[0]!r}.", "Change that one first.")
+    if users := [other for other in names(tx) if get(tx, other).fallback == name]:
+        raise Conflict("profile_is_fallback", f"{name!r} is the fallback of {users[0]!r}.", "Change that one first.")
     if tx.workspace.default_profile == name:
         if len(names(tx)) > 1:
             raise Conflict("profile_is_default", f"{name!r} is the default profile.", "Make another the default first.")
@@ -129,7 +129,7 @@ def _share_limits(tx: Tx) -> None:
 
 
 def _reset_connection(tx: Tx, key: str) -> Connection:
-    """The connection, without its past failures: the user's change may have cured them."""
+    """Find or create the connection, and clear its past failures, since the user's change may have fixed them."""
     reached = tx.row(Connection, workspace_id=tx.workspace.id, key=key)
     if reached is None:
         return Connection(workspace_id=tx.workspace.id, key=key)
@@ -149,7 +149,7 @@ def remember_rejected(tx: Tx, name: str, fields: set[str]) -> None:
 
 
 def remember_context(tx: Tx, name: str, tokens: int | None) -> None:
-    """The server was asked. If it did not tell, what an overflow once revealed still stands."""
+    """Record that the server was asked for its context size. If it gave none, the size known so far is kept."""
     if stored := row(tx, name):
         stored.context_tokens, stored.context_asked_at = tokens or stored.context_tokens, tx.now
 
@@ -160,8 +160,8 @@ def forget_context(tx: Tx, name: str) -> None:
 
 
 def remember_scale(tx: Tx, name: str, scale: float | None) -> None:
-    """Every reply moves it a little, which is not worth a write."""
-    if scale and (stored := row(tx, name)) and abs(scale - (stored.token_scale or 0)) > _NOTABLE_DRIFT:
+    """Store the token scale if it has changed enough. Every reply changes it a little, which is not worth a write."""
+    if scale and (stored := row(tx, name)) and abs(scale - (stored.token_scale or 0)) > _SMALLEST_SCALE_CHANGE:
         stored.token_scale = scale
 
 

@@ -38,7 +38,10 @@ class RegexScript(Documented, extra="forbid"):
     """The other fields of an imported script. They change nothing here, and go back into an export."""
 
     def check(self) -> None:
-        """Not a validator, because it starts a process."""
+        """Raise `RegexFailure` if the pattern is invalid.
+
+        This is not a pydantic validator, because it starts a process.
+        """
         with self._named_in_errors():
             jsregex.matches(self._pattern(_NAMES_WITHOUT_A_CHAT), [])
 
@@ -58,7 +61,7 @@ class RegexScript(Documented, extra="forbid"):
         return Pattern(_with_macros(written.source, names), written.flags)
 
     def _replacement(self, names: Mapping[str, str]) -> Iterator[str | Group]:
-        """In parts, so that neither a name nor matched story text is ever expanded in its turn."""
+        """Yield the replacement in parts, so that a name or matched story text is never expanded as a template."""
         done = 0
         for token in _GROUP.finditer(self.replace):
             yield _with_macros(self.replace[done : token.start()], names)
@@ -76,7 +79,7 @@ class RegexScript(Documented, extra="forbid"):
 
 
 def _with_macros(template: str, names: Mapping[str, str]) -> str:
-    """SillyTavern ignores a macro's case."""
+    """Fill in the macros. Their case is ignored, as in SillyTavern."""
     values = {"newline": "\n", **names}
     return _MACRO.sub(lambda macro: values.get(macro[1].lower(), macro[0]), template)
 
@@ -93,7 +96,7 @@ class ScriptChain:
 
     @classmethod
     def of(cls, tx: Tx, chat: Chat, keys: Iterable[str]) -> "ScriptChain":
-        """A missing script is an error: it may be the one that keeps something from the provider."""
+        """Load the scripts. A missing one is an error, because it may be meant to keep text from the provider."""
         return cls([REGEX_SCRIPTS.get(tx, key) for key in keys], chat.names)
 
     def apply(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a user can choose. A chat's choices override its profile's, which override the workspace's."""
+"""The settings. A chat's settings override its profile's, which override the workspace's."""
 
 from collections.abc import Mapping
 from functools import reduce

@@ -1,4 +1,4 @@
-"""Work as a user thinks of it: each job that nothing else started, with whatever is still open beneath it."""
+"""The activity list: each top-level job, with a count of its open descendants."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from lorewright.db.tables import Chat, Job, JobState
 from lorewright.queue import jobs
 
 OPEN = (*jobs.UNFINISHED, JobState.FAILED)
-"""Still moving, or waiting for the user."""
+"""The states of a job that is still in progress or waits for the user."""
 _MOST_OPEN = 500
 
 _NAMED = select(Job, Chat.name).join(Chat).where(Job.workspace_id == bindparam("workspace"))
@@ -25,11 +25,11 @@ class TopLevelJob:
     job: Job
     chat: str
     beneath: Counter[str]
-    """How many of its descendants are in each open state."""
+    """How many of the job's descendants are in each open state."""
 
 
 def current(tx: Tx, chat: str | None, recent: int) -> list[TopLevelJob]:
-    """The newest `recent` pieces of work and every open one, however old. Newest first."""
+    """The newest `recent` top-level jobs and every open one, however old. The newest comes first."""
     values = {"workspace": tx.workspace.id} | ({} if chat is None else {"chat": chat})
     found = {
         job.id: (job, name)
@@ -48,7 +48,7 @@ def current(tx: Tx, chat: str | None, recent: int) -> list[TopLevelJob]:
 def _newest(only_open: bool, *, of_a_chat: bool) -> Select[Job, str]:
     query = _NAMED.where(Job.parent_id.is_(None), ~Job.dismissed).order_by(Job.seq.desc()).limit(bindparam("count"))
     if only_open:
-        query = query.where(jobs.among(bindparam("workspace"), OPEN))
+        query = query.where(jobs.in_states(bindparam("workspace"), OPEN))
     if of_a_chat:
         named = select(Chat.id).filter_by(workspace_id=bindparam("workspace"), name=bindparam("chat"))
         query = query.where(Job.chat_id == named.correlate(None).scalar_subquery())
@@ -57,8 +57,8 @@ def _newest(only_open: bool, *, of_a_chat: bool) -> Select[Job, str]:
 
 @cache
 def _counting_open_beneath() -> Select[Any, Any, int]:
-    """Climbs from the open jobs, which are few, rather than down through every finished one."""
-    open_parts = jobs.among(bindparam("workspace"), OPEN) & Job.parent_id.is_not(None) & ~Job.dismissed
+    """Count open descendants by top-level job. The query starts from the open jobs, because they are few."""
+    open_parts = jobs.in_states(bindparam("workspace"), OPEN) & Job.parent_id.is_not(None) & ~Job.dismissed
     line = select(Job.id, Job.parent_id, Job.state).where(open_parts).cte(recursive=True)
     parent = aliased(Job)
     line = line.union_all(select(parent.id, parent.parent_id, line.c.state).join(line, parent.id == line.c.parent_id))

@@ -1,4 +1,4 @@
-"""Model calls, which double as checkpoints: a reply is saved before anything can go wrong with it."""
+"""Model calls. They are also the checkpoints: each reply is saved before it is parsed."""
 
 from collections.abc import Collection
 
@@ -26,31 +26,31 @@ def of(tx: Tx, job: Job) -> list[Call]:
 
 
 def replies_to(tx: Tx, job: Job, step: str, input_hash: str) -> list[Call]:
-    """Newest first."""
+    """The job's calls for this step and input that have a reply, newest first."""
     return tx.all(_REPLIES, job=job.seq, step=step, input=input_hash)
 
 
-def answered_beside(tx: Tx, job: Job) -> int:
-    """How many calls of the same profile, since answered, were under way as the job's last one ended."""
+def count_answered_concurrently(tx: Tx, job: Job) -> int:
+    """Count the answered calls of the same profile that were in progress when the job's last call ended."""
     if (last := _last(tx, job)) is None:
         return 0
     ended = last.started_at + last.seconds
-    return _under_way(tx, job, ended, ended, Call.profile == last.profile, Call.finish.is_not(None))
+    return _count_in_progress(tx, job, ended, ended, Call.profile == last.profile, Call.finish.is_not(None))
 
 
-def had_company(tx: Tx, job: Job, profiles: Collection[str]) -> bool:
-    """Whether a call of these profiles, since ended in any way, was under way at some time during the job's last."""
+def overlapped_another(tx: Tx, job: Job, profiles: Collection[str]) -> bool:
+    """Whether any other recorded call of these profiles overlapped the job's last call in time."""
     if (last := _last(tx, job)) is None:
         return False
     ended = last.started_at + last.seconds
-    return _under_way(tx, job, last.started_at, ended, Call.profile.in_(profiles), Call.id != last.id) > 0
+    return _count_in_progress(tx, job, last.started_at, ended, Call.profile.in_(profiles), Call.id != last.id) > 0
 
 
 def _last(tx: Tx, job: Job) -> Call | None:
     return tx.first(select(Call).filter_by(job_seq=job.seq).order_by(Call.id.desc()))
 
 
-def _under_way(tx: Tx, job: Job, since: float, until: float, *which: ColumnElement[bool]) -> int:
+def _count_in_progress(tx: Tx, job: Job, since: float, until: float, *which: ColumnElement[bool]) -> int:
     counted = select(func.count()).select_from(Call).filter_by(pruned=False).join(Job)
     overlaps = Call.started_at.between(since - _LONGEST_USUAL_CALL, until), Call.started_at + Call.seconds > since
     return tx.one(counted.where(Job.workspace_id == job.workspace_id, *which, *overlaps)) or 0
@@ -64,7 +64,7 @@ def record(tx: Tx, job: Job, call: Call) -> None:
     tallies.count_call(tx, job, call)
     if call.reply is not None and call.profile is not None:
         job.waiting_since = None
-    if call.prompt_tokens:  # even one that failed may have been paid for
+    if call.prompt_tokens:  # even a failed call may have been paid for
         for payer in (job, *jobs.ancestors(tx, job)):
             payer.calls += 1
             payer.prompt_tokens += call.prompt_tokens
@@ -75,14 +75,14 @@ def record(tx: Tx, job: Job, call: Call) -> None:
         tx.jobs_changed = True
 
 
-def stored(tx: Tx, job: Job, call: Call) -> Call | None:
-    """Its row. There is none if the commit that was to record it failed."""
+def find_stored(tx: Tx, job: Job, call: Call) -> Call | None:
+    """The stored row of `call`, or `None` if the commit that should have recorded it failed."""
     same = select(Call).filter_by(job_seq=job.seq, step=call.step, started_at=call.started_at)
     return tx.first(same.order_by(Call.id.desc()))
 
 
 def correct(tx: Tx, job: Job, reply: str) -> None:
-    """The user's text stands in for the last reply, and is read like any other when the job is retried."""
+    """Store the user's text in place of the last reply. A retry then reads it like a model's reply."""
     last = _last(tx, job)
     if job.state != JobState.FAILED or last is None or last.error is None:
         raise Conflict("nothing_to_correct", "Only a job that failed on a model call can be given a reply.")

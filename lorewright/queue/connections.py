@@ -1,4 +1,4 @@
-"""How hard a model server may be pushed, as its answers teach it."""
+"""The state of a connection to a model server: pauses, outages and a reduced limit on concurrent calls."""
 
 from enum import StrEnum
 
@@ -19,36 +19,36 @@ class HoldReason(StrEnum):
     TOKENS = "tokens_per_minute"
 
 
-def rest(tx: Tx, connection: Connection, reason: HoldReason, until: float) -> None:
+def suspend(tx: Tx, connection: Connection, reason: HoldReason, until: float) -> None:
     if until > (connection.resting_until or 0):
         connection.resting_until, connection.resting_for = until, reason
         tx.jobs_changed = True
 
 
-def wake(tx: Tx, connection: Connection) -> None:
+def resume(tx: Tx, connection: Connection) -> None:
     connection.resting_until = connection.resting_for = None
     tx.jobs_changed = tx.slots_changed = True
 
 
 def narrow(connection: Connection, accepted: int) -> None:
-    """The server turned a call away while it was working on `accepted` others."""
+    """Lower the limit on concurrent calls, after the server refused one while it worked on `accepted` others."""
     connection.narrowed_to = max(1, min(accepted, connection.narrowed_to or accepted))
     connection.replies_to_widen = connection.narrowed_to * _ROUNDS_BEFORE_WIDENING
 
 
-def is_up(tx: Tx, connection: Connection) -> None:
+def mark_up(tx: Tx, connection: Connection) -> None:
     connection.strikes = 0
     if connection.down_since:
         connection.down_since = None
         tx.jobs_changed = tx.slots_changed = True
 
 
-def answered(tx: Tx, connection: Connection, max_concurrency: int) -> None:
-    """On a healthy connection this changes nothing, and so costs no statement."""
+def record_reply(tx: Tx, connection: Connection, max_concurrency: int) -> None:
+    """Record a reply, which ends an outage and slowly raises a lowered limit. A healthy connection is unchanged."""
     connection.has_answered = True
-    is_up(tx, connection)
-    if connection.resting_for in (HoldReason.OUTAGE, HoldReason.TOKENS):  # a reply mostly takes less than was set aside
-        wake(tx, connection)
+    mark_up(tx, connection)
+    if connection.resting_for in (HoldReason.OUTAGE, HoldReason.TOKENS):  # a reply often uses less than reserved
+        resume(tx, connection)
     if connection.narrowed_to:
         connection.replies_to_widen -= 1
         if connection.replies_to_widen <= 0:

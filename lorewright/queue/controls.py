@@ -12,40 +12,40 @@ from lorewright.queue import jobs, lanes, lifecycle
 
 Scope = Literal["all", "memory"]
 UsualProfile = Callable[[Tx, Job], str | None]
-"""The profile that the settings would give a job now. Only its kind can tell, and the ledger knows no kinds."""
+"""Returns the profile that the settings would give a job now. The engine supplies it, since it depends on the kind."""
 
 _REJECTED = Problem(code="rejected", message="The draft was rejected.", hint="Retry asks the model for a new one.")
 
 
 def cancel(tx: Tx, job: Job) -> None:
     _, *descendants = jobs.family(tx, job)
-    doomed = cancel_all(tx, descendants)
+    selected = cancel_all(tx, descendants)
     if job.state in jobs.UNFINISHED:
         lifecycle.stop(tx, job, JobState.CANCELED, None)
-    lanes.advance(tx, doomed)
+    lanes.advance(tx, selected)
 
 
 def cancel_all(tx: Tx, batch: Sequence[Job]) -> list[Job]:
-    """For a batch that takes its own lanes and parents with it, so that nobody is left to wake or tell."""
-    doomed = [job for job in batch if job.state in jobs.UNFINISHED]
-    for job in doomed:
+    """Cancel the unfinished jobs in `batch` and return them. The caller must update any other lanes and parents."""
+    selected = [job for job in batch if job.state in jobs.UNFINISHED]
+    for job in selected:
         jobs.move(tx, job, JobState.CANCELED)
-    return doomed
+    return selected
 
 
 def retry(
     tx: Tx, job: Job, scope: Scope = "all", profile: str | None = None, *, usual: UsualProfile | None = None
 ) -> None:
-    """Reopen whatever is stopped in the job, under it, or held up by it. Saved work and paid replies stay.
+    """Reopen the job and its stopped descendants, and the siblings that it blocks. Saved work and replies are kept.
 
-    Without `profile` or `usual`, each goes on with the profile that it had.
+    Without `profile` or `usual`, each job keeps the profile that it had.
     """
     wanted = {job.id: job}
     for member in jobs.family(tx, job)[1:]:
         parent = wanted.get(member.parent_id or "")
         if parent and not member.dismissed and (scope == "all" or parent.awaits_children):
             wanted[member.id] = member
-    stopped = [member for member in [*wanted.values(), *_held_up_by(tx, job)] if member.state in jobs.STOPPED]
+    stopped = [member for member in [*wanted.values(), *_siblings_blocked_by(tx, job)] if member.state in jobs.STOPPED]
     for member in stopped:
         member.follow_ups = scope == "all"
         if profile:
@@ -54,7 +54,7 @@ def retry(
 
 
 def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
-    """Give up one part of a parent's work and go on with the rest. What it would have covered becomes a gap."""
+    """Give up one child job and let its parent go on. The messages that the child would have covered become a gap."""
     if job.state not in jobs.STOPPED:
         raise Conflict("job_not_stopped", f"The job is {job.state}; only a stopped job can be skipped.")
     cancel(tx, job)
@@ -62,11 +62,13 @@ def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
     parent = next(jobs.ancestors(tx, job), None)
     if parent and parent.awaits_children:
         parent.total -= 1
-        _reopen(tx, [member for member in (parent, *_held_up_by(tx, job)) if member.state in jobs.STOPPED], usual)
+        _reopen(
+            tx, [member for member in (parent, *_siblings_blocked_by(tx, job)) if member.state in jobs.STOPPED], usual
+        )
 
 
 def dismiss(tx: Tx, job: Job) -> None:
-    """It leaves the list with its children. The revisions that it wrote stay."""
+    """Hide the job and its descendants from the job list. The revisions that they wrote are kept."""
     family = jobs.family(tx, job)
     if job.state not in jobs.FINISHED or any(member.state in jobs.ACTIVE for member in family):
         raise Conflict("job_not_finished", "The job, or one that it started, has not finished.", "Cancel it first.")
@@ -84,12 +86,12 @@ def reject(tx: Tx, job: Job) -> None:
 def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None, *, usual: UsualProfile) -> None:
     _drop_draft(job)
     job.kept = kept
-    _refresh(tx, job, usual)
+    _reset_for_retry(tx, job, usual)
     lifecycle.requeue(tx, job)
 
 
 def amend(job: Job, params: JsonObject) -> None:
-    """What it made is made again and needs a new approval. The user's edits are `kept` for that run to take up."""
+    """Change the job's parameters and drop its draft and approval. The user's edits go to `kept` for the next run."""
     if job.changes and job.changes.get("edited"):
         job.kept = job.changes
     job.params, job.changes, job.approved = job.params | params, None, False
@@ -106,7 +108,7 @@ def _drop_draft(job: Job) -> None:
     job.generation += 1
 
 
-def _held_up_by(tx: Tx, job: Job) -> list[Job]:
+def _siblings_blocked_by(tx: Tx, job: Job) -> list[Job]:
     parent = next(jobs.ancestors(tx, job), None)
     blocked = jobs.children(tx, parent, [JobState.BLOCKED]) if parent else []
     return [other for other in blocked if lanes.place(other) > lanes.place(job) and other.lane == job.lane is not None]
@@ -115,7 +117,7 @@ def _held_up_by(tx: Tx, job: Job) -> list[Job]:
 def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
     for job in stopped:
         job.retried = True
-        _refresh(tx, job, usual)
+        _reset_for_retry(tx, job, usual)
     lifecycle.enqueue(tx, [job for job in stopped if not job.awaits_children])
     above = [parent for job in stopped[:1] for parent in jobs.ancestors(tx, job)]
     parents = [job for job in (*stopped, *above) if job.awaits_children and job.state in jobs.STOPPED]
@@ -124,13 +126,13 @@ def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
         lifecycle.drop_undone_parts(tx, parent)
         jobs.move(tx, parent, JobState.QUEUED, Stage.CHILDREN)
     for parent in parents:
-        lifecycle.settle_parent(tx, parent)
+        lifecycle.finish_parent_if_idle(tx, parent)
 
 
-def _refresh(tx: Tx, job: Job, usual: UsualProfile | None) -> None:
+def _reset_for_retry(tx: Tx, job: Job, usual: UsualProfile | None) -> None:
     job.failures = job.unusable_replies = job.crashes = 0
     if job.state == JobState.BLOCKED and job.caller and job.error and job.error["code"] == "context_overflow":
         profiles.forget_context(tx, job.caller)  # the server may have been restarted with more
     job.waiting_since = job.fallback = job.error = job.undone_at = None
     if usual and not job.profile_named:
-        job.profile = usual(tx, job) or job.profile  # never from a model back to excerpts
+        job.profile = usual(tx, job) or job.profile  # a job that had a model keeps one

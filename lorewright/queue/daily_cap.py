@@ -39,13 +39,13 @@ def next_day(tx: Tx) -> float:
 
 
 def spent_today(tx: Tx) -> tuple[int, float]:
-    """Tokens and money. The prompts of calls in flight count."""
+    """The tokens and money spent today, including the prompts of calls in progress."""
     tokens, cost = tx.session.execute(_SPENT, {"workspace": tx.workspace.id, "since": next_day(tx) - _DAY}).one()
     return int(tokens or 0), cost or 0.0
 
 
 def exceeded_by(tx: Tx, tokens: int, cost: float | None) -> str | None:
-    """In words, the cap that this much more would break."""
+    """Describe the cap that this extra spending would exceed. Returns `None` if there is room."""
     if not tx.workspace.daily_cap:
         return None
     cap, (tokens_so_far, cost_so_far) = of(tx), spent_today(tx)

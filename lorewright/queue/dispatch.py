@@ -1,4 +1,4 @@
-"""Slots: which of the jobs that could run are sent to a worker now."""
+"""Slots decide which runnable jobs are sent to a worker now. A pool is the jobs that use one profile's slots."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ _HELD_BY_POOL = (
 
 
 def offer(tx: Tx, runnable: Sequence[Job]) -> None:
-    """Fair queuing: a batch takes one turn in each round from the current one on, so nobody waits out a catch-up."""
+    """Queue the jobs for a slot. Each gets a later turn than the one before, so a large batch cannot starve others."""
     next_turn: dict[str, int] = {}
     for job in runnable:
         pool = job.caller if job.caller and job.calls_model and job.changes is None else _NO_MODEL
@@ -39,24 +39,24 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
 
 
 def fill_slots(tx: Tx, resend_after: float) -> None:
-    """Runs at the end of every transaction that freed or asked for a slot, so no job waits for the reconciler."""
+    """Send waiting jobs to the free slots. This runs at the end of every transaction that freed or requested a slot."""
     waiting = list(_waiting_pools(tx))
     if not waiting:
         return
-    if tx.workspace.paused_at:  # what is already paid for is still saved
+    if tx.workspace.paused_at:  # results that are already paid for are still saved
         for job in tx.all(_NEXT_TO_SAVE, workspace=tx.workspace.id, pool=_NO_MODEL):
             send(tx, job, resend_after)
         return
     held = _held(tx)
-    for job, _ in _next_up(tx, held, {pool: pool for pool in waiting}):
+    for job, _ in _assign_slots(tx, held, {pool: pool for pool in waiting}):
         send(tx, job, resend_after)
-    for job, via in _next_up(tx, held, _detours(tx, waiting)):
+    for job, via in _assign_slots(tx, held, _fallback_routes(tx, waiting)):
         job.fallback = job.pool = via
         send(tx, job, resend_after)
 
 
-def _next_up(tx: Tx, held: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
-    """The jobs that get a slot, each with the profile whose slot it is. `routes` names that profile for each pool."""
+def _assign_slots(tx: Tx, held: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
+    """Yield each job that gets a slot, with the profile that provides it. `routes` names that profile for each pool."""
     connection_of = {via: _connection(tx, via) for via in routes.values()}
     own = {via: holds.slots(tx, via) - held[via] for via in connection_of}
     shared = _free_by_connection(tx, held, connection_of)
@@ -77,23 +77,23 @@ def _next_up(tx: Tx, held: Counter[str], routes: dict[str, str]) -> Iterator[tup
 
 
 def _free_by_connection(tx: Tx, held: Counter[str], waiting: Iterable[str]) -> Counter[str]:
-    """A connection takes as many calls as the widest of the pools that use it or wait for it."""
+    """The free slots of each connection. Its limit is the highest limit of the pools that use it or wait for it."""
     widest: Counter[str] = Counter()
     for pool in {*held, *waiting}:
         connection = _connection(tx, pool)
-        widest[connection] = max(widest[connection], holds.width(tx, pool))
+        widest[connection] = max(widest[connection], holds.concurrency_limit(tx, pool))
     widest.subtract(_by_connection(tx, held))
     return widest
 
 
-def _detours(tx: Tx, pools: Sequence[str]) -> dict[str, str]:
-    """While a server is down, jobs that would wait for it go to the fallback, if the user named one."""
+def _fallback_routes(tx: Tx, pools: Sequence[str]) -> dict[str, str]:
+    """Map each pool whose server is down to its fallback profile, if it has one that is up."""
     down = [pool for pool in pools if holds.is_down(tx, pool)]
     return {pool: via for pool in down if (via := profiles.get(tx, pool).fallback) and not holds.is_down(tx, via)}
 
 
 def borrow_slots(tx: Tx, job: Job, wanted: int) -> int:
-    """Up to `wanted` more slots for a running job, until it next moves. It gets only those that nobody is using."""
+    """Give a running job up to `wanted` idle slots until its state next changes. Returns how many it got."""
     held = _held(tx)
     shared = _free_by_connection(tx, held, [job.pool])[_connection(tx, job.pool)]
     free = min(holds.slots(tx, job.pool) - held[job.pool], shared) + job.borrowed_slots
@@ -107,7 +107,10 @@ def in_use(tx: Tx, name: str) -> int:
 
 
 def free_slot(tx: Tx, job: Job) -> None:
-    """It then holds none at all. Counted among those without a model, jobs waiting to save would starve the rest."""
+    """Free a running job's slot.
+
+    It is counted in no pool, or jobs that wait to save would starve those without a model.
+    """
     job.pool, job.borrowed_slots, tx.slots_changed = _NO_MODEL, -1, True
 
 
@@ -135,7 +138,10 @@ def _by_connection(tx: Tx, held: Counter[str]) -> Counter[str]:
 
 
 def _waiting_pools(tx: Tx) -> Iterator[str]:
-    """One index probe a pool, where DISTINCT would read every waiting job."""
+    """Yield the pools that have waiting jobs.
+
+    This probes the index once a pool, where DISTINCT would read every job.
+    """
     pool = tx.scalar(_FIRST_POOL, workspace=tx.workspace.id)
     while pool is not None:
         yield pool

@@ -1,4 +1,4 @@
-"""Why a profile's connection is not taking a call now, and until when. Everything that starts a call asks here."""
+"""A hold is the reason why a profile may not start a call now. All code that starts a call checks here first."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from lorewright.queue.connections import HoldReason
 
 _SLOTS_WITHOUT_A_MODEL = 32
 
-_WORDS = {
+_MESSAGES = {
     HoldReason.PAUSED: "The queue is paused",
     HoldReason.REPLYING: "Waiting until your chat reply is written",
     HoldReason.OUTAGE: "The model's server is down, so one call at a time checks whether it is back",
@@ -27,11 +27,11 @@ class Hold:
 
     @property
     def message(self) -> str:
-        return _WORDS[self.reason]
+        return _MESSAGES[self.reason]
 
 
 def hold(tx: Tx, name: str | None) -> Hold | None:
-    """What keeps every new call of this profile back. It reads only rows that the caller has loaded anyway."""
+    """The hold on this profile's new calls, or `None`. It reads only the workspace's and the profile's rows."""
     if tx.workspace.paused_at:
         return Hold(HoldReason.PAUSED)
     profile = profiles.find(tx, name)
@@ -47,11 +47,11 @@ def hold(tx: Tx, name: str | None) -> Hold | None:
 
 def slots(tx: Tx, name: str | None) -> int:
     """How many calls the profile may make at once, right now."""
-    return 0 if hold(tx, name) else width(tx, name)
+    return 0 if hold(tx, name) else concurrency_limit(tx, name)
 
 
-def width(tx: Tx, name: str | None) -> int:
-    """The same when nothing holds it back: its own limit, or less if its connection is narrowed or down."""
+def concurrency_limit(tx: Tx, name: str | None) -> int:
+    """The profile's limit on concurrent calls, ignoring holds. It is lower while the connection is narrowed or down."""
     profile = profiles.find(tx, name)
     if name is None or profile is None:
         return _SLOTS_WITHOUT_A_MODEL
@@ -65,16 +65,16 @@ def is_down(tx: Tx, name: str | None) -> bool:
     return bool(name and profiles.row(tx, name) and profiles.connection(tx, name).down_since)
 
 
-def shown(tx: Tx, name: str | None) -> Hold | None:
-    """For the user, an outage lasts through its probes."""
+def for_display(tx: Tx, name: str | None) -> Hold | None:
+    """The hold to show to the user. An outage is shown even while a call is allowed through to test the server."""
     return hold(tx, name) or (Hold(HoldReason.OUTAGE) if is_down(tx, name) else None)
 
 
 def on_job(tx: Tx, job: Job) -> Hold | None:
-    """A parent waits for what its parts wait for."""
+    """The hold that the job is waiting for, or `None`. A parent shows the hold on its children's profile."""
     if job.stage == Stage.SLOT:
-        return shown(tx, job.pool)
-    return shown(tx, job.caller) if job.stage in (Stage.CHILDREN, Stage.BACKOFF) else None
+        return for_display(tx, job.pool)
+    return for_display(tx, job.caller) if job.stage in (Stage.CHILDREN, Stage.BACKOFF) else None
 
 
 def pause(tx: Tx, paused: bool) -> None:
@@ -85,9 +85,9 @@ def pause(tx: Tx, paused: bool) -> None:
 def probe_now(tx: Tx) -> None:
     for connection in profiles.by_connection(tx):
         if connection.resting_for == HoldReason.OUTAGE:
-            connections.wake(tx, connection)
+            connections.resume(tx, connection)
 
 
-def replying(tx: Tx, until: float | None) -> None:
+def set_replying_until(tx: Tx, until: float | None) -> None:
     tx.workspace.replying_until = until
     tx.jobs_changed = tx.slots_changed = True

@@ -18,7 +18,7 @@ FINISHED = (JobState.COMPLETED, JobState.FAILED, JobState.CANCELED)
 UNFINISHED = (*ACTIVE, JobState.BLOCKED)
 IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
-_FEW = Job.__table__.alias()
+_INNER_JOBS = Job.__table__.alias()
 _ADD_EVENT = insert(Event).inline()
 _WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
 
@@ -32,7 +32,7 @@ def move(
     due_at: float | None = None,
     error: Problem | None = None,
 ) -> None:
-    """Any move ends the job's lease, which is how a worker learns that it was canceled or given up on."""
+    """Change the job's state. This always ends its lease, which tells its worker that it was canceled or taken over."""
     if error or state in (JobState.COMPLETED, JobState.CANCELED, JobState.NEEDS_REVIEW):
         job.error = error.model_dump() if error else None
     if state != job.state or error:
@@ -58,7 +58,10 @@ def _note(tx: Tx, job: Job, **event: object) -> None:
 
 
 def find(tx: Tx, job_id: str) -> Job | None:
-    """Told the workspace too, PostgreSQL may keep a plan from when the table was small, and walk all of its jobs."""
+    """The job with this id in this workspace, or `None`.
+
+    The workspace is checked in Python. With it in the query, PostgreSQL may keep a plan that scans all its jobs.
+    """
     job = tx.row(Job, id=job_id)
     return job if job and job.workspace_id == tx.workspace.id else None
 
@@ -71,13 +74,15 @@ def get(tx: Tx, job_id: str) -> Job:
 
 
 def chat_of(tx: Tx, job: Job) -> Chat:
-    """Quicker than `job.chat`, which then finds it loaded."""
+    """The job's chat. This is faster than the lazy load of `job.chat`, which needs no query afterwards."""
     return tx.row(Chat, id=job.chat_id) or job.chat
 
 
-def among(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool]:
-    """For states that few jobs are in. Put like this, SQLite starts from them and does not walk the whole history."""
-    return Job.seq.in_(select(_FEW.c.seq).where(_FEW.c.workspace_id == workspace_id, _FEW.c.state.in_(states)))
+def in_states(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool]:
+    """A condition on states that few jobs are in. The subquery keeps SQLite from scanning the whole history."""
+    return Job.seq.in_(
+        select(_INNER_JOBS.c.seq).where(_INNER_JOBS.c.workspace_id == workspace_id, _INNER_JOBS.c.state.in_(states))
+    )
 
 
 def workspace_of(database: Database, job_id: str) -> int | None:
@@ -131,7 +136,7 @@ def newest(
     conditions = [
         (before is not None, Job.seq < (before or 0)),
         (chat is not None, Job.chat_id == named_chat),
-        (bool(states), Job.state.in_(states) if JobState.COMPLETED in states else among(tx.workspace.id, states)),
+        (bool(states), Job.state.in_(states) if JobState.COMPLETED in states else in_states(tx.workspace.id, states)),
         (bool(kinds), Job.kind.in_(kinds)),
         (parent is not None or top_level, Job.parent_id == parent),
     ]

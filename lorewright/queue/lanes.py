@@ -23,7 +23,7 @@ _STOPPED_EARLIER = (
 
 
 def place(job: Job) -> tuple[int, int]:
-    """Siblings follow the story, not their age: the second half of a chunk that was split is the youngest."""
+    """The job's sort key in its lane. Story order comes before age, because a split chunk's second half is newest."""
     return job.start or 0, job.seq
 
 
@@ -32,13 +32,13 @@ def holders(tx: Tx, chat: Chat, lane: str) -> list[Job]:
 
 
 def count_before(tx: Tx, job: Job, position: int) -> int:
-    """How many in the job's lane, itself included, have yet to save something that starts before `position`."""
+    """Count the unsaved jobs in the job's lane, itself included, that start before `position`."""
     earlier = _HOLDERS.with_only_columns(func.count()).where(Job.start < position).order_by(None)
     return tx.one(earlier, chat=job.chat_id, lane=job.lane) or 0
 
 
-def rival_of(tx: Tx, job: Job) -> Job | None:
-    """Another job in its lane that has paid, or is paying, for some of the same messages."""
+def overlapping_job(tx: Tx, job: Job) -> Job | None:
+    """Another job in the same lane that is running on, or has a result for, some of the same messages."""
     overlapping = _HOLDERS.where(Job.seq != job.seq, Job.start <= job.end, Job.end >= job.start)
     paying = overlapping.where(Job.stage.in_(jobs.IN_A_SLOT) | Job.changes.is_not(None))
     return tx.one(paying.limit(1), chat=job.chat_id, lane=job.lane)
@@ -49,7 +49,7 @@ def is_first(tx: Tx, job: Job) -> bool:
 
 
 def may_run(tx: Tx, job: Job) -> bool:
-    """Beside its lane's first job, only that job's siblings may go ahead and call the model."""
+    """Whether the job may run now: it is first in its lane, or it is that job's sibling and may run ahead."""
     first = tx.one(_FIRST, chat=job.chat_id, lane=job.lane) if job.lane else None
     if first is None or first is job:
         return True
@@ -57,7 +57,7 @@ def may_run(tx: Tx, job: Job) -> bool:
 
 
 def advance(tx: Tx, moved: Iterable[Job]) -> None:
-    """Wake whatever is now first in the lanes of jobs that just entered or left them."""
+    """Queue for a slot the job that is now first in each lane that a job in `moved` has entered or left."""
     for chat_id, lane in {(job.chat_id, job.lane) for job in moved if job.lane}:
         first = tx.one(_FIRST, chat=chat_id, lane=lane)
         if first is None or first.stage != Stage.TURN:
@@ -68,8 +68,8 @@ def advance(tx: Tx, moved: Iterable[Job]) -> None:
         dispatch.offer(tx, woken)
 
 
-def is_held_up(tx: Tx, job: Job) -> bool:
-    """Whether an earlier sibling in its lane has failed, is blocked or was canceled."""
+def earlier_sibling_stopped(tx: Tx, job: Job) -> bool:
+    """Whether an earlier sibling in the job's lane has failed, is blocked or was canceled."""
     if job.parent_id is None or job.lane is None:
         return False
     return (

@@ -12,8 +12,8 @@ from lorewright.errors import Problem
 from lorewright.queue import holds, jobs, lanes, lifecycle
 
 _MOST_CRASHES = 8
-_CRASHES_OF_A_SUSPECT = 3
-_SUSPECTS_WAIT = 1.0
+_CRASHES_BEFORE_ISOLATION = 3
+_ISOLATION_DELAY = 1.0
 _LEASES = select(Job.lease).where(Job.id.in_(bindparam("ids", expanding=True)))
 
 
@@ -26,11 +26,11 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     job = jobs.find(tx, job_id)
     if job is None or job.stage != Stage.SENT:
         return None
-    if lanes.is_held_up(tx, job) or (job.changes is None and holds.hold(tx, job.pool)):
+    if lanes.earlier_sibling_stopped(tx, job) or (job.changes is None and holds.hold(tx, job.pool)):
         lifecycle.requeue(tx, job)
         return None
-    if job.crashes >= _CRASHES_OF_A_SUSPECT and _runs_a_suspect(tx, worker):
-        lifecycle.requeue(tx, job, delay=_SUSPECTS_WAIT)
+    if job.crashes >= _CRASHES_BEFORE_ISOLATION and _runs_a_crashing_job(tx, worker):
+        lifecycle.requeue(tx, job, delay=_ISOLATION_DELAY)
         return None
     job.worker, job.started_at = worker, job.started_at or tx.now
     if job.changes is None:
@@ -43,10 +43,10 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     return job
 
 
-def _runs_a_suspect(tx: Tx, worker: str) -> bool:
-    """Jobs that keep dying together take turns, so that one which kills its worker fails alone."""
+def _runs_a_crashing_job(tx: Tx, worker: str) -> bool:
+    """Whether the worker is running a job that has crashed often. Such jobs take turns, so only the culprit fails."""
     running = select(Job.seq).where(Job.due_at > tx.now, Job.stage == Stage.WORKING, Job.worker == worker)
-    return tx.first(running.where(Job.crashes >= _CRASHES_OF_A_SUSPECT)) is not None
+    return tx.first(running.where(Job.crashes >= _CRASHES_BEFORE_ISOLATION)) is not None
 
 
 def holder(tx: Tx, job_id: str, lease: str) -> Job:
@@ -61,31 +61,31 @@ def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
 
 
 def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:
-    """The heartbeat takes no workspace lock, and passes over rows that a transaction is busy with."""
-    _prolong(session, Job.id.in_(job_ids) & Job.lease.in_(leases), until)
+    """Extend these leases. This takes no workspace lock, and skips rows that another transaction has locked."""
+    _extend(session, Job.id.in_(job_ids) & Job.lease.in_(leases), until)
 
 
 def renew_all(session: Session, until: float) -> None:
-    """After a time in which no worker could renew, a lease that ran out says nothing about its worker."""
-    _prolong(session, (Job.due_at > 0) & (Job.due_at < until) & Job.lease.is_not(None), until)
+    """Extend every lease, after a period in which no worker could renew and so an expired lease proves nothing."""
+    _extend(session, (Job.due_at > 0) & (Job.due_at < until) & Job.lease.is_not(None), until)
 
 
-def _prolong(session: Session, which: ColumnElement[bool], until: float) -> None:
+def _extend(session: Session, which: ColumnElement[bool], until: float) -> None:
     held = select(Job.seq).where(which).with_for_update(skip_locked=True)
     session.execute(
         update(Job).where(Job.seq.in_(held)).values(due_at=until).execution_options(synchronize_session=False)
     )
 
 
-def hand_back(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
-    """End a run that was not the job's fault, without counting it."""
+def release(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
+    """Put the job back in the queue without counting the attempt, because the job was not at fault."""
     lifecycle.requeue(tx, job, delay=delay, error=error)
     if job.changes is None:
         job.attempts -= 1
 
 
 def recover(tx: Tx, job: Job) -> None:
-    """Its worker died or froze. Checkpoints make the next run cheap."""
+    """Requeue a job whose worker died or froze, or fail the job if that has happened too often."""
     job.crashes += 1
     if job.crashes < _MOST_CRASHES:
         lifecycle.requeue(tx, job, error=Problem(code="worker_lost", message="Its worker stopped; it will resume."))

@@ -10,12 +10,12 @@ from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject
 from lorewright.queue import dispatch, jobs, lanes
 
-HELD_UP = Problem(
+EARLIER_JOB_STOPPED = Problem(
     code="earlier_job_stopped",
     message="An earlier part of the same work has not been saved.",
     hint="Retry or skip that part, and this one follows.",
 )
-_MOVING_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
+_ACTIVE_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
 
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
@@ -26,9 +26,9 @@ def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
 
 
 def requeue(tx: Tx, job: Job, *, delay: float = 0, error: Problem | None = None) -> None:
-    """Back into the queue for another run, or to wait for its turn to save."""
-    if lanes.is_held_up(tx, job):
-        stop(tx, job, JobState.BLOCKED, HELD_UP)
+    """Put the job back in the queue, to run again or to wait for its turn to save."""
+    if lanes.earlier_sibling_stopped(tx, job):
+        stop(tx, job, JobState.BLOCKED, EARLIER_JOB_STOPPED)
     elif delay > 0:
         jobs.move(tx, job, JobState.QUEUED, Stage.BACKOFF, due_at=tx.now + delay, error=error)
     else:
@@ -43,8 +43,8 @@ def stop(tx: Tx, job: Job, state: JobState, error: Problem | None) -> None:
     if job.parent_id and job.lane:
         later = select(Job).filter_by(parent_id=job.parent_id, state=JobState.QUEUED, lane=job.lane)
         for sibling in tx.all(later.where(lanes.place(job) < lanes.PLACE)):
-            jobs.move(tx, sibling, JobState.BLOCKED, error=HELD_UP)
-    _make_way(tx, job)
+            jobs.move(tx, sibling, JobState.BLOCKED, error=EARLIER_JOB_STOPPED)
+    _update_lane_and_parent(tx, job)
 
 
 def complete(tx: Tx, job: Job, result: JsonObject) -> None:
@@ -53,20 +53,20 @@ def complete(tx: Tx, job: Job, result: JsonObject) -> None:
     if parent := _awaiting(tx, job):
         parent.done += 1
         parent.result = {key: _added(total, result.get(key)) for key, total in (parent.result or {}).items()}
-    _make_way(tx, job)
+    _update_lane_and_parent(tx, job)
 
 
 def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
-    """The numbers and lists in `result` add up the fields of the same name in the children's results."""
+    """Make the job wait for `count` children. Their results are added to the numbers and lists in `result`."""
     job.result, job.changes, job.awaits_children, job.total = result, None, True, count
     jobs.move(tx, job, JobState.RUNNING, Stage.CHILDREN)
     lanes.advance(tx, [job])
-    settle_parent(tx, job)
+    finish_parent_if_idle(tx, job)
 
 
-def settle_parent(tx: Tx, parent: Job) -> None:
-    """Once nothing under it is moving, a parent completes, or stops for the same reason as its first stopped child."""
-    moving = tx.scalar(_MOVING_CHILD, parent=parent.id)
+def finish_parent_if_idle(tx: Tx, parent: Job) -> None:
+    """Once no child is active, complete the parent, or stop it with the error of its first stopped child."""
+    moving = tx.scalar(_ACTIVE_CHILD, parent=parent.id)
     if moving or parent.stage != Stage.CHILDREN:
         return
     culprit = min(jobs.children(tx, parent, jobs.STOPPED), key=lanes.place, default=None)
@@ -80,7 +80,7 @@ def settle_parent(tx: Tx, parent: Job) -> None:
 
 
 def drop_undone_parts(tx: Tx, parent: Job) -> None:
-    """A part that was undone is given up like a skipped one, so the parent's totals tell what is still saved."""
+    """Dismiss the children that were undone, and subtract their results from the parent's totals."""
     for child in jobs.children(tx, parent, [JobState.COMPLETED]):
         if child.undone_at:
             child.dismissed, parent.done, parent.total = True, parent.done - 1, parent.total - 1
@@ -88,10 +88,10 @@ def drop_undone_parts(tx: Tx, parent: Job) -> None:
             parent.result = {key: _without(total, part.get(key)) for key, total in totals.items()}
 
 
-def _make_way(tx: Tx, ended: Job) -> None:
+def _update_lane_and_parent(tx: Tx, ended: Job) -> None:
     lanes.advance(tx, [ended])
     if parent := _awaiting(tx, ended):
-        settle_parent(tx, parent)
+        finish_parent_if_idle(tx, parent)
 
 
 def _awaiting(tx: Tx, child: Job) -> Job | None:

@@ -8,10 +8,10 @@ from lorewright.queue import jobs
 
 
 def _stopped(chat: Chat, lane: str, first_undone: int) -> Select[Job]:
-    """Work that has been done since does not count, nor does a request of the user's that was merely turned away."""
+    """Select the stopped jobs, except those whose range is done by now and user requests that preflight blocked."""
     query = select(Job).filter_by(chat_id=chat.id, lane=lane, dismissed=False).order_by(Job.seq)
     accepted = (Job.state != JobState.BLOCKED) | Job.automatic | Job.parent_id.is_not(None) | Job.awaits_children
-    return query.where(jobs.among(chat.workspace_id, jobs.STOPPED), Job.end >= first_undone, accepted)
+    return query.where(jobs.in_states(chat.workspace_id, jobs.STOPPED), Job.end >= first_undone, accepted)
 
 
 def cause(tx: Tx, chat: Chat, lane: str, first_undone: int) -> Job | None:
@@ -19,5 +19,5 @@ def cause(tx: Tx, chat: Chat, lane: str, first_undone: int) -> Job | None:
 
 
 def causes(tx: Tx, chat: Chat, lane: str, first_undone: int) -> list[Job]:
-    """Parents come before their children."""
+    """All the jobs that pause this lane's automation, parents before their children."""
     return tx.all(_stopped(chat, lane, first_undone))

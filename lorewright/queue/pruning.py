@@ -1,4 +1,4 @@
-"""Forgetting old jobs, as far as nothing that a user can still see or do rests on them."""
+"""Deleting old jobs and events that nothing visible or undoable depends on."""
 
 from sqlalchemy import ColumnElement, delete, exists, or_, select
 from sqlalchemy.orm import Session, aliased
@@ -17,20 +17,20 @@ def workspace_ids(session: Session) -> list[int]:
 
 
 def prune_some(tx: Tx, finished_before: float) -> bool:
-    """A short transaction's worth. Returns whether there may be more."""
+    """Delete as much as fits in one short transaction. Returns whether there may be more."""
     return _drop_events(tx, finished_before) or _drop_families(tx, finished_before)
 
 
 def _drop_events(tx: Tx, finished_before: float) -> bool:
     old = select(Event.id).join(Job).where(Job.workspace_id == tx.workspace.id, Job.finished_at < finished_before)
-    doomed = tx.all(old.limit(_EVENTS_AT_ONCE))
-    for ids in batches(doomed):
+    selected = tx.all(old.limit(_EVENTS_AT_ONCE))
+    for ids in batches(selected):
         tx.session.execute(delete(Event).where(Event.id.in_(ids)))
-    return len(doomed) == _EVENTS_AT_ONCE
+    return len(selected) == _EVENTS_AT_ONCE
 
 
 def _drop_families(tx: Tx, finished_before: float) -> bool:
-    """A job goes with all its descendants or not at all, because retry and undo work on the whole family."""
+    """Delete old jobs, each with all its descendants or not at all, because retry and undo work on the whole family."""
     ours = select(Job).filter_by(workspace_id=tx.workspace.id)
     kept = ours.with_only_columns(Job.id, Job.parent_id).where(_is_needed(finished_before)).cte(recursive=True)
     parent = aliased(Job)
@@ -46,7 +46,7 @@ def _drop_families(tx: Tx, finished_before: float) -> bool:
 
 def _is_needed(finished_before: float) -> ColumnElement[bool]:
     recent = Job.finished_at.is_(None) | (Job.finished_at >= finished_before)
-    # Whatever a job writes names it in a `job_id` column, which is how undo finds it.
+    # Every row that a job writes names the job in a `job_id` column, which is how undo finds the row.
     wrote = (exists().where(t.c.job_id == Job.id) for t in Base.metadata.sorted_tables if "job_id" in t.c)
     undoable = ~Job.dismissed & or_(Job.boundary_before.is_not(None), *wrote)
     later = aliased(Job)

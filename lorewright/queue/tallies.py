@@ -1,4 +1,4 @@
-"""What the metrics report. It is counted in the transaction where it happens, so any process can give the totals."""
+"""The counters behind the metrics. They are stored with the change that they count, so any process can report them."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Call, Job, JobState, Stage, Tally, Workspace
 
 CALL_SECONDS = ("0.5", "1.0", "2.5", "5.0", "10.0", "20.0", "40.0", "80.0", "160.0", "320.0", "+Inf")
-"""The upper bounds by which calls are counted."""
+"""The upper bounds of the buckets in the histogram of call durations."""
 
 # SQLite and PostgreSQL spell this alike, though SQLAlchemy has a construct for each.
 _ADD = text(
@@ -35,7 +35,7 @@ class QueuedJobs:
     stage: str | None
     jobs: int
     oldest: float
-    """When the first of them was accepted."""
+    """When the oldest of these jobs was accepted."""
 
 
 def count_move(tx: Tx, job: Job, state: JobState, error_code: str | None) -> None:
@@ -63,7 +63,7 @@ def save(tx: Tx) -> None:
 
 
 def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:
-    """Over all workspaces: by measure, then by kind and label."""
+    """The counters summed over all workspaces: by measure, then by kind and label."""
     found: defaultdict[str, dict[tuple[str, str], float]] = defaultdict(dict)
     groups = (Tally.measure, Tally.kind, Tally.label)
     for measure, kind, label, total in session.execute(select(*groups, func.sum(Tally.total)).group_by(*groups)):
@@ -72,7 +72,7 @@ def totals(session: Session) -> defaultdict[str, dict[tuple[str, str], float]]:
 
 
 def backlog(session: Session) -> list[QueuedJobs]:
-    """The queued and running jobs. Naming every workspace lets the index on stages skip all the finished ones."""
+    """Count the queued and running jobs. The query names every workspace so that it can use the index on stages."""
     groups = (Job.kind, Job.stage)
     query = select(*groups, func.count(), func.min(Job.created_at)).group_by(*groups)
     moving = query.where(Job.workspace_id.in_(select(Workspace.id)), Job.stage.in_(Stage))

@@ -1,4 +1,4 @@
-"""Everything in the ledger that waits for a moment in time."""
+"""The ledger's timers: backoffs, leases, unclaimed messages, suspended connections and capped days."""
 
 from sqlalchemy import func, select, union, update
 from sqlalchemy.orm import Session
@@ -7,12 +7,12 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, Job, JobState, Stage, Workspace
 from lorewright.queue import connections, controls, dispatch, holds, leases, lifecycle
 
-_ALARMS = (
+_TIMERS = (
     (Job.due_at, Job.workspace_id),
     (Connection.resting_until, Connection.workspace_id),
     (Workspace.replying_until, Workspace.id),
 )
-_NEXT_OF_EACH = select(*(select(func.min(at)).where(at.is_not(None)).scalar_subquery() for at, _ in _ALARMS))
+_NEXT_OF_EACH = select(*(select(func.min(at)).where(at.is_not(None)).scalar_subquery() for at, _ in _TIMERS))
 
 
 def next_due(session: Session) -> float | None:
@@ -20,18 +20,18 @@ def next_due(session: Session) -> float | None:
 
 
 def workspaces_due(session: Session, now: float) -> set[int]:
-    return set(session.scalars(union(*(select(workspace).where(at <= now) for at, workspace in _ALARMS))))
+    return set(session.scalars(union(*(select(workspace).where(at <= now) for at, workspace in _TIMERS))))
 
 
 def fire(tx: Tx, resend_after: float) -> None:
-    """Safe to run twice: whoever comes second finds nothing due."""
+    """Act on the workspace's timers that are due. This is safe to run twice, since the second run finds none."""
     rested = select(Connection).filter_by(workspace_id=tx.workspace.id).where(Connection.resting_until <= tx.now)
     for connection in tx.all(rested):
-        connections.wake(tx, connection)
+        connections.resume(tx, connection)
     if (until := tx.workspace.replying_until) and until <= tx.now:
-        holds.replying(tx, None)
+        holds.set_replying_until(tx, None)
     tx.slots_changed = True
-    # The `+ 0` keeps SQLite from walking the workspace's whole history, instead of what is due.
+    # The `+ 0` makes SQLite use the index on `due_at`, instead of scanning all the workspace's jobs.
     due = select(Job).where(Job.due_at <= tx.now, Job.workspace_id + 0 == tx.workspace.id).with_for_update()
     for job in sorted(tx.all(due), key=lambda job: job.seq):
         match job.stage:
@@ -42,22 +42,22 @@ def fire(tx: Tx, resend_after: float) -> None:
             case Stage.WORKING:
                 leases.recover(tx, job)
             case None:
-                _go_on(tx, job)
+                _retry_capped(tx, job)
 
 
-def lift_cap(tx: Tx) -> None:
-    """The cap has changed, so the jobs that wait for the next day try again now."""
+def retry_capped_jobs(tx: Tx) -> None:
+    """Retry the jobs that wait for the next day. Call this when the daily cap has changed."""
     capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=JobState.BLOCKED).where(Job.due_at.is_not(None))
     for job in tx.all(capped.order_by(Job.seq)):
-        _go_on(tx, job)
+        _retry_capped(tx, job)
 
 
-def _go_on(tx: Tx, capped: Job) -> None:
-    if capped.state == JobState.BLOCKED:  # unless an earlier sibling has just taken it along
+def _retry_capped(tx: Tx, capped: Job) -> None:
+    if capped.state == JobState.BLOCKED:  # an earlier sibling's retry may have reopened it already
         controls.retry(tx, capped, "all" if capped.follow_ups else "memory")
 
 
 def expire_for(session: Session, worker: str) -> None:
-    """When an embedded worker starts, its last life's leases and in-memory messages are certainly gone."""
+    """Expire the worker's leases and all unclaimed messages now, because the worker is starting or stopping."""
     lost = (Job.stage == Stage.SENT) | ((Job.stage == Stage.WORKING) & (Job.worker == worker))
     session.execute(update(Job).where(Job.due_at.is_not(None), lost).values(due_at=0))

@@ -12,7 +12,7 @@ from lorewright.llm.profile import Prices
 
 _DAY = 86_400
 _EPOCH = date(1970, 1, 1)
-_PRICED_BY = 1_000_000
+_TOKENS_PER_PRICE = 1_000_000
 _DELETED_CHATS = ""
 _ADD = insert(Spending).inline()
 
@@ -25,7 +25,7 @@ class Spent:
     """The part of `prompt_tokens` that the provider had cached."""
     completion_tokens: int = 0
     cost: float | None = None
-    """Of the calls whose profile had prices. Nothing if none had."""
+    """The cost of the calls whose profile had prices, or `None` if none had."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class UsageReport:
     days: dict[date, Spent]
     """Every day of the period, oldest first."""
     chats: dict[str, Spent]
-    """Those that were deleted share the empty name."""
+    """Spending by chat name. All deleted chats share the empty name."""
     kinds: dict[str, Spent]
     profiles: dict[str, Spent]
     models: dict[str, Spent]
@@ -47,22 +47,22 @@ def cost_of(
         return None
     cached_price = prices.input if prices.cached_input is None else prices.cached_input
     prompt = (prompt_tokens - cached_tokens) * prices.input + cached_tokens * cached_price
-    return (prompt + completion_tokens * prices.output) / _PRICED_BY
+    return (prompt + completion_tokens * prices.output) / _TOKENS_PER_PRICE
 
 
-def settle(tx: Tx, spending: Spending, call: Call) -> None:
-    """Put what the call took in place of what was expected. One that took nothing still counts as a request."""
+def record(tx: Tx, spending: Spending, call: Call) -> None:
+    """Store the call's real usage in place of the estimate. A call that used no tokens still counts as a request."""
     spending.at, spending.answered, spending.cost = call.started_at, bool(call.prompt_tokens), call.cost
     for count in ("prompt_tokens", "cached_tokens", "completion_tokens"):
         setattr(spending, count, getattr(call, count) or 0)
-    if spending.id is None:  # no share was set aside for it
+    if spending.id is None:  # `meter.admit` reserved nothing for this call
         tx.execute(_ADD, spending.column_values())
     else:
         tx.session.merge(spending)
 
 
 def report(tx: Tx, days: int, utc_offset: timedelta, chat: Chat | None = None) -> UsageReport:
-    """The last `days` days up to today, on a clock that is `utc_offset` ahead of UTC."""
+    """Report the last `days` days including today, in the time zone that is `utc_offset` ahead of UTC."""
     shift = utc_offset.total_seconds()
     first = int((tx.now + shift) // _DAY) - days + 1
     start = first * _DAY - shift

@@ -1,4 +1,4 @@
-"""What a kind's `run` works with: a view of the story, and model calls that are paid for once."""
+"""`Attempt` gives a kind's `run` a snapshot of the database, and model calls that are paid for only once."""
 
 import threading
 import time
@@ -31,36 +31,36 @@ from worker.engine.kind import Kind, P, Request
 
 T = TypeVar("T")
 
-_LONGEST_GIVING_WAY = 0.5
+_LONGEST_SAVE_DELAY = 0.5
 _CONTEXT_TRUSTED_FOR = 600
-"""A local server may be restarted with another model or size."""
-_LONGEST_ASKING_FOR_CONTEXT = 10
+"""Seconds before the context size is asked for again, since a local server may restart with another model."""
+_CONTEXT_QUERY_TIMEOUT = 10
 
 
 @dataclass
-class _Sending:
-    """A call that has yet to be made, with all that it needs, so that it can be made outside any transaction."""
+class _PendingCall:
+    """A call that is ready to send. It holds all that it needs, so that it can be sent outside any transaction."""
 
-    question: ModelRequest
+    model_request: ModelRequest
     model: profiles.MeasuredProfile
     rejected: set[str]
     spending: Spending
     metered: bool
     has_more_room: bool
-    """An earlier reply was cut off."""
+    """Whether the reply's size limit was raised, because an earlier reply was cut off."""
 
     def charge(self, call: Call, reply: Reply) -> None:
-        used = used_by(self.question.prompt, reply, self.model.token_scale)
+        used = used_by(self.model_request.prompt, reply, self.model.token_scale)
         call.prompt_tokens, call.cached_tokens, call.completion_tokens = used
-        call.cost = usage.cost_of(self.model.as_set.prices, *used)
+        call.cost = usage.cost_of(self.model.configured.prices, *used)
 
 
 @dataclass(frozen=True)
 class _Step:
     call: Call
     incoming: ScriptChain
-    sending: _Sending | None = None
-    """Nothing, if `call` is a checkpoint that holds the answer."""
+    pending: _PendingCall | None = None
+    """`None` if `call` is a checkpoint that already holds the reply."""
 
 
 @dataclass
@@ -75,21 +75,21 @@ class Attempt(Generic[P]):
     _request: Request[P] | None = None
     _snapshot: ExitStack = field(default_factory=ExitStack)
     _stale_context: bool = False
-    """The server is to be asked for its context size, and the next record says that it was."""
+    """Whether the server must be asked for its context size. Recording the next reply notes that it was asked."""
 
     @contextmanager
     def read(self) -> Iterator[Request[P]]:
-        """The story as it is now. Until the next model call, every read sees the moment that preflight checked."""
+        """Yield the job's inputs. All reads before the first model call share the snapshot that preflight checked."""
         if self._request is None:
             tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
             self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
         yield self._request
 
-    def hold_until_asking(self, turn: AbstractContextManager[None]) -> None:
+    def hold_with_snapshot(self, turn: AbstractContextManager[None]) -> None:
         self._snapshot.enter_context(turn)
 
     def close(self) -> None:
-        """No transaction stays open while a model thinks."""
+        """End the snapshot, so that no transaction stays open during a model call."""
         self._request = None
         self._snapshot.close()
 
@@ -101,9 +101,9 @@ class Attempt(Generic[P]):
         schema: JsonObject | None = None,
         room: int | None = None,
     ) -> T:
-        """The model's answer to `prompt`, from the checkpoint if this step has already been answered.
+        """Return the model's reply to `prompt`, parsed by `read`. A step that was answered before uses its checkpoint.
 
-        `room` is the reply's size in tokens, for a kind with a length setting. It stands in for the profile's.
+        `room` is the reply's size limit in tokens, for a kind with a length setting. It replaces the profile's limit.
         """
         prepared = self._prepare(step, prompt, schema, room)
         self.close()
@@ -117,9 +117,9 @@ class Attempt(Generic[P]):
         schema: JsonObject | None = None,
         room: int | None = None,
     ) -> dict[str, T]:
-        """`ask` for several steps, side by side as far as the connection has idle slots.
+        """Like `ask` for several steps, which run in parallel as far as the connection has idle slots.
 
-        After a failure or a hold no more calls start, and those in flight finish, so that a retry finds their replies.
+        After a failure or a hold, no more calls start. Those in progress finish, so that a retry finds their replies.
         """
         if len(prompts) == 1:
             return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
@@ -128,14 +128,14 @@ class Attempt(Generic[P]):
         self._check_context(steps)
         with self.engine.write(self.lease.workspace_id) as tx:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
-            borrowed = dispatch.borrow_slots(tx, job, sum(step.sending is not None for step in steps) - 1)
+            borrowed = dispatch.borrow_slots(tx, job, sum(step.pending is not None for step in steps) - 1)
         failed = threading.Event()
 
         def answer(step: _Step) -> dict[str, T]:
             try:
                 if failed.is_set():
                     return {}
-                self._obey_holds(step)
+                self._check_holds(step)
                 return {step.call.step: self._answer(step, read, last=False)}
             except Exception:
                 failed.set()
@@ -144,11 +144,11 @@ class Attempt(Generic[P]):
         with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
             return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
 
-    def _obey_holds(self, step: _Step) -> None:
-        """One may have begun while the step waited for those before it."""
-        if step.sending:
+    def _check_holds(self, step: _Step) -> None:
+        """Raise `Interrupted` if a hold began while the step waited for earlier steps."""
+        if step.pending:
             with self.engine.read(self.lease.workspace_id) as tx:
-                if holds.hold(tx, step.sending.spending.profile):
+                if holds.hold(tx, step.pending.spending.profile):
                     raise Interrupted
 
     def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
@@ -167,14 +167,14 @@ class Attempt(Generic[P]):
             if earlier and earlier[0].error is None:
                 return _Step(earlier[0], incoming)
             if holds.hold(tx, name):
-                raise Interrupted  # it waits without a thread, and its checkpoints bring it back here
+                raise Interrupted  # the job waits without a thread, and later resumes from its checkpoints
             self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
-            question = model_requests.question(prompt, schema, room, model, earlier)
+            model_request = model_requests.build(prompt, schema, room, model, earlier)
             call = Call(
-                step=step, input_hash=input_hash, profile=name, model=model.profile.model, prompt=question.prompt
+                step=step, input_hash=input_hash, profile=name, model=model.profile.model, prompt=model_request.prompt
             )
             call.fallback_for = job.fallback and job.profile
-            expected = estimate_tokens(question.prompt, model.token_scale)
+            expected = estimate_tokens(model_request.prompt, model.token_scale)
             spending = Spending(
                 workspace_id=job.workspace_id,
                 connection_id=stored.connection_id,
@@ -183,35 +183,35 @@ class Attempt(Generic[P]):
                 profile=name,
                 model=model.profile.model,
                 prompt_tokens=expected,
-                completion_tokens=question.max_tokens,
+                completion_tokens=model_request.max_tokens,
                 cost=usage.cost_of(model.profile.prices, expected),
             )
             metered, rejected = meter.applies(tx, stored.connection), set(stored.rejected_fields)
             return _Step(
                 call,
                 incoming,
-                _Sending(question, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
+                _PendingCall(model_request, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
             )
 
     def _check_context(self, steps: list[_Step]) -> None:
-        """If the server tells another size than the job was planned for, the run starts over with that."""
-        sending = next((step.sending for step in steps if step.sending), None)
-        if sending is None or not self._stale_context:
+        """Ask the server for its context size. If that differs from the size planned for, start the run again."""
+        pending = next((step.pending for step in steps if step.pending), None)
+        if pending is None or not self._stale_context:
             return
-        profile, told = sending.model.as_set, None
+        profile, told = pending.model.configured, None
         with suppress(ModelFailure):  # the call itself will say what is wrong
             asking = PROVIDERS[profile.provider].context_size(self.transport, profile)
-            told = self.lease.wait_for(self.transport.start(asking, _LONGEST_ASKING_FOR_CONTEXT))
-        if told and min(told, profile.context_tokens or told) != sending.model.profile.context_tokens:
+            told = self.lease.wait_for(self.transport.start(asking, _CONTEXT_QUERY_TIMEOUT))
+        if told and min(told, profile.context_tokens or told) != pending.model.profile.context_tokens:
             with self.engine.write(self.lease.workspace_id) as tx:
-                profiles.remember_context(tx, sending.spending.profile, told)
+                profiles.remember_context(tx, pending.spending.profile, told)
             raise Interrupted
 
     def _answer(self, step: _Step, read: Callable[[Reply], T], *, last: bool) -> T:
-        """The reply to a run's `last` call frees its slot."""
+        """Send the call unless it is a checkpoint, and parse the reply. With `last`, the reply frees the job's slot."""
         call = step.call
-        if step.sending:
-            self._send(call, step.sending, last)
+        if step.pending:
+            self._send(call, step.pending, last)
         try:
             return model_requests.read_rewritten(
                 Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read
@@ -220,75 +220,75 @@ class Attempt(Generic[P]):
             self._discard(call, failure)
             if call.profile is None:  # the user's own correction: they did not ask to pay for another call
                 raise Failed(**failure.problem.model_dump()) from None
-            if call.finish == "cut_off" and step.sending and step.sending.has_more_room:
+            if call.finish == "cut_off" and step.pending and step.pending.has_more_room:
                 failure.next = Recovery.GIVE_UP
             raise
 
-    def _send(self, call: Call, sending: _Sending, last: bool) -> None:
-        question, profile = sending.question, sending.model.as_set
-        if sending.metered:
+    def _send(self, call: Call, pending: _PendingCall, last: bool) -> None:
+        model_request, profile = pending.model_request, pending.model.configured
+        if pending.metered:
             with self.engine.write(self.lease.workspace_id) as tx:
                 leases.holder(tx, self.lease.job_id, self.lease.token)
-                admitted = meter.admit(tx, sending.spending)
+                admitted = meter.admit(tx, pending.spending)
             if not admitted:
                 raise Interrupted
         reach(Point.ASKING)
         self.may_have_checkpoints = True
         call.started_at = time.time()
-        asking = PROVIDERS[profile.provider].ask(self.transport, profile, question, sending.rejected)
+        asking = PROVIDERS[profile.provider].ask(self.transport, profile, model_request, pending.rejected)
         reply = None
         try:
             reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
             reach(Point.ANSWERED)
             call.reply, call.finish = well_formed(reply.text), reply.finish
-            sending.charge(call, reply)
+            pending.charge(call, reply)
             if profile.check_prompt_size:
-                require_whole(question.prompt, reply)
+                require_whole(model_request.prompt, reply)
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
             if failure.paid_for:
-                sending.charge(call, failure.paid_for)
-            self._record(call, sending, reply, frees_slot=False)
+                pending.charge(call, failure.paid_for)
+            self._record(call, pending, reply, frees_slot=False)
             raise
-        self._record(call, sending, reply, frees_slot=last)
+        self._record(call, pending, reply, frees_slot=last)
 
-    def _record(self, call: Call, sending: _Sending, reply: Reply | None, *, frees_slot: bool) -> None:
-        """The reply is paid for, so a database that is restarting is waited for."""
+    def _record(self, call: Call, pending: _PendingCall, reply: Reply | None, *, frees_slot: bool) -> None:
+        """Save the call as a checkpoint. The reply is paid for, so this keeps trying while the database is down."""
         call.seconds = time.time() - call.started_at
         tries = count()
 
         def record(tx: Tx) -> list[Job]:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
-            if next(tries) == 0 or not calls.stored(tx, job, call):
-                self._learn(tx, job, sending, reply)
+            if next(tries) == 0 or not calls.find_stored(tx, job, call):
+                self._update_measurements(tx, job, pending, reply)
                 calls.record(tx, job, call)
-                if call.prompt_tokens or sending.metered:
-                    usage.settle(tx, sending.spending, call)
+                if call.prompt_tokens or pending.metered:
+                    usage.record(tx, pending.spending, call)
             if frees_slot:
                 dispatch.free_slot(tx, job)
             return tx.outbox
 
-        if self.lease.outlast_outage(lambda: self.batcher.write(self.lease.workspace_id, record)):
-            # Other jobs are starting in this one's place. Saving can be done while their model thinks.
-            time.sleep(min(call.seconds / 2, _LONGEST_GIVING_WAY))
+        if self.lease.retry_through_outage(lambda: self.batcher.write(self.lease.workspace_id, record)):
+            # Other jobs are starting in the freed slot. Let them go first, and save while they wait for the model.
+            time.sleep(min(call.seconds / 2, _LONGEST_SAVE_DELAY))
 
-    def _learn(self, tx: Tx, job: Job, sending: _Sending, reply: Reply | None) -> None:
-        name, model = sending.spending.profile, sending.model
+    def _update_measurements(self, tx: Tx, job: Job, pending: _PendingCall, reply: Reply | None) -> None:
+        name, model = pending.spending.profile, pending.model
         stored = profiles.row(tx, name)
         if stored is None or (stored.connection_id, stored.data["model"]) != (
-            sending.spending.connection_id,
+            pending.spending.connection_id,
             model.profile.model,
         ):
             return  # the profile was changed during the call
-        profiles.remember_rejected(tx, name, sending.rejected)
+        profiles.remember_rejected(tx, name, pending.rejected)
         if reply:
             job.token_scale = model.token_scale
-            connections.answered(tx, stored.connection, model.profile.max_concurrency)
-            profiles.remember_scale(tx, name, calibrated(stored.token_scale, sending.question.prompt, reply))
+            connections.record_reply(tx, stored.connection, model.profile.max_concurrency)
+            profiles.remember_scale(tx, name, calibrated(stored.token_scale, pending.model_request.prompt, reply))
             if self._stale_context:
                 profiles.remember_context(tx, name, None)
 
     def _discard(self, call: Call, failure: ModelFailure) -> None:
         with self.engine.write(self.lease.workspace_id) as tx:
-            if row := calls.stored(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call):
+            if row := calls.find_stored(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call):
                 row.error = failure.problem.model_dump()

@@ -1,7 +1,7 @@
-"""A worker's own small writes, many to a transaction.
+"""Group commit: several of a worker's small writes share one transaction.
 
-A workspace's writes take turns anyway. Those that would have queued share one commit instead, and with it the lock, the
-rows that all of them read and the wait for the disk. Nothing is held back to fill a batch, and each caller returns only
+Only one transaction at a time writes to a workspace. Writes that would have waited for each other share the lock, the
+rows that they all read and the wait for the disk. No write is delayed to fill a batch, and each caller returns only
 once its write is durable.
 """
 
@@ -18,14 +18,14 @@ T = TypeVar("T")
 
 _MOST_AT_ONCE = 6
 _SAVING_CAN_WAIT = 0.5
-"""When many replies land together, checkpoints and the next calls go first, so the model is not left idle."""
+"""Seconds for which a save lets checkpoints and claims go first, so that the model is not left idle."""
 
 
 @dataclass(eq=False)
 class _Write:
     step: Callable[[Tx], Any]
     place: int | None
-    """Only a save has one. Saves go in this order, so that few have to be put aside for an earlier one."""
+    """The order among saves, so that few must wait for an earlier sibling. `None` if this write is not a save."""
     save_here: list[str] | None
     since: float = field(default_factory=time.monotonic)
     woken: threading.Event = field(default_factory=threading.Event)
@@ -40,17 +40,17 @@ class Batcher:
         self._engine = engine
         self._guard = threading.Lock()
         self._waiting: dict[int, list[_Write]] = {}
-        """A workspace is listed while one of its callers is writing for all."""
+        """The waiting writes by workspace. A workspace has a key here while one thread is committing for the others."""
 
     def write(self, workspace_id: int, step: Callable[[Tx], T]) -> T:
-        """`step` may run on another thread, and runs again if a failure takes its transaction down."""
-        return cast(T, self._carry_out(workspace_id, _Write(step, None, None)))
+        """Run `step` and commit. It may run on another thread, and runs again if another step fails the transaction."""
+        return cast(T, self._submit(workspace_id, _Write(step, None, None)))
 
     def save(self, workspace_id: int, step: Callable[[Tx], T], place: int, save_here: list[str]) -> T:
-        """A `write` that gives way. See `Engine.write` for `save_here`."""
-        return cast(T, self._carry_out(workspace_id, _Write(step, place, save_here)))
+        """Like `write`, at a lower priority. See `Engine.write` for `save_here`."""
+        return cast(T, self._submit(workspace_id, _Write(step, place, save_here)))
 
-    def _carry_out(self, workspace_id: int, own: _Write) -> Any:
+    def _submit(self, workspace_id: int, own: _Write) -> Any:
         with self._guard:
             if workspace_id not in self._waiting:
                 own.woken.set()
@@ -78,7 +78,7 @@ class Batcher:
                     write.result = write.step(tx)
         except BaseException as raised:
             error = raised
-        if isinstance(error, Exception) and len(batch) > 1:  # one at a time, each meets only its own failure
+        if isinstance(error, Exception) and len(batch) > 1:  # retry each alone, so that only the culprit fails
             with self._guard:
                 for write in batch:
                     write.alone = True
@@ -89,11 +89,11 @@ class Batcher:
             write.woken.set()
 
     def _next_batch(self, waiting: list[_Write]) -> Iterator[_Write]:
-        """Writes of one sort, as long as that sort is the one that is due. Late arrivals join in."""
+        """Yield either saves or other writes, as long as that sort has priority. Writes that arrive meanwhile join."""
         first = None
         for _ in range(_MOST_AT_ONCE):
             with self._guard:
-                write = _most_due(waiting)
+                write = _most_urgent(waiting)
                 if write is None or (first and (first.alone or write.alone or _is_save(write) != _is_save(first))):
                     return
                 waiting.remove(write)
@@ -102,7 +102,7 @@ class Batcher:
 
     def _hand_over(self, workspace_id: int) -> None:
         with self._guard:
-            if successor := _most_due(self._waiting[workspace_id]):
+            if successor := _most_urgent(self._waiting[workspace_id]):
                 successor.woken.set()
             else:
                 del self._waiting[workspace_id]
@@ -112,7 +112,7 @@ def _is_save(write: _Write) -> bool:
     return write.place is not None
 
 
-def _most_due(waiting: list[_Write]) -> _Write | None:
+def _most_urgent(waiting: list[_Write]) -> _Write | None:
     saves, urgent = ([write for write in waiting if _is_save(write) is wanted] for wanted in (True, False))
     if urgent and not (saves and saves[0].since + _SAVING_CAN_WAIT < urgent[0].since):
         return urgent[0]

@@ -21,18 +21,18 @@ QUEUE = "lorewright"
 _LONGEST_WAIT = 0.05
 _IN_PROCESS = {"polling_interval": None}
 _published = threading.Event()
-"""The in-process transport can only poll, so its consumer waits on this instead."""
+"""Set at each publish. The in-process transport can only poll, so its consumer waits for this event instead."""
 # With ack emulation, a Celery 5.7 worker that holds a message dies when Redis drops. Leases redeliver instead.
 _REDIS_WORKER = {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 2}
 # A request must not hang on a frozen Redis: what cannot be published now, the reconciler publishes later.
 _REDIS_PUBLISHER = {"socket_timeout": 2, "socket_connect_timeout": 1, "max_retries": 0}
 
 
-class PromptConsumer(Consumer):
+class LowLatencyConsumer(Consumer):
     hub: object
 
     def loop_args(self) -> Any:
-        """The loop used on Windows and in-process acknowledges only between waits, which last 2 s as shipped."""
+        """Shorten the waits of the loop used on Windows and in-process. It acknowledges only between waits of 2 s."""
         if self.hub is None:
             connection: Any = self.connection
             drain = connection.drain_events
@@ -42,7 +42,7 @@ class PromptConsumer(Consumer):
         return super().loop_args()
 
     def on_connection_error_after_connected(self, exc: Exception) -> None:
-        """Unable to restore its messages to a dead broker, kombu would dump them into temporary files."""
+        """Turn off kombu's restoring of messages. With the broker down, kombu would dump them into temporary files."""
         connection: Any = self.connection
         for channel in connection.transport.channels:
             channel.do_restore = False
@@ -72,7 +72,7 @@ def new_app(broker_url: str | None, *, publisher: bool = False) -> Celery:
         worker_prefetch_multiplier=1,
         worker_enable_prefetch_count_reduction=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        worker_consumer=f"{__name__}:PromptConsumer",
+        worker_consumer=f"{__name__}:LowLatencyConsumer",
     )
     return app
 

@@ -21,7 +21,7 @@ ChildParams = TypeVar("ChildParams", bound=Params)
 
 @dataclass
 class Commit(Generic[P]):
-    """What `ChangeSet.apply` works with."""
+    """The argument of `ChangeSet.apply`: the job, its inputs, and a way to start child jobs."""
 
     request: Request[P]
     job: Job
@@ -42,9 +42,9 @@ class Commit(Generic[P]):
         review: bool = False,
         sibling: bool = False,
     ) -> None:
-        """Start a child, on this job's profile unless its settings prefer `profile`. Its preflight runs when it starts.
+        """Start a child job with `profile`, or else with this job's profile. The child's preflight runs when it starts.
 
-        A `sibling` joins this job's parent instead, which then waits for it too.
+        With `sibling`, the new job becomes a child of this job's parent, which then waits for it too.
         """
         job = parent = self.job
         if sibling:
@@ -57,7 +57,7 @@ class Commit(Generic[P]):
         self.children.append(intake.new_job(kind, request, review=review, **inherited))
 
     def await_children(self) -> None:
-        """Make this a pure parent: it completes with its last child and fails with a failed one."""
+        """Make the job wait for its children. It completes with the last child, and fails if a child fails."""
         self.awaited = True
 
 
@@ -65,12 +65,12 @@ def stored_changes(job: Job) -> ChangeSet:
     return KINDS[job.kind].changes.model_validate(job.changes)
 
 
-def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
-    """Take a change set as far as it can go now: saved, awaiting review, awaiting its turn, or sent back."""
+def save_or_defer(tx: Tx, job: Job, changes: ChangeSet) -> None:
+    """Save the change set now, or store it to wait for review or its turn. A conflict requeues or blocks the job."""
     try:
         changes.require_current(tx, job)
         needs_review = job.review and not job.approved and getattr(changes, "draft", None) is not None
-        if needs_review or lanes.is_held_up(tx, job) or not lanes.is_first(tx, job):
+        if needs_review or lanes.earlier_sibling_stopped(tx, job) or not lanes.is_first(tx, job):
             job.changes = changes.model_dump(mode="json")
             if needs_review:
                 jobs.move(tx, job, JobState.NEEDS_REVIEW)
@@ -79,14 +79,14 @@ def settle(tx: Tx, job: Job, changes: ChangeSet) -> None:
         else:
             _save(tx, job, changes)
     except LorewrightError as error:
-        _turn_back(tx, job, changes, error)
+        _handle_conflict(tx, job, changes, error)
 
 
 def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:
-    """No model is called. After a conflict the job is still in review, with the edited draft and an error."""
+    """Save an approved draft without a model call. After a conflict, the job stays in review with an error."""
     changes = _edited(job, draft)
     job.approved, job.error = True, None
-    settle(tx, job, changes)
+    save_or_defer(tx, job, changes)
 
 
 def regenerate(tx: Tx, job: Job, draft: JsonObject | None, part: int | None) -> None:
@@ -121,7 +121,7 @@ def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
             lifecycle.complete(tx, job, result)
 
 
-def _turn_back(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:
+def _handle_conflict(tx: Tx, job: Job, changes: ChangeSet, error: LorewrightError) -> None:
     job.changes = changes.model_dump(mode="json")
     if job.approved or changes.edited or (isinstance(error, NeedsApproval) and "draft" in job.changes):
         job.approved = False

@@ -1,4 +1,4 @@
-"""The ledger joined to the broker: commit first, publish after."""
+"""`Engine` joins the ledger to the broker. It publishes jobs only after their transaction has committed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,9 +29,9 @@ class Engine:
 
     @contextmanager
     def write(self, workspace_id: int, *, save_here: list[str] | None = None) -> Iterator[Tx]:
-        """A transaction after which whatever became runnable is published.
+        """A write transaction. After the commit, every job that got a slot is published.
 
-        Jobs that have only their saving left go into `save_here` instead, sparing each a trip through the broker.
+        If `save_here` is given, the ids of jobs that only need saving are added to it instead, for the caller to run.
         """
         with self.database.write(workspace_id) as tx:
             yield tx

@@ -1,6 +1,6 @@
-"""Every moment of a job's life at which a crash would matter, by name, so that tests can crash there on purpose.
+"""Fault points: the moments in a job's life at which tests can crash the process on purpose.
 
-Nothing in the product sets a trap, and no setting does. Without one, reaching a point is one comparison.
+Only tests set `trap`. Without it, reaching a point costs one comparison.
 """
 
 from collections.abc import Callable
@@ -18,12 +18,12 @@ class Point(StrEnum):
     ANSWERED = auto()
     """The reply is in memory and nowhere else."""
     RAN = auto()
-    """The run is over, and how it ended is not yet written."""
+    """The run is over, and its outcome is not yet written."""
     APPLIED = auto()
     """The change set is written, and the job is not yet marked as completed."""
     BEFORE_COMMIT = auto()
     AFTER_COMMIT = auto()
-    """Of any transaction. What it made runnable is not yet published."""
+    """A transaction has committed, and the jobs that it made runnable are not yet published."""
     PUBLISHED = auto()
 
 

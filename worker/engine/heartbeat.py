@@ -1,4 +1,4 @@
-"""Keeping this worker's leases alive, and cutting a call off as soon as its lease is gone."""
+"""Renewing this worker's leases, and canceling a model call as soon as its job's lease is lost."""
 
 import threading
 import time
@@ -37,8 +37,8 @@ class Lease:
         except CancelledError:
             raise Interrupted from None
 
-    def outlast_outage(self, write: Callable[[], T]) -> T:
-        """For what cannot be had again: try until the database is back, or the lease is gone."""
+    def retry_through_outage(self, write: Callable[[], T]) -> T:
+        """Retry `write` until the database is back or the lease is lost. This is for data that cannot be made again."""
         while True:
             try:
                 return write()
@@ -76,7 +76,7 @@ class Heartbeat:
                 self._changed.notify_all()
 
     def stop(self, timeout: float) -> None:
-        """Cut every call off and wait for the jobs to be handed back."""
+        """Cancel every model call, and wait until the jobs are back in the queue."""
         with self._changed:
             self.stopping = True
             for lease in self._held:
@@ -108,7 +108,7 @@ class Heartbeat:
                 lease.interrupt()
 
     def _renew(self, held: list[Lease]) -> None:
-        """Ahead of every waiting writer, or a long queue of them would cost a healthy worker its leases."""
+        """Renew ahead of all waiting writers, or a long queue of them could make a healthy worker lose its leases."""
         with self._database.writing(first=True) as session:
             job_ids, tokens = [lease.job_id for lease in held], [lease.token for lease in held]
             leases.renew(session, job_ids, tokens, until=time.time() + self._lease_seconds)

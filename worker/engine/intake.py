@@ -1,4 +1,4 @@
-"""Accepting work: pin its range, check it, store it."""
+"""Accepting a job: fixing its range, checking it and storing it."""
 
 import secrets
 from dataclasses import replace
@@ -29,7 +29,7 @@ def usual_profile(tx: Tx, job: Job) -> str | None:
     kind = KINDS[job.kind]
     try:
         return _usual_profile(kind, replace(kind.request_for(tx, job), profile_name=None))
-    except (LorewrightError, ValidationError):  # what it works on is gone or damaged, as its run will say
+    except (LorewrightError, ValidationError):  # the job's target is gone or damaged, which its run will report
         return job.profile
 
 
@@ -38,7 +38,7 @@ def _usual_profile(kind: Kind[P], request: Request[P]) -> str | None:
 
 
 def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
-    """The same checks serve a dry run, a submission and the moment before the job starts."""
+    """Run the checks that serve a dry run, a submission and the start of a job alike."""
     report = Preflight()
     with report.blocking():
         if request.profile_name:
@@ -61,7 +61,7 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
 def submit(
     tx: Tx, kind: Kind[P], chat: Chat, params: P, *, profile: str | None = None, review: bool = False, **fields: Any
 ) -> Job:
-    """`fields` are further columns of the job."""
+    """Store a new job: queued, or blocked if preflight finds a problem. `fields` sets further columns of the job."""
     request = prepare(tx, kind, chat, params, profile)
     problems = preflight(kind, request).problems
     job = new_job(kind, request, review=review, **fields)
@@ -74,7 +74,7 @@ def submit(
 
 
 def new_job(kind: Kind[P], request: Request[P], *, review: bool, **fields: Any) -> Job:
-    """The job's row. It has no state yet: the caller must move or enqueue it before the next query."""
+    """Build the job's row. It has no state yet, so the caller must move or enqueue it before the next query."""
     job = Job(
         id=secrets.token_hex(8),
         workspace_id=request.tx.workspace.id,

@@ -52,7 +52,7 @@ class Request(Generic[P]):
     profile_name: str | None
     pinned: Span | None = None
     job: Job | None = None
-    """Nothing until the job is stored."""
+    """`None` until the job is stored."""
     profile_named: bool = False
 
     @property
@@ -66,9 +66,9 @@ class Request(Generic[P]):
 
     @cached_property
     def model(self) -> profiles.MeasuredProfile | None:
-        """The profile that will make the calls, with what has been learnt of its context and its tokenizer."""
+        """The profile that will make the calls, with its measured context size and token scale."""
         job = self.job
-        return profiles.learnt(self.tx, (job and job.fallback) or self.profile_name, job.token_scale if job else None)
+        return profiles.measured(self.tx, (job and job.fallback) or self.profile_name, job.token_scale if job else None)
 
     def prompt_room(self, room: int | None = None) -> int | None:
         """The longest prompt, by `estimate_tokens`, that fits the context beside a reply, if that is known."""
@@ -102,7 +102,7 @@ class Estimate(BaseModel):
 
 class Preflight(BaseModel):
     problems: list[Problem] = []
-    """Any of these blocks the job until a setting is changed."""
+    """Each of these problems blocks the job until a setting is changed."""
     warnings: list[Problem] = []
     estimate: Estimate = Estimate()
     hidden_skipped: int = 0
@@ -112,7 +112,7 @@ class Preflight(BaseModel):
 
     @contextmanager
     def blocking(self, fixable: type[LorewrightError] = LorewrightError) -> Iterator[None]:
-        """An error raised inside blocks the job, instead of refusing the request."""
+        """Report a `fixable` error raised inside as a problem that blocks the job, instead of refusing the request."""
         try:
             yield
         except fixable as error:
@@ -128,7 +128,7 @@ class Preflight(BaseModel):
         self.estimate.calls += 1
         self.estimate.prompt_tokens += calibrated
         self.estimate.cost = usage.cost_of(model.profile.prices, self.estimate.prompt_tokens) if model else None
-        if model and not request.fits(prompt_tokens, room):  # first, because splitting may cure both
+        if model and not request.fits(prompt_tokens, room):  # checked first: splitting may fix both problems
             self.block(
                 "context_overflow",
                 f"The prompt for {subject} is about {calibrated:,} tokens. With {room or model.profile.reply_tokens:,} "
@@ -144,7 +144,7 @@ class Preflight(BaseModel):
 
 
 class Outdated(Conflict):
-    """A change set no longer fits. The job runs again, or keeps an approved or edited draft and says why."""
+    """What a change set depends on has changed. The job runs again, unless its draft was approved or edited."""
 
     def __init__(
         self, code: str, message: str, hint: str = "Nothing was overwritten. Regenerate the draft, or reject it."
@@ -159,7 +159,7 @@ class ChangeSet(BaseModel, ABC):
     """
 
     edited: bool = False
-    """The draft holds the user's own words, so only they may throw it away."""
+    """Whether the user has edited the draft. Only the user may discard an edited draft."""
 
     def require_current(self, tx: Tx, job: Job) -> None:
         """Raise `Outdated` if what the run read, or what it will overwrite, has changed since."""
@@ -172,7 +172,7 @@ class ChangeSet(BaseModel, ABC):
         """
 
     def keeping_all_but(self, part: int) -> JsonObject:
-        """What the next run finds in `job.kept` when a review asks for one part of the draft again."""
+        """The value of `job.kept` for the next run, when a review asks to regenerate one part of the draft."""
         raise Invalid("no_such_part", "This draft is one piece.", "Regenerate it whole.")
 
 
@@ -188,13 +188,13 @@ class Kind(ABC, Generic[P]):
     changes: ClassVar[type[ChangeSet]]
     review: ClassVar[Literal["never", "if_asked", "always"]] = "never"
     calls_model: ClassVar[bool] = True
-    """Whether `run` needs one of its connection's slots."""
+    """Whether `run` needs a slot on a connection."""
     asks_once: ClassVar[bool] = False
-    """Whether a run asks nothing after its first `ask` or `ask_all`. A lone call then frees its slot with its reply."""
+    """Whether a run calls `ask` or `ask_all` only once. A single call then frees its slot as soon as it is answered."""
     needs_profile: ClassVar[bool] = True
 
     def asks_a_model(self, request: Request[P]) -> bool:
-        """False for a request that brings its own text, and so needs neither a profile nor a slot."""
+        """Whether this request needs a model. One that brings its own text needs neither a profile nor a slot."""
         return True
 
     def preferred_profile(self, request: Request[P]) -> str | None:
@@ -202,28 +202,34 @@ class Kind(ABC, Generic[P]):
         return None
 
     def pin(self, request: Request[P]) -> Span | None:
-        """Close the range, once. From then on it moves with its messages."""
+        """Choose the job's range, once, at submission. From then on the range moves with its messages."""
         return None
 
     def lane(self, request: Request[P]) -> str | None:
-        """Jobs of one chat that name the same lane save in story order."""
+        """The job's lane, or `None`. Jobs of one chat that share a lane save in story order."""
         return None
 
     def runs_ahead(self, request: Request[P]) -> bool:
-        """Whether it may call the model before its earlier siblings have saved."""
+        """Whether the job may call the model before its earlier siblings have saved."""
         return False
 
     def split(self, request: Request[P]) -> list[Span]:
-        """Smaller ranges, in order, for a parent's part whose prompt does not fit. Each becomes a job like this one."""
+        """Smaller ranges, in order, for a child job whose prompt is too long. Each becomes a job of the same kind."""
         return []
 
     @abstractmethod
     def preflight(self, request: Request[P], report: Preflight) -> None:
-        """Only reads. Raise `Invalid` or `NotFound` if it can never work; report what a setting can fix."""
+        """Check the request without writing.
+
+        Raise `Invalid` or `NotFound` if it can never work, and report the rest.
+        """
 
     @abstractmethod
     def run(self, attempt: Attempt[P]) -> ChangeSet:
-        """Replayed from the top on every attempt; `attempt.ask` remembers what was already paid for."""
+        """Do the job's work.
+
+        Every attempt starts from the top, and `attempt.ask` reuses the replies already paid for.
+        """
 
     def request_for(self, tx: Tx, job: Job) -> Request[P]:
         params = self.params.model_validate(job.params)

@@ -1,4 +1,4 @@
-"""What is really sent for a prompt, and what is really read of a reply."""
+"""Building the request for a prompt, and applying the regex scripts to the prompt and its reply."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,10 +19,13 @@ from lorewright.text.sections import assemble
 T = TypeVar("T")
 
 
-def question(
+def build(
     prompt: str, schema: JsonObject | None, room: int | None, model: MeasuredProfile, unusable: Sequence[Call]
 ) -> ModelRequest:
-    """Asking in the very same way would mostly buy the very same reply."""
+    """Build the request.
+
+    After an unusable reply it adds a reminder, and after a cut-off reply it allows more tokens.
+    """
     prompt = assemble(prompt, resources.prompt("parts/ask_again") if unusable else "")
     room, context = room or model.profile.reply_tokens, model.profile.context_tokens
     if was_cut_off(unusable):
@@ -43,14 +46,17 @@ def rewritten_prompt(prompt: str, scripts: ScriptChain) -> str:
 
 
 def read_rewritten(reply: Reply, scripts: ScriptChain, read: Callable[[Reply], T]) -> T:
-    """Where a script is at fault, the reply is not discarded: asking again would pay for the same damage."""
+    """Apply the scripts and parse the reply.
+
+    If a script breaks it, the reply is kept, since a new one would break too.
+    """
     text = _rewritten(reply.text, scripts)
     try:
         return read(replace(reply, text=text))
     except ModelFailure as failure:
         if text == reply.text:
             raise
-        read(reply)  # raises in its turn if the model is at fault
+        read(reply)  # raises if the model is at fault
         message = f"The reply was usable until the incoming regex scripts changed it. {failure.problem.message}"
         hint = "Correct or deselect them, then retry. The reply is kept, so that costs nothing."
         raise Failed("regex_broke_reply", message, hint) from None

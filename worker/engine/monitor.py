@@ -1,6 +1,6 @@
-"""Flower. It shows every workspace's job kinds and ids, and never any story.
+"""Flower, Celery's monitor. It shows the job kinds and ids of every workspace, and never any story text.
 
-On loopback its pages are open to look at. Its API and controls, and its pages elsewhere, need the owner's token.
+On loopback, anyone can view its pages. Its API and controls always need the owner's token, as do its pages elsewhere.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ class _Unauthorised(RequestHandler):
         self.finish("Sign in with any user name, and Lorewright's token as the password.")
 
     def check_xsrf_cookie(self) -> None:
-        """Nothing happens here that could be forged."""
+        """This handler changes nothing, so it needs no protection against forged requests."""
 
 
 def _token_in(request: HTTPServerRequest) -> bytes:
@@ -46,7 +46,7 @@ def _token_in(request: HTTPServerRequest) -> bytes:
 
 
 def _is_cross_site(request: HTTPServerRequest) -> bool:
-    """A browser that has signed in would also send the password on another site's behalf."""
+    """Whether another site made the request. A browser that has signed in would send the password for that site too."""
     origin = request.headers.get("Origin")
     return origin is not None and origin.partition("://")[2] != request.host
 

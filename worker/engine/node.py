@@ -1,4 +1,4 @@
-"""A running worker: Celery's consumer, a pool of threads and the reconciler. It is the same in both ways to run."""
+"""A running worker: Celery's consumer, a thread pool and the reconciler. It is the same in embedded and server mode."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ from worker.engine.runner import Runner
 
 @contextmanager
 def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading.Thread]:
-    """Yields the consumer's thread. On the way out, running jobs are handed back at once."""
+    """Run a worker and yield its consumer's thread. On exit, the running jobs go back to the queue at once."""
     config = engine.config
     if config.broker_url:
         name = f"worker-{os.getpid()}@{socket.gethostname()}"
@@ -59,13 +59,13 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
 
 
 def _give_up_claims(engine: Engine, name: str) -> None:
-    """Nobody need wait for the timers of jobs that this worker held, or whose messages it may have taken."""
+    """Expire this worker's leases and the messages that it may have taken, so that their jobs resume at once."""
     with engine.database.writing() as session:
         timers.expire_for(session, name)
 
 
 def _register_tasks(app: Celery, runner: Runner) -> None:
-    """One task name a kind, so that Flower can tell them apart."""
+    """Register one task name for each kind, so that Flower can tell the kinds apart."""
 
     def run(job_id: str) -> None:
         runner.run(job_id)
@@ -75,7 +75,7 @@ def _register_tasks(app: Celery, runner: Runner) -> None:
 
 
 def _cancel_on_revoke(engine: Engine) -> None:
-    """Celery's own revoke cannot stop a thread and says nothing to the ledger, so ours replaces it."""
+    """Replace Celery's revoke with a cancel, because revoke can neither stop a thread nor update the ledger."""
 
     def revoke(_: object, task_id: str | list[str], **__: object) -> Any:
         for job_id in map(celery_app.job_id_of, [task_id] if isinstance(task_id, str) else task_id):

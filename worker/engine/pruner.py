@@ -1,4 +1,4 @@
-"""Keeping the history short. Every worker does it, soon after it starts and then daily; doing it twice is harmless."""
+"""A thread that deletes old history, soon after its worker starts and then daily. Pruning twice is harmless."""
 
 import threading
 import time
@@ -33,7 +33,7 @@ class Pruner(threading.Thread):
                 self.prune(finished_before=time.time() - kept_for)
                 pause = min(kept_for, _DAY)
             except Exception as error:
-                if not is_outage(error):  # which the reconciler reports
+                if not is_outage(error):  # the reconciler reports outages
                     log.exception("pruning failed")
                 pause = _AFTER_START
 

@@ -29,7 +29,7 @@ from worker.engine.siblings import Siblings
 
 log = structlog.get_logger()
 
-Ending = Callable[[Tx, Job], None]
+Outcome = Callable[[Tx, Job], None]
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class _Claim:
     kind: str
     place: int
     parent: str | None
-    """Only if it runs ahead of its siblings."""
+    """The parent's id if the job runs ahead of its siblings, and otherwise `None`."""
     changes: JsonObject | None
-    """What an earlier run left waiting for its turn."""
+    """The change set that an earlier run stored to wait for its turn."""
     ran_before: bool
 
 
@@ -52,7 +52,7 @@ class Runner:
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
-        """Where nothing can be written, the job's timer runs out and the reconciler takes it from there."""
+        """Run the job. If its outcome cannot be written, its timer expires and the reconciler requeues it."""
         reach(Point.RECEIVED)
         to_run = [job_id]
         while to_run and not self._heartbeat.stopping:
@@ -99,27 +99,29 @@ class Runner:
 
     def _run_claimed(self, claim: _Claim, to_run: list[str]) -> None:
         try:
-            ending = self._work(claim)
+            outcome = self._work(claim)
             reach(Point.RAN)
-            self._end(claim, ending, to_run)
+            self._end(claim, outcome, to_run)
         except Exception as error:
             if isinstance(error, LeaseLost) or is_outage(error):  # neither is the job's fault
                 raise
             log.exception("job crashed")
             first_backoff = self._engine.config.backoff_seconds
-            self._end(claim, partial(retry_policy.after_own_fault, error=error, first_backoff=first_backoff), to_run)
+            self._end(
+                claim, partial(retry_policy.after_internal_error, error=error, first_backoff=first_backoff), to_run
+            )
 
-    def _work(self, claim: _Claim) -> Ending:
+    def _work(self, claim: _Claim) -> Outcome:
         kind = KINDS[claim.kind]
         if claim.changes is not None:
-            return partial(commit.settle, changes=kind.changes.model_validate(claim.changes))
+            return partial(commit.save_or_defer, changes=kind.changes.model_validate(claim.changes))
         attempt: Attempt[Any] = Attempt(
             self._engine, self._batcher, self._transport, kind, claim.lease, claim.ran_before
         )
         try:
             if claim.parent:
-                # One after another, the first calls are under way while the rest are prepared, and end as far apart.
-                attempt.hold_until_asking(self._starts.take(claim.lease.workspace_id))
+                # Siblings prepare one at a time, so the first calls start sooner and the replies arrive spread out.
+                attempt.hold_with_snapshot(self._starts.take(claim.lease.workspace_id))
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:
@@ -128,9 +130,9 @@ class Runner:
             changes = kind.run(attempt)
             attempt.close()
             self._siblings.wait_for_earlier(claim.parent, claim.place)
-            return partial(commit.settle, changes=changes)
+            return partial(commit.save_or_defer, changes=changes)
         except Interrupted:
-            return leases.hand_back
+            return leases.release
         except ModelFailure as failure:
             return partial(
                 retry_policy.after_model_failure, failure=failure, first_backoff=self._engine.config.backoff_seconds
@@ -141,18 +143,18 @@ class Runner:
         finally:
             attempt.close()
 
-    def _end(self, claim: _Claim, ending: Ending, to_run: list[str]) -> None:
+    def _end(self, claim: _Claim, outcome: Outcome, to_run: list[str]) -> None:
         lease = claim.lease
 
         def end(tx: Tx) -> tuple[str, bool, JsonObject]:
             job = leases.holder(tx, lease.job_id, lease.token)
-            ending(tx, job)
+            outcome(tx, job)
             code = {"error": job.error["code"]} if job.error else {}
             return job.state, job.due_at is not None, {"attempt": job.attempts, **code}
 
         if KINDS[claim.kind].calls_model:
             state, has_timer, details = self._batcher.save(lease.workspace_id, end, claim.place, to_run)
-        else:  # its parts wait for this, so it gives way to nothing
+        else:  # the job's children wait for this write, so it has normal priority
             state, has_timer, details = self._batcher.write(lease.workspace_id, end)
         if has_timer:
             self._on_timer_set()

@@ -1,4 +1,4 @@
-"""Siblings that call the model side by side mostly get their replies close together, in any order."""
+"""Helps sibling jobs to save in order. Their replies often arrive close together, in any order."""
 
 import threading
 from collections import defaultdict
@@ -9,8 +9,11 @@ _LONGEST_WAIT = 1.5
 
 
 class Siblings:
-    """Those that this worker is running, by parent. A job that saves out of turn is put aside and fetched again, at
-    three times the cost, so it first gives an earlier one a moment to finish."""
+    """The sibling jobs that this worker is running, by parent.
+
+    A job that finishes out of turn must be stored and run again, at three times the cost. So it first waits briefly
+    for its earlier siblings.
+    """
 
     def __init__(self) -> None:
         self._places: defaultdict[str | None, set[int]] = defaultdict(set)

@@ -1,4 +1,4 @@
-"""A part of a parent's work that is too large for the model becomes several smaller parts."""
+"""Splitting a child job whose prompt is too long for the model into several smaller jobs."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,14 +13,14 @@ from worker.engine.registry import KINDS
 
 
 def split(tx: Tx, job: Job, cause: Problem | None = None) -> bool:
-    """The job keeps the first piece and new siblings take the rest. False if that cannot be done, or would not help."""
+    """Keep the first piece in the job and give the rest to new siblings. Returns False if splitting cannot help."""
     parent = next(jobs.ancestors(tx, job), None)
     if parent is None or not parent.awaits_children:
         return False
     kind = KINDS[job.kind]
     request = kind.request_for(tx, job)
     pieces = kind.split(request)
-    if len(pieces) < 2 or obstacle(tx, job):
+    if len(pieces) < 2 or unsplittable_problem(tx, job):
         return False
     inherited = {name: getattr(job, name) for name in ("parent_id", "automatic", "follow_ups", "fallback", "review")}
     siblings = [intake.new_job(kind, replace(request, pinned=piece, job=None), **inherited) for piece in pieces[1:]]
@@ -34,8 +34,8 @@ def split(tx: Tx, job: Job, cause: Problem | None = None) -> bool:
     return True
 
 
-def obstacle(tx: Tx, job: Job) -> Problem | None:
-    """Why splitting would not help, if even a short piece is known not to fit. The lightest piece is followed down."""
+def unsplittable_problem(tx: Tx, job: Job) -> Problem | None:
+    """The problem if even the smallest piece would not fit, or else `None`. It keeps splitting the shortest piece."""
     kind = KINDS[job.kind]
     request, overflow = kind.request_for(tx, job), None
     while len(pieces := kind.split(request)) > 1:

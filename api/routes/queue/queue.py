@@ -45,7 +45,7 @@ class Replying(BaseModel, extra="forbid"):
 
 
 def _profile(tx: Tx, name: str) -> ProfileStatus:
-    stored, hold = profiles.row(tx, name), holds.shown(tx, name)
+    stored, hold = profiles.row(tx, name), holds.for_display(tx, name)
     assert stored
     return ProfileStatus(
         name=name,
@@ -108,10 +108,10 @@ def resume_queue(workspace: CurrentWorkspace) -> Queue:
 def begin_reply(workspace: CurrentWorkspace, replying: Replying = Replying()) -> None:  # noqa: B008
     """A chat reply is being generated, so profiles with `waits_for_replies` start no call."""
     with workspace.write() as tx:
-        holds.replying(tx, tx.now + replying.seconds)
+        holds.set_replying_until(tx, tx.now + replying.seconds)
 
 
 @router.delete("/queue/replying", status_code=204)
 def end_reply(workspace: CurrentWorkspace) -> None:
     with workspace.write() as tx:
-        holds.replying(tx, None)
+        holds.set_replying_until(tx, None)

@@ -49,5 +49,5 @@ def put_cap(workspace: CurrentWorkspace, cap: daily_cap.DailyCap) -> CapView:
     """Set the daily cap; omit `tokens` and `cost` to remove it. Jobs that the old cap blocked try again at once."""
     with workspace.write() as tx:
         daily_cap.put(tx, cap)
-        timers.lift_cap(tx)
+        timers.retry_capped_jobs(tx)
         return _cap_view(tx)

@@ -1,4 +1,4 @@
-"""What every table is built from."""
+"""The base class, column types and helpers that the tables share."""
 
 import json
 from typing import Annotated, Any, ClassVar
@@ -30,7 +30,7 @@ class Json(TypeDecorator[Any]):
             return json.loads(value)
 
 
-# SQLite only counts up a column that is called INTEGER, which there holds 64 bits anyway.
+# SQLite auto-increments only a column of type INTEGER, which holds 64 bits there anyway.
 _BIG = BigInteger().with_variant(Integer, "sqlite")
 Id = Annotated[int, mapped_column(primary_key=True)]
 Time = float

@@ -17,21 +17,21 @@ class Connection(Base):
     key: Mapped[str]
     requests_per_minute: Mapped[int | None]
     tokens_per_minute: Mapped[int | None]
-    """The lowest that any of its profiles sets."""
+    """Each limit is the lowest that any of the connection's profiles sets."""
 
     resting_until: Mapped[Time | None] = mapped_column(index=True)
     resting_for: Mapped[str | None]
     narrowed_to: Mapped[int | None]
-    """Calls at once, since the server turned one away."""
+    """The reduced limit on concurrent calls, set after the server refused a call."""
     replies_to_widen: Mapped[int] = mapped_column(default=0)
     strikes: Mapped[int] = mapped_column(default=0)
-    """How many jobs have newly failed since its last reply."""
+    """How many jobs have failed for the first time since the server's last reply."""
     down_since: Mapped[Time | None]
     has_answered: Mapped[bool] = mapped_column(default=False)
 
 
 class Spending(Base):
-    """The tokens of one call. It holds no story, so it outlives the job and the chat."""
+    """The tokens and cost of one call. The row holds no story text, so it outlives the job and the chat."""
 
     __tablename__ = "spending"
     __table_args__ = (Index(None, "workspace_id", "at"),)
@@ -45,7 +45,7 @@ class Spending(Base):
     profile: Mapped[str]
     model: Mapped[str]
     answered: Mapped[bool] = mapped_column(default=False)
-    """Until then the counts are estimates, which hold the call's place under the limits."""
+    """Until the call is answered, the counts are estimates that reserve its share of the limits."""
     prompt_tokens: Mapped[int]
     cached_tokens: Mapped[int] = mapped_column(default=0)
     completion_tokens: Mapped[int]

@@ -1,4 +1,4 @@
-"""What search and the context of a turn keep."""
+"""Tables for search and for the context of a turn."""
 
 from sqlalchemy import Index, LargeBinary
 from sqlalchemy.orm import Mapped, mapped_column
@@ -16,19 +16,19 @@ class StoredEmbeddingChoice(Base):
 
 
 class Vector(Base):
-    """The embedding of one text. It belongs to a chat so that it goes with it, and other chats copy it."""
+    """The embedding of one text. The row is deleted with its chat, so another chat with the same text keeps a copy."""
 
     __tablename__ = "vectors"
     __table_args__ = (Index(None, "hash"),)
 
     chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
     hash: Mapped[str] = mapped_column(primary_key=True)
-    """Of the model's name and the text."""
+    """The hash of the model's name and the text."""
     data: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class LastContext(Base):
-    """What a chat's prompt was last given."""
+    """The context that was last added to a chat's prompt."""
 
     __tablename__ = "last_contexts"
 

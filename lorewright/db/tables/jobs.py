@@ -54,31 +54,31 @@ class Job(Ranged, Base):
     params: Mapped[JsonObject]
     profile: Mapped[str | None]
     profile_named: Mapped[bool]
-    """The request chose the profile; otherwise a retry takes whichever is the default by then."""
+    """Whether the request named the profile. If it did not, a retry uses the default profile of that time."""
     fallback: Mapped[str | None]
-    """The profile that makes its calls since its own failed. Its own still says how the result should look."""
+    """The profile that makes the job's calls after `profile` failed. `profile` still decides the result's style."""
     token_scale: Mapped[float | None]
-    """Fixed by its first reply, so that a replay cuts its work the same way and finds its checkpoints."""
+    """The token scale at the job's first reply. A replay uses it to split the work alike and find its checkpoints."""
     review: Mapped[bool]
     automatic: Mapped[bool] = mapped_column(default=False)
     follow_ups: Mapped[bool] = mapped_column(default=True)
-    """Whether it starts the work that usually comes after it. Retry Memory turns this off."""
+    """Whether the job starts the jobs that usually follow it. Retry Memory turns this off."""
     idempotency_key: Mapped[str | None]
     request_hash: Mapped[str | None]
 
     state: Mapped[str]
     stage: Mapped[str | None]
     due_at: Mapped[Time | None] = mapped_column(index=True)
-    """When the reconciler steps in: a backoff or a capped day is over, the message is lost, or the lease ran out."""
+    """When the reconciler must act: a backoff or capped day ends, the message counts as lost, or the lease expires."""
     lease: Mapped[str | None]
     worker: Mapped[str | None]
     lane: Mapped[str | None]
     held_lane: Mapped[str | None]
-    """`lane` for as long as the job keeps later ones waiting."""
+    """Equal to `lane` while the job keeps later jobs waiting, and otherwise `None`."""
     runs_ahead: Mapped[bool]
     calls_model: Mapped[bool]
     pool: Mapped[str] = mapped_column(default="")
-    """The profile whose slot its next run takes; empty if that run calls no model."""
+    """The profile whose slot the job's next run takes. It is empty if that run calls no model."""
     turn: Mapped[int] = mapped_column(default=0)
 
     attempts: Mapped[int] = mapped_column(default=0)
@@ -86,22 +86,22 @@ class Job(Ranged, Base):
     unusable_replies: Mapped[int] = mapped_column(default=0)
     crashes: Mapped[int] = mapped_column(default=0)
     borrowed_slots: Mapped[int] = mapped_column(default=0)
-    """Slots that this run holds beside its own, for calls that it makes side by side; -1 once it has freed its own."""
+    """The extra slots that this run holds for parallel calls, or -1 once the run has freed its own slot."""
     waiting_since: Mapped[Time | None]
-    """When it began to sit out a rate limit or an outage."""
+    """When the job began to wait for a rate limit or an outage to end."""
     retried: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=0)
     """Part of every checkpoint's key, so that Regenerate really asks again."""
 
     changes: Mapped[JsonObject | None]
-    """The change set, while it waits for its turn or its review."""
+    """The change set, while the job waits for its turn to save or for review."""
     kept: Mapped[JsonObject | None]
-    """What the last review kept of it when it asked for only one part again."""
+    """The parts of the draft that the user kept when they asked to regenerate only one part."""
     approved: Mapped[bool] = mapped_column(default=False)
     result: Mapped[JsonObject | None]
     error: Mapped[JsonObject | None]
     boundary_before: Mapped[int | None]
-    """For undo, if it moved the boundary; -1 stands for none."""
+    """The chat's boundary before the job moved it, for undo. -1 means that the chat had no boundary."""
     awaits_children: Mapped[bool] = mapped_column(default=False)
     done: Mapped[int] = mapped_column(default=0)
     total: Mapped[int] = mapped_column(default=1)
@@ -121,7 +121,7 @@ class Job(Ranged, Base):
 
     @property
     def caller(self) -> str | None:
-        """The profile that its next call would use."""
+        """The profile that the job's next call would use."""
         return self.fallback or self.profile
 
 
@@ -142,7 +142,7 @@ class Event(Base):
 
 
 class Call(Base):
-    """One request to a model. One that has a reply and no error is a checkpoint."""
+    """One request to a model. A call that has a reply and no error is a checkpoint."""
 
     __tablename__ = "job_calls"
     __table_args__ = (Index(None, "job_seq", "step"), Index(None, "pruned", "started_at"))
@@ -153,7 +153,7 @@ class Call(Base):
     input_hash: Mapped[str]
     attempt: Mapped[int]
     profile: Mapped[str | None]
-    """Nothing if the user wrote the reply."""
+    """`None` if the user wrote the reply."""
     fallback_for: Mapped[str | None]
     model: Mapped[str | None]
     started_at: Mapped[Time]

@@ -8,14 +8,14 @@ from lorewright.jsontext import JsonObject
 
 
 class FactCounter(Base):
-    """Tells a process whether the facts that it has worked out are still current."""
+    """A counter that tells a process whether its cached facts are still current."""
 
     __tablename__ = "fact_clocks"
 
     workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
     ticks: Mapped[int]
     era: Mapped[str]
-    """A new random one whenever revisions are erased, which no later row can tell of."""
+    """A random value that is replaced whenever revisions are deleted, since a deletion leaves no row to notice."""
 
 
 class FactRevision(Base):
@@ -32,15 +32,15 @@ class FactRevision(Base):
     tier: Mapped[str]
     owner: Mapped[str]
     chat_id: Mapped[int | None] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"))
-    """Nothing, for what the user wrote into a character's store: that holds in every chat and outlives them."""
+    """`None` for a fact that the user wrote into a character's store. It holds in every chat and outlives them."""
     job_id: Mapped[str | None] = mapped_column(index=True)
     verb: Mapped[str]
     support: Mapped[str]
     rank: Mapped[int]
     last_source_id: Mapped[int] = mapped_column("moment")
-    """The highest message id among its sources, or failing that of the point where it belongs."""
+    """The highest message id among the revision's sources. Without sources, the id of the message where it applies."""
     first_source_id: Mapped[int | None] = mapped_column("earliest")
-    """The lowest message id among its sources."""
+    """The lowest message id among the revision's sources."""
     changed: Mapped[int]
     created_at: Mapped[Time]
     read: Mapped[JsonObject]

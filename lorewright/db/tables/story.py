@@ -21,7 +21,7 @@ class Book(Base):
     revision: Mapped[int]
     read_only: Mapped[bool] = mapped_column(default=False)
     awaited: Mapped[bool] = mapped_column(default=False)
-    """It stands in for a book that exists in SillyTavern and has not been sent yet."""
+    """Whether this is a placeholder for a book that exists in SillyTavern and has not been sent yet."""
 
 
 class Chat(Base):
@@ -32,16 +32,16 @@ class Chat(Base):
     workspace_id: Mapped[int] = owned_by("workspaces.id")
     name: Mapped[str]
     key: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(8))
-    """Names it in caches, since SQLite gives the id of a deleted chat to the next."""
+    """Identifies the chat in caches, because SQLite reuses the id of a deleted chat."""
     former_names: Mapped[list[str]] = mapped_column(default=list)
     header: Mapped[JsonObject | None]
     settings: Mapped[JsonObject] = mapped_column(default=dict)
     book_id: Mapped[int | None] = refers_to("books.id")
     parent_id: Mapped[int | None] = refers_to("chats.id")
     fork: Mapped[int | None]
-    """How many messages it began with, if it is a branch."""
+    """For a branch, the number of messages that it started with."""
     family: Mapped[str | None]
-    """Shared by a chat and all its branches, whichever of them are deleted later."""
+    """An id that a chat shares with all its branches, even after some of them are deleted."""
     continues_id: Mapped[int | None] = refers_to("chats.id")
     boundary: Mapped[int | None]
     message_count: Mapped[int] = mapped_column(default=0)
@@ -50,7 +50,7 @@ class Chat(Base):
     user_name: Mapped[str | None]
     character_name: Mapped[str | None]
     remembered_at: Mapped[int] = mapped_column(default=0)
-    """When it last added to a character's store, by the fact clock."""
+    """The value of `FactCounter.ticks` when the chat last added to a character's store."""
     read_only_from: Mapped[int | None]
     """The id of the first message of the open read-only window."""
 
@@ -83,13 +83,16 @@ class StoredMessage(Base):
     is_story: Mapped[bool]
     hidden: Mapped[bool]
     hidden_by_us: Mapped[bool] = mapped_column(default=False)
-    """Ours to hide: it is kept hidden exactly while a fresh, model-written memory covers it."""
+    """Whether Lorewright manages the message's hiding.
+
+    It is then hidden while a fresh, model-written memory covers it.
+    """
     discarded: Mapped[bool] = mapped_column(default=False)
-    """It was played in a read-only window that the user threw away, so it is no longer story."""
+    """Whether the message belongs to a read-only window that the user discarded, and so is no longer story."""
     changed: Mapped[int] = mapped_column(
         default=0, onupdate=text("(SELECT max(m.changed) + 1 FROM messages m WHERE m.chat_id = messages.chat_id)")
     )
-    """Every update raises it above all others in the chat, so that a cache can ask what is new to it."""
+    """A counter that each update sets above all others in the chat, so that a cache can ask what has changed."""
     deleted_after: Mapped[int | None]
     deleted_below_boundary: Mapped[bool] = mapped_column(default=False)
     data: Mapped[JsonObject | None]
@@ -116,10 +119,10 @@ class Entry(Ranged, Base):
     locked: Mapped[bool] = mapped_column(default=False)
     deleted: Mapped[bool] = mapped_column(default=False)
     retired: Mapped[bool] = mapped_column(default=False)
-    """The story that it tells is gone. It is exported as disabled until that story comes back."""
+    """Whether all the entry's source messages are gone. The entry is exported as disabled until they return."""
     revision: Mapped[int]
     changed: Mapped[int]
-    """Like `revision`, but it also moves when only the range or `retired` does."""
+    """Like `revision`, but it also rises when only the range or `retired` changes."""
     data: Mapped[JsonObject]
 
     book: Mapped[Book] = relationship()
@@ -163,9 +166,9 @@ class EntryRevision(Base):
     number: Mapped[int] = mapped_column(primary_key=True)
     action: Mapped[str]
     job_id: Mapped[str | None] = mapped_column(index=True)
-    """Nothing if the user wrote it. Not a foreign key: history outlives its jobs."""
+    """`None` if the user wrote the revision. This is not a foreign key, because revisions outlive their jobs."""
     created_at: Mapped[Time]
     chat_id: Mapped[int | None] = refers_to("chats.id")
     sources: Mapped[JsonObject]
     data: Mapped[JsonObject | None]
-    """Nothing if this revision deleted the entry."""
+    """`None` if this revision deleted the entry."""

@@ -6,7 +6,7 @@ from lorewright.db.tables.base import Base, owned_by
 
 
 class Tally(Base):
-    """Each workspace has its own, so that counting never makes one workspace wait for another."""
+    """One counter. Each workspace has its own counters, so that counting never makes one wait for another."""
 
     __tablename__ = "tallies"
 

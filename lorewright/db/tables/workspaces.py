@@ -16,11 +16,11 @@ class Workspace(Base):
     settings: Mapped[JsonObject] = mapped_column(default=dict)
     default_profile: Mapped[str | None]
     revision: Mapped[int] = mapped_column(default=0)
-    """Numbers every change to its chats and books, in the order they were committed."""
+    """A counter that numbers every change to the workspace's chats and books, in commit order."""
     jobs_version: Mapped[int] = mapped_column(default=0)
     paused_at: Mapped[Time | None]
     replying_until: Mapped[Time | None]
-    """A chat reply is being written. It lapses, because the tab that said so may die."""
+    """Set while a chat reply is being written. It expires, because the browser tab that set it may be closed."""
     daily_cap: Mapped[JsonObject | None]
 
 
@@ -46,10 +46,10 @@ class StoredProfile(Base):
     connection_id: Mapped[int] = owned_by("connections.id")
     rejected_fields: Mapped[list[str]] = mapped_column(default=list)
     context_tokens: Mapped[int | None]
-    """As the server last told."""
+    """The context size that the server last reported."""
     context_asked_at: Mapped[Time | None]
     token_scale: Mapped[float | None]
-    """The model's own count of a prompt, over our estimate."""
+    """The model's own token count for a prompt, divided by our estimate."""
 
     connection: Mapped[Connection] = relationship(lazy="joined", innerjoin=True)
 

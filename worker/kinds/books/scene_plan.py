@@ -272,7 +272,7 @@ class ScenePlan(Generic[S]):
                 "overlap", f"Messages {span} overlap the memory {title_of(clash.data)!r} ({clash.span}).", hint
             )
         elif request.job and request.job.retried and not self.overlap_allowed:
-            if rival := lanes.rival_of(request.tx, request.job):
+            if rival := lanes.overlapping_job(request.tx, request.job):
                 report.block("overlap", f"Job {rival.id} is working on {rival.span} by now.", "Retry once it is done.")
         elif request.job is None and not self.overlap_allowed:
             for job in lanes.holders(request.tx, request.chat, LANE):
