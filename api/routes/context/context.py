@@ -54,7 +54,7 @@ def context_for_turn(
 def preview_context(
     workspace: CurrentWorkspace, chat: PathName, speaker: Annotated[Name | None, Query()] = None, spoilers: bool = False
 ) -> Context:
-    """What the next turn would be given, and why. It is recorded nowhere."""
+    """The context that the next turn would get, with reasons. Nothing is stored."""
     with workspace.read() as tx:
         context = Turn(view_of(workspace, tx, chat), ContextRequest(speaker=speaker)).context()
     return context if spoilers else context.without_spoilers()
@@ -62,7 +62,7 @@ def preview_context(
 
 @router.get("/chats/{chat}/context/last")
 def get_last_context(workspace: CurrentWorkspace, chat: PathName, spoilers: bool = False) -> Context:
-    """What the last turn was given, and why."""
+    """The context that the last turn got, with reasons."""
     with workspace.read() as tx:
         context = Context.model_validate(last_context.last(tx, chats.get(tx, chat)))
     return context if spoilers else context.without_spoilers()

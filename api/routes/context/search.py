@@ -40,7 +40,7 @@ def search(
     character: Annotated[Name | None, Query(description="Only this member's facts, and the chat's.")] = None,
     spoilers: bool = False,
 ) -> SearchResult:
-    """By keywords and, as far as the chat has been embedded, by meaning."""
+    """Search by keywords and, as far as the chat has been embedded, by meaning."""
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         owner = view.stores.require(character).key if character else None
@@ -51,7 +51,7 @@ def search(
 
 @router.get("/chats/{chat}/index")
 def get_index(workspace: CurrentWorkspace, chat: PathName) -> IndexStatus:
-    """Looking does not start the embedding, which may cost money."""
+    """The index's progress. This request does not start the embedding, which may cost money."""
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         return indexer_of(view.chat).refreshed_status(view)

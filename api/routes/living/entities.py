@@ -60,7 +60,7 @@ def list_entities(
     q: Annotated[Name | None, Query(description="Only those with this text in a name or alias.")] = None,
     spoilers: Spoilers = False,
 ) -> Page[EntityView]:
-    """The most mentioned first. Add one as a fact of the tier `entities`."""
+    """List entities, the most mentioned first. To add one, add a fact of the tier `entities`."""
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
         registry = EntityRegistry(editor.known, editor.owner_named(character))
@@ -81,7 +81,7 @@ def edit_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName, pat
 
 @router.post("/chats/{chat}/entities/{name}/merge")
 def merge_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName, merge: Merge) -> EntityView:
-    """This one's name becomes an alias of the other, which takes over its facts."""
+    """Merge this entity into another, which takes its facts and keeps its name as an alias."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         registry = EntityRegistry(editor.known)
@@ -91,7 +91,7 @@ def merge_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName, me
 
 @router.delete("/chats/{chat}/entities/{name}", status_code=204)
 def delete_entity(workspace: CurrentWorkspace, chat: PathName, name: PathName) -> None:
-    """Its facts stay, without the mention. Its state card goes."""
+    """Delete an entity and its state card. Its facts stay, but no longer refer to it."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         editor.delete_entity(EntityRegistry(editor.known).require(name))

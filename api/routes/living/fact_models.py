@@ -1,4 +1,4 @@
-"""Living memory as clients see it."""
+"""Response models for living memory's facts."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime

@@ -58,7 +58,7 @@ def list_facts(
     spoilers: Spoilers = False,
     newest_first: bool = False,
 ) -> FactPage:
-    """In story order."""
+    """List facts in story order."""
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
         known, owner = editor.known, editor.owner_named(character)
@@ -85,7 +85,7 @@ def list_facts(
 
 @router.post("/chats/{chat}/facts", status_code=201)
 def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactView:
-    """Where a tier holds one item for a name, a pair or a character, this adds to the one that is there."""
+    """Add a fact. If the tier holds one item for each name, pair or character, the existing item is extended."""
     with workspace.write() as tx:
         editor, sources = open_editor(tx, chat), None
         if new.start is not None:
@@ -116,7 +116,7 @@ def get_fact(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> Fac
 def edit_fact(
     workspace: CurrentWorkspace, chat: PathName, fact: PathName, patch: Annotated[JsonObject, Body()]
 ) -> FactView:
-    """A JSON merge patch of its content. `resolved` closes or reopens an arc."""
+    """Edit a fact with a JSON merge patch. `resolved` closes or reopens a thread."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         return _view(editor, editor.edit(loading.require(editor.known, fact), patch))
@@ -124,7 +124,7 @@ def edit_fact(
 
 @router.delete("/chats/{chat}/facts/{fact}", status_code=204)
 def delete_fact(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> None:
-    """It can be restored, and extraction does not bring it back."""
+    """Delete a fact. You can restore it, but extraction does not bring it back."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         editor.writer.delete(loading.require(editor.known, fact))
@@ -134,7 +134,7 @@ def delete_fact(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> 
 def list_fact_revisions(
     workspace: CurrentWorkspace, chat: PathName, fact: PathName, paging: Paged
 ) -> Page[FactRevisionView]:
-    """Newest first."""
+    """The fact's revisions, newest first."""
     with workspace.read() as tx:
         known = open_editor(tx, chat).known
         history = known.histories[loading.require(known, fact).id].values()
@@ -164,7 +164,7 @@ def restore_fact(
 
 @router.put("/chats/{chat}/facts/{fact}/pin")
 def pin_arc(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
-    """Carry an arc into every chat with this character or group."""
+    """Carry a thread into every chat with this character or group."""
     return _pinned(workspace, chat, fact, True)
 
 

@@ -133,7 +133,7 @@ def _write(tx: Tx, chat: Chat, span: Span, text: str, over: Fold | None = None) 
 
 @router.get("/chats/{chat}/folds")
 def list_folds(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Folds:
-    """In story order, each before those within it."""
+    """List folds in story order, each before the folds inside it."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         page = paging.of(fold_lookup.cached(tx, found), FoldView.of)
@@ -143,7 +143,7 @@ def list_folds(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Fo
 
 @router.post("/chats/{chat}/folds", status_code=201)
 def add_fold(workspace: CurrentWorkspace, chat: PathName, new: TypedFold) -> FoldView:
-    """A typed summary. For one by a model, submit an `inline_summary` job."""
+    """Add a summary that the user typed. For one by a model, submit an `inline_summary` job."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         span = requested_span(new.start, new.end, first_new=0, message_count=found.message_count)
@@ -159,7 +159,7 @@ def list_carried(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> 
 
 @router.post("/chats/{chat}/folds/carried/{position}/restore", status_code=204)
 def restore_carried(workspace: CurrentWorkspace, chat: PathName, position: At) -> None:
-    """Put its originals in its place, in the service's copy of the chat. Later positions rise."""
+    """Replace the summary with its original messages, in the service's copy of the chat. Later positions rise."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         syncing.apply(tx, found, carried.unfold(tx, found, position), force=True)
@@ -180,7 +180,7 @@ def list_folded_messages(workspace: CurrentWorkspace, chat: PathName, fold: Path
 
 @router.get("/chats/{chat}/folds/{fold}/history")
 def list_fold_wordings(workspace: CurrentWorkspace, chat: PathName, fold: PathName, paging: Paged) -> Page[Wording]:
-    """Every text that it has had, newest first."""
+    """Every text that the fold has had, newest first."""
     with workspace.read() as tx:
         evidence = _get(tx, chats.get(tx, chat), fold).fact.evidence
     told = [each for each in reversed(evidence) if "text" in each.patch]
@@ -201,7 +201,7 @@ def change_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName, pat
 
 @router.delete("/chats/{chat}/folds/{fold}", status_code=204)
 def restore_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName) -> None:
-    """Give the prompt its messages back, or the folds that lie within it."""
+    """Delete the fold, so that the prompt gets its messages again, or the folds inside it."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         folds = fold_lookup.every(tx, found)

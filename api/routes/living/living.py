@@ -78,7 +78,7 @@ def get_living_memory(workspace: CurrentWorkspace, chat: PathName, character: Ch
 
 @router.post("/chats/{chat}/living/forget")
 def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | None = None) -> LivingView:
-    """Erase the summary, session details, scenes, unpinned arcs and profiles. This cannot be undone."""
+    """Erase the summary, session details, scenes, unpinned threads and profiles. This cannot be undone."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         forgetting.forget_chat(tx, editor.chat, long_term_too=(forget or Forget()).long_term_too)

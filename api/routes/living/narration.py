@@ -79,7 +79,7 @@ def _text(fact: Fact | None, automation: AutomationStatus) -> TextView:
 
 @router.get("/chats/{chat}/narration")
 def get_narration(workspace: CurrentWorkspace, chat: PathName) -> NarrationView:
-    """The summary, each character's canon, and where their automation stands."""
+    """The summary, each character's canon, and the status of their automation."""
     with workspace.read() as tx:
         plan = RollingPlan(_asked(tx, chat, RollingParams()))
         reach = plan.reach_of(plan.head)
