@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, ValidationInfo, field_validator
 
 from lorewright.books.titles import TIER_NAMES, TitleFormat
 from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
@@ -55,6 +55,14 @@ class MemoryDraft(BaseModel, extra="forbid"):
     title: NonBlank
     content: NonBlank
     keywords: list[NonBlank]
+
+    @field_validator("keywords")
+    @classmethod
+    def _require_keywords(cls, keywords: list[str], info: ValidationInfo) -> list[str]:
+        """Only a review is refused: a stored draft without keywords must still open, so that they can be added."""
+        if not keywords and info.context and info.context.get("reviewed"):
+            raise ValueError("a memory needs at least one keyword, or nothing would bring it into a prompt")
+        return keywords
 
 
 def new_entry(title: str, content: str, keywords: list[str], settings: EntrySettings, number: int) -> JsonObject:

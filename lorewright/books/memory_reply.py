@@ -7,6 +7,7 @@ from lorewright.books.excerpts import distinctive_words
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
+from lorewright.llm.prose.check import reject_copy
 from lorewright.llm.replies import STRING, field, is_placeholder, object_schema, read_json, real_text
 from lorewright.text.strings import well_formed
 
@@ -31,7 +32,12 @@ def memory_from(fields: JsonObject) -> MemoryDraft:
     if _PLACEHOLDER_TITLE.fullmatch(title.strip()):
         raise ModelFailure("reply_placeholder", "The title that the model wrote is only a placeholder.")
     keywords = keywords_from(field(fields, "keywords", "key_words", "keys", "tags"))
-    return MemoryDraft(title=well_formed(title), content=content, keywords=keywords or distinctive_words(content))
+    title = well_formed(title).strip()
+    return MemoryDraft(title=title, content=content, keywords=keywords or distinctive_words(content) or [title])
+
+
+def check_memory(memory: MemoryDraft, prompt: str, language: str) -> None:
+    reject_copy(memory.content, prompt)
 
 
 def keywords_from(value: object) -> list[str]:

@@ -77,6 +77,9 @@ FAILURES: dict[str, tuple[Recovery, str]] = {
     "reply_refused": (Recovery.ASK_AGAIN, _CORRECT_IT),
     "reply_placeholder": (Recovery.ASK_AGAIN, _CORRECT_IT),
     "reply_malformed": (Recovery.ASK_AGAIN, _CORRECT_IT),
+    "reply_unrelated": (Recovery.ASK_AGAIN, _CORRECT_IT),
+    "reply_role_play": (Recovery.ASK_AGAIN, _CORRECT_IT),
+    "reply_copied": (Recovery.ASK_AGAIN, _CORRECT_IT),
 }
 
 

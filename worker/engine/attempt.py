@@ -11,7 +11,7 @@ from typing import Generic, TypeVar, cast
 
 from lorewright.db.database import Tx
 from lorewright.db.tables import Call, Job, Spending
-from lorewright.errors import Failed
+from lorewright.errors import Failed, Problem
 from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
 from lorewright.library.regex_scripts import ScriptChain
@@ -30,6 +30,8 @@ from worker.engine.heartbeat import Interrupted, Lease
 from worker.engine.kind import Kind, P, Request
 
 T = TypeVar("T")
+Check = Callable[[T, str, str], Problem | None]
+"""Judges an answer, given its prompt and output language. It raises `ModelFailure`, or returns its doubt if unsure."""
 
 _LONGEST_SAVE_DELAY = 0.5
 _CONTEXT_TRUSTED_FOR = 600
@@ -59,6 +61,8 @@ class _PendingCall:
 class _Step:
     call: Call
     incoming: ScriptChain
+    prompt: str
+    language: str
     pending: _PendingCall | None = None
     """`None` if `call` is a checkpoint that already holds the reply."""
 
@@ -72,6 +76,8 @@ class Attempt(Generic[P]):
     lease: Lease
     may_have_checkpoints: bool
     """False until a job's first call, so that its first run need not look for saved replies."""
+    doubt: Problem | None = None
+    """Why a check was unsure of one of this run's answers."""
     _request: Request[P] | None = None
     _snapshot: ExitStack = field(default_factory=ExitStack)
     _stale_context: bool = False
@@ -100,6 +106,7 @@ class Attempt(Generic[P]):
         read: Callable[[Reply], T],
         schema: JsonObject | None = None,
         room: int | None = None,
+        check: Check[T] | None = None,
     ) -> T:
         """Return the model's reply to `prompt`, parsed by `read`. A step that was answered before uses its checkpoint.
 
@@ -108,7 +115,7 @@ class Attempt(Generic[P]):
         prepared = self._prepare(step, prompt, schema, room)
         self.close()
         self._check_context([prepared])
-        return self._answer(prepared, read, last=self.kind.asks_once)
+        return self._answer(prepared, read, check, last=self.kind.asks_once)
 
     def ask_all(
         self,
@@ -116,13 +123,14 @@ class Attempt(Generic[P]):
         read: Callable[[Reply], T],
         schema: JsonObject | None = None,
         room: int | None = None,
+        check: Check[T] | None = None,
     ) -> dict[str, T]:
         """Like `ask` for several steps, which run in parallel as far as the connection has idle slots.
 
         After a failure or a hold, no more calls start. Those in progress finish, so that a retry finds their replies.
         """
         if len(prompts) == 1:
-            return {step: self.ask(step, prompt, read, schema, room) for step, prompt in prompts.items()}
+            return {step: self.ask(step, prompt, read, schema, room, check) for step, prompt in prompts.items()}
         steps = [self._prepare(step, prompt, schema, room) for step, prompt in prompts.items()]
         self.close()
         self._check_context(steps)
@@ -136,7 +144,7 @@ class Attempt(Generic[P]):
                 if failed.is_set():
                     return {}
                 self._check_holds(step)
-                return {step.call.step: self._answer(step, read, last=False)}
+                return {step.call.step: self._answer(step, read, check, last=False)}
             except Exception:
                 failed.set()
                 raise
@@ -165,7 +173,7 @@ class Attempt(Generic[P]):
             input_hash = digest(prompt, schema, job.generation)
             earlier = calls.replies_to(tx, job, step, input_hash) if self.may_have_checkpoints else []
             if earlier and earlier[0].error is None:
-                return _Step(earlier[0], incoming)
+                return _Step(earlier[0], incoming, prompt, request.settings.language)
             if holds.hold(tx, name):
                 raise Interrupted  # the job waits without a thread, and later resumes from its checkpoints
             self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
@@ -190,6 +198,8 @@ class Attempt(Generic[P]):
             return _Step(
                 call,
                 incoming,
+                prompt,
+                request.settings.language,
                 _PendingCall(model_request, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
             )
 
@@ -207,14 +217,22 @@ class Attempt(Generic[P]):
                 profiles.remember_context(tx, pending.spending.profile, told)
             raise Interrupted
 
-    def _answer(self, step: _Step, read: Callable[[Reply], T], *, last: bool) -> T:
+    def _answer(self, step: _Step, read: Callable[[Reply], T], check: Check[T] | None, *, last: bool) -> T:
         """Send the call unless it is a checkpoint, and parse the reply. With `last`, the reply frees the job's slot."""
         call = step.call
         if step.pending:
             self._send(call, step.pending, last)
+
+        def read_and_check(reply: Reply) -> T:
+            answer = read(reply)
+            is_correction = call.profile is None
+            if check and not is_correction and (doubt := check(answer, step.prompt, step.language)):
+                self.doubt = doubt
+            return answer
+
         try:
             return model_requests.read_rewritten(
-                Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read
+                Reply(call.reply or "", cast(Finish, call.finish)), step.incoming, read_and_check
             )
         except ModelFailure as failure:
             self._discard(call, failure)

@@ -69,11 +69,12 @@ def save_or_defer(tx: Tx, job: Job, changes: ChangeSet) -> None:
     """Save the change set now, or store it to wait for review or its turn. A conflict requeues or blocks the job."""
     try:
         changes.require_current(tx, job)
-        needs_review = job.review and not job.approved and getattr(changes, "draft", None) is not None
+        wanted = job.review or changes.doubt is not None
+        needs_review = wanted and not job.approved and getattr(changes, "draft", None) is not None
         if needs_review or lanes.earlier_sibling_stopped(tx, job) or not lanes.is_first(tx, job):
             job.changes = changes.model_dump(mode="json")
             if needs_review:
-                jobs.move(tx, job, JobState.NEEDS_REVIEW)
+                jobs.move(tx, job, JobState.NEEDS_REVIEW, error=changes.doubt)
             else:
                 lifecycle.requeue(tx, job)
         else:
@@ -101,7 +102,7 @@ def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
     if (merged := stored["draft"] | (draft or {})) != stored["draft"]:
         stored = stored | {"draft": merged, "edited": True}
     try:
-        return KINDS[job.kind].changes.model_validate(stored)
+        return KINDS[job.kind].changes.model_validate(stored, context={"reviewed": True})
     except ValidationError as error:
         raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
 

@@ -160,6 +160,8 @@ class ChangeSet(BaseModel, ABC):
 
     edited: bool = False
     """Whether the user has edited the draft. Only the user may discard an edited draft."""
+    doubt: Problem | None = None
+    """Why the model's text may be wrong. The draft then waits for a review, even if none was asked for."""
 
     def require_current(self, tx: Tx, job: Job) -> None:
         """Raise `Outdated` if what the run read, or what it will overwrite, has changed since."""

@@ -128,6 +128,7 @@ class Runner:
                 return partial(retry_policy.stop, state=JobState.BLOCKED, error=problems[0])
             reach(Point.CHECKED)
             changes = kind.run(attempt)
+            changes.doubt = attempt.doubt
             attempt.close()
             self._siblings.wait_for_earlier(claim.parent, claim.place)
             return partial(commit.save_or_defer, changes=changes)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lorewright.books.consolidation.passes import Grouping, SummaryDraft
-from lorewright.books.memory_reply import KEYWORDS, memory_from
+from lorewright.books.memory_reply import KEYWORDS, check_memory, memory_from
 from lorewright.jsontext import JsonObject
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
@@ -28,6 +28,11 @@ GROUPING_SCHEMA = object_schema(
 def read_grouping(reply: Reply, batch: Sequence[int]) -> Grouping:
     """Parse a reply about the sources whose uids are in `batch`. The reply's ids are positions in `batch`, from 1."""
     return read_json(reply, lambda fields: _grouping_from(fields, batch))
+
+
+def check_grouping(grouping: Grouping, prompt: str, language: str) -> None:
+    for summary in grouping.summaries:
+        check_memory(summary, prompt, language)
 
 
 def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:

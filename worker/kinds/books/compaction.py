@@ -11,6 +11,7 @@ from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.library import prompt_library
 from lorewright.llm.exchange import Reply
+from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position
@@ -109,7 +110,7 @@ class CompactionKind(Kind[CompactionParams]):
             entry = _target(request)
             entry_id, data, prompt = entry.id, entry.data, _prompt(request, entry)
             cast, side_effects = cast_names(request), _side_effects(request, entry)
-        reply = attempt.ask("compaction", prompt, _read)
+        reply = attempt.ask("compaction", prompt, _read, check=ENTRY)
         draft = CompactionDraft(entry_title=title_of(data), **compared(data, reply, cast))
         if draft.tokens_after >= draft.tokens_before:
             message = "The draft is no shorter than the entry."

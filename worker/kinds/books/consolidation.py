@@ -19,10 +19,10 @@ from lorewright.books.consolidation.passes import (
     labelled,
     summary_fields,
 )
-from lorewright.books.consolidation.reply import GROUPING_SCHEMA, read_grouping
+from lorewright.books.consolidation.reply import GROUPING_SCHEMA, check_grouping, read_grouping
 from lorewright.books.entry_fields import new_entry, title_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TIER_NAMES
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Book, Entry
@@ -233,7 +233,8 @@ def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
     while upcoming := plan.next_pass():
         batch, prompt = upcoming
         reader = partial(read_grouping, batch=[source.uid for source in batch])
-        plan.passes.record(batch, attempt.ask(f"pass {plan.passes.done + 1}", prompt, reader, GROUPING_SCHEMA))
+        grouping = attempt.ask(f"pass {plan.passes.done + 1}", prompt, reader, GROUPING_SCHEMA, check=check_grouping)
+        plan.passes.record(batch, grouping)
     return NewSummaries(draft=plan.passes.draft(), read=read)
 
 
@@ -255,7 +256,7 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
         if unchanged:
             summaries.append(candidate)
         elif now:
-            text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA)
+            text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA, check=check_memory)
             summaries.append(SummaryDraft(**dict(text), uids=list(now)))
             read |= now
     return NewSummaries(draft=ConsolidationDraft(summaries=summaries, unassigned=kept.draft.unassigned), read=read)

@@ -7,7 +7,7 @@ from lorewright.books.cast import chat_cast, copies
 from lorewright.books.cast.routing import Destination, route
 from lorewright.books.entry_fields import MemoryDraft, title_of
 from lorewright.books.excerpts import write_excerpts
-from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.chats import chats
 from lorewright.chats.scene_breaks import halves
 from lorewright.errors import Conflict, Problem
@@ -171,7 +171,8 @@ class MemoryKind(Kind[MemoryParams]):
             prompts = plan.prompts(scene, plan.previous(_previous_count(request)))
             memory.warnings, names = plan.context.warnings, {member.id: member.name for member in plan.cast.members}
         steps = {member: "memory" if member is None else f"memory for {member}" for member in prompts}
-        drafts = attempt.ask_all({steps[member]: prompts[member] for member in steps}, read_memory, MEMORY_SCHEMA)
+        by_step = {steps[member]: prompts[member] for member in steps}
+        drafts = attempt.ask_all(by_step, read_memory, MEMORY_SCHEMA, check=check_memory)
         memory.voices = [member for member in steps if member is not None]
         versions = [Version(**dict(drafts[steps[id_]]), member=id_, name=names[id_]) for id_ in memory.voices]
         memory.draft = CastDraft(**dict(drafts["memory"]), versions=versions) if versions else drafts["memory"]

@@ -14,7 +14,13 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books.base import check_book, entry_writer
-from worker.kinds.books.regeneration_plan import RegeneratedDraft, RegenerationParams, RewriteChoices, rewrite_of
+from worker.kinds.books.regeneration_plan import (
+    RegeneratedDraft,
+    RegenerationParams,
+    RewriteChoices,
+    check_draft,
+    rewrite_of,
+)
 from worker.kinds.changes import StoryChanges
 
 
@@ -136,7 +142,7 @@ class RegenerationKind(Kind[RegenerationParams]):
             entry = _target(request)
             rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
             prompt, read = rewrite.prompt(), rewrite.sources
-        draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema)
+        draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema, check=check_draft)
         return RegeneratedEntry(draft=draft, sources=read, targets=targets)
 
 

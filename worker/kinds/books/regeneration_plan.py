@@ -5,8 +5,6 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pydantic import BaseModel
-
 from lorewright.books import entry_sources, hiding, regenerable
 from lorewright.books.cast.routing import destination_of
 from lorewright.books.entries import EntryWriter
@@ -15,22 +13,23 @@ from lorewright.books.entry_fields import (
     TRACKER_SNAPSHOT,
     EntryKind,
     MemoryDraft,
-    NonBlank,
     disabled_by,
     re_enabled,
 )
 from lorewright.books.entry_sources import Origin
-from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
+from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TitleFormat
 from lorewright.chats import chats
 from lorewright.chats.messages import Message
 from lorewright.chats.scenes import Scene
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Action, Chat, Entry
+from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.settings import PreviousMemories
 from lorewright.llm.exchange import Reply
+from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
@@ -40,6 +39,7 @@ from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, p
 from worker.kinds.books.memory_entries import title_values
 from worker.kinds.books.scene_plan import SceneParams, ScenePlan
 from worker.kinds.books.tracker_plan import tracker_context, tracker_prompt
+from worker.kinds.drafts import TextDraft
 
 
 class RewriteChoices(Params):
@@ -61,11 +61,14 @@ class RegenerationParams(RewriteChoices):
     """After saving the entry, also regenerate its linked entries in other books: all, or only the identical ones."""
 
 
-class TextDraft(BaseModel, extra="forbid"):
-    content: NonBlank
-
-
 RegeneratedDraft = MemoryDraft | TextDraft
+
+
+def check_draft(draft: RegeneratedDraft, prompt: str, language: str) -> Problem | None:
+    if isinstance(draft, TextDraft):
+        return ENTRY(draft.content, prompt, language)
+    check_memory(draft, prompt, language)
+    return None
 
 
 @dataclass

@@ -12,6 +12,7 @@ from lorewright.chats.sources import Sources
 from lorewright.db.tables import Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
@@ -112,7 +113,7 @@ class SidePromptKind(Kind[SidePromptParams]):
             targets = {entry.id: wording_of(entry.data)} if entry else {}
             update = TrackerUpdate(sources=scene.sources, targets=targets, warnings=plan.warnings)
             prompt = plan.prompt(scene)
-        update.draft = TrackerDraft(content=attempt.ask("tracker", prompt, read_text))
+        update.draft = TrackerDraft(content=attempt.ask("tracker", prompt, read_text, check=ENTRY))
         return update
 
 

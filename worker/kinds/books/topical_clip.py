@@ -20,6 +20,7 @@ from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.library import prompt_library
 from lorewright.llm.exchange import Reply
+from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text, real_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position
@@ -174,6 +175,10 @@ def _read(reply: Reply, heading: str) -> Clip:
     return Clip(heading, real_text(Clip.parse(heading, read_text(reply)).text, "clip"))
 
 
+def _check(clip: Clip, prompt: str, language: str) -> Problem | None:
+    return ENTRY(clip.text, prompt, language)
+
+
 class TopicalClipKind(Kind[TopicalClipParams]):
     name = "topical_clip"
     label = "Topical Clip"
@@ -202,7 +207,7 @@ class TopicalClipKind(Kind[TopicalClipParams]):
         with attempt.read() as request:
             plan = _ClipPlan.of(request)
             prompt, warnings, cast = plan.prompt(), plan.warnings(), cast_names(request)
-        clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading))
+        clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading), check=_check)
         draft = TopicalDraft(
             title=plan.heading,
             keywords=plan.keywords,

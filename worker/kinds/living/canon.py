@@ -1,6 +1,8 @@
 """Resolved arcs and core facts become each character's history, which follows them from chat to chat."""
 
-from pydantic import BaseModel, Field
+from typing import Any
+
+from pydantic import BaseModel, Field, computed_field, model_validator
 
 from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject, digest
@@ -8,11 +10,13 @@ from lorewright.living import versions
 from lorewright.living.facts import Verb
 from lorewright.living.tiers.canon import CANON
 from lorewright.living.writer import FactWriter
+from lorewright.llm.prose.check import HISTORY
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Preflight, Request
+from worker.kinds.drafts import TextDraft
 from worker.kinds.living.base import LivingKind, read_prose, rewritten_meanwhile
 from worker.kinds.living.canon_plan import CanonParams, CanonPlan, CharacterCanon
 
@@ -28,10 +32,46 @@ class CanonText(BaseModel):
     """`None` if all the canon's sources are gone."""
     base: str
     marks: dict[str, str]
+    name: str = ""
+
+
+class CanonVersion(TextDraft):
+    member: str
+    name: str
+
+
+class CanonVersions(BaseModel, extra="forbid"):
+    versions: list[CanonVersion]
 
 
 class NewCanons(ChangeSet):
     by_store: dict[str, CanonText] = Field({})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def draft(self) -> TextDraft | CanonVersions:
+        """The texts as the review dialog shows them: a lone text, or a version for each character."""
+        written = [
+            CanonVersion(member=key, name=canon.name, content=canon.text)
+            for key, canon in self.by_store.items()
+            if canon.text
+        ]
+        return TextDraft(content=written[0].content) if len(written) == 1 else CanonVersions(versions=written)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_edits(cls, stored: Any) -> Any:
+        """A character whose version the reviewer left out keeps the canon that they had."""
+        if not stored.get("edited"):
+            return stored
+        canons, draft = stored["by_store"], stored["draft"]
+        written = [key for key, canon in canons.items() if canon["text"]]
+        if len(written) == 1:
+            texts = {written[0]: TextDraft.model_validate(draft).content}
+        else:
+            texts = {version.member: version.content for version in CanonVersions.model_validate(draft).versions}
+        kept = (key for key in canons if key in texts or key not in written)
+        return stored | {"by_store": {key: canons[key] | {"text": texts.get(key)} for key in kept}}
 
     def apply(self, commit: Commit[CanonParams]) -> JsonObject:
         chat = commit.request.chat
@@ -96,10 +136,12 @@ class CanonKind(LivingKind[CanonParams]):
             plan, histories = CanonPlan(request), NewCanons()
             for each in _to_write(plan):
                 text, marks = each.base.text if each.base else None, versions.marks_of(each.sources)
-                histories.by_store[each.store.key] = CanonText(text=text, base=_basis(each), marks=marks)
+                histories.by_store[each.store.key] = CanonText(
+                    text=text, base=_basis(each), marks=marks, name=each.store.name
+                )
             prompts = {each.store.key: each.prompt for each in plan.canons if each.sources}
             room = plan.length.reply
-        for key, text in attempt.ask_all(prompts, read_prose, room=room).items() if prompts else ():
+        for key, text in attempt.ask_all(prompts, read_prose, room=room, check=HISTORY).items() if prompts else ():
             histories.by_store[key].text = text
         return histories
 

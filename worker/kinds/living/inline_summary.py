@@ -14,9 +14,11 @@ from lorewright.living.folds.presets import FOLD_PRESETS
 from lorewright.living.folds.settings import TO_FIT, FoldPreset, FoldSummary
 from lorewright.living.writer import FactWriter
 from lorewright.llm.exchange import Reply
+from lorewright.llm.prose.check import ProseCheck
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span, requested_span
+from lorewright.text.sections import assemble
 from lorewright.text.strings import Name
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -153,11 +155,12 @@ class InlineSummaryKind(Kind[InlineSummaryParams]):
             plan, text = _FoldPlan(request), request.params.text
             basis, before, tokens = plan.basis, plan.over and plan.over.text, writing.tokens_of(plan.passage)
             prompt = "" if text else plan.prompt()
+            check = ProseCheck(story=assemble(*plan.passage.turns))
 
         def read(reply: Reply) -> str:
             return read_text(replace(reply, text=without_markers(reply.text, plan.preset)))
 
-        text = text or attempt.ask("summary", prompt, read, room=plan.room)
+        text = text or attempt.ask("summary", prompt, read, room=plan.room, check=check)
         draft = FoldDraft(content=text, before=before, tokens_before=tokens, tokens_after=estimate_tokens(text))
         return NewFold(draft=draft, basis=basis)
 

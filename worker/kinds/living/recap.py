@@ -6,12 +6,14 @@ from lorewright.lazy import cached_property
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
+from lorewright.llm.prose.check import ACCOUNT
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.jobs import last_completed
 from lorewright.text.sections import assemble, section
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
-from worker.engine.kind import ChangeSet, Params, Preflight, Request
+from worker.engine.kind import Params, Preflight, Request
+from worker.kinds.drafts import DraftedText
 from worker.kinds.living.base import (
     LivingJobContext,
     LivingKind,
@@ -71,8 +73,7 @@ class RecapPlan(LivingJobContext[RecapParams]):
         )
 
 
-class Recapped(ChangeSet):
-    text: str
+class Recapped(DraftedText):
     story: str
     reused: bool = False
 
@@ -100,7 +101,7 @@ class RecapKind(LivingKind[RecapParams]):
             if plan.saved_text:
                 return Recapped(text=plan.saved_text, story=plan.story, reused=True)
             story, prompt, room = plan.story, plan.prompt, plan.length.reply
-        return Recapped(text=attempt.ask("recap", prompt, read_prose, room=room), story=story)
+        return Recapped(text=attempt.ask("recap", prompt, read_prose, room=room, check=ACCOUNT), story=story)
 
 
 KIND = RecapKind()

@@ -6,18 +6,20 @@ from lorewright.jsontext import JsonObject
 from lorewright.living import versions
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
+from lorewright.llm.prose.check import ACCOUNT
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds.changes import StoryChanges
+from worker.kinds.drafts import DraftedText
 from worker.kinds.living.base import LivingKind, read_prose, rewritten_meanwhile
 from worker.kinds.living.extract_plan import last_settled
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
 
 
-class NewSummaryVersion(StoryChanges):
+class NewSummaryVersion(StoryChanges, DraftedText):
     text: str | None = None
     """`None` unless there was exactly one passage to read."""
     base: str = ""
@@ -90,7 +92,7 @@ class RollingSummaryKind(LivingKind[RollingParams]):
                 after=plan.place_after,
             )
             prompt, room = plan.prompt(passage), plan.length.reply
-        folded.text = attempt.ask("summary", prompt, read_prose, room=room)
+        folded.text = attempt.ask("summary", prompt, read_prose, room=room, check=ACCOUNT)
         return folded
 
 
