@@ -110,6 +110,8 @@ class _Comparison:
         parts = signals.acted_parts(self.text, self.material.speakers)
         if parts == [self.text] and (self.size <= _TERSE or self.support >= 0.5):
             return None  # the whole answer in quotation marks or italics
+        if self.check.is_entry and signals.is_list(self.text) and all(part.startswith("*") for part in parts):
+            return None  # values in italics
         known = " ".join(units_of(self.material.sources)) if parts else ""
         share = sum(length(part) for part in parts if " ".join(units_of(part)) not in known) / max(1, self.size)
         if share >= 0.5:
@@ -174,9 +176,12 @@ class _Comparison:
         if self.size <= _ONE_SENTENCE and not self.is_foreign:
             about_the_task = self.own_terms & material.terms_in(material.instructions)
             is_label = self.size <= 2 * _TERSE and re.search(r"\d", self.text)
-            if is_label or len(self.own_terms - about_the_task) <= 2:
+            spare = _TERSE if self.check.is_entry and about_the_task else 2  # as in "No injuries in this scene."
+            if is_label or len(self.own_terms - about_the_task) <= spare:
                 return True
-        return self.support > min(0.6, len(material.vocabulary) / _MATCHES_ANYTHING)
+        by_chance = min(0.6, len(material.vocabulary) / _MATCHES_ANYTHING)
+        has_several_sentences = re.search(r"[.!?] \S|[。！？].", self.text)
+        return self.support > max(by_chance, 0.5 if has_several_sentences else 0)
 
     @cached_property
     def _units(self) -> list[str]:

@@ -84,7 +84,8 @@ def copied(units: Sequence[str], source: str) -> set[int]:
 
 def mentions_any(text: str, names: Sequence[str]) -> bool:
     """Whether `text` has one of the names: as it is, with an ending, or spelt by its sound in another script."""
-    if any(re.search(rf"(?<![A-Za-z]){re.escape(name)}(?![a-z]{{3}})", text) for name in names):
+    stems = (re.sub("(?<=...)[аяйь]$", "", name) for name in names)  # Slavic names change their last letter
+    if any(re.search(rf"(?<![A-Za-z]){re.escape(stem)}(?![a-z]{{3}})", text) for stem in stems):
         return True
     script = script_of(text)
     foreign = [anyascii(name).lower() for name in names[:_NAMES_TRANSLITERATED] if script_of(name) != script]
