@@ -87,6 +87,15 @@ class _Comparison:
         """The share of the reply's terms that the sources have too."""
         return len(self.own_terms & self.material.vocabulary) / max(1, len(self.own_terms))
 
+    @property
+    def chance(self) -> float:
+        """The support that an unrelated text may get, which grows with the sources."""
+        return min(_NEARLY_ALL, len(self.material.vocabulary) / _MATCHES_ANYTHING)
+
+    @property
+    def is_well_supported(self) -> bool:
+        return len(self.own_terms) > _TERSE and self.support > 0.6 + self.chance / 2
+
     @cached_property
     def is_foreign(self) -> bool:
         """Whether the reply's language is not the story's, so that their terms cannot be compared."""
@@ -124,7 +133,7 @@ class _Comparison:
         if not signals.mentions_any(self.text, self.material.names):
             return self._topic_without_names()
         nameless = re.sub(r"\w+", lambda word: "" if word[0] in self.material.names else word[0], self.text)
-        if self.size <= _LONGEST_REFUSAL and self.support < 0.6 and signals.speaks_of_itself(nameless):
+        if self.size <= _LONGEST_REFUSAL and not self.is_well_supported and signals.speaks_of_itself(nameless):
             return "The reply speaks in the first person and tells little of the story, so it may be a refusal."
         is_long_prose = len(self.own_terms) >= _ENOUGH_TO_COMPARE and not signals.is_list(self.text)
         if is_long_prose and self.can_compare_terms and self.support < _LITTLE:
@@ -152,8 +161,8 @@ class _Comparison:
 
     def _topic_without_names(self) -> str | None:
         material, text = self.material, self.text
-        is_list, on_topic = signals.is_list(text), self.support >= 0.75 and len(self.own_terms) > _TERSE
-        if on_topic or units_of(text) == units_of(material.earlier):
+        is_list = signals.is_list(text)
+        if self.is_well_supported or units_of(text) == units_of(material.earlier):
             return None
         if signals.has_technical_markup(text, f"{material.sources} {material.instructions}"):
             raise self._error_text()
@@ -173,15 +182,16 @@ class _Comparison:
         material = self.material
         if self.size <= _TERSE and (self.check.is_entry or len(material.vocabulary) < _ENOUGH_TO_COMPARE):
             return True
+        is_one_sentence = not re.search(r"[.!?] \S|[。！？].", self.text)
         if self.size <= _ONE_SENTENCE and not self.is_foreign:
             about_the_task = self.own_terms & material.terms_in(material.instructions)
-            is_label = self.size <= 2 * _TERSE and re.search(r"\d", self.text)
+            is_label = is_one_sentence and self.size <= 2 * _TERSE and re.search(r"\d", self.text)
             spare = _TERSE if self.check.is_entry and about_the_task else 2  # as in "No injuries in this scene."
             if is_label or len(self.own_terms - about_the_task) <= spare:
                 return True
-        by_chance = min(0.6, len(material.vocabulary) / _MATCHES_ANYTHING)
-        has_several_sentences = re.search(r"[.!?] \S|[。！？].", self.text)
-        return self.support > max(by_chance, 0.5 if has_several_sentences else 0)
+        if len(material.vocabulary) >= _ENOUGH_TO_COMPARE and len(self.own_terms & material.vocabulary) < 2:
+            return False
+        return self.support > max(self.chance, 0 if is_one_sentence else 0.5)
 
     @cached_property
     def _units(self) -> list[str]:

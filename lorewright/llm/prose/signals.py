@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from http import HTTPStatus
 
 from anyascii import anyascii
 from rapidfuzz.distance import Levenshtein
@@ -19,17 +20,14 @@ _WORDS_IN_A_COPY = 4
 _SIGNS_IN_A_WORD = 2
 
 # An account is told in the third person. These words mark the first and the second, as pronouns or, in languages that
-# drop pronouns, as verb forms. A word that means something else in another language is listed under its own language.
+# drop pronouns, as verb forms. The English ones are apart, because they mean other things in other languages.
 _FIRST_PERSON = re.compile(
     r"""\b(?: ich | mir | mich | jag | jeg | ik | puedo | siento | posso | consigo | mogę | nemohu | nemůžu | tôi | saya
             | я | мне | меня | могу | можу | мені | μπορώ | أنا | يمكنني | أستطيع | אני | 저는 | 제가 )\b
-        | (?<!自)我 | 私[はがに] | मैं | मुझे | ฉัน | ผม""",
+        | \bje\ (?:ne|suis)\b | \bj['’] | (?<!自)我 | 私[はがに] | मैं | मुझे | ฉัน | ผม""",
     re.VERBOSE | re.IGNORECASE,
 )
-_FIRST_PERSON_IN = {
-    "english": re.compile(r"\bI(?=['’][a-z]|,? [a-z])|\b(?:[Mm]y|me|[Ww]e)\b"),
-    "french": re.compile(r"\b[Jj](?:e\b|['’])"),
-}
+_ENGLISH_FIRST_PERSON = re.compile(r"\bI(?=['’][a-z]|,? [a-z])|\b(?:[Mm]y|me|[Ww]e)\b")
 _SECOND_PERSON = re.compile(
     r"""\b(?: your? | please | bitte | vous | votre | veuillez | usted | você | вы | вам | ваш\w* | пожалуйста )\b
         | [你您] | 请(?!求) | ください | 주세요""",
@@ -46,6 +44,7 @@ _PROTOCOL_ERROR = re.compile(
         | (?i:error|status)(?:\ code)?\W{1,3}[45]\d\d\b | \b[A-Z][A-Za-z]+(?:Error|Exception)\b""",
     re.VERBOSE,
 )
+_HTTP_ERRORS = {status.phrase.lower() for status in HTTPStatus if status >= 400 and " " in status.phrase}
 _TECHNICAL = re.compile(
     r"""(?i: \berror\b | <!doctype | <html | https?:// ) | \b[a-z]+(?:_[a-z]+)+\b(?!["']?\s*[:=]) | \bE[A-Z]{7,}\b
         | \A\W*[45]\d\d\W+[A-Z] | [(\[][45]\d\d[)\]]""",
@@ -108,8 +107,8 @@ def _consonants(text: str) -> str:
 def speaks_of_itself(text: str) -> bool:
     """Whether the first person is used outside quotations."""
     narration = _QUOTED.sub(" ", text)
-    own = _FIRST_PERSON_IN.get(language_of([narration]), _FIRST_PERSON_IN["english"])
-    return any(pattern.search(narration) for pattern in (_FIRST_PERSON, own, _FIRST_PERSON_IN["french"]))
+    in_english = language_of([narration]) == "english" and _ENGLISH_FIRST_PERSON.search(narration)
+    return bool(in_english or _FIRST_PERSON.search(narration))
 
 
 def addresses_reader(text: str) -> bool:
@@ -119,6 +118,8 @@ def addresses_reader(text: str) -> bool:
 
 def has_protocol_error(text: str, sources: str) -> bool:
     """Whether it has an HTTP status, an error object or an exception's name that the sources do not."""
+    if text.lower().strip(".") in _HTTP_ERRORS:
+        return True
     return any(found[0] not in sources for found in _PROTOCOL_ERROR.finditer(text))
 
 
