@@ -19,7 +19,7 @@ javascript() {
 
 # Tests also wait for timers, browsers and the disk, so two cores stay busy only with more than two workers.
 if [ $# = 0 ]; then
-    set -- --numprocesses 4 --durations 15
+    set -- --numprocesses 3 --durations 15
 elif [ "$1" = quick ]; then
     shift
     set -- --numprocesses 3 -m "not slow" --ignore tests/browser "$@"

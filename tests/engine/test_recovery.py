@@ -137,7 +137,7 @@ def test_a_lease_is_renewed_ahead_of_the_writers_that_were_waiting(tmp_path):
             with api.write() as tx:
                 seen.append(jobs.get(tx, job_id).due_at)
 
-        writer, waiting = threading.Thread(target=write), database._turns._waiting
+        writer, waiting = threading.Thread(target=write), database._write_locks._waiting
         with ExitStack() as running:
             with api.write():
                 writer.start()
