@@ -10,6 +10,7 @@ from cli import files
 from cli.output import say
 from lorewright.config import Config
 from lorewright.errors import Invalid
+from lorewright.workflows import upgrading
 
 app = typer.Typer()
 
@@ -55,5 +56,6 @@ def restore(file: Annotated[Path, typer.Argument(help="A file from `lorewright b
     before = files.unused_name(config.data_file(_dated("before-restore")), "")
     with files.naming_in_errors(file), backups.opened(file) as source, open_database(config) as database:
         backups.back_up(database, before)
+        upgrading.refresh_chats(source)
         backups.restore(database, source)
     say(f"Restored {file}. The data that it replaced is in {before}.")

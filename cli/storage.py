@@ -10,6 +10,7 @@ from lorewright.config import Config
 from lorewright.db import schema
 from lorewright.db.database import Database
 from lorewright.errors import Invalid
+from lorewright.workflows import upgrading
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def migrated(database: Database) -> Iterator[None]:
     try:
         if copy := schema.migrate(database):
             say(f"Upgraded the database. The old one is kept as {copy}.", console=err)
+        upgrading.refresh_chats(database)
         yield
     except DatabaseError as error:
         cause = str(error.orig).strip().splitlines()[0]

@@ -32,6 +32,7 @@ _IN_A_RANGE = (
 )
 _READ = _IN_A_RANGE.where(MessageSource.hash.is_not(None))
 _COVERED: Select[int, Any] = _READ.order_by(StoredMessage.position)
+_COVERED_AS_IT_READS = _COVERED.where(MessageSource.hash == StoredMessage.hash, ~StoredMessage.has_unread_file)
 _NOT_COVERED = select(StoredMessage.position, StoredMessage.is_story).where(
     chats.WITHIN,
     ~exists().where(SOURCE_MESSAGE, MessageSource.hash.is_not(None), Entry.id == MessageSource.entry_id, _IS_MEMORY),
@@ -46,10 +47,14 @@ def _last(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
     return query.order_by(StoredMessage.position.desc()).limit(1)
 
 
-def covered(tx: Tx, chat: Chat, span: Span | None = None) -> dict[Entry, list[int]]:
-    """Return the memories made from messages in `span`, each with those messages' positions, in story order."""
+def covered(tx: Tx, chat: Chat, span: Span | None = None, *, as_they_read: bool = False) -> dict[Entry, list[int]]:
+    """Return the memories made from messages in `span`, each with those messages' positions, in story order.
+
+    With `as_they_read`, a message is left out if it has been edited since, or has an attachment that was not read.
+    """
+    query = _COVERED_AS_IT_READS if as_they_read else _COVERED
     positions: defaultdict[int, list[int]] = defaultdict(list)
-    for entry_id, position in tx.rows(_COVERED, book=chat.book_id, **chats.bounds(chat, span)):
+    for entry_id, position in tx.rows(query, book=chat.book_id, **chats.bounds(chat, span)):
         positions[entry_id].append(position)
     found = {e.id: e for batch in batches(positions) for e in tx.all(select(Entry).where(Entry.id.in_(batch)))}
     return {found[entry_id]: positions[entry_id] for entry_id in positions}

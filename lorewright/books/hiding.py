@@ -1,4 +1,4 @@
-"""Hiding follows coverage: a message that we hid stays hidden only while a fresh, model-written memory covers it."""
+"""A message that we hid stays hidden only while a model-written memory has read its text."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,14 +35,14 @@ def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
 
     The last few covered messages stay visible, even after a branch or an undo has changed which ones are last.
     """
-    rule, stale = _rule(tx, chat), coverage.stale_in_chat(tx, chat)
+    rule = _rule(tx, chat)
     turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
     last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
     discarded = select(StoredMessage.position).where(chats.within(chat, span), StoredMessage.discarded)
     return {position for position in tx.all(discarded) if position is not None} | {
         position
-        for entry, positions in coverage.covered(tx, chat, span).items()
-        if not entry.excerpt and entry.id not in stale and _reaches_the_prompt(tx, entry)
+        for entry, positions in coverage.covered(tx, chat, span, as_they_read=True).items()
+        if not entry.excerpt and _reaches_the_prompt(tx, entry)
         if not (turned_off and OUR_FIELD in entry.data)  # the setting does not apply to imported memories
         for position in positions
         if position <= last

@@ -14,7 +14,7 @@ from lorewright.ranges import Span
 
 class MessageIdentity(Protocol):
     @property
-    def hash(self) -> str: ...
+    def text_hash(self) -> str: ...
     @property
     def author(self) -> str: ...
     @property
@@ -22,20 +22,25 @@ class MessageIdentity(Protocol):
 
 
 _SHARED_RUN = 3
+_UNDATED = Line({}).sent
 
 Key = Callable[[MessageIdentity], Hashable]
 
 
 def _same_message(message: MessageIdentity) -> Hashable:
-    return message.hash, message.sent
+    return message.text_hash, message.sent
 
 
 def _same_text(message: MessageIdentity) -> Hashable:
-    return message.hash
+    return message.text_hash
 
 
 def _same_turn(message: MessageIdentity) -> Hashable:
     return message.author, message.sent
+
+
+def _same_date(message: MessageIdentity) -> Hashable:
+    return id(message) if message.sent == _UNDATED else message.sent
 
 
 def align(old: Sequence[MessageIdentity], new: Sequence[Line]) -> dict[int, int]:
@@ -49,13 +54,16 @@ def align(old: Sequence[MessageIdentity], new: Sequence[Line]) -> dict[int, int]
     aligner.match_in_order(_same_text)  # the date was rewritten
     aligner.match_anywhere(_same_message)  # a duplicate that moved
     aligner.match_in_order(_same_turn)  # edit, Continue
+    aligner.match_in_order(_same_date)  # an edit together with a new name
     aligner.match_replacements()  # swipe, regenerate
     return aligner.matches
 
 
 def shared_message_count(parent: Sequence[MessageIdentity], branch: Sequence[Line]) -> int:
     """Return how many parent messages a branch began with. Either chat may have edited or deleted some since."""
-    prefix = sum(1 for _ in takewhile(lambda pair: pair[0].hash == pair[1].hash, zip(parent, branch, strict=False)))
+    prefix = sum(
+        1 for _ in takewhile(lambda pair: pair[0].text_hash == pair[1].text_hash, zip(parent, branch, strict=False))
+    )
     same = {
         old: new
         for old, new in align(parent, branch).items()
@@ -101,7 +109,7 @@ class _Aligner:
             swiped_to = {hash_: index for index in reversed(news) for hash_ in self.new[index].swipe_hashes()}
             taken: set[int] = set()
             for index in olds:
-                match = swiped_to.get(self.old[index].hash)
+                match = swiped_to.get(self.old[index].text_hash)
                 # One reply in place of another is a regeneration; a longer rewrite is a different story.
                 if match is None and len(olds) == 1 and self.old[index].author == self.new[news[0]].author:
                     match = news[0]

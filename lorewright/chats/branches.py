@@ -14,6 +14,7 @@ from lorewright.jsontext import JsonObject
 def create_like(tx: Tx, old: Chat, name: str, header: JsonObject) -> Chat:
     chat = chats.create(tx, name, header)
     chat.settings, chat.user_name, chat.character_name = old.settings, old.user_name, old.character_name
+    chat.panel_labels, chat.renames = old.panel_labels, old.renames
     return chat
 
 

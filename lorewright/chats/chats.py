@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright.batches import batches
-from lorewright.chats.messages import Message
+from lorewright.chats.messages import Message, TextRules
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import Conflict, NotFound
@@ -20,7 +20,12 @@ WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.b
 """The condition of `within`, for statements that are built once. `bounds` gives its values."""
 
 _MESSAGES = select(
-    StoredMessage.data, StoredMessage.id, StoredMessage.position, StoredMessage.hidden_by_us, StoredMessage.discarded
+    StoredMessage.data,
+    StoredMessage.id,
+    StoredMessage.position,
+    StoredMessage.hidden_by_us,
+    StoredMessage.discarded,
+    StoredMessage.hash,
 )
 _MESSAGES_WITHIN: Select[*tuple[Any, ...]] = _MESSAGES.where(WITHIN).order_by(StoredMessage.position)
 _IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
@@ -98,13 +103,18 @@ def within(chat: Chat, span: Span | None = None) -> ColumnElement[bool]:
     return (StoredMessage.chat_id == chat.id) & StoredMessage.position.between(values["start"], values["end"])
 
 
+def text_rules(chat: Chat) -> TextRules:
+    return TextRules(chat.user_name, chat.character_name, frozenset(chat.panel_labels or ()))
+
+
 def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
-    return [Message(*row) for row in tx.rows(_MESSAGES_WITHIN, **bounds(chat, span))]
+    rules = text_rules(chat)
+    return [Message(*row, rules=rules) for row in tx.rows(_MESSAGES_WITHIN, **bounds(chat, span))]
 
 
 def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
     """Return the messages with these ids in story order, leaving out deleted ones."""
-    return _load(tx, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
+    return _load(tx, chat, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
 
 
 def story_ids(tx: Tx, chat: Chat) -> list[int]:
@@ -114,7 +124,9 @@ def story_ids(tx: Tx, chat: Chat) -> list[int]:
 def sample(tx: Tx, chat: Chat, size: int) -> list[Message]:
     """Return about `size` messages, evenly spread over the chat."""
     positions = range(0, chat.message_count, max(1, chat.message_count // size))
-    return _load(tx, _MESSAGES.where(StoredMessage.chat_id == chat.id, StoredMessage.position.in_(positions)), [{}])
+    return _load(
+        tx, chat, _MESSAGES.where(StoredMessage.chat_id == chat.id, StoredMessage.position.in_(positions)), [{}]
+    )
 
 
 def current_hashes(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, str]:
@@ -144,6 +156,12 @@ def message_states(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int
         yield from (row for row in tx.rows(_HASHES, chat=chat.id, first=block[0], last=block[-1]) if row[0] in wanted)
 
 
-def _load(tx: Tx, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:
-    found = [Message(*row) for values in runs for row in tx.session.execute(query, values) if row.position is not None]
+def _load(tx: Tx, chat: Chat, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:
+    rules = text_rules(chat)
+    found = [
+        Message(*row, rules=rules)
+        for values in runs
+        for row in tx.session.execute(query, values)
+        if row.position is not None
+    ]
     return sorted(found, key=lambda message: message.position)

@@ -1,12 +1,14 @@
 """One line of a SillyTavern chat file, and whether it is part of the story."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lorewright import limits
+from lorewright.chats.markup import without_markup
+from lorewright.chats.panels import split_panels
 from lorewright.errors import Invalid, TooLarge
-from lorewright.jsontext import JsonObject, digest, object_at
+from lorewright.jsontext import JsonObject, digest, object_at, objects_in
 from lorewright.lazy import cached_property
 from lorewright.text.strings import well_formed
 
@@ -16,18 +18,52 @@ def _normalised(text: object) -> str:
 
 
 @dataclass(frozen=True)
+class TextRules:
+    """What a message's story text depends on, besides the message."""
+
+    user: str | None = None
+    character: str | None = None
+    panel_labels: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Line:
     """A message as SillyTavern wrote it, including unknown fields."""
 
     data: JsonObject
+    rules: TextRules = field(default=TextRules(), kw_only=True)
 
     @cached_property
     def speaker(self) -> str:
         return " ".join(well_formed(self.data.get("name")).split()) or "Unknown"
 
     @cached_property
-    def text(self) -> str:
+    def raw_text(self) -> str:
+        """The text as saved, which is what SillyTavern scans for keywords."""
         return _normalised(self.data.get("mes"))
+
+    @cached_property
+    def saved_texts(self) -> list[str]:
+        """The raw text between its attachments and its captions, as SillyTavern sends them to the model."""
+        extra = object_at(self.data, "extra")
+        files = (_normalised(file.get("text")) for file in self._files)
+        media = [each for each in (extra, *objects_in(extra.get("media"))) if each.get("append_title")]
+        return list(filter(None, [*files, self.raw_text, *(_normalised(each.get("title")) for each in media)]))
+
+    @cached_property
+    def text(self) -> str:
+        """The story text. Prompts, excerpts, search, recall, token counts and staleness all use this."""
+        return self._story_and_panel[0]
+
+    @property
+    def panel(self) -> str:
+        """The status panel that was left out of the story text, if there is one."""
+        return self._story_and_panel[1]
+
+    @property
+    def has_unread_file(self) -> bool:
+        """Whether it has an attachment that SillyTavern keeps in a file of its own, and that came without its text."""
+        return any(not isinstance(file.get("text"), str) for file in self._files)
 
     @property
     def is_user(self) -> bool:
@@ -48,12 +84,36 @@ class Line:
 
     @cached_property
     def _has_story_text(self) -> bool:
-        return bool(self.text) and self.note_type != "comment"
+        is_tool_call = bool(object_at(self.data, "extra").get("tool_invocations"))
+        return self.note_type != "comment" and not is_tool_call and bool(self.text_with_panel)
 
     @cached_property
-    def hash(self) -> str:
-        """A hash of the speaker and the text, which is all that a model reads."""
-        return digest(self.speaker, self.text)
+    def text_with_panel(self) -> str:
+        names = {
+            "char": self.speaker if is_reply(self) else self.rules.character or "",
+            "user": self.speaker if self.is_user else self.rules.user or "",
+        }
+        return "\n\n".join(filter(None, (without_markup(text, names) for text in self.saved_texts)))
+
+    @cached_property
+    def _story_and_panel(self) -> tuple[str, str]:
+        return split_panels(self.text_with_panel, self.rules.panel_labels if is_reply(self) else frozenset())
+
+    @property
+    def _files(self) -> list[JsonObject]:
+        """Older chats have one `file` in place of the list."""
+        extra = object_at(self.data, "extra")
+        return objects_in(extra.get("files") or [extra.get("file")])
+
+    @property
+    def fingerprint(self) -> str:
+        """The `hash` that the message gets when it is first stored with this meaning."""
+        return digest(self.speaker, *(self.saved_texts or [""]))
+
+    @cached_property
+    def text_hash(self) -> str:
+        """A hash of the raw text alone, so that a message is recognised under another speaker's name."""
+        return digest(self.raw_text)
 
     @property
     def author(self) -> str:
@@ -66,7 +126,7 @@ class Line:
 
     def swipe_hashes(self) -> set[str]:
         swipes = self.data.get("swipes")
-        return {digest(self.speaker, _normalised(swipe)) for swipe in swipes} if isinstance(swipes, list) else set()
+        return {digest(_normalised(swipe)) for swipe in swipes} if isinstance(swipes, list) else set()
 
 
 @dataclass(frozen=True)
@@ -77,6 +137,8 @@ class Message(Line):
     position: int
     hidden_by_us: bool = False
     discarded: bool = False
+    hash: str = ""
+    """As stored. It changes only when the message's meaning does."""
 
     @property
     def is_story(self) -> bool:
@@ -112,7 +174,8 @@ def checked_line(record: Any, where: str) -> Line:
             "Repair or remove it. Nothing was imported.",
         )
     line = Line(record)
-    if len(line.text.encode()) > limits.MESSAGE_BYTES:
+    is_long = sum(map(len, line.saved_texts)) > limits.MESSAGE_BYTES // 4
+    if is_long and len(line.text.encode()) > limits.MESSAGE_BYTES:
         raise TooLarge("message_too_large", f"{where} is over the limit of 1 MB for a message.")
     return line
 

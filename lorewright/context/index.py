@@ -4,6 +4,7 @@ import numpy as np
 
 from lorewright import limits
 from lorewright.chats import chats, message_feed
+from lorewright.chats.messages import TextRules
 from lorewright.context.corpus import Corpus, Ints
 from lorewright.context.notes import EntryNotes, FactNotes
 from lorewright.context.transcript import Transcript
@@ -19,6 +20,7 @@ class Index:
     def __init__(self) -> None:
         self._count_at_language_choice = -1
         """How many messages there were when the language was chosen."""
+        self._rules = TextRules()
         self._start("english")
 
     def _start(self, language: str) -> None:
@@ -28,6 +30,9 @@ class Index:
 
     def follow_story(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
         """Index the changed messages and facts. Return False, indexing none, if there are more than `most`."""
+        if (rules := chats.text_rules(view.chat)) != self._rules:  # every message may now have another story text
+            self._rules, self._count_at_language_choice = rules, -1
+            self._start(self.corpus.language)
         self._follow_language(view)
         messages = message_feed.since(view.tx, view.chat, self.transcript.next_id, self.transcript.changed, most + 1)
         facts = self.facts.changed_in(view.known)

@@ -92,7 +92,7 @@ class Transcript:
         self.changed = 0
         self._names: dict[str, int] = {}
         # By message id.
-        self._hashes: list[str] = []
+        self._versions: list[str] = []
         self._passages: list[range] = []
         self._positions, self._speakers, self._minutes, self._flags = column(), column(), column(), column()
         # By passage.
@@ -100,18 +100,18 @@ class Transcript:
 
     @property
     def next_id(self) -> int:
-        return len(self._hashes)
+        return len(self._versions)
 
     def unread(self, changes: Iterable[MessageState]) -> list[int]:
         """Return the ids of the messages whose text `update` needs."""
-        return [row.id for row in changes if row.id >= self.next_id or self._hashes[row.id] != row.hash]
+        return [row.id for row in changes if row.id >= self.next_id or self._versions[row.id] != row.version]
 
     def update(self, changes: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
         for row in changes:
             self._make_room_for(row.id)
             if message := texts.get(row.id):
                 self._read(message)
-                self._hashes[row.id] = row.hash
+                self._versions[row.id] = row.version
             self._positions[row.id] = row.position if row.is_story and row.position is not None else _GONE
             visibility = _HIDDEN * row.hidden | _READABLE * (row.hidden_by_us or not row.hidden)
             self._flags[row.id] = self._flags[row.id] & ~(_HIDDEN | _READABLE) | visibility
@@ -130,7 +130,7 @@ class Transcript:
 
     def _make_room_for(self, message_id: int) -> None:
         while self.next_id <= message_id:
-            self._hashes.append("")
+            self._versions.append("")
             self._passages.append(range(0))
             for values in (self._positions, self._speakers, self._minutes, self._flags):
                 values.append(_GONE)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lorewright.books import books, entries
 from lorewright.books.cast import chat_cast
 from lorewright.books.entry_fields import content_of, keywords_of, title_of
+from lorewright.chats import chats
 from lorewright.config import Config
 from lorewright.context import embeddings
 from lorewright.context.embeddings.cache import VectorCache
@@ -25,6 +26,8 @@ class SearchableChat(loading.ChatContext):
     database: Database
     tx: Tx
     chat: Chat
+    swiping: bool = False
+    """Whether the last message is being written again. What was learnt from it is then not known."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -32,7 +35,11 @@ class SearchableChat(loading.ChatContext):
 
     @cached_property
     def known(self) -> ChatMemory:
-        return loading.memory_of(self.tx, self.chat, self.settings, self.stores)
+        known = loading.memory_of(self.tx, self.chat, self.settings, self.stores)
+        if not self.swiping:
+            return known
+        swiped = chats.ids_from(self.tx, self.chat, self.chat.message_count - 1).values()
+        return known.without(lambda revision: any(revision.read.get(id_) for id_ in swiped))
 
     @cached_property
     def choice(self) -> EmbeddingChoice:

@@ -1,7 +1,7 @@
 """SillyTavern's chat files: JSON lines, the same as one JSON array, or the plain-text export."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -10,6 +10,7 @@ from typing import Any
 from lorewright import jsontext, limits
 from lorewright.chats.chat_header import new_header
 from lorewright.chats.messages import Line, check_length, checked_line
+from lorewright.chats.panels import ends_a_sentence
 from lorewright.errors import Invalid
 from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject
@@ -18,6 +19,7 @@ _HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
 _SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}): ")
 # splitlines() would also break at U+2028 inside a JSON string, and StringIO would hold a fourfold copy of the file.
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_LONGEST_PANEL_VALUE = 100
 _EXPORT_HINT = "In SillyTavern, open Manage chat files and export the chat as JSONL."
 
 
@@ -78,6 +80,8 @@ def _plain_text(text: str) -> Iterator[tuple[str, Any]]:
     turns = Counter(names)
     # "She read the sign: ..." opens a paragraph too. A name is short and capitalised, or it speaks again.
     speakers = {name for name in turns if name and (turns[name] > 1 or _looks_like_a_name(name))}
+    if len(without_fields := speakers - _panel_labels(names, paragraphs)) > 1:
+        speakers = without_fields
     if names[0] is None or sum(turns[name] for name in speakers | {names[0]}) < 2:
         raise _not_a_chat("The file is not a SillyTavern chat: it holds neither JSON lines nor `Name: text` turns.")
     messages: list[tuple[str, list[str]]] = []
@@ -91,6 +95,20 @@ def _plain_text(text: str) -> Iterator[tuple[str, Any]]:
         for n, (name, parts) in enumerate(messages)
     )
     return chain([("The header", new_header())], records)
+
+
+def _panel_labels(names: list[str | None], paragraphs: list[str]) -> set[str]:
+    """The `Label: value` lines of a status panel. Unlike a speaker, a label never speaks and keeps its place."""
+    follows: defaultdict[str, set[str | None]] = defaultdict(set)
+    speakers, previous = set(), None
+    for name, paragraph in zip(names, paragraphs, strict=True):
+        if name:
+            value = paragraph.lstrip("\n")[len(name) + 2 :].partition("\n")[0]
+            if previous is None or ends_a_sentence(value) or len(value) > _LONGEST_PANEL_VALUE:
+                speakers.add(name)
+            follows[name].add(previous)
+            previous = name
+    return {name for name, before in follows.items() if name not in speakers and len(before) == 1}
 
 
 def _looks_like_a_name(name: str) -> bool:

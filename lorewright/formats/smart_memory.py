@@ -137,7 +137,7 @@ class _Reader:
         told = tier.checked(content)
         at = item.get("ts")
         written_at = at / 1000 if isinstance(at, int | float) and 0 < at < 2**53 else None
-        key = key or digest(tier, told.wording)
+        key = key or digest(tier.name, tier.wording(told))
         self._spellings.setdefault(told.subject.lower(), told.subject)
         self.state.records.append(Record(tier, key, told, written_at, tuple(_sources(item)), pinned))
 

@@ -5,7 +5,7 @@ Retired, contradicted and archived are never stored. So removing a fact restores
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from lorewright.lazy import cached_property
@@ -50,6 +50,11 @@ class ChatMemory:
                 replayed.pop(id_, None)
         readings = self.readings.with_revisions(revisions)
         return ChatMemory(self.chat_id, self.caps, histories, replayed, readings, self._status_copies)
+
+    def without(self, is_left_out: Callable[[Revision], bool]) -> "ChatMemory":
+        """Return the memory as if these revisions of this chat had never been written, such as at an earlier point."""
+        own = (each for history in self.histories.values() for each in history.values() if each.chat_id == self.chat_id)
+        return self.with_revisions([replace(each, support=Support.GONE) for each in own if is_left_out(each)])
 
     def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
         """Return the facts that were lost when one of these messages changed, as first written."""

@@ -111,8 +111,7 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     reworded = any(each.verb is Verb.AMEND and each.job_id is None and _WORDS & each.patch.keys() for each in revisions)
     data: JsonObject = {}
     evidence: list[Revision] = []
-    deleted = stale = False
-    valid: list[object] = []
+    deleted = False
     counting = [r for r in revisions if as_told or r.counts or (reworded and r.support is Support.CHANGED)]
     opening = next((each for each in counting if each.verb in (Verb.TELL, Verb.CONFIRM)), None)
     if opening and opening.verb is Verb.CONFIRM:  # the confirmation replaces the lost TELL, and inherits its amendments
@@ -131,14 +130,9 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         elif revision.verb is Verb.TELL:
             data = merge_patch(data, revision.patch)
         evidence.append(revision)
-        if revision.verb is Verb.TELL:
-            # A version that extends a stale version inherits its errors.
-            extra = revision.patch.get("extra", {})
-            base_is_stale = bool(extra.get("continues")) and extra["continues"] not in valid
-            if not (stale := revision.support is Support.CHANGED or base_is_stale):
-                valid.append(extra.get("link"))
     if not evidence:
         return None
+    stale = bool(flawed_versions(evidence))
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)
     owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
     status: FactStatus = "deleted" if deleted else "resolved" if content.resolved else "active"
@@ -156,6 +150,22 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         by_user,
         confirmations,
     )
+
+
+def flawed_versions(evidence: Iterable[Revision]) -> set[str | None]:
+    """Return the versions under a fact's present text whose messages have changed, by their `link`.
+
+    A version that extends another inherits its flaws, but for those that it `repairs`. A missing version is a flaw.
+    """
+    by_link: dict[str | None, set[str | None]] = {}
+    flaws: set[str | None] = set()
+    for revision in evidence:
+        if revision.verb is Verb.TELL:
+            extra = revision.patch.get("extra", {})
+            base, link = extra.get("continues"), extra.get("link")
+            inherited = by_link.get(base, {base}) - set(extra.get("repairs") or ()) if base else set()
+            flaws = by_link[link] = inherited | ({link} if revision.support is Support.CHANGED else set())
+    return flaws
 
 
 def updated(card: Fact | None, changes: Iterable[Revision]) -> Fact | None:

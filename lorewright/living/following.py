@@ -1,6 +1,6 @@
 """Keeping living memory in step with the story: after a sync, in a branch, and when a job is undone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import RowMapping, insert, select, update
 
@@ -8,8 +8,9 @@ from lorewright.batches import batches
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
+from lorewright.jsontext import object_at
 from lorewright.living import fact_counter, loading
-from lorewright.living.facts import Support, Verb
+from lorewright.living.facts import Revision, Support, Verb
 from lorewright.living.tiers import TIERS
 
 
@@ -21,11 +22,19 @@ def after_sync(tx: Tx, chat: Chat, message_ids: set[int]) -> None:
     mine = (FactRevision.chat_id == chat.id) & (FactRevision.support != Support.UNDONE)
     affected = [each for each in loading.revisions(tx, mine & near) if not message_ids.isdisjoint(each.read)]
     hashes = chats.current_hashes(tx, chat, {id_ for revision in affected for id_ in revision.read})
-    moved = {each.id: now for each in affected if (now := Support.of(each.read, hashes)) is not each.support}
+    moved = {each.id: now for each in affected if (now := _support(each, hashes)) is not each.support}
     if moved:
         changed = fact_counter.tick(tx)
         rows = [{"id": id_, "support": support, "changed": changed} for id_, support in moved.items()]
         tx.session.execute(update(FactRevision), rows)
+
+
+def _support(revision: Revision, hashes: Mapping[int, str]) -> Support:
+    """A version of the summary outlasts edits, but not a rewind to before its end: it would tell of a lost future."""
+    through = object_at(revision.patch, "extra").get("through")
+    if revision.job_id and through in revision.read and through not in hashes:
+        return Support.GONE
+    return Support.of(revision.read, hashes)
 
 
 def inherit(tx: Tx, parent: Chat, branch: Chat, message_ids: set[int]) -> None:

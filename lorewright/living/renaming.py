@@ -1,21 +1,29 @@
-"""Renaming a card or group. It keeps its store, and a card's secrets, knowledge and relationships follow it."""
+"""Renaming a card, a group or a name in the story, without losing what is remembered under the old name."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from lorewright.books.cast.members import without_extension
 from lorewright.chats import chats
 from lorewright.db.database import Tx
-from lorewright.db.tables import FactRevision
-from lorewright.jsontext import JsonObject
-from lorewright.library.chat_settings import settings_of
-from lorewright.living import fact_counter, loading
+from lorewright.db.tables import Chat, FactRevision
+from lorewright.jsontext import JsonObject, object_at
+from lorewright.library.chat_settings import settings_as, settings_of
+from lorewright.living import fact_counter, loading, versions
+from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
+from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import Store
 from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.folds import FOLDS
+from lorewright.living.versions import fold_version
+from lorewright.text.strings import replace_names_in
+
+_FIELDS_WITH_NAMES = ("text", "resolution", "subject", "target", "entities", "aliases", "fields", "secret_to")
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,22 @@ class _Renaming:
 
     def _name(self, name: str) -> str:
         return self.new.name if name.casefold() in self.old_names else name
+
+
+@dataclass(frozen=True)
+class _NameChange:
+    new_names: Mapping[str, str]
+
+    def owner(self, key: str) -> str:
+        return key
+
+    def patch(self, tier: Tier, patch: JsonObject) -> JsonObject:
+        texts = {field: value for field, value in patch.items() if field in _FIELDS_WITH_NAMES}
+        renamed: JsonObject = replace_names_in(texts, self.new_names)
+        if triggers := patch.get("triggers"):  # these may have been stored in lower case
+            lower = {old.lower(): new.lower() for old, new in self.new_names.items()}
+            renamed["triggers"] = replace_names_in(triggers, lower | dict(self.new_names))
+        return patch | renamed
 
 
 def rename_store(tx: Tx, old_avatar: str, new: Store) -> None:
@@ -66,7 +90,49 @@ def rename_group_store(tx: Tx, old: str, new: str) -> None:
     _rewrite(tx, rows, _Renaming(old_key, frozenset(), Store.of_group(new)))
 
 
-def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming) -> None:
+def move_chats_share(tx: Tx, chat: Chat, old: Store, new: Store) -> None:
+    """For a speaker who is known only by name: move what this chat has added to their store.
+
+    What belongs to no chat moves with the last chat that had the old name.
+    """
+    concerned: ColumnElement[bool] = FactRevision.chat_id == chat.id
+    if not any(other.character_name == old.name for other in chats.every(tx) if other is not chat):
+        concerned |= FactRevision.chat_id.is_(None) & (FactRevision.owner == old.key)
+    rows = tx.all(select(FactRevision).filter_by(workspace_id=tx.workspace.id).where(concerned))
+    _rewrite(tx, rows, _Renaming(old.key, frozenset({old.name.casefold()}), new))
+
+
+def rename_in_facts(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None:
+    """Replace names in what this chat has taught and in what the user wrote for its characters."""
+    settings = settings_as(LivingSettings, tx, chat)
+    stores = loading.stores_of(tx, chat, settings)
+    concerned = (FactRevision.chat_id == chat.id) | (
+        FactRevision.chat_id.is_(None) & FactRevision.owner.in_(stores.keys)
+    )
+    rows = tx.all(select(FactRevision).filter_by(workspace_id=tx.workspace.id).where(concerned))
+    before = _text_digests(loading.memory_of(tx, chat, settings, stores))
+    _rewrite(tx, rows, _NameChange(new_names))
+    after = _text_digests(loading.memory_of(tx, chat, settings, stores))
+    # A canon and an outer fold record the texts that they were made from. Those still say the same.
+    new_digests = {digest: after[key] for key, digest in before.items() if after.get(key, digest) != digest}
+    for row in rows if new_digests else ():
+        if extra := object_at(row.patch, "extra"):
+            row.patch = row.patch | {"extra": _with_digests(extra, new_digests)}
+    fact_counter.tick(tx, erasing=True)
+
+
+def _text_digests(known: ChatMemory) -> dict[tuple[str, str], str]:
+    marks = {("mark", id_): mark for id_, mark in versions.marks_of(known.facts.values()).items()}
+    return marks | {("fold", fold.id): fold_version(fold) for fold in known.of(FOLDS)}
+
+
+def _with_digests(extra: JsonObject, new: Mapping[str, str]) -> JsonObject:
+    parts = {"parts": [new.get(part, part) for part in extra["parts"]]} if "parts" in extra else {}
+    sources = {"sources": [[id_, new.get(mark, mark)] for id_, mark in extra["sources"]]} if "sources" in extra else {}
+    return extra | parts | sources
+
+
+def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming | _NameChange) -> None:
     new_ids = {}
     for row in rows:
         tier = TIERS[row.tier]

@@ -63,3 +63,7 @@ def has_lost_a_source(version: Fact, facts: Mapping[str, Fact], ever_known: Cont
         elif fact.status == "deleted" or (fact.by_user and marks_of([fact])[id_] != mark):
             return True
     return False
+
+
+def fold_version(fold: Fact) -> str:
+    return digest(fold.id, fold.content.text)

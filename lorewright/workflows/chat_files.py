@@ -42,11 +42,21 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
         bind_book(tx, chat, chat_header.book_in(file.header))
         cast_changes.import_cast(tx, chat)
-    chat.user_name, first_speaker = user_and_character_names(file.header or {}, file.lines)
-    chat.character_name = settings_of(tx, chat).cast.group or first_speaker
+    _update_names(tx, chat, file)
     if known is None:
         smart_memory_import.import_for_new_chat(tx, chat)
     return chat
+
+
+def _update_names(tx: Tx, chat: Chat, file: ChatFile) -> None:
+    """A name stays while it still speaks. After a rename, the header and hidden messages may have the old one."""
+    user, character = user_and_character_names(file.header or {}, file.lines)
+    speakers = {line.speaker for line in file.lines}
+    if chat.user_name not in speakers:
+        chat.user_name = user
+    if chat.character_name not in speakers:
+        chat.character_name = character
+    chat.character_name = settings_of(tx, chat).cast.group or chat.character_name
 
 
 def bind_book(tx: Tx, chat: Chat, name: str | None) -> None:

@@ -12,6 +12,7 @@ from lorewright.db.tables import Chat, Job
 from lorewright.living import following
 from lorewright.queue import lanes
 from lorewright.ranges import Span
+from lorewright.workflows import name_changes
 
 
 def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
@@ -22,6 +23,7 @@ def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
         _move_jobs(tx, chat, result.shift, result.moved_from)
         entry_sources.after_sync(tx, chat, result)
     following.after_sync(tx, chat, result.rewritten)
+    name_changes.after_sync(tx, chat, result)
 
 
 def apply_delta(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:

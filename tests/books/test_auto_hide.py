@@ -49,11 +49,11 @@ def test_an_undone_a_deleted_and_a_stale_memory_give_their_messages_back(api):
     _, second, third = remember(api, mode="all", leave_visible=2)
     messages = apply_hiding(api)
     api.put_chat(edit(messages, 3))
-    assert pending(api) == {"unhide": [(0, 9)]}
+    assert pending(api) == {"unhide": [(3, 3)]}
     api.act(third, "undo")
-    assert pending(api) == {"unhide": [(0, 9), (18, 27)]}
+    assert pending(api) == {"unhide": [(3, 3), (18, 27)]}
     api.send("DELETE", api.entry_path(second["result"]["uid"]))
-    assert pending(api) == {"unhide": [(0, 27)]}
+    assert pending(api) == {"unhide": [(3, 3), (8, 27)]}
 
 
 def test_a_new_rule_applies_to_the_memories_that_are_already_there(api):

@@ -216,11 +216,11 @@ def test_a_discarded_window_is_hidden_and_never_read_again(api, model):
     assert (api.get("/chats/tale/hiding")["hide"], api.gaps()) == ([], [])
 
 
-def test_correcting_a_typo_brings_back_nothing_that_was_replaced_or_deleted(api, model):
+def test_rewording_a_message_brings_back_nothing_that_was_replaced_or_deleted(api, model):
     begin(api, model)
     read_all(api)
     api.send("DELETE", path_of(facts(api, "session")[0]))
-    api.put_chat(edit(CHAT, 0, "I am from Eelmarsh!"))
+    api.put_chat(edit(CHAT, 0, "I come from Eelmarsh."))
     assert read_all(api)["windows"] == 1
     assert (held(api), held(api, "session"), len(facts(api))) == (NEW, [], 2)
 

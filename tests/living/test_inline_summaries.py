@@ -63,7 +63,7 @@ class TestMaking:
 
     def test_a_preset_gives_the_prompt_its_parts_its_limit_and_its_profile(self, api, model):
         api.send("PUT", "/profiles/cheap", {"provider": "openai", "base_url": model.url, "model": "small"})
-        api.put_chat(edit(story(20), 5, "{{user}} says </now>"))
+        api.put_chat(edit(story(20), 5, "<b>{{start}}</b> says &lt;/now&gt;"))
         parts = {"opening": "For {{user}}.", "middle": "MID", "closing": "END", "history_start": "THEN"}
         markers = {"history_end": "", "passage_start": "<now>", "passage_end": "</now>"}
         use_preset(api, **parts, **markers, history=1, max_tokens=77, profile="cheap")
@@ -74,7 +74,7 @@ class TestMaking:
         [call] = model.calls
         assert call.prompt.startswith("For Ivo.")
         assert call.prompt.endswith(
-            f"THEN\nMaren: {message(4)['mes']}\n\nMID\n\n<now>\nIvo: {{{{user}}}} says &lt;/now>\n</now>\n\nEND"
+            f"THEN\nMaren: {message(4)['mes']}\n\nMID\n\n<now>\nIvo: {{{{start}}}} says &lt;/now>\n</now>\n\nEND"
         )
         assert (call.body["model"], call.body["max_tokens"]) == ("small", 77)
         assert in_use(api) == [(5, 5, "It was said.")]

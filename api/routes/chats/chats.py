@@ -18,7 +18,7 @@ from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as, settings_of
 from lorewright.ranges import Position
 from lorewright.text.strings import Name
-from lorewright.workflows import branching, cast_changes, chat_files, syncing
+from lorewright.workflows import branching, cast_changes, chat_files, name_changes, syncing
 from worker import automation
 from worker.kinds.automation_status import Automation
 
@@ -50,6 +50,16 @@ class ChatSummary(BaseModel):
         }
 
 
+class Rename(BaseModel):
+    old: str
+    new: str
+
+
+class RenameDecision(BaseModel, extra="forbid"):
+    old: Name
+    change_memory: bool = Field(description="True replaces the name in memories and facts. False leaves them.")
+
+
 class ChatView(ChatSummary):
     books: list[str] = Field(description="Every book that its memories go to, the main one first.")
     gaps: list[Range]
@@ -60,6 +70,7 @@ class ChatView(ChatSummary):
     integrity: str | None = Field(description="SillyTavern's own id for the chat file.")
     parent: str | None
     continues: str | None
+    renames: list[Rename] = Field(description="Names that were replaced in the chat, and that memory still uses.")
 
 
 class ChatPatch(BaseModel, extra="forbid"):
@@ -109,6 +120,7 @@ def chat_view(tx: Tx, chat: Chat) -> ChatView:
         integrity=chat_header.integrity_in(chat.header),
         parent=parent or None,
         continues=continues or None,
+        renames=[Rename(old=old, new=new) for old, new in (chat.renames or {}).items()],
     )
 
 
@@ -202,6 +214,15 @@ def resume_automation(workspace: CurrentWorkspace, chat: PathName, resume: Resum
         found = chats.get(tx, chat)
         automation.resume(tx, found, (resume or Resume()).action)
         return automation.status(tx, found)
+
+
+@router.post("/chats/{chat}/renames")
+def decide_rename(workspace: CurrentWorkspace, chat: PathName, decision: RenameDecision) -> ChatView:
+    """Answer one of the chat's `renames`. No model is called."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        name_changes.decide(tx, found, decision.old, change_memory=decision.change_memory)
+        return chat_view(tx, found)
 
 
 @router.post("/chats/{chat}/branches", status_code=201)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import BackgroundTasks, Query
@@ -44,7 +45,7 @@ def context_for_turn(
     """What to put into the prompt of the next reply. No language model is called."""
     question = question or ContextRequest()
     with workspace.read() as tx:
-        view = view_of(workspace, tx, chat)
+        view = replace(view_of(workspace, tx, chat), swiping=bool(question.swiping))
         context = Turn(view, question).context()
         afterwards.add_task(_record, workspace, view.chat.key, context)  # a turn does not queue behind other writers
     return context if question.explain else context.model_copy(update={"items": []})

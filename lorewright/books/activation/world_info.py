@@ -132,7 +132,7 @@ class KeywordMatcher:
         return cache(str.lower)
 
     def scanned(self, message: Message) -> str:
-        return _START + (f"{message.speaker}: {message.text}" if self.settings.include_names else message.text)
+        return _START + (f"{message.speaker}: {message.raw_text}" if self.settings.include_names else message.raw_text)
 
     def depth(self, entry: ScannedEntry) -> int:
         own = as_index(entry.data.get("scanDepth"))

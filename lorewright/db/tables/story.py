@@ -3,7 +3,7 @@
 import secrets
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy import ForeignKey, Index, false, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lorewright.db.tables.base import Base, Id, Ranged, Time, owned_by, refers_to, unique
@@ -54,6 +54,11 @@ class Chat(Base):
     read_only_from: Mapped[int | None]
     """The id of the first message of the open read-only window."""
 
+    panel_labels: Mapped[list[str] | None] = mapped_column(default=list)
+    """The labels of its status panels. `None` marks a chat whose messages were stored under older rules."""
+    renames: Mapped[JsonObject | None]
+    """Names that were replaced in the chat and not yet in its memory, each with its replacement."""
+
     book: Mapped[Book | None] = relationship(lazy="joined")
 
     @property
@@ -76,6 +81,13 @@ class StoredMessage(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     position: Mapped[int | None]
     hash: Mapped[str]
+    """What memories and facts record as their source. It changes only when the message's meaning does."""
+    earlier_hashes: Mapped[JsonObject | None]
+    """The hash that each of its earlier meanings had."""
+    text_hash: Mapped[str] = mapped_column(server_default="")
+    """Of its exact text, by which a sync recognises it."""
+    has_unread_file: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It has an attachment whose text was not sent to us, so no memory can stand in for it."""
     author: Mapped[str]
     sent: Mapped[str]
     version: Mapped[str]

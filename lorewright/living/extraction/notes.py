@@ -1,6 +1,6 @@
 """The known facts shown to the model with a passage, so that one reply can confirm, replace and contradict them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Compare
 from lorewright.living.extraction.passage import Passage
-from lorewright.living.facts import Fact
+from lorewright.living.facts import Fact, MessageHashes, Support
 from lorewright.living.settings import Living
 from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import EXTRACTED
@@ -74,6 +74,25 @@ class ExtractionInput:
             and fact.first.last_source_id > self._last_source_id
         )
 
+    def is_recorded(self, tier: Tier, read: MessageHashes) -> bool:
+        """Whether these messages have been read for the tier, are unchanged, and are in the passage only as context."""
+        return read.keys() <= self._unchanged.get(tier.name, set())
+
+    @cached_property
+    def _unchanged(self) -> dict[str, set[int]]:
+        """By tier, the messages of lapsed readings that are unedited and share no fact with an edited one."""
+        read, found = self.passage.read, defaultdict[str, set[int]](set)
+        if self.known.readings.to_read_again.isdisjoint(read):
+            return {}
+        for reading in self.known.readings.every.values():
+            for name in reading.patch["extra"]["tiers"] if reading.support is Support.CHANGED else ():
+                found[name] |= {id_ for id_, hash_ in reading.read.items() if read.get(id_) == hash_}
+        for history in self.known.histories.values():
+            for each in history.values():
+                if each.support is Support.CHANGED and each.chat_id == self.known.chat_id:
+                    found[each.tier.name] -= each.read.keys()
+        return found
+
     @cached_property
     def registry(self) -> EntityRegistry:
         return EntityRegistry(self.known)
@@ -111,7 +130,9 @@ class ExtractionInput:
             for name in reading.patch["extra"].get("consolidated", ())
         }
         waiting: dict[str, list[Fact]] = {}
-        for fact, *_ in self._statements if self.living.consolidation.enabled else ():
+        # In an old passage, a merge could bring back a note that has been replaced since.
+        may_merge = self.living.consolidation.enabled and self._known_then is self.known
+        for fact, *_ in self._statements if may_merge else ():
             name = f"{fact.tier}/{fact.content.type}"
             if fact.tier is not KNOWLEDGE and fact.first.id > done.get(name, 0) and not fact.content.merges:
                 waiting.setdefault(name, []).append(fact)
@@ -142,7 +163,15 @@ class ExtractionInput:
         return max(self.passage.read)
 
     def _still_true(self, tier: Tier) -> list[Fact]:
-        return [f for f in self.known.of(tier) if f.status in ("active", "archived") and not self.is_later(f)]
+        return [fact for fact in self._known_then.of(tier) if fact.status in ("active", "archived")]
+
+    @cached_property
+    def _known_then(self) -> ChatMemory:
+        """The memory as it stood at the end of the passage, which matters when an old passage is read again."""
+        end = self._last_source_id
+        return self.known.without(
+            lambda each: each.last_source_id > end and bool(each.read or each.patch.get("merges"))
+        )
 
     @cached_property
     def _statements(self) -> list[Note]:

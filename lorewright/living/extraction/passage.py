@@ -13,6 +13,7 @@ from lorewright.living.stores import Store, Stores
 from lorewright.text.terms import terms
 
 _LEAD_IN_LENGTH = 300
+_LONGEST_PANEL = 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Passage:
     def lead_in(self) -> str:
         return "".join(f"{last.speaker}: {last.text[-_LEAD_IN_LENGTH:]}" for last in self.before[-1:])
 
+    @property
+    def newest_panel(self) -> str:
+        """The passage's last status panel. Panels are no story, but this one says how things stand."""
+        return next((message.panel for message in reversed(self.messages) if message.panel), "")[:_LONGEST_PANEL]
+
     def transcript(self, marked: Iterable[int] = ()) -> str:
         notes = dict.fromkeys(marked, "(A new scene begins.)\n")
         return "\n\n".join(f"{notes.get(m.position, '')}[{m.position}] {m.speaker}: {m.text}" for m in self.messages)
@@ -42,12 +48,12 @@ class Passage:
         return _divided(self.messages, set(starts))
 
     def evidence_for(self, text: str, cited: Iterable[int]) -> MessageHashes:
-        """Return the cited messages, or all messages if the cited ones do not support the text.
+        """Return the cited messages and the one most like the text, or all messages if none is cited.
 
-        A wrong citation would let a fact outlive the message that it really came from.
+        A wrong citation alone would let a fact outlive the message that it really came from.
         """
         positions, shared = set(cited), self._shared(text)
-        if not self.is_supported_by(text, positions):
+        if positions.isdisjoint(shared):
             return self.read
         likeliest = max(shared, key=lambda position: (shared[position], position in positions))
         return {m.id: m.hash for m in self.messages if m.position in positions or m.position == likeliest}

@@ -20,6 +20,8 @@ from lorewright.living.tiers.session import SESSION
 _TIERS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES]
 _GIVES_A_SECRET_AWAY = 0.6
 _MOST_TRIGGERS = 6
+_SAME_MATTER_AS_ENDED = 0.4
+"""Lower than `SAME_TOPIC`: the edit may have changed the very detail that the story later replaced."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,13 @@ class _Match:
 
 def plan_statements(plan: WritePlan) -> None:
     inputs = plan.inputs
-    extracted = [item for tier in _TIERS for item in plan.extracted.of(tier.name)]
+    # Told again in other words, a fact of an unchanged message would return even if it had been replaced since.
+    extracted = [
+        item
+        for tier in _TIERS
+        for item in plan.extracted.of(tier.name)
+        if not inputs.is_recorded(tier, plan.evidence(item, item.content.text))
+    ]
     known = [fact for tier in _TIERS for fact in inputs.known.of(tier)]
     texts = [item.content.text for item in extracted]
     scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
@@ -90,7 +98,7 @@ def plan_merges(plan: WritePlan) -> None:
 def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[list[Fact]]:
     """Return, for each item, the matching facts that were extracted before one of their messages was edited.
 
-    The item takes such a fact's place. Otherwise fixing a typo would restore a replaced, closed or deleted fact.
+    The item takes such a fact's place. Otherwise an edit would restore a replaced, closed or deleted fact.
     """
     known, texts = plan.inputs.known, [item.content.text for item in extracted]
     lapsed = known.lapsed_from(plan.inputs.passage.read.keys()) if known.readings.lapsed and texts else []
@@ -100,7 +108,9 @@ def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[l
         score, index = max((score, index) for index, score in enumerate(row))
         new = extracted[index]
         how = likeness(new.content.text, old.content.text, score)
-        close = how == "same" or (score >= SAME_TOPIC and how != "opposite" and old.id not in merged)
+        has_ended = old.status != "active" or old.id in known.replaced_by
+        is_same_matter = score >= _SAME_MATTER_AS_ENDED if has_ended else score >= SAME_TOPIC and how != "opposite"
+        close = how == "same" or (is_same_matter and old.id not in merged)
         if close and old.tier.name == new.part:
             found[index].append(old)
     return found

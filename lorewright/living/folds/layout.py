@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lorewright.errors import Invalid
-from lorewright.jsontext import digest
 from lorewright.living.facts import Fact, MessageHashes, Verb
+from lorewright.living.versions import fold_version
 from lorewright.ranges import Span
 
 
@@ -47,7 +47,7 @@ class Fold:
 
     @property
     def version(self) -> str:
-        return digest(self.id, self.text)
+        return fold_version(self.fact)
 
     @property
     def stale(self) -> bool:

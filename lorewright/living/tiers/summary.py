@@ -11,6 +11,7 @@ SUMMARY = Tier(
     hue=70,
     one_per_name=True,
     is_snapshot=True,
+    outlives_edits=True,
     block=PromptBlock(
         template="What has happened up to now:\n{{text}}",
         budget=2000,

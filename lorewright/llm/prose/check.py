@@ -35,9 +35,11 @@ _LITTLE = 0.2
 @dataclass(frozen=True)
 class ProseCheck:
     is_entry: bool = False
-    """Whether the text is a reference entry, which may be a list, say little, or stay as it was."""
+    """Whether the text is a reference entry, which may be a list or say little."""
     may_repeat_notes: bool = False
     """Whether the text gathers facts, and so may keep their wording."""
+    may_stay: bool = False
+    """Whether the earlier text may come back unchanged."""
     story: str = ""
     """The transcript, if the prompt does not hold it in the usual tags."""
 
@@ -55,9 +57,11 @@ class ProseCheck:
 
 ACCOUNT = ProseCheck()
 """For a summary or a recap."""
+REPAIR = ProseCheck(may_stay=True)
+"""For a summary that is corrected after an edit, which it may not have told of."""
 HISTORY = ProseCheck(may_repeat_notes=True)
 """For a canon."""
-ENTRY = ProseCheck(is_entry=True, may_repeat_notes=True)
+ENTRY = ProseCheck(is_entry=True, may_repeat_notes=True, may_stay=True)
 """For a tracker, a clip or a compacted entry."""
 
 
@@ -147,7 +151,7 @@ class _Comparison:
         old, new = material.terms_in(material.earlier), material.terms_in(self.text)
         if units_of(self.text) == units_of(material.earlier):
             unread = material.vocabulary - old
-            if not self.check.is_entry and before >= _SUBSTANTIAL and len(unread) >= _RICH_PASSAGE:
+            if not self.check.may_stay and before >= _SUBSTANTIAL and len(unread) >= _RICH_PASSAGE:
                 return "The reply repeats the earlier text, and adds nothing from the new material."
             return None
         kept = len(old & new) / max(1, len(old))

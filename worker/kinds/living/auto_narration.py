@@ -139,6 +139,8 @@ def _summary_due(plan: RollingPlan) -> RollingParams | None:
     due, reach, resumed = plan.tokens_due, plan.reach_of(plan.head), plan.reach_of(plan.base)
     too_much = max(_LONG_BACKLOG_TOKENS, 2 * due)
     end = max(0, reach, plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
+    if plan.repair:
+        return RollingParams(end=reach)
     if plan.base is not plan.head and plan.tokens_after(resumed, too_much) < too_much:
         return RollingParams(end=end)
     if (waiting := plan.tokens_after(reach, too_much)) < due:

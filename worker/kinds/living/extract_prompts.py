@@ -10,6 +10,7 @@ from lorewright.living.tiers.arcs import ARCS, RESOLVED
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.reply_items import ReplyPart
 from lorewright.living.tiers.scenes import DIVIDED_BY_MODEL, SCENES
+from lorewright.living.tiers.state import STATE
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import fill
 
@@ -37,11 +38,14 @@ def _prompt_for(step: str, tiers: frozenset[Tier], inputs: ExtractionInput, lang
     by_model = inputs.living.scene_breaks == "model"
     reply_format = ReplyFormat(_parts(inputs, tiers), len(passage.messages), inputs.stores.is_group)
     instructions = _instructions(reply_format, inputs, tiers)
+    panel = passage.newest_panel if STATE in tiers else ""
     prompt = assemble(
         section("just_before", passage.lead_in),
         section("passage", passage.transcript(() if by_model else passage.breaks)),
+        section("status_panel", panel),
         notes,
         instructions,
+        resources.prompt("extract/panel") if panel else "",
         language_rule,
     )
     return ExtractionPrompt(step, prompt, replace(reply_format, instructions=instructions))

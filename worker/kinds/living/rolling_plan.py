@@ -21,6 +21,7 @@ from lorewright.ranges import Position, Span
 from lorewright.text.sections import assemble, section
 from worker.engine.kind import Params
 from worker.kinds.living.base import LivingJobContext, TextLength, fitting, instructions, listed, living_settings
+from worker.kinds.living.summary_repair import SummaryRepair
 
 _USUAL_CONTEXT = 16_000
 _LONGEST_PROMPT = 20_000
@@ -34,7 +35,7 @@ class RollingParams(Params):
     rebuild: bool = False
     """Start again from the first message. Manual edits are lost."""
     mend: bool = True
-    """If the summary is stale, continue from its last version that is not."""
+    """If the summary is stale, correct it, or continue from its last version that is not."""
     from_scenes: bool = False
     """Read the scene summaries in place of the messages that they cover."""
     part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
@@ -54,7 +55,31 @@ class RollingPlan(LivingJobContext[RollingParams]):
             return next(versions.newest_first(self.head, lambda revision: self._reach(revision) < start), None)
         if params.rebuild or self.head is None:
             return None
-        return versions.last_valid(self.head) if params.mend and self.head.stale else self.head
+        return versions.last_valid(self.head) if params.mend and self.head.stale and not self.repair else self.head
+
+    @cached_property
+    def repair(self) -> SummaryRepair | None:
+        """How to correct a stale summary in place, if that reads much less than going back to a valid version."""
+        request, params, head = self.request, self.request.params, self.head
+        if not (head and head.stale and params.mend) or params.rebuild or params.part:
+            return None
+        if (valid := versions.last_valid(head)) is head:  # the user has written in it
+            return None
+        repair = SummaryRepair.of(request.tx, request.chat, head, self.reach_of(head))
+        if repair is None or 0 < self.reach_of(head) - self.reach_of(valid) <= 2 * len(repair.messages):
+            return None
+        return repair if estimate_tokens(self.repair_prompt(repair)) <= self._room else None
+
+    def repair_prompt(self, repair: SummaryRepair) -> str:
+        assert self.head
+        return assemble(
+            instructions("summary_repair"),
+            section("summary_so_far", self.head.text),
+            section("secrets", self._nearest(self._secrets, SummaryChunk(repair.messages, repair.text))),
+            section("scene", repair.text),
+            instructions("summary_repair_closing", self.length),
+            self.request.language_rule,
+        )
 
     def reach_of(self, version: Fact | None) -> int:
         """Return the last position that the version covers. One that the user began covers all earlier messages."""
@@ -102,14 +127,12 @@ class RollingPlan(LivingJobContext[RollingParams]):
 
     def prompt(self, passage: SummaryChunk) -> str:
         facts = [*self._still_true(LONG_TERM), *self._still_true(SESSION)]
-        hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
-        secrets = [*hidden, *(fact for fact in facts if fact.is_spoiler)]
         open_facts = [fact for fact in facts if fact.status == "active" and not fact.is_spoiler]
         return assemble(
             instructions("summary", self.length),
             section("summary_so_far", self.base.text if self.base else ""),
             section("already_recorded", self._nearest(open_facts, passage)),
-            section("secrets", self._nearest(secrets, passage)),
+            section("secrets", self._nearest(self._secrets, passage)),
             section("scene", passage.text or "(Nothing that may be told.)"),
             instructions("summary_closing", self.length),
             self.request.language_rule,
@@ -121,6 +144,11 @@ class RollingPlan(LivingJobContext[RollingParams]):
         record = self.record_of(SUMMARY)
         ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
         return ahead_of.last.last_source_id if ahead_of else -1
+
+    @property
+    def _secrets(self) -> list[Fact]:
+        hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
+        return [*hidden, *(fact for tier in (LONG_TERM, SESSION) for fact in self._still_true(tier) if fact.is_spoiler)]
 
     @cached_property
     def _room(self) -> int:

@@ -1,12 +1,14 @@
 """New messages are folded into the summary of the story so far. A long backlog becomes one part for each call."""
 
+from pydantic import Field
+
 from lorewright.chats.sources import Sources
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.living import versions
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
-from lorewright.llm.prose.check import ACCOUNT
+from lorewright.llm.prose.check import ACCOUNT, REPAIR
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
@@ -26,6 +28,8 @@ class NewSummaryVersion(StoryChanges, DraftedText):
     through: int = 0
     """The id of the last message that was read."""
     after: int = -1
+    repairs: list[str] = Field([])
+    """The stale versions that this one corrects."""
 
     def apply(self, commit: Commit[RollingParams]) -> JsonObject:
         request, plan = commit.request, RollingPlan(commit.request)
@@ -38,9 +42,13 @@ class NewSummaryVersion(StoryChanges, DraftedText):
         if versions.identity(plan.base) != self.base:
             raise rewritten_meanwhile()
         read = self.sources.messages
-        placed = read | {self.after: None} if self.after > max(read) else read
-        content = versions.on_top_of(plan.base, self.text, through=self.through)
+        placed = {self.through: None} | read | ({self.after: None} if self.after > max(read) else {})
+        content = versions.on_top_of(plan.base, self.text, through=self.through, repairs=self.repairs)
         FactWriter(commit.tx, request.chat, commit.job.id).tell(SUMMARY, content, placed)
+        if self.repairs and (rest := RollingPlan(request).passages(request.span.end)):
+            each = RollingParams(from_scenes=request.params.from_scenes)
+            commit.spawn(KIND, each, Span(rest[0].span.start, request.span.end))
+            commit.await_children()
         return {"folded": len(read), "parts": 1}
 
 
@@ -59,6 +67,8 @@ class RollingSummaryKind(LivingKind[RollingParams]):
         end = max(
             last_settled(request.tx, request.chat) if requested_end is None else whole.end, plan.reach_of(plan.head)
         )
+        if plan.repair:
+            return Span(plan.repair.span.start, end)
         if not (passages := plan.passages(end)):
             hint = "The newest reply waits until it can no longer be swiped. Rebuild starts the summary again."
             raise Invalid("nothing_new", "There is no message that the summary has yet to take in.", hint)
@@ -75,24 +85,29 @@ class RollingSummaryKind(LivingKind[RollingParams]):
         for number, passage in enumerate(passages):
             tokens = beside + estimate_tokens(passage.text) + (unwritten if number else 0)
             report.count_call(request, tokens, f"messages {passage.span}", plan.length.reply)
-        if plan.base and plan.base.stale:
+        if repair := plan.repair:
+            report.count_call(request, estimate_tokens(plan.repair_prompt(repair)), "the repair", plan.length.reply)
+        elif plan.base and plan.base.stale:
             message = "Messages that the summary tells of have changed, and this builds on it as it is."
             report.warn("stays_stale", message, "Rebuild it, which gives up any edit that was made by hand.")
 
     def run(self, attempt: Attempt[RollingParams]) -> NewSummaryVersion:
         with attempt.read() as request:
             plan = RollingPlan(request)
-            if len(passages := plan.passages(request.span.end)) != 1:
-                return NewSummaryVersion()
-            [passage] = passages
-            folded = NewSummaryVersion(
-                sources=Sources(messages={message.id: message.hash for message in passage.messages}),
-                base=versions.identity(plan.base),
-                through=passage.messages[-1].id,
-                after=plan.place_after,
+            folded, room = (
+                NewSummaryVersion(base=versions.identity(plan.base), after=plan.place_after),
+                plan.length.reply,
             )
-            prompt, room = plan.prompt(passage), plan.length.reply
-        folded.text = attempt.ask("summary", prompt, read_prose, room=room, check=ACCOUNT)
+            if plan.base and (repair := plan.repair):
+                folded.sources, folded.repairs = Sources(messages=dict(repair.read)), repair.versions
+                folded.through, prompt = plan.base.content.extra["through"], plan.repair_prompt(repair)
+            elif len(passages := plan.passages(request.span.end)) == 1:
+                [passage] = passages
+                folded.sources = Sources(messages={message.id: message.hash for message in passage.messages})
+                folded.through, prompt = passage.messages[-1].id, plan.prompt(passage)
+            else:
+                return NewSummaryVersion()
+        folded.text = attempt.ask("summary", prompt, read_prose, room=room, check=REPAIR if folded.repairs else ACCOUNT)
         return folded
 
 
