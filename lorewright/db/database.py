@@ -133,8 +133,11 @@ class Database:
 
     def look_up(self, query: Select[T], **values: object) -> T | None:
         """Read one value without the cost of a session or a transaction."""
+        return next(iter(self.look_up_all(query, **values)), None)
+
+    def look_up_all(self, query: Select[T], **values: object) -> Sequence[T]:
         with self._autocommit.connect() as connection:
-            return connection.scalar(query, values)
+            return connection.scalars(query, values).all()
 
     @contextmanager
     def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:

@@ -9,6 +9,7 @@ from lorewright import jsontext
 from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, StoredProfile
 from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import SECRETS, Profile
 
 _SMALLEST_SCALE_CHANGE = 0.03
@@ -35,7 +36,13 @@ def row(tx: Tx, name: str) -> StoredProfile | None:
 
 def find(tx: Tx, name: str | None) -> Profile | None:
     stored = row(tx, name) if name else None
-    return _parsed(jsontext.dumps(stored.data | (stored.secrets or {}))) if stored else None
+    if stored is None:
+        return None
+    # A job reads its profile many times in a transaction. `put` replaces `data`, so identity shows a change.
+    seen: dict[str, tuple[JsonObject, Profile]] = tx.session.info.setdefault("profiles", {})
+    if stored.name not in seen or seen[stored.name][0] is not stored.data:
+        seen[stored.name] = stored.data, _parsed(jsontext.dumps(stored.data | (stored.secrets or {})))
+    return seen[stored.name][1]
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.orm import Session
 
-from lorewright.db.database import Tx
+from lorewright.db.database import Database, Tx
 from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Problem
 from lorewright.queue import holds, jobs, lanes, lifecycle
@@ -56,8 +56,8 @@ def holder(tx: Tx, job_id: str, lease: str) -> Job:
     return job
 
 
-def still_held(session: Session, job_ids: Collection[str]) -> set[str | None]:
-    return set(session.connection().scalars(_LEASES, {"ids": list(job_ids)}))
+def still_held(database: Database, job_ids: Collection[str]) -> set[str | None]:
+    return set(database.look_up_all(_LEASES, ids=list(job_ids)))
 
 
 def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:

@@ -101,8 +101,7 @@ class Heartbeat:
                 failing = True
 
     def _watch(self, held: list[Lease]) -> None:
-        with self._database.reading() as session:
-            valid = leases.still_held(session, [lease.job_id for lease in held])
+        valid = leases.still_held(self._database, [lease.job_id for lease in held])
         for lease in held:
             if lease.token not in valid:
                 lease.interrupt()
