@@ -105,6 +105,11 @@ def is_excerpt(entry: JsonObject) -> bool:
     return object_at(entry, OUR_FIELD).get("excerpt") is True
 
 
+def stands_for_its_messages(entry: JsonObject) -> bool:
+    """Whether a memory's messages may be hidden: a model wrote it, and regex scripts left it most of the scene."""
+    return not is_excerpt(entry) and object_at(entry, OUR_FIELD).get("partial") is not True
+
+
 def kind_of(entry: JsonObject) -> EntryKind:
     title = title_of(entry).rstrip()
     if title.endswith(CLIP_SUFFIX):

@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 
 from lorewright.batches import batches
 from lorewright.books import coverage, entries
-from lorewright.books.entry_fields import OUR_FIELD, disabled_by
+from lorewright.books.entry_fields import OUR_FIELD, disabled_by, stands_for_its_messages
 from lorewright.chats import chats
 from lorewright.chats.sync import Slot
 from lorewright.db.database import Tx
@@ -42,7 +42,7 @@ def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
     return {position for position in tx.all(discarded) if position is not None} | {
         position
         for entry, positions in coverage.covered(tx, chat, span, as_they_read=True).items()
-        if not entry.excerpt and _reaches_the_prompt(tx, entry)
+        if stands_for_its_messages(entry.data) and _reaches_the_prompt(tx, entry)
         if not (turned_off and OUR_FIELD in entry.data)  # the setting does not apply to imported memories
         for position in positions
         if position <= last
@@ -97,9 +97,8 @@ def applying_rule_changes(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
 
 def _claim(tx: Tx, chat: Chat, span: Span) -> None:
     """Mark the visible, covered messages as hidden by us. No other is marked, so the user's hiding stays theirs."""
-    covered = (
-        p for entry, positions in coverage.covered(tx, chat, span).items() if not entry.excerpt for p in positions
-    )
+    by_entry = coverage.covered(tx, chat, span).items()
+    covered = (p for entry, positions in by_entry if stands_for_its_messages(entry.data) for p in positions)
     for positions in batches(covered):
         unclaimed = (
             chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_HIDDEN_BY_US

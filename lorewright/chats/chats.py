@@ -1,6 +1,7 @@
 """Finding and creating chats, and reading their current messages."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -8,10 +9,12 @@ from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright.batches import batches
 from lorewright.chats.messages import Message, TextRules
+from lorewright.chats.script_batch import ScriptBatch
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
+from lorewright.library.message_scripts import MessageScripts
 from lorewright.ranges import Span, require_position
 
 WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.between(
@@ -35,6 +38,7 @@ _HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, S
     StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
 )
 _IDS_READ_TOGETHER = 256
+_SCRIPTED_TOGETHER = 500
 
 
 def find(tx: Tx, name: str) -> Chat | None:
@@ -108,13 +112,16 @@ def text_rules(chat: Chat) -> TextRules:
 
 
 def messages(tx: Tx, chat: Chat, span: Span | None = None) -> list[Message]:
-    rules = text_rules(chat)
-    return [Message(*row, rules=rules) for row in tx.rows(_MESSAGES_WITHIN, **bounds(chat, span))]
+    return _from_rows(tx, chat, tx.rows(_MESSAGES_WITHIN, **bounds(chat, span)))
 
 
-def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int]) -> list[Message]:
-    """Return the messages with these ids in story order, leaving out deleted ones."""
-    return _load(tx, chat, _MESSAGES_WITH_IDS, [{"chat": chat.id, "ids": batch} for batch in batches(ids)])
+def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int], *, as_history: bool = False) -> list[Message]:
+    """Return the messages with these ids in story order, leaving out deleted ones.
+
+    With `as_history`, regex scripts treat each as far back in the chat, so its text stays the same as the chat grows.
+    """
+    runs = [{"chat": chat.id, "ids": batch} for batch in batches(ids)]
+    return _load(tx, chat, _MESSAGES_WITH_IDS, runs, as_history=as_history)
 
 
 def story_ids(tx: Tx, chat: Chat) -> list[int]:
@@ -156,12 +163,20 @@ def message_states(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int
         yield from (row for row in tx.rows(_HASHES, chat=chat.id, first=block[0], last=block[-1]) if row[0] in wanted)
 
 
-def _load(tx: Tx, chat: Chat, query: Select[*tuple[Any, ...]], runs: list[JsonObject]) -> list[Message]:
-    rules = text_rules(chat)
-    found = [
-        Message(*row, rules=rules)
-        for values in runs
-        for row in tx.session.execute(query, values)
-        if row.position is not None
-    ]
-    return sorted(found, key=lambda message: message.position)
+def _load(
+    tx: Tx, chat: Chat, query: Select[*tuple[Any, ...]], runs: list[JsonObject], *, as_history: bool = False
+) -> list[Message]:
+    rows = [row for values in runs for row in tx.session.execute(query, values) if row.position is not None]
+    return _from_rows(tx, chat, sorted(rows, key=lambda row: row.position), as_history=as_history)
+
+
+def _from_rows(tx: Tx, chat: Chat, rows: Iterable[Sequence[Any]], *, as_history: bool = False) -> list[Message]:
+    rules, scripts = text_rules(chat), MessageScripts.of(tx, chat)
+    if scripts is None:
+        return [Message(*row, rules=rules) for row in rows]
+    found: list[Message] = []
+    for some in batches(rows, _SCRIPTED_TOGETHER):
+        batch = ScriptBatch(scripts, math.inf if as_history else chat.message_count - 1)
+        batch.messages = [Message(*row, rules=rules, script_batch=batch) for row in some]
+        found += batch.messages
+    return found

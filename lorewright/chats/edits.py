@@ -34,9 +34,8 @@ class Edits:
 
     def __init__(self, tx: Tx, chat: Chat, new_lines: Mapping[int, Line], deleted: set[int]) -> None:
         self._tx, self._chat, self._deleted = tx, chat, deleted
-        self._pairs = [
-            (old, replace(old, data=new_lines[old.id].data)) for old in chats.messages_by_id(tx, chat, new_lines)
-        ]
+        stored = (message.unscripted for message in chats.messages_by_id(tx, chat, new_lines))
+        self._pairs = [(old, replace(old, data=new_lines[old.id].data)) for old in stored]
         self._reworded = [(old, new) for old, new in self._pairs if old.saved_texts != new.saved_texts]
         self.speakers = self._renamed_speakers()
         self.renames = self._renames()
@@ -80,7 +79,9 @@ class Edits:
         if found.keys() <= speakers.keys():
             return found
         edited = {new.id: new for _, new in self._pairs}
-        now = [edited.get(m.id, m) for m in chats.messages(self._tx, self._chat) if m.id not in self._deleted]
+        now = [
+            edited.get(m.id, m.unscripted) for m in chats.messages(self._tx, self._chat) if m.id not in self._deleted
+        ]
         texts = [message.text for message in now]
         return {
             name: new

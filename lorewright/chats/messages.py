@@ -1,8 +1,8 @@
 """One line of a SillyTavern chat file, and whether it is part of the story."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from lorewright import limits
 from lorewright.chats.markup import without_markup
@@ -11,6 +11,9 @@ from lorewright.errors import Invalid, TooLarge
 from lorewright.jsontext import JsonObject, digest, object_at, objects_in
 from lorewright.lazy import cached_property
 from lorewright.text.strings import well_formed
+
+if TYPE_CHECKING:
+    from lorewright.chats.script_batch import ScriptBatch
 
 
 def _normalised(text: object) -> str:
@@ -45,10 +48,13 @@ class Line:
     @cached_property
     def saved_texts(self) -> list[str]:
         """The raw text between its attachments and its captions, as SillyTavern sends them to the model."""
+        return self._with_attachments(self.raw_text)
+
+    def _with_attachments(self, text: str) -> list[str]:
         extra = object_at(self.data, "extra")
         files = (_normalised(file.get("text")) for file in self._files)
         media = [each for each in (extra, *objects_in(extra.get("media"))) if each.get("append_title")]
-        return list(filter(None, [*files, self.raw_text, *(_normalised(each.get("title")) for each in media)]))
+        return list(filter(None, [*files, text, *(_normalised(each.get("title")) for each in media)]))
 
     @cached_property
     def text(self) -> str:
@@ -89,15 +95,25 @@ class Line:
 
     @cached_property
     def text_with_panel(self) -> str:
+        """The text without markup, before any regex script."""
+        return self._without_markup(self.saved_texts)
+
+    def _without_markup(self, texts: list[str]) -> str:
         names = {
             "char": self.speaker if is_reply(self) else self.rules.character or "",
             "user": self.speaker if self.is_user else self.rules.user or "",
         }
-        return "\n\n".join(filter(None, (without_markup(text, names) for text in self.saved_texts)))
+        return "\n\n".join(filter(None, (without_markup(text, names) for text in texts)))
 
     @cached_property
     def _story_and_panel(self) -> tuple[str, str]:
-        return split_panels(self.text_with_panel, self.rules.panel_labels if is_reply(self) else frozenset())
+        scripted = self._scripted_text()
+        is_unchanged = scripted == self.raw_text
+        text = self.text_with_panel if is_unchanged else self._without_markup(self._with_attachments(scripted))
+        return split_panels(text, self.rules.panel_labels if is_reply(self) else frozenset())
+
+    def _scripted_text(self) -> str:
+        return self.raw_text
 
     @property
     def _files(self) -> list[JsonObject]:
@@ -139,6 +155,15 @@ class Message(Line):
     discarded: bool = False
     hash: str = ""
     """As stored. It changes only when the message's meaning does."""
+    script_batch: "ScriptBatch | None" = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @property
+    def unscripted(self) -> "Message":
+        """The message without regex scripts. Staleness uses this, so that changing a script makes nothing stale."""
+        return replace(self, script_batch=None) if self.script_batch else self
+
+    def _scripted_text(self) -> str:
+        return self.script_batch.texts[self.id] if self.script_batch else self.raw_text
 
     @property
     def is_story(self) -> bool:
@@ -148,6 +173,11 @@ class Message(Line):
     def readable(self) -> bool:
         """Whether jobs read the message by default. A message that we hid to save tokens is still story."""
         return self.is_story and (self.hidden_by_us or not self.hidden)
+
+
+def scripts_remove_most_of(messages: Sequence[Message]) -> bool:
+    scripted = any(message.script_batch for message in messages)
+    return scripted and 2 * sum(len(m.text) for m in messages) < sum(len(m.unscripted.text) for m in messages)
 
 
 def user_and_character_names(header: JsonObject, lines: Iterable[Line]) -> tuple[str | None, str | None]:

@@ -9,6 +9,7 @@ from lorewright.context.corpus import Corpus, Ints
 from lorewright.context.notes import EntryNotes, FactNotes
 from lorewright.context.transcript import Transcript
 from lorewright.context.view import SearchableChat
+from lorewright.library.message_scripts import MessageScripts
 from lorewright.text.terms import language_of
 
 _ENOUGH_TO_TELL_THE_LANGUAGE = 64
@@ -20,7 +21,7 @@ class Index:
     def __init__(self) -> None:
         self._count_at_language_choice = -1
         """How many messages there were when the language was chosen."""
-        self._rules = TextRules()
+        self._rules: tuple[TextRules, str | None] = TextRules(), None
         self._start("english")
 
     def _start(self, language: str) -> None:
@@ -30,7 +31,9 @@ class Index:
 
     def follow_story(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
         """Index the changed messages and facts. Return False, indexing none, if there are more than `most`."""
-        if (rules := chats.text_rules(view.chat)) != self._rules:  # every message may now have another story text
+        scripts = MessageScripts.of(view.tx, view.chat)
+        rules = chats.text_rules(view.chat), scripts.version if scripts else None
+        if rules != self._rules:  # every message may now have another story text
             self._rules, self._count_at_language_choice = rules, -1
             self._start(self.corpus.language)
         self._follow_language(view)
@@ -38,7 +41,7 @@ class Index:
         facts = self.facts.changed_in(view.known)
         if len(messages) + len(facts) > most:
             return False
-        unread = chats.messages_by_id(view.tx, view.chat, self.transcript.unread(messages))
+        unread = chats.messages_by_id(view.tx, view.chat, self.transcript.unread(messages), as_history=True)
         self.transcript.update(messages, {message.id: message for message in unread})
         self.facts.update(view.known, facts)
         return True

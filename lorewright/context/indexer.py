@@ -13,8 +13,8 @@ from typing import TypeVar
 import structlog
 
 from lorewright.batches import batches
+from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
-from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.context import embeddings
 from lorewright.context.embeddings.cache import VectorCache
 from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable

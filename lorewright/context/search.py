@@ -100,7 +100,7 @@ class Search:
         scores = ranking.for_a_question(story, ranking.best_by_message(story, by_passage), self.text, lengths)
         eligible = (ranking.with_neighbours(story, match) > 0) & (match >= self.least_match)
         row_of = {int(story.ids[row]): row for row in ranking.best_first(scores, eligible, self.most)}
-        for message in reversed(chats.messages_by_id(self.view.tx, self.view.chat, row_of)):
+        for message in reversed(chats.messages_by_id(self.view.tx, self.view.chat, row_of, as_history=True)):
             row = row_of[message.id]
             yield Hit(
                 source="messages",

@@ -3,11 +3,10 @@
 import uuid
 from typing import Any
 
-from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, clamped, name_in
-from lorewright.jsontext import JsonObject, digest, list_at
-from lorewright.text.strings import well_formed
+from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, name_in
+from lorewright.jsontext import JsonObject, digest
+from lorewright.library.regex_scripts import SUBSTITUTIONS, fields_from_sillytavern
 
-_SUBSTITUTIONS = ("none", "raw", "escaped")
 _TRANSLATED = ("id", "scriptName", "findRegex", "replaceString", "trimStrings", "substituteRegex")
 # With no placement, a script written here changes nothing in SillyTavern until the user gives it one.
 _DEFAULTS: JsonObject = {
@@ -28,13 +27,10 @@ def read(scripts: list[Any]) -> list[Item]:
 def _read(theirs: Any, unnamed: str) -> Item:
     if not isinstance(theirs, dict):
         return Item(ItemType.REGEX_SCRIPT, unnamed, refusal=NOT_AN_OBJECT)
-    name, substitute = name_in(theirs, "scriptName", unnamed), theirs.get("substituteRegex")
+    name = name_in(theirs, "scriptName", unnamed)
     fields = {
         "name": name,
-        "find": well_formed(theirs.get("findRegex")),
-        "replace": well_formed(theirs.get("replaceString")),
-        "trim": [well_formed(text) for text in list_at(theirs, "trimStrings")],
-        "substitute": "raw" if substitute is True else _SUBSTITUTIONS[clamped(substitute, 0, 2, 0)],
+        **fields_from_sillytavern(theirs),
         "sillytavern": {k: v for k, v in theirs.items() if k not in _TRANSLATED and (k, v) not in _DEFAULTS.items()},
     }
     return Item(ItemType.REGEX_SCRIPT, "-".join(name.lower().split())[:60], fields)
@@ -50,7 +46,7 @@ def write(items: list[Item]) -> list[JsonObject]:
             "findRegex": item.fields["find"],
             "replaceString": item.fields["replace"],
             "trimStrings": item.fields["trim"],
-            "substituteRegex": _SUBSTITUTIONS.index(item.fields["substitute"]),
+            "substituteRegex": SUBSTITUTIONS.index(item.fields["substitute"]),
         }
         for item in items
     ]

@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -22,6 +22,9 @@ _STARTUP_SECONDS = 60
 
 class RegexFailure(Invalid):
     """The pattern is invalid, or it exceeded a limit."""
+
+    step = 0
+    """Which of several replacements failed."""
 
 
 class Group(TypedDict):
@@ -42,6 +45,17 @@ class Pattern:
         return cls(match[1], match[2]) if match and len(set(match[2])) == len(match[2]) else None
 
 
+@dataclass(frozen=True)
+class Replacement:
+    pattern: Pattern
+    parts: list[str | Group]
+    trim: list[str]
+    """Each string is removed from a group's text before that is inserted."""
+    targets: list[int]
+    """The indexes of the texts that it applies to."""
+    skip_if_invalid: bool = False
+
+
 def escape(text: str) -> str:
     """Escape text for a pattern. Python's `re.escape` writes escapes that the `u` flag forbids."""
     return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text)
@@ -49,32 +63,33 @@ def escape(text: str) -> str:
 
 def matches(pattern: Pattern, texts: Sequence[str]) -> list[bool]:
     """Whether the pattern occurs in each text. The time limit is for all of the texts together."""
-    return list(_run(pattern, "matches", texts=list(texts)))
+    return list(_run("matches", 1, pattern=asdict(pattern), texts=list(texts)))
 
 
-def replace(pattern: Pattern, text: str, replacement: Sequence[str | Group], trim: Sequence[str] = ()) -> str:
-    """Replace the matches. Each string in `trim` is removed from a group's text before it is inserted."""
-    most = len(text) + limits.REPLY_BYTES
-    return str(_run(pattern, "replace", text=text, replacement=list(replacement), trim=list(trim), most=most))
+def replace(steps: Sequence[Replacement], texts: Sequence[str]) -> list[str]:
+    """Make the replacements in order. Each has the time limit for all of its texts together."""
+    plain = [asdict(step) for step in steps]
+    return list(_run("replace", len(steps), steps=plain, texts=list(texts), most_added=limits.REPLY_BYTES))
 
 
-def _run(pattern: Pattern, task: str, **arguments: Any) -> Any:
-    request = {"source": pattern.source, "flags": pattern.flags, "task": task, "arguments": arguments}
+def _run(task: str, step_count: int, **arguments: Any) -> Any:
     helper = subprocess.run(
         [sys.executable, "-P", _HELPER, str(limits.REGEX_SECONDS)],
-        input=json.dumps(request).encode(),
+        input=json.dumps({"task": task, "arguments": arguments}).encode(),
         capture_output=True,
-        timeout=limits.REGEX_SECONDS + _STARTUP_SECONDS,
+        timeout=step_count * limits.REGEX_SECONDS + _STARTUP_SECONDS,
     )
     if b"Timeout (" in helper.stderr:
-        raise RegexFailure(
+        failure = RegexFailure(
             "regex_timeout",
             f"The pattern was stopped after {limits.REGEX_SECONDS:g} seconds.",
             "Simplify it. A repetition inside another, as in (a+)+, is the usual cause.",
         )
-    if helper.returncode:
-        raise RegexFailure("regex_crashed", "The pattern's process ended without an answer.", "Retry, or simplify it.")
-    answer = json.loads(helper.stdout)
-    if "error" in answer:
-        raise RegexFailure(**answer["error"])
-    return answer["result"]
+    elif helper.returncode:
+        failure = RegexFailure("regex_crashed", "The pattern's process gave no answer.", "Retry, or simplify it.")
+    elif "error" in (answer := json.loads(helper.stdout)):
+        failure = RegexFailure(**answer["error"])
+    else:
+        return answer["result"]
+    failure.step = max(map(int, re.findall(rb"^step (\d+)", helper.stderr, re.MULTILINE)), default=0)
+    raise failure

@@ -1,4 +1,4 @@
-"""The process that runs one pattern: JSON in, JSON out. It imports nothing of ours, so that it starts at once."""
+"""The process that runs patterns: JSON in, JSON out. It imports nothing of ours, so that it starts at once."""
 
 import faulthandler
 import json
@@ -62,11 +62,35 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _answer(request: dict[str, Any]) -> dict[str, Any]:
+def _begin(step: int) -> None:
+    """Start the time limit. The watchdog needs neither the interpreter's lock nor a signal, nor a living service."""
+    print(f"step {step}", file=sys.stderr, flush=True)
+    faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
+
+
+def _matches(pattern: dict[str, str], texts: list[str]) -> list[bool]:
+    _begin(0)
+    return Matcher(**pattern).matches(texts)
+
+
+def _replace(steps: list[dict[str, Any]], texts: list[str], most_added: int) -> list[str]:
+    for number, step in enumerate(steps):
+        _begin(number)
+        try:
+            matcher = Matcher(**step["pattern"])
+        except regress.RegressError:
+            if step["skip_if_invalid"]:
+                continue
+            raise
+        for at in step["targets"]:
+            if text := texts[at]:
+                texts[at] = matcher.replace(text, step["parts"], step["trim"], len(text) + most_added)
+    return texts
+
+
+def _answer(task: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
-        return {
-            "result": getattr(Matcher(request["source"], request["flags"]), request["task"])(**request["arguments"])
-        }
+        return {"result": _matches(**arguments) if task == "matches" else _replace(**arguments)}
     except regress.RegressError as error:
         code, message = "regex_invalid", f"The pattern is not a JavaScript regular expression: {error}."
     except OverflowError:
@@ -75,10 +99,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    request = json.load(sys.stdin)
-    # This watchdog needs neither the interpreter's lock nor a signal, and it works even if the service has died.
-    faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
-    answer = _answer(request)
+    answer = _answer(**json.load(sys.stdin))
     faulthandler.cancel_dump_traceback_later()
     json.dump(answer, sys.stdout)
 

@@ -1,8 +1,7 @@
 """Regex scripts: find-and-replace rules for what is sent to a model and for what it answers."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -12,14 +11,16 @@ from lorewright import jsregex
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.documented import Documented
-from lorewright.jsontext import JsonObject
-from lorewright.jsregex import Group, Pattern, RegexFailure
+from lorewright.jsontext import JsonObject, as_index, list_at
+from lorewright.jsregex import Group, Pattern, RegexFailure, Replacement
 from lorewright.library.documents import Collection
-from lorewright.text.strings import Name
+from lorewright.text.strings import Name, well_formed
 
 _GROUP = re.compile(r"\$([0-9]{1,9})|\$<([^<>]+)>|\{\{match\}\}", re.IGNORECASE)
 _MACRO = re.compile(r"\{\{(\w+)\}\}")
 _NAMES_WITHOUT_A_CHAT = {"char": "Character", "user": "User", "chat": "Chat"}
+SUBSTITUTIONS = ("none", "raw", "escaped")
+"""In the order of SillyTavern's numbers for them."""
 
 Text = Annotated[str, Field(max_length=100_000)]
 
@@ -42,15 +43,14 @@ class RegexScript(Documented, extra="forbid"):
 
         This is not a pydantic validator, because it starts a process.
         """
-        with self._named_in_errors():
-            jsregex.matches(self._pattern(_NAMES_WITHOUT_A_CHAT), [])
+        self.apply("")
 
     def apply(self, text: str, names: Mapping[str, str] = _NAMES_WITHOUT_A_CHAT) -> str:
-        if not text:
-            return text
-        with self._named_in_errors():
-            trim = [_with_macros(unwanted, names) for unwanted in self.trim]
-            return jsregex.replace(self._pattern(names), text, list(self._replacement(names)), trim)
+        return ScriptChain([self], names).apply(text)
+
+    def step(self, names: Mapping[str, str], targets: Iterable[int], *, skip_if_invalid: bool = False) -> Replacement:
+        trim = [_with_macros(unwanted, names) for unwanted in self.trim]
+        return Replacement(self._pattern(names), list(self._replacement(names)), trim, list(targets), skip_if_invalid)
 
     def _pattern(self, names: Mapping[str, str]) -> Pattern:
         written = Pattern.parse(self.find) or Pattern(self.find)
@@ -68,14 +68,6 @@ class RegexScript(Documented, extra="forbid"):
             yield Group(group=token[2] or int(token[1] or 0))
             done = token.end()
         yield _with_macros(self.replace[done:], names)
-
-    @contextmanager
-    def _named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except RegexFailure as failure:
-            failure.problem.message = f"Regex script {self.name!r}: {failure.problem.message}"
-            raise
 
 
 def _with_macros(template: str, names: Mapping[str, str]) -> str:
@@ -100,6 +92,28 @@ class ScriptChain:
         return cls([REGEX_SCRIPTS.get(tx, key) for key in keys], chat.names)
 
     def apply(self, text: str) -> str:
-        for script in self.scripts:
-            text = script.apply(text, self.names)
-        return text
+        return self.apply_to_each([text])[0]
+
+    def apply_to_each(self, texts: Sequence[str]) -> list[str]:
+        return run_steps([(script, script.step(self.names, range(len(texts)))) for script in self.scripts], texts)
+
+
+def run_steps(steps: Sequence[tuple[RegexScript, Replacement]], texts: Sequence[str]) -> list[str]:
+    """Run the scripts in one process. A failure names the script."""
+    try:
+        return jsregex.replace([step for _, step in steps], texts) if steps else list(texts)
+    except RegexFailure as failure:
+        failure.problem.message = f"Regex script {steps[failure.step][0].name!r}: {failure.problem.message}"
+        raise
+
+
+def fields_from_sillytavern(theirs: JsonObject) -> JsonObject:
+    """Translate the fields that say what one of SillyTavern's scripts does."""
+    substitute = theirs.get("substituteRegex")
+    mode = int(substitute) if isinstance(substitute, int) else as_index(substitute) or 0
+    return {
+        "find": well_formed(theirs.get("findRegex")),
+        "replace": well_formed(theirs.get("replaceString")),
+        "trim": [well_formed(text) for text in list_at(theirs, "trimStrings")],
+        "substitute": SUBSTITUTIONS[max(0, min(mode, 2))],
+    }

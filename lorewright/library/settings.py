@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from lorewright.documented import Documented
 from lorewright.errors import Invalid, describe
-from lorewright.jsontext import merge_patch
+from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
 from lorewright.text.strings import Name
 
@@ -57,6 +57,8 @@ class ConsolidationSettings(Documented, extra="forbid"):
 class RegexChoices(BaseModel, extra="forbid"):
     outgoing: list[Name] = []
     incoming: list[Name] = []
+    sillytavern: list[JsonObject] = Field([], max_length=200)
+    """SillyTavern's own scripts, which the extension keeps up to date. The prompt-only ones run on each message."""
 
 
 class Card(BaseModel, extra="forbid"):

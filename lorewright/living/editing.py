@@ -99,9 +99,9 @@ class FactEditor(loading.ChatContext):
                         self.writer.delete(newer)
 
     def pin(self, arc: Fact, pinned: bool) -> None:
-        """Pin or unpin an arc. A pinned arc is in the character's or group's store, and so in all their chats."""
+        """Pin or unpin a thread. A pinned thread is in the character's or group's store, and so in all their chats."""
         if arc.tier is not ARCS:
-            raise Invalid("not_an_arc", "Only an arc can be pinned.")
+            raise Invalid("not_an_arc", "Only a thread can be pinned.")
         if pinned and not arc.owner:
             self.writer.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
         elif arc.owner and not pinned:

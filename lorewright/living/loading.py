@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, or_, select
 
 from lorewright.books.cast import chat_cast
+from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
-from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.errors import NotFound

@@ -78,7 +78,7 @@ def _id_of(record: Record, owner: str) -> str:
 
 
 def _id_for_key(tier: Tier, owner: str, key: str) -> str:
-    """Derive a fact id from a record's key. A pinned arc, stored with both chat and character, gets one id."""
+    """Derive a fact id from a record's key. A pinned thread, stored with both chat and character, gets one id."""
     return digest(AUTHOR, tier.name, owner if tier is LONG_TERM else "", key)
 
 

@@ -14,6 +14,7 @@ from lorewright.db.tables import Call, Job, Spending
 from lorewright.errors import Failed, Problem
 from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
+from lorewright.library.message_scripts import MessageScripts
 from lorewright.library.regex_scripts import ScriptChain
 from lorewright.llm.exchange import Finish, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure, Recovery
@@ -28,6 +29,7 @@ from worker.engine.engine import Engine
 from worker.engine.faults import Point, reach
 from worker.engine.heartbeat import Interrupted, Lease
 from worker.engine.kind import Kind, P, Request
+from worker.engine.outgoing import rewritten_prompt
 
 T = TypeVar("T")
 Check = Callable[[T, str, str], Problem | None]
@@ -80,6 +82,8 @@ class Attempt(Generic[P]):
     """Why a check was unsure of one of this run's answers."""
     _request: Request[P] | None = None
     _snapshot: ExitStack = field(default_factory=ExitStack)
+    _message_scripts: list[MessageScripts] = field(default_factory=list)
+    """One for each snapshot, since a prompt may hold messages from an earlier one."""
     _stale_context: bool = False
     """Whether the server must be asked for its context size. Recording the next reply notes that it was asked."""
 
@@ -89,6 +93,9 @@ class Attempt(Generic[P]):
         if self._request is None:
             tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
             self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+            if scripts := MessageScripts.of(tx, self._request.chat):
+                scripts.strict = True
+                self._message_scripts.append(scripts)
         yield self._request
 
     def hold_with_snapshot(self, turn: AbstractContextManager[None]) -> None:
@@ -169,7 +176,8 @@ class Attempt(Generic[P]):
             assert model and stored
             outgoing = ScriptChain.of(tx, request.chat, request.settings.regex.outgoing)
             incoming = ScriptChain.of(tx, request.chat, request.settings.regex.incoming)
-            prompt = model_requests.rewritten_prompt(prompt, outgoing)
+            turns = (turn for scripts in self._message_scripts for batch in scripts.turns for turn in batch())
+            prompt = rewritten_prompt(prompt, outgoing, turns)
             input_hash = digest(prompt, schema, job.generation)
             earlier = calls.replies_to(tx, job, step, input_hash) if self.may_have_checkpoints else []
             if earlier and earlier[0].error is None:

@@ -1,4 +1,4 @@
-"""Building the request for a prompt, and applying the regex scripts to the prompt and its reply."""
+"""Building the request for a prompt, and applying the incoming regex scripts to its reply."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +8,6 @@ from lorewright import resources
 from lorewright.db.tables import Call
 from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject
-from lorewright.jsregex import RegexFailure
 from lorewright.library.profiles import MeasuredProfile
 from lorewright.library.regex_scripts import ScriptChain
 from lorewright.llm.exchange import ModelRequest, Reply
@@ -38,19 +37,12 @@ def was_cut_off(unusable: Sequence[Call]) -> bool:
     return any(call.finish == "cut_off" for call in unusable)
 
 
-def rewritten_prompt(prompt: str, scripts: ScriptChain) -> str:
-    if not (rewritten := _rewritten(prompt, scripts)).strip():
-        message = "The outgoing regex scripts leave nothing of the prompt."
-        raise Failed("regex_emptied_prompt", message, "Correct or deselect them, then retry.")
-    return rewritten
-
-
 def read_rewritten(reply: Reply, scripts: ScriptChain, read: Callable[[Reply], T]) -> T:
     """Apply the scripts and parse the reply.
 
     If a script breaks it, the reply is kept, since a new one would break too.
     """
-    text = _rewritten(reply.text, scripts)
+    text = scripts.apply(reply.text)
     try:
         return read(replace(reply, text=text))
     except ModelFailure as failure:
@@ -60,10 +52,3 @@ def read_rewritten(reply: Reply, scripts: ScriptChain, read: Callable[[Reply], T
         message = f"The reply was usable until the incoming regex scripts changed it. {failure.problem.message}"
         hint = "Correct or deselect them, then retry. The reply is kept, so that costs nothing."
         raise Failed("regex_broke_reply", message, hint) from None
-
-
-def _rewritten(text: str, scripts: ScriptChain) -> str:
-    try:
-        return scripts.apply(text)
-    except RegexFailure as failure:
-        raise Failed(**failure.problem.model_dump()) from None

@@ -14,6 +14,7 @@ from lorewright.db.tables import Job, JobState
 from lorewright.errors import Failed, LorewrightError
 from lorewright.fair_lock import FairLocks
 from lorewright.jsontext import JsonObject
+from lorewright.jsregex import RegexFailure
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
 from lorewright.queue import jobs, leases
@@ -139,7 +140,7 @@ class Runner:
                 retry_policy.after_model_failure, failure=failure, first_backoff=self._engine.config.backoff_seconds
             )
         except LorewrightError as error:
-            state = JobState.FAILED if isinstance(error, Failed) else JobState.BLOCKED
+            state = JobState.FAILED if isinstance(error, Failed | RegexFailure) else JobState.BLOCKED
             return partial(retry_policy.stop, state=state, error=error.problem)
         finally:
             attempt.close()

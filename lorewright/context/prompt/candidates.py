@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from lorewright.chats.cache import CHAT_CACHE, Derived
+from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.packing import Candidate, cost_of

@@ -104,7 +104,7 @@ class ExtractionInput:
 
     @cached_property
     def open_arcs(self) -> list[Fact]:
-        """The open arcs, newest first."""
+        """The open threads, newest first."""
         return self._still_true(ARCS)[::-1]
 
     @cached_property

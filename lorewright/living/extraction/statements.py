@@ -1,4 +1,4 @@
-"""Planning the writes for tiers that are lists of sentences: long-term facts, session details, knowledge and arcs."""
+"""Planning the writes for the tiers that hold sentences: long-term facts, session details, knowledge and threads."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

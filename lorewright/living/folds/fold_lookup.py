@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, select
 
+from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
-from lorewright.chats.cache import CHAT_CACHE, Derived
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import NotFound

@@ -9,6 +9,7 @@ from lorewright.books.entry_fields import MemoryDraft, title_of
 from lorewright.books.excerpts import write_excerpts
 from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.chats import chats
+from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
@@ -19,7 +20,7 @@ from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.base import entry_writer
 from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries
-from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, pin_scene
+from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, mostly_removed, pin_scene
 from worker.kinds.changes import StoryChanges
 
 _BACKGROUND_SAMPLE = 200
@@ -52,6 +53,8 @@ class NewMemory(StoryChanges):
     voices: list[str] = Field([])
     """The members for whom a version was written."""
     excerpt: bool = False
+    partial: bool = False
+    """Whether regex scripts removed most of the scene."""
     hidden_skipped: int = 0
     warnings: list[Problem] = Field([])
 
@@ -62,7 +65,8 @@ class NewMemory(StoryChanges):
             result["gaps"] = [{"start": span.start, "end": span.end}] if self.hidden_skipped else []
         elif self._replace_excerpts(commit):
             covers = chats.positions(commit.tx, chat, self.sources.messages).values()
-            writer = MemoryEntries(commit, Span(min(covers), max(covers)), self.sources, self.excerpt)
+            marks = {name: True for name, on in (("excerpt", self.excerpt), ("partial", self.partial)) if on}
+            writer = MemoryEntries(commit, Span(min(covers), max(covers)), self.sources, marks)
             entry, *linked = writer.save(*self._variants(commit.request, self.draft))
             if linked:
                 result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
@@ -170,6 +174,8 @@ class MemoryKind(Kind[MemoryParams]):
                 return memory
             prompts = plan.prompts(scene, plan.previous(_previous_count(request)))
             memory.warnings, names = plan.context.warnings, {member.id: member.name for member in plan.cast.members}
+            if scripts_remove_most_of(scene.messages):
+                memory.partial, memory.warnings = True, [*memory.warnings, mostly_removed(scene.span)]
         steps = {member: "memory" if member is None else f"memory for {member}" for member in prompts}
         by_step = {steps[member]: prompts[member] for member in steps}
         drafts = attempt.ask_all(by_step, read_memory, MEMORY_SCHEMA, check=check_memory)

@@ -48,7 +48,8 @@ class MemoryEntries:
     commit: Commit[Any]
     span: Span
     sources: Sources
-    excerpt: bool
+    marks: JsonObject
+    """For our own field of each entry."""
 
     def save(self, canonical: EntryVariant, *others: EntryVariant) -> list[Entry]:
         """Save the entries and return them, the canonical one first."""
@@ -94,7 +95,7 @@ class MemoryEntries:
             "STMB_start": span.start,
             "STMB_end": span.end,
             "STMB_chatId": request.chat.name,
-            OUR_FIELD: {"id": secrets.token_hex(6), **({"excerpt": True} if self.excerpt else {})},
+            OUR_FIELD: {"id": secrets.token_hex(6), **self.marks},
             **variant.destination.marks,
             **linked,
         }

@@ -15,12 +15,13 @@ from lorewright.books.entry_fields import (
     MemoryDraft,
     disabled_by,
     re_enabled,
+    stands_for_its_messages,
 )
 from lorewright.books.entry_sources import Origin
 from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TitleFormat
 from lorewright.chats import chats
-from lorewright.chats.messages import Message
+from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scenes import Scene
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Action, Chat, Entry
@@ -168,16 +169,18 @@ class _Memory(_FromMessages):
 
     def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
-        request, entry, was_excerpt = self.request, self.entry, self.entry.excerpt
+        request, entry, kept_visible = self.request, self.entry, not stands_for_its_messages(self.entry.data)
         title = draft.title
         if entry.number is not None:
             values = title_values(request, title, self.span, read.read_count)
             title = TitleFormat(request.settings.title_format).render(entry.number, values)
         data = _reworded(entry, title, draft)
-        if was_excerpt:
-            data[OUR_FIELD] = {key: value for key, value in data[OUR_FIELD].items() if key != "excerpt"}
+        if kept_visible:
+            data[OUR_FIELD] = {key: mark for key, mark in data[OUR_FIELD].items() if key not in ("excerpt", "partial")}
+        if scripts_remove_most_of(self.scene.messages):
+            data[OUR_FIELD] = {**data.get(OUR_FIELD, {}), "partial": True}
         writer.change(entry, data, Origin(request.chat, read), number=entry.number)
-        if was_excerpt:
+        if kept_visible:
             hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
 
 

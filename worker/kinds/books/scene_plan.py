@@ -13,11 +13,11 @@ from lorewright.books.cast.routing import Destination, route
 from lorewright.books.context_settings import AdditionalContext, additional_context
 from lorewright.books.entry_fields import quoted_entries, title_of
 from lorewright.chats import chats
-from lorewright.chats.messages import Message
+from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scene_breaks import cut, halves, scene_starts
 from lorewright.chats.scenes import Scene
 from lorewright.db.tables import Chat, Entry
-from lorewright.errors import Invalid
+from lorewright.errors import Invalid, Problem
 from lorewright.lazy import cached_property
 from lorewright.library import prompt_library
 from lorewright.library.profiles import no_profile
@@ -54,6 +54,14 @@ class SceneParams(RangeParams):
 
 
 S = TypeVar("S", bound=SceneParams)
+
+
+def mostly_removed(span: Span) -> Problem:
+    return Problem(
+        code="regex_removed_most",
+        message=f"Regex scripts remove most of messages {span}, so their memory is partial and they stay visible.",
+        hint="If that is not intended, correct the scripts and regenerate the memory.",
+    )
 
 
 def pin_scene(request: Request[S]) -> Span:
@@ -203,6 +211,7 @@ class ScenePlan(Generic[S]):
         scenes = [self.scene(span) for span in spans]
         report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
         self._check_range(report, scenes)
+        report.warnings += [mostly_removed(s.span) for s in scenes if scripts_remove_most_of(s.messages)][:1]
         self.require_known_participants()
         report.problems += chat_cast.problems(request.tx, request.chat, request.settings, self.cast)
         with report.blocking():

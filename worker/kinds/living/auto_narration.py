@@ -1,4 +1,4 @@
-"""Automatic jobs: the summary when the context fills, the canon when an arc closes, the check after each reply."""
+"""Automatic jobs: the summary when the context fills, the canon when a thread closes, the check after each reply."""
 
 from typing import Any
 

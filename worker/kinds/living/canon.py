@@ -1,4 +1,4 @@
-"""Resolved arcs and core facts become each character's history, which follows them from chat to chat."""
+"""Resolved threads and core facts become each character's history, which follows them from chat to chat."""
 
 from typing import Any
 
@@ -117,8 +117,8 @@ class CanonKind(LivingKind[CanonParams]):
         if not _to_write(plan):
             if any(canon.base for canon in plan.canons):
                 hint = "Rebuild writes it anew."
-                raise Invalid("nothing_new", "The canon already holds every resolved arc and core fact.", hint)
-            raise Invalid("nothing_resolved", "A canon needs at least one resolved arc.", "Resolve one first.")
+                raise Invalid("nothing_new", "The canon already holds every resolved thread and core fact.", hint)
+            raise Invalid("nothing_resolved", "A canon needs at least one resolved thread.", "Resolve one first.")
         last = max(0, request.chat.message_count - 1)
         return Span(last, last)
 

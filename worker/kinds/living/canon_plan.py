@@ -1,4 +1,4 @@
-"""The base version of each character's canon, and the arcs and facts that are not in it yet."""
+"""The base version of each character's canon, and the threads and facts that are not in it yet."""
 
 from dataclasses import dataclass
 
@@ -82,7 +82,7 @@ class CharacterCanon:
 
     @cached_property
     def sources(self) -> list[Fact]:
-        """The facts for the next call. A new canon needs an arc, and what does not fit waits for a later call."""
+        """The facts for the next call. A new canon needs a thread, and what does not fit waits for a later call."""
         if not (self.base or self.new_arcs):
             return []
         room = self.plan.room_for(_LONGEST_PROMPT, self.plan.length.reply) - _FOR_INSTRUCTIONS

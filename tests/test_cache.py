@@ -1,4 +1,4 @@
-from lorewright.chats.cache import ChatCache, Derived
+from lorewright.cache import ChatCache, Derived
 
 MB = 1_000_000
 FACTS, INDEX = Derived(lambda value: MB * len(value)), Derived(lambda value: MB * len(value))
