@@ -13,6 +13,8 @@ from lorewright.books.cast import copies
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, LorebookFile
 from lorewright.books.entry_sources import Origin
+from lorewright.books.trackers import user_edits
+from lorewright.books.trackers.lineage import NO_BASE, Notes
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Book, Chat, Entry
@@ -64,7 +66,7 @@ def put(tx: Tx, book: Book, file: LorebookFile, *, delete_absent: bool, merge: b
 def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
     """Apply the user's edits and return the uids that both sides had changed.
 
-    In such a conflict the user's text wins, and ours stays in the history.
+    In such a conflict the user's text wins, and ours stays in the history. A tracker's texts are merged if possible.
     """
     writer = EntryWriter(tx)
     edits = list(edits)
@@ -78,10 +80,15 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
     for edit in edits:
         entry, data = stored.get(edit.uid), edit.entry
         if entry and edit.base_revision is not None and entry.revision > edit.base_revision:
-            conflicts.append(edit.uid)
             base = entries.revision_at(tx, entry, edit.base_revision)
             if data is not None and base and base.data:
+                is_retyped = fields.content_of(data) != fields.content_of(base.data)
                 data = fields.merge_edits(base.data, entry.data, data)
+                if is_retyped and not entry.deleted and entry.kind == fields.kind_of(data) == EntryKind.TRACKER:
+                    if not user_edits.save_late_edit(tx, entry, base, _without_our_disable(entry, data)):
+                        conflicts.append(edit.uid)
+                    continue
+            conflicts.append(edit.uid)
         if data is not None:
             stored[edit.uid] = _save_entry(writer, book, edit.uid, entry, data)
         elif entry and not entry.deleted:
@@ -92,15 +99,20 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
 
 def edit(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     """Save the user's version of an entry, correcting the fields that we set on export."""
-    if entry.retired and data.get("disable"):
-        data = {key: value for key, value in data.items() if key != "disable"}
-        data |= {key: entry.data[key] for key in ("disable",) if key in entry.data}
+    data = _without_our_disable(entry, data)
     if entry.span is not None:
         data = fields.with_span(data, entry.span)
     if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
         data = data | {fields.OUR_FIELD: {"id": _our_id(data)}}  # edited text is no longer an excerpt
     if data != entry.data or entry.deleted:
         writer.change(entry, data)
+
+
+def _without_our_disable(entry: Entry, data: JsonObject) -> JsonObject:
+    if not (entry.retired and data.get("disable")):
+        return data
+    data = {key: value for key, value in data.items() if key != "disable"}
+    return data | {key: entry.data[key] for key in ("disable",) if key in entry.data}
 
 
 def _save_entry(writer: EntryWriter, book: Book, uid: int, entry: Entry | None, data: JsonObject) -> Entry:
@@ -115,7 +127,8 @@ def _save_entry(writer: EntryWriter, book: Book, uid: int, entry: Entry | None, 
 
 def _replace_entry(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     entry.locked = False
-    writer.change(entry, data, Origin(None, Sources()))
+    goes_on = not entry.deleted and entry.kind == EntryKind.TRACKER
+    writer.change(entry, data, Origin(None, Sources(), Notes(base=None if goes_on else NO_BASE)))
 
 
 def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:
@@ -205,7 +218,9 @@ def confirm(tx: Tx, entry: Entry) -> None:
     chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
     made_from = entry_sources.with_current_hashes(tx, chat, entry_sources.of(tx, entry))
     span = fields.span_named_by(entry.data)
-    if chat and not entry.retired and not made_from and span and span.end < chat.message_count:
+    if chat and entry.kind == EntryKind.TRACKER and entry_sources.of(tx, entry):
+        user_edits.confirm(tx, entry, chat)
+    elif chat and not entry.retired and not made_from and span and span.end < chat.message_count:
         adoption.adopt_range(tx, chat, entry)
     elif made_from and not entry.retired:
         EntryWriter(tx).change(entry, entry.data, Origin(chat, made_from), action=Action.CONFIRMED)

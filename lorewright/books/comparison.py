@@ -10,6 +10,7 @@ from lorewright.books.entry_fields import content_of
 from lorewright.jsontext import JsonObject
 
 _WORD_OR_SIGN = re.compile(r"[\u3040-\u9fff]|\w+|\s+|.")
+_SENTENCE_BREAK = re.compile(r"(?=\n)|(?<=[.!?])(?= )|(?<=[。！？])")
 
 
 class Piece(BaseModel):
@@ -44,3 +45,33 @@ def compare_text(old: str, new: str) -> list[Piece]:
         if step.tag != "equal" and (added := "".join(after[step.dest_start : step.dest_end])):
             pieces.append(Piece(op="added", text=added))
     return pieces
+
+
+def merge_text(base: str, ours: str, users: str) -> str | None:
+    """Merge two changes of `base` by lines and sentences. Returns `None` if both changed the same one differently."""
+    old = _sentences(base)
+    changes = dict.fromkeys([*_changes(old, _sentences(ours)), *_changes(old, _sentences(users))])
+    merged: list[str] = []
+    done = 0
+    for start, end, text in sorted(changes, key=lambda change: change[:2]):
+        if start < done:
+            return None
+        merged += [*old[done:start], text]
+        done = end
+    return "".join([*merged, *old[done:]]).removeprefix("\n")
+
+
+def _sentences(text: str) -> list[str]:
+    """Split a text so that each piece begins with its separator. Adding a line then changes no other piece."""
+    return list(filter(None, _SENTENCE_BREAK.split(f"\n{text}")))
+
+
+def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, str]]:
+    """Return each changed range of `old` with its new text. A replacement is listed sentence by sentence."""
+    changes = []
+    for op, start, end, new_start, new_end in Levenshtein.opcodes(old, new):
+        if op == "replace":
+            changes += [(at, at + 1, text) for at, text in enumerate(new[new_start:new_end], start)]
+        elif op != "equal":
+            changes.append((start, end, "".join(new[new_start:new_end])))
+    return changes

@@ -10,10 +10,11 @@ from sqlalchemy.orm import aliased
 from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import SOURCE_MESSAGE
+from lorewright.books.trackers import lineage
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness, spread_staleness
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat, Entry, EntrySource, MessageSource, StoredMessage
+from lorewright.db.tables import Book, Chat, Entry, EntryRevision, EntrySource, MessageSource, StoredMessage
 from lorewright.ranges import Span, spans_of
 
 _POSITIONS_NAMED = 3
@@ -90,7 +91,8 @@ def gaps(tx: Tx, chat: Chat) -> list[Span]:
 
 def stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
     """Return, by entry id, why each entry made from this chat, directly or not, is stale."""
-    return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id))
+    trackers = _stale_trackers(tx, lineage.written_in(chat), chat)
+    return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id), trackers)
 
 
 def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
@@ -98,13 +100,15 @@ def stale_in_book(tx: Tx, book: Book) -> dict[int, Staleness]:
     in_book = select(Entry.id).filter_by(book_id=book.id)
     their_sources = select(EntrySource.source_id).where(EntrySource.entry_id.in_(in_book))
     relevant = (Entry.book_id == book.id) | Entry.id.in_(their_sources)
-    stale = _stale(tx, relevant & (MessageSource.chat_id == Entry.chat_id), relevant)
+    stale = _stale(tx, relevant & (MessageSource.chat_id == Entry.chat_id), relevant, _stale_trackers(tx, relevant))
     own = set(tx.all(in_book))
     return {entry_id: staleness for entry_id, staleness in stale.items() if entry_id in own}
 
 
-def _stale(tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[bool]) -> dict[int, Staleness]:
-    stale = _stale_by_messages(tx, message_sources)
+def _stale(
+    tx: Tx, message_sources: ColumnElement[bool], entries: ColumnElement[bool], trackers: dict[int, Staleness]
+) -> dict[int, Staleness]:
+    stale = _stale_by_messages(tx, message_sources) | trackers
 
     has_sources = exists().where(MessageSource.entry_id == Entry.id)
     unplaced = (Entry.kind == EntryKind.MEMORY) & Entry.chat_id.is_not(None) & ~has_sources
@@ -148,6 +152,23 @@ def _stale_by_messages(tx: Tx, which: ColumnElement[bool]) -> dict[int, Stalenes
     for entry_id, position in tx.session.execute(query):
         affected[entry_id].append(position)
     return {entry_id: _explain(positions) for entry_id, positions in affected.items()}
+
+
+def _stale_trackers(tx: Tx, which: ColumnElement[bool], chat: Chat | None = None) -> dict[int, Staleness]:
+    """Return the trackers that read a changed message in any of their runs. With `chat`, only its messages count."""
+    newest = (EntryRevision.entry_id == Entry.id) & (EntryRevision.number == Entry.revision)
+    query = select(Entry.id, EntryRevision.sources).join(EntryRevision, newest)
+    stale = {}
+    for entry_id, sources in tx.session.execute(query.where(which, Entry.kind == EntryKind.TRACKER)).all():
+        outdated, positions = lineage.Notes.of(sources).outdated, list[int | None]()
+        for chat_id in {chat.id} if chat else {chat_id for chat_id, _ in outdated}:
+            ids = [id_ for of_chat, id_ in outdated if of_chat == chat_id]
+            if ids and (its_chat := tx.session.get(Chat, chat_id)):
+                states = chats.message_states(tx, its_chat, ids)
+                positions += [None if discarded else position for _, _, position, discarded in states]
+        if positions:
+            stale[entry_id] = _explain(positions)
+    return stale
 
 
 def _explain(positions: list[int | None]) -> Staleness:

@@ -9,6 +9,8 @@ from lorewright.books import entry_sources
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import Origin
 from lorewright.books.titles import TitleFormat, summary_format
+from lorewright.books.trackers import lineage
+from lorewright.books.trackers.lineage import Notes
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, MessageSource
@@ -126,6 +128,8 @@ class EntryWriter:
     tx: Tx
     job_id: str | None = None
     approved: bool = False
+    copying: bool = False
+    """A whole history is being written, so the caller marks a tracker stale once, at the end."""
 
     def add(
         self,
@@ -180,7 +184,8 @@ class EntryWriter:
         data = fields.with_current_placement(
             revision.data, entry.data, title_format(self.tx, entry.book, entry.tier or 0)
         )
-        self.change(entry, data, Origin(chat, Sources.model_validate(revision.sources)), action=Action.RESTORED)
+        origin = Origin(chat, Sources.model_validate(revision.sources), Notes(base=revision.number))
+        self.change(entry, data, origin, action=Action.RESTORED)
         if was_deleted:
             self._disable_sources_again(entry)
 
@@ -206,6 +211,9 @@ class EntryWriter:
     def _write(self, entry: Entry, data: JsonObject, action: Action, origin: Origin | None, number: int | None) -> None:
         tx = self.tx
         tier = fields.tier_of(data)
+        notes = origin.notes if origin else None
+        if not origin and entry.kind == EntryKind.TRACKER:  # an edit does not end a rewind
+            notes = Notes(next_message_id=lineage.newest_notes(tx, entry).next_message_id)
         if number is None and tier is not None and fields.title_of(data) != fields.title_of(entry.data):
             number = title_format(tx, entry.book, tier).number_in(fields.title_of(data))
         entry.number = None if tier is None else entry.number if number is None else number
@@ -217,9 +225,16 @@ class EntryWriter:
             entry_sources.link(tx, entry, origin)
         elif entry.span is not None:
             entry.data = fields.with_span(data, entry.span)  # a client's positions may be out of date
-        self._record(entry, action, origin.sources if origin else entry_sources.of(tx, entry))
+        made_from = origin.sources if origin else entry_sources.of(tx, entry)
+        if entry.kind != EntryKind.TRACKER:
+            self._record(entry, action, made_from)
+            return
+        entry.retired = entry.chat_id is not None and not made_from and not fields.content_of(data)  # fully rewound
+        self._record(entry, action, made_from, notes)
+        if not self.copying:
+            lineage.mark_outdated(tx, entry)
 
-    def _record(self, entry: Entry, action: Action, made_from: Sources) -> None:
+    def _record(self, entry: Entry, action: Action, made_from: Sources, notes: Notes | None = None) -> None:
         revision = {
             "entry_id": entry.id,
             "number": entry.revision,
@@ -227,7 +242,7 @@ class EntryWriter:
             "job_id": self.job_id,
             "created_at": self.tx.now,
             "chat_id": entry.chat_id,
-            "sources": made_from.model_dump(),
+            "sources": notes.beside(made_from.model_dump()) if notes else made_from.model_dump(),
             "data": None if entry.deleted else entry.data,
         }
         self.tx.execute(_ADD_REVISION, revision)

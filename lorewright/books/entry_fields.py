@@ -22,6 +22,7 @@ OUR_FIELD = "lorewright"
 """The entry field for our own data: `id`, which identifies our entry in an imported file, and `excerpt`."""
 
 _CHECKPOINT_FIELD = re.compile(r"STMB_(sp_.+|score|tracker)_lastMsgId")
+_RUN_FIELD = re.compile(rf"STMB_(sp_.+|score|tracker)_last(MsgId|RunAt)|{TRACKER_SNAPSHOT}")
 _OUTLET = 7
 
 _ENTRY_DEFAULTS: JsonObject = {
@@ -184,6 +185,12 @@ def with_span(entry: JsonObject, span: Span) -> JsonObject:
             return moved
         case _:
             return entry
+
+
+def with_run_of(tracker: JsonObject, other: JsonObject) -> JsonObject:
+    """Return a tracker with the checkpoint and the record of the last run that `other` has."""
+    kept = {key: value for key, value in tracker.items() if not _RUN_FIELD.fullmatch(key)}
+    return kept | {key: value for key, value in other.items() if _RUN_FIELD.fullmatch(key)}
 
 
 def drops_most_of(old: JsonObject, new: JsonObject) -> bool:

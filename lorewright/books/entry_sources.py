@@ -1,12 +1,13 @@
 """The links from an entry to the messages and entries that it was made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind, with_span
+from lorewright.books.trackers.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.chats.sync import SyncResult
@@ -46,6 +47,8 @@ class Origin:
 
     chat: Chat | None
     sources: Sources
+    notes: Notes = field(default_factory=Notes)
+    """For a tracker: how the new revision relates to the earlier ones."""
 
 
 def of(tx: Tx, entry: Entry, chat: Chat | None = None) -> Sources:
@@ -157,7 +160,7 @@ def _set_range(entry: Entry, extent: _Extent, if_gone: Span | None) -> None:
     entry.move_to(if_gone if extent.first is None or extent.last is None else Span(extent.first, extent.last))
     if entry.span is not None:
         entry.data = with_span(entry.data, entry.span)
-    # A tracker or a clip also carries what came before its last sources, so it goes stale but is never retired.
+    # A tracker or a clip also carries what came before its last sources, so losing those does not retire it.
     if entry.kind == EntryKind.MEMORY:
         entry.retired = bool(extent.were_read) and not extent.are_left
 

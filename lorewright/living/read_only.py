@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 
 from lorewright.books import coverage
 from lorewright.books.entries import EntryWriter
+from lorewright.books.trackers import rewinding
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, StoredMessage
@@ -41,6 +42,7 @@ def discard(tx: Tx, chat: Chat) -> Span:
             EntryWriter(tx).delete(entry)
     thrown_away = update(StoredMessage).where(_played_in_window(chat))
     tx.session.execute(thrown_away.values(discarded=True, is_story=False, hidden_by_us=True))
+    rewinding.after_sync(tx, chat, set(chats.ids_from(tx, chat, span.start).values()))
     from_window = (FactRevision.chat_id == chat.id) & (FactRevision.last_source_id >= chat.read_only_from)
     from_window &= FactRevision.job_id.is_not(None) | FactRevision.first_source_id.is_not(
         None

@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding
 from lorewright.books.cast import chat_cast
 from lorewright.books.entries import EntryWriter
-from lorewright.books.entry_fields import with_chat_name
+from lorewright.books.entry_fields import EntryKind, with_chat_name
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats, sync
 from lorewright.chats.alignment import shared_message_count
@@ -123,7 +123,7 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
         if with_memories:
             _erase(tx, entry, chat)
             continue
-        if entry.retired and not entry.deleted:
+        if entry.retired and not entry.deleted and entry.kind != EntryKind.TRACKER:  # a retired tracker is empty
             EntryWriter(tx).change(entry, entry.data | {"disable": True}, action=Action.DISABLED)
         entry.move_to(None)
     tx.session.flush()

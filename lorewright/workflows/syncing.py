@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from lorewright.books import entry_sources, hiding
+from lorewright.books.trackers import rewinding
 from lorewright.chats import sync
 from lorewright.chats.alignment import Shift
 from lorewright.chats.messages import user_and_character_names
@@ -19,6 +20,7 @@ def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
     hiding.release_unhidden(tx, chat, replacement.slots)
     if (result := sync.store(tx, chat, replacement, force=force)) is None:
         return
+    rewinding.after_sync(tx, chat, result.rewritten, result.moved_from)
     if result.moved_from is not None:
         _move_jobs(tx, chat, result.shift, result.moved_from)
         entry_sources.after_sync(tx, chat, result)

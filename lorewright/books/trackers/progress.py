@@ -8,12 +8,12 @@ from sqlalchemy import func, select
 
 from lorewright.books import books, entries, entry_sources
 from lorewright.books.entry_fields import EntryKind, chat_named_by, span_named_by, title_of
-from lorewright.books.trackers import macros
+from lorewright.books.trackers import lineage, macros
 from lorewright.books.trackers.tracker import Tracker
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat, Entry, EntryRevision, StoredMessage
+from lorewright.db.tables import Book, Chat, Entry, StoredMessage
 from lorewright.errors import Problem
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
@@ -94,10 +94,10 @@ class TrackerProgress:
         """The sources of the latest run in this chat. Another chat that shares the book may have written since."""
         if self.entry is None:
             return Sources()
-        if (linked := entry_sources.of(self.tx, self.entry, self.chat)).messages:
+        linked = entry_sources.of(self.tx, self.entry, self.chat)
+        if chats.positions(self.tx, self.chat, linked.messages):
             return linked
-        own = select(EntryRevision.sources).filter_by(entry_id=self.entry.id, chat_id=self.chat.id)
-        return Sources.model_validate(self.tx.first(own.order_by(EntryRevision.number.desc())) or {})
+        return lineage.last_read(self.tx, self.entry, self.chat)
 
     @cached_property
     def checkpoint(self) -> int:
@@ -120,6 +120,13 @@ class TrackerProgress:
             m.position for m in chats.messages_by_id(self.tx, self.chat, read) if read[m.id] not in (None, m.hash)
         )
         return next(changed, self.checkpoint + 1)
+
+    @property
+    def was_just_rewound(self) -> bool:
+        """Whether no message has arrived since a rewind. Otherwise each swipe would pay for a run."""
+        if self.entry is None:
+            return False
+        return lineage.newest_notes(self.tx, self.entry).next_message_id == self.chat.next_message_id
 
     def visible_since_checkpoint(self, enough: int) -> int:
         """Count the visible messages after the checkpoint, up to `enough`.

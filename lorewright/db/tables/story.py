@@ -164,6 +164,7 @@ class Action(StrEnum):
     EDITED = "edited"
     DELETED = "deleted"
     RESTORED = "restored"
+    REWOUND = "rewound"
     CONFIRMED = "confirmed"
     RENUMBERED = "renumbered"
     DISABLED = "disabled"

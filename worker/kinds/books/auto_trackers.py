@@ -77,12 +77,10 @@ def warn_of_trackers(request: Request[Any], report: Preflight) -> None:
 
 
 def _countdown(progress: TrackerProgress) -> AutomationStatus:
-    interval = progress.tracker.template.interval
-    return (
-        countdown(interval - progress.visible_since_checkpoint(interval))
-        if interval
-        else AutomationStatus(state="waiting")
-    )
+    if not (interval := progress.tracker.template.interval):
+        return AutomationStatus(state="waiting")
+    left = interval - progress.visible_since_checkpoint(interval)
+    return countdown(1 if left <= 0 and progress.was_just_rewound else left)
 
 
 def _blocking_status(request: Request[Any], progress: TrackerProgress) -> AutomationStatus | None:

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from lorewright.books import entries, regenerable
 from lorewright.books.books import book_of
 from lorewright.books.cast import copies
 from lorewright.books.entry_fields import EntryKind, title_of, wording_of
+from lorewright.books.trackers.lineage import MessageState, Notes
 from lorewright.db.tables import Entry
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
+from lorewright.llm.prose.check import ENTRY
+from lorewright.llm.replies import read_text
 from lorewright.queue import jobs
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -18,14 +23,21 @@ from worker.kinds.books.regeneration_plan import (
     RegeneratedDraft,
     RegenerationParams,
     RewriteChoices,
+    TrackerRewrite,
     check_draft,
     rewrite_of,
 )
 from worker.kinds.changes import StoryChanges
+from worker.kinds.drafts import TextDraft
 
 
 class RegeneratedEntry(StoryChanges):
     draft: RegeneratedDraft
+    prior: str | None = None
+    """For a tracker: its mended text before the last run."""
+    accepted: list[MessageState] = Field([])
+    """For a tracker: the changed messages that the draft takes into account."""
+    has_typed_lines: bool = False
 
     def apply(self, commit: Commit[RegenerationParams]) -> JsonObject:
         """Save the draft if the entry is still eligible.
@@ -39,7 +51,11 @@ class RegeneratedEntry(StoryChanges):
             raise Outdated("sources_changed", "The entry has gained or lost sources since.")
         linked, params = _linked(commit.request, entry), commit.request.params
         identical = [other for other in linked if params.linked and copies.are_identical(entry, other)]
-        rewrite.save(entry_writer(commit), self.draft, self.sources)
+        if isinstance(rewrite, TrackerRewrite):
+            notes = Notes(accepted=self.accepted, typed=self.edited or self.has_typed_lines or None)
+            rewrite.save(entry_writer(commit), self.draft, self.sources, self.prior, notes)
+        else:
+            rewrite.save(entry_writer(commit), self.draft, self.sources)
         for copy in identical:
             rewrite_of(commit.request, copy).save(entry_writer(commit), self.draft, self.sources)
         for saved in (entry, *identical) if params.upward else ():
@@ -113,13 +129,32 @@ def _target(request: Request[RegenerationParams]) -> Entry:
     return entries.get(request.tx, book, request.params.uid)
 
 
+def _replay(attempt: Attempt[RegenerationParams], tracker: TrackerRewrite, targets: dict[int, str]) -> RegeneratedEntry:
+    """Repeat a tracker's last run, and before it every run since the first one that read a changed message."""
+    replay, last_run, read = tracker.replay, tracker.scene, tracker.sources
+    prior = text = replay.prior
+    for number, scene in enumerate([*replay.scenes, last_run]):
+        with attempt.read() as request:
+            prior, prompt = text, TrackerRewrite(request, _target(request)).prompt_for(text, scene)
+        text = attempt.ask(
+            "regeneration" if scene is last_run else f"earlier runs {number + 1}", prompt, read_text, check=ENTRY
+        )
+    return RegeneratedEntry(
+        draft=TextDraft(content=replay.with_typed_lines(text)),
+        sources=read,
+        targets=targets,
+        prior=prior,
+        accepted=replay.accepted,
+        has_typed_lines=bool(replay.typed_lines),
+    )
+
+
 class RegenerationKind(Kind[RegenerationParams]):
     name = "regeneration"
     label = "Regeneration"
     params = RegenerationParams
     changes = RegeneratedEntry
     review = "always"
-    asks_once = True
 
     def preferred_profile(self, request: Request[RegenerationParams]) -> str | None:
         if not (request.params.book or request.chat.book):
@@ -141,6 +176,8 @@ class RegenerationKind(Kind[RegenerationParams]):
         with attempt.read() as request:
             entry = _target(request)
             rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
+            if isinstance(rewrite, TrackerRewrite):
+                return _replay(attempt, rewrite, targets)
             prompt, read = rewrite.prompt(), rewrite.sources
         draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema, check=check_draft)
         return RegeneratedEntry(draft=draft, sources=read, targets=targets)

@@ -13,6 +13,7 @@ from lorewright.books.entry_fields import (
     TRACKER_SNAPSHOT,
     EntryKind,
     MemoryDraft,
+    content_of,
     disabled_by,
     re_enabled,
     stands_for_its_messages,
@@ -20,6 +21,7 @@ from lorewright.books.entry_fields import (
 from lorewright.books.entry_sources import Origin
 from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TitleFormat
+from lorewright.books.trackers.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scenes import Scene
@@ -39,7 +41,8 @@ from worker.engine.kind import Params, Preflight, Request
 from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, previous_summary, summary_title
 from worker.kinds.books.memory_entries import title_values
 from worker.kinds.books.scene_plan import SceneParams, ScenePlan
-from worker.kinds.books.tracker_plan import tracker_context, tracker_prompt
+from worker.kinds.books.tracker_plan import room_for_scene, tracker_context, tracker_prompt
+from worker.kinds.books.tracker_replay import Replay, plan_replay
 from worker.kinds.drafts import TextDraft
 
 
@@ -184,7 +187,7 @@ class _Memory(_FromMessages):
             hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
 
 
-class _Tracker(_FromMessages):
+class TrackerRewrite(_FromMessages):
     @property
     def schema(self) -> None:
         return None
@@ -197,18 +200,40 @@ class _Tracker(_FromMessages):
         """Exclude what follows the last run. If that run reread older messages, the range extends beyond it."""
         return range(max(read_before, default=self.span.end) + 1, self.span.end + 1)
 
+    @cached_property
+    def replay(self) -> Replay:
+        room = room_for_scene(self.request, self.prompt_for(content_of(self.entry.data), Scene.of(self.span, [])))
+        return plan_replay(self.request.tx, self.entry, self.scene, room)
+
     def prompt(self) -> str:
+        return self.prompt_for(self.replay.prior, self.scene)
+
+    def prompt_for(self, prior: str, scene: Scene) -> str:
         snapshot = object_at(self.entry.data, TRACKER_SNAPSHOT)
         macros = {name: well_formed(value) for name, value in object_at(snapshot, "runtimeMacros").items()}
         template = regenerable.template_of(self.request.tx, self.entry)
-        return tracker_prompt(self.request, template, macros, well_formed(snapshot["priorContent"]), self.scene)
+        return tracker_prompt(self.request, template, macros, prior, scene)
 
     def check(self, report: Preflight) -> None:
         report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
+        for scene in self.replay.scenes:
+            tokens = estimate_tokens(self.prompt_for(content_of(self.entry.data), scene))
+            report.count_call(self.request, tokens, f"entry {self.entry.uid}, messages {scene.span},")
         super().check(report)
 
-    def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
-        writer.change(self.entry, self.entry.data | {"content": draft.content}, Origin(self.request.chat, read))
+    def save(
+        self,
+        writer: EntryWriter,
+        draft: RegeneratedDraft,
+        read: Sources,
+        prior: str | None = None,
+        notes: Notes | None = None,
+    ) -> None:
+        """`prior` is the mended text before the last run. The next regeneration starts from it."""
+        data = self.entry.data | {"content": draft.content}
+        if prior is not None:
+            data[TRACKER_SNAPSHOT] = data[TRACKER_SNAPSHOT] | {"priorContent": prior}
+        writer.change(self.entry, data, Origin(self.request.chat, read, notes or Notes()))
 
 
 class _Summary(Rewrite):
@@ -250,7 +275,7 @@ def rewrite_of(request: Request[RegenerationParams], entry: Entry) -> Rewrite:
         raise error
     by_kind: dict[str, type[Rewrite]] = {
         EntryKind.MEMORY: _Memory,
-        EntryKind.TRACKER: _Tracker,
+        EntryKind.TRACKER: TrackerRewrite,
         EntryKind.SUMMARY: _Summary,
     }
     return by_kind[entry.kind](request, entry)

@@ -1,6 +1,6 @@
 """Deciding what a Side Prompt will read and what it will say to the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -82,6 +82,29 @@ def tracker_prompt(
     )
 
 
+def room_for_scene(request: Request[Any], prompt_without_scene: str) -> int:
+    """Tokens left for the scene, allowing for the tracker to grow by one reply."""
+    model, limit = request.model, request.settings.token_threshold
+    reply = model.profile.reply_tokens if model else 0
+    if (fitting := request.prompt_room()) is not None:
+        limit = min(limit, fitting)
+    left = limit - estimate_tokens(prompt_without_scene)
+    return max(left - reply, left // 2)
+
+
+def split_for_calls(messages: Sequence[Message], room: int) -> list[list[Message]]:
+    parts: list[list[Message]] = []
+    tokens = 0
+    for message in messages:
+        size = estimate_tokens(f"{message.speaker}: {message.text}") + _TOKENS_AROUND_A_MESSAGE
+        if not parts or len(parts[-1]) == _MOST_MESSAGES_A_CALL or tokens + size > room:
+            parts.append([])
+            tokens = 0
+        parts[-1].append(message)
+        tokens += size
+    return parts
+
+
 @dataclass
 class TrackerPlan:
     request: Request[SidePromptParams]
@@ -152,13 +175,8 @@ class TrackerPlan:
         readable = self.scene(self.span).messages
         if not readable or self.request.params.start is not None:
             return [self.span] if readable else []
-        starts, room, count, tokens = [self.span.start], self._room(), 0, 0
-        for message in readable:
-            size = estimate_tokens(f"{message.speaker}: {message.text}") + _TOKENS_AROUND_A_MESSAGE
-            if count == _MOST_MESSAGES_A_CALL or (count and tokens + size > room):
-                starts.append(message.position)
-                count = tokens = 0
-            count, tokens = count + 1, tokens + size
+        room = room_for_scene(self.request, self.prompt(Scene.of(self.span, [])))
+        starts = [self.span.start, *(part[0].position for part in split_for_calls(readable, room)[1:])]
         return [Span(start, after - 1) for start, after in zip(starts, [*starts[1:], self.span.end + 1], strict=True)]
 
     def check(self, report: Preflight) -> None:
@@ -168,12 +186,3 @@ class TrackerPlan:
             subject = f"{self.tracker.name!r}, messages {part},"
             report.count_call(self.request, estimate_tokens(self.prompt(self.scene(part))), subject)
         report.hidden_skipped = max(report.hidden_skipped, len(self.scene(self.span).hidden))
-
-    def _room(self) -> int:
-        """Tokens left for the scene, allowing for the tracker to grow by one reply."""
-        model, limit = self.request.model, self.request.settings.token_threshold
-        reply = model.profile.reply_tokens if model else 0
-        if (fitting := self.request.prompt_room()) is not None:
-            limit = min(limit, fitting)
-        left = limit - estimate_tokens(self.prompt(Scene.of(self.span, [])))
-        return max(left - reply, left // 2)
