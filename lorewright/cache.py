@@ -56,6 +56,11 @@ class ChatCache:
         cached = self._lookup(chat_key, what)
         return cached[1] if cached else None
 
+    def drop(self, chat_key: str) -> None:
+        """Forget a chat's values at once, because they hold text that was erased."""
+        with self._lock:
+            self._bytes -= self._chats.pop(chat_key, _CachedChat()).bytes
+
     def _lookup(self, chat_key: str, what: Derived[V]) -> tuple[object, V] | None:
         with self._lock:
             return self._chats[chat_key].values.get(what) if chat_key in self._chats else None

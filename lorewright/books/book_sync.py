@@ -13,8 +13,8 @@ from lorewright.books.cast import copies
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, LorebookFile
 from lorewright.books.entry_sources import Origin
+from lorewright.books.lineage import NO_BASE, Notes
 from lorewright.books.trackers import user_edits
-from lorewright.books.trackers.lineage import NO_BASE, Notes
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Book, Chat, Entry

@@ -69,9 +69,10 @@ def _sentences(text: str) -> list[str]:
 def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, str]]:
     """Return each changed range of `old` with its new text. A replacement is listed sentence by sentence."""
     changes = []
-    for op, start, end, new_start, new_end in Levenshtein.opcodes(old, new):
-        if op == "replace":
-            changes += [(at, at + 1, text) for at, text in enumerate(new[new_start:new_end], start)]
-        elif op != "equal":
-            changes.append((start, end, "".join(new[new_start:new_end])))
+    for op in Levenshtein.opcodes(old, new):
+        texts = new[op.dest_start : op.dest_end]
+        if op.tag == "replace":
+            changes += [(at, at + 1, text) for at, text in enumerate(texts, op.src_start)]
+        elif op.tag != "equal":
+            changes.append((op.src_start, op.src_end, "".join(texts)))
     return changes

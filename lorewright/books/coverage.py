@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, Row, Select, bindparam, case, exists, sele
 from sqlalchemy.orm import aliased
 
 from lorewright.batches import batches
+from lorewright.books import lineage
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import SOURCE_MESSAGE
-from lorewright.books.trackers import lineage
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness, spread_staleness
 from lorewright.db.database import Tx

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, func, insert, select
 
 from lorewright.books import entry_fields as fields
-from lorewright.books import entry_sources
+from lorewright.books import entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import Origin
+from lorewright.books.lineage import Notes
 from lorewright.books.titles import TitleFormat, summary_format
-from lorewright.books.trackers import lineage
-from lorewright.books.trackers.lineage import Notes
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, MessageSource

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind, with_span
-from lorewright.books.trackers.lineage import Notes
+from lorewright.books.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.chats.sync import SyncResult

@@ -8,15 +8,14 @@ from itertools import count
 
 from sqlalchemy import select
 
-from lorewright.books import books, entries, entry_sources
+from lorewright.books import books, entries, entry_sources, lineage
 from lorewright.books import entry_fields as fields
 from lorewright.books.cast import chat_cast
 from lorewright.books.cast.links import redirected
 from lorewright.books.cast.routing import route
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_sources import Origin
-from lorewright.books.trackers import lineage
-from lorewright.books.trackers.lineage import Notes
+from lorewright.books.lineage import Notes
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx

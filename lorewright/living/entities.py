@@ -36,7 +36,7 @@ class Entity:
 class EntityRegistry:
     def __init__(self, known: ChatMemory, owner: str | None = None) -> None:
         """With an `owner`, only what that character remembers counts as a mention."""
-        records = known.of(ENTITIES)
+        records = [fact for fact in known.of(ENTITIES) if not fact.is_cleared]
         recorded = [Entity(fact.content.subject, fact) for fact in records if fact.status != "deleted"]
         self._by_name = {alias.casefold(): entity for entity in recorded for alias in entity.aliases}
         self._by_name |= {entity.name.casefold(): entity for entity in recorded}

@@ -22,6 +22,11 @@ def tick(tx: Tx, *, erasing: bool = False) -> int:
     return counter.ticks
 
 
+def era(tx: Tx) -> str | None:
+    """A value that changes whenever facts are erased."""
+    return counter.era if (counter := find(tx)) else None
+
+
 def has_ticked(tx: Tx) -> bool:
     """Whether this transaction has changed facts, in which case what it reads may still be rolled back."""
     return _UNCOMMITTED in tx.session.info

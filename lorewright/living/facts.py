@@ -13,6 +13,10 @@ from lorewright.living.tiers.base import Shape, Tier
 MessageHashes = Mapping[int, str | None]
 """The hash that was read, by message id. An id without a hash only marks the range."""
 FactStatus = Literal["active", "archived", "retired", "resolved", "deleted"]
+IMPORTER = "smart-memory"
+"""The job id of imported revisions."""
+CLEARED = "cleared"
+"""Marks the deletion of a fact that was erased with others and kept only so that the user can restore it."""
 _WORDS = {"text", "resolution"}
 
 
@@ -94,6 +98,11 @@ class Fact:
     @property
     def last(self) -> Revision:
         return self.evidence[-1]
+
+    @property
+    def is_cleared(self) -> bool:
+        """Unlike a fact that the user deleted by itself, a cleared one may be learnt again."""
+        return self.status == "deleted" and CLEARED in self.last.patch
 
     @property
     def is_spoiler(self) -> bool:

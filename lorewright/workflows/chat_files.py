@@ -4,22 +4,24 @@ from itertools import takewhile
 
 from sqlalchemy import delete, select, update
 
-from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding
+from lorewright.books import adoption, books, coverage, entries, entry_sources, hiding, lineage
 from lorewright.books.cast import chat_cast
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, with_chat_name
 from lorewright.books.entry_sources import Origin
 from lorewright.chats import chat_header, chats, sync
 from lorewright.chats.alignment import shared_message_count
+from lorewright.chats.cache import CHAT_CACHE
 from lorewright.chats.messages import user_and_character_names
+from lorewright.config import Config
 from lorewright.db.database import Tx
-from lorewright.db.tables import Action, Chat, Entry, EntryRevision, Job, MessageSource
+from lorewright.db.tables import Action, Chat, Entry, EntryRevision, FactRevision, Job, MessageSource
 from lorewright.formats import memory_books_cast, memory_books_chat
 from lorewright.formats.chat_file import ChatFile, write_chat
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import patch_settings, settings_of
-from lorewright.living import fact_counter
-from lorewright.workflows import branching, cast_changes, smart_memory_import, syncing
+from lorewright.living import fact_counter, loading
+from lorewright.workflows import branching, cast_changes, erasure, smart_memory_import, syncing
 
 
 def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
@@ -117,8 +119,11 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
     tx.jobs_changed = True
 
 
-def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
+def remove(tx: Tx, config: Config, chat: Chat, *, with_memories: bool) -> None:
     """Delete a chat with its messages, facts, jobs, prompts and replies. Memories stay unless `with_memories`."""
+    facts = list(loading.revisions(tx, FactRevision.chat_id == chat.id))
+    trackers = tx.all(select(Entry).where(lineage.written_in(chat)))
+    CHAT_CACHE.drop(chat.key)
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
         if with_memories:
             _erase(tx, entry, chat)
@@ -129,6 +134,10 @@ def remove(tx: Tx, chat: Chat, *, with_memories: bool) -> None:
     tx.session.flush()
     tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
     tx.session.execute(delete(Chat).filter_by(id=chat.id))
+    tx.session.expire_all()  # the database has cleared the references to the chat
+    for tracker in trackers:
+        lineage.mark_outdated(tx, tracker)
+    erasure.erase_traces(tx, config, facts)
     fact_counter.tick(tx, erasing=True)
     tx.jobs_changed = tx.slots_changed = True
 

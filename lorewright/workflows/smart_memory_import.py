@@ -24,7 +24,7 @@ from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import fact_counter, loading
-from lorewright.living.facts import MessageHashes, Revision, Support, Verb
+from lorewright.living.facts import CLEARED, IMPORTER, MessageHashes, Revision, Support, Verb
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -32,9 +32,6 @@ from lorewright.living.tiers.readings import READINGS
 from lorewright.living.tiers.repair import REPAIR
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
-
-AUTHOR = "smart-memory"
-"""The job id on imported facts. A model wrote them, so they must not count as the user's own words."""
 
 
 @dataclass
@@ -62,9 +59,12 @@ class ImportFilter:
             patch = content.model_copy(update=links).model_dump(mode="json", exclude_unset=True)
             mark = digest(patch, record.withdrawn)
             history = self.histories.get(id_, [])
+            newest = max(history, key=lambda revision: revision.order, default=None)
+            if newest and newest.job_id == IMPORTER and CLEARED in newest.patch:
+                history = []
             if any(object_at(revision.patch, "extra").get("imported") == mark for revision in history):
                 continue
-            if any(revision.job_id != AUTHOR for revision in history):
+            if any(revision.job_id != IMPORTER for revision in history):
                 self.counts["kept"] += 1
             else:
                 self.counts["updated" if history else "added"] += 1
@@ -79,7 +79,7 @@ def _id_of(record: Record, owner: str) -> str:
 
 def _id_for_key(tier: Tier, owner: str, key: str) -> str:
     """Derive a fact id from a record's key. A pinned thread, stored with both chat and character, gets one id."""
-    return digest(AUTHOR, tier.name, owner if tier is LONG_TERM else "", key)
+    return digest(IMPORTER, tier.name, owner if tier is LONG_TERM else "", key)
 
 
 def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
@@ -90,7 +90,7 @@ def import_store(tx: Tx, key: str, state: SmartMemoryState) -> Counter[str]:
     for record, _, id_, patch in to_import:
         for verb, content_patch in [(Verb.TELL, patch), (Verb.DELETE, {})][: 1 + record.withdrawn]:
             row = FactRevision(
-                fact=id_, tier=record.tier.name, owner=key, job_id=AUTHOR, verb=verb, patch=content_patch, read={}
+                fact=id_, tier=record.tier.name, owner=key, job_id=IMPORTER, verb=verb, patch=content_patch, read={}
             )
             row.workspace_id, row.support, row.last_source_id = tx.workspace.id, Support.WHOLE, -1
             row.rank, row.changed, row.created_at = changed, changed, record.written_at or tx.now
@@ -110,7 +110,7 @@ def import_for_new_chat(tx: Tx, chat: Chat) -> None:
 
 
 def count_imported(tx: Tx, chat: Chat) -> int:
-    taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=AUTHOR)
+    taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=IMPORTER)
     return tx.one(taken.where(FactRevision.tier != READINGS.name)) or 0
 
 
@@ -129,7 +129,7 @@ class _ChatImport:
 
     def run(self) -> Counter[str]:
         tx, chat = self.tx, self.chat
-        stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, AUTHOR)
+        stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, IMPORTER)
         import_filter = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
         here = [each for history in import_filter.histories.values() for each in history if each.chat_id == chat.id]
         records = [record for record in self.state.records if self._fits(record)]

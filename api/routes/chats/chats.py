@@ -185,7 +185,7 @@ def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -
 def delete_chat(workspace: CurrentWorkspace, chat: PathName, memories: bool = False) -> None:
     """Erase the chat's messages, jobs, prompts and replies; with `memories`, the entries made from it too."""
     with workspace.write() as tx:
-        chat_files.remove(tx, chats.get(tx, chat), with_memories=memories)
+        chat_files.remove(tx, workspace.engine.config, chats.get(tx, chat), with_memories=memories)
     workspace.engine.database.scrub()
 
 

@@ -13,6 +13,7 @@ from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import candidates_for, slow_speaker
 from lorewright.context.prompt.turn import Turn
+from lorewright.living import fact_counter
 from lorewright.text.strings import Name
 
 router = new_router("context")
@@ -33,9 +34,10 @@ def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTa
         afterwards.add_task(rank, *speaker)
 
 
-def _record(workspace: Access, chat_key: str, context: Context) -> None:
+def _record(workspace: Access, chat_key: str, context: Context, era: str | None) -> None:
     with workspace.write() as tx:
-        last_context.record(tx, chat_key, context.model_dump(mode="json"))
+        if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
+            last_context.record(tx, chat_key, context.model_dump(mode="json"))
 
 
 @router.post("/chats/{chat}/context")
@@ -47,7 +49,8 @@ def context_for_turn(
     with workspace.read() as tx:
         view = replace(view_of(workspace, tx, chat), swiping=bool(question.swiping))
         context = Turn(view, question).context()
-        afterwards.add_task(_record, workspace, view.chat.key, context)  # a turn does not queue behind other writers
+        # A turn does not queue behind other writers.
+        afterwards.add_task(_record, workspace, view.chat.key, context, fact_counter.era(tx))
     return context if question.explain else context.model_copy(update={"items": []})
 
 

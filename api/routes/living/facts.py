@@ -24,6 +24,7 @@ from lorewright.living.tiers import EDITABLE, TIERS, TierName
 from lorewright.living.tiers.readings import READINGS
 from lorewright.ranges import Position, requested_span
 from lorewright.text.strings import Name
+from lorewright.workflows.erasure import erase_traces
 
 router = new_router("living memory")
 
@@ -97,12 +98,16 @@ def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactV
 
 @router.delete("/chats/{chat}/facts", status_code=204)
 def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: TierName, character: Character = None) -> None:
-    """Erase one tier for good. Long-term facts take relationships and canon with them."""
+    """Erase one tier. Long-term facts take relationships and canon with them.
+
+    Only the items that the user typed, corrected or imported can be restored.
+    """
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
-        forgetting.clear(
+        erased = forgetting.clear(
             tx, editor.chat, TIERS[tier], editor.stores, editor.stores.require(character) if character else None
         )
+        erase_traces(tx, workspace.engine.config, erased, editor.chat)
     workspace.engine.database.scrub()
 
 

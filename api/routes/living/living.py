@@ -14,6 +14,7 @@ from lorewright.living.settings import Preset
 from lorewright.living.stores import Store
 from lorewright.living.tiers import EDITABLE, TierName
 from lorewright.text.strings import Name
+from lorewright.workflows.erasure import erase_traces
 from worker.kinds.living.auto_extraction import read_now
 
 router = new_router("living memory")
@@ -78,10 +79,14 @@ def get_living_memory(workspace: CurrentWorkspace, chat: PathName, character: Ch
 
 @router.post("/chats/{chat}/living/forget")
 def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | None = None) -> LivingView:
-    """Erase the summary, session details, scenes, unpinned threads and profiles. This cannot be undone."""
+    """Erase the summary, session details, scenes, unpinned threads and profiles.
+
+    Only the items that the user typed, corrected or imported can be restored.
+    """
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
-        forgetting.forget_chat(tx, editor.chat, long_term_too=(forget or Forget()).long_term_too)
+        erased = forgetting.forget_chat(tx, editor.chat, long_term_too=(forget or Forget()).long_term_too)
+        erase_traces(tx, workspace.engine.config, erased, editor.chat)
         view = _view(editor)
     workspace.engine.database.scrub()
     return view
@@ -89,11 +94,12 @@ def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | No
 
 @router.post("/chats/{chat}/living/fresh-start")
 def fresh_start(workspace: CurrentWorkspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
-    """Erase the characters' stores and this chat's living memory. This cannot be undone."""
+    """Erase the characters' stores and this chat's living memory. Only the user's own items can be restored."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         owner = editor.owner_named(start.character if start else None)
-        forgetting.fresh_start(tx, editor.chat, [owner] if owner else editor.stores.keys)
+        erased = forgetting.fresh_start(tx, editor.chat, [owner] if owner else editor.stores.keys)
+        erase_traces(tx, workspace.engine.config, erased, editor.chat)
         view = _view(editor)
     workspace.engine.database.scrub()
     return view

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from sqlalchemy import func, select
 
-from lorewright.books import books, entries, entry_sources
+from lorewright.books import books, entries, entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind, chat_named_by, span_named_by, title_of
-from lorewright.books.trackers import lineage, macros
+from lorewright.books.trackers import macros
 from lorewright.books.trackers.tracker import Tracker
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources

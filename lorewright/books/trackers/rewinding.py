@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select
 
-from lorewright.books import entry_sources
+from lorewright.books import entry_sources, lineage
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import with_chat_name, with_run_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.trackers import lineage
-from lorewright.books.trackers.lineage import NO_BASE, Notes, Version
+from lorewright.books.lineage import NO_BASE, Notes, Version
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx

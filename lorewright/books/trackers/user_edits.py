@@ -1,12 +1,11 @@
 """The user's changes to a tracker that also affect which messages it counts as read."""
 
-from lorewright.books import entry_sources
+from lorewright.books import entry_sources, lineage
 from lorewright.books.comparison import merge_text
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import content_of, with_run_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.trackers import lineage
-from lorewright.books.trackers.lineage import Notes
+from lorewright.books.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx

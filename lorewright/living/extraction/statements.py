@@ -39,7 +39,7 @@ def plan_statements(plan: WritePlan) -> None:
         for item in plan.extracted.of(tier.name)
         if not inputs.is_recorded(tier, plan.evidence(item, item.content.text))
     ]
-    known = [fact for tier in _TIERS for fact in inputs.known.of(tier)]
+    known = [fact for tier in _TIERS for fact in inputs.known.of(tier) if not fact.is_cleared]
     texts = [item.content.text for item in extracted]
     scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
     predecessors = _predecessors(plan, extracted)

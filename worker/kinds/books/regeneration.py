@@ -8,7 +8,7 @@ from lorewright.books import entries, regenerable
 from lorewright.books.books import book_of
 from lorewright.books.cast import copies
 from lorewright.books.entry_fields import EntryKind, title_of, wording_of
-from lorewright.books.trackers.lineage import MessageState, Notes
+from lorewright.books.lineage import MessageState, Notes
 from lorewright.db.tables import Entry
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject

@@ -19,9 +19,9 @@ from lorewright.books.entry_fields import (
     stands_for_its_messages,
 )
 from lorewright.books.entry_sources import Origin
+from lorewright.books.lineage import Notes
 from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TitleFormat
-from lorewright.books.trackers.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scenes import Scene
@@ -232,7 +232,7 @@ class TrackerRewrite(_FromMessages):
         """`prior` is the mended text before the last run. The next regeneration starts from it."""
         data = self.entry.data | {"content": draft.content}
         if prior is not None:
-            data[TRACKER_SNAPSHOT] = data[TRACKER_SNAPSHOT] | {"priorContent": prior}
+            data |= {TRACKER_SNAPSHOT: object_at(data, TRACKER_SNAPSHOT) | {"priorContent": prior}}
         writer.change(self.entry, data, Origin(self.request.chat, read, notes or Notes()))
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from lorewright.books import books
 from lorewright.books.entry_fields import NonBlank, title_of, wording_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.trackers.lineage import Notes
+from lorewright.books.lineage import Notes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Entry

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from lorewright.books import lineage
 from lorewright.books.entry_fields import TRACKER_SNAPSHOT
-from lorewright.books.trackers import lineage
-from lorewright.books.trackers.lineage import MessageState, Version
+from lorewright.books.lineage import MessageState, Version
 from lorewright.chats import chats
 from lorewright.chats.scenes import Scene
 from lorewright.db.database import Tx
