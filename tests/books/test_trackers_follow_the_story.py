@@ -215,6 +215,17 @@ def test_a_branch_gets_it_as_of_the_fork_and_leaves_the_parent_alone(api, model,
     assert (state(api, "early")[1], state(api)) == (4, (THIRD, 29, False))
 
 
+@in_either_book
+def test_a_branch_that_shares_the_tracker_never_takes_the_parents_text_back(api, book):
+    api.configure(copy_books_on_branch=False)
+    api.post("/chats/tale/branches", {"id": "twig", "at": 29})
+    assert state(api, "twig") == (THIRD, 29, False)
+    api.put_chat(TALE[:25], "twig")
+    assert (state(api), api.stale("twig")) == ((THIRD, 29, False), [0])
+    sync(api, TALE[:25])
+    assert state(api) == state(api, "twig") == (SECOND, 19, False)
+
+
 class TestAnEditorThatMissedAnUpdate:
     @pytest.fixture
     def push(self, api, book):

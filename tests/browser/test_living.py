@@ -91,6 +91,19 @@ def test_a_fact_is_added_edited_traced_and_brought_back(living, page):
     assert living.held("long_term") == []
 
 
+def test_a_typed_entity_is_restored_after_clearing(living):
+    living.tell("entities", subject="Odo", type="character")
+    living.show()
+    entities = living.unfold("Entities")
+    with dialog(entities, "Clear", "Clear") as question:
+        expect(question).to_contain_text("What you typed, corrected or imported can be restored")
+    expect(entities.get_by_role("listitem")).to_have_count(0)
+    with dialog(entities, "Deleted", "Close") as deleted:
+        press(deleted, "Restore")
+        expect(deleted).to_contain_text("Nothing has been deleted.")
+    assert living.held("entities", "subject") == ["Odo"]
+
+
 def test_a_long_list_is_paged_and_filtered_by_the_service(living):
     for n in range(23):
         living.tell("session", f"Crate {n} is aboard.")

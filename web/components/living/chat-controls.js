@@ -9,6 +9,7 @@ import { formDialog, note, pill, row, section } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { chatView } from "../panels/kit/options.js";
 import { memorizeChat } from "./start-jobs.js";
+import { WHAT_CAN_BE_RESTORED } from "./tier-list.js";
 
 /**
  * @import {Memory} from "./memory.js"
@@ -106,7 +107,7 @@ export function forgettingSection(memory) {
       fields: [check("long_term_too", "Also erase what the characters have learnt from this chat")],
       values: { long_term_too: false },
       below: () =>
-        "Its summary, session details, scenes, unpinned threads and profiles are erased. This cannot be undone.",
+        `Its summary, session details, scenes, unpinned threads and profiles are erased. ${WHAT_CAN_BE_RESTORED}`,
       confirm: "Forget",
       danger: true,
       submit: (values) => memory.send("POST", "/living/forget", values),
@@ -116,7 +117,7 @@ export function forgettingSection(memory) {
   async function freshStart() {
     const { character } = memory;
     const names = (await memory.overview()).characters.map((/** @type {Values} */ { key }) => key);
-    const message = `All that ${character ?? names.join(", ")} learnt in any chat is erased, with this chat's living memory. This cannot be undone. Memory Books stay.`;
+    const message = `All that ${character ?? names.join(", ")} learnt in any chat is erased, with this chat's living memory. ${WHAT_CAN_BE_RESTORED} Memory Books stay.`;
     if (await confirmDialog({ title: "Fresh Start?", message, confirm: "Erase", danger: true })) {
       await memory.send("POST", "/living/fresh-start", { character });
     }

@@ -41,12 +41,23 @@ export function entityRegistry(memory) {
     row(
       action(memory.host, "Add entity", () => openEditor(memory, "entities")),
       button("View graph", () => openGraph(memory)),
+      button("Deleted", () => openDeleted(memory)),
       refreshButtons(memory, "entities"),
       clearButton(memory, "entities"),
     ),
     h("div", { class: "lw-row lw-filters" }, words),
     list.element,
   );
+}
+
+/** @param {Memory} memory */
+function openDeleted(memory) {
+  const list = paged(
+    memory,
+    (cursor) => memory.get("/facts", { tier: "entities", status: "deleted", limit: PAGE, cursor }),
+    ({ items }) => (items.length ? factList(memory, items) : empty("Nothing has been deleted.")),
+  );
+  openDialog({ title: "Deleted entities", body: list.element });
 }
 
 /** @type {(memory: Memory, entity: Values) => HTMLElement} */

@@ -16,6 +16,8 @@ import { tierNamed, typeOptions } from "./tiers.js";
 /** @import {Memory} from "./memory.js" */
 
 export const PAGE = 20;
+export const WHAT_CAN_BE_RESTORED =
+  "What you typed, corrected or imported can be restored under Deleted. The rest is gone for good.";
 /** @type {Record<string, string>} */
 const STATUS_NOTES = {
   archived: "Over the cap. Search and recall still find these, and they come back when there is room.",
@@ -91,7 +93,7 @@ export function clearButton(memory, tier) {
     const { label, stored_per_member } = tierNamed(tier);
     const character = stored_per_member ? memory.character : null;
     const whose = memory.isGroup ? ` for ${character ?? "everyone"}` : "";
-    const message = `Everything in it is erased${whose}, with its history. This cannot be undone. ${ALSO_CLEARED[tier] ?? ""}`;
+    const message = `Everything in it is erased${whose}, with its history. ${WHAT_CAN_BE_RESTORED} ${ALSO_CLEARED[tier] ?? ""}`;
     const question = { title: `Clear ${label}?`, message, confirm: "Clear", danger: true };
     if (await confirmDialog(question)) await memory.send("DELETE", "/facts", undefined, { tier, character });
   }
