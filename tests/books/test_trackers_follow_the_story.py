@@ -6,7 +6,7 @@ import pytest
 
 from lorewright.books.comparison import merge_text
 from tests.support.chats import edit, message, story
-from tests.support.model_server import says
+from tests.support.model_server import fails, says
 from tests.support.narration import tagged
 from tests.support.summaries import approve
 from tests.support.trackers import define, ranges_read
@@ -99,6 +99,18 @@ def test_with_no_revision_left_it_leaves_the_prompt(api, book):
     assert (api.get(path(api))["in_use"], state(api)) == (True, ("Read to 2.", 2, False))
     api.act(job, "undo")
     assert not api.get(path(api))["in_use"]
+
+
+def test_a_rewind_in_the_middle_of_a_backlog_leaves_no_message_unread(api, model, book):
+    longer = [*TALE, *story(210, 30)]
+    sync(api, longer)
+    model.script = lambda call: fails(401) if call.first == 230 else keeps_notes(call)
+    job = api.wait(api.submit("side_prompt", prompt="cargo"), "failed")
+    sync(api, longer[:220] + longer[230:])
+    model.script = keeps_notes
+    api.act(job, "retry")
+    api.wait(job)
+    assert ranges_read(model)[-1] == (30, 239)
 
 
 def test_a_rewind_can_be_undone(api, book):

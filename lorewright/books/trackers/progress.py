@@ -122,6 +122,11 @@ class TrackerProgress:
         return next(changed, self.checkpoint + 1)
 
     @property
+    def is_rewound(self) -> bool:
+        """Whether the tracker has gone back since its last run."""
+        return self.entry is not None and lineage.newest_notes(self.tx, self.entry).next_message_id is not None
+
+    @property
     def was_just_rewound(self) -> bool:
         """Whether no message has arrived since a rewind. Otherwise each swipe would pay for a run."""
         if self.entry is None:

@@ -142,7 +142,9 @@ class TrackerPlan:
         request, params, job = self.request, self.request.params, self.request.job
         start, end = request.span.start, request.span.end
         if params.skip_read:
-            start = max(start, self.progress.first_unread)
+            # After a rewind, the next part of a backlog also reads what survives of the part before it.
+            unread = self.progress.first_unread
+            start = unread if self.progress.is_rewound else max(start, unread)
         elif params.start is None and job:
             start = self.progress.first_unread
             if params.trigger == "after_memory" and job.retried:
