@@ -211,8 +211,8 @@ class EntryWriter:
         tx = self.tx
         tier = fields.tier_of(data)
         notes = origin.notes if origin else None
-        if not origin and entry.kind == EntryKind.TRACKER:  # an edit does not end a rewind
-            notes = Notes(next_message_id=lineage.newest_notes(tx, entry).next_message_id)
+        if not origin and entry.kind == EntryKind.TRACKER:  # an edit neither mends the text nor ends a rewind
+            notes = Notes(incremental=True, next_message_id=lineage.newest_notes(tx, entry).next_message_id)
         if number is None and tier is not None and fields.title_of(data) != fields.title_of(entry.data):
             number = title_format(tx, entry.book, tier).number_in(fields.title_of(data))
         entry.number = None if tier is None else entry.number if number is None else number

@@ -31,7 +31,7 @@ class Notes(BaseModel, frozen=True):
     typed: bool | None = None
     """Whether the user wrote the text, where the revision's author does not tell."""
     incremental: bool = False
-    """A run added to the text. Reading a changed message again this way may leave its old meaning in the text."""
+    """The text builds on the one before, so it may keep a changed message's old meaning even after reading it."""
     accepted: list[MessageState] = []
     """The changed messages that a confirmation or a regeneration has dealt with."""
     lost: list[int] = []
