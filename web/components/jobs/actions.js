@@ -3,7 +3,7 @@
 import { ApiError, path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, field, h, problem } from "../dom.js";
-import { CONFIRM_PARTICIPANTS } from "../panels/cast-questions.js";
+import { CONFIRM_PARTICIPANTS } from "../panels/cast/cast-questions.js";
 import { openReview } from "../review/dialog.js";
 import { openReviewQueue } from "../review/queue.js";
 import { hasState, isInProgress, isStopped, isUnfinished, jobTitle } from "./job.js";

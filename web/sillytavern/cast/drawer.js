@@ -2,7 +2,7 @@
 
 import { openDialog } from "../../components/dialog.js";
 import { button, field, fill, h } from "../../components/dom.js";
-import { castPanel } from "../../components/panels/cast.js";
+import { castPanel } from "../../components/panels/cast/cast.js";
 import { makeDraggable } from "../chat/draggable.js";
 import { deviceStore, on } from "../tavern-api.js";
 import { activeCast, castChanges, castIn, chooseCast, isNarrated } from "./state.js";

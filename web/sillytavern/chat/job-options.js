@@ -4,7 +4,7 @@ import { catalog } from "../../components/catalog.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
 import { count } from "../../components/format.js";
-import { isUnasked } from "../../components/panels/cast-questions.js";
+import { isUnasked } from "../../components/panels/cast/cast-questions.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
 import { isGenerating } from "../tavern-api.js";
 

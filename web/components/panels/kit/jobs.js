@@ -6,7 +6,7 @@ import { h } from "../../dom.js";
 import { count, money } from "../../format.js";
 import { jobFeed } from "../../jobs/feed.js";
 import { isInProgress } from "../../jobs/job.js";
-import { answeredParams, isUnasked } from "../cast-questions.js";
+import { answeredParams, isUnasked } from "../cast/cast-questions.js";
 import { actionForm, stack, warningBoxes } from "./blocks.js";
 import { choice } from "./fields.js";
 import { optionsAt } from "./options.js";

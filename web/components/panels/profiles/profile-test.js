@@ -1,11 +1,11 @@
 /** The Test button: the doctor's checks of Lorewright and of one profile. */
 
-import { fill, h, problem } from "../dom.js";
-import { duration } from "../format.js";
-import { note, pill, row, stack } from "./kit/blocks.js";
+import { fill, h, problem } from "../../dom.js";
+import { duration } from "../../format.js";
+import { note, pill, row, stack } from "../kit/blocks.js";
 
-/** @import {Host} from "../host.js" */
-/** @import {Values} from "./kit/form.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Values} from "../kit/form.js" */
 
 /** @type {Record<string, [label: string, level?: string]>} */
 const STATUSES = {

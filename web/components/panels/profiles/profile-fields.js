@@ -1,12 +1,12 @@
 /** A profile's form, and the conversion of its values into the service's request body. */
 
-import { ENTRY_DEFAULTS, entryFields, titleFormatField } from "./entry-fields.js";
-import { advanced, check, choice, number, text } from "./kit/fields.js";
-import { optionsAt } from "./kit/options.js";
+import { ENTRY_DEFAULTS, entryFields, titleFormatField } from "../entry-fields.js";
+import { advanced, check, choice, number, text } from "../kit/fields.js";
+import { optionsAt } from "../kit/options.js";
 import { direct, modelPicker, PROVIDERS, proxyFields, throughTavern } from "./profile-connection.js";
 
-/** @import {Host} from "../host.js" */
-/** @import {Field, FieldList, Fields, Option, Values} from "./kit/form.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Field, FieldList, Fields, Option, Values} from "../kit/form.js" */
 
 const TAVERN_ONLY = [
   "connection_profile",

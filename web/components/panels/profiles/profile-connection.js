@@ -1,11 +1,11 @@
 /** The part of a profile's form that says where the model is. */
 
-import { action, fill, h, field as labelled, problem, select } from "../dom.js";
-import { note, row, stack } from "./kit/blocks.js";
-import { advanced, check, longText, secret, text } from "./kit/fields.js";
+import { action, fill, h, field as labelled, problem, select } from "../../dom.js";
+import { note, row, stack } from "../kit/blocks.js";
+import { advanced, check, longText, secret, text } from "../kit/fields.js";
 
-/** @import {Host} from "../host.js" */
-/** @import {Field, FieldList, Values} from "./kit/form.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Field, FieldList, Values} from "../kit/form.js" */
 
 /** @type {Record<string, {label: string, address?: string, keys?: string}>} `address` stands in for an empty box. */
 export const PROVIDERS = {

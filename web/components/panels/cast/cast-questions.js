@@ -1,16 +1,16 @@
 /** What the user is asked before a job writes to several characters' books. */
 
-import { path } from "../client.js";
-import { openDialog } from "../dialog.js";
-import { action, button, h } from "../dom.js";
-import { count, joinWithDots, messageRange } from "../format.js";
-import { check, choices } from "./kit/fields.js";
-import { Form } from "./kit/form.js";
-import { chatView } from "./kit/options.js";
+import { path } from "../../client.js";
+import { openDialog } from "../../dialog.js";
+import { action, button, h } from "../../dom.js";
+import { count, joinWithDots, messageRange } from "../../format.js";
+import { check, choices } from "../kit/fields.js";
+import { Form } from "../kit/form.js";
+import { chatView } from "../kit/options.js";
 
-/** @import {Host} from "../host.js" */
-/** @import {Job} from "../jobs/job.js" */
-/** @import {Values} from "./kit/form.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Job} from "../../jobs/job.js" */
+/** @import {Values} from "../kit/form.js" */
 /** @typedef {(host: Host, chat: string, params: Values) => Promise<Values | undefined>} Question */
 
 /**

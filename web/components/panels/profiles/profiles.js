@@ -1,16 +1,16 @@
 /** Which models write the memories. */
 
-import { path } from "../client.js";
-import { action, h } from "../dom.js";
-import { joinWithDots } from "../format.js";
-import { live } from "../live.js";
-import { note, pill, row, section, stack } from "./kit/blocks.js";
-import { collectionEditor, itemAction } from "./kit/collection.js";
+import { path } from "../../client.js";
+import { action, h } from "../../dom.js";
+import { joinWithDots } from "../../format.js";
+import { live } from "../../live.js";
+import { note, pill, row, section, stack } from "../kit/blocks.js";
+import { collectionEditor, itemAction } from "../kit/collection.js";
 import { NEW_PROFILE, profileBody, profileFields } from "./profile-fields.js";
 import { testProfile } from "./profile-test.js";
 
-/** @import {Host, ProfileOffer} from "../host.js" */
-/** @import {Values} from "./kit/form.js" */
+/** @import {Host, ProfileOffer} from "../../host.js" */
+/** @import {Values} from "../kit/form.js" */
 
 /** @param {Host} host */
 export function profilesPanel(host) {

@@ -1,15 +1,15 @@
 /** A card for each character, with their book and what can be done about it. */
 
-import { path } from "../client.js";
-import { confirmDialog } from "../dialog.js";
-import { action, empty, h } from "../dom.js";
-import { live } from "../live.js";
-import { formDialog, itemCard, note, pill, row } from "./kit/blocks.js";
-import { text } from "./kit/fields.js";
+import { path } from "../../client.js";
+import { confirmDialog } from "../../dialog.js";
+import { action, empty, h } from "../../dom.js";
+import { live } from "../../live.js";
+import { formDialog, itemCard, note, pill, row } from "../kit/blocks.js";
+import { text } from "../kit/fields.js";
 
-/** @import {Child} from "../dom.js" */
-/** @import {Host} from "../host.js" */
-/** @import {Values} from "./kit/form.js" */
+/** @import {Child} from "../../dom.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Values} from "../kit/form.js" */
 /** @typedef {{avatar: string, name: string, book: string, broken: boolean}} Lock */
 
 /** @type {(...cards: Child[]) => HTMLElement} */

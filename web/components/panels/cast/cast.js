@@ -1,16 +1,16 @@
 /** How a chat's book is chosen, and which book each of its characters has. */
 
-import { path } from "../client.js";
-import { busy, field, h, select } from "../dom.js";
-import { live } from "../live.js";
+import { path } from "../../client.js";
+import { busy, field, h, select } from "../../dom.js";
+import { live } from "../../live.js";
+import { note, section, stack, warningBoxes } from "../kit/blocks.js";
+import { check, choice } from "../kit/fields.js";
+import { chatView, optionsAt } from "../kit/options.js";
+import { settingsForm } from "../kit/settings-form.js";
 import { characterLocks, lockCard, memberCards } from "./cast-members.js";
-import { note, section, stack, warningBoxes } from "./kit/blocks.js";
-import { check, choice } from "./kit/fields.js";
-import { chatView, optionsAt } from "./kit/options.js";
-import { settingsForm } from "./kit/settings-form.js";
 
-/** @import {Host} from "../host.js" */
-/** @import {Values} from "./kit/form.js" */
+/** @import {Host} from "../../host.js" */
+/** @import {Values} from "../kit/form.js" */
 
 /** @type {Record<string, [label: string, help: string]>} */
 const MODES = {
