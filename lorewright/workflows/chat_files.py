@@ -9,9 +9,9 @@ from lorewright.books.cast import chat_cast
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, with_chat_name
 from lorewright.books.entry_sources import Origin
+from lorewright.cache import CHAT_CACHE
 from lorewright.chats import chat_header, chats, sync
 from lorewright.chats.alignment import shared_message_count
-from lorewright.chats.cache import CHAT_CACHE
 from lorewright.chats.messages import user_and_character_names
 from lorewright.config import Config
 from lorewright.db.database import Tx

@@ -12,8 +12,8 @@ from typing import Any
 from sqlalchemy import delete, select
 
 from lorewright.batches import batches
+from lorewright.cache import CHAT_CACHE
 from lorewright.chats import chats
-from lorewright.chats.cache import CHAT_CACHE
 from lorewright.config import Config
 from lorewright.context import embeddings
 from lorewright.context.embeddings import vectors
