@@ -6,7 +6,7 @@ from tests.support.model_server import fails
 from tests.support.summaries import with_memories
 from worker.kinds import load_kinds
 
-REQUESTS = {
+PARAMS = {
     "memory": {"start": 0, "end": 9, "allow_overlap": True},
     "catchup": {"interval": 10},
     "side_prompt": {"prompt": "purse"},
@@ -16,20 +16,13 @@ REQUESTS = {
     "inline_summary": {"start": 0, "end": 9},
     "topical_clip": {"topic": "the ferry"},
     "compaction": {"uid": 5},
-    "rolling_summary": {},
-    "canon": {},
-    "recap": {},
-    "continuity": {},
     "extract": {"start": 0, "end": 9},
 }
 SCORED_IN_ENGLISH = {"model_test"}
+WRITING_KINDS = {name for name, kind in load_kinds().items() if kind.calls_model} - SCORED_IN_ENGLISH
 
 
-def test_every_kind_that_calls_a_model_is_listed():
-    assert {name for name, kind in load_kinds().items() if kind.calls_model} <= REQUESTS.keys() | SCORED_IN_ENGLISH
-
-
-@pytest.mark.parametrize("kind", REQUESTS)
+@pytest.mark.parametrize("kind", sorted(WRITING_KINDS | PARAMS.keys()))
 def test_the_language_is_asked_for_even_with_the_users_own_prompts(api, model, kind):
     with_memories(api, model, 5)
     api.put_chat(60)
@@ -43,7 +36,7 @@ def test_the_language_is_asked_for_even_with_the_users_own_prompts(api, model, k
     api.configure(language="Welsh")
     model.script = lambda call: fails(401)  # only the question matters
 
-    api.wait(api.submit(kind, **REQUESTS[kind]), "failed")
+    api.wait(api.submit(kind, **PARAMS.get(kind, {})), "failed")
 
     [call] = model.calls
     assert "Write in Welsh." in call.prompt

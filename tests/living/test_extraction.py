@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lorewright.living.tiers import EXTRACTED
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, hide, story
 from tests.support.extraction import (
@@ -69,11 +70,12 @@ def test_one_call_fills_every_tier(either_api, model):
 
 def test_split_mode_asks_once_for_each_tier_after_the_same_transcript(api, model):
     begin(api, model, EVERYTHING, split=True)
-    assert api.preflight("extract")["estimate"]["calls"] == len(EXPECTED)
+    assert api.preflight("extract")["estimate"]["calls"] == len(EXTRACTED)
     read_all(api)
 
     calls = extractions(model)
-    assert [parts_of(call) for call in calls] == [[tier] for tier in EXPECTED]
+    assert [parts_of(call) for call in calls] == [[tier.name] for tier in EXTRACTED]
+    assert [tier.name for tier in EXTRACTED if tier.name in EXPECTED] == list(EXPECTED)
     assert len({call.prompt.partition("</passage>")[0] for call in calls}) == 1
     assert {tier: held(api, tier) for tier in EXPECTED} == EXPECTED
 
@@ -87,7 +89,7 @@ def test_a_retry_in_split_mode_pays_only_for_the_tiers_that_are_left(api, model)
 
     model.script = script
     api.wait(api.act(job, "retry"))
-    assert len(extractions(model)) == len(EXPECTED) + 1
+    assert len(extractions(model)) == len(EXTRACTED) + 1
 
 
 @pytest.mark.parametrize(

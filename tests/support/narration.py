@@ -2,6 +2,7 @@
 
 import re
 
+from lorewright.living.tiers import EXTRACTED
 from tests.support.model_server import says
 
 
@@ -36,8 +37,7 @@ def canon(api, character="Maren", chat="tale"):
 
 def automate(api, *tiers, **narration):
     """Living memory with only these tiers on, so that no extraction runs."""
-    extracted = "long_term session scenes arcs relationships knowledge entities state profiles"
-    switches = {tier: tier in tiers for tier in (*extracted.split(), "summary", "canon")}
+    switches = {name: name in tiers for name in (*(tier.name for tier in EXTRACTED), "summary", "canon")}
     api.configure(living={"enabled": True, "tiers": switches}, narration=narration)
 
 
