@@ -56,6 +56,13 @@ def test_every_kind_has_a_label_of_its_own(api):
     assert [name for name, kind in kinds.items() if kind["may_spoil"]] == ["canon", "extract", "rolling_summary"]
 
 
+def test_undo_is_offered_only_for_kinds_that_save_something(api):
+    kinds = api.get("/catalog")["kinds"]
+
+    assert all(kinds[name]["undoable"] for name in ("memory", "catchup", "extract"))
+    assert not any(kinds[name]["undoable"] for name in ("index", "recap", "continuity", "model_test"))
+
+
 def test_consolidation_tiers_are_named_by_number(api):
     assert api.get("/catalog")["consolidation_tiers"][:3] == ["scene", "arc", "chapter"]
 

@@ -27,7 +27,7 @@
  * @property {boolean} suits_small_models
  *
  * @typedef {object} Catalog
- * @property {Record<string, {label: string, routine: boolean, may_spoil: boolean, params: ModelBounds}>} kinds
+ * @property {Record<string, {label: string, routine: boolean, may_spoil: boolean, undoable: boolean, params: ModelBounds}>} kinds
  * @property {Record<string, ModelBounds>} bounds By model, such as `settings` or `profile`.
  * @property {string[]} consolidation_tiers Their names, by number.
  * @property {Tier[]} tiers

@@ -186,6 +186,8 @@ class Kind(ABC, Generic[P]):
     """Whether an automatic job of this kind succeeds without a notice, because it runs every few replies."""
     may_spoil: ClassVar[bool] = False
     """Whether its prompts and replies may hold characters' secrets. The screens then ask before showing them."""
+    undoable: ClassVar[bool] = True
+    """Whether it saves entries or facts that Undo can take back. The screens offer Undo only then."""
     params: type[P]
     changes: ClassVar[type[ChangeSet]]
     review: ClassVar[Literal["never", "if_asked", "always"]] = "never"

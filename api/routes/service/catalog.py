@@ -75,6 +75,7 @@ class KindDescription(BaseModel):
     label: str
     routine: bool
     may_spoil: bool
+    undoable: bool
     params: ModelBounds
 
 
@@ -219,7 +220,11 @@ def _catalog() -> Catalog:
     return Catalog(
         kinds={
             name: KindDescription(
-                label=kind.label, routine=kind.routine, may_spoil=kind.may_spoil, params=bounds_of(kind.params)
+                label=kind.label,
+                routine=kind.routine,
+                may_spoil=kind.may_spoil,
+                undoable=kind.undoable,
+                params=bounds_of(kind.params),
             )
             for name, kind in sorted(load_kinds().items())
         },

@@ -1,5 +1,6 @@
 /** What the user can do to a job, and when. */
 
+import { catalog } from "../catalog.js";
 import { ApiError, path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, field, h, problem } from "../dom.js";
@@ -48,13 +49,12 @@ export const DISMISS = {
   run: (host, job) => host.client.delete(path`/jobs/${job.id}`),
 };
 
-const CHANGE_NOTHING = ["index", "recap", "continuity", "model_test"];
-
 /** @type {JobAction} */
 export const UNDO = {
   label: "Undo",
   style: "lw-quiet",
-  offered: (job) => job.progress.done > 0 && !job.undone_at && !isInProgress(job) && !CHANGE_NOTHING.includes(job.kind),
+  offered: (job) =>
+    job.progress.done > 0 && !job.undone_at && !isInProgress(job) && catalog().kinds[job.kind]?.undoable !== false,
   run: undoJob,
 };
 

@@ -27,6 +27,7 @@ class IndexKind(Kind[Params]):
     name = "index"
     label = "Indexing"
     routine = True
+    undoable = False
     params = Params
     changes = Indexed
     calls_model = False

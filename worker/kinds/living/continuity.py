@@ -60,6 +60,7 @@ class Checked(StoryChanges):
 class ContinuityKind(LivingKind[ContinuityParams]):
     name = "continuity"
     label = "Continuity check"
+    undoable = False
     params = ContinuityParams
     changes = Checked
     asks_once = True

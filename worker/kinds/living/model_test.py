@@ -85,6 +85,7 @@ def _prompt_for(request: Request[ModelTestParams], case: Scenario) -> tuple[str,
 class ModelTestKind(LivingKind[ModelTestParams]):
     name = "model_test"
     label = "Model test"
+    undoable = False
     params = ModelTestParams
     changes = Scored
 

@@ -84,6 +84,7 @@ class Recapped(DraftedText):
 class RecapKind(LivingKind[RecapParams]):
     name = "recap"
     label = "Recap"
+    undoable = False
     params = RecapParams
     changes = Recapped
     asks_once = True
