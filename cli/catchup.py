@@ -14,7 +14,7 @@ from cli import files, process
 from cli.book_file import write_book
 from cli.client import Client, ServiceGone, connect, path
 from cli.jobs import show_progress
-from cli.output import count, err, say
+from cli.output import count, err, money, say
 from lorewright.books.entry_fields import EntryKind, is_excerpt, kind_of
 from lorewright.chats.alignment import shared_message_count
 from lorewright.chats.messages import Line
@@ -216,10 +216,9 @@ class _Catchup:
         if report["problems"]:
             raise LorewrightError(**report["problems"][0])
         if calls := report["estimate"]["calls"]:
-            say(
-                f"{count(calls, 'model call')}, about {report['estimate']['prompt_tokens']:,} prompt tokens.",
-                console=err,
-            )
+            tokens, cost = report["estimate"]["prompt_tokens"], report["estimate"]["cost"]
+            price = "" if cost is None else f", which cost {money(cost)} before the replies"
+            say(f"{count(calls, 'model call')}, about {tokens:,} prompt tokens{price}.", console=err)
         job: JsonObject = client.submit(request, _KEY_PREFIX + secrets.token_hex(8))
         return job
 
@@ -230,7 +229,7 @@ class _Catchup:
             problem = job["error"] or {"code": job["state"], "message": f"The job was {job['state']}.", "hint": ""}
             saved = f"{job['progress']['done']} of {job['progress']['total']} chunks are saved."
             raise LorewrightError(problem["code"], problem["message"], f"{problem['hint']}\n{saved} {_RESUME}".strip())
-        return job
+        return _wait_for_trackers(client, job)
 
     def _write_book(self, client: Client, chat: JsonObject, jobs: list[JsonObject]) -> None:
         book = client.send("GET", path("books", chat["book"])) if chat["book"] else {"entries": {}}
@@ -244,7 +243,9 @@ class _Catchup:
         say(f"Wrote {written} of {count(chat['message_count'], 'message')} to {self.out}.")
         if calls := sum(job["usage"]["calls"] for job in jobs):
             tokens = sum(job["usage"]["prompt_tokens"] + job["usage"]["completion_tokens"] for job in jobs)
-            say(f"That took {count(calls, 'model call')} and {tokens:,} tokens.")
+            costs = [job["usage"]["cost"] for job in jobs if job["usage"]["cost"] is not None]
+            price = f", and cost {money(sum(costs))}" if costs else ""
+            say(f"That took {count(calls, 'model call')} and {tokens:,} tokens{price}.")
         if excerpts := sum(map(is_excerpt, memories)):
             which = "They are" if excerpts == len(memories) else f"{excerpts} of them are"
             say(f"{which} word-for-word excerpts: no model is set up. For summaries, add --base-url and --model.")
@@ -260,6 +261,16 @@ class _Catchup:
 
 def _is_ours(job: JsonObject) -> bool:
     return (job["idempotency_key"] or "").startswith(_KEY_PREFIX)
+
+
+def _wait_for_trackers(client: Client, catchup: JsonObject) -> JsonObject:
+    """Wait for the chat's trackers, so that the book and the totals include them. Returns the updated catch-up."""
+    moving = {"chat": catchup["chat"], "kind": "side_prompt", "state": ["queued", "running"]}
+    while trackers := list(client.list_all(path("jobs"), **moving)):
+        say(f"Waiting for {count(len(trackers), 'tracker update')}.", console=err)
+        show_progress(client, trackers[0]["id"])
+    updated: JsonObject = client.send("GET", path("jobs", catchup["id"]))
+    return updated
 
 
 def _wait_for_others(client: Client, chat: str) -> None:

@@ -44,3 +44,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cli.client import connect, path
-from cli.output import print_json, print_table, say
+from cli.output import money, print_json, print_table, say
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 
@@ -37,7 +37,7 @@ def usage(
         return
     counts = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
     rows = (
-        (name or "(deleted)", *(f"{spent[each]:,}" for each in counts), spent["cost"] and _money(spent["cost"]))
+        (name or "(deleted)", *(f"{spent[each]:,}" for each in counts), spent["cost"] and money(spent["cost"]))
         for name, spent in report[f"{by}s"].items()
         if spent["calls"]
     )
@@ -61,20 +61,18 @@ def cap(
     if now["tokens"] is not None:
         say(f"Tokens today: {now['tokens_today']:,} of {now['tokens']:,}.")
     if now["cost"] is not None:
-        say(f"Cost today: {_money(now['cost_today'])} of {_money(now['cost'])}.")
+        say(f"Cost today: {money(now['cost_today'])} of {money(now['cost'])}.")
     if now["tokens"] is None and now["cost"] is None:
         say("There is no daily cap.")
+    for warning in now["warnings"]:
+        say(f"{warning['message']} {warning['hint']}")
 
 
 def describe_usage(spent: JsonObject) -> str:
     cached = f" ({spent['cached_tokens']:,} cached)" if spent["cached_tokens"] else ""
     tokens = f"{spent['prompt_tokens']:,} in{cached}, {spent['completion_tokens']:,} out"
-    cost = "" if spent["cost"] is None else f" Cost: {_money(spent['cost'])}."
+    cost = "" if spent["cost"] is None else f" Cost: {money(spent['cost'])}."
     return f"Calls: {spent['calls']}. Tokens: {tokens}.{cost}"
-
-
-def _money(amount: float) -> str:
-    return f"{amount:,.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"
 
 
 def _utc_offset() -> int:

@@ -5,8 +5,12 @@ from typing import Literal
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
+from lorewright.errors import LorewrightError
 from lorewright.queue import controls, jobs, lanes, pauses
+from worker import backlog
 from worker.engine import intake
+from worker.engine.registry import KINDS
+from worker.kinds import allowance, spending_guard
 from worker.kinds.automation_status import Automation, default_request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.scene_plan import LANE
@@ -16,11 +20,15 @@ Remedy = Literal["retry", "dismiss", "skip"]
 
 
 def start_due(tx: Tx, chat: Chat) -> None:
+    """Start the work that a sync has made due."""
+    allowance.renew(tx, chat)
+    _start(tx, chat)
+
+
+def _start(tx: Tx, chat: Chat) -> None:
     request = default_request(tx, chat)
-    auto_memories.start_due(request)
-    auto_trackers.start_due(request)
-    auto_extraction.start_due(request)
-    auto_narration.start_due(request)
+    spending_guard.start(tx, chat, backlog.reading_due(request), later=auto_narration.due(request))
+    spending_guard.start(tx, chat, auto_narration.due(request))  # the summary waits if an extraction has just started
 
 
 def status(tx: Tx, chat: Chat) -> Automation:
@@ -31,6 +39,7 @@ def status(tx: Tx, chat: Chat) -> Automation:
         living=auto_extraction.status(request),
         trackers=[auto_trackers.status(request, progress) for progress in chosen],
         warnings=warnings + [warning for progress in chosen for warning in progress.warnings],
+        backlog=backlog.question(tx, chat),
     )
 
 
@@ -49,7 +58,17 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
     for job in stopped:
         if job.state in jobs.STOPPED and not job.dismissed:  # handling an earlier job may have handled this one
             apply_remedy(tx, job, usual=intake.usual_profile)
-    start_due(tx, chat)
+    reopened = [job for job in stopped if job.automatic and job.state in jobs.ACTIVE and not job.awaits_children]
+    allowance.update(tx, chat, spent=sum(_calls_left(tx, job) for job in reopened), exceeded_at=None)
+    _start(tx, chat)
+
+
+def _calls_left(tx: Tx, job: Job) -> int:
+    kind = KINDS[job.kind]
+    try:
+        return intake.dry_run(kind, kind.request_for(tx, job), follow_ups=job.follow_ups).estimate.calls
+    except LorewrightError:  # the job's run will report it, without a call
+        return 0
 
 
 def _skip_first(tx: Tx, chat: Chat, stopped: list[Job]) -> None:

@@ -135,6 +135,9 @@ class CommonSettings(BaseModel, extra="ignore"):
     cast: CastChoices = Field(default_factory=CastChoices)
     auto_accept_participants: bool = False
     group_prompts: GroupPrompts = GroupPrompts()
+    unasked_calls: int = Field(
+        10, ge=0, le=1_000_000, description="The most model calls that one sync or Resume may start without a yes."
+    )
     auto_memory: AutoMemory = AutoMemory()
     auto_hide: AutoHide = AutoHide()
     end_at_scene_breaks: bool = False

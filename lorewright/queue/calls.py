@@ -51,7 +51,7 @@ def _last(tx: Tx, job: Job) -> Call | None:
 
 
 def _count_in_progress(tx: Tx, job: Job, since: float, until: float, *which: ColumnElement[bool]) -> int:
-    counted = select(func.count()).select_from(Call).filter_by(pruned=False).join(Job)
+    counted = select(func.count()).select_from(Call).filter_by(pruned=False, reused_from=None).join(Job)
     overlaps = Call.started_at.between(since - _LONGEST_USUAL_CALL, until), Call.started_at + Call.seconds > since
     return tx.one(counted.where(Job.workspace_id == job.workspace_id, *which, *overlaps)) or 0
 
@@ -96,4 +96,5 @@ def prune(session: Session, finished_before: float) -> None:
     """Drop the text of old prompts and replies. Their tokens and timing stay."""
     job_is_old = select(Job.seq).where(Job.seq == Call.job_seq, Job.finished_at < finished_before).exists()
     old = update(Call).where(~Call.pruned, Call.started_at < finished_before, job_is_old)
-    session.execute(old.values(prompt=None, reply=None, pruned=True).execution_options(synchronize_session=False))
+    emptied = old.values(prompt=None, reply=None, reuse_key=None, pruned=True)
+    session.execute(emptied.execution_options(synchronize_session=False))

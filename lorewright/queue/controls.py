@@ -8,7 +8,7 @@ from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
-from lorewright.queue import jobs, lanes, lifecycle
+from lorewright.queue import jobs, lanes, lifecycle, reuse
 
 Scope = Literal["all", "memory"]
 UsualProfile = Callable[[Tx, Job], str | None]
@@ -38,14 +38,15 @@ def retry(
 ) -> None:
     """Reopen the job and its stopped descendants, and the siblings that it blocks. Saved work and replies are kept.
 
-    Without `profile` or `usual`, each job keeps the profile that it had.
+    Parts that were undone are done again. Without `profile` or `usual`, each job keeps the profile that it had.
     """
     wanted = {job.id: job}
     for member in jobs.family(tx, job)[1:]:
         parent = wanted.get(member.parent_id or "")
         if parent and not member.dismissed and (scope == "all" or parent.awaits_children):
             wanted[member.id] = member
-    stopped = [member for member in [*wanted.values(), *_siblings_blocked_by(tx, job)] if member.state in jobs.STOPPED]
+    stopped = [member for member in [*wanted.values(), *_siblings_blocked_by(tx, job)] if _can_reopen(tx, member)]
+    stopped += _replace_undone_parts(tx, stopped)
     for member in stopped:
         member.follow_ups = scope == "all"
         if profile:
@@ -62,9 +63,8 @@ def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
     parent = next(jobs.ancestors(tx, job), None)
     if parent and parent.awaits_children:
         parent.total -= 1
-        _reopen(
-            tx, [member for member in (parent, *_siblings_blocked_by(tx, job)) if member.state in jobs.STOPPED], usual
-        )
+        stopped = [member for member in (parent, *_siblings_blocked_by(tx, job)) if member.state in jobs.STOPPED]
+        _reopen(tx, stopped + _replace_undone_parts(tx, stopped), usual)
 
 
 def dismiss(tx: Tx, job: Job) -> None:
@@ -79,12 +79,12 @@ def dismiss(tx: Tx, job: Job) -> None:
 
 
 def reject(tx: Tx, job: Job) -> None:
-    _drop_draft(job)
+    _drop_draft(tx, job)
     lifecycle.stop(tx, job, JobState.CANCELED, _REJECTED)
 
 
 def regenerate(tx: Tx, job: Job, kept: JsonObject | None = None, *, usual: UsualProfile) -> None:
-    _drop_draft(job)
+    _drop_draft(tx, job)
     job.kept = kept
     _reset_for_retry(tx, job, usual)
     lifecycle.requeue(tx, job)
@@ -102,8 +102,9 @@ def require_review(job: Job) -> None:
         raise Conflict("not_in_review", f"The job is {job.state}, so it has no draft to review.")
 
 
-def _drop_draft(job: Job) -> None:
+def _drop_draft(tx: Tx, job: Job) -> None:
     require_review(job)
+    reuse.withdraw(tx, [job])
     job.changes, job.kept, job.approved = None, None, False
     job.generation += 1
 
@@ -114,16 +115,32 @@ def _siblings_blocked_by(tx: Tx, job: Job) -> list[Job]:
     return [other for other in blocked if lanes.place(other) > lanes.place(job) and other.lane == job.lane is not None]
 
 
+def _can_reopen(tx: Tx, job: Job) -> bool:
+    """Whether the job has stopped, or is the topmost of a completed piece of work of which parts were undone."""
+    if job.state != JobState.COMPLETED or not job.awaits_children:
+        return job.state in jobs.STOPPED
+    is_undone_part = job.undone_at and job.parent_id
+    return not is_undone_part and any(part.undone_at for part in jobs.children(tx, job, [JobState.COMPLETED]))
+
+
+def _parents(tx: Tx, reopened: Sequence[Job]) -> list[Job]:
+    """The jobs that must wait for their children again."""
+    above = [parent for job in reopened[:1] for parent in jobs.ancestors(tx, job) if parent.state in jobs.STOPPED]
+    return [job for job in dict.fromkeys([*reopened, *above]) if job.awaits_children]
+
+
+def _replace_undone_parts(tx: Tx, reopened: Sequence[Job]) -> list[Job]:
+    return [part for parent in _parents(tx, reopened) for part in lifecycle.replace_undone_parts(tx, parent)]
+
+
 def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
     for job in stopped:
         job.retried = True
         _reset_for_retry(tx, job, usual)
     lifecycle.enqueue(tx, [job for job in stopped if not job.awaits_children])
-    above = [parent for job in stopped[:1] for parent in jobs.ancestors(tx, job)]
-    parents = [job for job in (*stopped, *above) if job.awaits_children and job.state in jobs.STOPPED]
+    parents = _parents(tx, stopped)
     for parent in parents:
         parent.error = parent.undone_at = None
-        lifecycle.drop_undone_parts(tx, parent)
         jobs.move(tx, parent, JobState.QUEUED, Stage.CHILDREN)
     for parent in parents:
         lifecycle.finish_parent_if_idle(tx, parent)

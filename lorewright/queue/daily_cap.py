@@ -7,8 +7,10 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Spending
 from lorewright.documented import Documented
 from lorewright.errors import Conflict, Problem
+from lorewright.library import profiles
 
 REACHED = "daily_cap_reached"
+UNPRICED = "prices_missing"
 
 _DAY = 86_400
 _SPENT = select(
@@ -20,7 +22,7 @@ _SPENT = select(
 class DailyCap(Documented, extra="forbid"):
     tokens: int | None = Field(None, ge=0, le=10**15)
     cost: float | None = Field(None, ge=0, le=10**12, allow_inf_nan=False)
-    """In the currency of the profiles' prices. A profile without prices is free."""
+    """In the currency of the profiles' prices. A profile without prices is blocked while this is set."""
     utc_offset: int = Field(0, ge=-1440, le=1440)
     """Minutes by which your clock leads UTC. The day ends at your midnight."""
 
@@ -56,7 +58,25 @@ def exceeded_by(tx: Tx, tokens: int, cost: float | None) -> str | None:
     return None
 
 
-def require_room(tx: Tx, tokens: int, cost: float | None) -> None:
+def unpriced(tx: Tx, profile: str) -> Problem | None:
+    """The problem that blocks this profile if there is a cap on money and the profile has no prices."""
+    if (
+        not tx.workspace.daily_cap
+        or of(tx).cost is None
+        or (found := profiles.find(tx, profile)) is None
+        or found.prices
+    ):
+        return None
+    return Problem(
+        code=UNPRICED,
+        message=f"The daily cap on money cannot hold for the profile {profile!r}, because it has no prices.",
+        hint="Enter its prices, or zero if it is free. Its jobs then go on by themselves.",
+    )
+
+
+def require_room(tx: Tx, profile: str, tokens: int, cost: float | None) -> None:
+    if problem := unpriced(tx, profile):
+        raise Conflict(**problem.model_dump())
     if cap := exceeded_by(tx, tokens, cost):
         hint = "It goes on by itself after midnight, or as soon as you raise the cap."
         raise Conflict(REACHED, f"The next call would exceed {cap}.", hint)

@@ -1,5 +1,6 @@
 """How a job gets from one state to the next, and what that means for its lane, its siblings and its parent."""
 
+import secrets
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select
@@ -14,6 +15,10 @@ EARLIER_JOB_STOPPED = Problem(
     code="earlier_job_stopped",
     message="An earlier part of the same work has not been saved.",
     hint="Retry or skip that part, and this one follows.",
+)
+_REQUEST_COLUMNS = (
+    *("workspace_id", "chat_id", "parent_id", "kind", "params", "start", "end", "profile", "profile_named"),
+    *("review", "automatic", "follow_ups", "lane", "runs_ahead", "calls_model"),
 )
 _ACTIVE_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
 
@@ -79,13 +84,22 @@ def finish_parent_if_idle(tx: Tx, parent: Job) -> None:
     stop(tx, parent, JobState(culprit.state), error)
 
 
-def drop_undone_parts(tx: Tx, parent: Job) -> None:
-    """Dismiss the children that were undone, and subtract their results from the parent's totals."""
+def replace_undone_parts(tx: Tx, parent: Job) -> list[Job]:
+    """Dismiss the children that were undone, and return a new job for each, which the caller must enqueue.
+
+    They are new jobs, so that each revision and each reply belongs to exactly one run.
+    """
+    replacements = []
     for child in jobs.children(tx, parent, [JobState.COMPLETED]):
         if child.undone_at:
-            child.dismissed, parent.done, parent.total = True, parent.done - 1, parent.total - 1
+            child.dismissed, parent.done = True, parent.done - 1
             totals, part = parent.result or {}, child.result or {}
             parent.result = {key: _without(total, part.get(key)) for key, total in totals.items()}
+            request = {name: getattr(child, name) for name in _REQUEST_COLUMNS}
+            replacements.append(Job(id=secrets.token_hex(8), attempts=0, created_at=tx.now, **request))
+            jobs.move(tx, replacements[-1], JobState.QUEUED, Stage.TURN)
+    tx.session.flush()
+    return replacements
 
 
 def _update_lane_and_parent(tx: Tx, ended: Job) -> None:

@@ -25,7 +25,7 @@ def applies(tx: Tx, connection: Connection) -> bool:
 
 def admit(tx: Tx, expected: Spending) -> bool:
     """Reserve the call's share, or suspend the connection and return False. Raises `Conflict` at the daily cap."""
-    daily_cap.require_room(tx, expected.prompt_tokens, expected.cost)
+    daily_cap.require_room(tx, expected.profile, expected.prompt_tokens, expected.cost)
     connection = tx.session.get_one(Connection, expected.connection_id)
     tokens = expected.prompt_tokens + expected.completion_tokens
     # From newest to oldest, find the first call that leaves no room for this one, and wait until it leaves the window.

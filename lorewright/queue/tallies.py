@@ -46,7 +46,7 @@ def count_move(tx: Tx, job: Job, state: JobState, error_code: str | None) -> Non
 
 
 def count_call(tx: Tx, job: Job, call: Call) -> None:
-    if call.profile is None:  # the user wrote the reply
+    if call.profile is None or call.reused_from:  # no model was called
         return
     tx.counted[Measure.CALLS, job.kind, next(bound for bound in CALL_SECONDS if call.seconds <= float(bound))] += 1
     tx.counted[Measure.CALL_SECONDS, job.kind, ""] += call.seconds

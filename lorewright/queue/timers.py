@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, Job, JobState, Stage, Workspace
-from lorewright.queue import connections, controls, dispatch, holds, leases, lifecycle
+from lorewright.queue import connections, controls, daily_cap, dispatch, holds, leases, lifecycle
 
 _TIMERS = (
     (Job.due_at, Job.workspace_id),
@@ -46,10 +46,12 @@ def fire(tx: Tx, resend_after: float) -> None:
 
 
 def retry_capped_jobs(tx: Tx) -> None:
-    """Retry the jobs that wait for the next day. Call this when the daily cap has changed."""
-    capped = select(Job).filter_by(workspace_id=tx.workspace.id, state=JobState.BLOCKED).where(Job.due_at.is_not(None))
-    for job in tx.all(capped.order_by(Job.seq)):
-        _retry_capped(tx, job)
+    """Retry the jobs that wait for the next day or for prices. Call this when the cap or a profile has changed."""
+    blocked = select(Job).filter_by(workspace_id=tx.workspace.id, state=JobState.BLOCKED, awaits_children=False)
+    for job in tx.all(blocked.order_by(Job.seq)):
+        lacked_prices = job.error and job.error["code"] == daily_cap.UNPRICED
+        if job.due_at is not None or (lacked_prices and not daily_cap.unpriced(tx, job.caller or "")):
+            _retry_capped(tx, job)
 
 
 def _retry_capped(tx: Tx, capped: Job) -> None:

@@ -30,6 +30,7 @@ def branch(
     chat.family = parent.family = parent.family or secrets.token_hex(8)
     chat.message_count = chat.fork = at + 1
     chat.next_message_id, chat.read_only_from = parent.next_message_id, parent.read_only_from
+    chat.allowance = parent.allowance  # what automation skipped there is missing here too
     copy_messages(tx, parent, chat, at)
 
     inheritance = BookInheritance(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))

@@ -7,10 +7,10 @@ from lorewright.books import coverage, entries
 from lorewright.books.entries import HOUSEKEEPING, EntryWriter
 from lorewright.books.entry_fields import title_of, wording_of
 from lorewright.db.database import Tx
-from lorewright.db.tables import Entry, EntryRevision, Job
+from lorewright.db.tables import Entry, EntryRevision, Job, JobState
 from lorewright.errors import Conflict
 from lorewright.living import following
-from lorewright.queue import jobs
+from lorewright.queue import jobs, reuse
 
 
 def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
@@ -34,6 +34,7 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
 
     undone = [_revert(tx, first, job_ids, force) for first in first_writes.values()]
     _move_boundary_back(tx, moved_boundary)
+    reuse.withdraw(tx, (member for member in family if member.state == JobState.COMPLETED))
     for member in family:
         member.undone_at = tx.now
     tx.jobs_changed = True

@@ -227,12 +227,23 @@ def test_a_retry_does_not_pay_for_what_another_job_is_working_on(api, model):
     assert (len(model.calls), api.ranges()) == (6, TEN_CHUNKS[:3])
 
 
-def test_what_a_retry_saves_after_an_undo_can_be_undone_too(api, model):
+def test_a_retry_after_an_undo_redoes_the_undone_chunks_and_can_be_undone_too(api, model):
     job = fail_chunk_three(api, model)
     api.act(job, "undo")
     job = api.wait(api.act(job, "retry"))
-    assert (api.ranges(), api.gaps()) == (TEN_CHUNKS[2:], [(0, 19)])
-    assert (job["result"]["memories"], job["progress"]) == (8, {"done": 8, "total": 8})
-    assert job["usage"]["calls"] == 10  # undone or not, they were paid for
+    assert (api.ranges(), api.gaps()) == (TEN_CHUNKS, [])
+    assert (job["result"]["memories"], job["progress"]) == (10, {"done": 10, "total": 10})
+    assert job["usage"]["calls"] == 12  # undone or not, they were paid for
     api.act(job, "undo")
-    assert api.entries() == []
+    assert (api.entries(), api.chat()["highest_processed"]) == ([], None)
+
+
+@pytest.mark.parametrize("undone", ["all", "one"])
+def test_a_retry_redoes_what_was_undone_of_a_completed_catchup(api, model, undone):
+    api.use(model)
+    api.put_chat(30)
+    job = api.run("catchup", interval=10)
+    api.act(job if undone == "all" else api.children(job)[1], "undo")
+    job = api.wait(api.act(job, "retry"))
+    assert (api.ranges(), api.gaps(), job["progress"]) == (TEN_CHUNKS[:3], [], {"done": 3, "total": 3})
+    assert len(model.calls) == (6 if undone == "all" else 4)

@@ -6,10 +6,11 @@ from collections import Counter
 import pytest
 
 from lorewright.db.tables import Chat, Job, StoredProfile
-from tests.support.chats import FIXTURES, chat_file, hide, records, story
-from tests.support.model_server import fails
+from tests.support.chats import FIXTURES, chat_file, fixture, hide, records, story
+from tests.support.model_server import fails, says
 from tests.support.programs import free_port
 from tests.support.service import ROOT, kill
+from tests.support.trackers import is_tracker
 from tests.support.waiting import wait_until
 
 OUT = "--out", "book.json"
@@ -192,3 +193,13 @@ def test_bad_input_gets_one_message_and_changes_nothing(installation, arguments,
     if installation.data_dir.exists():
         with installation.database() as database, database.reading() as session:
             assert [session.query(table).count() for table in (Chat, Job, StoredProfile)] == [0, 0, 0]
+
+
+def test_the_estimate_the_total_and_the_book_include_the_trackers(installation, shared, model):
+    shared.use(model, prices={"input": 100})
+    shared.post("/import", fixture("side-prompts-enabled.json"))
+    model.script = lambda call: says("Cargo: salt and rope.") if is_tracker(call) else None
+    done = installation.run("catchup", FIXTURES / "markup/plain.jsonl", "--interval", 10, *OUT)
+    assert "6 model calls, about" in done.stderr and "which cost" in done.stderr
+    assert "That took 6 model calls" in done.stdout and "and cost 0.60" in done.stdout
+    assert (len(model.calls), len(entries(installation))) == (6, 4)

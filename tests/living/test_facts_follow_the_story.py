@@ -144,13 +144,13 @@ def test_live_play_reads_every_few_replies_and_never_the_newest(api, model, freq
     assert windows(model) == expected
 
 
-def test_a_chat_starts_nothing_until_told_and_does_not_pay_for_its_past(api, model):
+def test_a_chat_starts_nothing_until_told_and_then_reads_a_past_that_is_within_the_limit(api, model):
     begin(api, model, story(100), window=None)
     play(api, story(102), 101, 101)
     assert (model.calls, api.chat()["automation"]["living"]["state"]) == ([], "off")
     api.configure(living={"enabled": True, "tiers": {"summary": False}})
     play(api, story(102), 102, 102)
-    assert windows(model) == [(82, 101)]
+    assert windows(model) == [(0, 24), (25, 49), (50, 74), (75, 99), (100, 101)]
 
 
 def test_an_edited_window_is_read_again_with_the_next_pass(api, model):
@@ -277,12 +277,14 @@ def test_automation_goes_on_from_the_last_whole_pass(api, model):
     assert windows(model)[2:] == [(11, 16)]
 
 
-def test_automation_leaves_a_long_backlog_to_memorize_chat(api, model):
+def test_automation_reads_the_end_of_a_long_backlog_and_asks_about_the_rest(api, model):
     begin(api, model, story(300), window=None, tiers={"summary": False})
     read_all(api, end=9)
     api.configure(living={"enabled": True})
     play(api, story(300), 300, 300)
-    assert windows(model)[1:] == [(280, 299)]
+    assert windows(model)[1:] == [(275, 299)]
+    [part] = api.chat()["automation"]["backlog"]["parts"]
+    assert (part["kind"], part["start"], part["end"], part["estimate"]["calls"]) == ("extract", 10, 274, 11)
 
 
 def test_the_summary_after_a_fresh_start_leaves_the_erased_story_out(api, model):

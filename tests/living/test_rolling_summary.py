@@ -207,5 +207,6 @@ def test_it_does_not_pay_for_a_long_past_unasked_nor_run_with_its_tier_off(told,
     assert summary(told)["automation"]["state"] == "off"
 
     automate(told, "summary")
+    told.configure(unasked_calls=0)
     sync(told, 1102)
-    assert summary(told)["automation"]["reason"]["code"] == "long_backlog" and not model.calls
+    assert told.chat()["automation"]["backlog"]["parts"][0]["kind"] == "rolling_summary" and not model.calls

@@ -5,8 +5,11 @@ import pytest
 from sqlalchemy import select, update
 
 from lorewright.db.tables import Job, Spending
+from tests.support.chats import fixture
+from tests.support.extraction import finds, parts_of
 from tests.support.model_server import says
-from tests.support.trackers import define, define_set
+from tests.support.narration import sums_up
+from tests.support.trackers import define, define_set, is_tracker
 from tests.support.waiting import wait_until
 
 PRICES = {"input": 2, "cached_input": 0.5, "output": 10}
@@ -113,3 +116,77 @@ def test_the_prompt_of_a_call_that_timed_out_is_counted(api, model):
     timed_out, *_ = api.items(f"/jobs/{api.run('memory')['id']}/calls")
     assert (timed_out["error"]["code"], timed_out["cost"]) == ("model_timeout", pytest.approx(expected["cost"]))
     assert api.get("/usage")["total"]["prompt_tokens"] >= expected["prompt_tokens"] + 1000
+
+
+def test_the_estimate_and_the_total_count_the_trackers_that_follow(api, model):
+    api.use(model, prices=PRICES)
+    api.post("/import", fixture("side-prompts-enabled.json"))
+    api.put_chat(fixture("markup/plain.jsonl"))
+    model.script = lambda call: says("Cargo: salt and rope.") if is_tracker(call) else None
+    estimate = api.preflight("catchup", interval=10)["estimate"]
+    assert (estimate["calls"], estimate["cost"]) == (6, pytest.approx(estimate["prompt_tokens"] * 2 / 1e6))
+    assert api.preflight("memory", start=0, end=9)["estimate"]["calls"] == 2
+    job = api.run("catchup", interval=10)
+    api.wait_until_idle()
+    assert api.job(job)["usage"]["calls"] == len(model.calls) == 6
+
+
+def test_the_estimate_and_the_total_of_memorize_chat_count_its_summary(api, model):
+    api.use(model)
+    api.put_chat(60)
+    model.script = lambda call: finds({})(call) if parts_of(call) else sums_up(call)
+    assert api.preflight("extract", start=0)["estimate"]["calls"] == 3
+    assert api.preflight("extract")["estimate"]["calls"] == 4
+    job = api.run("extract")
+    api.wait_until_idle()
+    assert api.job(job)["usage"]["calls"] == len(model.calls) == 4
+
+
+@pytest.mark.parametrize("cap", [{}, {"tokens": 10**6}])
+def test_a_canceled_call_counts_once_in_the_job_the_usage_and_the_cap(api, model, cap):
+    api.use(model, prices=PRICES)
+    api.put_chat(10)
+    api.send("PUT", "/usage/cap", cap)
+    expected = api.preflight("memory")["estimate"]
+    model.hold()
+    job = api.submit("catchup", interval=10)
+    model.wait_for_calls(1)
+    api.act(job, "cancel")
+    wait_until(lambda: api.job(job)["usage"]["calls"])
+    for spent in api.job(job)["usage"], api.get("/usage")["total"]:
+        assert {name: spent[name] for name in expected} == pytest.approx(expected)
+    assert api.get("/usage/cap")["tokens_today"] == expected["prompt_tokens"]
+    [call] = api.items(f"/jobs/{api.children(job)[0]['id']}/calls")
+    assert call["error"]["code"] == "call_canceled"
+
+
+def test_a_call_that_is_cut_off_by_deleting_its_chat_counts(api, model):
+    api.use(model)
+    api.put_chat(10)
+    model.hold()
+    api.submit("memory")
+    model.wait_for_calls(1)
+    api.send("DELETE", "/chats/tale")
+    wait_until(lambda: api.get("/usage")["chats"].get("", {}).get("calls") == 1)
+
+
+@pytest.mark.parametrize("remedy", ["prices", "no cap"])
+@pytest.mark.parametrize("queued_first", [False, True])
+def test_a_cap_on_money_blocks_a_profile_until_it_has_prices(api, model, remedy, queued_first):
+    api.use(model)
+    api.put_chat(20)
+    api.post("/queue/pause")
+    job = api.submit("catchup", interval=10) if queued_first else None
+    [warning] = api.send("PUT", "/usage/cap", {"cost": 5})["warnings"]
+    assert warning["code"] == "prices_missing" and "'main'" in warning["message"]
+    assert warning in api.preflight("memory", allow_overlap=True, start=0)["problems"]
+    api.post("/queue/resume")
+    job = api.wait(job or api.submit("catchup", interval=10), "blocked")
+    assert (job["error"]["code"], model.calls) == ("prices_missing", [])
+
+    if remedy == "prices":
+        api.use(model, prices={"input": 0, "output": 0})
+    else:
+        api.send("PUT", "/usage/cap", {})
+    api.wait(job)
+    assert (len(api.ranges()), api.get("/usage/cap")["warnings"]) == (2, [])

@@ -81,3 +81,12 @@ def test_a_worker_prunes_by_itself(installation, model):
     job = api.run("memory")
     wait_until(lambda: not api.items(f"/jobs/{job['id']}/history"))
     assert api.items(f"/jobs/{job['id']}/calls")[0]["pruned"]
+
+
+@pytest.mark.parametrize(("pruned", "calls"), [(False, 1), (True, 2)])
+def test_a_reply_is_reused_until_it_is_pruned(api, model, pruned, calls):
+    api.act(in_review(api, "memory"), "cancel")
+    if pruned:
+        prune(api)
+    api.run("memory")
+    assert len(model.calls) == calls

@@ -61,3 +61,21 @@ export function money(amount) {
       : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
   return amount.toLocaleString(undefined, digits);
 }
+
+/** @typedef {{calls: number, prompt_tokens: number, cost: number | null}} Estimate */
+
+/**
+ * The price of an estimate's prompts, as the end of a sentence. It is empty without prices.
+ * @param {Estimate} estimate
+ */
+export function priceClause({ cost }) {
+  return cost === null ? "" : `, which cost ${money(cost)} before the replies`;
+}
+
+/** @param {Estimate} estimate */
+export function estimateText(estimate) {
+  const { calls, prompt_tokens } = estimate;
+  return calls
+    ? `About ${count(calls, "model call")} and ${count(prompt_tokens, "prompt token")}${priceClause(estimate)}.`
+    : "No model calls.";
+}

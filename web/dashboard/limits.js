@@ -1,7 +1,7 @@
 /** What holds calls back: the daily cap, and where each connection stands. */
 
 import { catalog, inputProps } from "../components/catalog.js";
-import { busy, button, field, h } from "../components/dom.js";
+import { busy, button, field, h, problem } from "../components/dom.js";
 import { count, formatTime, joinWithDots, money } from "../components/format.js";
 import { jobFeed } from "../components/jobs/feed.js";
 import { holdText } from "../components/jobs/job.js";
@@ -15,7 +15,10 @@ export function dailyCap(host) {
     const cap = await host.client.get("/usage/cap");
     const spent = joinWithDots(count(cap.tokens_today, "token"), cap.cost_today > 0 && `cost ${money(cap.cost_today)}`);
     const capped = cap.tokens !== null || cap.cost !== null;
-    return capped ? `Today: ${spent}. The next day begins ${formatTime(cap.next_day)}.` : "There is no cap.";
+    return [
+      h("div", null, capped ? `Today: ${spent}. The next day begins ${formatTime(cap.next_day)}.` : "There is no cap."),
+      cap.warnings.map((/** @type {{message: string}} */ warning) => problem(warning, "warning")),
+    ];
   });
   const form = live(null, async () => capForm(host, await host.client.get("/usage/cap")));
   return h("section", { class: "lw-card lw-stack" }, h("h2", null, "Daily cap"), today, form);

@@ -16,12 +16,13 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
 from lorewright.library.message_scripts import MessageScripts
 from lorewright.library.regex_scripts import ScriptChain
-from lorewright.llm.exchange import Finish, ModelRequest, Reply
+from lorewright.llm.exchange import Finish, Reply
 from lorewright.llm.failures import ModelFailure, Recovery
 from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole, used_by
+from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole
 from lorewright.llm.transport import Transport
-from lorewright.queue import calls, connections, dispatch, holds, leases, meter, usage
+from lorewright.queue import calls, connections, dispatch, holds, leases, meter, reuse, usage
+from lorewright.queue.leases import LeaseLost
 from lorewright.text.strings import well_formed
 from worker.engine import model_requests
 from worker.engine.batching import Batcher
@@ -30,6 +31,7 @@ from worker.engine.faults import Point, reach
 from worker.engine.heartbeat import Interrupted, Lease
 from worker.engine.kind import Kind, P, Request
 from worker.engine.outgoing import rewritten_prompt
+from worker.engine.pending_call import PendingCall
 
 T = TypeVar("T")
 Check = Callable[[T, str, str], Problem | None]
@@ -41,32 +43,16 @@ _CONTEXT_TRUSTED_FOR = 600
 _CONTEXT_QUERY_TIMEOUT = 10
 
 
-@dataclass
-class _PendingCall:
-    """A call that is ready to send. It holds all that it needs, so that it can be sent outside any transaction."""
-
-    model_request: ModelRequest
-    model: profiles.MeasuredProfile
-    rejected: set[str]
-    spending: Spending
-    metered: bool
-    has_more_room: bool
-    """Whether the reply's size limit was raised, because an earlier reply was cut off."""
-
-    def charge(self, call: Call, reply: Reply) -> None:
-        used = used_by(self.model_request.prompt, reply, self.model.token_scale)
-        call.prompt_tokens, call.cached_tokens, call.completion_tokens = used
-        call.cost = usage.cost_of(self.model.configured.prices, *used)
-
-
 @dataclass(frozen=True)
 class _Step:
     call: Call
     incoming: ScriptChain
     prompt: str
     language: str
-    pending: _PendingCall | None = None
-    """`None` if `call` is a checkpoint that already holds the reply."""
+    pending: PendingCall | None = None
+    """`None` if `call` already holds the reply."""
+    is_copy: bool = False
+    """Whether the reply comes from another job, and has yet to be saved as a checkpoint of this one."""
 
 
 @dataclass
@@ -182,14 +168,16 @@ class Attempt(Generic[P]):
             earlier = calls.replies_to(tx, job, step, input_hash) if self.may_have_checkpoints else []
             if earlier and earlier[0].error is None:
                 return _Step(earlier[0], incoming, prompt, request.settings.language)
+            call = Call(step=step, input_hash=input_hash, profile=name, model=model.profile.model)
+            call.fallback_for = job.fallback and job.profile
+            call.reuse_key = reuse.key_of(request.chat, name, model.configured, prompt, schema)
+            if not (earlier or job.generation) and reuse.fill_in(tx, call, self.kind.reuse(request)):
+                return _Step(call, incoming, prompt, request.settings.language, is_copy=True)
             if holds.hold(tx, name):
                 raise Interrupted  # the job waits without a thread, and later resumes from its checkpoints
             self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
             model_request = model_requests.build(prompt, schema, room, model, earlier)
-            call = Call(
-                step=step, input_hash=input_hash, profile=name, model=model.profile.model, prompt=model_request.prompt
-            )
-            call.fallback_for = job.fallback and job.profile
+            call.prompt = model_request.prompt
             expected = estimate_tokens(model_request.prompt, model.token_scale)
             spending = Spending(
                 workspace_id=job.workspace_id,
@@ -208,7 +196,7 @@ class Attempt(Generic[P]):
                 incoming,
                 prompt,
                 request.settings.language,
-                _PendingCall(model_request, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
+                PendingCall(model_request, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
             )
 
     def _check_context(self, steps: list[_Step]) -> None:
@@ -230,6 +218,8 @@ class Attempt(Generic[P]):
         call = step.call
         if step.pending:
             self._send(call, step.pending, last)
+        elif step.is_copy:
+            self._record_copy(call)
 
         def read_and_check(reply: Reply) -> T:
             answer = read(reply)
@@ -250,8 +240,10 @@ class Attempt(Generic[P]):
                 failure.next = Recovery.GIVE_UP
             raise
 
-    def _send(self, call: Call, pending: _PendingCall, last: bool) -> None:
+    def _send(self, call: Call, pending: PendingCall, last: bool) -> None:
         model_request, profile = pending.model_request, pending.model.configured
+        if self.lease.is_interrupted:
+            raise Interrupted
         if pending.metered:
             with self.engine.write(self.lease.workspace_id) as tx:
                 leases.holder(tx, self.lease.job_id, self.lease.token)
@@ -270,6 +262,10 @@ class Attempt(Generic[P]):
             pending.charge(call, reply)
             if profile.check_prompt_size:
                 require_whole(model_request.prompt, reply)
+        except Interrupted:
+            pending.charge(call, Reply("", "cut_off"))  # providers charge for a prompt that they have begun to read
+            self._record_abandoned(call, pending)
+            raise
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
             if failure.paid_for:
@@ -278,7 +274,7 @@ class Attempt(Generic[P]):
             raise
         self._record(call, pending, reply, frees_slot=last)
 
-    def _record(self, call: Call, pending: _PendingCall, reply: Reply | None, *, frees_slot: bool) -> None:
+    def _record(self, call: Call, pending: PendingCall, reply: Reply | None, *, frees_slot: bool) -> None:
         """Save the call as a checkpoint. The reply is paid for, so this keeps trying while the database is down."""
         call.seconds = time.time() - call.started_at
         tries = count()
@@ -294,11 +290,27 @@ class Attempt(Generic[P]):
                 dispatch.free_slot(tx, job)
             return tx.outbox
 
-        if self.lease.retry_through_outage(lambda: self.batcher.write(self.lease.workspace_id, record)):
+        try:
+            started = self.lease.retry_through_outage(lambda: self.batcher.write(self.lease.workspace_id, record))
+        except LeaseLost:
+            self._record_abandoned(call, pending)
+            raise
+        if started:
             # Other jobs are starting in the freed slot. Let them go first, and save while they wait for the model.
             time.sleep(min(call.seconds / 2, _LONGEST_SAVE_DELAY))
 
-    def _update_measurements(self, tx: Tx, job: Job, pending: _PendingCall, reply: Reply | None) -> None:
+    def _record_abandoned(self, call: Call, pending: PendingCall) -> None:
+        call.seconds = time.time() - call.started_at
+        self.batcher.write(self.lease.workspace_id, lambda tx: pending.record_abandoned(tx, self.lease.job_id, call))
+
+    def _record_copy(self, call: Call) -> None:
+        self.may_have_checkpoints = True
+        self.batcher.write(
+            self.lease.workspace_id,
+            lambda tx: calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call),
+        )
+
+    def _update_measurements(self, tx: Tx, job: Job, pending: PendingCall, reply: Reply | None) -> None:
         name, model = pending.spending.profile, pending.model
         stored = profiles.row(tx, name)
         if stored is None or (stored.connection_id, stored.data["model"]) != (

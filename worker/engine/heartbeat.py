@@ -22,13 +22,17 @@ _CHECK_SECONDS = 0.15
 
 
 class Interrupted(Exception):
-    """The call was cut off, or may not start now. The job goes back into the queue at no cost."""
+    """The call was cut off, or may not start now. The job goes back into the queue and loses no attempt."""
 
 
 class Lease:
     def __init__(self, workspace_id: int, job_id: str, token: str) -> None:
         self.workspace_id, self.job_id, self.token = workspace_id, job_id, token
         self._interrupted: Future[None] = Future()
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self._interrupted.done()
 
     def wait_for(self, call: Future[T]) -> T:
         self._interrupted.add_done_callback(lambda _: call.cancel())
@@ -43,7 +47,7 @@ class Lease:
             try:
                 return write()
             except SQLAlchemyError as error:
-                if not is_outage(error) or self._interrupted.done():
+                if not is_outage(error) or self.is_interrupted:
                     raise
                 time.sleep(_CHECK_SECONDS)
 

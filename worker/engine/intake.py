@@ -48,12 +48,18 @@ def preflight(kind: Kind[P], request: Request[P]) -> Preflight:
         elif kind.needs_profile and kind.asks_a_model(request):
             raise no_profile()
     kind.preflight(request, report)
+    if request.job is None and report.estimate.calls and report.estimate.cost is None and request.profile_name:
+        report.problems += filter(None, [daily_cap.unpriced(request.tx, request.profile_name)])
+    return report
+
+
+def dry_run(kind: Kind[P], request: Request[P], *, follow_ups: bool = True) -> Preflight:
+    """Like `preflight`, for a job that is not stored yet. The estimate includes all that follows the job."""
+    report = preflight(kind, request)
+    if follow_ups:
+        kind.count_follow_ups(request, report)
     estimate = report.estimate
-    if (
-        request.job is None
-        and estimate.calls
-        and (over := daily_cap.warning(request.tx, estimate.prompt_tokens, estimate.cost))
-    ):
+    if estimate.calls and (over := daily_cap.warning(request.tx, estimate.prompt_tokens, estimate.cost)):
         report.warnings.append(over)
     return report
 
@@ -63,10 +69,14 @@ def submit(
 ) -> Job:
     """Store a new job: queued, or blocked if preflight finds a problem. `fields` sets further columns of the job."""
     request = prepare(tx, kind, chat, params, profile)
-    problems = preflight(kind, request).problems
-    job = new_job(kind, request, review=review, **fields)
-    if problems:
-        jobs.move(tx, job, JobState.BLOCKED, error=problems[0])
+    return accept(kind, request, preflight(kind, request), review=review, **fields)
+
+
+def accept(kind: Kind[P], request: Request[P], report: Preflight, *, review: bool, **fields: Any) -> Job:
+    """Like `submit`, for a request that has been checked already."""
+    tx, job = request.tx, new_job(kind, request, review=review, **fields)
+    if report.problems:
+        jobs.move(tx, job, JobState.BLOCKED, error=report.problems[0])
     else:
         lifecycle.enqueue(tx, [job])
     tx.session.flush()

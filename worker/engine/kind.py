@@ -22,6 +22,7 @@ from lorewright.library.chat_settings import settings_of
 from lorewright.library.settings import CommonSettings
 from lorewright.llm.profile import Profile
 from lorewright.queue import jobs, usage
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position, Span
 from lorewright.text.strings import fill
 
@@ -220,6 +221,13 @@ class Kind(ABC, Generic[P]):
     def split(self, request: Request[P]) -> list[Span]:
         """Smaller ranges, in order, for a child job whose prompt is too long. Each becomes a job of the same kind."""
         return []
+
+    def reuse(self, request: Request[P]) -> Reuse:
+        """Which of other jobs' replies to the same prompt this job accepts."""
+        return Reuse.ANY
+
+    def count_follow_ups(self, request: Request[P], report: Preflight) -> None:
+        """Add the jobs that this one starts when it is saved to the estimate."""
 
     @abstractmethod
     def preflight(self, request: Request[P], report: Preflight) -> None:

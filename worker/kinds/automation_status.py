@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Literal
 
-from pydantic import BaseModel
-
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
 from lorewright.queue import lanes, pauses
-from worker.engine.kind import Params, Request
+from worker.engine.kind import Estimate, Params, Request
 
 _CANCELED = Problem(code="canceled", message="Its last job was canceled.", hint="Retry or dismiss that job.")
 
@@ -28,11 +26,30 @@ class TrackerStatus(AutomationStatus):
     title: str
 
 
-class Automation(BaseModel):
+class BacklogPart(Documented):
+    kind: str
+    title: str
+    start: int | None
+    end: int | None
+    estimate: Estimate
+    """It includes the jobs that follow this one."""
+
+
+class Backlog(Documented):
+    estimate: Estimate
+    parts: list[BacklogPart]
+    """One for each job that a yes would submit."""
+    declined: bool
+    """Whether the user has answered "not now". The backlog can still be run."""
+
+
+class Automation(Documented):
     memory: AutomationStatus
     living: AutomationStatus
     trackers: list[TrackerStatus]
     warnings: list[Problem]
+    backlog: Backlog | None
+    """The work that was over `unasked_calls`, and waits for a yes."""
 
 
 def default_request(tx: Tx, chat: Chat) -> Request[Params]:

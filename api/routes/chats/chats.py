@@ -1,10 +1,11 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
 from api.gate import CurrentWorkspace
 from api.routes.context.context import prepare_next_turn
+from api.routes.queue.job_models import JobView, job_view
 from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
@@ -19,7 +20,7 @@ from lorewright.library.chat_settings import settings_as, settings_of
 from lorewright.ranges import Position
 from lorewright.text.strings import Name
 from lorewright.workflows import branching, cast_changes, chat_files, name_changes, syncing
-from worker import automation
+from worker import automation, backlog
 from worker.kinds.automation_status import Automation
 
 router = new_router("chats")
@@ -97,6 +98,15 @@ class NewBranch(NewChat):
 
 class Resume(BaseModel, extra="forbid"):
     action: automation.Remedy = "retry"
+
+
+class BacklogAnswer(BaseModel, extra="forbid"):
+    action: Literal["run", "decline"]
+    calls: Counter | None = Field(None, description="The estimate that you saw. If it has grown, nothing is started.")
+
+
+class BacklogJobs(BaseModel):
+    jobs: list[JobView]
 
 
 class HidingView(BaseModel):
@@ -205,6 +215,24 @@ def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
         return HidingView(
             revision=found.revision, hide=Range.list_of(pending.hide), unhide=Range.list_of(pending.unhide)
         )
+
+
+@router.get("/chats/{chat}/automation")
+def get_automation(workspace: CurrentWorkspace, chat: PathName) -> Automation:
+    """The chat's `automation` alone."""
+    with workspace.read() as tx:
+        return automation.status(tx, chats.get(tx, chat))
+
+
+@router.post("/chats/{chat}/automation/backlog")
+def answer_backlog(workspace: CurrentWorkspace, chat: PathName, answer: BacklogAnswer) -> BacklogJobs:
+    """Run the work that was over `unasked_calls` as ordinary jobs, or decline it for now."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        if answer.action == "decline":
+            backlog.decline(tx, found)
+            return BacklogJobs(jobs=[])
+        return BacklogJobs(jobs=[job_view(job) for job in backlog.run(tx, found, answer.calls)])
 
 
 @router.post("/chats/{chat}/automation/resume")

@@ -11,6 +11,7 @@ from lorewright.library import profiles
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile, ProfileFields
 from lorewright.llm.providers import check_reachable
+from lorewright.queue import timers
 
 router = new_router("profiles")
 
@@ -67,6 +68,7 @@ def put_profile(
     """Save a profile. An omitted key or password is kept, unless the address or the password's user changes."""
     with workspace.write() as tx:
         profiles.put(tx, name, profile, default=default)
+        timers.retry_capped_jobs(tx)
         return _view(tx, name)
 
 

@@ -45,6 +45,7 @@ class CallView(BaseModel, from_attributes=True):
     attempt: int
     profile: str | None = Field(description="Null if the user wrote the reply.")
     fallback_for: str | None = Field(description="The job's own profile, if `profile` stood in for it.")
+    reused_from: str | None = Field(description="The job whose stored reply was used, in place of a paid call.")
     model: str | None
     started_at: datetime
     seconds: float
@@ -65,7 +66,7 @@ def preflight(workspace: CurrentWorkspace, job: JobRequest) -> PreflightView:
     with workspace.read() as tx:
         chat = chats.get(tx, job.chat)
         try:
-            report = intake.preflight(kind, intake.prepare(tx, kind, chat, job.params, job.profile))
+            report = intake.dry_run(kind, intake.prepare(tx, kind, chat, job.params, job.profile))
         except (Invalid, NotFound) as error:
             report = Preflight(problems=[error.problem])
     return PreflightView(**dict(report), ok=not report.problems)

@@ -7,6 +7,8 @@ from api.gate import CurrentWorkspace
 from api.wire import moment, new_router
 from lorewright.chats import chats
 from lorewright.db.database import Tx
+from lorewright.errors import Problem
+from lorewright.library import profiles
 from lorewright.queue import daily_cap, timers, usage
 from lorewright.text.strings import Name
 
@@ -17,12 +19,18 @@ class CapView(daily_cap.DailyCap):
     tokens_today: int
     cost_today: float
     next_day: datetime | None
+    warnings: list[Problem]
+    """One for each profile that a cap on money blocks, because it has no prices."""
 
 
 def _cap_view(tx: Tx) -> CapView:
     tokens, cost = daily_cap.spent_today(tx)
     return CapView(
-        **dict(daily_cap.of(tx)), tokens_today=tokens, cost_today=cost, next_day=moment(daily_cap.next_day(tx))
+        **dict(daily_cap.of(tx)),
+        tokens_today=tokens,
+        cost_today=cost,
+        next_day=moment(daily_cap.next_day(tx)),
+        warnings=[problem for name in profiles.names(tx) if (problem := daily_cap.unpriced(tx, name))],
     )
 
 
@@ -33,7 +41,7 @@ def get_usage(
     utc_offset: Annotated[int, Query(ge=-1440, le=1440, description="Minutes by which your clock leads UTC.")] = 0,
     chat: Name | None = None,
 ) -> usage.UsageReport:
-    """Answered model calls with their tokens and cost, by day, chat, kind of job, profile and model."""
+    """Model calls with their tokens and cost, by day, chat, kind of job, profile and model."""
     with workspace.read() as tx:
         return usage.report(tx, days, timedelta(minutes=utc_offset), chats.get(tx, chat) if chat else None)
 

@@ -151,6 +151,10 @@ class Call(Base):
     job_seq: Mapped[int] = owned_by("jobs.seq")
     step: Mapped[str]
     input_hash: Mapped[str]
+    reuse_key: Mapped[str | None] = mapped_column(index=True)
+    """The key by which other jobs find the reply, or `None` if they may not use it."""
+    reused_from: Mapped[str | None]
+    """The job that the reply was copied from. Such a call was never sent and costs nothing."""
     attempt: Mapped[int]
     profile: Mapped[str | None]
     """`None` if the user wrote the reply."""

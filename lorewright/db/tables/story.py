@@ -51,6 +51,8 @@ class Chat(Base):
     character_name: Mapped[str | None]
     remembered_at: Mapped[int] = mapped_column(default=0)
     """The value of `FactCounter.ticks` when the chat last added to a character's store."""
+    allowance: Mapped[JsonObject | None]
+    """What automation has spent since its last trigger, and the backlog that it has left for the user to approve."""
     read_only_from: Mapped[int | None]
     """The id of the first message of the open read-only window."""
 

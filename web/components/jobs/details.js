@@ -123,8 +123,9 @@ function eventView({ at, state, stage, attempt, worker, error }) {
 function callView(call) {
   const tokens = `${count(call.prompt_tokens, "token")} in, ${call.completion_tokens.toLocaleString()} out`;
   const standIn = call.fallback_for && `${call.profile} as the fallback for ${call.fallback_for}`;
+  const paid = joinWithDots(duration(call.seconds), tokens, costText(call));
   const source = call.profile
-    ? joinWithDots(call.model, standIn, duration(call.seconds), tokens, costText(call))
+    ? joinWithDots(call.model, standIn, call.reused_from ? "reused from an earlier job, at no cost" : paid)
     : "written by you";
   /** @type {(label: string, text: string | null) => HTMLElement | null} */
   const fold = (label, text) =>

@@ -7,6 +7,7 @@ import { joinWithDots } from "../format.js";
 import { mounted } from "../live.js";
 import { openReviewQueue } from "../review/queue.js";
 import { DISMISS } from "./actions.js";
+import { openChatBacklog } from "./backlog.js";
 import { DETAILS } from "./details.js";
 import { jobFeed } from "./feed.js";
 import { hasState, isUnfinished, needsAttention } from "./job.js";
@@ -70,7 +71,14 @@ export function jobsDrawer(host) {
     pause.toggle,
     stop,
   );
-  return h("section", { class: "lw-root lw-stack lw-jobs", "aria-label": "Jobs" }, toolbar, pause.notice, list.element);
+  return h(
+    "section",
+    { class: "lw-root lw-stack lw-jobs", "aria-label": "Jobs" },
+    toolbar,
+    pause.notice,
+    openChatBacklog(host),
+    list.element,
+  );
 }
 
 /**

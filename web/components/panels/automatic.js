@@ -22,9 +22,12 @@ export function automaticPanel(host) {
     chat && live(host, async () => automationStatus(host, chat, (await chatView(host, chat)).automation)),
     settingsForm(host, () => [
       check("auto_memory.enabled", "Make memories automatically", {
-        help: "Each is a call to your model. A long chat starts with everything that has no memory yet.",
+        help: "Each is a call to your model. A long chat starts at the present, and the Jobs drawer asks about the rest.",
       }),
       number("auto_memory.interval", "Messages in a memory"),
+      number("unasked_calls", "Most calls to start without asking", {
+        help: "For each new message, over memories, trackers and living memory together.",
+      }),
       ...advanced(
         number("auto_memory.buffer", "Newest messages to leave alone", {
           help: "So that you can still swipe or edit them.",

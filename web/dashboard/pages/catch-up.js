@@ -4,7 +4,7 @@ import { catalog, inputProps } from "../../components/catalog.js";
 import { path } from "../../components/client.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, h, problem, select } from "../../components/dom.js";
-import { count } from "../../components/format.js";
+import { count, priceClause } from "../../components/format.js";
 import { DETAILS } from "../../components/jobs/details.js";
 import { jobList, newestJobs } from "../../components/jobs/list.js";
 import { live } from "../../components/live.js";
@@ -157,7 +157,8 @@ async function hasUnremembered({ client }, id) {
  * @param {Record<string, any>} report
  * @param {boolean} needed
  */
-function estimateView({ problems, warnings, estimate: { calls, prompt_tokens } }, needed) {
+function estimateView({ problems, warnings, estimate }, needed) {
+  const { calls, prompt_tokens } = estimate;
   if (problems.length) return problem(problems[0]);
   /** @param {{code: string, message: string}} warning */
   const advice = ({ code, message }) => {
@@ -173,7 +174,7 @@ function estimateView({ problems, warnings, estimate: { calls, prompt_tokens } }
     return problem({ message }, "warning");
   };
   const cost = calls
-    ? `${count(calls, "model call")}, about ${count(prompt_tokens, "prompt token")}.`
+    ? `${count(calls, "model call")}, about ${count(prompt_tokens, "prompt token")}${priceClause(estimate)}.`
     : "No model calls.";
   return [h("p", null, h("strong", null, needed ? cost : "There is nothing left to remember.")), warnings.map(advice)];
 }

@@ -4,6 +4,7 @@ import { path } from "../../components/client.js";
 import { confirmDialog } from "../../components/dialog.js";
 import { action, empty, h, problem } from "../../components/dom.js";
 import { count, messageRange } from "../../components/format.js";
+import { backlogQuestion } from "../../components/jobs/backlog.js";
 import { jobsDrawer } from "../../components/jobs/drawer.js";
 import { live } from "../../components/live.js";
 import { startJob } from "../../components/panels/kit/jobs.js";
@@ -28,7 +29,8 @@ export function chatsPage(host, { chat }) {
 }
 
 /** @param {Host} host */
-async function chatList({ client }) {
+async function chatList(host) {
+  const { client } = host;
   const chats = (await client.all("/chats")).sort((one, other) => other.revision - one.revision);
   if (chats.length === 0) {
     return empty(
@@ -48,6 +50,7 @@ async function chatList({ client }) {
       coverages[index]
         ? coverageTimeline(coverages[index])
         : h("p", { class: "lw-muted" }, count(message_count, "message")),
+      coverages[index]?.chat.automation.backlog && backlogQuestion(host, id, coverages[index].chat.automation.backlog),
     ),
   );
 }

@@ -3,7 +3,7 @@
 import { catalog } from "../../components/catalog.js";
 import { openDialog } from "../../components/dialog.js";
 import { action, button, field, fill, h, problem, select } from "../../components/dom.js";
-import { count } from "../../components/format.js";
+import { count, priceClause } from "../../components/format.js";
 import { isUnasked } from "../../components/panels/cast/cast-questions.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
 import { isGenerating } from "../tavern-api.js";
@@ -25,7 +25,11 @@ export function estimateLine(session, request) {
       fill(
         line,
         estimate.calls > 0 &&
-          h("span", { class: "lw-muted" }, `About ${count(estimate.prompt_tokens, "token")} to send`),
+          h(
+            "span",
+            { class: "lw-muted" },
+            `About ${count(estimate.prompt_tokens, "token")} to send${estimate.calls > 1 ? ` in ${estimate.calls} calls` : ""}${priceClause(estimate)}`,
+          ),
         [...problems, ...warnings].filter(isUnasked).map((one) => problem(one, "warning")),
       ),
     (error) => fill(line, problem(error)),

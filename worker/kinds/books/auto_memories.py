@@ -1,16 +1,19 @@
 """Automatic memories: a job starts once the messages after the boundary fill an interval and the buffer."""
 
+from dataclasses import replace
 from typing import Any
 
 from lorewright.chats import chats
 from lorewright.db.tables import Job
 from lorewright.ranges import Span
-from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
+from worker.kinds import allowance, spending_guard
 from worker.kinds.automation_status import AutomationStatus, blocking_status, countdown, default_request
+from worker.kinds.books import auto_trackers
 from worker.kinds.books.scene_plan import LANE, chunks_of, require_book, require_writer
+from worker.kinds.spending_guard import Due, Option, Work
 
 
 def status(request: Request[Any]) -> AutomationStatus:
@@ -22,29 +25,56 @@ def status(request: Request[Any]) -> AutomationStatus:
     )
 
 
-def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None:
-    """Submit one job for all the intervals that are due. If none is due, this runs no query."""
+def due(request: Request[Any], ignoring_job: Job | None = None) -> Due:
+    """Offer all the intervals that are due, and then only the newest. If none is due, this runs no query."""
     settings, unprocessed = request.settings, _unprocessed_range(request)
     rule = settings.auto_memory
     if not rule.enabled or len(unprocessed) < rule.interval or _blocking_status(request, ignoring_job):
         return
-    if settings.review_memories:  # a catch-up is never reviewed, so the drafts come one after another
-        unprocessed = Span(unprocessed.start, min(unprocessed.end, unprocessed.start + 2 * rule.interval - 1))
     chunks = chunks_of(request, unprocessed, rule.interval, whole_only=True)
-    fields: dict[str, Any] = {"start": unprocessed.start, "end": chunks[0].end, "skip_remembered": True}
-    kind = KINDS["memory"]
-    if len(chunks) > 1 and not settings.review_memories:
-        kind = KINDS["catchup"]
-        fields |= {"end": chunks[-1].end, "interval": rule.interval, "previous_memories": settings.previous_memories}
-    intake.submit(
-        request.tx, kind, request.chat, kind.params(**fields), review=settings.review_memories, automatic=True
-    )
+    if len(chunks) == 1:
+        yield Option([_memory(request, chunks[0])])
+    else:
+        everything = [_catchup(request, Span(unprocessed.start, chunks[-1].end))]
+        # A catch-up is never reviewed, so reviewed memories come one after another.
+        yield (
+            Option([_memory(request, chunks[0])], leads_to=everything)
+            if settings.review_memories
+            else Option(everything)
+        )
+    newest = chunks[-1]
+    skips = {LANE: Span(unprocessed.start, newest.start - 1)} | auto_trackers.backlogs_before(request, newest)
+    yield Option([_memory(request, newest, skip_tracker_backlog=True)], skips)
+
+
+def skipped_work(request: Request[Any]) -> list[Work]:
+    """The catch-up for what was skipped. It starts no tracker, as each has a skipped range of its own."""
+    span = allowance.skipped(request.tx, request.chat, LANE)
+    return [replace(_catchup(request, span), follow_ups=False)] if span and request.settings.auto_memory.enabled else []
 
 
 def start_next(commit: Commit[Any]) -> None:
     """When an automatic memory is saved, start any work that became due while its job held the lane."""
     if commit.job.automatic:
-        start_due(default_request(commit.tx, commit.request.chat), ignoring_job=commit.job)
+        chat = commit.request.chat
+        spending_guard.start(commit.tx, chat, [due(default_request(commit.tx, chat), commit.job)], may_wait=True)
+
+
+def _memory(request: Request[Any], span: Span, **more: Any) -> Work:
+    params = KINDS["memory"].params(start=span.start, end=span.end, skip_remembered=True, **more)
+    return Work("memory", params, review=request.settings.review_memories)
+
+
+def _catchup(request: Request[Any], span: Span) -> Work:
+    settings = request.settings
+    params = KINDS["catchup"].params(
+        start=span.start,
+        end=span.end,
+        skip_remembered=True,
+        interval=settings.auto_memory.interval,
+        previous_memories=settings.previous_memories,
+    )
+    return Work("catchup", params, title="Memories")
 
 
 def _unprocessed_range(request: Request[Any]) -> Span:

@@ -69,11 +69,14 @@ class CatchupKind(Kind[CatchupParams]):
         return LANE
 
     def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
-        plan, count = ScenePlan(request), request.params.previous_memories or 0
+        plan, count = ScenePlan.of(request), request.params.previous_memories or 0
         previous = plan.previous(count)
         unwritten, chunks = (count - len(previous)) * _TOKENS_IN_A_MEMORY, _chunks(plan)
         plan.check(report, chunks, previous, unwritten, splits=True)
-        auto_trackers.warn_of_trackers(request, report)
+
+    def count_follow_ups(self, request: Request[CatchupParams], report: Preflight) -> None:
+        plan = ScenePlan.of(request)
+        auto_trackers.count_after_memories(request, report, [c for c in _chunks(plan) if plan.scene(c).messages])
 
     def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
         return Chunks()

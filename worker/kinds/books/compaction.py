@@ -14,6 +14,7 @@ from lorewright.llm.exchange import Reply
 from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name, fill
@@ -95,6 +96,9 @@ class CompactionKind(Kind[CompactionParams]):
     changes = Compacted
     review = "always"
     asks_once = True
+
+    def reuse(self, request: Request[CompactionParams]) -> Reuse:
+        return Reuse.UNSAVED
 
     def preflight(self, request: Request[CompactionParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):

@@ -13,6 +13,7 @@ from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -27,7 +28,8 @@ _BACKGROUND_SAMPLE = 200
 
 
 class MemoryParams(SceneParams):
-    pass
+    skip_tracker_backlog: bool = False
+    """Let each after-memory tracker read only the newest messages, if it has more than one call's worth unread."""
 
 
 class Version(MemoryDraft):
@@ -76,7 +78,11 @@ class NewMemory(StoryChanges):
             chat.boundary = max(span.end, chat.boundary or 0)
         if result["memories"] and not self.excerpt:
             hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span)
-        warnings = self.warnings + (auto_trackers.start_after_memory(commit) if result["memories"] else [])
+        warnings = self.warnings + (
+            auto_trackers.start_after_memory(commit, commit.request.params.skip_tracker_backlog)
+            if result["memories"]
+            else []
+        )
         auto_memories.start_next(commit)
         return result | {"warnings": [warning.model_dump() for warning in warnings]}
 
@@ -149,10 +155,17 @@ class MemoryKind(Kind[MemoryParams]):
     def split(self, request: Request[MemoryParams]) -> list[Span]:
         return halves(request.span, ScenePlan.of(request).scene().messages)
 
+    def reuse(self, request: Request[MemoryParams]) -> Reuse:
+        by_hand = request.job and not (request.job.automatic or request.job.parent_id)
+        return Reuse.UNSAVED if by_hand or request.params.allow_overlap else Reuse.ANY
+
     def preflight(self, request: Request[MemoryParams], report: Preflight) -> None:
         plan = ScenePlan.of(request)
         plan.check(report, [request.span], plan.previous(_previous_count(request)))
-        auto_trackers.warn_of_trackers(request, report)
+
+    def count_follow_ups(self, request: Request[MemoryParams], report: Preflight) -> None:
+        spans = [request.span] if ScenePlan.of(request).scene().messages else []
+        auto_trackers.count_after_memories(request, report, spans, skip_backlog=request.params.skip_tracker_backlog)
 
     def run(self, attempt: Attempt[MemoryParams]) -> NewMemory:
         with attempt.read() as request:

@@ -15,6 +15,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
 from lorewright.queue import jobs
+from lorewright.queue.reuse import Reuse
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
@@ -162,6 +163,9 @@ class RegenerationKind(Kind[RegenerationParams]):
         entry = _target(request)
         has_template = entry.kind == EntryKind.TRACKER and not regenerable.obstacle(request.tx, entry)
         return regenerable.template_of(request.tx, entry).profile if has_template else None
+
+    def reuse(self, request: Request[RegenerationParams]) -> Reuse:
+        return Reuse.NONE
 
     def preflight(self, request: Request[RegenerationParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):

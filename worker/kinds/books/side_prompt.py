@@ -15,6 +15,7 @@ from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -44,7 +45,7 @@ class TrackerUpdate(StoryChanges):
             params = commit.request.params
             for part in plan.parts:
                 part_range = {"start": part.start, "end": part.end, "include_hidden": params.include_hidden}
-                each = params_for(plan.tracker, params.trigger, skip_read=True, **part_range)
+                each = params_for(plan.tracker, params.trigger, skip_read=params.since is None, **part_range)
                 commit.spawn(KIND, each, part, review=commit.job.review)
             commit.await_children()
         return result
@@ -87,6 +88,9 @@ class SidePromptKind(Kind[SidePromptParams]):
 
     def lane(self, request: Request[SidePromptParams]) -> str:
         return TrackerPlan(request).tracker.lane
+
+    def reuse(self, request: Request[SidePromptParams]) -> Reuse:
+        return Reuse.UNSAVED if request.params.trigger in ("manual", "set") else Reuse.ANY
 
     def preflight(self, request: Request[SidePromptParams], report: Preflight) -> None:
         plan = TrackerPlan(request)

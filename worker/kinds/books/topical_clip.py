@@ -23,6 +23,7 @@ from lorewright.llm.exchange import Reply
 from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text, real_text
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name, fill
@@ -186,6 +187,9 @@ class TopicalClipKind(Kind[TopicalClipParams]):
     changes = WrittenClip
     review = "always"
     asks_once = True
+
+    def reuse(self, request: Request[TopicalClipParams]) -> Reuse:
+        return Reuse.NONE if request.params.rebuild else Reuse.ANY
 
     def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):

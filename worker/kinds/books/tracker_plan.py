@@ -21,7 +21,7 @@ from lorewright.errors import Invalid, Problem
 from lorewright.lazy import cached_property
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue import lanes, pauses
-from lorewright.ranges import Span, requested_span
+from lorewright.ranges import Position, Span, requested_span
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name
 from worker.engine.kind import Preflight, RangeParams, Request
@@ -44,6 +44,8 @@ class SidePromptParams(TrackerRange):
     trigger: Trigger = "manual"
     skip_read: bool = False
     """Leave out the part of the range that lies before the tracker's checkpoint."""
+    since: Position | None = None
+    """Read from this message instead of from the checkpoint, in as many calls as it takes."""
 
 
 def params_for(tracker: Tracker, trigger: Trigger, **more: Any) -> SidePromptParams:
@@ -129,8 +131,8 @@ class TrackerPlan:
         queued = [
             job.end + 1 for job in lanes.holders(request.tx, request.chat, self.tracker.lane) if job.end is not None
         ]
-        first_new = max([self.progress.first_unread, *queued])
         count, params = request.chat.message_count, request.params
+        first_new = max([self.progress.first_unread, *queued]) if params.since is None else params.since
         if params.start is None and 0 <= (end := count - 1 if params.end is None else params.end) < first_new:
             message = f"{self.tracker.name!r} has read, or is about to read, every message up to {end}."
             raise Invalid("nothing_new", message, "Give a start and an end to read some of them again.")
@@ -145,7 +147,7 @@ class TrackerPlan:
             # After a rewind, the next part of a backlog also reads what survives of the part before it.
             unread = self.progress.first_unread
             start = unread if self.progress.is_rewound else max(start, unread)
-        elif params.start is None and job:
+        elif params.start is None and params.since is None and job:
             start = self.progress.first_unread
             if params.trigger == "after_memory" and job.retried:
                 end = max(end, request.chat.boundary or 0)  # include the runs that were skipped during the pause

@@ -1,5 +1,6 @@
 """Automatic extraction: every few replies the new messages are read, and with them any window that has changed."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from lorewright.chats import chats
@@ -11,19 +12,22 @@ from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.tiers import EXTRACTED
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.queue import jobs, pauses
 from lorewright.ranges import Span, spans_of
 from worker.engine import intake
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.engine.registry import KINDS
+from worker.kinds import allowance, spending_guard
 from worker.kinds.automation_status import AutomationStatus, blocking_status, countdown, default_request
 from worker.kinds.living import auto_narration
 from worker.kinds.living.base import living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, last_settled
+from worker.kinds.living.rolling_plan import RollingParams
+from worker.kinds.spending_guard import Due, Option, Work, newest_part
 
-_LONGEST_BACKLOG, _FIRST_LOOK_BACK = 200, 20
-"""Of a longer backlog, only the end is read automatically. Memorize Chat reads the rest."""
+_USUALLY_UNREAD = 200
 
 
 def status(request: Request[Any]) -> AutomationStatus:
@@ -33,32 +37,59 @@ def status(request: Request[Any]) -> AutomationStatus:
     return _blocking_status(request, backlog) or countdown(2 * _replies_to_go(request, backlog))
 
 
-def start_due(request: Request[Any], *, ignoring_job: Job | None = None) -> None:
+def due(request: Request[Any], ignoring_job: Job | None = None) -> Due:
+    """Offer the new messages with the changed ones, then without them, and then only the newest."""
     if not _is_on(request):
         return
-    known = _known(request)
+    tx, chat, known = request.tx, request.chat, _known(request)
     backlog = _backlog(request, known)
     if _replies_to_go(request, backlog) > 0 or _blocking_status(request, backlog, ignoring_job):
         return
-    changed = [m.position for m in chats.messages_by_id(request.tx, request.chat, known.readings.to_read_again)]
-    unread = {*changed, *range(backlog.start, backlog.end + 1)}
-    for span in spans_of(position for position in unread if position <= backlog.end):
-        params = ExtractParams(start=span.start, end=span.end)
-        if ExtractPlan(intake.prepare(request.tx, KINDS["extract"], request.chat, params)).windows:
-            _submit(request.tx, request.chat, params, automatic=True)
+    skipped = allowance.skipped(tx, chat, EXTRACTION_LANE) or ()
+    lapsed = chats.positions(tx, chat, known.readings.to_read_again).values()
+    changed = [position for position in lapsed if position < backlog.start and position not in skipped]
+    yield Option(_readings(request, spans_of([*changed, *range(backlog.start, backlog.end + 1)])))
+    if changed:
+        yield Option(_readings(request, [backlog]), {EXTRACTION_LANE: Span(min(changed), max(changed))})
+    if since := newest_part([window.span for window in _plan(request, backlog).windows]):
+        skips = {EXTRACTION_LANE: Span(min([backlog.start, *changed]), since - 1)}
+        yield Option(_readings(request, [Span(since, backlog.end)]), skips)
+
+
+def skipped_work(request: Request[Any]) -> list[Work]:
+    span = auto_narration.still_skipped(request, EXTRACTION_LANE)
+    if not (span and _is_on(request) and _plan(request, span).windows):
+        return []
+    summary = auto_narration.skipped_since(request)
+    params = ExtractParams(start=span.start, end=span.end, summary_since=summary)
+    return [Work("extract", params, title="Living memory" if summary is None else "Living memory and the summary")]
 
 
 def read_now(tx: Tx, chat: Chat, window: Span) -> None:
     """Extract a read-only window that was just committed, except for its newest reply."""
-    _submit(tx, chat, ExtractParams(start=window.start), automatic=False)
+    intake.submit(tx, KINDS["extract"], chat, ExtractParams(start=window.start))
 
 
-def after_extraction(commit: Commit[Any]) -> None:
-    """After the last window is saved, start the work that syncs had to postpone meanwhile."""
-    if not has_more_to_read(commit.request):
-        commit.tx.session.flush()
-        start_due(default_request(commit.tx, commit.request.chat), ignoring_job=commit.job)
-        auto_narration.after_extraction(commit, memorized=is_memorizing(commit.request))
+def after_extraction(commit: Commit[ExtractParams]) -> None:
+    """After the last window is saved, start what follows it, and the work that syncs had to postpone meanwhile."""
+    if has_more_to_read(commit.request):
+        return
+    tx, chat = commit.tx, commit.request.chat
+    tx.session.flush()
+    request = default_request(tx, chat)
+    skipped = None if commit.job.automatic else allowance.skipped(tx, chat, EXTRACTION_LANE)
+    if skipped and not _plan(request, skipped).windows:
+        allowance.forget(tx, chat, EXTRACTION_LANE)
+    spending_guard.start(tx, chat, [due(request, commit.job)], may_wait=True)
+    auto_narration.after_extraction(commit, summary_to_follow(commit.request))
+
+
+def summary_to_follow(request: Request[ExtractParams]) -> RollingParams | None:
+    """The summary that this job ends with. Memorize Chat always has one, even if none is due."""
+    since = request.params.summary_since
+    if not (living_settings(request).living.is_on(SUMMARY) and (since is not None or is_memorizing(request))):
+        return None
+    return RollingParams(from_scenes=True, since=auto_narration.skipped_since(request) if since is None else since)
 
 
 def has_more_to_read(request: Request[Any]) -> bool:
@@ -76,13 +107,19 @@ def stopped(request: Request[Any]) -> list[Job]:
 
 def is_memorizing(request: Request[Any]) -> bool:
     """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
-    assert request.job
-    *_, root = request.job, *jobs.ancestors(request.tx, request.job)
-    return all(root.params.get(name) is None for name in ("start", "end", "tiers"))
+    family = [request.job, *jobs.ancestors(request.tx, request.job)] if request.job else []
+    asked = family[-1].params if family else request.params.model_dump()
+    return all(asked.get(name) is None for name in ("start", "end", "tiers"))
 
 
-def _submit(tx: Tx, chat: Chat, params: ExtractParams, *, automatic: bool) -> None:
-    intake.submit(tx, KINDS["extract"], chat, params, automatic=automatic)
+def _plan(request: Request[Any], span: Span) -> ExtractPlan:
+    params = ExtractParams(start=span.start, end=span.end)
+    return ExtractPlan(intake.prepare(request.tx, KINDS["extract"], request.chat, params))
+
+
+def _readings(request: Request[Any], spans: Iterable[Span]) -> list[Work]:
+    plans = (_plan(request, span) for span in spans)
+    return [Work("extract", plan.request.params) for plan in plans if plan.windows]
 
 
 def _is_on(request: Request[Any]) -> bool:
@@ -97,9 +134,11 @@ def _known(request: Request[Any]) -> ChatMemory:
 def _backlog(request: Request[Any], known: ChatMemory) -> Span:
     """Return the messages after the last one that extraction has read."""
     end, passed = last_settled(request.tx, request.chat), known.readings.passed
-    recent = chats.ids_from(request.tx, request.chat, end - _LONGEST_BACKLOG)
-    read = [position for position, id_ in recent.items() if id_ in passed]
-    return Span(max(read) + 1 if read else max(0, end + 1 - _FIRST_LOOK_BACK), end)
+    for start in (end - _USUALLY_UNREAD, 0) if passed else ():  # the first look spares reading every id
+        ids = chats.ids_from(request.tx, request.chat, start)
+        if read := [position for position, id_ in ids.items() if id_ in passed]:
+            return Span(max(read) + 1, end)
+    return Span(0, end)
 
 
 def _replies_to_go(request: Request[Any], backlog: Span) -> int:

@@ -1,10 +1,12 @@
 """Automatic jobs: the summary when the context fills, the canon when a thread closes, the check after each reply."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from lorewright.chats import latest
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
-from lorewright.errors import Conflict, Invalid, Problem
+from lorewright.errors import Conflict, Invalid
 from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as
 from lorewright.library.profiles import no_profile
@@ -14,28 +16,26 @@ from lorewright.living.tiers.canon import CANON
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.queue import lanes, pauses
 from lorewright.queue.jobs import last_completed
+from lorewright.ranges import Span
 from worker.engine import intake
 from worker.engine.commit import Commit
-from worker.engine.kind import P, Request
+from worker.engine.kind import Estimate, P, Request
 from worker.engine.registry import KINDS
+from worker.kinds import allowance, spending_guard
 from worker.kinds.automation_status import AutomationStatus, countdown, paused_by, postponed, running
-from worker.kinds.living.base import living_settings
+from worker.kinds.living.base import LivingJobContext, living_settings
 from worker.kinds.living.canon_plan import CanonParams, CanonPlan, CharacterCanon
 from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
 from worker.kinds.living.extract_plan import last_settled
 from worker.kinds.living.rolling_plan import RollingParams, RollingPlan
+from worker.kinds.spending_guard import Due, Option, Work, newest_part
 
 SUMMARY_JOB, CANON_JOB, CONTINUITY_JOB = "rolling_summary", "canon", "continuity"
 
 _LEFT_UNSUMMARISED = 4
 """The newest messages are the likeliest to be edited or deleted, which would cost the whole call again."""
 _LONG_BACKLOG_TOKENS = 40_000
-_MOST_MESSAGES_UNASKED = 1000
-_PAST_TOO_LONG = Problem(
-    code="long_backlog",
-    message=f"More than {_MOST_MESSAGES_UNASKED:,} messages are waiting, which is too many to pay for unasked.",
-    hint="Run Memorize Chat or Summarize Now once.",
-)
+"""A backlog of this size is read from the scene summaries, where there are any."""
 
 
 def automatic_request(tx: Tx, chat: Chat, params: P) -> Request[P]:
@@ -45,48 +45,66 @@ def automatic_request(tx: Tx, chat: Chat, params: P) -> Request[P]:
     )
 
 
-def start_due(request: Request[Any]) -> None:
-    """Start the jobs that are due. This makes no query while living memory is off."""
-    tx, chat, settings = request.tx, request.chat, living_settings(request)
-    if not settings.living.enabled:
+def due(request: Request[Any]) -> Iterator[Due]:
+    """Offer the jobs that are due. This makes no query while living memory is off."""
+    tx, chat = request.tx, request.chat
+    if not living_settings(request).living.enabled:
         return
     if not lanes.holders(tx, chat, EXTRACTION_LANE):  # else both wait for the facts, and start after the extraction
-        _start_writing(tx, chat)
-    _start_check(ContinuityPlan(automatic_request(tx, chat, ContinuityParams())))
+        yield from (_summary_due(tx, chat), _canon_due(tx, chat))
+    yield _check_due(ContinuityPlan(automatic_request(tx, chat, ContinuityParams())))
 
 
-def after_extraction(commit: Commit[Any], memorized: bool = False) -> None:
-    """Start the follow-up jobs. Memorize Chat always ends with a summary, even if none is due."""
-    tx, chat, settings = commit.tx, commit.request.chat, living_settings(commit.request)
-    if not commit.job.follow_ups:
+def still_skipped(request: Request[Any], lane: str) -> Span | None:
+    """The lane's skipped range, without the part that a Fresh Start has erased since."""
+    tx, chat = request.tx, request.chat
+    span = allowance.skipped(tx, chat, lane)
+    if span and (erased := LivingJobContext(request).known.readings.fresh_start) is not None:
+        return Span(max(span.start, latest.position_at(tx, chat, erased) + 1), span.end) or None
+    return span
+
+
+def skipped_since(request: Request[Any]) -> int | None:
+    """The message from which the summary must read again to take in what was skipped, if anything was."""
+    if not (span := still_skipped(request, SUMMARY_JOB)) or not living_settings(request).living.is_on(SUMMARY):
+        return None
+    plan = RollingPlan(automatic_request(request.tx, request.chat, RollingParams()))
+    return min(span.start, plan.reach_of(plan.head) + 1)
+
+
+def skipped_work(request: Request[Any]) -> list[Work]:
+    since = skipped_since(request) if living_settings(request).living.enabled else None
+    return [] if since is None else [Work(SUMMARY_JOB, RollingParams(from_scenes=True, since=since))]
+
+
+def estimate_summary(extraction: Request[Any], params: RollingParams) -> Estimate:
+    """Estimate the summary that follows an extraction. The scenes that it is yet to find can only make it cheaper."""
+    request = _summary_request(extraction, params)
+    return intake.preflight(KINDS[SUMMARY_JOB], request).estimate if request else Estimate()
+
+
+def after_extraction(commit: Commit[Any], summary: RollingParams | None) -> None:
+    """Start the summary that the user's job ends with, as its child, and then whatever is due."""
+    tx, chat, job, kind = commit.tx, commit.request.chat, commit.job, KINDS[SUMMARY_JOB]
+    if not job.follow_ups:
         return
-    if memorized and settings.living.is_on(SUMMARY) and not lanes.holders(tx, chat, SUMMARY_JOB):
-        profile = commit.job.profile if commit.job.profile_named else None
-        _submit(tx, chat, SUMMARY_JOB, RollingParams(from_scenes=True), profile)
-    if settings.living.enabled and all(job is commit.job for job in lanes.holders(tx, chat, EXTRACTION_LANE)):
-        _start_writing(tx, chat)
+    if summary and (request := _summary_request(commit.request, summary)):
+        intake.accept(kind, request, intake.preflight(kind, request), review=False, automatic=True, parent_id=job.id)
+        allowance.forget(tx, chat, SUMMARY_JOB)
+    is_last = all(holder is job for holder in lanes.holders(tx, chat, EXTRACTION_LANE))
+    if living_settings(commit.request).living.enabled and is_last:
+        spending_guard.start(tx, chat, [_summary_due(tx, chat), _canon_due(tx, chat)])
 
 
 def after_check(commit: Commit[Any], checked: str | None) -> None:
     """After a check is saved, start one for a reply that arrived meanwhile."""
     plan = ContinuityPlan(automatic_request(commit.tx, commit.request.chat, ContinuityParams()))
     if plan.reply and mark_of(plan.reply) != checked:
-        _start_check(plan, ignoring_job=commit.job)
+        spending_guard.start(commit.tx, commit.request.chat, [_check_due(plan, commit.job)])
 
 
 def summary_status(plan: RollingPlan) -> AutomationStatus:
-    living = living_settings(plan.request).living
-    if not (living.enabled and living.is_on(SUMMARY)):
-        return AutomationStatus(state="off")
-    if held := _blocking_status(plan.request, SUMMARY_JOB):
-        return held
-    reach, overdue = plan.reach_of(plan.head), 2 * plan.tokens_due
-    if (
-        plan.request.chat.message_count - reach > _MOST_MESSAGES_UNASKED
-        and plan.tokens_after(reach, overdue) >= overdue
-    ):
-        return AutomationStatus(state="postponed", reason=_PAST_TOO_LONG)
-    return AutomationStatus(state="due" if _summary_due(plan) else "waiting")
+    return _summary_held(plan) or AutomationStatus(state="due" if _mending(plan) or _extension(plan) else "waiting")
 
 
 def canon_status(canon: CharacterCanon) -> AutomationStatus:
@@ -120,41 +138,79 @@ def stopped(tx: Tx, chat: Chat) -> list[Job]:
     return [job for lane in (SUMMARY_JOB, CANON_JOB, CONTINUITY_JOB) for job in _causes(tx, chat, lane)]
 
 
-def _start_writing(tx: Tx, chat: Chat) -> None:
-    summary = RollingPlan(automatic_request(tx, chat, RollingParams()))
-    if summary_status(summary).state == "due" and (params := _summary_due(summary)):
-        _submit(tx, chat, SUMMARY_JOB, params)
-    canons = CanonPlan(automatic_request(tx, chat, CanonParams())).canons
-    if due := [canon for canon in canons if canon_status(canon).state == "due"]:
-        _submit(tx, chat, CANON_JOB, CanonParams(character=due[0].store.key if len(due) == 1 else None))
+def _summary_held(plan: RollingPlan) -> AutomationStatus | None:
+    living = living_settings(plan.request).living
+    if not (living.enabled and living.is_on(SUMMARY)):
+        return AutomationStatus(state="off")
+    return _blocking_status(plan.request, SUMMARY_JOB)
 
 
-def _start_check(plan: ContinuityPlan, ignoring_job: Job | None = None) -> None:
-    if check_status(plan, ignoring_job).state == "due":
-        _submit(plan.request.tx, plan.request.chat, CONTINUITY_JOB, ContinuityParams())
+def _summary_due(tx: Tx, chat: Chat) -> Due:
+    """Offer to mend a stale summary, then to extend it as it is, and then to add only the newest messages."""
+    plan = RollingPlan(automatic_request(tx, chat, RollingParams()))
+    if _summary_held(plan):
+        return
+    mending, extension = _mending(plan), _extension(plan)
+    if not (mending or extension):
+        return
+    reach, skips = plan.reach_of(plan.head), {}
+    if mending:
+        yield Option([Work(SUMMARY_JOB, mending)])
+        if plan.repair:  # one call, which nothing smaller can replace
+            return
+        skips = {SUMMARY_JOB: Span(plan.reach_of(plan.base) + 1, reach)}
+    yield Option([Work(SUMMARY_JOB, extension)] if extension else [], skips)
+    if extension and extension.end is not None:
+        passages = RollingPlan(automatic_request(tx, chat, extension)).passages(extension.end)
+        if since := newest_part([passage.span for passage in passages]):
+            first = skips[SUMMARY_JOB].start if skips else reach + 1
+            newest = extension.model_copy(update={"since": since})
+            yield Option([Work(SUMMARY_JOB, newest)], {SUMMARY_JOB: Span(first, since - 1)})
 
 
-def _summary_due(plan: RollingPlan) -> RollingParams | None:
-    """Return the due job's params. A stale summary is rewritten if that is cheap, and otherwise extended, marked."""
-    due, reach, resumed = plan.tokens_due, plan.reach_of(plan.head), plan.reach_of(plan.base)
-    too_much = max(_LONG_BACKLOG_TOKENS, 2 * due)
-    end = max(0, reach, plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
+def _mending(plan: RollingPlan) -> RollingParams | None:
+    """The job that corrects a stale summary, unless the messages that it must read again already wait for a yes."""
     if plan.repair:
-        return RollingParams(end=reach)
-    if plan.base is not plan.head and plan.tokens_after(resumed, too_much) < too_much:
-        return RollingParams(end=end)
-    if (waiting := plan.tokens_after(reach, too_much)) < due:
+        return RollingParams(end=plan.reach_of(plan.head))
+    if plan.base is plan.head:
         return None
-    end = end if end > reach else last_settled(plan.request.tx, plan.request.chat)
-    return RollingParams(end=end, mend=False, from_scenes=waiting >= too_much) if end > reach else None
+    skipped = allowance.skipped(plan.request.tx, plan.request.chat, SUMMARY_JOB)
+    return None if skipped and plan.reach_of(plan.base) + 1 in skipped else RollingParams(end=_usual_end(plan))
 
 
-def _submit(tx: Tx, chat: Chat, kind: str, params: Any, profile: str | None = None) -> None:
+def _extension(plan: RollingPlan) -> RollingParams | None:
+    """The job that adds the new messages, once they fill their share of the context."""
+    reach, long = plan.reach_of(plan.head), max(_LONG_BACKLOG_TOKENS, 2 * plan.tokens_due)
+    if (waiting := plan.tokens_after(reach, long)) < plan.tokens_due:
+        return None
+    end = end if (end := _usual_end(plan)) > reach else last_settled(plan.request.tx, plan.request.chat)
+    return RollingParams(end=end, mend=False, from_scenes=waiting >= long) if end > reach else None
+
+
+def _usual_end(plan: RollingPlan) -> int:
+    return max(0, plan.reach_of(plan.head), plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
+
+
+def _summary_request(extraction: Request[Any], params: RollingParams) -> Request[RollingParams] | None:
+    """The request for the summary that follows an extraction, or `None` if it would have nothing to read."""
+    profile = extraction.profile_name if extraction.profile_named else None
     try:
-        intake.submit(tx, KINDS[kind], chat, params, profile=profile, automatic=True)
+        return intake.prepare(extraction.tx, KINDS[SUMMARY_JOB], extraction.chat, params, profile)
     except Invalid as error:
-        if error.problem.code not in ("nothing_new", "chat_empty"):  # such as a stretch of hidden messages
+        if error.problem.code not in spending_guard.NOTHING_TO_DO:
             raise
+        return None
+
+
+def _canon_due(tx: Tx, chat: Chat) -> Due:
+    canons = CanonPlan(automatic_request(tx, chat, CanonParams())).canons
+    if ready := [canon for canon in canons if canon_status(canon).state == "due"]:
+        yield Option([Work(CANON_JOB, CanonParams(character=ready[0].store.key if len(ready) == 1 else None))])
+
+
+def _check_due(plan: ContinuityPlan, ignoring_job: Job | None = None) -> Due:
+    if check_status(plan, ignoring_job).state == "due":
+        yield Option([Work(CONTINUITY_JOB, ContinuityParams())])
 
 
 def _causes(tx: Tx, chat: Chat, lane: str) -> list[Job]:

@@ -12,6 +12,7 @@ from lorewright.living.tiers.canon import CANON
 from lorewright.living.writer import FactWriter
 from lorewright.llm.prose.check import HISTORY
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -121,6 +122,9 @@ class CanonKind(LivingKind[CanonParams]):
             raise Invalid("nothing_resolved", "A canon needs at least one resolved thread.", "Resolve one first.")
         last = max(0, request.chat.message_count - 1)
         return Span(last, last)
+
+    def reuse(self, request: Request[CanonParams]) -> Reuse:
+        return Reuse.NONE if request.params.rebuild else Reuse.ANY
 
     def preflight(self, request: Request[CanonParams], report: Preflight) -> None:
         if request.chat.read_only_from is not None:

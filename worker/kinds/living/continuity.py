@@ -13,6 +13,7 @@ from lorewright.living.facts import Fact
 from lorewright.living.tiers.repair import REPAIR
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -69,6 +70,9 @@ class ContinuityKind(LivingKind[ContinuityParams]):
         if (reply := ContinuityPlan(request).reply) is None:
             raise Invalid("no_reply", "The chat has no reply to check.")
         return Span(reply.position, reply.position)
+
+    def reuse(self, request: Request[ContinuityParams]) -> Reuse:
+        return Reuse.ANY if request.job and request.job.automatic else Reuse.UNSAVED
 
     def preflight(self, request: Request[ContinuityParams], report: Preflight) -> None:
         plan = ContinuityPlan(request)

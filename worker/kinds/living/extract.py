@@ -19,12 +19,13 @@ from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds.changes import StoryChanges
-from worker.kinds.living import auto_extraction
+from worker.kinds.living import auto_extraction, auto_narration
 from worker.kinds.living.base import LivingKind, living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, Window, last_settled
 from worker.kinds.living.extract_prompts import extraction_prompts
@@ -113,6 +114,9 @@ class ExtractKind(LivingKind[ExtractParams]):
     def split(self, request: Request[ExtractParams]) -> list[Span]:
         return halves(request.span, ExtractPlan.of(request).readable)
 
+    def reuse(self, request: Request[ExtractParams]) -> Reuse:
+        return Reuse.NONE if request.params.again else Reuse.ANY
+
     def preflight(self, request: Request[ExtractParams], report: Preflight) -> None:
         plan = ExtractPlan.of(request)
         if not plan.tiers:
@@ -126,6 +130,10 @@ class ExtractKind(LivingKind[ExtractParams]):
                 beside_the_transcript[window.tiers] = _overheads(plan, window)
             for tokens in beside_the_transcript[window.tiers]:
                 report.count_call(request, window.tokens + tokens, f"messages {window.span}")
+
+    def count_follow_ups(self, request: Request[ExtractParams], report: Preflight) -> None:
+        if summary := auto_extraction.summary_to_follow(request):
+            report.estimate.add(auto_narration.estimate_summary(request, summary))
 
     def run(self, attempt: Attempt[ExtractParams]) -> NewFacts:
         with attempt.read() as request:

@@ -16,7 +16,7 @@ from lorewright.living.settings import Preset
 from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.base import Tier
 from lorewright.llm.tokens import estimate_tokens
-from lorewright.ranges import Span
+from lorewright.ranges import Position, Span
 from worker.engine.kind import RangeParams, Request
 from worker.kinds.living.base import LivingJobContext, living_settings
 
@@ -42,6 +42,8 @@ class ExtractParams(RangeParams):
     again: bool = False
     """Read even the messages that have been read for these tiers and have not changed since."""
     include_hidden: bool = False
+    summary_since: Position | None = None
+    """Afterwards, bring the summary up to date, reading from this message."""
 
 
 @dataclass(frozen=True)

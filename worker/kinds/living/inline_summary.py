@@ -17,6 +17,7 @@ from lorewright.llm.exchange import Reply
 from lorewright.llm.prose.check import ProseCheck
 from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position, Span, requested_span
 from lorewright.text.sections import assemble
 from lorewright.text.strings import Name
@@ -137,6 +138,9 @@ class InlineSummaryKind(Kind[InlineSummaryParams]):
     def pin(self, request: Request[InlineSummaryParams]) -> Span:
         params = request.params
         return requested_span(params.start, params.end, first_new=0, message_count=request.chat.message_count)
+
+    def reuse(self, request: Request[InlineSummaryParams]) -> Reuse:
+        return Reuse.UNSAVED
 
     def preflight(self, request: Request[InlineSummaryParams], report: Preflight) -> None:
         plan = _FoldPlan(request)

@@ -17,6 +17,7 @@ from lorewright.living.tiers import EXTRACTED
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue.reuse import Reuse
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Params, Preflight, Request
@@ -88,6 +89,9 @@ class ModelTestKind(LivingKind[ModelTestParams]):
     undoable = False
     params = ModelTestParams
     changes = Scored
+
+    def reuse(self, request: Request[ModelTestParams]) -> Reuse:
+        return Reuse.NONE
 
     def preflight(self, request: Request[ModelTestParams], report: Preflight) -> None:
         for step, call in dict(_prompt_for(request, case) for case in SCENARIOS).items():

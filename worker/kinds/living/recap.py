@@ -9,6 +9,7 @@ from lorewright.living.tiers.summary import SUMMARY
 from lorewright.llm.prose.check import ACCOUNT
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.jobs import last_completed
+from lorewright.queue.reuse import Reuse
 from lorewright.text.sections import assemble, section
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -88,6 +89,9 @@ class RecapKind(LivingKind[RecapParams]):
     params = RecapParams
     changes = Recapped
     asks_once = True
+
+    def reuse(self, request: Request[RecapParams]) -> Reuse:
+        return Reuse.NONE if request.params.fresh else Reuse.ANY
 
     def preflight(self, request: Request[RecapParams], report: Preflight) -> None:
         plan = RecapPlan(request)

@@ -38,6 +38,8 @@ class RollingParams(Params):
     """If the summary is stale, correct it, or continue from its last version that is not."""
     from_scenes: bool = False
     """Read the scene summaries in place of the messages that they cover."""
+    since: Position | None = None
+    """Read from this message, on top of the last version that ends before it or that you have edited."""
     part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
 
 
@@ -50,6 +52,8 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def base(self) -> Fact | None:
         """The version that this job writes on top of."""
         request, params = self.request, self.request.params
+        if params.since is not None and not params.rebuild:
+            return self._version_before(params.since)
         if params.part and request.pinned is not None:
             start = request.span.start
             return next(versions.newest_first(self.head, lambda revision: self._reach(revision) < start), None)
@@ -61,7 +65,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def repair(self) -> SummaryRepair | None:
         """How to correct a stale summary in place, if that reads much less than going back to a valid version."""
         request, params, head = self.request, self.request.params, self.head
-        if not (head and head.stale and params.mend) or params.rebuild or params.part:
+        if not (head and head.stale and params.mend) or params.rebuild or params.part or params.since is not None:
             return None
         if (valid := versions.last_valid(head)) is head:  # the user has written in it
             return None
@@ -114,7 +118,8 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def passages(self, end: int) -> list[SummaryChunk]:
         """Return all passages between the base and `end`, so that a part also covers what the previous one lost."""
         tx, chat = self.request.tx, self.request.chat
-        messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1, end))
+        since = self.request.params.since
+        messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1 if since is None else since, end))
         scenes = self._still_true(SCENES) if self.request.params.from_scenes else []
         pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
         summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
@@ -157,6 +162,15 @@ class RollingPlan(LivingJobContext[RollingParams]):
     @property
     def _list_room(self) -> int:
         return min(_FOR_EACH_LIST, self._room // 16)
+
+    def _version_before(self, position: int) -> Fact | None:
+        """The newest version that ends before `position`, or the head if going back would lose the user's edits."""
+        for version in versions.newest_first(self.head):
+            if self.reach_of(version) < position:
+                return version
+            if version.last.job_id is None:
+                return self.head
+        return None
 
     def _still_true(self, tier: Tier) -> list[Fact]:
         return [fact for fact in self.known.of(tier) if fact.status in ("active", "archived")]

@@ -10,10 +10,13 @@ from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
 from lorewright.llm.prose.check import ACCOUNT, REPAIR
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.queue import jobs
+from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span, requested_span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
+from worker.kinds import allowance
 from worker.kinds.changes import StoryChanges
 from worker.kinds.drafts import DraftedText
 from worker.kinds.living.base import LivingKind, read_prose, rewritten_meanwhile
@@ -33,10 +36,13 @@ class NewSummaryVersion(StoryChanges, DraftedText):
 
     def apply(self, commit: Commit[RollingParams]) -> JsonObject:
         request, plan = commit.request, RollingPlan(commit.request)
+        if request.params.rebuild:
+            allowance.forget(commit.tx, request.chat, RollingSummaryKind.name)
         if self.text is None:
             each = RollingParams(part=True, from_scenes=request.params.from_scenes)
-            for passage in plan.passages(request.span.end):
-                commit.spawn(KIND, each, passage.span)
+            first = each.model_copy(update={"since": request.params.since})
+            for number, passage in enumerate(plan.passages(request.span.end)):
+                commit.spawn(KIND, each if number else first, passage.span)
             commit.await_children()
             return {"folded": 0, "parts": 0}
         if versions.identity(plan.base) != self.base:
@@ -76,6 +82,11 @@ class RollingSummaryKind(LivingKind[RollingParams]):
 
     def split(self, request: Request[RollingParams]) -> list[Span]:
         return [passage.span for passage in RollingPlan(request).passages(request.span.end)]
+
+    def reuse(self, request: Request[RollingParams]) -> Reuse:
+        assert request.job
+        family = (request.job, *jobs.ancestors(request.tx, request.job))
+        return Reuse.NONE if any(job.params.get("rebuild") for job in family) else Reuse.ANY
 
     def preflight(self, request: Request[RollingParams], report: Preflight) -> None:
         plan = RollingPlan(request)

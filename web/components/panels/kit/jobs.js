@@ -3,7 +3,7 @@
 import { path } from "../../client.js";
 import { confirmDialog } from "../../dialog.js";
 import { h } from "../../dom.js";
-import { count, money } from "../../format.js";
+import { estimateText } from "../../format.js";
 import { jobFeed } from "../../jobs/feed.js";
 import { isInProgress } from "../../jobs/job.js";
 import { answeredParams, isUnasked } from "../cast/cast-questions.js";
@@ -71,14 +71,6 @@ async function submitChecked(host, title, request, { explain } = {}) {
   });
   if (job?.error) throw job.error;
   return job;
-}
-
-/** @param {{calls: number, prompt_tokens: number, cost: number | null}} estimate */
-function estimateText({ calls, prompt_tokens, cost }) {
-  const price = cost ? `, which cost ${money(cost)} before the replies` : "";
-  return calls
-    ? `About ${count(calls, "model call")} and ${count(prompt_tokens, "prompt token")}${price}.`
-    : "No model calls.";
 }
 
 /** @type {(host: Host, job: Job) => Promise<Job>} */
