@@ -5,7 +5,7 @@ from typing import Any
 
 from lorewright.formats.items import NOT_AN_OBJECT, Item, ItemType, name_in
 from lorewright.jsontext import JsonObject, digest
-from lorewright.library.regex_scripts import SUBSTITUTIONS, fields_from_sillytavern
+from lorewright.library.regex_fields import SUBSTITUTIONS, fields_from_sillytavern
 
 _TRANSLATED = ("id", "scriptName", "findRegex", "replaceString", "trimStrings", "substituteRegex")
 # With no placement, a script written here changes nothing in SillyTavern until the user gives it one.

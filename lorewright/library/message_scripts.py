@@ -14,7 +14,8 @@ from lorewright.db.tables import Chat
 from lorewright.jsontext import JsonObject, digest, list_at
 from lorewright.jsregex import RegexFailure
 from lorewright.library.chat_settings import settings_of
-from lorewright.library.regex_scripts import REGEX_SCRIPTS, RegexScript, fields_from_sillytavern, run_steps
+from lorewright.library.regex_fields import fields_from_sillytavern
+from lorewright.library.regex_scripts import REGEX_SCRIPTS, RegexScript, run_steps
 from lorewright.text.strings import as_name
 
 _USER_INPUT, _AI_OUTPUT = 1, 2

@@ -11,16 +11,14 @@ from lorewright import jsregex
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.documented import Documented
-from lorewright.jsontext import JsonObject, as_index, list_at
+from lorewright.jsontext import JsonObject
 from lorewright.jsregex import Group, Pattern, RegexFailure, Replacement
 from lorewright.library.documents import Collection
-from lorewright.text.strings import Name, well_formed
+from lorewright.text.strings import Name
 
 _GROUP = re.compile(r"\$([0-9]{1,9})|\$<([^<>]+)>|\{\{match\}\}", re.IGNORECASE)
 _MACRO = re.compile(r"\{\{(\w+)\}\}")
 _NAMES_WITHOUT_A_CHAT = {"char": "Character", "user": "User", "chat": "Chat"}
-SUBSTITUTIONS = ("none", "raw", "escaped")
-"""In the order of SillyTavern's numbers for them."""
 
 Text = Annotated[str, Field(max_length=100_000)]
 
@@ -105,15 +103,3 @@ def run_steps(steps: Sequence[tuple[RegexScript, Replacement]], texts: Sequence[
     except RegexFailure as failure:
         failure.problem.message = f"Regex script {steps[failure.step][0].name!r}: {failure.problem.message}"
         raise
-
-
-def fields_from_sillytavern(theirs: JsonObject) -> JsonObject:
-    """Translate the fields that say what one of SillyTavern's scripts does."""
-    substitute = theirs.get("substituteRegex")
-    mode = int(substitute) if isinstance(substitute, int) else as_index(substitute) or 0
-    return {
-        "find": well_formed(theirs.get("findRegex")),
-        "replace": well_formed(theirs.get("replaceString")),
-        "trim": [well_formed(text) for text in list_at(theirs, "trimStrings")],
-        "substitute": SUBSTITUTIONS[max(0, min(mode, 2))],
-    }

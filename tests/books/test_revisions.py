@@ -120,7 +120,7 @@ def test_staleness_climbs_to_summaries_and_deleting_one_gives_its_sources_back(a
     messages = records(fixture("chat-solo.jsonl"))[1:]
     api.put_chat(edit(messages, 4), "Salt Ferry")
     assert api.stale("Salt Ferry") == [2, 8]
-    assert api.get("/chats/Salt Ferry/hiding")["unhide"] == [{"start": 3, "end": 4}]
+    assert api.get("/chats/Salt Ferry/hiding")["unhide"] == [{"start": 4, "end": 4}]
     api.put_chat(messages, "Salt Ferry")
     assert api.stale("Salt Ferry") == []
 

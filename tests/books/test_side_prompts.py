@@ -158,7 +158,7 @@ def test_the_prompt_has_its_parts_in_order_and_macros_only_in_the_users_text(api
 
     parts = [
         *("Maren, Ivo and Pell after 1 memory.\n", "Welsh", "<tracker>", "<previous_memories>", "Twice a day."),
-        *("[12] Maren: Line 12. {{char}} {{npc name}}", "A table about Pell."),
+        *("[12] Maren: Line 12. Maren {{npc name}}", "A table about Pell."),
     ]
     places = [model.calls[-1].prompt.index(part) for part in parts]
     assert places == sorted(places)

@@ -1,0 +1,91 @@
+"""Version 0.1.0 hashed messages as they were saved. Its chats open with nothing stale, and no call is made.
+
+That version wrote `markup.db`. Its chat has reasoning, status panels, macros and attachments, with memories, a tracker,
+facts, both kinds of summary, hiding and automation. The last four of `markup-messages.json` were deleted before.
+"""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+from sqlalchemy import MetaData, create_engine, func, select
+
+from lorewright import resources
+from lorewright.db import schema
+from lorewright.db.database import Database
+from tests.compatibility.record import RELEASES
+from tests.support.api import Api
+from tests.support.chats import edit
+from tests.support.extraction import held
+from tests.support.furnished import fenced_service
+from tests.support.narration import summary
+from tests.support.service import OWNER_TOKEN
+from tests.support.trackers import trackers
+
+OLD_DATABASE = RELEASES / "0.1.0" / "markup.db"
+MESSAGES = json.loads((RELEASES / "0.1.0" / "markup-messages.json").read_bytes())
+FACTS = ["Maren owns the ferry.", "Ivo owes the toll."]
+MEMORY_OF_DELETED_MESSAGES = 3
+
+
+def copy_at_first_schema(url, scratch):
+    scripts = shutil.copytree(resources.MIGRATIONS, scratch / "migrations")
+    for later in sorted((scripts / "versions").glob("*.py"))[1:]:
+        later.unlink()
+    source = create_engine(f"sqlite:///{shutil.copy(OLD_DATABASE, scratch / 'old.db')}")
+    with closing(Database(url)) as database, source.connect() as old:
+        schema.migrate(database, scripts=scripts)
+        with database.writing() as session:
+            (tables := MetaData()).reflect(session.connection())
+            for table in tables.sorted_tables:
+                session.execute(table.delete())
+                for row in old.execute(table.select()).mappings():
+                    session.execute(table.insert(), dict(row))
+                if not database.file and (serial := table.autoincrement_column) is not None:
+                    sequence = func.pg_get_serial_sequence(table.name, serial.name)
+                    session.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
+    source.dispose()
+
+
+@pytest.fixture
+def upgraded(tmp_path, model, database_url):
+    copy_at_first_schema(database_url, tmp_path)
+    with fenced_service(tmp_path, model, database_url) as api:
+        api.use(model)
+        yield api
+
+
+def assert_all_is_current(api):
+    assert (api.stale(), api.gaps(), held(api)) == ([MEMORY_OF_DELETED_MESSAGES], [], FACTS)
+    assert api.get("/chats/tale/hiding").items() >= {"hide": [], "unhide": []}.items()
+    assert (summary(api)["stale"], summary(api)["through"]) == (False, 29)
+    assert [fold["stale"] for fold in api.items("/chats/tale/folds")] == [False]
+    assert trackers(api)["cargo"]["checkpoint"] == 29
+
+
+def test_nothing_turns_stale_and_no_call_is_made(upgraded, model):
+    assert_all_is_current(upgraded)
+    for lines in (MESSAGES[:30], edit(MESSAGES[:30], 4, MESSAGES[4]["mes"].replace("Line 4.", "*Line 4!*"))):
+        upgraded.put_chat(lines)
+        upgraded.work()
+        assert_all_is_current(upgraded)
+    assert model.calls == []
+
+
+def test_its_messages_are_read_as_story_text(upgraded):
+    found = {word: upgraded.items("/chats/tale/search", q=word) for word in ("poison", "drizzle", "Georgia", "forged")}
+    assert [word for word, hits in found.items() if hits] == ["forged"]
+
+
+def test_a_message_that_it_deleted_is_recognised_when_it_returns(upgraded, model):
+    upgraded.put_chat(MESSAGES)
+    upgraded.work()
+    assert (upgraded.stale(), upgraded.ranges()[-1], held(upgraded)) == ([], (30, 33), [*FACTS, "The heron has flown."])
+    assert model.calls == []
+
+
+def test_its_backup_is_restored_the_same_way(installation):
+    assert installation.run("restore", str(OLD_DATABASE)).returncode == 0
+    installation.up()
+    assert_all_is_current(Api(installation.url, OWNER_TOKEN))
