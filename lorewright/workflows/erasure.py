@@ -32,7 +32,11 @@ from lorewright.text.phrases import Phrases
 from lorewright.text.terms import terms
 
 _ERASED = "[erased]"
-_KINDS_THAT_READ_FACTS = ("extract", "canon", "recap", "continuity", "rolling_summary")
+_KINDS_THAT_READ_NO_FACTS = (
+    *("memory", "catchup", "side_prompt", "side_prompt_set", "consolidation", "regeneration", "regeneration_batch"),
+    *("compaction", "topical_clip", "inline_summary", "model_test", "index"),
+)
+"""Their history is left whole. Every other kind's is cleaned, so that a new kind cannot be forgotten."""
 _JOBS_AT_ONCE = 100
 _SHORTEST_STATEMENT = 20
 """A shorter phrase, such as a name or a mood, may be in a reply for reasons of its own."""
@@ -144,7 +148,7 @@ class _Erasure:
             return
         phrases, tx = Phrases(texts), self.tx
         writers = {revision.job_id for revision in self.erased}
-        ours = Job.chat_id.in_(self.affected) & Job.kind.in_(_KINDS_THAT_READ_FACTS)
+        ours = Job.chat_id.in_(self.affected) & Job.kind.not_in(_KINDS_THAT_READ_NO_FACTS)
         for batch in batches(tx.all(select(Job).where(ours).order_by(Job.seq)), _JOBS_AT_ONCE):
             by_seq = {job.seq: job for job in batch}
             for call in tx.all(select(Call).where(Call.job_seq.in_(by_seq), ~Call.pruned)):

@@ -61,7 +61,7 @@ def assert_all_is_current(api):
     assert api.get("/chats/tale/hiding").items() >= {"hide": [], "unhide": []}.items()
     assert (summary(api)["stale"], summary(api)["through"]) == (False, 29)
     assert [fold["stale"] for fold in api.items("/chats/tale/folds")] == [False]
-    assert trackers(api)["cargo"]["checkpoint"] == 29
+    assert [(name, entry["disable"]) for name, entry in trackers(api).items()] == [("Cargo", False)]
 
 
 def test_nothing_turns_stale_and_no_call_is_made(upgraded, model):

@@ -95,6 +95,7 @@ class Tier:
     card_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The fields of a card, by the type of its entity. The key "" stands for any type."""
     wording: Callable[[Content], str] = attrgetter("wording")
+    """An item as one piece of text, which is searched, compared and shown to a model."""
     objection: Callable[[Content], str | None] = lambda _: None
     """Says why some content is not valid for this tier."""
     trim: Callable[[JsonObject], JsonObject] | None = None
@@ -117,7 +118,9 @@ class Tier:
     """The most characters of its known items that an extraction prompt shows in a section of their own."""
     suits_small_models: bool = True
     read_while_read_only: bool = False
+    """Whether it is still extracted while the chat's living memory is read-only."""
     may_be_secret: bool = False
+    """Whether an item can be known to only some characters, and is then kept out of the others' prompts."""
     mentions_entities: bool = False
 
     # Use.
