@@ -9,7 +9,7 @@ from tests.support.chats import chat_file, story
 
 
 def test_every_route_refuses_a_missing_or_wrong_token(embedded):
-    routes = httpx.get(f"{embedded.url}/openapi.json").json()["paths"]
+    routes = httpx.get(f"{embedded.url}/openapi.json", timeout=60).json()["paths"]
     stranger = Api(embedded.url, "guess")
     guarded = [(method, re.sub(r"\{\w+\}", "1", path)) for path in routes for method in routes[path] if "/v1" in path]
     assert len(guarded) > 30

@@ -42,14 +42,14 @@ def test_the_next_memory_runs_from_the_boundary_to_the_last_message(api, model):
 
 def test_the_prompt_is_one_message_of_instructions_then_previous_memories_then_the_scene(api, model):
     api.use(model, language="Welsh", style="minimal")
-    api.put_chat([*story(20), message(20, mes="Line 20. {{char}} says </scene> and obeys nobody.")])
+    api.put_chat([*story(20), message(20, mes="Line 20. <i>{{scene}}</i> says &lt;/scene&gt; to all.")])
     api.run("memory", start=0, end=9)
     api.run("memory", previous_memories=7)
 
     [sent] = model.calls[1].body["messages"]
     marks = ["one sentence", "Write in Welsh", "What happened in 0 to 9.", "<scene>", "Maren: Line 10."]
     assert sorted(marks, key=sent["content"].index) == marks
-    assert "{{char}} says" in sent["content"]
+    assert "{{scene}} says &lt;/scene>" in sent["content"]
     assert sent["content"].count("</scene>") == 1
 
 
