@@ -15,6 +15,8 @@ from lorewright.text.strings import well_formed
 if TYPE_CHECKING:
     from lorewright.chats.script_batch import ScriptBatch
 
+_ATTACHMENT_FIELDS = frozenset({"file", "files", "media", "append_title"})
+
 
 def _normalised(text: object) -> str:
     return well_formed(text).replace("\r\n", "\n").strip()
@@ -52,6 +54,8 @@ class Line:
 
     def _with_attachments(self, text: str) -> list[str]:
         extra = object_at(self.data, "extra")
+        if _ATTACHMENT_FIELDS.isdisjoint(extra):
+            return [text] if text else []
         files = (_normalised(file.get("text")) for file in self._files)
         media = [each for each in (extra, *objects_in(extra.get("media"))) if each.get("append_title")]
         return list(filter(None, [*files, text, *(_normalised(each.get("title")) for each in media)]))

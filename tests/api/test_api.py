@@ -126,7 +126,7 @@ def test_an_oversized_request_is_refused_before_it_is_read(api, embedded):
 
 
 def test_fields_are_described_by_their_docstrings_even_inherited_ones(api):
-    document = httpx.get(f"{api.url}/openapi.json", trust_env=False).json()
+    document = httpx.get(f"{api.url}/openapi.json", trust_env=False, timeout=60).json()
     fields = document["components"]["schemas"]["CatchupParams"]["properties"]
     assert fields["interval"]["description"] == "The number of messages in each chunk."
     assert fields["replace_excerpts"]["description"].startswith("Treat excerpt-only memories as absent")

@@ -110,7 +110,7 @@ class _Comparison:
         return not (self.is_foreign or self.language) and len(self.material.vocabulary) >= _ENOUGH_TO_COMPARE
 
     def reject_copy(self) -> None:
-        if self._copies_story() or self._copies_rest_of_prompt():
+        if self._has_few_words_of_its_own() and (self._copies_story() or self._copies_rest_of_prompt()):
             raise self._failure("reply_copied", "The reply only copies what the model was given")
 
     def reject_error(self) -> None:
@@ -205,6 +205,12 @@ class _Comparison:
     def _added(self) -> set[int]:
         """The indexes of the units that are not carried over from the earlier text."""
         return set(range(len(self._units))) - copied(self._units, self.material.earlier)
+
+    def _has_few_words_of_its_own(self) -> bool:
+        """A quick test that every copy passes, so that most replies need no search for copied runs."""
+        material = self.material
+        given = set(units_of(" ".join([material.instructions, material.story, *material.notes])))
+        return sum(self._units[at] in given for at in self._added) >= _NEARLY_ALL * len(self._added)
 
     def _copy_of(self, *sources: str) -> str:
         """Return what the reply adds to the earlier text, if nearly all of that is copied from `sources`."""

@@ -73,6 +73,8 @@ def units_of(text: str) -> list[str]:
 
 def copied(units: Sequence[str], source: str) -> set[int]:
     """Return the indexes of the units that lie in a run which `source` has too."""
+    if not source:
+        return set()
     unspaced = sum(bool(_UNSPACED_SIGN.match(unit)) for unit in units) > len(units) / 2
     run = _WORDS_IN_A_COPY * (_SIGNS_IN_A_WORD if unspaced else 1)
     theirs = units_of(source)
