@@ -38,7 +38,8 @@ class Passage:
     @property
     def newest_panel(self) -> str:
         """The passage's last status panel. Panels are no story, but this one says how things stand."""
-        return next((message.panel for message in reversed(self.messages) if message.panel), "")[:_LONGEST_PANEL]
+        panels = (f"After {m.speaker}'s message {m.position}:\n{m.panel}" for m in reversed(self.messages) if m.panel)
+        return next(panels, "")[:_LONGEST_PANEL]
 
     def transcript(self, marked: Iterable[int] = ()) -> str:
         notes = dict.fromkeys(marked, "(A new scene begins.)\n")
