@@ -51,13 +51,16 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
 
 
 def _update_names(tx: Tx, chat: Chat, file: ChatFile) -> None:
-    """A name stays while it still speaks. After a rename, the header and hidden messages may have the old one."""
+    """A name stays while it still speaks, or no other does.
+
+    After a rename, the header and hidden messages may have the old one.
+    """
     user, character = user_and_character_names(file.header or {}, file.lines)
     speakers = {line.speaker for line in file.lines}
     if chat.user_name not in speakers:
-        chat.user_name = user
+        chat.user_name = user or chat.user_name
     if chat.character_name not in speakers:
-        chat.character_name = character
+        chat.character_name = character or chat.character_name
     chat.character_name = settings_of(tx, chat).cast.group or chat.character_name
 
 

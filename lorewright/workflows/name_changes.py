@@ -11,7 +11,7 @@ from lorewright.books.entry_fields import content_hash
 from lorewright.chats.messages import Line, is_reply
 from lorewright.chats.sync import SyncResult
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, EntrySource
+from lorewright.db.tables import Action, Chat, EntrySource
 from lorewright.errors import NotFound
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import renaming
@@ -56,7 +56,10 @@ def _store_of(line: Line) -> Store:
 
 
 def _rename_in_entries(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None:
-    """Each change is a revision. A summary of a renamed memory still counts as having read it."""
+    """Each change is a revision, but not an edit: a tracker never goes back past text that the user typed.
+
+    A summary of a renamed memory still counts as having read it.
+    """
     renamed = {
         entry: entry.data
         | replace_names_in({key: entry.data[key] for key in _ENTRY_TEXTS if key in entry.data}, new_names)
@@ -68,4 +71,4 @@ def _rename_in_entries(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None
         read_it = update(EntrySource).filter_by(source_id=entry.id, hash=entry.hash)
         tx.session.execute(read_it.values(hash=content_hash(data)))
     for entry, data in changed.items():
-        EntryWriter(tx).change(entry, data, number=entry.number)
+        EntryWriter(tx).change(entry, data, action=Action.RENAMED, number=entry.number)

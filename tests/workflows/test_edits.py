@@ -6,6 +6,7 @@ from lorewright.living import tiers
 from tests.support.chats import edit, story
 from tests.support.extraction import extractions, facts, finds, held, notes_of, read_all, saying
 from tests.support.model_server import says
+from tests.support.trackers import define, trackers
 
 TEXTS = [
     "Maren hides the ledger under the hearthstone.",
@@ -175,6 +176,41 @@ def test_a_real_edit_made_together_with_a_rename_still_counts(api, played):
     assert api.get("/chats/tale/hiding")["unhide"] == [{"start": 2, "end": 2}]
 
 
+def test_a_rewind_to_before_the_character_speaks_keeps_their_facts_in_the_prompt(api, model):
+    api.use(model)
+    api.put_chat(lines := saying("Pell has a daughter in Saltby.", "Has he?", start=1))
+    model.script = finds(FINDINGS)
+    read_all(api, start=0)
+    api.put_chat(lines[:1])
+    assert "Pell has a daughter in Saltby." in told(api)
+
+
+@pytest.fixture
+def tracked(api, model):
+    """A chat whose tracker has read it in two runs."""
+    api.use(model)
+    define(api)
+    for count, text in ((6, "Pell: lied"), (10, "Pell: lied, asleep")):
+        api.put_chat(lines := saying(*TEXTS[:count]))
+        model.answers(says(text))
+        api.run("side_prompt", prompt="cargo")
+    return lines
+
+
+def test_a_tracker_still_goes_back_after_a_name_was_changed_in_it(api, tracked):
+    api.put_chat(lines := replaced(tracked, "Pell", "Orin"))
+    api.post("/chats/tale/renames", {"old": "Pell", "change_memory": True})
+    assert trackers(api)["Cargo"]["content"] == "Orin: lied, asleep"
+    api.put_chat(lines[:7])
+    assert (trackers(api)["Cargo"]["content"].partition(": ")[2], api.stale()) == ("lied", [])
+
+
+@pytest.mark.xfail(strict=True, reason="the tracker keeps its text and is only marked stale")
+def test_a_tracker_forgets_a_deleted_message_of_an_earlier_run(api, tracked):
+    api.put_chat(tracked[:2] + tracked[3:])
+    assert "lied" not in trackers(api)["Cargo"]["content"]
+
+
 def test_a_swipe_is_told_nothing_of_the_reply_that_it_replaces(api, model):
     api.use(model)
     api.put_chat(saying(*TEXTS[:7]))
@@ -246,3 +282,9 @@ class TestTheSummary:
         text, stale, through = self.summary(api)
         assert (stale, text) == (False, f"The ferry crosses the estuary from line 0 to line {through}.")
         assert through < 1190
+
+    @pytest.mark.xfail(strict=True, reason="a version goes only with the message that it read last")
+    def test_a_rewind_takes_it_back_after_its_last_message_was_moved_up(self, api, lines):
+        api.put_chat(swapped := [*lines[:-2], lines[-1], lines[-2]])
+        api.put_chat(swapped[:-1])
+        assert "line 1199" not in self.summary(api)[0]

@@ -168,6 +168,7 @@ class Action(StrEnum):
     RESTORED = "restored"
     REWOUND = "rewound"
     CONFIRMED = "confirmed"
+    RENAMED = "renamed"
     RENUMBERED = "renumbered"
     DISABLED = "disabled"
     ENABLED = "enabled"
