@@ -70,7 +70,7 @@ def test_one_call_fills_every_tier(either_api, model):
 
 def test_split_mode_asks_once_for_each_tier_after_the_same_transcript(api, model):
     begin(api, model, EVERYTHING, split=True)
-    assert api.preflight("extract")["estimate"]["calls"] == len(EXTRACTED)
+    assert api.preflight("extract")["estimate"]["calls"] == len(EXTRACTED) + 1  # and the summary
     read_all(api)
 
     calls = extractions(model)
@@ -204,7 +204,7 @@ def test_memorize_chat_resumes_and_a_second_run_makes_no_call(api, model):
     begin(api, model, {}, story(101))
     script = model.script
     model.script = lambda call: fails(401) if 60 in passage_of(call) else script(call)
-    assert api.preflight("extract")["estimate"]["calls"] == 4
+    assert api.preflight("extract")["estimate"]["calls"] == 5  # four windows and the summary
     job = api.wait(api.submit("extract"), "failed")
     assert api.get("/chats/tale/living")["unread"] == 51
 

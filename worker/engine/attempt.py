@@ -301,7 +301,7 @@ class Attempt(Generic[P]):
 
     def _record_abandoned(self, call: Call, pending: PendingCall) -> None:
         call.seconds = time.time() - call.started_at
-        self.batcher.write(self.lease.workspace_id, lambda tx: pending.record_abandoned(tx, self.lease.job_id, call))
+        self.batcher.write(self.lease.workspace_id, lambda tx: pending.record_abandoned(tx, self.lease, call))
 
     def _record_copy(self, call: Call) -> None:
         self.may_have_checkpoints = True
