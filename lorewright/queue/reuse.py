@@ -26,7 +26,7 @@ class Reuse(Enum):
 
     ANY = auto()
     UNSAVED = auto()
-    """Only a reply that was never saved. To repeat finished work by hand is to ask for another reply."""
+    """Only a reply that is neither saved nor in review. To repeat such work by hand is to ask for another reply."""
     NONE = auto()
 
 
@@ -38,7 +38,7 @@ def key_of(chat: Chat, name: str, profile: Profile, prompt: str, schema: JsonObj
 def fill_in(tx: Tx, call: Call, accepted: Reuse) -> bool:
     """Give `call` the newest usable reply that has its key. Returns False if there is none."""
     for reply, finish, prompt, job_id, state in () if accepted is Reuse.NONE else tx.rows(_NEWEST, key=call.reuse_key):
-        if accepted is Reuse.ANY or state != JobState.COMPLETED:
+        if accepted is Reuse.ANY or state not in (JobState.COMPLETED, JobState.NEEDS_REVIEW):
             call.reply, call.finish, call.prompt, call.reused_from = reply, finish, prompt, job_id
             call.started_at, call.seconds = tx.now, 0
             return True
