@@ -57,7 +57,7 @@ def test_a_panel_that_begins_to_recur_leaves_the_index_and_extraction_reads_the_
     model.script = finds({})
     read_all(api)
     assert [call.prompt.count("Health: ") for call in extractions(model)] == [1]
-    assert "<status_panel>\nHealth: 94\n" in extractions(model)[0].prompt
+    assert "<status_panel>\nAfter Maren's message 4:\nHealth: 94\n" in extractions(model)[0].prompt
 
 
 def test_a_picture_of_any_size_is_left_out_and_its_caption_kept(api, model):
