@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chats import edit, message, story
+from tests.support.model_server import says
 from tests.support.narration import tagged
 
 STRIP_TAGS = {"scriptName": "Strip tags", "findRegex": "/<[^>]*>/g", "replaceString": "", "promptOnly": True}
@@ -106,3 +107,10 @@ def test_a_runaway_script_sends_nothing_to_the_model_and_search_goes_on(api, mod
     assert job["error"]["code"] == "regex_timeout" and "'Slow'" in job["error"]["message"]
     assert model.calls == []
     assert api.get("/chats/tale/search?q=ferry")["items"]
+
+
+def test_an_inline_summary_of_messages_that_are_mostly_removed_waits_for_review(api, model):
+    in_sillytavern(api, {"findRegex": "/The ferry.*/", "replaceString": ""})
+    model.answers(says("Maren and Ivo trade a few lines."))
+    job = api.wait(api.submit("inline_summary", start=2, end=7), "needs_review")
+    assert (job["error"]["code"], api.items("/chats/tale/folds")) == ("regex_removed_most", [])

@@ -5,6 +5,9 @@ from itertools import islice
 
 from pydantic import BaseModel
 
+from lorewright.chats import chats
+from lorewright.chats.messages import scripts_remove_most_of
+from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject, digest
 from lorewright.lazy import cached_property
 from lorewright.living.folds import fold_lookup, passages, writing
@@ -29,6 +32,11 @@ from worker.kinds.living.base import living_settings
 
 _ROOM_IF_UNKNOWN = 6000
 _SHARE_FILLED = 0.9
+_MOSTLY_REMOVED = Problem(
+    code="regex_removed_most",
+    message="Regex scripts remove most of these messages, so the summary may leave out much of what it would replace.",
+    hint="Nothing has been folded. Approve the draft, or correct the scripts and regenerate it.",
+)
 
 
 class InlineSummaryParams(Params):
@@ -160,6 +168,9 @@ class InlineSummaryKind(Kind[InlineSummaryParams]):
             basis, before, tokens = plan.basis, plan.over and plan.over.text, writing.tokens_of(plan.passage)
             prompt = "" if text else plan.prompt()
             check = ProseCheck(story=assemble(*plan.passage.turns))
+            messages = [m for m in chats.messages(request.tx, request.chat, request.span) if m.readable]
+            if not text and scripts_remove_most_of(messages):
+                attempt.doubt = _MOSTLY_REMOVED
 
         def read(reply: Reply) -> str:
             return read_text(replace(reply, text=without_markers(reply.text, plan.preset)))
