@@ -73,10 +73,11 @@ class StoryMachine(RuleBasedStateMachine):
         if not self.api.preflight(kind, self.story.name, **params)["problems"]:
             self.api.run(kind, self.story.name, **params)
 
-    @initialize(opening=st.lists(subjects, min_size=12, max_size=12), is_long=either, hides=either)
+    @initialize(opening=st.lists(subjects, min_size=10, max_size=10), is_long=either, hides=either)
     def begin(self, opening, is_long, hides):
         """Only in a long story is the summary repaired in place. In a short one it is written again."""
-        self.story.order = [self.new_line(subject) for subject in opening + PLAIN * 5 * is_long]
+        told = [*opening[:8], *PLAIN * 5 * is_long, *opening[8:], *TOPICS]  # clues last, for any rewind to cut off
+        self.story.order = [self.new_line(subject) for subject in told]
         self.send()
         self.remember(0, 4)
         self.remember(4, 4)
