@@ -20,6 +20,8 @@ from lorewright.library.settings import AutoHide
 from lorewright.ranges import Span, spans_of
 
 _HIDDEN_BY_US = StoredMessage.hidden_by_us
+_UNHIDDEN_FIELD = "lorewright_unhidden"
+"""The extension sets this field on a message that it unhides, and removes it when it hides the message again."""
 
 
 @dataclass(frozen=True)
@@ -28,24 +30,34 @@ class PendingHiding:
 
     hide: list[Span]
     unhide: list[Span]
+    covered: list[tuple[int, Span]]
+    """The ranges that we keep hidden while a memory is in use, each with that memory's uid."""
 
 
 def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
-    """Return the positions that may be hidden.
+    """Return the positions that may be hidden."""
+    return _allowed(tx, chat, span, _hideable(tx, chat, span))
+
+
+def _allowed(tx: Tx, chat: Chat, span: Span | None, hideable: dict[Entry, list[int]]) -> set[int]:
+    discarded = select(StoredMessage.position).where(chats.within(chat, span), StoredMessage.discarded)
+    in_use = (positions for entry, positions in hideable.items() if _reaches_the_prompt(tx, entry))
+    return {position for position in chain(tx.all(discarded), *in_use) if position is not None}
+
+
+def _hideable(tx: Tx, chat: Chat, span: Span | None) -> dict[Entry, list[int]]:
+    """Return each memory with the positions that may be hidden while it is in use.
 
     The last few covered messages stay visible, even after a branch or an undo has changed which ones are last.
     """
     rule = _rule(tx, chat)
     turned_off = rule.mode == "none" and "mode" in rule.model_fields_set
     last = chat.message_count if rule.mode == "none" else _last_to_hide(tx, chat, rule)
-    discarded = select(StoredMessage.position).where(chats.within(chat, span), StoredMessage.discarded)
-    return {position for position in tx.all(discarded) if position is not None} | {
-        position
+    return {
+        entry: [position for position in positions if position <= last]
         for entry, positions in coverage.covered(tx, chat, span, as_they_read=True).items()
-        if stands_for_its_messages(entry.data) and _reaches_the_prompt(tx, entry)
+        if stands_for_its_messages(entry.data)
         if not (turned_off and OUR_FIELD in entry.data)  # the setting does not apply to imported memories
-        for position in positions
-        if position <= last
     }
 
 
@@ -107,16 +119,23 @@ def _claim(tx: Tx, chat: Chat, span: Span) -> None:
 
 
 def release_unhidden(tx: Tx, chat: Chat, slots: Sequence[Slot]) -> None:
-    """Before a sync, clear our mark on the messages that the user has unhidden, so that they are not hidden again.
+    """Before a sync, clear our mark on the messages that the user has unhidden, or has hidden after we unhid them.
 
-    The mark is also cleared if a message was unhidden because its memory is gone. A stale memory's messages keep it.
+    The extension's own unhiding keeps the mark, whenever it arrives. From other clients it is recognised only while
+    the message's memory exists and is stale or switched off.
     """
-    shown = [slot.known for slot in slots if slot.known and slot.line and slot.known.hidden > slot.line.hidden]
-    if ours := [known for known in shown if known.hidden_by_us]:
+    toggled = [
+        (slot.known, bool(slot.line.data.get(_UNHIDDEN_FIELD)))
+        for slot in slots
+        if slot.known and slot.line and slot.known.hidden_by_us and slot.known.hidden != slot.line.hidden
+    ]
+    released = [known.id for known, unhidden_by_us in toggled if unhidden_by_us and not known.hidden]
+    if shown := [known for known, unhidden_by_us in toggled if known.hidden and not unhidden_by_us]:
         on_hold = {*chain(*coverage.covered(tx, chat).values())} - may_be_hidden(tx, chat)
-        for ids in batches(known.id for known in ours if known.position not in on_hold):
-            released = update(StoredMessage).filter_by(chat_id=chat.id).where(StoredMessage.id.in_(ids))
-            tx.session.execute(released.values(hidden_by_us=False))
+        released += [known.id for known in shown if known.position not in on_hold]
+    for ids in batches(released):
+        messages = update(StoredMessage).filter_by(chat_id=chat.id).where(StoredMessage.id.in_(ids))
+        tx.session.execute(messages.values(hidden_by_us=False))
 
 
 def adopt(tx: Tx, chat: Chat, span: Span) -> None:
@@ -128,10 +147,13 @@ def adopt(tx: Tx, chat: Chat, span: Span) -> None:
 def pending(tx: Tx, chat: Chat) -> PendingHiding:
     query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _HIDDEN_BY_US)
     ours = tx.session.execute(query).all()
-    allowed = may_be_hidden(tx, chat) if ours else set()
+    hideable = _hideable(tx, chat, None) if ours else {}
+    allowed = _allowed(tx, chat, None, hideable) if ours else set()
+    marked = {row.position for row in ours}
     return PendingHiding(
         hide=spans_of(row.position for row in ours if not row.hidden and row.position in allowed),
         unhide=spans_of(row.position for row in ours if row.hidden and row.position not in allowed),
+        covered=[(e.uid, span) for e, at in hideable.items() for span in spans_of(p for p in at if p in marked)],
     )
 
 
@@ -143,4 +165,5 @@ def lines_with_hiding_applied(tx: Tx, chat: Chat) -> list[JsonObject]:
         for span in spans:
             for position in range(span.start, span.end + 1):
                 lines[position]["is_system"] = hidden
+                lines[position].pop(_UNHIDDEN_FIELD, None)
     return lines

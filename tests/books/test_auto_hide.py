@@ -104,3 +104,25 @@ def test_switching_a_summary_off_shows_the_messages_of_its_sources(api, model):
     assert (enabled(api), pending(api)) == ([2, 3], {})
     change(api, 3, disable=True)
     assert pending(api) == {"unhide": [(0, 19)]}
+
+
+def test_the_extensions_own_unhiding_is_undone_even_if_it_arrives_after_the_memory_is_back(api):
+    remember(api, mode="all", leave_visible=2)
+    messages = apply_hiding(api)
+    covered = api.get("/chats/tale/hiding")["covered"]
+    assert [(each["uid"], each["start"], each["end"]) for each in covered] == [(0, 0, 9), (1, 10, 19), (2, 20, 27)]
+    messages[1] |= {"is_system": False, "lorewright_unhidden": True}
+    messages[2] |= {"is_system": False}
+    api.put_chat(messages)
+    assert pending(api) == {"hide": [(1, 1)]}
+    assert "lorewright_unhidden" not in apply_hiding(api)[1]
+
+
+def test_a_message_that_the_user_hides_after_the_extension_unhid_it_stays_hidden(api):
+    remember(api, mode="all", leave_visible=2)
+    messages = apply_hiding(api)
+    api.send("DELETE", api.entry_path(0))
+    messages[:10] = [line | {"is_system": False, "lorewright_unhidden": True} for line in messages[:10]]
+    api.put_chat(messages)
+    api.put_chat(hide(messages, {3}))
+    assert pending(api) == {}

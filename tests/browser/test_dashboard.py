@@ -285,3 +285,18 @@ def test_every_page_fits_a_phone(dashboard, page, api):
     dashboard.follow(name)
     expect(dashboard.jobs("completed")).to_be_visible()
     assert fits()
+
+
+def test_a_chats_page_offers_once_to_change_a_name_in_memory(dashboard, page, api, model):
+    api.use(model)
+    model.answers(writes("Crossing", "Ivo crossed the estuary on the ferry."))
+    api.put_chat(story(6))
+    api.run("memory", start=0, end=5)
+    api.put_chat([line | {"name": "<b>Odo</b>"} if line["is_user"] else line for line in story(6)])
+    dashboard.sign_in().open("Chats")
+    dashboard.follow("tale")
+    offer = page.get_by_role("region", name="Change “Ivo” to “<b>Odo</b>” in memory too?")
+    expect(offer.get_by_role("button")).to_have_text(["Change it in memory", "Keep the old name"])
+    press(offer, "Change it in memory")
+    expect(offer).to_be_hidden()
+    assert api.entries()[0]["content"] == "<b>Odo</b> crossed the estuary on the ferry."

@@ -1,12 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import {
-  anchorFold,
-  coveringFolds,
-  locateFold,
-  positionFinder,
-  withSummaries,
-} from "../../web/sillytavern/folds/positions.js";
+import { coveringFolds, locateFold, positionFinder, withSummaries } from "../../web/sillytavern/folds/positions.js";
+import { anchorRange } from "../../web/sillytavern/sync/anchors.js";
 import { forEachSeed, hash, message, range } from "./support.js";
 
 const fold = (start, end, more) => ({ start, end, text: `${start}-${end}`, changed: [], uncovered: [], ...more });
@@ -24,7 +19,7 @@ function prompt(chat, folds, { copies = copiesOf(chat), continued } = {}) {
 test("a fold moves with its messages, and so do its reworded positions", () => {
   forEachSeed((below) => {
     const [prints, start, length] = [range(20), 5 + below(5), 1 + below(5)];
-    const anchored = anchorFold(fold(start, start + length - 1, { changed: [start] }), prints, hash);
+    const anchored = anchorRange(fold(start, start + length - 1, { changed: [start] }), prints, hash);
     const [removed, added] = [below(5), range(below(5)).map((index) => 100 + index)];
     const now = [...prints.slice(0, start + length + below(4))].toSpliced(0, removed, ...added);
     const moved = start - removed + added.length;
@@ -36,7 +31,7 @@ test("a fold moves with its messages, and so do its reworded positions", () => {
 test("a fold is not found after an edit, a deletion or an insertion within it", () => {
   forEachSeed((below) => {
     const [prints, start, length] = [range(12), below(5), 2 + below(5)];
-    const anchored = anchorFold(fold(start, start + length - 1), prints, hash);
+    const anchored = anchorRange(fold(start, start + length - 1), prints, hash);
     const [any, inner] = [start + below(length), start + 1 + below(length - 1)];
     for (const now of [prints.with(any, 99), prints.toSpliced(any, 1), prints.toSpliced(inner, 0, 99)]) {
       assert.equal(locateFold(anchored, now, hash), null);
@@ -46,7 +41,7 @@ test("a fold is not found after an edit, a deletion or an insertion within it", 
 
 test("a fold stays in place when the same messages also come earlier", () => {
   const prints = [1, 2, 1, 2];
-  assert.equal(locateFold(anchorFold(fold(2, 3), prints, hash), prints, hash).start, 2);
+  assert.equal(locateFold(anchorRange(fold(2, 3), prints, hash), prints, hash).start, 2);
 });
 
 test("the outer fold is used, unless it has messages that its summary does not cover", () => {

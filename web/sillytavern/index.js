@@ -9,9 +9,11 @@ import "./interceptor.js";
 import { installLivingMemory } from "./living/index.js";
 import { announceReplies } from "./reply-status.js";
 import { session } from "./session.js";
+import { prepareReplies } from "./sync/before-reply.js";
 import { watchSillyTavern } from "./sync/triggers.js";
 import { on } from "./tavern-api.js";
 import { installDrawer } from "./ui/drawer.js";
+import { installRenameOffers } from "./ui/renames.js";
 import { installSettings } from "./ui/settings.js";
 import { announceProblems, rescueNotices } from "./ui/status.js";
 import { installWandItems } from "./ui/wand.js";
@@ -24,6 +26,7 @@ on(["APP_READY"], () => {
   const drawer = installDrawer();
   installSettings(drawer);
   installWandItems(drawer);
+  installRenameOffers();
   announceProblems();
   rescueNotices();
   watchSillyTavern(session);
@@ -33,4 +36,5 @@ on(["APP_READY"], () => {
   installCast(session);
   installFolds(session);
   installLivingMemory(session);
+  prepareReplies(session);
 });

@@ -11,6 +11,7 @@ import { prepareWorkspace } from "./pairing/workspace.js";
 import { refreshCatalog } from "./saved-catalog.js";
 import { BookSyncScheduler } from "./sync/book-scheduler.js";
 import { ChatSync } from "./sync/chat.js";
+import { noteFork } from "./sync/fork.js";
 import { Interrupted, OpenChat } from "./sync/open-chat.js";
 import { context, isGenerating, toast } from "./tavern-api.js";
 
@@ -40,6 +41,10 @@ class Session {
   connections;
   /** @type {Host["showMessage"]} */
   showMessage;
+  /** @type {(() => Promise<void>) | undefined} The last step of every sync that reaches the service. */
+  afterSync;
+  /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */
+  onWrite;
 
   client = this.#newClient();
 
@@ -110,6 +115,28 @@ class Session {
     });
 
   /**
+   * The sync that a reply waits for if the chat is newly opened, or its book or a hidden message has changed.
+   * It never fails: `problem` says what went wrong.
+   * @param {AbortSignal} tooLate The reply goes ahead.
+   */
+  settle = async (tooLate) => {
+    const [open, waiting] = [this.#open, new AbortController()];
+    const stillWaiting = AbortSignal.any([tooLate, waiting.signal]);
+    const isSettled = async () => {
+      if (this.#sync) this.#sync.awaitedUntil = stillWaiting;
+      return this.#sync?.isSettled();
+    };
+    const round = async () => {
+      if (!(await isSettled()) && !tooLate.aborted && open?.isOpen) await this.#syncRound({ asked: true });
+    };
+    const deadline = new Promise((resolve) => tooLate.addEventListener("abort", resolve));
+    // It is checked again in its turn, because a sync that is under way may do all that is needed.
+    const done = isSettled().then((settled) => (settled ? undefined : this.#enqueue(round)));
+    await Promise.race([done.catch(() => {}), deadline]);
+    waiting.abort();
+  };
+
+  /**
    * Submits a job for the open chat as it is now. A job that is stored as blocked is explained, and returned too.
    * @param {string} kind
    * @param {object | Promise<object>} [params] However long they take, the job is not for a chat opened meanwhile.
@@ -154,6 +181,7 @@ class Session {
 
   chatLoaded() {
     this.#open = OpenChat.loaded();
+    if (this.#open) noteFork(this.#open);
     this.#sync = this.#bookScheduler && this.#open && new ChatSync(this.#bookScheduler, this.#open);
     this.changed();
   }
@@ -193,7 +221,13 @@ class Session {
   #newClient() {
     const { pairing } = this;
     if (!pairing) return new Client({ url: "", token: "", fetch: () => Promise.reject(new ApiError(NOT_PAIRED)) });
-    return new Client({ ...pairing, fetch: (...request) => this.route.fetch(...request) });
+    return new Client({
+      ...pairing,
+      fetch: (url, request) => {
+        if (request?.method !== "GET") this.onWrite?.(String(url));
+        return this.route.fetch(url, request);
+      },
+    });
   }
 
   /**
@@ -221,6 +255,9 @@ class Session {
         if (ready) await this.#sync?.run(force);
       } finally {
         this.failedBooks = (await this.#bookScheduler?.syncShared()) ?? [];
+        await this.afterSync?.().catch((error) => {
+          if (isDisconnection(error)) throw error; // after any other failure, the next sync tries again
+        });
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {

@@ -8,6 +8,8 @@ const [core, groupChats, utils, worldInfo] = await Promise.all(
   ["../script", "group-chats", "utils", "world-info"].map(load),
 );
 
+const ATTACHMENT_TIMEOUT = 10_000;
+
 /** @type {(text: string) => number} */
 export const hash = utils.getStringHash;
 
@@ -51,6 +53,11 @@ export function isGenerating() {
   return "generating" in document.body.dataset;
 }
 
+/** Whether a group's turn has been asked for and has not begun. Each member's reply is then a generation of its own. */
+export function isGroupTurnStarting() {
+  return Boolean(context().groupId) && !groupChats.is_group_generating;
+}
+
 /** Resolves at a moment when SillyTavern is not saving a chat. */
 export async function betweenSaves() {
   while (core.isChatSaving) await utils.delay(20);
@@ -81,6 +88,20 @@ export async function postToTavern(route, body) {
     message: `SillyTavern's server ${response ? `answered ${route} with HTTP ${response.status}` : "does not answer"}.`,
     hint: "Check that it is running, then reload the page.",
   });
+}
+
+/**
+ * The text of an attached file, or null if there is no such file. An imported chat may name any address, so only
+ * SillyTavern's own folder of files is read.
+ * @param {string} url
+ */
+export async function readAttachment(url) {
+  const [file, folder] = [new URL(url, document.baseURI), new URL("user/files/", document.baseURI)];
+  if (!file.href.startsWith(folder.href)) return null;
+  const response = await fetch(file, { signal: AbortSignal.timeout(ATTACHMENT_TIMEOUT) });
+  if (response.status === 404) return null;
+  if (!response.ok) throw new Error(`SillyTavern answered ${url} with HTTP ${response.status}.`);
+  return response.text();
 }
 
 /**

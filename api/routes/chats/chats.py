@@ -109,10 +109,15 @@ class BacklogJobs(BaseModel):
     jobs: list[JobView]
 
 
+class CoveredRange(Range):
+    uid: int
+
+
 class HidingView(BaseModel):
     revision: int = Field(description="The revision of the chat that these positions count in.")
     hide: list[Range]
     unhide: list[Range]
+    covered: list[CoveredRange] = Field(description="What is kept hidden while the memory with this uid is in use.")
 
 
 def chat_view(tx: Tx, chat: Chat) -> ChatView:
@@ -213,7 +218,10 @@ def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
         found = chats.get(tx, chat)
         pending = hiding.pending(tx, found)
         return HidingView(
-            revision=found.revision, hide=Range.list_of(pending.hide), unhide=Range.list_of(pending.unhide)
+            revision=found.revision,
+            hide=Range.list_of(pending.hide),
+            unhide=Range.list_of(pending.unhide),
+            covered=[CoveredRange(uid=uid, start=span.start, end=span.end) for uid, span in pending.covered],
         )
 
 

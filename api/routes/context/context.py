@@ -2,13 +2,14 @@ from dataclasses import replace
 from typing import Annotated
 
 from fastapi import BackgroundTasks, Query
+from pydantic import BaseModel, Field
 
 from api.gate import Access, CurrentWorkspace
 from api.routes.context.search import view_of
 from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.context.blocks import BLOCKS
-from lorewright.context.prompt import last_context
+from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import candidates_for, slow_speaker
@@ -17,6 +18,20 @@ from lorewright.living import fact_counter
 from lorewright.text.strings import Name
 
 router = new_router("context")
+
+
+class SavedContext(BaseModel, extra="forbid"):
+    chat: Name
+    facts_version: str = Field(max_length=100)
+    marks: dict[str, str] = Field(description="Each fact's mark, by its id.")
+
+
+class ContextCheck(BaseModel, extra="forbid"):
+    contexts: list[SavedContext] = Field(max_length=100)
+
+
+class OutdatedFacts(BaseModel):
+    outdated: list[list[str] | None] = Field(description="The ids for each context, or null if its chat is gone.")
 
 
 def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTasks) -> None:
@@ -37,7 +52,7 @@ def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTa
 def _record(workspace: Access, chat_key: str, context: Context, era: str | None) -> None:
     with workspace.write() as tx:
         if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
-            last_context.record(tx, chat_key, context.model_dump(mode="json"))
+            last_context.record(tx, chat_key, context.without_sources().model_dump(mode="json"))
 
 
 @router.post("/chats/{chat}/context")
@@ -49,8 +64,8 @@ def context_for_turn(
     with workspace.read() as tx:
         view = replace(view_of(workspace, tx, chat), swiping=bool(question.swiping))
         context = Turn(view, question).context()
-        # A turn does not queue behind other writers.
-        afterwards.add_task(_record, workspace, view.chat.key, context, fact_counter.era(tx))
+        if question.record:  # a turn does not queue behind other writers
+            afterwards.add_task(_record, workspace, view.chat.key, context, fact_counter.era(tx))
     return context if question.explain else context.model_copy(update={"items": []})
 
 
@@ -70,6 +85,25 @@ def get_last_context(workspace: CurrentWorkspace, chat: PathName, spoilers: bool
     with workspace.read() as tx:
         context = Context.model_validate(last_context.last(tx, chats.get(tx, chat)))
     return context if spoilers else context.without_spoilers()
+
+
+@router.get("/context/version")
+def get_facts_version(workspace: CurrentWorkspace) -> dict[str, str]:
+    """The `facts_version`, which changes whenever any fact of the workspace does."""
+    with workspace.read() as tx:
+        return {"facts_version": sources.facts_version(tx)}
+
+
+@router.post("/context/check")
+def check_saved_contexts(workspace: CurrentWorkspace, check: ContextCheck) -> OutdatedFacts:
+    """The facts in saved contexts that have since been deleted, corrected or replaced. Nothing is stored."""
+    with workspace.read() as tx:
+
+        def outdated(saved: SavedContext) -> list[str] | None:
+            chat = chats.find_by_any_name(tx, saved.chat)
+            return chat and sources.outdated(view_of(workspace, tx, chat.name), saved.facts_version, saved.marks)
+
+        return OutdatedFacts(outdated=[outdated(saved) for saved in check.contexts])
 
 
 @router.get("/context/templates")

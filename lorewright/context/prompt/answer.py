@@ -41,6 +41,10 @@ class ContextRequest(Documented, extra="forbid"):
     macros: list[BlockSlot] = Field([], max_length=100)
     """The blocks whose macro is in the card."""
     explain: bool = False
+    sources: bool = False
+    """Whether to give each block's `sections` and the `facts_version`, for a client that saves the context."""
+    record: bool = True
+    """Whether this counts as the chat's last turn."""
 
 
 class ContextItem(BaseModel):
@@ -57,6 +61,22 @@ class ContextItem(BaseModel):
     withheld: bool = False
 
 
+class ItemSource(BaseModel):
+    line: str
+    fact: str | None
+    mark: str | None = Field(description="A hash of the fact as it is now, for `POST /context/check`.")
+    messages: list[tuple[int, int]] = Field(description="The first and last position of each range that it rests on.")
+
+
+class Section(BaseModel):
+    """One tier's part of a block: `before`, the items' lines, and `after`."""
+
+    tier: BlockName
+    before: str
+    after: str
+    items: list[ItemSource]
+
+
 class Block(Placement):
     tier: BlockSlot
     text: str
@@ -65,6 +85,7 @@ class Block(Placement):
     """Whether the block stays exactly the same until the memory or the settings change."""
     macro: bool
     """Whether the block is placed by its macro. If so, do not inject it as well."""
+    sections: list[Section] = []
     spoiler: bool = False
     withheld: bool = False
 
@@ -95,6 +116,11 @@ class Context(BaseModel):
     usage: list[BlockUsage]
     index: IndexStatus
     items: list[ContextItem]
+    facts_version: str | None = None
+
+    def without_sources(self) -> Self:
+        blocks = [block.model_copy(update={"sections": []}) for block in self.blocks]
+        return self.model_copy(update={"blocks": blocks, "facts_version": None})
 
     def without_spoilers(self) -> Self:
         blank = {"text": "", "withheld": True}

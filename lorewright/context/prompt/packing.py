@@ -51,14 +51,14 @@ class BlockDraft:
     dropped: list[Candidate] = field(default_factory=list)
 
     @cached_property
-    def _frame(self) -> tuple[str, str]:
+    def frame(self) -> tuple[str, str]:
         template = self.choices.template or BLOCKS[self.name].template
         before, *after = _PLACEHOLDER.split(template)
         return fill(before if after else f"{before}\n", self.names), fill("".join(after), self.names)
 
     @cached_property
     def _overhead(self) -> int:
-        return estimate_tokens("".join(self._frame)) + 1  # for the gap to the next part of a unified block
+        return estimate_tokens("".join(self.frame)) + 1  # for the gap to the next part of a unified block
 
     @cached_property
     def _demand(self) -> int:
@@ -82,10 +82,13 @@ class BlockDraft:
         return self._demand - sum(item.tokens for item in self.chosen)
 
     @property
-    def text(self) -> str:
+    def lines(self) -> list[tuple[Candidate, str]]:
         bullet = "" if BLOCKS[self.name].shorten else "- "
-        lines = (bullet + item.text for item in sorted(self.chosen, key=lambda item: item.order))
-        return "\n".join(lines).join(self._frame) if self.chosen else ""
+        return [(item, bullet + item.text) for item in sorted(self.chosen, key=lambda item: item.order)]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line for _, line in self.lines).join(self.frame) if self.chosen else ""
 
     def pack(self, tokens: int) -> None:
         room = min(tokens, self.budget) - self._overhead

@@ -25,6 +25,7 @@ from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
 from lorewright.context.prompt.recall import TurnRecall, query_text_of
+from lorewright.context.prompt.sources import facts_version, sections_of
 from lorewright.context.settings import Injection, Placement
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
@@ -50,6 +51,7 @@ class Turn:
 
     def context(self) -> Context:
         view, budget = self.view, self._choices.budget if self.request.budget is None else self.request.budget
+        version = facts_version(view.tx) if self.request.sources else None  # first, so that it is never too new
         indexer = indexer_of(view.chat)
         meaning = indexer.embed_query(view, query_text_of(self._recent)) if self._is_on("recalled") else None
         set_aside = sum(self._choices.tiers[name].budget for name in _OF_THE_TURN if self._is_on(name))
@@ -69,6 +71,7 @@ class Turn:
             usage=[_usage(draft) for draft in drafts],
             index=indexer.status(view),
             items=[item for draft in drafts for item in self._explained(draft)],
+            facts_version=version,
         )
 
     @cached_property
@@ -179,6 +182,7 @@ class Turn:
             role=place.role,
             always_on=all(draft.name in ALWAYS_ON for draft in drafts),
             macro=forced or slot in self.request.macros,
+            sections=sections_of(self.view, drafts) if self.request.sources else [],
             spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),
         )
 

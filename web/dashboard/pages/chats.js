@@ -8,6 +8,7 @@ import { backlogQuestion } from "../../components/jobs/backlog.js";
 import { jobsDrawer } from "../../components/jobs/drawer.js";
 import { live } from "../../components/live.js";
 import { startJob } from "../../components/panels/kit/jobs.js";
+import { renameOffers } from "../../components/rename-offer.js";
 import { addressOf, goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { entryLists } from "../entry.js";
@@ -107,7 +108,7 @@ function chatPage(host, id) {
  * @param {Coverage} coverage
  */
 function overview(host, coverage) {
-  const { id, book, gaps, stale, highest_processed: boundary } = coverage.chat;
+  const { id, book, gaps, stale, renames, highest_processed: boundary } = coverage.chat;
   /** @type {(message: string, label: string, work: () => unknown) => HTMLElement} */
   const repair = (message, label, work) =>
     h(
@@ -123,6 +124,7 @@ function overview(host, coverage) {
   const fillGaps = () => startJob(host, "Fill the gaps", { kind: "catchup", chat: id, params: unremembered });
   return [
     coverageTimeline(coverage),
+    ...renameOffers(host, { id, renames }),
     gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", fillGaps),
     stale.length > 0 &&
       repair(

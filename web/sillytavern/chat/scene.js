@@ -42,10 +42,10 @@ export function markScene({ start, end }) {
 
 export function keepSceneWithItsChat() {
   async function restore() {
-    const [key, blank] = [storeKey(), {}];
+    const [key, earlier, blank] = [storeKey(), earlierKey(), {}];
     markers = blank;
     changes.emit();
-    const stored = await deviceStore.get(key);
+    const stored = (await deviceStore.get(key)) ?? (await deviceStore.get(earlier));
     if (!stored || markers !== blank) return;
     markers = stored;
     changes.emit();
@@ -54,7 +54,14 @@ export function keepSceneWithItsChat() {
   restore();
 }
 
+/** The key has no owner, because renaming a character changes that. */
 function storeKey() {
+  const { chatId, chatMetadata } = context();
+  return JSON.stringify(["scene markers", chatId, chatMetadata.integrity]);
+}
+
+/** Where release 0.1.0 kept the markers. */
+function earlierKey() {
   const { groupId, characters, characterId, chatId } = context();
   return JSON.stringify(["scene", groupId || characters[characterId]?.avatar, chatId]);
 }

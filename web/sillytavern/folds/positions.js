@@ -1,35 +1,22 @@
 /** Which messages each fold covers, in the chat and in a prompt. Nothing here touches SillyTavern. */
 
+import { startOf } from "../sync/anchors.js";
+
 /**
  * @import {Fold} from "../../components/panels/folds-parts.js"
  * @import {Hash} from "../sync/fingerprints.js"
  * @import {Message} from "../sync/open-chat.js"
  *
- * @typedef {Fold & {first: number, run: number}} AnchoredFold With the fingerprint of its first message, and of all.
+ * @typedef {Fold & import("../sync/anchors.js").Anchor} AnchoredFold
  */
-
-/** @type {(fold: Fold, start: number, prints: number[], hash: Hash) => number} */
-const runHash = (fold, start, prints, hash) => hash(String(prints.slice(start, start + fold.end - fold.start + 1)));
-
-/**
- * Ties a fold to its messages, so that `locateFold` can find them after they have moved.
- * @type {(fold: Fold, prints: number[], hash: Hash) => AnchoredFold}
- */
-export const anchorFold = (fold, prints, hash) => ({
-  ...fold,
-  first: prints[fold.start],
-  run: runHash(fold, fold.start, prints, hash),
-});
 
 /**
  * The fold at the present position of its messages, or null if any of them has changed.
  * @type {(fold: AnchoredFold, prints: number[], hash: Hash) => Fold | null}
  */
 export function locateFold(fold, prints, hash) {
-  /** @param {number} at */
-  const isAt = (at) => prints[at] === fold.first && runHash(fold, at, prints, hash) === fold.run;
-  if (isAt(fold.start)) return fold;
-  const start = prints.findIndex((_, at) => isAt(at));
+  const start = startOf(fold, prints, hash);
+  if (start === fold.start) return fold;
   /** @param {number} position */
   const moved = (position) => position + start - fold.start;
   return start < 0 ? null : { ...fold, start, end: moved(fold.end), changed: fold.changed.map(moved) };

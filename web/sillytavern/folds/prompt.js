@@ -13,9 +13,10 @@ import { folds, showing } from "./state.js";
  * @param {string} [type] The kind of generation.
  */
 export function foldPrompt(messages, type) {
-  const covering = coveringFolds(folds());
-  if (!covering.size) return;
   const { chat, isToolCallingSupported } = context();
+  // A summary of the reply that is being swiped tells what is about to be written again.
+  const covering = coveringFolds(folds().filter(({ end }) => type !== "swipe" || end < chat.length - 1));
+  if (!covering.size) return;
   const folded = withSummaries(messages, {
     covering,
     positionOf: positionFinder(chat, isToolCallingSupported()),

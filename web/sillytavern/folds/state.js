@@ -6,9 +6,10 @@
 import { path } from "../../components/client.js";
 import { emitter } from "../../components/host.js";
 import { oneAtATime } from "../../components/live.js";
-import { fingerprints, OpenChat } from "../sync/open-chat.js";
+import { anchorRange } from "../sync/anchors.js";
+import { OpenChat, storyPrints } from "../sync/open-chat.js";
 import { context, deviceStore, hash, on } from "../tavern-api.js";
-import { anchorFold, locateFold } from "./positions.js";
+import { locateFold } from "./positions.js";
 
 /**
  * @import {Fold} from "../../components/panels/folds-parts.js"
@@ -43,7 +44,7 @@ export const newest = () =>
  */
 export function folds() {
   if (!known.folds.length || !open?.isOpen) return [];
-  const prints = fingerprints(context().chat);
+  const prints = foldPrints(context().chat);
   return known.folds.flatMap((fold) => locateFold(fold, prints, hash) ?? []);
 }
 
@@ -64,8 +65,8 @@ export function followFolds(session) {
     const answer = await read(session, id).catch(() => null); // the status line reports a service that is down
     if (!answer || open !== chat || !chat.isOpen || !context().chat.length) return;
     if (answer.folds.length && !session.isInStep(answer.revision)) return; // the sync that is due will ask again
-    const prints = answer.folds.length ? fingerprints(chat.messages) : [];
-    const fresh = { folds: answer.folds.map((fold) => anchorFold(fold, prints, hash)), showing: answer.showing };
+    const prints = answer.folds.length ? foldPrints(chat.messages) : [];
+    const fresh = { folds: answer.folds.map((fold) => anchorRange(fold, prints, hash)), showing: answer.showing };
     if (known !== NONE && JSON.stringify(fresh) === JSON.stringify(known)) return;
     setState(fresh);
     await deviceStore.set(storeKey(chat), fresh);
@@ -77,14 +78,22 @@ export function followFolds(session) {
   chatLoaded();
 }
 
+/**
+ * A fold outlasts a cosmetic edit or a renamed speaker. Hiding counts, because a summary leaves out hidden messages.
+ * @param {import("../sync/open-chat.js").Message[]} messages
+ */
+function foldPrints(messages) {
+  return storyPrints(messages).map((print, at) => (messages[at].is_system ? -print : print));
+}
+
 /** @param {FoldState} fresh */
 function setState(fresh) {
   [before, known] = [known, fresh];
   changes.emit();
 }
 
-/** @param {OpenChat} chat */
-const storeKey = ({ place }) => JSON.stringify(["folds", place]);
+/** @param {OpenChat} chat The key has no owner, because renaming a character changes that. */
+const storeKey = ({ place, integrity }) => JSON.stringify(["folds", place.file, integrity]);
 
 /**
  * @param {Session} session

@@ -2,7 +2,7 @@
 
 import { path } from "../../components/client.js";
 import { describe } from "../../components/dom.js";
-import { preferences } from "../chat/preferences.js";
+import { remainingWait } from "../sync/before-reply.js";
 import { Interrupted } from "../sync/open-chat.js";
 import { contextRequestFor } from "./context-request.js";
 import { LastContext } from "./last-context.js";
@@ -29,15 +29,15 @@ export async function blocksFor(session, generation) {
   if (!pairing || !chat) return [];
   const request = contextRequestFor(generation);
   const last = new LastContext(pairing, chat, request.speaker);
-  if (session.state()?.settings.context.enabled === false) return last.keep([]);
-  if (session.problem && !session.connected) return last.read();
+  if (session.state()?.settings.context.enabled === false) return last.forget();
+  if (session.problem && !session.connected) return last.read(request.swiping);
 
-  const deadline = AbortSignal.timeout(preferences().contextWait * 1000);
+  const deadline = AbortSignal.timeout(remainingWait());
   /** A late answer is kept too, so a service that is always slow is only one turn behind. */
   async function fresh() {
     await session.syncStory(deadline);
     if (!chat?.isOpen) throw new Interrupted();
-    return last.keep(await requestBlocks(session, generation, request));
+    return requestBlocks(session, generation, request, last);
   }
   try {
     const blocks = await Promise.race([fresh(), rejectOnAbort(deadline)]);
@@ -45,18 +45,18 @@ export async function blocksFor(session, generation) {
     return blocks;
   } catch (error) {
     warn(session, error);
-    return last.read();
+    return last.read(request.swiping);
   }
 }
 
-/** @type {(session: Session, generation: Generation, request: ContextRequest) => Promise<Block[]>} */
-async function requestBlocks(session, { room, type }, request) {
+/** @type {(session: Session, generation: Generation, request: ContextRequest, last: LastContext) => Promise<Block[]>} */
+async function requestBlocks(session, { room, type }, request, last) {
   const view = session.state();
   if (!view) return []; // a chat without a message is not sent
   const address = path`/chats/${view.id}`;
-  if (!(await isWanted(session, view))) return [];
+  if (!(await isWanted(session, view))) return last.forget();
   const budget = Math.min(view.settings.context.budget, Math.max(0, Math.floor(room * LARGEST_SHARE)));
-  const { blocks } = await session.client.post(`${address}/context`, { ...request, budget });
+  const blocks = await last.fetch(session.client, view.id, { ...request, budget });
   // A quiet prompt may have a reply length of its own.
   if (type !== "quiet" && room > 0 && room !== view.settings.narration.context_tokens) {
     const settings = { narration: { context_tokens: room } };

@@ -4,6 +4,7 @@ import { catalogRestored } from "../saved-catalog.js";
 import { installLivingCommands } from "./commands.js";
 import { blocksFor } from "./fetch-context.js";
 import { injectBlocks, installInjection } from "./injection.js";
+import { keepSavedContextsTrue } from "./last-context.js";
 import { installPlacementMacros } from "./macros.js";
 import { installOffer } from "./offer.js";
 import { installRecap } from "./recap.js";
@@ -15,6 +16,7 @@ import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
 export function installLivingMemory(session) {
   installPlacementMacros();
   installInjection();
+  keepSavedContextsTrue(session);
   installLivingCommands(session);
   installOffer(session);
   installRecap(session);

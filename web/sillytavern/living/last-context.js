@@ -1,9 +1,32 @@
-/** The blocks last received for one speaker in one chat. They outlast a reload, for when the service does not answer. */
+/**
+ * The blocks last received for each speaker in each chat. They outlast a reload, for when the service does not answer.
+ *
+ * Each item is saved with what it rests on, and is sent only while that holds: its messages are checked when it is
+ * read, and its fact at every sync.
+ */
 
+import { path } from "../../components/client.js";
 import { activeCast, isNarrated } from "../cast/state.js";
-import { deviceStore } from "../tavern-api.js";
+import { storyPrints } from "../sync/open-chat.js";
+import { deviceStore, hash } from "../tavern-api.js";
+import { anchorBlocks, isSupportedBy, itemsOf, keepItems } from "./saved-blocks.js";
 
-/** @import {Block} from "./injection.js" */
+/**
+ * @import {Client} from "../../components/client.js"
+ * @import {Session} from "../chat/index.js"
+ * @import {OpenChat} from "../sync/open-chat.js"
+ * @import {ContextRequest} from "./context-request.js"
+ * @import {Block} from "./injection.js"
+ * @import {SavedBlock} from "./saved-blocks.js"
+ *
+ * @typedef {object} Saved
+ * @property {string} key
+ * @property {SavedBlock[]} blocks
+ * @property {string} [chat] The chat's id on the service.
+ * @property {string} [version] The version of the workspace's facts at which the items were last known to be true.
+ * @property {ContextRequest & {budget: number}} [request]
+ * @property {boolean} [incomplete] It has lost facts, which may have been corrected rather than deleted.
+ */
 
 const STORE_KEY = "last contexts";
 const MOST_KEPT = 60;
@@ -11,34 +34,122 @@ const MOST_KEPT = 60;
 /** @type {Promise<unknown>} */
 let writing = Promise.resolve();
 
-/** @returns {Promise<{key: string, blocks: Block[]}[]>} The newest last. */
-const storedContexts = async () => (await deviceStore.get(STORE_KEY)) ?? [];
+/** @returns {Promise<Saved[]>} The newest last. */
+const stored = () => writing.then(async () => (await deviceStore.get(STORE_KEY)) ?? []);
+
+/** @param {(all: Saved[]) => Saved[]} change */
+function update(change) {
+  writing = stored().then((all) => deviceStore.set(STORE_KEY, change(all).slice(-MOST_KEPT)));
+  return writing;
+}
+
+/** @type {(saved: Saved, isOutdated: (fact: string) => boolean) => Saved} */
+function withoutFacts(saved, isOutdated) {
+  const blocks = keepItems(saved.blocks, ({ fact }) => !(fact && isOutdated(fact)));
+  return { ...saved, blocks, incomplete: saved.incomplete || itemsOf(blocks).length < itemsOf(saved.blocks).length };
+}
 
 export class LastContext {
   /**
    * @param {import("../pairing/link.js").Pairing} pairing
-   * @param {import("../sync/open-chat.js").OpenChat} chat
+   * @param {OpenChat} chat
    * @param {string} speaker A Narrator knows the secrets of whoever is in the scene, so is another with each cast.
    */
-  constructor(pairing, { place, integrity }, speaker) {
-    this.key = JSON.stringify([pairing.workspace, place, integrity, speaker, isNarrated() && activeCast()]);
-  }
-
-  async read() {
-    await writing;
-    return (await storedContexts()).find(({ key }) => key === this.key)?.blocks ?? [];
+  constructor(pairing, chat, speaker) {
+    this.chat = chat;
+    this.key = JSON.stringify([pairing.workspace, chat.place, chat.integrity, speaker, isNarrated() && activeCast()]);
   }
 
   /**
-   * Saves the blocks in the background and returns them. A repair note is for one reply only, and is not saved.
-   * @param {Block[]} blocks
+   * @param {boolean} swiping The last message is being written again, so nothing may rest on it.
+   * @returns {Promise<Block[]>}
    */
-  keep(blocks) {
-    const entry = { key: this.key, blocks: blocks.filter(({ tier }) => tier !== "repair") };
-    writing = writing.then(async () => {
-      const others = (await storedContexts()).filter(({ key }) => key !== this.key);
-      await deviceStore.set(STORE_KEY, [...others, entry].slice(-MOST_KEPT));
-    });
+  async read(swiping) {
+    const blocks = (await stored()).find(({ key }) => key === this.key)?.blocks;
+    if (!blocks || !this.chat.isOpen) return [];
+    const prints = storyPrints(this.chat.messages);
+    return keepItems(blocks, isSupportedBy(swiping ? prints.slice(0, -1) : prints, hash));
+  }
+
+  /**
+   * Asks for the blocks, and saves them in the background. The service must have the chat's present messages.
+   * @param {Client} client
+   * @param {string} id
+   * @param {ContextRequest & {budget: number, record?: boolean}} request
+   * @returns {Promise<Block[]>}
+   */
+  async fetch(client, id, request) {
+    const prints = storyPrints(this.chat.messages);
+    const { blocks, facts_version } = await client.post(path`/chats/${id}/context`, { ...request, sources: true });
+    const saved = { key: this.key, chat: id, version: facts_version, request };
+    update((all) => [...this.#others(all), { ...saved, blocks: anchorBlocks(blocks, prints, hash) }]);
     return blocks;
+  }
+
+  /** @returns {Block[]} */
+  forget() {
+    update((all) => this.#others(all));
+    return [];
+  }
+
+  /** @param {Saved[]} all */
+  #others(all) {
+    return all.filter(({ key }) => key !== this.key);
+  }
+}
+
+/** @param {Session} session */
+export function keepSavedContextsTrue(session) {
+  // A fact that this tab changes goes at once, because the service may stop answering before the next sync.
+  session.onWrite = (url) => {
+    const [, id] = /\/facts\/([^/?]+)/.exec(url) ?? [];
+    if (id) update((all) => all.map((saved) => withoutFacts(saved, (fact) => fact === decodeURIComponent(id))));
+  };
+  session.afterSync = async () => {
+    await dropOutdatedFacts(session);
+    await refreshIncomplete(session);
+  };
+}
+
+/**
+ * Checks every chat's saved facts, since a character's facts are shared by their chats.
+ * @param {Session} session
+ */
+async function dropOutdatedFacts({ client, pairing }) {
+  const ours = (await stored()).filter(({ key }) => JSON.parse(key)[0] === pairing?.workspace);
+  if (!ours.length) return;
+  const { facts_version: version } = await client.get("/context/version");
+  const due = ours.filter((saved) => saved.version !== version);
+  if (!due.length) return;
+  const checkable = due.filter(({ chat }) => chat);
+  const contexts = checkable.map(({ chat, version, blocks }) => ({
+    chat,
+    facts_version: version,
+    marks: Object.fromEntries(itemsOf(blocks).flatMap(({ fact, mark }) => (fact ? [[fact, mark]] : []))),
+  }));
+  const { outdated } = await client.post("/context/check", { contexts });
+  await update((all) =>
+    all.flatMap((saved) => {
+      const checked = due.find((one) => one.key === saved.key && one.version === saved.version);
+      if (!checked) return [saved];
+      /** @type {string[] | null | undefined} Nothing if the chat is gone, or the context has no sources. */
+      const facts = outdated[checkable.indexOf(checked)];
+      return facts ? [{ ...withoutFacts(saved, (fact) => facts.includes(fact)), version }] : [];
+    }),
+  );
+}
+
+/**
+ * Asks again for the open chat's contexts that have lost items, so that they hold the corrections.
+ * @param {Session} session
+ */
+async function refreshIncomplete(session) {
+  for (const { key, blocks, request, incomplete } of await stored()) {
+    const [{ pairing, openChat: chat }, view] = [session, session.state()];
+    if (!pairing || !chat || !view || !request) continue;
+    const last = new LastContext(pairing, chat, request.speaker);
+    if (last.key !== key || !session.isInStep(view.revision)) continue;
+    if (!incomplete && itemsOf(blocks).every(isSupportedBy(storyPrints(chat.messages), hash))) continue;
+    await last.fetch(session.client, view.id, { ...request, swiping: false, record: false });
   }
 }

@@ -4,7 +4,7 @@ import { path } from "../../components/client.js";
 import { isDisconnection } from "../pairing/route.js";
 import { context, deviceStore } from "../tavern-api.js";
 import { BookSync } from "./book.js";
-import { olderTabCopy } from "./lorebook-file.js";
+import { hasUnsentEdits, olderTabCopy } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {BookSummary} from "./book.js" */
@@ -94,8 +94,8 @@ export class BookSyncScheduler {
   async #sync(book, wanted) {
     const synced = await this.#synced;
     // Prompts are built from the tab's copy, which a slow load or the editor can replace with an older one.
-    const isBehind = wanted && olderTabCopy(book.name, book.revision);
-    if (synced.get(book.name) === book.revision && !book.awaited && !isBehind) return true;
+    const differs = wanted && (olderTabCopy(book.name, book.revision) || hasUnsentEdits(book.name));
+    if (synced.get(book.name) === book.revision && !book.awaited && !differs) return true;
     synced.set(book.name, book.revision); // first, so that an edit made meanwhile takes it out again
     let settled = false;
     try {

@@ -4,7 +4,8 @@ import { path } from "../../components/client.js";
 import { withNewOverrides } from "../cast/ordering.js";
 import { newNameOf } from "../cast/sync.js";
 import { context, hash, toast } from "../tavern-api.js";
-import { olderTabCopy, readLorebook, refreshEditor, tabCopy, writeLorebook } from "./lorebook-file.js";
+import { refreshEditor, replaceUnderEditor } from "./editor.js";
+import { olderTabCopy, readLorebook, tabCopy, writeLorebook } from "./lorebook-file.js";
 import { editsIn, fingerprint, markReceived, sameEntries } from "./sync-record.js";
 
 /** @import {Client} from "../../components/client.js" */
@@ -46,6 +47,7 @@ export class BookSync {
     const stlo = withNewOverrides(saved.stlo, fields.stlo);
     const next = { ...fields, ...structuredClone(saved), ...(stlo && { stlo }) };
     next.lorewright = { ...(syncRecord ? structuredClone(syncRecord) : this.#blankRecord()), revision };
+    delete next.lorewright.shown;
     for (const change of changes) {
       markReceived(next.lorewright, change, hash);
       if (change.entry) next.entries[change.uid] = change.entry;
@@ -63,7 +65,7 @@ export class BookSync {
       return false;
     }
     const editorIsCurrent = syncRecord && sameEntries((live ?? saved).entries, next.entries, hash);
-    if (live) Object.assign(live, structuredClone(next));
+    if (live) replaceUnderEditor(name, live, next, edits);
     if (hasNews || (!syncRecord && context().getWorldInfoNames().includes(name))) await writeLorebook(name, next);
     // SillyTavern may have loaded the old file during the write, and never loads a book twice.
     const late = olderTabCopy(name, revision);

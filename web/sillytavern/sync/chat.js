@@ -5,10 +5,14 @@ import { booksOf, castIn } from "../cast/state.js";
 import { syncCast } from "../cast/sync.js";
 import { isGenerating } from "../tavern-api.js";
 import { namedBook, receiveBinding, sendBinding } from "./binding.js";
-import { applyHiding } from "./hiding.js";
+import { forgetFork } from "./fork.js";
+import { applyHiding, changesByRecord, recordHiding } from "./hiding.js";
 import { identify } from "./identity.js";
+import { hasUnsentEdits, tabCopy } from "./lorebook-file.js";
 import { MessageSender } from "./messages.js";
+import { sendRegexScripts } from "./regex-scripts.js";
 
+/** @import {Range} from "./anchors.js" */
 /** @import {ChatView} from "./identity.js" */
 /** @import {OpenChat} from "./open-chat.js" */
 /** @import {BookSyncScheduler} from "./book-scheduler.js" */
@@ -22,6 +26,12 @@ export class ChatSync {
   /** @type {Set<string>} The books that were looked at since the chat was opened. */
   #checked = new Set();
   #sender;
+  /** @type {string | null} The `#bookState` for which hiding was last brought up to date. */
+  #settledFor = null;
+  /** The service's last answer about hiding that this device has recorded. */
+  #recorded = "";
+  /** @type {AbortSignal | undefined} While a reply waits for the sync, its deadline. */
+  awaitedUntil;
 
   /**
    * @param {BookSyncScheduler} bookScheduler
@@ -39,23 +49,41 @@ export class ChatSync {
     return this.#sender.isInStep(revision);
   }
 
+  /** Whether the next prompt would get the right book and the right messages without another sync. */
+  async isSettled() {
+    const { chat, bookScheduler } = this;
+    if (this.#settledFor !== this.#bookState() || hasUnsentEdits(namedBook(chat.metadata))) return false;
+    return !(await changesByRecord(chat, bookScheduler.workspace)).length;
+  }
+
+  #bookState() {
+    const book = namedBook(this.chat.metadata);
+    return JSON.stringify([book, book && tabCopy(book)?.lorewright?.revision]);
+  }
+
+  /** The chat is left alone while a reply is written, but not while the reply is still waiting for this sync. */
+  #mayWrite() {
+    return !isGenerating() || this.awaitedUntil?.aborted === false;
+  }
+
   /** @param {boolean} force Accept the loss of most of the chat. */
   async run(force) {
     // An edit in the lorebook can change what is remembered, and with it what should be hidden.
     if (await this.#pass(force)) await this.#pass(force);
   }
 
-  /** Sends only the messages and the cast. It does nothing before the chat's first full sync. */
+  /** Sends only the messages, the regex scripts and the cast. It does nothing before the chat's first full sync. */
   async sendStory() {
     const { client, chat, view } = this;
     if (!view) return;
+    await sendRegexScripts(client, chat, view);
     await this.#sender.sendLatest(view.id);
     if (castIn(chat.metadata)?.chosen) await syncCast(client, chat, view.id);
   }
 
   /**
    * @param {boolean} force
-   * @returns {Promise<boolean>} Whether what the memories cover changed on the way.
+   * @returns {Promise<boolean>} Whether the book or what its memories cover changed on the way.
    */
   async #pass(force) {
     const { client, chat } = this;
@@ -64,29 +92,50 @@ export class ChatSync {
     const [failure] = this.view ? [] : await this.bookScheduler.syncShared((name) => inherited.includes(name));
     if (failure) throw failure.error;
 
+    this.#settledFor = null;
     const identity = await identify(client, chat);
     const address = path`/chats/${identity.id}`;
     this.view = identity.view;
+    if (identity.view) await sendRegexScripts(client, chat, identity.view); // first, since new messages start jobs
     await this.#sender.send(identity, force);
     if (identity.view) await sendBinding(client, chat, identity.view);
     await syncCast(client, chat, identity.id);
+
+    const book = namedBook(chat.metadata);
+    if (hasUnsentEdits(book)) await this.bookScheduler.syncWanted([book]); // hiding must follow from these edits
 
     // Hiding is fetched before the books, so that no message is hidden for a memory that SillyTavern lacks.
     const hiding = await client.get(`${address}/hiding`);
     /** @type {ChatView} */
     const view = await client.get(address);
     await this.#ruleOutExcerpts(view);
+    await sendRegexScripts(client, chat, view);
+    const stateBefore = this.#bookState();
     const booksArrived = await this.#syncBooks(view);
-    if (!isGenerating()) {
+    const bookChanged = this.#bookState() !== stateBefore;
+    if (this.#mayWrite()) {
       await receiveBinding(chat, view);
-      const stillTrue = () => this.#sender.isInStep(hiding.revision) && !isGenerating();
-      if (booksArrived) await applyHiding(chat, hiding, stillTrue);
+      if (booksArrived) await this.#receiveHiding(hiding);
     }
-    if (!isGenerating()) await this.#sender.send({ id: view.id, view });
+    if (this.#mayWrite()) await this.#sender.send({ id: view.id, view });
     /** @type {ChatView} */
     const latest = await client.get(address);
     this.view = latest;
-    return coverage(latest) !== coverage(view);
+    return bookChanged || coverage(latest) !== coverage(view);
+  }
+
+  /** @param {{revision: number, hide: Range[], unhide: Range[], covered?: (Range & {uid: number})[]}} hiding */
+  async #receiveHiding(hiding) {
+    const { chat, bookScheduler } = this;
+    const stillTrue = () => this.#sender.isInStep(hiding.revision) && this.#mayWrite();
+    if (!stillTrue()) return;
+    const [state, { covered = [] }] = [this.#bookState(), hiding];
+    const answer = JSON.stringify([hiding.revision, covered, namedBook(chat.metadata), chat.mark?.id]);
+    if (answer !== this.#recorded) await recordHiding(chat, bookScheduler.workspace, covered);
+    this.#recorded = answer;
+    if (!(await applyHiding(chat, hiding, stillTrue))) return;
+    forgetFork(chat);
+    this.#settledFor = state;
   }
 
   /**

@@ -18,6 +18,7 @@ import { samePlace, stillExists } from "./open-chat.js";
  * @property {string[]} books The main one and its characters'.
  * @property {{start: number, end: number}[]} gaps
  * @property {{book: string, uid: number}[]} stale
+ * @property {{old: string, new: string}[]} renames
  * @property {Record<string, any>} settings
  * @property {Record<string, any>} own_settings
  *

@@ -1,7 +1,8 @@
 /** A lorebook's two copies in SillyTavern: its file, and this tab's own, from which prompts are built. */
 
 import { ApiError } from "../../components/client.js";
-import { context, lorebookCache, postToTavern } from "../tavern-api.js";
+import { context, hash, lorebookCache, postToTavern } from "../tavern-api.js";
+import { editsIn } from "./sync-record.js";
 
 /** @import {Lorebook} from "./sync-record.js" */
 
@@ -22,6 +23,15 @@ export async function readLorebook(name) {
  */
 export function tabCopy(name) {
   return Map.prototype.get.call(lorebookCache, name);
+}
+
+/**
+ * Whether the tab's copy has edits that the service lacks. SillyTavern announces an edit only a second later.
+ * @param {string | null} name
+ */
+export function hasUnsentEdits(name) {
+  const copy = name ? tabCopy(name) : undefined;
+  return copy?.lorewright?.book === name && editsIn(copy.entries, copy.lorewright, hash).length > 0;
 }
 
 /**
@@ -50,14 +60,4 @@ export async function writeLorebook(name, book) {
     });
   }
   if (!context().getWorldInfoNames().includes(name)) await context().updateWorldInfoList();
-}
-
-/**
- * Redraws the lorebook editor once the user has left its fields, because redrawing closes every open entry.
- * @param {string} name
- */
-export function refreshEditor(name) {
-  const field = document.querySelector("#world_popup_entries_list :is(input, textarea, select):focus");
-  if (field) field.addEventListener("blur", () => setTimeout(refreshEditor, 500, name), { once: true });
-  else context().reloadWorldInfoEditor(name);
 }

@@ -1,7 +1,8 @@
 /** Sending the open chat up: only what changed while this tab knows what the service has, else the whole file. */
 
 import { ApiError, path } from "../../components/client.js";
-import { deviceStore, hash } from "../tavern-api.js";
+import { deviceStore, hash, readAttachment } from "../tavern-api.js";
+import { Attachments, linkedFiles } from "./attachments.js";
 import { withoutBook } from "./binding.js";
 import { splices } from "./fingerprints.js";
 import { fingerprints } from "./open-chat.js";
@@ -9,11 +10,18 @@ import { fingerprints } from "./open-chat.js";
 /** @import {Client} from "../../components/client.js" */
 /** @import {Identity} from "./identity.js" */
 /** @import {OpenChat} from "./open-chat.js" */
-/** @typedef {{revision: number, prints: number[], header: number}} Sent */
+/**
+ * @typedef {object} Sent
+ * @property {number} revision
+ * @property {number[]} prints
+ * @property {number} header
+ * @property {string[]} [unread] The attachments that went without their text, and are tried again.
+ */
 
 export class MessageSender {
   /** @type {Sent | null | undefined} */
   #sent;
+  #attachments = new Attachments(readAttachment);
 
   /**
    * @param {Client} client
@@ -70,12 +78,22 @@ export class MessageSender {
    * @returns {Promise<Sent | null>} Null if the service turns out to have something else.
    */
   async #sendChanges(id, known, force) {
+    const stillUnread = await this.#attachments.load(known.unread ?? []);
+    const arrived = (known.unread ?? []).filter((url) => !stillUnread.includes(url));
     const { messages } = this.chat;
     const [prints, header] = [fingerprints(messages), this.#header(false)];
-    const changes = splices(known.prints, prints, messages);
+    // NaN equals no fingerprint, so a message whose attachment has only now been fetched is sent again.
+    const isDue = (/** @type {number} */ at) => linkedFiles(messages[at]).some((url) => arrived.includes(url));
+    const wanted = arrived.length ? prints.map((print, at) => (isDue(at) ? Number.NaN : print)) : prints;
+    const changes = splices(known.prints, wanted, messages);
     if (!changes.length && known.header === headerHash(header)) return known;
-    const delta = { base_revision: known.revision, changes, header, message_count: messages.length };
-    const sent = { prints, header: headerHash(header) };
+    const sent = { prints, header: headerHash(header), unread: stillUnread };
+    for (const change of changes) {
+      const { copies, unread } = await this.#attachments.withText(change.messages, () => this.#stored(id));
+      change.messages = copies;
+      sent.unread = [...new Set([...sent.unread, ...unread])];
+    }
+    const delta = { base_revision: known.revision, changes, header, message_count: prints.length };
     try {
       const { revision } = await this.client.post(path`/chats/${id}/sync`, delta, { query: { force } });
       return { ...sent, revision };
@@ -94,9 +112,26 @@ export class MessageSender {
   async #sendFile(id, isNew, force) {
     const messages = await this.chat.confirmed();
     const sent = { prints: fingerprints(messages), header: headerHash(this.#header(false)) };
-    const file = new Blob([this.#header(isNew), ...messages].map((line) => `${JSON.stringify(line)}\n`));
+    const [header, source] = [this.#header(isNew), isNew ? this.chat.mark?.parent : id];
+    const { copies, unread } = await this.#attachments.withText(messages, () => this.#stored(source));
+    const file = new Blob([header, ...copies].map((line) => `${JSON.stringify(line)}\n`));
     const { revision } = await this.client.put(path`/chats/${id}`, file, { query: { force } });
-    return { ...sent, revision };
+    return { ...sent, revision, unread };
+  }
+
+  /**
+   * The lines of the service's copy of a chat, or none if it has no such chat.
+   * @param {string | undefined} id
+   */
+  async #stored(id) {
+    if (!id) return [];
+    try {
+      const file = await (await this.client.request("GET", path`/chats/${id}/export`)).text();
+      return file.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+    } catch (error) {
+      if (error instanceof ApiError && error.code === "chat_not_found") return [];
+      throw error;
+    }
   }
 
   /**

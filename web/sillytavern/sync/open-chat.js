@@ -2,7 +2,8 @@
 
 import { ApiError } from "../../components/client.js";
 import { betweenSaves, context, hash, isGenerating, postToTavern, saveChatNow } from "../tavern-api.js";
-import { fingerprinter } from "./fingerprints.js";
+import { fingerprinter, storyPrinter } from "./fingerprints.js";
+import { UNHIDDEN } from "./hiding-rules.js";
 
 /**
  * @typedef {Record<string, any>} Message
@@ -21,6 +22,7 @@ import { fingerprinter } from "./fingerprints.js";
 const SAVE_DELAY = 1500;
 
 export const fingerprints = fingerprinter(hash);
+export const storyPrints = storyPrinter(hash);
 
 /** The user left the chat, or went on with it, in the middle of a sync. Nothing is wrong: the next one finishes. */
 export class Interrupted extends ApiError {
@@ -80,7 +82,9 @@ export class OpenChat {
    * @returns {Promise<Message[]>}
    */
   async confirmed() {
-    const story = (messages = this.messages) => String(fingerprints(messages));
+    // What we unhide for a reply is saved only with that reply, so it still counts as hidden here.
+    const story = (messages = this.messages) =>
+      String(fingerprints(messages.map((one) => (one[UNHIDDEN] ? { ...one, is_system: true } : one))));
     const atFirst = story();
     for (const delay of [0, SAVE_DELAY]) {
       await new Promise((resolve) => setTimeout(resolve, delay));

@@ -16,6 +16,7 @@
  * @property {string} book A duplicate or a renamed book carries a sync record that is not about it.
  * @property {number} revision
  * @property {Record<string, [revision: number, fingerprint: number]>} received By uid.
+ * @property {Record<string, number>} [shown] By uid, the older revision whose text the open editor still shows.
  *
  * @typedef {{uid: number, base_revision: number | null, entry: Entry | null}} Edit
  * @typedef {{uid: number, revision: number, entry: Entry | null}} Change
@@ -30,10 +31,14 @@ const AT_DEPTH = 4;
  * @param {Hash} hash
  * @returns {Edit[]}
  */
-export function editsIn(entries, { received }, hash) {
+export function editsIn(entries, { received, shown }, hash) {
   return Object.keys({ ...received, ...entries })
     .filter((uid) => fingerprint(entries[uid], hash) !== received[uid]?.[1])
-    .map((uid) => ({ uid: Number(uid), base_revision: received[uid]?.[0] ?? null, entry: entries[uid] ?? null }));
+    .map((uid) => ({
+      uid: Number(uid),
+      base_revision: shown?.[uid] ?? received[uid]?.[0] ?? null,
+      entry: entries[uid] ?? null,
+    }));
 }
 
 /**
@@ -42,7 +47,8 @@ export function editsIn(entries, { received }, hash) {
  * @param {Change} change
  * @param {Hash} hash
  */
-export function markReceived({ received }, { uid, revision, entry }, hash) {
+export function markReceived({ received, shown }, { uid, revision, entry }, hash) {
+  delete shown?.[uid];
   if (entry) received[uid] = [revision, Number(fingerprint(entry, hash))];
   else delete received[uid];
 }
