@@ -289,7 +289,7 @@ def test_every_page_fits_a_phone(dashboard, page, api):
 
 def test_a_chats_page_offers_once_to_change_a_name_in_memory(dashboard, page, api, model):
     api.use(model)
-    model.answers(writes("Crossing", "Ivo crossed the estuary on the ferry."))
+    model.answers(writes("Ivo crossed the estuary on the ferry.", "Crossing"))
     api.put_chat(story(6))
     api.run("memory", start=0, end=5)
     api.put_chat([line | {"name": "<b>Odo</b>"} if line["is_user"] else line for line in story(6)])

@@ -101,7 +101,9 @@ def check_saved_contexts(workspace: CurrentWorkspace, check: ContextCheck) -> Ou
 
         def outdated(saved: SavedContext) -> list[str] | None:
             chat = chats.find_by_any_name(tx, saved.chat)
-            return chat and sources.outdated(view_of(workspace, tx, chat.name), saved.facts_version, saved.marks)
+            if chat is None:
+                return None
+            return sources.outdated(view_of(workspace, tx, chat.name), saved.facts_version, saved.marks)
 
         return OutdatedFacts(outdated=[outdated(saved) for saved in check.contexts])
 
