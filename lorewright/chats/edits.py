@@ -11,12 +11,11 @@ from sqlalchemy import select
 
 from lorewright.batches import batches
 from lorewright.chats import chats
-from lorewright.chats.meaning import is_gone_from, meaning_of, mentions, renames_in
+from lorewright.chats.meaning import is_gone_from, is_ordinary_word, meaning_of, means_the_same, mentions, renames_in
 from lorewright.chats.messages import Line, Message
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.jsontext import JsonObject
-from lorewright.text.strings import replace_names
 
 _MOST_EARLIER_HASHES = 30
 
@@ -46,10 +45,12 @@ class Edits:
 
         A message that returns to an earlier meaning, such as by swiping back, gets its earlier hash again.
         """
+        # A rename that is still on offer also covers the messages that are brought in line with it later.
+        renames = self.renames or self._chat.renames or {}
         meanings = {
             old.id: (old, new, _meaning(old), _meaning(new))
             for old, new in self._reworded
-            if _meaning(new) not in (_meaning(old), _meaning(old, self.renames))
+            if old.is_story != new.is_story or (new.is_story and not means_the_same(old.text, new.text, renames))
         }
         columns = {}
         for ids in batches(meanings):
@@ -69,6 +70,8 @@ class Edits:
         for old, new in {old.speaker: (old, new) for old, new in moved}.values():
             visible = select(StoredMessage.id).where(chats.within(self._chat), ~StoredMessage.hidden)
             name_was_taken = self._tx.first(visible.filter_by(author=new.author)) is not None and not old.is_user
+            # Giving memory one half of a swap would merge two people.
+            name_was_taken |= any(other.speaker == new.speaker for other, _ in moved)
             if not name_was_taken and changed.issuperset(self._tx.all(visible.filter_by(author=old.author))):
                 renamed.append(SpeakerRename(old, new))
         return renamed
@@ -79,17 +82,19 @@ class Edits:
         if found.keys() <= speakers.keys():
             return found
         edited = {new.id: new for _, new in self._pairs}
-        now = [
-            edited.get(m.id, m.unscripted) for m in chats.messages(self._tx, self._chat) if m.id not in self._deleted
-        ]
-        texts = [message.text for message in now]
+        stored = [message.unscripted for message in chats.messages(self._tx, self._chat)]
+        before = [message.text for message in stored]
+        after = [edited.get(message.id, message).text for message in stored if message.id not in self._deleted]
         return {
             name: new
             for name, new in found.items()
             if name in speakers
-            or is_gone_from(texts, name, new, sum(mentions(old.text, name) for old, _ in self._reworded))
+            or (
+                is_gone_from(after, name, new, sum(mentions(old.text, name) for old, _ in self._reworded))
+                and not is_ordinary_word(new, before, after)
+            )
         }
 
 
-def _meaning(message: Message, renames: Mapping[str, str] | None = None) -> str:
-    return meaning_of(replace_names(message.text, renames or {})) if message.is_story else ""
+def _meaning(message: Message) -> str:
+    return meaning_of(message.text) if message.is_story else ""

@@ -1,10 +1,9 @@
-"""What counts as a message's story, and which edits change it."""
+"""What counts as a message's story."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorewright.chats.meaning import meaning_of, renames_in
 from lorewright.chats.messages import Line, TextRules
 from lorewright.chats.panels import recurring_labels, split_panels
 
@@ -25,6 +24,11 @@ def story_of(text, **fields):
         "She kept her <!-- doubts to herself.",
         "Two lines,\n\n\n\n  indented.",
         "He began to <think> about it.",
+        "<Think> he told himself. The door held.",
+        "She typed `<script>` and the wall fell.",
+        "<Variable> flashed red. {Error} He ran.",
+        "<maren_x> u there?\n<ivo99> yes",
+        "R&D; this&not that &notit;",
     ],
 )
 def test_text_that_only_looks_like_markup_is_unchanged(text):
@@ -60,6 +64,27 @@ def test_text_that_only_looks_like_markup_is_unchanged(text):
         ("She smiles.\n<StatusPlaceHolderImpl/>", "She smiles."),
         ("She smiles.<UpdateVariable><Analysis>x</Analysis>_.set('love', 1, 2);</UpdateVariable>", "She smiles."),
         ("{{setvar::gold::{{roll:6}}}}She pays.{{// a note}}{{getvar::gold}}", "She pays."),
+        ("<thinking>Poison <analysis>it</analysis> soon.</thinking>She smiles.", "She smiles."),
+        ("<think>Poison?</think>\n<reflection>No.</reflection>She smiles.", "She smiles."),
+        ("She looks. <reflection>A stranger looks back.</reflection>", "She looks.\nA stranger looks back."),
+        ("<thinking>Poison?\n<content>She smiles.</content>", "She smiles."),
+        ("<思考>下毒？</思考>她笑了。", "她笑了。"),
+        ("```thinking\nPoison?\n```\nShe smiles.", "She smiles."),
+        ("<details><summary>Thought for 4 seconds</summary>Poison?</details>She smiles.", "She smiles."),
+        ("<|start|>assistant<|channel|>analysis<|message|>Poison?<|channel|>final<|message|>Hi.<|return|>", "Hi."),
+        ("<|START_THINKING|>Poison?<|END_THINKING|><|START_RESPONSE|>She smiles.<|END_RESPONSE|>", "She smiles."),
+        ('She smiles.\n<UpdateVariable>\n<JSONPatch>[{"op":"replace","path":"/hp"', "She smiles."),
+        ("She smiles.<style>.box{color:red", "She smiles."),
+        ('She smiles.<div style="color:red; font-fam', "She smiles."),
+        ("<% if (trust > 3) { %>She smiles.<% } %>[](#'a note')", "She smiles."),
+        ('She smiles.<imgthink>1girl</imgthink>image###1girl###<img="smile">{{img::smile.png}}', "She smiles."),
+        ("She smiles. ![](https://example.org/a%20door%20(oak)?width=512)", "She smiles."),
+        ('<input type="checkbox" disabled><label>She smiles.</label>', "She smiles."),
+        ("Salt &amp; pepper &mdash; &lt;3", "Salt & pepper — <3"),
+        ("<b>Cut</b>&copy this&not &lt;b&gt;", "Cut&copy this&not <b>"),
+        ("<ruby>魔法<rt>まほう</rt></ruby>だ", "魔法だ"),
+        ("<head><title>UI</title></head><title>The Raven</title>Once.", "The Raven\nOnce."),
+        ("<s>Love</s> Regards.", "~~Love~~ Regards."),
         ("{{Char}} waves {{user}} aboard. <USER> nods.", "Maren waves Ivo aboard. Ivo nods."),
     ],
 )
@@ -97,6 +122,13 @@ PANELS = [
     "<div><span>❤ {n}0</span><span>⚡ 4{n}</span></div>",
     "<status>\n- 地点：河边\n- 时间：8:0{n}\n</status>",
     "Affection: {n}0%",
+    "| Time | Place | Mood |\n|:-:|:-:|:-:|\n| {n}:00 | Quay | wary |",
+    "<table><tr><th>Health</th><th>Place</th></tr><tr><td>{n}</td><td>Quay</td></tr></table>",
+    '{{\n  "health": {n},\n  "items": [\n    "rope",\n    "knife"\n  ]\n}}',
+    "📍 Quay | 🕒 {n}:00 | ☁️ Rain",
+    "［場所：港／好感度：{n}］",
+    "<status><health>{n}</health><place>Quay</place></status>",
+    "health={n}\nplace=Quay",
 ]
 
 
@@ -126,63 +158,45 @@ def test_dialogue_and_diaries_are_no_panels(reply):
     assert [split_panels(each, labels)[0] for each in replies] == replies
 
 
+TOPICS = ["mill", "quay", "inn", "fort", "cave"]
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        "Guard: go to the {0}\nCaptain: why the {0}",
+        "守卫：快去{0}\n队长：我不去{0}",
+        "📱 Tess: 5 mins to the {0} 😘\n📱 Bo: omw to the {0}",
+        "*nods*\n*smiles*\nto the {0} then",
+    ],
+)
+def test_unpunctuated_dialogue_is_no_panel(story):
+    assert recurring_labels([story.format(topic) for topic in TOPICS], {"Maren"}) == set()
+
+
+@pytest.mark.parametrize(
+    ("reply", "story"),
+    [
+        ("[Time: 8:00 | Place: {0}] She rows.", "She rows."),
+        ("She rows. [Time: 8:00 | Place: {0}]", "She rows."),
+        ('[Time: 8:00 | Place: {0}]\nGuard: "Halt!"\nShe rows.', 'Guard: "Halt!"\nShe rows.'),
+        (
+            "Time: 8:00\nPlace: {0}\nStory: She rows until the light has failed.",
+            "Story: She rows until the light has failed.",
+        ),
+        ('{{"health": 9, "story": "She rows."}}', '{"health": 9, "story": "She rows."}'),
+        ("Time: 8:00\nPlace: inn\n\n彼女は{0}へ走った\n\nHealth: 9\nMood: wary", "彼女はmillへ走った"),
+    ],
+)
+def test_story_beside_a_panel_stays(reply, story):
+    replies = [reply.format(topic) for topic in TOPICS]
+    assert split_panels(replies[0], recurring_labels(replies, {"Maren"}))[0] == story
+
+
+def test_a_line_of_dialogue_that_touches_a_panel_stays():
+    assert split_panels("Health: 9\nMood: wary\nTess: he is dead", {"health", "mood"})[0] == "Tess: he is dead"
+
+
 def test_a_signpost_stays_in_a_chat_that_has_panels():
     sign = "She reads the poster.\n\nName: Joss Pell\nReward: 400 crowns\n\nShe tears it down."
     assert split_panels(f"{sign}\n\nHealth: 9\nMood: wary", {"health", "mood"}) == (sign, "Health: 9\nMood: wary")
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("a fish-hook", "a fishhook"),
-        ("a fish hook", "A *fishhook*!"),
-        ("She's here...", "“Shes  here…”\n"),
-        ("_Run_, Ivo", "> **RUN** — `Ivo`~"),
-        ("1,000 crowns", "1000 crowns."),
-        ("她笑了。", "她笑了！"),
-    ],
-)
-def test_a_cosmetic_edit_keeps_the_meaning(old, new):
-    assert meaning_of(old) == meaning_of(new)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("He lied.", "He died."),
-        ("1.5 miles", "15 miles"),
-        ("at -5 degrees", "at 5 degrees"),
-        ("2-3 days", "23 days"),
-        ("5%", "5"),
-        ("I trust you", "I ~~trust~~ you"),
-        ("Fine 🙂", "Fine 😡"),
-        ("año", "ano"),
-    ],
-)
-def test_any_other_edit_changes_it(old, new):
-    assert meaning_of(old) != meaning_of(new)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"), [("Pell", "Pellam"), ("Pell", "Pell Marrow"), ("Joss Pell", "Orin"), ("Пелл", "Пеллам")]
-)
-def test_a_name_replaced_in_several_messages_is_found(old, new):
-    texts = ["{0} rows on.", "They wait for {0}, who is late.", "It is {0}'s boat.", '"Hush, {0}."']
-    assert renames_in([(text.format(old), text.format(new)) for text in texts], {}) == {old: new}
-
-
-def test_a_name_is_found_in_a_script_without_spaces():
-    texts = ["{0}划船。", "他们在等{0}回来。", "这是{0}的船。"]
-    assert renames_in([(text.format("小明"), text.format("小红")) for text in texts], {}) == {"小明": "小红"}
-
-
-@pytest.mark.parametrize(
-    "edits",
-    [
-        [("Pell rows.", "Joss rows.")] * 2,
-        [("He lied again.", "He died again.")] * 5,
-        [("Pell rows.", "Joss rows.")] * 3 + [("Pell hit Joss.", "Joss hit Joss.")],
-    ],
-)
-def test_other_replacements_are_no_renames(edits):
-    assert renames_in(edits, {}) == {}

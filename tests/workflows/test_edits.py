@@ -135,6 +135,11 @@ def test_one_message_given_to_another_speaker_is_no_rename(api):
     assert api.chat()["renames"] == []
 
 
+def test_swapping_two_speakers_names_offers_no_rename_that_would_merge_them(api, model, played):
+    api.put_chat([line | {"name": "Ivo" if line["name"] == "Maren" else "Maren"} for line in played])
+    assert (api.chat()["renames"], api.stale(), model.calls) == ([], [], [])
+
+
 def replaced(lines, old, new):
     return [line | {"mes": line["mes"].replace(old, new)} for line in lines]
 
@@ -168,6 +173,21 @@ def test_an_offer_can_be_declined_follows_a_second_rename_and_goes_when_the_name
 def test_a_name_replaced_in_part_of_the_chat_is_an_edit(api, played):
     api.put_chat([*replaced(played[:4], "Pell", "Joss"), *played[4:]])
     assert (api.chat()["renames"], len(api.stale())) == ([], 1)
+
+
+def test_a_word_replaced_throughout_is_an_edit(api):
+    lines = saying("Yes, I lied.", "Yes, he knows.", "Yes, go.", "There is no boat.")
+    api.put_chat(lines)
+    api.put_chat(replaced(lines, "Yes", "No"))
+    assert api.chat()["renames"] == []
+
+
+def test_a_renamed_speakers_name_can_be_corrected_one_message_at_a_time(api, model, played):
+    lines = renamed(played, "Maren", "Marit")
+    api.put_chat(lines)
+    for end in (1, 3, 7):
+        api.put_chat([*replaced(lines[:end], "Maren", "Marit"), *lines[end:]])
+    assert_untouched(api, model)
 
 
 def test_a_real_edit_made_together_with_a_rename_still_counts(api, played):
