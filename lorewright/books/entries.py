@@ -1,5 +1,6 @@
 """Entries, and the one way to change them: every write is a revision that names its author and its sources."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, insert, select
@@ -165,6 +166,10 @@ class EntryWriter:
                 raise DropsMostText(entry)
         self._write(entry, data, action, origin, number)
 
+    def rename(self, entry: Entry, data: JsonObject, new_names: Mapping[str, str]) -> None:
+        """Save data in which names were replaced. A tracker notes them, so that a rewind does not undo the change."""
+        self._write(entry, data, Action.RENAMED, None, entry.number, dict(new_names))
+
     def delete(self, entry: Entry) -> None:
         if self.job_id:
             require_writable(entry.book, entry)
@@ -207,12 +212,21 @@ class EntryWriter:
             if source and any(fields.disabled_by(r.data or {}) == summary.uid for r in revisions(self.tx, source)):
                 self.disable_for_summary(source, summary)
 
-    def _write(self, entry: Entry, data: JsonObject, action: Action, origin: Origin | None, number: int | None) -> None:
+    def _write(
+        self,
+        entry: Entry,
+        data: JsonObject,
+        action: Action,
+        origin: Origin | None,
+        number: int | None,
+        renamed: dict[str, str] | None = None,
+    ) -> None:
         tx = self.tx
         tier = fields.tier_of(data)
         notes = origin.notes if origin else None
         if not origin and entry.kind == EntryKind.TRACKER:  # an edit neither mends the text nor ends a rewind
-            notes = Notes(incremental=True, next_message_id=lineage.newest_notes(tx, entry).next_message_id)
+            next_message_id = lineage.newest_notes(tx, entry).next_message_id
+            notes = Notes(incremental=True, next_message_id=next_message_id, renamed=renamed or {})
         if number is None and tier is not None and fields.title_of(data) != fields.title_of(entry.data):
             number = title_format(tx, entry.book, tier).number_in(fields.title_of(data))
         entry.number = None if tier is None else entry.number if number is None else number

@@ -38,6 +38,8 @@ class Notes(BaseModel, frozen=True):
     """For a rewind: the messages whose deletion or swipe caused it."""
     next_message_id: int | None = None
     """For a rewind: the id that the chat's next new message will get."""
+    renamed: dict[str, str] = {}
+    """For a rename: each name that was replaced, with its replacement."""
     outdated: list[tuple[int, int]] = []
     """The chat and id of each message that makes the text stale. It is kept current on the newest revision only."""
 

@@ -11,7 +11,7 @@ from lorewright.books.entry_fields import content_hash
 from lorewright.chats.messages import Line, is_reply
 from lorewright.chats.sync import SyncResult
 from lorewright.db.database import Tx
-from lorewright.db.tables import Action, Chat, EntrySource
+from lorewright.db.tables import Chat, EntrySource
 from lorewright.errors import NotFound
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import renaming
@@ -71,4 +71,4 @@ def _rename_in_entries(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None
         read_it = update(EntrySource).filter_by(source_id=entry.id, hash=entry.hash)
         tx.session.execute(read_it.values(hash=content_hash(data)))
     for entry, data in changed.items():
-        EntryWriter(tx).change(entry, data, action=Action.RENAMED, number=entry.number)
+        EntryWriter(tx).rename(entry, data, new_names)

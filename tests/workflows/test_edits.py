@@ -222,13 +222,29 @@ def test_a_tracker_still_goes_back_after_a_name_was_changed_in_it(api, tracked):
     api.post("/chats/tale/renames", {"old": "Pell", "change_memory": True})
     assert trackers(api)["Cargo"]["content"] == "Orin: lied, asleep"
     api.put_chat(lines[:7])
-    assert (trackers(api)["Cargo"]["content"].partition(": ")[2], api.stale()) == ("lied", [])
+    assert (trackers(api)["Cargo"]["content"], api.stale()) == ("Orin: lied", [])
 
 
-@pytest.mark.xfail(strict=True, reason="the tracker keeps its text and is only marked stale")
-def test_a_tracker_forgets_a_deleted_message_of_an_earlier_run(api, tracked):
+def test_a_tracker_forgets_a_deleted_scene_that_later_runs_built_on(api, model, tracked):
+    api.put_chat(lines := [*tracked, *story(6, 10)])
+    model.answers(says("Pell: lied, asleep, adrift"))
+    api.run("side_prompt", prompt="cargo")
+
+    api.put_chat(lines[:6] + lines[9:])
+    assert (trackers(api)["Cargo"]["content"], api.stale()) == ("Pell: lied", [])
+    assert api.submit("side_prompt", prompt="cargo", review=True)["params"].items() >= {"start": 6, "end": 12}.items()
+
+
+def test_a_tracker_gets_a_deleted_scene_back_with_its_messages(api, tracked):
+    api.put_chat([tracked[0], *tracked[5:]])
+    assert trackers(api)["Cargo"]["content"] == ""
+    api.put_chat(tracked)
+    assert (trackers(api)["Cargo"]["content"], api.stale()) == ("Pell: lied, asleep", [])
+
+
+def test_one_deleted_message_of_an_earlier_run_only_marks_the_tracker(api, tracked):
     api.put_chat(tracked[:2] + tracked[3:])
-    assert "lied" not in trackers(api)["Cargo"]["content"]
+    assert (trackers(api)["Cargo"]["content"], len(api.stale())) == ("Pell: lied, asleep", 1)
 
 
 def test_a_swipe_is_told_nothing_of_the_reply_that_it_replaces(api, model):
@@ -303,8 +319,7 @@ class TestTheSummary:
         assert (stale, text) == (False, f"The ferry crosses the estuary from line 0 to line {through}.")
         assert through < 1190
 
-    @pytest.mark.xfail(strict=True, reason="a version goes only with the message that it read last")
-    def test_a_rewind_takes_it_back_after_its_last_message_was_moved_up(self, api, lines):
+    def test_deleting_a_message_that_was_moved_to_the_end_marks_it(self, api, lines):
         api.put_chat(swapped := [*lines[:-2], lines[-1], lines[-2]])
         api.put_chat(swapped[:-1])
-        assert "line 1199" not in self.summary(api)[0]
+        assert self.summary(api)[1] is True

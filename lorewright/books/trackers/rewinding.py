@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
+from itertools import takewhile
 
 from sqlalchemy import delete, select
 
@@ -15,6 +16,7 @@ from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Chat, Entry, MessageSource
 from lorewright.jsontext import list_at
+from lorewright.text.strings import replace_names
 
 
 def after_sync(tx: Tx, chat: Chat, rewritten: Set[int], moved_from: int | None = None) -> None:
@@ -52,9 +54,8 @@ class _Rewind:
             suspects.update(newest.notes.lost)
             # The search starts at the text before any rewind, which is how returning messages bring it back.
             newest = next((version for version in history if version.revision.action != Action.REWOUND), newest)
-        target: Version | None = newest
-        lost: set[int] = set()
-        while target and target.revision.chat_id == self.chat.id and not target.is_typed:
+        target, lost = self._before_deleted_scene(newest, suspects)
+        while target and self._is_ours(target):
             gone, lost_its_end = self._losses(target)
             if not (gone & suspects or (lost and lost_its_end)):
                 break
@@ -64,6 +65,24 @@ class _Rewind:
             return False
         self._move_to(target, sorted(lost))
         return True
+
+    def _is_ours(self, version: Version) -> bool:
+        """Whether this chat's runs could write the version again."""
+        return version.revision.chat_id == self.chat.id and not version.is_typed
+
+    def _before_deleted_scene(self, newest: Version, suspects: Set[int]) -> tuple[Version | None, set[int]]:
+        """Return the version before the earliest run that lost half of its messages, and the messages lost.
+
+        Every later run built on that scene. Fewer deletions far back only make the tracker stale, as an edit does.
+        """
+        target: Version | None = newest
+        lost: set[int] = set()
+        for version in takewhile(self._is_ours, reversed(newest.lineage())):
+            if not suspects.isdisjoint(version.sources.messages):
+                gone, _ = self._losses(version)
+                if gone & suspects and 2 * len(gone) >= version.sources.read_count:
+                    target, lost = version.base, lost | gone
+        return target, lost
 
     def _losses(self, version: Version) -> tuple[set[int], bool]:
         """Return the messages of the version's run that were deleted or swiped, and whether its last is among them."""
@@ -88,6 +107,9 @@ class _Rewind:
         notes = Notes(base=base, lost=lost, next_message_id=self.chat.next_message_id)
         data = with_run_of(entry.data, target.revision.data or {} if target else {})
         data["content"] = target.text if target else ""
+        for later in lineage.versions(tx, entry):  # a name that was changed since then stays changed
+            if later.revision.number > base:
+                data["content"] = replace_names(data["content"], later.notes.renamed)
         chat_id = target.revision.chat_id if target else self.chat.id
         chat = tx.session.get(Chat, chat_id) if chat_id else None
         sources = target.sources if target else Sources()
