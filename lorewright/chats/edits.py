@@ -15,7 +15,7 @@ from lorewright.chats.meaning import is_gone_from, is_ordinary_word, meaning_of,
 from lorewright.chats.messages import Line, Message
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
-from lorewright.jsontext import JsonObject
+from lorewright.jsontext import JsonObject, digest
 
 _MOST_EARLIER_HASHES = 30
 
@@ -51,6 +51,7 @@ class Edits:
             old.id: (old, new, _meaning(old), _meaning(new))
             for old, new in self._reworded
             if old.is_story != new.is_story or (new.is_story and not means_the_same(old.text, new.text, renames))
+            if not _only_gains_old_file(old, new)
         }
         columns = {}
         for ids in batches(meanings):
@@ -94,6 +95,11 @@ class Edits:
                 and not is_ordinary_word(new, before, after)
             )
         }
+
+
+def _only_gains_old_file(old: Message, new: Message) -> bool:
+    """Version 0.1.0 stored no attached file's text. Its arrival after an upgrade must not make memories stale."""
+    return old.has_unread_file and old.hash == digest(old.speaker, old.raw_text) and old.raw_text == new.raw_text
 
 
 def _meaning(message: Message) -> str:

@@ -19,7 +19,6 @@ _SHARE_MISSED = 0.1
 _LAYOUT = re.compile(r"^[ \t>]+|(?<!~)~(?!~)|[`|]|={3,}|[\u2500-\u257f\ufe0f]", re.MULTILINE)
 _MEANINGFUL_PUNCTUATION = re.compile(
     r"""(?<=\d)(?:[.:/'-]|,(?!\d{3}\b)|[ ]+)(?=\d) | (?<![\w-])[-.](?=\d)   # in a number
-      | \?(?![?!]*?\?)                                                    # a question
       | (?<!\S)[:;]['-]?[()/](?!\w)                                       # an emoticon
       | \b(?:we|s?he|i)'(?=ll\b) | \bwe'(?=re\b)                          # unlike well, hell, were""",
     re.VERBOSE,
@@ -31,7 +30,7 @@ _TOKEN = re.compile(rf"[{UNSPACED_SCRIPTS}]|[^\W_{UNSPACED_SCRIPTS}]+|\s+|.")
 def meaning_of(text: str) -> str:
     """A hash that ignores case, punctuation, emphasis and spacing.
 
-    Symbols, emoji, strike-through, question marks and the punctuation of numbers do count: 1.5 is not 15.
+    Symbols, emoji, emoticons, strike-through and the punctuation of numbers do count: 1.5 is not 15.
     """
     text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub("^", text)).casefold().replace("’", "'")
     text = _MEANINGFUL_PUNCTUATION.sub(lambda sign: f"+{sign[0].strip().encode().hex()}+", _LAYOUT.sub("", text))

@@ -128,7 +128,7 @@ class Line:
     @property
     def fingerprint(self) -> str:
         """The `hash` that the message gets when it is first stored with this meaning."""
-        return digest(self.speaker, *(self.saved_texts or [""]))
+        return digest(self.speaker, *(self.saved_texts or [""]), *([None] if self.has_unread_file else []))
 
     @cached_property
     def text_hash(self) -> str:

@@ -138,7 +138,7 @@ class StoryMachine(RuleBasedStateMachine):
         deleted, runs = story.order[position : position + length], self.seen.tracker_runs
         losses = story.runs_that_lose(runs, deleted)
         if losses != sorted(losses):
-            return  # see test_a_tracker_forgets_a_deleted_message_of_an_earlier_run
+            return  # workflows/test_edits.py covers deletions in an earlier run
         if position + length == len(story.order):
             story.lost_future.update(deleted)
         del story.order[position : position + length]

@@ -4,6 +4,7 @@ That version wrote `markup.db`. Its chat has reasoning, status panels, macros an
 facts, both kinds of summary, hiding and automation. The last four of `markup-messages.json` were deleted before.
 """
 
+import copy
 import json
 import shutil
 from contextlib import closing
@@ -25,6 +26,8 @@ from tests.support.trackers import trackers
 
 OLD_DATABASE = RELEASES / "0.1.0" / "markup.db"
 MESSAGES = json.loads((RELEASES / "0.1.0" / "markup-messages.json").read_bytes())
+AS_THE_EXTENSION_SENDS = copy.deepcopy(MESSAGES)
+AS_THE_EXTENSION_SENDS[7]["extra"]["files"][0]["text"] = "The tide tables for the spring."
 FACTS = ["Maren owns the ferry.", "Ivo owes the toll."]
 MEMORY_OF_DELETED_MESSAGES = 3
 
@@ -58,15 +61,18 @@ def upgraded(tmp_path, model, database_url):
 
 def assert_all_is_current(api):
     assert (api.stale(), api.gaps(), held(api)) == ([MEMORY_OF_DELETED_MESSAGES], [], FACTS)
-    assert api.get("/chats/tale/hiding").items() >= {"hide": [], "unhide": []}.items()
+    assert [api.get("/chats/tale/hiding")[way] for way in ("hide", "unhide")] == [[], []]
     assert (summary(api)["stale"], summary(api)["through"]) == (False, 29)
     assert [fold["stale"] for fold in api.items("/chats/tale/folds")] == [False]
     assert [(name, entry["disable"]) for name, entry in trackers(api).items()] == [("Cargo", False)]
 
 
 def test_nothing_turns_stale_and_no_call_is_made(upgraded, model):
-    assert_all_is_current(upgraded)
-    for lines in (MESSAGES[:30], edit(MESSAGES[:30], 4, MESSAGES[4]["mes"].replace("Line 4.", "*Line 4!*"))):
+    assert (upgraded.stale(), held(upgraded)) == ([MEMORY_OF_DELETED_MESSAGES], FACTS)
+    for lines in (
+        AS_THE_EXTENSION_SENDS[:30],
+        edit(AS_THE_EXTENSION_SENDS[:30], 4, MESSAGES[4]["mes"].replace("Line 4.", "*Line 4!*")),
+    ):
         upgraded.put_chat(lines)
         upgraded.work()
         assert_all_is_current(upgraded)
@@ -88,4 +94,5 @@ def test_a_message_that_it_deleted_is_recognised_when_it_returns(upgraded, model
 def test_its_backup_is_restored_the_same_way(installation):
     assert installation.run("restore", str(OLD_DATABASE)).returncode == 0
     installation.up()
-    assert_all_is_current(Api(installation.url, OWNER_TOKEN))
+    (api := Api(installation.url, OWNER_TOKEN)).put_chat(AS_THE_EXTENSION_SENDS[:30])
+    assert_all_is_current(api)
