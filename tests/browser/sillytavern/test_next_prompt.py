@@ -253,6 +253,20 @@ def test_the_saved_context_and_folds_lose_what_rests_on_edited_or_swiped_message
         assert sent(ASK) == ["Where is it?"]
 
 
+@pytest.mark.parametrize("command", ["/swipe await=true", "/regenerate await=true"])
+def test_a_tracker_that_read_the_replaced_reply_is_sent_as_it_was_before(tab, api, model, command):
+    chat = begin(tab, f"Tracked reply {command[1]}", 11)
+    model.script = tracks
+    define(api)
+    for start, end in ((0, 4), (5, 10)):
+        api.run("side_prompt", chat, prompt="cargo", start=start, end=end)
+    synced(tab)
+    assert "005 to 010" in tab.reply_to(ASK).prompt
+
+    prompt = tab.reply_to(command).prompt
+    assert "Seen 000 to 004." in prompt and "005 to 010" not in prompt
+
+
 def test_an_attachment_is_read_before_its_message_is_hidden_and_a_failed_fetch_is_no_edit(tab, tavern, api, model):
     letter = "Meet me at the third lantern."
     messages = story(12)

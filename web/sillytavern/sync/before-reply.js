@@ -5,6 +5,7 @@ import { isGroupTurnStarting, on } from "../tavern-api.js";
 import { withholdLaterLore } from "./fork.js";
 import { hideByRecord } from "./hiding.js";
 import { Interrupted } from "./open-chat.js";
+import { noteReplacedReply, useEarlierTrackers } from "./swipe.js";
 
 /** @import {Session} from "../chat/index.js" */
 
@@ -19,7 +20,9 @@ export const remainingWait = () => Math.max(0, Math.round(preferences().contextW
  */
 export function prepareReplies(session) {
   on(["WORLDINFO_ENTRIES_LOADED"], withholdLaterLore);
-  on(["GENERATION_AFTER_COMMANDS"], async (_type, _options, isDryRun) => {
+  on(["WORLDINFO_ENTRIES_LOADED"], useEarlierTrackers);
+  on(["GENERATION_AFTER_COMMANDS"], async (type, _options, isDryRun) => {
+    if (!isDryRun) noteReplacedReply(type, session.openChat);
     if (isDryRun || isGroupTurnStarting()) return;
     const { openChat: chat, pairing } = session;
     waited = 0;
