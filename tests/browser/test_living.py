@@ -295,7 +295,7 @@ def test_a_chat_is_memorized_after_its_estimate_and_the_jobs_reply_is_guarded(li
     model.script = finds({"Line 4.": {"long_term": ["Maren runs the night ferry."], "knowledge": [hidden]}})
     living.show()
     with dialog(living.main, "Memorize Chat", "Start") as question:
-        expect(question).to_contain_text("About 1 model call")
+        expect(question).to_contain_text("About 2 model calls")  # the extraction and the summary
     expect(card(living.unfold("Long-term facts"), "night ferry")).to_contain_text("Message 4")
     press(living.main, "Turn on")
     expect(living.main).to_contain_text("Living memory is on")

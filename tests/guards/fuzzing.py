@@ -5,9 +5,7 @@ import os
 from hypothesis import strategies as st
 
 from api.routes.queue import activity
-from lorewright.context import indexer
-from lorewright.living import loading
-from lorewright.living.folds import fold_lookup
+from lorewright.cache import CHAT_CACHE
 from tests.support.furnished import furnish, rows_of
 from tests.support.operations import document_of
 
@@ -58,9 +56,8 @@ class Target:
                 if rows:
                     session.execute(table.insert().values([dict(row) for row in rows]))
         # These trust counters that, outside a test, never run backwards.
-        loading._kept.clear()
-        indexer._kept.clear()
-        fold_lookup._last_layout.cache_clear()
+        for chat_key in list(CHAT_CACHE._chats):
+            CHAT_CACHE.drop(chat_key)
         activity._rendered.cache_clear()
         self._written = False
 

@@ -103,7 +103,7 @@ def test_broken_files(raw):
         return
     if chat.lines:
         again = read_chat(write_chat(chat.header, [line.data for line in chat.lines]))
-        assert [line.hash for line in again.lines] == [line.hash for line in chat.lines]
+        assert [line.fingerprint for line in again.lines] == [line.fingerprint for line in chat.lines]
 
 
 def as_lines(lines):
