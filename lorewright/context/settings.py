@@ -71,7 +71,7 @@ class Injection(Documented, extra="forbid", frozen=True):
     secondhand: Literal["label", "omit", "plain"] = "label"
     """How to treat a fact from a scene that the speaker was not in."""
     include_unaware: bool | None = None
-    """Tell the model what the speaker does not know. Null means yes, except in a group, where it is a secret."""
+    """Tell the model what the speaker does not know, which spells the secret out to them. Null means no."""
     recall: RecallChoices = RecallChoices()
 
     @field_validator("tiers", mode="before")

@@ -12,7 +12,7 @@ from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact, FactStatus, Revision, Support, replay, updated
 from lorewright.living.read_log import ReadLog
 from lorewright.living.tiers.arcs import ARCS
-from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.base import Shape, Tier
 from lorewright.living.tiers.canon import CANON
 from lorewright.living.tiers.readings import READINGS
 from lorewright.living.versions import has_lost_a_source
@@ -141,24 +141,13 @@ class ChatMemory:
         return dict(tiers)
 
     def _over_the_cap(self, tier: Tier, facts: list[Fact], cap: int) -> set[str]:
-        """Return the ids to archive in each store: lowest priority first, then oldest. Each type keeps its share."""
+        """Return the ids to archive in each store: lowest priority first, then oldest."""
         stores = defaultdict(list)
         for fact in facts:
             if fact.status == "active" and not (tier is ARCS and fact.owner):
                 stores[fact.owner].append(fact)
-        over: set[str] = set()
-        share = cap // len(tier.types) if tier.types else 0
-        for store in stores.values():
-            if len(store) > cap:
-                best_first = sorted(store, key=self.worth if tier.types else lambda _: 0)[::-1]
-                kept_of_type: dict[str, int] = defaultdict(int)
-                beyond_their_share = []
-                for fact in best_first:
-                    kept_of_type[fact.content.type] += 1
-                    if kept_of_type[fact.content.type] > share:
-                        beyond_their_share.append(fact.id)
-                over.update(beyond_their_share[cap - len(store) :])
-        return over
+        worth = self.worth if tier.shape is Shape.SENTENCES else lambda _: 0
+        return {fact.id for store in stores.values() if len(store) > cap for fact in sorted(store, key=worth)[:-cap]}
 
     def _with_status(self, fact: Fact, status: FactStatus) -> Fact:
         copy = self._status_copies.get(fact.id)

@@ -11,13 +11,13 @@ from lorewright.db.tables import Chat, FactRevision
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch, patch_between
 from lorewright.lazy import cached_property
-from lorewright.living import fact_counter, loading
+from lorewright.living import cues, fact_counter, loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
 from lorewright.living.entities import Entity, EntityRegistry
 from lorewright.living.facts import Fact, MessageHashes, Verb, replay
 from lorewright.living.tiers.arcs import ARCS
-from lorewright.living.tiers.base import Owner, Tier
+from lorewright.living.tiers.base import Owner, Shape, Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.writer import FactWriter
@@ -65,6 +65,8 @@ class FactEditor(loading.ChatContext):
             raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
         content = fact.tier.checked(merge_patch(fact.content.model_dump(), patch))
         self._check_change(fact, content)
+        if content.text != fact.content.text and fact.tier.shape is Shape.SENTENCES:
+            content = cues.renewed(fact.tier, fact.content, content, EntityRegistry(self.known))
         owner = self.stores.owner_of(fact.tier, content) if content.subject != fact.content.subject else fact.owner
         renamed = fact.tier.one_per_name and fact.tier.id_for(fact.owner, content) != fact.id
         if renamed or owner != fact.owner:

@@ -66,7 +66,8 @@ class Living(Documented, extra="forbid"):
         return self.preset
 
     def is_on(self, tier: Tier, preset: Preset = "hosted") -> bool:
-        return self.tiers.get(tier.name, preset == "hosted" or tier.suits_small_models)
+        by_default = self.is_on(tier.on_with, preset) if tier.on_with else preset == "hosted" or tier.suits_small_models
+        return self.tiers.get(tier.name, by_default)
 
 
 class FoldChoices(Documented, extra="forbid"):

@@ -138,7 +138,7 @@ def test_each_member_is_told_only_what_they_may_know(api):
     maren = str(texts(api, speaker="Maren.png", visible_from=20))
     assert all(words in maren for words in ("smuggles salt", "pays well", "cheats", BURIED))
     assert "gull" not in maren
-    odo = {"long_term": "What Odo remembers:\n- [secondhand] A gull stole the bread."}
+    odo = {"long_term": "What Odo remembers:\n- Heard from others, not witnessed: A gull stole the bread."}
     assert texts(api, speaker="Odo", visible_from=20) == odo
     assert texts(api, visible_from=20) == texts(api, speaker="Ivo", visible_from=2) == {}
     api.configure(context={"secondhand": "omit"})

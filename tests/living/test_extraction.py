@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from lorewright.chats.messages import Line
 from lorewright.living.tiers import EXTRACTED
 from tests.support.casts import CREW, cards, set_cast, spoken
-from tests.support.chats import edit, hide, story
+from tests.support.chats import edit, hide, message, story
 from tests.support.extraction import (
     add,
     extractions,
@@ -21,6 +22,7 @@ from tests.support.extraction import (
 )
 from tests.support.model_server import fails, says
 
+FOR_ANY_MESSAGE = [tier for tier in EXTRACTED if tier.applies_to(Line(message(0)))]
 EVERYTHING = {
     "brass key": {
         "long_term": [{"text": "Maren keeps a brass key.", "type": "fact", "importance": 3, "entities": ["Maren"]}],
@@ -70,11 +72,11 @@ def test_one_call_fills_every_tier(either_api, model):
 
 def test_split_mode_asks_once_for_each_tier_after_the_same_transcript(api, model):
     begin(api, model, EVERYTHING, split=True)
-    assert api.preflight("extract")["estimate"]["calls"] == len(EXTRACTED) + 1  # and the summary
+    assert api.preflight("extract")["estimate"]["calls"] == len(FOR_ANY_MESSAGE) + 1  # and the summary
     read_all(api)
 
     calls = extractions(model)
-    assert [parts_of(call) for call in calls] == [[tier.name] for tier in EXTRACTED]
+    assert [parts_of(call) for call in calls] == [[tier.name] for tier in FOR_ANY_MESSAGE]
     assert [tier.name for tier in EXTRACTED if tier.name in EXPECTED] == list(EXPECTED)
     assert len({call.prompt.partition("</passage>")[0] for call in calls}) == 1
     assert {tier: held(api, tier) for tier in EXPECTED} == EXPECTED
@@ -89,7 +91,7 @@ def test_a_retry_in_split_mode_pays_only_for_the_tiers_that_are_left(api, model)
 
     model.script = script
     api.wait(api.act(job, "retry"))
-    assert len(extractions(model)) == len(EXTRACTED) + 1
+    assert len(extractions(model)) == len(FOR_ANY_MESSAGE) + 1
 
 
 @pytest.mark.parametrize(

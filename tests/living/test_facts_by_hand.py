@@ -68,13 +68,13 @@ def test_a_retired_fact_can_be_brought_back_and_does_not_come_back_by_itself(api
     assert held(api) == [old["text"]]
 
 
-def test_a_cap_archives_the_least_worth_but_leaves_each_type_its_share(api):
+def test_a_cap_archives_the_least_worth_whatever_its_type(api):
     api.configure(living={"caps": {"long_term": 4}})
     for n in range(5):
         add(api, f"Fact {n}.", importance=2 if n == 3 else 3)
     add(api, "Ivo likes eels.", type="preference", importance=1)
-    assert held(api) == ["Fact 1.", "Fact 2.", "Fact 4.", "Ivo likes eels."]
-    assert [fact["text"] for fact in facts(api, status="archived")] == ["Fact 0.", "Fact 3."]
+    assert held(api) == ["Fact 0.", "Fact 1.", "Fact 2.", "Fact 4."]
+    assert [fact["text"] for fact in facts(api, status="archived")] == ["Fact 3.", "Ivo likes eels."]
     api.configure(living={"caps": {"long_term": 6}})
     assert len(held(api)) == 6
     api.configure(living={"caps": {"long_term": 1}})

@@ -28,6 +28,7 @@ from lorewright.living.tiers.base import Owner, Shape, Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.profiles import PROFILES
+from lorewright.living.tiers.wishes import WISHES
 from lorewright.llm.profile import Profile
 from lorewright.queue.daily_cap import DailyCap
 from lorewright.text.strings import Name
@@ -131,12 +132,12 @@ class TierDescription(BaseModel):
             statuses=[status for status, possible in statuses.items() if possible],
             is_card=tier.shape is Shape.CARDS and "target" not in tier.required,
             is_single=tier is PROFILES or (tier.one_per_name and "subject" not in tier.required),
-            has_importance=tier.part is not None and "importance" in tier.part.fields,
+            has_importance=tier.part is not None and "importance" in tier.part.fields and bool(tier.types),
             has_cap=tier.cap is not None,
             needs_character=tier is PROFILES or tier.owner is Owner.EACH_MEMBER,
             stored_per_member=tier.owner not in (Owner.CHAT, Owner.SHARED),
             extracted=tier.part is not None,
-            consolidated=is_sentences and tier not in (ARCS, KNOWLEDGE),
+            consolidated=is_sentences and tier not in (ARCS, KNOWLEDGE, WISHES),
             mentions_entities=tier.mentions_entities,
             may_be_secret=tier.may_be_secret,
             suits_small_models=tier.suits_small_models,

@@ -28,8 +28,7 @@ class Audience:
         roles = [role.name for role in narrator.members if narrator.enabled and role.id in narrator.active]
         name, key = (store.name, store.key) if store else (speaker, "")
         names = frozenset(each.casefold() for each in (name, key, *roles) if each)
-        unaware = not stores.is_group if choices.include_unaware is None else choices.include_unaware
-        return cls(stores, name, key, names, choices.secondhand, unaware)
+        return cls(stores, name, key, names, choices.secondhand, bool(choices.include_unaware))
 
     def holds(self, fact: Fact) -> bool:
         """Whether the fact is in the speaker's store or a shared one, and not in another member's."""
@@ -55,4 +54,5 @@ class Audience:
         return any(name.casefold() in self.names for name in names)
 
     def wording(self, fact: Fact) -> str:
-        return f"[secondhand] {fact.text}" if fact.content.secondhand and self.secondhand == "label" else fact.text
+        is_hearsay = fact.content.secondhand and self.secondhand == "label"
+        return f"Heard from others, not witnessed: {fact.text}" if is_hearsay else fact.text

@@ -18,6 +18,7 @@ from lorewright.living.tiers.base import Shape, Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.sections import assemble, section
 
 NOTES_TOKENS = 1100
@@ -134,7 +135,7 @@ class ExtractionInput:
         may_merge = self.living.consolidation.enabled and self._known_then is self.known
         for fact, *_ in self._statements if may_merge else ():
             name = f"{fact.tier}/{fact.content.type}"
-            if fact.tier is not KNOWLEDGE and fact.first.id > done.get(name, 0) and not fact.content.merges:
+            if fact.tier not in (KNOWLEDGE, WISHES) and fact.first.id > done.get(name, 0) and not fact.content.merges:
                 waiting.setdefault(name, []).append(fact)
         threshold = self.living.consolidation.threshold
         return {name: facts[-20:] for name, facts in waiting.items() if len(facts) >= threshold(facts[0].content.type)}
@@ -183,7 +184,7 @@ class ExtractionInput:
 
     @cached_property
     def related(self) -> list[Note]:
-        """The newest notes, then those most similar to any message. A longer passage gets more notes."""
+        """The newest notes, those most similar to any message, and the wishes. A longer passage gets more notes."""
         notes, messages = self._statements, self.passage.messages
         if not notes:
             return []
@@ -195,12 +196,13 @@ class ExtractionInput:
             if (room := room - len(notes[index][0].text) - 6) < 0:
                 break
             chosen.append(index)
-        return [notes[index] for index in sorted(chosen)]
+        return [note for index, note in enumerate(notes) if index in chosen or note[0].tier is WISHES]
 
     def _line(self, note: Note) -> str:
         label = next((label for label, known in self.labelled.items() if known[0] is note[0]), None)
         self.labelled[label := label or f"N{len(self.labelled) + 1}"] = note
-        return f"{label}: {note[0].text}"
+        knowers = ", ".join(note[0].content.secret_to)
+        return f"{label}: {note[0].text}{knowers and f' (known only to {knowers})'}"
 
     @cached_property
     def _text(self) -> str:

@@ -41,6 +41,10 @@ class Passage:
         panels = (f"After {m.speaker}'s message {m.position}:\n{m.panel}" for m in reversed(self.messages) if m.panel)
         return next(panels, "")[:_LONGEST_PANEL]
 
+    @property
+    def player(self) -> str | None:
+        return next((message.speaker for message in (*self.messages, *self.before) if message.is_user), None)
+
     def transcript(self, marked: Iterable[int] = ()) -> str:
         notes = dict.fromkeys(marked, "(A new scene begins.)\n")
         return "\n\n".join(f"{notes.get(m.position, '')}[{m.position}] {m.speaker}: {m.text}" for m in self.messages)

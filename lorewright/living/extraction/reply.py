@@ -73,10 +73,13 @@ class ReplyFormat:
     instructions: str = ""
 
     @property
+    def most_items(self) -> int:
+        return min(4 + self.messages // 3, 16)
+
+    @property
     def schema(self) -> JsonObject:
         """The reply's schema. Lists and strings are limited, or a small model writes until it is cut off."""
-        most = min(4 + self.messages // 3, 16)
-        return object_schema(**{part.name: list_of(self._item_schema(part), most) for part in self.parts})
+        return object_schema(**{part.name: list_of(self._item_schema(part), self.most_items) for part in self.parts})
 
     def read(self, reply: Reply) -> ExtractedItems:
         return read_json(reply, self._parse)

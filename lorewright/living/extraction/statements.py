@@ -3,25 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lorewright.books.excerpts import distinctive_words
 from lorewright.living.content import Content
+from lorewright.living.cues import triggers_of
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Likeness, likeness
+from lorewright.living.extraction.overruled import SAME_MATTER, without_overruled
 from lorewright.living.extraction.reply import CONFIRMS, MERGES
 from lorewright.living.extraction.write_plan import WritePlan
 from lorewright.living.facts import Fact, MessageHashes, Verb
 from lorewright.living.tiers import EXTRACTED, TIERS
-from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Owner, Shape, Tier
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.wishes import WISHES
 
 _TIERS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES]
 _GIVES_A_SECRET_AWAY = 0.6
-_MOST_TRIGGERS = 6
-_SAME_MATTER_AS_ENDED = 0.4
-"""Lower than `SAME_TOPIC`: the edit may have changed the very detail that the story later replaced."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ def plan_statements(plan: WritePlan) -> None:
         for item in plan.extracted.of(tier.name)
         if not inputs.is_recorded(tier, plan.evidence(item, item.content.text))
     ]
+    extracted = without_overruled(plan, extracted)
     known = [fact for tier in _TIERS for fact in inputs.known.of(tier) if not fact.is_cleared]
     texts = [item.content.text for item in extracted]
     scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
@@ -108,8 +107,8 @@ def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[l
         score, index = max((score, index) for index, score in enumerate(row))
         new = extracted[index]
         how = likeness(new.content.text, old.content.text, score)
-        has_ended = old.status != "active" or old.id in known.replaced_by
-        is_same_matter = score >= _SAME_MATTER_AS_ENDED if has_ended else score >= SAME_TOPIC and how != "opposite"
+        is_settled = old.status != "active" or old.id in known.replaced_by or old.by_user
+        is_same_matter = score >= SAME_MATTER if is_settled else score >= SAME_TOPIC and how != "opposite"
         close = how == "same" or (is_same_matter and old.id not in merged)
         if close and old.tier.name == new.part:
             found[index].append(old)
@@ -155,7 +154,7 @@ def _plan_item(
     inputs, tier, read = plan.inputs, TIERS[item.part], plan.evidence(item, item.content.text)
     new = plan.properly_named(item)
     entities = list(dict.fromkeys(map(inputs.registry.proper_name, new.entities)))
-    triggers = distinctive_words(new.text)[:_MOST_TRIGGERS] if tier is LONG_TERM else []
+    triggers = triggers_of(tier, new.text)
     new = new.model_copy(update={"entities": entities, "triggers": triggers, "secret_to": knowers})
     matches = [
         _Match(fact, how)
@@ -199,7 +198,7 @@ def _add_or_confirm(
 
     def within_reach(labels: list[str]) -> list[str]:
         """Return the labelled facts that this item may affect. It never retires a fact in another member's store."""
-        facts = (fact for fact in inputs.named_by(labels) if fact.tier is not ARCS)
+        facts = (fact for fact in inputs.named_by(labels) if (fact.tier is WISHES) == (tier is WISHES))
         if new.secret_to:
             knowers = {owner} if owner else {m.key for m in inputs.stores.members if m.name in new.secret_to}
             return [f.id for f in facts if f.owner in knowers or (not f.owner and f.content.secret_to == new.secret_to)]

@@ -17,6 +17,7 @@ from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.state import STATE
 from lorewright.living.tiers.summary import SUMMARY
+from lorewright.living.tiers.wishes import WISHES
 
 _ALL = (
     LONG_TERM,
@@ -30,6 +31,7 @@ _ALL = (
     KNOWLEDGE,
     ENTITIES,
     STATE,
+    WISHES,
     REPAIR,
     FOLDS,
     READINGS,

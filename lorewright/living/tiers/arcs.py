@@ -1,7 +1,17 @@
 """Open threads, which Smart Memory and the API call arcs: promises, goals and mysteries."""
 
 from lorewright.living.tiers.base import PromptBlock, Shape, Tier
-from lorewright.living.tiers.reply_items import LABEL, MESSAGES, NAMES, PARAGRAPH, PARAGRAPH_LENGTH, SENTENCE, ReplyPart
+from lorewright.living.tiers.reply_items import (
+    IMPORTANCE,
+    LABEL,
+    LABELS,
+    MESSAGES,
+    NAMES,
+    PARAGRAPH,
+    PARAGRAPH_LENGTH,
+    SENTENCE,
+    ReplyPart,
+)
 
 RESOLVED = ReplyPart(
     name="resolved_arcs",
@@ -23,12 +33,23 @@ ARCS = Tier(
         name="arcs",
         order=60,
         instruction=(
-            "threads that the passage opens and leaves open: promises, goals, mysteries, tensions. {text, entities,"
-            " messages}"
+            "threads that the passage opens and leaves open: promises, goals, mysteries, tensions. {text, importance:"
+            " 1 (an errand) to 3 (the main plot), entities, replaces: open threads that it updates, messages}"
         ),
-        fields={"text": SENTENCE, "entities": NAMES, "only_known_to": NAMES, "messages": MESSAGES},
+        fields={
+            "text": SENTENCE,
+            "importance": IMPORTANCE,
+            "entities": NAMES,
+            "replaces": LABELS,
+            "only_known_to": NAMES,
+            "messages": MESSAGES,
+        },
         parse=lambda item: item.parsed(
-            text=item.text(), entities=item.names("entities"), secret_to=item.names("only_known_to")
+            text=item.text(),
+            importance=item.importance(),
+            entities=item.names("entities"),
+            replaces=item.labels("replaces"),
+            secret_to=item.names("only_known_to"),
         ),
     ),
     notes_length=1200,

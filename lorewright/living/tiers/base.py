@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from pydantic import ValidationError
 
+from lorewright.chats.messages import Line
 from lorewright.errors import Invalid, describe
 from lorewright.jsontext import JsonObject, digest
 from lorewright.living.content import Content
@@ -116,6 +117,10 @@ class Tier:
     part: ReplyPart | None = None
     notes_length: int = 400
     """The most characters of its known items that an extraction prompt shows in a section of their own."""
+    applies_to: Callable[[Line], bool] = lambda _: True
+    """Whether a message can hold one of its items. A passage without such a message is not asked for the list."""
+    on_with: "Tier | None" = None
+    """The tier whose switch it follows, unless the user has set its own."""
     suits_small_models: bool = True
     read_while_read_only: bool = False
     """Whether it is still extracted while the chat's living memory is read-only."""

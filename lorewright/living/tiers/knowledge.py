@@ -17,7 +17,7 @@ _TYPES = {
     "knows": ItemType("Knows", 145),
     "suspects": ItemType("Suspects", 70),
     "believes": ItemType("Wrongly believes", 25, spoiler=True),
-    "unaware": ItemType("Does not know", 250),
+    "unaware": ItemType("Does not know", 250, spoiler=True),
     "hiding": ItemType("Hiding", 305, spoiler=True),
 }
 

@@ -49,9 +49,9 @@ LONG_TERM = Tier(
         order=10,
         instruction=(
             "what should still be known in later stories. {text, type: fact|relationship|preference|event, "
-            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities: the names in it, "
-            "replaces: notes that it makes untrue from now on, contradicts: notes that it cannot be squared with, "
-            "messages}"
+            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities: who and what it is"
+            " about, replaces: notes that it makes untrue from now on, contradicts: notes that it cannot be"
+            " squared with, messages}"
         ),
         fields={
             "text": SENTENCE,

@@ -115,13 +115,16 @@ class RawItem:
             raise Unusable(f"Its {key} is not one of {', '.join(options)}.")
         return value if value in options else next(iter(options))
 
+    def importance(self) -> int:
+        importance = as_index(self.value("importance"))
+        return 2 if importance is None else min(max(importance, 1), 3)
+
     def statement(self, types: Collection[str], expiries: Sequence[str]) -> ExtractedItem:
         """The item as a sentence with a type, an importance and links to known notes."""
-        importance = as_index(self.value("importance"))
         return self.parsed(
             text=self.text(),
             type=self.choice("type", types),
-            importance=2 if importance is None else min(max(importance, 1), 3),
+            importance=self.importance(),
             expiry=self.choice("expiry", expiries),
             entities=self.names("entities"),
             replaces=self.labels("replaces"),

@@ -147,9 +147,6 @@ const prompt = ({ context: { unified } }) => [
     omit: "Leave them out",
     plain: "Send them like any other",
   }),
-  choice("context.include_unaware", "Say what the speaker does not know", [[null, "Not in groups"], ...ON_OR_OFF], {
-    help: "A model that is told may let it slip.",
-  }),
   check("context.force_macros", "Place every block by its macro", {
     help: "For macros in an instruct template. Those in a character card are found without this.",
   }),

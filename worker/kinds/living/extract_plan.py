@@ -129,9 +129,8 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
 
     def _unread_tiers(self, message: Message) -> frozenset[Tier]:
         allowed = self.tiers & _READ_WHILE_READ_ONLY if self._is_read_only(message) else self.tiers
-        return (
-            allowed if self.request.params.again else allowed - self.known.readings.tiers.get(message.id, frozenset())
-        )
+        read = frozenset() if self.request.params.again else self.known.readings.tiers.get(message.id, frozenset())
+        return frozenset(tier for tier in allowed - read if tier.applies_to(message))
 
 
 def _tokens_of(message: Message) -> int:

@@ -69,4 +69,5 @@ def _instructions(reply_format: ReplyFormat, inputs: ExtractionInput, tiers: fro
     has_secrets = reply_format.in_group and any(tier.may_be_secret for tier in tiers)
     everyone = {"characters": ", ".join(member.name for member in inputs.stores.members)}
     secrets = fill(resources.prompt("extract/secrets"), everyone) if has_secrets else ""
-    return assemble(f"{resources.prompt('extract/rules')}\n{lists}", secrets)
+    values = {"player": inputs.passage.player or "the user", "most": str(reply_format.most_items)}
+    return assemble(f"{fill(resources.prompt('extract/rules'), values)}\n{lists}", secrets)
