@@ -337,5 +337,6 @@ def machines(api, model):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_memory_follows_the_story(either_api, model):
     run_state_machine_as_test(machines(either_api, model), settings=settings(max_examples=8, stateful_step_count=20))

@@ -55,6 +55,7 @@ def test_its_database_opens_whole_and_its_jobs_go_on(release, tmp_path, model):
 
 
 @each_release
+@pytest.mark.slow
 def test_its_generated_and_created_tokens_open_their_own_workspaces(release, tmp_path):
     with closing(Installation(tmp_path, token=None)) as installation:
         shutil.copytree(RELEASES / release / "tokens", installation.data_dir)

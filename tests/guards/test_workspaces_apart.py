@@ -38,6 +38,7 @@ def test_every_route_refuses_a_missing_or_wrong_token(owner, model):
     assert httpx.get(f"{owner.url}/metrics", trust_env=False).status_code == 401
 
 
+@pytest.mark.slow
 def test_what_others_do_changes_no_answer_to_an_empty_workspace(owner, model):
     def answers():
         names = NOTHING | {"chat": ["tale"], "book": ["Memories"], "key": ["mine"], "profile": ["main"]}
@@ -56,6 +57,7 @@ def test_what_others_do_changes_no_answer_to_an_empty_workspace(owner, model):
     assert [path for path in before if after[path] != before[path]] == []
 
 
+@pytest.mark.slow
 def test_no_route_reads_changes_or_stops_the_things_of_another_workspace(owner, model):
     theirs = furnish(owner, model, SECRET, api_key=KEY)
     reads = requests(owner, theirs, "GET")

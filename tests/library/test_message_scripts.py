@@ -100,6 +100,7 @@ def test_a_scene_that_is_mostly_removed_is_reported_and_stays_visible_until_it_i
     assert api.get("/chats/tale/hiding")["hide"] == [{"start": 5, "end": 9}]
 
 
+@pytest.mark.slow
 def test_a_runaway_script_sends_nothing_to_the_model_and_search_goes_on(api, model):
     in_sillytavern(api, {"scriptName": "Slow", "findRegex": RUNAWAY, "replaceString": ""})
     job = api.wait(api.submit("memory"), "failed")

@@ -43,6 +43,7 @@ def test_a_selected_script_runs_though_sillytavern_has_it_disabled(api, model):
     assert "back in five" not in model.calls[0].prompt
 
 
+@pytest.mark.slow
 def test_a_runaway_script_fails_only_its_job_and_loses_no_reply(api, model):
     select(api, "incoming", slow=(RUNAWAY, ""))
     api.put_chat(10, "other")

@@ -71,7 +71,8 @@ def test_requests_per_minute_hold_across_workers_and_profiles(either_api, model)
 
 
 def test_tokens_per_minute_count_what_was_really_used_and_come_back_after_a_minute(api, embedded, model):
-    api.use(model, tokens_per_minute=4000, max_tokens=1500)  # a call sets about 2,000 aside, and takes 1,020
+    # A call sets about 2,000 aside, and takes 1,020.
+    api.use(model, tokens_per_minute=3800, max_tokens=1500, max_concurrency=1)
     api.put_chat(6)
     job = api.submit("catchup", interval=2)
     wait_until(lambda: api.job(job)["usage"]["calls"] == 2)

@@ -34,7 +34,7 @@ def script(call):
     return says(f"Earlier, a {WORD} was put away." if WORD in call.prompt else "Nothing much happened.")
 
 
-@pytest.fixture(params=["embedded", "server"])
+@pytest.fixture(params=["embedded", pytest.param("server", marks=pytest.mark.slow)])
 def service(request):
     return request.getfixturevalue(request.param)
 
