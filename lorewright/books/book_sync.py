@@ -13,7 +13,7 @@ from lorewright.books.cast import copies
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, LorebookFile
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import NO_BASE, Notes
+from lorewright.books.lineage import NO_BASE, RevisionNotes
 from lorewright.books.trackers import user_edits
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -128,7 +128,7 @@ def _save_entry(writer: EntryWriter, book: Book, uid: int, entry: Entry | None, 
 def _replace_entry(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     entry.locked = False
     goes_on = not entry.deleted and entry.kind == EntryKind.TRACKER
-    writer.change(entry, data, Origin(None, Sources(), Notes(base=None if goes_on else NO_BASE)))
+    writer.change(entry, data, Origin(None, Sources(), RevisionNotes(base=None if goes_on else NO_BASE)))
 
 
 def _was_made_from_other_messages(tx: Tx, entry: Entry, data: JsonObject) -> bool:

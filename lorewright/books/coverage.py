@@ -160,7 +160,7 @@ def _stale_trackers(tx: Tx, which: ColumnElement[bool], chat: Chat | None = None
     query = select(Entry.id, EntryRevision.sources).join(EntryRevision, newest)
     stale = {}
     for entry_id, sources in tx.session.execute(query.where(which, Entry.kind == EntryKind.TRACKER)).all():
-        outdated, positions = lineage.Notes.of(sources).outdated, list[int | None]()
+        outdated, positions = lineage.RevisionNotes.of(sources).outdated, list[int | None]()
         for chat_id in {chat.id} if chat else {chat_id for chat_id, _ in outdated}:
             ids = [id_ for of_chat, id_ in outdated if of_chat == chat_id]
             if ids and (its_chat := tx.session.get(Chat, chat_id)):

@@ -9,7 +9,7 @@ from lorewright.books import entry_fields as fields
 from lorewright.books import entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -188,7 +188,7 @@ class EntryWriter:
         data = fields.with_current_placement(
             revision.data, entry.data, title_format(self.tx, entry.book, entry.tier or 0)
         )
-        origin = Origin(chat, Sources.model_validate(revision.sources), Notes(base=revision.number))
+        origin = Origin(chat, Sources.model_validate(revision.sources), RevisionNotes(base=revision.number))
         self.change(entry, data, origin, action=Action.RESTORED)
         if was_deleted:
             self._disable_sources_again(entry)
@@ -226,7 +226,7 @@ class EntryWriter:
         notes = origin.notes if origin else None
         if not origin and entry.kind == EntryKind.TRACKER:  # an edit neither mends the text nor ends a rewind
             next_message_id = lineage.newest_notes(tx, entry).next_message_id
-            notes = Notes(incremental=True, next_message_id=next_message_id, renamed=renamed or {})
+            notes = RevisionNotes(incremental=True, next_message_id=next_message_id, renamed=renamed or {})
         if number is None and tier is not None and fields.title_of(data) != fields.title_of(entry.data):
             number = title_format(tx, entry.book, tier).number_in(fields.title_of(data))
         entry.number = None if tier is None else entry.number if number is None else number
@@ -247,7 +247,7 @@ class EntryWriter:
         if not self.copying:
             lineage.mark_outdated(tx, entry)
 
-    def _record(self, entry: Entry, action: Action, made_from: Sources, notes: Notes | None = None) -> None:
+    def _record(self, entry: Entry, action: Action, made_from: Sources, notes: RevisionNotes | None = None) -> None:
         revision = {
             "entry_id": entry.id,
             "number": entry.revision,

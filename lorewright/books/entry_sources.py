@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, func, insert, select
 
 from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind, with_span
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.chats.sync import SyncResult
@@ -47,7 +47,7 @@ class Origin:
 
     chat: Chat | None
     sources: Sources
-    notes: Notes = field(default_factory=Notes)
+    notes: RevisionNotes = field(default_factory=RevisionNotes)
     """For a tracker: how the new revision relates to the earlier ones."""
 
 

@@ -15,7 +15,7 @@ from lorewright.books.cast.links import redirected
 from lorewright.books.cast.routing import route
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -49,7 +49,7 @@ class BookInheritance:
     message_ids: set[int]
     histories: dict[int, list[EntryRevision]] = field(default_factory=dict)
     copies: dict[int, Entry] = field(default_factory=dict)
-    notes: dict[int, Notes] = field(default_factory=dict)
+    notes: dict[int, RevisionNotes] = field(default_factory=dict)
     """What the copy of a tracker's revision records, by revision number."""
     new_books: dict[int, Book] = field(default_factory=dict)
     tracker_books: dict[int, Book] = field(default_factory=dict)
@@ -160,7 +160,7 @@ class BookInheritance:
                 # The copy has no job, so it must record what the original's job tells.
                 reread = version.sources.messages.items() if revision.job_id and not notes.incremental else ()
                 accepted = [*notes.accepted, *(state for state in reread if state[1])]
-                self.notes[revision.number] = Notes(typed=version.is_typed, accepted=accepted)
+                self.notes[revision.number] = RevisionNotes(typed=version.is_typed, accepted=accepted)
         return revisions
 
     def _supports(self, entry: Entry, revision: EntryRevision) -> bool:
@@ -200,7 +200,7 @@ class BookInheritance:
             }
             ours = old.chat is self.parent
             sources = Sources(messages=old.sources.messages, entries=parts)
-            origin = Origin(self.chat if ours else old.chat, sources, self.notes.get(revision.number, Notes()))
+            origin = Origin(self.chat if ours else old.chat, sources, self.notes.get(revision.number, RevisionNotes()))
             data = self._redirected(revision.data, ours)
             if copy:
                 action = Action.RESTORED if revision.action == Action.REWOUND else Action(revision.action)

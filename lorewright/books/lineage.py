@@ -1,6 +1,6 @@
 """The revisions that a tracker's present text grew from, and the messages that have changed since they were read.
 
-A revision's sources are only those of one run. `Notes`, which are stored beside them, link the runs together.
+A revision's sources are only those of one run. `RevisionNotes`, which are stored beside them, link the runs together.
 """
 
 from bisect import bisect_right
@@ -21,18 +21,18 @@ from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
 
 NO_BASE = 0
-MessageState = tuple[int, str | None]
+MessageReading = tuple[int, str | None]
 """A message's id and hash. A deleted message has no hash."""
 
 
-class Notes(BaseModel, frozen=True):
+class RevisionNotes(BaseModel, frozen=True):
     base: int | None = None
     """The revision whose text this one starts from. `None` means the previous revision."""
     typed: bool | None = None
     """Whether the user wrote the text, where the revision's author does not tell."""
     incremental: bool = False
     """The text builds on the one before, so it may keep a changed message's old meaning even after reading it."""
-    accepted: list[MessageState] = []
+    accepted: list[MessageReading] = []
     """The changed messages that a confirmation or a regeneration has dealt with."""
     lost: list[int] = []
     """For a rewind: the messages whose deletion or swipe caused it."""
@@ -44,7 +44,7 @@ class Notes(BaseModel, frozen=True):
     """The chat and id of each message that makes the text stale. It is kept current on the newest revision only."""
 
     @classmethod
-    def of(cls, stored_sources: JsonObject) -> "Notes":
+    def of(cls, stored_sources: JsonObject) -> "RevisionNotes":
         return cls.model_validate(stored_sources.get("notes", {}))
 
     def beside(self, stored_sources: JsonObject) -> JsonObject:
@@ -53,13 +53,13 @@ class Notes(BaseModel, frozen=True):
 
 
 @dataclass(eq=False)
-class Version:
+class TrackerVersion:
     revision: EntryRevision
-    base: "Version | None" = None
+    base: "TrackerVersion | None" = None
 
     @cached_property
-    def notes(self) -> Notes:
-        return Notes.of(self.revision.sources)
+    def notes(self) -> RevisionNotes:
+        return RevisionNotes.of(self.revision.sources)
 
     @cached_property
     def sources(self) -> Sources:
@@ -84,7 +84,7 @@ class Version:
             return False
         return self.revision.job_id is None and self.sources == self.base.sources and self.text == self.base.text
 
-    def lineage(self) -> list["Version"]:
+    def lineage(self) -> list["TrackerVersion"]:
         """Return the versions that this one grew from, oldest first and ending with itself."""
         found = [self]
         while base := found[-1].base:
@@ -96,9 +96,9 @@ class Version:
 class Difference:
     """A message that is no longer as a version read it."""
 
-    version: Version
+    version: TrackerVersion
     chat_id: int
-    state: MessageState
+    state: MessageReading
 
 
 def written_in(chat: Chat) -> ColumnElement[bool]:
@@ -107,12 +107,12 @@ def written_in(chat: Chat) -> ColumnElement[bool]:
     return (Entry.kind == EntryKind.TRACKER) & ~Entry.deleted & Entry.id.in_(written)
 
 
-def versions(tx: Tx, entry: Entry) -> list[Version]:
+def versions(tx: Tx, entry: Entry) -> list[TrackerVersion]:
     """Return all of a tracker's revisions, oldest first. Their texts are loaded only when they are used."""
     query = select(EntryRevision).filter_by(entry_id=entry.id).options(defer(EntryRevision.data))
-    found: list[Version] = []
+    found: list[TrackerVersion] = []
     for revision in tx.all(query.order_by(EntryRevision.number)):
-        version = Version(revision, found[-1] if found else None)
+        version = TrackerVersion(revision, found[-1] if found else None)
         if version.notes.base is not None:
             earlier = bisect_right(found, version.notes.base, key=lambda each: each.revision.number)
             version.base = found[earlier - 1] if earlier else None
@@ -123,21 +123,21 @@ def versions(tx: Tx, entry: Entry) -> list[Version]:
     return found
 
 
-def of(tx: Tx, entry: Entry) -> list[Version]:
+def of(tx: Tx, entry: Entry) -> list[TrackerVersion]:
     return versions(tx, entry)[-1].lineage()
 
 
-def newest_notes(tx: Tx, entry: Entry) -> Notes:
-    return Notes.of(tx.session.get_one(EntryRevision, (entry.id, entry.revision)).sources)
+def newest_notes(tx: Tx, entry: Entry) -> RevisionNotes:
+    return RevisionNotes.of(tx.session.get_one(EntryRevision, (entry.id, entry.revision)).sources)
 
 
-def differences(tx: Tx, lineage: Sequence[Version]) -> list[Difference]:
+def differences(tx: Tx, lineage: Sequence[TrackerVersion]) -> list[Difference]:
     """Return the changes, oldest version first, that no later version in `lineage` has dealt with."""
     read: defaultdict[int | None, set[int]] = defaultdict(set)
     for version in lineage:
         read[version.revision.chat_id].update(version.sources.messages)
     now = {id_: chats.current_hashes(tx, tx.session.get_one(Chat, id_), ids) for id_, ids in read.items() if id_}
-    accepted: set[MessageState] = set()
+    accepted: set[MessageReading] = set()
     found = []
     for version in reversed(lineage):
         accepted.update(version.notes.accepted)

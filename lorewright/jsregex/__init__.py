@@ -46,7 +46,7 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Replacement:
+class ReplaceStep:
     pattern: Pattern
     parts: list[str | Group]
     trim: list[str]
@@ -66,7 +66,7 @@ def matches(pattern: Pattern, texts: Sequence[str]) -> list[bool]:
     return list(_run("matches", 1, pattern=asdict(pattern), texts=list(texts)))
 
 
-def replace(steps: Sequence[Replacement], texts: Sequence[str]) -> list[str]:
+def replace(steps: Sequence[ReplaceStep], texts: Sequence[str]) -> list[str]:
     """Make the replacements in order. Each has the time limit for all of its texts together."""
     plain = [asdict(step) for step in steps]
     return list(_run("replace", len(steps), steps=plain, texts=list(texts), most_added=limits.REPLY_BYTES))

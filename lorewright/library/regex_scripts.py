@@ -12,7 +12,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.documented import Documented
 from lorewright.jsontext import JsonObject
-from lorewright.jsregex import Group, Pattern, RegexFailure, Replacement
+from lorewright.jsregex import Group, Pattern, RegexFailure, ReplaceStep
 from lorewright.library.documents import Collection
 from lorewright.text.strings import Name
 
@@ -46,9 +46,9 @@ class RegexScript(Documented, extra="forbid"):
     def apply(self, text: str, names: Mapping[str, str] = _NAMES_WITHOUT_A_CHAT) -> str:
         return ScriptChain([self], names).apply(text)
 
-    def step(self, names: Mapping[str, str], targets: Iterable[int], *, skip_if_invalid: bool = False) -> Replacement:
+    def step(self, names: Mapping[str, str], targets: Iterable[int], *, skip_if_invalid: bool = False) -> ReplaceStep:
         trim = [_with_macros(unwanted, names) for unwanted in self.trim]
-        return Replacement(self._pattern(names), list(self._replacement(names)), trim, list(targets), skip_if_invalid)
+        return ReplaceStep(self._pattern(names), list(self._replacement(names)), trim, list(targets), skip_if_invalid)
 
     def _pattern(self, names: Mapping[str, str]) -> Pattern:
         written = Pattern.parse(self.find) or Pattern(self.find)
@@ -96,7 +96,7 @@ class ScriptChain:
         return run_steps([(script, script.step(self.names, range(len(texts)))) for script in self.scripts], texts)
 
 
-def run_steps(steps: Sequence[tuple[RegexScript, Replacement]], texts: Sequence[str]) -> list[str]:
+def run_steps(steps: Sequence[tuple[RegexScript, ReplaceStep]], texts: Sequence[str]) -> list[str]:
     """Run the scripts in one process. A failure names the script."""
     try:
         return jsregex.replace([step for _, step in steps], texts) if steps else list(texts)

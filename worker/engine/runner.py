@@ -30,7 +30,7 @@ from worker.engine.siblings import Siblings
 
 log = structlog.get_logger()
 
-Outcome = Callable[[Tx, Job], None]
+Ending = Callable[[Tx, Job], None]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Runner:
                 claim, partial(retry_policy.after_internal_error, error=error, first_backoff=first_backoff), to_run
             )
 
-    def _work(self, claim: _Claim) -> Outcome:
+    def _work(self, claim: _Claim) -> Ending:
         kind = KINDS[claim.kind]
         if claim.changes is not None:
             return partial(commit.save_or_defer, changes=kind.changes.model_validate(claim.changes))
@@ -145,7 +145,7 @@ class Runner:
         finally:
             attempt.close()
 
-    def _end(self, claim: _Claim, outcome: Outcome, to_run: list[str]) -> None:
+    def _end(self, claim: _Claim, outcome: Ending, to_run: list[str]) -> None:
         lease = claim.lease
 
         def end(tx: Tx) -> tuple[str, bool, JsonObject]:

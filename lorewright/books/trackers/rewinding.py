@@ -10,7 +10,7 @@ from lorewright.books import entry_sources, lineage
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import with_chat_name, with_run_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import NO_BASE, Notes, Version
+from lorewright.books.lineage import NO_BASE, RevisionNotes, TrackerVersion
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -47,7 +47,7 @@ class _Rewind:
         """Move the tracker to its last version whose messages survive. Returns whether that changed it."""
         history = (v for v in reversed(lineage.versions(self.tx, self.entry)) if not v.changes_only_settings)
         newest = next(history)
-        current: Version | None = newest
+        current: TrackerVersion | None = newest
         suspects = set(self.rewritten)
         if newest.revision.action == Action.REWOUND:
             current = newest.base
@@ -66,16 +66,18 @@ class _Rewind:
         self._move_to(target, sorted(lost))
         return True
 
-    def _is_ours(self, version: Version) -> bool:
+    def _is_ours(self, version: TrackerVersion) -> bool:
         """Whether this chat's runs could write the version again."""
         return version.revision.chat_id == self.chat.id and not version.is_typed
 
-    def _before_deleted_scene(self, newest: Version, suspects: Set[int]) -> tuple[Version | None, set[int]]:
+    def _before_deleted_scene(
+        self, newest: TrackerVersion, suspects: Set[int]
+    ) -> tuple[TrackerVersion | None, set[int]]:
         """Return the version before the earliest run that lost half of its messages, and the messages lost.
 
         Every later run built on that scene. Fewer deletions far back only make the tracker stale, as an edit does.
         """
-        target: Version | None = newest
+        target: TrackerVersion | None = newest
         lost: set[int] = set()
         for version in takewhile(self._is_ours, reversed(newest.lineage())):
             if not suspects.isdisjoint(version.sources.messages):
@@ -84,7 +86,7 @@ class _Rewind:
                     target, lost = version.base, lost | gone
         return target, lost
 
-    def _losses(self, version: Version) -> tuple[set[int], bool]:
+    def _losses(self, version: TrackerVersion) -> tuple[set[int], bool]:
         """Return the messages of the version's run that were deleted or swiped, and whether its last is among them."""
         read = version.sources.messages
         now = chats.current_hashes(self.tx, self.chat, read)
@@ -100,11 +102,11 @@ class _Rewind:
         is_newest = message.position == self.chat.message_count - 1
         return not message.is_user and (is_newest or len(list_at(message.data, "swipes")) > 1)
 
-    def _move_to(self, target: Version | None, lost: list[int]) -> None:
+    def _move_to(self, target: TrackerVersion | None, lost: list[int]) -> None:
         """Take the text and the checkpoint from `target`. The title, keywords and settings stay as they are now."""
         tx, entry = self.tx, self.entry
         base = target.revision.number if target else NO_BASE
-        notes = Notes(base=base, lost=lost, next_message_id=self.chat.next_message_id)
+        notes = RevisionNotes(base=base, lost=lost, next_message_id=self.chat.next_message_id)
         data = with_run_of(entry.data, target.revision.data or {} if target else {})
         data["content"] = target.text if target else ""
         for later in lineage.versions(tx, entry):  # a name that was changed since then stays changed

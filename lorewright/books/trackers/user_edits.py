@@ -5,7 +5,7 @@ from lorewright.books.comparison import merge_text
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import content_of, with_run_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -27,14 +27,14 @@ def save_late_edit(tx: Tx, entry: Entry, base: EntryRevision, data: JsonObject) 
             writer.change(entry, with_run_of(data, entry.data) | {"content": merged})
             return lost_nothing
     chat = tx.session.get(Chat, base.chat_id) if base.chat_id else None
-    origin = Origin(chat, Sources.model_validate(base.sources), Notes(base=base.number))
+    origin = Origin(chat, Sources.model_validate(base.sources), RevisionNotes(base=base.number))
     writer.change(entry, with_run_of(data, base.data or {}), origin)
     return False
 
 
 def confirm(tx: Tx, entry: Entry, chat: Chat) -> None:
     """Accept every change to the messages of the tracker's runs."""
-    notes = Notes(accepted=list({each.state for each in lineage.differences(tx, lineage.of(tx, entry))}))
+    notes = RevisionNotes(accepted=list({each.state for each in lineage.differences(tx, lineage.of(tx, entry))}))
     sources = entry_sources.with_current_hashes(tx, chat, entry_sources.of(tx, entry))
     if not sources:  # the last run is gone, so only the checkpoint is kept
         left = chats.positions(tx, chat, lineage.last_read(tx, entry, chat).messages)

@@ -8,7 +8,7 @@ from lorewright.books import entries, regenerable
 from lorewright.books.books import book_of
 from lorewright.books.cast import copies
 from lorewright.books.entry_fields import EntryKind, title_of, wording_of
-from lorewright.books.lineage import MessageState, Notes
+from lorewright.books.lineage import MessageReading, RevisionNotes
 from lorewright.db.tables import Entry
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
@@ -36,7 +36,7 @@ class RegeneratedEntry(StoryChanges):
     draft: RegeneratedDraft
     prior: str | None = None
     """For a tracker: its mended text before the last run."""
-    accepted: list[MessageState] = Field([])
+    accepted: list[MessageReading] = Field([])
     """For a tracker: the changed messages that the draft takes into account."""
     has_typed_lines: bool = False
 
@@ -53,7 +53,7 @@ class RegeneratedEntry(StoryChanges):
         linked, params = _linked(commit.request, entry), commit.request.params
         identical = [other for other in linked if params.linked and copies.are_identical(entry, other)]
         if isinstance(rewrite, TrackerRewrite):
-            notes = Notes(accepted=self.accepted, typed=self.edited or self.has_typed_lines or None)
+            notes = RevisionNotes(accepted=self.accepted, typed=self.edited or self.has_typed_lines or None)
             rewrite.save(entry_writer(commit), self.draft, self.sources, self.prior, notes)
         else:
             rewrite.save(entry_writer(commit), self.draft, self.sources)

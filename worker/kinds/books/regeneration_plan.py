@@ -19,7 +19,7 @@ from lorewright.books.entry_fields import (
     stands_for_its_messages,
 )
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
 from lorewright.books.titles import TitleFormat
 from lorewright.chats import chats
@@ -227,13 +227,13 @@ class TrackerRewrite(_FromMessages):
         draft: RegeneratedDraft,
         read: Sources,
         prior: str | None = None,
-        notes: Notes | None = None,
+        notes: RevisionNotes | None = None,
     ) -> None:
         """`prior` is the mended text before the last run. The next regeneration starts from it."""
         data = self.entry.data | {"content": draft.content}
         if prior is not None:
             data |= {TRACKER_SNAPSHOT: object_at(data, TRACKER_SNAPSHOT) | {"priorContent": prior}}
-        writer.change(self.entry, data, Origin(self.request.chat, read, notes or Notes()))
+        writer.change(self.entry, data, Origin(self.request.chat, read, notes or RevisionNotes()))
 
 
 class _Summary(Rewrite):

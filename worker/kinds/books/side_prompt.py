@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from lorewright.books import books
 from lorewright.books.entry_fields import NonBlank, title_of, wording_of
 from lorewright.books.entry_sources import Origin
-from lorewright.books.lineage import Notes
+from lorewright.books.lineage import RevisionNotes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Entry
@@ -65,7 +65,7 @@ class TrackerUpdate(StoryChanges):
         old = entry.data if entry else None
         data = plan.tracker.entry(old, content, standard_macro_values(commit.request, plan.tracker))
         data |= plan.tracker.run_fields(old, chat.name, span, checkpoint, datetime.fromtimestamp(tx.now, UTC))
-        origin = Origin(chat, Sources(messages=marked), Notes(incremental=True, typed=self.edited or None))
+        origin = Origin(chat, Sources(messages=marked), RevisionNotes(incremental=True, typed=self.edited or None))
         if entry is None:
             return entry_writer(commit).add(plan.progress.book or books.for_saving(tx, chat), data, origin)
         entry_writer(commit).change(entry, data, origin)

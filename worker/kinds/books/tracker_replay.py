@@ -5,7 +5,7 @@ from itertools import groupby
 
 from lorewright.books import lineage
 from lorewright.books.entry_fields import TRACKER_SNAPSHOT
-from lorewright.books.lineage import MessageState, Version
+from lorewright.books.lineage import MessageReading, TrackerVersion
 from lorewright.chats import chats
 from lorewright.chats.scenes import Scene
 from lorewright.db.database import Tx
@@ -22,7 +22,7 @@ class Replay:
     """The text to start from."""
     scenes: list[Scene] = field(default_factory=list)
     """What to read before the last run, one call each. In a shared book, some come from other chats."""
-    accepted: list[MessageState] = field(default_factory=list)
+    accepted: list[MessageReading] = field(default_factory=list)
     typed_lines: list[str] = field(default_factory=list)
     """The lines that the user added since `prior` and that the tracker still has."""
 
@@ -56,7 +56,7 @@ def _prior(data: JsonObject) -> str:
     return well_formed(object_at(data, TRACKER_SNAPSHOT).get("priorContent"))
 
 
-def _typed_in(version: Version) -> list[str]:
+def _typed_in(version: TrackerVersion) -> list[str]:
     if not (version.base and version.is_typed):
         return []
     before = set(version.base.text.splitlines())
