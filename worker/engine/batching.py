@@ -16,7 +16,7 @@ from worker.engine.engine import Engine
 
 T = TypeVar("T")
 
-_MOST_AT_ONCE = 16
+_MOST_AT_ONCE = 6
 _SAVING_CAN_WAIT = 0.5
 """Seconds for which a save lets checkpoints and claims go first, so that the model is not left idle."""
 
