@@ -8,6 +8,7 @@ model never repeats itself, fills every list, and settles an arc on every pass.
 
 import json
 import random
+import re
 from contextlib import closing
 
 from benchmarks.stacks import running
@@ -31,9 +32,15 @@ class Inventor:
         words = (self.random.choice(["the", "and", "of", self.word(), self.word()]) for _ in range(length))
         return " ".join(words)[: length - 1].strip().ljust(length - 1, "s").capitalize() + "."
 
+    def retelling(self, prompt, length):
+        """Half of the earlier text, then words of the material. An unrelated reply would be held for review."""
+        earlier = "".join(re.findall(r"(?s)<(?:summary|history)_so_far>\n(.*?)\n</", prompt))
+        words = re.findall(r"\b[a-z]+\b", " ".join(re.findall(r"(?s)<\w+>\n(.*?)\n</", prompt)))
+        return " ".join(["Maren", earlier[-length // 2 :], *self.random.choices(words, k=length)])[: length - 1] + "."
+
     def answer(self, call):
         if not (parts := parts_of(call)):
-            return says(self.text(2000))
+            return says(self.retelling(call.prompt, 2000))
         positions = list(passage_of(call))
         threads = [label for label, text in notes_of(call).items() if text.startswith("Ivo must")]
 
