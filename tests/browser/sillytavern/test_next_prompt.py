@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -170,7 +171,8 @@ def test_typing_in_a_tracker_that_a_job_has_updated_keeps_both(tab, api, model, 
         notes.append(box.input_value().replace("salt", "salt and eels"))
         api.run("side_prompt", chat, prompt="cargo", start=5, end=9)
         synced(tab)
-        expect(tab.toasts().filter(has_text="was updated while you had it open")).to_have_count(1)
+        # Opening an entry makes SillyTavern save it. If that is synced together with the update, it counts as typing.
+        expect(tab.toasts().filter(has_text=re.compile("was updated while you (had it open|typed)"))).to_have_count(1)
         type_on(" Odo.")
         expect(box).to_have_value(f"{notes[-1]} Odo.")
         type_on(" Pell.")
@@ -273,10 +275,14 @@ def test_an_attachment_is_read_before_its_message_is_hidden_and_a_failed_fetch_i
     for position, name, text in ((1, "letter.txt", letter), (7, "map.txt", "A chart of the shoals.")):
         url = tavern.post("/api/files/upload", name=name, data=base64.b64encode(text.encode()).decode())["path"]
         messages[position]["extra"] = {"files": [{"url": url, "name": name, "size": len(text)}]}
-    # The map never reaches the extension. SillyTavern's own requests are those with its token.
-    tab.page.route("**/map.txt", lambda r: r.continue_() if "x-csrf-token" in r.request.headers else r.abort())
+
+    def fail_for_the_extension(route):
+        """SillyTavern's own requests are those with its token. It throws if one of them fails."""
+        route.continue_() if "x-csrf-token" in route.request.headers else route.abort()
+
+    tab.page.route("**/map.txt", fail_for_the_extension)
     files = "**/user/files/letter.txt"
-    tab.page.route(files, lambda route: route.abort())
+    tab.page.route(files, fail_for_the_extension)
     begin(tab, "Attached", messages)
     tab.page.unroute(files)
     synced(tab)
@@ -288,7 +294,7 @@ def test_an_attachment_is_read_before_its_message_is_hidden_and_a_failed_fetch_i
     assert call.lines == [7, 10, 11] and letter not in call.prompt
     assert letter not in json.dumps([tavern.read_chat(chat), tab.evaluate("st.chat")])
 
-    tab.page.route(files, lambda route: route.abort())
+    tab.page.route(files, fail_for_the_extension)
     tab.open_chat("Attached")
     tab.open_chat("Attached too")
     edit_message(tab, 1, message(1)["mes"].upper())
