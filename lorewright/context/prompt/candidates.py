@@ -20,6 +20,8 @@ _BYTES_A_CANDIDATE = 200
 
 @dataclass
 class SpeakerCandidates:
+    facts_ranked: int = 0
+    """How many facts the chat had. Archived ones count, since choosing them is most of the work."""
     offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
     refused: dict[BlockName, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
     secret_messages: set[int] = field(default_factory=set)
@@ -46,7 +48,7 @@ def candidates_for(chat_key: str, known: ChatMemory, audience: Audience, user: s
 def slow_speaker(chat_key: str) -> tuple[Audience, str] | None:
     """The chat's latest speaker in this process, if ranking their facts takes longer than a turn should wait."""
     ranked = list((CHAT_CACHE.peek(chat_key, _CANDIDATES) or {}).items())
-    return ranked[-1][0] if ranked and len(ranked[-1][1]) >= _MANY_FACTS else None
+    return ranked[-1][0] if ranked and ranked[-1][1].facts_ranked >= _MANY_FACTS else None
 
 
 def candidate_of(
@@ -61,7 +63,7 @@ def worth_of(known: ChatMemory, fact: Fact) -> float:
 
 
 def _rank(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
-    candidates = SpeakerCandidates()
+    candidates = SpeakerCandidates(len(known.replayed))
     for name in ALWAYS_ON:
         tier, newest_first, offered = TIERS[name], BLOCKS[name].newest_first, []
         for fact in reversed(known.active(tier)):
