@@ -1,8 +1,11 @@
 """Regex scripts run on one message at a time, on its text as saved."""
 
+import json
+import re
+
 import pytest
 
-from tests.support.chats import edit, message, story
+from tests.support.chats import edit, fixture, message, records, story
 from tests.support.model_server import says
 from tests.support.narration import tagged
 
@@ -115,3 +118,14 @@ def test_an_inline_summary_of_messages_that_are_mostly_removed_waits_for_review(
     model.answers(says("Maren and Ivo trade a few lines."))
     job = api.wait(api.submit("inline_summary", start=2, end=7), "needs_review")
     assert (job["error"]["code"], api.items("/chats/tale/folds")) == ("regex_removed_most", [])
+
+
+def test_an_imported_script_that_strips_tags_lets_every_message_reach_the_model(api, model):
+    file = fixture("markup/regex-across-messages.jsonl")
+    api.put_chat(file, "hearts")
+    api.post("/import", json.loads(fixture("markup/regex-strip-tags.json")))
+    api.configure("hearts", regex={"outgoing": ["strip-tags"]})
+    api.run("memory", "hearts")
+
+    sent = tagged(model.calls[0], "scene")
+    assert [line["mes"] for line in records(file)[1:] if re.sub("<[^>]*>", "", line["mes"]).strip() not in sent] == []
