@@ -5,7 +5,8 @@ x-lorewright: &lorewright
   build: .
   restart: unless-stopped
   environment:
-    LOREWRIGHT_DATABASE_URL: postgresql://lorewright:${POSTGRES_PASSWORD:-lorewright}@postgres/lorewright
+    LOREWRIGHT_DATABASE_URL: postgresql://lorewright@postgres/lorewright
+    PGPASSWORD: ${POSTGRES_PASSWORD:-lorewright} # in the URL, some of its characters would need escaping
     LOREWRIGHT_BROKER_URL: redis://redis:6379/0
     LOREWRIGHT_TOKEN: ${LOREWRIGHT_TOKEN:-}
     LOREWRIGHT_FLOWER_URL: ${LOREWRIGHT_FLOWER_URL:-http://127.0.0.1:5555}

@@ -53,7 +53,7 @@ def install(app: FastAPI, engine: Engine) -> None:
                 stalled = _overdue(timers.next_due(session)) > engine.config.lease_seconds
         except SQLAlchemyError as error:
             return response_to(error)
-        connected = engine.publisher.reaches_broker()
+        connected = engine.publisher.broker_problem() is None
         return Readiness(
             status="ready" if connected and not stalled else "degraded",
             broker="ok" if connected else "unreachable",

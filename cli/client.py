@@ -10,7 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from cli import process
-from lorewright import jsontext, logs
+from lorewright import jsontext, logs, network
 from lorewright.config import Config
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject
@@ -33,7 +33,8 @@ class Client:
     def __init__(self, url: str, token: str, *, is_temporary: bool = False) -> None:
         self.is_temporary = is_temporary
         headers = {b"authorization": f"Bearer {token}".encode()}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(600, connect=5), trust_env=False)
+        timeout, trusted = httpx.Timeout(600, connect=5), network.trusted_certificates()
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout, verify=trusted, trust_env=False)
 
     def send(self, method: str, url: str, body: JsonObject | bytes | None = None, **query: Any) -> Any:
         return self._answer_in(self._request(method, url, body, query))

@@ -123,10 +123,8 @@ def _migrations(version: str | None) -> Check:
 def _broker(engine: Engine) -> Check:
     if not engine.config.broker_url:
         return Check.ok("broker", "It is built in.")
-    if engine.publisher.reaches_broker():
-        return Check.ok("broker", "Redis answers.")
-    hint = "Start it, or correct LOREWRIGHT_BROKER_URL. Jobs are kept, and wait."
-    return Check.failed("broker", "broker_unreachable", "Redis does not answer.", hint)
+    problem = engine.publisher.broker_problem()
+    return Check.of("broker", problem) if problem else Check.ok("broker", "Redis answers.")
 
 
 def _workers(engine: Engine, broker: Check, has_tables: bool, serving: bool) -> Check:

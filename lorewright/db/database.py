@@ -144,8 +144,7 @@ class Database:
         """A session that commits at the end. With `first`, it goes ahead of this process's waiting writers."""
         lock = self._write_locks.take(None if self.file else workspace_id, first=first)
         with lock, Session(self.writer, expire_on_commit=False) as session, session.begin():
-            if self.file:
-                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            drivers.begin_writing(session.connection())
             yield session
 
     @contextmanager

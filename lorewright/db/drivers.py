@@ -1,11 +1,12 @@
 """What differs between SQLite and PostgreSQL: how each is opened, and how each reports an outage."""
 
 import math
+import re
 import sqlite3
 import time
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine.interfaces import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -13,7 +14,9 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from lorewright.errors import Invalid
 
 # A frozen process must not hold its workspace's lock for ever.
-_POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
+_IDLE_LIMIT = "idle_in_transaction_session_timeout = '60s'"
+_PASSWORD = re.compile(r"^([^:]+://[^:/@]*:)(.*?)(?=@[^@/?]*(/[^@?]*)?(\?.*)?$)")
+"""The start of a URL, and its password. SQLAlchemy would end the password at its first `@`."""
 
 # The connection that was used last still has its statements prepared and its pages cached.
 _POOL: dict[str, Any] = {"pool_size": 10, "pool_use_lifo": True, "hide_parameters": True}
@@ -45,6 +48,7 @@ def _ends_the_session(error: BaseException | None) -> bool:
 
 
 def parse_url(text: str) -> URL:
+    text = _PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40"), text)
     try:
         url = make_url(text.replace("postgres://", "postgresql://", 1))
     except (ArgumentError, ValueError):
@@ -56,6 +60,13 @@ def parse_url(text: str) -> URL:
             "It looks like postgresql://user:password@host/name or sqlite:///path/to/file.",
         )
     return url
+
+
+def begin_writing(connection: Connection) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    elif connection.info["pooled"]:
+        connection.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT}")
 
 
 def sqlite(url: URL) -> Engine:
@@ -73,11 +84,22 @@ def sqlite(url: URL) -> Engine:
 
 def postgres(url: URL) -> Engine:
     try:
-        options = {"connect_timeout": 10, "options": _POSTGRES_OPTIONS}
-        engine = create_engine(url, connect_args=options, max_overflow=10, **_POOL)
+        engine = create_engine(url, connect_args={"connect_timeout": 10}, max_overflow=10, **_POOL)
     except ImportError:
         hint = "Install Lorewright with its `postgres` extra."
         raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, entry: ConnectionPoolEntry) -> None:
+        # A pooler such as PgBouncer announces a process id of its own. It may run each transaction in another
+        # session, so settings and prepared statements must not outlast one.
+        (process_id,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+        entry.info["pooled"] = process_id != connection.info.backend_pid
+        if entry.info["pooled"]:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(f"SET {_IDLE_LIMIT}")
+        connection.commit()
 
     @event.listens_for(engine, "handle_error")
     def notice_disconnect(context: ExceptionContext) -> None:

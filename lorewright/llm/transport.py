@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from lorewright import jsontext, limits
+from lorewright import jsontext, limits, network
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
 from lorewright.llm.exchange import Reply
@@ -66,11 +66,9 @@ class Transport:
         self._loop = asyncio.new_event_loop()
         self._client = httpx.AsyncClient(
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            transport=network.ProxyRouter(httpx.Limits(max_connections=None, keepalive_expiry=2)),
             # One client serves every workspace, so it must keep no cookies.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            # A system proxy must not swallow calls to a model on this machine.
-            mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
         )
         threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
 
@@ -103,7 +101,7 @@ class Transport:
             async with self._client.stream(method, url, headers=headers, content=content) as response:
                 return await _receive(response, limit)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise ModelFailure("model_unreachable", f"Cannot reach {url}: {_cause(error)}.") from None
+            raise _unreachable(url, error) from None
         except httpx.RequestError as error:
             raise ModelFailure("connection_lost", f"The connection to {url} broke: {_cause(error)}.") from None
 
@@ -142,6 +140,15 @@ async def _receive(response: httpx.Response, limit: int) -> Response:
 
 def too_large(limit: int) -> ModelFailure:
     return ModelFailure("reply_too_large", f"The reply is over the limit of {limit // limits.MB} MB.")
+
+
+def _unreachable(url: str, error: httpx.TransportError) -> ModelFailure:
+    cause, route, hint = _cause(error), "", ""
+    if isinstance(error, network.ProxyFailure):
+        route, hint = f" through the proxy {error}", "Start or correct the proxy, or add the model's host to NO_PROXY."
+    if "certificate" in cause.lower():
+        hint = "Add the authority that signed the server's certificate to the system's, or name it in SSL_CERT_FILE."
+    return ModelFailure("model_unreachable", f"Cannot reach {url}{route}: {cause}.", hint=hint)
 
 
 def _cause(error: BaseException) -> str:

@@ -31,6 +31,21 @@ def test_compose_publishes_ports_on_loopback_only():
     assert ports == ["127.0.0.1:8484:8484", "127.0.0.1:5555:5555"]
 
 
+def test_compose_passes_any_database_password_on(installation, postgres, monkeypatch):
+    password, user = "p@ss:w/rd?#%41", COMPOSE["postgres"]["environment"]["POSTGRES_USER"]
+    postgres.require_password(user, password)
+    name = postgres.new_database().rpartition("/")[2]
+    environment = {
+        variable: re.sub(r"\$\{POSTGRES_PASSWORD.*?\}", password, value)
+        for variable, value in COMPOSE["migrate"]["environment"].items()
+    }
+    here = f"@127.0.0.1:{postgres.port}/{name}"
+    installation.settings["database_url"] = environment["LOREWRIGHT_DATABASE_URL"].replace("@postgres/lorewright", here)
+    assert "password" in installation.run("migrate").stderr
+    monkeypatch.setenv("PGPASSWORD", environment["PGPASSWORD"])
+    assert installation.run("migrate").returncode == 0
+
+
 def test_composes_commands_and_health_checks_work_as_processes(tmp_path, redis, postgres, model):
     def here(words):
         swaps = {"0.0.0.0": "127.0.0.1", "8484": service.port, "5555": service.flower_port}

@@ -1,4 +1,4 @@
-"""Private Redis and PostgreSQL servers on free ports."""
+"""Private Redis, PostgreSQL and PgBouncer servers on free ports."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -50,14 +50,29 @@ def accepts(port):
     return False
 
 
+def self_signed(folder, name):
+    """The files of a certificate for `name`, such as `IP:127.0.0.1`, and of its key."""
+    certificate, key = (Path(folder, f"{uuid.uuid4().hex}.pem") for _ in range(2))
+    request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test"]
+    files = ["-out", certificate, "-keyout", key]
+    command = [program("openssl"), *request, "-addext", f"subjectAltName={name}", *files]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate, key
+
+
 class Redis:
-    def __init__(self):
-        self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+    def __init__(self, tls=None):
+        """`tls` is a certificate and its key."""
+        self.port, self._tls = free_port(), tls
+        self.url = f"{'rediss' if tls else 'redis'}://127.0.0.1:{self.port}/0"
         self.start()
 
     def start(self):
-        command = [program("redis-server"), "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        command = [program("redis-server"), "--port", "0" if self._tls else str(self.port)]
+        command += ["--bind", "127.0.0.1", "--save", ""]
+        if self._tls:
+            command += ["--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            command += ["--tls-cert-file", self._tls[0], "--tls-key-file", self._tls[1]]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
         wait_until(lambda: accepts(self.port))
 
@@ -98,6 +113,31 @@ class Postgres:
         assert self._execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def require_password(self, user, password):
+        """Add a user who can log in only with this password."""
+        assert self._execute(f"CREATE ROLE {user} SUPERUSER LOGIN PASSWORD '{password}'")
+        rules = Path(self.folder, "pg_hba.conf")
+        rules.write_text(f"host all {user} 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        assert self._execute("SELECT pg_reload_conf()")
+        wait_until(lambda: not self._execute("SELECT 1", user))
+
+    @contextmanager
+    def pooler(self, sessions):
+        """The port of a PgBouncer that shares so many sessions of each database between all transactions."""
+        port, settings, users = free_port(), Path(self.folder, "pgbouncer.ini"), Path(self.folder, "users.txt")
+        users.write_text('"test" ""\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\npool_mode = transaction\ndefault_pool_size = {sessions}\n"
+        )
+        with subprocess.Popen([program("pgbouncer", "usr/sbin"), settings], **self._as_user) as process:
+            try:
+                wait_until(lambda: accepts(port))
+                yield port
+            finally:
+                process.kill()
+
     def drop(self, url):
         assert self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
@@ -109,12 +149,12 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def _url(self, name):
-        return f"postgresql://test@127.0.0.1:{self.port}/{name}"
+    def _url(self, name, user="test"):
+        return f"postgresql://{user}@127.0.0.1:{self.port}/{name}"
 
-    def _execute(self, statement):
+    def _execute(self, statement, user="test"):
         with (
             suppress(self._psycopg.OperationalError),
-            self._psycopg.connect(self._url("postgres"), autocommit=True) as db,
+            self._psycopg.connect(self._url("postgres", user), autocommit=True) as db,
         ):
             return db.execute(statement)

@@ -1,6 +1,7 @@
 """Celery, set up to do one thing: carry job ids to workers. Retries, delays and cancels all live in SQL."""
 
 import secrets
+import ssl
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,9 +11,10 @@ import structlog
 from celery import Celery
 from celery.worker.consumer import Consumer
 from kombu.exceptions import OperationalError
+from kombu.utils.url import parse_url
 from redis.exceptions import RedisError
 
-from lorewright.errors import Conflict
+from lorewright.errors import Conflict, Invalid, Problem
 
 log = structlog.get_logger()
 
@@ -63,6 +65,7 @@ def new_app(broker_url: str | None, *, publisher: bool = False) -> Celery:
     redis_options = _REDIS_PUBLISHER if publisher else _REDIS_WORKER
     app.conf.update(
         broker_transport_options=redis_options if broker_url else _IN_PROCESS,
+        broker_use_ssl=_tls_options(broker_url or ""),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         task_default_queue=QUEUE,
@@ -75,6 +78,24 @@ def new_app(broker_url: str | None, *, publisher: bool = False) -> Celery:
         worker_consumer=f"{__name__}:LowLatencyConsumer",
     )
     return app
+
+
+def _tls_options(broker_url: str) -> dict[str, Any] | None:
+    """For `rediss://`, check the certificate and its name. kombu alone would accept any. The URL's options prevail."""
+    if not broker_url.startswith("rediss:"):
+        return None
+    try:
+        return {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, **parse_url(broker_url).get("ssl", {})}
+    except KeyError:
+        raise Invalid("bad_config", "LOREWRIGHT_BROKER_URL: ssl_cert_reqs is required, optional or none.") from None
+
+
+def _unreachable(error: Exception) -> Conflict:
+    if "certificate verify failed" in str(error):
+        hint = "Use the host name that is in the certificate, and add ?ssl_ca_certs=FILE to LOREWRIGHT_BROKER_URL."
+        return Conflict("broker_unreachable", "Redis's certificate is not trusted.", hint)
+    hint = "Start it, or correct LOREWRIGHT_BROKER_URL. Jobs are kept, and wait."
+    return Conflict("broker_unreachable", "Redis does not answer.", hint)
 
 
 def task_name(kind: str) -> str:
@@ -90,8 +111,8 @@ def a_worker_answers(broker_url: str | None, *, host: str = "*", seconds: float)
         control: Any = app.control
         try:
             return bool(control.inspect(pattern=f"*@{host}", matcher="glob", limit=1, timeout=seconds).ping())
-        except (OperationalError, RedisError, OSError):
-            raise Conflict("broker_unreachable", "Redis does not answer.", "Check LOREWRIGHT_BROKER_URL.") from None
+        except (OperationalError, RedisError, OSError) as error:
+            raise _unreachable(error) from None
 
 
 class Publisher:
@@ -105,15 +126,16 @@ class Publisher:
                 self._app.send_task(task_name(kind), args=[job_id], task_id=f"{job_id}.{secrets.token_hex(3)}")
                 _published.set()
         except (OperationalError, RedisError, OSError) as error:
-            log.warning("broker unreachable; jobs are saved and will be sent later", cause=type(error).__name__)
+            log.warning("broker unreachable; jobs are saved and will be sent later", cause=str(_unreachable(error)))
 
-    def reaches_broker(self) -> bool:
+    def broker_problem(self) -> Problem | None:
+        """Why the broker cannot be reached, or `None` if it can."""
         try:
             with self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
-        except (OperationalError, RedisError, OSError):
-            return False
-        return True
+        except (OperationalError, RedisError, OSError) as error:
+            return _unreachable(error).problem
+        return None
 
     def close(self) -> None:
         self._app.close()
