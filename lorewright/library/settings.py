@@ -62,8 +62,11 @@ class RegexChoices(BaseModel, extra="forbid"):
 
 
 class Card(BaseModel, extra="forbid"):
+    """A character card, or the player's persona."""
+
     avatar: Name
     name: Name
+    description: str = Field("", max_length=2000, pattern=r"^[^\x00]*$", exclude_if=lambda text: not text)
 
 
 Cards = Annotated[list[Card], Field(max_length=1000)]
@@ -87,8 +90,12 @@ class Narrator(BaseModel, extra="forbid"):
 class CastChoices(Documented, extra="forbid"):
     group: Name | None = None
     """The SillyTavern group's name."""
+    group_id: Name | None = None
+    """SillyTavern's id for the group, which tells two groups with one name apart."""
     cards: Cards = []
     """The group's members, or a solo chat's one card. Without them, the messages show who is there."""
+    persona: Card | None = None
+    """Whom the player writes. Without it, the player's messages give the name."""
     books: dict[Name, Name] = {}
     """Each group member's book, by avatar file."""
     narrator: Narrator = Narrator()

@@ -98,7 +98,9 @@ def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
         patch: JsonObject = {"books": {old: None, new: cast.books[old]}} if old in cast.books else {}
         if any(card.avatar == old for card in cast.cards):
             cards = [card for card in cast.cards if card.avatar != new]
-            patch["cards"] = [{"avatar": new, "name": name} if card.avatar == old else dict(card) for card in cards]
+            patch["cards"] = [
+                dict(card) | ({"avatar": new, "name": name} if card.avatar == old else {}) for card in cards
+            ]
         if patch:
             change_settings(tx, chat, {"cast": patch})
 

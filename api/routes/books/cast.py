@@ -33,6 +33,8 @@ class CastView(BaseModel):
     kind: CastKind
     mode: BookMode
     group: str | None
+    group_id: str | None
+    persona: Card | None
     book: str | None
     lock: LockView | None = Field(description="The lock that decides a solo chat's book.")
     cards: list[Card]
@@ -45,11 +47,15 @@ class CastPatch(BaseModel, extra="forbid"):
     mode: BookMode | None = None
     narrator: bool | None = Field(None, description="Turning it on also sets Manual Mode.")
     group: Name | None = Field(None, description="The SillyTavern group's name; null in a solo chat.")
+    group_id: Name | None = Field(None, description="SillyTavern's id for the group.")
+    persona: Card | None = Field(None, description="Whom the player writes.")
     cards: Cards | None = Field(None, description="The group's members, or a solo chat's one card.")
     active: list[Name] | None = Field(None, description="The Narrator's active cast.")
 
     def as_settings(self) -> JsonObject:
-        cast = self.model_dump(include={"group", "cards"}, exclude_unset=True)
+        cast = self.model_dump(include={"group", "group_id", "cards", "persona"}, exclude_unset=True)
+        if self.persona:  # in a merge patch, the old persona's description would stay
+            cast["persona"] = dict(self.persona)
         if self.narrator is not None:
             cast["narrator"] = {"enabled": self.narrator}
         mode = self.mode or ("manual" if self.narrator else None)
@@ -74,6 +80,8 @@ def _cast_view(tx: Tx, chat: Chat) -> CastView:
         kind=cast.kind,
         mode=settings.book_mode,
         group=settings.cast.group,
+        group_id=settings.cast.group_id,
+        persona=settings.cast.persona,
         book=cast.book,
         lock=LockView.of(tx, card.avatar) if card and cast.book_locked else None,
         cards=settings.cast.cards,
