@@ -107,6 +107,20 @@ def test_blocks_go_to_their_places_word_for_word_in_every_kind_of_generation(tab
     assert "eels" not in json.dumps(rest)
 
 
+def test_tool_calls_do_not_shift_the_first_visible_message(tab, api):
+    invocation = {"id": "1", "name": "roll", "parameters": "{}", "result": "6"}
+    rolls = [message(n, is_system=True, extra={"tool_invocations": [invocation]}) for n in (1, 2)]
+    too_long = message(3, mes="The tide turns. " * 5000)
+    chat = begin(tab, "Tools", [message(0), *rolls, too_long, *(message(n) for n in range(4, 9))])
+    add(api, EELS, chat=chat)
+    tab.evaluate("st.chatCompletionSettings.function_calling = true")
+    with tab.page.expect_request("**/context") as asked:
+        prompt = json.dumps(tab.say("Knock.").body)
+    tab.evaluate("st.chatCompletionSettings.function_calling = false")
+    assert "Line 4." in prompt and "The tide turns." not in prompt
+    assert asked.value.post_data_json["visible_from"] == 4
+
+
 def test_a_passage_that_has_left_the_prompt_is_recalled_for_those_who_want_that(tab, api):
     old = "The brass key lies under the third lantern."
     filler = [message(n, mes=f"Line {n}. " + "The tide turns. " * 250) for n in range(2, 30)]

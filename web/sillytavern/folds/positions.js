@@ -37,14 +37,21 @@ export function coveringFolds(folds) {
 }
 
 /**
- * Makes a function that finds a prompt's copy of a message in the chat. SillyTavern numbers its copies among the
- * messages that it sends, which include hidden tool calls if tools are on.
+ * The positions of the messages that SillyTavern sends, which include hidden tool calls if tools are on. The `index`
+ * of a prompt's copy of a message counts among these.
+ * @type {(chat: Message[], toolsAreOn: boolean) => number[]}
+ */
+export const sentPositions = (chat, toolsAreOn) =>
+  chat.flatMap((one, at) => (!one.is_system || (toolsAreOn && one.extra?.tool_invocations) ? [at] : []));
+
+/**
+ * Makes a function that finds a prompt's copy of a message in the chat.
  * @param {Message[]} chat
  * @param {boolean} toolsAreOn
  * @returns {(copy: Message) => number} -1 for a message that another extension made.
  */
 export function positionFinder(chat, toolsAreOn) {
-  const sent = chat.flatMap((one, at) => (!one.is_system || (toolsAreOn && one.extra?.tool_invocations) ? [at] : []));
+  const sent = sentPositions(chat, toolsAreOn);
   return ({ index, name, send_date }) => {
     const original = chat[sent[index]];
     return original && original.name === name && original.send_date === send_date ? sent[index] : -1;

@@ -1,5 +1,6 @@
 /** The reply that SillyTavern is about to ask for, as the service needs it described. */
 
+import { sentPositions } from "../folds/positions.js";
 import { foldPrompt } from "../folds/prompt.js";
 import { context } from "../tavern-api.js";
 import { placedInCard } from "./macros.js";
@@ -49,6 +50,6 @@ function visibleFrom({ messages, room, type }) {
     left -= mes.length;
     return left < 0;
   });
-  const unhidden = chat.flatMap((message, position) => (message.is_system ? [] : position));
-  return unhidden[candidates[lastLeftOut + 1]?.index] ?? Math.max(0, chat.length - 1);
+  const sent = sentPositions(chat, context().isToolCallingSupported());
+  return sent[candidates[lastLeftOut + 1]?.index] ?? Math.max(0, chat.length - 1);
 }
