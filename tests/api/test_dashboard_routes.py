@@ -1,11 +1,14 @@
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from sqlalchemy import select, update
 
+from lorewright import tickets
 from lorewright.db import workspaces
 from lorewright.db.tables import Job, Spending
 from tests.support.model_server import fails
+from tests.support.service import OWNER_TOKEN
 
 
 @pytest.mark.parametrize("address", ["/", "/web/dashboard/main.js", "/web/components/style.css"])
@@ -20,7 +23,25 @@ def test_only_the_default_workspace_is_told_of_flower(embedded_process):
     owner, other = embedded_process.owner(), embedded_process.new_workspace()
     with owner.http, other.http:
         assert owner.get("/service")["flower_url"] == embedded_process.flower_url
-        assert other.get("/service")["flower_url"] is None
+        assert (other.get("/service")["flower_url"], other.get("/service")["flower_ticket"]) == (None, None)
+
+
+def test_flower_needs_the_token_on_loopback_and_a_ticket_opens_only_its_pages(embedded_process):
+    with httpx.Client(base_url=embedded_process.flower_url, trust_env=False) as flower:
+        pages = ("/", "/tasks", "/workers?json=1", "/metrics")
+        assert {flower.get(page).status_code for page in pages} == {401}
+        assert {flower.get(page, auth=("", OWNER_TOKEN)).status_code for page in pages} == {200}
+        assert flower.get("/healthcheck").status_code == 200
+        expired, foreign = tickets.issue(OWNER_TOKEN, "link", -1), tickets.issue("another token", "link", 60)
+        for ticket in (expired, foreign, tickets.issue(OWNER_TOKEN, "cookie", 60), "é", "."):
+            assert flower.get("/", params={"ticket": ticket}).status_code == 401
+
+        ticket = embedded_process.owner().get("/service")["flower_ticket"]
+        assert flower.get("/", params={"ticket": ticket}).headers["location"] == "/"
+        assert {flower.get(page).status_code for page in pages} == {200}
+        assert OWNER_TOKEN not in str(flower.cookies)
+        assert flower.get("/tasks", headers={"origin": "http://elsewhere.example"}).status_code == 401
+        assert flower.post("/api/task/revoke/any").status_code == 401
 
 
 def test_a_workspaces_id_is_its_own_and_outlasts_its_token(api, embedded):

@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.support.chromium import PHONE, overflows
-from tests.browser.support.dashboard import press
+from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import chat_file, edit, story
 from tests.support.model_server import fails, remembers, says
 from tests.support.summaries import writes
@@ -32,6 +32,17 @@ def test_signing_in_by_link_and_by_pasting(dashboard, page, api):
     page.get_by_label("Pairing link or token").fill(link)
     press(page, "Sign in")
     expect(page.get_by_role("navigation")).to_be_visible()
+
+
+def test_the_link_to_flower_opens_its_pages_in_one_click(page, embedded_process):
+    Dashboard(page, embedded_process.owner()).sign_in()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Flower").click()
+    flower = opened.value
+    expect(flower).to_have_url(f"{embedded_process.flower_url}/")
+    with flower.expect_response("**/tasks/datatable") as listing:
+        flower.get_by_role("link", name="Tasks").click()
+    assert listing.value.status == 200
 
 
 def test_a_dropped_chat_file_becomes_a_book_and_markup_stays_text(dashboard, page, model):

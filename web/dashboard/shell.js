@@ -87,7 +87,7 @@ export function shell(client, service, signOut) {
     h(
       "div",
       { class: "lw-about lw-muted" },
-      service.flower_url && h("a", { href: reachableAddress(service.flower_url), target: "_blank" }, "Flower"),
+      service.flower_url && flowerLink(client, service.flower_url),
       h("a", { href: "docs", target: "_blank" }, "API"),
       button("Sign out", () => signOut(), {
         class: "lw-quiet",
@@ -97,6 +97,27 @@ export function shell(client, service, signOut) {
   );
   show();
   return mounted(start, { class: "lw-shell" }, header, main, notices.element);
+}
+
+/**
+ * A click fetches a ticket that signs the new tab in. Without one, Flower asks for the token.
+ * @param {Client} client
+ * @param {string} address
+ */
+function flowerLink(client, address) {
+  const href = reachableAddress(address);
+  /** @param {MouseEvent} event */
+  async function signIn(event) {
+    const tab = event.button < 2 && window.open(); // at once, or the browser would block it as a pop-up
+    if (!tab) return;
+    event.preventDefault();
+    tab.opener = null;
+    const url = new URL(href);
+    const service = await client.get("/service").catch(() => null);
+    if (service?.flower_ticket) url.searchParams.set("ticket", service.flower_ticket);
+    tab.location.replace(url);
+  }
+  return h("a", { href, target: "_blank", onclick: signIn, onauxclick: signIn }, "Flower");
 }
 
 /**

@@ -1,12 +1,12 @@
 """Flower, Celery's monitor. It shows the job kinds and ids of every workspace, and never any story text.
 
-On loopback, anyone can view its pages. Its API and controls always need the owner's token, as do its pages elsewhere.
+Everything needs the owner's token, on loopback too. The dashboard's link carries a ticket instead, which is exchanged
+for a cookie. That opens only the pages, because a browser also sends it to every other port of the same host.
 """
 
 import asyncio
 import base64
 import hmac
-import ipaddress
 import os
 import socket
 import threading
@@ -23,8 +23,20 @@ from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.web import RequestHandler
 
+from lorewright import tickets
 from lorewright.config import Config
 from worker.engine import celery_app
+
+_COOKIE_SECONDS = 12 * 3600
+
+
+class _SignIn(RequestHandler):
+    def initialize(self, cookie: str, ticket: str) -> None:
+        self._cookie, self._ticket = cookie, ticket
+
+    def get(self) -> None:
+        self.set_cookie(self._cookie, self._ticket, httponly=True, samesite="Lax")
+        self.redirect("/")
 
 
 class _Unauthorised(RequestHandler):
@@ -52,15 +64,23 @@ def _is_cross_site(request: HTTPServerRequest) -> bool:
 
 
 class _GuardedFlower(Flower):  # type: ignore[misc]
-    token = b""
-    local = False
+    token = ""
+    cookie = ""
 
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        only_looks = request.method == "GET" and not request.path.startswith("/api/")
-        is_open = request.path == "/healthcheck" or (self.local and only_looks)
-        if is_open or (hmac.compare_digest(_token_in(request), self.token) and not _is_cross_site(request)):
+        ticket = request.query_arguments.get("ticket", [b""])[0].decode("latin-1")
+        if tickets.is_valid(self.token, "link", ticket):
+            options = {"cookie": self.cookie, "ticket": tickets.issue(self.token, "cookie", _COOKIE_SECONDS)}
+            return self.get_handler_delegate(request, _SignIn, options)
+        if request.path == "/healthcheck" or (self._is_signed_in(request) and not _is_cross_site(request)):
             return super().find_handler(request, **kwargs)
         return self.get_handler_delegate(request, _Unauthorised)
+
+    def _is_signed_in(self, request: HTTPServerRequest) -> bool:
+        cookie = request.cookies.get(self.cookie)
+        if cookie and not request.path.startswith("/api/") and tickets.is_valid(self.token, "cookie", cookie.value):
+            return True
+        return hmac.compare_digest(_token_in(request), self.token.encode())
 
 
 @contextmanager
@@ -73,8 +93,8 @@ def running_flower(config: Config, listener: socket.socket) -> Iterator[threadin
         try:
             app = celery_app.new_app(config.broker_url)
             flower = _GuardedFlower(capp=app, options=default_options, io_loop=IOLoop.current(), **flower_settings)
-            flower.token = config.owner_token.encode()
-            flower.local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+            flower.token = config.owner_token
+            flower.cookie = f"lorewright-flower-{listener.getsockname()[1]}"  # one host may run several
             listener.setblocking(False)
             HTTPServer(flower).add_sockets([listener])
         except Exception as error:

@@ -4,12 +4,14 @@ from pydantic import BaseModel, Field
 
 from api.gate import Access, CurrentWorkspace
 from api.wire import new_router
-from lorewright import __version__
+from lorewright import __version__, tickets
 from lorewright.db import workspaces
 from lorewright.library.documents import Collection
 from worker.kinds import load_kinds
 
 router = new_router("service")
+
+_TICKET_SECONDS = 60
 
 
 class ServiceView(BaseModel):
@@ -18,6 +20,7 @@ class ServiceView(BaseModel):
     workspace_id: str = Field(description="Random and not secret. It outlasts tokens, and no other workspace has it.")
     kinds: list[str] = Field(description="The kinds of job that it runs.")
     flower_url: str | None = Field(description="Only for the default workspace, since Flower shows everyone's jobs.")
+    flower_ticket: str | None = Field(description="For a minute, `?ticket=` with this opens Flower's pages.")
 
 
 class Identity(BaseModel):
@@ -45,11 +48,13 @@ def get_service(workspace: CurrentWorkspace) -> ServiceView:
     is_owner = workspace.workspace_id == workspaces.DEFAULT_ID
     identity = _identity(workspace)
     with workspace.read() as tx:
-        flower_url = workspace.engine.config.flower_url if is_owner else None
+        config = workspace.engine.config
+        flower_url = config.flower_url if is_owner else None
         return ServiceView(
             version=__version__,
             workspace=tx.workspace.name,
             workspace_id=identity.id,
             kinds=sorted(load_kinds()),
             flower_url=flower_url,
+            flower_ticket=tickets.issue(config.owner_token, "link", _TICKET_SECONDS) if flower_url else None,
         )
