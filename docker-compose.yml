@@ -9,6 +9,7 @@ x-lorewright: &lorewright
     PGPASSWORD: ${POSTGRES_PASSWORD:-lorewright} # in the URL, some of its characters would need escaping
     LOREWRIGHT_BROKER_URL: redis://redis:6379/0
     LOREWRIGHT_TOKEN: ${LOREWRIGHT_TOKEN:-}
+    LOREWRIGHT_SECRET_KEY: ${LOREWRIGHT_SECRET_KEY:-}
     LOREWRIGHT_FLOWER_URL: ${LOREWRIGHT_FLOWER_URL:-http://127.0.0.1:5555}
   volumes:
     - data:/data

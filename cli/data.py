@@ -10,7 +10,7 @@ from cli import files
 from cli.output import say
 from lorewright.config import Config
 from lorewright.errors import Invalid
-from lorewright.workflows import upgrading
+from lorewright.workflows import key_upgrade, upgrading
 
 app = typer.Typer()
 
@@ -58,4 +58,5 @@ def restore(file: Annotated[Path, typer.Argument(help="A file from `lorewright b
         backups.back_up(database, before)
         upgrading.refresh_chats(source)
         backups.restore(database, source)
+        key_upgrade.encrypt_keys(database)
     say(f"Restored {file}. The data that it replaced is in {before}.")

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import uvicorn
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from cli.storage import migrated
+from lorewright import private_files
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid
 from worker.engine.engine import Engine
@@ -33,7 +34,7 @@ def open_engine(config: Config) -> Iterator[Engine]:
 @contextmanager
 def instance_lock(config: Config) -> Iterator[None]:
     """Lock the data directory, which an embedded worker must have to itself. The lock ends with the process."""
-    lock = FileLock(config.data_file("service.lock"))
+    lock = config.lock("service")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -79,7 +80,7 @@ def running_api(engine: Engine, listener: socket.socket, *, announce: bool = Tru
     while not server.started and thread.is_alive():
         time.sleep(0.005)
     if announce:
-        engine.config.service_file.write_text(json.dumps({"url": url, "instance": app.state.instance}))
+        private_files.write(engine.config.service_file, json.dumps({"url": url, "instance": app.state.instance}))
     try:
         yield thread
     finally:

@@ -10,12 +10,12 @@ from lorewright.config import Config
 from lorewright.db import schema
 from lorewright.db.database import Database
 from lorewright.errors import Invalid
-from lorewright.workflows import upgrading
+from lorewright.workflows import key_upgrade, upgrading
 
 
 @contextmanager
 def open_database(config: Config) -> Iterator[Database]:
-    with closing(Database(config.database)) as database, migrated(database):
+    with closing(Database.of(config)) as database, migrated(database):
         yield database
 
 
@@ -25,6 +25,7 @@ def migrated(database: Database) -> Iterator[None]:
     try:
         if copy := schema.migrate(database):
             say(f"Upgraded the database. The old one is kept as {copy}.", console=err)
+        key_upgrade.encrypt_keys(database)
         upgrading.refresh_chats(database)
         yield
     except DatabaseError as error:

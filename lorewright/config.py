@@ -1,16 +1,16 @@
 """How this installation is set up, read from `LOREWRIGHT_*` environment variables."""
 
-import os
 import secrets
 from functools import cached_property  # noqa: TID251 (pydantic knows no other)
 from pathlib import Path
 from typing import Literal, Self
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from lorewright import private_files
 from lorewright.errors import Invalid
 
 
@@ -19,6 +19,7 @@ class Config(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("lorewright", appauthor=False))
     token: SecretStr | None = None
+    secret_key: SecretStr | None = None
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False, pattern=r"^rediss?://")
     url: str | None = Field(None, pattern=r"^https?://")
@@ -47,6 +48,7 @@ class Config(BaseSettings):
             raise Invalid("bad_config", f"LOREWRIGHT_{str(detail['loc'][0]).upper()}: {detail['msg']}.") from None
 
     def data_file(self, name: str) -> Path:
+        """The path of a file in the data directory. If the file exists, it is made private."""
         try:
             self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -55,6 +57,7 @@ class Config(BaseSettings):
                 f"Cannot use {self.data_dir} as the data directory: {error.strerror}.",
                 "Set LOREWRIGHT_DATA_DIR to a folder that you can write to.",
             ) from None
+        private_files.restrict(self.data_dir / name)
         return self.data_dir / name
 
     @property
@@ -69,14 +72,26 @@ class Config(BaseSettings):
     @cached_property
     def owner_token(self) -> str:
         """The token of the default workspace: the configured one, else one generated once and kept."""
-        if self.token:
-            return self.token.get_secret_value()
-        path = self.data_file("token")
-        with FileLock(self.data_file("token.lock")):
-            if not (path.exists() and path.read_text("utf-8").strip()):
-                with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
-                    file.write(new_token())
-            return path.read_text("utf-8").strip()
+        return self.token.get_secret_value() if self.token else self.read_or_create_secret("token")
+
+    def lock(self, name: str) -> BaseFileLock:
+        return FileLock(self.data_file(f"{name}.lock"), mode=private_files.MODE)
+
+    def read_secret(self, name: str) -> str:
+        """The text of this data file, or nothing if there is no such file."""
+        try:
+            return self.data_file(name).read_text("utf-8-sig", "replace").strip()
+        except FileNotFoundError:
+            return ""
+        except OSError as error:
+            hint = "Run Lorewright as the user who owns its data directory."
+            raise Invalid("bad_data_dir", f"Cannot read {error.filename}: {error.strerror}.", hint) from None
+
+    def read_or_create_secret(self, name: str) -> str:
+        with self.lock(name):
+            if not self.read_secret(name):
+                private_files.write(self.data_file(name), new_token())
+            return self.read_secret(name)
 
 
 def new_token() -> str:

@@ -66,6 +66,10 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
     with engine.read(workspace_id) as tx:
         profile, rejected = profiles.get(tx, name), profiles.rejected_fields(tx, name)
         connection_id = profiles.connection(tx, name).id
+        try:
+            profiles.require_keys(tx, name)
+        except Conflict as error:
+            return ProfileTest.refused("key", error.problem)
 
     def charge(used: TokensUsed) -> None:
         payer = {"workspace_id": workspace_id, "connection_id": connection_id, "profile": name, "model": profile.model}

@@ -54,6 +54,12 @@ class ProfileTest(Documented):
     reply: str | None
     """The start of the model's reply, if the reply was unusable."""
 
+    @classmethod
+    def refused(cls, check: str, problem: Problem) -> "ProfileTest":
+        """The result of a test that failed before anything was sent."""
+        nothing: dict[str, object] = {"models": [], "context_tokens": None, "seconds": 0, "memory": None, "reply": None}
+        return cls.model_validate({"ok": False, "checks": [Check.of(check, problem)], "problem": problem, **nothing})
+
 
 def try_profile(
     profile: Profile, rejected: set[str], charge: Callable[[TokensUsed], None], *, call: bool = True

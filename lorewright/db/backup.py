@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from lorewright.db import schema
 from lorewright.db.database import Database
 from lorewright.db.tables import (
+    KEY_COLUMNS,
     Base,
     Book,
     Chat,
@@ -23,16 +24,13 @@ from lorewright.db.tables import (
     FactCounter,
     Job,
     Stage,
-    StoredEmbeddingChoice,
-    StoredProfile,
     Token,
     Workspace,
 )
 from lorewright.errors import Invalid
 
 _ROWS_AT_ONCE = 2000
-_KEYS: dict[Any, str] = {StoredProfile: "secrets", StoredEmbeddingChoice: "api_key"}
-"""Every column that holds a provider's key."""
+_KEYS: dict[Any, str] = {column.class_: column.key for column in KEY_COLUMNS}
 
 
 def back_up(database: Database, file: Path) -> None:
@@ -45,7 +43,6 @@ def back_up(database: Database, file: Path) -> None:
                 _replace_everything(source.connection(), target.connection())
                 for table, field in _KEYS.items():
                     target.execute(update(table).values({field: None}))
-        partial.chmod(0o600)
         partial.replace(file)
 
 

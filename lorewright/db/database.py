@@ -11,12 +11,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, TypeVarTuple, cast
+from typing import Any, Self, TypeVar, TypeVarTuple, cast
 
 from sqlalchemy import CursorResult, Executable, Row, Select, bindparam, select
 from sqlalchemy.orm import Session
 
+from lorewright.config import Config
 from lorewright.db import drivers
+from lorewright.db.keyring import Keyring
 from lorewright.db.tables import Job, Workspace
 from lorewright.fair_lock import FairLocks
 
@@ -43,6 +45,7 @@ class Tx:
 
     session: Session
     workspace: Workspace
+    database: "Database"
     now: float = field(default_factory=time.time)
     jobs_changed: bool = False
     slots_changed: bool = False
@@ -108,7 +111,9 @@ class Tx:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, keyring: Keyring | None = None) -> None:
+        """A database that is only copied or migrated needs no `keyring`."""
+        self._keyring = keyring
         self.url = drivers.parse_url(url)
         self._write_locks = FairLocks()
         self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
@@ -120,6 +125,15 @@ class Database:
             self.writer = drivers.postgres(self.url)
             self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
             self._autocommit = self.writer.execution_options(isolation_level="AUTOCOMMIT")
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(config.database, Keyring(config))
+
+    @property
+    def keyring(self) -> Keyring:
+        assert self._keyring, "open the database with Database.of"
+        return self._keyring
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -150,17 +164,22 @@ class Database:
     @contextmanager
     def read(self, workspace_id: int) -> Iterator[Tx]:
         with self.reading() as session:
-            yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one())
+            yield Tx(session, session.scalars(_WORKSPACE, {"id": workspace_id}).one(), self)
 
     @contextmanager
     def write(self, workspace_id: int) -> Iterator[Tx]:
         with self.writing(workspace_id) as session:
-            yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one())
+            yield Tx(session, session.scalars(_LOCKED_WORKSPACE, {"id": workspace_id}).one(), self)
 
-    def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, where deleted text would otherwise remain."""
+    def scrub(self, *, rebuild: bool = False) -> None:
+        """Empty SQLite's write-ahead log, where deleted text would otherwise remain.
+
+        `rebuild` first rewrites the whole file, because a row that once moved between pages may have left a copy.
+        """
         if self.file:
             with self._write_locks.take(None), closing(self.writer.raw_connection()) as connection:
+                if rebuild:
+                    connection.cursor().execute("VACUUM")
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import math
 import re
 import sqlite3
 import time
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
@@ -11,6 +12,7 @@ from sqlalchemy.engine.interfaces import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from lorewright import private_files
 from lorewright.errors import Invalid
 
 # A frozen process must not hold its workspace's lock for ever.
@@ -75,6 +77,8 @@ def sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
+        # SQLite gives a new log and its index the mode of the database.
+        private_files.restrict(*(Path(f"{url.database}{suffix}") for suffix in ("", "-wal", "-shm")))
         connection.isolation_level = None  # the driver's own BEGIN comes too late to prevent lost updates
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")

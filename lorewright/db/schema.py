@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Text, column, func, inspect, select, table
 
-from lorewright import resources
+from lorewright import private_files, resources
 from lorewright.db.database import Database
 from lorewright.errors import Conflict
 
@@ -53,8 +53,19 @@ def _upgrade(connection: Connection, scripts: Path) -> None:
     command.upgrade(config, "head")
 
 
+def copies_of(database: Database) -> list[Path]:
+    """The copies that upgrades have left beside a SQLite file."""
+    file = database.file
+    return [copy for version in known_versions() if file and (copy := _copy_path(file, version)).exists()]
+
+
+def _copy_path(file: Path, version: str) -> Path:
+    return file.with_name(f"{file.stem}.before-upgrade-from-{version}{file.suffix}")
+
+
 def _copy(file: Path, version: str) -> Path:
-    copy = file.with_name(f"{file.stem}.before-upgrade-from-{version}{file.suffix}")
+    copy = _copy_path(file, version)
     with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
+        private_files.restrict(copy)
         source.backup(target)
     return copy

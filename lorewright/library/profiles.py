@@ -1,4 +1,4 @@
-"""Stored profiles. A key or password is read back only to be sent to the provider."""
+"""Stored profiles. A key or password is stored encrypted, and read back only to be sent to the provider."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,9 +7,11 @@ from sqlalchemy import select
 
 from lorewright import jsontext
 from lorewright.db.database import Tx
+from lorewright.db.keyring import SECRET_FILE
 from lorewright.db.tables import Connection, StoredProfile
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject
+from lorewright.llm import body_secrets
 from lorewright.llm.profile import SECRETS, Profile
 
 _SMALLEST_SCALE_CHANGE = 0.03
@@ -41,14 +43,31 @@ def find(tx: Tx, name: str | None) -> Profile | None:
     # A job reads its profile many times in a transaction. `put` replaces `data`, so identity shows a change.
     seen: dict[str, tuple[JsonObject, Profile]] = tx.session.info.setdefault("profiles", {})
     if stored.name not in seen or seen[stored.name][0] is not stored.data:
-        seen[stored.name] = stored.data, _parsed(jsontext.dumps(stored.data | (stored.secrets or {})))
+        seen[stored.name] = stored.data, _parsed(jsontext.dumps(stored.data), _decrypted(tx, stored) or "{}")
     return seen[stored.name][1]
 
 
 @lru_cache(maxsize=256)
-def _parsed(text: str) -> Profile:
+def _parsed(data_json: str, secrets_json: str) -> Profile:
     """Parsed profiles are cached, because every step of every job reads its profile."""
-    return Profile.model_validate(jsontext.loads(text))
+    data, secrets = jsontext.loads(data_json), jsontext.loads(secrets_json)
+    body = body_secrets.unmasked(data.get("extra_body", {}), secrets.get("extra_body"))
+    return Profile.model_validate(data | secrets | {"extra_body": body})
+
+
+def _decrypted(tx: Tx, stored: StoredProfile) -> str | None:
+    """The profile's secrets as JSON, or `None` if they were encrypted with a secret that this process lacks."""
+    return tx.database.keyring.decrypt(stored.secrets) if stored.secrets else "{}"
+
+
+def require_keys(tx: Tx, name: str) -> None:
+    """Refuse to call a model without the key that is stored for it."""
+    if (stored := row(tx, name)) and _decrypted(tx, stored) is None:
+        raise Conflict(
+            "key_unreadable",
+            f"The key of the profile {name!r} was encrypted with a secret that this Lorewright does not have.",
+            f"Enter the key again. Or bring back the file {SECRET_FILE} in the data folder, or LOREWRIGHT_SECRET_KEY.",
+        )
 
 
 def get(tx: Tx, name: str) -> Profile:
@@ -81,14 +100,30 @@ def names(tx: Tx) -> list[str]:
 
 def with_kept_secrets(profile: Profile, old: Profile | None) -> Profile:
     """Fill in the secrets that `profile` leaves out from `old`, unless the address or the user has changed."""
-    if not old or (old.provider, old.base_url) != (profile.provider, profile.base_url):
-        return profile
+    if not old or not _is_same_server(old, profile):
+        return profile.model_copy(update={"extra_body": body_secrets.unmasked(profile.extra_body, None)})
     kept = {
         field: getattr(old, field)
         for field, owner in SECRETS.items()
         if getattr(profile, field) is None and (not owner or getattr(old, owner) == getattr(profile, owner))
     }
-    return profile.model_copy(update=kept)
+    return profile.model_copy(update=kept | {"extra_body": body_secrets.unmasked(profile.extra_body, old.extra_body)})
+
+
+def _is_same_server(old: Profile, new: Profile) -> bool:
+    return (old.provider, old.base_url) == (new.provider, new.base_url)
+
+
+def _encrypted_secrets(tx: Tx, name: str, profile: Profile) -> str | None:
+    """What to store. Secrets that cannot be read here stay until others are entered, as their secret may come back."""
+    stored, old = row(tx, name), find(tx, name)
+    whole = with_kept_secrets(profile, old)
+    if secrets := whole.secrets | ({"extra_body": whole.extra_body} if body_secrets.keys_in(whole.extra_body) else {}):
+        return tx.database.keyring.encrypt(jsontext.dumps(secrets))
+    is_untouched = all(getattr(profile, field) is None for field in SECRETS)
+    if stored and old and is_untouched and _decrypted(tx, stored) is None and old.connection == profile.connection:
+        return stored.secrets
+    return None
 
 
 def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> None:
@@ -96,7 +131,7 @@ def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> 
     if profile.fallback and (profile.fallback == name or not row(tx, profile.fallback)):
         message = f"The fallback {profile.fallback!r} must be another profile that exists."
         raise Invalid("bad_fallback", message, "Create it first, or name none.")
-    secrets = with_kept_secrets(profile, find(tx, name)).secrets
+    secrets = _encrypted_secrets(tx, name, profile)
     reached = _reset_connection(tx, profile.connection)
     stored = row(tx, name) or StoredProfile(workspace_id=tx.workspace.id, name=name)
     stored.data, stored.secrets, stored.connection, stored.rejected_fields = profile.model_dump(), secrets, reached, []

@@ -4,10 +4,11 @@ import re
 from typing import Annotated, Literal, Self
 
 import httpx
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer, model_validator
 
 from lorewright import jsontext, limits
 from lorewright.jsontext import JsonObject, digest
+from lorewright.llm import body_secrets
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
 from lorewright.text.strings import Name
 
@@ -99,7 +100,9 @@ class ProfileFields(BaseModel, extra="forbid"):
     rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800, description="How long a job sits out rate limits.")
     structured_output: bool = True
     check_prompt_size: bool = Field(True, description="Fail a call whose server reports a far smaller prompt.")
-    extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field({}, description="Added to each request.")
+    extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field(
+        {}, repr=False, description="Added to each request. A key in it is shown as `[key]`, which keeps that key."
+    )
 
     requests_per_minute: int | None = Field(None, ge=1, le=1_000_000, description="On this connection.")
     tokens_per_minute: int | None = Field(None, ge=1, le=1_000_000_000, description="On this connection.")
@@ -117,6 +120,10 @@ class ProfileFields(BaseModel, extra="forbid"):
     title_format: Template | None = None
     entry: EntrySettings | None = None
     group_prompts: GroupPrompts | None = None
+
+    @field_serializer("extra_body")
+    def _without_keys(self, body: JsonObject) -> JsonObject:
+        return dict(body_secrets.masked(body))
 
     @model_validator(mode="after")
     def _suits_the_provider(self) -> Self:
@@ -149,7 +156,8 @@ class Profile(ProfileFields):
 
     @property
     def secret_values(self) -> list[str]:
-        return [*(value for value in self.secrets.values() if isinstance(value, str)), *self.headers.values()]
+        plain = [value for value in self.secrets.values() if isinstance(value, str)]
+        return [*plain, *self.headers.values(), *body_secrets.keys_in(self.extra_body)]
 
     @property
     def host(self) -> str:

@@ -76,8 +76,7 @@ def test_a_planted_key_reaches_its_provider_and_nothing_else(installation, redis
     backup = installation.folder / "backup.db"
     assert installation.run("backup", backup).returncode == 0
     with closing(sqlite3.connect(installation.data_dir / "lorewright.db")) as database:
-        rows = [row for row in database.iterdump() if KEY in row or GATE in row]
-    assert [row.partition(" VALUES")[0] for row in rows] == ['INSERT INTO "profiles"'] * len(DIALECTS)
+        assert [row for row in database.iterdump() if KEY in row or GATE in row] == []
     for place in (shown, commands, bodies, installation.log, backup.read_bytes()):
         assert "planted" not in str(place)
 

@@ -158,6 +158,7 @@ class Attempt(Generic[P]):
             assert job
             name = job.caller or ""
             profiles.get(tx, name)
+            profiles.require_keys(tx, name)
             model, stored = request.model, profiles.row(tx, name)
             assert model and stored
             outgoing = ScriptChain.of(tx, request.chat, request.settings.regex.outgoing)

@@ -16,7 +16,7 @@ _MOST_SENT_REMEMBERED = 1000
 class Engine:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.database = Database(config.database)
+        self.database = Database.of(config)
         self.publisher = Publisher(config.broker_url)
         self.read = self.database.read
         self._sent: dict[str, int] = {}

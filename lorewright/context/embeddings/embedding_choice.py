@@ -46,14 +46,19 @@ class EmbeddingChoice(Documented, extra="forbid"):
 
 def find(tx: Tx) -> EmbeddingChoice | None:
     row = tx.row(StoredEmbeddingChoice, workspace_id=tx.workspace.id)
-    return EmbeddingChoice.model_validate(row.data | {"api_key": row.api_key}) if row else None
+    if row is None:
+        return None
+    key = row.api_key and tx.database.keyring.decrypt(row.api_key)
+    return EmbeddingChoice.model_validate(row.data | {"api_key": key})
 
 
 def put(tx: Tx, choice: EmbeddingChoice) -> None:
-    old, key = find(tx), choice.key
-    if choice.api_key is None and old and (old.provider, old.base_url) == (choice.provider, choice.base_url):
-        key = old.key
-    tx.session.merge(StoredEmbeddingChoice(workspace_id=tx.workspace.id, data=choice.model_dump(), api_key=key or None))
+    old = tx.row(StoredEmbeddingChoice, workspace_id=tx.workspace.id)
+    key = tx.database.keyring.encrypt(choice.key) if choice.key else None
+    is_same_server = old and (old.data["provider"], old.data["base_url"]) == (choice.provider, choice.base_url)
+    if choice.api_key is None and old and is_same_server:
+        key = old.api_key
+    tx.session.merge(StoredEmbeddingChoice(workspace_id=tx.workspace.id, data=choice.model_dump(), api_key=key))
     tx.session.flush()
 
 

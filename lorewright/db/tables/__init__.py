@@ -18,7 +18,11 @@ from lorewright.db.tables.story import (
 from lorewright.db.tables.tallies import Tally
 from lorewright.db.tables.workspaces import Document, StoredProfile, Token, Workspace
 
+KEY_COLUMNS = (StoredProfile.secrets, StoredEmbeddingChoice.api_key)
+"""Every column that holds a provider's key."""
+
 __all__ = [
+    "KEY_COLUMNS",
     "Action",
     "Base",
     "Book",

@@ -13,6 +13,7 @@ class StoredEmbeddingChoice(Base):
     workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
     data: Mapped[JsonObject]
     api_key: Mapped[str | None]
+    """It is encrypted."""
 
 
 class Vector(Base):

@@ -42,7 +42,8 @@ class StoredProfile(Base):
     workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     data: Mapped[JsonObject]
-    secrets: Mapped[JsonObject | None]
+    secrets: Mapped[str | None]
+    """The write-only fields, as encrypted JSON."""
     connection_id: Mapped[int] = owned_by("connections.id")
     rejected_fields: Mapped[list[str]] = mapped_column(default=list)
     context_tokens: Mapped[int | None]

@@ -134,7 +134,7 @@ export function proxyFields(values, saved) {
             .join("\n"),
       }),
     names.length > 0 && check(["forget", "extra_headers"], "Extra headers: remove the saved ones"),
-    parsed("extra_body", "Extra request fields", "JSON that is added to every request. Put no key here.", {
+    parsed("extra_body", "Extra request fields", "JSON that is added to every request. A key shows as [key].", {
       example: '{"reasoning_effort": "low"}',
       read: JSON.parse,
       write: (fields) => (Object.keys(fields).length ? JSON.stringify(fields, null, 2) : ""),
