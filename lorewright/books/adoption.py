@@ -9,6 +9,7 @@ from lorewright.books.clips.topical_clips import ClipSources
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, chat_named_by, disabled_by, source_uids, span_named_by
 from lorewright.books.entry_sources import Origin
+from lorewright.books.privacy import private_entries
 from lorewright.chats import chat_header, chats
 from lorewright.chats.scenes import Scene
 from lorewright.chats.sources import Sources
@@ -34,6 +35,10 @@ def adopt_book(tx: Tx, book: Book) -> None:
     for entry in book_entries:
         if entry.kind == EntryKind.CLIP and entry.chat_id is None and snapshot_of(entry.data):
             _adopt_topical_clip(tx, entry)
+    for entry, memory in private_entries.unlinked(tx, book):
+        _set_origin(tx, entry, private_entries.origin_of(tx, entry, memory))
+        if entry.retired:
+            entry_sources.touch(tx, entry)
 
 
 def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:

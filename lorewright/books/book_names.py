@@ -6,6 +6,7 @@ from lorewright.books import books, context_settings
 from lorewright.books.books import LOCKS
 from lorewright.books.cast.links import redirected
 from lorewright.books.entries import EntryWriter
+from lorewright.books.entry_fields import EntryKind
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -27,8 +28,8 @@ def rename(tx: Tx, book: Book, name: str) -> None:
     for avatar, lock in LOCKS.stored(tx).items():
         if lock.book == old:
             LOCKS.put(tx, avatar, lock.model_copy(update={"book": name}))
-    memories = select(Entry).filter_by(tier=0, deleted=False).join(Entry.book).filter_by(workspace_id=tx.workspace.id)
-    for entry in tx.all(memories):
+    linked = select(Entry).where(Entry.kind.in_([EntryKind.MEMORY, EntryKind.PRIVATE]), ~Entry.deleted)
+    for entry in tx.all(linked.join(Entry.book).filter_by(workspace_id=tx.workspace.id)):
         if (data := redirected(entry.data, {old: name})) != entry.data:
             EntryWriter(tx).change(entry, data, action=Action.RELINKED)
 

@@ -14,6 +14,7 @@ from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, LorebookFile
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import NO_BASE, RevisionNotes
+from lorewright.books.privacy import private_entries
 from lorewright.books.trackers import user_edits
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -100,6 +101,8 @@ def push(tx: Tx, book: Book, edits: Iterable[Edit]) -> list[int]:
 def edit(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     """Save the user's version of an entry, correcting the fields that we set on export."""
     data = _without_our_disable(entry, data)
+    if entry.kind == EntryKind.PRIVATE:
+        data = private_entries.closed_if_unfiltered(entry.data, data)
     if entry.span is not None:
         data = fields.with_span(data, entry.span)
     if fields.is_excerpt(data) and fields.content_hash(data) != entry.hash:
@@ -127,6 +130,7 @@ def _save_entry(writer: EntryWriter, book: Book, uid: int, entry: Entry | None, 
 
 def _replace_entry(writer: EntryWriter, entry: Entry, data: JsonObject) -> None:
     entry.locked = False
+    writer.delete_private_entries_of(entry)
     goes_on = not entry.deleted and entry.kind == EntryKind.TRACKER
     writer.change(entry, data, Origin(None, Sources(), RevisionNotes(base=None if goes_on else NO_BASE)))
 
@@ -214,7 +218,23 @@ def _renumber_clashes(writer: EntryWriter, book: Book, ours: list[Entry]) -> Non
 
 
 def confirm(tx: Tx, entry: Entry) -> None:
-    """Accept a stale entry as it is. An entry whose source messages are all gone is detached from its chat."""
+    """Accept a stale entry as it is. A memory and its private entries are accepted together."""
+    is_private = entry.kind == EntryKind.PRIVATE
+    memory = (
+        next((part for part in entry_sources.parts_of(tx, entry) if not part.deleted), None) if is_private else entry
+    )
+    if memory is None:
+        _confirm(tx, entry)
+        return
+    # A secret whose own messages are gone stays switched off, unless it is the entry that the user asked about.
+    private = [e for e in entries.private_entries_of(tx, memory) if e is entry or memory.retired or not e.retired]
+    _confirm(tx, memory)
+    for each in private:
+        EntryWriter(tx).change(each, each.data, private_entries.origin_of(tx, each, memory), action=Action.CONFIRMED)
+
+
+def _confirm(tx: Tx, entry: Entry) -> None:
+    """An entry whose source messages are all gone is detached from its chat."""
     chat = tx.session.get(Chat, entry.chat_id) if entry.chat_id else None
     made_from = entry_sources.with_current_hashes(tx, chat, entry_sources.of(tx, entry))
     span = fields.span_named_by(entry.data)

@@ -122,8 +122,10 @@ def _stale(
 
     source = aliased(Entry)
     built_on: defaultdict[int, list[int]] = defaultdict(list)
+    # A private entry belongs to its memory, but was not written from the memory's text.
+    has_changed = (source.hash != EntrySource.hash) & (Entry.kind != EntryKind.PRIVATE)
     links = (
-        select(Entry.id, source.id, source.uid, source.deleted, source.hash != EntrySource.hash, entries)
+        select(Entry.id, source.id, source.uid, source.deleted, has_changed, entries)
         .join(EntrySource, EntrySource.entry_id == Entry.id)
         .join(source, source.id == EntrySource.source_id)
         .join(Book, Book.id == Entry.book_id)

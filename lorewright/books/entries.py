@@ -13,7 +13,7 @@ from lorewright.books.lineage import RevisionNotes
 from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, MessageSource
+from lorewright.db.tables import Action, Book, Chat, Entry, EntryRevision, EntrySource, MessageSource
 from lorewright.errors import Conflict, NeedsApproval, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
@@ -100,6 +100,21 @@ def revision_at(tx: Tx, entry: Entry, number: int) -> EntryRevision | None:
     return tx.first(earlier.order_by(EntryRevision.number.desc()))
 
 
+def private_entries_of(tx: Tx, memory: Entry, *, even_deleted: bool = False) -> list[Entry]:
+    linked = select(EntrySource.entry_id).filter_by(source_id=memory.id)
+    query = select(Entry).where(Entry.id.in_(linked), Entry.kind == EntryKind.PRIVATE).order_by(Entry.id)
+    return tx.all(query if even_deleted else query.filter_by(deleted=False))
+
+
+def before_redaction(tx: Tx, entry: Entry) -> list[JsonObject]:
+    """Return the entry's data, and then each earlier version from which only secrets have been removed since."""
+    found, revision = [entry.data], tx.session.get(EntryRevision, (entry.id, entry.revision))
+    while revision and revision.action == Action.REDACTED:
+        revision = revision_at(tx, entry, revision.number - 1)
+        found += [revision.data] if revision and revision.data else []
+    return found
+
+
 def require_writable(book: Book, entry: Entry | None = None) -> None:
     """Raise if the book is read-only or the entry is locked. This applies to jobs, not to the user."""
     if book.read_only:
@@ -176,6 +191,12 @@ class EntryWriter:
         entry.deleted, entry.revision = True, entry_sources.touch(self.tx, entry)
         self._record(entry, Action.DELETED, entry_sources.of(self.tx, entry))
         self.release_sources_of(entry)
+        self.delete_private_entries_of(entry)
+
+    def delete_private_entries_of(self, memory: Entry) -> None:
+        for entry in private_entries_of(self.tx, memory) if memory.kind == EntryKind.MEMORY else ():
+            if not (self.job_id and entry.locked):
+                self.delete(entry)
 
     def restore(self, entry: Entry, revision: EntryRevision) -> None:
         """Restore a revision's text and sources. The entry keeps its current number, uid and summary link."""
@@ -192,6 +213,8 @@ class EntryWriter:
         self.change(entry, data, origin, action=Action.RESTORED)
         if was_deleted:
             self._disable_sources_again(entry)
+        if entry.kind == EntryKind.MEMORY:
+            self._restore_private_entries(entry, revision)
 
     def disable_for_summary(self, source: Entry, summary: Entry) -> None:
         """Disable an entry in favour of its summary, unless the entry is locked or already disabled."""
@@ -211,6 +234,26 @@ class EntryWriter:
             source = by_id(self.tx, source_id)
             if source and any(fields.disabled_by(r.data or {}) == summary.uid for r in revisions(self.tx, source)):
                 self.disable_for_summary(source, summary)
+
+    def _restore_private_entries(self, memory: Entry, restored: EntryRevision) -> None:
+        """Reverse what was done to the private entries in the same transactions as the memory's later revisions."""
+        tx = self.tx
+        if not (private := private_entries_of(tx, memory, even_deleted=True)):
+            return
+        later = {
+            r.created_at for r in revisions(tx, memory) if r.number > restored.number and r.action not in HOUSEKEEPING
+        }
+        for entry in private:
+            together = (r for r in revisions(tx, entry) if r.created_at in later - {restored.created_at, tx.now})
+            if first := next(together, None):
+                before = revision_at(tx, entry, first.number - 1)
+                if before and not self._was_just_written(entry):
+                    self.restore(entry, before)
+                elif before is None and not entry.deleted:
+                    self.delete(entry)
+
+    def _was_just_written(self, entry: Entry) -> bool:
+        return self.tx.session.get_one(EntryRevision, (entry.id, entry.revision)).created_at == self.tx.now
 
     def _write(
         self,

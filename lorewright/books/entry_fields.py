@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, StringConstraints, ValidationInfo, field_validator
 
 from lorewright.books.titles import TIER_NAMES, TitleFormat
 from lorewright.jsontext import JsonObject, as_index, digest, list_at, object_at
@@ -19,7 +19,9 @@ TRACKER_SUFFIX = " (STMB SidePrompt)"
 TRACKER_SUFFIXES = (TRACKER_SUFFIX, " (STMB Plotpoints)", " (STMB Scoreboard)", " (STMB Tracker)")
 TRACKER_SNAPSHOT = "STMB_sidePromptRegeneration"
 OUR_FIELD = "lorewright"
-"""The entry field for our own data: `id`, which identifies our entry in an imported file, and `excerpt`."""
+"""The entry field for our own data: `id`, which identifies our entry in an imported file, `excerpt`, and
+`private`, which is the `id` of a private entry's memory."""
+MOST_PRIVATE_PARTS = 50
 
 _CHECKPOINT_FIELD = re.compile(r"STMB_(sp_.+|score|tracker)_lastMsgId")
 _RUN_FIELD = re.compile(rf"STMB_(sp_.+|score|tracker)_last(MsgId|RunAt)|{TRACKER_SNAPSHOT}")
@@ -50,6 +52,7 @@ class EntryKind(StrEnum):
     SUMMARY = "summary"
     TRACKER = "tracker"
     CLIP = "clip"
+    PRIVATE = "private"
 
 
 class MemoryDraft(BaseModel, extra="forbid"):
@@ -64,6 +67,18 @@ class MemoryDraft(BaseModel, extra="forbid"):
         if not keywords and info.context and info.context.get("reviewed"):
             raise ValueError("a memory needs at least one keyword, or nothing would bring it into a prompt")
         return keywords
+
+
+class PrivatePart(BaseModel, extra="forbid"):
+    """Something in a scene that only the people in `known_to` know."""
+
+    text: NonBlank
+    known_to: list[NonBlank] = Field([])
+    keywords: list[NonBlank] = Field([], exclude_if=lambda keywords: not keywords)
+
+
+class SceneDraft(MemoryDraft):
+    private: list[PrivatePart] = Field([], max_length=MOST_PRIVATE_PARTS, exclude_if=lambda parts: not parts)
 
 
 def new_entry(title: str, content: str, keywords: list[str], settings: EntrySettings, number: int) -> JsonObject:
@@ -112,6 +127,8 @@ def stands_for_its_messages(entry: JsonObject) -> bool:
 
 
 def kind_of(entry: JsonObject) -> EntryKind:
+    if object_at(entry, OUR_FIELD).get("private"):
+        return EntryKind.PRIVATE
     title = title_of(entry).rstrip()
     if title.endswith(CLIP_SUFFIX):
         return EntryKind.CLIP

@@ -161,7 +161,7 @@ def _set_range(entry: Entry, extent: _Extent, if_gone: Span | None) -> None:
     if entry.span is not None:
         entry.data = with_span(entry.data, entry.span)
     # A tracker or a clip also carries what came before its last sources, so losing those does not retire it.
-    if entry.kind == EntryKind.MEMORY:
+    if entry.kind in (EntryKind.MEMORY, EntryKind.PRIVATE):
         entry.retired = bool(extent.were_read) and not extent.are_left
 
 
@@ -169,3 +169,5 @@ def _retire_with_parts(tx: Tx, entry: Entry) -> None:
     if entry.kind == EntryKind.SUMMARY:
         parts = parts_of(tx, entry)
         entry.retired = bool(parts) and all(part.retired for part in parts)
+    elif entry.kind == EntryKind.PRIVATE:
+        entry.retired = entry.retired or any(memory.retired for memory in parts_of(tx, entry))

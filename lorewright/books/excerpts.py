@@ -11,7 +11,7 @@ from lorewright.chats.messages import Line
 
 NOTICE = "[Excerpts, quoted word for word. No model wrote this memory.]"
 
-_SENTENCE_BREAK = re.compile(
+SENTENCE_BREAK = re.compile(
     r"""\n+
       | (?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bSt\.)(?<!\bMrs\.)
         (?:(?<=[.!?…])|(?<=[.!?…]["”’*_)])) \s+ (?![a-z])
@@ -20,7 +20,7 @@ _SENTENCE_BREAK = re.compile(
 )
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # scripts without spaces are read as pairs of characters
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W\d_{_UNSPACED}]{{3,}})(?:['’][a-z]+)?")
-_COMMON_WORDS = """
+_COMMON = """
     about after again all also always and another any anything are aren around back because been before being but
     can come comes could couldn did didn does doesn doing don down each else even ever every for from get gets give
     goes going gonna good got had has hasn have haven her here hers him his how into isn its just kind know let like
@@ -30,7 +30,7 @@ _COMMON_WORDS = """
     two under until upon very want was wasn way well were what when where whether which while who whole why will with
     without won would wouldn yeah yes yet you your yours
 """
-_COMMON = frozenset(_COMMON_WORDS.split())
+COMMON_WORDS = frozenset(_COMMON.split())
 _LONGEST_SENTENCE = 400
 _KEYWORDS = 8
 
@@ -63,7 +63,7 @@ def distinctive_words(text: str) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return [word for pair, spaced in _WORD.findall(text) if (word := pair or spaced).casefold() not in _COMMON]
+    return [word for pair, spaced in _WORD.findall(text) if (word := pair or spaced).casefold() not in COMMON_WORDS]
 
 
 def _terms(text: str) -> frozenset[str]:
@@ -81,7 +81,7 @@ def _weights(scene: Sequence[Line], background: Sequence[Line]) -> dict[str, flo
 
 
 def _sentences(scene: Iterable[Line]) -> list[_Sentence]:
-    spoken = [(line.speaker, part.strip()) for line in scene for part in _SENTENCE_BREAK.split(line.text)]
+    spoken = [(line.speaker, part.strip()) for line in scene for part in SENTENCE_BREAK.split(line.text)]
     return [
         _Sentence(order, speaker, text[:_LONGEST_SENTENCE], _terms(text[:_LONGEST_SENTENCE]))
         for order, (speaker, text) in enumerate(spoken)

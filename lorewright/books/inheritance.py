@@ -141,7 +141,8 @@ class BookInheritance:
             is_tracker = entry.kind == fields.EntryKind.TRACKER
             revisions = self._tracker_revisions(entry) if is_tracker else entries.revisions(self.tx, entry)
             # A memory or a summary has fixed sources. Only entries that build up over time are rolled back.
-            candidates = revisions[-1:] if entry.tier is not None else revisions
+            is_fixed = entry.tier is not None or entry.kind == fields.EntryKind.PRIVATE
+            candidates = revisions[-1:] if is_fixed else revisions
             if last := next((r for r in reversed(candidates) if self._supports(entry, r)), None):
                 self.histories[entry.id] = [
                     r for r in revisions if r.number <= last.number and self._supports(entry, r)

@@ -78,8 +78,21 @@ class TrackerVersion:
         return by_user and self.text != (self.base.text if self.base else "")
 
     @property
+    def typed_lines(self) -> list[str]:
+        """The lines that the user added to the version before."""
+        if not (self.base and self.is_typed):
+            return []
+        before = set(self.base.text.splitlines())
+        return [line for line in self.text.splitlines() if line.strip() and line not in before]
+
+    @property
     def changes_only_settings(self) -> bool:
-        """Whether it has the text and sources of the version before, as after a change of keywords."""
+        """Whether it has the text and sources of the version before, as after a change of keywords.
+
+        Removing secrets counts as no change, because it is done again whenever the tracker moves.
+        """
+        if self.revision.action == Action.REDACTED:
+            return True
         if self.base is None or self.revision.action in (Action.REWOUND, Action.RESTORED, Action.CONFIRMED):
             return False
         return self.revision.job_id is None and self.sources == self.base.sources and self.text == self.base.text

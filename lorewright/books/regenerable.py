@@ -26,6 +26,8 @@ def obstacle(tx: Tx, entry: Entry, chat: Chat | None = None) -> LorewrightError 
         if entry.kind in (EntryKind.LORE, EntryKind.CLIP):
             hint = "A topical clip is rebuilt by a topical_clip job." if entry.kind == EntryKind.CLIP else ""
             raise Invalid("not_regenerable", "Only a memory, a summary or a tracker can be regenerated.", hint)
+        if entry.kind == EntryKind.PRIVATE:
+            raise Invalid("not_regenerable", "A private entry is written with its memory.", "Regenerate the memory.")
         if entry.retired:
             raise Invalid("sources_gone", "None of its story is in the chat any more.", "Delete it, or confirm it.")
         if entry.kind == EntryKind.TRACKER:
@@ -105,7 +107,9 @@ class StaleEntries:
         return coverage.stale_in_chat(self.tx, self.chat)
 
     def entries(self) -> list[Entry]:
-        return [entry for entry_id in self.stale if (entry := entries.by_id(self.tx, entry_id))]
+        """Return the stale entries, except the private ones, which are regenerated with their memory."""
+        found = (entries.by_id(self.tx, entry_id) for entry_id in self.stale)
+        return [entry for entry in found if entry and entry.kind != EntryKind.PRIVATE]
 
     def needs_work(self, entry: Entry) -> bool:
         """Whether to regenerate the entry. A summary is skipped if its stale sources cannot be regenerated."""

@@ -139,6 +139,8 @@ class Search:
         return fact.status != "retired" and (self.owner is None or self.view.stores.concerns(self.owner, fact))
 
     def _is_withheld(self, hit: Hit) -> bool:
+        if hit.source == "entries":
+            return not self.spoilers and (hit.book, hit.uid) in self.view.private_entries
         return not self.spoilers and hit.fact is not None and self.view.known.facts[hit.fact].is_spoiler
 
 

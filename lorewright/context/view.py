@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lorewright.books import books, entries
 from lorewright.books.cast import chat_cast
-from lorewright.books.entry_fields import content_of, keywords_of, title_of
+from lorewright.books.entry_fields import EntryKind, content_of, keywords_of, title_of
 from lorewright.chats import chats
 from lorewright.config import Config
 from lorewright.context import embeddings
@@ -54,6 +54,12 @@ class SearchableChat(loading.ChatContext):
     def books(self) -> list[Book]:
         found = (books.find(self.tx, name) for name in chat_cast.book_names(self.tx, self.chat, self.settings))
         return [book for book in found if book]
+
+    @cached_property
+    def private_entries(self) -> set[tuple[str, int]]:
+        """The book and uid of each entry that holds a secret."""
+        found = (entry for book in self.books for entry in entries.of(self.tx, book))
+        return {(entry.book.name, entry.uid) for entry in found if entry.kind == EntryKind.PRIVATE}
 
     def entry_notes(self) -> list[EntryNote]:
         """Return the entries to index.

@@ -14,6 +14,7 @@ from lorewright.db.tables import Chat, StoredMessage
 from lorewright.errors import Invalid
 from lorewright.living import following
 from lorewright.ranges import require_position
+from lorewright.workflows import redacting
 
 
 def branch(
@@ -36,6 +37,7 @@ def branch(
     inheritance = BookInheritance(tx, parent, chat, set(tx.all(select(StoredMessage.id).filter_by(chat_id=chat.id))))
     inheritance.inherit_books(named or {}, include_main=inherit)
     following.inherit(tx, parent, chat, inheritance.message_ids)
+    redacting.redact_trackers(tx, chat)
     reaches_the_fork = parent.boundary is not None and parent.boundary > at
     chat.boundary = coverage.end_of_memories(tx, chat) if reaches_the_fork else parent.boundary
     return chat

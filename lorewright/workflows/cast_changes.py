@@ -5,6 +5,7 @@ from lorewright.books.books import LOCKS, Lock
 from lorewright.books.cast import chat_cast
 from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.members import without_extension
+from lorewright.books.privacy import private_entries
 from lorewright.chats import chats
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
@@ -90,6 +91,7 @@ def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
         return
     name = name or without_extension(new) or new
     renaming.rename_store(tx, old, Store.of_card(new, name))
+    private_entries.rename_card(tx, old, new)
     if lock := LOCKS.find(tx, old):
         LOCKS.delete(tx, old)
         LOCKS.put(tx, new, Lock(name=name, book=lock.book))

@@ -13,7 +13,7 @@ from lorewright.db.tables import Chat, Job
 from lorewright.living import following
 from lorewright.queue import lanes
 from lorewright.ranges import Span
-from lorewright.workflows import name_changes
+from lorewright.workflows import name_changes, redacting
 
 
 def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
@@ -26,6 +26,8 @@ def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
         entry_sources.after_sync(tx, chat, result)
     following.after_sync(tx, chat, result.rewritten)
     name_changes.after_sync(tx, chat, result)
+    if result.rewritten:
+        redacting.redact_trackers(tx, chat)
 
 
 def apply_delta(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:

@@ -11,6 +11,7 @@ from lorewright.db.tables import Entry, EntryRevision, Job, JobState
 from lorewright.errors import Conflict
 from lorewright.living import following
 from lorewright.queue import jobs, reuse
+from lorewright.workflows import redacting
 
 
 def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
@@ -34,6 +35,7 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
 
     undone = [_revert(tx, first, job_ids, force) for first in first_writes.values()]
     _move_boundary_back(tx, moved_boundary)
+    redacting.redact_trackers(tx, job.chat)
     reuse.withdraw(tx, (member for member in family if member.state == JobState.COMPLETED))
     for member in family:
         member.undone_at = tx.now
@@ -49,7 +51,7 @@ def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Ent
     if entry.deleted:
         edited_since = ours.data is not None and before is not None
     else:
-        edited_since = wording_of(entry.data) != wording_of(ours.data or {})
+        edited_since = wording_of(ours.data or {}) not in map(wording_of, entries.before_redaction(tx, entry))
     if not force and (entry.locked or entry.book.read_only or edited_since):
         why = "has been changed or deleted since" if edited_since else "is locked or in a read-only book"
         raise Conflict(

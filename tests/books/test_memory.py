@@ -198,3 +198,21 @@ class TestWithoutAModel:
         api.send("DELETE", "/profiles/main")
         assert api.wait(api.act(job, "retry"), "blocked")["error"]["code"] == "profile_not_found"
         assert api.entries() == []
+
+
+def test_the_prompt_has_what_is_fixed_first_and_then_what_came_just_before(api, model):
+    api.use(model, max_concurrency=3)
+    api.put_chat(30)
+    cast = {"cards": [{"avatar": "Maren.png", "name": "Maren", "description": "{{char}} steers the ferry."}]}
+    api.configure(cast=cast)
+    release = model.hold()
+    job = api.submit("catchup", interval=10)
+    model.wait_for_calls(3)  # no chunk waits for the one before
+    release.set()
+    api.wait(job)
+    first, second, third = (call.prompt for call in sorted(model.calls, key=lambda call: call.first))
+    fixed, _, rest = second.partition("<just_before>\n")
+    assert first.startswith(f"{fixed}<scene>")
+    assert third.startswith(f"{fixed}<just_before>\nIvo: Line 19.")
+    assert rest.startswith("Ivo: Line 9.")
+    assert fixed.endswith("The cast: Maren.\nThe player writes Ivo.\nMaren: Maren steers the ferry.\n</cast>\n\n")

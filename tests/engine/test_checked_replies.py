@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import folds, narration, summaries, trackers
+from tests.support import folds, narration, secrets, summaries, trackers
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import fixture, story
 from tests.support.extraction import add
@@ -115,6 +115,26 @@ def test_a_memory_that_copies_its_scene_is_refused(told, model):
 
     model.script = lambda call: copies
     assert told.wait(told.submit("regeneration", uid=uid), "failed")["error"]["code"] == "reply_copied"
+
+
+OPENING = " ".join(text for _, text in secrets.LINES[:3])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        secrets.reports([], OPENING),
+        secrets.reports([], OPENING.replace('"', "")[:170]),
+        secrets.reports([{"text": text, "known_to": [name]} for name, text in secrets.LINES], "They talked."),
+    ],
+    ids=["first lines", "cut short", "as private parts"],
+)
+def test_a_copy_of_the_scenes_lines_covers_nothing(api, model, reply):
+    api.use(model, max_attempts=1)
+    secrets.one_book(api)
+    model.script = lambda call: reply
+    assert api.wait(api.submit("memory"), "failed")["error"]["code"] == "reply_copied"
+    assert (api.entries(), api.chat()["highest_processed"]) == ([], None)
 
 
 def test_a_consolidation_that_copies_its_sources_is_refused(api, model):

@@ -6,6 +6,7 @@ import { diffView, fieldChanges } from "./diff.js";
 import { action, field, h, select } from "./dom.js";
 import { formatTime, joinWithDots, sentenceCase } from "./format.js";
 import { changesOf, live } from "./live.js";
+import { behindSpoilerGuard } from "./living/spoilers.js";
 
 /**
  * @import {Host} from "./host.js"
@@ -18,9 +19,13 @@ import { changesOf, live } from "./live.js";
  */
 export function openEntryHistory(host, { book, uid }) {
   const address = path`/books/${book}/entries/${uid}`;
-  const body = live(null, async () =>
-    historyView(host, address, await host.client.all(`${address}/revisions`), () => dialog.close(true)),
-  );
+  const body = live(null, async () => {
+    /** @type {Revision[]} */
+    const revisions = await host.client.all(`${address}/revisions`);
+    const view = () => historyView(host, address, revisions, () => dialog.close(true));
+    const holdsSecrets = revisions.some(({ action, entry }) => action === "redacted" || entry?.lorewright?.private);
+    return holdsSecrets ? behindSpoilerGuard("This entry's history holds secrets.", view) : view();
+  });
   const dialog = openDialog({ title: "Entry history", wide: true, body });
   return dialog;
 }
@@ -68,6 +73,6 @@ function historyView(host, address, revisions, done) {
  * @param {Revision[]} revisions
  */
 function label({ action, job_id, created_at }, index, revisions) {
-  const what = `${sentenceCase(action)} by ${job_id ? "a job" : "you"}`;
+  const what = action === "redacted" ? "Secrets removed" : `${sentenceCase(action)} by ${job_id ? "a job" : "you"}`;
   return joinWithDots(`${revisions.length - index}${index ? "" : " (current)"}`, what, formatTime(created_at));
 }

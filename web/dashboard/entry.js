@@ -5,6 +5,7 @@ import { confirmDialog, openDialog } from "../components/dialog.js";
 import { action, button, h, problem } from "../components/dom.js";
 import { openEntryHistory } from "../components/entry-history.js";
 import { joinWithDots, messageRange, sentenceCase } from "../components/format.js";
+import { behindSpoilerGuard } from "../components/living/spoilers.js";
 import { note, pairs, pill, prose, stack } from "../components/panels/kit/blocks.js";
 import { startJob } from "../components/panels/kit/jobs.js";
 import { isWritten } from "../components/panels/regeneration.js";
@@ -39,6 +40,8 @@ const PAGE = 50;
 export function entryLists(host) {
   /** @type {Set<string>} */
   const opened = new Set();
+  /** @type {Map<string, {shown?: boolean}>} */
+  const guards = new Map();
   let shown = PAGE;
 
   /**
@@ -50,7 +53,7 @@ export function entryLists(host) {
       shown += PAGE;
       list.replaceWith(entryList(entries));
     }
-    const cards = entries.slice(0, shown).map((entry) => entryCard(host, entry, opened));
+    const cards = entries.slice(0, shown).map((entry) => entryCard(host, entry, opened, guards));
     const list = h("div", { class: "lw-stack" }, cards, entries.length > shown && button("Show more", showMore));
     return list;
   };
@@ -66,10 +69,18 @@ const keywordsOf = ({ entry }) => [entry.key ?? []].flat().map(String);
  * @param {Host} host
  * @param {Entry} entry
  * @param {Set<string>} opened
+ * @param {Map<string, {shown?: boolean}>} guards
  */
-function entryCard(host, entry, opened) {
+function entryCard(host, entry, opened, guards) {
   const { start, end, title, stale } = entry;
   const address = addressOf(entry);
+  const body = () => [
+    prose(entry.entry.content),
+    keywordsOf(entry).length > 0 && note(`Keywords: ${keywordsOf(entry).join(", ")}`),
+    h("div", { class: "lw-row" }, entryActions(host, entry)),
+  ];
+  const guard = guards.get(address) ?? {};
+  guards.set(address, guard);
   const card = h(
     "details",
     {
@@ -95,9 +106,7 @@ function entryCard(host, entry, opened) {
       "div",
       { class: "lw-stack" },
       stale && problem(stale, "warning"),
-      prose(entry.entry.content),
-      keywordsOf(entry).length > 0 && note(`Keywords: ${keywordsOf(entry).join(", ")}`),
-      h("div", { class: "lw-row" }, entryActions(host, entry)),
+      entry.kind === "private" ? behindSpoilerGuard("This entry holds a secret.", body, guard) : body(),
     ),
   );
   return card;

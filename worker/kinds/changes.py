@@ -4,7 +4,7 @@ from lorewright.books import entries, entry_sources
 from lorewright.books.entry_fields import wording_of
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job
+from lorewright.db.tables import Entry, Job
 from lorewright.queue import jobs
 from worker.engine.kind import ChangeSet, Outdated
 
@@ -21,5 +21,9 @@ class StoryChanges(ChangeSet):
             raise Outdated("sources_changed", "What this was made from has changed since.")
         for entry_id, wording in self.targets.items():
             entry = entries.by_id(tx, entry_id)
-            if entry is None or wording_of(entry.data) != wording:
+            if entry is None or wording not in self.wordings_of(tx, entry):
                 raise Outdated("target_changed", "The entry has been changed or deleted since.")
+
+    def wordings_of(self, tx: Tx, entry: Entry) -> list[str]:
+        """Return the wordings that the job may have read, for the entry to count as unchanged."""
+        return [wording_of(entry.data)]

@@ -124,6 +124,8 @@ def list_compactable(
                 locked=entry.locked,
             )
             for entry in _entries(tx, chat, book)
-            if entry.kind != EntryKind.LORE and entries.in_use(entry) and content_of(entry.data).strip()
+            if entry.kind not in (EntryKind.LORE, EntryKind.PRIVATE)
+            and entries.in_use(entry)
+            and content_of(entry.data).strip()
         ]
         return paging.of(sorted(found, key=lambda item: -item.tokens))

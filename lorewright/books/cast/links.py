@@ -10,7 +10,7 @@ from lorewright.text.strings import as_name
 
 NUMBER = "STMB_canonicalMemoryNumber"
 INCLUSION_GROUP = "STMB_inclusionGroup"
-_BOOK, _UID = "STMB_canonicalLorebook", "STMB_canonicalEntryUid"
+MAIN_BOOK, _UID = "STMB_canonicalLorebook", "STMB_canonicalEntryUid"
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,17 @@ class Link:
 
     def fields(self, number: int, inclusion_group: str, *, canonical: bool) -> JsonObject:
         """Return the link's fields. SillyTavern sends one entry of an inclusion group, so no scene is sent twice."""
-        place = {_BOOK: self.book, _UID: self.uid, NUMBER: number}
+        place = {MAIN_BOOK: self.book, _UID: self.uid, NUMBER: number}
         return {"STMB_canonical": canonical, **place, INCLUSION_GROUP: inclusion_group, "group": inclusion_group}
 
 
 def link_of(entry: JsonObject) -> Link | None:
-    book, uid = as_name(entry.get(_BOOK)), as_index(entry.get(_UID))
+    book, uid = main_book_of(entry), as_index(entry.get(_UID))
     return Link(book, uid) if book and uid is not None else None
+
+
+def main_book_of(entry: JsonObject) -> str | None:
+    return as_name(entry.get(MAIN_BOOK))
 
 
 def is_copy(entry: JsonObject) -> bool:
@@ -37,8 +41,8 @@ def is_copy(entry: JsonObject) -> bool:
 
 def redirected(entry: JsonObject, new_names: Mapping[str, str]) -> JsonObject:
     """Return the entry with its link updated, if its canonical book is in `new_names`."""
-    name = new_names.get(as_name(entry.get(_BOOK)) or "")
-    return entry | {_BOOK: name} if name else entry
+    name = new_names.get(main_book_of(entry) or "")
+    return entry | {MAIN_BOOK: name} if name else entry
 
 
 def pointing_at(entry: JsonObject, uid: int) -> JsonObject:

@@ -173,6 +173,7 @@ class Action(StrEnum):
     DISABLED = "disabled"
     ENABLED = "enabled"
     RELINKED = "relinked"
+    REDACTED = "redacted"
 
 
 class EntryRevision(Base):

@@ -6,7 +6,7 @@ import { action, field, h, problem, select, withChoices } from "../dom.js";
 import { count, duration, formatTime, joinWithDots } from "../format.js";
 import { anyOf } from "../host.js";
 import { live } from "../live.js";
-import { callsGuard } from "../living/spoilers.js";
+import { behindSpoilerGuard, callsGuard } from "../living/spoilers.js";
 import { jobFeed } from "./feed.js";
 import { costText, isStopped, jobTitle, stageName } from "./job.js";
 import { jobList, newestJobs } from "./list.js";
@@ -119,6 +119,10 @@ function eventView({ at, state, stage, attempt, worker, error }) {
   );
 }
 
+/** @param {Record<string, any>} call */
+const holdsSecrets = ({ prompt, reply }) =>
+  /^<secrets>$/m.test(prompt ?? "") || /private\\?["']?\s*:\s*(\[\s*[^\s\]]|[{"])/i.test(reply ?? "");
+
 /** @param {Record<string, any> & Spent} call */
 function callView(call) {
   const tokens = `${count(call.prompt_tokens, "token")} in, ${call.completion_tokens.toLocaleString()} out`;
@@ -132,13 +136,13 @@ function callView(call) {
     text === null
       ? null
       : h("details", null, h("summary", null, label), h("pre", { class: "lw-raw", tabindex: 0 }, text));
+  const texts = () => [fold("Prompt", call.prompt), fold("Raw reply", call.reply)];
   return h(
     "div",
     { class: "lw-card lw-stack" },
     h("div", { class: "lw-muted" }, joinWithDots(`Attempt ${call.attempt}`, call.step, source)),
     call.error && problem(call.error),
     call.pruned && h("div", null, "The prompt and reply are old, and no longer kept."),
-    fold("Prompt", call.prompt),
-    fold("Raw reply", call.reply),
+    holdsSecrets(call) ? behindSpoilerGuard("This call holds secrets.", texts) : texts(),
   );
 }

@@ -2,7 +2,7 @@
 
 import { catalog } from "../catalog.js";
 import { confirmDialog } from "../dialog.js";
-import { action, h, problem } from "../dom.js";
+import { action, button, fill, h, problem } from "../dom.js";
 import { count } from "../format.js";
 import { emitter } from "../host.js";
 
@@ -31,6 +31,28 @@ export function spoilerGuard(memory, number) {
     h("span", { class: "lw-muted lw-grow" }, number === 0 ? "No secrets or false beliefs so far." : told),
     number !== 0 && action(memory.host, label, toggle, { class: "lw-quiet", "data-key": "spoilers" }),
   );
+}
+
+/**
+ * A block that is drawn only once the user agrees to see spoilers.
+ * @param {string} notice Says what is hidden.
+ * @param {() => import("../dom.js").Child} draw
+ * @param {{shown?: boolean}} [state] Keeps the user's answer for a block that is drawn again.
+ */
+export function behindSpoilerGuard(notice, draw, state = {}) {
+  async function show() {
+    state.shown = await confirmSpoilers();
+    if (state.shown) fill(block, draw());
+  }
+  const guard = () =>
+    h(
+      "div",
+      { class: "lw-row lw-spoilers" },
+      h("span", { class: "lw-muted lw-grow" }, notice),
+      button("Show spoilers", show, { class: "lw-quiet" }),
+    );
+  const block = h("div", { class: "lw-stack" }, state.shown ? draw() : guard());
+  return block;
 }
 
 /**

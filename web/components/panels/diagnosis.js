@@ -4,6 +4,7 @@ import { catalog } from "../catalog.js";
 import { path } from "../client.js";
 import { h, problem } from "../dom.js";
 import { joinWithDots } from "../format.js";
+import { behindSpoilerGuard } from "../living/spoilers.js";
 import { actionForm, itemCard, note, pill, stack, warningBoxes } from "./kit/blocks.js";
 import { advanced, check, choice, number, text } from "./kit/fields.js";
 import { withBounds } from "./kit/form.js";
@@ -14,9 +15,11 @@ import { chatView, entriesOf, entryOption } from "./kit/options.js";
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function diagnosisPanel(host, chat) {
+  /** @type {{uid: number, title: string, kind: string}[]} */
+  let entries = [];
   async function fields() {
     const view = await chatView(host, chat);
-    const entries = await entriesOf(host, view.book);
+    entries = await entriesOf(host, view.book);
     const last = { max: view.message_count - 1, placeholder: "The last one" };
     return withBounds(catalog().bounds.activation, [
       choice("uid", "Entry", entries.map(entryOption), { help: entries.length ? "" : "This chat has no entries yet." }),
@@ -41,7 +44,11 @@ export function diagnosisPanel(host, chat) {
       values: { scan_depth: 2, include_names: true, recursive: true, case_sensitive: false, match_whole_words: true },
       async run(query) {
         await host.flush?.();
-        return report(await host.client.get(path`/chats/${chat}/activation`, query));
+        const verdict = await host.client.get(path`/chats/${chat}/activation`, query);
+        const isPrivate = entries.some(({ uid, kind }) => uid === query.uid && kind === "private");
+        return isPrivate
+          ? behindSpoilerGuard("The answer names a secret's keywords.", () => report(verdict))
+          : report(verdict);
       },
     }),
   );

@@ -1,6 +1,8 @@
 /** An editor for any kind's draft. It goes by the draft's shape, so a new kind needs nothing here. */
 
 import { field, h } from "../dom.js";
+import { count } from "../format.js";
+import { behindSpoilerGuard } from "../living/spoilers.js";
 import { noteOn } from "./notes.js";
 
 /**
@@ -55,7 +57,8 @@ function editorFor(name, draft, partControls) {
   if (name === "title" && typeof value === "string") return textEditor("Title", h("input", { type: "text" }), value);
   if (name === "content") return textEditor("Content", h("textarea", { rows: 8 }), value);
   if (name === "keywords" && Array.isArray(value)) return keywordEditor(value);
-  if (name === "versions") return choiceEditor(value); // they are asked for again only together
+  if (name === "private") return privateEditor(value);
+  if (name === "versions") return versionsEditor(value, draft);
   if (Array.isArray(value) && value.some(isEntry)) return choiceEditor(value, partControls);
   return { element: noteOn(name, value, draft), read: () => value };
 }
@@ -75,20 +78,52 @@ function textEditor(label, control, text, help) {
 
 /**
  * @param {string[]} keywords
+ * @param {string} [label]
  * @returns {Editor}
  */
-function keywordEditor(keywords) {
+function keywordEditor(keywords, label = "Keywords") {
   const byLine = keywords.some((keyword) => keyword.includes(","));
   const help = byLine ? "One on each line." : "Separated by commas.";
-  const { element, read } = textEditor(
-    "Keywords",
-    h("textarea", { rows: 2 }),
-    keywords.join(byLine ? "\n" : ", "),
-    help,
-  );
+  const { element, read } = textEditor(label, h("textarea", { rows: 2 }), keywords.join(byLine ? "\n" : ", "), help);
   /** @param {string} text */
   const split = (text) => text.split(byLine ? "\n" : /[,\n]/).map((keyword) => keyword.trim());
   return { element, read: () => split(read()).filter(Boolean) };
+}
+
+/**
+ * A member's version tells what they know, so it is a spoiler in a scene with secrets.
+ * @param {Draft[]} versions They are asked for again only together.
+ * @param {Draft} draft
+ * @returns {Editor}
+ */
+function versionsEditor(versions, draft) {
+  const { element, read } = choiceEditor(versions);
+  const notice = "The members' own versions may hold secrets.";
+  return { element: draft.private?.length ? behindSpoilerGuard(notice, () => element) : element, read };
+}
+
+/**
+ * A scene's secrets. Each can be edited or left out, and all are saved as they are if the user never looks.
+ * @param {{text: string, known_to: string[]}[]} parts
+ * @returns {Editor}
+ */
+function privateEditor(parts) {
+  const editors = parts.map((part, index) => {
+    const keep = h("input", { type: "checkbox", checked: true });
+    const text = textEditor("Secret", h("textarea", { rows: 3 }), part.text);
+    const names = keywordEditor(part.known_to, "Known to");
+    const label = `secret ${index + 1} of ${parts.length}`;
+    const body = [field(`Keep ${label}`, keep), text.element, names.element];
+    return {
+      element: h("div", { class: "lw-card lw-stack", role: "group", "aria-label": label }, body),
+      read: () => (keep.checked ? [{ ...part, text: text.read(), known_to: names.read() }] : []),
+    };
+  });
+  const notice = `The scene has ${count(parts.length, "secret")}. Each goes only to those who know it.`;
+  return {
+    element: parts.length > 0 && behindSpoilerGuard(notice, () => editors.map(({ element }) => element)),
+    read: () => editors.flatMap(({ read }) => read()),
+  };
 }
 
 /**

@@ -97,5 +97,7 @@ function card(host, job, selection) {
       title && h("h4", { dir: "auto" }, title),
       h("p", { class: "lw-text", dir: "auto" }, content),
     ]),
+    job.draft?.private?.length > 0 &&
+      h("div", { class: "lw-muted" }, `${count(job.draft?.private.length, "secret")} not shown.`),
   );
 }

@@ -71,8 +71,9 @@ function bookPage(host, book, deleted) {
     /** @type {Entry[]} */
     const all = await client.all(path`/books/${book}/entries`, { deleted });
     const wanted = search.value.trim().toLowerCase();
-    const found = all.filter(({ title, entry }) =>
-      [title, entry.content, entry.key].join("\n").toLowerCase().includes(wanted),
+    // That a secret matches would give it away, so a private entry is found only by its title.
+    const found = all.filter(({ kind, title, entry }) =>
+      (kind === "private" ? [title] : [title, entry.content, entry.key]).join("\n").toLowerCase().includes(wanted),
     );
     if (found.length) return [h("p", { class: "lw-muted" }, count(found.length, "entry", "entries")), entryList(found)];
     if (all.length) return empty("No entry has those words. Try fewer.");

@@ -3,7 +3,7 @@
 import { h } from "../../components/dom.js";
 import { on } from "../tavern-api.js";
 import { installCastDrawer } from "./drawer.js";
-import { routeLore } from "./lore.js";
+import { noteGeneration, routeLore } from "./lore.js";
 import { noteRenamedCard } from "./renamed-cards.js";
 import { keepSnapshots } from "./snapshots.js";
 import { castChanges } from "./state.js";
@@ -11,6 +11,7 @@ import { castChanges } from "./state.js";
 /** @param {import("../chat/index.js").Session} session */
 export function installCast(session) {
   document.head.append(h("link", { rel: "stylesheet", href: new URL("cast.css", import.meta.url).href }));
+  on(["GENERATION_AFTER_COMMANDS"], noteGeneration);
   on(["WORLDINFO_ENTRIES_LOADED"], routeLore);
   on(["CHARACTER_RENAMED"], noteRenamedCard);
   on(["GROUP_UPDATED", "CHARACTER_RENAMED"], () => session.syncSoon());

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lorewright.books import entries, entry_sources
 from lorewright.books.books import book_of
 from lorewright.books.entry_fields import EntryKind, content_of, title_of, wording_of
+from lorewright.books.privacy.leaks import NOTHING_PUBLIC, LeakFinder
 from lorewright.db.tables import Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
@@ -23,6 +24,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
 from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
+from worker.kinds.books.privacy import secrets_for, secrets_section
 from worker.kinds.changes import StoryChanges
 
 _KIND_NAMES: dict[str, str] = {EntryKind.CLIP: "Clip", EntryKind.TRACKER: "SidePrompt"}
@@ -62,6 +64,8 @@ def _target(request: Request[CompactionParams]) -> Entry:
     if entry.kind == EntryKind.LORE:
         hint = "Choose a memory, a summary, a tracker or a clip."
         raise Invalid("not_compactable", f"{title_of(entry.data)!r} is ordinary lore.", hint)
+    if entry.kind == EntryKind.PRIVATE:
+        raise Invalid("not_compactable", f"{title_of(entry.data)!r} is a private entry.", "Edit it by hand.")
     if not content_of(entry.data).strip():
         raise Invalid("not_compactable", f"{title_of(entry.data)!r} has no text to shorten.")
     return entry
@@ -74,7 +78,12 @@ def _prompt(request: Request[CompactionParams], entry: Entry) -> str:
         "ENTRY_KIND": _KIND_NAMES.get(entry.kind, "Memory"),
         "ENTRY_TITLE": title_of(entry.data),
     }
-    return assemble(fill(template.text, values), request.language_rule)
+    secrets = secrets_section(_secrets(request, entry), content_of(entry.data))
+    return assemble(fill(template.text, values), secrets, request.language_rule)
+
+
+def _secrets(request: Request[CompactionParams], entry: Entry) -> LeakFinder:
+    return secrets_for(request).kept_from_readers(entry.book.name, entry.data)
 
 
 def _read(reply: Reply) -> str:
@@ -83,7 +92,8 @@ def _read(reply: Reply) -> str:
 
 
 def _side_effects(request: Request[CompactionParams], entry: Entry) -> list[Problem]:
-    built_on_it = ", ".join(repr(title_of(other.data)) for other in entry_sources.dependants(request.tx, entry))
+    dependants = (other for other in entry_sources.dependants(request.tx, entry) if other.kind != EntryKind.PRIVATE)
+    built_on_it = ", ".join(repr(title_of(other.data)) for other in dependants)
     message = f"What was made from this entry will be marked stale: {built_on_it}."
     hint = "If no fact was lost, confirm it afterwards; that costs no call."
     return [Problem(code="makes_stale", message=message, hint=hint)] if built_on_it else []
@@ -113,8 +123,8 @@ class CompactionKind(Kind[CompactionParams]):
         with attempt.read() as request:
             entry = _target(request)
             entry_id, data, prompt = entry.id, entry.data, _prompt(request, entry)
-            cast, side_effects = cast_names(request), _side_effects(request, entry)
-        reply = attempt.ask("compaction", prompt, _read, check=ENTRY)
+            cast, side_effects, secrets = cast_names(request), _side_effects(request, entry), _secrets(request, entry)
+        reply = secrets.redact(attempt.ask("compaction", prompt, _read, check=ENTRY)) or NOTHING_PUBLIC
         draft = CompactionDraft(entry_title=title_of(data), **compared(data, reply, cast))
         if draft.tokens_after >= draft.tokens_before:
             message = "The draft is no shorter than the entry."

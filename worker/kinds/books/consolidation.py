@@ -37,6 +37,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
 from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, previous_summary, summary_title
+from worker.kinds.books.privacy import public_draft
 from worker.kinds.changes import StoryChanges
 
 _UNWRITTEN_SUMMARY = SummaryDraft(title="Unwritten", content="word " * 400, keywords=[], uids=[0])
@@ -234,7 +235,8 @@ def _group(attempt: Attempt[ConsolidationParams]) -> NewSummaries:
         batch, prompt = upcoming
         reader = partial(read_grouping, batch=[source.uid for source in batch])
         grouping = attempt.ask(f"pass {plan.passes.done + 1}", prompt, reader, GROUPING_SCHEMA, check=check_grouping)
-        plan.passes.record(batch, grouping)
+        public = [public_draft(plan.prompt.secrets, summary) for summary in grouping.summaries]
+        plan.passes.record(batch, replace(grouping, summaries=public))
     return NewSummaries(draft=plan.passes.draft(), read=read)
 
 
@@ -249,15 +251,14 @@ def _redo(attempt: Attempt[ConsolidationParams], kept: NewSummaries) -> NewSumma
             as_read = {kept.read[uid].entry_id: kept.read[uid].hash for uid in candidate.uids}
             unchanged = index != kept.redo and as_sources(parts).entries == as_read
             previous = _as_entry(summaries[-1]) if summaries else previous_summary(request, parts)
-            prompt = SummaryPrompt.for_one(request, request.params.tier, parts).about(
-                (part.data for part in parts), previous
-            )
+            for_one = SummaryPrompt.for_one(request, request.params.tier, parts)
+            prompt = for_one.about((part.data for part in parts), previous)
             now = {part.uid: SourceSnapshot.of(part) for part in parts}
         if unchanged:
             summaries.append(candidate)
         elif now:
             text = attempt.ask(f"summary {index + 1}", prompt, read_memory, MEMORY_SCHEMA, check=check_memory)
-            summaries.append(SummaryDraft(**dict(text), uids=list(now)))
+            summaries.append(SummaryDraft(**dict(public_draft(for_one.secrets, text)), uids=list(now)))
             read |= now
     return NewSummaries(draft=ConsolidationDraft(summaries=summaries, unassigned=kept.draft.unassigned), read=read)
 

@@ -10,6 +10,7 @@ from lorewright.books.cast.routing import Destination, destination_of
 from lorewright.books.consolidation import tiers
 from lorewright.books.consolidation.passes import labelled, tier_macros
 from lorewright.books.entry_fields import quoted_entries
+from lorewright.books.privacy.leaks import LeakFinder
 from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Entry
@@ -20,6 +21,7 @@ from lorewright.text.sections import assemble, section
 from lorewright.text.strings import fill
 from worker.engine.kind import Request
 from worker.kinds.books.memory_entries import title_values
+from worker.kinds.books.privacy import secrets_for, secrets_section
 
 _FOR_A_CAST = "ensemble"
 
@@ -29,6 +31,8 @@ class SummaryPrompt:
     """A prompt for summaries. It holds only text, so it can be used between model calls, outside a transaction."""
 
     instructions: str
+    secrets: LeakFinder
+    """The secrets that one of the summary's readers does not know."""
 
     @classmethod
     def for_grouping(cls, request: Request[Any], tier: int, key: str | None, parts: Sequence[Entry]) -> "SummaryPrompt":
@@ -40,28 +44,31 @@ class SummaryPrompt:
         if destination and destination.canonical and (usual == "default" or any(m.book for m in destination.members)):
             usual = _FOR_A_CAST
         chosen = prompt_library.CONSOLIDATION.get(request.tx, key or usual)
-        return cls._of(request, tier, chosen.text, "parts/consolidation_format", destination)
+        return cls._of(request, tier, chosen.text, "parts/consolidation_format", parts)
 
     @classmethod
     def for_one(cls, request: Request[Any], tier: int, parts: Sequence[Entry]) -> "SummaryPrompt":
         task = resources.prompt("parts/one_summary")
-        return cls._of(request, tier, task, "parts/one_summary_format", _destination(request, parts))
+        return cls._of(request, tier, task, "parts/one_summary_format", parts)
 
     @classmethod
     def _of(
-        cls, request: Request[Any], tier: int, task: str, reply_format: str, destination: Destination | None
+        cls, request: Request[Any], tier: int, task: str, reply_format: str, parts: Sequence[Entry]
     ) -> "SummaryPrompt":
-        names = request.chat.names | tier_macros(tier)
+        names, destination = request.chat.names | tier_macros(tier), _destination(request, parts)
         if destination and destination.viewpoint:
             names["char"] = destination.viewpoint.name
         rules = resources.prompt("parts/summary_rules"), resources.prompt(reply_format), request.language_rule
-        return cls(assemble(fill(task, names), _whose_book(destination), *rules))
+        secrets = secrets_for(request).kept_from_readers(parts[0].book.name if parts else None)
+        return cls(assemble(fill(task, names), _whose_book(destination), *rules), secrets)
 
     def about(self, sources: Iterable[JsonObject], previous: JsonObject | None) -> str:
+        quoted = assemble(*(labelled(position, source) for position, source in enumerate(sources, 1)))
         return assemble(
             self.instructions,
             section("previous_summary", quoted_entries([previous] if previous else [])),
-            *(labelled(position, source) for position, source in enumerate(sources, 1)),
+            quoted,
+            secrets_section(self.secrets, quoted),
             resources.prompt("parts/summary_closing"),
         )
 

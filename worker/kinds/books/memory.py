@@ -5,9 +5,10 @@ from pydantic import Field
 from lorewright.books import entry_sources, hiding
 from lorewright.books.cast import chat_cast, copies
 from lorewright.books.cast.routing import Destination, route
-from lorewright.books.entry_fields import MemoryDraft, title_of
+from lorewright.books.entry_fields import MemoryDraft, SceneDraft, title_of
 from lorewright.books.excerpts import write_excerpts
-from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
+from lorewright.books.memory_reply import SCENE_SCHEMA, check_memory, read_scene
+from lorewright.books.privacy.parts import SceneSecrets
 from lorewright.chats import chats
 from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
@@ -20,7 +21,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.base import entry_writer
-from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries
+from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries, save_private_parts
 from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, mostly_removed, pin_scene
 from worker.kinds.changes import StoryChanges
 
@@ -39,7 +40,7 @@ class Version(MemoryDraft):
     name: str
 
 
-class CastDraft(MemoryDraft):
+class CastDraft(SceneDraft):
     versions: list[Version]
 
 
@@ -48,7 +49,7 @@ def _versions_in(draft: MemoryDraft) -> list[Version]:
 
 
 class NewMemory(StoryChanges):
-    draft: CastDraft | MemoryDraft | None = None
+    draft: CastDraft | SceneDraft | None = None
     """`None` if the range had no readable messages."""
     participants: list[str] | None = None
     """The ids of the members who took part. `None` in a solo chat."""
@@ -72,6 +73,7 @@ class NewMemory(StoryChanges):
             entry, *linked = writer.save(*self._variants(commit.request, self.draft))
             if linked:
                 result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
+            result |= save_private_parts(commit, entry, self.draft)
             saved = {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
             result |= saved | {"memories": 1, "excerpts": int(self.excerpt)}
         if span:
@@ -93,7 +95,7 @@ class NewMemory(StoryChanges):
         versions = [version for version in _versions_in(earlier.draft) if version.member in self.voices]
         versions += [version for version in _versions_in(self.draft) if version.member not in earlier.voices]
         text = earlier.draft.model_dump(exclude={"versions"})
-        draft = CastDraft(**text, versions=versions) if self.voices else MemoryDraft(**text)
+        draft = CastDraft(**text, versions=versions) if self.voices else SceneDraft(**text)
         return earlier.model_copy(update={"draft": draft, "participants": self.participants, "voices": self.voices})
 
     def _replace_excerpts(self, commit: Commit[MemoryParams]) -> bool:
@@ -183,18 +185,23 @@ class MemoryKind(Kind[MemoryParams]):
             memory.participants = None if plan.cast.kind == "solo" else plan.participants_in(scene).ids
             if request.profile_name is None:
                 background = chats.sample(request.tx, request.chat, _BACKGROUND_SAMPLE)
-                memory.draft, memory.excerpt = write_excerpts(scene.messages, background), True
+                memory.draft, memory.excerpt = SceneDraft(**dict(write_excerpts(scene.messages, background))), True
                 return memory
             prompts = plan.prompts(scene, plan.previous(_previous_count(request)))
             memory.warnings, names = plan.context.warnings, {member.id: member.name for member in plan.cast.members}
+            secrets = SceneSecrets(plan.speakers, scene.messages)
             if scripts_remove_most_of(scene.messages):
                 memory.partial, memory.warnings = True, [*memory.warnings, mostly_removed(scene.span)]
         steps = {member: "memory" if member is None else f"memory for {member}" for member in prompts}
         by_step = {steps[member]: prompts[member] for member in steps}
-        drafts = attempt.ask_all(by_step, read_memory, MEMORY_SCHEMA, check=check_memory)
+        drafts = attempt.ask_all(by_step, read_scene, SCENE_SCHEMA, check=check_memory)
         memory.voices = [member for member in steps if member is not None]
-        versions = [Version(**dict(drafts[steps[id_]]), member=id_, name=names[id_]) for id_ in memory.voices]
-        memory.draft = CastDraft(**dict(drafts["memory"]), versions=versions) if versions else drafts["memory"]
+        draft = secrets.separate(drafts["memory"])
+        versions = [
+            Version(**dict(secrets.version_for(id_, drafts[steps[id_]], draft.private)), member=id_, name=names[id_])
+            for id_ in memory.voices
+        ]
+        memory.draft = CastDraft(**dict(draft), versions=versions) if versions else draft
         return memory
 
 

@@ -9,13 +9,15 @@ from lorewright.books import books, entries, numbering
 from lorewright.books.cast import copies, links
 from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.routing import Destination
-from lorewright.books.entry_fields import OUR_FIELD, MemoryDraft, new_entry
+from lorewright.books.entry_fields import OUR_FIELD, MemoryDraft, SceneDraft, new_entry
 from lorewright.books.entry_sources import Origin
+from lorewright.books.privacy import private_entries
 from lorewright.books.titles import TitleFormat
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Book, Entry
 from lorewright.jsontext import JsonObject
 from lorewright.ranges import Span
+from lorewright.workflows import redacting
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
 from worker.kinds.books.base import entry_writer
@@ -31,6 +33,15 @@ def title_values(request: Request[Any], title: str, span: Span, message_count: i
         "date": f"{now:%Y-%m-%d}",
         "time": f"{now:%H:%M:%S}",
     }
+
+
+def save_private_parts(commit: Commit[Any], memory: Entry, draft: SceneDraft) -> JsonObject:
+    """Save a new memory's secrets, and remove them from the trackers. Returns the fields for the job's result."""
+    saved = private_entries.save(entry_writer(commit), memory, draft, commit.request.settings)
+    if not saved:
+        return {}
+    redacting.redact_trackers(commit.tx, commit.request.chat)
+    return {"private": [{"book": entry.book.name, "uid": entry.uid} for entry in saved]}
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,8 @@ class RegeneratedEntry(StoryChanges):
         identical = [other for other in linked if params.linked and copies.are_identical(entry, other)]
         if isinstance(rewrite, TrackerRewrite):
             notes = RevisionNotes(accepted=self.accepted, typed=self.edited or self.has_typed_lines or None)
-            rewrite.save(entry_writer(commit), self.draft, self.sources, self.prior, notes)
+            draft = self.draft if self.edited else rewrite.redactor()(self.draft)
+            rewrite.save(entry_writer(commit), draft, self.sources, self.prior, notes)
         else:
             rewrite.save(entry_writer(commit), self.draft, self.sources)
         for copy in identical:
@@ -132,7 +133,7 @@ def _target(request: Request[RegenerationParams]) -> Entry:
 
 def _replay(attempt: Attempt[RegenerationParams], tracker: TrackerRewrite, targets: dict[int, str]) -> RegeneratedEntry:
     """Repeat a tracker's last run, and before it every run since the first one that read a changed message."""
-    replay, last_run, read = tracker.replay, tracker.scene, tracker.sources
+    replay, last_run, read, redact = tracker.replay, tracker.scene, tracker.sources, tracker.redactor()
     prior = text = replay.prior
     for number, scene in enumerate([*replay.scenes, last_run]):
         with attempt.read() as request:
@@ -141,7 +142,7 @@ def _replay(attempt: Attempt[RegenerationParams], tracker: TrackerRewrite, targe
             "regeneration" if scene is last_run else f"earlier runs {number + 1}", prompt, read_text, check=ENTRY
         )
     return RegeneratedEntry(
-        draft=TextDraft(content=replay.with_typed_lines(text)),
+        draft=redact(TextDraft(content=replay.with_typed_lines(text))),
         sources=read,
         targets=targets,
         prior=prior,
@@ -182,9 +183,9 @@ class RegenerationKind(Kind[RegenerationParams]):
             rewrite, targets = rewrite_of(request, entry), {entry.id: wording_of(entry.data)}
             if isinstance(rewrite, TrackerRewrite):
                 return _replay(attempt, rewrite, targets)
-            prompt, read = rewrite.prompt(), rewrite.sources
+            prompt, read, redact = rewrite.prompt(), rewrite.sources, rewrite.redactor()
         draft = attempt.ask("regeneration", prompt, rewrite.read, rewrite.schema, check=check_draft)
-        return RegeneratedEntry(draft=draft, sources=read, targets=targets)
+        return RegeneratedEntry(draft=redact(draft), sources=read, targets=targets)
 
 
 KIND = RegenerationKind()

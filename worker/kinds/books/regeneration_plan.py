@@ -1,18 +1,22 @@
 """How each kind of entry is written again: what is read, what the model is asked, and what its answer replaces."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from lorewright.books import entry_sources, hiding, regenerable
-from lorewright.books.cast.routing import destination_of
+from lorewright.books.cast.links import is_copy
+from lorewright.books.cast.routing import Destination, destination_of
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import (
     OUR_FIELD,
     TRACKER_SNAPSHOT,
     EntryKind,
     MemoryDraft,
+    PrivatePart,
+    SceneDraft,
     content_of,
     disabled_by,
     re_enabled,
@@ -20,8 +24,12 @@ from lorewright.books.entry_fields import (
 )
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import RevisionNotes
-from lorewright.books.memory_reply import MEMORY_SCHEMA, check_memory, read_memory
+from lorewright.books.memory_reply import MEMORY_SCHEMA, SCENE_SCHEMA, check_memory, read_memory, read_scene
+from lorewright.books.privacy import private_entries
+from lorewright.books.privacy.leaks import LeakFinder
+from lorewright.books.privacy.parts import SceneSecrets
 from lorewright.books.titles import TitleFormat
+from lorewright.books.trackers import redaction
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scenes import Scene
@@ -37,9 +45,11 @@ from lorewright.llm.replies import read_text
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
 from lorewright.text.strings import Name, well_formed
+from lorewright.workflows import redacting
 from worker.engine.kind import Params, Preflight, Request
 from worker.kinds.books.consolidation_prompt import SummaryPrompt, as_sources, previous_summary, summary_title
 from worker.kinds.books.memory_entries import title_values
+from worker.kinds.books.privacy import public_draft, secrets_for
 from worker.kinds.books.scene_plan import SceneParams, ScenePlan
 from worker.kinds.books.tracker_plan import room_for_scene, tracker_context, tracker_prompt
 from worker.kinds.books.tracker_replay import Replay, plan_replay
@@ -65,7 +75,7 @@ class RegenerationParams(RewriteChoices):
     """After saving the entry, also regenerate its linked entries in other books: all, or only the identical ones."""
 
 
-RegeneratedDraft = MemoryDraft | TextDraft
+RegeneratedDraft = SceneDraft | MemoryDraft | TextDraft
 
 
 def check_draft(draft: RegeneratedDraft, prompt: str, language: str) -> Problem | None:
@@ -101,6 +111,14 @@ class Rewrite(ABC):
 
     @abstractmethod
     def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None: ...
+
+    @abstractmethod
+    def redactor(self) -> Callable[[Any], RegeneratedDraft]:
+        """Return a function that frees a draft of what one of the entry's readers may not know. It reads no rows."""
+
+    @cached_property
+    def secrets(self) -> LeakFinder:
+        return secrets_for(self.request).kept_from_readers(self.entry.book.name, self.entry.data)
 
     def check(self, report: Preflight) -> None:
         report.count_call(self.request, estimate_tokens(self.prompt()), f"entry {self.entry.uid}")
@@ -151,6 +169,14 @@ class _FromMessages(Rewrite):
 
 
 class _Memory(_FromMessages):
+    @property
+    def schema(self) -> JsonObject:
+        return SCENE_SCHEMA
+
+    @staticmethod
+    def read(reply: Reply) -> RegeneratedDraft:
+        return read_scene(reply)
+
     @cached_property
     def plan(self) -> ScenePlan[SceneParams]:
         request = self.request
@@ -167,8 +193,22 @@ class _Memory(_FromMessages):
     def prompt(self) -> str:
         asked = self.request.params.previous_memories
         count = self.request.settings.previous_memories if asked is None else asked
-        destination = destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
-        return self.plan.prompt(self.scene, self.plan.previous(count), destination)
+        return self.plan.prompt(self.scene, self.plan.previous(count), self._destination)
+
+    @property
+    def _destination(self) -> Destination | None:
+        return destination_of(self.plan.cast, self.entry.book.name, self.entry.data)
+
+    def redactor(self) -> Callable[[SceneDraft], RegeneratedDraft]:
+        """Only the canonical entry has private entries, so a copy that is redone alone offers no private parts."""
+        scene = SceneSecrets(self.plan.speakers, self.scene.messages)
+        if is_copy(self.entry.data) and (viewpoint := self.plan.viewpoint_of(self._destination)):
+            here = (secret for secret in secrets_for(self.request).secrets if secret.position == self.span.start)
+            saved = [PrivatePart(text=secret.text, known_to=sorted(secret.known_to)) for secret in here]
+            return partial(scene.version_for, viewpoint.id, scene_parts=saved)
+        if is_copy(self.entry.data) and not self.request.params.linked:
+            return lambda draft: scene.separate(draft).model_copy(update={"private": []})
+        return scene.separate
 
     def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
@@ -183,6 +223,9 @@ class _Memory(_FromMessages):
         if scripts_remove_most_of(self.scene.messages):
             data[OUR_FIELD] = {**data.get(OUR_FIELD, {}), "partial": True}
         writer.change(entry, data, Origin(request.chat, read), number=entry.number)
+        if isinstance(draft, SceneDraft) and not is_copy(entry.data):
+            private_entries.replace(writer, entry, draft, request.settings)
+            redacting.redact_trackers(request.tx, request.chat)
         if kept_visible:
             hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
 
@@ -212,7 +255,11 @@ class TrackerRewrite(_FromMessages):
         snapshot = object_at(self.entry.data, TRACKER_SNAPSHOT)
         macros = {name: well_formed(value) for name, value in object_at(snapshot, "runtimeMacros").items()}
         template = regenerable.template_of(self.request.tx, self.entry)
-        return tracker_prompt(self.request, template, macros, prior, scene)
+        return tracker_prompt(self.request, template, macros, prior, scene, self.secrets)
+
+    def redactor(self) -> Callable[[RegeneratedDraft], RegeneratedDraft]:
+        redact = redaction.redactor(self.request.tx, self.entry, self.secrets)
+        return lambda draft: TextDraft(content=redact(draft.content))
 
     def check(self, report: Preflight) -> None:
         report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
@@ -247,6 +294,9 @@ class _Summary(Rewrite):
 
     def has_other_sources_than(self, read: Sources) -> bool:
         return self.sources != read
+
+    def redactor(self) -> Callable[[MemoryDraft], RegeneratedDraft]:
+        return partial(public_draft, self.secrets)
 
     def prompt(self) -> str:
         prompt = SummaryPrompt.for_one(self.request, self.entry.tier or 1, self.parts)

@@ -8,10 +8,12 @@ from pydantic import Field
 from lorewright import resources
 from lorewright.books import books, coverage, entries
 from lorewright.books.cast import chat_cast
-from lorewright.books.cast.members import Cast, SceneParticipants
+from lorewright.books.cast.members import Cast, Member, SceneParticipants
 from lorewright.books.cast.routing import Destination, route
 from lorewright.books.context_settings import AdditionalContext, additional_context
 from lorewright.books.entry_fields import quoted_entries, title_of
+from lorewright.books.privacy.private_entries import speakers_of
+from lorewright.books.privacy.speakers import Speakers
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, scripts_remove_most_of
 from lorewright.chats.scene_breaks import cut, halves, scene_starts
@@ -25,12 +27,17 @@ from lorewright.library.settings import CommonSettings, PreviousMemories
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue import lanes
 from lorewright.ranges import Span, requested_span
+from lorewright.text.cutting import ending
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name, fill
 from worker.engine.kind import Preflight, RangeParams, Request
+from worker.kinds.books.privacy import cast_section
 
 LANE = "memory"
 """The lane of every job that moves a chat's boundary."""
+
+_MESSAGES_BEFORE = 3
+_LENGTH_BEFORE = 300
 
 Participants = Annotated[list[Name], Field(max_length=1000)]
 
@@ -155,6 +162,10 @@ class ScenePlan(Generic[S]):
     def cast(self) -> Cast:
         return chat_cast.of(self.request.tx, self.request.chat, self.request.settings, self.messages)
 
+    @cached_property
+    def speakers(self) -> Speakers:
+        return speakers_of(self.request.tx, self.request.chat, self.request.settings, self.cast)
+
     def participants_in(self, scene: Scene) -> SceneParticipants:
         params = self.request.params
         if params.participants is not None:
@@ -185,13 +196,30 @@ class ScenePlan(Generic[S]):
         }
 
     def prompt(self, scene: Scene, previous: list[Entry], destination: Destination | None) -> str:
+        """Build the prompt. What stays the same from scene to scene comes first, where a provider can cache it."""
         return assemble(
             self._instructions(destination),
+            cast_section(self.request, self.speakers),
             self.context.section,
             section("previous_memories", quoted_entries(entry.data for entry in previous)),
+            section("just_before", "" if previous or self.viewpoint_of(destination) else self._just_before(scene)),
             section("scene", scene.transcript()),
             resources.prompt("parts/memory_closing"),
         )
+
+    def viewpoint_of(self, destination: Destination | None) -> Member | None:
+        """Return the member from whose side the destination's text is written, if it is."""
+        return destination.viewpoint if destination and self.request.settings.group_prompts.enabled else None
+
+    def _just_before(self, scene: Scene) -> str:
+        """The end of the last message before the scene. Unlike a memory, it is there without waiting for a job."""
+        request, start = self.request, scene.span.start
+        if start - _MESSAGES_BEFORE >= request.span.start:
+            earlier = self.messages[start - _MESSAGES_BEFORE - request.span.start : start - request.span.start]
+        else:
+            earlier = chats.messages(request.tx, request.chat, Span(max(0, start - _MESSAGES_BEFORE), start - 1))
+        last = next((message for message in reversed(earlier) if message.is_story and message.readable), None)
+        return f"{last.speaker}: {ending(last.text, _LENGTH_BEFORE)}" if last else ""
 
     def check(
         self,

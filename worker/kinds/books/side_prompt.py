@@ -4,12 +4,13 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
-from lorewright.books import books
+from lorewright.books import books, entries
 from lorewright.books.entry_fields import NonBlank, title_of, wording_of
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import RevisionNotes
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
+from lorewright.db.database import Tx
 from lorewright.db.tables import Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
@@ -35,11 +36,18 @@ class TrackerUpdate(StoryChanges):
     in_parts: bool = False
     warnings: list[Problem] = Field([])
 
+    def wordings_of(self, tx: Tx, entry: Entry) -> list[str]:
+        """Removing a secret from the tracker does not outdate the update, which has the secret removed too."""
+        return [wording_of(data) for data in entries.before_redaction(tx, entry)]
+
     def apply(self, commit: Commit[SidePromptParams]) -> JsonObject:
         plan = TrackerPlan(commit.request)
         result: JsonObject = {"updates": 0, "warnings": [warning.model_dump() for warning in self.warnings]}
         if self.draft:
-            entry = self._save(commit, plan, self.draft.content)
+            # A secret may have been found since the model answered. An edited draft is the user's word.
+            entry = self._save(
+                commit, plan, self.draft.content if self.edited else plan.public_text(self.draft.content)
+            )
             return result | {"updates": 1, "book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
         if self.in_parts:
             params = commit.request.params
@@ -118,7 +126,11 @@ class SidePromptKind(Kind[SidePromptParams]):
             targets = {entry.id: wording_of(entry.data)} if entry else {}
             update = TrackerUpdate(sources=scene.sources, targets=targets, warnings=plan.warnings)
             prompt = plan.prompt(scene)
-        update.draft = TrackerDraft(content=attempt.ask("tracker", prompt, read_text, check=ENTRY))
+        text = attempt.ask("tracker", prompt, read_text, check=ENTRY)
+        if plan.secrets.redact(text) != text:
+            with attempt.read() as request:
+                text = TrackerPlan(request).public_text(text)
+        update.draft = TrackerDraft(content=text)
         return update
 
 

@@ -14,10 +14,12 @@ from lorewright.books.clips.clip_text import Clip, Heading, Keywords, blank_clip
 from lorewright.books.clips.topical_clips import ClipSources
 from lorewright.books.entry_fields import content_of, keywords_of, quoted_entries, title_of, wording_of
 from lorewright.books.entry_sources import Origin
+from lorewright.books.privacy.leaks import NOTHING_PUBLIC, LeakFinder
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Book, Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.library import prompt_library
 from lorewright.llm.exchange import Reply
 from lorewright.llm.prose.check import ENTRY
@@ -32,6 +34,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
 from worker.kinds.books.base import check_book, entry_writer
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
+from worker.kinds.books.privacy import secrets_for, secrets_section
 from worker.kinds.changes import StoryChanges
 
 Mode = Literal["create", "update", "rebuild"]
@@ -154,7 +157,12 @@ class _ClipPlan:
         # An update reads only what is new, so a prompt that never showed the clip would wipe out the rest.
         if kept and fill(template, existing) == template:
             template = assemble(template, resources.prompt("parts/existing_note"))
-        return assemble(fill(template, request.chat.names | existing | values), request.language_rule)
+        secrets = secrets_section(self.secrets, assemble(values["SOURCE_MEMORIES"], content_of(kept)))
+        return assemble(fill(template, request.chat.names | existing | values), secrets, request.language_rule)
+
+    @cached_property
+    def secrets(self) -> LeakFinder:
+        return secrets_for(self.request).kept_from_readers(self.clip_sources.book.name, self.old)
 
     def warnings(self) -> list[Problem]:
         tx, book, found = self.request.tx, self.clip_sources.book, Preflight()
@@ -212,6 +220,8 @@ class TopicalClipKind(Kind[TopicalClipParams]):
             plan = _ClipPlan.of(request)
             prompt, warnings, cast = plan.prompt(), plan.warnings(), cast_names(request)
         clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading), check=_check)
+        # The clip's present lines stay, because the user wrote or approved them.
+        clip = Clip(clip.heading, plan.secrets.redact(clip.text, content_of(plan.old).split("\n")) or NOTHING_PUBLIC)
         draft = TopicalDraft(
             title=plan.heading,
             keywords=plan.keywords,

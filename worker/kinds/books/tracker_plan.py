@@ -1,14 +1,16 @@
 """Deciding what a Side Prompt will read and what it will say to the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from lorewright import resources
 from lorewright.books import coverage
 from lorewright.books.context_settings import AdditionalContext, additional_context
 from lorewright.books.entry_fields import content_of, quoted_entries
-from lorewright.books.trackers import macros
+from lorewright.books.privacy.leaks import LeakFinder
+from lorewright.books.privacy.private_entries import speakers_of
+from lorewright.books.trackers import macros, redaction
 from lorewright.books.trackers.macros import MacroValues
 from lorewright.books.trackers.progress import TrackerProgress, standard_macros
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
@@ -25,6 +27,7 @@ from lorewright.ranges import Position, Span, requested_span
 from lorewright.text.sections import assemble, section
 from lorewright.text.strings import Name
 from worker.engine.kind import Preflight, RangeParams, Request
+from worker.kinds.books.privacy import cast_section, secrets_for, secrets_section
 
 Trigger = Literal["manual", "set", "after_memory", "interval"]
 
@@ -64,21 +67,27 @@ def standard_macro_values(request: Request[Any], tracker: Tracker) -> dict[str, 
 
 
 def tracker_prompt(
-    request: Request[Any], template: SidePrompt, given: Mapping[str, str], prior: str, scene: Scene
+    request: Request[Any], template: SidePrompt, given: Mapping[str, str], prior: str, scene: Scene, finder: LeakFinder
 ) -> str:
     """Build the prompt. Macros are expanded only in what the user wrote, never in the story or the tracker."""
     tracker = Tracker("", template, given=macros.without_braces(given))
     tracker.require_macros()
     values = standard_macro_values(request, tracker) | tracker.values
     previous = coverage.memories_before(request.tx, request.chat, scene.span.start, template.previous_memories)
+    transcript = scene.transcript(numbered=True)
+    # Secrets from later scenes are left out, so that a catch-up that runs on does not change a paid-for prompt.
+    earlier = replace(finder, secrets=[secret for secret in finder.secrets if secret.position <= scene.span.end])
+    of_scene = [secret for secret in earlier.secrets if secret.position >= scene.span.start]
     return assemble(
         macros.expand(template.prompt, values),
         resources.prompt("parts/tracker_rules"),
         request.language_rule,
+        cast_section(request, speakers_of(request.tx, request.chat, request.settings)),
         section("tracker", prior),
         section("previous_memories", quoted_entries(entry.data for entry in previous)),
         tracker_context(request, template).section,
-        section("scene", scene.transcript(numbered=True)),
+        section("scene", transcript),
+        secrets_section(earlier, f"{prior}\n{transcript}", of_scene),
         section("response_format", macros.expand(template.response_format, values)),
         resources.prompt("parts/tracker_closing"),
     )
@@ -171,7 +180,16 @@ class TrackerPlan:
 
     def prompt(self, scene: Scene) -> str:
         prior = content_of(self.progress.entry.data) if self.progress.entry else ""
-        return tracker_prompt(self.request, self.tracker.template, self.tracker.values, prior, scene)
+        return tracker_prompt(self.request, self.tracker.template, self.tracker.values, prior, scene, self.secrets)
+
+    @cached_property
+    def secrets(self) -> LeakFinder:
+        """The secrets that one of the tracker's readers does not know."""
+        book, entry = self.progress.book, self.progress.entry
+        return secrets_for(self.request).kept_from_readers(book.name if book else None, entry.data if entry else None)
+
+    def public_text(self, text: str) -> str:
+        return redaction.public_text(self.request.tx, self.progress.entry, text, self.secrets)
 
     @cached_property
     def parts(self) -> list[Span]:

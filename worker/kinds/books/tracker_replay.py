@@ -5,7 +5,7 @@ from itertools import groupby
 
 from lorewright.books import lineage
 from lorewright.books.entry_fields import TRACKER_SNAPSHOT
-from lorewright.books.lineage import MessageReading, TrackerVersion
+from lorewright.books.lineage import MessageReading
 from lorewright.chats import chats
 from lorewright.chats.scenes import Scene
 from lorewright.db.database import Tx
@@ -41,7 +41,7 @@ def plan_replay(tx: Tx, entry: Entry, last_run: Scene, room: int) -> Replay:
     replay = Replay(_prior(replayed[0].revision.data or {}))
     replay.accepted = list({each.state for each in lineage.differences(tx, versions)})
     present = versions[-1].text.splitlines()
-    replay.typed_lines = list(dict.fromkeys(line for v in replayed for line in _typed_in(v) if line in present))
+    replay.typed_lines = list(dict.fromkeys(line for v in replayed for line in v.typed_lines if line in present))
     done = {(entry.chat_id, message.id) for message in last_run.messages}
     for chat_id, runs in groupby(replayed, lambda version: version.revision.chat_id):
         ids = {id_ for run in runs for id_, hash_ in run.sources.messages.items() if hash_}
@@ -54,13 +54,6 @@ def plan_replay(tx: Tx, entry: Entry, last_run: Scene, room: int) -> Replay:
 
 def _prior(data: JsonObject) -> str:
     return well_formed(object_at(data, TRACKER_SNAPSHOT).get("priorContent"))
-
-
-def _typed_in(version: TrackerVersion) -> list[str]:
-    if not (version.base and version.is_typed):
-        return []
-    before = set(version.base.text.splitlines())
-    return [line for line in version.text.splitlines() if line.strip() and line not in before]
 
 
 def _scenes(tx: Tx, chat: Chat, ids: list[int], room: int) -> list[Scene]:

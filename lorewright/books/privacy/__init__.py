@@ -1,0 +1,1 @@
+"""Keeping a story's secrets out of the lorebook entries that several speakers read."""

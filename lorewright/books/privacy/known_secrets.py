@@ -1,0 +1,108 @@
+"""The secrets of a chat, and what they keep from each of its speakers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+
+from lorewright.books import entry_sources
+from lorewright.books.cast.members import Member
+from lorewright.books.entry_fields import EntryKind, content_of
+from lorewright.books.privacy.leaks import LeakFinder, Secret
+from lorewright.books.privacy.private_entries import knowers_of, secret_in, speakers_of
+from lorewright.books.privacy.speakers import Speakers
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Chat, Entry, MessageSource
+from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import settings_of
+
+_LIVE = ~Entry.deleted & ~Entry.retired
+_IS_PRIVATE = Entry.tier.is_(None) & (Entry.kind == EntryKind.PRIVATE) & _LIVE
+
+
+@dataclass(frozen=True)
+class KnownSecrets:
+    """A chat's secrets. It holds no rows, so it can be used outside a transaction."""
+
+    secrets: Sequence[Secret] = ()
+    speakers: Speakers | None = None
+
+    def kept_from_readers(self, book: str | None, entry: JsonObject | None = None) -> LeakFinder:
+        """Return a finder for the secrets that some reader of an entry in `book` does not know."""
+        if (speakers := self.speakers) is None:
+            return LeakFinder([], [])
+        readers = {*speakers.readers(book, entry or {})}
+        unknown = [secret for secret in self.secrets if not readers <= {*speakers.knowing(secret.known_to)}]
+        return LeakFinder(unknown, speakers.names)
+
+
+def secrets_of(tx: Tx, chat: Chat, more: Iterable[Secret] = ()) -> KnownSecrets:
+    """Return the secrets in the chat's private entries, followed by `more`."""
+    private, more = _private_entries(tx, chat), list(more)
+    if not (private or more):
+        return KnownSecrets()
+    speakers = speakers_of(tx, chat)
+    knowers: defaultdict[Secret, set[Member]] = defaultdict(set)
+    for entry in private:
+        public = "\n".join(content_of(memory.data) for memory in entry_sources.parts_of(tx, entry))
+        position = entry.start if entry.chat_id == chat.id and entry.start is not None else -1
+        knowers[Secret(secret_in(entry.data), public=public, position=position)].update(knowers_of(speakers, entry))
+    _add_those_told_since(tx, chat, speakers, knowers)
+    # The player's name stands in for "no card", since a narrator knows whatever is not the player's alone.
+    stored = [
+        replace(secret, known_to=frozenset([member.id or member.name for member in members] or [speakers.player]))
+        for secret, members in knowers.items()
+    ]
+    return KnownSecrets([*stored, *more], speakers)
+
+
+def may_read(tx: Tx, chat: Chat, entry: Entry, speaker_names: Iterable[str]) -> bool:
+    """Whether all the named speakers may read the entry. If no name is a member's, every member must be able to.
+
+    The player, for whom Impersonate writes, reads no private entry.
+    """
+    speakers, speaker_names = speakers_of(tx, chat), list(speaker_names)
+    if entry.kind == EntryKind.PRIVATE and speakers.is_only_the_player(speaker_names):
+        return False
+    return {*(speakers.named(speaker_names) or speakers.members)} <= {*_readers(speakers, entry)}
+
+
+def private_message_ids(tx: Tx, chat: Chat, speaker_names: Iterable[str]) -> set[int]:
+    """Return the ids of the messages that hold a secret which one of the named speakers does not know.
+
+    If no name is a member's, that is every secret which some member does not know.
+    """
+    holding = select(Entry, MessageSource.message_id).join(MessageSource, MessageSource.entry_id == Entry.id)
+    query = holding.where(_IS_PRIVATE, MessageSource.chat_id == chat.id, MessageSource.hash.is_not(None))
+    if not (rows := tx.session.execute(query).all()):
+        return set()
+    speakers = speakers_of(tx, chat)
+    asking = {*(speakers.named(speaker_names) or speakers.members)}
+    knowers: defaultdict[tuple[int, str], set[Member]] = defaultdict(set)
+    for entry, message_id in rows:  # where members have books, each knower has a copy
+        knowers[message_id, entry.hash].update(knowers_of(speakers, entry))
+    return {message_id for (message_id, _), members in knowers.items() if not asking <= members}
+
+
+def _readers(speakers: Speakers, entry: Entry) -> list[Member]:
+    is_private = entry.kind == EntryKind.PRIVATE
+    return knowers_of(speakers, entry) if is_private else speakers.readers(entry.book.name, entry.data)
+
+
+def _private_entries(tx: Tx, chat: Chat) -> list[Entry]:
+    cast_books = settings_of(tx, chat).cast.book_names
+    of_cast = select(Book.id).where(Book.workspace_id == tx.workspace.id, Book.name.in_(cast_books))
+    relevant = (Entry.chat_id == chat.id) | (Entry.book_id == chat.book_id) | Entry.book_id.in_(of_cast)
+    return tx.all(select(Entry).where(_IS_PRIVATE, relevant).order_by(Entry.id))
+
+
+def _add_those_told_since(tx: Tx, chat: Chat, speakers: Speakers, knowers: dict[Secret, set[Member]]) -> None:
+    """Add the readers of each later memory or private entry that repeats a secret, as after a confession."""
+    finder = LeakFinder(list(knowers), speakers.names)
+    first = min((secret.position for secret in knowers), default=chat.message_count)
+    later = select(Entry).where(Entry.kind.in_([EntryKind.MEMORY, EntryKind.PRIVATE]), _LIVE, Entry.start > first)
+    for entry in tx.all(later.filter_by(chat_id=chat.id, excerpt=False)):
+        for secret in finder.restated_in(secret_in(entry.data)):
+            if (entry.start or 0) > secret.position:
+                knowers[secret].update(_readers(speakers, entry))

@@ -1,0 +1,17 @@
+"""Keeping a chat's shared entries free of its secrets."""
+
+from lorewright.books.privacy.known_secrets import KnownSecrets, secrets_of
+from lorewright.books.trackers import redaction
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+
+
+def known_secrets(tx: Tx, chat: Chat) -> KnownSecrets:
+    """Return every secret that an entry for several speakers must leave out. All jobs and workflows ask here."""
+    return secrets_of(tx, chat)
+
+
+def redact_trackers(tx: Tx, chat: Chat) -> None:
+    """Call this when a secret is found, or when a tracker goes back to an earlier text."""
+    if trackers := redaction.trackers_of(tx, chat):
+        redaction.redact(tx, trackers, known_secrets(tx, chat))
