@@ -111,6 +111,7 @@ def test_a_rejected_schema_is_dropped_and_remembered(api, model):
         "title",
         "content",
         "keywords",
+        "private",
     ]
     assert api.get("/profiles/main")["rejected_fields"] == ["response_format"]
 
