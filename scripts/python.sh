@@ -5,5 +5,5 @@ for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
         exec "$python" "$@"
     fi
 done
-echo "Error: Lorewright needs Python 3.11 or newer. Get it from https://www.python.org/downloads/" >&2
+echo "Error: Lorewright needs Python 3.11 to 3.14. Get it from https://www.python.org/downloads/" >&2
 exit 1
