@@ -9,6 +9,7 @@ from lorewright.books import entry_fields as fields
 from lorewright.books import entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind
 from lorewright.books.entry_sources import Origin
+from lorewright.books.inert_text import inert_entry
 from lorewright.books.lineage import RevisionNotes
 from lorewright.books.titles import TitleFormat, summary_format
 from lorewright.chats.sources import Sources
@@ -265,6 +266,8 @@ class EntryWriter:
         renamed: dict[str, str] | None = None,
     ) -> None:
         tx = self.tx
+        if self.job_id and action != Action.RESTORED:  # a job's text comes from the story or from a model
+            data = inert_entry(data, entry.data)
         tier = fields.tier_of(data)
         notes = origin.notes if origin else None
         if not origin and entry.kind == EntryKind.TRACKER:  # an edit neither mends the text nor ends a rewind

@@ -13,6 +13,7 @@ from lorewright.books.clips.clip_text import Activation, Clip, Heading, Keywords
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import CLIP_SUFFIX, EntryKind, NonBlank, keywords_of, title_of
 from lorewright.books.entry_sources import Origin
+from lorewright.books.inert_text import inert
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
@@ -96,7 +97,7 @@ def _require_free(tx: Tx, book: Book, heading: str, target: Entry | None) -> Non
 
 def _clipped(old: JsonObject, clipping: Clipping) -> JsonObject:
     clip = Clip.of(old).renamed(clipping.title)
-    data = old | (clip.adding(clipping.text) if clipping.text else clip).fields
+    data = old | (clip.adding(inert(clipping.text)) if clipping.text else clip).fields
     if clipping.activation:
         data = clip_text.with_activation(data, clipping.activation)
     keywords = keywords_of(old) if clipping.keywords is None else clipping.keywords
