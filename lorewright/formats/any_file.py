@@ -8,6 +8,7 @@ from typing import Any
 from lorewright.books.entry_fields import LorebookFile
 from lorewright.errors import Invalid, TooLarge
 from lorewright.formats import (
+    foreign_chats,
     inline_summary,
     memory_books_context,
     memory_books_profiles,
@@ -17,15 +18,18 @@ from lorewright.formats import (
     smart_memory_settings,
 )
 from lorewright.formats.chat_file import ChatFile, read_chat
+from lorewright.formats.containers import unpacked
 from lorewright.formats.decoding import decode, parse
 from lorewright.formats.items import Item, name_in
-from lorewright.formats.lorebook_file import lorebook_in, without_image
+from lorewright.formats.lorebook_file import lorebook_in
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.formats.smart_memory_settings import SmartMemory
 from lorewright.jsontext import JsonObject, list_at, object_at
+from lorewright.text.strings import as_name
 
 _MOST_ITEMS = 1000
 _ONE_DOCUMENT = re.compile(r"\s*(\{\s*[\r\n]|\[\s*\{)")
+_YAML_CARD = re.compile(r"(---\s+)?(name|context|greeting):(?s:.*?)\n(?!\2)(name|context|greeting):")
 
 
 class FileType(StrEnum):
@@ -53,14 +57,15 @@ class FileContents:
     chat: ChatFile | None = None
     name: str | None = None
     """The book's name, as the file gives it."""
+    character: str = ""
+    """The name of the character, if the file is a card."""
 
 
 def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> FileContents:
     document = _document_in(raw)
+    foreign_chats.refuse(document)
     contents = _read_document(document, sillytavern_url, file_name)
-    if smart_memory := smart_memory_settings.read(document):  # SillyTavern's settings may hold more than one type
-        contents = replace(contents or FileContents(FileType.SMART_MEMORY), smart_memory=smart_memory)
-    contents = contents or _read_chat(raw)
+    contents = _with_extensions_data(contents, document) or _read_chat(raw)
     if len(contents.items) > _MOST_ITEMS:
         raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
     return contents
@@ -68,13 +73,31 @@ def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name
 
 def _document_in(raw: bytes) -> Any:
     """The file's JSON document, or `None` if it is not one document and so can only be a chat."""
-    text = decode(without_image(raw), "bad_file")
+    inner = unpacked(raw, "bad_file")
+    text = decode(inner, "bad_file")
     try:
         return parse(text, "bad_file")
     except Invalid:
-        if _ONE_DOCUMENT.match(text):
+        if inner is not raw or _ONE_DOCUMENT.match(text):
             raise
-        return None
+    if _YAML_CARD.match(text):  # its lines would pass for a chat's text export
+        raise _empty_card()
+    return None
+
+
+def _with_extensions_data(contents: FileContents | None, document: Any) -> FileContents | None:
+    """Add what SillyTavern's settings, or one of its presets, may hold beside each other."""
+    if smart_memory := smart_memory_settings.read(document):
+        contents = replace(contents or FileContents(FileType.SMART_MEMORY), smart_memory=smart_memory)
+    in_settings = list_at(object_at(document, "extension_settings"), "regex")
+    in_preset = [] if contents else list_at(object_at(document, "extensions"), "regex_scripts")
+    if scripts := regex_script_file.read(in_settings or in_preset):
+        contents = contents or FileContents(FileType.REGEX_SCRIPTS)
+        return replace(contents, items=[*contents.items, *scripts])
+    if contents is None and isinstance(document, dict) and "extension_settings" in document:
+        message = "These settings hold no regex scripts, and nothing of Smart Memory's or Inline Summary's."
+        raise Invalid("nothing_to_import", message, "Export Memory Books' profiles from its own panel.")
+    return contents
 
 
 def _read_document(document: Any, sillytavern_url: str, file_name: str | None) -> FileContents | None:
@@ -84,11 +107,9 @@ def _read_document(document: Any, sillytavern_url: str, file_name: str | None) -
     if presets := inline_summary.settings_in(document):
         return FileContents(FileType.FOLD_PRESETS, inline_summary.read_presets(presets, file_name))
     match document:
-        case {"entries": _}:
+        case {"entries": _} | {"spec": "lorebook_v3"} | {"type": "risu"}:
             return FileContents(FileType.LOREBOOK, book=lorebook_in(document))
-        case {"spec": "lorebook_v3"}:
-            return FileContents(FileType.LOREBOOK, book=lorebook_in(document.get("data")))
-        case {"spec": str()} | {"first_mes": _} | {"character_book": _}:
+        case {"spec": str()} | {"first_mes": _} | {"character_book": _} | {"char_name": _}:
             return _read_card(document)
         case {"prompts": dict()}:
             return FileContents(FileType.SIDE_PROMPTS, memory_books_side_prompts.read(document))
@@ -108,10 +129,16 @@ def _read_card(document: JsonObject) -> FileContents:
     book, extensions = object_at(card, "character_book"), object_at(card, "extensions")
     scripts = regex_script_file.read(list_at(extensions, "regex_scripts"))
     if not (book or scripts):
-        hint = "If the character is linked to a lorebook, export that from the World Info panel."
-        raise Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
-    name = name_in(book, "name") or name_in(extensions, "world") or None
-    return FileContents(FileType.CHARACTER_CARD, scripts, book=lorebook_in(book) if book else None, name=name)
+        raise _empty_card()
+    character = name_in(card, "name")
+    name = name_in(book, "name") or name_in(extensions, "world") or (character and f"{character}'s Lorebook")
+    lorebook = lorebook_in(card) if book else None
+    return FileContents(FileType.CHARACTER_CARD, scripts, book=lorebook, name=as_name(name), character=character)
+
+
+def _empty_card() -> Invalid:
+    hint = "If the character is linked to a lorebook, export that from the World Info panel."
+    return Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
 
 
 def _read_chat(raw: bytes) -> FileContents:

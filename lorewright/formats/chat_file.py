@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -12,6 +13,7 @@ from lorewright.chats.chat_header import new_header
 from lorewright.chats.messages import Line, check_length, checked_line
 from lorewright.chats.panels import ends_a_sentence
 from lorewright.errors import Invalid
+from lorewright.formats import foreign_chats
 from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject
 
@@ -53,6 +55,8 @@ def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> byt
 
 def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
     if re.match(r"\s*\{\s*[\r\n]", text):
+        with suppress(ValueError):
+            foreign_chats.refuse(jsontext.loads(text))
         raise _not_a_chat("The file is one JSON document, like a lorebook or a settings file, not a chat.")
     filled = ((number, line) for number, match in enumerate(_LINE.finditer(text), 1) if (line := match[1].rstrip()))
     lines = list(islice(filled, limits.CHAT_MESSAGES + 2))  # the header, and one too many
@@ -64,13 +68,28 @@ def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
     lines: list[Line] = []
     for where, record in records:
         if header is None and not lines and not (isinstance(record, dict) and "mes" in record):
+            foreign_chats.refuse(record)
             if not (isinstance(record, dict) and any(field in record for field in _HEADER_FIELDS)):
                 raise _not_a_chat(f"{where} is neither a chat's header nor a message, so this is not a chat.")
             header = record
         else:
-            lines.append(checked_line(record, where))
+            lines.append(checked_line(_flattened(record), where))
             check_length(len(lines))
     return ChatFile(header, lines)
+
+
+def _flattened(record: Any) -> Any:
+    """Chub writes a message's text, and each of its swipes, as `{"message": text}`."""
+    if isinstance(record, dict):
+        if "mes" in record:
+            record["mes"] = _unwrapped(record["mes"])
+        if isinstance(record.get("swipes"), list):
+            record["swipes"] = list(map(_unwrapped, record["swipes"]))
+    return record
+
+
+def _unwrapped(text: Any) -> Any:
+    return text["message"] if isinstance(text, dict) and isinstance(text.get("message"), str) else text
 
 
 def _plain_text(text: str) -> Iterator[tuple[str, Any]]:

@@ -1,44 +1,58 @@
-"""SillyTavern's lorebook files, and the book that a character card can carry."""
+"""SillyTavern's lorebook files, the book that a character card can carry, and the lorebooks that it converts."""
 
-import base64
-import binascii
-import struct
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from lorewright.books.entry_fields import LorebookFile, new_entry
+from lorewright.books.entry_fields import LorebookFile
 from lorewright.errors import Invalid
+from lorewright.formats import foreign_entries
+from lorewright.formats.containers import unpacked
 from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject, as_index, object_at
-from lorewright.llm.memory_style import EntrySettings
 
 _CODE = "not_a_lorebook"
-_PNG = b"\x89PNG\r\n\x1a\n"
-
-# A card's names for the entry fields that SillyTavern spells otherwise. The rest keep their names.
-_CARD_FIELDS = {"keys": "key", "secondary_keys": "keysecondary", "insertion_order": "order"}
 
 
 def read_lorebook(raw: bytes) -> LorebookFile:
-    return lorebook_in(parse(decode(without_image(raw), _CODE), _CODE))
-
-
-def without_image(raw: bytes) -> bytes:
-    """Extract the character card from a PNG. Any other file is returned unchanged."""
-    return _card_in_png(raw) if raw.startswith(_PNG) else raw
+    return lorebook_in(parse(decode(unpacked(raw, _CODE), _CODE), _CODE))
 
 
 def lorebook_in(document: Any) -> LorebookFile:
-    book = object_at(document, "data", "character_book") or object_at(document, "character_book") or document
-    entries = book.get("entries") if isinstance(book, dict) else None
-    listed: list[tuple[int | None, JsonObject]]
-    if isinstance(entries, list):
-        listed = [(None, _from_card(_checked(entry, index))) for index, entry in enumerate(entries)]
-    elif isinstance(entries, dict):
-        listed = [(as_index(key), _checked(entry, key)) for key, entry in entries.items()]
-    else:
-        raise _not_a_lorebook('The file is not a lorebook: it has no "entries".')
-    return LorebookFile(_by_uid(listed), {key: value for key, value in book.items() if key != "entries"})
+    if in_card := object_at(document, "data", "character_book") or object_at(document, "character_book"):
+        return _book_of(in_card)
+    match document:
+        case {"lorebookVersion": _, "entries": list(entries)}:
+            return LorebookFile(_converted(entries, foreign_entries.from_novelai), {})
+        case {"kind": "memory", "entries": list(entries)}:
+            return LorebookFile(_converted(entries, foreign_entries.from_agnai), {})
+        case {"type": "risu", "data": list(entries)}:
+            return LorebookFile(_converted(entries, foreign_entries.from_risu), {})
+        case {"spec": "lorebook_v3", "data": book}:
+            return _book_of(book)
+    return _book_of(document)
+
+
+def _book_of(book: Any) -> LorebookFile:
+    match book:
+        case {"entries": list(listed)}:
+            entries = _converted(listed, _from_list)
+        case {"entries": dict(by_key)}:
+            entries = _by_uid([(as_index(key), _checked(entry, key)) for key, entry in by_key.items()])
+        case _:
+            raise _not_a_lorebook('The file is not a lorebook: it has no "entries".')
+    return LorebookFile(entries, {key: value for key, value in book.items() if key != "entries"})
+
+
+def _converted(entries: list[Any], convert: Callable[[JsonObject, int], JsonObject]) -> dict[int, JsonObject]:
+    return _by_uid([(None, convert(_checked(entry, index), index)) for index, entry in enumerate(entries)])
+
+
+def _from_list(entry: JsonObject, index: int) -> JsonObject:
+    """A listed entry is a card's or SillyTavern's own. One in an unknown format must not arrive without its text."""
+    if entry and entry.keys().isdisjoint(("content", "uid", "insertion_order")):
+        raise _not_a_lorebook(f'Entry {index} has no "content", so the file is in a format that Lorewright lacks.')
+    return foreign_entries.from_card(entry, index) if "keys" in entry or "insertion_order" in entry else entry
 
 
 def _checked(entry: Any, key: object) -> JsonObject:
@@ -61,40 +75,6 @@ def _by_uid(listed: list[tuple[int | None, JsonObject]]) -> dict[int, JsonObject
     for entry, uid in zip(homeless, free, strict=False):
         entries[uid] = entry | {"uid": uid}
     return entries
-
-
-def _from_card(entry: JsonObject) -> JsonObject:
-    if "keys" not in entry:
-        return entry
-    converted = new_entry("", "", [], EntrySettings(activation="keyword", order_mode="manual"), 0)
-    converted |= {_CARD_FIELDS.get(name, name): value for name, value in entry.items()}
-    converted |= {
-        "uid": entry.get("id"),
-        "comment": entry.get("comment") or entry.get("name") or "",
-        "disable": entry.get("enabled") is False,
-        "position": 1 if entry.get("position") == "after_char" else 0,
-    }
-    for name, value in object_at(entry, "extensions").items():
-        first, *rest = name.split("_")
-        if (field := first + "".join(word.title() for word in rest)) in converted or field == "outletName":
-            converted[field] = value
-    return converted
-
-
-def _card_in_png(raw: bytes) -> bytes:
-    """A card is base64 in a PNG text chunk named `ccv3`, or `chara` before that."""
-    texts: dict[bytes, bytes] = {}
-    offset = len(_PNG)
-    while offset + 8 <= len(raw):
-        length, kind = struct.unpack_from(">I4s", raw, offset)
-        if kind == b"tEXt":
-            name, _, text = raw[offset + 8 : offset + 8 + length].partition(b"\0")
-            texts[name.lower()] = text
-        offset += length + 12
-    try:
-        return base64.b64decode(texts.get(b"ccv3") or texts[b"chara"])
-    except (KeyError, binascii.Error):
-        raise _not_a_lorebook("The image holds no character card.") from None
 
 
 def _not_a_lorebook(message: str) -> Invalid:

@@ -1,16 +1,17 @@
-"""Importing a file of any type. Settings are only ever added; a chat or a book is synced as by its own PUT."""
+"""Importing any file. Settings and cards' books are only added; a chat or a lorebook is synced as by its PUT."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import select
 
 from lorewright.books import book_sync, books, entries
-from lorewright.books.entry_fields import LorebookFile, wording_of
+from lorewright.books.entry_fields import LorebookFile, content_of, wording_of
 from lorewright.chats import chats
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat
+from lorewright.db.tables import Book, Chat, Entry, EntryRevision
 from lorewright.errors import Invalid, Problem, describe
 from lorewright.formats import memory_books_chat, smart_memory
 from lorewright.formats.any_file import FileContents, FileType
@@ -18,16 +19,22 @@ from lorewright.formats.chat_file import ChatFile
 from lorewright.formats.items import Item, ItemRef, ItemType
 from lorewright.formats.smart_memory import SmartMemoryState
 from lorewright.formats.smart_memory_settings import SmartMemory
+from lorewright.jsontext import JsonObject
 from lorewright.jsregex import RegexFailure
 from lorewright.library.chat_settings import patch_settings
 from lorewright.library.documents import free_key, is_variant_of
 from lorewright.library.regex_scripts import RegexScript
+from lorewright.text.strings import new_book_name
 from lorewright.workflows import chat_files
 from lorewright.workflows import smart_memory_import as living
 from lorewright.workflows.item_collections import COLLECTIONS
 
 Whole = Literal["chat", "book", "memories", "settings"]
 Outcome = Literal["added", "renamed", "updated", "unchanged", "skipped"]
+
+_LONGEST_NAME_PART = 40
+_ENTRY_SETTINGS = ("disable", "constant", "vectorized", "keysecondary", "order", "position", "depth", "probability")
+"""The fields that decide whether and where an entry is sent."""
 
 
 class Imported(BaseModel):
@@ -56,10 +63,14 @@ def refuse_broken_scripts(contents: FileContents) -> None:
                 item.refusal = failure.problem.message
 
 
-def import_file(tx: Tx, contents: FileContents, name: str | None, *, force: bool = False) -> ImportReport:
-    """Import a file's contents. `name` is the name for its chat or book."""
+def import_file(
+    tx: Tx, contents: FileContents, name: str | None, *, force: bool = False, is_chosen: bool = False
+) -> ImportReport:
+    """Import a file's contents. `name` is the name for its chat or book, and `is_chosen` if the user gave it."""
     run = _Import(tx, ImportReport(type=contents.type), contents.items)
-    if contents.book:
+    if contents.book and contents.type is FileType.CHARACTER_CARD and not is_chosen:
+        run.import_cards_book(_required(name), contents.character, contents.book)
+    elif contents.book:
         run.import_book(_required(name), contents.book)
     if contents.smart_memory:
         run.import_smart_memory(contents.smart_memory)
@@ -94,12 +105,32 @@ class _Import:
     def import_book(self, name: str, file: LorebookFile) -> None:
         book = books.find_or_await(self.tx, name)
         is_new, revision = book.awaited, book.revision
-        before = {} if is_new else {entry: wording_of(entry.data) for entry in entries.of(self.tx, book)}
+        before = {} if is_new else {entry: entry.data for entry in entries.of(self.tx, book)}
         book_sync.put(self.tx, book, file, delete_absent=False, merge=True)
         self._report("book", name, name, _outcome(is_new, book.revision != revision))
-        if replaced := sum(wording_of(entry.data) != wording for entry, wording in before.items()):
+        if replaced := sum(wording_of(entry.data) != wording_of(data) for entry, data in before.items()):
             message = f"The file replaced the text of {replaced:,} of the entries in {name!r}."
             self._warn("entries_replaced", message, "Each entry's history has the earlier text.")
+        if reset := sum(_settings_differ(entry.data, data) for entry, data in before.items()):
+            message = f"The file changed the settings of {reset:,} of the entries in {name!r}."
+            self._warn("entries_replaced", message, "Each entry's history has the earlier settings.")
+
+    def import_cards_book(self, name: str, character: str, file: LorebookFile) -> None:
+        """A card never changes a known book, which may be its own with the user's edits, or another's of that name."""
+        known = {book.name.casefold(): book for book in books.every(self.tx) if not book.awaited}
+        texts, tried, key = {content_of(data) for data in file.entries.values()}, {name.casefold()}, name
+        while book := known.get(key.casefold()):
+            if texts <= _texts_ever_in(self.tx, book):
+                self._report("book", book.name, name, "unchanged")
+                return
+            values = {"book": name[:_LONGEST_NAME_PART], "char": character or "card"}
+            key = new_book_name("{{book}} ({{char}})", values, tried)
+            tried.add(key.casefold())
+        self.import_book(key, file)
+        if key != name:
+            self.report.items[-1] = Imported(type="book", key=key, name=name, outcome="renamed")
+            message = f"There is a different book named {name!r}, so the card's book is stored as {key!r}."
+            self._warn("book_kept_apart", message, "To update that book from the card, import it with --name.")
 
     def import_chat(self, name: str, file: ChatFile, force: bool) -> None:
         known = chats.find(self.tx, name)
@@ -189,6 +220,17 @@ class _Import:
 
 def _outcome(is_new: bool, changed: bool) -> Outcome:
     return "added" if is_new else "updated" if changed else "unchanged"
+
+
+def _texts_ever_in(tx: Tx, book: Book) -> set[str]:
+    versions = tx.all(
+        select(EntryRevision.data).join(Entry, Entry.id == EntryRevision.entry_id).where(Entry.book_id == book.id)
+    )
+    return {content_of(data) for data in versions if data}
+
+
+def _settings_differ(new: JsonObject, old: JsonObject) -> bool:
+    return any(name in old and new.get(name) != old[name] for name in _ENTRY_SETTINGS)
 
 
 def _says_the_same(old: BaseModel, new: BaseModel) -> bool:

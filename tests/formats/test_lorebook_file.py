@@ -13,7 +13,8 @@ CARD_ENTRY = {
     "id": 4,
     "keys": ["mill"],
     "secondary_keys": ["ebb"],
-    "name": "The mill",
+    "comment": "The mill",
+    "priority": 3,
     "content": "It grinds on the ebb.",
     "enabled": False,
     "insertion_order": 7,
@@ -38,7 +39,8 @@ def test_a_cards_book_becomes_a_lorebook(raw):
     book = read_lorebook(raw)
     fields = "uid", "key", "keysecondary", "comment", "disable", "order", "position", "preventRecursion"
     assert [book.entries[4][field] for field in fields] == [4, ["mill"], ["ebb"], "The mill", True, 7, 1, True]
-    assert (book.entries[4]["extensions"]["mine"], book.fields) == (1, {"name": "Lore"})
+    assert (book.entries[4]["extensions"]["mine"], book.entries[4]["priority"]) == (1, 3)
+    assert book.fields == {"name": "Lore"}
 
 
 def test_entries_without_a_uid_of_their_own_are_all_kept():

@@ -16,7 +16,7 @@ from lorewright.workflows.exporting import ExportType
 
 router = new_router("import and export")
 
-_EXTENSION = re.compile(r"\.(jsonl?|txt|png)$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(jsonl?|txt|png|jpe?g|lorebook|charx|byaf)$", re.IGNORECASE)
 
 
 @router.post("/import", openapi_extra=FILE_BODY)
@@ -33,7 +33,7 @@ def import_file(
     contents = read_any(body, sillytavern_url, id or stem)
     importing.refuse_broken_scripts(contents)
     with workspace.write() as tx:
-        return importing.import_file(tx, contents, id or contents.name or stem, force=force)
+        return importing.import_file(tx, contents, id or contents.name or stem, force=force, is_chosen=bool(id))
 
 
 @router.post("/chats/{chat}/smart-memory")

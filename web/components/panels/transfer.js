@@ -66,8 +66,8 @@ function importer(host) {
     host.changed();
   }
   const help =
-    "A chat, a lorebook, a regex script, or Memory Books' Side Prompts, Context Settings, prompts or profiles. " +
-    "SillyTavern's settings.json brings Smart Memory's characters and Inline Summary's presets. " +
+    "A chat, a lorebook, a character card, a regex script, or any of Memory Books' settings files. " +
+    "SillyTavern's settings.json brings its regex scripts, Smart Memory's characters and Inline Summary's presets. " +
     "A prompt or setting of the same name is kept beside the new one.";
   return stack(field("Files to import", picker, help), results);
 }
