@@ -18,9 +18,11 @@ from lorewright.formats.decoding import decode, parse
 from lorewright.jsontext import JsonObject
 
 _HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
-_SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}): ")
+_SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}):[ \xa0]")
 # splitlines() would also break at U+2028 inside a JSON string, and StringIO would hold a fourfold copy of the file.
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_LINE_END = re.compile(r"(?:(?<=[\r\n])[ \t]++)?(?:\r\n?|\n)")
+"""Any system's line break, with the spaces of a line that is otherwise blank."""
 _LONGEST_PANEL_VALUE = 100
 _EXPORT_HINT = "In SillyTavern, open Manage chat files and export the chat as JSONL."
 
@@ -46,7 +48,7 @@ def _records_in(text: str) -> Iterable[tuple[str, Any]]:
         return ((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
     if re.search(r'^[^\S\n]*\{.*"mes"\s*:', text, re.MULTILINE):
         return _json_lines(text)  # JSON lines whose first line is damaged
-    return _plain_text(text.replace("\r\n", "\n").strip())
+    return _plain_text(_LINE_END.sub("\n", text).strip())
 
 
 def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> bytes:

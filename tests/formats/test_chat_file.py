@@ -46,11 +46,19 @@ def test_names_come_from_an_old_header_or_else_from_the_speakers():
 
 
 @pytest.mark.parametrize("name", ["chat-solo", "chat-inline-summary"])
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
 def test_the_plain_text_export_gives_the_visible_messages(name, newline):
     visible = [(line.speaker, line.text) for line in read_chat(fixture(f"{name}.jsonl")).lines if not line.hidden]
     exported = read_chat(fixture(f"{name}-export.txt").replace(b"\n", newline))
     assert [(line.speaker, line.text) for line in exported.lines] == visible
+
+
+@pytest.mark.parametrize("text", ["Ivo: Ready?\n \t\nMaren: No.", "Ivo:\xa0Ready?\n\nMaren:\xa0No."])
+def test_a_text_export_that_went_through_an_editor_keeps_its_turns(text):
+    assert [(line.speaker, line.text) for line in read_chat(text.encode()).lines] == [
+        ("Ivo", "Ready?"),
+        ("Maren", "No."),
+    ]
 
 
 def test_a_colon_in_prose_does_not_start_a_message():

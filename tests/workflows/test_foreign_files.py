@@ -129,8 +129,10 @@ def test_sillytaverns_settings_and_presets_bring_their_regex_scripts(api):
         (b'{"char_name": "Maren", "char_greeting": "All aboard."}', "nothing_to_import", "card"),
         (b'{"entries": [{"keys": ["ferry"], "body": "It crosses."}]}', "not_a_lorebook", 'no "content"'),
         (b'{"type": "risu", "data": [1]}', "not_a_lorebook", "not an object"),
+        (b"```json\n" + fixture("foreign/Lorebook.json") + b"\n```", "bad_file", "Line 1 is not valid JSON"),
+        (b"// mine\n" + fixture("foreign/Lorebook.json"), "bad_file", "Line 1 is not valid JSON"),
     ],
-    ids=range(9),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_that_cannot_be_used_is_refused_with_its_cause(raw, code, cause):
     with pytest.raises(LorewrightError, match=cause) as refusal:
