@@ -138,7 +138,9 @@ def test_a_clip_that_arrives_in_a_file_is_updated_from_its_snapshot(api, model):
 
 
 def test_a_prompt_without_the_existing_clip_still_shows_it_to_an_update(api, model):
-    write(api, model, "- Keep {{TOPIC}} as it is.", topic="ferry", sources=[0])
+    write(api, model, "- Keep it as it is.", topic="ferry", sources=[0])
+    typed = api.get(api.entry_path(2))["entry"]["content"].replace("Keep it", "Keep {{TOPIC}}")
+    api.send("PATCH", api.entry_path(2), {"entry": {"content": typed}})
     api.send("PUT", "/prompts/topical-clip/mine", {"name": "Mine", "text": "{{MODE}} {{TOPIC}}: {{SOURCE_MEMORIES}}"})
     api.configure(topical_clip_prompt="mine")
     draft(api, model, "- Two.", uid=2)
