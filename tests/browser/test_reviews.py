@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.support.dashboard import press
+from tests.support import secrets
 from tests.support.chats import edit, story
 from tests.support.model_server import says
 from tests.support.summaries import change, entry, groups, in_review, with_memories, writes
@@ -117,3 +118,36 @@ def test_a_topical_clip_a_compaction_and_a_tracker_are_saved_as_edited(dashboard
     draft("side_prompt", "Salt.", prompt="cargo").get_by_label("Content").fill("Salt and samphire.")
     approve(dashboard)
     assert trackers(api)["Cargo"]["content"] == "Salt and samphire."
+
+
+def test_secrets_are_hidden_in_drafts_calls_and_entries_until_asked_for(dashboard, page, api, model):
+    def show_spoilers(within):
+        assert not secrets.marks_in(page.content())
+        press(within, "Show spoilers")
+        press(page.get_by_role("dialog", name="Show spoilers?"), "Show spoilers")
+
+    secrets.one_book(api)
+    model.answers(secrets.reports())
+    in_review(api, "memory")
+    dashboard.sign_in().open("Reviews")
+    dialog = review(dashboard)
+    expect(dialog.get_by_label("Secret", exact=True)).to_have_count(0)
+    show_spoilers(dialog)
+    dialog.get_by_role("group", name="secret 1 of 3").get_by_label("Known to").fill("Pell")
+    dialog.get_by_label("Keep secret 2 of 3").uncheck()
+    approve(dashboard)
+    assert [secrets.told(api, speaker=name) for name in ("Maren", "Odo", "Pell")] == [[], [], ["killed"]]
+
+    dashboard.open("Jobs")
+    press(dashboard.jobs("completed"), "Details")
+    expect(dashboard.dialog).to_contain_text("This call holds secrets.")
+    show_spoilers(dashboard.dialog)
+    expect(dashboard.dialog).to_contain_text("forged will")
+    press(dashboard.dialog, "Close")
+
+    dashboard.open("Books")
+    dashboard.follow("Crew")
+    card = page.locator(".lw-entry", has_text="Private:").first
+    card.locator("summary").click()
+    show_spoilers(card)
+    expect(card).to_contain_text(secrets.KILLING["text"])

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
-from lorewright.books import entry_sources
+from lorewright.batches import batches
 from lorewright.books.cast.members import Member
 from lorewright.books.entry_fields import EntryKind, content_of
-from lorewright.books.privacy.leaks import LeakFinder, Secret
+from lorewright.books.privacy.leaks import MESSAGE_BREAK, LeakFinder, Secret
 from lorewright.books.privacy.private_entries import knowers_of, secret_in, speakers_of
 from lorewright.books.privacy.speakers import Speakers
+from lorewright.chats import chats
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat, Entry, MessageSource
+from lorewright.db.tables import Book, Chat, Entry, EntrySource, MessageSource
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import settings_of
 
@@ -44,10 +45,12 @@ def secrets_of(tx: Tx, chat: Chat, more: Iterable[Secret] = ()) -> KnownSecrets:
         return KnownSecrets()
     speakers = speakers_of(tx, chat)
     knowers: defaultdict[Secret, set[Member]] = defaultdict(set)
+    memories, sources = _memories_of(tx, private), _source_texts(tx, chat)
     for entry in private:
-        public = "\n".join(content_of(memory.data) for memory in entry_sources.parts_of(tx, entry))
         position = entry.start if entry.chat_id == chat.id and entry.start is not None else -1
-        knowers[Secret(secret_in(entry.data), public=public, position=position)].update(knowers_of(speakers, entry))
+        public, source = memories.get(entry.id, ""), MESSAGE_BREAK.join(sources[entry.id])
+        secret = Secret(secret_in(entry.data), public=public, source=source, position=position)
+        knowers[secret].update(knowers_of(speakers, entry))
     _add_those_told_since(tx, chat, speakers, knowers)
     # The player's name stands in for "no card", since a narrator knows whatever is not the player's alone.
     stored = [
@@ -73,9 +76,7 @@ def private_message_ids(tx: Tx, chat: Chat, speaker_names: Iterable[str]) -> set
 
     If no name is a member's, that is every secret which some member does not know.
     """
-    holding = select(Entry, MessageSource.message_id).join(MessageSource, MessageSource.entry_id == Entry.id)
-    query = holding.where(_IS_PRIVATE, MessageSource.chat_id == chat.id, MessageSource.hash.is_not(None))
-    if not (rows := tx.session.execute(query).all()):
+    if not (rows := _holding_messages(tx, chat)):
         return set()
     speakers = speakers_of(tx, chat)
     asking = {*(speakers.named(speaker_names) or speakers.members)}
@@ -88,6 +89,35 @@ def private_message_ids(tx: Tx, chat: Chat, speaker_names: Iterable[str]) -> set
 def _readers(speakers: Speakers, entry: Entry) -> list[Member]:
     is_private = entry.kind == EntryKind.PRIVATE
     return knowers_of(speakers, entry) if is_private else speakers.readers(entry.book.name, entry.data)
+
+
+def _holding_messages(tx: Tx, chat: Chat) -> list[tuple[Entry, int]]:
+    """Return each private entry with the id of each message that holds its secret."""
+    # The search starts at the few private entries, because every remembered message has a source row.
+    if not (private := {entry.id: entry for entry in _private_entries(tx, chat)}):
+        return []
+    read = select(MessageSource.entry_id, MessageSource.message_id).where(MessageSource.hash.is_not(None))
+    queries = (
+        read.where(MessageSource.entry_id.in_(ids), MessageSource.chat_id + 0 == chat.id) for ids in batches(private)
+    )
+    return sorted(
+        ((private[id_], message) for query in queries for id_, message in tx.rows(query)), key=lambda row: row[1]
+    )
+
+
+def _source_texts(tx: Tx, chat: Chat) -> defaultdict[int, list[str]]:
+    rows, found = _holding_messages(tx, chat), defaultdict[int, list[str]](list)
+    texts = {m.id: m.unscripted.text for m in chats.messages_by_id(tx, chat, {id_ for _, id_ in rows})}
+    for entry, message_id in rows:
+        found[entry.id].append(texts.get(message_id, ""))
+    return found
+
+
+def _memories_of(tx: Tx, private: list[Entry]) -> dict[int, str]:
+    """Return the text of each private entry's memory, by the private entry's id."""
+    linked = select(EntrySource.entry_id, Entry).join(Entry, Entry.id == EntrySource.source_id)
+    queries = (linked.where(EntrySource.entry_id.in_(ids)) for ids in batches(entry.id for entry in private))
+    return {id_: content_of(memory.data) for query in queries for id_, memory in tx.session.execute(query)}
 
 
 def _private_entries(tx: Tx, chat: Chat) -> list[Entry]:

@@ -10,11 +10,12 @@ from lorewright.text.terms import language_of, terms
 
 NOTHING_PUBLIC = "Nothing that is common knowledge."
 """The text of an entry that held only secrets."""
+MESSAGE_BREAK = "\f"
 
 SECRECY = re.compile(
     r"""\b(?: secre\w+ | privately | conceal\w* | confess\w* | confid(?:e[ds]?|ing) | betray\w* | unaware | unbeknown\w*
-            | (?:told|tells?)\ (?:no\ one|nobody) | (?:no\ one|nobody)\ (?:else\ )?kn[eo]ws? )\b
-        | (?:\bnot|n['’]t|\bnever)\ (?:to\ )?(?:tell|know|learn|find\ out)\b""",
+            | (?:told|tells?)\ (?:no\ one|nobody) | only\ \w+\ kn[eo]ws? | (?:no\ one|nobody)\ (?:else\ )?kn[eo]ws? )\b
+        | (?:not|n['’]t|\bnever)\ (?:to\ )?(?:tell|know|learn|find\ out)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 """English words that speak of a secret."""
@@ -22,9 +23,15 @@ SECRECY = re.compile(
 _FILLERS = """
     no one nobody anyone everyone else alone secret secretly private privately hide hid hidden hiding keep kept knew
     known told unaware learn learnt became become actually almost nearly slowly quietly truly went took gave made came
+    admit admitted confess confide reveal explain
 """
 _CLAUSE_BREAK = re.compile(r"[,;:()|—–，、；：（）]| - | (?:and|but|while) ")
 _LABEL = re.compile(r"\s*(?:[-*•+]|\d+[.)])?\s*(?:[^:：.!?,]{1,30}[:：]\**(?=\s))?\s*")
+_KEPT_FROM = re.compile(
+    r"\b(?:(?:secrets?|hid\w*|conceal\w*|keeping|kept)\b[^.;]{0,30}? from|(?:lie[ds]|lying) to) (the others|\w+)",
+    re.IGNORECASE,
+)
+_NAME_IN_MID_SENTENCE = re.compile(r"(?<=[\w,] )[A-Z][a-z]+")
 _ONLY_HIRAGANA = re.compile("[\u3041-\u309f]+")
 _MOST = 0.7
 
@@ -36,6 +43,8 @@ class Secret:
     """The names or member ids of those who know it."""
     public: str = ""
     """What everyone knows about the same events. Words that the secret shares with this do not give it away."""
+    source: str = ""
+    """The messages that hold it, joined by `MESSAGE_BREAK`. A leak may use their words instead of the secret's."""
     position: int = -1
     """The first message of its scene, or -1 if that is in another chat."""
 
@@ -47,6 +56,12 @@ class _Pattern:
     terms: set[str]
     telling: set[str]
     """The terms that are not public."""
+    actor: set[str]
+    """The terms of the first speaker that it names, who is usually the one with something to hide."""
+    names: set[str]
+    """The telling terms that are names, such as an accomplice's."""
+    retold: set[str]
+    """The further terms, none of them public, with which its messages tell it."""
     statements: list[set[str]]
     """The terms of the whole secret and of each of its longer sentences, names included."""
 
@@ -111,15 +126,23 @@ class LeakFinder:
         said = self._all_terms(sentence)
         own = said - self._people
         clauses = [self.terms_in(clause) for clause in _CLAUSE_BREAK.split(sentence)]
-        for pattern in self._patterns:
-            is_about_them = bool(subjects & pattern.people)
+        deceived = " ".join(_KEPT_FROM.findall(sentence))
+        deceives_a_speaker = "the others" in deceived or bool(self._all_terms(deceived) & self._people)
+        is_secretive = bool(SECRECY.search(sentence))
+
+        def gives_away(pattern: _Pattern) -> bool:
+            is_about_them, shared = bool(subjects & pattern.people), own & pattern.terms
             if _restates(said, pattern.statements):
                 return True
-            if is_about_them and len(own & pattern.terms) >= max(2, 0.8 * len(own)):
+            if is_about_them and (
+                deceives_a_speaker or (is_secretive and shared) or len(shared) >= max(2, 0.8 * len(own))
+            ):
                 return True
-            if own & pattern.telling and any(_tells(part, pattern, is_about_them) for part in (own, *clauses)):
+            if subjects & pattern.actor and (own & pattern.names or any(_retells(part, pattern) for part in clauses)):
                 return True
-        return False
+            return any(_tells(part, pattern, is_about_them) for part in (own, *clauses))
+
+        return any(map(gives_away, self._patterns))
 
     @cached_property
     def _language(self) -> str:
@@ -148,11 +171,32 @@ class LeakFinder:
         public = (self._all_terms(sentence) for sentence in SENTENCE_BREAK.split(secret.public))
         known = set().union(*(sentence for sentence in public if not _restates(sentence, statements)))
         own = whole - self._people
-        return _Pattern(secret, whole & self._people, own, own - known, statements)
+        actor = next((found for word in secret.text.split() if (found := self._all_terms(word) & self._people)), set())
+        # German capitalises every noun.
+        capitalised = [] if self._language == "german" else _NAME_IN_MID_SENTENCE.findall(secret.text)
+        names = self.terms_in(" ".join(capitalised)) - known
+        retold = self._terms_of_passage(secret.source, own) - known - own
+        return _Pattern(secret, whole & self._people, own, own - known, actor, names, retold, statements)
+
+    def _terms_of_passage(self, source: str, secret: set[str]) -> set[str]:
+        """Return the terms from the first to the last sentence about the secret. The rest of a post may be public."""
+        found: set[str] = set()
+        for message in source.split(MESSAGE_BREAK) if source else ():
+            sentences = [(text, self.terms_in(text)) for text in SENTENCE_BREAK.split(message)]
+            about = [at for at, (text, own) in enumerate(sentences) if len(own & secret) > 1 or SECRECY.search(text)]
+            found.update(*(own for _, own in sentences[about[0] : about[-1] + 1]) if about else ())
+        return found
 
 
 def _restates(said: set[str], statements: Iterable[set[str]]) -> bool:
     return any(len(said & statement) >= _MOST * len(statement) for statement in statements)
+
+
+def _retells(own: set[str], pattern: _Pattern) -> bool:
+    """Whether the terms are mostly those of the secret and its messages, with one of each."""
+    return bool(own & pattern.retold and own & pattern.terms) and len(
+        own & (pattern.retold | pattern.terms)
+    ) >= _MOST * len(own)
 
 
 def _tells(own: set[str], pattern: _Pattern, is_about_them: bool) -> bool:
@@ -162,5 +206,5 @@ def _tells(own: set[str], pattern: _Pattern, is_about_them: bool) -> bool:
     shared = len(own & pattern.terms)
     share = shared / min(len(own), len(pattern.terms))
     if telling == 1:
-        return share > 0.5 and (is_about_them or shared > 1)
+        return share > 0.5 and (is_about_them or shared == 2)
     return share >= (0.25 if is_about_them or telling > 2 else 0.5)

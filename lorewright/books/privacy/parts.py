@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lorewright.books.cast.members import Member
 from lorewright.books.entry_fields import MemoryDraft, PrivatePart, SceneDraft
 from lorewright.books.excerpts import distinctive_words
-from lorewright.books.privacy.leaks import NOTHING_PUBLIC, SECRECY, LeakFinder, Secret
+from lorewright.books.privacy.leaks import MESSAGE_BREAK, NOTHING_PUBLIC, SECRECY, LeakFinder, Secret
 from lorewright.books.privacy.speakers import Speakers
 from lorewright.chats.messages import Message
 from lorewright.llm.prose.signals import script_of
@@ -78,9 +78,12 @@ class SceneSecrets:
         return self._matching(part.text, self.speakers.knowing(part.known_to))
 
     def _finder(self, parts: Sequence[PrivatePart]) -> LeakFinder:
-        hidden = {message.id for part in parts for message in self._sources(part)}
+        sources = [self._sources(part) for part in parts]
+        hidden = {message.id for messages in sources for message in messages}
         public = "\n".join(message.text for message in self.messages if message.id not in hidden)
-        return LeakFinder([Secret(part.text, public=public) for part in parts], self.speakers.names)
+        texts = (MESSAGE_BREAK.join(message.text for message in messages) for messages in sources)
+        secrets = [Secret(part.text, public=public, source=text) for part, text in zip(parts, texts, strict=True)]
+        return LeakFinder(secrets, self.speakers.names)
 
     def _marked_without_cause(self, content: str, parts: Sequence[PrivatePart]) -> list[PrivatePart]:
         """Return the parts that a small model marked only because the field was there.

@@ -33,6 +33,9 @@ def separated(private, content=PUBLIC, lines=LINES, **fields):
         "- Joss was kicked off the parapet.",
         "**Odo**: is paid in silver by Lusk",
         "Maren: slowly going blind",
+        "- Odo reports to Lusk every market day.",
+        "Maren: failing eyesight, hidden from the others",
+        "- Ivo feels guilty for lying to Odo.",
         "Belongings: Ivo has a knife, a lamp, a purse, a coil of rope and a forged will.",
     ],
 )
@@ -46,6 +49,7 @@ def test_a_line_that_gives_a_secret_away_is_dropped(line):
         "Joss fell from the customs roof.",
         "- Odo mourns Joss, and wants to know why he fell.",
         "Ivo wears a wet coat.",
+        "Ivo and Maren keep the cargo hidden from the excise men.",
         "Maren hopes to repaint the ferry in spring.",
         "Pell told no one about the porridge.",
         "Ivo and Maren:",
@@ -53,6 +57,13 @@ def test_a_line_that_gives_a_secret_away_is_dropped(line):
 )
 def test_a_line_that_only_shares_a_word_stays(line):
     assert FINDER.redact(line) == line
+
+
+def test_a_leak_may_use_the_words_of_the_secrets_message():
+    source = "The stew is cold. He caught my ankle and I kicked. I killed him. You cannot tell Odo. Pass the salt."
+    secret = Secret("Ivo kicked Joss off the roof when Joss caught his ankle.", public=PUBLIC, source=source)
+    kept = "Ivo found the stew cold. Odo wonders who killed Joss, and why."
+    assert LeakFinder([secret], GROUP.names).redact(f"{kept} Ivo killed Joss.") == kept
 
 
 def test_only_the_offending_sentences_of_a_paragraph_go():

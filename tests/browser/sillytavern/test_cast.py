@@ -10,6 +10,7 @@ from tests.browser.support.extension import begin, eventually, held_back, in_ses
 from tests.support.api import segment
 from tests.support.chats import chat_file, message, records
 from tests.support.model_server import says
+from tests.support.secrets import reports
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(400)
@@ -148,6 +149,34 @@ def test_a_group_member_is_given_their_own_book_and_no_other(tab, api):
     eventually(lambda: api.get(f"/chats/{chat}/cast")["members"][2]["book"], "Cleo's diary")
     synced(tab)
     assert secrets_in_prompt(tab, "/trigger await=true Cleo") == ["Cleo"]
+
+
+def test_a_secret_reaches_its_knower_and_impersonate_gets_nobodys(tab, api, model):
+    def given(command):
+        prompt = tab.reply_to(command).prompt
+        tab.page.locator("#send_textarea").fill("")
+        return [text for text in texts if text in prompt]
+
+    public, brams, nobodys = "The band crossed the water.", "Bram sank the tender.", "Ivo forged the will."
+    texts = [public, brams, nobodys, "For Alba and Cleo.", *(f"{name}'s secret." for name in NAMES)]
+    chat = open_crew(tab)
+    api.send("PATCH", f"/chats/{segment(chat)}", {"book": "The band's own"})
+    api.configure(chat, entry={"activation": "constant"})
+    model.answers(reports([{"text": brams, "known_to": ["Bram"]}, {"text": nobodys, "known_to": ["Ivo"]}], public))
+    api.run("memory", chat, participants=[])
+    not_bram = {"isExclude": True, "names": ["Bram"], "tags": []}
+    lore = {"uid": 9, "key": [], "constant": True, "position": 0, "content": texts[3], "characterFilter": not_bram}
+    api.send("PUT", api.book_path(chat), {"entries": {"9": lore}})
+    synced(tab)
+    assert given("/trigger await=true Bram") == [public, brams]
+    assert given("/trigger await=true Alba") == [public, texts[3]]
+    assert given("/impersonate await=true") == [public]
+
+    for name in NAMES:
+        api.send("PUT", f"/chats/{segment(chat)}/cast/members/{name}.png", {"book": f"{name} in the tale"})
+    synced(tab)
+    assert given("/impersonate await=true") == [public]
+    assert given("/trigger await=true Cleo") == [public, texts[3], "Cleo's secret."]
 
 
 def test_a_group_memory_is_confirmed_reviewed_and_redone_for_its_participants(tab, api, model):
