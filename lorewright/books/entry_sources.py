@@ -9,7 +9,7 @@ from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind, with_span
 from lorewright.books.lineage import RevisionNotes
 from lorewright.chats import chats
-from lorewright.chats.sources import Sources
+from lorewright.chats.sources import Sources, changed_messages
 from lorewright.chats.sync import SyncResult
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Entry, EntrySource, MessageSource, StoredMessage
@@ -81,8 +81,7 @@ def with_current_hashes(tx: Tx, chat: Chat | None, sources: Sources) -> Sources:
 
 def unchanged(tx: Tx, chat: Chat, sources: Sources) -> bool:
     now = with_current_hashes(tx, chat, sources)
-    messages_unchanged = all(now.messages.get(id_) == read for id_, read in sources.messages.items())
-    return messages_unchanged and now.entries == sources.entries
+    return not changed_messages(sources.messages, now.messages) and now.entries == sources.entries
 
 
 def touch(tx: Tx, entry: Entry) -> int:

@@ -1,10 +1,34 @@
-"""The messages and entries that a memory was made from, and the reasons why it can be stale."""
+"""The messages and entries that a memory or a fact was made from, and the reasons why it can be stale."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from pydantic import BaseModel
+
+MessageHashes = Mapping[int, str | None]
+"""The hash that was read, by message id. An id without a hash only marks the range."""
+
+
+class Support(StrEnum):
+    """The state of the messages that an entry, a fact or a reading was made from."""
+
+    WHOLE = "whole"
+    CHANGED = "changed"
+    GONE = "gone"
+    UNDONE = "undone"
+
+    @classmethod
+    def of(cls, read: MessageHashes, now: MessageHashes) -> "Support":
+        if not changed_messages(read, now):
+            return cls.WHOLE
+        return cls.CHANGED if any(id_ in now for id_ in read) else cls.GONE
+
+
+def changed_messages(read: MessageHashes, now: MessageHashes) -> list[int]:
+    """Return the ids of the messages that were read and have since been edited or deleted."""
+    return [id_ for id_, hash_ in read.items() if hash_ is not None and now.get(id_) != hash_]
 
 
 class Sources(BaseModel, frozen=True):

@@ -125,7 +125,6 @@ class Search:
         shown: set[str] = set()
         for id_, score, match in ranked:
             fact = self.view.known.facts.get(id_)
-            # Each member of a group has a copy of their own, which would fill the list.
             if fact and self._counts(fact) and fact.text not in shown:
                 about = {"fact": id_, "tier": fact.tier.name, "status": fact.status}
                 hit = Hit.model_validate({"source": "facts", "text": fact.text, "score": score, "match": match} | about)

@@ -5,17 +5,22 @@ Retired, contradicted and archived are never stored. So removing a fact restores
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
+from lorewright.chats.sources import Support
 from lorewright.lazy import cached_property
-from lorewright.living.facts import Fact, FactStatus, Revision, Support, replay, updated
-from lorewright.living.read_log import ReadLog
+from lorewright.living.clock import StoryClock
+from lorewright.living.facts import Fact, FactStatus, Revision, Verb, replay, updated
+from lorewright.living.read_log import Reading, ReadLog
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape, Tier
 from lorewright.living.tiers.canon import CANON
-from lorewright.living.tiers.readings import READINGS
+from lorewright.living.tiers.clock import CLOCK
+from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.versions import has_lost_a_source
+from lorewright.text.terms import language_of
 
 _LASTING = {"scene": 1, "session": 2, "permanent": 3}
 _PASSES_BEFORE_FADING = 10
@@ -33,14 +38,13 @@ class ChatMemory:
     _status_copies: dict[str, Fact] = field(default_factory=dict)
     """Copies of facts with a derived status. The next `ChatMemory` inherits them, since it needs most again."""
 
-    def with_revisions(self, revisions: Sequence[Revision]) -> "ChatMemory":
+    def with_revisions(self, revisions: Sequence[Revision], readings: Sequence[Reading] = ()) -> "ChatMemory":
         """Return the memory with new or changed revisions applied. Only their facts are computed again."""
-        if not revisions:
+        if not (revisions or readings):
             return self
         touched: dict[str, dict[int, Revision]] = defaultdict(dict)
         for revision in revisions:
-            if revision.tier is not READINGS:
-                touched[revision.fact][revision.id] = revision
+            touched[revision.fact][revision.id] = revision
         histories, replayed = dict(self.histories), dict(self.replayed)
         for id_, changes in touched.items():
             histories[id_] = {**histories.get(id_, {}), **changes}
@@ -48,8 +52,8 @@ class ChatMemory:
                 replayed[id_] = fact
             else:
                 replayed.pop(id_, None)
-        readings = self.readings.with_revisions(revisions)
-        return ChatMemory(self.chat_id, self.caps, histories, replayed, readings, self._status_copies)
+        log = self.readings.updated(readings, revisions)
+        return ChatMemory(self.chat_id, self.caps, histories, replayed, log, self._status_copies)
 
     def without(self, is_left_out: Callable[[Revision], bool]) -> "ChatMemory":
         """Return the memory as if these revisions of this chat had never been written, such as at an earlier point."""
@@ -71,13 +75,23 @@ class ChatMemory:
             and (fact := replay(history, as_told=True))
         ]
 
-    def of(self, tier: Tier, owner: str | None = None) -> list[Fact]:
-        """Return a tier's facts of any status in story order. With `owner`, only that store's and the chat's."""
-        facts = self._by_tier.get(tier, [])
-        return facts if owner is None else [fact for fact in facts if fact.owner in (owner, "")]
+    def of(self, tier: Tier) -> list[Fact]:
+        """Return a tier's facts of any status in story order."""
+        return self._by_tier.get(tier, [])
 
-    def active(self, tier: Tier, owner: str | None = None) -> list[Fact]:
-        return [fact for fact in self.of(tier, owner) if fact.status == "active"]
+    def active(self, tier: Tier) -> list[Fact]:
+        return [fact for fact in self.of(tier) if fact.status == "active"]
+
+    def current(self, tier: Tier) -> list[Fact]:
+        return [fact for fact in self.of(tier) if fact.is_current]
+
+    @cached_property
+    def clock(self) -> StoryClock:
+        return StoryClock.of(self.active(CLOCK))
+
+    @cached_property
+    def language(self) -> str:
+        return language_of(fact.content.text for fact in islice(self.replayed.values(), 100))
 
     @cached_property
     def facts(self) -> dict[str, Fact]:
@@ -86,13 +100,39 @@ class ChatMemory:
     @cached_property
     def replaced_by(self) -> dict[str, str]:
         """The replacing fact's id, by the old fact's id. A link survives deletion, but not the loss of its messages."""
-        related = (fact for fact in self._valid_facts.values() if fact.content.replaces or fact.content.merges)
-        return {old: fact.id for fact in related for old in (*fact.content.replaces, *fact.content.merges)}
+        return {old: successors[-1].id for old, successors in self._successors.items()}
+
+    @cached_property
+    def ended_for(self) -> dict[str, frozenset[str] | None]:
+        """Who knows that a fact was replaced, by its id: their case-folded names, or `None` for all who knew it.
+
+        When a secret replaces an open fact, the others go on believing the open one.
+        """
+        ended: dict[str, frozenset[str] | None] = {}
+        for old in reversed(self._valid_facts.values()) if self._successors else ():
+            if successors := self._successors.get(old.id):
+                each = [names for new in successors for names in (_told_of(new), ended.get(new.id, frozenset()))]
+                known_to = None if None in each else frozenset[str]().union(*filter(None, each))
+                knew = _folded([old.content.subject] if old.tier is KNOWLEDGE else old.content.secret_to)
+                ended[old.id] = None if known_to and knew and knew <= known_to else known_to
+        return ended
+
+    def successors_of(self, fact: Fact) -> list[Fact]:
+        return self._successors.get(fact.id, [])
+
+    @cached_property
+    def _successors(self) -> dict[str, list[Fact]]:
+        successors = defaultdict(list)
+        for fact in self._valid_facts.values():
+            if fact.content.replaces or fact.content.merges:
+                for old in (*fact.content.replaces, *fact.content.merges):
+                    successors[old].append(fact)
+        return dict(successors)
 
     @cached_property
     def contradictions(self) -> dict[str, list[str]]:
         """The ids that contradict each fact, in both directions, among active and archived facts."""
-        held = {id_ for id_, fact in self.facts.items() if fact.status in ("active", "archived")}
+        held = {id_ for id_, fact in self.facts.items() if fact.is_current}
         pairs = defaultdict(list)
         for fact in self.facts.values():
             for other in fact.content.contradicts:
@@ -132,13 +172,20 @@ class ChatMemory:
     def _by_tier(self) -> dict[Tier, list[Fact]]:
         tiers: dict[Tier, list[Fact]] = defaultdict(list)
         for fact in self._valid_facts.values():
-            retired = fact.status == "active" and fact.id in self.replaced_by
-            tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
+            if fact.first.chat_id == self.chat_id or self._reaches_this_chat(fact):
+                retired = fact.status == "active" and self.ended_for.get(fact.id, ()) is None
+                tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
         tiers[CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[CANON]]
         for tier, cap in self.caps.items():
             over = self._over_the_cap(tier, tiers[tier], cap)
             tiers[tier] = [self._with_status(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]
         return dict(tiers)
+
+    def _reaches_this_chat(self, fact: Fact) -> bool:
+        """What stays in its chat, or expires with a scene or session, does not cross into a later one."""
+        if fact.first.chat_id is None or (fact.owner and fact.content.expiry == "permanent"):
+            return True
+        return any(each.chat_id == self.chat_id and each.verb in (Verb.TELL, Verb.CONFIRM) for each in fact.evidence)
 
     def _over_the_cap(self, tier: Tier, facts: list[Fact], cap: int) -> set[str]:
         """Return the ids to archive in each store: lowest priority first, then oldest."""
@@ -154,3 +201,12 @@ class ChatMemory:
         if copy is None or copy.evidence is not fact.evidence or copy.status != status:
             copy = self._status_copies[fact.id] = replace(fact, status=status)
         return copy
+
+
+def _told_of(successor: Fact) -> frozenset[str] | None:
+    """Who knows of the change that this fact records. `None` is everyone."""
+    return None if successor.content.ended else _folded(successor.content.secret_to) or None
+
+
+def _folded(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name.casefold() for name in names)

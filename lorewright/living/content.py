@@ -31,7 +31,15 @@ class Content(Documented, frozen=True, extra="forbid"):
     """A state card, the parts of a profile, or a relationship's descriptors with their magnitudes."""
     secret_to: Several = []
     """The names of the only characters who may be told. Empty if it is no secret."""
+    witnesses: Several = []
+    """The members who were there, if not all were. The others have only heard of it."""
+    forgotten_by: Several = []
+    """The members whose memory of it the user has erased."""
     secondhand: bool = False
+    due_day: int | None = Field(None, ge=-1_000_000, le=1_000_000)
+    """For a deadline, its day on the story's clock."""
+    ended: bool = False
+    """Whether it has stopped being true, with nothing in its place."""
     resolved: bool = False
     resolution: Long = ""
     replaces: Several = []
@@ -50,6 +58,11 @@ class Content(Documented, frozen=True, extra="forbid"):
             told = "; ".join(f"{name.replace('_', ' ')}: {value}" for name, value in self.fields.items())
             return f"{self.subject} - {told}"
         return self.text or self.subject
+
+    @property
+    def knowers(self) -> list[str]:
+        """The only people known to know it, if it is a secret. What someone is hiding is one too."""
+        return [self.subject] if self.type == "hiding" else self.secret_to
 
     def as_patch(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_defaults=True)

@@ -3,21 +3,22 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import func, update
-
 from lorewright.chats import chats
+from lorewright.chats.sources import MessageHashes
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, FactRevision
+from lorewright.db.tables import Chat
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch, patch_between
 from lorewright.lazy import cached_property
-from lorewright.living import cues, fact_counter, loading
+from lorewright.living import cues, loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
 from lorewright.living.entities import Entity, EntityRegistry
-from lorewright.living.facts import Fact, MessageHashes, Verb, replay
+from lorewright.living.facts import MARKED_AT, Fact, Verb, replay
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Owner, Shape, Tier
+from lorewright.living.tiers.clock import CLOCK
+from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.writer import FactWriter
@@ -50,14 +51,15 @@ class FactEditor(loading.ChatContext):
         if tier is PROFILES:
             defaults["subject"] = self.stores.chosen(character).name
         content = tier.checked(defaults | data)
-        if tier.owner is Owner.EACH_MEMBER:
+        if tier.owner is Owner.EACH_MEMBER or (tier.owner is Owner.AUDIENCE and (character or "secret_to" not in data)):
             owner = self.stores.chosen(character).key
         else:
             owner = self.stores.owner_of(tier, content)
         if (existing := self.known.facts.get(tier.id_for(owner, content))) and existing.status != "deleted":
             return self.edit(existing, data)
         self._check_change(None, content)
-        return self.writer.tell(tier, content, self._read(sources), owner=owner)
+        for_card = self._is_for_a_card(tier, owner, content) and not (sources or existing)
+        return self.writer.tell(tier, content, self._read(sources), owner=owner, for_card=for_card)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
         """Apply the patch and return the fact's id. An id that is based on a name changes with the name."""
@@ -71,11 +73,15 @@ class FactEditor(loading.ChatContext):
         renamed = fact.tier.one_per_name and fact.tier.id_for(fact.owner, content) != fact.id
         if renamed or owner != fact.owner:
             self.writer.delete(fact)
-            return self.writer.tell(fact.tier, content, owner=owner)
+            for_card = fact.first.chat_id is None and self._is_for_a_card(fact.tier, owner, content)
+            return self.writer.tell(fact.tier, content, owner=owner, for_card=for_card)
         if fact.status == "resolved" and not content.resolved and self._is_open_again(fact):
             self.writer.delete(fact)
         elif changes := patch_between(fact.content.model_dump(), content.model_dump()):
-            if fact.tier.one_per_name and changes.keys() == {"fields"} and any(changes["fields"].values()):
+            is_typed_field = changes.keys() == {"fields"} and any(changes["fields"].values())
+            if "secret_to" in changes:  # only a message after this one can tell the secret to others
+                changes["extra"] = {MARKED_AT: self.chat.next_message_id - 1}
+            if fact.tier.one_per_name and is_typed_field and fact.last.chat_id is not None:
                 # TELL, not AMEND, so that the user's values stay when the card's source messages are gone.
                 named = {"subject": content.subject, "target": content.target}
                 self.writer.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
@@ -90,8 +96,11 @@ class FactEditor(loading.ChatContext):
             history = known.histories[fact.id]
             if revision not in history:
                 raise NotFound("revision_not_found", f"This item has no revision {revision}.")
-            then = replay((each for each in history.values() if each.order <= history[revision].order), as_told=True)
+            then = replay(
+                (each for each in history.values() if each.replay_order <= history[revision].replay_order), as_told=True
+            )
             content = then.content if then else content
+        content = content.model_copy(update={"ended": False})
         self.writer.amend(fact, patch_between(fact.content.model_dump(), content.model_dump()))
         for newer in known.facts.values():
             for link in ("replaces", "merges"):
@@ -101,16 +110,11 @@ class FactEditor(loading.ChatContext):
                         self.writer.delete(newer)
 
     def pin(self, arc: Fact, pinned: bool) -> None:
-        """Pin or unpin a thread. A pinned thread is in the character's or group's store, and so in all their chats."""
+        """Pin or unpin a thread. A pinned thread goes on in the story's later chats."""
         if arc.tier is not ARCS:
             raise Invalid("not_an_arc", "Only a thread can be pinned.")
-        if pinned and not arc.owner:
-            self.writer.write(Verb.TELL, arc.tier, self.stores.shared, arc.id, arc.content.as_patch())
-        elif arc.owner and not pinned:
-            carried = update(FactRevision).filter_by(workspace_id=self.tx.workspace.id, fact=arc.id, owner=arc.owner)
-            self.tx.session.execute(carried.values(owner="", chat_id=func.coalesce(FactRevision.chat_id, self.chat.id)))
-            fact_counter.tick(self.tx, erasing=True)
-            self.writer.write(Verb.TELL, arc.tier, "", arc.id, arc.content.as_patch())
+        if pinned != bool(arc.owner):
+            self.writer.write(Verb.TELL, ARCS, self.stores.shared if pinned else "", arc.id, arc.content.as_patch())
 
     def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
         """Edit an entity. After a rename the old name is an alias, so that facts which use it still match."""
@@ -147,6 +151,12 @@ class FactEditor(loading.ChatContext):
             self._delete_record(entity if name == entity.name else Entity(name))
         if entity.state:
             self.writer.delete(entity.state)
+
+    def _is_for_a_card(self, tier: Tier, owner: str, content: Content) -> bool:
+        """Whether a typed item is about a card, rather than about this story's group, time or other people."""
+        is_about_another = tier.owner is Owner.SUBJECT and not self.stores.named(content.subject)
+        is_of_the_story = tier in (CLOCK, DEADLINES) or is_about_another
+        return any(member.key == owner for member in self.stores.members) and not is_of_the_story
 
     def _check_change(self, fact: Fact | None, new: Content) -> None:
         """Reject changes to `extra`, which jobs trust, and bad links, which would silently retire a fact."""

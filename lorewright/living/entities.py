@@ -1,5 +1,6 @@
 """The entity registry: every name that the facts mention, under whichever of its aliases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from lorewright.errors import NotFound
@@ -34,14 +35,14 @@ class Entity:
 
 
 class EntityRegistry:
-    def __init__(self, known: ChatMemory, owner: str | None = None) -> None:
-        """With an `owner`, only what that character remembers counts as a mention."""
+    def __init__(self, known: ChatMemory, counts: Callable[[Fact], bool] = lambda _: True) -> None:
+        """`counts` says which facts count as mentions, such as those that one character remembers."""
         records = [fact for fact in known.of(ENTITIES) if not fact.is_cleared]
         recorded = [Entity(fact.content.subject, fact) for fact in records if fact.status != "deleted"]
         self._by_name = {alias.casefold(): entity for entity in recorded for alias in entity.aliases}
         self._by_name |= {entity.name.casefold(): entity for entity in recorded}
         self._deleted = {fact.content.subject.casefold() for fact in records} - self._by_name.keys()
-        facts = (fact for tier in _MENTIONING for fact in known.of(tier, owner) if fact.status != "deleted")
+        facts = (fact for tier in _MENTIONING for fact in known.of(tier) if fact.status != "deleted" and counts(fact))
         for fact in sorted(facts, key=lambda fact: fact.first.order):
             for entity in self._mentioned(fact.content.entities):
                 entity.mentions.append(fact)

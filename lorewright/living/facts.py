@@ -1,22 +1,23 @@
 """Facts and their revisions. A fact is the result of replaying the revisions that the story still supports."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import reduce
 from typing import Literal
 
+from lorewright.chats.sources import MessageHashes, Support
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.living.content import Content
 from lorewright.living.tiers.base import Shape, Tier
 
-MessageHashes = Mapping[int, str | None]
-"""The hash that was read, by message id. An id without a hash only marks the range."""
 FactStatus = Literal["active", "archived", "retired", "resolved", "deleted"]
 IMPORTER = "smart-memory"
 """The job id of imported revisions."""
 CLEARED = "cleared"
 """Marks the deletion of a fact that was erased with others and kept only so that the user can restore it."""
+MARKED_AT = "marked_at"
+"""In the `extra` of a secrecy mark: the id of the chat's newest message when the user set it."""
 _WORDS = {"text", "resolution"}
 
 
@@ -27,22 +28,25 @@ class Verb(StrEnum):
     """Adds evidence. Its text is used only if all earlier revisions have lost their support."""
     AMEND = "amend"
     """Changes the fact, but only while another revision creates it."""
+    REVEAL = "reveal"
+    """Adds the names in `secret_to` to the audience of a secret. Without names, it is no secret any more."""
     DELETE = "delete"
 
 
-class Support(StrEnum):
-    """The state of a revision's source messages."""
+@dataclass(frozen=True, slots=True)
+class Version:
+    """What one version of a summary or a canon builds on."""
 
-    WHOLE = "whole"
-    CHANGED = "changed"
-    GONE = "gone"
-    UNDONE = "undone"
-
-    @classmethod
-    def of(cls, read: MessageHashes, now: Mapping[int, str]) -> "Support":
-        if all(hash_ is None or now.get(id_) == hash_ for id_, hash_ in read.items()):
-            return cls.WHOLE
-        return cls.CHANGED if any(id_ in now for id_ in read) else cls.GONE
+    link: str
+    """The version's own id."""
+    base: str | None = None
+    """The `link` of the version that it extends."""
+    through: int | None = None
+    """For a summary, the id of the last message that it tells of."""
+    repairs: list[str] = field(default_factory=list)
+    """The stale versions that it corrects."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """For a canon, the mark of each fact that went into it, by the fact's id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,7 @@ class Revision:
     fact: str
     tier: Tier
     owner: str
-    """The store that carries the fact into other chats. Empty if it stays in its own chat."""
+    """The card or group that carries the fact into the story's later chats. Empty if it stays in its own chat."""
     chat_id: int | None
     job_id: str | None
     verb: Verb
@@ -61,11 +65,24 @@ class Revision:
     created_at: float
     read: MessageHashes
     patch: JsonObject
+    version: Version | None = None
+    chapter: int = 0
+    """The place of its chat in the story. What was written for a card counts as the last chat's."""
 
     @property
-    def order(self) -> tuple[int, int, int]:
+    def order(self) -> tuple[int, int, int, int]:
         """The sort key for story order. An old passage that is read late sorts before later passages."""
-        return self.rank, self.last_source_id, self.id
+        return self.chapter, self.rank, self.last_source_id, self.id
+
+    @property
+    def replay_order(self) -> tuple[bool, tuple[int, int, int, int]]:
+        """Within one fact, every story builds on what was written for the card."""
+        return self.chat_id is not None, self.order
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its chat and message in the story."""
+        return self.chapter, self.last_source_id
 
     @property
     def counts(self) -> bool:
@@ -100,6 +117,15 @@ class Fact:
         return self.evidence[-1]
 
     @property
+    def version(self) -> Version | None:
+        return next((revision.version for revision in reversed(self.evidence) if revision.version), None)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it is still true. An archived fact is, though it has no room in its block."""
+        return self.status in ("active", "archived")
+
+    @property
     def is_cleared(self) -> bool:
         """Unlike a fact that the user deleted by itself, a cleared one may be learnt again."""
         return self.status == "deleted" and CLEARED in self.last.patch
@@ -115,7 +141,7 @@ class Fact:
 
 def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None:
     """Build a fact from its revisions. With `as_told`, all of them count, even if their messages changed."""
-    revisions = sorted(history, key=lambda revision: revision.order)
+    revisions = sorted(history, key=lambda revision: revision.replay_order)
     # Text that the user has edited is only marked stale, not dropped, when its messages change.
     reworded = any(each.verb is Verb.AMEND and each.job_id is None and _WORDS & each.patch.keys() for each in revisions)
     data: JsonObject = {}
@@ -126,10 +152,13 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
     if opening and opening.verb is Verb.CONFIRM:  # the confirmation replaces the lost TELL, and inherits its amendments
         counting = [opening, *(each for each in counting if each is not opening)]
     for revision in counting:
-        if revision.verb in (Verb.AMEND, Verb.DELETE) and not evidence:
+        if revision.verb not in (Verb.TELL, Verb.CONFIRM) and not evidence:
             continue
         if revision.verb is Verb.DELETE:
             deleted = True
+        elif revision.verb is Verb.REVEAL:
+            knew, told = data.get("secret_to"), revision.patch.get("secret_to")
+            data = data | {"secret_to": list(dict.fromkeys([*knew, *told])) if knew and told else [], "witnesses": []}
         elif revision.verb is Verb.AMEND:
             data = merge_patch(data, revision.patch)
             if revision.job_id is None:
@@ -143,8 +172,8 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         return None
     stale = bool(flawed_versions(evidence))
     tier, content = evidence[0].tier, _content(evidence[0].tier, data)
-    owner = next((revision.owner for revision in reversed(evidence) if revision.owner), "")
-    status: FactStatus = "deleted" if deleted else "resolved" if content.resolved else "active"
+    owner = next((each for each in reversed(evidence) if each.verb is Verb.TELL), evidence[0]).owner
+    status: FactStatus = "resolved" if content.resolved else "retired" if content.ended else "active"
     by_user = any(revision.job_id is None for revision in evidence)
     confirmations = sum(revision.verb is Verb.CONFIRM for revision in evidence[1:])
     return Fact(
@@ -155,7 +184,7 @@ def replay(history: Iterable[Revision], *, as_told: bool = False) -> Fact | None
         tier.wording(content),
         tuple(evidence),
         stale,
-        status,
+        "deleted" if deleted else status,
         by_user,
         confirmations,
     )
@@ -170,20 +199,21 @@ def flawed_versions(evidence: Iterable[Revision]) -> set[str | None]:
     flaws: set[str | None] = set()
     for revision in evidence:
         if revision.verb is Verb.TELL:
-            extra = revision.patch.get("extra", {})
-            base, link = extra.get("continues"), extra.get("link")
-            inherited = by_link.get(base, {base}) - set(extra.get("repairs") or ()) if base else set()
+            version = revision.version
+            link, inherited = version.link if version else None, set[str | None]()
+            if version and version.base:
+                inherited = by_link.get(version.base, {version.base}) - set(version.repairs)
             flaws = by_link[link] = inherited | ({link} if revision.support is Support.CHANGED else set())
     return flaws
 
 
 def updated(card: Fact | None, changes: Iterable[Revision]) -> Fact | None:
-    """The card with `news` added, or `None` if it must be replayed. A card gains a revision in every pass."""
+    """The card with `changes` added, or `None` if it must be replayed. A card gains a revision in every pass."""
     if card is None or card.tier.shape is not Shape.CARDS or card.tier.trim or card.status != "active" or card.stale:
         return None
     later = sorted(changes, key=lambda revision: revision.order)
     is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
-    if not is_plain or later[0].order <= card.last.order:
+    if not is_plain or later[0].replay_order <= card.last.replay_order:
         return None
     content = _content(card.tier, reduce(merge_patch, (each.patch for each in later), card.content.as_patch()))
     return replace(card, content=content, text=card.tier.wording(content), evidence=(*card.evidence, *later))

@@ -1,6 +1,6 @@
-"""What a chat remembers: its own revisions, and those that its characters bring from other chats."""
+"""What a chat remembers: its own revisions, those of its story's earlier chats, and those written for its cards."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,24 +9,33 @@ from sqlalchemy import ColumnElement, or_, select
 from lorewright.books.cast import chat_cast
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
+from lorewright.chats.sources import MessageHashes, Support
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, FactRevision
+from lorewright.db.tables import Chat, FactRevision, StoredReading, TextVersion
 from lorewright.errors import NotFound
+from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.library.settings import CommonSettings
-from lorewright.living import fact_counter
+from lorewright.living import fact_counter, stories
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.facts import Fact, Revision, Support, Verb
+from lorewright.living.facts import Fact, Revision, Verb, Version
+from lorewright.living.read_log import Reading
 from lorewright.living.settings import LivingSettings
-from lorewright.living.stores import Store, Stores
+from lorewright.living.stores import GROUP, Store, Stores
 from lorewright.living.tiers import TIERS
-from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.base import Shape, Tier
 from lorewright.ranges import Span
 
 _BYTES_A_FACT = 3000
 _ENOUGH_TO_TELL_A_GROUP = 12
-_COLUMNS = [getattr(FactRevision, name) for name in Revision.__slots__]
+_REVISIONS = select(
+    *(getattr(FactRevision, name) for name in Revision.__slots__[:-2]),
+    *(getattr(TextVersion, name) for name in Version.__slots__),
+).outerjoin(TextVersion)
+_READINGS = select(*(getattr(StoredReading, name) for name in Reading.__slots__))
+_LINKING = [tier.name for tier in TIERS.values() if tier.shape is Shape.SENTENCES]
+"""A sentence that stays in its own chat may have replaced one that does not, so later chats must load it too."""
 
 
 @dataclass(frozen=True)
@@ -34,18 +43,10 @@ class _Scope:
     """Which revisions a chat sees. While the scope is unchanged, only new revisions need to be loaded."""
 
     era: str
-    chat_id: int
+    line: tuple[int, ...]
+    """The ids of the story's chats, ending with this one."""
     owners: frozenset[str]
-    other_timelines: frozenset[int] | None
-    """Chats whose facts are excluded. `None` excludes every other chat."""
     caps: tuple[tuple[Tier, int], ...]
-
-    @property
-    def condition(self) -> ColumnElement[bool]:
-        from_elsewhere: ColumnElement[bool] = FactRevision.chat_id.is_(None)
-        if self.other_timelines is not None:
-            from_elsewhere = or_(from_elsewhere, FactRevision.chat_id.not_in(self.other_timelines))
-        return or_(FactRevision.chat_id == self.chat_id, FactRevision.owner.in_(self.owners) & from_elsewhere)
 
 
 class _Loaded(NamedTuple):
@@ -92,8 +93,8 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
     if (now := fact_counter.find(tx)) is None:
         return ChatMemory(chat.id)
     living, owners = settings.living, (stores or stores_of(tx, chat, settings)).keys
-    excluded = _other_timelines(tx, chat) if living.from_other_chats else None
-    scope = _Scope(now.era, chat.id, owners, excluded, tuple(living.caps_by_tier.items()))
+    earlier = stories.earlier_ids(tx, chat) if living.from_other_chats else []
+    scope = _Scope(now.era, (*earlier, chat.id), owners, tuple(living.caps_by_tier.items()))
 
     def load(old: _Loaded | None) -> _Loaded:
         if old is None or old.scope != scope:
@@ -101,30 +102,45 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         if old.ticks >= now.ticks:
             return old
         changes = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
-        return _Loaded(scope, now.ticks, old.memory.with_revisions(list(revisions(tx, changes & scope.condition))))
+        revised = revisions(tx, changes & seen_by(chat.id, earlier, owners), scope.line)
+        read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
+        return _Loaded(scope, now.ticks, old.memory.with_revisions(revised, read))
 
     return CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx)).memory
 
 
-def revisions(tx: Tx, condition: ColumnElement[bool]) -> Iterable[Revision]:
-    for row in tx.session.execute(select(*_COLUMNS).where(condition)):
-        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, last_source_id, at, read, patch = row
-        sources = {int(message): hash_ for message, hash_ in read.items()}
-        yield Revision(
-            id_,
-            fact,
-            TIERS[tier],
-            owner,
-            chat_id,
-            job_id,
-            Verb(verb),
-            Support(support),
-            rank,
-            last_source_id,
-            at,
-            sources,
-            patch,
+def seen_by(chat_id: int, earlier: Sequence[int], owners: Collection[str]) -> ColumnElement[bool]:
+    """Return the condition for the revisions that a chat sees. A card that is not in it keeps its facts to itself."""
+    owner = FactRevision.owner
+    carried = owner.in_(owners) | owner.startswith(GROUP) | ((owner == "") & FactRevision.tier.in_(_LINKING))
+    for_its_cards = FactRevision.chat_id.is_(None) & owner.in_(owners)
+    return or_(FactRevision.chat_id == chat_id, FactRevision.chat_id.in_(earlier) & carried, for_its_cards)
+
+
+def revisions(tx: Tx, condition: ColumnElement[bool], line: Sequence[int] = ()) -> list[Revision]:
+    """Load revisions. With the ids of a story's chats in `line`, they sort in that story's order."""
+    chapters, found = {chat_id: at for at, chat_id in enumerate(line, 1)}, []
+    for row in tx.session.execute(_REVISIONS.where(condition)):
+        id_, fact, tier, owner, chat_id, job_id, verb, support, rank, last_source_id, at, read, patch = row[:13]
+        what = id_, fact, TIERS[tier], owner, chat_id, job_id, Verb(verb), Support(support)
+        version = Version(*row[13:]) if row[13] else None
+        found.append(
+            Revision(*what, rank, last_source_id, at, _hashes(read), patch, version, chapters.get(chat_id, len(line)))
         )
+    return found
+
+
+def readings(tx: Tx, condition: ColumnElement[bool]) -> list[Reading]:
+    return [
+        Reading(id_, job_id, Support(support), rank, last_source_id, at, _hashes(read), *notes)
+        for id_, job_id, support, rank, last_source_id, at, read, *notes in tx.session.execute(
+            _READINGS.where(condition)
+        )
+    ]
+
+
+def _hashes(stored: JsonObject) -> MessageHashes:
+    return {int(message): hash_ for message, hash_ in stored.items()}
 
 
 def require(known: ChatMemory, fact_id: str) -> Fact:
@@ -133,11 +149,3 @@ def require(known: ChatMemory, fact_id: str) -> Fact:
         hint = "It may have gone with the messages that it came from."
         raise NotFound("fact_not_found", f"This chat remembers no item {fact_id!r}.", hint)
     return fact
-
-
-def _other_timelines(tx: Tx, chat: Chat) -> frozenset[int]:
-    """Return the chats to exclude: this chat's relatives, and all but the last played of other families."""
-    related = select(Chat.id, Chat.family).filter_by(workspace_id=tx.workspace.id).where(Chat.family.is_not(None))
-    rows = tx.session.execute(related.order_by(Chat.remembered_at, Chat.id.desc())).all()
-    last_played = {row.family: row.id for row in rows} | {chat.family: chat.id}
-    return frozenset({row.id for row in rows} - set(last_played.values()))

@@ -3,20 +3,43 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from lorewright.chats.sources import MessageHashes, Support
 from lorewright.lazy import cached_property
-from lorewright.living.facts import Revision, Support
+from lorewright.living.facts import Revision
 from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Tier
-from lorewright.living.tiers.readings import READINGS
 from lorewright.living.tiers.scenes import SCENES
 
 EXTRACTION_LANE = "living"
 """The lane of extraction jobs. They run in order, because each must see the previous job's facts."""
 
 
+@dataclass(frozen=True, slots=True)
+class Reading:
+    id: int
+    job_id: str | None
+    support: Support
+    rank: int
+    last_source_id: int
+    created_at: float
+    read: MessageHashes
+    tiers: list[str]
+    reviewed: list[str]
+    """The types of facts that were consolidated with it, and the entities whose notes were reconciled."""
+    partial: bool
+    """Whether it was asked for only some tiers, so that automatic extraction must still read these messages."""
+    fresh_start: bool
+    memorized: bool
+    """Whether it is part of Memorize Chat."""
+
+    @property
+    def counts(self) -> bool:
+        return self.support is Support.WHOLE
+
+
 @dataclass(frozen=True, eq=False)
 class ReadLog:
-    every: Mapping[int, Revision] = field(default_factory=dict)
+    every: Mapping[int, Reading] = field(default_factory=dict)
     broken_scenes: Mapping[int, str | None] = field(default_factory=dict)
     """The job of each lapsed scene revision. A scene also depends on earlier windows, and lapses with them."""
     tiers: Mapping[int, frozenset[Tier]] = field(default_factory=dict)
@@ -25,9 +48,9 @@ class ReadLog:
     """The messages that automatic extraction need not read again."""
     lapsed: frozenset[int] = frozenset()
 
-    def with_revisions(self, revisions: Sequence[Revision]) -> "ReadLog":
+    def updated(self, readings: Sequence[Reading], revisions: Sequence[Revision]) -> "ReadLog":
         """Return the updated log. Adding a reading is cheap; after an edit everything is counted again."""
-        new = {each.id: each for each in revisions if each.tier is READINGS}
+        new = {each.id: each for each in readings}
         scenes = [each for each in revisions if each.tier is SCENES]
         broken = {id_: job for id_, job in self.broken_scenes.items() if all(id_ != each.id for each in scenes)}
         broken |= {each.id: each.job_id for each in scenes if each.support is Support.CHANGED}
@@ -41,14 +64,13 @@ class ReadLog:
             if reading.support is Support.CHANGED or (reading.counts and lost_its_scene):
                 lapsed.update(reading.read)
             if reading.counts:
-                extra = reading.patch["extra"]
-                read = frozenset(TIERS[name] for name in extra["tiers"]) - ({SCENES} if lost_its_scene else set())
+                read = frozenset(TIERS[name] for name in reading.tiers) - ({SCENES} if lost_its_scene else set())
                 tiers |= {id_: tiers[id_] | read if id_ in tiers else read for id_ in reading.read}
-                passed.update(() if extra.get("partial") else reading.read)
+                passed.update(() if reading.partial else reading.read)
         return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed))
 
     @cached_property
-    def valid_readings(self) -> list[Revision]:
+    def valid_readings(self) -> list[Reading]:
         """The readings that still count, oldest first."""
         return [reading for _, reading in sorted(self.every.items()) if reading.counts]
 
@@ -62,9 +84,7 @@ class ReadLog:
         if not self.lapsed:
             return set()
         jobs = set(self.broken_scenes.values()) - {None}
-        valid = (
-            each for each in self.valid_readings if each.job_id not in jobs and not each.patch["extra"].get("partial")
-        )
+        valid = (each for each in self.valid_readings if each.job_id not in jobs and not each.partial)
         return set(self.lapsed).difference(*(each.read for each in valid if not self.lapsed.isdisjoint(each.read)))
 
     @cached_property
@@ -72,8 +92,8 @@ class ReadLog:
         """The id of the last message before a Fresh Start, until the user has had the whole chat read anew."""
         marker = None
         for reading in self.valid_readings:
-            if reading.patch["extra"].get("fresh_start"):
+            if reading.fresh_start:
                 marker = reading.last_source_id
-            elif marker is not None and reading.patch["extra"].get("memorized"):
+            elif marker is not None and reading.memorized:
                 marker = None
         return marker

@@ -7,7 +7,7 @@ from lorewright.books.entries import EntryWriter
 from lorewright.books.trackers import rewinding
 from lorewright.chats import chats
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, FactRevision, StoredMessage
+from lorewright.db.tables import Chat, FactRevision, StoredMessage, StoredReading
 from lorewright.errors import Conflict
 from lorewright.living import fact_counter
 from lorewright.living.forgetting import erase_last_context
@@ -48,6 +48,8 @@ def discard(tx: Tx, chat: Chat) -> Span:
         None
     )  # not what was typed without sources
     tx.session.execute(delete(FactRevision).where(from_window))
+    read_in_window = StoredReading.last_source_id >= chat.read_only_from
+    tx.session.execute(delete(StoredReading).filter_by(chat_id=chat.id).where(read_in_window))
     erase_last_context(tx, chat)
     fact_counter.tick(tx, erasing=True)
     chat.read_only_from, chat.revision = None, tx.next_revision()

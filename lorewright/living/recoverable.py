@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from lorewright.batches import batches
+from lorewright.chats.sources import Support
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
-from lorewright.living import fact_counter, loading
-from lorewright.living.facts import CLEARED, IMPORTER, Revision, Support, Verb, replay
+from lorewright.living import fact_counter, loading, stories
+from lorewright.living.facts import CLEARED, IMPORTER, Revision, Verb, replay
 
 _LINKS = {"replaces", "merges", "contradicts"}
 
@@ -18,11 +19,12 @@ def keep_as_deleted(tx: Tx, chat: Chat, erased: Iterable[Revision]) -> None:
     for revision in erased:
         if revision.tier.editable:
             histories[revision.fact].append(revision)
-    # A correction of a stored fact belongs to no chat, so it is not among the revisions of one.
-    corrections = defaultdict(list)
+    # A correction that was made in a later chat, or for the card, is not among the erased revisions.
+    corrections, later = defaultdict(list), stories.Lines(tx).after({chat.id})
+    elsewhere = FactRevision.chat_id.is_(None) | (FactRevision.chat_id.in_(later) & FactRevision.job_id.is_(None))
     for ids in batches(histories):
-        chatless = (FactRevision.workspace_id == tx.workspace.id) & FactRevision.chat_id.is_(None)
-        for revision in loading.revisions(tx, chatless & FactRevision.fact.in_(ids)):
+        theirs = (FactRevision.workspace_id == tx.workspace.id) & elsewhere & FactRevision.fact.in_(ids)
+        for revision in loading.revisions(tx, theirs):
             corrections[revision.fact].append(revision)
     for id_, history in histories.items():
         if not any(revision.verb is Verb.TELL for revision in corrections[id_]):
@@ -42,8 +44,11 @@ def _keep(tx: Tx, chat: Chat, erased: Sequence[Revision], remaining: Sequence[Re
     first = next((each for each in fact.evidence if each.chat_id == chat.id), fact.first)
     # A card comes before everything that is read later, or its deletion would hide the card that is built anew.
     is_card = fact.tier.one_per_name and not remaining
-    place = (0, -1) if is_card else first.order[:2]
-    end = max([place, *(revision.order[:2] for revision in remaining)])
+    place = (0, -1) if is_card else (first.rank, first.last_source_id)
+    end = max([place, *((revision.rank, revision.last_source_id) for revision in remaining)])
+    home = next((each.chat_id for each in remaining if each.chat_id), first.chat_id)
+    if home != first.chat_id:
+        place = 0, -1
     was_withdrawn = history[-1].verb is Verb.DELETE and CLEARED not in history[-1].patch
     # A model's triggers come from its own wording, which a correction may have replaced.
     typed = {word for each in users for word in each.patch.get("triggers", ())}
@@ -55,7 +60,7 @@ def _keep(tx: Tx, chat: Chat, erased: Sequence[Revision], remaining: Sequence[Re
         (Verb.DELETE, {} if was_withdrawn else {CLEARED: True}, end),
     ):
         row = FactRevision(workspace_id=tx.workspace.id, fact=fact.id, tier=fact.tier.name, owner=fact.owner)
-        row.chat_id, row.job_id = first.chat_id, IMPORTER if all(each.job_id for each in users) else None
+        row.chat_id, row.job_id = home, IMPORTER if all(each.job_id for each in users) else None
         row.verb, row.patch, row.support, row.read = verb, patch, Support.WHOLE, {}
         row.rank, row.last_source_id, row.changed, row.created_at = rank, last_source_id, changed, first.created_at
         tx.session.add(row)

@@ -9,7 +9,7 @@ from lorewright.books.cast.members import without_extension
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
-from lorewright.jsontext import JsonObject, object_at
+from lorewright.jsontext import JsonObject, merge_patch, object_at
 from lorewright.library.chat_settings import settings_as, settings_of
 from lorewright.living import fact_counter, loading, versions
 from lorewright.living.chat_memory import ChatMemory
@@ -18,6 +18,7 @@ from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import Store
 from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.canon import CANON
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.folds import FOLDS
 from lorewright.living.versions import fold_version
@@ -42,6 +43,8 @@ class _Renaming:
         renamed: JsonObject = {field: self._name(patch[field]) for field in ("subject", "target") if patch.get(field)}
         if patch.get("secret_to"):
             renamed["secret_to"] = [self._name(name) for name in patch["secret_to"]]
+        for keys in patch.keys() & {"witnesses", "forgotten_by"}:
+            renamed[keys] = [self.owner(key) for key in patch[keys] or ()]
         return patch | renamed
 
     def _name(self, name: str) -> str:
@@ -84,9 +87,9 @@ def rename_store(tx: Tx, old_avatar: str, new: Store) -> None:
     _rewrite(tx, list(rows), _Renaming(old_key, frozenset(names - namesakes), new))
 
 
-def rename_group_store(tx: Tx, old: str, new: str) -> None:
+def rename_group_store(tx: Tx, chat_ids: set[int], old: str, new: str) -> None:
     old_key = Store.of_group(old).key
-    rows = tx.all(select(FactRevision).filter_by(workspace_id=tx.workspace.id, owner=old_key))
+    rows = tx.all(select(FactRevision).filter_by(owner=old_key).where(FactRevision.chat_id.in_(chat_ids)))
     _rewrite(tx, rows, _Renaming(old_key, frozenset(), Store.of_group(new)))
 
 
@@ -116,20 +119,16 @@ def rename_in_facts(tx: Tx, chat: Chat, new_names: Mapping[str, str]) -> None:
     # A canon and an outer fold record the texts that they were made from. Those still say the same.
     new_digests = {digest: after[key] for key, digest in before.items() if after.get(key, digest) != digest}
     for row in rows if new_digests else ():
-        if extra := object_at(row.patch, "extra"):
-            row.patch = row.patch | {"extra": _with_digests(extra, new_digests)}
+        if parts := object_at(row.patch, "extra").get("parts"):
+            row.patch = merge_patch(row.patch, {"extra": {"parts": [new_digests.get(part, part) for part in parts]}})
+        if row.tier == CANON.name and row.version:
+            row.version.sources = {id_: new_digests.get(mark, mark) for id_, mark in row.version.sources.items()}
     fact_counter.tick(tx, erasing=True)
 
 
 def _text_digests(known: ChatMemory) -> dict[tuple[str, str], str]:
     marks = {("mark", id_): mark for id_, mark in versions.marks_of(known.facts.values()).items()}
     return marks | {("fold", fold.id): fold_version(fold) for fold in known.of(FOLDS)}
-
-
-def _with_digests(extra: JsonObject, new: Mapping[str, str]) -> JsonObject:
-    parts = {"parts": [new.get(part, part) for part in extra["parts"]]} if "parts" in extra else {}
-    sources = {"sources": [[id_, new.get(mark, mark)] for id_, mark in extra["sources"]]} if "sources" in extra else {}
-    return extra | parts | sources
 
 
 def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming | _NameChange) -> None:

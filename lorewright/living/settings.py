@@ -35,6 +35,13 @@ class Merging(Documented, extra="forbid"):
         return self.after.get(type_, 4 if type_ in ("fact", "event") else 3)
 
 
+class ProfileTimer(Documented, extra="forbid"):
+    every: int = Field(20, ge=1, le=10_000)
+    """Profiles are brought up to date once this many messages have been read since the last time."""
+    stale_minutes: int = Field(30, ge=1, le=1_000_000)
+    """They are also brought up to date with the first messages that are sent this long after the last time."""
+
+
 class Living(Documented, extra="forbid"):
     enabled: bool = False
     """Whether living memory is updated automatically. Jobs that you start run either way."""
@@ -51,6 +58,7 @@ class Living(Documented, extra="forbid"):
     from_other_chats: bool = True
     caps: Caps = Caps()
     consolidation: Merging = Merging()
+    profiles: ProfileTimer = ProfileTimer()
 
     @property
     def replies_a_pass(self) -> int:

@@ -1,4 +1,4 @@
-"""The owners of facts. Each character card has a store, which all its chats share."""
+"""The cards and the group of a chat. A fact is stored once, and a member's store is the facts that they may know."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,9 @@ from lorewright.living.content import Content
 from lorewright.living.facts import Fact
 from lorewright.living.tiers.base import Owner, Tier
 from lorewright.living.tiers.profiles import PROFILES
+
+GROUP = "group:"
+"""The beginning of a group's key."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Store:
 
     @classmethod
     def of_group(cls, name: str) -> "Store":
-        return cls(f"group:{name}", name)
+        return cls(GROUP + name, name)
 
 
 @dataclass(frozen=True)
@@ -51,19 +54,33 @@ class Stores:
         return self.members[0]
 
     def owner_of(self, tier: Tier, content: Content) -> str:
-        """The key of the store for an item that is held once. It is empty if the item stays in its chat."""
-        subject = self.named(content.subject)
-        if tier.owner is Owner.SUBJECT:
-            return subject.key if subject else ""
-        if tier.owner is Owner.SUBJECT_OR_TARGET:
-            member = subject or self.named(content.target)
-            return member.key if member else self.shared
-        return self.shared if tier.owner is Owner.SHARED else ""
+        """The key of the card or group that carries an extracted item. It is empty if the item stays in its chat."""
+        if tier.owner is Owner.CHAT:
+            return ""
+        member = self.named(content.subject) if tier.owner is not Owner.SHARED else None
+        if member is None and tier.owner is Owner.SUBJECT_OR_TARGET:
+            member = self.named(content.target)
+        return member.key if member else self.shared
 
-    def concerns(self, owner: str, fact: Fact) -> bool:
-        """Whether the fact belongs to this character or is shared, and is not only another member's."""
-        about = self.named(fact.content.subject) if fact.tier is PROFILES else None
-        return about.key == owner if about else fact.owner in (owner, self.shared, "")
+    def holds(self, key: str, fact: Fact) -> bool:
+        """Whether the fact is this member's or everyone's, secret or not."""
+        if about := self.named(fact.content.subject) if fact.tier is PROFILES else None:
+            return about.key == key
+        is_everyones = fact.owner in (self.shared, "") or fact.owner.startswith(GROUP)
+        is_held = is_everyones or fact.owner == key or fact.tier.owner is Owner.SHARED
+        return is_held and key not in fact.content.forgotten_by
+
+    def concerns(self, key: str, fact: Fact) -> bool:
+        """Whether the fact is in this member's store. In a group, another's secret is not."""
+        knowers = fact.content.secret_to if self.is_group else ()
+        names = {key.casefold(), *(member.name.casefold() for member in self.members if member.key == key)}
+        return self.holds(key, fact) and (not knowers or any(name.casefold() in names for name in knowers))
+
+    def has_only_heard(self, key: str, fact: Fact) -> bool:
+        content = fact.content
+        return content.secondhand or bool(
+            key and content.witnesses and not content.secret_to and key not in content.witnesses
+        )
 
     def meant_by(self, *names: str) -> Store | None:
         """Find the member that a model means. It may say "Maren" for the card "Maren Voss", or the reverse."""

@@ -3,19 +3,24 @@
 import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
-from lorewright.jsontext import JsonObject, digest, object_at
-from lorewright.living.content import Content
-from lorewright.living.facts import Fact, Revision, Verb, replay
+from lorewright.jsontext import digest
+from lorewright.living.facts import Fact, Revision, Verb, Version, replay
+
+ENDED = "ended"
+"""In place of a fact's mark: the version was told that the fact is no longer true."""
 
 
-def on_top_of(base: Fact | None, text: str, **extra: object) -> Content:
-    continues = base.content.extra.get("link", False) if base else False
-    return Content(text=text, extra={"link": secrets.token_hex(6), "continues": continues, **extra})
+def on_top_of(base: Fact | None) -> Version:
+    return Version(secrets.token_hex(6), _link_of(base))
 
 
 def identity(version: Fact | None) -> str:
     """Return a digest that changes when a job or the user replaces the text."""
-    return digest(version.text, version.content.extra.get("link")) if version else ""
+    return digest(version.text, _link_of(version)) if version else ""
+
+
+def _link_of(text: Fact | None) -> str | None:
+    return text.version.link if text and text.version else None
 
 
 def newest_first(fact: Fact | None, wanted: Callable[[Revision], bool] = lambda _: True) -> Iterator[Fact]:
@@ -46,17 +51,18 @@ def marks_of(facts: Iterable[Fact]) -> dict[str, str]:
 def sources_of(version: Fact | None) -> dict[str, str]:
     """Return the `marks_of` the facts that went into this version or any version that it extends."""
     sources: dict[str, str] = {}
-    wanted = version and version.content.extra.get("link")
+    wanted = _link_of(version)
     for revision in reversed(version.evidence if version else ()):
-        extra: JsonObject = object_at(revision.patch, "extra")
-        if wanted and revision.job_id and extra.get("link") == wanted:
-            sources, wanted = dict(extra.get("sources", ())) | sources, extra.get("continues")
+        if revision.version and revision.version.link == wanted:
+            sources, wanted = revision.version.sources | sources, revision.version.base
     return sources
 
 
 def has_lost_a_source(version: Fact, facts: Mapping[str, Fact], ever_known: Container[str]) -> bool:
     """Whether a source was removed or edited by the user. Replaced ones and other chats' do not count."""
     for id_, mark in sources_of(version).items():
+        if mark == ENDED:
+            continue
         if (fact := facts.get(id_)) is None:
             if id_ in ever_known:
                 return True

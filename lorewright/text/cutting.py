@@ -1,6 +1,7 @@
 """Cutting text where a reader would: at the end of a paragraph, else of a sentence, else of a word."""
 
 import re
+from itertools import pairwise
 
 PASSAGE_LENGTH = 600
 
@@ -15,6 +16,12 @@ def passages(text: str, length: int = PASSAGE_LENGTH) -> list[str]:
         parts.append(text[start:end].strip())
         start = end
     return [part for part in (*parts, text[start:].strip()) if part]
+
+
+def sentences(text: str) -> list[str]:
+    """Split text after each sentence and line. The parts keep their spaces, so that they join up to the text again."""
+    ends = sorted({0, len(text), *(found.end() for pattern in _BREAKS[:2] for found in pattern.finditer(text))})
+    return [text[start:end] for start, end in pairwise(ends)]
 
 
 def beginning(text: str, length: int) -> str:

@@ -58,6 +58,12 @@ def terms(text: str, language: str = "english") -> list[str]:
     return [term for word in words(text) for term in _terms_of(word, language)]
 
 
+@lru_cache(maxsize=30_000)
+def term_set(text: str, language: str = "english") -> frozenset[str]:
+    """The distinct terms of a short text that is looked at again and again, such as a fact."""
+    return frozenset(terms(text, language))
+
+
 def language_of(texts: Iterable[str]) -> str:
     """Return the language whose stop words are the most frequent, or English if there is no clear winner."""
     counts = Counter(word for text in texts for word in words(text[:2000]))

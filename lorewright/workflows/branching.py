@@ -11,8 +11,7 @@ from lorewright.chats import chat_header, chats
 from lorewright.chats.branches import copy_messages, create_like
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
-from lorewright.errors import Invalid
-from lorewright.living import following
+from lorewright.living import following, stories
 from lorewright.ranges import require_position
 from lorewright.workflows import redacting
 
@@ -27,7 +26,8 @@ def branch(
     """
     require_position(at, parent.message_count)
     chat = create_like(tx, parent, name, chat_header.for_new_chat(parent.header, branch_of=parent.name))
-    chat.parent_id, chat.continues_id = parent.id, parent.continues_id
+    chat.parent_id, chat.players = parent.id, parent.players
+    chat.continues_id, chat.also_continues, chat.continues_chosen = parent.continues_id, parent.also_continues, True
     chat.family = parent.family = parent.family or secrets.token_hex(8)
     chat.message_count = chat.fork = at + 1
     chat.next_message_id, chat.read_only_from = parent.next_message_id, parent.read_only_from
@@ -46,12 +46,8 @@ def branch(
 def continue_in(tx: Tx, old: Chat, name: str) -> Chat:
     """Continue the story in another chat, new or existing, with the same book and settings and its own boundary."""
     chat = chats.find(tx, name) or create_like(tx, old, name, chat_header.for_new_chat(old.header, branch_of=None))
-    earlier: Chat | None = old
-    while earlier:
-        if earlier is chat:
-            raise Invalid("continues_itself", f"{name!r} cannot continue {old.name!r}: it would continue itself.")
-        earlier = tx.session.get(Chat, earlier.continues_id) if earlier.continues_id else None
-    chat.continues_id, chat.settings = old.id, old.settings | chat.settings
+    stories.choose(tx, chat, old)
+    chat.settings, chat.players = old.settings | chat.settings, chat.players or old.players
     books.bind(tx, chat, books.for_saving(tx, old))
     chat.boundary = coverage.end_of_memories(tx, chat)
     return chat

@@ -14,9 +14,10 @@ from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.formats import memory_books_cast
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import patch_settings, settings_of
-from lorewright.library.settings import NarratorRole
-from lorewright.living import renaming
+from lorewright.library.settings import CastChoices, NarratorRole
+from lorewright.living import renaming, stories
 from lorewright.living.stores import Store
+from lorewright.workflows import story_changes
 
 _MANUAL = {"book_mode": "manual"}
 
@@ -30,9 +31,10 @@ def change_settings(tx: Tx, chat: Chat, patch: JsonObject) -> None:
         raise Conflict(**chat_cast.needs_manual().model_dump())
     for name in after.cast.book_names - before.cast.book_names:
         adoption.adopt_book(tx, books.find_or_await(tx, name))
-    if (old := before.cast.group) and (new := after.cast.group) and old != new:
-        _rename_group(tx, old, new, {card.avatar for card in before.cast.cards})
+    if before.cast.group and (new := after.cast.group) and before.cast.group != new:
+        _rename_group(tx, chat, before.cast, new)
     _apply_cast_settings(tx, chat)
+    story_changes.follow_players(tx, chat)
 
 
 def import_cast(tx: Tx, chat: Chat) -> None:
@@ -92,6 +94,7 @@ def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
     name = name or without_extension(new) or new
     renaming.rename_store(tx, old, Store.of_card(new, name))
     private_entries.rename_card(tx, old, new)
+    stories.rename_card(tx, without_extension(old), without_extension(new))
     if lock := LOCKS.find(tx, old):
         LOCKS.delete(tx, old)
         LOCKS.put(tx, new, Lock(name=name, book=lock.book))
@@ -136,20 +139,18 @@ def apply_lock(tx: Tx, chat: Chat) -> None:
         bind(tx, chat, book)
 
 
-def _rename_group(tx: Tx, old: str, new: str, avatars: set[str]) -> None:
-    """Rename a group in its other chats, and rename its store unless a group with other members has the same name."""
-    has_namesake = False
+def _rename_group(tx: Tx, renamed_in: Chat, old: CastChoices, new: str) -> None:
+    """Rename a group in all its chats. A group with the same name and another id, or other members, is left alone."""
+    avatars, chat_ids = {card.avatar for card in old.cards}, {renamed_in.id}
     for chat in chats.every(tx):
         cast = settings_of(tx, chat).cast
-        if cast.group != old:
-            continue
-        if avatars.isdisjoint(card.avatar for card in cast.cards):
-            has_namesake = True
-        else:
+        shares_a_card = not avatars.isdisjoint(card.avatar for card in cast.cards)
+        is_same = cast.group_id == old.group_id if cast.group_id and old.group_id else shares_a_card
+        if cast.group == old.group and is_same:
+            chat_ids.add(chat.id)
             patch_settings(tx, chat, {"cast": {"group": new}})
             _apply_cast_settings(tx, chat)
-    if not has_namesake:
-        renaming.rename_group_store(tx, old, new)
+    renaming.rename_group_store(tx, chat_ids, old.group or "", new)
 
 
 def _apply_cast_settings(tx: Tx, chat: Chat) -> None:

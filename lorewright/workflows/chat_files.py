@@ -20,8 +20,8 @@ from lorewright.formats import memory_books_cast, memory_books_chat
 from lorewright.formats.chat_file import ChatFile, write_chat
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import patch_settings, settings_of
-from lorewright.living import fact_counter, loading
-from lorewright.workflows import branching, cast_changes, erasure, smart_memory_import, syncing
+from lorewright.living import fact_counter, loading, stories
+from lorewright.workflows import branching, cast_changes, erasure, smart_memory_import, story_changes, syncing
 
 
 def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
@@ -45,6 +45,8 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         bind_book(tx, chat, chat_header.book_in(file.header))
         cast_changes.import_cast(tx, chat)
     _update_names(tx, chat, file)
+    chat.deleted_in_sillytavern = None
+    story_changes.follow_players(tx, chat)
     if known is None:
         smart_memory_import.import_for_new_chat(tx, chat)
     return chat
@@ -126,6 +128,8 @@ def remove(tx: Tx, config: Config, chat: Chat, *, with_memories: bool) -> None:
     """Delete a chat with its messages, facts, jobs, prompts and replies. Memories stay unless `with_memories`."""
     facts = list(loading.revisions(tx, FactRevision.chat_id == chat.id))
     trackers = tx.all(select(Entry).where(lineage.written_in(chat)))
+    later = stories.Lines(tx).after({chat.id})
+    stories.close_gap(tx, chat)
     CHAT_CACHE.drop(chat.key)
     for entry in tx.all(select(Entry).filter_by(chat_id=chat.id)):
         if with_memories:
@@ -140,7 +144,7 @@ def remove(tx: Tx, config: Config, chat: Chat, *, with_memories: bool) -> None:
     tx.session.expire_all()  # the database has cleared the references to the chat
     for tracker in trackers:
         lineage.mark_outdated(tx, tracker)
-    erasure.erase_traces(tx, config, facts)
+    erasure.erase_traces(tx, config, facts, later)
     fact_counter.tick(tx, erasing=True)
     tx.jobs_changed = tx.slots_changed = True
 

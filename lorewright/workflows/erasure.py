@@ -1,11 +1,11 @@
 """Erasing the traces that erased facts left in the chats that knew them.
 
-Facts travel between the chats of a character. There they are quoted in contexts and prompts, repeated by replies,
+Facts travel along the chats of a story. There they are quoted in contexts and prompts, repeated by replies,
 embedded, confirmed, merged and written into a canon. Text that a remaining fact also holds is left alone.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,14 +18,13 @@ from lorewright.config import Config
 from lorewright.context import embeddings
 from lorewright.context.embeddings import vectors
 from lorewright.db.database import Tx
-from lorewright.db.tables import Call, Chat, Event, FactRevision, Job, JobState, Stage
+from lorewright.db.tables import Call, Chat, Event, FactRevision, Job, JobState, Stage, StoredReading
 from lorewright.jsontext import merge_patch, object_at
 from lorewright.library.chat_settings import settings_of
-from lorewright.living import fact_counter, forgetting, loading
+from lorewright.living import fact_counter, forgetting, loading, stories
 from lorewright.living.content import Content
-from lorewright.living.facts import IMPORTER, Revision, Verb
+from lorewright.living.facts import IMPORTER, Revision, Verb, Version
 from lorewright.living.tiers.canon import CANON
-from lorewright.living.tiers.readings import READINGS
 from lorewright.queue import leases, lifecycle
 from lorewright.text.cutting import passages
 from lorewright.text.phrases import Phrases
@@ -42,18 +41,18 @@ _SHORTEST_STATEMENT = 20
 """A shorter phrase, such as a name or a mood, may be in a reply for reasons of its own."""
 
 
-def erase_traces(tx: Tx, config: Config, erased: Sequence[Revision], chat: Chat | None = None) -> None:
-    """Call this after deleting the revisions `erased`. `chat` is where that was asked for, unless it is gone too."""
-    if erased := [revision for revision in erased if revision.tier is not READINGS]:
+def erase_traces(tx: Tx, config: Config, erased: Sequence[Revision], knew_them: Set[int]) -> None:
+    """Call this after deleting the revisions `erased`. `knew_them` names chats that may not follow from those."""
+    if erased:
         tx.session.flush()
-        _Erasure(tx, list(erased), chat).run(config)
+        _Erasure(tx, list(erased), knew_them).run(config)
 
 
 @dataclass
 class _Erasure:
     tx: Tx
     erased: list[Revision]
-    asked_in: Chat | None
+    knew_them: Set[int]
     affected: dict[int, Chat] = field(default_factory=dict)
     remaining: dict[int, Revision] = field(default_factory=dict)
     leaked: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -77,14 +76,18 @@ class _Erasure:
 
     def _find_affected(self) -> None:
         tx, owners = self.tx, {revision.owner for revision in self.erased} - {""}
-        in_stores = (FactRevision.workspace_id == tx.workspace.id) & FactRevision.owner.in_(owners)
-        involved = {revision.chat_id for revision in self.erased}
-        involved.update(tx.all(select(FactRevision.chat_id).where(in_stores).distinct()))
+        for_cards = {revision.owner for revision in self.erased if revision.chat_id is None}
+        involved = {*self.knew_them, *(revision.chat_id for revision in self.erased if revision.chat_id)}
+        lines = stories.Lines(tx)
+        involved |= lines.after(involved)
         for chat in chats.every(tx):
-            is_involved = chat.id in involved or chat is self.asked_in
-            if is_involved or (owners and owners & loading.stores_of(tx, chat, settings_of(tx, chat)).keys):
+            if chat.id in involved or (
+                for_cards and for_cards & loading.stores_of(tx, chat, settings_of(tx, chat)).keys
+            ):
                 self.affected[chat.id] = chat
-        near = (in_stores | FactRevision.chat_id.in_(self.affected)) & (FactRevision.tier != READINGS.name)
+        seen = {*self.affected, *(earlier for id_ in self.affected for earlier in lines.before(id_))}
+        of_cards = FactRevision.chat_id.is_(None) & FactRevision.owner.in_(owners)
+        near = (FactRevision.workspace_id == tx.workspace.id) & (of_cards | FactRevision.chat_id.in_(seen))
         self.remaining = {revision.id: revision for revision in loading.revisions(tx, near)}
 
     def _erase_dependants(self) -> None:
@@ -96,7 +99,7 @@ class _Erasure:
         tells = [revision for revision in self.remaining.values() if revision.verb is Verb.TELL]
         stored = [revision for revision in self.erased if revision.owner and revision.verb is Verb.TELL]
         lost = {revision.fact for revision in stored} - {revision.fact for revision in tells}
-        lost_versions = {_extra(r).get("link") for r in stored} - {_extra(r).get("link") for r in tells} - {None}
+        lost_versions = {_link(r) for r in stored} - {_link(r) for r in tells} - {None}
         words: defaultdict[str, set[str]] = defaultdict(set)
         for revision in stored:
             if revision.fact in lost:
@@ -104,19 +107,17 @@ class _Erasure:
         confirmed = {r.fact for r in self.remaining.values() if r.verb is Verb.CONFIRM}
         canons = sorted((r for r in (*stored, *tells) if r.tier is CANON), key=lambda r: r.order)
         for revision in self.remaining.values():
-            extra, chat_id = _extra(revision), revision.chat_id
+            version, chat_id = revision.version or Version(""), revision.chat_id
             if revision.verb is Verb.CONFIRM:  # it repeats the fact's wording, and stays if its own chat says as much
                 depends = revision.fact in lost and chat_id is not None
                 depends = depends and bool(words[revision.fact] & _words(*_texts(revision)) - self._vocabulary(chat_id))
             elif revision.verb is Verb.TELL:
-                parts = {*revision.patch.get("merges", ()), *dict(extra.get("sources", ()))}
-                is_derived = not lost.isdisjoint(parts) or extra.get("continues") in lost_versions
+                parts = {*revision.patch.get("merges", ()), *version.sources}
+                is_derived = not lost.isdisjoint(parts) or version.base in lost_versions
                 depends = is_derived and revision.job_id not in (None, IMPORTER)
             elif revision.tier is CANON:
                 amended = [r for r in canons if r.fact == revision.fact and r.order < revision.order]
-                depends = (
-                    bool(amended) and _extra(amended[-1]).get("link") in lost_versions and not _is_kept(revision, tells)
-                )
+                depends = bool(amended) and _link(amended[-1]) in lost_versions and not _is_kept(revision, tells)
             else:
                 depends = revision.fact in lost and revision.fact not in confirmed
             if depends:
@@ -135,9 +136,9 @@ class _Erasure:
             unread[revision.job_id].add(revision.tier.name)
         for ids in batches(revision.id for revision in doomed):
             tx.session.execute(delete(FactRevision).where(FactRevision.id.in_(ids)))
-        readings = select(FactRevision).filter_by(workspace_id=tx.workspace.id, tier=READINGS.name)
+        readings = select(StoredReading).filter_by(workspace_id=tx.workspace.id)
         for job_ids in batches(unread.keys() - {None}):
-            for row in tx.all(readings.where(FactRevision.job_id.in_(job_ids))):
+            for row in tx.all(readings.where(StoredReading.job_id.in_(job_ids))):
                 forgetting.mark_unread(row, unread[row.job_id])
         self.erased += doomed
         return bool(doomed)
@@ -213,8 +214,8 @@ def _is_kept(revision: Revision, tells: Iterable[Revision]) -> bool:
     return any(tell.fact == revision.fact and tell.job_id in (None, IMPORTER) for tell in tells)
 
 
-def _extra(revision: Revision) -> dict[str, Any]:
-    return object_at(revision.patch, "extra")
+def _link(revision: Revision) -> str | None:
+    return revision.version.link if revision.version else None
 
 
 def _texts(revision: Revision) -> list[str]:

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, func, select
 from lorewright.chats import chats, latest
 from lorewright.chats.messages import Message
 from lorewright.chats.scene_breaks import sent_at
+from lorewright.chats.sources import MessageHashes, Support
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
@@ -23,12 +24,11 @@ from lorewright.formats.smart_memory_settings import ImportedSetting
 from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
-from lorewright.living import fact_counter, loading
-from lorewright.living.facts import CLEARED, IMPORTER, MessageHashes, Revision, Support, Verb
+from lorewright.living import fact_counter, loading, stories
+from lorewright.living.facts import CLEARED, IMPORTER, Revision, Verb, Version
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.long_term import LONG_TERM
-from lorewright.living.tiers.readings import READINGS
 from lorewright.living.tiers.repair import REPAIR
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
@@ -111,7 +111,7 @@ def import_for_new_chat(tx: Tx, chat: Chat) -> None:
 
 def count_imported(tx: Tx, chat: Chat) -> int:
     taken = select(func.count(FactRevision.fact.distinct())).filter_by(chat_id=chat.id, job_id=IMPORTER)
-    return tx.one(taken.where(FactRevision.tier != READINGS.name)) or 0
+    return tx.one(taken) or 0
 
 
 def import_chat(tx: Tx, chat: Chat) -> tuple[SmartMemoryState, Counter[str]]:
@@ -130,18 +130,20 @@ class _ChatImport:
     def run(self) -> Counter[str]:
         tx, chat = self.tx, self.chat
         stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, IMPORTER)
-        import_filter = ImportFilter.of(tx, (FactRevision.chat_id == chat.id) | FactRevision.owner.in_(stores.keys))
+        import_filter = ImportFilter.of(tx, loading.seen_by(chat.id, stories.earlier_ids(tx, chat), stores.keys))
         here = [each for history in import_filter.histories.values() for each in history if each.chat_id == chat.id]
+        is_new = not (here or stories.has_been_read(tx, chat))
         records = [record for record in self.state.records if self._fits(record)]
         owned = [(each, stores.shared if each.pinned or each.tier is ENTITIES else "") for each in records]
         placed = [(self._read(to_import[0]), *to_import) for to_import in import_filter.to_import(owned)]
         for read, record, owner, id_, patch in sorted(placed, key=lambda each: max(each[0], default=0)):
             if record.tier is SUMMARY and read:
-                patch, read = self._summary(writer, id_, patch, read)
-            writer.write(Verb.TELL, record.tier, owner, id_, patch, read)
+                read = self._write_summary(writer, id_, patch, read)
+            else:
+                writer.write(Verb.TELL, record.tier, owner, id_, patch, read)
             if record.withdrawn:
                 writer.write(Verb.DELETE, record.tier, owner, id_, {}, read)
-        if not here and self._messages:
+        if is_new and self._messages:
             writer.note_reading({self._messages[-1].id: None}, ())  # automatic extraction goes on from here
             self._resume_read_only()
         return import_filter.counts
@@ -171,15 +173,12 @@ class _ChatImport:
         before = bisect_right(self._sent, record.written_at) if record.written_at else 0
         return {self._messages[before - 1].id: None}
 
-    def _summary(
-        self, writer: FactWriter, id_: str, patch: JsonObject, read: MessageHashes
-    ) -> tuple[JsonObject, MessageHashes]:
-        """Write the summary and return a second revision on top, so that an edit marks it stale without removing it."""
-        link, through = patch["extra"]["imported"], list(read)[-1]
-        first = {"link": f"{link}-read", "continues": False, "through": through}
-        writer.write(Verb.TELL, SUMMARY, "", id_, merge_patch(patch, {"extra": first}), read)
-        second = {"link": link, "continues": first["link"], "through": through}
-        return merge_patch(patch, {"extra": second}), {max(read): None}
+    def _write_summary(self, writer: FactWriter, id_: str, patch: JsonObject, read: MessageHashes) -> MessageHashes:
+        """Write the summary twice, so that an edit marks it stale without removing it. Returns the second's place."""
+        link, through, place = patch["extra"]["imported"], list(read)[-1], {max(read): None}
+        writer.write(Verb.TELL, SUMMARY, "", id_, patch, read, Version(f"{link}-read", None, through))
+        writer.write(Verb.TELL, SUMMARY, "", id_, patch, place, Version(link, f"{link}-read", through))
+        return place
 
     def _resume_read_only(self) -> None:
         if self.state.read_only and self.chat.read_only_from is None:

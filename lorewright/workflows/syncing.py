@@ -13,7 +13,7 @@ from lorewright.db.tables import Chat, Job
 from lorewright.living import following
 from lorewright.queue import lanes
 from lorewright.ranges import Span
-from lorewright.workflows import name_changes, redacting
+from lorewright.workflows import name_changes, redacting, story_changes
 
 
 def apply(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> None:
@@ -35,6 +35,7 @@ def apply_delta(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) ->
     apply(tx, chat, replacement, force=force)
     user, character = user_and_character_names({}, (slot.line for slot in replacement.slots if slot.line))
     chat.user_name, chat.character_name = chat.user_name or user, chat.character_name or character
+    story_changes.follow_players(tx, chat)
 
 
 def _move_jobs(tx: Tx, chat: Chat, shift: Shift, moved_from: int) -> None:

@@ -94,7 +94,7 @@ def test_what_the_screens_offer_for_a_tier_follows_from_its_declaration(api):
     assert which("has_importance") == which("consolidated") == ["long_term", "session"]
     assert which("needs_character") == ["long_term", "canon", "profiles"]
     assert which("stored_per_member") == ["long_term", "canon", "relationships"]
-    assert tiers["arcs"]["statuses"] == ["active", "resolved", "archived", "deleted"]
+    assert tiers["arcs"]["statuses"] == ["active", "resolved", "archived", "retired", "deleted"]
     assert tiers["knowledge"]["statuses"] == ["active", "retired", "deleted"]
     assert tiers["session"]["defaults"] == {"importance": 2, "expiry": "session"}
     assert next(iter(tiers["entities"]["types"])) == "character"

@@ -39,7 +39,7 @@ def test_it_needs_a_resolved_arc_and_grows_from_chat_to_chat(told, model):
     change(told, canon(told)["fact"], text="Mine.")
     closed(told, "Storm.", chat="sequel")
     told.run("canon", "sequel")
-    assert canon(told)["text"] == "Mine. Storm."
+    assert (canon(told, chat="sequel")["text"], canon(told)["text"]) == ("Mine. Storm.", "Mine.")
 
     told.run("canon", rebuild=True)
     assert canon(told)["text"] == "Debt. Outcome: Paid. Core."

@@ -19,6 +19,7 @@ from tests.support.extraction import (
     passage_of,
     read_all,
     saying,
+    told,
 )
 from tests.support.model_server import fails, says
 
@@ -76,7 +77,10 @@ def test_split_mode_asks_once_for_each_tier_after_the_same_transcript(api, model
     read_all(api)
 
     calls = extractions(model)
-    assert [parts_of(call) for call in calls] == [[tier.name] for tier in FOR_ANY_MESSAGE]
+    assert [parts_of(call) for call in calls] == [
+        ["long_term", "clock", "deadlines"],
+        *([tier.name] for tier in FOR_ANY_MESSAGE[1:]),
+    ]
     assert [tier.name for tier in EXTRACTED if tier.name in EXPECTED] == list(EXPECTED)
     assert len({call.prompt.partition("</passage>")[0] for call in calls}) == 1
     assert {tier: held(api, tier) for tier in EXPECTED} == EXPECTED
@@ -355,7 +359,12 @@ def test_each_member_of_a_group_has_a_store_of_their_own(api, model):
     ]
 
     api.put_chat([messages[1] | {"original_avatar": None}], "alone with Odo")
-    assert held(api, chat="alone with Odo") == ["The estuary floods in spring.", "Odo sold the rudder to smugglers."]
+    assert held(api, chat="alone with Odo") == []
+    api.send("PATCH", "/chats/alone with Odo", {"continues": "tale"})
+    assert told(api, "alone with Odo", "long_term") == [
+        "The estuary floods in spring.",
+        "Odo sold the rudder to smugglers. (A secret, known only to Odo.)",
+    ]
 
 
 @pytest.mark.parametrize("params", [{"tiers": ["folds"]}, {"tiers": []}, {"start": 9}])

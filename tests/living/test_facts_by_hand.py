@@ -52,7 +52,8 @@ def test_every_tier_can_be_added_to_edited_deleted_and_restored(api):
         {"tier": "long_term", "text": "A fact.", "type": "scene"},
         {"tier": "relationships", "subject": "Maren", "target": "Ivo", "fields": {"wary": "very"}},
         {"tier": "knowledge", "text": "Whose?"},
-        {"tier": "readings"},
+        {"tier": "repair", "text": "A note."},
+        {"tier": "clock", "fields": {"day": "soon"}},
     ],
 )
 def test_an_item_that_its_tier_cannot_hold_is_refused(api, body):
@@ -102,11 +103,15 @@ def test_a_pinned_arc_goes_into_new_chats_with_its_resolution(either_api):
     assert facts(api, "arcs", "sequel") == []
     api.send("PUT", f"{path_of(arc)}/pin")
     api.send("PATCH", path_of(arc, "sequel"), {"resolved": True})
-    assert [each["status"] for each in facts(api, "arcs")] == ["resolved"]
-    assert api.send("PATCH", path_of(arc), {"resolved": False})["status"] == "active"
+    assert [each["status"] for chat in ("tale", "sequel") for each in facts(api, "arcs", chat)] == [
+        "active",
+        "resolved",
+    ]
+    assert api.send("PATCH", path_of(arc, "sequel"), {"resolved": False})["status"] == "active"
     api.send("DELETE", f"{path_of(arc, 'sequel')}/pin")
-    assert held(api, "arcs", "sequel") == [arc["text"]]
-    assert [each["character"] for each in facts(api, "arcs")] == [None]
+    api.put_chat(saying("Hello.", "Hello."), "third")
+    assert [held(api, "arcs", chat) for chat in ("sequel", "third")] == [[arc["text"]], []]
+    assert [each["character"] for each in facts(api, "arcs")] == ["Maren"]
 
 
 def test_a_groups_pinned_arc_is_the_groups_and_not_a_members(api):

@@ -121,7 +121,7 @@ def test_the_model_is_told_the_player_a_secrets_audience_and_the_limit_of_a_list
     learn(api, model, OPENING, {})
     [call] = extractions(model)
     assert list(notes_of(call).values()) == ["Maren smuggles salt. (known only to Maren)"]
-    assert "the player writes Ivo." in call.prompt and "up to 4 objects" in call.prompt
+    assert "The player writes Ivo." in call.prompt and "up to 7 items" in call.prompt
 
 
 def test_what_a_character_does_not_know_is_not_spelt_out_to_them_or_on_screen(api):

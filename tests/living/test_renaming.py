@@ -61,10 +61,10 @@ def group_chat(api, chat, group, *members):
 
 
 def test_a_groups_store_and_its_other_chats_follow_its_name(api):
+    group_chat(api, "prequel", "Ferry Crew", *CREW)
     group_chat(api, "tale", "Ferry Crew", *CREW)
-    group_chat(api, "prequel", "Ferry Crew", *CREW[:2])
-    arc = add(api, "Who cut the rope?", "arcs")
-    api.send("PUT", f"{path_of(arc)}/pin")
+    arc = add(api, "Who cut the rope?", "arcs", "prequel")
+    api.send("PUT", f"{path_of(arc, 'prequel')}/pin")
     add(api, tier="entities", chat="prequel", subject="The Heron", type="object")
 
     set_cast(api, group="Salt Crew")

@@ -84,3 +84,14 @@ def read_all(api, chat="tale", **params):
 
 def extractions(model):
     return [call for call in model.calls if parts_of(call)]
+
+
+def told(api, chat="tale", tier=None, **request):
+    """The items of the next turn's context."""
+    items = api.post(f"/chats/{segment(chat)}/context", {"explain": True, "record": False} | request)["items"]
+    return [item["text"] for item in items if item["included"] and tier in (None, item["tier"])]
+
+
+def prompt_for(api, speaker=None, chat="tale", **request):
+    blocks = api.post(f"/chats/{segment(chat)}/context", {"speaker": speaker} | request)["blocks"]
+    return "\n\n".join(block["text"] for block in blocks)

@@ -125,7 +125,7 @@ def test_a_branch_keeps_what_it_inherited(api, model):
     api.post("/chats/secret/branches", {"id": "twig", "at": 1})
     read_all(api)
     api.send("DELETE", "/chats/secret")
-    assert held(api, chat="twig")[0] == held(api)[0] == PLANTED
+    assert (held(api, chat="twig"), held(api)) == ([PLANTED], ["Maren has a dog."])
     api.send("DELETE", "/chats/twig")
     assert WORD not in answers(api)
 

@@ -17,9 +17,11 @@ from lorewright.formats.chat_file import read_chat
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as, settings_of
+from lorewright.living import stories
 from lorewright.ranges import Position
 from lorewright.text.strings import Name
-from lorewright.workflows import branching, cast_changes, chat_files, name_changes, syncing
+from lorewright.workflows import branching, cast_changes, chat_files, name_changes, story_changes, syncing
+from lorewright.workflows.story_changes import Deleted
 from worker import automation, backlog
 from worker.kinds.automation_status import Automation
 
@@ -39,6 +41,7 @@ class ChatSummary(BaseModel):
     message_count: int
     highest_processed: int | None
     book: str | None
+    deleted_in_sillytavern: Deleted | None = Field(description="`ask` until the user has said whether to forget it.")
 
     @staticmethod
     def fields_of(chat: Chat) -> JsonObject:
@@ -48,6 +51,7 @@ class ChatSummary(BaseModel):
             "message_count": chat.message_count,
             "highest_processed": chat.boundary,
             "book": chat.book.name if chat.book else None,
+            "deleted_in_sillytavern": chat.deleted_in_sillytavern,
         }
 
 
@@ -78,6 +82,8 @@ class ChatPatch(BaseModel, extra="forbid"):
     id: Name | None = Field(None, description="Renames the chat.")
     book: Name | None = None
     highest_processed: Position | None = None
+    continues: Name | None = Field(None, description="The chat that this one carries on from. Null starts fresh.")
+    deleted_in_sillytavern: Deleted | None = Field(None, description="While it is set, no new chat continues this one.")
     settings: JsonObject = Field({}, description="A JSON merge patch: null falls back to the workspace's setting.")
 
 
@@ -193,6 +199,10 @@ def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -
             chats.set_boundary(found, patch.highest_processed)
         if "book" in patch.model_fields_set:
             cast_changes.choose_book(tx, found, patch.book)
+        if "continues" in patch.model_fields_set:
+            stories.choose(tx, found, chats.get(tx, patch.continues) if patch.continues else None)
+        if "deleted_in_sillytavern" in patch.model_fields_set:
+            story_changes.mark_deleted(tx, found, patch.deleted_in_sillytavern)
         return chat_view(tx, found)
 
 

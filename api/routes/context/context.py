@@ -11,8 +11,7 @@ from lorewright.chats import chats
 from lorewright.context.blocks import BLOCKS
 from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
-from lorewright.context.prompt.audience import Audience
-from lorewright.context.prompt.candidates import candidates_for, slow_speaker
+from lorewright.context.prompt.candidates import Speaker, candidates_for, slow_speaker
 from lorewright.context.prompt.turn import Turn
 from lorewright.living import fact_counter
 from lorewright.text.strings import Name
@@ -40,13 +39,13 @@ def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTa
     The extension reads the chat whenever a job has finished, which is mostly while the user is still typing.
     """
 
-    def rank(audience: Audience, user: str) -> None:
+    def rank(speaker: Speaker) -> None:
         with workspace.read() as tx:
             if chat := chats.with_key(tx, chat_key):
-                candidates_for(chat_key, view_of(workspace, tx, chat.name).known, audience, user)
+                candidates_for(chat_key, view_of(workspace, tx, chat.name).known, speaker)
 
     if speaker := slow_speaker(chat_key):
-        afterwards.add_task(rank, *speaker)
+        afterwards.add_task(rank, speaker)
 
 
 def _record(workspace: Access, chat_key: str, context: Context, era: str | None) -> None:

@@ -63,7 +63,8 @@ def list_entities(
     """List entities, the most mentioned first. To add one, add a fact of the tier `entities`."""
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
-        registry = EntityRegistry(editor.known, editor.owner_named(character))
+        owner = editor.owner_named(character)
+        registry = EntityRegistry(editor.known, lambda fact: owner is None or editor.stores.concerns(owner, fact))
         entities = registry.entities if spoilers else registry.without_spoilers()
         return paging.of([each for each in entities if each.answers_to(q or "")], lambda each: _view(editor, each))
 

@@ -16,6 +16,7 @@ from lorewright.living.editing import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import Fact, FactStatus
 from lorewright.living.tiers import TierName
+from lorewright.living.tiers.base import Owner
 from lorewright.ranges import spans_of
 from lorewright.text.strings import Name
 
@@ -26,7 +27,9 @@ Spoilers = Annotated[bool, Query(description="Include false beliefs and secrets.
 class FactView(Content, frozen=True):
     id: str
     tier: TierName
-    character: str | None = Field(description="The store that carries it to other chats; null if it stays in this one.")
+    character: str | None = Field(description="The card or group that carries it to later chats, if any does.")
+    for_card: bool = Field(description="Whether it was written for the card, and so holds in all the card's stories.")
+    day: int | None = Field(description="The day on the story's clock on which it was learnt.")
     status: FactStatus
     line: str = Field(description="The item as one piece of text, whatever its tier.")
     spoiler: bool
@@ -58,7 +61,8 @@ def open_editor(tx: Tx, chat: str) -> FactEditor:
     return FactEditor(tx, chats.get(tx, chat))
 
 
-def fact_views(editor: FactEditor, facts: Sequence[Fact]) -> list[FactView]:
+def fact_views(editor: FactEditor, facts: Sequence[Fact], member: str | None = None) -> list[FactView]:
+    """With a member's key, the facts are shown as that member's store has them."""
     tx, chat, known = editor.tx, editor.chat, editor.known
     positions = chats.positions(tx, chat, {id_ for fact in facts for id_ in fact.message_ids(chat.id)})
     told_in = {revision.chat_id for fact in facts for revision in fact.evidence} - {chat.id, None}
@@ -70,6 +74,7 @@ def fact_views(editor: FactEditor, facts: Sequence[Fact]) -> list[FactView]:
     def content(fact: Fact) -> JsonObject:
         return dict(fact.content) | {
             "confidence": round(known.confidence(fact), 2),
+            "secondhand": editor.stores.has_only_heard(member or "", fact),
             "entities": registry.names_in(fact),
         }
 
@@ -79,7 +84,9 @@ def fact_views(editor: FactEditor, facts: Sequence[Fact]) -> list[FactView]:
             **content(fact),
             id=fact.id,
             tier=fact.tier.name,
-            character=fact.owner or None,
+            character=(member if member and fact.tier.owner is Owner.AUDIENCE else fact.owner) or None,
+            for_card=fact.first.chat_id is None,
+            day=known.clock.day_of(fact),
             status=fact.status,
             line=fact.text,
             spoiler=fact.is_spoiler,

@@ -21,7 +21,6 @@ from lorewright.living.editing import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import FactStatus
 from lorewright.living.tiers import EDITABLE, TIERS, TierName
-from lorewright.living.tiers.readings import READINGS
 from lorewright.ranges import Position, requested_span
 from lorewright.text.strings import Name
 from lorewright.workflows.erasure import erase_traces
@@ -31,7 +30,11 @@ router = new_router("living memory")
 
 class NewFact(Content, frozen=True):
     tier: TierName
-    character: Name | None = Field(None, description="In a group: whose long-term fact, canon or profile it is.")
+    character: Name | None = Field(
+        None,
+        description="In a group: whose canon or profile it is, or which card a long-term fact is for. "
+        "A long-term fact of the story itself gives `secret_to` instead, which is empty if all may know it.",
+    )
     start: Position | None = Field(None, description="With `end`: the messages that it should follow.")
     end: Position | None = None
 
@@ -63,9 +66,9 @@ def list_facts(
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
         known, owner = editor.known, editor.owner_named(character)
-        tiers = set([TIERS[name] for name in tier] if tier else EDITABLE) - {READINGS}
+        tiers = set([TIERS[name] for name in tier] if tier else EDITABLE)
         if entity:
-            facts = [fact for fact in EntityRegistry(known, owner).require(entity).mentions if fact.tier in tiers]
+            facts = [fact for fact in EntityRegistry(known).require(entity).mentions if fact.tier in tiers]
         else:
             facts = [fact for each in tiers for fact in known.of(each)]
         wanted = [
@@ -80,7 +83,10 @@ def list_facts(
         shown = [fact for fact in wanted if spoilers or not fact.is_spoiler]
         page: Page[Any] = paging.of(sorted(shown, key=lambda fact: fact.first.order, reverse=newest_first))
         return FactPage(
-            items=fact_views(editor, page.items), next=page.next, total=len(shown), spoilers=len(wanted) - len(shown)
+            items=fact_views(editor, page.items, owner),
+            next=page.next,
+            total=len(shown),
+            spoilers=len(wanted) - len(shown),
         )
 
 
@@ -107,7 +113,7 @@ def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: TierName, char
         erased = forgetting.clear(
             tx, editor.chat, TIERS[tier], editor.stores, editor.stores.require(character) if character else None
         )
-        erase_traces(tx, workspace.engine.config, erased, editor.chat)
+        erase_traces(tx, workspace.engine.config, erased, {editor.chat.id})
     workspace.engine.database.scrub()
 
 
@@ -144,7 +150,7 @@ def list_fact_revisions(
         known = open_editor(tx, chat).known
         history = known.histories[loading.require(known, fact).id].values()
         return paging.of(
-            sorted(history, key=lambda each: each.order, reverse=True),
+            sorted(history, key=lambda each: each.replay_order, reverse=True),
             lambda each: FactRevisionView(
                 id=each.id,
                 action=each.verb,
@@ -169,7 +175,7 @@ def restore_fact(
 
 @router.put("/chats/{chat}/facts/{fact}/pin")
 def pin_arc(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
-    """Carry a thread into every chat with this character or group."""
+    """Carry a thread into the story's later chats."""
     return _pinned(workspace, chat, fact, True)
 
 

@@ -86,7 +86,7 @@ def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | No
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         erased = forgetting.forget_chat(tx, editor.chat, long_term_too=(forget or Forget()).long_term_too)
-        erase_traces(tx, workspace.engine.config, erased, editor.chat)
+        erase_traces(tx, workspace.engine.config, erased, {editor.chat.id})
         view = _view(editor)
     workspace.engine.database.scrub()
     return view
@@ -94,12 +94,12 @@ def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | No
 
 @router.post("/chats/{chat}/living/fresh-start")
 def fresh_start(workspace: CurrentWorkspace, chat: PathName, start: FreshStart | None = None) -> LivingView:
-    """Erase the characters' stores and this chat's living memory. Only the user's own items can be restored."""
+    """Erase this story's living memory, and what was written for its cards. The user's own items can be restored."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
-        owner = editor.owner_named(start.character if start else None)
-        erased = forgetting.fresh_start(tx, editor.chat, [owner] if owner else editor.stores.keys)
-        erase_traces(tx, workspace.engine.config, erased, editor.chat)
+        member = editor.stores.require(start.character) if start and start.character else None
+        erased = forgetting.fresh_start(tx, editor.chat, editor.stores, member)
+        erase_traces(tx, workspace.engine.config, erased, {editor.chat.id})
         view = _view(editor)
     workspace.engine.database.scrub()
     return view

@@ -22,9 +22,10 @@ from lorewright.library.regex_scripts import REGEX_SCRIPTS
 from lorewright.living.content import Content
 from lorewright.living.facts import FactStatus
 from lorewright.living.folds.presets import FOLD_PRESETS
-from lorewright.living.tiers import EDITABLE, TIERS
+from lorewright.living.tiers import EDITABLE, EXTRACTED, TIERS
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Owner, Shape, Tier
+from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.profiles import PROFILES
@@ -117,7 +118,7 @@ class TierDescription(BaseModel):
             "active": True,
             "resolved": tier is ARCS,
             "archived": tier.cap is not None,
-            "retired": is_sentences and tier is not ARCS,
+            "retired": is_sentences,
             "deleted": True,
         }
         return cls(
@@ -134,10 +135,10 @@ class TierDescription(BaseModel):
             is_single=tier is PROFILES or (tier.one_per_name and "subject" not in tier.required),
             has_importance=tier.part is not None and "importance" in tier.part.fields and bool(tier.types),
             has_cap=tier.cap is not None,
-            needs_character=tier is PROFILES or tier.owner is Owner.EACH_MEMBER,
+            needs_character=tier is PROFILES or tier.owner in (Owner.EACH_MEMBER, Owner.AUDIENCE),
             stored_per_member=tier.owner not in (Owner.CHAT, Owner.SHARED),
-            extracted=tier.part is not None,
-            consolidated=is_sentences and tier not in (ARCS, KNOWLEDGE, WISHES),
+            extracted=tier in EXTRACTED,
+            consolidated=is_sentences and tier not in (ARCS, KNOWLEDGE, WISHES, DEADLINES),
             mentions_entities=tier.mentions_entities,
             may_be_secret=tier.may_be_secret,
             suits_small_models=tier.suits_small_models,

@@ -23,6 +23,8 @@ REASONS = {
     "over_budget": "More valuable items used up the budget.",
     "in_prompt": "The messages that it comes from are still in the prompt.",
     "not_known": "The speaker may not know it.",
+    "ended": "It is no longer true.",
+    "overtaken": "A later fact or state card says otherwise.",
     "secondhand": "The speaker was not there, and secondhand facts are left out.",
     "unaware": "What the speaker does not know is left out.",
     "not_involved": "It is between others, and waits until the turn mentions one of them.",

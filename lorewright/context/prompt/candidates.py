@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
-from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.packing import Candidate, cost_of
+from lorewright.context.prompt.speaker_view import SpeakerView
+from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import TIERS
@@ -20,68 +21,59 @@ _BYTES_A_CANDIDATE = 200
 
 @dataclass
 class SpeakerCandidates:
-    facts_ranked: int = 0
-    """How many facts the chat had. Archived ones count, since choosing them is most of the work."""
-    offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
-    refused: dict[BlockName, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
-    secret_messages: set[int] = field(default_factory=set)
-    """The ids of the source messages of secrets that this speaker must not learn."""
+    view: SpeakerView
+    offered: dict[BlockName, list[Fact]] = field(default_factory=dict)
+    """The facts for each block, most valuable first."""
+    refused: dict[BlockName, list[Fact]] = field(default_factory=lambda: defaultdict(list))
 
     def __len__(self) -> int:
         return sum(map(len, (*self.offered.values(), *self.refused.values())))
 
 
-BySpeaker = dict[tuple[Audience, str], SpeakerCandidates]
-"""Candidates by the speaker and the user's name."""
+Speaker = tuple[Audience, str, bool]
+"""An audience, with the settings `secondhand` and `include_unaware`."""
+BySpeaker = dict[Speaker, SpeakerCandidates]
 _CANDIDATES = Derived[BySpeaker](lambda by_speaker: _BYTES_A_CANDIDATE * sum(map(len, list(by_speaker.values()))))
 
 
-def candidates_for(chat_key: str, known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
+def candidates_for(chat_key: str, known: ChatMemory, speaker: Speaker) -> SpeakerCandidates:
     by_speaker = CHAT_CACHE.get(chat_key, _CANDIDATES, known, lambda _: {})
-    if (candidates := by_speaker.get((audience, user))) is None:
+    if (candidates := by_speaker.get(speaker)) is None:
         if len(by_speaker) >= _MOST_SPEAKERS:
             by_speaker.clear()
-        candidates = by_speaker[audience, user] = _rank(known, audience, user)
+        candidates = by_speaker[speaker] = _rank(SpeakerView(known, *speaker))
     return candidates
 
 
-def slow_speaker(chat_key: str) -> tuple[Audience, str] | None:
+def slow_speaker(chat_key: str) -> Speaker | None:
     """The chat's latest speaker in this process, if ranking their facts takes longer than a turn should wait."""
     ranked = list((CHAT_CACHE.peek(chat_key, _CANDIDATES) or {}).items())
-    return ranked[-1][0] if ranked and ranked[-1][1].facts_ranked >= _MANY_FACTS else None
+    return ranked[-1][0] if ranked and len(ranked[-1][1].view.known.replayed) >= _MANY_FACTS else None
 
 
-def candidate_of(
-    fact: Fact, audience: Audience, reason: str, match: float | None = None, detail: str = ""
-) -> Candidate:
-    text = audience.wording(fact)
-    return Candidate(text, cost_of(text), reason, (0, *fact.first.order), fact, None, match, detail)
+def candidate_of(view: SpeakerView, fact: Fact, reason: str, match: float | None = None, detail: str = "") -> Candidate:
+    text, objection = view.tell(fact)
+    return Candidate(text, cost_of(text), objection or reason, (0, *fact.first.order), fact, None, match, detail)
 
 
 def worth_of(known: ChatMemory, fact: Fact) -> float:
     return known.worth(fact) - _CONTRADICTED * (fact.id in known.contradictions)
 
 
-def _rank(known: ChatMemory, audience: Audience, user: str) -> SpeakerCandidates:
-    candidates = SpeakerCandidates(len(known.replayed))
+def _rank(view: SpeakerView) -> SpeakerCandidates:
+    known, candidates = view.known, SpeakerCandidates(view)
     for name in ALWAYS_ON:
         tier, newest_first, offered = TIERS[name], BLOCKS[name].newest_first, []
         for fact in reversed(known.active(tier)):
-            objection = audience.objection(fact) or ("not_involved" if _between_others(fact, audience, user) else None)
-            if not objection:
+            if not (view.tell(fact).objection or _between_others(fact, view.audience)):
                 offered.append(fact)
-            elif audience.holds(fact) or fact.is_spoiler:
-                candidates.refused[name].append(candidate_of(fact, audience, objection))
-        offered.sort(key=lambda fact: fact.last.rank if newest_first else worth_of(known, fact), reverse=True)
-        candidates.offered[name] = [candidate_of(fact, audience, "always_on") for fact in offered]
-    secrets = (fact for fact in known.replayed.values() if fact.content.secret_to or fact.content.type == "hiding")
-    for secret in secrets:
-        told_in_the_open = not (secret.content.secret_to or audience.stores.is_group)
-        if secret.status != "deleted" and not told_in_the_open and audience.is_kept_from(secret):
-            candidates.secret_messages |= secret.message_ids(known.chat_id)
+            elif view.audience.holds(fact) or fact.is_spoiler:
+                candidates.refused[name].append(fact)
+        offered.sort(key=lambda fact: fact.last.order[:2] if newest_first else (worth_of(known, fact), 0), reverse=True)
+        candidates.offered[name] = offered
     return candidates
 
 
-def _between_others(fact: Fact, audience: Audience, user: str) -> bool:
+def _between_others(fact: Fact, audience: Audience) -> bool:
     pair = fact.content.subject, fact.content.target
-    return fact.tier is RELATIONSHIPS and not audience.is_among(*pair) and user not in pair
+    return fact.tier is RELATIONSHIPS and not audience.knows_the_mind_of(*pair) and audience.player not in pair

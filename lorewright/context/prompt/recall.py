@@ -12,9 +12,9 @@ from lorewright.context import ranking
 from lorewright.context.corpus import Mask, Query
 from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
-from lorewright.context.prompt.audience import Audience
 from lorewright.context.prompt.candidates import candidate_of, worth_of
 from lorewright.context.prompt.packing import Candidate, cost_of
+from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.transcript import MessageTable
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
@@ -46,7 +46,7 @@ def query_text_of(recent: Sequence[Message]) -> str:
 class TurnRecall:
     view: SearchableChat
     index: Index
-    audience: Audience
+    speaker: SpeakerView
     recent: Sequence[Message]
 
     @cached_property
@@ -58,7 +58,7 @@ class TurnRecall:
             for message in self.recent
             for term in terms(message.text[-_LONGEST_MESSAGE:], language)
         }
-        cast = " ".join([*self.audience.names, self.view.chat.user_name or ""])
+        cast = " ".join([*self.speaker.audience.names, self.view.chat.user_name or ""])
         return {term: weights[term] for term in weights.keys() - terms(cast, language)}
 
     def triggered(self, said: Container[str], far_from_the_reply: Container[str]) -> list[Candidate]:
@@ -79,7 +79,7 @@ class TurnRecall:
         ]
         fired.sort(key=lambda hit: (hit[0].text not in said, len(hit[1]), worth_of(known, hit[0])), reverse=True)
         return [
-            candidate_of(fact, self.audience, "triggered", detail=", ".join(words))
+            candidate_of(self.speaker, fact, "triggered", detail=", ".join(words))
             for fact, words in fired[:_MOST_TRIGGERED]
         ]
 
@@ -106,7 +106,7 @@ class TurnRecall:
                 if (fact := self._recallable_fact(self.index.facts.key_of(numbers[at]))) and fact.text not in said:
                     said.add(fact.text)
                     match = float(evidence.match[split + at])
-                    yield scores[split + at], candidate_of(fact, self.audience, "similar", match)
+                    yield scores[split + at], candidate_of(self.speaker, fact, "similar", match)
 
         found = [*islice(facts(), choices.facts), *islice(passages(), choices.passages)]
         return [candidate for _, candidate in sorted(found, key=lambda each: -each[0])]
@@ -122,8 +122,8 @@ class TurnRecall:
         gone &= story.positions < self.recent[0].position
         if not self.view.settings.context.recall.include_hidden:
             gone &= story.readable
-        if self.audience.stores.is_group:
-            gone &= story.witnessed_by(self.audience.names)
+        if self.speaker.audience.stores.is_group:
+            gone &= story.witnessed_by(self.speaker.audience.names)
         return gone & ~np.isin(story.ids, list(secrets)) if secrets else gone
 
     def _recallable_fact(self, fact_id: str) -> Fact | None:
@@ -136,5 +136,7 @@ class TurnRecall:
             return None
         block = settings.context.tiers[fact.tier.name]
         return (
-            fact if block.enabled and settings.living.is_on(fact.tier) and not self.audience.objection(fact) else None
+            fact
+            if block.enabled and settings.living.is_on(fact.tier) and not self.speaker.tell(fact).objection
+            else None
         )

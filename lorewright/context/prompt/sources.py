@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 
 from lorewright.chats import chats
+from lorewright.chats.sources import Support
 from lorewright.context.prompt.answer import ItemSource, Section
 from lorewright.context.prompt.packing import BlockDraft, Candidate
 from lorewright.context.view import SearchableChat
@@ -12,7 +13,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import FactRevision
 from lorewright.jsontext import digest
 from lorewright.living import fact_counter
-from lorewright.living.facts import Fact, Support
+from lorewright.living.facts import Fact
 from lorewright.ranges import Span, spans_of
 
 _MOST_LISTED = 50
@@ -67,8 +68,7 @@ def _may_have_changed(view: SearchableChat, version: str) -> bool:
 
 
 def _mark_of(fact: Fact) -> str:
-    is_held = fact.status in ("active", "archived")  # an archived fact is still true
-    return digest(fact.content.as_patch(), fact.owner, is_held or fact.status, fact.stale)
+    return digest(fact.content.as_patch(), fact.owner, fact.is_current or fact.status, fact.stale)
 
 
 def _cited_ids(fact: Fact, chat_id: int) -> tuple[set[int], bool]:

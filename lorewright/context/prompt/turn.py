@@ -21,8 +21,7 @@ from lorewright.context.prompt.answer import (
     ContextRequest,
     FoldText,
 )
-from lorewright.context.prompt.audience import Audience
-from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for
+from lorewright.context.prompt.candidates import SpeakerCandidates, candidate_of, candidates_for
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, share_out
 from lorewright.context.prompt.recall import TurnRecall, query_text_of
 from lorewright.context.prompt.sources import facts_version, sections_of
@@ -30,6 +29,7 @@ from lorewright.context.settings import Injection, Placement
 from lorewright.context.view import SearchableChat
 from lorewright.lazy import cached_property
 from lorewright.living import repair
+from lorewright.living.audience import Audience
 from lorewright.living.facts import Fact
 from lorewright.living.folds import fold_lookup
 from lorewright.living.folds.layout import Fold
@@ -80,11 +80,13 @@ class Turn:
 
     @cached_property
     def _audience(self) -> Audience:
-        return Audience.of(self.request.speaker, self.view.stores, self.view.settings)
+        view = self.view
+        return Audience.of(self.request.speaker, view.stores, view.settings, view.known, view.chat.user_name or "")
 
     @cached_property
     def _candidates(self) -> SpeakerCandidates:
-        return candidates_for(self.view.chat.key, self.view.known, self._audience, self.view.chat.user_name or "")
+        speaker = self._audience, self._choices.secondhand, bool(self._choices.include_unaware)
+        return candidates_for(self.view.chat.key, self.view.known, speaker)
 
     @cached_property
     def _folds(self) -> list[Fold]:
@@ -127,7 +129,9 @@ class Turn:
         return BlockDraft(name, self._choices.tiers[name], names, fresh, self._choices.auto_tune)
 
     def _always_on_draft(self, name: BlockName) -> BlockDraft:
-        return self._draft(name, self._candidates.offered[name])
+        return self._draft(
+            name, (candidate_of(self._candidates.view, f, "always_on") for f in self._candidates.offered[name])
+        )
 
     def _of_the_turn(
         self, always_on: Sequence[BlockDraft], tokens: int, meaning: Future[Floats] | None
@@ -145,7 +149,7 @@ class Turn:
             add("repair", [Candidate(note, cost_of(note), "repair")] if note else [])
         if self._recent and (self._is_on("triggered") or self._is_on("recalled")):
             with indexer_of(view.chat).try_current(view, timeout, embed=self._is_on("recalled")) as index:
-                recall = TurnRecall(view, index, self._audience, self._recent) if index else None
+                recall = TurnRecall(view, index, self._candidates.view, self._recent) if index else None
                 if recall and self._is_on("triggered"):
                     far = [
                         draft for draft in always_on if draft.name == "long_term" and not self._choices.unified.enabled
@@ -161,7 +165,12 @@ class Turn:
         if visible_from is None:
             visible_from = self.view.chat.message_count - self._choices.recall.assume_visible
         folded = [fold.span for fold in self._folds]
-        eligible = recall.recallable_messages(story, visible_from, folded, self._candidates.secret_messages)
+        eligible = recall.recallable_messages(
+            story,
+            visible_from,
+            folded,
+            {id_ for chat, id_ in self._candidates.view.secret_messages if chat == self.view.chat.id},
+        )
         return recall.recalled(meaning, said, story, eligible)
 
     def _blocks(self, drafts: Sequence[BlockDraft]) -> list[Block]:
@@ -188,11 +197,11 @@ class Turn:
 
     def _explained(self, draft: BlockDraft) -> Iterator[ContextItem]:
         yield from (_item(draft.name, item, included=True) for item in draft.chosen)
-        repeats = (item for item in self._candidates.offered.get(draft.name, ()) if self._retells_the_prompt(item.fact))
+        view, offered = self._candidates.view, self._candidates.offered.get(draft.name, ())
         for left_out in (
             (replace(item, reason="over_budget") for item in draft.dropped),
-            (replace(item, reason="in_prompt") for item in repeats),
-            self._candidates.refused.get(draft.name, ()),
+            (candidate_of(view, fact, "in_prompt") for fact in offered if self._retells_the_prompt(fact)),
+            (candidate_of(view, fact, "not_involved") for fact in self._candidates.refused.get(draft.name, ())),
         ):
             yield from (_item(draft.name, item, included=False) for item in islice(left_out, _MOST_EXPLAINED))
 

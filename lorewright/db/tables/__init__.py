@@ -4,7 +4,7 @@ from lorewright.db.tables.base import Base, Json, Ranged
 from lorewright.db.tables.connections import Connection, Spending
 from lorewright.db.tables.context import LastContext, StoredEmbeddingChoice, Vector
 from lorewright.db.tables.jobs import Call, Event, Job, JobState, Stage
-from lorewright.db.tables.living import FactCounter, FactRevision
+from lorewright.db.tables.living import FactCounter, FactRevision, Sourced, StoredReading, TextVersion
 from lorewright.db.tables.story import (
     Action,
     Book,
@@ -42,12 +42,15 @@ __all__ = [
     "LastContext",
     "MessageSource",
     "Ranged",
+    "Sourced",
     "Spending",
     "Stage",
     "StoredEmbeddingChoice",
     "StoredMessage",
     "StoredProfile",
+    "StoredReading",
     "Tally",
+    "TextVersion",
     "Token",
     "Vector",
     "Workspace",

@@ -43,6 +43,15 @@ class Chat(Base):
     family: Mapped[str | None]
     """An id that a chat shares with all its branches, even after some of them are deleted."""
     continues_id: Mapped[int | None] = refers_to("chats.id")
+    """The chat before this one in its story."""
+    continues_chosen: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether `continues_id` is settled. Until then it follows `players`, which a new chat learns bit by bit."""
+    also_continues: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """The keys of earlier chats outside its line whose facts it shared before there were stories."""
+    players: Mapped[JsonObject | None] = mapped_column(default=dict)
+    """Its cards and persona, by which a new chat finds its story. `None` marks a chat that is yet to be linked."""
+    deleted_in_sillytavern: Mapped[str | None]
+    """The value is `ask` until the user has said whether to forget the chat, and then `kept`."""
     boundary: Mapped[int | None]
     message_count: Mapped[int] = mapped_column(default=0)
     next_message_id: Mapped[int] = mapped_column(default=0)
@@ -50,7 +59,7 @@ class Chat(Base):
     user_name: Mapped[str | None]
     character_name: Mapped[str | None]
     remembered_at: Mapped[int] = mapped_column(default=0)
-    """The value of `FactCounter.ticks` when the chat last added to a character's store."""
+    """The value of `FactCounter.ticks` when the chat last added to its story's memory."""
     allowance: Mapped[JsonObject | None]
     """What automation has spent since its last trigger, and the backlog that it has left for the user to approve."""
     read_only_from: Mapped[int | None]

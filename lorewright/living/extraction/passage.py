@@ -1,19 +1,29 @@
 """The messages that one extraction reads, divided into scenes."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from lorewright.books.cast.members import avatar_of
 from lorewright.chats.messages import Message, is_reply
 from lorewright.chats.scene_breaks import scene_starts
+from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
-from lorewright.living.facts import MessageHashes
 from lorewright.living.stores import Store, Stores
 from lorewright.text.terms import terms
 
 _LEAD_IN_LENGTH = 300
 _LONGEST_PANEL = 1000
+_NEARBY = 3
+_SPEECH = re.compile(r'["“„«»「『]([^"“”«»」』]+)["“”«»」』]|^[—–] ?(.+)$', re.MULTILINE)
+_IN_PRIVATE = re.compile(
+    r"whisper|murmur|secret|privat|alone|asleep|unseen|unnoticed|unheard|earshot|no ?one|nobody|\baside\b|quietly"
+    r"|\b(?:thinks?|thought|hid(?:es?|den)?)\b|(?:my|him|her)self|under \w+ breath|low(?:ers?|ered)? (?:\w+ )?voice"
+    r"|flüster|heimlich|geheim|allein|denk|dachte|susurr|sussurr|a solas|piens|chuchot|\bseule?\b|pens[eoa]|segre"
+    r"|шеп|шёп|тайн|секрет|дума|наедине|囁|ささや|秘密|悄悄|心想|속삭|비밀",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,31 @@ class Passage:
         there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if is_reply(m))
         found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
         return found or set(stores.members)
+
+    def seems_private(self, read: MessageHashes) -> bool:
+        """Whether one of these messages tells of a whisper, a thought or being alone."""
+        return any(_IN_PRIVATE.search(message.text) for message in self.messages if message.id in read)
+
+    def said_aloud(self, text: str, read: MessageHashes) -> Iterator[tuple[Message, Message | None]]:
+        """Yield each message that speaks the text's words, with the answer of someone who was there to hear them."""
+        wanted, around = set(terms(text)) - self._speakers, [*self.before, *self.messages]
+        for at, message in enumerate(around):
+            speech = " ".join(map("".join, _SPEECH.findall(message.text))) if message.id in read else ""
+            if len(wanted.intersection(terms(speech))) >= max(2, len(wanted) / 2):
+                answer = next((m for m in around[at + 1 : at + 2] if m.position not in self.breaks), None)
+                was_there = answer and any(m.speaker == answer.speaker for m in around[max(0, at - _NEARBY) : at])
+                is_heard = answer and (was_there or not wanted.isdisjoint(terms(answer.text)))
+                yield message, answer if is_heard and not self.seems_private({message.id: None}) else None
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """The terms of the messages' texts, without the speakers' labels."""
+        return set().union(*(held for _, held in self._terms))
+
+    def since(self, position: int) -> "Passage":
+        """The rest of the passage, from this position."""
+        earlier = [message for message in self.messages if message.position < position]
+        return Passage(self.messages[len(earlier) :], [*self.before, *earlier])
 
     def _shared(self, text: str) -> dict[int, int]:
         """Count the text's terms in each message, by position. Speakers' names are ignored, as they prove nothing."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 
 from pydantic import BaseModel
 
@@ -10,8 +11,10 @@ from lorewright.living.tiers.reply_items import (
     LABEL,
     LABELS,
     MESSAGES,
+    NAMES,
     PARAGRAPH,
     PARAGRAPH_LENGTH,
+    SECRECY,
     ExtractedItem,
     RawItem,
     ReplyPart,
@@ -24,13 +27,27 @@ from lorewright.llm.replies import field, object_schema, read_json
 from lorewright.text.strings import well_formed
 from lorewright.text.terms import words
 
-# These two lists serve every tier of sentences.
+# These lists serve every tier of sentences.
 CONFIRMS = ReplyPart(
     name="confirms",
     order=30,
-    instruction="known notes that the passage shows to be true again. {note, messages}",
+    instruction="notes that the passage shows again. {note, messages}",
     fields={"note": LABEL, "messages": MESSAGES},
     parse=lambda item: item.parsed(note=item.label()),
+)
+ENDED = ReplyPart(
+    name="ended",
+    order=32,
+    instruction="notes that are no longer true and that no item replaces. {note, messages}",
+    fields={"note": LABEL, "messages": MESSAGES},
+    parse=lambda item: item.parsed(note=item.label()),
+)
+TOLD = ReplyPart(
+    name="told",
+    order=34,
+    instruction="secret or hidden notes that someone learns in full. {note, to: their names, messages}",
+    fields={"note": LABEL, "to": NAMES, "messages": MESSAGES},
+    parse=lambda item: item.parsed(note=item.label(), secret_to=[item.name("to"), *item.names("to")[1:]]),
 )
 MERGES = ReplyPart(
     name="merges",
@@ -54,6 +71,8 @@ class DroppedItem(BaseModel):
 class ExtractedItems:
     found: list[ExtractedItem]
     dropped: list[DroppedItem]
+    full: list[str] = dataclass_field(default_factory=list)
+    """The lists that reached their limit, so that the passage may hold more."""
 
     def of(self, part: str) -> list[ExtractedItem]:
         return [item for item in self.found if item.part == part]
@@ -74,7 +93,7 @@ class ReplyFormat:
 
     @property
     def most_items(self) -> int:
-        return min(4 + self.messages // 3, 16)
+        return min(6 + self.messages // 2, 16)
 
     @property
     def schema(self) -> JsonObject:
@@ -86,7 +105,7 @@ class ReplyFormat:
 
     def _item_schema(self, part: ReplyPart) -> JsonObject:
         return object_schema(
-            **{name: each for name, each in part.fields.items() if self.in_group or name != "only_known_to"}
+            **{name: each for name, each in part.fields.items() if self.in_group or name not in SECRECY}
         )
 
     def _parse(self, answer: JsonObject) -> ExtractedItems:
@@ -96,6 +115,8 @@ class ReplyFormat:
             raise ModelFailure("reply_malformed", f"The reply has none of the lists {names}.")
         parsed, instructions = ExtractedItems([], []), " ".join(words(self.instructions))
         for part, items in lists.items():
+            if isinstance(items, list) and len(items) == self.most_items:
+                parsed.full.append(part.name)
             for item in items if isinstance(items, list) else [items] if items else []:
                 fields = item if isinstance(item, dict) else {"text": item}
                 try:

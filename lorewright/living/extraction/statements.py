@@ -1,16 +1,19 @@
 """Planning the writes for the tiers that hold sentences: long-term facts, session details, knowledge and threads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
+from lorewright.chats.sources import MessageHashes
 from lorewright.living.content import Content
 from lorewright.living.cues import triggers_of
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Likeness, likeness
 from lorewright.living.extraction.overruled import SAME_MATTER, without_overruled
 from lorewright.living.extraction.reply import CONFIRMS, MERGES
+from lorewright.living.extraction.secrecy import Secrecy, Telling
 from lorewright.living.extraction.write_plan import WritePlan
-from lorewright.living.facts import Fact, MessageHashes, Verb
-from lorewright.living.tiers import EXTRACTED, TIERS
+from lorewright.living.facts import Fact, Verb
+from lorewright.living.tiers import ASKED_FOR, TIERS
 from lorewright.living.tiers.base import Owner, Shape, Tier
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -18,8 +21,8 @@ from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.wishes import WISHES
 
-_TIERS = [tier for tier in EXTRACTED if tier.shape is Shape.SENTENCES]
-_GIVES_A_SECRET_AWAY = 0.6
+_TIERS = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
+_ALIKE = 0.6
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,22 @@ def plan_statements(plan: WritePlan) -> None:
     texts = [item.content.text for item in extracted]
     scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
     predecessors = _predecessors(plan, extracted)
-    kept: list[int] = []
+    secrecy, kept, tellings = Secrecy(plan), list[int](), list[Telling]()
     for index, (item, row) in enumerate(zip(extracted, scores, strict=True)):
         among_themselves = row[len(known) :]
         if any(_repeats(item, extracted[other], among_themselves[other]) for other in kept):
             continue
         kept.append(index)
-        alike = [(fact, score) for fact, score in zip(known, row, strict=False) if score >= _GIVES_A_SECRET_AWAY]
-        beside = [
-            other.content for other, s in zip(extracted, among_themselves, strict=True) if s >= _GIVES_A_SECRET_AWAY
+        with_known, read = list(zip(known, row, strict=False)), plan.evidence(item, item.content.text)
+        replaced = {note.fact.id for note in plan.within_reach(item.content.replaces)}
+        secrets = [
+            *((f.content, score) for f, score in with_known if f.is_spoiler and f.is_current and f.id not in replaced),
+            *((e.content, s) for e, s in zip(extracted, among_themselves, strict=True) if e is not item),
         ]
-        held = [fact.content for fact, _ in alike if fact.status == "active"]
-        _plan_item(plan, item, alike, _allowed_to_know(plan, item, [*beside, *held]), predecessors[index])
+        new = _content_of(plan, item, read, secrecy.audience_of(item, read, secrets))
+        matches = _matches(TIERS[item.part], new, [(fact, score) for fact, score in with_known if score >= _ALIKE])
+        tellings += _add_or_confirm(plan, TIERS[item.part], new, matches, read, next(iter(predecessors[index]), None))
+    secrecy.plan_tellings(tellings)
 
 
 def plan_confirmations(plan: WritePlan) -> None:
@@ -61,37 +68,36 @@ def plan_confirmations(plan: WritePlan) -> None:
     passage = plan.inputs.passage
     touched = {id_ for write in plan.writes for id_ in (write.fact, *write.patch.get("replaces", ()))}
     for item in plan.extracted.of(CONFIRMS.name):
-        facts = [fact for fact in plan.inputs.named_by([item.note]) if fact.id not in touched]
-        if facts and passage.is_supported_by(facts[0].text, item.cited):
-            for fact in facts:
+        for fact, field in plan.notes.named_by([item.note]):
+            if not field and fact.id not in touched and passage.is_supported_by(fact.text, item.cited):
                 _confirm(plan, fact, fact.content, plan.evidence(item, fact.text))
                 touched.add(fact.id)
 
 
 def plan_merges(plan: WritePlan) -> None:
-    """Plan merges. A merged fact depends on its parts, not on messages, and goes to each store that has them all."""
-    offered = {fact.id for group in plan.inputs.overlaps for note in group for fact in note}
+    """Plan merges. A merged fact depends on its parts, not on messages."""
+    offered = {fact.id for pair in plan.notes.overlaps for fact in pair}
     offered -= {id_ for write in plan.writes for id_ in write.patch.get("replaces", ())}
+    offered -= {write.fact for write in plan.writes if "ended" in write.patch}
     for item in plan.extracted.of(MERGES.name):
-        labels = set(item.content.merges)
-        facts = plan.inputs.named_by(sorted(labels))
-        if len(labels) < 2 or not facts or any(f.id not in offered or f.tier is not facts[0].tier for f in facts):
+        parts = [note.fact for note in plan.notes.named_by(sorted(set(item.content.merges)))]
+        if len(parts) < 2 or any(
+            f.id not in offered or (f.tier, f.owner) != (parts[0].tier, parts[0].owner) for f in parts
+        ):
             plan.drop(item, "It does not merge notes that overlap.")
             continue
-        for owner in dict.fromkeys(fact.owner for fact in facts):
-            if len(parts := [fact for fact in facts if fact.owner == owner]) == len(labels):
-                contents = [part.content for part in parts]
-                merged = {
-                    "text": item.content.text,
-                    "merges": [part.id for part in parts],
-                    "replaces": [],
-                    "secondhand": all(content.secondhand for content in contents),
-                    **{key: _union(contents, key) for key in ("entities", "triggers", "contradicts")},
-                }
-                weightiest = max(parts, key=plan.inputs.known.worth)
-                plan.tell(weightiest.tier, owner, weightiest.content.model_copy(update=merged), {})
-                plan.counts["merged"] += len(parts)
-        offered -= {fact.id for fact in facts}
+        contents = [part.content for part in parts]
+        merged = {
+            "text": item.content.text,
+            "merges": [part.id for part in parts],
+            "replaces": [],
+            "witnesses": _union(contents, "witnesses") if all(content.witnesses for content in contents) else [],
+            **{key: _union(contents, key) for key in ("entities", "triggers", "contradicts", "forgotten_by")},
+        }
+        weightiest = max(parts, key=plan.inputs.known.worth)
+        plan.tell(weightiest.tier, weightiest.owner, weightiest.content.model_copy(update=merged), {})
+        plan.counts["merged"] += len(parts)
+        offered -= {fact.id for fact in parts}
 
 
 def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[list[Fact]]:
@@ -131,108 +137,106 @@ def _comparable(tier: Tier, new: Content, other_tier: Tier, other: Content) -> b
     return tier is other_tier or (tier, other_tier) == (SESSION, LONG_TERM)
 
 
-def _allowed_to_know(plan: WritePlan, item: ExtractedItem, alike: Sequence[Content]) -> list[str]:
-    """Return the names of those who may know the item, or an empty list if everyone may.
-
-    A model that notes a secret and also states it as an open fact has not made it common knowledge.
-    """
-    stores, named = plan.inputs.stores, plan.knowers_of(item.content)
-    if item.part == KNOWLEDGE.name or not stores.is_group:
-        return []
-    if named:
-        return named
-    hiders = [plan.proper_name(content.subject) for content in alike if content.type == "hiding"]
-    unaware = {plan.member_called(content.subject) for content in alike if content.type == "unaware"}
-    if hiders or unaware - {None}:
-        return list(dict.fromkeys(hiders)) or [m.name for m in stores.members if m not in unaware] or ["nobody"]
-    return []
+def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowers: list[str]) -> Content:
+    inputs, tier, new = plan.inputs, TIERS[item.part], plan.properly_named(item)
+    there = inputs.passage.witnesses(read, inputs.stores) if tier.owner is Owner.AUDIENCE and not knowers else set()
+    return new.model_copy(
+        update={
+            "entities": list(dict.fromkeys(map(inputs.registry.proper_name, new.entities))),
+            "triggers": triggers_of(tier, new.text),
+            "secret_to": knowers,
+            "witnesses": sorted(member.key for member in there) if len(there) < len(inputs.stores.members) else [],
+            "due_day": None if new.due_day is None else plan.time_at(read).day + new.due_day,
+        }
+    )
 
 
-def _plan_item(
-    plan: WritePlan, item: ExtractedItem, alike: list[tuple[Fact, float]], knowers: list[str], lapsed: list[Fact]
-) -> None:
-    inputs, tier, read = plan.inputs, TIERS[item.part], plan.evidence(item, item.content.text)
-    new = plan.properly_named(item)
-    entities = list(dict.fromkeys(map(inputs.registry.proper_name, new.entities)))
-    triggers = triggers_of(tier, new.text)
-    new = new.model_copy(update={"entities": entities, "triggers": triggers, "secret_to": knowers})
-    matches = [
+def _matches(tier: Tier, new: Content, alike: list[tuple[Fact, float]]) -> list[_Match]:
+    return [
         _Match(fact, how)
         for fact, score in sorted(alike, key=lambda pair: -pair[1])
         if _comparable(tier, new, fact.tier, fact.content)
         and (how := likeness(new.text, fact.content.text, score, same_type=new.type == fact.content.type))
         != "different"
     ]
-    holders = list(_holders(plan, tier, new, read))
-    if not holders:
-        plan.drop(item, "None of the chat's characters knows it.")
-    for owner, secondhand in holders:
-        theirs = [match for match in matches if match.fact.owner == owner or match.fact.tier is not tier]
-        content = new.model_copy(update={"secondhand": secondhand})
-        before = next((fact for fact in lapsed if fact.owner == owner), None)
-        _add_or_confirm(plan, tier, owner, content, theirs, read, before)
-
-
-def _holders(plan: WritePlan, tier: Tier, content: Content, read: MessageHashes) -> Iterator[tuple[str, bool]]:
-    """Yield each store that gets the fact, and whether its character knows it only secondhand."""
-    stores = plan.inputs.stores
-    if tier.owner is not Owner.EACH_MEMBER or not stores.members:
-        yield stores.owner_of(tier, content), False
-    elif content.secret_to:
-        yield from ((member.key, False) for member in stores.members if member.name in content.secret_to)
-    else:
-        witnesses = plan.inputs.passage.witnesses(read, stores)
-        yield from ((member.key, member not in witnesses) for member in stores.members)
 
 
 def _add_or_confirm(
-    plan: WritePlan,
-    tier: Tier,
-    owner: str,
-    new: Content,
-    matches: list[_Match],
-    read: MessageHashes,
-    before: Fact | None,
-) -> None:
-    inputs = plan.inputs
-
-    def within_reach(labels: list[str]) -> list[str]:
-        """Return the labelled facts that this item may affect. It never retires a fact in another member's store."""
-        facts = (fact for fact in inputs.named_by(labels) if (fact.tier is WISHES) == (tier is WISHES))
-        if new.secret_to:
-            knowers = {owner} if owner else {m.key for m in inputs.stores.members if m.name in new.secret_to}
-            return [f.id for f in facts if f.owner in knowers or (not f.owner and f.content.secret_to == new.secret_to)]
-        return [fact.id for fact in facts if not owner or fact.owner in (owner, "")]
-
-    replaces, contradicts = within_reach(new.replaces), within_reach(new.contradicts)
+    plan: WritePlan, tier: Tier, new: Content, matches: list[_Match], read: MessageHashes, before: Fact | None
+) -> list[Telling]:
+    """Plan one sentence. Returns the secrets that it shows more people to know."""
+    inputs, owner = plan.inputs, plan.inputs.stores.owner_of(tier, new)
+    replaces, contradicts = _linked(plan, tier, new.replaces, read), _linked(plan, tier, new.contradicts)
+    audience = new.secret_to or [*(member.name for member in inputs.stores.members), *inputs.players]
     for match in matches:
         old = match.fact
-        if old.id in replaces or old.id in contradicts:
+        if old.id in replaces or old.id in contradicts or not _is_held_by_all(plan, old, owner):
             continue
         if old.status == "retired":
-            successor = inputs.known.facts[inputs.known.replaced_by[old.id]]
-            if match.likeness == "same" and (inputs.is_later(successor) or old.id in successor.content.merges):
-                return  # already known; otherwise the fact is true again, and is added again
+            if match.likeness == "same" and _ended_later(plan, old):
+                return []  # already known; otherwise the fact is true again, and is added again
         elif match.likeness == "opposite":
             contradicts.append(old.id)
-        elif match.likeness == "fuller" and old.tier is tier and old.status == "active" and not old.by_user:
+        elif (
+            old.tier is tier
+            and old.status == "active"
+            and ((match.likeness == "fuller" and not old.by_user) or new.due_day != old.content.due_day)
+        ):
             replaces.append(old.id)
         elif match.likeness == "same" and not (replaces or contradicts):
             if old.tier is tier and old.status != "deleted":
                 _confirm(plan, old, new.model_copy(update={"replaces": [], "contradicts": []}), read)
-            return
+                if old.content.forgotten_by:
+                    plan.write(Verb.AMEND, tier, old.owner, old.id, {"forgotten_by": []}, read)
+            return [Telling(old.content.text, audience, read, frozenset({old.id}))] if old.content.secret_to else []
     new = new.model_copy(update={"replaces": replaces, "contradicts": contradicts})
     if before:
         plan.write(Verb.CONFIRM, tier, owner, before.id, new.as_patch(), read)
     else:
         plan.tell(tier, owner, new, read)
     plan.counts.update(added=1, replaced=len(replaces))
+    secrets = (old for id_ in replaces if (old := inputs.known.facts[id_]).content.knowers and tier is not KNOWLEDGE)
+    return [Telling(new.text, audience, read) for _ in islice(secrets, 1)]
+
+
+def _linked(plan: WritePlan, tier: Tier, labels: list[str], replacing: MessageHashes | None = None) -> list[str]:
+    """Return the ids of the labelled facts that an item of this tier may link to.
+
+    One person's knowledge cannot replace a fact, and only a wish replaces a wish.
+    """
+    ids = []
+    for note in plan.within_reach(labels):
+        other = note.fact.tier
+        if (other is WISHES) != (tier is WISHES) or (tier is KNOWLEDGE and other is not KNOWLEDGE):
+            continue
+        if not note.field:
+            ids.append(note.fact.id)
+        elif replacing:
+            plan.end(note, replacing)
+    return ids
+
+
+def _is_held_by_all(plan: WritePlan, old: Fact, owner: str) -> bool:
+    """A fact that only one card holds is no duplicate of one that the whole group has now learnt."""
+    stores = plan.inputs.stores
+    return old.owner == owner or not stores.is_group or all(member.key != old.owner for member in stores.members)
+
+
+def _ended_later(plan: WritePlan, old: Fact) -> bool:
+    """Whether a retired fact was merged, or ended only after this passage."""
+    inputs = plan.inputs
+    successor = inputs.known.replayed.get(inputs.known.replaced_by.get(old.id, ""))
+    if successor is None:
+        return old.last.job_id is None or (
+            old.last.chat_id == inputs.known.chat_id and old.last.last_source_id >= min(inputs.passage.read)
+        )
+    return inputs.is_later(successor) or old.id in successor.content.merges
 
 
 def _confirm(plan: WritePlan, fact: Fact, said: Content, read: MessageHashes) -> None:
     """Plan a confirmation, unless the fact already has these messages as sources."""
     if not read.keys() <= fact.message_ids(plan.inputs.known.chat_id):
-        patch = said.as_patch() | {"replaces": fact.content.replaces}
+        patch = said.as_patch() | {"replaces": fact.content.replaces, "secret_to": fact.content.secret_to}
         patch.pop("merges", None)
         plan.write(Verb.CONFIRM, fact.tier, fact.owner, fact.id, patch, read)
         plan.counts["confirmed"] += 1

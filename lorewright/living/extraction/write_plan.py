@@ -1,28 +1,34 @@
 """Turning extracted items into revisions: the store of each, what it repeats, and its source messages."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from lorewright.chats.sources import MessageHashes
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
+from lorewright.living.clock import StoryTime
 from lorewright.living.content import Content
-from lorewright.living.extraction.notes import ExtractionInput
-from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
-from lorewright.living.facts import Fact, MessageHashes, Verb
+from lorewright.living.extraction.inputs import ExtractionInput
+from lorewright.living.extraction.notes import Note, Notes
+from lorewright.living.extraction.reply import ENDED, DroppedItem, ExtractedItems
+from lorewright.living.facts import Fact, Verb
 from lorewright.living.stores import Store
 from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.arcs import ARCS, RESOLVED
 from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.clock import CLOCK
 from lorewright.living.tiers.entities import ENTITIES
-from lorewright.living.tiers.profiles import PROFILE_FIELDS, PROFILES
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.scenes import SCENES
-from lorewright.text.terms import terms
+from lorewright.text.gists import Gist, Gists
 
-_EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
+EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
 
 
 class PlannedWrite(BaseModel):
@@ -36,10 +42,14 @@ class PlannedWrite(BaseModel):
 
 @dataclass
 class WritePlan:
-    inputs: ExtractionInput
+    notes: Notes
     extracted: ExtractedItems
     writes: list[PlannedWrite] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def inputs(self) -> ExtractionInput:
+        return self.notes.inputs
 
     def write(self, verb: Verb, tier: Tier, owner: str, fact: str, patch: JsonObject, read: MessageHashes) -> None:
         self.writes.append(
@@ -51,6 +61,29 @@ class WritePlan:
         if content.fields:
             patch["fields"] = {name: value or None for name, value in content.fields.items()}
         self.write(Verb.TELL, tier, owner, tier.id_for(owner, content), patch, read)
+
+    def end(self, note: Note, read: MessageHashes) -> None:
+        """Record that a note has stopped being true. A value on a state card is removed from its card."""
+        fact, content = note.fact, note.fact.content
+        if note.field:
+            self.tell(fact.tier, fact.owner, Content(subject=content.subject, fields={note.field: ""}), read)
+        elif not any(write.fact == fact.id and "ended" in write.patch for write in self.writes):
+            self.write(Verb.AMEND, fact.tier, fact.owner, fact.id, {"ended": True}, read)
+            self.counts["ended"] += 1
+
+    def within_reach(self, labels: Iterable[str]) -> list[Note]:
+        """Return the labelled notes that this passage may replace or end."""
+        return [note for note in self.notes.named_by(labels) if not self.inputs.has_the_users_word(note.fact)]
+
+    def time_at(self, read: MessageHashes) -> StoryTime:
+        """The story's time at the last of these messages, with the steps of the clock that are planned so far."""
+        known, at = self.inputs.known, max(read)
+        set_here = [each.last_source_id for each in known.clock.settings if each.chat_id == known.chat_id]
+        last_set = max((id_ for id_ in set_here if id_ <= at), default=-1)
+        steps = [w.patch["fields"] for w in self.writes if w.tier == CLOCK.name and last_set < max(w.read) <= at]
+        if steps:
+            return StoryTime(int(steps[-1]["day"]), steps[-1]["time"] or "")
+        return known.clock.at_message(known.chat_id, at)
 
     def drop(self, item: ExtractedItem, reason: str) -> None:
         text = (tier.wording(item.content) if (tier := TIERS.get(item.part)) else item.content.text) or item.note
@@ -82,28 +115,50 @@ class WritePlan:
         """Return who alone knows the item, according to the model. Unknown names and "everyone" are ignored."""
         inputs = self.inputs
         here = inputs.passage.transcript()
-        known = (n for n in content.secret_to if self.member_called(n) or inputs.registry.find(n) or n in here)
-        return [self.proper_name(name) for name in known if name.casefold() not in _EVERYONE]
-
-    def secret_in(self, text: str) -> list[str]:
-        """In a group, return who knows a secret that `text` reveals."""
-        said = set(terms(text))
-        return next((knowers for words, knowers in self._secrets if len(words & said) >= max(2, 0.6 * len(words))), [])
+        known = (
+            n
+            for n in content.secret_to
+            if self.member_called(n) or inputs.registry.find(n) or n in here or n in inputs.players
+        )
+        return [self.proper_name(name) for name in known if name.casefold() not in EVERYONE]
 
     @cached_property
-    def _secrets(self) -> list[tuple[set[str], list[str]]]:
-        inputs = self.inputs
-        if not inputs.stores.is_group:
-            return []
-        held = (fact.content for fact in inputs.known.facts.values() if fact.is_spoiler and fact.status == "active")
-        names = {term for member in inputs.stores.members for term in terms(member.name)}
-        return [
-            (set(terms(content.text)) - names, knowers)
-            for content in (*(item.content for item in self.extracted.found), *held)
-            if (
-                knowers := [self.proper_name(content.subject)] if content.type == "hiding" else self.knowers_of(content)
-            )
-        ]
+    def secrets(self) -> Gists[list[str]]:
+        """The story's secrets, each with those who know it. Use this only once the sentences are planned."""
+        inputs, replaced = (
+            self.inputs,
+            {write.fact for write in self.writes if write.verb is Verb.REVEAL or "ended" in write.patch},
+        )
+        replaced.update(id_ for write in self.writes for id_ in write.patch.get("replaces", ()))
+        held = (f.content for f in inputs.known.facts.values() if f.is_current and f.id not in replaced)
+        new = (
+            Content(**w.patch)
+            for w in self.writes
+            if w.verb is Verb.TELL and TIERS[w.tier].shape is Shape.SENTENCES and w.fact not in replaced
+        )
+        cast, language = inputs.cast_terms, inputs.known.language
+        statements = (
+            (Gist.of(content.text, cast, language, content.subject), knowers)
+            for content in (*new, *held)
+            if (knowers := content.knowers) and (inputs.stores.is_group or not self.member_called(knowers[0]))
+        )
+        return Gists(statements, language)
+
+
+def plan_clock(plan: WritePlan) -> None:
+    """Plan the clock's steps. Messages that have been read before keep theirs, or the days would count twice."""
+    inputs = plan.inputs
+    known, by_position = inputs.known, {message.position: message for message in inputs.passage.messages}
+    steps = {
+        min(by_position.keys() & item.cited, default=max(by_position)): item for item in plan.extracted.of(CLOCK.name)
+    }
+    set_at = {each.last_source_id for each in known.clock.settings if each.chat_id == known.chat_id and each.job_id}
+    for position, item in sorted(steps.items()):
+        message = by_position[position]
+        read, is_read = {message.id: message.hash}, LONG_TERM in known.readings.tiers.get(message.id, ())
+        if message.id not in set_at and not (is_read and not set_at.isdisjoint(inputs.passage.read)):
+            fields = {"day": str(plan.time_at(read).day + (item.content.due_day or 0))} | item.content.fields
+            plan.tell(CLOCK, inputs.stores.shared, Content(fields=fields), read)
 
 
 def plan_scenes(plan: WritePlan) -> None:
@@ -117,25 +172,35 @@ def plan_scenes(plan: WritePlan) -> None:
         told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(item)
     for index, parts in sorted(told.items()):
         text = " ".join(dict.fromkeys(part.content.text for part in parts))
-        content = Content(text=text, secret_to=plan.secret_in(text))
+        public = plan.secrets.removed_from(text)
+        content = Content(text=public or text, secret_to=[] if public else plan.secrets.found_in(text)[0])
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
         so_far = inputs.open_scene if index == 0 and (parts[0].continues or not by_model) else None
         if so_far:
             earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
-            plan.write(Verb.TELL, SCENES, "", so_far.id, content.as_patch(), earlier | read)
+            plan.write(Verb.TELL, SCENES, "", so_far.id, {"secret_to": []} | content.as_patch(), earlier | read)
         elif not any(read.keys() <= scene.message_ids(inputs.known.chat_id) for scene in inputs.known.of(SCENES)):
             plan.tell(SCENES, "", content, read)
 
 
 def plan_resolutions(plan: WritePlan) -> None:
     for item in plan.extracted.of(RESOLVED.name):
-        arcs = [fact for fact in plan.inputs.named_by([item.note]) if fact.tier is ARCS]
+        arcs = [note.fact for note in plan.within_reach([item.note]) if note.fact.tier is ARCS]
         if not arcs:
             plan.drop(item, "It names no open thread.")
         for arc in arcs:
             patch = {"resolved": True, "resolution": item.content.text}
             plan.write(Verb.AMEND, ARCS, arc.owner, arc.id, patch, plan.evidence(item))
             plan.counts["resolved"] += 1
+
+
+def plan_endings(plan: WritePlan) -> None:
+    replaced = {id_ for write in plan.writes for id_ in write.patch.get("replaces", ())}
+    resolved = {write.fact for write in plan.writes if "resolved" in write.patch}
+    for item in plan.extracted.of(ENDED.name):
+        for note in plan.within_reach([item.note]):
+            if note.fact.id not in replaced | resolved:
+                plan.end(note, plan.evidence(item, note.fact.text))
 
 
 def plan_entities(plan: WritePlan) -> None:
@@ -159,7 +224,7 @@ def plan_entities(plan: WritePlan) -> None:
 
 
 def plan_cards(plan: WritePlan) -> None:
-    """Plan the cards, which are updated field by field. Profiles are written whole by `plan_profiles`."""
+    """Plan the cards, which are updated field by field. `plan_profiles` plans the profiles."""
     inputs = plan.inputs
     types = {item.content.subject: item.content.type for item in plan.extracted.of(ENTITIES.name)}
     cards = [tier.name for tier in EXTRACTED if tier.shape is Shape.CARDS and tier is not PROFILES]
@@ -170,7 +235,7 @@ def plan_cards(plan: WritePlan) -> None:
         if (allowed := tier.card_fields.get(type_)) and not content.fields.keys() <= set(allowed):
             plan.drop(item, f"The card of a {type_} has no such field.")
             continue
-        if tier.may_be_secret and plan.secret_in(content.wording):
+        if tier.may_be_secret and plan.secrets.found_in(content.wording):
             plan.drop(item, "It gives a secret away.")
             continue
         had = card.content.fields if (card := plan.current(tier, owner, content)) else {}
@@ -185,7 +250,7 @@ def plan_profiles(plan: WritePlan) -> None:
     for item in plan.extracted.of(PROFILES.name):
         named = plan.member_called(item.content.subject)
         if member := named or (stores.members[0] if len(stores.members) == 1 and not item.content.subject else None):
-            parts = dict.fromkeys(PROFILE_FIELDS, "") | item.content.fields
-            plan.tell(PROFILES, "", Content(subject=member.name, fields=parts), plan.inputs.passage.read)
+            content = Content(subject=member.name, fields=item.content.fields)
+            plan.tell(PROFILES, "", content, plan.inputs.passage.read)
         else:
             plan.drop(item, "It is not about one of the chat's characters.")

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lorewright.chats.sources import MessageHashes
 from lorewright.errors import Invalid
-from lorewright.living.facts import Fact, MessageHashes, Verb
+from lorewright.living.facts import Fact, Verb
 from lorewright.living.versions import fold_version
 from lorewright.ranges import Span
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Literal
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.clock import CLOCK
+from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.folds import FOLDS
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.profiles import PROFILES
-from lorewright.living.tiers.readings import READINGS
 from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.repair import REPAIR
 from lorewright.living.tiers.scenes import SCENES
@@ -32,14 +33,18 @@ _ALL = (
     ENTITIES,
     STATE,
     WISHES,
+    CLOCK,
+    DEADLINES,
     REPAIR,
     FOLDS,
-    READINGS,
 )
 TIERS: dict[str, Tier] = {tier.name: tier for tier in _ALL}
 """By name, in the order that the screens show."""
 EDITABLE = tuple(tier for tier in _ALL if tier.editable)
-EXTRACTED = tuple(sorted((tier for tier in _ALL if tier.part), key=lambda tier: tier.part.order if tier.part else 0))
+ASKED_FOR = tuple(sorted((tier for tier in _ALL if tier.part), key=lambda tier: tier.part.order if tier.part else 0))
+"""The tiers that have a list in an extraction's reply."""
+EXTRACTED = tuple(tier for tier in ASKED_FOR if not tier.read_with)
+"""The tiers that a job can be told to extract."""
 
 if TYPE_CHECKING:
     TierName = str

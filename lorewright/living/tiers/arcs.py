@@ -9,6 +9,7 @@ from lorewright.living.tiers.reply_items import (
     NAMES,
     PARAGRAPH,
     PARAGRAPH_LENGTH,
+    SECRECY,
     SENTENCE,
     ReplyPart,
 )
@@ -25,7 +26,7 @@ ARCS = Tier(
     name="arcs",
     label="Open threads",
     noun="thread",
-    about="Promises, goals and mysteries. A pinned thread goes on in new chats.",
+    about="Promises, goals and mysteries. A pinned thread goes on in the story's next chat.",
     hue=305,
     shape=Shape.SENTENCES,
     cap=10,
@@ -33,15 +34,15 @@ ARCS = Tier(
         name="arcs",
         order=60,
         instruction=(
-            "threads that the passage opens and leaves open: promises, goals, mysteries, tensions. {text, importance:"
-            " 1 (an errand) to 3 (the main plot), entities, replaces: open threads that it updates, messages}"
+            "promises, goals and mysteries left open. {text, importance: 1 (an errand) to 3 (the main plot), entities,"
+            " replaces, messages}"
         ),
         fields={
             "text": SENTENCE,
             "importance": IMPORTANCE,
             "entities": NAMES,
             "replaces": LABELS,
-            "only_known_to": NAMES,
+            **SECRECY,
             "messages": MESSAGES,
         },
         parse=lambda item: item.parsed(
@@ -49,10 +50,9 @@ ARCS = Tier(
             importance=item.importance(),
             entities=item.names("entities"),
             replaces=item.labels("replaces"),
-            secret_to=item.names("only_known_to"),
+            secret_to=item.knowers(),
         ),
     ),
-    notes_length=1200,
     may_be_secret=True,
     mentions_entities=True,
     block=PromptBlock(

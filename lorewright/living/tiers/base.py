@@ -16,16 +16,19 @@ from lorewright.living.tiers.reply_items import ReplyPart
 
 
 class Owner(Enum):
-    """Which store holds a tier's items. A store carries them into other chats."""
+    """Who carries a tier's items into the story's later chats."""
 
     CHAT = auto()
-    """No store: they stay in their chat."""
+    """Nobody: they stay in their chat."""
     EACH_MEMBER = auto()
+    """Each member has an item of their own."""
+    AUDIENCE = auto()
+    """The members who may know the item. The user can also write one for a single card."""
     SUBJECT = auto()
-    """The store of the member whom the item is about."""
+    """The member whom the item is about, or else all of them."""
     SUBJECT_OR_TARGET = auto()
     SHARED = auto()
-    """The group's store, or the character's in a solo chat."""
+    """The group, or the character in a solo chat."""
 
 
 class Shape(Enum):
@@ -121,6 +124,8 @@ class Tier:
     """Whether a message can hold one of its items. A passage without such a message is not asked for the list."""
     on_with: "Tier | None" = None
     """The tier whose switch it follows, unless the user has set its own."""
+    read_with: "Tier | None" = None
+    """The tier with which it is always extracted. It then has no record of its own of what has been read."""
     suits_small_models: bool = True
     read_while_read_only: bool = False
     """Whether it is still extracted while the chat's living memory is read-only."""

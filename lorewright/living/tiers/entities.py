@@ -10,6 +10,7 @@ _TYPES = {
     "place": ItemType("Place", 165),
     "faction": ItemType("Faction", 15),
     "concept": ItemType("Concept", 285),
+    "narrator": ItemType("Narrator", 220),
 }
 
 ENTITIES = Tier(
@@ -25,8 +26,8 @@ ENTITIES = Tier(
         name="entities",
         order=100,
         instruction=(
-            "named people, places and things that are new, or have a new name. {name, type: "
-            "character|place|object|faction|concept, aliases}"
+            "named people, places and things that are new or renamed, and a speaker who only narrates. {name, type: "
+            "character|place|object|faction|concept|narrator, aliases}"
         ),
         fields={"name": NAME, "type": one_of(list(_TYPES)[1:]), "aliases": NAMES},
         parse=lambda item: item.parsed(

@@ -53,8 +53,8 @@ KNOWLEDGE = Tier(
         order=90,
         instruction=(
             'where people\'s knowledge differs. "believes" is for a false belief. {subject, tag: '
-            'knows|suspects|believes|unaware|hiding, text: the matter itself, hidden_from: a name or "", replaces: '
-            "notes that it ends, messages}"
+            'knows|suspects|believes|unaware|hiding, text: the matter itself, hidden_from: a name or "", replaces, '
+            "messages}"
         ),
         fields={
             "subject": NAME,

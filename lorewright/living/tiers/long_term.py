@@ -1,4 +1,4 @@
-"""Long-term facts: what a character remembers in every chat."""
+"""Long-term facts: what is remembered through all of a story's chats."""
 
 import re
 
@@ -8,6 +8,7 @@ from lorewright.living.tiers.reply_items import (
     LABELS,
     MESSAGES,
     NAMES,
+    SECRECY,
     SENTENCE,
     ExtractedItem,
     RawItem,
@@ -38,20 +39,19 @@ LONG_TERM = Tier(
     name="long_term",
     label="Long-term facts",
     noun="fact",
-    about="What the character remembers in every chat.",
+    about="What is remembered through all the story's chats.",
     hue=250,
     shape=Shape.SENTENCES,
     types=_TYPES,
-    owner=Owner.EACH_MEMBER,
+    owner=Owner.AUDIENCE,
     cap=100,
     part=ReplyPart(
         name="long_term",
         order=10,
         instruction=(
             "what should still be known in later stories. {text, type: fact|relationship|preference|event, "
-            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities: who and what it is"
-            " about, replaces: notes that it makes untrue from now on, contradicts: notes that it cannot be"
-            " squared with, messages}"
+            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities, replaces, contradicts, "
+            "messages}"
         ),
         fields={
             "text": SENTENCE,
@@ -61,7 +61,7 @@ LONG_TERM = Tier(
             "entities": NAMES,
             "replaces": LABELS,
             "contradicts": LABELS,
-            "only_known_to": NAMES,
+            **SECRECY,
             "messages": MESSAGES,
         },
         parse=_parse,

@@ -34,8 +34,8 @@ PROFILES = Tier(
         name="profiles",
         order=120,
         instruction=(
-            "how things now stand for {{characters}}, as far as they know, in a sentence or two each. {name, "
-            "character_state: mood and aims, world_state: the situation, relationship_matrix: how they see the "
+            'how things now stand for {{characters}}, as far as they know, in a sentence each, or "" if unchanged. '
+            "{name, character_state: mood and aims, world_state: the situation, relationship_matrix: how they see the "
             "others}"
         ),
         fields={"name": NAME} | dict.fromkeys(PROFILE_FIELDS, SENTENCE),

@@ -35,6 +35,9 @@ def one_of(values: Collection[str]) -> JsonObject:
 
 NAME, SENTENCE, PARAGRAPH, LABEL = string(_NAME_LENGTH), string(SENTENCE_LENGTH), string(PARAGRAPH_LENGTH), string(6)
 NAMES, LABELS, MESSAGES = list_of(NAME, 6), list_of(LABEL, 4), list_of({"type": "integer"}, 6)
+INTEGER: JsonObject = {"type": "integer"}
+SECRECY: JsonObject = {"secret": {"type": "boolean"}, "only_known_to": NAMES}
+"""Asked for only in a group. A small model fills in names for every item unless it can first answer no."""
 IMPORTANCE: JsonObject = {"type": "integer", "minimum": 1, "maximum": 3}
 
 
@@ -49,7 +52,7 @@ def is_padding(text: str) -> bool:
 
 @dataclass(frozen=True)
 class ExtractedItem:
-    """One parsed item. `replaces`, `contradicts` and `merges` still hold labels, and an empty field value removes."""
+    """One parsed item. Links still hold labels, `due_day` counts from its message, and an empty field value removes."""
 
     part: str
     content: Content
@@ -115,6 +118,9 @@ class RawItem:
             raise Unusable(f"Its {key} is not one of {', '.join(options)}.")
         return value if value in options else next(iter(options))
 
+    def knowers(self) -> list[str]:
+        return [] if self.value("secret") is False else self.names("only_known_to")
+
     def importance(self) -> int:
         importance = as_index(self.value("importance"))
         return 2 if importance is None else min(max(importance, 1), 3)
@@ -129,7 +135,7 @@ class RawItem:
             entities=self.names("entities"),
             replaces=self.labels("replaces"),
             contradicts=self.labels("contradicts"),
-            secret_to=self.names("only_known_to"),
+            secret_to=self.knowers(),
         )
 
 
@@ -143,5 +149,5 @@ class ReplyPart:
     instruction: str
     """The list's line in the prompt. `{{characters}}` stands for the members who are present."""
     fields: JsonObject
-    """The schema of each field of an item. `only_known_to` is asked for only in a group."""
+    """The schema of each field of an item."""
     parse: Callable[[RawItem], ExtractedItem]

@@ -1,7 +1,16 @@
 """Session details: smaller points that stay in one chat."""
 
 from lorewright.living.tiers.base import ItemType, PromptBlock, Shape, Tier
-from lorewright.living.tiers.reply_items import IMPORTANCE, LABELS, MESSAGES, NAMES, SENTENCE, ReplyPart, one_of
+from lorewright.living.tiers.reply_items import (
+    IMPORTANCE,
+    LABELS,
+    MESSAGES,
+    NAMES,
+    SECRECY,
+    SENTENCE,
+    ReplyPart,
+    one_of,
+)
 
 _TYPES = {
     "detail": ItemType("Detail", 200),
@@ -25,8 +34,7 @@ SESSION = Tier(
         order=20,
         instruction=(
             "smaller things that matter in this story only. {text, type: detail|scene|revelation|development, "
-            "importance: 1 to 3, entities, replaces: notes that it makes untrue, contradicts: notes that it cannot "
-            "be squared with, messages}"
+            "importance, entities, replaces, contradicts, messages}"
         ),
         fields={
             "text": SENTENCE,
@@ -35,7 +43,7 @@ SESSION = Tier(
             "entities": NAMES,
             "replaces": LABELS,
             "contradicts": LABELS,
-            "only_known_to": NAMES,
+            **SECRECY,
             "messages": MESSAGES,
         },
         parse=lambda item: item.statement(_TYPES, ("session", "scene")),

@@ -57,7 +57,6 @@ STATE = Tier(
         fields={"name": NAME, "field": one_of(_FIELDS), "value": SENTENCE, "messages": MESSAGES},
         parse=_parse,
     ),
-    notes_length=450,
     suits_small_models=False,
     read_while_read_only=True,
     may_be_secret=True,

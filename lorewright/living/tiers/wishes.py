@@ -30,7 +30,7 @@ WISHES = Tier(
         order=55,
         instruction=(
             "lasting wishes and limits for the story that the player states out of character, each as an instruction"
-            " to the storyteller. Put these in no other list. {text, replaces: notes that it withdraws, messages}"
+            " to the storyteller. Put these in no other list. {text, replaces, messages}"
         ),
         fields={"text": SENTENCE, "replaces": LABELS, "messages": MESSAGES},
         parse=lambda item: item.parsed(text=item.text(), importance=3, replaces=item.labels("replaces")),

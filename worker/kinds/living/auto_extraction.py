@@ -12,6 +12,7 @@ from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.tiers import EXTRACTED
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.queue import jobs, pauses
 from lorewright.ranges import Span, spans_of
@@ -144,9 +145,10 @@ def _backlog(request: Request[Any], known: ChatMemory) -> Span:
 def _replies_to_go(request: Request[Any], backlog: Span) -> int:
     """Count the replies until the next pass. Only recent messages are read, as a longer backlog is always due."""
     recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 40), backlog.end))
-    return living_settings(request).living.replies_a_pass - sum(
-        message.readable and is_reply(message) for message in recent
-    )
+    living = living_settings(request).living
+    if living.is_on(PROFILES) and any(map(is_reply, recent)) and len(recent) >= living.profiles.every:
+        return 0
+    return living.replies_a_pass - sum(message.readable and is_reply(message) for message in recent)
 
 
 def _blocking_status(request: Request[Any], backlog: Span, ignoring_job: Job | None = None) -> AutomationStatus | None:

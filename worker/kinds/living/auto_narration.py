@@ -117,7 +117,7 @@ def canon_status(canon: CharacterCanon) -> AutomationStatus:
         return held
     if canon.needs_rewrite:
         return AutomationStatus(state="due")
-    if not canon.new_arcs:
+    if not (canon.new_arcs or canon.outdated):
         return AutomationStatus(state="waiting")
     record = canon.plan.record_of(CANON, canon.store.key)
     written = [each.last_source_id for each in record.evidence if each.chat_id == chat.id] if record else []

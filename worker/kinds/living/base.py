@@ -111,7 +111,7 @@ def read_prose(reply: Reply) -> str:
 
 
 def fitting(facts: Iterable[Fact], tokens: int) -> list[Fact]:
-    """Return the first facts that fit. Each text counts once, since group members hold copies of a fact."""
+    """Return the first facts that fit. Each text counts once."""
     chosen: dict[str, Fact] = {}
     for fact in facts:
         if fact.text not in chosen:

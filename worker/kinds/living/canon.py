@@ -1,5 +1,6 @@
 """Resolved threads and core facts become each character's history, which follows them from chat to chat."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, Field, computed_field, model_validator
@@ -7,6 +8,7 @@ from pydantic import BaseModel, Field, computed_field, model_validator
 from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject, digest
 from lorewright.living import versions
+from lorewright.living.content import Content
 from lorewright.living.facts import Verb
 from lorewright.living.tiers.canon import CANON
 from lorewright.living.writer import FactWriter
@@ -85,12 +87,12 @@ class NewCanons(ChangeSet):
             if (history := self.by_store.get(key := canon.store.key)) is None:
                 continue
             still = [fact for id_ in history.marks if (fact := plan.known.facts.get(id_)) and fact.status != "deleted"]
-            if _basis(canon) != history.base or versions.marks_of(still) != history.marks:
+            if _basis(canon) != history.base or canon.marks(still) != history.marks:
                 raise rewritten_meanwhile()
             if history.text:
                 canon.sources = still
-                content = versions.on_top_of(canon.base, history.text, sources=list(history.marks.items()))
-                writer.tell(CANON, content, {**now, **canon.read}, owner=key)
+                version = replace(versions.on_top_of(canon.base), sources=history.marks)
+                writer.tell(CANON, Content(text=history.text), {**now, **canon.read}, owner=key, version=version)
             elif canon.head:
                 writer.write(Verb.DELETE, CANON, key, canon.head.id, {}, now)
             written.append(key)
@@ -139,7 +141,7 @@ class CanonKind(LivingKind[CanonParams]):
         with attempt.read() as request:
             plan, histories = CanonPlan(request), NewCanons()
             for each in _to_write(plan):
-                text, marks = each.base.text if each.base else None, versions.marks_of(each.sources)
+                text, marks = each.base.text if each.base else None, each.marks(each.sources)
                 histories.by_store[each.store.key] = CanonText(
                     text=text, base=_basis(each), marks=marks, name=each.store.name
                 )

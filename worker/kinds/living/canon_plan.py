@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
 from lorewright.living import versions
-from lorewright.living.facts import Fact, MessageHashes, Verb
+from lorewright.living.audience import Audience
+from lorewright.living.facts import Fact, Verb
 from lorewright.living.stores import Store
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.canon import CANON
@@ -64,9 +66,13 @@ class CharacterCanon:
 
     @cached_property
     def new_arcs(self) -> list[Fact]:
-        owners = ("", self.store.key, self.plan.stores.shared)
-        arcs = self.plan.known.of(ARCS)
-        return self._not_included([arc for arc in arcs if arc.status == "resolved" and arc.owner in owners])
+        return self._not_included([arc for arc in self.plan.known.of(ARCS) if arc.status == "resolved"])
+
+    @cached_property
+    def outdated(self) -> list[Fact]:
+        """The facts in the canon that the story has replaced or ended since, as far as this character knows."""
+        facts = (self.plan.known.facts.get(id_) for id_, mark in self._included.items() if mark != versions.ENDED)
+        return [fact for fact in facts if fact and self._audience.has_ended(self.plan.known, fact)]
 
     @cached_property
     def new_facts(self) -> list[Fact]:
@@ -74,8 +80,8 @@ class CharacterCanon:
         known = self.plan.known
         matter = [
             fact
-            for fact in known.of(LONG_TERM, self.store.key)
-            if fact.status in ("active", "archived")
+            for fact in known.current(LONG_TERM)
+            if not self._audience.has_ended(known, fact)
             and (fact.content.importance == _CORE or not self._included.keys().isdisjoint(fact.content.replaces))
         ]
         return sorted(self._not_included(matter), key=known.worth, reverse=True)
@@ -87,7 +93,7 @@ class CharacterCanon:
             return []
         room = self.plan.room_for(_LONGEST_PROMPT, self.plan.length.reply) - _FOR_INSTRUCTIONS
         room -= estimate_tokens(self.base.text if self.base else "")
-        waiting = [*self.new_arcs, *self.new_facts[:_FACTS_AT_A_TIME]]
+        waiting = [*self.outdated, *self.new_arcs, *self.new_facts[:_FACTS_AT_A_TIME]]
         wordings = {fact.text for fact in fitting(waiting, room) or waiting[:1]}
         return [fact for fact in waiting if fact.text in wordings]
 
@@ -100,12 +106,13 @@ class CharacterCanon:
 
     @property
     def prompt(self) -> str:
-        in_order = sorted(self.sources, key=lambda fact: fact.last.order)
+        in_order = sorted((f for f in self.sources if f not in self.outdated), key=lambda fact: fact.last.order)
         return assemble(
             instructions("canon", self.plan.length, character=self.store.name),
             section("history_so_far", self.base.text if self.base else ""),
             section("closed_threads", listed(fact for fact in in_order if fact.tier is ARCS)),
             section("facts", listed(fact for fact in in_order if fact.tier is LONG_TERM)),
+            section("no_longer_true", listed(fact for fact in self.sources if fact in self.outdated)),
             self.plan.request.language_rule,
         )
 
@@ -118,5 +125,13 @@ class CharacterCanon:
         return [fact for fact in facts if self._included.get(fact.id) != marks[fact.id] and self._may_know(fact)]
 
     def _may_know(self, fact: Fact) -> bool:
-        knowers = (self.plan.stores.named(name) for name in fact.content.secret_to)
-        return not fact.content.secret_to or self.store in knowers
+        return self._audience.holds(fact) and not self._audience.is_kept_from(fact)
+
+    @cached_property
+    def _audience(self) -> Audience:
+        return Audience.of(self.store.key, self.plan.stores, living_settings(self.plan.request), self.plan.known)
+
+    def marks(self, facts: list[Fact]) -> dict[str, str]:
+        """The marks that a version records for these facts. One that it was told to take out is marked as ended."""
+        ended = {fact.id for fact in facts if self._audience.has_ended(self.plan.known, fact)}
+        return versions.marks_of(facts) | dict.fromkeys(ended, versions.ENDED)

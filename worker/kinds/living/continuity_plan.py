@@ -57,8 +57,8 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
             return []
         speaker, said = self.stores.named(reply.speaker), set(terms(reply.text))
         owner = speaker.key if speaker else None
-        held = chain.from_iterable(self.known.of(tier, owner) for tier in _STATEMENTS)
-        usable = [fact for fact in held if fact.status in ("active", "archived") and self._is_usable(fact, reply)]
+        held = chain.from_iterable(map(self.known.current, _STATEMENTS))
+        usable = [f for f in held if (not owner or self.stores.holds(owner, f)) and self._is_usable(f, reply)]
         usable.sort(key=lambda fact: (len(said.intersection(terms(fact.text))), self.known.worth(fact)), reverse=True)
         canon = self.text_of(CANON, owner) if owner and not self.stores.is_group else None
         prose = [text for text in (self.text_of(SUMMARY), canon) if text and not text.stale]
@@ -89,5 +89,7 @@ class ContinuityPlan(LivingJobContext[ContinuityParams]):
 
     def _is_usable(self, fact: Fact, reply: Message) -> bool:
         """Whether the fact may be used. No secret may: the player sees the verdict, and any member gets the note."""
-        private = fact.is_spoiler or (self.stores.is_group and fact.tier is KNOWLEDGE)
+        private = (
+            fact.is_spoiler or fact.id in self.known.ended_for or (self.stores.is_group and fact.tier is KNOWLEDGE)
+        )
         return not private and not (fact.first.chat_id == self.request.chat.id and fact.first.read.get(reply.id))

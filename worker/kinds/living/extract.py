@@ -1,16 +1,19 @@
 """One window of messages is read for every tier of living memory. A long range becomes one such job for each window."""
 
+from collections import Counter
 from dataclasses import replace
 
 from pydantic import Field
 
+from lorewright.books.cast.introduction import introduction
 from lorewright.chats.scene_breaks import halves
 from lorewright.chats.sources import Sources
 from lorewright.context.similarity import Comparer
 from lorewright.jsontext import JsonObject
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.extraction import statements, write_plan
-from lorewright.living.extraction.notes import NOTES_TOKENS, ExtractionInput
+from lorewright.living.extraction.inputs import CHARACTERS_A_TOKEN, NOTES_TOKENS, ExtractionInput
+from lorewright.living.extraction.notes import Notes
 from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
 from lorewright.living.extraction.write_plan import PlannedWrite, WritePlan
 from lorewright.living.read_log import EXTRACTION_LANE
@@ -28,16 +31,19 @@ from worker.kinds.changes import StoryChanges
 from worker.kinds.living import auto_extraction, auto_narration
 from worker.kinds.living.base import LivingKind, living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, Window, last_settled
-from worker.kinds.living.extract_prompts import extraction_prompts
+from worker.kinds.living.extract_prompts import ExtractionPrompt, extraction_prompts, reading_on
 
-_COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved")
+_COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved", "ended", "told")
+_MOST_READINGS_ON = 4
 _MOST_DROPPED_SHOWN = 20
 _PLANNERS = (
     write_plan.plan_entities,
+    write_plan.plan_clock,
     statements.plan_statements,
+    write_plan.plan_resolutions,
+    write_plan.plan_endings,
     statements.plan_confirmations,
     statements.plan_merges,
-    write_plan.plan_resolutions,
     write_plan.plan_scenes,
     write_plan.plan_cards,
     write_plan.plan_profiles,
@@ -73,7 +79,7 @@ class NewFacts(StoryChanges):
         writer.note_reading(
             self.sources.messages,
             [TIERS[name] for name in self.tiers],
-            consolidated=self.consolidated,
+            reviewed=self.consolidated,
             partial=commit.request.params.tiers is not None,
             memorized=auto_extraction.is_memorizing(commit.request),
         )
@@ -81,17 +87,40 @@ class NewFacts(StoryChanges):
 
 def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
     """Build a window's inputs. A profile is a snapshot, so a long range extracts it only in the last window."""
-    request, tiers = plan.request, window.tiers
-    if len(tiers) > 1 and auto_extraction.has_more_to_read(request):
+    request, tiers, settings = plan.request, window.tiers, living_settings(plan.request)
+    if len(tiers) > 1 and (auto_extraction.has_more_to_read(request) or not plan.profiles_are_due(window)):
         tiers -= {PROFILES}
     return ExtractionInput(
         plan.passage(window),
         tiers,
         plan.known,
         plan.stores,
-        living_settings(request).living,
+        settings.living,
         lambda left, right: comparer.compare(left, right).tolist(),
+        introduction(request.chat, settings),
+        settings.cast.persona.name if settings.cast.persona else request.chat.user_name or "",
+        plan.notes_tokens(window) * CHARACTERS_A_TOKEN,
     )
+
+
+def _ask(attempt: Attempt[ExtractParams], call: ExtractionPrompt, notes: Notes, language_rule: str) -> ExtractedItems:
+    """Ask for a call's lists, and read on while one is full. A model that repeats itself has found all there is."""
+    found = reply = attempt.ask(call.step, call.prompt, call.reply_format.read, call.reply_format.schema)
+    for number in range(1, _MOST_READINGS_ON + 1):
+        full = [name for name in reply.full if name in TIERS and _is_mostly_new(name, reply, found)]
+        if not full:
+            break
+        more = reading_on(f"{call.step}, part {number + 1}", call, found, full, notes, language_rule)
+        reply = attempt.ask(more.step, more.prompt, more.reply_format.read, more.reply_format.schema)
+        found += reply
+    return found
+
+
+def _is_mostly_new(part: str, reply: ExtractedItems, found: ExtractedItems) -> bool:
+    """Whether most of a list is usable and said only once. A small model fills its lists by looping."""
+    times_said = Counter(item.content.wording for item in found.of(part))
+    new = sum(times_said[item.content.wording] == 1 for item in reply.of(part))
+    return 2 * new > len(reply.of(part)) + sum(each.tier == part for each in reply.dropped)
 
 
 class ExtractKind(LivingKind[ExtractParams]):
@@ -143,19 +172,17 @@ class ExtractKind(LivingKind[ExtractParams]):
             comparer = Comparer.of(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
             inputs, language_rule = _inputs_for(plan, plan.windows[0], comparer), request.language_rule
         attempt.close()  # choosing the notes may wait for embeddings
-        prompts = extraction_prompts(inputs, language_rule)
-        extracted = sum(
-            (attempt.ask(call.step, call.prompt, call.reply_format.read, call.reply_format.schema) for call in prompts),
-            ExtractedItems([], []),
-        )
-        planned = WritePlan(inputs, extracted)
+        notes = Notes(inputs)
+        calls = extraction_prompts(notes, language_rule)
+        extracted = sum((_ask(attempt, call, notes, language_rule) for call in calls), ExtractedItems([], []))
+        planned = WritePlan(notes, extracted)
         for planner in _PLANNERS:
             planner(planned)
         return NewFacts(
             sources=Sources(messages=inputs.passage.read),
             writes=planned.writes,
             tiers=sorted(tier.name for tier in plan.windows[0].tiers),
-            consolidated=list(inputs.due_for_consolidation),
+            consolidated=notes.reviewed,
             counts={"windows": 1, **planned.counts},
             dropped=extracted.dropped,
         )
@@ -164,7 +191,7 @@ class ExtractKind(LivingKind[ExtractParams]):
 def _overheads(plan: ExtractPlan, window: Window) -> list[int]:
     """Estimate each call's tokens beside the transcript: the instructions, and the notes expected by then."""
     blank = replace(_inputs_for(plan, window, Comparer()), known=ChatMemory(plan.known.chat_id))
-    prompts = extraction_prompts(blank, plan.request.language_rule)
+    prompts = extraction_prompts(Notes(blank), plan.request.language_rule)
     notes = NOTES_TOKENS // len(prompts) if plan.known.facts or len(plan.windows) > 1 else 0
     return [max(0, estimate_tokens(call.prompt) - window.tokens) + notes for call in prompts]
 

@@ -7,14 +7,16 @@ from pydantic import AfterValidator, Field
 
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, is_reply
+from lorewright.chats.scene_breaks import sent_at
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.lazy import cached_property
-from lorewright.living.extraction.notes import NOTES_TOKENS
+from lorewright.living.extraction.inputs import NOTES_TOKENS
 from lorewright.living.extraction.passage import Passage
 from lorewright.living.settings import Preset
 from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
 from worker.engine.kind import RangeParams, Request
@@ -25,6 +27,7 @@ _MESSAGES_A_WINDOW = {"local": 16, "hosted": 25}
 _TOKENS_A_WINDOW = {"local": 2800, "hosted": 8000}
 _SHORTEST_WINDOW_TOKENS = 300
 _MESSAGES_BEFORE = 8
+_USUAL_CONTEXT = 16_000
 _READ_WHILE_READ_ONLY = {tier for tier in EXTRACTED if tier.read_while_read_only}
 
 
@@ -115,6 +118,21 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
         start = window.span.start
         before = chats.messages(self.request.tx, self.request.chat, Span(max(0, start - _MESSAGES_BEFORE), start - 1))
         return Passage(window.messages, [message for message in before if message.readable])
+
+    def notes_tokens(self, window: Window) -> int:
+        """The room for known notes: what the context has left, up to a quarter of it."""
+        longest = min(self.request.prompt_room() or _USUAL_CONTEXT, self.request.settings.token_threshold)
+        return max(NOTES_TOKENS, min(longest // 4, longest - INSTRUCTION_TOKENS - window.tokens - NOTES_TOKENS))
+
+    def profiles_are_due(self, window: Window) -> bool:
+        """Whether the profile timer has run out. It goes by the messages' own times, so a retry asks the same."""
+        timer, last = living_settings(self.request).living.profiles, window.messages[-1]
+        written = max((card.last for card in self.known.active(PROFILES)), key=lambda each: each.order, default=None)
+        if written is None or self.request.params.tiers or self.request.params.again:
+            return True
+        sent = sent_at(last)
+        is_stale = sent is not None and sent.timestamp() - written.created_at >= 60 * timer.stale_minutes
+        return is_stale or last.id - written.last_source_id >= timer.every
 
     @property
     def _room(self) -> int:

@@ -8,7 +8,8 @@ from lorewright import resources
 from lorewright.chats.messages import Message
 from lorewright.jsontext import JsonObject
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.extraction.notes import ExtractionInput
+from lorewright.living.extraction.inputs import ExtractionInput
+from lorewright.living.extraction.notes import Notes
 from lorewright.living.extraction.passage import Passage
 from lorewright.living.extraction.reply import ExtractedItems, ReplyFormat
 from lorewright.living.extraction.scenarios import PLAYED_BY_THE_MODEL, SCENARIOS, Scenario, Score
@@ -72,14 +73,15 @@ def _prompt_for(request: Request[ModelTestParams], case: Scenario) -> tuple[str,
     living, name = living_settings(request).living, PLAYED_BY_THE_MODEL[case.scenario]
     split = living.split if request.params.split is None else request.params.split
     inputs = ExtractionInput(
-        _passage(case.scenario),
+        passage := _passage(case.scenario),
         frozenset({case.tier} if split else EXTRACTED),
         ChatMemory(request.chat.id),
         Stores((Store(name, name),), name),
         living.model_copy(update={"split": split}),
         lambda left, right: [[0.0] * len(right) for _ in left],
+        f"The player writes {passage.player}.",
     )
-    [call] = extraction_prompts(inputs, resources.prompt("parts/same_language"))
+    [call] = extraction_prompts(Notes(inputs), resources.prompt("parts/same_language"))
     return f"{case.scenario}: {call.step}", call
 
 

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from lorewright.chats import chats, latest
-from lorewright.jsontext import JsonObject, as_index, object_at
 from lorewright.lazy import cached_property
 from lorewright.living import versions
-from lorewright.living.facts import Fact, Revision
+from lorewright.living.facts import Fact, Revision, Version
 from lorewright.living.summary import SummaryChunk, packed, pieces_of
-from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.scenes import SCENES
@@ -88,7 +86,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def reach_of(self, version: Fact | None) -> int:
         """Return the last position that the version covers. One that the user began covers all earlier messages."""
         if version:
-            return self._position(version.content.extra, version.first)
+            return self._position(version.version, version.first)
         request, erased = self.request, self.known.readings.fresh_start
         if erased is None or request.params.rebuild:
             return -1
@@ -120,7 +118,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         tx, chat = self.request.tx, self.request.chat
         since = self.request.params.since
         messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1 if since is None else since, end))
-        scenes = self._still_true(SCENES) if self.request.params.from_scenes else []
+        scenes = self.known.current(SCENES) if self.request.params.from_scenes else []
         pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
         summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
         room = max(self._room // 4, self._room - summary - 2 * self._list_room - _FOR_INSTRUCTIONS)
@@ -131,7 +129,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return packed(pieces, room, estimate_tokens)
 
     def prompt(self, passage: SummaryChunk) -> str:
-        facts = [*self._still_true(LONG_TERM), *self._still_true(SESSION)]
+        facts = [*self.known.current(LONG_TERM), *self.known.current(SESSION)]
         open_facts = [fact for fact in facts if fact.status == "active" and not fact.is_spoiler]
         return assemble(
             instructions("summary", self.length),
@@ -153,7 +151,10 @@ class RollingPlan(LivingJobContext[RollingParams]):
     @property
     def _secrets(self) -> list[Fact]:
         hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
-        return [*hidden, *(fact for tier in (LONG_TERM, SESSION) for fact in self._still_true(tier) if fact.is_spoiler)]
+        return [
+            *hidden,
+            *(fact for tier in (LONG_TERM, SESSION) for fact in self.known.current(tier) if fact.is_spoiler),
+        ]
 
     @cached_property
     def _room(self) -> int:
@@ -172,9 +173,6 @@ class RollingPlan(LivingJobContext[RollingParams]):
                 return self.head
         return None
 
-    def _still_true(self, tier: Tier) -> list[Fact]:
-        return [fact for fact in self.known.of(tier) if fact.status in ("active", "archived")]
-
     def _read_for(self, scene: Fact) -> set[int]:
         """Return the ids of the messages read for a scene, without the position markers of an imported scene."""
         here = (revision for revision in scene.evidence if revision.chat_id == self.request.chat.id)
@@ -189,9 +187,9 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return listed(fitting(ranked, self._list_room))
 
     def _reach(self, revision: Revision) -> int:
-        return self._position(object_at(revision.patch, "extra"), revision)
+        return self._position(revision.version, revision)
 
-    def _position(self, extra: JsonObject, written: Revision) -> int:
-        through = as_index(extra.get("through"))
+    def _position(self, version: Version | None, written: Revision) -> int:
+        through = version.through if version else None
         message_id = written.last_source_id if through is None else through
         return latest.position_at(self.request.tx, self.request.chat, message_id)

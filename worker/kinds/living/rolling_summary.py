@@ -1,11 +1,14 @@
 """New messages are folded into the summary of the story so far. A long backlog becomes one part for each call."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from lorewright.chats.sources import Sources
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject
 from lorewright.living import versions
+from lorewright.living.content import Content
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.writer import FactWriter
 from lorewright.llm.prose.check import ACCOUNT, REPAIR
@@ -49,8 +52,9 @@ class NewSummaryVersion(StoryChanges, DraftedText):
             raise rewritten_meanwhile()
         read = self.sources.messages
         placed = {self.through: None} | read | ({self.after: None} if self.after > max(read) else {})
-        content = versions.on_top_of(plan.base, self.text, through=self.through, repairs=self.repairs)
-        FactWriter(commit.tx, request.chat, commit.job.id).tell(SUMMARY, content, placed)
+        version = replace(versions.on_top_of(plan.base), through=self.through, repairs=self.repairs)
+        writer = FactWriter(commit.tx, request.chat, commit.job.id)
+        writer.tell(SUMMARY, Content(text=self.text), placed, version=version)
         if self.repairs and (rest := RollingPlan(request).passages(request.span.end)):
             each = RollingParams(from_scenes=request.params.from_scenes)
             commit.spawn(KIND, each, Span(rest[0].span.start, request.span.end))
@@ -109,9 +113,9 @@ class RollingSummaryKind(LivingKind[RollingParams]):
                 NewSummaryVersion(base=versions.identity(plan.base), after=plan.place_after),
                 plan.length.reply,
             )
-            if plan.base and (repair := plan.repair):
+            if plan.base and plan.base.version and (repair := plan.repair):
                 folded.sources, folded.repairs = Sources(messages=dict(repair.read)), repair.versions
-                folded.through, prompt = plan.base.content.extra["through"], plan.repair_prompt(repair)
+                folded.through, prompt = plan.base.version.through or 0, plan.repair_prompt(repair)
             elif len(passages := plan.passages(request.span.end)) == 1:
                 [passage] = passages
                 folded.sources = Sources(messages={message.id: message.hash for message in passage.messages})

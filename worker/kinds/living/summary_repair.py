@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from lorewright.chats import chats, latest
 from lorewright.chats.messages import Message
+from lorewright.chats.sources import MessageHashes
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
-from lorewright.living.facts import Fact, MessageHashes, Verb, flawed_versions
+from lorewright.living.facts import Fact, flawed_versions
 from lorewright.ranges import Span, spans_of
 
 _MESSAGES_AROUND = 6
@@ -27,8 +28,7 @@ class SummaryRepair:
     def of(cls, tx: Tx, chat: Chat, summary: Fact, reach: int) -> "SummaryRepair | None":
         """Return `None` if a whole version has gone, since its part of the summary cannot be told from the rest."""
         links = flawed_versions(summary.evidence)
-        told = (each for each in summary.evidence if each.verb is Verb.TELL)
-        flawed = {link: each for each in told if (link := each.patch.get("extra", {}).get("link")) in links}
+        flawed = {each.version.link: each for each in summary.evidence if each.version and each.version.link in links}
         if not links or flawed.keys() != links:
             return None
         was = {id_: hash_ for each in flawed.values() for id_, hash_ in each.read.items() if hash_}

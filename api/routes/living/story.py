@@ -1,0 +1,74 @@
+from pydantic import BaseModel, Field
+
+from api.gate import CurrentWorkspace
+from api.wire import PathName, new_router
+from lorewright.chats import chats
+from lorewright.db.database import Tx
+from lorewright.db.tables import Chat
+from lorewright.living import stories
+from lorewright.living.stories import KEPT_CHOICES, KeptChoice, NewChats, Players
+
+router = new_router("living memory")
+
+_MOST_CHOICES = 100
+
+
+class StoryChoice(BaseModel):
+    id: str
+    persona: str | None
+    same_persona: bool
+    message_count: int
+
+
+class StoryView(BaseModel):
+    continues: str | None
+    chosen: bool = Field(description="False while `continues` is Lorewright's own guess.")
+    earlier: list[str] = Field(description="The chats whose memory reaches this one, oldest first.")
+    choices: list[StoryChoice] = Field(
+        description="The chats with the same cards that it could continue, latest first."
+    )
+    new_chats: NewChats | None = Field(description="The choice that is kept for these cards.")
+
+
+class StoryPatch(BaseModel, extra="forbid"):
+    new_chats: NewChats | None = Field(description="With null, a new chat continues a story of the same persona.")
+
+
+def _view(tx: Tx, chat: Chat) -> StoryView:
+    players, earlier = Players.of(chat), stories.earlier_ids(tx, chat)
+    names, kept = chats.names_by_id(tx, earlier), KEPT_CHOICES.find(tx, players.cast_key)
+    return StoryView(
+        continues=names.get(chat.continues_id or 0),
+        chosen=chat.continues_chosen,
+        earlier=[names[id_] for id_ in earlier],
+        choices=[
+            StoryChoice(
+                id=other.name,
+                persona=Players.of(other).persona,
+                same_persona=players.has_persona_of(Players.of(other)),
+                message_count=other.message_count,
+            )
+            for other in stories.could_continue(tx, chat)[:_MOST_CHOICES]
+        ],
+        new_chats=kept.new_chats if kept else None,
+    )
+
+
+@router.get("/chats/{chat}/story")
+def get_story(workspace: CurrentWorkspace, chat: PathName) -> StoryView:
+    """The story that the chat belongs to. `continues` is changed on the chat itself."""
+    with workspace.read() as tx:
+        return _view(tx, chats.get(tx, chat))
+
+
+@router.patch("/chats/{chat}/story")
+def keep_choice(workspace: CurrentWorkspace, chat: PathName, patch: StoryPatch) -> StoryView:
+    """Say what new chats with this chat's cards do."""
+    with workspace.write() as tx:
+        found = chats.get(tx, chat)
+        key = Players.of(found).cast_key
+        if patch.new_chats:
+            KEPT_CHOICES.put(tx, key, KeptChoice(new_chats=patch.new_chats))
+        elif KEPT_CHOICES.find(tx, key):
+            KEPT_CHOICES.delete(tx, key)
+        return _view(tx, found)

@@ -1,0 +1,209 @@
+"""The memory as one speaker may be told it: true now, without others' secrets, and in plain words."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lorewright.lazy import cached_property
+from lorewright.living import versions
+from lorewright.living.audience import Audience
+from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.clock import when
+from lorewright.living.content import Content
+from lorewright.living.facts import Fact
+from lorewright.living.outdated import Disagreements, gist_of_ended
+from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.base import Shape
+from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.entities import ENTITIES
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.profiles import PROFILES
+from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.state import STATE
+from lorewright.living.tiers.wishes import WISHES
+from lorewright.text.gists import Gist, Gists
+from lorewright.text.terms import term_set
+
+_TIMELESS = ("preference", "relationship")
+_DATED = (LONG_TERM, SESSION, SCENES, ARCS)
+
+
+class Told(NamedTuple):
+    text: str
+    objection: str | None = None
+    """The reason code for withholding it."""
+
+
+@dataclass(eq=False)
+class SpeakerView:
+    known: ChatMemory
+    audience: Audience
+    secondhand: str
+    include_unaware: bool
+    _told: dict[str, Told] = field(default_factory=dict)
+
+    def objection(self, fact: Fact) -> str | None:
+        """The reason for withholding a fact that follows from its own fields. `tell` also reads its words."""
+        audience, content = self.audience, fact.content
+        if not audience.holds(fact) or audience.is_kept_from(fact):
+            return "not_known"
+        if audience.has_ended(self.known, fact) or (
+            content.due_day is not None and self.known.clock.is_long_past(content.due_day)
+        ):
+            return "ended"
+        if self.secondhand == "omit" and audience.stores.has_only_heard(audience.key, fact):
+            return "secondhand"
+        if fact.tier is KNOWLEDGE and content.type == "unaware" and not (self.include_unaware or audience.narrates):
+            return "unaware"
+        return None
+
+    def tell(self, fact: Fact) -> Told:
+        if (told := self._told.get(fact.id)) is None:
+            told = self._told[fact.id] = self._tell(fact)
+        return told
+
+    def without_secrets(self, text: str) -> str:
+        return self._secrets.removed_from(text)
+
+    def tells_of_the_past(self, text: str) -> bool:
+        """Whether a text says something that has stopped being true since."""
+        return bool(self._ended.found_in(text))
+
+    @cached_property
+    def secret_messages(self) -> set[tuple[int | None, int]]:
+        """The chat and message ids of the sources of the secrets that this speaker must not learn."""
+        return {(each.chat_id, id_) for fact in self._kept_secrets for each in fact.evidence for id_ in each.read}
+
+    def _tell(self, fact: Fact) -> Told:
+        if objection := self.objection(fact):
+            return Told(fact.text, objection)
+        if fact.id in self._disagreements.facts:
+            return Told(fact.text, "overtaken")
+        if fact.content.fields and fact.tier in (STATE, PROFILES):
+            return self._tell_card(fact)
+        is_their_own = fact.tier in (KNOWLEDGE, WISHES) or fact.content.secret_to
+        if not (text := fact.text if is_their_own else self.without_secrets(fact.text)):
+            return Told(fact.text, "not_known")
+        if fact.tier is CANON and not (text := self._canon_as_it_stands(fact, text)):
+            return Told(fact.text, "ended")
+        return Told(self._with_remarks(fact, text))
+
+    def _tell_card(self, card: Fact) -> Told:
+        content, fields = card.content, {}
+        for name, value in content.fields.items():
+            line = f"{content.subject} {value}"
+            if card.tier is PROFILES:
+                fields[name] = self._ended.removed_from(self.without_secrets(value))
+            elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
+                fields[name] = value
+        if not any(fields.values()):
+            return Told(card.text, "overtaken")
+        return Told(card.tier.wording(content.model_copy(update={"fields": {k: v for k, v in fields.items() if v}})))
+
+    def _canon_as_it_stands(self, canon: Fact, text: str) -> str:
+        """Leave out the sentences that the story has overtaken, or all of them if those cannot be found."""
+        if canon.last.job_id is None:
+            return self._ended_since(canon).removed_from(text)
+        sources = (
+            self.known.facts.get(id_) for id_, mark in versions.sources_of(canon).items() if mark != versions.ENDED
+        )
+        ended = {
+            fact.id
+            for fact in sources
+            if fact and self.audience.has_ended(self.known, fact) and self._gist_of_ended(fact).terms
+        }
+        return self._ended.removed_from(text) if ended <= {fact.id for fact in self._ended.found_in(text)} else ""
+
+    def _ended_since(self, text: Fact) -> Gists[Fact]:
+        """What has ended since the user last wrote in a text. Until then, their word stands."""
+        written = max(each.created_at for each in text.evidence)
+        later = (
+            f for f in self._ended_facts if any(e.last.created_at > written for e in (f, *self.known.successors_of(f)))
+        )
+        return Gists(((self._gist_of_ended(fact), fact) for fact in later), self.known.language)
+
+    def _with_remarks(self, fact: Fact, text: str) -> str:
+        content, clock, audience = fact.content, self.known.clock, self.audience
+        if content.due_day is not None:
+            text = f"{text} When: {when(content.due_day, clock.now.day)}."
+        elif fact.tier in _DATED and content.type not in _TIMELESS and (day := clock.day_of(fact)):
+            text = f"(Day {day}) {text}"
+        if content.secret_to:
+            return f"{text} (A secret, known only to {' and '.join(content.secret_to)}.)"
+        is_hearsay = self.secondhand == "label" and audience.stores.has_only_heard(audience.key, fact)
+        return f"Heard from others, not witnessed: {text}" if is_hearsay and not audience.narrates else text
+
+    @cached_property
+    def _cast(self) -> frozenset[str]:
+        names = [self.audience.player, *(member.name for member in self.audience.stores.members)]
+        return term_set(" ".join(names), self.known.language)
+
+    @cached_property
+    def _kept_secrets(self) -> list[Fact]:
+        """The secrets that are kept from the speaker. One that has been replaced is still none of their business."""
+        audience, language = self.audience, self.known.language
+        secrets = [f for f in self.known.facts.values() if f.content.knowers and f.status != "deleted"]
+        theirs = [
+            f
+            for f in (*secrets, *self.known.current(KNOWLEDGE))
+            if f.content.type != "unaware" and not audience.is_kept_from(f)
+        ]
+        told = [term_set(f.text, language) for f in theirs if f.content.type not in ("believes", "suspects")]
+
+        def is_kept(fact: Fact) -> bool:
+            content = fact.content
+            if content.type != "hiding":
+                return audience.is_kept_from(fact)
+            # Hiding a thing from one person says nothing of the others, who may have been told.
+            is_from_them = audience.is_among(content.target) or (audience.stores.is_group and not audience.narrates)
+            needed = term_set(content.text, language) - self._cast
+            is_theirs_too = any(len(needed & each) >= 0.8 * len(needed) for each in told)
+            return fact.is_current and audience.is_kept_from(fact) and is_from_them and not is_theirs_too
+
+        return [fact for fact in secrets if is_kept(fact)]
+
+    @cached_property
+    def _secrets(self) -> Gists[Fact]:
+        language = self.known.language
+        current = (fact for fact in self._kept_secrets if fact.is_current and fact.tier.shape is Shape.SENTENCES)
+        return Gists(((Gist.of(f.content.text, self._cast, language, f.content.subject), f) for f in current), language)
+
+    @cached_property
+    def _ended_facts(self) -> list[Fact]:
+        known = self.known
+        facts = (fact for tier in (LONG_TERM, SESSION) for fact in known.of(tier))
+        maybe = (fact for fact in facts if fact.status == "retired" or fact.id in known.ended_for)
+        return [fact for fact in maybe if self.audience.has_ended(known, fact)]
+
+    @cached_property
+    def _ended(self) -> Gists[Fact]:
+        return Gists(((self._gist_of_ended(fact), fact) for fact in self._ended_facts), self.known.language)
+
+    def _gist_of_ended(self, fact: Fact) -> Gist:
+        return gist_of_ended(fact, self.known.successors_of(fact), self._cast, self.known.language)
+
+    @cached_property
+    def _disagreements(self) -> Disagreements:
+        known, found, language = self.known, Disagreements(), self.known.language
+        cards = {card.content.subject.casefold(): card for card in known.active(STATE)}
+        names = {term: name for name in cards for term in sorted(term_set(name, language))[:1]}
+        about = defaultdict(list)
+        for fact in (fact for tier in (LONG_TERM, SESSION) for fact in known.current(tier)) if cards else ():
+            said = term_set(fact.text, language)
+            named = {names[term] for term in said & names.keys() if term_set(names[term], language) <= said}
+            for name in named | ({each.casefold() for each in fact.content.entities} & cards.keys()):
+                if not self.objection(fact):
+                    about[name].append(fact)
+        for name, facts in about.items():
+            card = cards[name]
+            is_a_person = not self._cast.isdisjoint(
+                term_set(name, language)
+            ) or not card.content.fields.keys().isdisjoint(("mood", "outfit", "injuries", "carrying", "goal"))
+            found.compare(card, facts, is_a_person=is_a_person or self._type_of(name) == "character", language=language)
+        return found
+
+    def _type_of(self, name: str) -> str:
+        record = self.known.replayed.get(ENTITIES.id_for(self.audience.stores.shared, Content(subject=name)))
+        return record.content.type if record else ""

@@ -1,0 +1,135 @@
+"""What one extraction starts from: a passage, and the memory as it stood at that point."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from lorewright.chats.sources import MessageHashes, Support
+from lorewright.lazy import cached_property
+from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.clock import StoryTime
+from lorewright.living.entities import EntityRegistry
+from lorewright.living.extraction.duplicates import Compare
+from lorewright.living.extraction.passage import Passage
+from lorewright.living.facts import Fact
+from lorewright.living.settings import Living
+from lorewright.living.stores import Store, Stores
+from lorewright.living.tiers import ASKED_FOR
+from lorewright.living.tiers.base import Tier
+from lorewright.living.tiers.scenes import SCENES
+from lorewright.text.terms import term_set
+
+NOTES_TOKENS = 1100
+"""The room that every prompt keeps for notes. A larger context has more."""
+CHARACTERS_A_TOKEN = 3
+_LONGEST_SCENE = 40
+
+
+@dataclass
+class ExtractionInput:
+    passage: Passage
+    tiers: frozenset[Tier]
+    known: ChatMemory
+    stores: Stores
+    living: Living
+    compare: Compare
+    introduction: str = ""
+    player: str = ""
+    notes_length: int = NOTES_TOKENS * CHARACTERS_A_TOKEN
+    """The most characters of labelled notes in one prompt."""
+
+    @cached_property
+    def asked_for(self) -> frozenset[Tier]:
+        """The tiers, and those that are extracted along with them."""
+        return self.tiers | {
+            tier for tier in ASKED_FOR if tier.read_with in self.tiers and self.living.tiers.get(tier.name, True)
+        }
+
+    @cached_property
+    def known_then(self) -> ChatMemory:
+        """The memory as it stood at the end of the passage, which matters when an old passage is read again."""
+        end = self._last_source_id
+        return self.known.without(
+            lambda each: each.last_source_id > end and bool(each.read or each.patch.get("merges"))
+        )
+
+    @property
+    def is_at_the_end(self) -> bool:
+        return self.known_then is self.known
+
+    @cached_property
+    def registry(self) -> EntityRegistry:
+        return EntityRegistry(self.known)
+
+    @cached_property
+    def time(self) -> StoryTime:
+        """The story's time as the passage begins."""
+        return self.known.clock.at_message(self.known.chat_id, self.passage.messages[0].id - 1)
+
+    @cached_property
+    def present(self) -> list[Store]:
+        witnesses = self.passage.witnesses(self.passage.read, self.stores)
+        return [member for member in self.stores.members if member in witnesses]
+
+    @cached_property
+    def players(self) -> set[str]:
+        """The names of the player in this passage and in the chat."""
+        return {self.player, self.passage.player or ""} - {""}
+
+    @cached_property
+    def cast_terms(self) -> frozenset[str]:
+        names = " ".join([*self.players, *(member.name for member in self.stores.members)])
+        return term_set(names) | term_set(names, self.known.language)
+
+    @cached_property
+    def open_scene(self) -> Fact | None:
+        """The scene that the passage continues. A very long scene is closed, or its summary would lose detail."""
+        passage = self.passage
+        if not passage.before or (
+            self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
+        ):
+            return None
+        for scene in reversed(self.known_then.current(SCENES)):
+            ids = scene.message_ids(self.known.chat_id)
+            if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
+                return scene
+        return None
+
+    def is_later(self, fact: Fact) -> bool:
+        """Whether the fact comes from a later point in this chat than the passage."""
+        return (
+            bool(fact.first.read)
+            and fact.first.chat_id == self.known.chat_id
+            and fact.first.last_source_id > self._last_source_id
+        )
+
+    def has_the_users_word(self, fact: Fact) -> bool:
+        """Whether the user has written to the fact since the passage was first read. A rereading cannot undo that."""
+        return any(each.job_id is None and each.created_at > self._first_read_at for each in fact.evidence)
+
+    def is_recorded(self, tier: Tier, read: MessageHashes) -> bool:
+        """Whether these messages have been read for the tier, are unchanged, and are in the passage only as context."""
+        return read.keys() <= self._unchanged.get(tier.name, set())
+
+    @cached_property
+    def _first_read_at(self) -> float:
+        readings, read = self.known.readings.every.values(), self.passage.read.keys()
+        return min((each.created_at for each in readings if not read.isdisjoint(each.read)), default=float("inf"))
+
+    @cached_property
+    def _unchanged(self) -> dict[str, set[int]]:
+        """By tier, the messages of lapsed readings that are unedited and share no fact with an edited one."""
+        read, found = self.passage.read, defaultdict[str, set[int]](set)
+        if self.known.readings.to_read_again.isdisjoint(read):
+            return {}
+        for reading in self.known.readings.every.values():
+            for name in reading.tiers if reading.support is Support.CHANGED else ():
+                found[name] |= {id_ for id_, hash_ in reading.read.items() if read.get(id_) == hash_}
+        for history in self.known.histories.values():
+            for each in history.values():
+                if each.support is Support.CHANGED and each.chat_id == self.known.chat_id:
+                    found[each.tier.name] -= each.read.keys()
+        return found
+
+    @cached_property
+    def _last_source_id(self) -> int:
+        return max(self.passage.read)

@@ -1,0 +1,216 @@
+"""Who may know a new fact, and what changes when a secret is told."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lorewright.books.cast.members import avatar_of
+from lorewright.chats.messages import Message
+from lorewright.chats.sources import MessageHashes
+from lorewright.lazy import cached_property
+from lorewright.living.content import Content
+from lorewright.living.extraction.reply import TOLD
+from lorewright.living.extraction.write_plan import EVERYONE, WritePlan
+from lorewright.living.facts import MARKED_AT, Verb
+from lorewright.living.tiers import ASKED_FOR, TIERS
+from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.reply_items import ExtractedItem
+from lorewright.text.gists import Gist, spells_out
+from lorewright.text.terms import term_set
+
+_SAYS_THE_SAME = 0.8
+_TOO_MANY_SECRETS = 4
+_SENTENCES = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
+_NOT_IN_THE_KNOW = ("unaware", "believes", "suspects")
+
+
+@dataclass(frozen=True)
+class Telling:
+    """Some people come to know a statement."""
+
+    text: str
+    hearers: list[str]
+    read: MessageHashes
+    notes: frozenset[str] = frozenset()
+    """The ids of the facts that the model named as the ones told."""
+
+
+@dataclass
+class Secrecy:
+    plan: WritePlan
+
+    def audience_of(
+        self, item: ExtractedItem, read: MessageHashes, alike: Sequence[tuple[Content, float]]
+    ) -> list[str]:
+        """Return the names of those who may know the item, or an empty list if everyone may.
+
+        A model that notes a secret and also states it as an open fact has not made it common knowledge.
+        """
+        plan, text = self.plan, item.content.text
+        if not TIERS[item.part].may_be_secret:
+            return []
+        same = [content for content, score in alike if score >= _SAYS_THE_SAME or self._gives_away(text, content)]
+        outsiders = {plan.proper_name(c.target if c.type == "hiding" else c.subject) for c in same if _keeps_out(c)}
+        hiders = [plan.proper_name(name) for content in same if content.type == "hiding" for name in content.knowers]
+        named = plan.knowers_of(item.content)
+        if named and self._marks_everything and not (hiders or outsiders or plan.inputs.passage.seems_private(read)):
+            return []
+        knowers = named or [*hiders, *(name for content in same for name in plan.knowers_of(content))]
+        if not knowers and (unaware := {c.subject for c in same if c.type == "unaware"}) and self._is_a_member(unaware):
+            knowers = [name for name in self._everyone if name not in outsiders] or ["nobody"]
+        if not knowers:
+            return []
+        heard = [name for name in self._heard(text, read, is_unsure=len(named) < 2) if name not in outsiders]
+        told = [name for telling in self.tellings if self._spells_out(telling, text) for name in telling.hearers]
+        return self._unless_everyone([*knowers, *heard, *told])
+
+    @cached_property
+    def tellings(self) -> list[Telling]:
+        """What the reply says that people learn, in its list for that or as their knowledge."""
+        plan, found = self.plan, []
+        for item in plan.extracted.of(TOLD.name):
+            is_public = any(name.casefold() in EVERYONE[:5] for name in item.content.secret_to)
+            hearers = self._everyone if is_public else plan.knowers_of(item.content)
+            for fact, _ in plan.notes.named_by([item.note]):
+                found.append(Telling(fact.content.text, hearers, plan.evidence(item, fact.text), frozenset({fact.id})))
+        for item in plan.extracted.of(KNOWLEDGE.name):
+            if item.content.type == "knows":
+                named = frozenset(note.fact.id for note in plan.notes.named_by(item.content.replaces))
+                hearer, text = plan.proper_name(item.content.subject), item.content.text
+                found.append(Telling(text, [hearer], plan.evidence(item, text), named))
+        return found
+
+    def plan_tellings(self, more: Sequence[Telling]) -> None:
+        """Widen the audience of each secret that is told, and end the hiding and the hearers' false beliefs."""
+        for telling in (*self.tellings, *more):
+            held = list(self._held_before(telling.read))
+            told = [each for each in held if each.id in telling.notes or self._spells_out(telling, each.content.text)]
+            knew = {name for each in told for name in each.content.knowers}
+            knew |= {each.content.subject for each in told if each.content.type == "knows" and each.is_stored}
+            new = [name for name in telling.hearers if name not in knew]
+            for each in told:
+                content = each.content
+                if content.secret_to and set(telling.hearers) - set(content.secret_to):
+                    self._reveal(each, telling)
+                elif content.type == "hiding" and (content.target in telling.hearers if content.target else new):
+                    self._end(each, telling.read)
+            if (
+                new
+                and any(each.content.type == "hiding" for each in told)
+                and not any(e.content.secret_to for e in told)
+            ):
+                self._note_as_known(telling, new)
+            for each in held:
+                is_theirs = each.content.type in _NOT_IN_THE_KNOW and each.content.subject in telling.hearers
+                if is_theirs and (each.id in telling.notes or self._is_same_matter(telling.text, each.content.text)):
+                    self._end(each, telling.read)
+
+    def _reveal(self, secret: "_Held", telling: Telling) -> None:
+        if secret.marked_at < max(telling.read):
+            is_still_secret = self._unless_everyone([*secret.content.secret_to, *telling.hearers])
+            patch = {"secret_to": telling.hearers if is_still_secret else []}
+            self.plan.write(Verb.REVEAL, secret.tier, secret.owner, secret.id, patch, telling.read)
+            self.plan.counts["told"] += 1
+
+    def _end(self, held: "_Held", read: MessageHashes) -> None:
+        writes = self.plan.writes
+        if not any(
+            held.id in w.patch.get("replaces", ()) or (w.fact == held.id and "ended" in w.patch) for w in writes
+        ):
+            self.plan.write(Verb.AMEND, held.tier, held.owner, held.id, {"ended": True}, read)
+            self.plan.counts["ended"] += 1
+
+    def _note_as_known(self, telling: Telling, hearers: list[str]) -> None:
+        """A secret that was recorded only as hidden needs a note of its own for each hearer."""
+        noted = {
+            w.patch.get("subject")
+            for w in self.plan.writes
+            if w.patch.get("type") == "knows" and w.patch["text"] == telling.text
+        }
+        for name in hearers:
+            if name not in noted:
+                content = Content(subject=name, type="knows", text=telling.text)
+                self.plan.tell(KNOWLEDGE, self.plan.inputs.stores.owner_of(KNOWLEDGE, content), content, telling.read)
+
+    def _held_before(self, read: MessageHashes) -> Iterator["_Held"]:
+        """Yield the secrets and perspectives that stand before these messages, those of this reply included."""
+        inputs = self.plan.inputs
+        for fact in (fact for tier in _SENTENCES for fact in inputs.known_then.current(tier)):
+            if (fact.content.secret_to or fact.tier is KNOWLEDGE) and not inputs.has_the_users_word(fact):
+                marks = (each.patch.get("extra", {}) for each in fact.evidence if each.chat_id == inputs.known.chat_id)
+                marked_at = max((mark.get(MARKED_AT, -1) for mark in marks), default=-1)
+                yield _Held(fact.id, fact.tier, fact.owner, fact.content, marked_at)
+        for write in list(self.plan.writes):
+            is_sentence = write.verb is Verb.TELL and TIERS[write.tier] in _SENTENCES
+            if is_sentence and write.read and max(write.read) < max(read):
+                yield _Held(write.fact, TIERS[write.tier], write.owner, Content(**write.patch), is_stored=False)
+
+    def _heard(self, text: str, read: MessageHashes, *, is_unsure: bool) -> Iterator[str]:
+        """Yield who said the text aloud, and who was there to hear it, unless the model has named the hearers."""
+        for said, answer in self.plan.inputs.passage.said_aloud(text, read):
+            yield self._name_of(said)
+            if answer and is_unsure:
+                yield self._name_of(answer)
+
+    def _name_of(self, message: Message) -> str:
+        member = self.plan.inputs.stores.named(avatar_of(message) or message.speaker)
+        return member.name if member else message.speaker
+
+    @cached_property
+    def _marks_everything(self) -> bool:
+        """Whether the model has called every item a secret, as a small one does. Its marks then need other evidence."""
+        items = [item for item in self.plan.extracted.found if item.part in TIERS and "secret" in _fields_of(item)]
+        marked = [item for item in items if item.content.secret_to]
+        is_between_some = {name for item in marked for name in self.plan.knowers_of(item.content)} >= {
+            member.name for member in self.plan.inputs.present
+        } and any(item.content.type == "hiding" for item in self.plan.extracted.found)
+        is_one_audience = len({frozenset(item.content.secret_to) for item in marked}) == 1
+        return len(marked) == len(items) >= _TOO_MANY_SECRETS and not (is_between_some and is_one_audience)
+
+    @cached_property
+    def _everyone(self) -> list[str]:
+        inputs = self.plan.inputs
+        return [*(member.name for member in inputs.stores.members), *sorted(inputs.players)[:1]]
+
+    def _unless_everyone(self, names: list[str]) -> list[str]:
+        inputs = self.plan.inputs
+        members = {member.name for member in inputs.stores.members}
+        is_open = members <= set(names) and (not inputs.players or not inputs.players.isdisjoint(names))
+        return [] if is_open else list(dict.fromkeys(names))
+
+    def _is_a_member(self, names: set[str]) -> bool:
+        return any(map(self.plan.member_called, names))
+
+    def _gives_away(self, text: str, secret: Content) -> bool:
+        inputs = self.plan.inputs
+        language = inputs.known.language
+        return Gist.of(secret.text, inputs.cast_terms, language, secret.subject).is_in(term_set(text, language))
+
+    def _spells_out(self, telling: Telling, text: str) -> bool:
+        inputs = self.plan.inputs
+        return spells_out(f"{telling.text} {' '.join(telling.hearers)}", text, inputs.cast_terms, inputs.known.language)
+
+    def _is_same_matter(self, one: str, other: str) -> bool:
+        inputs = self.plan.inputs
+        ours, theirs = (term_set(text, inputs.known.language) - inputs.cast_terms for text in (one, other))
+        return bool(shared := len(ours & theirs)) and shared >= min(len(ours), len(theirs)) / 2
+
+
+@dataclass(frozen=True)
+class _Held:
+    id: str
+    tier: Tier
+    owner: str
+    content: Content
+    marked_at: int = -1
+    """The chat's newest message when the user last set the audience. Only a later message can widen it."""
+    is_stored: bool = True
+
+
+def _keeps_out(content: Content) -> bool:
+    return content.type == "unaware" or (content.type == "hiding" and bool(content.target))
+
+
+def _fields_of(item: ExtractedItem) -> Sequence[str]:
+    part = TIERS[item.part].part
+    return list(part.fields) if part else ()
