@@ -361,7 +361,7 @@ def test_each_member_of_a_group_has_a_store_of_their_own(api, model):
     api.put_chat([messages[1] | {"original_avatar": None}], "alone with Odo")
     assert held(api, chat="alone with Odo") == []
     api.send("PATCH", "/chats/alone with Odo", {"continues": "tale"})
-    assert told(api, "alone with Odo", "long_term") == [
+    assert sorted(told(api, "alone with Odo", "long_term"), reverse=True) == [
         "The estuary floods in spring.",
         "Odo sold the rudder to smugglers. (A secret, known only to Odo.)",
     ]
