@@ -17,6 +17,7 @@ from lorewright.db.tables import Chat, Entry, StoredMessage
 from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import settings_of
 from lorewright.library.settings import AutoHide
+from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, spans_of
 
 _HIDDEN_BY_US = StoredMessage.hidden_by_us
@@ -32,6 +33,22 @@ class PendingHiding:
     unhide: list[Span]
     covered: list[tuple[int, Span]]
     """The ranges that we keep hidden while a memory is in use, each with that memory's uid."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """How much must have gathered before more is hidden. Each hiding makes a provider read the whole prompt again."""
+
+    messages: int
+    tokens: int | None
+
+    def is_reached(self, tx: Tx, chat: Chat, span: Span) -> bool:
+        if span.end - span.start >= self.messages:
+            return True
+        return (
+            self.tokens is not None
+            and sum(estimate_tokens(m.text) for m in chats.messages(tx, chat, span)) >= self.tokens
+        )
 
 
 def may_be_hidden(tx: Tx, chat: Chat, span: Span | None = None) -> set[int]:
@@ -78,7 +95,7 @@ def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
     return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
 
 
-def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
+def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span, step: Step | None = None) -> None:
     """Mark the messages that the rule hides, after a memory of the range `saved` was written.
 
     Mode `all` continues from the last message that we hid, so an earlier one that the user has unhidden stays visible.
@@ -88,7 +105,9 @@ def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span) -> None:
     elif rule.mode == "all":
         ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _HIDDEN_BY_US)
         start = tx.first(ours.order_by(StoredMessage.position.desc())) or 0
-        _claim(tx, chat, Span(start, min(saved.end, _last_to_hide(tx, chat, rule))))
+        span = Span(start, min(saved.end, _last_to_hide(tx, chat, rule)))
+        if not (step and start) or step.is_reached(tx, chat, span):
+            _claim(tx, chat, span)
 
 
 @contextmanager

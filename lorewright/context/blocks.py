@@ -1,4 +1,4 @@
-"""The blocks that memory adds to a prompt: one for each tier that declares one, and two that a turn fills."""
+"""The blocks that memory adds to a prompt: one for each tier that declares one, and those that a turn fills."""
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -15,17 +15,20 @@ class TurnBlock(NamedTuple):
 
 
 TURN_BLOCKS = {
+    "newer": TurnBlock(
+        "Newer and private facts",
+        265,
+        PromptBlock(template="{{char}} also knows:\n{{text}}", budget=600, order=65),
+    ),
     "recalled": TurnBlock(
         "Recalled passages",
         160,
-        PromptBlock(
-            template="From further back, in case it bears on this turn:\n{{text}}", budget=500, order=110, depth=4
-        ),
+        PromptBlock(template="From further back, in case it bears on this turn:\n{{text}}", budget=500, order=110),
     ),
     "triggered": TurnBlock(
         "Triggered facts",
         330,
-        PromptBlock(template="This turn brings to mind:\n{{text}}", budget=150, order=120, depth=1),
+        PromptBlock(template="This turn brings to mind:\n{{text}}", budget=150, order=120),
     ),
 }
 _DECLARED = {name: tier.block for name, tier in TIERS.items() if tier.block} | {
@@ -35,6 +38,7 @@ BLOCKS: dict[str, PromptBlock] = dict(sorted(_DECLARED.items(), key=lambda item:
 """The blocks by name, in the order of the prompt."""
 ALWAYS_ON = sorted((name for name in BLOCKS if BLOCKS[name].priority), key=lambda name: BLOCKS[name].priority or 0)
 """The blocks that do not depend on the turn. When the budget is tight, the earlier ones get what is left over."""
+IN_THE_HEAD = [name for name, block in BLOCKS.items() if block.depth is None]
 
 if TYPE_CHECKING:
     BlockName = str

@@ -35,7 +35,9 @@ def _default_choices(block: PromptBlock) -> BlockChoices:
     return BlockChoices(position="in_chat", depth=block.depth, budget=block.budget)
 
 
-_USUAL = {name: _default_choices(block) for name, block in BLOCKS.items()}
+USUAL = {name: _default_choices(block) for name, block in BLOCKS.items()}
+USUAL_BUDGET = 4000
+_LEAST_BUDGET, _MOST_BUDGET = 300, 8000
 
 
 class RecallChoices(Documented, extra="forbid", frozen=True):
@@ -60,11 +62,11 @@ class Unified(Placement):
 
 class Injection(Documented, extra="forbid", frozen=True):
     enabled: bool = True
-    budget: Tokens = 4000
-    """The token budget for all blocks together."""
+    budget: Tokens = USUAL_BUDGET
+    """The token budget for all blocks together. Unless it is set, it is a quarter of the role-play model's context."""
     auto_tune: bool = False
-    """Let a block grow past its own budget to what it needs, within the total."""
-    tiers: dict[BlockName, BlockChoices] = Field(default_factory=_USUAL.copy)
+    """Let a block grow past a budget that you have set for it, within the total."""
+    tiers: dict[BlockName, BlockChoices] = Field(default_factory=USUAL.copy)
     unified: Unified = Unified()
     force_macros: bool = False
     """Place every block by its macro, for macros in an instruct template, where they cannot be detected."""
@@ -74,10 +76,15 @@ class Injection(Documented, extra="forbid", frozen=True):
     """Tell the model what the speaker does not know, which spells the secret out to them. Null means no."""
     recall: RecallChoices = RecallChoices()
 
+    def budget_for(self, context_tokens: int | None) -> int:
+        if "budget" in self.model_fields_set or context_tokens is None:
+            return self.budget
+        return min(max(context_tokens // 4, _LEAST_BUDGET), _MOST_BUDGET)
+
     @field_validator("tiers", mode="before")
     @classmethod
     def _over_the_usual(cls, chosen: Any) -> Any:
-        usual: dict[str, Any] = {name: choices.model_dump() for name, choices in _USUAL.items()}
+        usual: dict[str, Any] = {name: choices.model_dump() for name, choices in USUAL.items()}
         return merge_patch(usual, chosen) if isinstance(chosen, dict) else chosen
 
 

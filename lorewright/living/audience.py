@@ -1,9 +1,9 @@
 """Who is about to speak, and which facts they may know."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
+from lorewright.books.privacy.speakers import NARRATOR
 from lorewright.library.settings import CommonSettings
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
@@ -11,10 +11,6 @@ from lorewright.living.facts import Fact
 from lorewright.living.stores import Stores
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
-
-_NARRATOR = re.compile(
-    r"narra[td]|erzähler|story ?teller|(?:game|dungeon) ?master|^(?:the )?[gd]m$|рассказчик|旁白", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Audience:
         names = frozenset(each.casefold() for each in (name, key, *roles) if each)
         record = known.replayed.get(ENTITIES.id_for(stores.shared, Content(subject=name or "")))
         is_marked = record is not None and record.status == "active" and record.content.type == "narrator"
-        narrates = bool(store and not narrator.enabled and (is_marked or _NARRATOR.search(store.name)))
+        narrates = bool(store and not narrator.enabled and (is_marked or NARRATOR.search(store.name)))
         return cls(stores, name, key, names, narrates, settings.cast.persona.name if settings.cast.persona else player)
 
     def holds(self, fact: Fact) -> bool:

@@ -15,6 +15,9 @@ class StoryTime(NamedTuple):
     day: int = 1
     time: str = ""
 
+    def __str__(self) -> str:
+        return f"Day {self.day}, {self.time}" if self.time else f"Day {self.day}"
+
 
 @dataclass(frozen=True)
 class StoryClock:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, delete, select
 
 from lorewright.chats import chats
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, FactRevision, LastContext, StoredReading
+from lorewright.db.tables import Chat, FactRevision, LastContext, PromptHead, StoredReading
 from lorewright.errors import Conflict
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import fact_counter, loading, recoverable, stories
@@ -121,4 +121,5 @@ def mark_unread(reading: StoredReading, tiers: Collection[str]) -> None:
 
 
 def erase_last_context(tx: Tx, chat: Chat) -> None:
-    tx.session.execute(delete(LastContext).where(LastContext.chat_id == chat.id))
+    for table in (LastContext, PromptHead):
+        tx.session.execute(delete(table).filter_by(chat_id=chat.id))

@@ -4,11 +4,17 @@ from lorewright.books.privacy.known_secrets import KnownSecrets, secrets_of
 from lorewright.books.trackers import redaction
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
+from lorewright.library.chat_settings import settings_as
+from lorewright.living import loading
+from lorewright.living.secrets import as_secrets, secret_facts
+from lorewright.living.settings import LivingSettings
 
 
 def known_secrets(tx: Tx, chat: Chat) -> KnownSecrets:
     """Return every secret that an entry for several speakers must leave out. All jobs and workflows ask here."""
-    return secrets_of(tx, chat)
+    tx.session.flush()
+    known = loading.memory_of(tx, chat, settings_as(LivingSettings, tx, chat))
+    return secrets_of(tx, chat, as_secrets(known, secret_facts(known)))
 
 
 def redact_trackers(tx: Tx, chat: Chat) -> None:

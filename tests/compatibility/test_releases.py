@@ -18,6 +18,8 @@ from tests.support.furnished import fenced_service, rows_of
 from tests.support.operations import document_of
 from tests.support.service import ROOT, Installation
 
+CHANGED_DEFAULTS = re.compile(r"(?<!own_)settings\.context\.(?:tiers\.\w+\.(?:budget|depth|position)|recall\.\w+) was")
+"""The changelog lists these. What a user has set is compared under `own_settings`."""
 each_release = pytest.mark.parametrize("release", sorted(folder.name for folder in RELEASES.iterdir()))
 
 
@@ -43,7 +45,8 @@ def test_its_database_opens_whole_and_its_jobs_go_on(release, tmp_path, model):
     with fenced_service(tmp_path, model) as api:
         assert rows_of(api)  # every column of every table is there
         answers = recorded(release, "answers").items()
-        assert [lost for path, old in answers for lost in breaks.in_answers(old, answer_to(api, path), path)] == []
+        changes = [lost for path, old in answers for lost in breaks.in_answers(old, answer_to(api, path), path)]
+        assert [change for change in changes if not CHANGED_DEFAULTS.search(change)] == []
 
         api.use(model)
         jobs = {job["state"]: job for job in api.items("/jobs")}

@@ -99,7 +99,7 @@ def test_always_on_blocks_stay_the_same_while_the_turn_brings_other_things_back(
     after = texts(api, budget=500)
     assert {tier: after[tier] for tier in before} == before
     assert "uncle" in after["triggered"]
-    assert "cannot swim" in after["triggered"]
+    assert str(after).count("cannot swim") == 1
     assert "violin" in after["recalled"]
 
 

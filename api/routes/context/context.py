@@ -9,9 +9,11 @@ from api.routes.context.search import view_of
 from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.context.blocks import BLOCKS
+from lorewright.context.prompt import head as heads
 from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.candidates import Speaker, candidates_for, slow_speaker
+from lorewright.context.prompt.head import Head
 from lorewright.context.prompt.turn import Turn
 from lorewright.living import fact_counter
 from lorewright.text.strings import Name
@@ -48,10 +50,14 @@ def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTa
         afterwards.add_task(rank, speaker)
 
 
-def _record(workspace: Access, chat_key: str, context: Context, era: str | None) -> None:
+def _record(workspace: Access, chat_key: str, context: Context, head: Head | None, era: str | None) -> None:
     with workspace.write() as tx:
         if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
-            last_context.record(tx, chat_key, context.without_sources().model_dump(mode="json"))
+            last_context.record(tx, chat_key, context.speaker or "", context.without_sources().model_dump(mode="json"))
+            if head:
+                heads.save(tx, chat_key, head)
+    if head:
+        heads.saved(chat_key, head)
 
 
 @router.post("/chats/{chat}/context")
@@ -62,9 +68,11 @@ def context_for_turn(
     question = question or ContextRequest()
     with workspace.read() as tx:
         view = replace(view_of(workspace, tx, chat), swiping=bool(question.swiping))
-        context = Turn(view, question).context()
+        context = (turn := Turn(view, question)).context()
         if question.record:  # a turn does not queue behind other writers
-            afterwards.add_task(_record, workspace, view.chat.key, context, fact_counter.era(tx))
+            if head := turn.assembly.head:
+                heads.keep(view.chat.key, head)
+            afterwards.add_task(_record, workspace, view.chat.key, context, head, fact_counter.era(tx))
     return context if question.explain else context.model_copy(update={"items": []})
 
 
@@ -79,10 +87,14 @@ def preview_context(
 
 
 @router.get("/chats/{chat}/context/last")
-def get_last_context(workspace: CurrentWorkspace, chat: PathName, spoilers: bool = False) -> Context:
-    """The context that the last turn got, with reasons."""
+def get_last_context(
+    workspace: CurrentWorkspace, chat: PathName, speaker: Annotated[Name | None, Query()] = None, spoilers: bool = False
+) -> Context:
+    """The context that the last turn got, with reasons. In a group, `speaker` chooses whose last turn."""
     with workspace.read() as tx:
-        context = Context.model_validate(last_context.last(tx, chats.get(tx, chat)))
+        view = view_of(workspace, tx, chat)
+        member = view.stores.named(speaker) if speaker else None
+        context = Context.model_validate(last_context.last(tx, view.chat, member.name if member else speaker))
     return context if spoilers else context.without_spoilers()
 
 

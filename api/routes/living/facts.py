@@ -23,6 +23,7 @@ from lorewright.living.facts import FactStatus
 from lorewright.living.tiers import EDITABLE, TIERS, TierName
 from lorewright.ranges import Position, requested_span
 from lorewright.text.strings import Name
+from lorewright.workflows import redacting
 from lorewright.workflows.erasure import erase_traces
 
 router = new_router("living memory")
@@ -45,6 +46,12 @@ class FactRestore(BaseModel, extra="forbid"):
 
 def _view(editor: FactEditor, fact_id: str) -> FactView:
     return fact_views(editor, [loading.require(editor.known, fact_id)])[0]
+
+
+def _changed(editor: FactEditor, fact_id: str) -> FactView:
+    if loading.require(editor.known, fact_id).content.knowers:
+        redacting.redact_trackers(editor.tx, editor.chat)
+    return _view(editor, fact_id)
 
 
 @router.get("/chats/{chat}/facts")
@@ -99,7 +106,7 @@ def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactV
             end = new.start if new.end is None else new.end
             sources = requested_span(new.start, end, first_new=0, message_count=editor.chat.message_count)
         data = new.model_dump(exclude_unset=True, include=set(Content.model_fields))
-        return _view(editor, editor.add(TIERS[new.tier], data, new.character, sources))
+        return _changed(editor, editor.add(TIERS[new.tier], data, new.character, sources))
 
 
 @router.delete("/chats/{chat}/facts", status_code=204)
@@ -130,7 +137,7 @@ def edit_fact(
     """Edit a fact with a JSON merge patch. `resolved` closes or reopens a thread."""
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
-        return _view(editor, editor.edit(loading.require(editor.known, fact), patch))
+        return _changed(editor, editor.edit(loading.require(editor.known, fact), patch))
 
 
 @router.delete("/chats/{chat}/facts/{fact}", status_code=204)

@@ -10,7 +10,7 @@ from lorewright.jsontext import JsonObject, list_at
 
 _EVERYONE = {"everyone", "everybody", "all", "public"}
 _PLAYER = {"{{user}}", "user", "player", "the player"}
-_NARRATOR = re.compile(
+NARRATOR = re.compile(
     r"""\b(?: narrator | storyteller | (?:game|dungeon)\ ?master | [gd]m | erzähler(?:in)? | spielleiter(?:in)?
             | narrat(?:eur|rice|ore) | narradora? | рассказчик )\b | ナレーター | 語り手 | 旁白 | 叙述者 | 내레이터""",
     re.VERBOSE | re.IGNORECASE,
@@ -64,7 +64,7 @@ class Speakers:
         return owners or [member for member in self.members if not marked or member.id in marked]
 
     def _narrates(self, member: Member) -> bool:
-        return bool(_NARRATOR.search(member.name)) or (self.cast.kind == "narrator" and member is self.card)
+        return bool(NARRATOR.search(member.name)) or (self.cast.kind == "narrator" and member is self.card)
 
     def _person(self, name: str) -> Member | str | None:
         """Return the member that a name means, the player's name, or `None` for anyone else."""

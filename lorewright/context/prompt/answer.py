@@ -16,6 +16,8 @@ BlockSlot = BlockName | Literal["unified"]
 
 REASONS = {
     "always_on": "It is among the most valuable of its tier.",
+    "story_so_far": "It tells of messages that have left the prompt.",
+    "said": "The prompt says this already.",
     "shortened": "It was cut to fit the budget.",
     "triggered": "The turn mentions {}.",
     "similar": "It resembles what the turn is about.",
@@ -84,7 +86,7 @@ class Block(Placement):
     text: str
     tokens: int
     always_on: bool
-    """Whether the block stays exactly the same until the memory or the settings change."""
+    """Whether the block does not depend on what was just said."""
     macro: bool
     """Whether the block is placed by its macro. If so, do not inject it as well."""
     sections: list[Section] = []
@@ -107,6 +109,17 @@ class FoldText(BaseModel):
     stale: bool
 
 
+class HeadView(BaseModel):
+    tokens: int = Field(0, description="Of the blocks above the chat history.")
+    changed: str | None = Field(None, description="Why they differ from the last turn's. Null if they do not.")
+    why: str = ""
+
+
+class ToldEntry(BaseModel):
+    book: str
+    uid: int
+
+
 class Context(BaseModel):
     blocks: list[Block]
     folds: list[FoldText]
@@ -119,6 +132,15 @@ class Context(BaseModel):
     index: IndexStatus
     items: list[ContextItem]
     facts_version: str | None = None
+    head: HeadView = HeadView()
+    told_entries: list[ToldEntry] = Field(
+        [], description="Lorebook entries that the blocks tell whole, and that need not be inserted."
+    )
+    why_no_recall: str | None = None
+    hidden_left_out: int = Field(
+        0, description="Messages that the user hid, while `recall.include_hidden` is undecided."
+    )
+    speakers: list[str] = Field([], description="For the last turn: all who have had one, the latest first.")
 
     def without_sources(self) -> Self:
         blocks = [block.model_copy(update={"sections": []}) for block in self.blocks]

@@ -1,7 +1,7 @@
 """The ranked always-on facts for one speaker. They are computed once for each state of the memory."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
@@ -11,10 +11,15 @@ from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Shape
+from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.relationships import RELATIONSHIPS
+from lorewright.living.tiers.scenes import SCENES
 
 _CONTRADICTED = 50
 _MOST_SPEAKERS = 16
+_MOST_OFFERED = 500
+_BACKGROUND = (PROFILES, SCENES, RELATIONSHIPS)
 _MANY_FACTS = 1000
 _BYTES_A_CANDIDATE = 200
 
@@ -22,12 +27,12 @@ _BYTES_A_CANDIDATE = 200
 @dataclass
 class SpeakerCandidates:
     view: SpeakerView
-    offered: dict[BlockName, list[Fact]] = field(default_factory=dict)
-    """The facts for each block, most valuable first."""
+    offered: dict[BlockName, list[Candidate]] = field(default_factory=dict)
+    """The items for each block, most valuable first."""
     refused: dict[BlockName, list[Fact]] = field(default_factory=lambda: defaultdict(list))
 
     def __len__(self) -> int:
-        return sum(map(len, (*self.offered.values(), *self.refused.values())))
+        return sum(map(len, self.offered.values())) + sum(map(len, self.refused.values()))
 
 
 Speaker = tuple[Audience, str, bool]
@@ -56,6 +61,13 @@ def candidate_of(view: SpeakerView, fact: Fact, reason: str, match: float | None
     return Candidate(text, cost_of(text), objection or reason, (0, *fact.first.order), fact, None, match, detail)
 
 
+def _always_on(view: SpeakerView, fact: Fact, *, is_all_there_is: bool) -> Candidate:
+    """While a tier has archived nothing, the story is short enough to be told whole, but for its trifles."""
+    is_ranked = fact.tier.shape is Shape.SENTENCES and fact.tier.cap is not None
+    important = fact.by_user or fact.content.importance >= (2 if is_all_there_is or not is_ranked else 3)
+    return replace(candidate_of(view, fact, "always_on"), important=important and fact.tier not in _BACKGROUND)
+
+
 def worth_of(known: ChatMemory, fact: Fact) -> float:
     return known.worth(fact) - _CONTRADICTED * (fact.id in known.contradictions)
 
@@ -70,7 +82,10 @@ def _rank(view: SpeakerView) -> SpeakerCandidates:
             elif view.audience.holds(fact) or fact.is_spoiler:
                 candidates.refused[name].append(fact)
         offered.sort(key=lambda fact: fact.last.order[:2] if newest_first else (worth_of(known, fact), 0), reverse=True)
-        candidates.offered[name] = offered
+        is_whole = not any(fact.status == "archived" for fact in known.of(tier))
+        candidates.offered[name] = [
+            _always_on(view, fact, is_all_there_is=is_whole) for fact in offered[:_MOST_OFFERED]
+        ]
     return candidates
 
 

@@ -1,23 +1,23 @@
-"""What each chat's prompt was last given."""
+"""What each speaker's prompt was last given."""
 
-from sqlalchemy import insert
+from sqlalchemy import select
 
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, LastContext
 from lorewright.errors import NotFound
 from lorewright.jsontext import JsonObject
-from lorewright.living.forgetting import erase_last_context
 
 
-def record(tx: Tx, chat_key: str, data: JsonObject) -> None:
+def record(tx: Tx, chat_key: str, speaker: str, data: JsonObject) -> None:
     """It is written after the turn has been answered, by when the chat may be gone."""
     if chat := chats.with_key(tx, chat_key):
-        erase_last_context(tx, chat)
-        tx.session.execute(insert(LastContext), {"chat_id": chat.id, "data": data})
+        tx.session.merge(LastContext(chat_id=chat.id, speaker=speaker, created_at=tx.now, data=data))
 
 
-def last(tx: Tx, chat: Chat) -> JsonObject:
-    if row := tx.row(LastContext, chat_id=chat.id):
-        return row.data
+def last(tx: Tx, chat: Chat, speaker: str | None) -> JsonObject:
+    """The last context of that speaker, or of anyone, with the names of all who have one."""
+    rows = tx.all(select(LastContext).filter_by(chat_id=chat.id).order_by(LastContext.created_at.desc()))
+    if row := next((row for row in rows if speaker in (None, row.speaker)), None):
+        return row.data | {"speakers": [each.speaker for each in rows if each.speaker]}
     raise NotFound("no_context_yet", "Nothing has been injected into this chat yet.", "Play a turn first.")

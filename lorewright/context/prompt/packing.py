@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
+from typing import NamedTuple
 
 from lorewright.context.blocks import BLOCKS, BlockName
 from lorewright.context.settings import BlockChoices
@@ -19,6 +20,16 @@ _HEADROOM = 1.15
 _MOST_MISSES = 20
 
 
+class EntryRef(NamedTuple):
+    """The lorebook entry that an item retells."""
+
+    id: int
+    hash: str
+    book: str
+    uid: int
+    is_whole: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     text: str
@@ -31,6 +42,9 @@ class Candidate:
     position: int | None = None
     match: float | None = None
     detail: str = ""
+    important: bool = False
+    """Whether it may take spare tokens beyond its block's budget."""
+    entry: EntryRef | None = None
 
 
 def cost_of(text: str) -> int:
@@ -47,6 +61,11 @@ class BlockDraft:
     candidates: Sequence[Candidate]
     """The candidates, most valuable first."""
     grows: bool
+    """Whether the block's own budget gives way to everything in it."""
+    is_capped: bool = False
+    """Whether the user has set its budget, which then holds for important items too."""
+    in_the_tail: bool = False
+    """Whether it is a block of the head that stands in the tail, because the head was written without it."""
     chosen: list[Candidate] = field(default_factory=list)
     dropped: list[Candidate] = field(default_factory=list)
 
@@ -103,6 +122,25 @@ class BlockDraft:
             else:
                 self.dropped.append(candidate)
 
+    def take_spare(self, tokens: int) -> None:
+        """Add the important items that were dropped or cut, as far as `tokens` more allow."""
+        if self.is_capped:
+            return
+        room, limit = tokens - (0 if self.chosen else self._overhead), self.spent + tokens
+        if BLOCKS[self.name].shorten:
+            if any(candidate.important for candidate in self.candidates) and self.dropped_tokens:
+                self.budget = max(self.budget, min(limit, self._overhead + self._demand))
+                self.pack(limit)
+            return
+        left_out = []
+        for candidate in self.dropped:
+            if candidate.important and candidate.tokens <= room:
+                self.chosen.append(candidate)
+                room -= candidate.tokens
+            else:
+                left_out.append(candidate)
+        self.dropped, self.budget = left_out, max(self.budget, self.spent)
+
     def _shortened(self, candidate: Candidate, room: int) -> Candidate | None:
         if (shorten := BLOCKS[self.name].shorten) is None or room < _SHORTEST_CUT:
             return None
@@ -125,3 +163,9 @@ def share_out(drafts: Sequence[BlockDraft], tokens: int) -> None:
             left += draft.spent
             draft.pack(left)
             left -= draft.spent
+
+
+def give_spare(drafts: Sequence[BlockDraft], tokens: int) -> None:
+    """Let the drafts, in their order, use what they have left of `tokens` for their important items."""
+    for draft in drafts:
+        draft.take_spare(tokens - sum(each.spent for each in drafts))

@@ -1,7 +1,8 @@
 """Recall for the current turn: facts found by trigger, and facts and old passages found by similarity."""
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import islice
 
@@ -12,8 +13,11 @@ from lorewright.context import ranking
 from lorewright.context.corpus import Mask, Query
 from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
+from lorewright.context.indexer import indexer_of, query_vector
 from lorewright.context.prompt.candidates import candidate_of, worth_of
+from lorewright.context.prompt.history import History
 from lorewright.context.prompt.packing import Candidate, cost_of
+from lorewright.context.prompt.said import Said
 from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.transcript import MessageTable
 from lorewright.context.view import SearchableChat
@@ -40,6 +44,67 @@ def query_text_of(recent: Sequence[Message]) -> str:
         if len(query) < _SHORTEST_QUERY:
             query = f"{ending(message.text, _QUERY_LENGTH)}\n{query}".strip()
     return query
+
+
+@dataclass(frozen=True)
+class RecallRequest:
+    view: SearchableChat
+    speaker: SpeakerView
+    history: History
+    wants_triggered: bool
+    wants_recalled: bool
+
+
+@dataclass
+class Recalled:
+    """What a turn brings back, best first."""
+
+    triggered: list[Candidate] = field(default_factory=list)
+    recalled: list[Candidate] = field(default_factory=list)
+    why_nothing: str | None = None
+    hidden_left_out: int = 0
+
+
+@dataclass
+class PendingRecall:
+    request: RecallRequest
+    recent: list[Message]
+    meaning: Future[Floats] | None
+
+    def result(self, said: Said, tokens: int) -> Recalled:
+        """Return what `said` lacks. About `tokens` are free for it."""
+        request, view = self.request, self.request.view
+        choices, found = view.settings.context.recall, Recalled()
+        if not (self.recent and (request.wants_triggered or request.wants_recalled)):
+            return found
+        with indexer_of(view.chat).try_current(view, choices.wait_ms / 1000, embed=request.wants_recalled) as index:
+            if index is None:
+                return found
+            recall, texts = (
+                TurnRecall(view, index, request.speaker, self.recent),
+                {view.known.facts[id_].text for id_ in said.facts},
+            )
+            found.triggered = recall.triggered(texts, ()) if request.wants_triggered else []
+            if request.wants_recalled:
+                visible_from, story = request.history.visible_from, index.transcript.story()
+                if visible_from is None:
+                    visible_from = view.chat.message_count - choices.assume_visible
+                secrets = {id_ for chat, id_ in request.speaker.secret_messages if chat == view.chat.id}
+                eligible = recall.recallable_messages(
+                    story, visible_from, [f.span for f in request.history.folds], secrets
+                )
+                found.recalled = recall.recalled(
+                    query_vector(self.meaning, choices.wait_ms / 1000), texts, story, eligible
+                )
+        return found
+
+
+def start_recall(request: RecallRequest) -> PendingRecall:
+    """Begin embedding the turn, which goes on while the other blocks are packed."""
+    view = request.view
+    recent = request.history.recent(view.settings.context.recall.recent_messages)
+    meaning = indexer_of(view.chat).embed_query(view, query_text_of(recent)) if request.wants_recalled else None
+    return PendingRecall(request, recent, meaning)
 
 
 @dataclass

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lorewright.books.privacy.leaks import LeakFinder
 from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.audience import Audience
@@ -12,6 +13,7 @@ from lorewright.living.clock import when
 from lorewright.living.content import Content
 from lorewright.living.facts import Fact
 from lorewright.living.outdated import Disagreements, gist_of_ended
+from lorewright.living.secrets import as_secrets
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.canon import CANON
@@ -22,6 +24,7 @@ from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.state import STATE
+from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
@@ -43,6 +46,7 @@ class SpeakerView:
     secondhand: str
     include_unaware: bool
     _told: dict[str, Told] = field(default_factory=dict)
+    _redacted: dict[str, str] = field(default_factory=dict)
 
     def objection(self, fact: Fact) -> str | None:
         """The reason for withholding a fact that follows from its own fields. `tell` also reads its words."""
@@ -67,6 +71,17 @@ class SpeakerView:
     def without_secrets(self, text: str) -> str:
         return self._secrets.removed_from(text)
 
+    def prose_without_secrets(self, text: str) -> str:
+        """A retelling can put a secret in other words, so it is checked more strictly than a fact or a quotation."""
+        if (kept := self._redacted.get(text)) is None:
+            kept = self._redacted[text] = self._leaks.redact(self.without_secrets(text))
+        return kept
+
+    def may_repeat(self, fact: Fact, earlier_text: str) -> bool:
+        """Whether an earlier version of a text may still be told."""
+        is_outdated = fact.tier is CANON and self.tells_of_the_past(earlier_text)
+        return self.prose_without_secrets(earlier_text) == earlier_text.strip() and not is_outdated
+
     def tells_of_the_past(self, text: str) -> bool:
         """Whether a text says something that has stopped being true since."""
         return bool(self._ended.found_in(text))
@@ -84,7 +99,8 @@ class SpeakerView:
         if fact.content.fields and fact.tier in (STATE, PROFILES):
             return self._tell_card(fact)
         is_their_own = fact.tier in (KNOWLEDGE, WISHES) or fact.content.secret_to
-        if not (text := fact.text if is_their_own else self.without_secrets(fact.text)):
+        redact = self.prose_without_secrets if fact.tier in (SUMMARY, SCENES, CANON) else self.without_secrets
+        if not (text := fact.text if is_their_own else redact(fact.text)):
             return Told(fact.text, "not_known")
         if fact.tier is CANON and not (text := self._canon_as_it_stands(fact, text)):
             return Told(fact.text, "ended")
@@ -95,7 +111,7 @@ class SpeakerView:
         for name, value in content.fields.items():
             line = f"{content.subject} {value}"
             if card.tier is PROFILES:
-                fields[name] = self._ended.removed_from(self.without_secrets(value))
+                fields[name] = self._ended.removed_from(self.prose_without_secrets(value))
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
                 fields[name] = value
         if not any(fields.values()):
@@ -169,6 +185,13 @@ class SpeakerView:
         language = self.known.language
         current = (fact for fact in self._kept_secrets if fact.is_current and fact.tier.shape is Shape.SENTENCES)
         return Gists(((Gist.of(f.content.text, self._cast, language, f.content.subject), f) for f in current), language)
+
+    @cached_property
+    def _leaks(self) -> LeakFinder:
+        secrets = as_secrets(
+            self.known, (fact for fact in self._kept_secrets if fact.is_current and fact.tier.shape is Shape.SENTENCES)
+        )
+        return LeakFinder(secrets, [self.audience.player, *(member.name for member in self.audience.stores.members)])
 
     @cached_property
     def _ended_facts(self) -> list[Fact]:

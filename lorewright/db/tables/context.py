@@ -3,7 +3,7 @@
 from sqlalchemy import Index, LargeBinary
 from sqlalchemy.orm import Mapped, mapped_column
 
-from lorewright.db.tables.base import Base, owned_by
+from lorewright.db.tables.base import Base, Time, owned_by
 from lorewright.jsontext import JsonObject
 
 
@@ -29,9 +29,20 @@ class Vector(Base):
 
 
 class LastContext(Base):
-    """The context that was last added to a chat's prompt."""
+    """The context that was last added to one speaker's prompt."""
 
     __tablename__ = "last_contexts"
+
+    chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
+    speaker: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[Time]
+    data: Mapped[JsonObject]
+
+
+class PromptHead(Base):
+    """What memory last said above a chat's history."""
+
+    __tablename__ = "prompt_heads"
 
     chat_id: Mapped[int] = owned_by("chats.id", primary_key=True)
     data: Mapped[JsonObject]

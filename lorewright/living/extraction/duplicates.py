@@ -84,6 +84,12 @@ def likeness(new: str, old: str, score: float, *, same_type: bool = True) -> Lik
     return "different" if one_word_swapped and score < _DUPLICATE_BUT_FOR_A_WORD else "same"
 
 
+def says_no_more(part: str, whole: str) -> bool:
+    """Whether a sentence whose terms are all in another means no more. A question or a long list does not say it."""
+    is_close = len(terms(whole)) <= 2 * len(terms(part)) + 2 and "?" not in whole
+    return is_close and _is_negated(part) == _is_negated(whole) and _same_names(part, whole)
+
+
 def _same_names(new: str, old: str) -> bool:
     """Whether the texts name the same people in the same order, since who trusts whom matters."""
     ours, theirs = ([name for name in _NAME.findall(text) if name[0].isupper() and terms(name)] for text in (new, old))

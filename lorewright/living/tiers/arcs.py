@@ -59,7 +59,6 @@ ARCS = Tier(
         template="Threads that are still open:\n{{text}}",
         budget=700,
         order=80,
-        depth=2,
         priority=50,
         recallable=True,
     ),

@@ -14,6 +14,9 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.living.content import Content
 from lorewright.living.tiers.reply_items import ReplyPart
 
+TAIL_DEPTH = 1
+"""Just before the player's post. A provider's cache can reuse everything above it."""
+
 
 class Owner(Enum):
     """Who carries a tier's items into the story's later chats."""
@@ -59,8 +62,8 @@ class PromptBlock:
     budget: int
     order: int
     """Blocks stand in this order, from the most lasting to the most immediate."""
-    depth: int | None = None
-    """Messages from the end of the chat. `None` puts the block after the main prompt."""
+    depth: int | None = TAIL_DEPTH
+    """Messages from the end of the chat. `None` puts the block in the head, after the main prompt."""
     priority: int | None = None
     """The lowest gets spare tokens first. `None` is for a block that depends on the turn."""
     macro: str | None = None

@@ -12,6 +12,11 @@ CANON = Tier(
     owner=Owner.EACH_MEMBER,
     one_per_name=True,
     block=PromptBlock(
-        template="The history that shaped {{char}}:\n{{text}}", budget=800, order=10, priority=90, shorten=beginning
+        template="The history that shaped {{char}}:\n{{text}}",
+        budget=800,
+        order=10,
+        depth=None,
+        priority=90,
+        shorten=beginning,
     ),
 )

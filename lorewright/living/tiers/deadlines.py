@@ -47,5 +47,5 @@ DEADLINES = Tier(
     on_with=LONG_TERM,
     read_with=LONG_TERM,
     may_be_secret=True,
-    block=PromptBlock(template="Deadlines:\n{{text}}", budget=150, order=96, depth=1, priority=3, recallable=True),
+    block=PromptBlock(template="Deadlines:\n{{text}}", budget=150, order=96, priority=3, recallable=True),
 )

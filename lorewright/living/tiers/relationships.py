@@ -75,7 +75,6 @@ RELATIONSHIPS = Tier(
         template="How they feel about each other:\n{{text}}",
         budget=250,
         order=60,
-        depth=5,
         priority=70,
         newest_first=True,
         recallable=True,

@@ -55,7 +55,6 @@ SESSION = Tier(
         template="Established earlier in this story:\n{{text}}",
         budget=400,
         order=70,
-        depth=3,
         priority=40,
         retells_messages=True,
         recallable=True,

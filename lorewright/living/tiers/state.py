@@ -64,7 +64,6 @@ STATE = Tier(
         template="At this moment:\n{{text}}",
         budget=200,
         order=100,
-        depth=1,
         priority=60,
         macro="stateledger",
         newest_first=True,

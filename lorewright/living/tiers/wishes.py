@@ -41,6 +41,7 @@ WISHES = Tier(
         template="The player has asked, out of character. Follow this without mentioning it:\n{{text}}",
         budget=200,
         order=5,
+        depth=None,
         priority=1,
     ),
 )

@@ -14,6 +14,8 @@ from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.library.chat_settings import settings_as
+from lorewright.living.settings import LivingSettings
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
@@ -26,6 +28,8 @@ from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, mostly_r
 from worker.kinds.changes import StoryChanges
 
 _BACKGROUND_SAMPLE = 200
+
+_MESSAGES_A_STEP = 45
 
 
 class MemoryParams(SceneParams):
@@ -46,6 +50,14 @@ class CastDraft(SceneDraft):
 
 def _versions_in(draft: MemoryDraft) -> list[Version]:
     return draft.versions if isinstance(draft, CastDraft) else []
+
+
+def _hiding_step(commit: Commit[MemoryParams]) -> hiding.Step | None:
+    """With living memory on, automatic hiding advances in steps, together with the head of the prompt."""
+    settings = settings_as(LivingSettings, commit.tx, commit.request.chat)
+    context = settings.narration.context_tokens
+    is_stepped = commit.job.automatic and settings.living.enabled
+    return hiding.Step(_MESSAGES_A_STEP, context and context // 3) if is_stepped else None
 
 
 class NewMemory(StoryChanges):
@@ -79,7 +91,7 @@ class NewMemory(StoryChanges):
         if span:
             chat.boundary = max(span.end, chat.boundary or 0)
         if result["memories"] and not self.excerpt:
-            hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span)
+            hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span, _hiding_step(commit))
         warnings = self.warnings + (
             auto_trackers.start_after_memory(commit, commit.request.params.skip_tracker_backlog)
             if result["memories"]

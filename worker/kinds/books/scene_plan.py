@@ -22,8 +22,11 @@ from lorewright.db.tables import Chat, Entry
 from lorewright.errors import Invalid, Problem
 from lorewright.lazy import cached_property
 from lorewright.library import prompt_library
+from lorewright.library.chat_settings import settings_as
 from lorewright.library.profiles import no_profile
 from lorewright.library.settings import CommonSettings, PreviousMemories
+from lorewright.living import loading
+from lorewright.living.settings import LivingSettings
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue import lanes
 from lorewright.ranges import Span, requested_span
@@ -202,6 +205,7 @@ class ScenePlan(Generic[S]):
             cast_section(self.request, self.speakers),
             self.context.section,
             section("previous_memories", quoted_entries(entry.data for entry in previous)),
+            section("story_time", self._story_time(scene)),
             section("just_before", "" if previous or self.viewpoint_of(destination) else self._just_before(scene)),
             section("scene", scene.transcript()),
             resources.prompt("parts/memory_closing"),
@@ -210,6 +214,15 @@ class ScenePlan(Generic[S]):
     def viewpoint_of(self, destination: Destination | None) -> Member | None:
         """Return the member from whose side the destination's text is written, if it is."""
         return destination.viewpoint if destination and self.request.settings.group_prompts.enabled else None
+
+    def _story_time(self, scene: Scene) -> str:
+        """The time at which the scene begins, once living memory has read that far and so will not change it."""
+        tx, chat = self.request.tx, self.request.chat
+        known = loading.memory_of(tx, chat, settings_as(LivingSettings, tx, chat))
+        first = next((message.id for message in scene.messages), None)
+        if not known.clock.settings or first not in known.readings.passed:
+            return ""
+        return str(known.clock.at_message(chat.id, first))
 
     def _just_before(self, scene: Scene) -> str:
         """The end of the last message before the scene. Unlike a memory, it is there without waiting for a job."""

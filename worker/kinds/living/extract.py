@@ -24,6 +24,7 @@ from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span, requested_span
+from lorewright.workflows import redacting
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
@@ -83,6 +84,8 @@ class NewFacts(StoryChanges):
             partial=commit.request.params.tiers is not None,
             memorized=auto_extraction.is_memorizing(commit.request),
         )
+        if any(write.patch.get("secret_to") or write.patch.get("type") == "hiding" for write in self.writes):
+            redacting.redact_trackers(commit.tx, commit.request.chat)
 
 
 def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:

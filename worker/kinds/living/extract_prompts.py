@@ -69,9 +69,8 @@ def _prompt(
         fill(resources.prompt("extract/secrets"), everyone) if has_secrets else "",
     )
     more_lists = _listed([part for part in parts if part in _NOT_IN_EVERY_CALL], notes)
-    day, time = inputs.time
     story = assemble(
-        section("story_time", ", ".join(filter(None, (f"Day {day}", time))) if inputs.known.clock.settings else ""),
+        section("story_time", str(inputs.time) if inputs.known.clock.settings else ""),
         section("just_before", passage.lead_in),
         section("passage", passage.transcript(() if inputs.living.scene_breaks == "model" else passage.breaks)),
     )

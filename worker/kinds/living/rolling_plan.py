@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
+from lorewright.books.privacy.known_secrets import secrets_of
 from lorewright.chats import chats, latest
 from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.facts import Fact, Revision, Version
+from lorewright.living.secrets import secret_facts
 from lorewright.living.summary import SummaryChunk, packed, pieces_of
-from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.session import SESSION
@@ -24,6 +25,7 @@ from worker.kinds.living.summary_repair import SummaryRepair
 _USUAL_CONTEXT = 16_000
 _LONGEST_PROMPT = 20_000
 _FOR_EACH_LIST = 400
+_MOST_PRIVATE = 5
 _FOR_INSTRUCTIONS = 400
 
 
@@ -77,7 +79,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
         return assemble(
             instructions("summary_repair"),
             section("summary_so_far", self.head.text),
-            section("secrets", self._nearest(self._secrets, SummaryChunk(repair.messages, repair.text))),
+            section("secrets", self._secrets_for(SummaryChunk(repair.messages, repair.text))),
             section("scene", repair.text),
             instructions("summary_repair_closing", self.length),
             self.request.language_rule,
@@ -135,7 +137,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
             instructions("summary", self.length),
             section("summary_so_far", self.base.text if self.base else ""),
             section("already_recorded", self._nearest(open_facts, passage)),
-            section("secrets", self._nearest(self._secrets, passage)),
+            section("secrets", self._secrets_for(passage)),
             section("scene", passage.text or "(Nothing that may be told.)"),
             instructions("summary_closing", self.length),
             self.request.language_rule,
@@ -148,13 +150,11 @@ class RollingPlan(LivingJobContext[RollingParams]):
         ahead_of = record if self.reach_of(self.head) <= self.request.span.end else self.base
         return ahead_of.last.last_source_id if ahead_of else -1
 
-    @property
-    def _secrets(self) -> list[Fact]:
-        hidden = [fact for fact in self.known.active(KNOWLEDGE) if fact.content.type == "hiding"]
-        return [
-            *hidden,
-            *(fact for tier in (LONG_TERM, SESSION) for fact in self.known.current(tier) if fact.is_spoiler),
-        ]
+    def _secrets_for(self, passage: SummaryChunk) -> str:
+        """Living memory's secrets, and those of the scene memories that the passage touches on."""
+        private = secrets_of(self.request.tx, self.request.chat).kept_from_readers(None).touched_by(passage.text)
+        listed_here = self._nearest(secret_facts(self.known), passage)
+        return "\n".join(filter(None, [listed_here, *(f"- {secret.text}" for secret in private[:_MOST_PRIVATE])]))
 
     @cached_property
     def _room(self) -> int:

@@ -1,0 +1,57 @@
+"""Living memory's secrets, in the form in which shared prose is checked against them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from lorewright.books.privacy.leaks import Secret
+from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.facts import Fact
+from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.long_term import LONG_TERM
+from lorewright.living.tiers.session import SESSION
+from lorewright.text.terms import term_set
+
+_MOST_PUBLIC_FACTS = 3
+"""For each word of a secret."""
+
+
+def secret_facts(known: ChatMemory) -> list[Fact]:
+    """The facts that only some people know, and what someone is hiding."""
+    return [fact for fact in known.facts.values() if fact.content.knowers and fact.is_current]
+
+
+def as_secrets(known: ChatMemory, facts: Iterable[Fact]) -> list[Secret]:
+    """Each secret comes with the open facts that share its words. Those words do not give it away."""
+    facts, language = list(facts), known.language
+    wanted = frozenset[str]().union(*(term_set(fact.content.text, language) for fact in facts))
+    public: defaultdict[str, list[str]] = defaultdict(list)
+    for fact in (each for tier in (LONG_TERM, SESSION) for each in known.of(tier)) if facts else ():
+        for term in () if fact.is_spoiler else term_set(fact.text, language) & wanted:
+            if len(public[term]) < _MOST_PUBLIC_FACTS:
+                public[term].append(fact.text)
+    return [
+        Secret(
+            _statement_of(fact),
+            frozenset([*fact.content.knowers, *_also_knowing(known, fact)]),
+            "\n".join(
+                dict.fromkeys(text for term in sorted(term_set(fact.content.text, language)) for text in public[term])
+            ),
+        )
+        for fact in facts
+    ]
+
+
+def _statement_of(fact: Fact) -> str:
+    content = fact.content
+    return content.text if content.subject in content.text else f"{content.subject}: {content.text}"
+
+
+def _also_knowing(known: ChatMemory, secret: Fact) -> list[str]:
+    """Those who have a note of their own that they know what another is hiding."""
+    needed = term_set(secret.content.text, known.language)
+    notes = known.current(KNOWLEDGE) if secret.tier is KNOWLEDGE else ()
+    return [
+        n.content.subject
+        for n in notes
+        if n.content.type == "knows" and len(needed & term_set(n.text, known.language)) >= 0.8 * len(needed)
+    ]
