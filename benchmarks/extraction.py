@@ -1,23 +1,24 @@
 """What living memory costs for 100 messages, in calls and prompt characters: Memorize Chat, and live play.
 
-python -m benchmarks.extraction
+python -m benchmarks.extraction [--against GIT_REF]
 
+Characters are those of the prompt and of the reply's JSON schema, which most providers also bill.
 Every tier is on, the continuity check is off, the frequency is medium and the context holds 16,000 tokens. The scripted
 model never repeats itself, fills every list, and settles an arc on every pass.
 """
 
+import argparse
 import json
 import random
 import re
 from contextlib import closing
 
-from benchmarks.stacks import running
+from benchmarks.stacks import WORKING_TREE, running
 from tests.support.chats import message
 from tests.support.extraction import extractions, notes_of, parts_of, passage_of
 from tests.support.model_server import ModelServer, says
 
 MESSAGES, MESSAGE_LENGTH, CONTEXT_TOKENS = 300, 356, 16_000
-TARGETS = {"Memorize Chat": (8, 90_000), "live play": (25, 220_000)}
 _SYLLABLES = [start + end for start in "bdfgklmnprstvw" for end in ("a", "en", "ir", "ol", "us")]
 
 
@@ -86,28 +87,42 @@ def play(api, messages):
         api.wait_until_idle()
 
 
-def main():
-    print(f"{'per 100 messages':<18}{'calls':>7}{'characters':>12}{'target':>16}{'story alone':>13}{'facts':>7}")
-    with running("embedded") as service:
-        for (name, (most_calls, most_characters)), work in zip(TARGETS.items(), (memorize, play), strict=True):
-            with closing(ModelServer()) as model:
-                api, inventor = service.new_workspace(), Inventor()
-                messages = [message(n, mes=inventor.text(MESSAGE_LENGTH)) for n in range(MESSAGES)]
-                model.script = inventor.answer
-                api.use(model, context_tokens=CONTEXT_TOKENS)
-                api.put_chat(messages[:1])
-                api.configure(living={"enabled": True}, narration={"context_tokens": CONTEXT_TOKENS})
-                if work is memorize:
-                    api.configure(living={"enabled": False})
-                work(api, messages)
+def characters_of(call):
+    schema = call.body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return len(call.prompt) + (len(json.dumps(schema, separators=(",", ":"))) if schema else 0)
 
-                sent = {position for call in extractions(model) for position in passage_of(call)}
-                assert sent == set(range(MESSAGES)), "every message must have been sent"
-                assert not api.items("/jobs", state=["failed", "blocked"])
-                share = 100 / MESSAGES
-                calls, characters = len(model.calls) * share, sum(len(call.prompt) for call in model.calls) * share
-                target, facts = f"{most_calls}, {most_characters:,}", api.get("/chats/tale/facts")["total"]
-                print(f"{name:<18}{calls:>7.1f}{characters:>12,.0f}{target:>16}{100 * MESSAGE_LENGTH:>13,}{facts:>7}")
+
+def measure(service, work):
+    """Returns the calls and the characters for 100 messages, and the number of facts."""
+    with closing(ModelServer()) as model:
+        api, inventor = service.new_workspace(), Inventor()
+        messages = [message(n, mes=inventor.text(MESSAGE_LENGTH)) for n in range(MESSAGES)]
+        model.script = inventor.answer
+        api.use(model, context_tokens=CONTEXT_TOKENS)
+        api.put_chat(messages[:1])
+        api.configure(living={"enabled": work is play}, narration={"context_tokens": CONTEXT_TOKENS})
+        work(api, messages)
+
+        sent = {position for call in extractions(model) for position in passage_of(call)}
+        assert sent == set(range(MESSAGES)), "every message must have been sent"
+        assert not api.items("/jobs", state=["failed", "blocked"])
+        share = 100 / MESSAGES
+        characters = sum(map(characters_of, model.calls))
+        return len(model.calls) * share, characters * share, api.get("/chats/tale/facts")["total"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument(
+        "--against", default="ff9d4a2", help="The Git revision to compare with. It is 0.1.0 by default."
+    )
+    print(f"{'per 100 messages':<32}{'calls':>7}{'characters':>12}{'story alone':>13}{'facts':>7}")
+    for revision in (parser.parse_args().against, None):
+        with running("embedded", revision) as service:
+            for name, work in (("Memorize Chat", memorize), ("live play", play)):
+                calls, characters, facts = measure(service, work)
+                row = f"{name}, {revision or WORKING_TREE}"
+                print(f"{row:<32}{calls:>7.1f}{characters:>12,.0f}{100 * MESSAGE_LENGTH:>13,}{facts:>7}")
 
 
 if __name__ == "__main__":

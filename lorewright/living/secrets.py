@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from lorewright.books.privacy.leaks import Secret
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
+from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.session import SESSION
@@ -17,7 +18,11 @@ _MOST_PUBLIC_FACTS = 3
 
 def secret_facts(known: ChatMemory) -> list[Fact]:
     """The facts that only some people know, and what someone is hiding."""
-    return [fact for fact in known.facts.values() if fact.content.knowers and fact.is_current]
+    return [
+        fact
+        for fact in known.facts.values()
+        if fact.content.knowers and fact.is_current and fact.tier.shape is Shape.SENTENCES
+    ]
 
 
 def as_secrets(known: ChatMemory, facts: Iterable[Fact]) -> list[Secret]:
