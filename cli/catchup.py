@@ -62,6 +62,8 @@ def catchup(
     force: Annotated[bool, typer.Option("--force", help="Take an older, shorter copy of a known chat.")] = False,
 ) -> None:
     """Write a memory for every part of a chat that has none. Without a model, memories are excerpts."""
+    if provider == "tab":
+        raise Invalid("bad_options", "Save a profile for the tab provider, and give its name as --profile.")
     base_url = base_url or (provider and _USUAL_ADDRESSES[provider])
     if (bool(base_url) != bool(model) and provider != "sillytavern") or (base_url and profile):
         raise Invalid("bad_options", "Give --model with --base-url or --provider, or else --profile.")

@@ -22,6 +22,7 @@ from lorewright.queue import timers, usage
 from lorewright.text.strings import Name
 from worker.engine import celery_app
 from worker.engine.engine import Engine
+from worker.engine.tab_exchange import provider_for
 from worker.profile_test import ProfileTest, try_profile
 
 _PING_SECONDS = 3
@@ -77,7 +78,7 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
         with engine.write(workspace_id) as tx:
             tx.session.add(Spending(**payer, **used._asdict(), at=tx.now, kind="doctor", answered=True, cost=cost))
 
-    trial = try_profile(profile, rejected, charge, call=call)
+    trial = try_profile(profile, provider_for(profile, engine.database, workspace_id), rejected, charge, call=call)
     with engine.write(workspace_id) as tx:
         if profiles.find(tx, name) == profile:  # if it was edited meanwhile, it may name another model
             profiles.remember_rejected(tx, name, rejected)

@@ -13,31 +13,43 @@ from lorewright.books.memory_reply import MEMORY_SCHEMA, read_memory
 from lorewright.checks import Check
 from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
+from lorewright.living.extraction.reply import ReplyFormat
+from lorewright.living.tiers import EXTRACTED
 from lorewright.llm.exchange import ModelRequest, Reply, TokensUsed
-from lorewright.llm.failures import ModelFailure
+from lorewright.llm.failures import ModelFailure, Recovery
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers import PROVIDERS, list_models
-from lorewright.llm.providers.negotiation import SCHEMA
+from lorewright.llm.providers import Provider, list_models
+from lorewright.llm.providers.negotiation import BOUNDS, SCHEMA, for_one_schema
 from lorewright.llm.reasoning import answer_in
 from lorewright.llm.tokens import used_by
 from lorewright.llm.transport import Transport
+from lorewright.llm.truncation import PROBE_TOKENS
 from lorewright.text.strings import well_formed
 
 _LONGEST_REPLY_SHOWN = 2000
 _ASKING_SECONDS = 20
 _SMALLEST_COMFORTABLE_CONTEXT = 4096
+EXTRACTION_SCHEMA = ReplyFormat([tier.part for tier in EXTRACTED if tier.part], messages=100, in_group=True).schema
+"""The largest schema that jobs send. A server that takes a memory's schema may still refuse this one."""
 
 _CHECKS = ("reachability", "key", "model", "context_size", "structured_output")
 """The checks, in the order in which a call passes them."""
 _CHECK_BY_CODE = {
     **dict.fromkeys(("model_unreachable", "redirected", "bad_response", "sillytavern_forbidden"), "reachability"),
+    "tab_closed": "reachability",
     **dict.fromkeys(("auth_failed", "no_credit"), "key"),
     **dict.fromkeys(("sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out"), "key"),
     "context_overflow": "context_size",
     **dict.fromkeys(("reply_cut_off", "reply_empty", "reply_placeholder", "reply_malformed"), "structured_output"),
 }
 # A server that lists no models may still answer a call. After these errors, it cannot.
-_FATAL_ERRORS = ("model_unreachable", "sillytavern_login", "sillytavern_basic_auth", "sillytavern_locked_out")
+_FATAL_ERRORS = (
+    "model_unreachable",
+    "tab_closed",
+    "sillytavern_login",
+    "sillytavern_basic_auth",
+    "sillytavern_locked_out",
+)
 
 
 class ProfileTest(Documented):
@@ -62,16 +74,16 @@ class ProfileTest(Documented):
 
 
 def try_profile(
-    profile: Profile, rejected: set[str], charge: Callable[[TokensUsed], None], *, call: bool = True
+    profile: Profile, provider: Provider, rejected: set[str], charge: Callable[[TokensUsed], None], *, call: bool = True
 ) -> ProfileTest:
-    """Make one short call, with no retry. The request fields that the server refuses are added to `rejected`."""
-    found = _TestRun(profile, rejected)
+    """Have one short memory written, with no retry. The fields that the server refuses are added to `rejected`."""
+    found = _TestRun(profile, provider, rejected)
     with closing(Transport()) as transport:
         found.run_free_checks(transport)
         if call and not (found.problem and found.problem.code in _FATAL_ERRORS):
             found.call(transport)
     if found.used:
-        charge(found.used)
+        charge(TokensUsed(*map(sum, zip(*found.used, strict=True))))
     return ProfileTest(
         ok=found.problem is None,
         checks=found.checks(),
@@ -87,12 +99,13 @@ def try_profile(
 @dataclass
 class _TestRun:
     profile: Profile
+    provider: Provider
     rejected: set[str]
     problem: Problem | None = None
     models: list[str] = field(default_factory=list)
     context_tokens: int | None = None
     called: bool = False
-    used: TokensUsed | None = None
+    used: list[TokensUsed] = field(default_factory=list)
     seconds: float = 0
     reply: Reply = field(default_factory=lambda: Reply(""))
     memory: MemoryDraft | None = None
@@ -100,13 +113,13 @@ class _TestRun:
     def run_free_checks(self, transport: Transport) -> None:
         """Run the checks that need no model call."""
         try:
-            self.models = [model.id for model in list_models(transport, self.profile)]
+            self.models = [model.id for model in list_models(transport, self.profile, self.provider)]
         except LorewrightError as error:
             self.problem = None if error.problem.code == "model_not_found" else error.problem
             if error.problem.code in _FATAL_ERRORS:
                 return
         with suppress(LorewrightError):
-            asking = PROVIDERS[self.profile.provider].context_size(transport, self.profile)
+            asking = self.provider.context_size(transport, self.profile)
             self.context_tokens = transport.start(asking, _ASKING_SECONDS).result()
 
     def call(self, transport: Transport) -> None:
@@ -115,17 +128,40 @@ class _TestRun:
         question = ModelRequest(resources.prompt("parts/profile_test"), room, MEMORY_SCHEMA)
         self.called, self.problem = True, None
         try:
-            asking = PROVIDERS[profile.provider].ask(transport, profile, question, self.rejected)
-            self.reply = transport.start(asking, profile.timeout_seconds).result()
-            self.used = used_by(question.prompt, self.reply)
+            self.reply = self._ask(transport, question)
+            self.seconds = time.monotonic() - started
             self.memory = read_memory(self.reply)
+            self._try_extraction_schema(transport)
         except LorewrightError as error:
-            self.problem = error.problem
-            if isinstance(error, ModelFailure) and error.paid_for:
-                self.used = used_by(question.prompt, error.paid_for)
+            self.problem, self.seconds = error.problem, time.monotonic() - started
             if error.problem.code == "model_not_found" and self.models and profile.model not in self.models:
                 self.problem.hint = self._choose_a_model()
-        self.seconds = time.monotonic() - started
+
+    def _ask(self, transport: Transport, question: ModelRequest) -> Reply:
+        """Ask as a job would, which goes on by itself when a failure has changed what is sent."""
+        while True:
+            known = len(self.rejected)
+            asking = self.provider.ask(transport, self.profile, question, self.rejected)
+            try:
+                reply = transport.start(asking, self.profile.timeout_seconds).result()
+            except ModelFailure as failure:
+                self.used += [used_by(question.prompt, failure.paid_for)] if failure.paid_for else []
+                if failure.next is not Recovery.REQUEUE or len(self.rejected) == known:
+                    raise
+            else:
+                self.used.append(used_by(question.prompt, reply))
+                return reply
+
+    def _try_extraction_schema(self, transport: Transport) -> None:
+        """Only whether the server takes the schema matters, so the reply is cut short and not read."""
+        if self.profile.structured_output and SCHEMA not in self._refused:
+            prompt = resources.prompt("parts/profile_test")
+            try:
+                self._ask(transport, ModelRequest(prompt, PROBE_TOKENS, EXTRACTION_SCHEMA))
+            except ModelFailure as failure:
+                # A refusal that remains without the schema is about the short reply. The others tell nothing about it.
+                if failure.problem.code not in ("request_rejected", "reply_malformed", "rate_limited", "model_busy"):
+                    raise
 
     def checks(self) -> list[Check]:
         judges = (self._reachability, self._key, self._model, self._context_size, self._structured_output)
@@ -143,7 +179,7 @@ class _TestRun:
         return min(filter(None, (self.profile.context_tokens, self.context_tokens)), default=None)
 
     def _reachability(self, name: str) -> Check:
-        return Check.ok(name, f"{self.profile.base_url} answers.")
+        return Check.ok(name, f"{self.profile.base_url or 'A SillyTavern tab'} answers.")
 
     def _key(self, name: str) -> Check:
         if not self.called:
@@ -152,7 +188,7 @@ class _TestRun:
 
     def _model(self, name: str) -> Check:
         model = self.profile.model or "SillyTavern's model"
-        if self.called and (refused := sorted(self._refused - {SCHEMA})):
+        if self.called and (refused := sorted(name for name in self._refused if not name.startswith((SCHEMA, BOUNDS)))):
             message = f"{model} answers, but refuses {', '.join(refused)}."
             return Check.warning(name, "fields_rejected", message, "Nothing to do: its calls go without.")
         if self.called:
@@ -181,11 +217,22 @@ class _TestRun:
             return Check.skipped(name, "Only a call can tell.")
         if not self.profile.structured_output:
             return Check.ok(name, "It is turned off, and the model wrote a memory without it.")
-        if SCHEMA not in self._refused and _is_bare_json(answer_in(self.reply.text)):
-            return Check.ok(name, "The model wrote a memory in the form that was asked for.")
-        message = f"The server {'refuses' if SCHEMA in self._refused else 'ignores'} a schema. The memory was usable."
+        is_refused = not self._refused.isdisjoint({SCHEMA, for_one_schema(SCHEMA, MEMORY_SCHEMA)})
+        if not is_refused and _is_bare_json(answer_in(self.reply.text)):
+            return self._extraction_schema(name)
+        message = f"The server {'refuses' if is_refused else 'ignores'} a schema. The memory was usable."
         hint = "If replies often turn out unusable, update the server or choose a larger model."
         return Check.warning(name, "schema_unused", message, hint)
+
+    def _extraction_schema(self, name: str) -> Check:
+        hint = "Nothing to do: its calls go without, and their replies are checked as ever."
+        if for_one_schema(SCHEMA, EXTRACTION_SCHEMA) in self._refused:
+            return Check.warning(name, "schema_reduced", "The server refuses the large schema of living memory.", hint)
+        if not self._refused.isdisjoint({BOUNDS, for_one_schema(BOUNDS, EXTRACTION_SCHEMA)}):
+            return Check.warning(
+                name, "schema_reduced", "The server refuses the bounds in living memory's schema.", hint
+            )
+        return Check.ok(name, "The model wrote a memory in the form that was asked for.")
 
     @property
     def _refused(self) -> set[str]:

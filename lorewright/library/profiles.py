@@ -135,7 +135,7 @@ def put(tx: Tx, name: str, profile: Profile, *, default: bool | None = None) -> 
     reached = _reset_connection(tx, profile.connection)
     stored = row(tx, name) or StoredProfile(workspace_id=tx.workspace.id, name=name)
     stored.data, stored.secrets, stored.connection, stored.rejected_fields = profile.model_dump(), secrets, reached, []
-    stored.context_tokens = stored.context_asked_at = stored.token_scale = None
+    stored.forget_measurements()
     tx.session.add(stored)
     _share_limits(tx)
     if default or (default is None and tx.workspace.default_profile is None):

@@ -13,6 +13,8 @@ class ModelRequest:
     prompt: str
     max_tokens: int
     schema: JsonObject | None = None
+    spare_tokens: int = 0
+    """The part of `max_tokens` that is more than usual. It is given up if the model cannot write that much."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Reply:
     cached_tokens: int | None = None
     counts_whole_prompt: bool = True
     """False if the server may have left out of `prompt_tokens`, without saying so, what it had cached."""
+    reasoning_tokens: int = 0
+    """The part of the reply's tokens that went to thinking, as the server counted it or else estimated."""
+    answered_in_reasoning: bool = False
+    """Whether the text is blank and the thinking is one JSON object."""
+    fingerprint: str = ""
+    """OpenAI's `system_fingerprint`, by which some compatible servers name themselves."""
 
 
 class TokensUsed(NamedTuple):
@@ -42,3 +50,13 @@ class Model:
 
     id: str
     context_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a profile's calls reach at present."""
+
+    name: str | None = None
+    """It changes when another model stands behind the profile. It is `None` if the profile itself fixes the model."""
+    may_cut: bool = False
+    """Whether the server may drop a part of a long prompt without saying so."""

@@ -23,6 +23,8 @@ class Recovery(Enum):
     """The prompt does not fit the context: only a shorter one can work."""
     ASK_AGAIN = auto()
     """The reply was paid for but is of no use: ask again at once, a few times."""
+    REQUEUE = auto()
+    """The next call will differ, or a hold makes the job wait first. It costs no attempt."""
 
 
 _SLOW_DOWN = "Lower the profile's “Calls at once”, or retry later."
@@ -45,6 +47,7 @@ FAILURES: dict[str, tuple[Recovery, str]] = {
     ),
     "rate_limited": (Recovery.SNOOZE, _SLOW_DOWN),
     "model_busy": (Recovery.SNOOZE, _SLOW_DOWN),
+    "tab_closed": (Recovery.REQUEUE, "Open SillyTavern in a browser, with the extension paired."),
     "auth_failed": (Recovery.GIVE_UP, "Enter a valid “API key” in the profile, then retry."),
     "sillytavern_login": (
         Recovery.GIVE_UP,
@@ -74,6 +77,7 @@ FAILURES: dict[str, tuple[Recovery, str]] = {
     "reply_too_large": (Recovery.GIVE_UP, "Lower the profile's “Longest reply in tokens”."),
     "reply_cut_off": (Recovery.ASK_AGAIN, "Raise the profile's “Longest reply in tokens”, or choose a shorter style."),
     "reply_empty": (Recovery.ASK_AGAIN, _CORRECT_IT),
+    "reply_in_reasoning": (Recovery.REQUEUE, "Nothing to do: the model is asked again without a schema."),
     "reply_refused": (Recovery.ASK_AGAIN, _CORRECT_IT),
     "reply_placeholder": (Recovery.ASK_AGAIN, _CORRECT_IT),
     "reply_malformed": (Recovery.ASK_AGAIN, _CORRECT_IT),
@@ -86,6 +90,10 @@ FAILURES: dict[str, tuple[Recovery, str]] = {
 class ModelFailure(LorewrightError):
     context_is_shared = False
     """True if the server's concurrent calls share one context, so other calls may have caused the overflow."""
+    may_have_queued = False
+    """True if the call timed out before the model began to write, as it does in the queue of a busy server."""
+    limit_too_high = False
+    """True if the server refused the limit on the reply's size."""
 
     def __init__(
         self,

@@ -13,14 +13,19 @@ from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, T
 from lorewright.text.strings import Name
 
 _USUAL_REPLY_TOKENS = 4000
-_SILLYTAVERN_ONLY = ("connection_profile", "preset", "account", "basic_auth_user")
+_ONLY_FOR = {
+    **dict.fromkeys(("preset", "account", "basic_auth_user"), ("sillytavern",)),
+    "connection_profile": ("sillytavern", "tab"),
+    "webllm": ("tab",),
+}
+_CHOSEN_IN_THE_TAB = ("base_url", "model", "extra_body")
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,200}", re.ASCII)
 _OWN_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection"}
 _OWN_BODY_FIELDS = {"messages", "contents", "prompt", "model", "stream", "genkey"}
 _LARGEST_EXTRA_BODY = 20_000
 
-ProviderName = Literal["openai", "openrouter", "anthropic", "gemini", "ollama", "koboldcpp", "sillytavern"]
+ProviderName = Literal["openai", "openrouter", "anthropic", "gemini", "ollama", "koboldcpp", "sillytavern", "tab"]
 
 SECRETS = {
     "api_key": None,
@@ -32,6 +37,8 @@ SECRETS = {
 
 
 def _checked_address(address: str) -> str:
+    if not address:
+        return address
     try:
         url = httpx.URL(address.strip())
     except httpx.InvalidURL:
@@ -86,20 +93,22 @@ class ProfileFields(BaseModel, extra="forbid"):
     """Everything about a profile that may be shown."""
 
     provider: ProviderName = "openai"
-    base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)]
+    base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)] = Field(
+        "", description="Required, except by the tab provider."
+    )
     model: ModelName = Field(
         "",
-        description="Only the sillytavern provider can do without: it then takes its connection's model.",
+        description="The sillytavern and tab providers do without: they take their connection's model.",
     )
     max_concurrency: int = Field(4, ge=1, le=256, description="Calls at once on this connection, over all workers.")
     max_attempts: int = Field(4, ge=1, le=100)
     context_tokens: int | None = Field(None, ge=1, le=100_000_000)
     max_tokens: int | None = Field(None, ge=1, le=10_000_000, description="The longest reply.")
     temperature: float | None = Field(None, ge=0, le=2)
-    timeout_seconds: float = Field(600, gt=0, le=86_400, description="For a whole call, however the reply trickles.")
+    timeout_seconds: float = Field(600, gt=0, le=86_400, description="How long the model may write nothing.")
     rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800, description="How long a job sits out rate limits.")
     structured_output: bool = True
-    check_prompt_size: bool = Field(True, description="Fail a call whose server reports a far smaller prompt.")
+    check_prompt_size: bool = Field(True, description="Check that the server read the whole prompt.")
     extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field(
         {}, repr=False, description="Added to each request. A key in it is shown as `[key]`, which keeps that key."
     )
@@ -114,6 +123,7 @@ class ProfileFields(BaseModel, extra="forbid"):
     preset: Name | None = Field(None, description="The SillyTavern Chat Completion preset to sample with.")
     account: Name | None = Field(None, description="The handle to log in with, if SillyTavern has user accounts.")
     basic_auth_user: Name | None = Field(None, description="If SillyTavern asks for basic authentication.")
+    webllm: bool = Field(False, description="Have the tab use its WebLLM extension instead of a connection.")
 
     style: Name | None = None
     language: Language | None = None
@@ -127,11 +137,16 @@ class ProfileFields(BaseModel, extra="forbid"):
 
     @model_validator(mode="after")
     def _suits_the_provider(self) -> Self:
-        if self.provider != "sillytavern":
-            if not self.model:
-                raise ValueError("model is required")
-            if stray := [field for field in _SILLYTAVERN_ONLY if getattr(self, field)]:
-                raise ValueError(f"{stray[0]} is only for the sillytavern provider")
+        if self.provider == "tab":
+            if stray := [field for field in _CHOSEN_IN_THE_TAB if getattr(self, field)]:
+                raise ValueError(f"{stray[0]} is not for the tab provider, which takes it from SillyTavern")
+        elif not self.base_url:
+            raise ValueError("base_url is required")
+        elif not self.model and self.provider != "sillytavern":
+            raise ValueError("model is required")
+        for field, providers in _ONLY_FOR.items():
+            if getattr(self, field) and self.provider not in providers:
+                raise ValueError(f"{field} is only for the {' or '.join(providers)} provider")
         return self
 
 

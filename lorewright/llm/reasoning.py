@@ -6,11 +6,14 @@ from lorewright.llm.failures import ModelFailure
 from lorewright.llm.loose_json import MAX_OBJECTS, read_object
 
 _TAGS = r"think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad|seed:think"
+_OPENS = rf"""<(?:{_TAGS})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|> | <\|START_THINKING\|>
+           | <\|channel\|>(?:analysis|commentary) | <\|channel>thought"""
+_CLOSES = rf"""</(?:{_TAGS})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|> | <\|END_THINKING\|>
+            | <\|channel\|>final.{{0,60}}?<\|message\|> | <channel\|> | assistantfinal"""
+_OPENING, _CLOSING = (re.compile(marker, re.VERBOSE | re.IGNORECASE) for marker in (_OPENS, _CLOSES))
 _MARKER = re.compile(
-    rf"""(?P<opens> <(?:{_TAGS})> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|> | <\|START_THINKING\|>
-                  | <\|channel\|>(?:analysis|commentary) | <\|channel>thought )
-       | (?P<closes> </(?:{_TAGS})> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|> | <\|END_THINKING\|>
-                  | <\|channel\|>final.{{0,60}}?<\|message\|> | <channel\|> | assistantfinal )
+    rf"""(?P<opens> {_OPENS} )
+       | (?P<closes> {_CLOSES} )
        | (?P<noise> <\|(?:return|end|im_end|eot_id|endoftext|(?:START|END)_RESPONSE|(?:begin|end)_of_solution)\|>
                   | <\|start\|>assistant | <end_of_turn> | </?answer> )
        | (?P<object> \{{ (?=\s*["'“]) )""",
@@ -44,6 +47,16 @@ def answer_in(text: str) -> str:
     if thinking and not answer:
         raise ModelFailure("reply_cut_off", "The reply ended while the model was still thinking.")
     return answer
+
+
+def leading_thinking(text: str) -> tuple[str, str]:
+    """The thinking that the text begins with, and the rest. This is quick and rough, and serves only to measure."""
+    text = text.lstrip()
+    opening = _OPENING.match(text)
+    closing = None if text.startswith("{") else _CLOSING.search(text)
+    if closing:
+        return text[opening.end() if opening else 0 : closing.start()], text[closing.end() :]
+    return (text[opening.end() :], "") if opening else ("", text)
 
 
 def _swallows_an_answer(object_text: str) -> bool:

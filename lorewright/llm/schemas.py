@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from lorewright.jsontext import JsonObject
+from lorewright.jsontext import JsonObject, digest, object_at
 
 SHAPE = frozenset({"type", "description", "enum", "properties", "required", "additionalProperties", "items", "anyOf"})
 """The schema keywords that every provider accepts, besides references."""
@@ -38,6 +38,16 @@ def reduced(schema: JsonObject, keywords: Set[str]) -> JsonObject:
     if "anyOf" in kept:
         kept["anyOf"] = [reduced(alternative, keywords) for alternative in kept["anyOf"]]
     return _strict(kept) if "properties" in kept else kept
+
+
+def fingerprint(schema: JsonObject) -> str:
+    """A short name that is the same for schemas that differ only in their bounds and descriptions."""
+    return digest(_field_names(schema))[:6]
+
+
+def _field_names(schema: JsonObject) -> JsonObject:
+    fields = object_at(schema, "properties") or object_at(schema, "items", "properties")
+    return {name: _field_names(inner) for name, inner in fields.items()}
 
 
 def _with_plain_alternatives(schema: JsonObject) -> JsonObject:

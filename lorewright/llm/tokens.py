@@ -50,16 +50,16 @@ def fewest_tokens(text: str) -> int:
     return int(signs * 0.4 + (len(text) - signs) / 7)
 
 
+def real_count(reply: Reply) -> int | None:
+    """The prompt tokens that the server read, if it says. A count below any real context size may be made up."""
+    counted = reply.prompt_tokens or 0
+    return counted if reply.counts_whole_prompt and counted >= _SMALLEST_CONTEXT else None
+
+
 def looks_truncated(prompt: str, reply: Reply) -> bool:
     """Whether the server counted so few tokens that it cannot have read all of `prompt`."""
-    counted = reply.prompt_tokens or 0  # a count below any real context size is a proxy's placeholder
-    return reply.counts_whole_prompt and _SMALLEST_CONTEXT <= counted < fewest_tokens(prompt)
-
-
-def require_whole(prompt: str, reply: Reply) -> None:
-    if looks_truncated(prompt, reply):
-        sizes = f"{reply.prompt_tokens} tokens of a prompt of about {estimate_tokens(prompt)}"
-        raise ModelFailure("prompt_truncated", f"The server read only {sizes}, so its reply was not used.")
+    counted = real_count(reply)
+    return counted is not None and counted < fewest_tokens(prompt)
 
 
 def require_room(reply: Reply, context_tokens: int | None) -> None:

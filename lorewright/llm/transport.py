@@ -18,7 +18,7 @@ import httpx
 from lorewright import jsontext, limits, network
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
-from lorewright.llm.exchange import Reply
+from lorewright.llm import silence
 from lorewright.llm.failures import ModelFailure
 
 T = TypeVar("T")
@@ -33,6 +33,8 @@ _LAST_EVENT = re.compile(
 )
 """The last event of a stream from OpenAI, Anthropic or Ollama."""
 _LAST_EVENT_BYTES = 2048
+_WRITING = re.compile(rb'"(content|text|reasoning|reasoning_content|thinking|partial_json)":\s*"[^"]')
+"""A piece of a reply or of its thinking, in any provider's format. Keep-alives do not match."""
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,13 @@ class Transport:
         threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
 
     def start(self, work: Coroutine[Any, Any, T], timeout: float) -> Future[T]:
-        """Run `work` within `timeout` seconds in all. Cancelling the future closes its connection."""
+        """Run `work`, which fails after `timeout` seconds of silence. Cancelling the future closes its connection."""
 
         async def bounded() -> T:
             if task := asyncio.current_task():  # nobody reads a failure that comes just after a cancel
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
-            try:
-                return await asyncio.wait_for(work, timeout)
-            except TimeoutError:
-                message = f"The model gave no full reply within {timeout:g} s."
-                # A provider charges for the prompt, however long it then takes.
-                raise ModelFailure("model_timeout", message, paid_for=Reply("", "cut_off")) from None
+            async with silence.limited_to(timeout):
+                return await work
 
         return asyncio.run_coroutine_threadsafe(bounded(), self._loop)
 
@@ -94,12 +92,14 @@ class Transport:
         headers: Mapping[str, str],
         body: JsonObject | None = None,
         limit: int = limits.REPLY_BYTES,
+        stall_seconds: float | None = None,
     ) -> Response:
+        """Send one request. A reply that has begun counts as ended once nothing comes for `stall_seconds`."""
         content = None if body is None else jsontext.encode(body)
         headers = {"content-type": "application/json", **headers}
         try:
             async with self._client.stream(method, url, headers=headers, content=content) as response:
-                return await _receive(response, limit)
+                return await _receive(response, limit, silence.Countdown(stall_seconds))
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise _unreachable(url, error) from None
         except httpx.RequestError as error:
@@ -116,21 +116,29 @@ class Transport:
         await self._client.aclose()
 
 
-async def _receive(response: httpx.Response, limit: int) -> Response:
+async def _receive(response: httpx.Response, limit: int, stall: silence.Countdown) -> Response:
     """Read the body. A connection error after the reply's end is ignored, since the reply is paid for."""
-    received = bytearray()
+    received, has_begun = bytearray(), False
 
     def so_far() -> Response:
         text = received.decode("utf-8-sig", "replace")
         return Response(response.status_code, response.headers, text, response.reason_phrase)
 
     try:
-        async for chunk in response.aiter_bytes():
-            received += chunk
-            if len(received) > limit:
-                raise too_large(limit)
-            if _LAST_EVENT.search(received, max(0, len(received) - len(chunk) - _LAST_EVENT_BYTES)):
-                break
+        async with stall.enforced():
+            async for chunk in response.aiter_bytes():
+                received += chunk
+                if len(received) > limit:
+                    raise too_large(limit)
+                if _LAST_EVENT.search(received, max(0, len(received) - len(chunk) - _LAST_EVENT_BYTES)):
+                    break
+                if _WRITING.search(chunk):
+                    has_begun = True
+                    silence.restart(writing=True)
+                if has_begun:
+                    stall.restart()
+    except TimeoutError:
+        pass  # the reader tells a whole reply from a broken one
     except httpx.RequestError:
         arrived = so_far()  # whoever reads a stream can tell whether it is complete
         if arrived.status != 200 or (arrived.json is None and not _EVENT.search(arrived.text)):

@@ -6,6 +6,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Connection
 
 _ROUNDS_BEFORE_WIDENING = 4
+_ROUNDS_AFTER_A_TIMEOUT = 50
 
 
 class HoldReason(StrEnum):
@@ -13,6 +14,7 @@ class HoldReason(StrEnum):
 
     PAUSED = "paused"
     REPLYING = "replying"
+    NO_TAB = "no_tab"
     OUTAGE = "outage"
     RATE_LIMITED = "rate_limited"
     REQUESTS = "requests_per_minute"
@@ -34,6 +36,12 @@ def narrow(connection: Connection, accepted: int) -> None:
     """Lower the limit on concurrent calls, after the server refused one while it worked on `accepted` others."""
     connection.narrowed_to = max(1, min(accepted, connection.narrowed_to or accepted))
     connection.replies_to_widen = connection.narrowed_to * _ROUNDS_BEFORE_WIDENING
+
+
+def narrow_after_timeout(connection: Connection, in_use: int) -> None:
+    """Halve the limit on concurrent calls. It stays low for long, since finding it too high takes a whole timeout."""
+    narrow(connection, in_use // 2)
+    connection.replies_to_widen = (connection.narrowed_to or 1) * _ROUNDS_AFTER_A_TIMEOUT
 
 
 def mark_up(tx: Tx, connection: Connection) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lorewright.db.database import Tx
 from lorewright.db.tables import Job, Stage
 from lorewright.library import profiles
-from lorewright.queue import connections
+from lorewright.queue import connections, tab_calls
 from lorewright.queue.connections import HoldReason
 
 _SLOTS_WITHOUT_A_MODEL = 32
@@ -13,6 +13,7 @@ _SLOTS_WITHOUT_A_MODEL = 32
 _MESSAGES = {
     HoldReason.PAUSED: "The queue is paused",
     HoldReason.REPLYING: "Waiting until your chat reply is written",
+    HoldReason.NO_TAB: "Waiting until a SillyTavern tab is open",
     HoldReason.OUTAGE: "The model's server is down, so one call at a time checks whether it is back",
     HoldReason.RATE_LIMITED: "The provider asked to slow down",
     HoldReason.REQUESTS: "This minute's requests are used up",
@@ -40,6 +41,8 @@ def hold(tx: Tx, name: str | None) -> Hold | None:
     connection = profiles.connection(tx, name)
     if connection.resting_for and (connection.resting_until or 0) > tx.now:
         return Hold(HoldReason(connection.resting_for), connection.resting_until)
+    if profile.provider == "tab" and not tab_calls.is_tab_open(tx):
+        return Hold(HoldReason.NO_TAB)
     if profile.waits_for_replies and (tx.workspace.replying_until or 0) > tx.now:
         return Hold(HoldReason.REPLYING)
     return None

@@ -11,7 +11,16 @@ from lorewright.db.tables import Call, Chat, Job, JobState
 from lorewright.jsontext import JsonObject, digest
 from lorewright.llm.profile import Profile
 
-_SHAPES_A_REPLY = {"provider", "base_url", "model", "connection_profile", "preset", "temperature", "extra_body"}
+_SHAPES_A_REPLY = {
+    "provider",
+    "base_url",
+    "model",
+    "connection_profile",
+    "preset",
+    "temperature",
+    "extra_body",
+    "webllm",
+}
 _NEWEST = (
     select(Call.reply, Call.finish, Call.prompt, Job.id, Job.state)
     .join(Job)

@@ -54,6 +54,25 @@ def test_what_the_server_refuses_is_remembered_for_jobs(api, model):
     assert api.get("/profiles/main")["rejected_fields"] == ["response_format"]
 
 
+def test_living_memorys_schema_is_tried_and_its_refusal_is_remembered(api, model):
+    api.use(model)
+    model.probe_script = lambda call: (
+        "maxItems" in str(call.body) and fails(400, "Request contains an invalid argument.")
+    )
+    trial = api.post(TEST)
+    assert (trial["ok"], findings(trial["checks"])["structured_output"]) == (True, "schema_reduced")
+    assert "long_term" in model.probes[0].body["response_format"]["json_schema"]["schema"]["properties"]
+    [remembered] = api.get("/profiles/main")["rejected_fields"]
+    assert remembered.startswith("schema_bounds for schema ")
+
+
+def test_a_server_that_answers_inside_the_thinking_passes_without_a_schema(api, model):
+    api.use(model)
+    model.answers(BY_NAME["openai"].says("", thinking=True))
+    trial = api.post(TEST)
+    assert (trial["ok"], findings(trial["checks"])["structured_output"]) == (True, "schema_unused")
+
+
 def test_an_unknown_profile_is_named(api):
     assert api.refused("POST", TEST) == "profile_not_found"
     assert api.refused("POST", "/doctor", {"profiles": ["nobody"]}) == "profile_not_found"
@@ -83,7 +102,7 @@ def test_a_sound_installation_passes_every_check(either_api, model):
         ({"temperature": 1}, [fails(400, "No temperature.")], "model", "fields_rejected"),
         ({"context_tokens": 99_000}, [], "context_size", "context_smaller"),
         ({"context_tokens": 2048}, [], "context_size", "context_small"),
-        ({}, [fails(400, "No schema.")], "structured_output", "schema_unused"),
+        ({}, [fails(400, "No schema.")] * 2, "structured_output", "schema_unused"),
         ({}, [says(f"Here you are: {MEMORY}")], "structured_output", "schema_unused"),
         ({}, [says("Once upon a time.")], "structured_output", "reply_malformed"),
     ],

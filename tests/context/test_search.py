@@ -130,6 +130,17 @@ def test_keywords_answer_when_the_server_refuses_and_the_key_stays_secret(api, v
     assert api.send("DELETE", "/embeddings")["state"] == "off"
 
 
+def test_a_text_that_the_server_finds_too_long_is_embedded_in_parts(api, vectors):
+    use(api, vectors)
+    vectors.longest = 400
+    api.put_chat(edit(story(30), 11, "The tide turns. " * 90 + HOUND))
+    assert api.run("index")["state"] == "completed"
+    assert (found(api, "puppy"), api.get("/embeddings")["state"]) == ([11], "on")
+
+    vectors.longest = 0
+    assert "increase the physical batch size" in api.post("/embeddings/test")["problem"]["message"]
+
+
 def test_a_turn_does_not_wait_for_a_silent_server(api, vectors):
     use(api, vectors)
     vectors.answering.clear()

@@ -26,7 +26,7 @@ def chat(api, model):
         (fails(404, "No such model."), "model_not_found", 1),
         (fails(400, "Exceeds the available context size."), "context_overflow", 1),
         (fails(403, "Flagged by moderation."), "content_blocked", 1),
-        (fails(400, "Nonsense."), "request_rejected", 1),
+        (fails(400, "Nonsense."), "request_rejected", 3),
         (fails(307, "Go there.", {"location": "/elsewhere"}), "redirected", 1),
         (fails(500, "Out of memory."), "provider_error", 3),
         (fails(200, "Upstream died.", code=502), "provider_error", 3),
@@ -116,7 +116,7 @@ def test_a_rejected_schema_is_dropped_and_remembered(api, model):
     assert api.get("/profiles/main")["rejected_fields"] == ["response_format"]
 
 
-def test_the_deadline_covers_the_whole_call_and_closes_its_connection(api, model):
+def test_a_silent_call_times_out_and_its_connection_is_closed(api, model):
     api.use(model, timeout_seconds=2, max_attempts=1)
     model.script = lambda call: remembers(call, after=threading.Event())
     assert api.wait(api.submit("memory"), "failed")["error"]["code"] == "model_timeout"

@@ -100,7 +100,7 @@ def test_the_doctors_call_is_counted(api, model):
     api.use(model, prices={"input": 10, "output": 0})
     api.post("/profiles/main/test")
     spent = api.get("/usage")["kinds"]["doctor"]
-    assert (spent["calls"], spent["cost"]) == (1, pytest.approx(0.01))
+    assert (spent["calls"], spent["cost"]) == (1, pytest.approx(0.02))  # a memory, and a probe with a schema
 
 
 def test_a_job_with_several_calls_starts_no_more_after_a_pause(api, model):

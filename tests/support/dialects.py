@@ -335,12 +335,20 @@ class SillyTavern(OpenAi):
     """With an OpenAI-compatible server behind it. The browser tests run the real one."""
 
     name, suffix, path = "sillytavern", "", "/api/backends/chat-completions/generate"
-    key_header = context_tokens = None
+    key_header = None
+
+    def profile_at(self, model):
+        self.choose(model, custom_url=model.url, custom_model="scripted")
+        return super().profile_at(model)
+
+    def choose(self, model, source="custom", **settings):
+        """Makes these SillyTavern's current Chat Completion settings."""
+        chosen = {"main_api": "openai", "oai_settings": {"chat_completion_source": source, **settings}}
+        model.pages["/api/settings/get"] = {"settings": json.dumps(chosen)}
 
     def pages(self):
-        choices = {"chat_completion_source": "custom", "custom_url": "http://127.0.0.1/v1", "custom_model": "scripted"}
-        settings = json.dumps({"main_api": "openai", "oai_settings": choices})
-        return {"/csrf-token": {"token": "a-token"}, "/api/settings/get": {"settings": settings}}
+        listed = super().pages()["/v1/models"]
+        return {"/csrf-token": {"token": "a-token"}, "/api/backends/chat-completions/status": listed}
 
     def schema_in(self, body):
         return body.get("json_schema", {}).get("value")

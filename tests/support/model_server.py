@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from lorewright.llm.tokens import estimate_tokens
+from lorewright.llm.truncation import PROBE_TOKENS
 from tests.support.waiting import wait_until
 
 _USUAL_USAGE = {"prompt_tokens": 1000, "completion_tokens": 20}
@@ -29,7 +30,16 @@ class Call:
     def prompt(self):
         if "contents" in self.body:
             return self.body["contents"][0]["parts"][0]["text"]
+        if "prompt" in self.body:
+            return self.body["prompt"]
         return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def is_probe(self):
+        """Whether it only tests how much the server reads, or whether it takes a schema."""
+        limits = self.body | self.body.get("options", {}) | self.body.get("generationConfig", {})
+        names = "max_tokens", "max_completion_tokens", "num_predict", "maxOutputTokens"
+        return any(limits.get(name) == PROBE_TOKENS for name in names)
 
     @property
     def lines(self):
@@ -51,6 +61,8 @@ class Answer:
     drop: bool = False
     opening: bytes = b""
     """Sent with the headers before the wait, as a stream's start."""
+    pace: float = 0
+    """Seconds before each line of the body."""
 
 
 def says(text, finish="stop", usage=None, **how):
@@ -89,6 +101,9 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = lambda call: None
         self.calls = []
+        self.probe_script = lambda call: None
+        self.probes = []
+        """Probes have a script and a list of their own, so that a test's answers go to the calls that it is about."""
         self.context_tokens = None
         self.pages = {}
         """Routes that are no model call, by path: each a body, an `Answer`, or a function from `Call` to either."""
@@ -135,9 +150,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._show(call)
             return
         with server.lock:
-            answer = server.script(call) or remembers(call)
+            script, received = (server.probe_script, server.probes) if call.is_probe else (server.script, server.calls)
+            answer = script(call) or remembers(call)
             answer = _counted(answer, call)
-            server.calls.append(call)
+            received.append(call)
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
         if answer.opening:
@@ -188,7 +204,9 @@ class _Handler(BaseHTTPRequestHandler):
             }.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(content)
+            for line in content.splitlines(keepends=True) if answer.pace else [content]:
+                if self._wait(answer.pace):
+                    self.wfile.write(line)
 
     def log_message(self, *args):
         pass

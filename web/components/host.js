@@ -16,6 +16,7 @@
  *   finish. Returns a function that unsubscribes.
  * @property {() => void} changed "I changed something on the service: refresh and poll now."
  * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
+ * @property {() => void} [profileSaved] Only in SillyTavern: the tab starts taking calls at once, if a profile needs it.
  * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
  * @property {(position: number) => Promise<void> | void} [showMessage] Only in SillyTavern: scrolls the open chat to
  *   a message. The caller has closed its dialogs.

@@ -85,7 +85,7 @@ function connectionCard(connection) {
   return h(
     "section",
     { class: "lw-card lw-stack" },
-    h("h2", null, connection.base_url),
+    h("h2", null, connection.base_url || "SillyTavern tab"),
     h("div", { class: "lw-muted" }, facts),
     connection.profiles.map(profileLine),
   );

@@ -1,5 +1,6 @@
 /** Ready-made profiles for the connections that the user has already set up in SillyTavern. */
 
+import { webLlmEngine } from "./tab-provider/chat-apis.js";
 import { context, load } from "./tavern-api.js";
 
 /** @import {ProfileOffer} from "../components/host.js" */
@@ -7,10 +8,16 @@ import { context, load } from "./tavern-api.js";
 const CURRENT = "Current SillyTavern Settings";
 const TEXT_COMPLETION = "textgenerationwebui";
 /** SillyTavern's names for these servers are ours too. */
-const OWN_PROVIDERS = ["ollama", "koboldcpp"];
+const OWN_PROVIDERS = ["ollama", "koboldcpp", "openrouter"];
+/** These need a key, which only SillyTavern has. */
+const HOSTED = ["mancer", "dreamgen", "togetherai", "infermaticai", "featherless", "openrouter", "huggingface"];
+/** @type {Record<string, string>} Where OpenAI's format is served, if not at /v1. */
+const API_PATHS = { mancer: "/oai/v1", dreamgen: "/api/openai/v1", ollama: "", koboldcpp: "" };
+/** A tab makes one call at a time, usually to the model that also plays the characters. */
+const IN_A_TAB = { provider: "tab", max_concurrency: 1, waits_for_replies: true };
 
 /**
- * The connection in use comes first, if there is a way to call it.
+ * The best way to call the connection in use comes first.
  * @returns {Promise<ProfileOffer[]>}
  */
 export async function connectionOffers() {
@@ -20,16 +27,31 @@ export async function connectionOffers() {
     base_url: location.origin,
     account: accountsEnabled ? getCurrentUserHandle() : null,
   };
-  const { mainApi, extensionSettings } = context();
+  const { mainApi, extensionSettings, CONNECT_API_MAP, getTextGenServer } = context();
   const current = { label: CURRENT, name: CURRENT, profile: tavern };
   /** @type {any[]} */
   const saved = extensionSettings.connectionManager?.profiles ?? [];
-  const named = saved.flatMap(({ id, name, mode, api, model, "api-url": address }) =>
-    mode === "cc"
-      ? [{ label: `Connection profile: ${name}`, name, profile: { ...tavern, connection_profile: id } }]
-      : sameServer(`Connection profile: ${name} (same server)`, name, address, api, { model }),
-  );
-  return [...(mainApi === "openai" ? [current] : await textCompletionInUse()), ...named];
+  const named = saved.flatMap(({ id, name, mode, api, model, "api-url": address }) => {
+    const label = `Connection profile: ${name}`;
+    if (mode === "cc") return [{ label, name, profile: { ...tavern, connection_profile: id } }];
+    // SillyTavern saves no address for a hosted server.
+    const { type } = CONNECT_API_MAP[api] ?? {};
+    const direct = sameServer(label, name, address || (type && getTextGenServer(type)), type ?? api, { model });
+    return withTab(direct, type, label, name, { connection_profile: id });
+  });
+  const webLlm = webLlmEngine()
+    ? [{ label: "WebLLM (in a tab)", name: "WebLLM", profile: { ...IN_A_TAB, webllm: true } }]
+    : [];
+  return [...(mainApi === "openai" ? [current] : await textCompletionInUse()), ...named, ...webLlm];
+}
+
+/**
+ * Adds the offer to call through a tab. It comes first if a direct profile would lack its key.
+ * @type {(direct: ProfileOffer[], api: string, label: string, name: string, fields?: object) => ProfileOffer[]}
+ */
+function withTab(direct, api, label, name, fields = {}) {
+  const tab = { label: `${label} (in a tab)`, name: `${name} (tab)`, profile: { ...IN_A_TAB, ...fields } };
+  return HOSTED.includes(api) ? [tab, ...direct] : [...direct, tab];
 }
 
 async function textCompletionInUse() {
@@ -43,7 +65,9 @@ async function textCompletionInUse() {
   const model = chosen || (onlineStatus !== "no_connection" && onlineStatus);
   const name = "Text Completion server";
   const api = mainApi === TEXT_COMPLETION ? textCompletionSettings.type : mainApi;
-  return sameServer(`${name} in use`, name, Reflect.get(address, mainApi), api, { model, context_tokens: maxContext });
+  const known = { model, context_tokens: maxContext };
+  const direct = sameServer(`${name} in use`, name, Reflect.get(address, mainApi), api, known);
+  return withTab(direct, api, "Connection in use", CURRENT);
 }
 
 /**
@@ -57,14 +81,12 @@ async function textCompletionInUse() {
  */
 function sameServer(label, name, address, api, known) {
   if (!address || !/^https?:/i.test(address) || !URL.canParse(address)) return [];
-  const { origin, pathname, hostname } = new URL(address);
+  const { origin, pathname } = new URL(address);
   const root = pathname.replace(/\/(v1\/?)?$/, "");
   // KoboldAI's address ends in /api, which is not part of the chat route; OpenRouter's is.
-  const base_url = origin + (hostname === "openrouter.ai" ? root : root.replace(/\/api$/, ""));
-  const server = OWN_PROVIDERS.includes(api)
-    ? { provider: api, base_url }
-    : { provider: "openai", base_url: `${base_url}/v1` };
+  const base_url = origin + (api === "openrouter" ? root : root.replace(/\/api$/, "")) + (API_PATHS[api] ?? "/v1");
+  const server = { provider: OWN_PROVIDERS.includes(api) ? api : "openai", base_url };
   // One call at a time leaves a local server free for the role-play.
   const profile = { ...server, ...known, model: known.model || "default", max_concurrency: 1 };
-  return [{ label, name, profile }];
+  return [{ label: `${label} (same server${HOSTED.includes(api) ? ", needs its key" : ""})`, name, profile }];
 }

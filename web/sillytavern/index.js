@@ -11,6 +11,7 @@ import { announceReplies } from "./reply-status.js";
 import { session } from "./session.js";
 import { prepareReplies } from "./sync/before-reply.js";
 import { watchSillyTavern } from "./sync/triggers.js";
+import { answerTabCalls } from "./tab-provider/index.js";
 import { on } from "./tavern-api.js";
 import { installDrawer } from "./ui/drawer.js";
 import { installRenameOffers } from "./ui/renames.js";
@@ -37,4 +38,5 @@ on(["APP_READY"], () => {
   installFolds(session);
   installLivingMemory(session);
   prepareReplies(session);
+  answerTabCalls(session);
 });

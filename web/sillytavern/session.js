@@ -41,6 +41,8 @@ class Session {
   connections;
   /** @type {Host["showMessage"]} */
   showMessage;
+  /** @type {Host["profileSaved"]} */
+  profileSaved;
   /** @type {(() => Promise<void>) | undefined} The last step of every sync that reaches the service. */
   afterSync;
   /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */

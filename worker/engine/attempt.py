@@ -17,14 +17,13 @@ from lorewright.library import profiles
 from lorewright.library.message_scripts import MessageScripts
 from lorewright.library.regex_scripts import ScriptChain
 from lorewright.llm.exchange import Finish, Reply
-from lorewright.llm.failures import ModelFailure, Recovery
-from lorewright.llm.providers import PROVIDERS
-from lorewright.llm.tokens import calibrated, estimate_tokens, require_whole
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Transport
-from lorewright.queue import calls, connections, dispatch, holds, leases, meter, reuse, usage
+from lorewright.queue import calls, dispatch, holds, leases, meter, reuse, usage
 from lorewright.queue.leases import LeaseLost
 from lorewright.text.strings import well_formed
-from worker.engine import model_requests
+from worker.engine import measurements, model_requests
 from worker.engine.batching import Batcher
 from worker.engine.engine import Engine
 from worker.engine.faults import Point, reach
@@ -32,6 +31,7 @@ from worker.engine.heartbeat import Interrupted, Lease
 from worker.engine.kind import Kind, P, Request
 from worker.engine.outgoing import rewritten_prompt
 from worker.engine.pending_call import PendingCall
+from worker.engine.tab_exchange import provider_for
 
 T = TypeVar("T")
 Check = Callable[[T, str, str], Problem | None]
@@ -177,7 +177,7 @@ class Attempt(Generic[P]):
             if holds.hold(tx, name):
                 raise Interrupted  # the job waits without a thread, and later resumes from its checkpoints
             self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
-            model_request = model_requests.build(prompt, schema, room, model, earlier)
+            model_request = model_requests.build(prompt, schema, room, model, earlier, stored.thinking_tokens)
             call.prompt = model_request.prompt
             expected = estimate_tokens(model_request.prompt, model.token_scale)
             spending = Spending(
@@ -191,27 +191,36 @@ class Attempt(Generic[P]):
                 completion_tokens=model_request.max_tokens,
                 cost=usage.cost_of(model.profile.prices, expected),
             )
-            metered, rejected = meter.applies(tx, stored.connection), set(stored.rejected_fields)
-            return _Step(
-                call,
-                incoming,
-                prompt,
-                request.settings.language,
-                PendingCall(model_request, model, rejected, spending, metered, model_requests.was_cut_off(earlier)),
+            pending = PendingCall(
+                model_request,
+                model,
+                provider_for(model.configured, self.engine.database, job.workspace_id, job.seq, step),
+                set(stored.rejected_fields),
+                spending,
+                metered=meter.applies(tx, stored.connection),
+                has_more_room=model_requests.was_cut_off(earlier),
+                target=stored.target,
+                verified_tokens=stored.verified_tokens or 0,
             )
+            return _Step(call, incoming, prompt, request.settings.language, pending)
 
     def _check_context(self, steps: list[_Step]) -> None:
-        """Ask the server for its context size. If that differs from the size planned for, start the run again."""
+        """Ask for the model's context size. If the run was planned for another size or model, start it again."""
         pending = next((step.pending for step in steps if step.pending), None)
-        if pending is None or not self._stale_context:
+        if pending is None:
             return
-        profile, told = pending.model.configured, None
-        with suppress(ModelFailure):  # the call itself will say what is wrong
-            asking = PROVIDERS[profile.provider].context_size(self.transport, profile)
-            told = self.lease.wait_for(self.transport.start(asking, _CONTEXT_QUERY_TIMEOUT))
-        if told and min(told, profile.context_tokens or told) != pending.model.profile.context_tokens:
+        profile, target, told = pending.model.configured, None, None
+        if profile.provider == "sillytavern":  # its user may have switched models since the last call
+            asking_which = pending.provider.target(self.transport, profile)
+            target = self.lease.wait_for(self.transport.start(asking_which, profile.timeout_seconds)).name
+        has_switched = target != pending.target
+        if has_switched or self._stale_context:
+            with suppress(ModelFailure):  # the call itself will say what is wrong
+                asking = pending.provider.context_size(self.transport, profile)
+                told = self.lease.wait_for(self.transport.start(asking, _CONTEXT_QUERY_TIMEOUT))
+        if has_switched or (told and min(told, profile.context_tokens or told) != pending.model.profile.context_tokens):
             with self.engine.write(self.lease.workspace_id) as tx:
-                profiles.remember_context(tx, pending.spending.profile, told)
+                measurements.note_model(tx, pending.spending.profile, target, told)
             raise Interrupted
 
     def _answer(self, step: _Step, read: Callable[[Reply], T], check: Check[T] | None, *, last: bool) -> T:
@@ -237,12 +246,11 @@ class Attempt(Generic[P]):
             self._discard(call, failure)
             if call.profile is None:  # the user's own correction: they did not ask to pay for another call
                 raise Failed(**failure.problem.model_dump()) from None
-            if call.finish == "cut_off" and step.pending and step.pending.has_more_room:
-                failure.next = Recovery.GIVE_UP
+            if call.finish == "cut_off" and step.pending:
+                failure.next = step.pending.recovery_from_cut_off()
             raise
 
     def _send(self, call: Call, pending: PendingCall, last: bool) -> None:
-        model_request, profile = pending.model_request, pending.model.configured
         if self.lease.is_interrupted:
             raise Interrupted
         if pending.metered:
@@ -254,23 +262,22 @@ class Attempt(Generic[P]):
         reach(Point.ASKING)
         self.may_have_checkpoints = True
         call.started_at = time.time()
-        asking = PROVIDERS[profile.provider].ask(self.transport, profile, model_request, pending.rejected)
+        asking, timeout = pending.send(self.transport), pending.model.profile.timeout_seconds
         reply = None
         try:
-            reply = self.lease.wait_for(self.transport.start(asking, profile.timeout_seconds))
+            reply = self.lease.wait_for(self.transport.start(asking, timeout))
             reach(Point.ANSWERED)
             call.reply, call.finish = well_formed(reply.text), reply.finish
             pending.charge(call, reply)
-            if profile.check_prompt_size:
-                require_whole(model_request.prompt, reply)
+            if pending.truncation:
+                raise pending.truncation
         except Interrupted:
             pending.charge(call, Reply("", "cut_off"))  # providers charge for a prompt that they have begun to read
             self._record_abandoned(call, pending)
             raise
         except ModelFailure as failure:
             call.error = failure.problem.model_dump()
-            if failure.paid_for:
-                pending.charge(call, failure.paid_for)
+            pending.charge(call, reply or failure.paid_for)
             self._record(call, pending, reply, frees_slot=False)
             raise
         self._record(call, pending, reply, frees_slot=last)
@@ -283,7 +290,7 @@ class Attempt(Generic[P]):
         def record(tx: Tx) -> list[Job]:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
             if next(tries) == 0 or not calls.find_stored(tx, job, call):
-                self._update_measurements(tx, job, pending, reply)
+                measurements.update(tx, job, pending, reply, asked_for_context=self._stale_context)
                 calls.record(tx, job, call)
                 if call.prompt_tokens or pending.metered:
                     usage.record(tx, pending.spending, call)
@@ -310,22 +317,6 @@ class Attempt(Generic[P]):
             self.lease.workspace_id,
             lambda tx: calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call),
         )
-
-    def _update_measurements(self, tx: Tx, job: Job, pending: PendingCall, reply: Reply | None) -> None:
-        name, model = pending.spending.profile, pending.model
-        stored = profiles.row(tx, name)
-        if stored is None or (stored.connection_id, stored.data["model"]) != (
-            pending.spending.connection_id,
-            model.profile.model,
-        ):
-            return  # the profile was changed during the call
-        profiles.remember_rejected(tx, name, pending.rejected)
-        if reply:
-            job.token_scale = model.token_scale
-            connections.record_reply(tx, stored.connection, model.profile.max_concurrency)
-            profiles.remember_scale(tx, name, calibrated(stored.token_scale, pending.model_request.prompt, reply))
-            if self._stale_context:
-                profiles.remember_context(tx, name, None)
 
     def _discard(self, call: Call, failure: ModelFailure) -> None:
         with self.engine.write(self.lease.workspace_id) as tx:

@@ -10,6 +10,7 @@ from lorewright.errors import Failed
 from lorewright.jsontext import JsonObject
 from lorewright.library.profiles import MeasuredProfile
 from lorewright.library.regex_scripts import ScriptChain
+from lorewright.llm import thinking_room
 from lorewright.llm.exchange import ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.tokens import estimate_tokens
@@ -19,18 +20,31 @@ T = TypeVar("T")
 
 
 def build(
-    prompt: str, schema: JsonObject | None, room: int | None, model: MeasuredProfile, unusable: Sequence[Call]
+    prompt: str,
+    schema: JsonObject | None,
+    room: int | None,
+    model: MeasuredProfile,
+    unusable: Sequence[Call],
+    longest_thinking: int | None,
 ) -> ModelRequest:
     """Build the request.
 
-    After an unusable reply it adds a reminder, and after a cut-off reply it allows more tokens.
+    After an unusable reply it adds a reminder, and after a cut-off reply it allows more tokens. A model that thinks
+    gets room for that as well, unless the user has set the limit.
     """
     prompt = assemble(prompt, resources.prompt("parts/ask_again") if unusable else "")
-    room, context = room or model.profile.reply_tokens, model.profile.context_tokens
-    if was_cut_off(unusable):
-        left = context - estimate_tokens(prompt, model.token_scale) if context else room * 2
-        room = max(room, min(room * 2, left))
-    return ModelRequest(prompt, room, schema)
+    usual = room or model.profile.reply_tokens
+    for_the_answer = usual * 2 if was_cut_off(unusable) else usual
+    wanted = for_the_answer + (0 if model.profile.max_tokens else thinking_room.room_for(longest_thinking))
+    if (left := room_beside(prompt, model)) is not None:
+        wanted = max(usual, min(wanted, left))
+    return ModelRequest(prompt, wanted, schema, spare_tokens=wanted - usual)
+
+
+def room_beside(prompt: str, model: MeasuredProfile) -> int | None:
+    """The tokens of the context that the prompt leaves, if its size is known."""
+    context = model.profile.context_tokens
+    return context - estimate_tokens(prompt, model.token_scale) if context else None
 
 
 def was_cut_off(unusable: Sequence[Call]) -> bool:

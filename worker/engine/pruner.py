@@ -6,7 +6,7 @@ import time
 import structlog
 
 from lorewright.db.drivers import is_outage
-from lorewright.queue import calls, pruning
+from lorewright.queue import calls, pruning, tab_calls
 from worker.engine.engine import Engine
 
 log = structlog.get_logger()
@@ -40,6 +40,7 @@ class Pruner(threading.Thread):
     def prune(self, finished_before: float) -> None:
         with self._engine.database.writing() as session:
             calls.prune(session, finished_before)
+            tab_calls.prune(session, time.time())
             workspaces = pruning.workspace_ids(session)
         for workspace_id in workspaces:
             more = True

@@ -95,7 +95,7 @@ def _try_again(tx: Tx, job: Job, problem: Problem, max_attempts: int, delay: flo
 
 @dataclass(frozen=True)
 class _FailedCall:
-    """One failed call. Each method that returns True has put the job back in the queue."""
+    """One failed call. If `requeues` returns True, the job is back in the queue."""
 
     tx: Tx
     job: Job
@@ -107,6 +107,9 @@ class _FailedCall:
 
     def requeues(self) -> bool:
         step, job = self.failure.next, self.job
+        if step is Recovery.REQUEUE or self._narrows_after_timeout():
+            leases.release(self.tx, job, error=self.failure.problem)
+            return True
         if step in (Recovery.BACK_OFF, Recovery.WAIT_FOR_SERVER):
             told = min(self.failure.retry_after or 0, self.profile.rate_limit_wait_seconds)
             return self._waits_for_outage() or self._tries_again(
@@ -122,6 +125,13 @@ class _FailedCall:
                 profiles.remember_context(self.tx, self.name, self.failure.context_tokens)
             return splitting.split(self.tx, job, self.failure.problem)
         return step is Recovery.SNOOZE and self._slows_down()
+
+    def _narrows_after_timeout(self) -> bool:
+        """Lower the concurrency if the call may have timed out behind our own calls, in a server with few slots."""
+        if not (self.failure.may_have_queued and _shared_the_server(self.tx, self.job, self.name)):
+            return False
+        connections.narrow_after_timeout(self.connection, dispatch.in_use(self.tx, self.name))
+        return True
 
     def _tries_again(self, delay: float) -> bool:
         return _try_again(self.tx, self.job, self.failure.problem, self.profile.max_attempts, delay)

@@ -20,6 +20,11 @@ class Unavailable(Failed):
     """Embeddings cannot be made now. Callers fall back to keywords where they can."""
 
 
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return scaled
+
+
 class Embedder(ABC):
     batch_size: int
     """How many texts are embedded between two saves."""
@@ -45,8 +50,7 @@ class Embedder(ABC):
             self.problem, self._retry_at = failure.problem, time.monotonic() + _COOLDOWN_SECONDS
             raise
         self.problem = None
-        unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        return unit
+        return unit(vectors)
 
     @property
     def cooling_down(self) -> bool:

@@ -7,13 +7,17 @@ from typing import Any
 import httpx
 import numpy as np
 
-from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
+from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable, unit
 from lorewright.jsontext import JsonObject
 from lorewright.llm.failures import ModelFailure
+from lorewright.llm.providers.http_errors import failure_of
 from lorewright.llm.transport import Response, Transport
 
 _SECONDS = 120
 _LONGEST_TEXT = 2000
+_SHORTEST_WORTH_SPLITTING = 100
+# llama.cpp answers 500 to a text that is too long, and Ollama 400 or 500, not always with a reason.
+_MAY_MEAN_TOO_LONG = {400, 413, 422, 500}
 _HINTS = {
     401: "Set a valid api_key for the embeddings.",
     403: "Set a valid api_key for the embeddings.",
@@ -34,11 +38,23 @@ class RemoteEmbedder(Embedder):
         self._body: JsonObject = {"model": model} | ({"keep_alive": -1} if self._ollama and keep_loaded else {})
 
     def _embed(self, texts: Sequence[str]) -> Floats:
-        response = self._post(self._body | {"input": [text[:_LONGEST_TEXT] or " " for text in texts]})
+        return self._in_parts([text[:_LONGEST_TEXT] or " " for text in texts])
+
+    def _in_parts(self, texts: list[str]) -> Floats:
+        """Embed the texts. A batch that is refused is halved, and so is a text, whose halves then share one vector."""
+        response = self._post(self._body | {"input": texts})
+        if response.status in _MAY_MEAN_TOO_LONG and len(texts) > 1:
+            halves = [self._in_parts(half) for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :])]
+            if halves[0].shape[1] != halves[1].shape[1]:
+                raise Unavailable("embeddings_malformed", f"{self._url} answered with vectors of different sizes.")
+            return np.concatenate(halves)
+        if response.status in _MAY_MEAN_TOO_LONG and len(texts[0]) >= _SHORTEST_WORTH_SPLITTING:
+            mean: Floats = unit(self._in_parts(_halves(texts[0]))).mean(axis=0, keepdims=True)
+            return mean
         if response.status != 200:
-            # The response's text is left out, because a server may repeat the key in it.
+            said = failure_of(response, [self._key]).problem.message.removeprefix("The provider ")
             hint = _HINTS.get(response.status, "Check that the server offers embeddings with this model.")
-            raise Unavailable("embeddings_refused", f"{self._url} answered HTTP {response.status}.", hint)
+            raise Unavailable("embeddings_refused", f"{self._url} {said}", hint)
         try:
             vectors = np.array(self._rows(response.json), np.float32)
         except (KeyError, TypeError, ValueError, OverflowError):
@@ -60,3 +76,10 @@ class RemoteEmbedder(Embedder):
         except (ModelFailure, httpx.InvalidURL, ValueError, ExceptionGroup) as failure:
             hint = "Start the embeddings server, or correct its base_url."
             raise Unavailable("embeddings_unreachable", str(failure), hint) from None
+
+
+def _halves(text: str) -> list[str]:
+    """Cut the text at a space near its middle, if there is one."""
+    middle = len(text) // 2
+    space = text.rfind(" ", middle // 2, middle)
+    return [text[: space if space > 0 else middle], text[space if space > 0 else middle :]]

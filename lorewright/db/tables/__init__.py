@@ -3,7 +3,7 @@
 from lorewright.db.tables.base import Base, Json, Ranged
 from lorewright.db.tables.connections import Connection, Spending
 from lorewright.db.tables.context import LastContext, PromptHead, StoredEmbeddingChoice, Vector
-from lorewright.db.tables.jobs import Call, Event, Job, JobState, Stage
+from lorewright.db.tables.jobs import Call, Event, Job, JobState, Stage, TabCall
 from lorewright.db.tables.living import FactCounter, FactRevision, Sourced, StoredReading, TextVersion
 from lorewright.db.tables.story import (
     Action,
@@ -50,6 +50,7 @@ __all__ = [
     "StoredMessage",
     "StoredProfile",
     "StoredReading",
+    "TabCall",
     "Tally",
     "TextVersion",
     "Token",

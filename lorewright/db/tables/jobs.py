@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from sqlalchemy import Index
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lorewright.db.tables.base import Base, Id, Ranged, Time, owned_by, unique
@@ -171,3 +171,24 @@ class Call(Base):
     error: Mapped[JsonObject | None]
     reply: Mapped[str | None]
     prompt: Mapped[str | None]
+
+
+class TabCall(Base):
+    """A model call that a SillyTavern tab is to make. The row lasts until its worker has the answer."""
+
+    __tablename__ = "tab_calls"
+    __table_args__ = (unique("workspace_id", "key"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    job_seq: Mapped[int | None] = mapped_column(ForeignKey("jobs.seq", ondelete="CASCADE"), index=True)
+    """`None` for the call that tests a profile."""
+    key: Mapped[str]
+    owner: Mapped[str]
+    """The token of the attempt that waits for the answer. No other attempt may withdraw the call."""
+    request: Mapped[JsonObject]
+    created_at: Mapped[Time]
+    claim: Mapped[str | None]
+    """The token of the one tab that may answer."""
+    claimed_until: Mapped[Time] = mapped_column(default=0)
+    answer: Mapped[JsonObject | None]

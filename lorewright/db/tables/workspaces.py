@@ -21,6 +21,8 @@ class Workspace(Base):
     paused_at: Mapped[Time | None]
     replying_until: Mapped[Time | None]
     """Set while a chat reply is being written. It expires, because the browser tab that set it may be closed."""
+    tab_open_until: Mapped[Time | None]
+    """Until when a SillyTavern tab counts as open to make model calls."""
     daily_cap: Mapped[JsonObject | None]
 
 
@@ -51,8 +53,18 @@ class StoredProfile(Base):
     context_asked_at: Mapped[Time | None]
     token_scale: Mapped[float | None]
     """The model's own token count for a prompt, divided by our estimate."""
+    thinking_tokens: Mapped[int | None]
+    """The most tokens that the model has spent on thinking in one call."""
+    verified_tokens: Mapped[int | None]
+    """The longest prompt, by our estimate, that the server was seen to read whole."""
+    target: Mapped[str | None]
+    """Which model was measured, if SillyTavern's settings choose it."""
 
     connection: Mapped[Connection] = relationship(lazy="joined", innerjoin=True)
+
+    def forget_measurements(self) -> None:
+        self.context_tokens = self.context_asked_at = self.token_scale = None
+        self.thinking_tokens = self.verified_tokens = self.target = None
 
 
 class Document(Base):

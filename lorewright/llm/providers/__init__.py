@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Protocol
 
 from lorewright.llm import redaction
-from lorewright.llm.exchange import Model, ModelRequest, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply, Target
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import anthropic, gemini, koboldcpp, ollama, openai, openrouter, sillytavern
+from lorewright.llm.providers.tab import TabProvider
 from lorewright.llm.transport import Transport
 
 _ASKING_SECONDS = 20
@@ -24,6 +25,9 @@ class Provider(Protocol):
     async def context_size(self, transport: Transport, profile: Profile) -> int | None:
         """The most tokens for a prompt and its reply together, if the server reports it. Asking costs nothing."""
 
+    async def target(self, transport: Transport, profile: Profile) -> Target:
+        """What the profile's calls reach at present. Asking costs nothing."""
+
     async def reach(self, transport: Transport, profile: Profile) -> None:
         """Raise `ModelFailure` if nothing answers at the profile's address. It costs nothing."""
 
@@ -36,11 +40,13 @@ PROVIDERS: dict[str, Provider] = {
     "ollama": ollama,
     "koboldcpp": koboldcpp,
     "sillytavern": sillytavern,
+    "tab": TabProvider(),  # it reaches no tab; the engine makes one for each workspace that does
 }
 
 
-def list_models(transport: Transport, profile: Profile) -> list[Model]:
-    offered = transport.start(PROVIDERS[profile.provider].models(transport, profile), _ASKING_SECONDS).result()
+def list_models(transport: Transport, profile: Profile, provider: Provider | None = None) -> list[Model]:
+    asking = (provider or PROVIDERS[profile.provider]).models(transport, profile)
+    offered = transport.start(asking, _ASKING_SECONDS).result()
     named = {redaction.from_reply(model.id, profile.secret_values): model for model in offered if model.id}
     return [replace(named[name], id=name) for name in sorted(named)]
 

@@ -7,7 +7,7 @@ from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
-from lorewright.llm.providers.server import Server, fields_set
+from lorewright.llm.providers.server import Server, fields_set, never_cuts
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
 
@@ -15,6 +15,8 @@ _CONCESSIONS = (
     dropping("temperature", r"temperature"),
     dropping(SCHEMA, f"{NAMES_A_SCHEMA}|output.(config|format)", "output_config"),
 )
+
+target = never_cuts
 
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
@@ -27,8 +29,7 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
         output_config=schema and {"format": {"type": "json_schema", "schema": schemas.reduced(schema, schemas.SHAPE)}},
         stream=True,
     )
-    server = _server(transport, profile)
-    return server.reply_in(await server.post("/v1/messages", body, _CONCESSIONS, rejected))
+    return await _server(transport, profile).ask("/v1/messages", body, _CONCESSIONS, question, rejected)
 
 
 async def models(transport: Transport, profile: Profile) -> list[Model]:

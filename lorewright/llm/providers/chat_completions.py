@@ -4,7 +4,7 @@ from lorewright.jsontext import JsonObject, as_index, object_at
 from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
+from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping, unbounding
 from lorewright.llm.providers.server import fields_set
 from lorewright.text.strings import well_formed
 
@@ -40,11 +40,6 @@ def _with_the_newer_cap(body: JsonObject) -> JsonObject:
     return {"max_completion_tokens" if field == "max_tokens" else field: value for field, value in body.items()}
 
 
-def _without_bounds(body: JsonObject) -> JsonObject:
-    schema = object_at(body, "response_format", "json_schema", "schema")
-    return body | {"response_format": _format(schemas.reduced(schema, schemas.SHAPE))} if schema else body
-
-
 def _with_any_json(body: JsonObject) -> JsonObject:
     return body | {"response_format": {"type": "json_object"}} if "response_format" in body else body
 
@@ -57,6 +52,6 @@ STREAMING = (
     dropping("stream_options", r"stream_options|include_usage"),
     dropping("stream", r"\bstream(ing)?\b", *STREAMED),
 )
-BOUNDS = Concession("schema_bounds", r"(min|max)(Items|Length)|too many states", _without_bounds)
+BOUNDS = unbounding("response_format.json_schema.schema")
 ANY_JSON = Concession("json_schema", r"json_object|response_format type is unavailable", _with_any_json)
 NO_SCHEMA = dropping(SCHEMA, NAMES_A_SCHEMA)

@@ -6,23 +6,14 @@ from lorewright.jsontext import JsonObject, as_index, objects_in
 from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, Concession, dropping
-from lorewright.llm.providers.server import Server, fields_set
+from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping, unbounding
+from lorewright.llm.providers.server import Server, fields_set, never_cuts
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
 
-
-def _without_bounds(body: JsonObject) -> JsonObject:
-    """Remove the schema's bounds. On nested lists they multiply the grammar's states until Gemini refuses it."""
-    config = body["generationConfig"]
-    schema = config.get("responseJsonSchema")
-    unbounded = fields_set(responseJsonSchema=schema and schemas.reduced(schema, schemas.SHAPE))
-    return body | {"generationConfig": config | unbounded}
-
-
 _CONCESSIONS = (
     dropping("temperature", r"temperature", "generationConfig.temperature"),
-    Concession("schema_bounds", r"too many states|(min|max)Items", _without_bounds),
+    unbounding("generationConfig.responseJsonSchema"),
     dropping(
         SCHEMA,
         f"{NAMES_A_SCHEMA}|json mode|mime.?type",
@@ -30,6 +21,8 @@ _CONCESSIONS = (
         "generationConfig.responseMimeType",
     ),
 )
+
+target = never_cuts
 
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
@@ -42,7 +35,7 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
     )
     body = {"contents": [{"role": "user", "parts": [{"text": question.prompt}]}], "generationConfig": config}
     server = _server(transport, profile)
-    return server.reply_in(await server.post(f"{_path(profile)}:generateContent", body, _CONCESSIONS, rejected))
+    return await server.ask(f"{_path(profile)}:generateContent", body, _CONCESSIONS, question, rejected)
 
 
 async def models(transport: Transport, profile: Profile) -> list[Model]:

@@ -30,7 +30,9 @@ _OVERFLOW = _any_of(
 )
 _SHARED_CONTEXT_FULL = _any_of("context size has been exceeded")  # llama.cpp's slots share one cache
 _OUTPUT_CAP = _any_of(
-    r"max_(completion_)?tokens\W* must be (less|at most|<)", "maximum allowed number of output tokens"
+    r"max_(completion_)?tokens\W* must be (less|at most|<)",
+    r"maximum allowed number of output tokens|supports at most \d+ completion tokens",
+    "valid range of max_tokens|maxOutputTokens value",
 )
 _NEVER_WITHIN_THE_RATE = _any_of("request too large")
 _FILTERED = _any_of("content.(filter|policy|management)|moderation|flagged")
@@ -81,7 +83,9 @@ def _failure(response: Response, status: int, text: str, words: str) -> ModelFai
     elif code == "context_overflow":
         failure.context_is_shared = bool(_SHARED_CONTEXT_FULL.search(text))
     if code == "request_rejected" and _OUTPUT_CAP.search(text):
-        failure.problem.hint = "Lower the profile's “Longest reply in tokens”."
+        failure.problem.hint, failure.limit_too_high = "Lower the profile's “Longest reply in tokens”.", True
+    if code == "no_credit" and "fewer max_tokens" in text:  # OpenRouter sets credit aside for the whole limit
+        failure.limit_too_high = True
     if code == "provider_error" and status in _GATEWAY_DOWN:
         failure.next = Recovery.WAIT_FOR_SERVER
     return failure

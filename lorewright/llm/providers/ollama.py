@@ -7,8 +7,8 @@ from lorewright.llm import schemas
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
-from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
-from lorewright.llm.providers.server import Server, fields_set
+from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping, unbounding
+from lorewright.llm.providers.server import Server, fields_set, never_cuts
 from lorewright.llm.tokens import estimate_tokens, fewest_tokens, require_room
 from lorewright.llm.transport import Transport
 from lorewright.text.strings import well_formed
@@ -18,8 +18,11 @@ _LARGEST_UNTOLD_CONTEXT = 131_072
 _ROUND_SIZE = 512
 _CONCESSIONS = (
     dropping("temperature", r"temperature", "options.temperature"),
+    unbounding("format"),
     dropping(SCHEMA, rf"{NAMES_A_SCHEMA}|\bformat\b", "format"),
 )
+
+target = never_cuts
 
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
@@ -59,7 +62,7 @@ async def _ask_within(size: int, server: Server, question: ModelRequest, rejecte
         truncate=False,
         shift=False,
     )
-    reply = server.reply_in(await server.post("/api/chat", body, _CONCESSIONS, rejected))
+    reply = await server.ask("/api/chat", body, _CONCESSIONS, question, rejected)
     require_room(reply, size)  # an old build ignores `truncate`
     # It also leaves what it had cached out of its count. A prompt that was cut shows by its round size.
     counted = reply.prompt_tokens or 0

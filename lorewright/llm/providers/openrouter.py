@@ -1,11 +1,11 @@
 """OpenRouter: OpenAI's format, in front of many providers."""
 
-from lorewright.llm.exchange import ModelRequest, Reply
+from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import chat_completions as chat
 from lorewright.llm.providers import openai
 from lorewright.llm.providers.negotiation import NAMES_A_SCHEMA, SCHEMA, dropping
-from lorewright.llm.providers.server import Server
+from lorewright.llm.providers.server import Server, never_cuts
 from lorewright.llm.transport import Transport
 
 # By default OpenRouter silently drops the middle of a prompt that is too long for a small model.
@@ -16,7 +16,7 @@ _CONCESSIONS = (
     dropping(SCHEMA, f"{NAMES_A_SCHEMA}|requested parameters", "response_format", "provider"),
 )
 
-models, reach = openai.models, openai.reach
+models, reach, target = openai.models, openai.reach, never_cuts
 
 
 async def ask(transport: Transport, profile: Profile, question: ModelRequest, rejected: set[str]) -> Reply:
@@ -24,10 +24,14 @@ async def ask(transport: Transport, profile: Profile, question: ModelRequest, re
     if "response_format" in body:
         body["provider"] = {"require_parameters": True}  # otherwise it may pick an endpoint that ignores the schema
     server = Server.with_bearer(transport, profile, profile.base_url)
-    return server.reply_in(await server.post("/chat/completions", body, _CONCESSIONS, rejected))
+    return await server.ask("/chat/completions", body, _CONCESSIONS, question, rejected)
 
 
 async def context_size(transport: Transport, profile: Profile) -> int | None:
+    return size_among(await models(transport, profile), profile.model)
+
+
+def size_among(listed: list[Model], model: str) -> int | None:
     """Look the model up without a suffix such as `:nitro`, which chooses a route and is not listed."""
-    sizes = {model.id: model.context_tokens for model in await models(transport, profile)}
-    return sizes.get(profile.model) or sizes.get(profile.model.partition(":")[0])
+    sizes = {one.id: one.context_tokens for one in listed}
+    return sizes.get(model) or sizes.get(model.partition(":")[0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lorewright.jsontext import JsonObject
-from lorewright.llm.exchange import Reply
+from lorewright.llm.exchange import ModelRequest, Reply, Target
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.profile import Profile
 from lorewright.llm.providers import streams
@@ -44,14 +44,16 @@ class Server:
         response = await self.send(path, body)
         return response.json if response.status == 200 and isinstance(response.json, dict) else {}
 
-    async def post(
-        self, path: str, body: JsonObject, concessions: Sequence[Concession], rejected: set[str]
-    ) -> Response:
-        offer = NegotiableRequest(body, concessions, self.profile.extra_body)
+    async def ask(
+        self, path: str, body: JsonObject, concessions: Sequence[Concession], question: ModelRequest, rejected: set[str]
+    ) -> Reply:
+        offer = NegotiableRequest(body, concessions, self.profile.extra_body, question.schema)
         return await negotiate(partial(self.send, path), offer, rejected, self.profile.secret_values)
 
-    def reply_in(self, response: Response) -> Reply:
-        return streams.reply_in(response, self.profile.secret_values)
+
+async def never_cuts(transport: Transport, profile: Profile) -> Target:
+    """The `target` of a provider whose server refuses a prompt that is too long, or is kept from cutting it."""
+    return Target()
 
 
 def fields_set(**fields: object) -> JsonObject:

@@ -13,6 +13,7 @@ from lorewright.llm import redaction
 from lorewright.llm.exchange import Finish, Reply
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.providers.http_errors import failure_inside
+from lorewright.llm.reasoning import leading_thinking
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.llm.transport import Response, too_large
 from lorewright.text.strings import well_formed
@@ -20,17 +21,23 @@ from lorewright.text.strings import well_formed
 STREAM_BYTES = 8 * limits.REPLY_BYTES
 """The size limit for a stream, which wraps every few letters in an event and so is far larger than its reply."""
 
+_FILTERS = (
+    *("content_filter", "sensitive", "safety", "prohibited_content", "recitation", "language", "blocklist", "spii"),
+    *("escalation", "pup_limited_disabled", "model_armor", "image_safety", "image_prohibited_content"),
+)
 _FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("length", "max_tokens", "model_length", "pause_turn"), "cut_off"),
-    **dict.fromkeys(("content_filter", "safety", "sensitive", "prohibited_content", "recitation"), "blocked"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "pause_turn", "continuation"), "cut_off"),
+    **dict.fromkeys(_FILTERS, "blocked"),
     "refusal": "refused",
 }
-_GEMINI_FINISHES: dict[str, Finish] = {"stop": "complete", "max_tokens": "cut_off"}
+_BROKE_THE_SCHEMA = "schema_enforcement_failed"
 _FAILED_ENDINGS = {
     "error": "generation failed",
     **dict.fromkeys(("abort", "aborted"), "generation was aborted"),
     "insufficient_system_resource": "insufficient system resources",
     "model_context_window_exceeded": "the reply filled the context window",
+    **dict.fromkeys(("malformed_response", "malformed_function_call"), "the reply was malformed"),
+    "other": "generation stopped for no stated reason",
 }
 
 
@@ -40,6 +47,8 @@ class _Assembly:
     thoughts: list[str] = field(default_factory=list)
     finish: Finish | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    hides_thinking: bool = False
+    fingerprint: str = ""
 
     def take(self, event: JsonObject) -> None:
         if "choices" in event:
@@ -55,7 +64,23 @@ class _Assembly:
 
     def reply(self) -> Reply:
         prompt, completion, cached = map(self.counts.get, ("prompt", "completion", "cached"))
-        return Reply("".join(self.pieces), self.finish or "complete", prompt, completion, cached)
+        text, finish = "".join(self.pieces), self.finish or "complete"
+        inline, answer = leading_thinking(text)
+        thinking = ("".join(self.thoughts) + inline).strip()
+        reasoning = self.counts.get("reasoning", 0)
+        if not reasoning and (thinking or self.hides_thinking):
+            reasoning = max(0, completion - estimate_tokens(answer)) if completion else estimate_tokens(thinking)
+        is_misplaced = finish == "complete" and not answer.strip() and thinking[:1] + thinking[-1:] == "{}"
+        return Reply(
+            text,
+            finish,
+            prompt,
+            completion,
+            cached,
+            reasoning_tokens=reasoning,
+            answered_in_reasoning=is_misplaced,
+            fingerprint=self.fingerprint,
+        )
 
     def so_far(self) -> Reply | None:
         """The tokens that a failed call had generated, if any. The final count comes last, so it may be missing."""
@@ -73,15 +98,20 @@ class _Assembly:
         self._stop(choice.get("finish_reason") or is_whole)
         usage = object_at(event, "usage")
         cached = object_at(usage, "prompt_tokens_details").get("cached_tokens", usage.get("prompt_cache_hit_tokens"))
-        self._count(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+        reasoning = object_at(usage, "completion_tokens_details").get("reasoning_tokens")
+        self._count(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached, reasoning)
         if prompt := as_index(usage.get("prompt_tokens")):  # xAI counts reasoning only in the total
-            self._count(prompt, max(0, _sum(usage, "total_tokens") - prompt))
+            written = _sum(usage, "total_tokens") - prompt
+            self._count(prompt, max(0, written))
+            self.hides_thinking |= written > _sum(usage, "completion_tokens") > 0
+        self.fingerprint = well_formed(event.get("system_fingerprint")) or self.fingerprint
 
     def _claude(self, event: JsonObject) -> None:
         delta = object_at(event, "delta")
         # Asked for a schema through SillyTavern, Claude answers with the arguments of a tool call.
         self.pieces.append(_text_of(delta.get("text") or delta.get("partial_json") or event.get("content")))
         self.thoughts.append(well_formed(delta.get("thinking")))
+        self.hides_thinking |= str(object_at(event, "content_block").get("type")).endswith("thinking")
         self._stop((delta or event).get("stop_reason"))
         usage = object_at(event, "usage") or object_at(event, "message", "usage")
         prompt = _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -91,14 +121,18 @@ class _Assembly:
         candidate = _first_of(event.get("candidates"))
         parts = objects_in(object_at(candidate, "content").get("parts"))
         self.pieces += (well_formed(part.get("text")) for part in parts if not part.get("thought"))
-        if reason := candidate.get("finishReason") or object_at(event, "promptFeedback").get("blockReason"):
-            self.finish = _GEMINI_FINISHES.get(str(reason).lower(), "blocked")
+        self.thoughts += (well_formed(part.get("text")) for part in parts if part.get("thought"))
+        if object_at(event, "promptFeedback").get("blockReason"):
+            self.finish = "blocked"
+        self._stop(candidate.get("finishReason"))
         usage = object_at(event, "usageMetadata")
         paid_for = _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
-        self._count(usage.get("promptTokenCount"), paid_for, usage.get("cachedContentTokenCount"))
+        cached, reasoning = usage.get("cachedContentTokenCount"), usage.get("thoughtsTokenCount")
+        self._count(usage.get("promptTokenCount"), paid_for, cached, reasoning)
 
     def _ollama(self, event: JsonObject) -> None:
         self.pieces.append(well_formed(object_at(event, "message").get("content")))
+        self.thoughts.append(well_formed(object_at(event, "message").get("thinking")))
         self._stop(event.get("done_reason") or event["done"])
         self._count(event.get("prompt_eval_count"), event.get("eval_count"))
 
@@ -112,9 +146,14 @@ class _Assembly:
         if reason and not self.finish:
             self.finish = _FINISHES.get(str(reason).lower().partition(":")[0], "complete")
 
-    def _count(self, prompt: object, completion: object, cached: object = None) -> None:
+    def _count(self, prompt: object, completion: object, cached: object = None, reasoning: object = None) -> None:
         """Counts are running totals, and a later event may repeat only a part of one."""
-        for name, value in (("prompt", prompt), ("completion", completion), ("cached", cached)):
+        for name, value in (
+            ("prompt", prompt),
+            ("completion", completion),
+            ("cached", cached),
+            ("reasoning", reasoning),
+        ):
             if count := as_index(value):
                 self.counts[name] = max(count, self.counts.get(name, 0))
 
@@ -138,6 +177,8 @@ def _assemble(assembly: _Assembly, response: Response, secrets: Collection[str])
         assembly.take(event)  # one that reports an error may bring the usage too
         if error := _error_in(event):
             raise failure_inside(response, error, secrets)
+        if _BROKE_THE_SCHEMA in _endings(event):
+            raise ModelFailure("reply_malformed", "The provider discarded the reply, which did not match its schema.")
         began = not is_whole or event.get("done") is False
     if not (assembly.finish or (began and response.text.rstrip().endswith("[DONE]"))):
         if began or response.text.startswith((":", "data:", "event:")):
@@ -155,9 +196,21 @@ def _events(stream: str) -> Iterator[JsonObject]:
 
 
 def _error_in(event: JsonObject) -> object:
-    ending = _first_of(event.get("choices")) or object_at(event, "delta") or event
-    reason = str(ending.get("finish_reason") or ending.get("stop_reason")).lower()
-    return event.get("error") or ending.get("error") or _FAILED_ENDINGS.get(reason)
+    gemini = str(_first_of(event.get("candidates")).get("finishReason") or "stop").lower()
+    if gemini != "stop" and gemini not in _FINISHES:  # Gemini has many reasons, and only one of them is success
+        return f"generation stopped with the reason {gemini.upper()}"
+    failed = next(filter(None, map(_FAILED_ENDINGS.get, _endings(event))), None)
+    return event.get("error") or _ending_part(event).get("error") or failed
+
+
+def _endings(event: JsonObject) -> list[str]:
+    """The event's reasons for stopping. OpenRouter passes the provider's own on, beside its translation."""
+    names = ("native_finish_reason", "finish_reason", "stop_reason")
+    return [str(reason).lower() for name in names if (reason := _ending_part(event).get(name))]
+
+
+def _ending_part(event: JsonObject) -> JsonObject:
+    return _first_of(event.get("choices")) or object_at(event, "delta") or event
 
 
 def _first_of(alternatives: object) -> JsonObject:

@@ -2,11 +2,19 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from lorewright.llm.exchange import ModelRequest
+from lorewright.llm.failures import ModelFailure
+from lorewright.llm.profile import Profile
+from lorewright.llm.providers import sillytavern
+from lorewright.llm.transport import Transport
 from tests.browser.support.streaming_model import StreamingModel, events
 from tests.browser.support.tavern import Tavern
+from tests.support.chats import message
+from tests.support.cutting_model import cut_at
 from tests.support.model_server import Answer, fails, says
 from tests.support.programs import free_port
 from tests.support.waiting import wait_until
@@ -157,6 +165,41 @@ def test_a_failure_keeps_its_true_cause(api, tavern, answer, code, words):
     assert error["code"] == code
     assert words in error["message"]
     assert "api_key" not in error["hint"]
+
+
+def test_a_reply_whose_source_broke_is_not_waited_for_until_the_timeout(tavern, monkeypatch):
+    monkeypatch.setattr(sillytavern, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(sillytavern, "_STALL_SHARE_OF_THE_TIMEOUT", 0)
+    start = events({"choices": [{"delta": {"content": HALVES[0]}}]})
+    tavern.model.answers(replace(start, opening=start.body, body=b"...", drop=True, after=0.2))
+    profile = Profile(provider="sillytavern", base_url=tavern.url)
+    with closing(Transport()) as transport, pytest.raises(ModelFailure) as raised:
+        transport.start(sillytavern.ask(transport, profile, ModelRequest("Remember.", 100), set()), 600).result()
+    assert (raised.value.problem.code, "still running" in raised.value.problem.hint) == ("connection_lost", True)
+
+
+def test_a_scene_that_the_custom_source_cut_is_found_on_the_default_profile(api, tavern):
+    tavern.change_settings(oai_settings={"custom_include_body": "# Mine\n- min_p: 0.05"})
+    api.put_chat([message(n, mes=f"Line {n}. " + "The ferry creaks on. " * 22) for n in range(52)], "long")
+    cut_at(tavern.model, 8192)
+    api.run("catchup", "long", interval=52)
+    assert api.ranges("long") == [(0, 25), (26, 51)]
+    assert "What happened in 0 to 25." in api.entries("long")[0]["content"]
+    assert tavern.model.calls[0].body["min_p"] == 0.05
+
+
+def test_the_context_size_comes_from_the_sources_list_of_models(api, tavern):
+    tavern.model.context_tokens = 6000
+    remember(api)
+    assert tavern.model.calls[0].body["max_tokens"] == 1500
+
+
+@pytest.mark.parametrize("source", ["deepseek", "zai", "moonshot"])
+def test_thinking_stays_on_unless_the_user_turned_it_off(api, tavern, source):
+    for shows_thoughts in (True, False):
+        behind_a_proxy(tavern, source, **{f"{source}_model": "thinker", "show_thoughts": shows_thoughts})
+        remember(api)
+    assert [call.body["thinking"]["type"] for call in tavern.model.calls] == ["enabled", "disabled"]
 
 
 def test_it_says_which_of_the_two_servers_is_down(api, tavern):

@@ -28,7 +28,8 @@ class StreamingModel(ModelServer):
 
     def reset(self):
         self.script = lambda call: None
-        self.calls = []
+        self.probe_script = lambda call: None
+        self.calls, self.probes, self.pages, self.context_tokens = [], [], {}, None
 
     def _answer(self, call):
         answer = self._script(call) or (remembers(call) if "<scene>" in json.dumps(call.body) else says(ROLE_PLAY))

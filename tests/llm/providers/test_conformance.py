@@ -2,12 +2,14 @@
 
 import json
 import threading
+import time
 from dataclasses import replace
 from typing import get_args
 
 import pytest
 
 from lorewright.books.memory_reply import read_memory
+from lorewright.llm import schemas
 from lorewright.llm.failures import Recovery
 from lorewright.llm.profile import ProviderName
 from lorewright.llm.providers import PROVIDERS
@@ -16,6 +18,7 @@ from tests.support.dialects import BY_NAME, PROMPT_TOKENS, REPLY_TOKENS
 from tests.support.model_server import Answer
 from tests.support.provider_line import KEY, MEMORY
 from tests.support.waiting import wait_until
+from worker.profile_test import EXTRACTION_SCHEMA
 
 NESTED = object_schema(
     facts={
@@ -31,7 +34,7 @@ def verdict(failure):
 
 
 def test_no_provider_is_left_out():
-    assert set(PROVIDERS) == set(BY_NAME) == set(get_args(ProviderName))
+    assert set(PROVIDERS) == {*BY_NAME, "tab"} == set(get_args(ProviderName))  # tests/engine/test_tab_provider.py
 
 
 def test_success(line):
@@ -49,7 +52,20 @@ def test_success(line):
 def test_reasoning(line):
     line.answers(line.dialect.says(MEMORY, thinking=True))
     assert read_memory(line.ask()).title == "The crossing"
-    assert line.failure(line.dialect.says("", thinking=True)).problem.code == "reply_empty"
+    assert line.failure(line.dialect.says("", thinking=True), schema=None).problem.code == "reply_empty"
+
+
+def test_thinking_that_used_up_the_limit_is_measured(line):
+    line.answers(line.dialect.says("", thinking=True, cut=True), line.dialect.says("{", cut=True))
+    assert line.ask().reasoning_tokens == (5 if line.dialect.name == "gemini" else REPLY_TOKENS)
+    assert line.ask().reasoning_tokens == (5 if line.dialect.name == "gemini" else 0)
+
+
+def test_an_answer_inside_the_thinking_ends_the_use_of_schemas(line):
+    failure = line.failure(line.dialect.says("", thinking=True))
+    assert (*verdict(failure), failure.paid_for.completion_tokens) == ("reply_in_reasoning", Recovery.REQUEUE, 20)
+    assert line.failure().problem.code == "reply_empty"
+    assert line.dialect.schema_in(line.body) is None
 
 
 def test_cut_off(line):
@@ -124,6 +140,22 @@ def test_stall(line):
     wait_until(lambda: all(call.disconnected_at for call in line.model.calls[1:]))
 
 
+def test_a_reply_that_arrives_while_the_computer_sleeps_is_kept(line):
+    asleep, awake = threading.Event(), threading.Event()
+
+    async def sleep():
+        asleep.set()
+        awake.wait()  # nothing else on the event loop runs meanwhile
+
+    line.answers(replace(line.dialect.says(MEMORY), after=asleep))
+    asking = line.start(timeout=0.8)
+    line.model.wait_for_calls(1)
+    line.transport.start(sleep(), 60)
+    wait_until(lambda: line.model.calls[0].answered and time.time() > line.model.calls[0].at + 0.9)
+    awake.set()
+    assert asking.result().text == MEMORY
+
+
 def test_cancel(line):
     line.answers(line.dialect.stalls())
     asking = line.start()
@@ -157,7 +189,9 @@ def test_a_schema_is_sent_only_when_wanted(line):
 def test_rejected_fields_are_dropped_and_remembered(line):
     line.fields["temperature"] = 0
     rejects = line.dialect.rejects
-    line.answers(rejects("temperature is deprecated."), rejects("No schema here."), line.dialect.says(MEMORY))
+    line.answers(
+        rejects("temperature is deprecated."), rejects("A schema is not supported."), line.dialect.says(MEMORY)
+    )
     line.ask()
     line.ask()
     sent = [
@@ -165,6 +199,28 @@ def test_rejected_fields_are_dropped_and_remembered(line):
     ]
     assert sent == [(True, True), (False, True), (False, False), (False, False)]
     assert {name.removeprefix("scripted: ") for name in line.rejected} == {"temperature", "response_format"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Request contains an invalid argument.", "The compiled grammar is too large. Simplify your tool schemas."],
+    ids=["unexplained", "too large"],
+)
+@pytest.mark.parametrize("refused", ["maxItems", "long_term"])
+def test_a_schema_that_is_too_large_gives_way_step_by_step_and_alone(line, words, refused):
+    def script(call):
+        schema = json.dumps(line.dialect.schema_in(call.body))
+        return line.dialect.rejects(words) if "long_term" in schema and refused in schema else line.dialect.says(MEMORY)
+
+    line.model.script = script
+    line.ask(schema=EXTRACTION_SCHEMA)
+    assert bool(line.dialect.schema_in(line.body)) is (refused == "maxItems")
+    known = len(line.model.calls)
+    line.ask(schema=schemas.reduced(EXTRACTION_SCHEMA, schemas.SHAPE | schemas.COUNTS))
+    line.ask(schema=NESTED)
+    assert len(line.model.calls) == known + 2
+    facts = line.dialect.schema_in(line.body)["properties"]["facts"]
+    assert facts.get("maxItems") == (None if line.dialect.name == "anthropic" else 12)
 
 
 def test_a_field_is_not_blamed_if_doing_without_does_not_help(line):

@@ -1,5 +1,6 @@
 """What one provider or server does unlike the others."""
 
+import threading
 from dataclasses import replace
 
 import pytest
@@ -47,7 +48,7 @@ def test_refused_bounds_cost_only_the_bounds(line_to, provider, refusal):
     line.answers(line.dialect.rejects(refusal), line.dialect.says(MEMORY))
     line.ask()
     keywords = line.dialect.schema_in(line.body)["properties"]["keywords"]
-    assert (keywords.get("maxItems"), line.rejected) == (None, {"schema_bounds"})
+    assert (keywords.get("maxItems"), [name.split()[0] for name in line.rejected]) == (None, ["schema_bounds"])
 
 
 def test_a_request_larger_than_a_minutes_allowance_is_not_waited_for(line_to):
@@ -106,10 +107,68 @@ def test_anthropic_may_answer_whole_or_fail_mid_stream_as_overloaded(line_to):
     assert line.failure(full).problem.code == "context_overflow"
 
 
-@pytest.mark.parametrize("reason", ["SAFETY", "RECITATION", "OTHER"])
-def test_gemini_is_trusted_only_when_it_stops_by_itself(line_to, reason):
+@pytest.mark.parametrize("provider", ["gemini", "sillytavern"])
+@pytest.mark.parametrize(
+    ("reason", "code"),
+    [
+        *((reason, "content_blocked") for reason in ("SAFETY", "RECITATION", "BLOCKLIST", "SPII")),
+        *((reason, "provider_error") for reason in ("OTHER", "MALFORMED_RESPONSE", "SOMETHING_NEW")),
+        ("CONTINUATION", "reply_cut_off"),
+    ],
+)
+def test_gemini_is_trusted_only_when_it_stops_by_itself(line_to, provider, reason, code):
     answer = Answer({"candidates": [{"content": {"parts": [{"text": MEMORY}]}, "finishReason": reason}]})
-    assert line_to("gemini").failure(answer).problem.code == "content_blocked"
+    assert line_to(provider).failure(answer).problem.code == code
+
+
+def test_a_reply_that_broke_anthropics_schema_is_paid_for_and_discarded(line_to):
+    answer = Answer({"content": [{"type": "text", "text": MEMORY}], "stop_reason": "schema_enforcement_failed"})
+    failure = line_to("anthropic").failure(answer)
+    assert (failure.problem.code, failure.paid_for.completion_tokens > 0) == ("reply_malformed", True)
+
+
+@pytest.mark.parametrize(
+    ("reason", "code"), [("MALFORMED_RESPONSE", "provider_error"), ("schema_enforcement_failed", "reply_malformed")]
+)
+def test_openrouter_passes_the_providers_own_reason_on(line_to, reason, code):
+    answer = says(MEMORY)
+    answer.body["choices"][0]["native_finish_reason"] = reason
+    assert line_to("openrouter").failure(answer).problem.code == code
+
+
+def test_a_refusal_inside_openrouters_success_is_negotiated_too(line_to):
+    line = line_to("openrouter")
+    refusal = fails(200, "Provider returned error", code=400, metadata={"raw": "Request contains an invalid argument."})
+    line.answers(refusal, says(MEMORY))
+    assert line.ask().text == MEMORY
+    assert "maxItems" not in str(line.body)
+
+
+def test_only_writing_keeps_a_call_alive(line_to):
+    line = line_to("openai")
+    word = b'data: {"choices": [{"delta": {"content": " "}}]}\n'
+    ending = line.dialect.says(MEMORY)
+    line.answers(replace(ending, body=word * 30 + ending.body, pace=0.04))
+    assert line.ask(timeout=0.8).text.strip() == MEMORY
+    keep_alives = b': PROCESSING\ndata: {"type": "ping"}\n' * 1000
+    failure = line.failure(replace(ending, body=keep_alives + ending.body, pace=0.04), timeout=0.3)
+    assert (failure.problem.code, failure.may_have_queued) == ("model_timeout", True)
+
+
+def test_koboldcpp_is_asked_whether_it_is_still_writing(line_to, model):
+    line, done, written = line_to("koboldcpp", timeout_seconds=0.2), threading.Event(), []
+
+    def check(call):
+        written.append("word")
+        if len(written) == 25:
+            done.set()
+        return {"results": [{"text": " ".join(written) if call.body == {"genkey": line.body["genkey"]} else ""}]}
+
+    model.pages["/api/extra/generate/check"] = check
+    line.answers(replace(line.dialect.says(MEMORY), after=done))
+    assert line.ask(timeout=0.8).text == MEMORY
+    model.pages["/api/extra/generate/check"] = {"results": [{"text": "Stuck"}]}
+    assert line.failure(line.dialect.stalls(), timeout=0.3).problem.code == "model_timeout"
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "gemini", "ollama", "koboldcpp"])

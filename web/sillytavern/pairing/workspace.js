@@ -1,6 +1,6 @@
 /** What a workspace needs before SillyTavern uses it. */
 
-import { ApiError, path } from "../../components/client.js";
+import { path } from "../../components/client.js";
 
 /** @import {Host} from "../../components/host.js" */
 
@@ -15,11 +15,5 @@ export async function prepareWorkspace({ client, connections }, justPaired) {
   const [offer] = (await connections?.()) ?? [];
   if (offer && !profiles.some(({ name }) => name === offer.name)) {
     await client.put(path`/profiles/${offer.name}`, offer.profile);
-  } else if (!profiles.length) {
-    throw new ApiError({
-      code: "no_connection_to_offer",
-      message: "Lorewright cannot use the API that SillyTavern is connected to.",
-      hint: "Add a profile under Memory and settings.",
-    });
   }
 }

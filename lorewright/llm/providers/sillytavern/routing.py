@@ -7,6 +7,7 @@ from lorewright import jsontext
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject, object_at, objects_in
 from lorewright.llm.profile import Profile
+from lorewright.llm.providers.sillytavern import thinking
 from lorewright.text.strings import well_formed
 
 SAMPLERS = {
@@ -40,9 +41,8 @@ _FIELD_BY_SETTING = {
     "openrouter_quantizations": "quantizations",
     "openrouter_allow_fallbacks": "allow_fallbacks",
 }
-# For these sources SillyTavern turns the reasoning effort into a budget, and enables thinking if it is missing.
-_BUDGETS_THINKING = {"claude", "makersuite", "vertexai"}
-_EFFORTS = {"min": "low", "low": "low", "medium": "medium", "high": "high", "max": "high"}
+_CHOSEN_ON_THE_WEBSITE = "OR_Website"
+"""What SillyTavern stores as the model when OpenRouter's own settings are to choose it."""
 
 _CHOOSE_ANOTHER = "Choose another connection for this profile, then retry."
 
@@ -76,8 +76,16 @@ def route_for(profile: Profile, saved: JsonObject) -> Route:
         raise _unfinished("API or address")
     if not model and source != "custom":  # a local server with one model loaded needs no name for it
         raise _unfinished("model")
-    preset = _preset(saved, preset_name) if preset_name else {"temperature": choices.get("temp_openai")}
-    return Route(source, model, _fields(source, choices), _sampling(source, preset))
+    current = {"temperature": choices.get("temp_openai"), "reasoning_effort": choices.get("reasoning_effort")}
+    preset = _preset(saved, preset_name) if preset_name else current
+    shows_thoughts = bool((object_at(settings, "oai_settings") | preset).get("show_thoughts", True))
+    effort = thinking.effort_for(source, model, preset.get("reasoning_effort"), shows_thoughts)
+    return Route(
+        source,
+        "" if model == _CHOSEN_ON_THE_WEBSITE else model,
+        _fields(source, choices) | thinking.fields_for(source, shows_thoughts),
+        _sampling(preset) | ({"reasoning_effort": effort} if effort else {}),
+    )
 
 
 def _current_choices(settings: JsonObject) -> JsonObject:
@@ -153,21 +161,16 @@ def _fields(source: str, choices: JsonObject) -> JsonObject:
     if source in _TAKES_A_PROXY and choices.get("reverse_proxy"):
         settings += ["reverse_proxy", "proxy_password"]
     fields = {_FIELD_BY_SETTING.get(name, name): choices[name] for name in settings if choices.get(name) is not None}
-    if source in _BUDGETS_THINKING:
-        fields["reasoning_effort"] = "auto"
     # OpenRouter would otherwise silently drop the middle of a long scene.
     return fields | {"chat_completion_source": source, "middleout": "off"}
 
 
-def _sampling(source: str, preset: JsonObject) -> JsonObject:
-    sampling = {
+def _sampling(preset: JsonObject) -> JsonObject:
+    return {
         name: value
         for name in ("temperature", *SAMPLERS)
         if isinstance(value := preset.get(name), int | float) and value != SAMPLERS.get(name)
     }
-    if (effort := well_formed(preset.get("reasoning_effort"))) in _EFFORTS:
-        return sampling | {"reasoning_effort": effort if source in _BUDGETS_THINKING else _EFFORTS[effort]}
-    return sampling
 
 
 def _model_setting(source: str) -> str:

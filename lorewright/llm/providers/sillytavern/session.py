@@ -39,8 +39,10 @@ class Session:
                     failure.problem.hint = _START_IT
                 raise
 
-    async def post(self, transport: Transport, path: str, body: JsonObject, limit: int) -> Response:
-        return await self._send(transport, "POST", path, body, limit)
+    async def post(
+        self, transport: Transport, path: str, body: JsonObject, limit: int, stall_seconds: float | None = None
+    ) -> Response:
+        return await self._send(transport, "POST", path, body, limit, stall_seconds)
 
     async def _settings(self, transport: Transport) -> JsonObject:
         response = await self._read_settings(transport) if self._token else None
@@ -68,9 +70,16 @@ class Session:
             self._expect(response, "handle")
 
     async def _send(
-        self, transport: Transport, method: str, path: str, body: JsonObject | None = None, limit: int = limits.MB
+        self,
+        transport: Transport,
+        method: str,
+        path: str,
+        body: JsonObject | None = None,
+        limit: int = limits.MB,
+        stall_seconds: float | None = None,
     ) -> Response:
-        response = await transport.send(method, self._profile.base_url + path, self._headers(), body, limit)
+        url = self._profile.base_url + path
+        response = await transport.send(method, url, self._headers(), body, limit, stall_seconds)
         for cookie in response.headers.get_list("set-cookie"):
             name, _, value = cookie.partition(";")[0].partition("=")
             if (name + value).isascii():

@@ -16,6 +16,7 @@ export const PROVIDERS = {
   ollama: { label: "Ollama", address: "http://127.0.0.1:11434" },
   koboldcpp: { label: "KoboldCpp", address: "http://127.0.0.1:5001" },
   sillytavern: { label: "Through SillyTavern, with its keys", address: "http://127.0.0.1:8000" },
+  tab: { label: "In an open SillyTavern tab, with any connection" },
 };
 
 const COMPATIBLE_ADDRESSES = [
@@ -68,6 +69,17 @@ export const throughTavern = (values, saved) => [
       ? secretFields("basic_auth_password", "Basic authentication password", values, saved)
       : []),
   ),
+];
+
+/** @type {(values: Values) => FieldList} */
+export const inTab = (values) => [
+  check("webllm", "Use the WebLLM extension", { help: "Its model runs in the browser itself." }),
+  !values.webllm &&
+    text("connection_profile", "Connection profile", {
+      help: "Text Completion, KoboldAI, AI Horde or NovelAI. Jobs wait while no SillyTavern tab is open.",
+      blank: null,
+      props: { placeholder: "The tab's current settings" },
+    }),
 ];
 
 /** @type {(key: string, label: string, values: Values, saved: Values | null, source?: string) => FieldList} */

@@ -3,7 +3,7 @@
 import { ENTRY_DEFAULTS, entryFields, titleFormatField } from "../entry-fields.js";
 import { advanced, check, choice, number, text } from "../kit/fields.js";
 import { optionsAt } from "../kit/options.js";
-import { direct, modelPicker, PROVIDERS, proxyFields, throughTavern } from "./profile-connection.js";
+import { direct, inTab, modelPicker, PROVIDERS, proxyFields, throughTavern } from "./profile-connection.js";
 
 /** @import {Host} from "../../host.js" */
 /** @import {Field, FieldList, Fields, Option, Values} from "../kit/form.js" */
@@ -16,6 +16,12 @@ const TAVERN_ONLY = [
   "basic_auth_user",
   "basic_auth_password",
 ];
+const DIRECT_ONLY = ["base_url", "model", "api_key", "extra_headers", "extra_body"];
+/** @type {Record<string, string[]>} The fields that a provider does not take. */
+const FOREIGN = {
+  sillytavern: ["api_key", "webllm"],
+  tab: [...DIRECT_ONLY, ...TAVERN_ONLY.filter((key) => key !== "connection_profile")],
+};
 const NOT_SENT = /^(name|default|rejected_fields|extra_header_names|forget|has_.*)$/;
 const GROUP_DEFAULTS = { enabled: true, group: "group", character: "character" };
 
@@ -46,16 +52,22 @@ export async function profileFields(host, saved) {
     return [
       !saved && text("name", "Name"),
       choice("provider", "Connection", providers),
-      ...(values.provider === "sillytavern" ? throughTavern(values, saved) : direct(values, saved, model)),
+      ...connectionFields(values, saved, model),
       ...advanced(
         ...replyFields(values),
         ...paceFields(others),
         ...priceFields(),
-        ...proxyFields(values, saved),
+        ...(values.provider === "tab" ? [] : proxyFields(values, saved)),
         ...memoryFields(values, styles, groupPrompts),
       ),
     ];
   };
+}
+
+/** @type {(values: Values, saved: Values | null, model: Field) => FieldList} */
+function connectionFields(values, saved, model) {
+  if (values.provider === "tab") return inTab(values);
+  return values.provider === "sillytavern" ? throughTavern(values, saved) : direct(values, saved, model);
 }
 
 /** @type {(host: Host, values: Values, saved: Values | null) => Promise<any[]>} */
@@ -80,7 +92,7 @@ const replyFields = (values) => [
     props: { placeholder: "Automatic" },
   }),
   number("max_tokens", "Longest reply in tokens", {
-    help: "A model's thinking counts too.",
+    help: "A model's thinking counts too. Left empty, a model that thinks gets extra room.",
     blank: null,
     props: { placeholder: "Automatic" },
   }),
@@ -107,7 +119,9 @@ function paceFields(others) {
     number("requests_per_minute", "Calls a minute", { ...unlimited, help: "As your provider's plan allows." }),
     number("tokens_per_minute", "Tokens a minute", unlimited),
     number("max_attempts", "Tries before a job fails"),
-    number("timeout_seconds", "Seconds to wait for a reply"),
+    number("timeout_seconds", "Seconds to wait for a reply", {
+      help: "Time in which the model writes does not count.",
+    }),
     number("rate_limit_wait_seconds", "Seconds to sit out rate limits"),
     choice("fallback", "Profile to fall back on", others, { help: "If this one fails, your story is sent there." }),
   ];
@@ -151,13 +165,13 @@ function own(key, label, defaults) {
 
 /** @type {(values: Values) => Values} From a form's values, or from a profile as the service shows it. */
 export function profileBody(values) {
-  const foreign = values.provider === "sillytavern" ? ["api_key"] : TAVERN_ONLY;
+  const foreign = FOREIGN[values.provider] ?? [...TAVERN_ONLY, "webllm"];
   const forgotten = Object.keys(values.forget ?? {}).filter((key) => values.forget[key]);
   const prices = Object.entries(values.prices ?? {}).filter(([, price]) => price !== null);
   const fields = Object.entries({
     ...values,
     ...Object.fromEntries(forgotten.map((key) => [key, key === "extra_headers" ? {} : ""])),
-    base_url: values.base_url ?? PROVIDERS[values.provider].address,
+    base_url: values.base_url || PROVIDERS[values.provider].address,
     extra_body: values.extra_body ?? {},
     prices: prices.length ? Object.fromEntries(prices) : null,
   });

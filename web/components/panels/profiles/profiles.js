@@ -12,6 +12,9 @@ import { testProfile } from "./profile-test.js";
 /** @import {Host, ProfileOffer} from "../../host.js" */
 /** @import {Values} from "../kit/form.js" */
 
+/** @type {Record<string, string>} */
+const ROUTES = { sillytavern: "Through SillyTavern", tab: "In a SillyTavern tab" };
+
 /** @param {Host} host */
 export function profilesPanel(host) {
   const { client } = host;
@@ -33,6 +36,7 @@ export function profilesPanel(host) {
     }
     await client.put(path`/profiles/${name}`, profileBody(values));
     testResults.delete(name);
+    host.profileSaved?.();
   }
 
   /** @param {Values} profile */
@@ -51,7 +55,7 @@ export function profilesPanel(host) {
     save,
     badges: (profile) => [profile.default && pill("Default", "success"), profile.has_api_key && pill("Key saved")],
     summary: (profile) => [
-      joinWithDots(profile.provider === "sillytavern" && "Through SillyTavern", profile.model, profile.base_url),
+      joinWithDots(ROUTES[profile.provider], profile.model, profile.base_url),
       profile.rejected_fields.length > 0 &&
         note(`The server refuses, and is no longer sent: ${profile.rejected_fields.join(", ")}.`),
       testResultOf(profile),
@@ -68,7 +72,11 @@ export function profilesPanel(host) {
 function offers(host) {
   /** @param {ProfileOffer} offer */
   function offerRow({ label, name, profile }) {
-    const add = () => host.client.put(path`/profiles/${name}`, profile).then(() => host.changed());
+    async function add() {
+      await host.client.put(path`/profiles/${name}`, profile);
+      host.profileSaved?.();
+      host.changed();
+    }
     return row(h("span", { class: "lw-grow" }, label), action(host, "Add", add, { "aria-label": `Add ${label}` }));
   }
   return live(host, async () => {
