@@ -30,6 +30,7 @@ _ALWAYS_SHOWN = (WISHES, DEADLINES, ARCS)
 _NEWEST_SHOWN = 3
 _MOST_OVERLAPS = 3
 _SIMILAR_LENGTH = 600
+_FEW_NOTES_LENGTH = 1300
 _RARE = 4
 """A term is rare if no more notes than this have it."""
 _FEWEST_TO_RECONCILE = 4
@@ -142,9 +143,12 @@ class Notes:
 
     @cached_property
     def _most_similar(self) -> list[Fact]:
-        room = _SIMILAR_LENGTH * (2 if len(self.inputs.passage.messages) > 12 else 1)
-        closest = sorted(self._statements[:-_NEWEST_SHOWN], key=lambda fact: -self._similarity[fact.id])
-        return [fact for fact in closest if (room := room - len(fact.text)) >= 0]
+        """All notes while they are few, and then the closest of those that have anything in common with the passage."""
+        notes, room = self._statements, _SIMILAR_LENGTH * (2 if len(self.inputs.passage.messages) > 12 else 1)
+        if sum(len(fact.text) for fact in notes) <= _FEW_NOTES_LENGTH:
+            return notes
+        alike = sorted((f for f in notes if self._similarity[f.id] > 0), key=lambda fact: -self._similarity[fact.id])
+        return [fact for fact in alike if (room := room - len(fact.text)) >= 0]
 
     @cached_property
     def _by_term(self) -> dict[str, list[Fact]]:

@@ -13,8 +13,8 @@ _DIVIDED_BY_RULE = ReplyPart(
     name="scenes",
     order=50,
     instruction=(
-        "each scene of the passage in one to three sentences. A scene begins where the passage says so. If the "
-        "first goes on from the scene so far, retell the two as one. {first_message, summary}"
+        "each marked scene in one to three sentences. If the first goes on from the scene so far, retell the two as "
+        "one. {first_message, summary}"
     ),
     fields={"first_message": {"type": "integer"}, "summary": PARAGRAPH},
     parse=lambda item: item.parsed(

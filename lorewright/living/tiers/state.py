@@ -50,8 +50,7 @@ STATE = Tier(
         name="state",
         order=110,
         instruction=(
-            "what can be seen to have changed. An empty value means that the old one no longer holds. {name, field,"
-            " value, messages}. The fields are "
+            "what has visibly changed. An empty value clears a field. {name, field, value, messages}. Fields of a "
         )
         + "; ".join(f"{type_}: {', '.join(names)}" for type_, names in _CARDS.items()),
         fields={"name": NAME, "field": one_of(_FIELDS), "value": SENTENCE, "messages": MESSAGES},
