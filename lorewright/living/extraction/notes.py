@@ -34,6 +34,8 @@ _FEW_NOTES_LENGTH = 1300
 _RARE = 4
 """A term is rare if no more notes than this have it."""
 _FEWEST_TO_RECONCILE = 4
+_FEWEST_FOR_THE_CAST = 20
+"""Most notes mention a main character, and are about something else that is reconciled by itself."""
 
 
 class Note(NamedTuple):
@@ -198,7 +200,8 @@ class Notes:
             notes = [fact for fact in entity.mentions if fact.status == "active" and fact.tier in self.inputs.asked_for]
             since = self._last_reviewed.get(f"entity/{entity.name}", 0)
             new = sum(fact.first.created_at >= since for fact in notes)
-            if new >= max(_FEWEST_TO_RECONCILE, len(notes) * 2 / 3):
+            fewest = _FEWEST_FOR_THE_CAST if self._is_in_the_cast(entity) else _FEWEST_TO_RECONCILE
+            if new >= max(fewest, len(notes) * 2 / 3):
                 due.append((not self._is_in_the_cast(entity), new, entity))
         return max(due, key=lambda each: each[:2])[2] if due else None
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from lorewright.jsontext import JsonObject
 from lorewright.living.tiers.reply_items import (
+    INTEGER,
     LABEL,
     LABELS,
     MESSAGES,
@@ -38,15 +39,15 @@ CONFIRMS = ReplyPart(
 ENDED = ReplyPart(
     name="ended",
     order=32,
-    instruction="notes that are no longer true and that no item replaces. {note, messages}",
-    fields={"note": LABEL, "messages": MESSAGES},
+    instruction="notes that are no longer true and that no item replaces. {note, message}",
+    fields={"note": LABEL, "message": INTEGER},
     parse=lambda item: item.parsed(note=item.label()),
 )
 TOLD = ReplyPart(
     name="told",
     order=34,
-    instruction="secret or hidden notes that someone learns in full. {note, to: their names, messages}",
-    fields={"note": LABEL, "to": NAMES, "messages": MESSAGES},
+    instruction="secret or hidden notes that someone learns in full. {note, to: their names, message}",
+    fields={"note": LABEL, "to": NAMES, "message": INTEGER},
     parse=lambda item: item.parsed(note=item.label(), secret_to=[item.name("to"), *item.names("to")[1:]]),
 )
 MERGES = ReplyPart(

@@ -2,7 +2,7 @@
 
 from lorewright.living.tiers.base import PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
-    IMPORTANCE,
+    INTEGER,
     LABEL,
     LABELS,
     MESSAGES,
@@ -17,7 +17,7 @@ from lorewright.living.tiers.reply_items import (
 RESOLVED = ReplyPart(
     name="resolved_arcs",
     order=70,
-    instruction="open threads that the passage settles for good. {note, outcome: how it began and ended, messages}",
+    instruction="open threads that the passage settles. {note, outcome: how it began and ended, messages}",
     fields={"note": LABEL, "outcome": PARAGRAPH, "messages": MESSAGES},
     parse=lambda item: item.parsed(note=item.label(), text=item.text("outcome", longest=PARAGRAPH_LENGTH)),
 )
@@ -39,7 +39,7 @@ ARCS = Tier(
         ),
         fields={
             "text": SENTENCE,
-            "importance": IMPORTANCE,
+            "importance": INTEGER,
             "entities": NAMES,
             "replaces": LABELS,
             **SECRECY,

@@ -7,7 +7,6 @@ from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.reply_items import (
     INTEGER,
     LABELS,
-    MESSAGES,
     SECRECY,
     SENTENCE,
     ExtractedItem,
@@ -37,11 +36,8 @@ DEADLINES = Tier(
     part=ReplyPart(
         name="deadlines",
         order=58,
-        instruction=(
-            "what is set for a coming day. No text may count days. {text, in_days: from that message, replaces, "
-            "messages}"
-        ),
-        fields={"text": SENTENCE, "in_days": INTEGER, "replaces": LABELS, **SECRECY, "messages": MESSAGES},
+        instruction="what is set for a coming day. No text may count days. {text, in_days, replaces, message}",
+        fields={"text": SENTENCE, "in_days": INTEGER, "replaces": LABELS, **SECRECY, "message": INTEGER},
         parse=_parse,
     ),
     on_with=LONG_TERM,

@@ -26,7 +26,7 @@ ENTITIES = Tier(
         name="entities",
         order=100,
         instruction=(
-            "named people, places and things that are new or renamed, and a speaker who only narrates. {name, type: "
+            "new or renamed people, places and things, and a speaker who only narrates. {name, type: "
             "character|place|object|faction|concept|narrator, aliases}"
         ),
         fields={"name": NAME, "type": one_of(list(_TYPES)[1:]), "aliases": NAMES},

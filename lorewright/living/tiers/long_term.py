@@ -4,7 +4,7 @@ import re
 
 from lorewright.living.tiers.base import ItemType, Owner, PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
-    IMPORTANCE,
+    INTEGER,
     LABELS,
     MESSAGES,
     NAMES,
@@ -50,13 +50,13 @@ LONG_TERM = Tier(
         order=10,
         instruction=(
             "what should still be known in later stories. {text, type: fact|relationship|preference|event, "
-            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities, replaces, contradicts, "
-            "messages}"
+            "importance: 1 (colour) to 3 (central), expiry: scene|session|permanent, entities: who and what, replaces, "
+            "contradicts, messages}"
         ),
         fields={
             "text": SENTENCE,
             "type": one_of(_TYPES),
-            "importance": IMPORTANCE,
+            "importance": INTEGER,
             "expiry": one_of(_EXPIRIES),
             "entities": NAMES,
             "replaces": LABELS,

@@ -38,7 +38,6 @@ NAMES, LABELS, MESSAGES = list_of(NAME, 6), list_of(LABEL, 4), list_of({"type": 
 INTEGER: JsonObject = {"type": "integer"}
 SECRECY: JsonObject = {"secret": {"type": "boolean"}, "only_known_to": NAMES}
 """Asked for only in a group. A small model fills in names for every item unless it can first answer no."""
-IMPORTANCE: JsonObject = {"type": "integer", "minimum": 1, "maximum": 3}
 
 
 class Unusable(Exception):

@@ -2,7 +2,7 @@
 
 from lorewright.living.tiers.base import ItemType, PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
-    IMPORTANCE,
+    INTEGER,
     LABELS,
     MESSAGES,
     NAMES,
@@ -39,7 +39,7 @@ SESSION = Tier(
         fields={
             "text": SENTENCE,
             "type": one_of(_TYPES),
-            "importance": IMPORTANCE,
+            "importance": INTEGER,
             "entities": NAMES,
             "replaces": LABELS,
             "contradicts": LABELS,
