@@ -20,6 +20,7 @@ from tests.support.waiting import wait_until
 
 PATIENCE = 3600
 SETTINGS = {"auto_memory": {"enabled": True}, "auto_hide": {"mode": "all"}, "living": {"enabled": True}}
+PATIENT = {"context": {"recall": {"wait_ms": 10_000}}}
 
 
 def play(api, messages):
@@ -71,9 +72,12 @@ def main():
         api = service.new_workspace()
         api.send("PUT", "/profiles/main", profile | {"api_key": os.environ.get("MODEL_API_KEY")})
         api.send("PATCH", "/settings", SETTINGS)
+        api.send("PUT", "/embeddings", {"provider": "local"})  # as installed; the test service has them off
         lines = play(api, messages)
         stopped = api.items("/jobs", state=["failed", "blocked", "needs_review"])
         usage = api.get("/usage")["total"]
+        api.run("index")
+        api.send("PATCH", "/settings", PATIENT)
         api.post("/queue/pause")
         probes = json.loads(given.probes.read_bytes())
         sections, tokens = zip(*(report(api, lines, n, probe) for n, probe in enumerate(probes, 1)), strict=True)

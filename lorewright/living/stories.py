@@ -101,6 +101,12 @@ def has_been_read(tx: Tx, chat: Chat) -> bool:
 
 def choose(tx: Tx, chat: Chat, earlier: Chat | None) -> None:
     """Let the chat continue `earlier`, or begin a story of its own."""
+    guessed = earlier
+    while guessed and guessed.continues_id and guessed.continues_id != chat.id:
+        guessed = tx.session.get_one(Chat, guessed.continues_id)
+    if guessed and guessed.continues_id and not guessed.continues_chosen:  # the chats arrived in the wrong order
+        guessed.continues_id = chat.continues_id
+        tx.session.flush()
     if earlier and (earlier is chat or chat.id in earlier_ids(tx, earlier)):
         message = f"{chat.name!r} cannot continue {earlier.name!r}: it would continue itself."
         raise Invalid("continues_itself", message, "Choose a chat that comes before it.")

@@ -60,3 +60,5 @@ class Target:
     """It changes when another model stands behind the profile. It is `None` if the profile itself fixes the model."""
     may_cut: bool = False
     """Whether the server may drop a part of a long prompt without saying so."""
+    is_direct: bool = False
+    """Whether Lorewright talks to the server itself, and so has already asked it for its size in every known way."""

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from lorewright import resources
-from lorewright.llm.exchange import ModelRequest, Reply, TokensUsed
+from lorewright.llm.exchange import ModelRequest, Reply, Target, TokensUsed
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.tokens import estimate_tokens, looks_truncated, real_count, used_by
 
@@ -18,6 +18,7 @@ PROBE_TOKENS = 16
 
 _FITS_ANY_CONTEXT = 2000
 _CONTEXT_STEP = 1024
+_USUAL_CONTEXTS = [2**power for power in range(11, 21)]
 _PADDING = "\n" + "The end. " * 8
 _MORE_ALLOWED = 1.25
 """A probe is half as long again as its prompt. Later prompts may use half of that, as tokenizers vary by text."""
@@ -28,8 +29,7 @@ class TruncationCheck:
     """One call, with the probes that it needs."""
 
     send: Callable[[ModelRequest], Awaitable[Reply]]
-    may_cut: Callable[[], Awaitable[bool]]
-    """Whether the server is of a kind that cuts a prompt silently."""
+    target: Callable[[], Awaitable[Target]]
     knows_context: bool
     verified_tokens: int
     """The longest prompt, by `estimate_tokens`, that the server is known to read whole. The check raises it."""
@@ -41,7 +41,7 @@ class TruncationCheck:
         prompt, longer = question.prompt, None
         size = estimate_tokens(prompt)
         is_new_size = not self.knows_context and size > max(self.verified_tokens, _FITS_ANY_CONTEXT)
-        if is_new_size and await self.may_cut():
+        if is_new_size and (target := await self.target()).may_cut and not target.is_direct:
             # Probes go first, so that their failure wastes no reply, and the server has the prompt in its cache.
             longer = await self._count(f"{prompt}\n{prompt[: len(prompt) // 2]}")
             if longer is None:
@@ -63,7 +63,7 @@ class TruncationCheck:
         if looks_truncated(question.prompt, reply):
             raise _truncated(question, counted, _context_size(counted, question.max_tokens, longer))
         is_at_a_limit = _context_size(counted, question.max_tokens, longer) or _is_round(counted, question.max_tokens)
-        if not (is_at_a_limit and await self.may_cut()):
+        if not (is_at_a_limit and (await self.target()).may_cut):
             return
         padded = await self._count(question.prompt + _PADDING) or 0
         # A server that cuts counts the same again, or far more if it had set the reply's tokens aside first.
@@ -111,7 +111,7 @@ class TruncationCheck:
 def _is_round(counted: int, reply_tokens: int) -> bool:
     """Whether the count is a usual context size, by itself or together with the reply's limit."""
     sizes = counted, counted + reply_tokens
-    return counted > _CONTEXT_STEP - 5 and any((size + 4) % _CONTEXT_STEP <= 6 for size in sizes)
+    return counted > _CONTEXT_STEP - 5 and any(-4 <= size - usual <= 2 for size in sizes for usual in _USUAL_CONTEXTS)
 
 
 def _context_size(counted: int, reply_tokens: int, probed: int | None) -> int | None:

@@ -16,7 +16,7 @@ def chat(api):
     api.put_chat([message(n, mes=f"Line {n}. " + "The ferry creaks on. " * 22) for n in range(LINES)])
 
 
-def use(api, model, provider="openai", **fields):
+def use(api, model, provider="sillytavern", **fields):
     api.use(model, max_tokens=300, **BY_NAME[provider].profile_at(model), **fields)
     unsized = {"data": [{"id": "scripted"}]}
     model.pages |= {"/v1/models": unsized, "/api/backends/chat-completions/status": unsized}
@@ -44,9 +44,10 @@ def test_a_small_loss_is_found_and_teaches_the_context_size(api, model, like, co
     assert_every_line_was_read(api)
 
 
+@pytest.mark.parametrize("entered", [None, 32_000])
 @pytest.mark.parametrize("like", KEPT_TOKENS)
-def test_a_size_that_was_entered_wrongly_is_found_out(api, model, like):
-    use(api, model, context_tokens=32_000)
+def test_a_cut_at_a_usual_size_is_found_without_a_probe_ahead(api, model, like, entered):
+    use(api, model, "openai", context_tokens=entered)
     cut_at(model, 4096, like)
     api.run("catchup", interval=LINES)
     assert_every_line_was_read(api)
@@ -87,7 +88,12 @@ def test_a_probe_that_fails_wastes_no_reply(api, model):
 
 @pytest.mark.parametrize(
     ("provider", "fields"),
-    [("openrouter", {}), ("openai", {"context_tokens": 9000}), ("openai", {"check_prompt_size": False})],
+    [
+        ("openrouter", {}),
+        ("openai", {}),
+        ("sillytavern", {"context_tokens": 9000}),
+        ("sillytavern", {"check_prompt_size": False}),
+    ],
 )
 def test_no_probe_is_paid_for_where_the_prompt_is_known_to_fit(api, model, provider, fields):
     use(api, model, provider, **fields)

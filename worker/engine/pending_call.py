@@ -42,15 +42,17 @@ class PendingCall:
 
     async def send(self, transport: Transport) -> Reply:
         profile = self.model.configured
-
-        async def may_cut() -> bool:
-            return (await self.provider.target(transport, profile)).may_cut
-
         ask = partial(self.provider.ask, transport, profile, rejected=self.rejected)
         send = partial(thinking_room.within_the_models_limit, ask)
         if profile.check_prompt_size:
             knows_context = self.model.profile.context_tokens is not None
-            check = TruncationCheck(send, may_cut, knows_context, self.verified_tokens, self.probes)
+            check = TruncationCheck(
+                send,
+                partial(self.provider.target, transport, profile),
+                knows_context,
+                self.verified_tokens,
+                self.probes,
+            )
             reply = await check.ask(self.model_request)
             self.truncation, self.verified_tokens = check.failure, check.verified_tokens
         else:

@@ -53,7 +53,7 @@ def entry_of(model: str, listed: list[JsonObject]) -> JsonObject:
 
 
 async def target(transport: Transport, profile: Profile) -> Target:
-    return Target(may_cut=not _NEVER_CUT.match(profile.base_url))
+    return Target(may_cut=not _NEVER_CUT.match(profile.base_url), is_direct=True)
 
 
 async def reach(transport: Transport, profile: Profile) -> None:
