@@ -4,6 +4,7 @@ Every chat's `players` is left null, which makes Lorewright link the chats into 
 """
 
 import json
+import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -42,6 +43,7 @@ def upgrade() -> None:
     connection = op.get_bind()
     for name in ("workspaces", "chats"):
         _drop_switch_for_readings(connection, sa.table(name, sa.column("id"), sa.column("settings")))
+    op.execute(f"UPDATE fact_clocks SET era = '{secrets.token_hex(8)}'")  # so that saved contexts are checked again
     facts = sa.Table("fact_revisions", sa.MetaData(), autoload_with=connection)
     for workspace_id in connection.scalars(sa.select(facts.c.workspace_id).distinct()).all():
         stored = connection.execute(facts.select().filter_by(workspace_id=workspace_id).order_by(facts.c.id)).mappings()

@@ -6,15 +6,10 @@ facts, both kinds of summary, hiding and automation. The last four of `markup-me
 
 import copy
 import json
-import shutil
-from contextlib import closing
 
 import pytest
-from sqlalchemy import MetaData, create_engine, func, select
 
-from lorewright import resources
-from lorewright.db import schema
-from lorewright.db.database import Database
+from tests.compatibility.old_databases import copy_at_first_schema
 from tests.compatibility.record import RELEASES
 from tests.support.api import Api
 from tests.support.chats import edit
@@ -32,28 +27,9 @@ FACTS = ["Maren owns the ferry.", "Ivo owes the toll."]
 MEMORY_OF_DELETED_MESSAGES = 3
 
 
-def copy_at_first_schema(url, scratch):
-    scripts = shutil.copytree(resources.MIGRATIONS, scratch / "migrations")
-    for later in sorted((scripts / "versions").glob("*.py"))[1:]:
-        later.unlink()
-    source = create_engine(f"sqlite:///{shutil.copy(OLD_DATABASE, scratch / 'old.db')}")
-    with closing(Database(url)) as database, source.connect() as old:
-        schema.migrate(database, scripts=scripts)
-        with database.writing() as session:
-            (tables := MetaData()).reflect(session.connection())
-            for table in tables.sorted_tables:
-                session.execute(table.delete())
-                for row in old.execute(table.select()).mappings():
-                    session.execute(table.insert(), dict(row))
-                if not database.file and (serial := table.autoincrement_column) is not None:
-                    sequence = func.pg_get_serial_sequence(table.name, serial.name)
-                    session.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
-    source.dispose()
-
-
 @pytest.fixture
 def upgraded(tmp_path, model, database_url):
-    copy_at_first_schema(database_url, tmp_path)
+    copy_at_first_schema(OLD_DATABASE, database_url, tmp_path)
     with fenced_service(tmp_path, model, database_url) as api:
         api.use(model)
         yield api

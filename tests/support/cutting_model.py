@@ -25,7 +25,7 @@ def cut_at(model, context, like="older Ollama", *, reports_usage=True):
         read = call.prompt[-(tokens + 1) * CHARACTERS_A_TOKEN :]
         seen = replace(call, body={"messages": [{"content": read}]})
         usage = {"prompt_tokens": tokens, "completion_tokens": 20}
-        asks_for_usage = not call.body.get("stream") or call.body.get("stream_options", {}).get("include_usage")
+        asks_for_usage = not call.body.get("stream") or "include_usage" in str(call.body)
         how = {"usage": usage if reports_usage and asks_for_usage else {"prompt_tokens": 0}}
         if "the word CHECK" in read:
             return says(" ".join(re.findall(r"CHECK (\d+)", read)), **how)

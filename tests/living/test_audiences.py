@@ -1,0 +1,184 @@
+"""A fact is stored once, and reaches only those who may know it."""
+
+import pytest
+
+from tests.support.casts import CREW, cards, set_cast, spoken
+from tests.support.extraction import add, facts, finds, held, path_of, prompt_for, read_all, saying
+from tests.support.model_server import says
+from tests.support.trackers import define, trackers
+
+KILLED = "Ivo pushed Joss off the granary roof."
+HIDING = {"subject": "Ivo", "tag": "hiding", "text": KILLED, "hidden_from": "Odo"}
+BELIEF = {"subject": "Odo", "tag": "believes", "text": "Smugglers pushed Joss off the roof."}
+SECRET = {"long_term": [{"text": KILLED, "only_known_to": ["Ivo", "Maren"]}], "knowledge": [HIDING, BELIEF]}
+
+
+def play(api, model, findings, *said):
+    """Each of `said` is "Name: text". The chat grows, and its new messages are read."""
+    names, texts = zip(*(line.split(": ", 1) for line in said), strict=True)
+    api.use(model)
+    model.script = finds(findings)
+    api.put_chat([line | {"mes": text} for line, text in zip(spoken(*names), texts, strict=True)], force=True)
+    set_cast(api, group="Crew", cards=cards(*CREW))
+    return read_all(api)
+
+
+def who_is_told(api, words):
+    return [name for name in CREW if words in prompt_for(api, name)]
+
+
+def test_marking_or_deleting_a_fact_holds_for_every_member(api, model):
+    play(
+        api,
+        model,
+        {"bell": {"long_term": ["The harbour bell is cracked."]}},
+        "Maren: The bell.",
+        "Odo: Yes.",
+        "Ivo: Hm.",
+    )
+    [fact] = facts(api)
+    assert "Heard from others, not witnessed: The harbour bell" in prompt_for(api, "Pell")
+    api.send("PATCH", path_of(fact), {"secret_to": ["Odo"]})
+    assert who_is_told(api, "bell") == ["Odo"]
+    api.send("DELETE", path_of(fact))
+    assert who_is_told(api, "bell") == []
+
+
+OPENING = ("Maren: Well?", "Ivo: My secret.", "Maren: Oh.")
+CONFESSIONS = {
+    "the list for it": {"told": [{"note": [KILLED], "to": ["Odo"]}]},
+    "the hearer's knowledge": {"knowledge": [{"subject": "Odo", "tag": "knows", "text": KILLED}]},
+    "an open fact beside it": {
+        "long_term": [KILLED],
+        "knowledge": [{"subject": "Odo", "tag": "knows", "text": KILLED}],
+    },
+    "a wider audience": {"long_term": [{"text": KILLED, "only_known_to": ["Ivo", "Maren", "Odo"]}]},
+}
+
+
+@pytest.mark.parametrize("form", CONFESSIONS)
+def test_telling_widens_the_audience_and_ends_the_hiding_and_the_false_belief(api, model, form):
+    findings = {"My secret": SECRET, "I confess": CONFESSIONS[form]}
+    play(api, model, findings, *OPENING)
+    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren"], ["Odo"])
+
+    play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
+    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren", "Odo"], [])
+    assert len(facts(api)) == 1 and not [line for line in held(api, "knowledge") if "hiding" in line]
+
+    play(api, model, findings, *OPENING, "Ivo: Nice weather.", "Odo: Is it?")
+    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren"], ["Odo"])
+
+
+def test_a_secret_and_its_confession_in_one_passage(api, model):
+    findings = {"My secret": SECRET, "I confess": CONFESSIONS["the hearer's knowledge"]}
+    play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
+    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren", "Odo"], [])
+
+
+def test_knowing_a_part_of_a_secret_does_not_reveal_it(api, model):
+    partly = {"knowledge": [{"subject": "Odo", "tag": "knows", "text": "Joss was pushed off the granary roof."}]}
+    play(api, model, {"My secret": SECRET}, *OPENING)
+    play(api, model, {"the watch": partly}, *OPENING, "Odo: I asked the watch.", "Ivo: Oh.")
+    assert who_is_told(api, "Ivo pushed") == ["Maren"]
+
+
+def test_a_secrecy_mark_outlasts_a_rereading_but_not_a_later_telling(api, model):
+    findings = {"My secret": SECRET, "I confess": CONFESSIONS["the list for it"]}
+    story = (*OPENING, "Ivo: I confess.", "Odo: You!")
+    play(api, model, findings, *OPENING)
+    play(api, model, findings, *story)
+    api.send("PATCH", path_of(facts(api)[0]), {"secret_to": ["Maren"]})
+    read_all(api, start=3, again=True)
+    assert who_is_told(api, "granary") == ["Maren"]
+    play(api, model, findings, *story, "Ivo: I confess again.", "Odo: So.")
+    assert who_is_told(api, "granary") == ["Maren", "Odo"]
+
+
+def test_a_model_that_marks_everything_secret_keeps_only_what_is_private(api, model):
+    scenery = [
+        "Rain falls on Tallow Lane.",
+        "The shop smells of camphor.",
+        "A cat sleeps by the stove.",
+        "The shutters are barred.",
+    ]
+    findings = {
+        "Come in": {"long_term": [{"text": text, "only_known_to": ["Maren"]} for text in scenery]},
+        "to myself": {"long_term": [{"text": "Ivo means to steal the lamp.", "only_known_to": ["Ivo"]}]},
+    }
+    play(api, model, findings, "Maren: Come in.", "Odo: Yes.", "Ivo: I think to myself that I will steal the lamp.")
+    assert [who_is_told(api, text) for text in scenery] == [list(CREW)] * 4
+    assert who_is_told(api, "steal") == [] and "Ivo means to steal the lamp." in held(api)
+
+
+@pytest.mark.parametrize(("how", "knowers"), [("I shout.", ["Maren", "Odo"]), ("I whisper to myself.", ["Maren"])])
+def test_what_is_said_aloud_is_known_to_whoever_is_there(api, model, how, knowers):
+    findings = {"forged": {"long_term": [{"text": "Maren forged the harbour permit.", "only_known_to": ["Maren"]}]}}
+    play(
+        api, model, findings, "Odo: Well?", f'Maren: *{how}* "I forged the harbour permit!"', "Odo: I see.", "Ivo: Hm."
+    )
+    assert who_is_told(api, "permit") == knowers
+
+
+def test_those_who_do_not_know_of_a_change_keep_what_they_knew(api, model):
+    moved = {"text": "The ledger is in the bilge.", "replaces": ["hearth"], "only_known_to": ["Odo"]}
+    findings = {"hearth": {"long_term": ["The ledger is under the hearth."]}, "At night": {"long_term": [moved]}}
+    play(api, model, findings, "Maren: Under the hearth.", "Ivo: Good.")
+    play(api, model, findings, "Maren: Under the hearth.", "Ivo: Good.", "Odo: At night I move it.", "Ivo: Hm.")
+    assert (who_is_told(api, "hearth"), who_is_told(api, "bilge")) == (["Maren", "Pell"], ["Odo"])
+
+
+def test_shared_prose_loses_a_secret_that_is_marked_later(api, model):
+    play(
+        api,
+        model,
+        {"bell": {"long_term": ["Odo sold the rudder to smugglers."]}},
+        "Maren: The bell.",
+        "Odo: Yes.",
+        "Ivo: Hm.",
+    )
+    prose = "They crossed at dawn. Odo had quietly sold the rudder to some smugglers. Then it rained."
+    for tier in ("summary", "scenes"):
+        add(api, prose, tier)
+    add(api, prose, "canon", character="Maren")
+    add(api, tier="profiles", character="Pell", fields={"world_state": prose})
+    define(api)
+    model.script = lambda call: says("- The hold has forty sacks of salt.\n- Odo sold the rudder to smugglers.")
+    api.run("side_prompt", prompt="cargo", start=0, end=2)
+
+    api.send("PATCH", path_of(facts(api)[0]), {"secret_to": ["Odo"]})
+
+    assert (who_is_told(api, "rudder"), who_is_told(api, "Then it rained")) == (["Odo"], list(CREW))
+    assert [("salt" in each["content"], "rudder" in each["content"]) for each in trackers(api).values()] == [
+        (True, False)
+    ]
+
+
+def test_one_members_memory_is_erased_without_the_others(api, model):
+    play(
+        api,
+        model,
+        {"bell": {"long_term": ["The harbour bell is cracked."]}},
+        "Maren: The bell.",
+        "Odo: Yes.",
+        "Ivo: Hm.",
+    )
+    api.send("DELETE", "/chats/tale/facts", tier="long_term", character="Odo")
+    assert who_is_told(api, "bell") == ["Maren", "Pell"]
+    read_all(api)
+    assert who_is_told(api, "bell") == list(CREW)
+
+
+def test_a_narrator_knows_every_secret_but_the_players_own(api, model):
+    api.use(model)
+    api.put_chat(saying("The miller lies.", "I keep a thought."))
+    model.script = finds(
+        {
+            "miller": {"knowledge": [{"subject": "Tam", "tag": "hiding", "text": "The flour is cut with chalk."}]},
+            "thought": {"long_term": [{"text": "Ivo is the lost heir.", "only_known_to": ["Ivo"]}]},
+        }
+    )
+    read_all(api)
+    assert prompt_for(api) == ""
+    add(api, tier="entities", subject="Maren", type="narrator")
+    assert "chalk" in prompt_for(api) and "heir" not in prompt_for(api)
