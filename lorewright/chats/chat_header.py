@@ -38,6 +38,15 @@ def file_name_in(header: JsonObject | None) -> str | None:
     return as_name(object_at(header, _METADATA, "lorewright").get("file"))
 
 
+def place_in(header: JsonObject | None, chat_name: str) -> JsonObject | None:
+    """Return where SillyTavern keeps the chat, as recorded by the extension. A copy's record names the original."""
+    mark = object_at(header, _METADATA, "lorewright")
+    owner, file = as_name(mark.get("owner")), as_name(mark.get("file"))
+    if owner and file and mark.get("id") == chat_name:
+        return {"owner": owner, "group": mark.get("group") is True, "file": file}
+    return None
+
+
 def updated(header: JsonObject | None, *, boundary: int | None, book: str | None, length: int) -> JsonObject | None:
     """Return the header with the boundary and the book updated, if they have changed since it was imported."""
     if boundary != boundary_in(header, length):

@@ -7,10 +7,11 @@ from pydantic import BaseModel
 from sqlalchemy import Row, select, update
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, StoredReading
+from lorewright.db.tables import Chat, FactRevision, StoredReading
 from lorewright.errors import Invalid
 from lorewright.jsontext import digest
 from lorewright.library.documents import Collection
+from lorewright.living import fact_counter
 
 NewChats = Literal["continue", "fresh"]
 
@@ -99,6 +100,12 @@ def has_been_read(tx: Tx, chat: Chat) -> bool:
     return tx.first(select(StoredReading.id).filter_by(chat_id=chat.id).limit(1)) is not None
 
 
+def with_carried_facts(tx: Tx, chats: list[Chat]) -> set[int]:
+    """Return the ids of those chats that have facts of their own for a later chat."""
+    carried = select(FactRevision.id).where(FactRevision.chat_id == Chat.id, FactRevision.owner != "")
+    return set(tx.all(select(Chat.id).where(Chat.id.in_([chat.id for chat in chats]), carried.exists())))
+
+
 def choose(tx: Tx, chat: Chat, earlier: Chat | None) -> None:
     """Let the chat continue `earlier`, or begin a story of its own."""
     guessed = earlier
@@ -114,6 +121,7 @@ def choose(tx: Tx, chat: Chat, earlier: Chat | None) -> None:
     if earlier_id != chat.continues_id or earlier is None:
         chat.also_continues = []
     chat.continues_id, chat.continues_chosen = earlier_id, True
+    fact_counter.tick(tx, erasing=True)  # a saved context may hold the old story's facts
 
 
 def could_continue(tx: Tx, chat: Chat) -> list[Chat]:

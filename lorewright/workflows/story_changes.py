@@ -9,7 +9,7 @@ from lorewright.chats.scene_breaks import sent_at
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.library.chat_settings import settings_as
-from lorewright.living import loading, stories
+from lorewright.living import fact_counter, loading, stories
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stories import Players
 from lorewright.ranges import Span
@@ -48,10 +48,13 @@ def _find_story(tx: Tx, chat: Chat) -> None:
     """Once a chat has been read, its facts build on its story, so only the user can move it."""
     if chat.continues_chosen or stories.has_been_read(tx, chat):
         return
+    before = chat.continues_id
     if settings_as(LivingSettings, tx, chat).living.from_other_chats:
         stories.continue_latest(tx, chat, _sent(tx, chat, chat.message_count - 1))
     else:
         chat.continues_id = None
+    if before not in (None, chat.continues_id):
+        fact_counter.tick(tx, erasing=True)  # a saved context may hold the old story's facts
 
 
 def _sent(tx: Tx, chat: Chat, position: int) -> float | None:

@@ -18,6 +18,8 @@
  * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
  * @property {() => void} [profileSaved] Only in SillyTavern: the tab starts taking calls at once, if a profile needs it.
  * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
+ * @property {(chat: string) => void} [dropSavedContext] Only in SillyTavern: forgets the context that this browser
+ *   has saved for a chat.
  * @property {(position: number) => Promise<void> | void} [showMessage] Only in SillyTavern: scrolls the open chat to
  *   a message. The caller has closed its dialogs.
  */

@@ -13,6 +13,7 @@ import { prepareReplies } from "./sync/before-reply.js";
 import { watchSillyTavern } from "./sync/triggers.js";
 import { answerTabCalls } from "./tab-provider/index.js";
 import { on } from "./tavern-api.js";
+import { installDeletionQuestion } from "./ui/deletions.js";
 import { installDrawer } from "./ui/drawer.js";
 import { installRenameOffers } from "./ui/renames.js";
 import { installSettings } from "./ui/settings.js";
@@ -28,6 +29,7 @@ on(["APP_READY"], () => {
   installSettings(drawer);
   installWandItems(drawer);
   installRenameOffers();
+  installDeletionQuestion();
   announceProblems();
   rescueNotices();
   watchSillyTavern(session);

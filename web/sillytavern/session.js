@@ -11,6 +11,7 @@ import { prepareWorkspace } from "./pairing/workspace.js";
 import { refreshCatalog } from "./saved-catalog.js";
 import { BookSyncScheduler } from "./sync/book-scheduler.js";
 import { ChatSync } from "./sync/chat.js";
+import { sendDeletedChats } from "./sync/deleted-chats.js";
 import { noteFork } from "./sync/fork.js";
 import { Interrupted, OpenChat } from "./sync/open-chat.js";
 import { context, isGenerating, toast } from "./tavern-api.js";
@@ -28,6 +29,14 @@ const NOT_PAIRED = {
   hint: "Paste its pairing link under Extensions, Lorewright.",
 };
 
+/**
+ * Ignores the failure of a step that the next sync tries again, unless the connection is lost.
+ * @param {unknown} error
+ */
+function unlessDisconnected(error) {
+  if (isDisconnection(error)) throw error;
+}
+
 class Session {
   /** @type {Pairing | null} */
   pairing = null;
@@ -43,6 +52,8 @@ class Session {
   showMessage;
   /** @type {Host["profileSaved"]} */
   profileSaved;
+  /** @type {Host["dropSavedContext"]} */
+  dropSavedContext;
   /** @type {(() => Promise<void>) | undefined} The last step of every sync that reaches the service. */
   afterSync;
   /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */
@@ -112,8 +123,9 @@ class Session {
         return this.#syncRound({ asked: true });
       };
       tooLate.throwIfAborted();
+      const shortRound = () => sendDeletedChats(this.client).then(() => this.#sync?.sendStory());
       // If the short sync fails, a full round either repairs the cause or reports it.
-      await (this.connected && this.state() ? this.#sync?.sendStory().catch(wholeRound) : wholeRound());
+      await (this.connected && this.state() ? shortRound().catch(wholeRound) : wholeRound());
     });
 
   /**
@@ -251,15 +263,14 @@ class Session {
     const before = outline();
     try {
       if (!this.connected) await this.#connect(pairing, justPaired);
+      await sendDeletedChats(this.client).catch(unlessDisconnected); // first, so that no new chat continues one
       // A reply that is still being written is not part of the story yet.
       const ready = this.#open?.isOpen && context().chat.length && (asked || !isGenerating());
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
         this.failedBooks = (await this.#bookScheduler?.syncShared()) ?? [];
-        await this.afterSync?.().catch((error) => {
-          if (isDisconnection(error)) throw error; // after any other failure, the next sync tries again
-        });
+        await this.afterSync?.().catch(unlessDisconnected);
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {

@@ -4,8 +4,8 @@ import { ApiError } from "../components/client.js";
 
 /** @param {string} name One of SillyTavern's own modules, from its `scripts` folder. */
 export const load = (name) => import(new URL(`scripts/${name}.js`, document.baseURI).href);
-const [core, groupChats, utils, worldInfo] = await Promise.all(
-  ["../script", "group-chats", "utils", "world-info"].map(load),
+const [core, groupChats, personas, utils, worldInfo] = await Promise.all(
+  ["../script", "group-chats", "personas", "utils", "world-info"].map(load),
 );
 
 const ATTACHMENT_TIMEOUT = 10_000;
@@ -48,6 +48,9 @@ export function on(events, listener) {
   const { eventSource, eventTypes } = context();
   for (const name of events) eventSource.on(eventTypes[name], listener);
 }
+
+/** @returns {string} The avatar file of the selected persona. */
+export const selectedPersona = () => personas.user_avatar;
 
 export function isGenerating() {
   return "generating" in document.body.dataset;

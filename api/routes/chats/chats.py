@@ -35,6 +35,12 @@ class EntryRef(BaseModel):
     uid: int
 
 
+class Place(BaseModel):
+    owner: str = Field(description="A card's avatar file, or a group's id.")
+    group: bool
+    file: str
+
+
 class ChatSummary(BaseModel):
     id: str
     revision: int
@@ -53,6 +59,14 @@ class ChatSummary(BaseModel):
             "book": chat.book.name if chat.book else None,
             "deleted_in_sillytavern": chat.deleted_in_sillytavern,
         }
+
+
+class ListedChat(ChatSummary):
+    place: Place | None = Field(description="Where SillyTavern keeps the chat, if the extension has synced it.")
+
+    @classmethod
+    def of(cls, chat: Chat) -> "ListedChat":
+        return cls.model_validate(cls.fields_of(chat) | {"place": chat_header.place_in(chat.header, chat.name)})
 
 
 class Rename(BaseModel):
@@ -146,9 +160,12 @@ def chat_view(tx: Tx, chat: Chat) -> ChatView:
 
 
 @router.get("/chats")
-def list_chats(workspace: CurrentWorkspace, paging: Paged) -> Page[ChatSummary]:
+def list_chats(
+    workspace: CurrentWorkspace, paging: Paged, deleted_in_sillytavern: Deleted | None = None
+) -> Page[ListedChat]:
     with workspace.read() as tx:
-        return paging.of(chats.every(tx), lambda chat: ChatSummary(**ChatSummary.fields_of(chat)))
+        wanted = [chat for chat in chats.every(tx) if deleted_in_sillytavern in (None, chat.deleted_in_sillytavern)]
+        return paging.of(wanted, ListedChat.of)
 
 
 @router.put("/chats/{chat}", openapi_extra=FILE_BODY)

@@ -30,6 +30,7 @@ class FactView(Content, frozen=True):
     character: str | None = Field(description="The card or group that carries it to later chats, if any does.")
     for_card: bool = Field(description="Whether it was written for the card, and so holds in all the card's stories.")
     day: int | None = Field(description="The day on the story's clock on which it was learnt.")
+    due_in: int | None = Field(description="For a deadline, the days from the story's present. Negative once past.")
     status: FactStatus
     line: str = Field(description="The item as one piece of text, whatever its tier.")
     spoiler: bool
@@ -87,6 +88,7 @@ def fact_views(editor: FactEditor, facts: Sequence[Fact], member: str | None = N
             character=(member if member and fact.tier.owner is Owner.AUDIENCE else fact.owner) or None,
             for_card=fact.first.chat_id is None,
             day=known.clock.day_of(fact),
+            due_in=None if fact.content.due_day is None else fact.content.due_day - known.clock.now.day,
             status=fact.status,
             line=fact.text,
             spoiler=fact.is_spoiler,

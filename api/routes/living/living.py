@@ -26,11 +26,18 @@ class TierView(BaseModel):
     spoilers: int
 
 
+class ClockView(BaseModel):
+    day: int
+    time: str
+
+
 class LivingView(BaseModel):
     enabled: bool
     preset: Preset
     is_group: bool
     characters: list[Store]
+    player: str | None
+    clock: ClockView | None = Field(description="The time in the story. Null if it has never given one.")
     tiers: dict[TierName, TierView]
     unread: int = Field(description="How many story messages have yet to be read by a pass or by Memorize Chat.")
     read_only: Range | None = Field(description="The open window. It ends before it starts until a message arrives.")
@@ -61,6 +68,8 @@ def _view(editor: FactEditor, owner: str | None = None) -> LivingView:
         preset=preset,
         is_group=editor.stores.is_group,
         characters=list(editor.stores.members),
+        player=persona.name if (persona := editor.settings.cast.persona) else chat.user_name,
+        clock=ClockView(**known.clock.now._asdict()) if known.clock.times else None,
         tiers={
             tier.name: TierView(enabled=living.is_on(tier, preset), active=active[tier], spoilers=spoilers[tier])
             for tier in EDITABLE

@@ -5,7 +5,9 @@ from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
-from lorewright.living import stories
+from lorewright.library.chat_settings import settings_as
+from lorewright.living import loading, stories
+from lorewright.living.settings import LivingSettings
 from lorewright.living.stories import KEPT_CHOICES, KeptChoice, NewChats, Players
 
 router = new_router("living memory")
@@ -18,6 +20,7 @@ class StoryChoice(BaseModel):
     persona: str | None
     same_persona: bool
     message_count: int
+    has_memory: bool = Field(description="Whether it has facts to pass on, or messages that living memory will read.")
 
 
 class StoryView(BaseModel):
@@ -28,6 +31,8 @@ class StoryView(BaseModel):
         description="The chats with the same cards that it could continue, latest first."
     )
     new_chats: NewChats | None = Field(description="The choice that is kept for these cards.")
+    cast: str = Field(description="The name of the card or the group.")
+    enabled: bool = Field(description="The setting `living.from_other_chats`.")
 
 
 class StoryPatch(BaseModel, extra="forbid"):
@@ -37,6 +42,8 @@ class StoryPatch(BaseModel, extra="forbid"):
 def _view(tx: Tx, chat: Chat) -> StoryView:
     players, earlier = Players.of(chat), stories.earlier_ids(tx, chat)
     names, kept = chats.names_by_id(tx, earlier), KEPT_CHOICES.find(tx, players.cast_key)
+    settings, choices = settings_as(LivingSettings, tx, chat), stories.could_continue(tx, chat)[:_MOST_CHOICES]
+    with_facts = stories.with_carried_facts(tx, choices)
     return StoryView(
         continues=names.get(chat.continues_id or 0),
         chosen=chat.continues_chosen,
@@ -47,10 +54,14 @@ def _view(tx: Tx, chat: Chat) -> StoryView:
                 persona=Players.of(other).persona,
                 same_persona=players.has_persona_of(Players.of(other)),
                 message_count=other.message_count,
+                has_memory=other.id in with_facts
+                or (settings.living.enabled and other.message_count > len(Players.of(other).cards)),
             )
-            for other in stories.could_continue(tx, chat)[:_MOST_CHOICES]
+            for other in choices
         ],
         new_chats=kept.new_chats if kept else None,
+        cast=settings.cast.group or ", ".join(member.name for member in loading.stores_of(tx, chat, settings).members),
+        enabled=settings.living.from_other_chats,
     )
 
 

@@ -1,15 +1,16 @@
-/** The status of a chat's living memory, and its chat-wide controls: on or off, read-only mode and forgetting. */
+/** The status of a chat's living memory, and its chat-wide controls: on or off, its story and clock, read-only mode and forgetting. */
 
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, button, field, h, select } from "../dom.js";
 import { count, messageRange } from "../format.js";
 import { live } from "../live.js";
 import { resumeButtons, statusOf } from "../panels/automatic.js";
-import { formDialog, note, pill, row, section } from "../panels/kit/blocks.js";
+import { formDialog, note, pill, row, section, stack } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { chatView } from "../panels/kit/options.js";
 import { memorizeChat } from "./start-jobs.js";
-import { WHAT_CAN_BE_RESTORED } from "./tier-list.js";
+import { storyRow } from "./story.js";
+import { addItem, WHAT_CAN_BE_RESTORED } from "./tier-list.js";
 
 /**
  * @import {Memory} from "./memory.js"
@@ -22,7 +23,11 @@ export function statusCard(memory) {
   /** @param {boolean} enabled */
   const turn = (enabled) => memory.send("PATCH", "", { settings: { living: { enabled } } });
   async function render() {
-    const [overview, { automation }] = await Promise.all([memory.overview(), chatView(host, chat)]);
+    const [overview, { automation }, story] = await Promise.all([
+      memory.overview(),
+      chatView(host, chat),
+      memory.get("/story"),
+    ]);
     const { enabled, unread, read_only } = overview;
     return [
       enabled
@@ -38,22 +43,32 @@ export function statusCard(memory) {
         h("span", { class: "lw-muted" }, unread ? `${count(unread, "message")} unread` : "Every message is read"),
       ),
       read_only && row(pill("Read-only", "warning"), readOnlyButton(memory, read_only)),
+      storyRow(memory, story),
+      clockRow(memory, overview),
       characterSelector(memory, overview),
     ];
   }
   return live(memory, render, { class: "lw-card lw-stack", role: "group", "aria-label": "In this chat" });
 }
 
+/** @type {(memory: Memory, overview: Values) => HTMLElement | null} */
+const clockRow = (memory, { clock }) =>
+  clock &&
+  row(
+    h("span", { class: "lw-grow" }, `In the story it is day ${clock.day}${clock.time && `, ${clock.time}`}.`),
+    action(memory.host, "Correct the time", () => addItem(memory, "clock"), { "data-key": "clock" }),
+  );
+
 /** @type {(memory: Memory, overview: Values) => HTMLElement | false} */
 function characterSelector(memory, { is_group, characters }) {
   const members = characters.map((/** @type {Values} */ { key, name }) => [key, name]);
   const onchange = () => memory.setView({ character: control.value || null });
-  const control = select([["", "Everyone"], ...members], {
+  const control = select([["", "Everyone: all facts"], ...members], {
     value: memory.character ?? "",
     onchange,
     "data-key": "who",
   });
-  return is_group && field("Whose memory", control);
+  return is_group && field("Whose memory", control, memory.character && "Only what this member knows is shown.");
 }
 
 /** @param {Memory} memory */
@@ -104,7 +119,9 @@ export function forgettingSection(memory) {
   function forget() {
     formDialog(host, {
       title: "Forget This Chat?",
-      fields: [check("long_term_too", "Also erase what the characters have learnt from this chat")],
+      fields: [
+        check("long_term_too", "Also erase what the characters have learnt from this chat, which later chats remember"),
+      ],
       values: { long_term_too: false },
       below: () =>
         `Its summary, session details, scenes, unpinned threads and profiles are erased. ${WHAT_CAN_BE_RESTORED}`,
@@ -116,9 +133,15 @@ export function forgettingSection(memory) {
 
   async function freshStart() {
     const { character } = memory;
-    const names = (await memory.overview()).characters.map((/** @type {Values} */ { key }) => key);
-    const message = `All that ${character ?? names.join(", ")} learnt in any chat is erased, with this chat's living memory. ${WHAT_CAN_BE_RESTORED} Memory Books stay.`;
-    if (await confirmDialog({ title: "Fresh Start?", message, confirm: "Erase", danger: true })) {
+    const names = (await memory.overview()).characters.map((/** @type {Values} */ { name }) => name);
+    const who = character ? memory.nameOf(character) : new Intl.ListFormat("en").format(names);
+    const message = [
+      `All that ${who} learnt in this story is erased, in its earlier and later chats too, with this chat's living memory.`,
+      "Other stories keep what they learnt, but lose the facts that you wrote for the card.",
+      `${WHAT_CAN_BE_RESTORED} Memory Books stay.`,
+      "To leave earlier chats behind and erase nothing, use Change story instead.",
+    ].map((sentence) => h("p", null, sentence));
+    if (await confirmDialog({ title: "Fresh Start?", message: stack(message), confirm: "Erase", danger: true })) {
       await memory.send("POST", "/living/fresh-start", { character });
     }
   }

@@ -3,9 +3,10 @@
 import { catalog } from "../catalog.js";
 import { button } from "../dom.js";
 import { sentenceCase } from "../format.js";
-import { formDialog } from "../panels/kit/blocks.js";
-import { advanced, check, choice, longText, rows, text, words } from "../panels/kit/fields.js";
+import { formDialog, note } from "../panels/kit/blocks.js";
+import { advanced, check, choice, longText, number, rows, text, words } from "../panels/kit/fields.js";
 import { withBounds } from "../panels/kit/form.js";
+import { audienceFields, peopleIn, withAudienceValues, withSecretTo } from "./audience.js";
 import { routeOf } from "./memory.js";
 import { tierNamed, typeOptions } from "./tiers.js";
 
@@ -17,6 +18,7 @@ import { tierNamed, typeOptions } from "./tiers.js";
  * @typedef {object} Hints
  * @property {Tier} tier
  * @property {string[]} names To suggest.
+ * @property {number} today The day on the story's clock.
  * @property {(subject?: string) => string[]} cardFieldsOf The fields that a card about this name records.
  *
  * @typedef {(values: Values, hints: Hints) => FieldList} FormOf
@@ -34,6 +36,8 @@ const EXPIRY = [
   ["session", "For this chat"],
   ["permanent", "For good"],
 ];
+
+const FOR_THE_CARD = "A fact that you write here belongs to the card, and holds in all its stories.";
 
 /** @type {(tier: string) => FieldList[number]} */
 export const typeField = (tier) => choice("type", "Type", typeOptions(tier));
@@ -66,9 +70,7 @@ function declaredForm(values, { tier, names, cardFieldsOf }) {
       has_importance &&
         words("triggers", "Triggers", { help: "When one of these words comes up, it is more likely to be sent." }),
       tier.mentions_entities && mentions,
-      tier.may_be_secret &&
-        words("secret_to", "Known only to", { help: "Names. It becomes a spoiler, and no other speaker is told." }),
-      has_importance && tier.needs_character && check("secondhand", "Heard secondhand"),
+      has_importance && tier.needs_character && check("secondhand", "Everyone has only heard of it"),
     ),
   ];
 }
@@ -105,6 +107,17 @@ const OWN_FORMS = {
     type === "hiding" && text("target", "From whom", { suggestions: names, blank: "" }),
     textField(3, "What"),
   ],
+  clock: () => [
+    text("fields.day", "Day", {
+      help: "The story's first day is 1. Deadlines are counted from this day.",
+      props: { inputmode: "numeric", pattern: "[0-9]{1,6}" },
+    }),
+    text("fields.time", "Time", { blank: "", help: "In any words, such as “dusk” or “noon on 3 March”." }),
+  ],
+  deadlines: (_, { today }) => [
+    textField(3, "What is due"),
+    number("due_in", "Days from now", { help: `In the story it is day ${today}. Today is 0, and tomorrow is 1.` }),
+  ],
   entities: () => [text("subject", "Name"), typeField("entities"), aliasesField],
   state: (values, { cardFieldsOf }) => cardFields(cardFieldsOf(values.subject), values),
 };
@@ -117,8 +130,14 @@ const OWN_FORMS = {
  */
 export async function openEditor(memory, tier, item = {}, { title, confirm, changes } = {}) {
   const declared = tierNamed(tier);
-  const query = { q: declared.is_card ? item.subject : null, limit: 50 };
-  const [{ characters }, entities] = await Promise.all([memory.overview(), memory.get("/entities", query)]);
+  const query = { q: (declared.is_card && item.subject) || null, limit: 50 };
+  const [overview, entities, cast] = await Promise.all([
+    memory.overview(),
+    memory.get("/entities", query),
+    memory.get("/cast"),
+  ]);
+  const { characters, is_group, clock } = overview;
+  const [people, today] = [peopleIn(overview, cast), clock?.day ?? 1];
   /** @param {string} [subject] A name that is no known entity is offered the fields of every type. */
   function cardFieldsOf(subject) {
     const { card_fields } = declared;
@@ -127,14 +146,20 @@ export async function openEditor(memory, tier, item = {}, { title, confirm, chan
   }
   const names = [...new Set([...characters, ...entities.items].map(({ name }) => name))];
   const members = characters.map((/** @type {Values} */ { key, name }) => [key, name]);
-  const whose = !item.id && declared.needs_character && members.length > 1 && choice("character", "Whose", members);
-  const before = toForm(tier, item.id ? item : { ...blank(declared), character: memory.character, ...item });
+  const whose = !item.id && declared.needs_character && is_group && ownerField(declared, members);
+  const character = declared.may_be_secret ? null : memory.character;
+  const start = toForm(tier, item.id ? item : { ...blank(declared), character, ...item }, today);
+  const before = declared.may_be_secret ? withAudienceValues(start, people) : start;
 
   /** @param {Values} values */
-  function submit(values) {
-    const [old, edited] = [fromForm(before), fromForm(values)];
-    if (item.id) return memory.send("PATCH", routeOf(item), patchBetween(old, edited));
-    return memory.send("POST", "/facts", { ...edited, tier, character: whose ? edited.character : undefined });
+  async function submit(values) {
+    const [old, edited] = [before, values].map((one) =>
+      fromForm(declared.may_be_secret ? withSecretTo(one) : one, today),
+    );
+    if (item.id) await memory.send("PATCH", routeOf(item), patchBetween(old, edited));
+    else await memory.send("POST", "/facts", { ...edited, tier, character: whose ? edited.character : undefined });
+    if (edited.secret_to?.length && !memory.spoilers)
+      memory.host.notify("Saved. A secret is listed only while spoilers are shown.");
   }
 
   const form = OWN_FORMS[tier] ?? declaredForm;
@@ -142,19 +167,33 @@ export async function openEditor(memory, tier, item = {}, { title, confirm, chan
     title: title ?? `${item.id ? "Edit" : "New"} ${declared.noun}`,
     fields: withBounds(catalog().bounds.fact, (values) => [
       whose,
-      ...form(values, { tier: declared, names, cardFieldsOf }),
+      ...form(values, { tier: declared, names, today, cardFieldsOf }),
+      ...(declared.may_be_secret ? audienceFields(values, people, tier === "long_term" ? members : []) : []),
     ]),
     values: { ...before, ...changes },
+    below: () => !item.id && !is_group && tier === "long_term" && note(FOR_THE_CARD),
     confirm,
     submit,
   });
 }
 
+/**
+ * In a group, a new fact is the story's or one card's. An item that cannot be shared is always one member's.
+ * @type {(tier: Tier, members: Option[]) => FieldList[number]}
+ */
+function ownerField({ may_be_secret }, members) {
+  if (!may_be_secret) return choice("character", "Whose", members);
+  /** @type {Option[]} */
+  const cards = members.map(([key, name]) => [key, `${name} alone, in all stories`]);
+  return choice("character", "It is for", [[null, "This story"], ...cards]);
+}
+
 /** @param {Tier} tier */
 const blank = ({ types, defaults }) => ({ type: Object.keys(types)[0], ...defaults });
 
-/** @type {(tier: string, item: Values) => Values} */
-function toForm(tier, item) {
+/** @type {(tier: string, item: Values, today: number) => Values} */
+function toForm(tier, item, today) {
+  if (tier === "clock") return { ...item, fields: { day: String(today), ...item.fields } };
   if (tier !== "relationships") return item;
   const felt = Object.entries(item.fields ?? { "": "medium" });
   return { ...item, descriptors: felt.map(([word, magnitude]) => ({ word, magnitude })) };
@@ -162,12 +201,16 @@ function toForm(tier, item) {
 
 /**
  * Converts the form's values to an item. Fields that were left empty are dropped.
- * @type {(values: Values) => Values}
+ * @type {(values: Values, today: number) => Values}
  */
-function fromForm({ descriptors, fields = {}, ...rest }) {
+function fromForm({ descriptors, due_in, fields = {}, ...rest }, today) {
   const parts = descriptors?.map((/** @type {Values} */ { word, magnitude }) => [word, magnitude]);
   const filled = (parts ?? Object.entries(fields)).filter((/** @type {string[]} */ [, value]) => value);
-  return { ...rest, fields: Object.fromEntries(filled) };
+  return {
+    ...rest,
+    ...(typeof due_in === "number" && { due_day: today + due_in }),
+    fields: Object.fromEntries(filled),
+  };
 }
 
 /**

@@ -2,9 +2,10 @@
 
 import { openDialog } from "../dialog.js";
 import { action, h } from "../dom.js";
-import { joinWithDots, sentenceCase } from "../format.js";
+import { count, joinWithDots, sentenceCase } from "../format.js";
 import { live } from "../live.js";
 import { note, pairs, pill, prose } from "../panels/kit/blocks.js";
+import { audienceNotes, audiencePills } from "./audience.js";
 import { openEditor } from "./editor.js";
 import { openHistory } from "./history.js";
 import { routeOf } from "./memory.js";
@@ -33,7 +34,10 @@ function factCard(memory, fact) {
   const pinned = fact.tier === "arcs" && fact.character !== null;
   const hasImportance = tierNamed(fact.tier).has_importance;
   const about = joinWithDots(
-    memory.isGroup && !memory.character && fact.character?.replace(/^group:.*/, "the whole group"),
+    fact.due_in === null
+      ? fact.day !== null && fact.tier !== "clock" && `day ${fact.day}`
+      : `due on day ${fact.due_day}`,
+    ...audienceNotes(memory, fact),
     hasImportance && `${Math.round(fact.confidence * 100)}% sure`,
     fact.other_chats.length > 0 && `from ${fact.other_chats.join(", ")}`,
   );
@@ -46,11 +50,13 @@ function factCard(memory, fact) {
       "div",
       { class: "lw-row lw-tight lw-badges" },
       fact.type && typePill(fact.tier, fact.type),
-      fact.status !== "active" && pill(sentenceCase(fact.status)),
+      fact.status !== "active" && pill(statusLabel(fact)),
+      fact.status === "active" &&
+        fact.due_in !== null &&
+        pill(howFarOff(fact.due_in), fact.due_in > 1 ? "info" : "warning"),
       hasImportance && fact.importance === 3 && pill("Core"),
-      pinned && pill("Pinned", "info"),
-      fact.secondhand && pill("Secondhand"),
-      fact.spoiler && pill(fact.secret_to.length ? `Known only to ${fact.secret_to.join(", ")}` : "Spoiler", "error"),
+      pinned && pill("Pinned: goes on in later chats", "info"),
+      audiencePills(memory, fact),
       fact.contradicted_by.length > 0 && pill("Contradicted", "warning"),
       fact.stale && pill("Its messages have changed", "warning"),
       about && h("span", { class: "lw-muted" }, about),
@@ -60,8 +66,18 @@ function factCard(memory, fact) {
 }
 
 /** @param {Values} fact */
+const statusLabel = ({ status, ended }) =>
+  status === "retired" ? (ended ? "Ended" : "Replaced") : sentenceCase(status);
+
+/** @param {number} days */
+function howFarOff(days) {
+  const near = ["Was yesterday", "Today", "Tomorrow"][days + 1];
+  return near ?? (days > 0 ? `In ${count(days, "day")}` : `Was ${count(-days, "day")} ago`);
+}
+
+/** @param {Values} fact */
 function wording({ tier, subject, fields, line }) {
-  if (!tierNamed(tier).is_card) return prose(line);
+  if (!tierNamed(tier).is_card || !subject) return prose(line);
   return [h("strong", { dir: "auto" }, subject), pairs(fields)];
 }
 
@@ -81,6 +97,11 @@ function tools(memory, fact, pinned) {
     await memory.send("DELETE", route);
     memory.host.notify("Deleted. You can restore it from the list's deleted items.");
   }
+  async function end() {
+    await memory.send("PATCH", route, { ended: true });
+    memory.host.notify("It is no longer told as true. You can restore it from the list's ended items.");
+  }
+  const canEnd = inUse && !fact.resolved && tierNamed(tier).statuses.includes("retired");
   const resolve = () =>
     openEditor(memory, tier, fact, { title: "Resolve this thread", changes: { resolved: true }, confirm: "Resolve" });
   return [
@@ -90,6 +111,7 @@ function tools(memory, fact, pinned) {
     isThread && !fact.resolved && tool("Resolve", resolve),
     isThread && fact.resolved && tool("Reopen", () => memory.send("PATCH", route, { resolved: false })),
     isThread && tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
+    canEnd && tool("End", end),
     status !== "deleted" && tool("Delete", remove),
     tool("History", () => openHistory(memory, fact)),
     link("Replaced by", fact.replaced_by ? [fact.replaced_by] : []),

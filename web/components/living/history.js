@@ -13,10 +13,23 @@ import { routeOf } from "./memory.js";
  */
 
 /** @type {Record<string, string>} */
-const ACTIONS = { tell: "Written", confirm: "Confirmed", amend: "Changed", delete: "Deleted" };
+const ACTIONS = {
+  tell: "Written",
+  confirm: "Confirmed",
+  amend: "Changed",
+  reveal: "Told to others",
+  delete: "Deleted",
+};
 /** @type {Record<string, string>} */
 const LOST_SUPPORT = { changed: "Its messages were edited", gone: "Its messages are gone", undone: "Undone" };
 const BOOKKEEPING = ["extra", "replaces", "merges", "contradicts"];
+/** @type {Record<string, string>} */
+const LABELS = {
+  secret_to: "known only to",
+  witnesses: "witnessed by",
+  due_day: "due on day",
+  secondhand: "only heard of",
+};
 const PAGE = 20;
 
 /** @type {(memory: Memory, fact: Values) => void} */
@@ -61,7 +74,11 @@ const author = (job) => (job === "smart-memory" ? "Smart Memory" : job ? "a job"
 
 /** @param {Values} changes */
 function readable({ fields, ...rest }) {
-  const told = Object.entries(rest).filter(([name, value]) => !BOOKKEEPING.includes(name) && String(value));
+  const told = Object.entries(rest)
+    .map(([name, value]) =>
+      name === "secret_to" && !value?.length ? ["known to", "everyone"] : [LABELS[name] ?? name, value],
+    )
+    .filter(([name, value]) => !BOOKKEEPING.includes(name) && String(value));
   /** @param {unknown} value */
   const worded = (value) =>
     typeof value === "boolean" ? (value ? "yes" : "no") : [value ?? "removed"].flat().join(", ");

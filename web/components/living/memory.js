@@ -11,12 +11,14 @@ import { openChatNotice } from "../panels/kit/chat.js";
  */
 
 export class Memory {
-  /** @type {string | null} A group member's store. */
+  /** @type {string | null} The key of the group member whose view is shown. */
   character = null;
   /** Whether to fetch spoilers. Until the user asks for them, they never reach the page. */
   spoilers = false;
   /** Whether this is a group chat, according to the last overview. */
   isGroup = false;
+  /** @type {{key: string, name: string}[]} */
+  #members = [];
   #looks = emitter();
   /** @type {Promise<Values> | null} */
   #overview = null;
@@ -57,7 +59,13 @@ export class Memory {
     queueMicrotask(() => (this.#overview = null));
     const overview = await this.#overview;
     this.isGroup = overview.is_group;
+    this.#members = overview.characters;
     return overview;
+  }
+
+  /** @param {string} key A member's. One who has left the group goes by it. */
+  nameOf(key) {
+    return this.#members.find((member) => member.key === key)?.name ?? key;
   }
 
   /** @param {string} route */

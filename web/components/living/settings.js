@@ -82,7 +82,13 @@ const reading = () => [
     props: { placeholder: "As the preset" },
   }),
   oneOf("living.scene_breaks", "Scene breaks are found", { rule: "By rule", model: "By the model" }),
-  check("living.from_other_chats", "Use facts from the characters' other chats"),
+  check("living.from_other_chats", "Let a chat continue an earlier chat's story", {
+    help: "Without this, every chat starts fresh. Facts that you wrote for a card still hold.",
+  }),
+  number("living.profiles.every", "Messages between updates of profiles"),
+  number("living.profiles.stale_minutes", "Minutes after which profiles are updated sooner", {
+    help: "They are then updated with the next messages that are read.",
+  }),
 ];
 
 /** @type {(values: Values) => FieldList} */
@@ -143,9 +149,12 @@ const prompt = ({ context: { unified } }) => [
   check("context.enabled", "Put memory into the prompt"),
   check("context.auto_tune", "Auto-tune budgets", { help: "A block may outgrow its budget, within the total." }),
   oneOf("context.secondhand", "Facts from scenes that the speaker missed", {
-    label: "Label them as secondhand",
+    label: "Say that the speaker has only heard of them",
     omit: "Leave them out",
     plain: "Send them like any other",
+  }),
+  check("context.include_unaware", "Tell the model what the speaker does not know", {
+    help: "This spells the secret out, and many models then let it slip.",
   }),
   check("context.force_macros", "Place every block by its macro", {
     help: "For macros in an instruct template. Those in a character card are found without this.",

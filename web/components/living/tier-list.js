@@ -21,11 +21,11 @@ export const WHAT_CAN_BE_RESTORED =
 /** @type {Record<string, string>} */
 const STATUS_NOTES = {
   archived: "Over the cap. Search and recall still find these, and they come back when there is room.",
-  retired: "Replaced by something newer, and no longer sent.",
+  retired: "These have ended or been replaced by something newer, and are no longer sent.",
 };
 /** @type {Record<string, string>} */
 const ALSO_CLEARED = {
-  long_term: "Relationships and canon go with it, in every chat.",
+  long_term: "Relationships, canon, the clock and deadlines go with it.",
   entities: "A name that a fact still mentions stays listed, without its type and other names.",
 };
 
@@ -36,7 +36,7 @@ export function tierList(memory, tier) {
   const hasSpoilerTypes = Object.values(types).some(({ spoiler }) => spoiler);
   const onchange = () => list.rewind();
   const status = select(
-    statuses.map((one) => [one, sentenceCase(one)]),
+    statuses.map((one) => [one, one === "retired" ? "Ended or replaced" : sentenceCase(one)]),
     { "aria-label": "Show", onchange },
   );
   const type = select([["", "Any type"], ...typeChoices], { "aria-label": "Type", onchange });
@@ -61,7 +61,8 @@ export function tierList(memory, tier) {
   return stack(
     note(tier === "state" ? `${about} Start a card under Entities.` : about),
     row(
-      tier !== "state" && action(memory.host, `Add ${noun}`, () => add(memory, tier)),
+      tier !== "state" &&
+        action(memory.host, tier === "clock" ? "Set the time" : `Add ${noun}`, () => addItem(memory, tier)),
       refreshButtons(memory, tier),
       clearButton(memory, tier),
     ),
@@ -73,10 +74,10 @@ export function tierList(memory, tier) {
 }
 
 /**
- * A second summary or canon would take the place of the first, so that one is edited instead.
+ * A second summary, canon or clock would take the place of the first, so that one is edited instead.
  * @type {(memory: Memory, tier: string) => Promise<void>}
  */
-async function add(memory, tier) {
+export async function addItem(memory, tier) {
   const { is_single, needs_character } = tierNamed(tier);
   const single = is_single && (!needs_character || memory.character || !memory.isGroup);
   const [existing] = single ? (await memory.get("/facts", { tier })).items : [];
@@ -92,8 +93,8 @@ export function clearButton(memory, tier) {
   async function clear() {
     const { label, stored_per_member } = tierNamed(tier);
     const character = stored_per_member ? memory.character : null;
-    const whose = memory.isGroup ? ` for ${character ?? "everyone"}` : "";
-    const message = `Everything in it is erased${whose}, with its history. ${WHAT_CAN_BE_RESTORED} ${ALSO_CLEARED[tier] ?? ""}`;
+    const whose = memory.isGroup ? ` for ${character ? memory.nameOf(character) : "everyone"}` : "";
+    const message = `Everything in it is erased${whose}, with its history. ${ALSO_CLEARED[tier] ?? ""} Other stories keep what they learnt. ${WHAT_CAN_BE_RESTORED}`;
     const question = { title: `Clear ${label}?`, message, confirm: "Clear", danger: true };
     if (await confirmDialog(question)) await memory.send("DELETE", "/facts", undefined, { tier, character });
   }

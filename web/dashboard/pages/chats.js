@@ -1,12 +1,14 @@
 /** Every chat with its coverage, and one chat in full. */
 
 import { path } from "../../components/client.js";
+import { deletedChatsQuestion } from "../../components/deleted-chats.js";
 import { confirmDialog } from "../../components/dialog.js";
 import { action, empty, h, problem } from "../../components/dom.js";
 import { count, messageRange } from "../../components/format.js";
 import { backlogQuestion } from "../../components/jobs/backlog.js";
 import { jobsDrawer } from "../../components/jobs/drawer.js";
 import { live } from "../../components/live.js";
+import { pill, row } from "../../components/panels/kit/blocks.js";
 import { startJob } from "../../components/panels/kit/jobs.js";
 import { renameOffers } from "../../components/rename-offer.js";
 import { addressOf, goTo, link } from "../address.js";
@@ -43,11 +45,12 @@ async function chatList(host) {
     );
   }
   const coverages = await Promise.all(chats.slice(0, TIMELINES).map(({ id }) => loadCoverage(client, id)));
-  return chats.map(({ id, message_count }, index) =>
+  return chats.map(({ id, message_count, deleted_in_sillytavern }, index) =>
     h(
       "article",
       { class: "lw-card lw-stack" },
       h("h2", { dir: "auto" }, link(id, "chats", { chat: id })),
+      deletion(host, id, deleted_in_sillytavern),
       coverages[index]
         ? coverageTimeline(coverages[index])
         : h("p", { class: "lw-muted" }, count(message_count, "message")),
@@ -55,6 +58,13 @@ async function chatList(host) {
     ),
   );
 }
+
+/** @type {(host: Host, id: string, state: "ask" | "kept" | null) => HTMLElement[] | null} */
+const deletion = (host, id, state) =>
+  state && [
+    row(pill(state === "kept" ? "Deleted in SillyTavern, kept here" : "Deleted in SillyTavern", "warning")),
+    ...(state === "ask" ? [deletedChatsQuestion(host, [id])] : []),
+  ];
 
 /**
  * @param {Host} host
@@ -81,7 +91,7 @@ function chatPage(host, id) {
   });
 
   async function remove() {
-    const message = `Lorewright's copy of “${id}” is erased, with its jobs, prompts and replies. Its book stays, and so does the chat in SillyTavern.`;
+    const message = `Lorewright's copy of “${id}” is erased, with its jobs, prompts and replies, and what later chats remember from it. Its book stays, and so does the chat in SillyTavern.`;
     if (!(await confirmDialog({ title: "Forget this chat?", message, confirm: "Forget", danger: true }))) return;
     await host.client.delete(path`/chats/${id}`);
     goTo("chats");
@@ -108,7 +118,7 @@ function chatPage(host, id) {
  * @param {Coverage} coverage
  */
 function overview(host, coverage) {
-  const { id, book, gaps, stale, renames, highest_processed: boundary } = coverage.chat;
+  const { id, book, gaps, stale, renames, deleted_in_sillytavern, highest_processed: boundary } = coverage.chat;
   /** @type {(message: string, label: string, work: () => unknown) => HTMLElement} */
   const repair = (message, label, work) =>
     h(
@@ -123,6 +133,7 @@ function overview(host, coverage) {
   const unremembered = { start: 0, end: boundary, interval: MESSAGES_A_MEMORY, skip_remembered: true };
   const fillGaps = () => startJob(host, "Fill the gaps", { kind: "catchup", chat: id, params: unremembered });
   return [
+    deleted_in_sillytavern && row(pill("Deleted in SillyTavern", "warning")),
     coverageTimeline(coverage),
     ...renameOffers(host, { id, renames }),
     gaps.length > 0 && repair(`No memory covers ${named}.`, "Fill the gaps", fillGaps),

@@ -3,6 +3,7 @@
 import { path } from "../../components/client.js";
 import { tabCopy } from "../sync/lorebook-file.js";
 import { context, isGenerating, lorebookCache } from "../tavern-api.js";
+import { changedPlayers } from "./players.js";
 import { sendRenamedCards } from "./renamed-cards.js";
 import { booksOf, castChanges, castIn } from "./state.js";
 
@@ -17,14 +18,15 @@ const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
  * @param {Client} client
  * @param {OpenChat} chat
  * @param {string} id The chat's id on the service.
+ * @returns {Promise<import("./players.js").Players>} The service's copy.
  */
 export async function syncCast(client, chat, id) {
   await sendRenamedCards(client);
   await followRenames(client, booksOf(castIn(chat.metadata)?.members));
   const address = path`/chats/${id}/cast`;
   let view = await client.get(address);
-  const { group, cards } = chatCharacters(chat);
-  if (!same([group, cards], [view.group, view.cards])) view = await client.patch(address, { group, cards });
+  const changed = changedPlayers(chat, view);
+  if (changed) view = await client.patch(address, changed);
   const chosen = castIn(chat.metadata)?.chosen;
   if (chosen && view.kind === "narrator") {
     /** @type {Member[]} */
@@ -33,20 +35,7 @@ export async function syncCast(client, chat, id) {
     view = await client.patch(address, { active });
   }
   await keep(chat, copyOf(view), chosen);
-}
-
-/**
- * The chat's character cards, and the group's name if it is a group chat.
- * @param {OpenChat} chat
- */
-function chatCharacters({ place }) {
-  /** @type {{groups: {id: string, name: string, members: string[]}[], characters: {avatar: string, name: string}[]}} */
-  const { groups, characters } = context();
-  const group = groups.find(({ id }) => place.group && id === place.owner);
-  const cards = (group?.members ?? [place.owner]).flatMap(
-    (one) => characters.find(({ avatar }) => avatar === one) ?? [],
-  );
-  return { group: group?.name ?? null, cards: cards.map(({ avatar, name }) => ({ avatar, name })) };
+  return view;
 }
 
 /**

@@ -9,6 +9,7 @@ import { installPlacementMacros } from "./macros.js";
 import { installOffer } from "./offer.js";
 import { installRecap } from "./recap.js";
 import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
+import { followStoryChanges, installStoryNotice } from "./story.js";
 
 /** @import {Session} from "../chat/index.js" */
 
@@ -19,6 +20,8 @@ export function installLivingMemory(session) {
   keepSavedContextsTrue(session);
   installLivingCommands(session);
   installOffer(session);
+  installStoryNotice(session);
+  followStoryChanges(session);
   installRecap(session);
   warnOfDoubleMemory(session);
 }

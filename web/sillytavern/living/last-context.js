@@ -98,6 +98,9 @@ export class LastContext {
   }
 }
 
+/** @param {string} id The chat's id on the service. */
+export const dropSavedContexts = (id) => update((all) => all.filter(({ chat }) => chat !== id));
+
 /** @param {Session} session */
 export function keepSavedContextsTrue(session) {
   // A fact that this tab changes goes at once, because the service may stop answering before the next sync.

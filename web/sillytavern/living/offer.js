@@ -9,7 +9,7 @@ import { charactersInSmartMemory, importSmartMemory } from "./smart-memory.js";
 
 const WHAT_IT_IS =
   "Living memory keeps track of facts, relationships and open threads, and brings them into every reply, " +
-  "in new chats too. It costs a model call every few replies.";
+  "also in a new chat that continues the story. It costs a model call every few replies.";
 
 /** @param {Session} session */
 export function installOffer(session) {

@@ -1,10 +1,12 @@
 /** One opening of one chat, and the order in which it is brought into step with the service. */
 
 import { path } from "../../components/client.js";
+import { changedPlayers } from "../cast/players.js";
 import { booksOf, castIn } from "../cast/state.js";
 import { syncCast } from "../cast/sync.js";
 import { isGenerating } from "../tavern-api.js";
 import { namedBook, receiveBinding, sendBinding } from "./binding.js";
+import { sendRestoredChat } from "./deleted-chats.js";
 import { forgetFork } from "./fork.js";
 import { applyHiding, changesByRecord, recordHiding } from "./hiding.js";
 import { identify } from "./identity.js";
@@ -26,6 +28,8 @@ export class ChatSync {
   /** @type {Set<string>} The books that were looked at since the chat was opened. */
   #checked = new Set();
   #sender;
+  /** @type {import("../cast/players.js").Players | undefined} As the service last gave them. */
+  #players;
   /** @type {string | null} The `#bookState` for which hiding was last brought up to date. */
   #settledFor = null;
   /** The service's last answer about hiding that this device has recorded. */
@@ -78,7 +82,8 @@ export class ChatSync {
     if (!view) return;
     await sendRegexScripts(client, chat, view);
     await this.#sender.sendLatest(view.id);
-    if (castIn(chat.metadata)?.chosen) await syncCast(client, chat, view.id);
+    const isDue = castIn(chat.metadata)?.chosen || !this.#players || changedPlayers(chat, this.#players);
+    if (isDue) this.#players = await syncCast(client, chat, view.id);
   }
 
   /**
@@ -99,7 +104,8 @@ export class ChatSync {
     if (identity.view) await sendRegexScripts(client, chat, identity.view); // first, since new messages start jobs
     await this.#sender.send(identity, force);
     if (identity.view) await sendBinding(client, chat, identity.view);
-    await syncCast(client, chat, identity.id);
+    if (identity.view) await sendRestoredChat(client, chat, identity.view);
+    this.#players = await syncCast(client, chat, identity.id);
 
     const book = namedBook(chat.metadata);
     if (hasUnsentEdits(book)) await this.bookScheduler.syncWanted([book]); // hiding must follow from these edits

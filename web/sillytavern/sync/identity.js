@@ -14,6 +14,9 @@ import { samePlace, stillExists } from "./open-chat.js";
  * @property {string | null} integrity
  * @property {number} message_count
  * @property {number | null} highest_processed
+ * @property {string | null} parent
+ * @property {string | null} continues
+ * @property {"ask" | "kept" | null} deleted_in_sillytavern
  * @property {string | null} book
  * @property {string[]} books The main one and its characters'.
  * @property {{start: number, end: number}[]} gaps

@@ -2,6 +2,7 @@
 
 import { on } from "../tavern-api.js";
 import { addManualBook } from "./binding.js";
+import { noteDeletedChat, noteRenamedChat } from "./deleted-chats.js";
 
 const MESSAGE_EVENTS = [
   "MESSAGE_SENT",
@@ -17,13 +18,18 @@ const MESSAGE_EVENTS = [
 
 /**
  * No listener but the last returns a promise, so SillyTavern never waits for the service.
- * @param {{chatLoaded(): void, bookEdited(name: string): void, syncSoon(): void}} session
+ * @param {{pairing: unknown, chatLoaded(): void, bookEdited(name: string): void, syncSoon(): void}} session
  */
 export function watchSillyTavern(session) {
   const syncSoon = () => session.syncSoon();
   on(["CHAT_CHANGED"], () => session.chatLoaded());
   on(["WORLDINFO_UPDATED"], (name) => session.bookEdited(name));
   on(MESSAGE_EVENTS, syncSoon);
+  on(["CHAT_RENAMED"], noteRenamedChat);
+  on(["CHAT_DELETED", "GROUP_CHAT_DELETED"], (file) => {
+    if (session.pairing) noteDeletedChat(file);
+    syncSoon();
+  });
   on(["WORLDINFO_ENTRIES_LOADED"], addManualBook);
 
   // Hiding a message emits no event.
