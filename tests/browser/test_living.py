@@ -161,6 +161,15 @@ def test_entities_get_state_cards_are_merged_and_have_a_timeline(living):
     expect(entities).to_contain_text("Nothing here yet.")
 
 
+def test_a_secret_state_card_stays_secret_when_it_is_added_to_unseen(living):
+    living.tell("entities", subject="Odo", type="character")
+    living.tell("state", subject="Odo", fields={"location": "the cellar"}, secret_to=["Odo"])
+    living.show()
+    with dialog(item(living.unfold("Entities"), "Odo"), "State card", "Save") as form:
+        type_into(form, "Mood", "grim")
+    assert living.held("state", "secret_to", spoilers=True) == [["Odo"]]
+
+
 def test_the_graph_answers_to_mouse_and_keyboard(living, page):
     old = living.tell("long_term", "Odo keeps the light.", entities=["Odo"])
     living.tell("long_term", "Odo has retired.", entities=["Odo"], replaces=[old])
@@ -233,16 +242,100 @@ def test_each_member_of_a_group_has_a_page_and_a_fresh_start_of_their_own(living
     living.show()
     facts = living.unfold("Long-term facts")
     with dialog(facts, "Add fact", "Save") as form:
-        box(form, "Whose").select_option(label="Odo")
+        box(form, "It is for").select_option(label="Odo alone, in all stories")
         type_into(form, "Text", "The lamp needs oil.")
-    expect(facts.get_by_role("listitem")).to_have_count(2)
+    expect(facts.get_by_role("listitem")).to_contain_text(["In all of Odo's stories", "In all of Maren's stories"])
     box(living.main, "Whose memory").select_option(label="Odo")
     expect(facts.get_by_role("listitem")).to_contain_text(["The lamp needs oil."])
     expect(facts.locator("> summary")).to_have_text("Long-term facts1")
     with dialog(living.tab("Tools"), "Fresh Start", "Erase") as question:
-        expect(question).to_contain_text("All that Odo learnt")
+        expect(question).to_contain_text("All that Odo learnt in this story")
     expect(living.tab("Memories").locator("summary").first).to_have_text("Long-term facts")
     assert living.held("long_term") == ["The toll is a penny."]
+
+
+def test_a_groups_fact_has_one_audience_and_can_be_ended(living, api, page):
+    api.put_chat(spoken("Maren", "Ivo", "Odo"), force=True)
+    set_cast(api, group="Crew", cards=cards("Maren", "Odo"))
+    living.tell("long_term", "The toll is a penny.", secret_to=[], witnesses=["Odo"])
+    page.set_viewport_size(PHONE)
+    living.show()
+    facts = living.unfold("Long-term facts")
+    with dialog(facts, "Add fact", "Save") as form:
+        type_into(form, "Text", SECRET)
+        box(form, "Who knows it").select_option(label="Only some: it is a secret")
+        press(form, "Save")
+        expect(form.get_by_role("alert")).to_contain_text("Say who knows the secret")
+        box(form, "Maren").first.check()
+        box(form, "Ivo (you)").check()
+    expect(facts).to_contain_text("1 spoiler is hidden.")
+    with dialog(facts, "Show spoilers", "Show spoilers"):
+        pass
+    expect(facts.get_by_role("listitem")).to_contain_text(["Known only to Maren and Ivo", "witnessed by Odo"])
+    assert living.held("long_term", "for_card", spoilers=True) == [False, False]
+    box(living.main, "Whose memory").select_option(label="Odo")
+    expect(facts.get_by_role("listitem")).to_have_count(1)
+    box(living.main, "Whose memory").select_option(label="Maren")
+    expect(card(facts, "penny")).to_contain_text("Only heard of")
+    with dialog(card(facts, SECRET), "Edit", "Save") as form:
+        box(form, "Who knows it").select_option(label="Everyone")
+    assert living.held("long_term", character="Odo") == ["The toll is a penny.", SECRET]
+
+    press(card(facts, "penny"), "End")
+    box(facts, "Show").select_option(label="Ended or replaced")
+    expect(card(facts, "penny")).to_contain_text("Ended")
+    press(card(facts, "penny"), "Restore")
+    expect(facts).to_contain_text("Nothing matches.")
+    assert len(living.held("long_term", status="active")) == 2
+
+
+def test_a_deadline_comes_nearer_when_the_clock_is_corrected(living, page):
+    living.show()
+    with dialog(living.unfold("The story's clock"), "Set the time", "Save") as form:
+        type_into(form, "Day", "3")
+        type_into(form, "Time", "dusk")
+    expect(living.main).to_contain_text("In the story it is day 3, dusk.")
+    deadlines = living.unfold("Deadlines")
+    with dialog(deadlines, "Add deadline", "Save") as form:
+        type_into(form, "What is due", "The audit.")
+        type_into(form, "Days from now", "12")
+    expect(card(deadlines, "audit")).to_contain_text("In 12 days")
+    with dialog(living.main, "Correct the time", "Save") as form:
+        type_into(form, "Day", "14")
+    expect(card(deadlines, "audit")).to_contain_text("Tomorrow")
+    with dialog(card(deadlines, "audit"), "Edit", "Save") as form:
+        expect(box(form, "Days from now")).to_have_value("1")
+        type_into(form, "Days from now", "0")
+    expect(card(deadlines, "audit")).to_contain_text("Today")
+    assert living.held("deadlines", "due_day") == [14]
+
+
+def test_a_story_is_chosen_and_a_deleted_chat_is_asked_about(living, api, page):
+    living.tell("long_term", "The toll is a penny.", start=1)
+    api.put_chat(3, "sequel")
+    saved = api.post("/chats/sequel/context", {"speaker": "Maren", "sources": True})
+    (item,) = (item for block in saved["blocks"] for section in block["sections"] for item in section["items"])
+    living.sign_in()
+    page.goto(f"{api.url}/#/living?chat=sequel")
+    expect(living.main).to_contain_text("This chat continues “tale”.")
+    with dialog(living.main, "Change story", "Save") as form:
+        box(form, "This chat continues").select_option(label="No other chat: start fresh")
+        box(form, "New chats with Maren").select_option(label="Always start fresh")
+    expect(living.main).to_contain_text("start of its story. New chats with Maren always start fresh.")
+    check = {"chat": "sequel", "facts_version": saved["facts_version"], "marks": {item["fact"]: item["mark"]}}
+    assert api.post("/context/check", {"contexts": [check]})["outdated"] == [[item["fact"]]]
+    with dialog(living.main, "Change story", "Save") as form:
+        box(form, "New chats with Maren").select_option(label="Continue if the persona is the same")
+    assert api.get("/chats/sequel/story")["new_chats"] is None
+
+    for chat in ("tale", "sequel"):
+        api.send("PATCH", f"/chats/{chat}", {"deleted_in_sillytavern": "ask"})
+    living.open("Chats")
+    press(living.main.get_by_role("article").filter(has_text="“tale”"), "Keep it")
+    expect(living.main).to_contain_text("Deleted in SillyTavern, kept here")
+    press(living.main, "Forget it")
+    expect(living.main.get_by_role("article")).to_have_count(1)
+    assert [chat["id"] for chat in api.items("/chats")] == ["tale"]
 
 
 def test_a_read_only_window_is_discarded_and_the_chat_forgotten(living, api):

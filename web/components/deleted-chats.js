@@ -48,4 +48,7 @@ export function deletedChatsQuestion(host, ids) {
 }
 
 /** @type {(client: import("./client.js").Client) => Promise<{id: string}[]>} */
-export const chatsToAskAbout = (client) => client.all("/chats", { deleted_in_sillytavern: "ask" });
+export async function chatsToAskAbout(client) {
+  const chats = await client.all("/chats", { deleted_in_sillytavern: "ask" });
+  return chats.filter((chat) => chat.deleted_in_sillytavern === "ask"); // a service that is not updated yet lists all
+}

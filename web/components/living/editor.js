@@ -125,10 +125,12 @@ const OWN_FORMS = {
 /**
  * @param {Memory} memory
  * @param {string} tier
- * @param {Values} [item] With an `id` it is edited; without, it is what a new one starts from.
+ * @param {Values} [given] With an `id` it is edited; without, it is what a new one starts from.
  * @param {{title?: string, confirm?: string, changes?: Values}} [options] `changes` are already made.
  */
-export async function openEditor(memory, tier, item = {}, { title, confirm, changes } = {}) {
+export async function openEditor(memory, tier, given = {}, { title, confirm, changes } = {}) {
+  // A list may show it as one member knows it, or only in part.
+  const item = given.id ? await memory.get(routeOf(given)) : given;
   const declared = tierNamed(tier);
   const query = { q: (declared.is_card && item.subject) || null, limit: 50 };
   const [overview, entities, cast] = await Promise.all([
@@ -156,8 +158,11 @@ export async function openEditor(memory, tier, item = {}, { title, confirm, chan
     const [old, edited] = [before, values].map((one) =>
       fromForm(declared.may_be_secret ? withSecretTo(one) : one, today),
     );
+    // A new card extends the one of that name, which may be a secret that is not on show.
+    const secret_to = declared.is_card && !edited.secret_to?.length ? undefined : edited.secret_to;
+    const added = { ...edited, tier, secret_to, character: whose ? edited.character : undefined };
     if (item.id) await memory.send("PATCH", routeOf(item), patchBetween(old, edited));
-    else await memory.send("POST", "/facts", { ...edited, tier, character: whose ? edited.character : undefined });
+    else await memory.send("POST", "/facts", added);
     if (edited.secret_to?.length && !memory.spoilers)
       memory.host.notify("Saved. A secret is listed only while spoilers are shown.");
   }

@@ -11,7 +11,8 @@ import { emitter } from "../host.js";
 const confirmSpoilers = () =>
   confirmDialog({
     title: "Show spoilers?",
-    message: "You will see what characters are hiding and what they wrongly believe. That can give away a mystery.",
+    message:
+      "You will see the characters' secrets, what they wrongly believe and what they do not know. That can give away a mystery.",
     confirm: "Show spoilers",
     danger: true,
   });

@@ -115,7 +115,7 @@ export function keepSavedContextsTrue(session) {
 }
 
 /**
- * Checks every chat's saved facts, since a character's facts are shared by their chats.
+ * Checks every chat's saved facts, since a story's facts reach its later chats.
  * @param {Session} session
  */
 async function dropOutdatedFacts({ client, pairing }) {
