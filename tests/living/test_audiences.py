@@ -182,3 +182,19 @@ def test_a_narrator_knows_every_secret_but_the_players_own(api, model):
     assert prompt_for(api) == ""
     add(api, tier="entities", subject="Maren", type="narrator")
     assert "chalk" in prompt_for(api) and "heir" not in prompt_for(api)
+
+
+def test_the_players_full_name_is_the_player_and_one_line_names_all_who_are_kept_in_the_dark(api, model):
+    hiding = [
+        {"subject": "Odo", "tag": "hiding", "text": "He sold the rudder.", "hidden_from": name}
+        for name in ("Ivo Marsh", "Maren")
+    ]
+    found = {
+        "entities": [{"name": "Ivo Marsh", "type": "character"}],
+        "long_term": [{"text": "The bell is cracked.", "only_known_to": ["Ivo Marsh", *CREW]}],
+        "knowledge": hiding,
+    }
+    play(api, model, {"bell": found}, "Maren: The bell.", "Odo: Yes.", "Ivo: Hm.")
+    assert facts(api)[0]["secret_to"] == []
+    prompt = prompt_for(api, "Odo")
+    assert prompt.count("rudder") == 1 and "Maren" in prompt and "Ivo" in prompt

@@ -15,6 +15,8 @@ from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.scenes import SCENES
+from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.state import STATE
 
 _CONTRADICTED = 50
 _MOST_SPEAKERS = 16
@@ -82,7 +84,9 @@ def _rank(view: SpeakerView) -> SpeakerCandidates:
             elif view.audience.holds(fact) or fact.is_spoiler:
                 candidates.refused[name].append(fact)
         offered.sort(key=lambda fact: fact.last.order[:2] if newest_first else (worth_of(known, fact), 0), reverse=True)
-        is_whole = not any(fact.status == "archived" for fact in known.of(tier))
+        if tier is STATE:  # those who are about to act come before things
+            offered.sort(key=lambda card: not _is_on_stage(card.content.subject, view.audience))
+        is_whole = tier is not SESSION and not any(fact.status == "archived" for fact in known.of(tier))
         candidates.offered[name] = [
             _always_on(view, fact, is_all_there_is=is_whole) for fact in offered[:_MOST_OFFERED]
         ]
@@ -92,3 +96,7 @@ def _rank(view: SpeakerView) -> SpeakerCandidates:
 def _between_others(fact: Fact, audience: Audience) -> bool:
     pair = fact.content.subject, fact.content.target
     return fact.tier is RELATIONSHIPS and not audience.knows_the_mind_of(*pair) and audience.player not in pair
+
+
+def _is_on_stage(name: str, audience: Audience) -> bool:
+    return audience.is_among(name) or name == audience.player or audience.stores.named(name) is not None

@@ -1,6 +1,7 @@
 """The memory as one speaker may be told it: true now, without others' secrets, and in plain words."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -96,8 +97,14 @@ class SpeakerView:
             return Told(fact.text, objection)
         if fact.id in self._disagreements.facts:
             return Told(fact.text, "overtaken")
-        if fact.content.fields and fact.tier in (STATE, PROFILES):
+        if fact.tier in (STATE, PROFILES):
             return self._tell_card(fact)
+        if (
+            len(hidden := self._hidden_from.get((fact.content.subject, fact.content.text), {})) > 1
+            and fact.id in hidden
+        ):
+            from_all = fact.content.model_copy(update={"target": _listed(list(hidden.values()))})
+            return Told(fact.tier.wording(from_all), None if fact.id == next(iter(hidden)) else "said")
         is_their_own = fact.tier in (KNOWLEDGE, WISHES) or fact.content.secret_to
         redact = self.prose_without_secrets if fact.tier in (SUMMARY, SCENES, CANON) else self.without_secrets
         if not (text := fact.text if is_their_own else redact(fact.text)):
@@ -115,7 +122,7 @@ class SpeakerView:
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
                 fields[name] = value
         if not any(fields.values()):
-            return Told(card.text, "overtaken")
+            return Told(card.text, "overtaken" if content.fields else "ended")
         return Told(card.tier.wording(content.model_copy(update={"fields": {k: v for k, v in fields.items() if v}})))
 
     def _canon_as_it_stands(self, canon: Fact, text: str) -> str:
@@ -147,9 +154,18 @@ class SpeakerView:
         elif fact.tier in _DATED and content.type not in _TIMELESS and (day := clock.day_of(fact)):
             text = f"(Day {day}) {text}"
         if content.secret_to:
-            return f"{text} (A secret, known only to {' and '.join(content.secret_to)}.)"
+            return f"{text} (A secret, known only to {_listed(content.secret_to)}.)"
         is_hearsay = self.secondhand == "label" and audience.stores.has_only_heard(audience.key, fact)
         return f"Heard from others, not witnessed: {text}" if is_hearsay and not audience.narrates else text
+
+    @cached_property
+    def _hidden_from(self) -> dict[tuple[str, str], dict[str, str]]:
+        """For each person and matter, whom it is hidden from, by the fact's id. One line can then name them all."""
+        targets = defaultdict[tuple[str, str], dict[str, str]](dict)
+        for fact in self.known.active(KNOWLEDGE):
+            if fact.content.type == "hiding" and fact.content.target:
+                targets[fact.content.subject, fact.content.text][fact.id] = fact.content.target
+        return targets
 
     @cached_property
     def _cast(self) -> frozenset[str]:
@@ -230,3 +246,7 @@ class SpeakerView:
     def _type_of(self, name: str) -> str:
         record = self.known.replayed.get(ENTITIES.id_for(self.audience.stores.shared, Content(subject=name)))
         return record.content.type if record else ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

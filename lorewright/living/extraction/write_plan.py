@@ -15,7 +15,7 @@ from lorewright.living.extraction.inputs import ExtractionInput
 from lorewright.living.extraction.notes import Note, Notes
 from lorewright.living.extraction.reply import ENDED, DroppedItem, ExtractedItems
 from lorewright.living.facts import Fact, Verb
-from lorewright.living.stores import Store
+from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.arcs import ARCS, RESOLVED
 from lorewright.living.tiers.base import Shape, Tier
@@ -27,6 +27,7 @@ from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.gists import Gist, Gists
+from lorewright.text.terms import term_set
 
 EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
 
@@ -101,9 +102,14 @@ class WritePlan:
         return self.inputs.stores.meant_by(name, *((entity.name, *entity.aliases) if entity else ()))
 
     def proper_name(self, name: str) -> str:
-        """Return the canonical name. For a member it is the card's name, which a turn's speaker is matched with."""
-        member = self.member_called(name) if name else None
-        return member.name if member else self.inputs.registry.proper_name(name)
+        """Return the canonical name. A member's is the card's and the player's is the persona's, as in a turn."""
+        if member := self.member_called(name) if name else None:
+            return member.name
+        entity = self.inputs.registry.find(name)
+        spellings = (name, entity.name, *entity.aliases) if entity else (name,)
+        players = Stores(tuple(Store(each, each) for each in self.inputs.players), "")
+        player = players.meant_by(*spellings) if name else None
+        return player.name if player else self.inputs.registry.proper_name(name)
 
     def properly_named(self, item: ExtractedItem) -> Content:
         content = item.content
@@ -114,13 +120,17 @@ class WritePlan:
     def knowers_of(self, content: Content) -> list[str]:
         """Return who alone knows the item, according to the model. Unknown names and "everyone" are ignored."""
         inputs = self.inputs
-        here = inputs.passage.transcript()
-        known = (
-            n
-            for n in content.secret_to
-            if self.member_called(n) or inputs.registry.find(n) or n in here or n in inputs.players
+        here = (
+            inputs.passage.vocabulary
+            | inputs.cast_terms
+            | term_set(" ".join(m.speaker for m in inputs.passage.messages))
         )
-        return [self.proper_name(name) for name in known if name.casefold() not in EVERYONE]
+        known = (
+            name
+            for name in content.secret_to
+            if inputs.registry.find(name) or self.member_called(name) or term_set(name) & here
+        )
+        return list(dict.fromkeys(self.proper_name(name) for name in known if name.casefold() not in EVERYONE))
 
     @cached_property
     def secrets(self) -> Gists[list[str]]:
