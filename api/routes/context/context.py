@@ -56,8 +56,6 @@ def _record(workspace: Access, chat_key: str, context: Context, head: Head | Non
             last_context.record(tx, chat_key, context.speaker or "", context.without_sources().model_dump(mode="json"))
             if head:
                 heads.save(tx, chat_key, head)
-    if head:
-        heads.saved(chat_key, head)
 
 
 @router.post("/chats/{chat}/context")

@@ -139,7 +139,9 @@ class Assembler:
             if kept and not (lacking := self._lacking_in(kept)):
                 return kept, change
             change = lacking if kept else change
-        return Head(start=start, settings=settings, written_at=view.tx.now, blocks=self._written_head()), change
+        return Head(
+            start=start, settings=settings, written_at=view.tx.now, changed_at=view.tx.now, blocks=self._written_head()
+        ), change
 
     def _lacking_in(self, head: Head) -> HeadChange | None:
         told = {item.fact for item in head.items()}

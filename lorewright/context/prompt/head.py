@@ -65,6 +65,8 @@ class Head(BaseModel, frozen=True):
     settings: str
     """A digest of the choices that shaped it."""
     written_at: float
+    changed_at: float
+    """When it was written or last lost an item."""
     blocks: dict[BlockName, list[HeadItem]]
 
     def items(self) -> Iterator[HeadItem]:
@@ -91,7 +93,7 @@ class HeadCheck:
         if reason := next((change for change in verdicts.values() if change != "ended"), None):
             return None, reason
         kept = {name: [item for item in items if item not in verdicts] for name, items in head.blocks.items()}
-        return head.model_copy(update={"blocks": kept}), "ended"
+        return head.model_copy(update={"blocks": kept, "changed_at": self.tx.now}), "ended"
 
     def _change_in(self, item: HeadItem) -> HeadChange | None:
         view = self.view
@@ -136,26 +138,19 @@ def _told(view: SpeakerView, fact: Fact) -> str:
 
 
 # A turn does not wait for its head to be stored, so the process keeps the newest one for the next turn.
-_UNSAVED = Derived[list[Head]](lambda heads: 300 * sum(len(list(head.items())) for head in heads))
+_NEWEST = Derived[list[Head]](lambda heads: 300 * sum(len(list(head.items())) for head in heads))
 
 
 def last_of(tx: Tx, chat: Chat) -> Head | None:
-    if unsaved := CHAT_CACHE.peek(chat.key, _UNSAVED):
-        return next(iter(unsaved), None)
     row = tx.row(PromptHead, chat_id=chat.id)
-    return Head.model_validate(row.data) if row else None
+    heads = [*(CHAT_CACHE.peek(chat.key, _NEWEST) or ()), *([Head.model_validate(row.data)] if row else ())]
+    return max(heads, key=lambda head: head.changed_at, default=None)
 
 
 def keep(chat_key: str, head: Head) -> None:
-    CHAT_CACHE.get(chat_key, _UNSAVED, None, lambda _: [])[:] = [head]
+    CHAT_CACHE.get(chat_key, _NEWEST, None, lambda _: [])[:] = [head]
 
 
 def save(tx: Tx, chat_key: str, head: Head) -> None:
     if chat := chats.with_key(tx, chat_key):
         tx.session.merge(PromptHead(chat_id=chat.id, data=head.model_dump()))
-
-
-def saved(chat_key: str, head: Head) -> None:
-    """Call this once the head is committed. Other processes may store newer ones from then on."""
-    if (unsaved := CHAT_CACHE.peek(chat_key, _UNSAVED)) and unsaved[0] is head:
-        unsaved.clear()
