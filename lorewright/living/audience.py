@@ -45,7 +45,9 @@ class Audience:
     def is_kept_from(self, fact: Fact) -> bool:
         content = fact.content
         if fact.tier is KNOWLEDGE:
-            return not self.knows_the_mind_of(content.subject)
+            return not (
+                self.knows_the_mind_of(content.subject) or (self.narrates and content.is_hidden_from_an_outsider)
+            )
         return bool(content.secret_to) and not self.knows_the_mind_of(*content.secret_to)
 
     def has_ended(self, known: ChatMemory, fact: Fact) -> bool:

@@ -11,6 +11,8 @@ Short = Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]
 Long = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100_000)]
 Several = Annotated[list[Short], Field(max_length=200)]
 Expiry = Literal["scene", "session", "permanent"]
+OUTSIDER = "outsider"
+"""In `extra`: the name of the outsider from whom something is hidden."""
 
 
 class Content(Documented, frozen=True, extra="forbid"):
@@ -61,8 +63,13 @@ class Content(Documented, frozen=True, extra="forbid"):
 
     @property
     def knowers(self) -> list[str]:
-        """The only people known to know it, if it is a secret. What someone is hiding is one too."""
-        return [self.subject] if self.type == "hiding" else self.secret_to
+        """The only people known to know it, if it is a secret. So is what someone hides from the cast."""
+        return [self.subject] if self.type == "hiding" and not self.is_hidden_from_an_outsider else self.secret_to
+
+    @property
+    def is_hidden_from_an_outsider(self) -> bool:
+        """Whether it is hidden from someone who has no card and is not the player, which is no secret among those."""
+        return self.extra.get(OUTSIDER) == self.target != ""
 
     def as_patch(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_defaults=True)

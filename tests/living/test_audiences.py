@@ -198,3 +198,21 @@ def test_the_players_full_name_is_the_player_and_one_line_names_all_who_are_kept
     assert facts(api)[0]["secret_to"] == []
     prompt = prompt_for(api, "Odo")
     assert prompt.count("rudder") == 1 and "Maren" in prompt and "Ivo" in prompt
+
+
+@pytest.mark.parametrize(("kept_from", "told"), [("Watch", list(CREW)), ("Odo", [])])
+def test_hiding_a_thing_from_an_outsider_keeps_it_from_no_member_and_no_old_place_is_told(api, model, kept_from, told):
+    hiding = {"subject": "Ivo", "tag": "hiding", "text": "The ledger is in the blue beehive.", "hidden_from": kept_from}
+    findings = {
+        "coat": {
+            "state": [{"name": "ledger", "field": "location", "value": "under a coat"}],
+            "entities": [{"name": "Watch"}],
+        },
+        "bees": {
+            "knowledge": [hiding],
+            "state": [{"name": "ledger", "field": "location", "value": "in the blue beehive"}],
+        },
+    }
+    play(api, model, findings, "Maren: Under your coat.", "Ivo: Yes.")
+    play(api, model, findings, "Maren: Under your coat.", "Ivo: Yes.", "Ivo: The bees will do.")
+    assert (who_is_told(api, "beehive"), who_is_told(api, "under a coat")) == (told, [])

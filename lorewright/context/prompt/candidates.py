@@ -67,7 +67,10 @@ def _always_on(view: SpeakerView, fact: Fact, *, is_all_there_is: bool) -> Candi
     """While a tier has archived nothing, the story is short enough to be told whole, but for its trifles."""
     is_ranked = fact.tier.shape is Shape.SENTENCES and fact.tier.cap is not None
     important = fact.by_user or fact.content.importance >= (2 if is_all_there_is or not is_ranked else 3)
-    return replace(candidate_of(view, fact, "always_on"), important=important and fact.tier not in _BACKGROUND)
+    is_background = fact.tier in _BACKGROUND or (
+        fact.tier is STATE and not _is_on_stage(fact.content.subject, view.audience)
+    )
+    return replace(candidate_of(view, fact, "always_on"), important=important and not is_background)
 
 
 def worth_of(known: ChatMemory, fact: Fact) -> float:

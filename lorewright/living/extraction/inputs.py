@@ -36,6 +36,8 @@ class ExtractionInput:
     player: str = ""
     notes_length: int = NOTES_TOKENS * CHARACTERS_A_TOKEN
     """The most characters of labelled notes in one prompt."""
+    has_roles: bool = False
+    """Whether Narrator Mode is on, in which characters without a card are speakers too."""
 
     @cached_property
     def asked_for(self) -> frozenset[Tier]:

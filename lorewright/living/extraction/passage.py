@@ -17,11 +17,15 @@ _LEAD_IN_LENGTH = 300
 _LONGEST_PANEL = 1000
 _NEARBY = 3
 _SPEECH = re.compile(r'["“„«»「『]([^"“”«»」』]+)["“”«»」』]|^[—–] ?(.+)$', re.MULTILINE)
+_THOUGHT = re.compile(
+    r"\b(?:thinks?|thought)\b|to (?:my|him|her)self|denk|dachte|gedanke|piens|pens[eoa]|дума|мысл|心想|心の中|속으로",
+    re.IGNORECASE,
+)
 _IN_PRIVATE = re.compile(
     r"whisper|murmur|secret|privat|alone|asleep|unseen|unnoticed|unheard|earshot|no ?one|nobody|\baside\b|quietly"
-    r"|\b(?:thinks?|thought|hid(?:es?|den)?)\b|(?:my|him|her)self|under \w+ breath|low(?:ers?|ered)? (?:\w+ )?voice"
-    r"|flüster|heimlich|geheim|allein|denk|dachte|susurr|sussurr|a solas|piens|chuchot|\bseule?\b|pens[eoa]|segre"
-    r"|шеп|шёп|тайн|секрет|дума|наедине|囁|ささや|秘密|悄悄|心想|속삭|비밀",
+    r"|\bhid(?:es?|den)?\b|(?:my|him|her)self|under \w+ breath|low(?:ers?|ered)? (?:\w+ )?voice"
+    r"|flüster|heimlich|geheim|allein|susurr|sussurr|a solas|chuchot|\bseule?\b|segre"
+    rf"|шеп|шёп|тайн|секрет|наедине|囁|ささや|秘密|悄悄|속삭|비밀|{_THOUGHT.pattern}",
     re.IGNORECASE,
 )
 
@@ -87,6 +91,9 @@ class Passage:
     def seems_private(self, read: MessageHashes) -> bool:
         """Whether one of these messages tells of a whisper, a thought or being alone."""
         return any(_IN_PRIVATE.search(message.text) for message in self.messages if message.id in read)
+
+    def tells_of_a_thought(self, read: MessageHashes) -> bool:
+        return any(_THOUGHT.search(_SPEECH.sub("", message.text)) for message in self.messages if message.id in read)
 
     def said_aloud(self, text: str, read: MessageHashes) -> Iterator[tuple[Message, Message | None]]:
         """Yield each message that speaks the text's words, with the answer of someone who was there to hear them."""

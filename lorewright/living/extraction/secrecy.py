@@ -1,18 +1,19 @@
 """Who may know a new fact, and what changes when a secret is told."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lorewright.books.cast.members import avatar_of
 from lorewright.chats.messages import Message
 from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
-from lorewright.living.content import Content
+from lorewright.living.content import OUTSIDER, Content
 from lorewright.living.extraction.reply import TOLD
 from lorewright.living.extraction.write_plan import EVERYONE, WritePlan
 from lorewright.living.facts import MARKED_AT, Verb
 from lorewright.living.tiers import ASKED_FOR, TIERS
 from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.text.gists import Gist, spells_out
@@ -214,3 +215,16 @@ def _keeps_out(content: Content) -> bool:
 def _fields_of(item: ExtractedItem) -> Sequence[str]:
     part = TIERS[item.part].part
     return list(part.fields) if part else ()
+
+
+def mark_outsiders(plan: WritePlan) -> None:
+    """Mark what is hidden from someone outside the cast. Hiding a ledger from the watch keeps it from no friend."""
+    inputs, found = plan.inputs, plan.extracted.found
+    introduced = {item.content.subject.casefold() for item in plan.extracted.of(ENTITIES.name)}
+    for at, item in enumerate(found):
+        if item.content.type == "hiding" and item.content.target and not inputs.has_roles:
+            name = plan.proper_name(item.content.target)
+            is_known = inputs.registry.find(name) or name.casefold() in introduced
+            is_in_the_cast = plan.member_called(name) or name in inputs.players
+            if is_known and not (is_in_the_cast or inputs.passage.tells_of_a_thought(plan.evidence(item))):
+                found[at] = replace(item, content=item.content.model_copy(update={"extra": {OUTSIDER: name}}))

@@ -247,7 +247,7 @@ def plan_cards(plan: WritePlan) -> None:
             continue
         if tier.may_be_secret and plan.secrets.found_in(content.wording):
             plan.drop(item, "It gives a secret away.")
-            continue
+            content = content.model_copy(update={"fields": dict.fromkeys(content.fields, "")})  # the old value is over
         had = card.content.fields if (card := plan.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
         if fields := {name: value for name, value in content.fields.items() if value or name in had}:

@@ -11,7 +11,7 @@ from lorewright.chats.sources import Sources
 from lorewright.context.similarity import Comparer
 from lorewright.jsontext import JsonObject
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.extraction import statements, write_plan
+from lorewright.living.extraction import secrecy, statements, write_plan
 from lorewright.living.extraction.inputs import CHARACTERS_A_TOKEN, NOTES_TOKENS, ExtractionInput
 from lorewright.living.extraction.notes import Notes
 from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
@@ -38,6 +38,7 @@ _COUNTED = ("windows", "added", "confirmed", "replaced", "merged", "resolved", "
 _MOST_READINGS_ON = 4
 _MOST_DROPPED_SHOWN = 20
 _PLANNERS = (
+    secrecy.mark_outsiders,
     write_plan.plan_entities,
     write_plan.plan_clock,
     statements.plan_statements,
@@ -103,6 +104,7 @@ def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> Extrac
         introduction(request.chat, settings),
         settings.cast.persona.name if settings.cast.persona else request.chat.user_name or "",
         plan.notes_tokens(window) * CHARACTERS_A_TOKEN,
+        settings.cast.narrator.enabled,
     )
 
 

@@ -10,6 +10,7 @@ from lorewright.living.extraction.reply import CONFIRMS, ENDED, MERGES, TOLD, Ex
 from lorewright.living.tiers import EXTRACTED, TIERS
 from lorewright.living.tiers.arcs import ARCS, RESOLVED
 from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.reply_items import ReplyPart
 from lorewright.living.tiers.scenes import DIVIDED_BY_MODEL, SCENES
@@ -67,6 +68,7 @@ def _prompt(
     rules = assemble(
         f"{resources.prompt('extract/rules')}\n{_listed([p for p in parts if p not in _NOT_IN_EVERY_CALL], notes)}",
         fill(resources.prompt("extract/secrets"), everyone) if has_secrets else "",
+        resources.prompt("extract/thoughts") if KNOWLEDGE in tiers and not has_secrets else "",
     )
     more_lists = _listed([part for part in parts if part in _NOT_IN_EVERY_CALL], notes)
     story = assemble(
