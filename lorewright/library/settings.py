@@ -1,4 +1,7 @@
-"""The settings. A chat's settings override its profile's, which override the workspace's."""
+"""The settings. A chat's settings override its profile's, which override the workspace's.
+
+Beneath them all lies what `remember` implies.
+"""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -8,7 +11,8 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from lorewright.documented import Documented
 from lorewright.errors import Invalid, describe
-from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.jsontext import JsonObject, as_index, merge_patch, object_at
+from lorewright.library.remember import implied
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
 from lorewright.text.strings import Name
 
@@ -33,6 +37,8 @@ class AutoHide(BaseModel, extra="forbid"):
 
 
 class SidePromptChoices(Documented, extra="forbid"):
+    automatic: bool = True
+    """Whether side prompts run by themselves, after a memory or at their interval."""
     set: NameOrEmpty | None = None
     """Null inherits the solo or group default, an empty string runs the individually enabled prompts."""
     default_solo_set: NameOrEmpty = ""
@@ -127,6 +133,11 @@ class CastChoices(Documented, extra="forbid"):
 class CommonSettings(BaseModel, extra="ignore"):
     """The general settings and those of Memory Books. Living memory and the context add sections in subclasses."""
 
+    remember: bool | None = Field(
+        None,
+        strict=True,
+        description="True turns on all that a story needs, and false turns it off. Any other setting overrides it.",
+    )
     style: Name = "summary"
     language: Language = ""
     title_format: Template = DEFAULT_TITLE_FORMAT
@@ -163,9 +174,13 @@ class CommonSettings(BaseModel, extra="ignore"):
         return self
 
     @classmethod
-    def layered(cls, *layers: Mapping[str, Any]) -> Self:
+    def layered(cls, *layers: Mapping[str, Any], memory_context: int | None = None) -> Self:
+        """Merge the layers, lowest first. `memory_context` is the memory model's context, if it is known."""
         empty: Mapping[str, Any] = {}
+        chosen = reduce(merge_patch, layers, empty)
+        role_play_context = as_index(object_at(chosen, "narration").get("context_tokens"))
+        beneath = implied(chosen.get("remember"), memory_context, role_play_context)
         try:
-            return cls.model_validate(reduce(merge_patch, layers, empty))
+            return cls.model_validate(merge_patch(beneath, chosen))
         except ValidationError as error:
             raise Invalid("bad_settings", f"These settings cannot be used: {describe(error)}.") from None

@@ -4,6 +4,7 @@ from lorewright.books import hiding
 from lorewright.chats import chats
 from lorewright.context.settings import Settings
 from lorewright.jsontext import JsonObject, merge_patch
+from lorewright.library.chat_settings import workspace_settings
 from lorewright.workflows import cast_changes
 
 router = new_router("settings")
@@ -12,7 +13,7 @@ router = new_router("settings")
 @router.get("/settings")
 def get_settings(workspace: CurrentWorkspace) -> Settings:
     with workspace.read() as tx:
-        return Settings.layered(tx.workspace.settings)
+        return workspace_settings(Settings, tx)
 
 
 @router.patch("/settings")
@@ -23,4 +24,4 @@ def change_settings(workspace: CurrentWorkspace, patch: JsonObject) -> Settings:
             tx.workspace.settings = merge_patch(tx.workspace.settings, patch)
         for chat in chats.every(tx) if "book_mode" in patch else ():
             cast_changes.apply_lock(tx, chat)
-        return Settings.layered(tx.workspace.settings)
+        return workspace_settings(Settings, tx)

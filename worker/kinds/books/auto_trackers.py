@@ -29,6 +29,8 @@ from worker.kinds.spending_guard import Due, Option, Work, newest_part
 def automatic_trackers(request: Request[Any]) -> tuple[list[TrackerProgress], list[Problem]]:
     """Return the chat's automatic trackers, and a warning for each one that is skipped."""
     tx, chat, choices = request.tx, request.chat, request.settings.side_prompts
+    if not choices.automatic:
+        return [], []
     runnable = side_prompt_library.automatic(tx, chat, choices)
     return [TrackerProgress(tx, chat, choices, tracker) for tracker in runnable.trackers], runnable.warnings
 
