@@ -23,7 +23,7 @@ TURN_BLOCKS = {
     "recalled": TurnBlock(
         "Recalled passages",
         160,
-        PromptBlock(template="From further back, in case it bears on this turn:\n{{text}}", budget=500, order=110),
+        PromptBlock(template="From further back, in case it bears on this turn:\n{{text}}", budget=1100, order=110),
     ),
     "triggered": TurnBlock(
         "Triggered facts",

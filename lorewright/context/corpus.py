@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
@@ -17,8 +17,12 @@ Mask = NDArray[np.bool_]
 
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
 _MOST_TERMS = 32
-_FEW_TEXTS = 20
+_FEW_TEXTS, _FEW_HOLDERS = 20, 3
+_LEAST_NORM = 0.3
+"""A text that is all but the average one has no direction of its own."""
 _BYTES_A_TEXT = 1000
+_BLOCK = 32
+"""BLAS multiplies a block of this many vectors on the calling thread, instead of waking one on every core."""
 
 
 def column() -> "array[int]":
@@ -54,7 +58,7 @@ class Corpus:
         self.language = language
         self.texts: list[str] = []
         self._slots: dict[str, int] = {}
-        self._lengths = column()
+        self._lengths, self._sizes = column(), column()
         self._postings: dict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (column(), column()))
         self.forget_vectors()
 
@@ -66,6 +70,7 @@ class Corpus:
     def forget_vectors(self) -> None:
         self._vectors: Floats = np.zeros((0, 0), np.float32)
         self._embedded = bytearray(len(self.texts))
+        self._sum, self._summed = np.zeros(0), 0
 
     def slot_of(self, text: str) -> int:
         if (slot := self._slots.get(text)) is None:
@@ -73,6 +78,7 @@ class Corpus:
             found = terms(text, self.language)
             self.texts.append(text)
             self._lengths.append(len(found))
+            self._sizes.append(len(text))
             self._embedded.append(False)
             for term, count in Counter(found).items():
                 slots, counts = self._postings[term]
@@ -85,16 +91,71 @@ class Corpus:
 
     def put_vectors(self, by_text: Mapping[str, Floats]) -> None:
         for text, vector in by_text.items():
-            if (slot := self._slots.get(text)) is None:
+            if (slot := self._slots.get(text)) is None or self._embedded[slot]:
                 continue
-            if slot >= len(self._vectors):
+            if slot + 1 >= len(self._vectors):  # the last row stays empty
                 self._grow(self._vectors.shape[1] or len(vector))
             self._embedded[slot] = True
             if len(vector) == self._vectors.shape[1]:  # else the server has put another model behind the same name
                 self._vectors[slot] = vector
+                self._sum += vector
+                self._summed += bool(vector.any())
 
     def lengths(self, slots: Ints) -> Ints:
         return np.array(self._lengths)[slots]
+
+    def sizes(self, slots: Ints) -> Ints:
+        """Return the number of characters in each text."""
+        return np.frombuffer(self._sizes[:], np.intc)[slots]
+
+    def holders_of(self, term: str) -> int:
+        return len(self._postings[term][0]) if term in self._postings else 0
+
+    def keyword_scores(self, queries: Sequence[Mapping[str, float]], background: Mapping[str, float]) -> Floats:
+        """Return each slot's BM25 score, in rare words, with a row for each query.
+
+        The last row is for `background`, of which a single word is no match.
+        """
+        total = len(self.texts)
+        keywords = np.zeros((len(queries) + 1, total), np.float32)
+        lengths, strongest = np.array(self._lengths, np.float32), np.zeros(total, np.float32)
+        damping = _SATURATION * (
+            1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / max(1.0, lengths.sum() / (total or 1))
+        )
+        scale = (_SATURATION + 1) / rarity(1, min(total, _FEW_TEXTS * 50) + 1)
+        for row, weights in enumerate([*queries, background]):
+            for term in self._most_telling(weights):
+                if self.holders_of(term) > max(total // 2, _FEW_HOLDERS):  # a word that most texts have tells nothing
+                    continue
+                holders, counts = (
+                    np.array(self._postings[term][0], np.intp),
+                    np.array(self._postings[term][1], np.float32),
+                )
+                scores = weights[term] * scale * rarity(len(holders), total) * counts / (counts + damping[holders])
+                keywords[row, holders] += scores
+                if row == len(queries):
+                    strongest[holders] = np.maximum(strongest[holders], scores)
+        keywords[-1] -= strongest
+        return keywords
+
+    def centred_cosines(self, vectors: Floats) -> Floats | None:
+        """Return a row of cosines for each vector, with 0 for a slot that has no vector and in the last column.
+
+        All of a chat's texts are alike in names and style. Taking their average away leaves what each is about.
+        """
+        if not self._summed or vectors.shape[1] != self._vectors.shape[1]:
+            return None
+        average = (self._sum / max(self._summed, _FEW_TEXTS)).astype(np.float32)
+        centred = vectors - average
+        centred *= (vectors.any(axis=1) / np.maximum(np.linalg.norm(centred, axis=1), _LEAST_NORM))[:, None]
+        blocks = self._vectors.reshape(-1, _BLOCK, len(average))[: len(self.texts) // _BLOCK + 1]
+        by_block = np.vstack([centred, average]) @ blocks.transpose(0, 2, 1)
+        products = by_block.transpose(1, 0, 2).reshape(len(vectors) + 1, -1)
+        norms = np.sqrt((1 - 2 * products[-1] + average @ average).clip(_LEAST_NORM**2))
+        cosines: Floats = products[:-1]
+        cosines -= (centred @ average)[:, None]
+        cosines *= (products[-1] != 0) / norms
+        return cosines
 
     def weigh(self, query: Query, slots: Ints) -> Evidence:
         keywords, meaning = self._keywords(query.terms, slots), self._meaning(query.vector, slots)
@@ -107,13 +168,16 @@ class Corpus:
         lengths, total = np.array(self._lengths, np.float32), int(selected.sum())
         usual_length = max(1.0, float(lengths[slots].mean())) if total else 1.0
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / usual_length)
-        known = sorted(weights.keys() & self._postings.keys())
-        worth = {term: weights[term] * rarity(len(self._postings[term][0]), len(self.texts)) for term in known}
-        for term in sorted(known, key=lambda term: -worth[term])[:_MOST_TERMS]:
+        for term in self._most_telling(weights):
             holders, counts = np.array(self._postings[term][0], np.intp), np.array(self._postings[term][1], np.float32)
             weight = weights[term] * rarity(int(selected[holders].sum()), total) * (_SATURATION + 1)
             scores[holders] += weight * counts / (counts + damping[holders])
         return scores[slots]
+
+    def _most_telling(self, weights: Mapping[str, float]) -> list[str]:
+        known = sorted(weights.keys() & self._postings.keys())
+        worth = {term: weights[term] * rarity(self.holders_of(term), len(self.texts)) for term in known}
+        return sorted(known, key=lambda term: -worth[term])[:_MOST_TERMS]
 
     def _meaning(self, vector: Floats | None, slots: Ints) -> Floats:
         cosines = np.zeros(len(self.texts), np.float32)
@@ -128,7 +192,9 @@ class Corpus:
         return meaning
 
     def _grow(self, dimensions: int) -> None:
-        larger = np.zeros((len(self.texts) * 5 // 4 + 64, dimensions), np.float32)
+        larger = np.zeros(((len(self.texts) * 5 // 4 // _BLOCK + 2) * _BLOCK, dimensions), np.float32)
         if len(self._vectors):
             larger[: len(self._vectors)] = self._vectors
+        else:
+            self._sum = np.zeros(dimensions)
         self._vectors = larger

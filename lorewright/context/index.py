@@ -29,8 +29,8 @@ class Index:
         self.transcript = Transcript(self.corpus)
         self.facts, self.entries = FactNotes(self.corpus), EntryNotes(self.corpus)
 
-    def follow_story(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
-        """Index the changed messages and facts. Return False, indexing none, if there are more than `most`."""
+    def follow(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
+        """Index what has changed. Return False, indexing nothing, if that is more than `most` messages and facts."""
         scripts = MessageScripts.of(view.tx, view.chat)
         rules = chats.text_rules(view.chat), scripts.version if scripts else None
         if rules != self._rules:  # every message may now have another story text
@@ -43,14 +43,11 @@ class Index:
             return False
         unread = chats.messages_by_id(view.tx, view.chat, self.transcript.unread(messages), as_history=True)
         self.transcript.update(messages, {message.id: message for message in unread})
-        self.facts.update(view.known, facts)
-        return True
-
-    def follow(self, view: SearchableChat) -> None:
-        self.follow_story(view)
+        self.facts.update(view.known, facts, view.is_indexed)
         version = [(book.name, book.revision) for book in view.books]
         if version != self.entries.version:
             self.entries.update(version, view.entry_notes())
+        return True
 
     def slots(self) -> Ints:
         """Return the slot of every text in use, once each and newest first."""
@@ -58,6 +55,9 @@ class Index:
         for slots in (self.transcript.story().passage_slots, self.facts.current()[1], self.entries.current()[1]):
             used[slots] = True
         return np.flatnonzero(used)[::-1].astype(np.intc)
+
+    def has_unembedded_notes(self) -> bool:
+        return any(len(self.corpus.unembedded(notes.recallable()[1])) for notes in (self.facts, self.entries))
 
     def texts(self, slots: Ints) -> list[str]:
         return [self.corpus.texts[slot] for slot in slots.tolist()]

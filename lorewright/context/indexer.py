@@ -4,7 +4,8 @@ That work is not a job, because it has no result to show and loses nothing: each
 """
 
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -58,15 +59,15 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class Indexer:
-    def __init__(self, chat_key: str) -> None:
-        self._chat_key = chat_key
+    def __init__(self, chat_key: str, *, is_earlier: bool) -> None:
+        self._chat_key, self._is_earlier = chat_key, is_earlier
         self._index = Index()
         self._lock = threading.Lock()
         self._vectors: VectorCache | None = None
         self._reading: Future[None] | None = None
         self._embedding: Future[None] | None = None
         self._pruned = False
-        self._last_query: tuple[Embedder, str, Future[Floats]] | None = None
+        self._last_query: tuple[Embedder, Hashable, Future[Floats]] | None = None
         self._counts: tuple[int, int] | None = None
 
     @property
@@ -79,36 +80,59 @@ class Indexer:
         with self._lock:
             self._follow(view)
             yield self._index
-            self._embed_the_rest()
+            if self._missing(1):
+                self._start_embedding()
 
-    @contextmanager
-    def try_current(self, view: SearchableChat, timeout: float, *, embed: bool) -> Iterator[Index | None]:
-        """Yield the index updated with the story in `view`, or `None` if that takes longer than `timeout`."""
+    @property
+    def is_cold(self) -> bool:
+        """Whether the chat has yet to be read for the first time since the start."""
+        return self._counts is None
+
+    def catch_up(self, view: SearchableChat, timeout: float, *, embed: bool) -> bool:
+        """Bring the index up to date with `view`. Return False if that takes longer than `timeout`."""
+        deadline = time.monotonic() + timeout
         for last_try in (False, True):
-            if not self._lock.acquire(timeout=timeout):
+            if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
                 break
             try:
                 self._use(view.vectors)
-                if self._index.follow_story(view, _MOST_CHANGES_IN_A_TURN):
-                    yield self._index
-                    if embed:
-                        self._embed_the_rest()
-                    return
+                if self._index.follow(view, _MOST_CHANGES_IN_A_TURN):
+                    missing = self._load_vectors(_MOST_CHANGES_IN_A_TURN)
+                    if embed and missing:
+                        self._start_embedding()
+                    return True
                 reading = self._read_in_background(view)
             finally:
                 self._lock.release()
-            if last_try or not wait([reading], timeout).done:
+            if last_try or not wait([reading], max(0, deadline - time.monotonic())).done:
                 break
-        yield None
+        return False
+
+    def warm_up(self, view: SearchableChat) -> None:
+        """Start reading the chat and its stored vectors, unless that is done or under way."""
+        if self.is_cold and self._lock.acquire(blocking=False):
+            try:
+                self._read_in_background(view)
+            finally:
+                self._lock.release()
+
+    @contextmanager
+    def as_it_is(self) -> Iterator[Index]:
+        with self._lock:
+            yield self._index
 
     def embed_query(self, view: SearchableChat, text: str) -> Future[Floats] | None:
         """Start embedding a query. The last result is reused, because a swipe repeats the query."""
-        if not (view.vectors and text) or (embedder := view.vectors.embedder).cooling_down:
-            return None
-        pending = self._last_query
-        if pending is None or pending[:2] != (embedder, text) or (pending[2].done() and pending[2].exception()):
-            pending = self._last_query = embedder, text, in_background(lambda: embedder.embed([text])[0])
-        return pending[2]
+        return self._embed_once(view, text, lambda embedder: embedder.embed([text])[0])
+
+    def embed_queries(self, view: SearchableChat, texts: Sequence[str]) -> Future[Floats] | None:
+        """Like `embed_query`, with a row for each text."""
+        return self._embed_once(view, tuple(texts), lambda embedder: embedder.embed(texts))
+
+    @property
+    def has_been_asked(self) -> bool:
+        """Whether a query has been embedded for this chat. Before that, the model may still have to be loaded."""
+        return self._last_query is not None
 
     def wait_for_embeddings(self, timeout: float) -> None:
         """Wait for the background embedding, but only if it is nearly done."""
@@ -129,9 +153,24 @@ class Indexer:
     def _follow(self, view: SearchableChat) -> None:
         self._use(view.vectors)
         self._index.follow(view)
-        if (missing := self._missing()) and self._vectors:
-            self._index.corpus.put_vectors(self._vectors.stored(missing))
-            self._missing(0)
+        self._load_vectors()
+
+    def _load_vectors(self, most: int | None = None) -> bool:
+        """Load the vectors that any process has stored, the newest first. Return whether some are still missing."""
+        if (missing := self._missing(most)) and self._vectors and (stored := self._vectors.stored(missing)):
+            self._index.corpus.put_vectors(stored)
+            missing = self._missing(1)
+        return bool(missing)
+
+    def _embed_once(
+        self, view: SearchableChat, query: Hashable, embed: Callable[[Embedder], Floats]
+    ) -> Future[Floats] | None:
+        if not (view.vectors and query) or (embedder := view.vectors.embedder).cooling_down:
+            return None
+        pending = self._last_query
+        if pending is None or pending[:2] != (embedder, query) or (pending[2].done() and pending[2].exception()):
+            pending = self._last_query = embedder, query, in_background(lambda: embed(embedder))
+        return pending[2]
 
     def _use(self, vectors: VectorCache | None) -> None:
         if vectors != self._vectors:
@@ -140,11 +179,12 @@ class Indexer:
 
     def _read_in_background(self, view: SearchableChat) -> Future[None]:
         config, database, workspace_id, key = view.config, view.database, view.tx.workspace.id, view.chat.key
+        view_type = type(view)
 
         def read() -> None:
             with self._lock, database.read(workspace_id) as tx:
                 if chat := chats.with_key(tx, key):
-                    self._follow(SearchableChat(config, database, tx, chat))
+                    self._follow(view_type(config, database, tx, chat))
 
         if self._reading is None or self._reading.done():
             self._reading = in_background(read)
@@ -156,9 +196,8 @@ class Indexer:
         self._counts = len(slots) - len(missing), len(slots)
         return self._index.texts(missing[:most]) if self._vectors else []
 
-    def _embed_the_rest(self) -> None:
-        idle = self._embedding is None or self._embedding.done()
-        if self._missing(1) and idle:
+    def _start_embedding(self) -> None:
+        if self._embedding is None or self._embedding.done():
             self._embedding = in_background(self._embed)
 
     def _embed(self) -> None:
@@ -181,14 +220,17 @@ class Indexer:
     def _put(self, vectors: VectorCache, made: dict[str, Floats]) -> bool:
         """Add vectors to the index. Return False if the model changed, or the chat was deleted or left the cache."""
         with self._lock:
-            if wanted := vectors == self._vectors and CHAT_CACHE.peek(self._chat_key, _INDEXER) is self:
+            if (
+                wanted := vectors == self._vectors
+                and CHAT_CACHE.peek(self._chat_key, _INDEXERS[self._is_earlier]) is self
+            ):
                 self._index.corpus.put_vectors(made)
         return wanted and vectors.chat_exists()
 
     def _prune(self) -> None:
-        """Delete unused vectors, once per opening of the chat. Entries must be indexed first, or theirs would go."""
+        """Delete unused vectors, once per opening of the chat. An earlier chat's index lacks facts that are in use."""
         with self._lock:
-            if self._pruned or not self._vectors or self._index.entries.version is None:
+            if self._pruned or self._is_earlier or not self._vectors or self._index.entries.version is None:
                 return
             self._pruned, vectors, texts = True, self._vectors, self._index.texts(self._index.slots())
         vectors.keep_only(texts)
@@ -198,9 +240,9 @@ def query_vector(pending: Future[Floats] | None, timeout: float) -> Floats | Non
     return pending.result() if pending and wait([pending], timeout).done and not pending.exception() else None
 
 
-_INDEXER = Derived[Indexer](attrgetter("bytes"))
+_INDEXERS = {is_earlier: Derived[Indexer](attrgetter("bytes")) for is_earlier in (False, True)}
 
 
-def indexer_of(chat: Chat) -> Indexer:
+def indexer_of(chat: Chat, *, is_earlier: bool = False) -> Indexer:
     """The chat's indexer. It has one version, because its index compares versions itself under the indexer's lock."""
-    return CHAT_CACHE.get(chat.key, _INDEXER, None, lambda _: Indexer(chat.key))
+    return CHAT_CACHE.get(chat.key, _INDEXERS[is_earlier], None, lambda _: Indexer(chat.key, is_earlier=is_earlier))

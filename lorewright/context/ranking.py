@@ -1,6 +1,6 @@
 """Combining keyword and embedding scores, in standard deviations. Their sum ranks better than rank fusion."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
 
 import numpy as np
@@ -26,33 +26,30 @@ def combined(evidence: Evidence) -> Floats:
     return 2 * np.mean(both, axis=0) if both else np.zeros_like(evidence.keywords)
 
 
-def best_by_message(story: MessageTable, by_passage: Floats) -> Floats:
-    best = np.full(len(story.ids), -np.inf, np.float32)
-    np.maximum.at(best, story.passage_rows, by_passage)
-    return best
-
-
 def with_neighbours(story: MessageTable, scores: Floats) -> Floats:
-    """Add to each message a share of its neighbours' scores, because a reply seldom repeats its topic."""
-    scenes, spread = story.scenes, scores.copy()
-    for distance, (before, after) in enumerate(zip(_FROM_BEFORE, _FROM_AFTER, strict=True), 1):
-        together = scenes[distance:] == scenes[:-distance]
-        share = before + _FROM_A_QUESTION * story.asks[:-1] if distance == 1 else before
-        spread[distance:] += share * scores[:-distance] * together
-        spread[:-distance] += after * scores[distance:] * together
-    return spread
+    return scores + from_neighbours(story, scores, _FROM_BEFORE, _FROM_AFTER, _FROM_A_QUESTION)
+
+
+def from_neighbours(
+    story: MessageTable, scores: Floats, before: Sequence[float], after: Sequence[float], from_a_question: float
+) -> Floats:
+    """Return each message's share of its neighbours' scores, because a reply seldom repeats its topic."""
+    gain = np.zeros_like(scores)
+    for distance, together in enumerate(story.same_scene, 1):
+        gain[distance:] += before[distance - 1] * scores[:-distance] * together
+        gain[:-distance] += after[distance - 1] * scores[distance:] * together
+    gain[1:] += from_a_question * scores[:-1] * story.asks[:-1] * story.same_scene[0]
+    return gain
 
 
 def for_a_question(story: MessageTable, scores: Floats, question: str, lengths: Floats) -> Floats:
     """Adjust scores for a search: favour a named speaker, a named date and longer messages."""
-    scenes = story.scenes
-    best_in_scene = np.zeros(scenes[-1] + 1, np.float32)
-    np.maximum.at(best_in_scene, scenes, scores)
+    speaker = named_speaker(story.names, set(words(question)))
     ranked: Floats = (
         with_neighbours(story, scores)
-        + _FROM_THE_SCENE * best_in_scene[scenes]
-        + _NAMED_SPEAKER * _by_the_named(story, set(words(question)))
-        + _DATE * _on_the_named_date(story, set(terms(question)))
+        + _FROM_THE_SCENE * story.best_in_scene(scores).clip(0)
+        + _NAMED_SPEAKER * story.spoken_by([speaker] if speaker else [])
+        + _DATE * on_the_named_date(story, set(terms(question)))
         + _LENGTH * (np.log1p(lengths) - np.log1p(lengths).mean()).clip(-1, 1)
     )
     return ranked
@@ -66,15 +63,18 @@ def best_first(scores: Floats, eligible: Mask, most: int | None = None) -> Itera
     return map(int, candidates[np.argsort(-scores[candidates], kind="stable")][:most])
 
 
-def _by_the_named(story: MessageTable, query_words: Collection[str]) -> Mask:
-    named = [name.casefold() for name in story.names if any(word in query_words for word in words(name) if terms(word))]
-    return story.spoken_by(named if len(named) == 1 else ())
+def named_speaker(names: Iterable[str], query_words: Collection[str]) -> str | None:
+    """Return the case-folded name of the one speaker whom the query names."""
+    named = {name.casefold() for name in names if any(word in query_words for word in words(name) if terms(word))}
+    return named.pop() if len(named) == 1 else None
 
 
-def _on_the_named_date(story: MessageTable, query_words: Collection[str]) -> Floats:
+def on_the_named_date(story: MessageTable, query_words: Collection[str]) -> Floats:
     """Score messages sent in the named year, month or day of that month. Rarer matches score higher."""
     scores = np.zeros(len(story.ids), np.float32)
-    days, day_of = np.unique(story.days, return_inverse=True)
+    if not any(word in _MONTHS or word.isdecimal() for word in query_words):
+        return scores
+    days, day_of = story.days
     dates = [date.fromordinal(day) if day else None for day in days.tolist()]
     in_the_year = np.array([bool(day and str(day.year) in query_words) for day in dates])
     in_the_month = np.array([bool(day and _MONTHS[day.month - 1] in query_words) for day in dates])

@@ -95,9 +95,9 @@ class Search:
         return [*hits, *self._facts(self._notes(index.facts, fact_numbers, scores[1], matches[1]))]
 
     def _messages(self, index: Index, story: MessageTable, by_passage: Floats, matches: Floats) -> Iterator[Hit]:
-        match = ranking.best_by_message(story, matches)
-        lengths = ranking.best_by_message(story, index.corpus.lengths(story.passage_slots).astype(np.float32))
-        scores = ranking.for_a_question(story, ranking.best_by_message(story, by_passage), self.text, lengths)
+        match = story.best_by_message(matches)
+        lengths = story.best_by_message(index.corpus.lengths(story.passage_slots).astype(np.float32))
+        scores = ranking.for_a_question(story, story.best_by_message(by_passage), self.text, lengths)
         eligible = (ranking.with_neighbours(story, match) > 0) & (match >= self.least_match)
         row_of = {int(story.ids[row]): row for row in ranking.best_first(scores, eligible, self.most)}
         for message in reversed(chats.messages_by_id(self.view.tx, self.view.chat, row_of, as_history=True)):

@@ -37,23 +37,25 @@ def _default_choices(block: PromptBlock) -> BlockChoices:
 
 USUAL = {name: _default_choices(block) for name, block in BLOCKS.items()}
 USUAL_BUDGET = 4000
+USUAL_RECENT = 2
 _LEAST_BUDGET, _MOST_BUDGET = 300, 8000
 
 
 class RecallChoices(Documented, extra="forbid", frozen=True):
-    passages: int = Field(3, ge=0, le=50)
-    """How many old passages may be recalled in one turn."""
-    facts: int = Field(4, ge=0, le=50)
-    """How many facts that are archived, or did not fit their block, may be recalled."""
-    min_match: float = Field(0.4, ge=0, le=1)
-    recent_messages: int = Field(2, ge=1, le=20)
-    """How many recent messages are used for triggers and recall."""
+    passages: int = Field(40, ge=0, le=50)
+    """The most passages of old messages, summaries and lorebook entries that one turn recalls."""
+    facts: int = Field(40, ge=0, le=50)
+    """The most facts and scenes that one turn recalls."""
+    min_match: float = Field(0.1, ge=0, le=1)
+    """The weakest match that is recalled. One rare word in common is about 0.5."""
+    recent_messages: int = Field(USUAL_RECENT, ge=1, le=20)
+    """How many recent messages are used to search memory. With 2, the reply before your post counts only a little."""
     assume_visible: int = Field(20, ge=0, le=200_000)
     """How many of the last messages count as still in the prompt when the request does not say."""
-    include_hidden: bool = False
-    """Also recall messages that the user hid."""
+    include_hidden: bool | None = None
+    """Also recall messages that the user hid. Null leaves them out, and means that the user has not been asked."""
     wait_ms: int = Field(300, ge=0, le=10_000)
-    """How long a turn waits for the index or the embeddings before it goes on without them."""
+    """How long a turn waits for the index or the embeddings. Unless it is set, the first after a start waits longer."""
 
 
 class Unified(Placement):

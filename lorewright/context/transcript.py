@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorewright.chats.message_feed import MessageState
 from lorewright.chats.messages import Line, Message
 from lorewright.chats.scene_breaks import is_break, sent_at
 from lorewright.context.corpus import Corpus, Ints, Mask, column
+from lorewright.context.embeddings.embedder import Floats
+from lorewright.lazy import cached_property
 from lorewright.text.cutting import passages
 
 _GONE = -1
@@ -33,6 +36,7 @@ class MessageTable:
     """When each was sent, counted from the year 1. Zero if that is not known."""
     flags: Ints
     passage_rows: Ints
+    """The row of each passage, in rising order."""
     passage_slots: Ints
 
     @property
@@ -43,15 +47,16 @@ class MessageTable:
     def readable(self) -> Mask:
         return self._flagged(_READABLE)
 
-    @property
+    @cached_property
     def asks(self) -> Mask:
         return self._flagged(_ASKS)
 
-    @property
-    def days(self) -> Ints:
-        return self.minutes // _MINUTES_A_DAY
+    @cached_property
+    def days(self) -> tuple[Ints, NDArray[np.intp]]:
+        """The distinct days on which messages were sent, and each message's index into them."""
+        return np.unique(self.minutes // _MINUTES_A_DAY, return_inverse=True)
 
-    @property
+    @cached_property
     def scenes(self) -> Ints:
         """The number of each message's scene."""
         starts = self._flagged(_OPENS_SCENE)
@@ -59,6 +64,25 @@ class MessageTable:
         paused = (np.abs(np.diff(self.minutes)) > _LONG_PAUSE_MINUTES) & dated[1:] & dated[:-1]
         starts[1:] |= self._flagged(_CLOSES_SCENE)[:-1] | paused
         return np.cumsum(starts, dtype=np.intc)
+
+    @cached_property
+    def same_scene(self) -> tuple[Floats, Floats]:
+        """1 for each message that is in one scene with the next message, and with the one after that."""
+        one, two = ((self.scenes[distance:] == self.scenes[:-distance]).astype(np.float32) for distance in (1, 2))
+        return one, two
+
+    def best_by_message(self, by_passage: Floats) -> Floats:
+        """Return the score of each message's best passage, or 0 for a message without text."""
+        first, rest = self._first_and_further_passages
+        best = np.zeros(len(self.ids), np.float32)
+        best[self.passage_rows[first]] = by_passage[first]
+        np.maximum.at(best, self.passage_rows[rest], by_passage[rest])
+        return best
+
+    def best_in_scene(self, by_message: Floats) -> Floats:
+        """Return for each message the best score in its scene."""
+        starts, sizes = self._scene_starts_and_sizes
+        return np.repeat(np.maximum.reduceat(by_message, starts), sizes)
 
     def spoken_by(self, names: Collection[str]) -> Mask:
         """Mark the messages spoken by any of `names`, which must be case-folded."""
@@ -81,6 +105,16 @@ class MessageTable:
         witnessed: Mask = spoke | between | answered
         return witnessed
 
+    @cached_property
+    def _first_and_further_passages(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        is_first = np.diff(self.passage_rows, prepend=-1) != 0
+        return np.flatnonzero(is_first), np.flatnonzero(~is_first)
+
+    @cached_property
+    def _scene_starts_and_sizes(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        starts = np.flatnonzero(np.diff(self.scenes, prepend=-1))
+        return starts, np.diff(starts, append=len(self.ids))
+
     def _flagged(self, flag: int) -> Mask:
         flagged: Mask = self.flags & flag != 0
         return flagged
@@ -91,6 +125,7 @@ class Transcript:
         self._corpus = corpus
         self.changed = 0
         self._names: dict[str, int] = {}
+        self._story: MessageTable | None = None
         # By message id.
         self._versions: list[str] = []
         self._passages: list[range] = []
@@ -108,6 +143,7 @@ class Transcript:
 
     def update(self, changes: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
         for row in changes:
+            self._story = None
             self._make_room_for(row.id)
             if message := texts.get(row.id):
                 self._read(message)
@@ -118,6 +154,10 @@ class Transcript:
             self.changed = max(self.changed, row.changed)
 
     def story(self) -> MessageTable:
+        self._story = self._story or self._table()
+        return self._story
+
+    def _table(self) -> MessageTable:
         positions, owners = np.array(self._positions), np.array(self._owners)
         living = np.flatnonzero(positions != _GONE).astype(np.intc)
         ids = living[np.argsort(positions[living], kind="stable")]
@@ -126,7 +166,8 @@ class Transcript:
         told = row_of[owners] != _GONE
         speakers, minutes, flags = (np.array(values)[ids] for values in (self._speakers, self._minutes, self._flags))
         rows, slots = row_of[owners[told]], np.array(self._slots)[told]
-        return MessageTable(ids, positions[ids], speakers, list(self._names), minutes, flags, rows, slots)
+        order = np.argsort(rows, kind="stable")
+        return MessageTable(ids, positions[ids], speakers, list(self._names), minutes, flags, rows[order], slots[order])
 
     def _make_room_for(self, message_id: int) -> None:
         while self.next_id <= message_id:

@@ -1,6 +1,7 @@
 """One chat as search and context need it, inside one transaction."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from lorewright.books import books, entries
 from lorewright.books.cast import chat_cast
@@ -18,6 +19,9 @@ from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.tiers.base import Tier
+
+_RECALLED = (EntryKind.MEMORY, EntryKind.SUMMARY, EntryKind.CLIP, EntryKind.PRIVATE)
 
 
 @dataclass
@@ -28,6 +32,8 @@ class SearchableChat(loading.ChatContext):
     chat: Chat
     swiping: bool = False
     """Whether the last message is being written again. What was learnt from it is then not known."""
+    is_earlier: ClassVar[bool] = False
+    """Whether the chat is read for a later chat of its story."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -61,13 +67,24 @@ class SearchableChat(loading.ChatContext):
         found = (entry for book in self.books for entry in entries.of(self.tx, book))
         return {(entry.book.name, entry.uid) for entry in found if entry.kind == EntryKind.PRIVATE}
 
+    def is_indexed(self, tier: Tier) -> bool:
+        return tier.searchable
+
     def entry_notes(self) -> list[EntryNote]:
         """Return the entries to index.
 
         Disabled ones count, since consolidation disables its sources; retired ones do not.
         """
         return [
-            EntryNote(book.name, entry.uid, title_of(entry.data), content_of(entry.data), (*keywords_of(entry.data),))
+            EntryNote(
+                entry.id,
+                book.name,
+                entry.uid,
+                title_of(entry.data),
+                content_of(entry.data),
+                (*keywords_of(entry.data),),
+                is_recallable=entry.kind in _RECALLED and not entry.excerpt,
+            )
             for book in self.books
             for entry in entries.of(self.tx, book)
             if not entry.retired

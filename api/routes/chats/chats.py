@@ -199,7 +199,7 @@ def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: 
 def get_chat(workspace: CurrentWorkspace, chat: PathName, afterwards: BackgroundTasks) -> ChatView:
     with workspace.read() as tx:
         found = chats.get(tx, chat)
-        prepare_next_turn(workspace, found.key, afterwards)
+        prepare_next_turn(workspace, found, afterwards)
         return chat_view(tx, found)
 
 

@@ -9,16 +9,21 @@ from api.routes.context.search import view_of
 from api.wire import PathName, new_router
 from lorewright.chats import chats
 from lorewright.context.blocks import BLOCKS
+from lorewright.context.indexer import indexer_of
 from lorewright.context.prompt import head as heads
 from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.candidates import Speaker, candidates_for, slow_speaker
 from lorewright.context.prompt.head import Head
 from lorewright.context.prompt.turn import Turn
+from lorewright.db.tables import Chat
 from lorewright.living import fact_counter
 from lorewright.text.strings import Name
 
 router = new_router("context")
+
+_SLOW_TO_INDEX = 2000
+"""Messages. A shorter chat is indexed while its first turn waits."""
 
 
 class SavedContext(BaseModel, extra="forbid"):
@@ -35,17 +40,26 @@ class OutdatedFacts(BaseModel):
     outdated: list[list[str] | None] = Field(description="The ids for each context, or null if its chat is gone.")
 
 
-def prepare_next_turn(workspace: Access, chat_key: str, afterwards: BackgroundTasks) -> None:
-    """After the answer, rank a large chat's changed facts, so that its next turn need not.
+def prepare_next_turn(workspace: Access, opened: Chat, afterwards: BackgroundTasks) -> None:
+    """After the answer, index a long chat that has been played and rank its changed facts, so that its turn need not.
 
     The extension reads the chat whenever a job has finished, which is mostly while the user is still typing.
     """
+
+    chat_key = opened.key
+
+    def index() -> None:
+        with workspace.read() as tx:
+            if (chat := chats.with_key(tx, chat_key)) and last_context.has_had_a_turn(tx, chat):
+                indexer_of(chat).warm_up(view_of(workspace, tx, chat.name))
 
     def rank(speaker: Speaker) -> None:
         with workspace.read() as tx:
             if chat := chats.with_key(tx, chat_key):
                 candidates_for(chat_key, view_of(workspace, tx, chat.name).known, speaker)
 
+    if opened.message_count >= _SLOW_TO_INDEX and indexer_of(opened).is_cold:
+        afterwards.add_task(index)
     if speaker := slow_speaker(chat_key):
         afterwards.add_task(rank, speaker)
 

@@ -60,12 +60,12 @@ def secrets_of(tx: Tx, chat: Chat, more: Iterable[Secret] = ()) -> KnownSecrets:
     return KnownSecrets([*stored, *more], speakers)
 
 
-def may_read(tx: Tx, chat: Chat, entry: Entry, speaker_names: Iterable[str]) -> bool:
+def may_read(tx: Tx, chat: Chat, entry: Entry, speaker_names: Iterable[str], speakers: Speakers | None = None) -> bool:
     """Whether all the named speakers may read the entry. If no name is a member's, every member must be able to.
 
     The player, for whom Impersonate writes, reads no private entry.
     """
-    speakers, speaker_names = speakers_of(tx, chat), list(speaker_names)
+    speakers, speaker_names = speakers or speakers_of(tx, chat), list(speaker_names)
     if entry.kind == EntryKind.PRIVATE and speakers.is_only_the_player(speaker_names):
         return False
     return {*(speakers.named(speaker_names) or speakers.members)} <= {*_readers(speakers, entry)}

@@ -21,6 +21,7 @@ REASONS = {
     "shortened": "It was cut to fit the budget.",
     "triggered": "The turn mentions {}.",
     "similar": "It resembles what the turn is about.",
+    "replaces": "It replaced something that the turn is about.",
     "repair": "The last reply contradicted what is known.",
     "over_budget": "More valuable items used up the budget.",
     "in_prompt": "The messages that it comes from are still in the prompt.",

@@ -15,6 +15,10 @@ def record(tx: Tx, chat_key: str, speaker: str, data: JsonObject) -> None:
         tx.session.merge(LastContext(chat_id=chat.id, speaker=speaker, created_at=tx.now, data=data))
 
 
+def has_had_a_turn(tx: Tx, chat: Chat) -> bool:
+    return tx.first(select(LastContext.chat_id).filter_by(chat_id=chat.id).limit(1)) is not None
+
+
 def last(tx: Tx, chat: Chat, speaker: str | None) -> JsonObject:
     """The last context of that speaker, or of anyone, with the names of all who have one."""
     rows = tx.all(select(LastContext).filter_by(chat_id=chat.id).order_by(LastContext.created_at.desc()))

@@ -45,6 +45,8 @@ class Candidate:
     important: bool = False
     """Whether it may take spare tokens beyond its block's budget."""
     entry: EntryRef | None = None
+    is_private: bool = False
+    """Whether it comes from a private entry, and so is a spoiler."""
 
 
 def cost_of(text: str) -> int:

@@ -30,6 +30,8 @@ from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
 
+_MOST_CITED = 6
+"""A fact with more sources cited none, and rests on its whole passage."""
 _TIMELESS = ("preference", "relationship")
 _DATED = (LONG_TERM, SESSION, SCENES, ARCS)
 
@@ -82,6 +84,24 @@ class SpeakerView:
         """Whether an earlier version of a text may still be told."""
         is_outdated = fact.tier is CANON and self.tells_of_the_past(earlier_text)
         return self.prose_without_secrets(earlier_text) == earlier_text.strip() and not is_outdated
+
+    def ended_in(self, text: str) -> list[Fact]:
+        """The facts that a text states and that have stopped being true since."""
+        return self._ended.found_in(text)
+
+    @cached_property
+    def ended_by_source(self) -> dict[tuple[int | None, int], list[Fact]]:
+        """The ended facts by the chat and id of each message that they cite."""
+        found = defaultdict(list)
+        for fact in self._ended_facts:
+            for source in _cited_by(fact):
+                found[source].append(fact)
+        return dict(found)
+
+    @cached_property
+    def deleted_sources(self) -> set[tuple[int | None, int]]:
+        """The chat and message ids that the facts which the user deleted cite."""
+        return {source for fact in self.known.facts.values() if fact.status == "deleted" for source in _cited_by(fact)}
 
     def tells_of_the_past(self, text: str) -> bool:
         """Whether a text says something that has stopped being true since."""
@@ -250,3 +270,8 @@ class SpeakerView:
 
 def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def _cited_by(fact: Fact) -> list[tuple[int | None, int]]:
+    cited = [(fact.first.chat_id, id_) for id_, hash_ in fact.first.read.items() if hash_]
+    return cited if len(cited) <= _MOST_CITED else []

@@ -117,7 +117,7 @@ class Turn:
 
 
 def _is_spoiler(item: Candidate) -> bool:
-    return item.fact is not None and item.fact.is_spoiler
+    return item.is_private or (item.fact is not None and item.fact.is_spoiler)
 
 
 def _usage(draft: BlockDraft) -> BlockUsage:
