@@ -13,7 +13,7 @@ if not defined LAUNCHER (
 )
 if not "%~1"=="" goto command
 rem Started by a double click, the window would close before an error could be read.
-%LAUNCHER% "%~dp0scripts\launch.py" run cli up || pause
+%LAUNCHER% "%~dp0scripts\launch.py" run cli up --welcome || pause
 exit /b
 
 :command

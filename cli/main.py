@@ -9,11 +9,12 @@ import typer
 
 from cli import catchup, data, doctor, jobs, serve, tokens, transfer, usage
 from cli.output import report
+from cli.setup import commands as setup
 from lorewright import __version__
 from lorewright.errors import LorewrightError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (serve.app, catchup.app, transfer.app, usage.app, data.app, doctor.app):
+for commands in (setup.app, serve.app, catchup.app, transfer.app, usage.app, data.app, doctor.app):
     app.add_typer(commands)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(tokens.app, name="token")

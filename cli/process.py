@@ -35,12 +35,23 @@ def defer_stop_signals() -> None:
         signal.signal(number, note)
 
 
+def request_stop() -> None:
+    """Does what a stop signal does, from any thread."""
+    _stops.put(signal.SIGTERM)
+
+
+def wait_for_stop(seconds: float) -> bool:
+    with suppress(Empty):
+        _stops.get(timeout=seconds)
+        return True
+    return False
+
+
 def serve_until_stopped(*parts: threading.Thread) -> None:
     """Wait for a stop signal. If one part dies, the whole process ends, so that it can be restarted."""
     end_start_up()
     while all(part.is_alive() for part in parts):
-        with suppress(Empty):
-            _stops.get(timeout=0.5)
+        if wait_for_stop(0.5):
             return
     dead = next(part.name for part in parts if not part.is_alive())
     raise LorewrightError("part_stopped", f"The {dead} thread stopped.", "The log above says why.")

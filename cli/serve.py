@@ -1,6 +1,7 @@
 """Running the service: all in one process, or one part to a process."""
 
 import socket
+import sys
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from cli import process
 from cli.output import say
+from cli.setup.commands import offer_setup
 from lorewright import logs
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid
@@ -35,15 +37,28 @@ def _configured(*, needs_broker: bool) -> Config:
     return config
 
 
+def _link(config: Config, url: str) -> str:
+    return f"{url}/#token={'YOUR_LOREWRIGHT_TOKEN' if config.token else config.owner_token}"
+
+
 @app.command()
 def up(
     host: Host = _LOOPBACK,
     port: Port = 8484,
     flower_port: Port = 5555,
     flower: Annotated[bool, typer.Option(help="Also serve Flower, the queue monitor.")] = True,
+    welcome: Annotated[bool, typer.Option(hidden=True, help="For a start script that was given no command.")] = False,
 ) -> None:
     """Run the API, a worker and Flower in this process."""
     config = _configured(needs_broker=False)
+    if welcome and sys.stdin.isatty() and sys.stdout.isatty():
+        from cli.client import running_service
+
+        offer_setup(config)
+        if running := running_service(config):  # usually because SillyTavern has started it
+            say(f"Lorewright is already running. This link opens its dashboard:\n  {_link(config, running)}")
+            input("Press Enter to close.")
+            return
     from cli import hosting
     from worker.engine.node import running_worker
 
@@ -64,12 +79,11 @@ def up(
             lines.append(f"  Flower    {config.flower_url}")
         parts.append(stack.enter_context(running_worker(engine, events=flower)))
         parts.append(stack.enter_context(hosting.running_api(engine, listener)))
-        token = "YOUR_LOREWRIGHT_TOKEN" if config.token else config.owner_token
         lines += [
             f"  API docs  {url}/docs",
             f"  Data      {config.data_dir}",
             "To pair a client, give it this link. What follows `token=` is the API's bearer token; keep it private.",
-            f"  {url}/#token={token}",
+            f"  {_link(config, url)}",
         ]
         say("\n".join(lines))
         process.serve_until_stopped(*parts)

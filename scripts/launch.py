@@ -120,6 +120,8 @@ def main(purpose: str, *module_and_args: str) -> None:
     # -P keeps the working directory off the import path, where a folder named `api` would shadow ours.
     command = [str(PYTHON), "-P", "-m", *module_and_args]
     os.environ["PYTHONPATH"] = str(ROOT)
+    if purpose == "run":
+        os.environ["LOREWRIGHT_LAUNCHER"] = sys.executable  # `setup` has SillyTavern start Lorewright the same way
     if os.name == "nt":
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the child, which stops in good order
         sys.exit(subprocess.call(command))

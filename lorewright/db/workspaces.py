@@ -39,15 +39,25 @@ def note_changed_jobs(tx: Tx) -> None:
     tx.execute(_NEXT_JOBS_VERSION, {"workspace": tx.workspace.id})
 
 
-def create_token(session: Session, workspace_name: str, label: str = "") -> str:
+def create_token(session: Session, workspace_name: str, label: str = "", token: str = "") -> str:
     """Create a token for the workspace, and create the workspace too if it is new."""
     workspace = session.scalar(select(Workspace).filter_by(name=workspace_name)) or Workspace(name=workspace_name)
     session.add(workspace)
     session.flush()
-    token = new_token()
+    token = token or new_token()
     prefix = token[:_PREFIX_LENGTH]
     session.add(Token(workspace_id=workspace.id, hash=_hash(token), prefix=prefix, label=label, created_at=time.time()))
     return token
+
+
+def ensure_token(session: Session, workspace_name: str, label: str, token: str) -> None:
+    """Make `token` the workspace's only token with this label."""
+    labelled = [row for row, _ in tokens(session, workspace_name) if row.label == label]
+    for row in labelled:
+        if row.hash != _hash(token):
+            session.delete(row)
+    if all(row.hash != _hash(token) for row in labelled):
+        create_token(session, workspace_name, label, token)
 
 
 def tokens(session: Session, workspace_name: str | None = None) -> list[tuple[Token, str]]:

@@ -20,7 +20,7 @@ def test_the_wheel_runs_outside_the_checkout(installation, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        assert {"prompts/memory/summary.txt", "web/components/style.css"} <= set(wheel.namelist())
+        assert {"prompts/memory/summary.txt", "web/components/style.css", "manifest.json"} <= set(wheel.namelist())
     command = [sys.executable, "-m", "cli", "catchup", ROOT / "examples/the-salt-ferry.jsonl", "--out", "book.json"]
     subprocess.run(command, cwd=tmp_path, env=installation.environment | {"PYTHONPATH": "site"}, check=True)
     assert json.loads((tmp_path / "book.json").read_bytes())["entries"]

@@ -19,7 +19,7 @@ class Mounted extends HTMLElement {
     this.#stop?.();
   }
 }
-customElements.define("lw-mounted", Mounted);
+if (!customElements.get("lw-mounted")) customElements.define("lw-mounted", Mounted);
 
 /**
  * A block that runs `start` whenever it enters the page, and what `start` returned when it leaves.

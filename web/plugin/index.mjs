@@ -1,87 +1,107 @@
 /**
- * A SillyTavern server plugin that passes the extension's requests on to Lorewright, for pages that cannot call it
- * themselves: on a phone, or over HTTPS. It adds no rights, since each request still needs its own token.
+ * Lorewright's SillyTavern server plugin. Installed by `lorewright setup`, it runs the service and lets each signed-in
+ * account reach its own workspace with no token in the browser. Copied by hand, it only relays requests that bring one.
  */
 
+import { refuse, relay } from "./relay.mjs";
+import { readRecord, Supervisor } from "./supervisor.mjs";
+
 const DEFAULT_URL = "http://127.0.0.1:8484";
-const REQUEST_HEADERS = ["if-match", "if-none-match", "idempotency-key"];
-const RESPONSE_HEADERS = ["content-type", "content-disposition", "etag"];
+const RELAYED = ["/healthz", /^\/v1\//];
 
 export const info = {
   id: "lorewright",
-  name: "Lorewright relay",
-  description: "Lets phones and HTTPS pages reach the Lorewright service through SillyTavern.",
+  name: "Lorewright",
+  description: "Starts Lorewright with SillyTavern, and lets every device reach it through SillyTavern.",
 };
+
+/** @typedef {(request: any, response: any) => any} Handler */
+
+const supervisor = readRecord() && new Supervisor();
 
 /** @param {any} router An Express router. */
 export async function init(router) {
-  const service = await serviceUrl();
-  /** @type {(request: any, response: any) => Promise<void>} */
-  const pass = (request, response) => relay(service, request, response);
-  router.get("/", (/** @type {any} */ _, /** @type {any} */ response) => response.json(info));
-  router.get("/healthz", pass);
-  router.all(/^\/v1\//, pass);
-}
-
-/** Only SillyTavern's owner says where requests go: `lorewright.url` in config.yaml. */
-async function serviceUrl() {
+  // Only SillyTavern's owner says where requests go.
   const { getConfigValue } = await import(new URL("../../src/util.js", import.meta.url).href);
-  return new URL(getConfigValue("lorewright.url", DEFAULT_URL)).href.replace(/\/+$/, "");
+  const setting = getConfigValue("lorewright.url", supervisor ? null : DEFAULT_URL);
+  const configured = setting && new URL(setting).href.replace(/\/+$/, "");
+
+  /** @type {Handler} */
+  async function pass(request, response) {
+    const token = request.headers["x-lorewright-token"];
+    if (supervisor && !token) return passForAccount(request, response);
+    const url = configured ?? (await supervisor?.address());
+    return url ? relay({ url, token: token ?? "" }, request, response) : refuseAsStopped(response);
+  }
+  router.get("/", describe);
+  router.post("/dashboard", openDashboard);
+  router.all(RELAYED, pass);
+  await supervisor?.start();
+}
+
+export async function exit() {
+  await supervisor?.stop();
+}
+
+/** @type {Handler} */
+function describe(request, response) {
+  response.json({ ...info, pairs: Boolean(supervisor), tavernUrl: addressWithoutPassword(request.user.profile) });
+}
+
+/** @type {Handler} */
+async function passForAccount(request, response) {
+  const service = await serviceOfAccount(request, response);
+  // After a backup is restored, the token has to be registered again.
+  if (service && (await relay(service, request, response)) === 401) supervisor?.forgetTokens();
+}
+
+/** @type {Handler} */
+async function openDashboard(request, response) {
+  const service = await serviceOfAccount(request, response);
+  if (service) response.json(service);
 }
 
 /**
- * @param {string} service
+ * The service's address and the signed-in account's token. Without them, the request has been refused.
  * @param {any} request
  * @param {any} response
  */
-async function relay(service, request, response) {
-  const target = URL.canParse(service + request.url) ? new URL(service + request.url) : null;
-  if (!target || !(target.href.startsWith(`${service}/v1/`) || target.href === `${service}/healthz`)) {
-    return refuse(response, 404, "not_relayed", "The relay passes on only /v1 and /healthz.");
-  }
-  const left = new AbortController();
-  response.on("close", () => left.abort());
-  try {
-    const options = { method: request.method, headers: headersOf(request), duplex: "half", signal: left.signal };
-    const answer = await fetch(target, { ...options, body: bodyOf(request), redirect: "error" });
-    const content = new Uint8Array(await answer.arrayBuffer());
-    for (const name of RESPONSE_HEADERS) {
-      if (answer.headers.has(name)) response.setHeader(name, answer.headers.get(name));
-    }
-    // On a 401 a browser forgets the password of SillyTavern's own basic authentication.
-    response.status(answer.status === 401 ? 403 : answer.status).end(content);
-  } catch {
-    const hint = "Start Lorewright, or correct lorewright.url in SillyTavern's config.yaml.";
-    refuse(response, 502, "unreachable", `SillyTavern's relay cannot reach Lorewright at ${service}.`, hint);
-  }
+async function serviceOfAccount(request, response) {
+  if (!isFromOwnPage(request)) return refuse(response, 403, "page_expired", "This page has expired.", "Reload it.");
+  const url = await supervisor?.address();
+  const token = url && (await supervisor?.tokenOf(request.user.profile));
+  return url && token ? { url, token } : refuseAsStopped(response);
 }
 
 /**
- * SillyTavern's cookies and password stay here.
+ * SillyTavern checks its CSRF token only on writes. Reads need it here too, or another site could read the stories.
  * @param {any} request
  */
-function headersOf({ headers }) {
-  const passed = Object.fromEntries(
-    REQUEST_HEADERS.filter((name) => headers[name]).map((name) => [name, headers[name]]),
-  );
-  return { ...passed, authorization: `Bearer ${headers["x-lorewright-token"] ?? ""}` };
+function isFromOwnPage({ headers, session }) {
+  const sent = headers["x-csrf-token"];
+  if (tavernOptions().disableCsrf) return Boolean(sent) && headers["sec-fetch-site"] !== "cross-site";
+  return Boolean(sent) && sent === session?.csrfToken;
 }
 
 /**
- * SillyTavern has already read a body that was labelled JSON. Any other is passed on byte for byte.
- * @param {any} request
+ * Where Lorewright can call SillyTavern from this computer. Null if that takes a password or a trusted certificate.
+ * @param {{password?: string}} account
  */
-function bodyOf(request) {
-  if (["GET", "HEAD"].includes(request.method)) return undefined;
-  return request.readableEnded ? JSON.stringify(request.body) : request;
+function addressWithoutPassword(account) {
+  const options = tavernOptions();
+  if (account.password || options.ssl || (options.listen && options.basicAuthMode) || !options.enableIPv4) return null;
+  const { hostname } = options.getIPv4ListenUrl();
+  return ["127.0.0.1", "0.0.0.0"].includes(hostname) ? `http://127.0.0.1:${options.port}` : null;
 }
 
-/**
- * @param {any} response
- * @param {number} status
- * @param {string} code
- * @param {string} message
- */
-function refuse(response, status, code, message, hint = "") {
-  response.status(status).json({ error: { code, message, hint } });
+function tavernOptions() {
+  return Reflect.get(globalThis, "COMMAND_LINE_ARGS");
+}
+
+/** @param {any} response */
+function refuseAsStopped(response) {
+  const [message, hint] = supervisor?.failed
+    ? ["Lorewright could not start.", "SillyTavern's own window says why. It keeps trying."]
+    : ["Lorewright is still starting.", "It will connect by itself."];
+  return refuse(response, 502, "unreachable", message, hint);
 }

@@ -1,5 +1,7 @@
 /** Ready-made profiles for the connections that the user has already set up in SillyTavern. */
 
+import { storedPairing } from "./pairing/link.js";
+import { describePlugin } from "./relay.js";
 import { webLlmEngine } from "./tab-provider/chat-apis.js";
 import { context, load } from "./tavern-api.js";
 
@@ -22,13 +24,16 @@ const IN_A_TAB = { provider: "tab", max_concurrency: 1, waits_for_replies: true 
  */
 export async function connectionOffers() {
   const { accountsEnabled, getCurrentUserHandle } = await load("user");
+  // This device's address for SillyTavern may not work from Lorewright. The plugin knows one that does, if any.
+  const ownAddress = storedPairing()?.byPlugin ? (await describePlugin())?.tavernUrl : location.origin;
   const tavern = {
     provider: "sillytavern",
-    base_url: location.origin,
+    base_url: ownAddress ?? location.origin,
     account: accountsEnabled ? getCurrentUserHandle() : null,
   };
   const { mainApi, extensionSettings, CONNECT_API_MAP, getTextGenServer } = context();
-  const current = { label: CURRENT, name: CURRENT, profile: tavern };
+  const current = [{ label: CURRENT, name: CURRENT, profile: tavern }];
+  const inTab = ownAddress ? [] : withTab([], mainApi, "Connection in use", CURRENT);
   /** @type {any[]} */
   const saved = extensionSettings.connectionManager?.profiles ?? [];
   const named = saved.flatMap(({ id, name, mode, api, model, "api-url": address }) => {
@@ -42,7 +47,7 @@ export async function connectionOffers() {
   const webLlm = webLlmEngine()
     ? [{ label: "WebLLM (in a tab)", name: "WebLLM", profile: { ...IN_A_TAB, webllm: true } }]
     : [];
-  return [...(mainApi === "openai" ? [current] : await textCompletionInUse()), ...named, ...webLlm];
+  return [...(mainApi === "openai" ? [...inTab, ...current] : await textCompletionInUse()), ...named, ...webLlm];
 }
 
 /**

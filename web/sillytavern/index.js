@@ -5,7 +5,7 @@ import { installChatControls } from "./chat/index.js";
 import { showMessage } from "./chat/jump.js";
 import { connectionOffers } from "./connections.js";
 import { installFolds } from "./folds/index.js";
-import "./interceptor.js";
+import { isFirstCopy } from "./interceptor.js";
 import { installLivingMemory } from "./living/index.js";
 import { announceReplies } from "./reply-status.js";
 import { session } from "./session.js";
@@ -25,6 +25,7 @@ session.showMessage = showMessage;
 
 // SillyTavern also fires APP_READY for an extension that is installed after start-up.
 on(["APP_READY"], () => {
+  if (!isFirstCopy) return;
   const drawer = installDrawer();
   installSettings(drawer);
   installWandItems(drawer);

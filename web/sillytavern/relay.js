@@ -2,12 +2,16 @@
 
 import { context } from "./tavern-api.js";
 
-const RELAY = "/api/plugins/lorewright";
-const PATIENCE = 8000;
+export const RELAY = "/api/plugins/lorewright";
+const PATIENCE = 30_000;
 
-export async function hasRelay() {
+/**
+ * What the plugin says of itself, or null if there is none.
+ * @returns {Promise<{pairs?: boolean, tavernUrl?: string | null} | null>}
+ */
+export async function describePlugin() {
   const response = await fetch(`${RELAY}/`, { signal: AbortSignal.timeout(PATIENCE) }).catch(() => null);
-  return Boolean(response?.ok);
+  return response?.ok ? response.json().catch(() => null) : null;
 }
 
 /**
@@ -20,7 +24,7 @@ export function relayFetch({ url, token }) {
     const headers = new Headers({ ...context().getRequestHeaders(), ...request?.headers });
     // Authorization belongs to SillyTavern's own basic authentication.
     headers.delete("Authorization");
-    headers.set("X-Lorewright-Token", token);
+    if (token) headers.set("X-Lorewright-Token", token);
     // SillyTavern would parse a body labelled JSON, and refuse a chat file for having many lines.
     headers.set("Content-Type", "application/octet-stream");
     return fetch(RELAY + String(address).slice(url.length), { ...request, headers });

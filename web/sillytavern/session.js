@@ -5,7 +5,8 @@ import { describe } from "../components/dom.js";
 import { emitter } from "../components/host.js";
 import { submitJob } from "../components/panels/kit/jobs.js";
 import { openChatView } from "./chat/view.js";
-import { noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
+import { hasUnpaired, noteWorkspace, readLink, storedPairing, storePairing } from "./pairing/link.js";
+import { pluginPairing } from "./pairing/plugin.js";
 import { DIRECT, findRoute, isDisconnection, isNoAnswer } from "./pairing/route.js";
 import { prepareWorkspace } from "./pairing/workspace.js";
 import { refreshCatalog } from "./saved-catalog.js";
@@ -164,17 +165,19 @@ class Session {
     return job;
   };
 
-  start() {
+  async start() {
     this.#use(storedPairing());
     this.chatLoaded();
+    const offered = !this.pairing && !hasUnpaired() && (await pluginPairing());
+    if (offered && !storedPairing()) await this.pair(offered);
   }
 
   /**
    * Keeps the link even if the service does not answer yet. `problem` then says why.
-   * @param {string} link
+   * @param {string | Pairing} link
    */
   async pair(link) {
-    const pairing = readLink(link);
+    const pairing = typeof link === "string" ? readLink(link) : link;
     storePairing(pairing);
     await this.#enqueue(() => {
       this.#use(pairing);

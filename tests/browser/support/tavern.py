@@ -81,9 +81,12 @@ class Tavern:
     def start(self, **environment):
         (self.folder / "config.yaml").write_text(json.dumps(self.config))
         places = ["--configPath", self.folder / "config.yaml", "--dataRoot", self.folder / "data"]
-        command = [program("node"), "server.js", *places, "--port", str(self.port)]
+        return self._run(PACKAGE, places, os.environ | environment)
+
+    def _run(self, package, options, environment):
+        command = [program("node"), "server.js", *options, "--port", str(self.port)]
         with _LOCK, (self.folder / "tavern.log").open("a") as log:
-            self.process = subprocess.Popen(command, cwd=PACKAGE, env=os.environ | environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, cwd=package, env=environment, stdout=log, stderr=log)
             self.http.headers["x-csrf-token"] = wait_until(self._csrf_token, PATIENCE, what=lambda: self.log)
         return self
 
@@ -167,6 +170,35 @@ class Tavern:
 
     def entries(self, book):
         return list(self.post("/api/worldinfo/get", name=book)["entries"].values())
+
+
+class StockTavern(Tavern):
+    """A SillyTavern in a folder of its own, with the stock config.yaml, that a test may install things in."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        shared = ("node_modules", "dist")
+        left_out = {*shared, "backups", "lorewright"}
+        shutil.copytree(PACKAGE, self.folder, ignore=lambda _, names: left_out & set(names), dirs_exist_ok=True)
+        for name in shared:
+            (PACKAGE / name).mkdir(exist_ok=True)
+            (self.folder / name).symlink_to(PACKAGE / name)
+        # The cached bundle is valid only for the folder that it was built in.
+        (self.folder / "webpack.config.js").write_text(
+            f"import config from {json.dumps((PACKAGE / 'webpack.config.js').as_uri())};\n"
+            f"export default (options) => ({{ ...config(options), context: {json.dumps(str(PACKAGE))} }});\n"
+        )
+
+    def start(self, **config):
+        """Settings go in the environment, which leaves config.yaml as it is."""
+        outside = {name: value for name, value in os.environ.items() if not name.startswith("LOREWRIGHT_")}
+        return self._run(self.folder, [], outside | dict(_as_variables(self.config | config)))
+
+
+def _as_variables(config, prefix="SILLYTAVERN"):
+    for key, value in config.items():
+        name = f"{prefix}_{key.upper()}"
+        yield from _as_variables(value, name) if isinstance(value, dict) else [(name, json.dumps(value))]
 
 
 class Tab:

@@ -8,6 +8,7 @@ import { ownSettings, saveOwnSettings } from "../tavern-api.js";
  * @typedef {object} Pairing
  * @property {string} url
  * @property {string} token
+ * @property {boolean} [byPlugin] The server plugin adds the account's token, so `token` is empty.
  * @property {string} [workspace] The id of what the token opens, once the service has said. It tells one workspace's
  *   bookkeeping from another's, and stays the same with a new token.
  */
@@ -31,12 +32,19 @@ export function readLink(link) {
 
 /** @returns {Pairing | null} */
 export function storedPairing() {
-  return ownSettings().pairing ?? null;
+  const pairing = ownSettings().pairing ?? null;
+  if (pairing?.byPlugin) pairing.url = location.origin; // each device has its own address for SillyTavern
+  return pairing;
+}
+
+/** Whether the user has unpaired. The plugin then pairs only when asked to. */
+export function hasUnpaired() {
+  return Boolean(ownSettings().unpaired);
 }
 
 /** @param {Pairing | null} pairing */
 export function storePairing(pairing) {
-  saveOwnSettings({ pairing });
+  saveOwnSettings({ pairing, unpaired: !pairing });
 }
 
 /**

@@ -1,12 +1,19 @@
 /** Finding a way to the service: directly, or else through the relay plugin on SillyTavern's server. */
 
 import { ApiError, Client } from "../../components/client.js";
-import { hasRelay, relayFetch } from "../relay.js";
+import { describePlugin, relayFetch } from "../relay.js";
 
 /** @import {Pairing} from "./link.js" */
 /** @typedef {{relayed: boolean, fetch: typeof globalThis.fetch}} Route */
 
 const PATIENCE = 8000;
+/** The plugin holds a request while Lorewright starts. */
+const PLUGIN_PATIENCE = 60_000;
+const NO_PLUGIN = {
+  code: "plugin_missing",
+  message: "SillyTavern no longer starts Lorewright.",
+  hint: "Run Lorewright's set-up again and restart SillyTavern, or start Lorewright yourself and paste its link.",
+};
 
 /** @type {Route} */
 export const DIRECT = { relayed: false, fetch: (...request) => fetch(...request) };
@@ -17,12 +24,25 @@ export const DIRECT = { relayed: false, fetch: (...request) => fetch(...request)
  * @throws {ApiError} With the likeliest cause.
  */
 export async function findRoute(pairing) {
+  if (pairing.byPlugin) return throughPlugin(pairing);
   try {
     return await tried(DIRECT, pairing);
   } catch (error) {
     if (!isNoAnswer(error)) throw error;
-    if (await hasRelay()) return tried({ relayed: true, fetch: relayFetch(pairing) }, pairing);
+    if (await describePlugin()) return tried({ relayed: true, fetch: relayFetch(pairing) }, pairing);
     throw diagnosis(new URL(pairing.url), new URL(location.href)) ?? error;
+  }
+}
+
+/** @param {Pairing} pairing */
+async function throughPlugin(pairing) {
+  const route = { relayed: true, fetch: relayFetch(pairing) };
+  try {
+    await new Client({ ...pairing, fetch: route.fetch }).get("/settings", {}, { timeout: PLUGIN_PATIENCE });
+    return route;
+  } catch (error) {
+    const refused = error instanceof ApiError && (error.status === 404 || error.code === "unauthorized");
+    throw refused && !(await describePlugin())?.pairs ? new ApiError(NO_PLUGIN) : error;
   }
 }
 
@@ -80,6 +100,6 @@ export function diagnosis(service, page) {
 }
 
 /** @param {URL} url */
-function isLoopback({ hostname }) {
+export function isLoopback({ hostname }) {
   return /^(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)$/.test(hostname);
 }

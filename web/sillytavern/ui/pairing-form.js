@@ -4,6 +4,8 @@ import { confirmDialog } from "../../components/dialog.js";
 import { action, busy, field, h } from "../../components/dom.js";
 import { mounted } from "../../components/live.js";
 import { pairingLink } from "../../components/pairing-link.js";
+import { pluginDashboardLink, pluginPairing } from "../pairing/plugin.js";
+import { isLoopback } from "../pairing/route.js";
 import { session } from "../session.js";
 
 export function pairingForm() {
@@ -13,6 +15,11 @@ export function pairingForm() {
   const form = h("form", { class: "lw-pairing", onsubmit }, field("Pairing link", link), submit);
   const dashboard = action(session, "Dashboard", openDashboard);
   const paired = h("div", { class: "lw-row" }, dashboard, action(session, "Unpair", unpair, { class: "lw-quiet" }));
+  const connect = action(session, "Connect", async () => session.pair((await pluginPairing()) ?? ""), {
+    class: "lw-primary",
+  });
+  const withoutLink = h("div", { hidden: true }, connect);
+  let pluginPairs = false;
 
   /** @param {Event} event */
   function onsubmit(event) {
@@ -24,20 +31,28 @@ export function pairingForm() {
   }
 
   function draw() {
-    form.hidden = session.connected;
-    paired.hidden = !session.pairing;
-    dashboard.hidden = !session.connected || session.route.relayed;
+    const { connected, pairing, problem, route } = session;
+    const needsNoLink = Boolean(pairing?.byPlugin) && problem?.code !== "plugin_missing";
+    form.hidden = connected || needsNoLink;
+    withoutLink.hidden = form.hidden || !pluginPairs;
+    paired.hidden = !pairing;
+    dashboard.hidden = !connected || (pairing?.byPlugin ? !isLoopback(new URL(location.href)) : route.relayed);
   }
 
   function start() {
     draw();
+    pluginPairing().then((offered) => {
+      pluginPairs = Boolean(offered);
+      draw();
+    });
     return session.onStatus(draw);
   }
-  return mounted(start, { class: "lw-stack" }, form, paired);
+  return mounted(start, { class: "lw-stack" }, withoutLink, form, paired);
 }
 
-function openDashboard() {
-  open(pairingLink(session.client.url, session.client.token), "_blank", "noopener");
+async function openDashboard() {
+  const { pairing, client } = session;
+  open(pairing?.byPlugin ? await pluginDashboardLink() : pairingLink(client.url, client.token), "_blank", "noopener");
 }
 
 async function unpair() {

@@ -9,6 +9,7 @@ import { context, load } from "../tavern-api.js";
 /** @type {Record<string, {label: string, run: () => unknown}>} By the problem's code. */
 const REMEDIES = {
   chat_behind: { label: "Reload the chat", run: () => context().reloadCurrentChat() },
+  page_expired: { label: "Reload the page", run: () => location.reload() },
   would_lose_messages: { label: "Sync anyway", run: syncAnyway },
 };
 const MEANWHILE = "You can go on chatting with the memory last received. Lorewright catches up when it is back.";
@@ -61,11 +62,12 @@ function summary() {
   const { pairing, connected, route, problem, failedBooks } = session;
   if (!pairing) return ["info", "Not paired. Start Lorewright, and paste the link that it prints."];
   if (problem) return ["error", describe(problem)];
-  if (!connected) return ["info", `Connecting to ${pairing.url}…`];
+  if (!connected) return ["info", `Connecting to ${pairing.byPlugin ? "Lorewright" : pairing.url}…`];
   const failures = failedBooks.map(
     ({ name, error }) => `The lorebook “${name}” could not be synced. ${describe(error)}`,
   );
   if (failures.length) return ["warning", failures.join(" ")];
+  if (pairing.byPlugin) return ["success", "Connected. Lorewright starts and stops with SillyTavern."];
   return ["success", `Connected ${route.relayed ? "through SillyTavern's relay plugin" : `to ${pairing.url}`}.`];
 }
 

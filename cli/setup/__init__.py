@@ -1,0 +1,1 @@
+"""Installing Lorewright into SillyTavern, and running it under SillyTavern's server plugin."""
