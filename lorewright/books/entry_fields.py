@@ -21,6 +21,8 @@ TRACKER_SNAPSHOT = "STMB_sidePromptRegeneration"
 OUR_FIELD = "lorewright"
 """The entry field for our own data: `id`, which identifies our entry in an imported file, `excerpt`, and
 `private`, which is the `id` of a private entry's memory."""
+PINNED_FIELD = "lorewright_pinned"
+"""True on a memory that the user wants in every prompt."""
 MOST_PRIVATE_PARTS = 50
 
 _CHECKPOINT_FIELD = re.compile(r"STMB_(sp_.+|score|tracker)_lastMsgId")

@@ -15,6 +15,7 @@ class TurnBlock(NamedTuple):
 
 
 TURN_BLOCKS = {
+    "pinned": TurnBlock("Pinned", 0, PromptBlock(template="Keep in mind:\n{{text}}", budget=600, order=62)),
     "newer": TurnBlock(
         "Newer and private facts",
         265,

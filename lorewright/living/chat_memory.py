@@ -86,6 +86,11 @@ class ChatMemory:
         return [fact for fact in self.of(tier) if fact.is_current]
 
     @cached_property
+    def pinned(self) -> list[Fact]:
+        """The facts that the user wants in every prompt."""
+        return [fact for fact in self.facts.values() if fact.content.pinned and fact.is_current]
+
+    @cached_property
     def clock(self) -> StoryClock:
         return StoryClock.of(self.active(CLOCK))
 

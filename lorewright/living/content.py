@@ -42,6 +42,8 @@ class Content(Documented, frozen=True, extra="forbid"):
     """For a deadline, its day on the story's clock."""
     ended: bool = False
     """Whether it has stopped being true, with nothing in its place."""
+    pinned: bool = False
+    """Whether it is in every prompt, for as long as it is true and the speaker may know it."""
     resolved: bool = False
     resolution: Long = ""
     replaces: Several = []

@@ -109,12 +109,15 @@ class FactEditor(loading.ChatContext):
                     if newer.status == "deleted":  # the user's amendment would otherwise bring it back too
                         self.writer.delete(newer)
 
-    def pin(self, arc: Fact, pinned: bool) -> None:
-        """Pin or unpin a thread. A pinned thread goes on in the story's later chats."""
-        if arc.tier is not ARCS:
-            raise Invalid("not_an_arc", "Only a thread can be pinned.")
-        if pinned != bool(arc.owner):
-            self.writer.write(Verb.TELL, ARCS, self.stores.shared if pinned else "", arc.id, arc.content.as_patch())
+    def pin(self, fact: Fact, pinned: bool) -> None:
+        """Pin or unpin. A pinned thread goes on in the story's later chats, and anything else is in every prompt."""
+        if fact.tier.block is None or not fact.tier.editable:
+            raise Invalid("not_an_arc", "This is never in a prompt by itself, so it cannot be pinned.")
+        if fact.tier is ARCS and pinned != bool(fact.owner):
+            patch = fact.content.as_patch() | ({} if pinned else {"pinned": False})
+            self.writer.write(Verb.TELL, ARCS, self.stores.shared if pinned else "", fact.id, patch)
+        elif pinned != fact.is_pinned:
+            self.writer.amend(fact, {"pinned": pinned})
 
     def describe_entity(self, entity: Entity, patch: JsonObject) -> None:
         """Edit an entity. After a rename the old name is an alias, so that facts which use it still match."""

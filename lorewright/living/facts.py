@@ -9,6 +9,7 @@ from typing import Literal
 from lorewright.chats.sources import MessageHashes, Support
 from lorewright.jsontext import JsonObject, merge_patch
 from lorewright.living.content import Content
+from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape, Tier
 
 FactStatus = Literal["active", "archived", "retired", "resolved", "deleted"]
@@ -124,6 +125,11 @@ class Fact:
     def is_current(self) -> bool:
         """Whether it is still true. An archived fact is, though it has no room in its block."""
         return self.status in ("active", "archived")
+
+    @property
+    def is_pinned(self) -> bool:
+        """A thread is pinned by giving it an owner, who carries it into later chats."""
+        return self.content.pinned or (self.tier is ARCS and bool(self.owner))
 
     @property
     def is_cleared(self) -> bool:

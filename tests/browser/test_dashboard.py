@@ -194,7 +194,7 @@ def test_coverage_shows_every_status_and_gaps_are_filled(dashboard, page, api):
     for start in (0, 12, 25):
         api.run("memory", start=start, end=start + 9)
     api.put_chat(edit(story(50), 12))
-    dashboard.sign_in().follow("tale")
+    dashboard.sign_in().open_chat("tale")
     legend = page.get_by_role("group", name="Coverage").get_by_role("listitem")
     expect(legend).to_have_text(["Remembered 20", "Stale 10", "Gap 5", "Pending 15", "of 50 messages"])
 
@@ -212,7 +212,7 @@ def test_regenerating_asks_about_linked_copies_and_shows_a_batchs_cost(dashboard
     api.run("catchup", interval=10)
     api.put_chat(edit(edit(story(20), 2), 12))
     page.route("**/entries/0/links", lambda route: route.fulfill(json={"items": [{"book": "Ivo", "title": "Copy"}]}))
-    dashboard.sign_in().follow("tale")
+    dashboard.sign_in().open_chat("tale")
     press(page, "Regenerate stale entries")
     expect(dashboard.dialog).to_contain_text("About 2 model calls")
     press(dashboard.dialog, "Cancel")
@@ -250,7 +250,7 @@ def test_an_entry_is_edited_compared_restored_and_its_job_undone(dashboard, page
 def test_an_edit_can_be_saved_over_a_newer_version_and_keeps_its_other_fields(dashboard, page, api):
     api.put_chat(10)
     api.run("memory")
-    dashboard.sign_in().follow("tale")
+    dashboard.sign_in().open_chat("tale")
     page.locator(".lw-entry > summary").click()
     press(page, "Edit")
     dashboard.dialog.get_by_label("Content").fill("Mine.")
@@ -290,7 +290,18 @@ def test_every_page_fits_a_phone(dashboard, page, api):
         expect(dashboard.main.locator(".lw-problem.lw-error")).to_have_count(0)
         return not overflows(page)
 
-    for title in ("Catch up", "Jobs", "Reviews", "Books", "Tokens", "Profiles", "Settings", "Pairing", "Chats"):
+    for title in (
+        "Story",
+        "Catch up",
+        "Jobs",
+        "Reviews",
+        "Books",
+        "Tokens",
+        "Profiles",
+        "Settings",
+        "Pairing",
+        "Chats",
+    ):
         dashboard.open(title)
         assert fits(), title
     dashboard.follow(name)

@@ -53,7 +53,7 @@ def test_a_regeneration_is_compared_as_it_is_typed_and_a_conflict_keeps_the_edit
     with_memories(api, model, 1)
     api.put_chat(edit(story(10), 3))
     model.answers(writes("What changed in 0 to 9."))
-    dashboard.sign_in().follow("tale")
+    dashboard.sign_in().open_chat("tale")
     press(page, "Regenerate stale entries")
     expect(dashboard.notices).to_contain_text(["ready for your review"])
     press(dashboard.jobs("needs_review"), "Review")

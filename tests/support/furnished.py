@@ -76,6 +76,7 @@ def furnish(api, model, word="Saltmarsh", **profile):
     return {
         "job_id": [job["id"] for job in (*_unfinished_jobs(api, model), *jobs)],
         "fact": [fact["id"] for fact in facts],
+        "line": [fact["id"] for fact in facts],
         "fold": [fold["id"]],
         "chat": ["tale", "fork"],
         "book": ["Memories", "Lore"],

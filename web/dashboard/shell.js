@@ -13,6 +13,7 @@ import { jobsPage, reviewsPage } from "./pages/jobs.js";
 import { livingPage } from "./pages/living.js";
 import { pairingPage } from "./pages/pairing.js";
 import { profilesPage, settingsPage } from "./pages/settings.js";
+import { storyPage } from "./pages/story.js";
 import { usagePage } from "./pages/usage.js";
 
 /**
@@ -24,6 +25,7 @@ import { usagePage } from "./pages/usage.js";
 
 /** @type {{id: string, title: string, render: Page}[]} */
 const PAGES = [
+  { id: "story", title: "Story", render: storyPage },
   { id: "chats", title: "Chats", render: chatsPage },
   { id: "catch-up", title: "Catch up", render: catchUpPage },
   { id: "living", title: "Living memory", render: livingPage },

@@ -77,6 +77,7 @@ def fact_views(editor: FactEditor, facts: Sequence[Fact], member: str | None = N
             "confidence": round(known.confidence(fact), 2),
             "secondhand": editor.stores.has_only_heard(member or "", fact),
             "entities": registry.names_in(fact),
+            "pinned": fact.is_pinned,
         }
 
     registry = EntityRegistry(known)

@@ -182,7 +182,7 @@ def restore_fact(
 
 @router.put("/chats/{chat}/facts/{fact}/pin")
 def pin_arc(workspace: CurrentWorkspace, chat: PathName, fact: PathName) -> FactView:
-    """Carry a thread into the story's later chats."""
+    """Carry a thread into the story's later chats, or put any other item into every prompt."""
     return _pinned(workspace, chat, fact, True)
 
 

@@ -22,7 +22,9 @@ from lorewright.books.entry_fields import (
     PrivatePart,
     SceneDraft,
     content_of,
+    keywords_of,
     new_entry,
+    title_of,
 )
 from lorewright.books.entry_sources import Origin
 from lorewright.books.excerpts import distinctive_words
@@ -38,7 +40,7 @@ from lorewright.library.chat_settings import settings_of
 from lorewright.library.settings import CommonSettings
 
 _ALL_BUT_IMPERSONATE = ["normal", "continue", "swipe", "regenerate", "quiet"]
-_WHO_KNEW = re.compile(r"\s*\[At the time, only .* knew this\.\]\s*$")
+_WHO_KNEW = re.compile(r"\s*\[At the time, only (.*) knew this\.\]\s*$")
 _OWN_KEYWORDS = 4
 
 
@@ -51,6 +53,20 @@ def speakers_of(tx: Tx, chat: Chat, settings: CommonSettings | None = None, cast
 
 def secret_in(entry: JsonObject) -> str:
     return _WHO_KNEW.sub("", content_of(entry))
+
+
+def names_knowing(entry: JsonObject) -> list[str]:
+    """The people whom a private entry's text names as knowing it."""
+    return match[1].split(", ") if (match := _WHO_KNEW.search(content_of(entry))) else []
+
+
+def reworded(entry: Entry, text: str) -> str:
+    """An entry's content with another text. A private entry goes on saying who knew it."""
+    return _content(PrivatePart(text=text, known_to=names_knowing(entry.data)))
+
+
+def memory_of(tx: Tx, private: Entry) -> Entry | None:
+    return next(filter(None, (entries.by_id(tx, id_) for id_ in entry_sources.of(tx, private).entries)), None)
 
 
 def knowers_of(speakers: Speakers, entry: Entry) -> list[Member]:
@@ -80,6 +96,16 @@ def save(writer: EntryWriter, memory: Entry, draft: SceneDraft, settings: Common
             home = {} if destination.canonical else {links.MAIN_BOOK: memory.book.name}
             saved.append(writer.add(book, data | ours | home | destination.marks, origin))
     return saved
+
+
+def add_for_the_user(
+    writer: EntryWriter, memory: Entry, text: str, knowers: list[str], settings: CommonSettings
+) -> None:
+    """Add a secret that the user chose. It is locked, so that regenerating its memory keeps it."""
+    title, part = title_of(memory.data).strip() or "Scene", PrivatePart(text=text, known_to=knowers)
+    draft = SceneDraft(title=title, content=text, keywords=keywords_of(memory.data), private=[part])
+    for entry in save(writer, memory, draft, settings):
+        entry.locked = True
 
 
 def replace(writer: EntryWriter, memory: Entry, draft: SceneDraft, settings: CommonSettings) -> list[Entry]:

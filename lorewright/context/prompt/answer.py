@@ -16,6 +16,7 @@ BlockSlot = BlockName | Literal["unified"]
 
 REASONS = {
     "always_on": "It is among the most valuable of its tier.",
+    "pinned": "You pinned it.",
     "story_so_far": "It tells of messages that have left the prompt.",
     "said": "The prompt says this already.",
     "shortened": "It was cut to fit the budget.",

@@ -11,6 +11,7 @@ from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_f
 from lorewright.context.prompt.head import Head, HeadChange, HeadCheck, HeadItem, is_shared
 from lorewright.context.prompt.history import History
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, give_spare, share_out
+from lorewright.context.prompt.pinned import Pins
 from lorewright.context.prompt.recall import Recalled, RecallRequest, start_recall
 from lorewright.context.prompt.said import Said
 from lorewright.context.prompt.story_so_far import StorySoFar
@@ -55,6 +56,7 @@ class Assembler:
             for name, items in head.blocks.items()
             if items
         ]
+        above += [self._pinned] if self._pinned.candidates else []
         said.add(item for draft in above for item in draft.chosen)
 
         left = self.budget - sum(draft.spent for draft in above)
@@ -90,6 +92,22 @@ class Assembler:
     @cached_property
     def speaker(self) -> SpeakerCandidates:
         return self._candidates_of(self.request.speaker)
+
+    @cached_property
+    def _pins(self) -> Pins:
+        return Pins.of(self.view) if self._is_on("pinned") else Pins()
+
+    @cached_property
+    def _pinned(self) -> BlockDraft:
+        """The pinned block is packed before all others, and may use the whole budget."""
+        draft = self._draft("pinned", self._pins.told_to(self.view, self.speaker.view))
+        draft.pack(self.budget)
+        draft.take_spare(self.budget - draft.spent)
+        return draft
+
+    @cached_property
+    def _head_tokens(self) -> int:
+        return min(int(self.budget * _HEAD_SHARE), self.budget - self._pinned.spent)
 
     @cached_property
     def _common(self) -> SpeakerCandidates:
@@ -129,7 +147,8 @@ class Assembler:
 
     def _head(self) -> tuple[Head, HeadChange | None]:
         view, start = self.view, self.history.start
-        settings = digest(self.budget, self._in_the_head, self._choices.secondhand, self._names(shared=True))
+        choices = self.budget, self._head_tokens, self._in_the_head, self._choices.secondhand
+        settings = digest(*choices, self._names(shared=True), self._pins.ids)
         last = heads.last_of(view.tx, view.chat) if self._keeps_its_head else None
         change: HeadChange | None = "first"
         if last and (last.start != start or last.settings != settings):
@@ -156,7 +175,7 @@ class Assembler:
         return "caught_up" if sum(map(self.history.holds_none_of, new)) >= _MUCH_TO_CATCH_UP else None
 
     def _written_head(self) -> dict[BlockName, list[HeadItem]]:
-        view, tokens = self._common.view, int(self.budget * _HEAD_SHARE)
+        view, tokens = self._common.view, self._head_tokens
         offered = self._offered(self._common, self._in_the_head, Said(view.known.language))
         drafts = [
             self._draft(name, [item for item in items if not item.fact or is_shared(view, item.fact)], shared=True)
@@ -205,7 +224,7 @@ class Assembler:
         for name, items in offered.items():
             block, offered[name], self._repeats[name] = BLOCKS[name], [], []
             for item in items:
-                if item.fact and item.fact.id in said.facts:
+                if (item.fact and item.fact.id in said.facts) or self._pins.holds(item):
                     continue
                 is_visible = item.fact and self.history.holds_the_sources_of(item.fact)
                 if is_visible and (block.retells_messages or in_messages.repeats(item)):

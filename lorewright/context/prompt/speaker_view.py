@@ -71,6 +71,10 @@ class SpeakerView:
             told = self._told[fact.id] = self._tell(fact)
         return told
 
+    def overtaken_fields(self, card: Fact) -> set[str]:
+        """The fields of a state card about which a later fact says otherwise."""
+        return self._disagreements.values.get(card.id, set())
+
     def without_secrets(self, text: str) -> str:
         return self._secrets.removed_from(text)
 

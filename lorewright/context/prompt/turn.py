@@ -99,7 +99,7 @@ class Turn:
             position=place.position,
             depth=place.depth,
             role=place.role,
-            always_on=all(draft.name in ALWAYS_ON or draft.name == "newer" for draft in drafts),
+            always_on=all(draft.name in ALWAYS_ON or draft.name in ("newer", "pinned") for draft in drafts),
             macro=forced or slot in self.request.macros,
             sections=sections_of(self.view, drafts) if self.request.sources else [],
             spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),

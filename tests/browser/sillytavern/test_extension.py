@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.support.axe import serious_findings
 from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import press
 from tests.browser.support.extension import (
@@ -218,8 +219,19 @@ def test_the_drawer_and_the_panels_fit_a_phone(tab, api, model):
     tab.page.locator("#lw-drawer").press("Escape")
     expect(tab.page.locator("#lw-jobs-button")).to_be_focused()
 
-    tab.page.locator("#extensionsMenuButton").click()
-    tab.page.locator("#lw-wand").get_by_text("Lorewright", exact=True).click()
-    expect(tab.page.locator(".lw-dialog")).to_contain_text("Side Prompts")
-    expect(tab.page.locator(".lw-dialog")).to_be_in_viewport(ratio=1)
+    tab.page.locator("#lw-jobs-button").click()
+    screen = tab.page.get_by_role("dialog", name="Story")
+    expect(screen.get_by_role("region", name="Latest scene")).to_be_visible()
+    expect(screen).to_be_in_viewport(ratio=1)
+    assert serious_findings(tab.page, ".lw-dialog") == []
+    screen.get_by_role("button", name="All settings").click()
+    panels = tab.page.get_by_role("dialog", name="Memory and settings")
+    expect(panels).to_contain_text("Side Prompts")
+    expect(panels).to_be_in_viewport(ratio=1)
     assert not overflows(tab.page)
+
+    panels.get_by_role("button", name="Close").click()
+    screen.get_by_role("button", name="Options for").last.click()
+    screen.get_by_role("button", name="Messages 0–4").click()
+    expect(screen).to_be_hidden()
+    expect(tab.page.locator('.mes[mesid="0"]')).to_be_in_viewport()

@@ -22,6 +22,10 @@ class Dashboard:
     def follow(self, name):
         self.main.get_by_role("link", name=name, exact=True).click()
 
+    def open_chat(self, name):
+        self.open("Chats")
+        self.follow(name)
+
     def jobs(self, state):
         return self.main.locator(f".lw-job[data-state={state}]")
 

@@ -89,10 +89,15 @@ def submit(tab, kind, *, review=False, **params):
     return in_session(tab, "session.submit(...arg)", [kind, params, {"review": review}])
 
 
+def from_the_wand(tab, item):
+    tab.page.locator("#extensionsMenuButton").click()
+    tab.page.locator("#lw-wand").get_by_text(item, exact=True).click()
+
+
 def jobs(tab):
     """The rows of the Jobs drawer, which is opened if need be."""
     if not tab.page.locator("#lw-drawer").is_visible():
-        tab.page.locator("#lw-jobs-button").click()
+        from_the_wand(tab, "Lorewright jobs")
     return tab.page.locator("#lw-drawer .lw-job")
 
 

@@ -31,7 +31,7 @@ export const factList = (memory, facts, look) =>
 
 /** @type {(memory: Memory, fact: Values) => HTMLElement} */
 function factCard(memory, fact) {
-  const pinned = fact.tier === "arcs" && fact.character !== null;
+  const { pinned } = fact;
   const hasImportance = tierNamed(fact.tier).has_importance;
   const about = joinWithDots(
     fact.due_in === null
@@ -55,7 +55,7 @@ function factCard(memory, fact) {
         fact.due_in !== null &&
         pill(howFarOff(fact.due_in), fact.due_in > 1 ? "info" : "warning"),
       hasImportance && fact.importance === 3 && pill("Core"),
-      pinned && pill("Pinned: goes on in later chats", "info"),
+      pinned && pill(fact.tier === "arcs" ? "Pinned: goes on in later chats" : "Pinned: always remembered", "info"),
       audiencePills(memory, fact),
       fact.contradicted_by.length > 0 && pill("Contradicted", "warning"),
       fact.stale && pill("Its messages have changed", "warning"),
@@ -110,7 +110,8 @@ function tools(memory, fact, pinned) {
       : tool("Restore", () => memory.send("POST", `${route}/restore`)),
     isThread && !fact.resolved && tool("Resolve", resolve),
     isThread && fact.resolved && tool("Reopen", () => memory.send("PATCH", route, { resolved: false })),
-    isThread && tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
+    (isThread || pinned) &&
+      tool(pinned ? "Unpin" : "Pin", () => memory.send(pinned ? "DELETE" : "PUT", `${route}/pin`), "pin"),
     canEnd && tool("End", end),
     status !== "deleted" && tool("Delete", remove),
     tool("History", () => openHistory(memory, fact)),

@@ -15,7 +15,7 @@ import { paged } from "../panels/kit/pages.js";
 const PAGE = 25;
 
 /**
- * @param {Memory} memory
+ * @param {Pick<Memory, "host" | "chat">} memory
  * @param {Range} range
  */
 export function sourceButton({ host, chat }, range) {

@@ -18,7 +18,7 @@ const confirmSpoilers = () =>
   });
 
 /**
- * @param {Memory} memory
+ * @param {Pick<Memory, "host" | "spoilers" | "setView">} memory
  * @param {number} [number] How many there are, where that is known.
  */
 export function spoilerGuard(memory, number) {

@@ -11,10 +11,12 @@ import { live } from "../../components/live.js";
 import { pill, row } from "../../components/panels/kit/blocks.js";
 import { startJob } from "../../components/panels/kit/jobs.js";
 import { renameOffers } from "../../components/rename-offer.js";
+import { panelButtons } from "../../components/story/expert.js";
 import { addressOf, goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { entryLists } from "../entry.js";
 import { bookFile, downloadButton, heading, section } from "../parts.js";
+import { noChats } from "./story.js";
 
 /**
  * @import {Host} from "../../components/host.js"
@@ -35,15 +37,7 @@ export function chatsPage(host, { chat }) {
 async function chatList(host) {
   const { client } = host;
   const chats = (await client.all("/chats")).sort((one, other) => other.revision - one.revision);
-  if (chats.length === 0) {
-    return empty(
-      "No chats yet. ",
-      link("Pair SillyTavern", "pairing"),
-      " and open a chat there, or ",
-      link("drop in a chat file", "catch-up"),
-      ".",
-    );
-  }
+  if (chats.length === 0) return noChats();
   const coverages = await Promise.all(chats.slice(0, TIMELINES).map(({ id }) => loadCoverage(client, id)));
   return chats.map(({ id, message_count, deleted_in_sillytavern }, index) =>
     h(
@@ -102,8 +96,10 @@ function chatPage(host, id) {
   return [
     heading(
       id,
+      pageButton("Story", "story"),
       pageButton("Catch up", "catch-up"),
       pageButton("Living memory", "living"),
+      panelButtons(host, ["consolidation", "side-prompts"]),
       pageButton("Settings", "settings"),
       downloadButton(host, "Download the chat", { address: path`/chats/${id}/export`, name: `${id}.jsonl` }),
       action(host, "Forget", remove, { class: "lw-danger lw-quiet" }),

@@ -1,4 +1,4 @@
-/** The Jobs drawer over the chat, and the button beside the message box that opens it and carries its badge. */
+/** The Jobs drawer over the chat, and the feather beside the message box, which opens the story and counts the jobs. */
 
 import { button, fill, h } from "../../components/dom.js";
 import { jobsBadge, jobsDrawer } from "../../components/jobs/drawer.js";
@@ -6,7 +6,7 @@ import { continuityBadge, tokenBar } from "../../components/living/index.js";
 import { noticesView } from "../../components/panels/index.js";
 import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
-import { openPanels } from "./panels.js";
+import { openPanels, openStory } from "./panels.js";
 import { statusLine } from "./status.js";
 
 /** @typedef {{open: () => void}} Drawer */
@@ -45,13 +45,12 @@ export function installDrawer() {
       class: "interactable",
       role: "button",
       tabindex: 0,
-      title: "Lorewright jobs",
-      "aria-controls": drawer.id,
-      "aria-expanded": false,
-      onclick: () => (drawer.hidden ? open() : close()),
+      title: "Lorewright",
+      "aria-haspopup": "dialog",
+      onclick: openStory,
     },
     h("i", { class: "fa-solid fa-feather-pointed", "aria-hidden": true }),
-    h("span", { class: "lw-unseen" }, "Lorewright jobs"),
+    h("span", { class: "lw-unseen" }, "Lorewright"),
     jobsBadge(session),
   );
 
@@ -61,7 +60,6 @@ export function installDrawer() {
     const outline = `${view} ${view === "jobs" && session.chat()}`;
     if (outline !== showing) fill(body, view && VIEWS[view]());
     showing = outline;
-    opener.ariaExpanded = String(!drawer.hidden);
     opener.classList.toggle("lw-troubled", Boolean(session.problem));
   }
 

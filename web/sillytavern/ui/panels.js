@@ -6,14 +6,23 @@ import { live } from "../../components/live.js";
 import { livingPanel } from "../../components/living/index.js";
 import { panelsView } from "../../components/panels/index.js";
 import { perChat } from "../../components/panels/kit/chat.js";
+import { storyScreen } from "../../components/story/index.js";
 import { session } from "../session.js";
 import { context } from "../tavern-api.js";
 import { pairingForm } from "./pairing-form.js";
 import { statusLine } from "./status.js";
 
-export const openPanels = () => openConnected("Lorewright", () => panelsView(session));
+export const openStory = () => openConnected("Story", () => perChat(session, syncedStory));
+
+export const openPanels = () => openConnected("Memory and settings", () => panelsView(session));
 
 export const openLiving = () => openConnected("Living memory", () => perChat(session, livingPanel));
+
+/** @type {typeof storyScreen} */
+const syncedStory = (host, chat) =>
+  !chat && session.awaitsFirstSync()
+    ? empty("This chat's story shows here once it has synced.")
+    : storyScreen(host, chat);
 
 /**
  * Until there is a connection, the dialog asks for one.

@@ -6,7 +6,7 @@ import { chatControlsPanel } from "../chat/index.js";
 import { charactersInSmartMemory, importSmartMemory } from "../living/smart-memory.js";
 import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
-import { lorebookSharing, openLiving, openPanels } from "./panels.js";
+import { lorebookSharing, openLiving, openPanels, openStory } from "./panels.js";
 import { statusLine } from "./status.js";
 
 /** @param {import("./drawer.js").Drawer} drawer */
@@ -24,6 +24,7 @@ export function installSettings(drawer) {
     h(
       "div",
       { class: "lw-row" },
+      button("Story", openStory, { class: "lw-primary" }),
       button("Memory and settings", openPanels),
       button("Living memory", openLiving),
       button("Jobs", showJobs),

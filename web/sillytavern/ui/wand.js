@@ -1,12 +1,13 @@
 /** The extension's items in the wand menu. */
 
 import { h } from "../../components/dom.js";
-import { openLiving, openPanels } from "./panels.js";
+import { openLiving, openPanels, openStory } from "./panels.js";
 
 /** @param {import("./drawer.js").Drawer} drawer */
 export function installWandItems(drawer) {
   const items = [
-    item("Lorewright", "fa-feather-pointed", openPanels),
+    item("Lorewright", "fa-feather-pointed", openStory),
+    item("Memory and settings", "fa-sliders", openPanels),
     item("Living memory", "fa-brain", openLiving),
     item("Lorewright jobs", "fa-list-check", drawer.open),
   ];

@@ -1,0 +1,1 @@
+"""Routes for the Story screen and the story bible."""

@@ -1,0 +1,1 @@
+"""The story bible: all that is remembered of a story, as the Story screen shows it and as a document."""
