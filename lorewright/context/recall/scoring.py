@@ -29,7 +29,8 @@ _NOTE_GAIN, _NOTE_BONUS, _NOTE_OF_THE_NAMED = 2.2, 1.5, 1.5
 _IMPLICIT_SHARE, _IMPLICIT_MEANING = 0.3, 1.6
 # How much a cue counts.
 _RESEMBLANCE, _NAMING, _BEST_FEW = 10.0, 1.2, 5
-_BACKGROUND_SHARE = 0.08
+_BACKGROUND_SHARE, _BACKGROUND_KEYWORDS = 0.03, 0.4
+"""The message before the post is one long cue, which shares a few words with many passages by chance."""
 
 _LEAST_SPREAD = 0.05
 _OF_AN_ANSWER = 0.7
@@ -80,6 +81,7 @@ def chances(cues: Sequence[Cue], pools: Sequence[Pool]) -> list[Chances]:
         part[:-1] = 0 if pool.meaning is None else pool.meaning
     weight, barred = eligible.astype(np.float32), np.where(eligible, 0, -np.inf).astype(np.float32)
     keywords *= weight
+    keywords[-1] *= _BACKGROUND_KEYWORDS
     meaning *= weight
     speakers = {name for pool in pools if pool.story for name in pool.story.names}
     named = [ranking.named_speaker(speakers, set(words(_VOCATIVE.sub(" ", cue.text)))) for cue in cues]
