@@ -181,7 +181,7 @@ async function block({ client }, name) {
 /** @type {() => FieldList} */
 const recall = () => [
   number("context.recall.passages", "Old passages recalled in a turn"),
-  number("context.recall.facts", "Archived facts recalled in a turn"),
+  number("context.recall.facts", "Facts recalled in a turn"),
   number("context.recall.min_match", "Weakest match to recall (0 to 1)"),
   check("context.recall.include_hidden", "Also recall messages that you hid"),
   ...advanced(
