@@ -35,6 +35,7 @@ from tests.support.chats import message
 from tests.support.waiting import wait_until
 
 MESSAGES, FACTS, TURNS, BUDGET = 25_000, 10_000, 60, 2000
+PATIENCE = 600
 POST_LENGTH, SENTENCES_IN_A_POST = 600, 8
 WORDS = list(dict.fromkeys(words((ROOT / "examples/the-salt-ferry.jsonl").read_text("utf-8"))))
 WORDS = [word for word in WORDS if word.isalpha()]
@@ -128,10 +129,13 @@ def main():
         for name, service in services.items():
             (fill if name == WORKING_TREE else fill_with_its_own_code)(service)
             api = service.owner()
+            api.http.timeout = PATIENCE
             took, tokens = play(api, 0, learns=False)
             recall = "with" if "recalled" in tokens else "without"
             print(f"{name}: the first turn after a start took {took:.0f} ms, {recall} recall", flush=True)
-            wait_until(lambda api=api: api.get("/chats/tale/search", q="ferry")["index"]["embedded"] >= MESSAGES)
+            wait_until(
+                lambda api=api: api.get("/chats/tale/search", q="ferry")["index"]["embedded"] >= MESSAGES, PATIENCE
+            )
         compare("context", partial(measure, given.turns), services, given.rounds)
 
 

@@ -97,7 +97,7 @@ class Indexer:
             try:
                 self._use(view.vectors)
                 if self._index.follow(view, _MOST_CHANGES_IN_A_TURN):
-                    missing = self._load_vectors(_MOST_CHANGES_IN_A_TURN)
+                    missing = self._load_vectors(None if self.is_cold else _MOST_CHANGES_IN_A_TURN)
                     if embed and missing:
                         self._start_embedding()
                     return True

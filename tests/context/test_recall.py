@@ -104,6 +104,11 @@ def test_a_turn_with_nothing_in_it_recalls_nothing_and_says_so(api):
     assert (found["blocks"], "greeting" in found["why_no_recall"]) == ([], True)
 
 
+def test_a_question_of_common_words_is_still_about_something(api):
+    api.put_chat(tale({4: "That night I swore to stay.", -1: "What did you say that night?"}))
+    assert recalled(api) == ["Maren: That night I swore to stay."]
+
+
 def test_it_says_why_nothing_was_recalled(api):
     api.put_chat(tale({4: BURIED, -1: "Have you seen my spyglass?"}))
     assert "shares a telling word" in answer(api)["why_no_recall"]

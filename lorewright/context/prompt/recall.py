@@ -30,7 +30,7 @@ from lorewright.text.terms import term_set
 
 _LOOKED_BACK = 5
 """The messages in which the player's post, and what its pronouns stand for, are looked for."""
-_FIRST_WAIT_FOR_THE_INDEX, _FIRST_WAIT_FOR_THE_MODEL = 10.0, 2.0
+_FIRST_WAIT_FOR_THE_INDEX, _FIRST_WAIT_FOR_THE_MODEL = 30.0, 2.0
 _ENOUGH_FIRED = 60
 _MOST_TRIGGERED = 12
 _MOST_TRIED = 300

@@ -22,6 +22,7 @@ _ALIAS, _ANTECEDENT = 0.8, 0.7
 _MOST_TERMS_BESIDE_A_PRONOUN = 3
 _SENTENCES_BACK = 12
 _MOST_GUESSED = 3
+_LONG_QUESTION = 6
 
 _SPEECH_OR_ACTION_ENDS = re.compile(r'(?<=\*)\s+(?=["“«„])|(?<=["”»“])\s+(?=\*)')
 _MARKS = ' \t\r\n*_"“”«»„「」『』'
@@ -110,7 +111,8 @@ class TurnText:
         """A question such as "Is it still there?" has only stock words, but is about something."""
         asks = sentence.rstrip("!").endswith(("?", "？"))
         points_back = _PRONOUN.search(sentence) or _PRONOUN_IN_ANOTHER_SCRIPT.search(sentence)
-        return bool(asks and points_back) or not is_small_talk(sentence, self.cast)
+        is_long = len(words(sentence)) >= _LONG_QUESTION
+        return bool(asks and (points_back or is_long)) or not is_small_talk(sentence, self.cast)
 
     def _cue(self, text: str, corpus: Corpus, cast: frozenset[str], entities: Sequence[Entity]) -> Cue:
         said = term_set(text, corpus.language) - cast
