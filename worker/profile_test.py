@@ -29,7 +29,7 @@ from lorewright.text.strings import well_formed
 _LONGEST_REPLY_SHOWN = 2000
 _ASKING_SECONDS = 20
 _SMALLEST_COMFORTABLE_CONTEXT = 4096
-EXTRACTION_SCHEMA = ReplyFormat([tier.part for tier in EXTRACTED if tier.part], messages=100, in_group=True).schema
+EXTRACTION_SCHEMA = ReplyFormat([tier.part for tier in EXTRACTED if tier.part], messages=100, with_secrets=True).schema
 """The largest schema that jobs send. A server that takes a memory's schema may still refuse this one."""
 
 _CHECKS = ("reachability", "key", "model", "context_size", "structured_output")

@@ -33,7 +33,8 @@ class Audience:
         store, narrator = stores.named(speaker) if speaker else only_one, settings.cast.narrator
         roles = [role.name for role in narrator.members if narrator.enabled and role.id in narrator.active]
         name, key = (store.name, store.key) if store else (speaker, "")
-        names = frozenset(each.casefold() for each in (name, key, *roles) if each)
+        is_anothers_key = bool(key) and any(member.key == name != key for member in stores.members)
+        names = frozenset(each.casefold() for each in ("" if is_anothers_key else name, key, *roles) if each)
         record = known.replayed.get(ENTITIES.id_for(stores.shared, Content(subject=name or "")))
         is_marked = record is not None and record.status == "active" and record.content.type == "narrator"
         narrates = bool(store and not narrator.enabled and (is_marked or NARRATOR.search(store.name)))
@@ -63,5 +64,6 @@ class Audience:
         return self.is_among(*names) or (self.narrates and any(map(self._is_played_by_the_narrator, names)))
 
     def _is_played_by_the_narrator(self, name: str) -> bool:
-        is_player = not set(self.player.casefold().split()).isdisjoint(name.casefold().split())
+        given, own = set(name.casefold().split()), set(self.player.casefold().split())
+        is_player = bool(own) and (given <= own or own <= given)
         return not (is_player or self.stores.named(name))

@@ -61,13 +61,16 @@ class ChatMemory:
         return self.with_revisions([replace(each, support=Support.GONE) for each in own if is_left_out(each)])
 
     def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
-        """Return the facts that were lost when one of these messages changed, as first written."""
+        """Return the facts of these messages that were lost by an edit, or with the user's changes by an undo."""
         gone = (history.values() for id_, history in self.histories.items() if id_ not in self.replayed)
         return [
             fact
             for history in gone
             if any(
-                each.support is Support.CHANGED
+                (
+                    each.support is Support.CHANGED
+                    or (each.support is Support.UNDONE and any(e.job_id is None for e in history))
+                )
                 and each.chat_id == self.chat_id
                 and not message_ids.isdisjoint(each.read)
                 for each in history

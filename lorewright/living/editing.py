@@ -14,7 +14,7 @@ from lorewright.living import cues, loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
 from lorewright.living.entities import Entity, EntityRegistry
-from lorewright.living.facts import MARKED_AT, Fact, Verb, replay
+from lorewright.living.facts import EVENT, MARKED_AT, Fact, Verb, replay
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Owner, Shape, Tier
 from lorewright.living.tiers.clock import CLOCK
@@ -58,7 +58,9 @@ class FactEditor(loading.ChatContext):
         if (existing := self.known.facts.get(tier.id_for(owner, content))) and existing.status != "deleted":
             return self.edit(existing, data)
         self._check_change(None, content)
-        for_card = self._is_for_a_card(tier, owner, content) and not (sources or existing)
+        for_card = self._is_for_a_card(tier, owner, content) and not (
+            sources or existing or self._replaces_the_storys(content)
+        )
         return self.writer.tell(tier, content, self._read(sources), owner=owner, for_card=for_card)
 
     def edit(self, fact: Fact, patch: JsonObject) -> str:
@@ -85,6 +87,14 @@ class FactEditor(loading.ChatContext):
                 # TELL, not AMEND, so that the user's values stay when the card's source messages are gone.
                 named = {"subject": content.subject, "target": content.target}
                 self.writer.write(Verb.TELL, fact.tier, fact.owner, fact.id, named | changes)
+            elif _is_an_event(fact.content, content) and fact.first.chat_id:
+                self.writer.write(
+                    Verb.AMEND,
+                    fact.tier,
+                    fact.owner,
+                    fact.id,
+                    changes | {"extra": changes.get("extra", {}) | {EVENT: True}},
+                )
             else:
                 self.writer.amend(fact, changes)
         return fact.id
@@ -155,6 +165,9 @@ class FactEditor(loading.ChatContext):
         if entity.state:
             self.writer.delete(entity.state)
 
+    def _replaces_the_storys(self, content: Content) -> bool:
+        return any(self.known.facts[id_].first.chat_id for id_ in (*content.replaces, *content.merges))
+
     def _is_for_a_card(self, tier: Tier, owner: str, content: Content) -> bool:
         """Whether a typed item is about a card, rather than about this story's group, time or other people."""
         is_about_another = tier.owner is Owner.SUBJECT and not self.stores.named(content.subject)
@@ -185,3 +198,9 @@ class FactEditor(loading.ChatContext):
 
     def _read(self, span: Span | None) -> MessageHashes:
         return {message.id: message.hash for message in chats.messages(self.tx, self.chat, span)} if span else {}
+
+
+def _is_an_event(old: Content, new: Content) -> bool:
+    """Whether a change ends a fact or tells it to more people. That happens now, and not in an earlier branch."""
+    is_wider = bool(old.secret_to) and (not new.secret_to or set(new.secret_to) > set(old.secret_to))
+    return old.text == new.text and (is_wider or (new.ended and not old.ended))

@@ -19,6 +19,8 @@ CLEARED = "cleared"
 """Marks the deletion of a fact that was erased with others and kept only so that the user can restore it."""
 MARKED_AT = "marked_at"
 """In the `extra` of a secrecy mark: the id of the chat's newest message when the user set it."""
+EVENT = "event"
+"""In the `extra` of a user's change: it belongs to its point in the story, and corrects nothing before that."""
 _WORDS = {"text", "resolution"}
 
 

@@ -11,7 +11,7 @@ from lorewright.chats.sources import MessageHashes, Support
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, StoredReading, TextVersion
 from lorewright.living import fact_counter, loading
-from lorewright.living.facts import Verb
+from lorewright.living.facts import EVENT, Verb
 from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Shape
 
@@ -71,7 +71,9 @@ def _is_timeless(row: Mapping[Any, Any]) -> bool:
     if row["job_id"] is not None or "tier" not in row:
         return False
     tier = TIERS[row["tier"]]
-    return tier.shape is Shape.SENTENCES or (row["verb"] == Verb.TELL and not tier.is_snapshot)
+    return (tier.shape is Shape.SENTENCES and EVENT not in row["patch"].get("extra", {})) or (
+        row["verb"] == Verb.TELL and not tier.is_snapshot
+    )
 
 
 def undo(tx: Tx, chat: Chat, job_ids: Collection[str]) -> int:

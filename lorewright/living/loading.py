@@ -1,7 +1,7 @@
 """What a chat remembers: its own revisions, those of its story's earlier chats, and those written for its cards."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, or_, select
@@ -103,10 +103,29 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
             return old
         changes = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
         revised = revisions(tx, changes & seen_by(chat.id, earlier, owners), scope.line)
+        revised = _for_those_who_were_there(tx, chat, revised, owners) if earlier else revised
         read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
         return _Loaded(scope, now.ticks, old.memory.with_revisions(revised, read))
 
     return CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx)).memory
+
+
+def _for_those_who_were_there(tx: Tx, chat: Chat, loaded: list[Revision], owners: frozenset[str]) -> list[Revision]:
+    """A group's chat outside the story's line shared its facts with its own members, and with nobody else."""
+    beside = stories.Lines(tx).beside(chat.id) if any(each.chat_id not in (chat.id, None) for each in loaded) else set()
+    absent = {
+        id_: sorted(
+            {key for key in owners if not key.startswith(GROUP)}
+            - set(stories.Players.of(tx.session.get_one(Chat, id_)).cards)
+        )
+        for id_ in beside
+    }
+    return [
+        replace(each, patch=each.patch | {"forgotten_by": absent[each.chat_id]})
+        if each.chat_id in absent and each.owner.startswith(GROUP) and each.verb is Verb.TELL
+        else each
+        for each in loaded
+    ]
 
 
 def seen_by(chat_id: int, earlier: Sequence[int], owners: Collection[str]) -> ColumnElement[bool]:

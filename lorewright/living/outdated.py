@@ -9,10 +9,11 @@ from lorewright.living.facts import Fact, Revision
 from lorewright.text.gists import Gist
 from lorewright.text.terms import term_set
 
+_PLACED = "hidden|kept|strapped|stowed|sewn|stitched|buried|locked|tucked|stashed|left"
 _PLACING = re.compile(
-    r"\b(?:is|are|was|lies|sits|rests|hangs|stays|keeps|kept|hides|hid|hidden|puts?|moved|left|carries|wears|has"
-    r"|strapped|stowed|sewn|buried|locked)\b(?: [\w']+){0,4}? (?:under|beneath|behind|inside|in|into|on|aboard|at|to)"
-    r" (?:the|an?|his|her|their|\w+['’]s) ",
+    rf"\b(?:(?:is|are|was|lies|sits|rests|hangs|stays)(?: (?:now|still|back|safely|{_PLACED}))*"
+    rf"|(?:keeps|hides|hid|puts?|moved|carries|wears|has|{_PLACED})(?: [\w']+){{1,4}}?)"
+    r" (?:under|beneath|behind|inside|in|into|on|aboard|at|to) (?:the|an?|his|her|their|\w+['’]s) ",
     re.IGNORECASE,
 )
 _PASSING = ("location", "condition", "injuries")

@@ -147,3 +147,9 @@ def _rewrite(tx: Tx, rows: list[FactRevision], renaming: _Renaming | _NameChange
 
 def _id(tier: Tier, owner: str, patch: JsonObject) -> str:
     return tier.id_for(owner, Content(subject=patch.get("subject") or "", target=patch.get("target") or ""))
+
+
+def rename_player(tx: Tx, chat: Chat, old: str, new: str) -> None:
+    """The player's secrets and knowledge must stay theirs, even if the sentences keep the old name."""
+    rows = tx.all(select(FactRevision).filter_by(chat_id=chat.id))
+    _rewrite(tx, rows, _Renaming("", frozenset({old.casefold()}), Store("", new)))

@@ -17,12 +17,19 @@ _MOST_PUBLIC_FACTS = 3
 
 
 def secret_facts(known: ChatMemory) -> list[Fact]:
-    """The facts that only some people know, and what someone is hiding."""
-    return [
-        fact
-        for fact in known.facts.values()
-        if fact.content.knowers and fact.is_current and fact.tier.shape is Shape.SENTENCES
-    ]
+    """The facts that only some people know, and what someone is hiding.
+
+    A secret stays one after it has ended or another has replaced it, and while its edited message waits to be read.
+    """
+    waiting = known.readings.to_read_again
+    facts = (*known.facts.values(), *(known.lapsed_from(waiting) if waiting else ()))
+    return [f for f in facts if f.content.knowers and f.tier.shape is Shape.SENTENCES and _is_still_secret(known, f)]
+
+
+def _is_still_secret(known: ChatMemory, fact: Fact) -> bool:
+    if fact.status != "retired":
+        return fact.status != "deleted"
+    return fact.tier is not KNOWLEDGE and all(each.content.knowers for each in known.successors_of(fact))
 
 
 def as_secrets(known: ChatMemory, facts: Iterable[Fact]) -> list[Secret]:
@@ -52,10 +59,10 @@ def _statement_of(fact: Fact) -> str:
 
 
 def _also_knowing(known: ChatMemory, secret: Fact) -> list[str]:
-    """Those who have a note of their own that they know what another is hiding."""
+    """Those who know what replaced it, or have a note of their own that they know what another is hiding."""
     needed = term_set(secret.content.text, known.language)
     notes = known.current(KNOWLEDGE) if secret.tier is KNOWLEDGE else ()
-    return [
+    return [name for each in known.successors_of(secret) for name in each.content.knowers] + [
         n.content.subject
         for n in notes
         if n.content.type == "knows" and len(needed & term_set(n.text, known.language)) >= 0.8 * len(needed)

@@ -29,6 +29,8 @@ class Players(BaseModel, frozen=True):
     persona_avatar: str | None = None
     began: float | None = None
     """When the chat's first message was sent."""
+    last_played: float | None = None
+    """When its last message was sent, to within a few hours."""
 
     @classmethod
     def of(cls, chat: Chat) -> "Players":
@@ -76,6 +78,10 @@ class Lines:
             ids.insert(next((at for at, other in enumerate(ids) if other > id_), len(ids) - 1), id_)
         return ids[:-1]
 
+    def beside(self, chat_id: int) -> set[int]:
+        """Return the ids of the earlier chats that are not in this one's own line."""
+        return set(self.before(chat_id)) - {row.id for row in self._back_from(chat_id)}
+
     def after(self, chat_ids: set[int]) -> set[int]:
         """Return the ids of the chats that the memory of one of these reaches."""
         return {id_ for id_ in self._rows if not chat_ids.isdisjoint(self.before(id_))}
@@ -96,8 +102,9 @@ def whole_story(tx: Tx, chat: Chat) -> set[int]:
     return {*lines.before(chat.id), chat.id, *lines.after({chat.id})}
 
 
-def has_been_read(tx: Tx, chat: Chat) -> bool:
-    return tx.first(select(StoredReading.id).filter_by(chat_id=chat.id).limit(1)) is not None
+def has_been_read(tx: Tx, chat: Chat, *, but_by: str = "") -> bool:
+    readings = select(StoredReading.id).filter_by(chat_id=chat.id).where(StoredReading.job_id.is_distinct_from(but_by))
+    return tx.first(readings.limit(1)) is not None
 
 
 def with_carried_facts(tx: Tx, chats: list[Chat]) -> set[int]:
@@ -128,7 +135,7 @@ def could_continue(tx: Tx, chat: Chat) -> list[Chat]:
     """Return the chats with the same cards that this one could continue, the last played first."""
     ours, later = Players.of(chat), Lines(tx).after({chat.id})
     others = select(Chat).filter_by(workspace_id=tx.workspace.id, deleted_in_sillytavern=None)
-    return [
+    found = [
         other
         for other in tx.all(others.order_by(Chat.revision.desc()))
         if other is not chat
@@ -136,6 +143,10 @@ def could_continue(tx: Tx, chat: Chat) -> list[Chat]:
         and (chat.family is None or other.family != chat.family)
         and ours.has_cast_of(Players.of(other))
     ]
+    # An old chat that has only been opened was changed recently too.
+    played = {other: Players.of(other).last_played or 0 for other in found}
+    recently = max(played.values(), default=0) - _CLOCKS_DIFFER_BY
+    return sorted(found, key=lambda other: -min(played[other] or recently, recently))
 
 
 def continue_latest(tx: Tx, chat: Chat, last_sent: float | None) -> None:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 _SHARE_THAT_GIVES_IT_AWAY = 0.6
 _SHARE_THAT_SPELLS_IT_OUT = 0.8
 _ENOUGH_WITHOUT_A_NAME = 3
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,7 @@ class Gist:
     terms: frozenset[str]
     """The terms that carry the statement."""
     about: frozenset[str] = frozenset()
-    """Whom or what it is about. A few terms prove nothing unless one of these is near."""
+    """Whom or what it is about. Unless one of these is near, nearly all its terms are needed."""
     unless: frozenset[str] = frozenset()
     """The terms of what is true instead. A sentence with most of them tells of the change."""
 
@@ -44,11 +45,9 @@ class Gist:
             return False
         if self.unless and len(self.unless & said) >= _SHARE_THAT_GIVES_IT_AWAY * len(self.unless):
             return False
-        if self.about:
-            return found >= _ENOUGH_WITHOUT_A_NAME or not (
-                self.about.isdisjoint(said) and self.about.isdisjoint(said_before)
-            )
-        return found > 1
+        if self.about.isdisjoint(said) and self.about.isdisjoint(said_before):
+            return found >= max(_ENOUGH_WITHOUT_A_NAME, _NEARLY_ALL * len(self.terms)) if self.about else found > 1
+        return True
 
 
 def spells_out(text: str, statement: str, cast: Set[str], language: str) -> bool:

@@ -27,6 +27,7 @@ def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
         old, new = speaker.before, speaker.after
         if old.is_user and chat.user_name == old.speaker:
             chat.user_name = new.speaker
+            renaming.rename_player(tx, chat, old.speaker, new.speaker)
         elif is_reply(old):
             if not settings_of(tx, chat).cast.cards:  # otherwise the store follows its card
                 renaming.move_chats_share(tx, chat, _store_of(old), _store_of(new))

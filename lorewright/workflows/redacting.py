@@ -1,23 +1,66 @@
 """Keeping a chat's shared entries free of its secrets."""
 
+from collections.abc import Sequence
+
+from sqlalchemy import update
+
+from lorewright.books import entries
+from lorewright.books.entries import EntryWriter
+from lorewright.books.entry_fields import EntryKind, content_hash, content_of
 from lorewright.books.privacy.known_secrets import KnownSecrets, secrets_of
+from lorewright.books.privacy.leaks import NOTHING_PUBLIC, Secret
+from lorewright.books.privacy.private_entries import speakers_of
 from lorewright.books.trackers import redaction
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat
+from lorewright.db.tables import Action, Chat, Entry, EntrySource
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
 from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.settings import LivingSettings
+from lorewright.text.cutting import sentences
+
+_RETELLINGS = (EntryKind.MEMORY, EntryKind.SUMMARY, EntryKind.CLIP)
 
 
 def known_secrets(tx: Tx, chat: Chat) -> KnownSecrets:
     """Return every secret that an entry for several speakers must leave out. All jobs and workflows ask here."""
+    return secrets_of(tx, chat, _living_secrets(tx, chat))
+
+
+def _living_secrets(tx: Tx, chat: Chat) -> list[Secret]:
     tx.session.flush()
     known = loading.memory_of(tx, chat, settings_as(LivingSettings, tx, chat))
-    return secrets_of(tx, chat, as_secrets(known, secret_facts(known)))
+    return as_secrets(known, secret_facts(known))
 
 
 def redact_trackers(tx: Tx, chat: Chat) -> None:
     """Call this when a secret is found, or when a tracker goes back to an earlier text."""
     if trackers := redaction.trackers_of(tx, chat):
         redaction.redact(tx, trackers, known_secrets(tx, chat))
+
+
+def redact_retellings(tx: Tx, chat: Chat, only: Sequence[Entry] | None = None) -> None:
+    """Take the sentences that restate a secret of living memory out of model-written memories, summaries and clips.
+
+    Only a close restatement counts, because these texts stand in for hidden messages. What was made from one of them
+    does not turn stale, since it is redacted in the same way.
+    """
+    if not (secrets := _living_secrets(tx, chat)):
+        return
+    known = KnownSecrets(secrets, speakers_of(tx, chat))
+    for entry in entries.made_from(tx, chat) if only is None else only:
+        if entry.kind not in _RETELLINGS or entry.locked or entry.book.read_only or entry.deleted:
+            continue
+        finder, old = known.kept_from_readers(entry.book.name, entry.data), content_of(entry.data)
+        if finder.restated_in(old) and not _has_the_users_words(tx, entry):
+            new = "".join(part for part in sentences(old) if not finder.restated_in(part)).strip()
+            data = entry.data | {"content": new or NOTHING_PUBLIC}
+            if new != old:
+                read_it = update(EntrySource).filter_by(source_id=entry.id, hash=entry.hash)
+                tx.session.execute(read_it.values(hash=content_hash(data)))
+                EntryWriter(tx).change(entry, data, action=Action.REDACTED)
+
+
+def _has_the_users_words(tx: Tx, entry: Entry) -> bool:
+    written = (Action.CREATED, Action.EDITED, Action.RESTORED)
+    return any(each.job_id is None and each.action in written for each in entries.revisions(tx, entry))

@@ -130,7 +130,8 @@ class _ChatImport:
     def run(self) -> Counter[str]:
         tx, chat = self.tx, self.chat
         stores, writer = loading.stores_of(tx, chat, settings_of(tx, chat)), FactWriter(tx, chat, IMPORTER)
-        import_filter = ImportFilter.of(tx, loading.seen_by(chat.id, stories.earlier_ids(tx, chat), stores.keys))
+        seen = loading.seen_by(chat.id, stories.earlier_ids(tx, chat), stores.keys)
+        import_filter = ImportFilter.of(tx, seen & ((FactRevision.chat_id == chat.id) | (FactRevision.owner != "")))
         here = [each for history in import_filter.histories.values() for each in history if each.chat_id == chat.id]
         is_new = not (here or stories.has_been_read(tx, chat))
         records = [record for record in self.state.records if self._fits(record)]

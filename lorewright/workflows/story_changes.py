@@ -10,30 +10,36 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import fact_counter, loading, stories
+from lorewright.living.facts import IMPORTER
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stories import Players
 from lorewright.ranges import Span
 
 Deleted = Literal["ask", "kept"]
 
+_PLAYED_TO_WITHIN = 6 * 3600
+
 
 def players_of(tx: Tx, chat: Chat) -> Players:
     settings = settings_as(LivingSettings, tx, chat)
-    cast, began = settings.cast, Players.of(chat).began
+    cast, began, last = settings.cast, Players.of(chat).began, _sent(tx, chat, chat.message_count - 1)
     return Players(
         cards=sorted(member.key for member in loading.stores_of(tx, chat, settings).members),
         group_id=cast.group_id,
         persona=cast.persona.name if cast.persona else chat.user_name,
         persona_avatar=cast.persona.avatar if cast.persona else None,
         began=began or _sent(tx, chat, 0),
+        last_played=last and last - last % _PLAYED_TO_WITHIN,
     )
 
 
 def follow_players(tx: Tx, chat: Chat) -> None:
     """Call this after a chat's messages or cast have changed."""
-    if (players := players_of(tx, chat).model_dump()) != chat.players:
-        chat.players = players
-        _find_story(tx, chat)
+    before, players = Players.of(chat), players_of(tx, chat)
+    if players != before:
+        chat.players = players.model_dump()
+    if players.model_copy(update={"last_played": before.last_played}) != before:
+        _find_story(tx, chat, had_a_persona=before.persona is not None)
 
 
 def mark_deleted(tx: Tx, chat: Chat, state: Deleted | None) -> None:
@@ -44,9 +50,9 @@ def mark_deleted(tx: Tx, chat: Chat, state: Deleted | None) -> None:
             _find_story(tx, later)
 
 
-def _find_story(tx: Tx, chat: Chat) -> None:
-    """Once a chat has been read, its facts build on its story, so only the user can move it."""
-    if chat.continues_chosen or stories.has_been_read(tx, chat):
+def _find_story(tx: Tx, chat: Chat, *, had_a_persona: bool = False) -> None:
+    """Once a chat with a known player has been read, its facts build on its story, and only the user can move it."""
+    if chat.continues_chosen or (had_a_persona and stories.has_been_read(tx, chat, but_by=IMPORTER)):
         return
     before = chat.continues_id
     if settings_as(LivingSettings, tx, chat).living.from_other_chats:

@@ -49,7 +49,11 @@ def _link_into_stories(tx: Tx, old_chats: list[Chat]) -> None:
     seen = {max(family, key=lambda chat: (chat.remembered_at, -chat.id)): family[0] for family in families.values()}
     lines: dict[int, set[int]] = {}
     for chat in old_chats:
-        ours, root = players[chat.id], families[chat.family or chat.key][0]
+        own, root = players[chat.id], families[chat.family or chat.key][0]
+        if own.persona is None:  # it was left at its greeting, and belongs to the story before it
+            personas = [each.persona for id_, each in players.items() if id_ < chat.id and own.has_cast_of(each)]
+            players[chat.id] = own.model_copy(update={"persona": personas[-1] if personas else None})
+        ours = players[chat.id]
         earlier = [
             other
             for other, began_with in seen.items()
@@ -71,11 +75,10 @@ def _link_into_stories(tx: Tx, old_chats: list[Chat]) -> None:
         before = lines.get(chat.continues_id or 0, set())
         chat.also_continues = [other.key for other in earlier if other.id not in before]
         lines[chat.id] = {chat.id, *before, *(other.id for other in earlier)}
-        chat.players, chat.continues_chosen = ours.model_dump(), True
+        chat.players, chat.continues_chosen = own.model_dump(), own.persona is not None
 
 
 def _same_persona(ours: Players, theirs: Players) -> bool:
-    """A chat that was left at its greeting must not join two personas' stories."""
     return (ours.persona or "").casefold() == (theirs.persona or "").casefold()
 
 

@@ -1,7 +1,8 @@
 """Version 0.1.0 pooled the facts of all chats with a card, and gave each member of a group a copy.
 
 That version wrote `stories.db`. `stories-told.json` holds what it told each speaker, and the other chats it came from.
-Ivo played "first", "second", its branch, "third", a group and a chat with Odo. Zed played "other persona".
+Ivo played "first", "second", its branch, "third", two groups and a chat with Odo, and left another at its
+greeting. Zed played "other persona".
 """
 
 import json
@@ -16,7 +17,7 @@ from tests.support.furnished import fenced_service
 from tests.support.narration import canon, summary
 
 TOLD = json.loads((RELEASES / "0.1.0" / "stories-told.json").read_bytes())
-IN_ORDER = ["first", "second", "second, otherwise", "third", "crew", "Odo alone"]
+IN_ORDER = ["first", "second", "second, otherwise", "third", "crew", "Odo alone", "greeting", "other crew"]
 
 
 @pytest.fixture
@@ -36,13 +37,16 @@ def test_each_chat_is_told_what_its_own_and_earlier_chats_told_it(api, model):
                 owed = [line.removesuffix(" Maren lives at the weir.") for line in owed]
             assert owed and [line for line in owed if line not in prompt] == [], (chat, speaker)
             assert "starship" not in prompt and "grey heron" not in prompt and "two shillings" not in prompt
-        read_all(api, chat)
+        if chat != "greeting":
+            read_all(api, chat)
     assert model.calls == []
     assert held(api, chat="other persona") == ["Maren hates gulls.", "Maren pilots the starship Vega."]
     assert "Maren lives at the weir." in held(api, chat="first") and "moved" not in prompt_for(api, chat="first")
     assert "sold her ferry" not in prompt_for(api, chat="second")
     assert (summary(api, "first")["through"], canon(api, chat="first")["stale"]) == (3, False)
     assert held(api, "entities", "crew") == ["Saltby", "The Heron"]
+
+    assert prompt_for(api, "Wren", "other crew") == ""
 
     api.put_chat(saying("Hello."), "new")
     assert api.chat("new")["continues"] == "third"

@@ -32,7 +32,7 @@ quick, through_the_api = settings(max_examples=100 * EFFORT), settings(max_examp
 FORM = ReplyFormat(
     [*(DIVIDED_BY_MODEL if t is SCENES else t.part for t in EXTRACTED), CONFIRMS, MERGES, RESOLVED],
     messages=10,
-    in_group=True,
+    with_secrets=True,
 )
 MEMORY = {"title": "Fog", "content": "The ferry was late.", "keywords": ["ferry"]}
 GROUPING = {"summaries": [MEMORY | {"member_ids": ["1", 2]}], "unassigned_items": [{"id": "3", "reason": "Apart."}]}

@@ -107,7 +107,7 @@ def test_a_model_that_marks_everything_secret_keeps_only_what_is_private(api, mo
         "to myself": {"long_term": [{"text": "Ivo means to steal the lamp.", "only_known_to": ["Ivo"]}]},
     }
     play(api, model, findings, "Maren: Come in.", "Odo: Yes.", "Ivo: I think to myself that I will steal the lamp.")
-    assert [who_is_told(api, text) for text in scenery] == [list(CREW)] * 4
+    assert [who_is_told(api, text) for text in scenery] == [["Maren", "Odo"]] * 4
     assert who_is_told(api, "steal") == [] and "Ivo means to steal the lamp." in held(api)
 
 

@@ -51,6 +51,7 @@ def _view(editor: FactEditor, fact_id: str) -> FactView:
 def _changed(editor: FactEditor, fact_id: str) -> FactView:
     if loading.require(editor.known, fact_id).content.knowers:
         redacting.redact_trackers(editor.tx, editor.chat)
+        redacting.redact_retellings(editor.tx, editor.chat)
     return _view(editor, fact_id)
 
 

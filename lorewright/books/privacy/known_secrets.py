@@ -29,6 +29,13 @@ class KnownSecrets:
     secrets: Sequence[Secret] = ()
     speakers: Speakers | None = None
 
+    def kept_from(self, speaker_names: Iterable[str]) -> tuple[Secret, ...]:
+        """Return the secrets that a named speaker does not know. If no name is a member's, any member counts."""
+        if (speakers := self.speakers) is None:
+            return ()
+        asking = {*(speakers.named(speaker_names) or speakers.members)}
+        return tuple(secret for secret in self.secrets if not asking <= {*speakers.knowing(secret.known_to)})
+
     def kept_from_readers(self, book: str | None, entry: JsonObject | None = None) -> LeakFinder:
         """Return a finder for the secrets that some reader of an entry in `book` does not know."""
         if (speakers := self.speakers) is None:

@@ -9,7 +9,7 @@ from lorewright.books.cast.routing import OWNERS, filter_allows
 from lorewright.jsontext import JsonObject, list_at
 
 _EVERYONE = {"everyone", "everybody", "all", "public"}
-_PLAYER = {"{{user}}", "user", "player", "the player"}
+PLAYER = {"{{user}}", "user", "player", "the player"}
 NARRATOR = re.compile(
     r"""\b(?: narrator | storyteller | (?:game|dungeon)\ ?master | [gd]m | erzähler(?:in)? | spielleiter(?:in)?
             | narrat(?:eur|rice|ore) | narradora? | рассказчик )\b | ナレーター | 語り手 | 旁白 | 叙述者 | 내레이터""",
@@ -74,7 +74,7 @@ class Speakers:
         if member := next((member for member in self.members if name in (member.id, member.filter_name)), None):
             return member
         plain = re.sub(r"\s*\([^()]*\)", "", name).strip()
-        if plain.casefold() in _PLAYER:
+        if plain.casefold() in PLAYER:
             return self.player
         alike = [person for person, its_name in people.items() if _is_form_of(plain, its_name)]
         return alike[0] if len(alike) == 1 else None

@@ -7,7 +7,7 @@ from lorewright.chats import chats
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, IN_THE_HEAD, BlockName
 from lorewright.context.prompt import head as heads
 from lorewright.context.prompt.answer import ContextRequest
-from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for
+from lorewright.context.prompt.candidates import SpeakerCandidates, candidates_for, speaker_of
 from lorewright.context.prompt.head import Head, HeadChange, HeadCheck, HeadItem, is_shared
 from lorewright.context.prompt.history import History
 from lorewright.context.prompt.packing import BlockDraft, Candidate, cost_of, give_spare, share_out
@@ -19,8 +19,7 @@ from lorewright.context.settings import USUAL, USUAL_BUDGET, Injection
 from lorewright.context.view import SearchableChat
 from lorewright.jsontext import digest
 from lorewright.lazy import cached_property
-from lorewright.living import repair
-from lorewright.living.audience import Audience
+from lorewright.living import repair, stories
 from lorewright.living.tiers import TIERS
 
 _HEAD_SHARE = 0.6
@@ -115,11 +114,7 @@ class Assembler:
         return self._candidates_of(None) if self.view.stores.is_group else self.speaker
 
     def _candidates_of(self, speaker: str | None) -> SpeakerCandidates:
-        view = self.view
-        audience = Audience.of(speaker, view.stores, view.settings, view.known, view.chat.user_name or "")
-        return candidates_for(
-            view.chat.key, view.known, (audience, self._choices.secondhand, bool(self._choices.include_unaware))
-        )
+        return candidates_for(self.view.chat.key, self.view.known, speaker_of(self.view, speaker))
 
     @cached_property
     def _choices(self) -> Injection:
@@ -148,7 +143,8 @@ class Assembler:
     def _head(self) -> tuple[Head, HeadChange | None]:
         view, start = self.view, self.history.start
         choices = self.budget, self._head_tokens, self._in_the_head, self._choices.secondhand
-        settings = digest(*choices, self._names(shared=True), self._pins.ids)
+        story = stories.earlier_ids(view.tx, view.chat), view.settings.living.from_other_chats
+        settings = digest(*choices, *story, self._names(shared=True), self._pins.ids)
         last = heads.last_of(view.tx, view.chat) if self._keeps_its_head else None
         change: HeadChange | None = "first"
         if last and (last.start != start or last.settings != settings):
@@ -168,7 +164,7 @@ class Assembler:
             item.fact
             for name in self._in_the_head
             for item in self._common.offered[name]
-            if item.fact and item.fact.id not in told and item.fact.first.created_at > head.written_at
+            if item.fact and item.fact.id not in told and item.fact.last.created_at > head.written_at
         ]
         if head.blocks.get("wishes") and any(fact.tier.name == "wishes" for fact in new):
             return "wish"
@@ -198,7 +194,7 @@ class Assembler:
                     item.fact.id
                     for item in self._common.offered[name]
                     if item.fact
-                    and item.fact.first.created_at <= head.written_at
+                    and item.fact.last.created_at <= head.written_at
                     and is_shared(self._common.view, item.fact)
                 }
                 drafts.append(

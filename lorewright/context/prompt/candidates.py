@@ -3,10 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from lorewright.books.privacy.known_secrets import KnownSecrets, secrets_of
+from lorewright.books.privacy.leaks import Secret
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.prompt.packing import Candidate, cost_of
 from lorewright.context.prompt.speaker_view import SpeakerView
+from lorewright.context.view import SearchableChat
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
@@ -24,6 +27,7 @@ _MOST_OFFERED = 500
 _BACKGROUND = (PROFILES, SCENES, RELATIONSHIPS)
 _MANY_FACTS = 1000
 _BYTES_A_CANDIDATE = 200
+_BYTES_A_SECRET = 5000
 
 
 @dataclass
@@ -37,10 +41,21 @@ class SpeakerCandidates:
         return sum(map(len, self.offered.values())) + sum(map(len, self.refused.values()))
 
 
-Speaker = tuple[Audience, str, bool]
-"""An audience, with the settings `secondhand` and `include_unaware`."""
+Speaker = tuple[Audience, str, bool, tuple[Secret, ...]]
+"""The arguments of a `SpeakerView`, after the memory."""
 BySpeaker = dict[Speaker, SpeakerCandidates]
 _CANDIDATES = Derived[BySpeaker](lambda by_speaker: _BYTES_A_CANDIDATE * sum(map(len, list(by_speaker.values()))))
+
+
+_PRIVATE = Derived[KnownSecrets](lambda known: _BYTES_A_SECRET * len(known.secrets))
+
+
+def speaker_of(view: SearchableChat, name: str | None) -> Speaker:
+    chat, choices = view.chat, view.settings.context
+    audience = Audience.of(name, view.stores, view.settings, view.known, chat.user_name or "")
+    version = [(book.name, book.revision) for book in view.books], view.settings.cast
+    private = CHAT_CACHE.get(chat.key, _PRIVATE, version, lambda _: secrets_of(view.tx, chat))
+    return audience, choices.secondhand, bool(choices.include_unaware), private.kept_from(audience.names)
 
 
 def candidates_for(chat_key: str, known: ChatMemory, speaker: Speaker) -> SpeakerCandidates:

@@ -26,7 +26,7 @@ HeadChange = Literal["first", "history", "settings", "edited", "secret", "ended"
 CHANGES: dict[HeadChange, str] = {
     "first": "It was written for the first time.",
     "history": "Messages left the prompt or came back, which changes its beginning in any case.",
-    "settings": "The settings or the budget changed.",
+    "settings": "The settings, the budget or the story that the chat continues changed.",
     "edited": "Something in it was edited, deleted or swiped away.",
     "secret": "Something in it turned out to be a secret.",
     "ended": "A fact in it stopped being true.",

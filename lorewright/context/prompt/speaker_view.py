@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lorewright.books.privacy.leaks import LeakFinder
+from lorewright.books.privacy.leaks import LeakFinder, Secret
 from lorewright.lazy import cached_property
 from lorewright.living import versions
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.clock import when
 from lorewright.living.content import Content
-from lorewright.living.facts import Fact
+from lorewright.living.facts import Fact, Verb
 from lorewright.living.outdated import Disagreements, gist_of_ended
-from lorewright.living.secrets import as_secrets
+from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.canon import CANON
@@ -27,6 +27,7 @@ from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.state import STATE
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.tiers.wishes import WISHES
+from lorewright.text.cutting import sentences
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
 
@@ -48,6 +49,8 @@ class SpeakerView:
     audience: Audience
     secondhand: str
     include_unaware: bool
+    private: tuple[Secret, ...] = ()
+    """The secrets of the chat's private lorebook entries that the speaker may not read."""
     _told: dict[str, Told] = field(default_factory=dict)
     _redacted: dict[str, str] = field(default_factory=dict)
 
@@ -200,7 +203,10 @@ class SpeakerView:
     def _kept_secrets(self) -> list[Fact]:
         """The secrets that are kept from the speaker. One that has been replaced is still none of their business."""
         audience, language = self.audience, self.known.language
-        secrets = [f for f in self.known.facts.values() if f.content.knowers and f.status != "deleted"]
+        secrets = [
+            *secret_facts(self.known),
+            *(f for f in self.known.of(SCENES) if f.content.secret_to and f.is_current),
+        ]
         theirs = [
             f
             for f in (*secrets, *self.known.current(KNOWLEDGE))
@@ -211,7 +217,7 @@ class SpeakerView:
         def is_kept(fact: Fact) -> bool:
             content = fact.content
             if content.type != "hiding":
-                return audience.is_kept_from(fact)
+                return audience.is_kept_from(fact) and all(map(audience.is_kept_from, self.known.successors_of(fact)))
             # Hiding a thing from one person says nothing of the others, who may have been told.
             is_from_them = audience.is_among(content.target) or (audience.stores.is_group and not audience.narrates)
             needed = term_set(content.text, language) - self._cast
@@ -221,17 +227,32 @@ class SpeakerView:
         return [fact for fact in secrets if is_kept(fact)]
 
     @cached_property
-    def _secrets(self) -> Gists[Fact]:
+    def _kept_statements(self) -> list[Secret]:
+        """Both kinds of secret. A private entry's no longer counts once living memory has seen it told."""
+        known, language = self.known, self.known.language
+        kept = as_secrets(known, (fact for fact in self._kept_secrets if fact.tier.shape is Shape.SENTENCES))
+        learnt = [
+            term_set(fact.text, language)
+            for fact in (known.facts.values() if self.private else ())
+            if fact.content.secret_to
+            or fact.content.type == "knows"
+            or any(e.verb is Verb.REVEAL for e in fact.evidence)
+            if not self.audience.is_kept_from(fact)
+        ]
+        gists = ((secret, Gist.of(secret.text, self._cast, language)) for secret in self.private)
+        return [*kept, *(secret for secret, gist in gists if not any(map(gist.is_in, learnt)))]
+
+    @cached_property
+    def _secrets(self) -> Gists[Secret]:
         language = self.known.language
-        current = (fact for fact in self._kept_secrets if fact.is_current and fact.tier.shape is Shape.SENTENCES)
-        return Gists(((Gist.of(f.content.text, self._cast, language, f.content.subject), f) for f in current), language)
+        parts = ((part, secret) for secret in self._kept_statements for part in sentences(secret.text))
+        return Gists(((Gist.of(part, self._cast, language), secret) for part, secret in parts), language)
 
     @cached_property
     def _leaks(self) -> LeakFinder:
-        secrets = as_secrets(
-            self.known, (fact for fact in self._kept_secrets if fact.is_current and fact.tier.shape is Shape.SENTENCES)
+        return LeakFinder(
+            self._kept_statements, [self.audience.player, *(member.name for member in self.audience.stores.members)]
         )
-        return LeakFinder(secrets, [self.audience.player, *(member.name for member in self.audience.stores.members)])
 
     @cached_property
     def _ended_facts(self) -> list[Fact]:

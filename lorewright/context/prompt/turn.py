@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 
+from lorewright.books.privacy.leaks import NOTHING_PUBLIC
 from lorewright.context.blocks import ALWAYS_ON, BlockName
 from lorewright.context.indexer import indexer_of
 from lorewright.context.prompt.answer import (
@@ -60,7 +61,12 @@ class Turn:
         return Context(
             blocks=blocks,
             folds=[
-                FoldText(start=f.span.start, end=f.span.end, text=f.text, stale=f.stale)
+                FoldText(
+                    start=f.span.start,
+                    end=f.span.end,
+                    text=assembler.speaker.view.prose_without_secrets(f.text) or NOTHING_PUBLIC,
+                    stale=f.stale,
+                )
                 for f in assembler.history.folds
             ],
             speaker=assembler.speaker.view.audience.name,

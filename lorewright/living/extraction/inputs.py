@@ -10,7 +10,7 @@ from lorewright.living.clock import StoryTime
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.extraction.duplicates import Compare
 from lorewright.living.extraction.passage import Passage
-from lorewright.living.facts import Fact
+from lorewright.living.facts import Fact, Revision
 from lorewright.living.settings import Living
 from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import ASKED_FOR
@@ -36,8 +36,22 @@ class ExtractionInput:
     player: str = ""
     notes_length: int = NOTES_TOKENS * CHARACTERS_A_TOKEN
     """The most characters of labelled notes in one prompt."""
-    has_roles: bool = False
-    """Whether Narrator Mode is on, in which characters without a card are speakers too."""
+    roles: tuple[str, ...] = ()
+    """In Narrator Mode, the characters without a card who are speakers too."""
+    has_a_narrator: bool = False
+    corrected_later: frozenset[str] = frozenset()
+    """The ids of the facts that the user has changed in the story's later chats."""
+
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The names of those who get a prompt of their own."""
+        return list(self.roles or (member.name for member in self.stores.members))
+
+    @cached_property
+    def asks_for_secrets(self) -> bool:
+        """With one speaker, only the player's thoughts can be kept from them."""
+        own = dict.fromkeys(message.id for message in self.passage.messages if message.is_user)
+        return self.stores.is_group or bool(self.roles) or self.passage.tells_of_a_thought(own)
 
     @cached_property
     def asked_for(self) -> frozenset[Tier]:
@@ -79,7 +93,7 @@ class ExtractionInput:
 
     @cached_property
     def cast_terms(self) -> frozenset[str]:
-        names = " ".join([*self.players, *(member.name for member in self.stores.members)])
+        names = " ".join([*self.players, *self.speakers])
         return term_set(names) | term_set(names, self.known.language)
 
     @cached_property
@@ -106,7 +120,14 @@ class ExtractionInput:
 
     def has_the_users_word(self, fact: Fact) -> bool:
         """Whether the user has written to the fact since the passage was first read. A rereading cannot undo that."""
-        return any(each.job_id is None and each.created_at > self._first_read_at for each in fact.evidence)
+        return bool(self.written_since_first_read(fact))
+
+    @property
+    def is_read_again(self) -> bool:
+        return bool(self.known.readings.lapsed) or self._first_read_at < float("inf")
+
+    def written_since_first_read(self, fact: Fact) -> list[Revision]:
+        return [each for each in fact.evidence if each.job_id is None and each.created_at > self._first_read_at]
 
     def is_recorded(self, tier: Tier, read: MessageHashes) -> bool:
         """Whether these messages have been read for the tier, are unchanged, and are in the passage only as context."""

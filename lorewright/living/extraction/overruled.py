@@ -9,7 +9,7 @@ from lorewright.living.tiers.reply_items import ExtractedItem
 
 SAME_MATTER = 0.4
 """Lower than `SAME_TOPIC`, because a model words a fact differently each time that it reads the message."""
-_RULINGS = {"text", "secret_to"}
+_RULINGS = {"text", "secret_to", "type", "subject", "target", "due_day", "ended"}
 
 
 def without_overruled(plan: WritePlan, items: Sequence[ExtractedItem]) -> list[ExtractedItem]:
@@ -36,7 +36,9 @@ def _overruled_statements(plan: WritePlan) -> Iterator[Revision]:
     """Yield what a model said, from the passage's messages, of each fact that the user has overruled since."""
     known, passage = plan.inputs.known, plan.inputs.passage
     for fact in known.replayed.values():
-        if fact.by_user and fact.tier.shape is Shape.SENTENCES and _is_overruled(fact):
+        if fact.tier.shape is Shape.SENTENCES and (
+            fact.id in plan.inputs.corrected_later or (fact.by_user and _is_overruled(fact))
+        ):
             for each in known.histories[fact.id].values():
                 is_from_here = each.chat_id == known.chat_id and not passage.read.keys().isdisjoint(each.read)
                 if each.job_id and is_from_here and "text" in each.patch:

@@ -21,11 +21,14 @@ _THOUGHT = re.compile(
     r"\b(?:thinks?|thought)\b|to (?:my|him|her)self|denk|dachte|gedanke|piens|pens[eoa]|дума|мысл|心想|心の中|속으로",
     re.IGNORECASE,
 )
+_ALONE = re.compile(
+    r"alone|asleep|unseen|unnoticed|unheard|no ?one|nobody|by (?:my|him|her)self|allein|a solas|\bseule?\b|наедине",
+    re.IGNORECASE,
+)
 _IN_PRIVATE = re.compile(
-    r"whisper|murmur|secret|privat|alone|asleep|unseen|unnoticed|unheard|earshot|no ?one|nobody|\baside\b|quietly"
-    r"|\bhid(?:es?|den)?\b|(?:my|him|her)self|under \w+ breath|low(?:ers?|ered)? (?:\w+ )?voice"
-    r"|flüster|heimlich|geheim|allein|susurr|sussurr|a solas|chuchot|\bseule?\b|segre"
-    rf"|шеп|шёп|тайн|секрет|наедине|囁|ささや|秘密|悄悄|속삭|비밀|{_THOUGHT.pattern}",
+    r"whisper|murmur|secret|privat|earshot|\baside\b|quietly|\bhid(?:es?|den)?\b|under \w+ breath"
+    r"|low(?:ers?|ered)? (?:\w+ )?voice|flüster|heimlich|geheim|susurr|sussurr|chuchot|segre"
+    rf"|шеп|шёп|тайн|секрет|囁|ささや|秘密|悄悄|속삭|비밀|{_ALONE.pattern}|{_THOUGHT.pattern}",
     re.IGNORECASE,
 )
 
@@ -91,6 +94,9 @@ class Passage:
     def seems_private(self, read: MessageHashes) -> bool:
         """Whether one of these messages tells of a whisper, a thought or being alone."""
         return any(_IN_PRIVATE.search(message.text) for message in self.messages if message.id in read)
+
+    def tells_of_being_alone(self, read: MessageHashes) -> bool:
+        return any(_ALONE.search(message.text) for message in self.messages if message.id in read)
 
     def tells_of_a_thought(self, read: MessageHashes) -> bool:
         return any(_THOUGHT.search(_SPEECH.sub("", message.text)) for message in self.messages if message.id in read)

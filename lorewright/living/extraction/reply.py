@@ -89,7 +89,7 @@ class ReplyFormat:
     parts: Sequence[ReplyPart]
     messages: int
     """How many messages were sent, which bounds how much can have happened."""
-    in_group: bool = False
+    with_secrets: bool = False
     instructions: str = ""
 
     @property
@@ -106,7 +106,7 @@ class ReplyFormat:
 
     def _item_schema(self, part: ReplyPart) -> JsonObject:
         return object_schema(
-            **{name: each for name, each in part.fields.items() if self.in_group or name not in SECRECY}
+            **{name: each for name, each in part.fields.items() if self.with_secrets or name not in SECRECY}
         )
 
     def _parse(self, answer: JsonObject) -> ExtractedItems:

@@ -21,6 +21,8 @@ from lorewright.text.terms import term_set
 
 _SAYS_THE_SAME = 0.8
 _TOO_MANY_SECRETS = 4
+_SHARE_OF_A_SECRET, _SHARE_OF_OTHER_NEWS = 0.5, 0.8
+"""How many of its terms something that is learnt must share with a false belief to end it."""
 _SENTENCES = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
 _NOT_IN_THE_KNOW = ("unaware", "believes", "suspects")
 
@@ -50,20 +52,33 @@ class Secrecy:
         plan, text = self.plan, item.content.text
         if not TIERS[item.part].may_be_secret:
             return []
-        same = [content for content, score in alike if score >= _SAYS_THE_SAME or self._gives_away(text, content)]
+        passage, named = plan.inputs.passage, plan.knowers_of(item.content)
+        same = [content for content, score in alike if self._gives_away(text, content, score)]
         outsiders = {plan.proper_name(c.target if c.type == "hiding" else c.subject) for c in same if _keeps_out(c)}
         hiders = [plan.proper_name(name) for content in same if content.type == "hiding" for name in content.knowers]
-        named = plan.knowers_of(item.content)
-        if named and self._marks_everything and not (hiders or outsiders or plan.inputs.passage.seems_private(read)):
-            return []
+        is_private = bool(hiders or outsiders) or passage.seems_private(read)
+        if named and self._marks_everything and not is_private:
+            there = passage.witnesses(read, plan.inputs.stores)
+            named += [*(member.name for member in there), *sorted(plan.inputs.players), *plan.inputs.roles]
+        elif not named and is_private:  # a name that cannot be placed must not make a secret public
+            named = [name for name in item.content.secret_to if name.casefold() not in EVERYONE]
         knowers = named or [*hiders, *(name for content in same for name in plan.knowers_of(content))]
-        if not knowers and (unaware := {c.subject for c in same if c.type == "unaware"}) and self._is_a_member(unaware):
+        if not knowers and (is_private or not plan.inputs.asks_for_secrets):
+            knowers = [name for old, _ in plan.within_reach(item.content.replaces) for name in old.content.secret_to]
+        if (
+            not knowers
+            and (unaware := {c.subject for c in same if c.type == "unaware"})
+            and self._is_a_speaker(unaware)
+        ):
             knowers = [name for name in self._everyone if name not in outsiders] or ["nobody"]
         if not knowers:
             return []
         heard = [name for name in self._heard(text, read, is_unsure=len(named) < 2) if name not in outsiders]
         told = [name for telling in self.tellings if self._spells_out(telling, text) for name in telling.hearers]
-        return self._unless_everyone([*knowers, *heard, *told])
+        names = list(dict.fromkeys([*knowers, *heard, *told]))
+        # What a whole group keeps to itself stays a secret, since another member may join.
+        is_open = self._is_everyone(names) and not (is_private and plan.inputs.stores.is_group)
+        return [] if is_open else [plan.told_apart(name, read) for name in names]
 
     @cached_property
     def tellings(self) -> list[Telling]:
@@ -103,13 +118,19 @@ class Secrecy:
                 self._note_as_known(telling, new)
             for each in held:
                 is_theirs = each.content.type in _NOT_IN_THE_KNOW and each.content.subject in telling.hearers
-                if is_theirs and (each.id in telling.notes or self._is_same_matter(telling.text, each.content.text)):
+                share = _SHARE_OF_A_SECRET if any(each.content.knowers for each in told) else _SHARE_OF_OTHER_NEWS
+                if is_theirs and (
+                    each.id in telling.notes or self._is_same_matter(telling.text, each.content.text, share)
+                ):
                     self._end(each, telling.read)
 
     def _reveal(self, secret: "_Held", telling: Telling) -> None:
         if secret.marked_at < max(telling.read):
-            is_still_secret = self._unless_everyone([*secret.content.secret_to, *telling.hearers])
-            patch = {"secret_to": telling.hearers if is_still_secret else []}
+            # Telling the last member of a group does not tell one who joins later.
+            counted = (
+                telling.hearers if self.plan.inputs.stores.is_group else [*secret.content.secret_to, *telling.hearers]
+            )
+            patch = {"secret_to": [] if self._is_everyone(counted) else telling.hearers}
             self.plan.write(Verb.REVEAL, secret.tier, secret.owner, secret.id, patch, telling.read)
             self.plan.counts["told"] += 1
 
@@ -149,9 +170,9 @@ class Secrecy:
     def _heard(self, text: str, read: MessageHashes, *, is_unsure: bool) -> Iterator[str]:
         """Yield who said the text aloud, and who was there to hear it, unless the model has named the hearers."""
         for said, answer in self.plan.inputs.passage.said_aloud(text, read):
-            yield self._name_of(said)
-            if answer and is_unsure:
-                yield self._name_of(answer)
+            for message in (said, answer) if is_unsure else (said,):
+                if message and (message.is_user or not self.plan.inputs.roles):  # the Narrator speaks for any role
+                    yield self._name_of(message)
 
     def _name_of(self, message: Message) -> str:
         member = self.plan.inputs.stores.named(avatar_of(message) or message.speaker)
@@ -161,40 +182,34 @@ class Secrecy:
     def _marks_everything(self) -> bool:
         """Whether the model has called every item a secret, as a small one does. Its marks then need other evidence."""
         items = [item for item in self.plan.extracted.found if item.part in TIERS and "secret" in _fields_of(item)]
-        marked = [item for item in items if item.content.secret_to]
-        is_between_some = {name for item in marked for name in self.plan.knowers_of(item.content)} >= {
-            member.name for member in self.plan.inputs.present
-        } and any(item.content.type == "hiding" for item in self.plan.extracted.found)
-        is_one_audience = len({frozenset(item.content.secret_to) for item in marked}) == 1
-        return len(marked) == len(items) >= _TOO_MANY_SECRETS and not (is_between_some and is_one_audience)
+        return len(items) >= _TOO_MANY_SECRETS and all(item.content.secret_to for item in items)
 
     @cached_property
     def _everyone(self) -> list[str]:
+        return [*self.plan.inputs.speakers, *sorted(self.plan.inputs.players)[:1]]
+
+    def _is_everyone(self, names: list[str]) -> bool:
         inputs = self.plan.inputs
-        return [*(member.name for member in inputs.stores.members), *sorted(inputs.players)[:1]]
+        return set(inputs.speakers) <= set(names) and (not inputs.players or not inputs.players.isdisjoint(names))
 
-    def _unless_everyone(self, names: list[str]) -> list[str]:
-        inputs = self.plan.inputs
-        members = {member.name for member in inputs.stores.members}
-        is_open = members <= set(names) and (not inputs.players or not inputs.players.isdisjoint(names))
-        return [] if is_open else list(dict.fromkeys(names))
+    def _is_a_speaker(self, names: set[str]) -> bool:
+        return any(self.plan.proper_name(name) in self.plan.inputs.speakers for name in names)
 
-    def _is_a_member(self, names: set[str]) -> bool:
-        return any(map(self.plan.member_called, names))
-
-    def _gives_away(self, text: str, secret: Content) -> bool:
+    def _gives_away(self, text: str, secret: Content, score: float) -> bool:
+        """However alike they are, "Joss fell" does not give away who pushed him."""
         inputs = self.plan.inputs
         language = inputs.known.language
-        return Gist.of(secret.text, inputs.cast_terms, language, secret.subject).is_in(term_set(text, language))
+        gist, said = Gist.of(secret.text, inputs.cast_terms, language, secret.subject), term_set(text, language)
+        return gist.is_in(said) or (score >= _SAYS_THE_SAME and gist.about <= said)
 
     def _spells_out(self, telling: Telling, text: str) -> bool:
         inputs = self.plan.inputs
         return spells_out(f"{telling.text} {' '.join(telling.hearers)}", text, inputs.cast_terms, inputs.known.language)
 
-    def _is_same_matter(self, one: str, other: str) -> bool:
+    def _is_same_matter(self, one: str, other: str, share: float) -> bool:
         inputs = self.plan.inputs
         ours, theirs = (term_set(text, inputs.known.language) - inputs.cast_terms for text in (one, other))
-        return bool(shared := len(ours & theirs)) and shared >= min(len(ours), len(theirs)) / 2
+        return bool(shared := len(ours & theirs)) and shared >= share * min(len(ours), len(theirs))
 
 
 @dataclass(frozen=True)
@@ -222,9 +237,13 @@ def mark_outsiders(plan: WritePlan) -> None:
     inputs, found = plan.inputs, plan.extracted.found
     introduced = {item.content.subject.casefold() for item in plan.extracted.of(ENTITIES.name)}
     for at, item in enumerate(found):
-        if item.content.type == "hiding" and item.content.target and not inputs.has_roles:
+        if item.content.type == "hiding" and item.content.target and not inputs.roles:
             name = plan.proper_name(item.content.target)
             is_known = inputs.registry.find(name) or name.casefold() in introduced
             is_in_the_cast = plan.member_called(name) or name in inputs.players
-            if is_known and not (is_in_the_cast or inputs.passage.tells_of_a_thought(plan.evidence(item))):
+            read, passage = plan.evidence(item), inputs.passage
+            is_unseen = passage.tells_of_a_thought(read) or (
+                passage.tells_of_being_alone(read) and not inputs.has_a_narrator
+            )
+            if is_known and not (is_in_the_cast or is_unseen):
                 found[at] = replace(item, content=item.content.model_copy(update={"extra": {OUTSIDER: name}}))

@@ -101,12 +101,12 @@ def plan_merges(plan: WritePlan) -> None:
 
 
 def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[list[Fact]]:
-    """Return, for each item, the matching facts that were extracted before one of their messages was edited.
+    """Return, for each item, the matching facts that were extracted before an edit or an undo took them away.
 
     The item takes such a fact's place. Otherwise an edit would restore a replaced, closed or deleted fact.
     """
     known, texts = plan.inputs.known, [item.content.text for item in extracted]
-    lapsed = known.lapsed_from(plan.inputs.passage.read.keys()) if known.readings.lapsed and texts else []
+    lapsed = known.lapsed_from(plan.inputs.passage.read.keys()) if texts and plan.inputs.is_read_again else []
     merged = {part for fact in known.replayed.values() for part in fact.content.merges} if lapsed else set()
     found: list[list[Fact]] = [[] for _ in extracted]
     for old, row in zip(lapsed, plan.inputs.compare([f.content.text for f in lapsed], texts), strict=True):
@@ -144,6 +144,7 @@ def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowe
         update={
             "entities": list(dict.fromkeys(map(inputs.registry.proper_name, new.entities))),
             "triggers": triggers_of(tier, new.text),
+            "subject": plan.told_apart(new.subject, read),
             "secret_to": knowers,
             "witnesses": sorted(member.key for member in there) if len(there) < len(inputs.stores.members) else [],
             "due_day": None if new.due_day is None else plan.time_at(read).day + new.due_day,
@@ -167,7 +168,7 @@ def _add_or_confirm(
     """Plan one sentence. Returns the secrets that it shows more people to know."""
     inputs, owner = plan.inputs, plan.inputs.stores.owner_of(tier, new)
     replaces, contradicts = _linked(plan, tier, new.replaces, read), _linked(plan, tier, new.contradicts)
-    audience = new.secret_to or [*(member.name for member in inputs.stores.members), *inputs.players]
+    audience = new.secret_to or [*inputs.speakers, *inputs.players]
     for match in matches:
         old = match.fact
         if old.id in replaces or old.id in contradicts or not _is_held_by_all(plan, old, owner):

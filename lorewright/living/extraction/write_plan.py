@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from lorewright.books.cast.members import avatar_of
+from lorewright.books.privacy.speakers import PLAYER
 from lorewright.chats.sources import MessageHashes
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
@@ -14,7 +16,7 @@ from lorewright.living.content import Content
 from lorewright.living.extraction.inputs import ExtractionInput
 from lorewright.living.extraction.notes import Note, Notes
 from lorewright.living.extraction.reply import ENDED, DroppedItem, ExtractedItems
-from lorewright.living.facts import Fact, Verb
+from lorewright.living.facts import CLEARED, Fact, Verb
 from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.arcs import ARCS, RESOLVED
@@ -93,6 +95,15 @@ class WritePlan:
     def evidence(self, item: ExtractedItem, text: str = "") -> MessageHashes:
         return self.inputs.passage.evidence_for(text or item.content.wording, item.cited)
 
+    def not_overruled(self, tier: Tier, owner: str, content: Content) -> dict[str, str]:
+        """Return a card's new values, without those that the user has changed since these messages were first read."""
+        card = self.inputs.known.facts.get(tier.id_for(owner, content))
+        theirs = self.inputs.written_since_first_read(card) if card else []
+        if any(each.verb is Verb.DELETE and CLEARED not in each.patch for each in theirs):
+            return {}
+        changed = {name for each in theirs for name in each.patch.get("fields") or ()}
+        return {name: value for name, value in content.fields.items() if name not in changed}
+
     def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
         fact = self.inputs.known.facts.get(tier.id_for(owner, content))
         return fact if fact and fact.status != "deleted" else None
@@ -107,9 +118,24 @@ class WritePlan:
             return member.name
         entity = self.inputs.registry.find(name)
         spellings = (name, entity.name, *entity.aliases) if entity else (name,)
-        players = Stores(tuple(Store(each, each) for each in self.inputs.players), "")
-        player = players.meant_by(*spellings) if name else None
-        return player.name if player else self.inputs.registry.proper_name(name)
+        cardless = Stores(tuple(Store(each, each) for each in (*self.inputs.players, *self.inputs.roles)), "")
+        if person := cardless.meant_by(*spellings) if name else None:
+            return person.name
+        return (
+            self.inputs.player
+            if name.casefold() in PLAYER and self.inputs.player
+            else self.inputs.registry.proper_name(name)
+        )
+
+    def told_apart(self, name: str, read: MessageHashes) -> str:
+        """Of two members with one name, return the key of the one who speaks nearest to these messages."""
+        stores = self.inputs.stores
+        if sum(member.name == name for member in stores.members) < 2:
+            return name
+        theirs = (m for m in self.inputs.passage.messages if m.speaker == name and not m.is_user)
+        nearest = min(theirs, key=lambda message: min(abs(message.id - id_) for id_ in read), default=None)
+        member = stores.named(avatar_of(nearest) or name) if nearest else None
+        return member.key if member else name
 
     def properly_named(self, item: ExtractedItem) -> Content:
         content = item.content
@@ -120,17 +146,10 @@ class WritePlan:
     def knowers_of(self, content: Content) -> list[str]:
         """Return who alone knows the item, according to the model. Unknown names and "everyone" are ignored."""
         inputs = self.inputs
-        here = (
-            inputs.passage.vocabulary
-            | inputs.cast_terms
-            | term_set(" ".join(m.speaker for m in inputs.passage.messages))
-        )
-        known = (
-            name
-            for name in content.secret_to
-            if inputs.registry.find(name) or self.member_called(name) or term_set(name) & here
-        )
-        return list(dict.fromkeys(self.proper_name(name) for name in known if name.casefold() not in EVERYONE))
+        people = {*inputs.players, *inputs.speakers, *(message.speaker for message in inputs.passage.messages)}
+        names = (self.proper_name(name) for name in content.secret_to if name.casefold() not in EVERYONE)
+        known = (n for n in names if n in people or inputs.registry.find(n) or term_set(n) & inputs.passage.vocabulary)
+        return list(dict.fromkeys(known))
 
     @cached_property
     def secrets(self) -> Gists[list[str]]:
@@ -150,7 +169,7 @@ class WritePlan:
         statements = (
             (Gist.of(content.text, cast, language, content.subject), knowers)
             for content in (*new, *held)
-            if (knowers := content.knowers) and (inputs.stores.is_group or not self.member_called(knowers[0]))
+            if (knowers := content.knowers) and (not set(inputs.speakers) <= set(knowers))
         )
         return Gists(statements, language)
 
@@ -250,7 +269,9 @@ def plan_cards(plan: WritePlan) -> None:
             content = content.model_copy(update={"fields": dict.fromkeys(content.fields, "")})  # the old value is over
         had = card.content.fields if (card := plan.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
-        if fields := {name: value for name, value in content.fields.items() if value or name in had}:
+        if fields := {
+            name: value for name, value in plan.not_overruled(tier, owner, content).items() if value or name in had
+        }:
             said = " ".join(fields if tier is RELATIONSHIPS else fields.values())
             plan.tell(tier, owner, content.model_copy(update={"fields": fields}), plan.evidence(item, said))
 
@@ -261,6 +282,8 @@ def plan_profiles(plan: WritePlan) -> None:
         named = plan.member_called(item.content.subject)
         if member := named or (stores.members[0] if len(stores.members) == 1 and not item.content.subject else None):
             content = Content(subject=member.name, fields=item.content.fields)
-            plan.tell(PROFILES, "", content, plan.inputs.passage.read)
+            is_asked_for = plan.inputs.tiers == {PROFILES}  # Regenerate Profiles
+            if fields := content.fields if is_asked_for else plan.not_overruled(PROFILES, "", content):
+                plan.tell(PROFILES, "", content.model_copy(update={"fields": fields}), plan.inputs.passage.read)
         else:
             plan.drop(item, "It is not about one of the chat's characters.")

@@ -112,6 +112,8 @@ class Tier:
     owner: Owner = Owner.CHAT
     one_per_name: bool = False
     """Whether everything said about one subject, pair or store is one item."""
+    one_per_story: bool = False
+    """Whether its one item stays the same when the story's cast, and so its owner, changes."""
     cap: int | None = None
     """How many items stay active by default. The rest are archived."""
     is_snapshot: bool = False
@@ -165,5 +167,7 @@ class Tier:
     def id_for(self, owner: str, content: Content) -> str:
         """A new random id, or with `one_per_name` the id that this name always has."""
         if self.one_per_name:
-            return digest(self.name, owner, content.subject.casefold(), content.target.casefold())
+            return digest(
+                self.name, "" if self.one_per_story else owner, content.subject.casefold(), content.target.casefold()
+            )
         return secrets.token_hex(10)

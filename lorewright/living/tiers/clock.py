@@ -40,6 +40,7 @@ CLOCK = Tier(
     objection=_objection,
     owner=Owner.SHARED,
     one_per_name=True,
+    one_per_story=True,
     is_snapshot=True,
     part=ReplyPart(
         name="clock",

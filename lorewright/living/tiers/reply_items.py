@@ -118,7 +118,8 @@ class RawItem:
         return value if value in options else next(iter(options))
 
     def knowers(self) -> list[str]:
-        return [] if self.value("secret") is False else self.names("only_known_to")
+        as_a_macro = ["the player"] if "{{user}}" in self.values("only_known_to") else []  # no placeholder here
+        return [] if self.value("secret") is False else [*self.names("only_known_to"), *as_a_macro]
 
     def importance(self) -> int:
         importance = as_index(self.value("importance"))

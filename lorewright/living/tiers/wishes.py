@@ -8,7 +8,8 @@ from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.reply_items import LABELS, MESSAGES, SENTENCE, ReplyPart
 
 _ASIDE = re.compile(
-    r"\(\(|（（|\[\[|^[ \t]*//|(?<![a-z])o\.?o\.?c(?![a-z])|out[ -]of[ -]character|^[ \t]*[\[(（【].*[\])）】][ \t]*$",
+    r"\(\(|（（|\[\[|^[ \t]*//|(?<![a-z])o\.?o\.?c(?![a-z])|out[ -]of[ -]character|^[ \t]*[\[(（【].*[\])）】][ \t]*$"
+    r"|[\[(（][^\])）\n]{20,}[\])）]",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -18,6 +18,7 @@ from lorewright.library.chat_settings import settings_as
 from lorewright.living.settings import LivingSettings
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
+from lorewright.workflows import redacting
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
@@ -86,6 +87,7 @@ class NewMemory(StoryChanges):
             if linked:
                 result["copies"] = [{"book": copy.book.name, "uid": copy.uid} for copy in linked]
             result |= save_private_parts(commit, entry, self.draft)
+            redacting.redact_retellings(commit.tx, chat, [entry, *linked])
             saved = {"book": entry.book.name, "uid": entry.uid, "title": title_of(entry.data)}
             result |= saved | {"memories": 1, "excerpts": int(self.excerpt)}
         if span:

@@ -10,6 +10,7 @@ from lorewright.chats.scene_breaks import halves
 from lorewright.chats.sources import Sources
 from lorewright.context.similarity import Comparer
 from lorewright.jsontext import JsonObject
+from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.extraction import secrecy, statements, write_plan
 from lorewright.living.extraction.inputs import CHARACTERS_A_TOKEN, NOTES_TOKENS, ExtractionInput
@@ -87,6 +88,7 @@ class NewFacts(StoryChanges):
         )
         if any(write.patch.get("secret_to") or write.patch.get("type") == "hiding" for write in self.writes):
             redacting.redact_trackers(commit.tx, commit.request.chat)
+            redacting.redact_retellings(commit.tx, commit.request.chat)
 
 
 def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
@@ -104,7 +106,9 @@ def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> Extrac
         introduction(request.chat, settings),
         settings.cast.persona.name if settings.cast.persona else request.chat.user_name or "",
         plan.notes_tokens(window) * CHARACTERS_A_TOKEN,
-        settings.cast.narrator.enabled,
+        tuple(role.name for role in settings.cast.narrator.members if settings.cast.narrator.enabled),
+        Audience.of(None, plan.stores, settings, plan.known).narrates,
+        plan.corrected_later(window),
     )
 
 

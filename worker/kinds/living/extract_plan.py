@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
+from sqlalchemy import select
 
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, is_reply
 from lorewright.chats.scene_breaks import sent_at
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat
+from lorewright.db.tables import Chat, FactRevision
 from lorewright.lazy import cached_property
+from lorewright.living import stories
 from lorewright.living.extraction.inputs import NOTES_TOKENS
 from lorewright.living.extraction.passage import Passage
 from lorewright.living.settings import Preset
@@ -123,6 +125,14 @@ class ExtractPlan(LivingJobContext[ExtractParams]):
         """The room for known notes: what the context has left, up to a quarter of it."""
         longest = min(self.request.prompt_room() or _USUAL_CONTEXT, self.request.settings.token_threshold)
         return max(NOTES_TOKENS, min(longest // 4, longest - INSTRUCTION_TOKENS - window.tokens - NOTES_TOKENS))
+
+    def corrected_later(self, window: Window) -> frozenset[str]:
+        """The facts that the user has changed in later chats, which matters only when the window is read again."""
+        tx, log = self.request.tx, self.known.readings
+        if not any(message.id in log.tiers or message.id in log.lapsed for message in window.messages):
+            return frozenset()
+        later = FactRevision.chat_id.in_(stories.Lines(tx).after({self.request.chat.id}))
+        return frozenset(tx.all(select(FactRevision.fact).where(later, FactRevision.job_id.is_(None))))
 
     def profiles_are_due(self, window: Window) -> bool:
         """Whether the profile timer has run out. It goes by the messages' own times, so a retry asks the same."""

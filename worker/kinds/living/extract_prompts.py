@@ -62,9 +62,9 @@ def _prompt(
     step: str, tiers: frozenset[Tier], parts: list[ReplyPart], notes: Notes, passage: Passage, closing: str
 ) -> ExtractionPrompt:
     inputs = notes.inputs
-    reply_format = ReplyFormat(parts, len(inputs.passage.messages), inputs.stores.is_group)
-    everyone = {"characters": ", ".join(member.name for member in inputs.stores.members)}
-    has_secrets = reply_format.in_group and any(tier.may_be_secret for tier in tiers)
+    reply_format = ReplyFormat(parts, len(inputs.passage.messages), inputs.asks_for_secrets)
+    everyone = {"characters": ", ".join(inputs.speakers)}
+    has_secrets = reply_format.with_secrets and any(tier.may_be_secret for tier in tiers)
     rules = assemble(
         f"{resources.prompt('extract/rules')}\n{_listed([p for p in parts if p not in _NOT_IN_EVERY_CALL], notes)}",
         fill(resources.prompt("extract/secrets"), everyone) if has_secrets else "",
