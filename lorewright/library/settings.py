@@ -67,6 +67,25 @@ class RegexChoices(BaseModel, extra="forbid"):
     """SillyTavern's own scripts, which the extension keeps up to date. The prompt-only ones run on each message."""
 
 
+class WorldInfoSettings(Documented, extra="forbid"):
+    """SillyTavern's World Info settings, which the extension keeps up to date. The defaults are a fresh install's."""
+
+    scan_depth: int = Field(2, ge=0, le=1000)
+    include_names: bool = True
+    case_sensitive: bool = False
+    match_whole_words: bool = True
+    recursive: bool = True
+    max_recursion_steps: int = Field(0, ge=0)
+    budget_percent: int = Field(25, ge=0)
+    """The share of the context that all entries together may take."""
+    budget_cap: int = Field(0, ge=0)
+    """The most tokens that they may take. 0 means no limit."""
+
+    def budget_for(self, context_tokens: int | None) -> int | None:
+        share = context_tokens and max(1, (self.budget_percent * context_tokens + 50) // 100)
+        return min(filter(None, [share, self.budget_cap]), default=None)
+
+
 class Card(BaseModel, extra="forbid"):
     """A character card, or the player's persona."""
 
@@ -166,6 +185,7 @@ class CommonSettings(BaseModel, extra="ignore"):
     compaction_prompt: Name = "default"
     context_setting: NameOrEmpty = ""
     regex: RegexChoices = RegexChoices()
+    world_info: WorldInfoSettings = WorldInfoSettings()
 
     @model_validator(mode="after")
     def _manual_mode_creates_no_book(self) -> Self:

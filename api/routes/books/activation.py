@@ -1,15 +1,18 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query
 
 from api.gate import CurrentWorkspace
+from api.routes.context.search import view_of
 from api.wire import PathName, new_router
 from lorewright import jsregex
 from lorewright.books.activation import chat_state
 from lorewright.books.activation.chat_state import ActivationQuery
 from lorewright.books.activation.diagnosis import Diagnosis, diagnose
-from lorewright.chats import chats
+from lorewright.context.prompt import head as heads
+from lorewright.context.view import SearchableChat
 from lorewright.jsregex import Pattern, RegexFailure
 from lorewright.llm.tokens import estimate_tokens
 
@@ -32,12 +35,27 @@ def _regex_test(source: str, flags: str, texts: Sequence[str]) -> list[bool] | N
         raise RegexFailure(problem.code, f"The keyword /{source}/{flags}: {problem.message}", problem.hint) from None
 
 
+def _told_in_the_head(view: SearchableChat) -> set[str]:
+    """The extension asks for no context while living memory is off and has no facts, so a head is then left over."""
+    is_sent = view.settings.context.enabled and (view.settings.living.enabled or view.known.facts)
+    head = heads.last_of(view.tx, view.chat) if is_sent else None
+    return {item.text for item in head.items() if item.entry and item.entry.is_whole} if head else set()
+
+
 @router.get("/chats/{chat}/activation")
 def explain_activation(
     workspace: CurrentWorkspace, chat: PathName, question: Annotated[ActivationQuery, Query()]
 ) -> ActivationView:
     """Explain whether SillyTavern would put an entry in the prompt, and what prevents it."""
     with workspace.read() as tx:
-        scan_input = chat_state.scan_input(tx, chats.get(tx, chat), question)
+        view = view_of(workspace, tx, chat)
+
+        def card_of(speaker: str) -> tuple[str, str] | None:
+            return (store.name, store.key) if (store := view.stores.named(speaker)) else None
+
+        settings = question.settings_over(view.settings.world_info, view.settings.narration.context_tokens)
+        scan_input = chat_state.scan_input(tx, view.chat, question, settings, card_of)
+        if question.at in (None, view.chat.message_count - 1):
+            scan_input = replace(scan_input, told=_told_in_the_head(view))
     diagnosis = diagnose(scan_input, _regex_test, estimate_tokens)
     return ActivationView(book=scan_input.entry.book, uid=question.uid, title=scan_input.entry.title, **dict(diagnosis))

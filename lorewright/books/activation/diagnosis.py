@@ -1,12 +1,11 @@
 """Explaining why an entry is not in a reply's prompt, with all the reasons at once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from lorewright.books.activation.keyword_checks import KeywordCheck, KeywordReport
 from lorewright.books.activation.world_info import KeywordMatcher, Logic, RegexTest, Scan, ScannedEntry, ScanSettings
-from lorewright.books.entry_fields import disabled_by
+from lorewright.books.entry_fields import content_of, disabled_by
 from lorewright.chats.messages import Message
 from lorewright.documented import Documented
 from lorewright.errors import Problem
@@ -14,6 +13,7 @@ from lorewright.jsontext import as_index, object_at
 from lorewright.text.strings import well_formed
 
 _OUTLET = 7
+_TOLD = "Its text is in the prompt, as part of the story so far, so the entry is not inserted as well."
 _CARD_FIELDS = (
     *("matchPersonaDescription", "matchCharacterDescription", "matchCharacterPersonality"),
     *("matchCharacterDepthPrompt", "matchScenario", "matchCreatorNotes"),
@@ -51,13 +51,15 @@ class ScanInput:
     visible_count: int
     user: str
     speaker: str
+    speaker_file: str
+    """The name of the speaker's card file without its extension, which character filters name."""
     settings: ScanSettings
+    told: Container[str] = ()
+    """The texts of the memories that the prompt's head tells whole. The extension leaves those entries out."""
 
-    @property
-    def speaker_file(self) -> str:
-        """The speaker's card file, which character filters name. Only a group's messages record it."""
-        avatars = (m.data.get("original_avatar") for m in reversed(self.recent) if m.speaker == self.speaker)
-        return next((PurePosixPath(avatar).stem for avatar in map(well_formed, avatars) if avatar), self.speaker)
+    def is_told(self, entry: ScannedEntry) -> bool:
+        is_memory = entry.data.get("stmemorybooks") and not entry.data.get("constant")
+        return bool(is_memory) and content_of(entry.data) in self.told
 
 
 def diagnose(scan_input: ScanInput, regex_test: RegexTest, count_tokens: Callable[[str], int]) -> Diagnosis:
@@ -78,9 +80,10 @@ def diagnose(scan_input: ScanInput, regex_test: RegexTest, count_tokens: Callabl
     )
     reports = keywords.reports()
     blockers = [*_out_of_use(scan_input), *_filters(scan_input, entry), *_scan_blockers(scan, entry, reports)]
+    left_out = _TOLD if scan_input.is_told(entry) else "It would be left out of the prompt."
     return Diagnosis(
         activates=not blockers,
-        summary="It would be left out of the prompt." if blockers else _cause(scan, entry),
+        summary=left_out if blockers else _cause(scan, entry),
         blockers=blockers,
         notes=list(_notes(scan, entry)),
         keywords=reports,
@@ -116,6 +119,9 @@ def _out_of_use(scan_input: ScanInput) -> Iterator[Problem]:
 def _filters(scan_input: ScanInput, entry: ScannedEntry) -> Iterator[Problem]:
     """Yield the problems that exclude an entry whatever the messages say."""
     data = entry.data
+    if scan_input.is_told(entry):
+        message = "The story so far, above the chat history, already tells it whole."
+        yield _problem("told_in_head", message, "Nothing needs changing. It activates as usual once that changes.")
     if data.get("disable") and (summary := disabled_by(data)) is not None:
         message = f"It was disabled in favour of its summary, entry {summary}."
         yield _problem("disabled", message, "Ask about the summary, or enable the entry again.")
@@ -141,8 +147,12 @@ def _filters(scan_input: ScanInput, entry: ScannedEntry) -> Iterator[Problem]:
 
 def _scan_blockers(scan: Scan, entry: ScannedEntry, reports: list[KeywordReport]) -> Iterator[Problem]:
     if entry in scan.over_budget:
-        message = "It was triggered, but does not fit in what is left of the World Info budget."
+        budget = scan.matcher.settings.budget
+        message = f"It was triggered, but does not fit in what is left of the World Info budget of {budget:,} tokens."
         yield _problem("over_budget", message, "Raise the budget or its order, or compact long entries.")
+    elif winner := scan.beaten_by.get(entry):
+        message = f"It was triggered, but only one entry of its inclusion group is used, and that is {winner.title!r}."
+        yield _problem("inclusion_group", message, "Take it out of the group, or turn on Prioritize Inclusion for it.")
     elif entry not in scan.activated:
         delayed = entry.recursion_level > scan.level
         if delayed:
@@ -188,7 +198,8 @@ def _notes(scan: Scan, entry: ScannedEntry) -> Iterator[Problem]:
     data, triggered = entry.data, entry in scan.activated
     if 0 < entry.probability < 100:
         yield _problem("probability", f"When triggered, it is used only {entry.probability:g}% of the time.")
-    if rivals := [other.title for other in scan.activated if other is not entry and other.groups & entry.groups]:
+    rivals = [other.title for other, winner in scan.beaten_by.items() if winner is entry]
+    if rivals and not data.get("groupOverride"):
         yield _problem("inclusion_group", f"It shares a group with {_quoted(rivals)}, and only one of a group is used.")
     if object_at(data, "characterFilter").get("tags"):
         yield _problem("tag_filter", "It is filtered by character tags, which only SillyTavern knows.")

@@ -8,12 +8,11 @@ from functools import cache
 from itertools import count
 from typing import Literal
 
-from pydantic import BaseModel, Field
-
 from lorewright.books.entry_fields import content_of, keywords_of, title_of
 from lorewright.chats.messages import Message
 from lorewright.jsontext import JsonObject, as_index
 from lorewright.lazy import cached_property
+from lorewright.library.settings import WorldInfoSettings
 
 DEEPEST_SCAN = 1000
 
@@ -25,19 +24,13 @@ _REGEX_KEY = re.compile(r"/((?:[^/]|(?<=\\)/)+)/([gimsuy]*)")
 _NAME_MACRO = re.compile(r"\{\{(user|char)\}\}", re.IGNORECASE)
 
 
-class ScanSettings(BaseModel, use_attribute_docstrings=True):  # query parameters, which `Documented` cannot describe
-    """SillyTavern's World Info settings, which the service cannot read. The defaults are those of a fresh install."""
+Trigger = Literal["normal", "continue", "impersonate", "swipe", "regenerate", "quiet"]
 
-    scan_depth: int = Field(2, ge=0, le=DEEPEST_SCAN)
-    include_names: bool = True
-    case_sensitive: bool = False
-    match_whole_words: bool = True
-    recursive: bool = True
-    max_recursion_steps: int = Field(0, ge=0)
-    """The most rounds that a scan may take. 0 means no limit."""
-    budget: int | None = Field(None, ge=1)
-    """The token budget for all entries together. The default is no limit."""
-    trigger: Literal["normal", "continue", "impersonate", "swipe", "regenerate", "quiet"] = "normal"
+
+class ScanSettings(WorldInfoSettings):
+    budget: int | None = None
+    """The tokens that all entries together may take, if that is known."""
+    trigger: Trigger = "normal"
 
 
 class Logic(IntEnum):
@@ -81,6 +74,10 @@ class ScannedEntry:
     @cached_property
     def content(self) -> str:
         return "\n".join(content_of(self.data).split("\n")[len(self.decorators) :])
+
+    @property
+    def order(self) -> int:
+        return as_index(self.data.get("order")) or 0
 
     @property
     def needs_no_key(self) -> bool:
@@ -182,11 +179,12 @@ class Scan:
     count_tokens: Callable[[str], int]
     activated: list[ScannedEntry] = field(default_factory=list)
     over_budget: list[ScannedEntry] = field(default_factory=list)
+    beaten_by: dict[ScannedEntry, ScannedEntry] = field(default_factory=dict)
+    """The entries that were triggered, but lost to another entry of their inclusion group."""
     recursed: list[ScannedEntry] = field(default_factory=list)
     """The entries whose content was searched in the last round."""
     level: int = 0
     """The highest "delay until recursion" level that the scan reached."""
-    _tokens: int = 0
     _texts: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def text(self, entry: ScannedEntry, *, chat_only: bool = False) -> str:
@@ -209,8 +207,8 @@ class Scan:
         for step in count(1):
             new = [entry for entry in waiting if entry in mentioned and self._fires_now(entry, recursing=step > 1)]
             waiting = [entry for entry in waiting if entry not in new]
-            self._admit(new)
-            feeding = [entry for entry in new if not entry.data.get("preventRecursion")]
+            self._admit(winners := self._one_of_each_group(new, until))
+            feeding = [entry for entry in winners if not entry.data.get("preventRecursion")]
             if until in new or step == settings.max_recursion_steps:
                 return
             if not (settings.recursive and feeding and not self.over_budget):
@@ -227,9 +225,27 @@ class Scan:
         excluded = recursing and self.matcher.settings.recursive and entry.data.get("excludeRecursion")
         return entry.recursion_level <= self.level and not excluded and self.matcher.fires(entry, self.text(entry))
 
+    def _one_of_each_group(self, new: list[ScannedEntry], favoured: ScannedEntry) -> list[ScannedEntry]:
+        """Only a group's winner takes budget and recurses. Where chance decides, `favoured` is taken to win."""
+        for group in dict.fromkeys(name for entry in new for name in sorted(entry.groups)):
+            rivals = [entry for entry in new if group in entry.groups]
+            earlier = [entry for entry in self.activated if entry.data.get("group") == group]
+            preferred = sorted((e for e in rivals if e.data.get("groupOverride")), key=lambda entry: -entry.order)
+            winner = (earlier or preferred or [favoured if favoured in rivals else rivals[0]])[0]
+            self.beaten_by |= {entry: winner for entry in rivals if entry is not winner}
+        return [entry for entry in new if entry not in self.beaten_by]
+
     def _admit(self, new: list[ScannedEntry]) -> None:
-        budget = self.matcher.settings.budget
+        """Of earlier rounds, SillyTavern counts only the entries that recursed. After an overflow it admits no more."""
+        if (budget := self.matcher.settings.budget) is None:
+            self.activated += new
+            return
+        tokens = sum(map(self._tokens_of, self.recursed))
         for entry in new:
-            self._tokens += self.count_tokens(entry.content)
-            fits = budget is None or self._tokens < budget or entry.data.get("ignoreBudget")
+            tokens += self._tokens_of(entry)
+            fits = entry.data.get("ignoreBudget") or (tokens < budget and not self.over_budget)
             (self.activated if fits else self.over_budget).append(entry)
+
+    @cached_property
+    def _tokens_of(self) -> Callable[[ScannedEntry], int]:
+        return cache(lambda entry: self.count_tokens(self.matcher.substituted(entry.content)))

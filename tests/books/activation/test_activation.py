@@ -1,6 +1,6 @@
 import pytest
 
-from tests.books.activation.world_info_cases import ABSENT, CASES, GATE, TALE, as_book, lore
+from tests.books.activation.world_info_cases import ABSENT, CASES, GATE, LONG, TALE, as_book, lore
 from tests.support.chats import fixture, hide, message
 
 PATH = "/chats/tale/activation"
@@ -61,7 +61,50 @@ def test_a_character_filter_goes_by_the_cards_file(api):
     entry = lore(constant=True, characterFilter={"names": ["Maren1"]})
     messages = [message(0, original_avatar="Maren1.png"), message(2, name="Odo", original_avatar="Odo.png")]
     assert not ask(api, entry, messages=messages)["activates"]
-    assert api.get(PATH, uid=0, speaker="Maren")["activates"]
+    for speaker in ("Maren", "maren", "Maren1", "Maren1.png"):
+        assert api.get(PATH, uid=0, speaker=speaker)["activates"], speaker
+    assert not api.get(PATH, uid=0, speaker="Odo.png")["activates"]
+
+
+def test_a_solo_chats_card_is_known_by_its_file_and_its_name(api):
+    ask(api, lore("{{char}}", characterFilter={"names": ["ferry girl"]}))
+    api.configure(cast={"cards": [{"avatar": "ferry girl.png", "name": "Maren"}]})
+    for speaker in ({}, {"speaker": "ferry girl.png"}, {"speaker": "ferry girl"}, {"speaker": "MAREN"}):
+        assert api.get(PATH, uid=0, **speaker)["activates"], speaker
+
+
+def test_the_budget_and_the_scan_are_sillytaverns_own_unless_others_are_given(api):
+    def blockers(**question):
+        return codes(api.get(PATH, uid=0, **question)["blockers"])
+
+    assert ask(api, lore("pell"), LONG | {"order": 200})["activates"]
+    api.configure(narration={"context_tokens": 400})
+    assert "budget of 100 tokens" in api.get(PATH, uid=0)["blockers"][0]["message"]
+    api.configure(world_info={"budget_percent": 100})
+    assert blockers() == []
+    api.configure(world_info={"budget_cap": 50})
+    assert (blockers(), blockers(budget=1000)) == (["over_budget"], [])
+    api.configure(world_info={"budget_cap": 0, "case_sensitive": True})
+    assert (blockers(), blockers(case_sensitive=False)) == (ABSENT, [])
+
+
+def test_a_memory_that_the_head_tells_whole_is_not_inserted_and_does_not_recurse(api, model):
+    api.use(model)
+    api.put_chat(12)
+    api.run("memory", start=0, end=4)
+    api.send("PUT", api.book_path(), {"entries": {"1": lore("happened", uid=1)}})
+    api.configure(living={"enabled": True})
+    assert api.get(PATH, uid=0)["activates"] and api.get(PATH, uid=1)["activates"]
+
+    context = api.post("/chats/tale/context", {"visible_from": 5})
+    report = api.get(PATH, uid=0)
+    assert [each["uid"] for each in context["told_entries"]] == [0]
+    assert codes(report["blockers"]) == ["told_in_head"] and "story so far" in report["summary"]
+    assert codes(api.get(PATH, uid=1)["blockers"]) == ABSENT
+    assert api.get(PATH, uid=0, at=6)["activates"]
+
+    api.send("PATCH", api.entry_path(0), {"entry": {"content": "It went otherwise."}})
+    assert api.get(PATH, uid=0)["activates"]
 
 
 def test_keywords_are_held_against_the_sources_and_the_whole_chat(api, model):

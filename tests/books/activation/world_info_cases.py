@@ -24,6 +24,8 @@ def as_book(entries):
 ABSENT, SECONDARY = ["no_keyword_in_scan"], ["secondary_keywords"]
 GATE = lore("gate", comment="Gate", content="Its keeper is Odo.")
 LONG = lore("gate", content="Far too much lore. " * 40)
+SIZABLE = "The old town has many small roads and one big hall. " * 8
+PREFERRED = lore("salt", group="a", groupOverride=True)
 OFF_AT_LEVEL_ONE = lore(delayUntilRecursion=1, disable=True)
 
 CASES = {
@@ -77,4 +79,29 @@ CASES = {
     "every blocker at once": ([lore("moon", disable=True, content="")], {}, ["empty", "disabled", *ABSENT]),
     "crowded out": ([lore("pell"), LONG | {"order": 200}], {"budget": 50}, ["over_budget"]),
     "first in line": ([lore("pell"), LONG | {"order": 1}], {"budget": 50}, []),
+    "what recursed counts in later rounds": (
+        [lore("odo", content=SIZABLE), GATE, lore("gate", content=SIZABLE)],
+        {"budget": 150},
+        ["over_budget"],
+    ),
+    "what does not recurse counts only in its own round": (
+        [lore("odo", content=SIZABLE), GATE, lore("gate", content=SIZABLE, preventRecursion=True)],
+        {"budget": 150},
+        [],
+    ),
+    "an overflow ends recursion": ([lore("odo"), GATE, LONG | {"order": 1}], {"budget": 50}, ABSENT),
+    "an overflow closes later levels": (
+        [lore("pell", delayUntilRecursion=2), OFF_AT_LEVEL_ONE, LONG | {"preventRecursion": True}],
+        {"budget": 50},
+        ["over_budget"],
+    ),
+    "beyond the budget by choice": ([lore("pell", ignoreBudget=True), LONG | {"order": 200}], {"budget": 50}, []),
+    "a group's preferred entry": ([lore("pell", group="a"), PREFERRED], {}, ["inclusion_group"]),
+    "a group's entry of an earlier round": ([lore("odo", group="a"), GATE | {"group": "a"}], {}, ["inclusion_group"]),
+    "a group's loser does not recurse": ([lore("odo"), GATE | {"group": "a"}, PREFERRED], {}, ABSENT),
+    "a group's loser takes no budget": (
+        [lore("pell"), LONG | {"order": 200, "group": "a"}, PREFERRED],
+        {"budget": 50},
+        [],
+    ),
 }

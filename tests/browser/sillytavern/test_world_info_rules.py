@@ -11,7 +11,7 @@ _ACTIVATES = """async ({ book, settings, messages }) => {
 
 
 def as_sillytavern_has_it(book, question):
-    chosen = ScanSettings(**question)
+    chosen = ScanSettings(**{name: value for name, value in question.items() if name != "at"})
     same_names = {"include_names", "case_sensitive", "match_whole_words", "recursive", "max_recursion_steps"}
     settings = chosen.model_dump(include=same_names) | {"depth": chosen.scan_depth, "budget_cap": chosen.budget or 0}
     lines = TALE[: question.get("at", len(TALE)) + 1][::-1]

@@ -6,12 +6,20 @@ import { h, problem } from "../dom.js";
 import { joinWithDots } from "../format.js";
 import { behindSpoilerGuard } from "../living/spoilers.js";
 import { actionForm, itemCard, note, pill, stack, warningBoxes } from "./kit/blocks.js";
-import { advanced, check, choice, number, text } from "./kit/fields.js";
+import { advanced, choice, number, text } from "./kit/fields.js";
 import { withBounds } from "./kit/form.js";
 import { chatView, entriesOf, entryOption } from "./kit/options.js";
 
 /** @import {Host} from "../host.js" */
 /** @import {Values} from "./kit/form.js" */
+
+const AS_IN_SILLYTAVERN = "As for the last reply in SillyTavern";
+/** @type {import("./kit/form.js").Option[]} */
+const ON_OR_OFF = [
+  [null, AS_IN_SILLYTAVERN],
+  [true, "On"],
+  [false, "Off"],
+];
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function diagnosisPanel(host, chat) {
@@ -26,13 +34,12 @@ export function diagnosisPanel(host, chat) {
       number("at", "For the reply after message", { blank: null, props: last }),
       ...advanced(
         text("speaker", "Who is replying", { blank: null }),
-        number("scan_depth", "Scan depth", {
-          help: "Match your World Info settings, here and below.",
-        }),
-        check("include_names", "Include names"),
-        check("recursive", "Recursive scan"),
-        check("case_sensitive", "Case sensitive"),
-        check("match_whole_words", "Match whole words"),
+        number("scan_depth", "Scan depth", { blank: null, props: { placeholder: AS_IN_SILLYTAVERN } }),
+        number("budget", "Lorebook budget (tokens)", { blank: null, props: { placeholder: AS_IN_SILLYTAVERN } }),
+        choice("include_names", "Include names", ON_OR_OFF),
+        choice("recursive", "Recursive scan", ON_OR_OFF),
+        choice("case_sensitive", "Case sensitive", ON_OR_OFF),
+        choice("match_whole_words", "Match whole words", ON_OR_OFF),
       ),
     ]);
   }
@@ -41,7 +48,7 @@ export function diagnosisPanel(host, chat) {
     actionForm(host, {
       label: "Check",
       fields,
-      values: { scan_depth: 2, include_names: true, recursive: true, case_sensitive: false, match_whole_words: true },
+      values: { include_names: null, recursive: null, case_sensitive: null, match_whole_words: null },
       async run(query) {
         await host.flush?.();
         const verdict = await host.client.get(path`/chats/${chat}/activation`, query);
