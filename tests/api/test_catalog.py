@@ -53,7 +53,7 @@ def test_every_kind_has_a_label_of_its_own(api):
     assert list(kinds) == api.get("/service")["kinds"]
     assert len({kind["label"] for kind in kinds.values()}) == len(kinds)
     assert (kinds["catchup"]["label"], kinds["catchup"]["params"]["interval"]["min"]) == ("Catch-up", 1)
-    assert [name for name, kind in kinds.items() if kind["may_spoil"]] == ["canon", "extract", "rolling_summary"]
+    assert [name for name, kind in kinds.items() if kind["may_spoil"]] == ["ask", "canon", "extract", "rolling_summary"]
 
 
 def test_undo_is_offered_only_for_kinds_that_save_something(api):

@@ -116,6 +116,12 @@ def recap(api, model):
     return {}
 
 
+def ask(api, model):
+    api.put_chat(4)
+    model.script = lambda call: says('{"answer": "The estuary.", "messages": [1]}')
+    return {"question": "What does the ferry cross?"}
+
+
 def continuity(api, model):
     api.put_chat(3)
     extraction.add(api, "The ferry is green.")
@@ -152,6 +158,7 @@ SCENARIOS = {
         rolling_summary,
         canon,
         recap,
+        ask,
         continuity,
         model_test,
         index,

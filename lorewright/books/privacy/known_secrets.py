@@ -1,7 +1,7 @@
 """The secrets of a chat, and what they keep from each of its speakers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import select
@@ -10,7 +10,7 @@ from lorewright.batches import batches
 from lorewright.books.cast.members import Member
 from lorewright.books.entry_fields import EntryKind, content_of
 from lorewright.books.privacy.leaks import MESSAGE_BREAK, LeakFinder, Secret
-from lorewright.books.privacy.private_entries import knowers_of, secret_in, speakers_of
+from lorewright.books.privacy.private_entries import knowers_of, names_knowing, secret_in, speakers_of
 from lorewright.books.privacy.speakers import Speakers
 from lorewright.chats import chats
 from lorewright.db.database import Tx
@@ -58,7 +58,8 @@ def secrets_of(tx: Tx, chat: Chat, more: Iterable[Secret] = ()) -> KnownSecrets:
         public, source = memories.get(entry.id, ""), MESSAGE_BREAK.join(sources[entry.id])
         secret = Secret(secret_in(entry.data), public=public, source=source, position=position)
         knowers[secret].update(knowers_of(speakers, entry))
-    _add_those_told_since(tx, chat, speakers, knowers)
+    for secret, later in _repetitions(tx, chat, speakers, list(knowers)):
+        knowers[secret].update(_readers(speakers, later))
     # The player's name stands in for "no card", since a narrator knows whatever is not the player's alone.
     stored = [
         replace(secret, known_to=frozenset([member.id or member.name for member in members] or [speakers.player]))
@@ -91,6 +92,23 @@ def private_message_ids(tx: Tx, chat: Chat, speaker_names: Iterable[str]) -> set
     for entry, message_id in rows:  # where members have books, each knower has a copy
         knowers[message_id, entry.hash].update(knowers_of(speakers, entry))
     return {message_id for (message_id, _), members in knowers.items() if not asking <= members}
+
+
+def kept_from_the_player(tx: Tx, chat: Chat) -> dict[Secret, set[int]]:
+    """Return the secrets that the player neither knew nor has been told since, each with its messages' ids."""
+    known = secrets_of(tx, chat)
+    if (speakers := known.speakers) is None:
+        return {}
+    theirs = [entry for entry in _private_entries(tx, chat) if speakers.has_the_player(names_knowing(entry.data))]
+    told = {secret_in(entry.data) for entry in theirs} | {
+        secret.text
+        for secret, entry in _repetitions(tx, chat, speakers, known.secrets)
+        if entry.kind == EntryKind.MEMORY or entry in theirs
+    }
+    ids: defaultdict[str, set[int]] = defaultdict(set)
+    for entry, message_id in _holding_messages(tx, chat):
+        ids[secret_in(entry.data)].add(message_id)
+    return {secret: ids[secret.text] for secret in known.secrets if secret.text not in told}
 
 
 def _readers(speakers: Speakers, entry: Entry) -> list[Member]:
@@ -134,12 +152,12 @@ def _private_entries(tx: Tx, chat: Chat) -> list[Entry]:
     return tx.all(select(Entry).where(_IS_PRIVATE, relevant).order_by(Entry.id))
 
 
-def _add_those_told_since(tx: Tx, chat: Chat, speakers: Speakers, knowers: dict[Secret, set[Member]]) -> None:
-    """Add the readers of each later memory or private entry that repeats a secret, as after a confession."""
-    finder = LeakFinder(list(knowers), speakers.names)
-    first = min((secret.position for secret in knowers), default=chat.message_count)
+def _repetitions(tx: Tx, chat: Chat, speakers: Speakers, secrets: Sequence[Secret]) -> Iterator[tuple[Secret, Entry]]:
+    """Yield each secret with each later memory or private entry that repeats it, as after a confession."""
+    finder = LeakFinder(secrets, speakers.names)
+    first = min((secret.position for secret in secrets), default=chat.message_count)
     later = select(Entry).where(Entry.kind.in_([EntryKind.MEMORY, EntryKind.PRIVATE]), _LIVE, Entry.start > first)
     for entry in tx.all(later.filter_by(chat_id=chat.id, excerpt=False)):
         for secret in finder.restated_in(secret_in(entry.data)):
             if (entry.start or 0) > secret.position:
-                knowers[secret].update(_readers(speakers, entry))
+                yield secret, entry

@@ -47,8 +47,11 @@ class Speakers:
         return [member for member in self.members if member in named or (narrator_knows and self._narrates(member))]
 
     def is_everyone(self, names: Sequence[str]) -> bool:
-        has_player = any(self._person(name) == self.player or name.casefold() in _EVERYONE for name in names)
-        return has_player and {member for member in self.members if not member.retired} <= {*self.knowing(names)}
+        present = {member for member in self.members if not member.retired}
+        return self.has_the_player(names) and present <= {*self.knowing(names)}
+
+    def has_the_player(self, names: Iterable[str]) -> bool:
+        return any(self._person(name) == self.player or name.casefold() in _EVERYONE for name in names)
 
     def is_only_the_player(self, names: Iterable[str]) -> bool:
         return {self._person(name) for name in names} == {self.player}

@@ -237,6 +237,12 @@ def test_the_commands_and_the_jump_to_a_source(tab, api, model):
     tab.run("/lw-summarize")
     eventually(lambda: held(api, "summary", chat), ["So far, a crossing."])
 
+    model.answers(says("It is lost. {{setvar::asked::yes}} [1]"))
+    assert tab.run("/lw-ask Where is the brass key?") == "It is lost. {{setvar::asked::yes}}"
+    expect(dialog(tab, "Ask the story").get_by_role("button", name="Message 1")).to_be_visible()
+    dialog(tab, "Ask the story").press("Escape")
+    assert not tab.run("/getvar asked")
+
     tab.run("/sm-search min=2 key")
     expect(tab.toasts("error")).to_contain_text(["from 0 to 1"])
     api.run("index", chat)

@@ -6,6 +6,7 @@ import { joinWithDots } from "../format.js";
 import { liveContainer } from "../live.js";
 import { note, stack } from "../panels/kit/blocks.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
+import { askBox } from "./ask.js";
 import { forgettingSection, readOnlySection, statusCard } from "./chat-controls.js";
 import { continuitySection } from "./continuity.js";
 import { entityRegistry } from "./entities.js";
@@ -20,6 +21,7 @@ import { turnView } from "./turn.js";
 
 /** @import {Host} from "../host.js" */
 
+export { showAnswer } from "./ask.js";
 export { checkLastReply, continuityBadge } from "./continuity.js";
 export { offerRecap, showRecap } from "./recap.js";
 export { openSearch } from "./search.js";
@@ -35,7 +37,7 @@ export function livingPanel(host, chat) {
     nextTurnBar(memory),
     tabs("Living memory", {
       Memories: () => everyTier(memory),
-      Search: () => searchView(memory),
+      Search: () => [askBox(memory), searchView(memory)],
       Prompt: () => turnView(memory),
       Tools: () =>
         [recapSection, continuitySection, readOnlySection, modelTestSection, forgettingSection].map((part) =>

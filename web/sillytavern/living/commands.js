@@ -1,6 +1,13 @@
 /** Living memory's slash commands, which answer to Smart Memory's names too. */
 
-import { checkLastReply, extractNow, openSearch, refreshTier, showRecap } from "../../components/living/index.js";
+import {
+  checkLastReply,
+  extractNow,
+  openSearch,
+  refreshTier,
+  showAnswer,
+  showRecap,
+} from "../../components/living/index.js";
 import { badArgument, readNumber, unquoted } from "../chat/arguments.js";
 import { addCommand, DECLINED } from "../chat/registry.js";
 import { openChatView } from "../chat/view.js";
@@ -41,13 +48,31 @@ const COMMANDS = [
   },
 ];
 
+/** @type {Command} Smart Memory has no such command. */
+const ASK = {
+  name: "ask",
+  help: "Answers a question from the whole story, and shows the messages that the answer rests on. Returns the answer.",
+  takes: "The question",
+  switches: { spoilers: "Also use the secrets that you do not know" },
+  run: ask,
+};
+
 /** @param {import("../chat/index.js").Session} session */
 export function installLivingCommands(session) {
-  for (const command of COMMANDS) {
+  for (const command of [...COMMANDS, ASK]) {
     /** @type {Command["run"]} */
     const run = (...given) => openChatView(session).then(() => command.run(...given));
-    addCommand(session, { ...command, usual: `sm-${command.name}`, run }, hasSmartMemory());
+    const usual = command === ASK ? undefined : `sm-${command.name}`;
+    addCommand(session, { ...command, usual, run }, hasSmartMemory());
   }
+}
+
+/** @type {Command["run"]} */
+async function ask(session, text, { spoilers = "false" }) {
+  const question = unquoted(text);
+  if (!question) throw badArgument("Ask a question, as in /lw-ask Who has the brass key?");
+  if (!/^(true|false)$/i.test(spoilers)) throw badArgument(`spoilers is true or false, not “${spoilers}”.`);
+  return (await showAnswer(session, question, spoilers.toLowerCase() === "true")) ?? DECLINED;
 }
 
 /** @type {Command["run"]} */

@@ -37,7 +37,7 @@ class LivingKind(Kind[P]):
     def preferred_profile(self, request: Request[P]) -> str | None:
         return living_settings(request).living.profile or None
 
-    def lane(self, request: Request[P]) -> str:
+    def lane(self, request: Request[P]) -> str | None:
         return self.name
 
 
