@@ -428,6 +428,28 @@ def test_a_budget_shows_in_the_token_bar_and_the_last_turn_explains_itself(livin
     expect(turn.locator("pre").last).to_contain_text(SECRET)
 
 
+def test_each_speakers_last_turn_is_explained_and_the_story_answers_a_question(living, api, model):
+    api.put_chat(spoken("Maren", "Ivo", "Odo", "Ivo"), force=True)
+    set_cast(api, group="Crew", cards=cards("Maren", "Odo"))
+    living.tell("long_term", "The ferry is green.")
+    for speaker, budget in (("Maren", 700), ("Odo", 900)):
+        api.post("/chats/tale/context", {"speaker": speaker, "budget": budget, "visible_from": 0})
+        wait_until(lambda name=speaker: api.request("GET", "/chats/tale/context/last", speaker=name).is_success)
+    turn = living.show("Prompt")
+    expect(turn).to_contain_text("of 900 tokens")
+    expect(turn).to_contain_text("The settings or the budget changed.")
+    box(turn, "Whose turn").select_option("Maren")
+    expect(turn).to_contain_text("of 700 tokens")
+    expect(turn).to_contain_text("Nothing was recalled.")
+
+    model.answers(says(json.dumps({"answer": f"Green. {MARKUP}", "messages": [1]})))
+    asking = living.tab("Search").get_by_role("group", name="Ask the story")
+    box(asking, "Question").fill("What colour is the ferry, Ivo?")
+    press(asking, "Ask")
+    expect(asking).to_contain_text(f"Green. {MARKUP}")
+    expect(asking.get_by_role("button", name="Message 1")).to_be_visible()
+
+
 def test_the_recap_the_continuity_check_and_the_model_test_show_their_results(living, api, model):
     api.put_chat(13)
     living.tell("long_term", "The ferry is green.")

@@ -1,6 +1,5 @@
 """The Story screen, driven through the dashboard at a phone's width."""
 
-
 from playwright.sync_api import expect
 
 from tests.browser.support.chromium import PHONE, overflows

@@ -8,6 +8,13 @@
  * @property {string} name
  * @property {Record<string, any>} profile
  *
+ * @typedef {object} PromptReuse How a role-play prompt compares with the one before it, in characters.
+ * @property {number} reused The length of the beginning that they share.
+ * @property {number} length
+ * @property {"tail" | "blocks" | "lorebook" | "speaker" | "history_start" | "above_history" | "within_history"} cause
+ *   What the first difference is in.
+ * @property {string} [book] The lorebook, if that is the cause.
+ *
  * @typedef {object} Host
  * @property {import("./client.js").Client} client
  * @property {() => string | null} chat The id of the open chat.
@@ -20,6 +27,8 @@
  * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
  * @property {(chat: string) => void} [dropSavedContext] Only in SillyTavern: forgets the context that this browser
  *   has saved for a chat.
+ * @property {(speaker?: string | null) => PromptReuse | null} [promptReuse] Only in SillyTavern: for the last prompt
+ *   that this tab sent in the open chat, or the last for that speaker.
  * @property {(position: number) => Promise<void> | void} [showMessage] Only in SillyTavern: scrolls the open chat to
  *   a message. The caller has closed its dialogs.
  */

@@ -55,6 +55,8 @@ class Session {
   profileSaved;
   /** @type {Host["dropSavedContext"]} */
   dropSavedContext;
+  /** @type {Host["promptReuse"]} */
+  promptReuse;
   /** @type {(() => Promise<void>) | undefined} The last step of every sync that reaches the service. */
   afterSync;
   /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */

@@ -40,6 +40,8 @@ class ContextRequest(Documented, extra="forbid"):
     """Who is about to reply: an avatar file, a store's key or a name."""
     budget: int | None = Field(None, ge=0, le=limits.INTEGER)
     """The token budget for all blocks together. It overrides the setting."""
+    context_tokens: int | None = Field(None, ge=1, le=limits.INTEGER)
+    """The tokens that this prompt may have. The usual budget follows from it, and a set one is kept to half of it."""
     visible_from: int | None = Field(None, ge=0, le=limits.INTEGER)
     """The first message that the prompt still holds."""
     swiping: bool | None = None
@@ -67,8 +69,14 @@ class ContextItem(BaseModel):
     withheld: bool = False
 
 
+class ToldEntry(BaseModel):
+    book: str
+    uid: int
+
+
 class ItemSource(BaseModel):
     line: str
+    entry: ToldEntry | None = Field(None, description="The lorebook entry that it retells.")
     fact: str | None
     mark: str | None = Field(description="A hash of the fact as it is now, for `POST /context/check`.")
     messages: list[tuple[int, int]] = Field(description="The first and last position of each range that it rests on.")
@@ -115,11 +123,6 @@ class HeadView(BaseModel):
     tokens: int = Field(0, description="Of the blocks above the chat history.")
     changed: str | None = Field(None, description="Why they differ from the last turn's. Null if they do not.")
     why: str = ""
-
-
-class ToldEntry(BaseModel):
-    book: str
-    uid: int
 
 
 class Context(BaseModel):

@@ -81,8 +81,11 @@ class Assembler:
 
     @cached_property
     def budget(self) -> int:
-        usual = self._choices.budget_for(self.view.settings.narration.context_tokens)
-        return usual if self.request.budget is None else self.request.budget
+        if self.request.budget is not None:
+            return self.request.budget
+        if room := self.request.context_tokens:  # SillyTavern refuses a prompt without room for the card and the chat
+            return min(self._choices.budget_for(room), room // 2)
+        return self._choices.budget_for(self.view.settings.narration.context_tokens)
 
     @cached_property
     def history(self) -> History:

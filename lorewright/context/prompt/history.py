@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import func, select
+
 from lorewright.chats import chats, message_feed
 from lorewright.chats.messages import Message
 from lorewright.context.view import SearchableChat
+from lorewright.db.tables import StoredMessage
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
 from lorewright.living.folds import fold_lookup
@@ -32,8 +35,12 @@ class History:
     @property
     def start(self) -> list[int] | None:
         """A value that changes when messages leave the prompt, which breaks a provider's cache in any case."""
-        span = self._span
-        return None if self.visible_from is None else [self.visible_from, span.end - span.start + 1 - len(self.ids)]
+        if self.visible_from is None:
+            return None
+        span, tx = self._span, self.view.tx
+        is_comment = chats.within(self.view.chat, span) & StoredMessage.hidden & ~StoredMessage.is_story
+        never_sent = tx.first(select(func.count()).where(is_comment)) or 0
+        return [self.visible_from, span.end - span.start + 1 - len(self.ids) - never_sent]
 
     def recent(self, count: int) -> list[Message]:
         """The messages of the current turn, without a reply that is being regenerated."""

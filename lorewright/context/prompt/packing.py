@@ -150,7 +150,8 @@ class BlockDraft:
         while tokens > room:
             text = shorten(text, len(text) * room // (tokens + 1))
             tokens = cost_of(text)
-        return replace(candidate, text=text, tokens=tokens, reason="shortened") if text else None
+        entry = candidate.entry and candidate.entry._replace(is_whole=False)
+        return replace(candidate, text=text, tokens=tokens, reason="shortened", entry=entry) if text else None
 
 
 def share_out(drafts: Sequence[BlockDraft], tokens: int) -> None:

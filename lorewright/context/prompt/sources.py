@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from lorewright.chats import chats
 from lorewright.chats.sources import Support
-from lorewright.context.prompt.answer import ItemSource, Section
+from lorewright.context.prompt.answer import ItemSource, Section, ToldEntry
 from lorewright.context.prompt.packing import BlockDraft, Candidate
 from lorewright.context.view import SearchableChat
 from lorewright.db.database import Tx
@@ -38,7 +38,8 @@ def sections_of(view: SearchableChat, drafts: Sequence[BlockDraft]) -> list[Sect
             found = sorted(positions[id_] for id_ in ids if id_ in positions)
             spans = [Span(found[0], found[-1])] if is_range and found else spans_of(found)
         fact, mark = (item.fact.id, _mark_of(item.fact)) if item.fact else (None, None)
-        return ItemSource(line=line, fact=fact, mark=mark, messages=[(span.start, span.end) for span in spans])
+        entry = ToldEntry(book=item.entry.book, uid=item.entry.uid) if item.entry else None
+        return ItemSource(line=line, entry=entry, fact=fact, mark=mark, messages=[(s.start, s.end) for s in spans])
 
     return [
         Section(tier=d.name, before=d.frame[0], after=d.frame[1], items=[source(*each) for each in d.lines])

@@ -9,8 +9,18 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support.dashboard import press
-from tests.browser.support.extension import begin, in_session, saved_hidden, show_lorebook, submit, synced, top_drawer
-from tests.browser.support.tavern import EXTENSION_URL, PATIENCE
+from tests.browser.support.extension import (
+    begin,
+    edit_book,
+    in_session,
+    saved_hidden,
+    service_is,
+    show_lorebook,
+    submit,
+    synced,
+    top_drawer,
+)
+from tests.browser.support.tavern import EXTENSION_URL
 from tests.support.chats import hide, message, story
 from tests.support.extraction import add, facts, finds, held, path_of, read_all, saying
 from tests.support.folds import fold
@@ -28,22 +38,6 @@ ASK = "/gen What of the ferry?"
 @pytest.fixture
 def model(tavern):
     return tavern.model
-
-
-@contextmanager
-def service_is(state, tab, api):
-    """The service as this page finds it: "up", "slow" or "down"."""
-    stalled, pattern = [], f"{api.url}/v1/**"
-    if state != "up":
-        tab.page.route(pattern, (lambda route: stalled.append(route)) if state == "slow" else lambda r: r.abort())
-        tab.evaluate("st.extensionSettings.lorewright_chat = {contextWait: 0.2}")
-    try:
-        yield
-    finally:
-        tab.evaluate("st.extensionSettings.lorewright_chat = {contextWait: arg}", PATIENCE)
-        for route in stalled:
-            route.continue_()
-        tab.page.unroute(pattern)
 
 
 @contextmanager
@@ -70,12 +64,6 @@ def remembered(tab, api, name, messages=12, **where):
 
 def seen(call):
     return call.lines, [memory for memory in (EARLY, LATE) if memory in call.prompt]
-
-
-def edit_book(tab, statement):
-    """A change to `entries` as the editor makes it, which SillyTavern saves and announces a second later."""
-    change = f"(data) => {{ const {{ entries }} = data; {statement}; st.saveWorldInfo(name, data); }}"
-    tab.evaluate(f"((name) => st.loadWorldInfo(name).then({change}))(st.chatMetadata.world_info)")
 
 
 def edit_message(tab, position, text):

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from tests.browser.support.tavern import AVATAR, EXTENSION_URL
+from tests.browser.support.tavern import AVATAR, EXTENSION_URL, PATIENCE
 from tests.support.chats import story
 from tests.support.waiting import wait_until
 
@@ -106,6 +106,28 @@ def held_back(tab, url, which=lambda request: True):
     held = []
     tab.page.route(url, lambda route: held.append(route) if not held and which(route.request) else route.continue_())
     return lambda: wait_until(lambda: tab.evaluate("true") and held)[0]  # routes are handled only during a call
+
+
+@contextmanager
+def service_is(state, tab, api):
+    """The service as this page finds it: "up", "slow" or "down"."""
+    stalled, pattern = [], f"{api.url}/v1/**"
+    if state != "up":
+        tab.page.route(pattern, (lambda route: stalled.append(route)) if state == "slow" else lambda r: r.abort())
+        tab.evaluate("st.extensionSettings.lorewright_chat = {contextWait: 0.2}")
+    try:
+        yield
+    finally:
+        tab.evaluate("st.extensionSettings.lorewright_chat = {contextWait: arg}", PATIENCE)
+        for route in stalled:
+            route.continue_()
+        tab.page.unroute(pattern)
+
+
+def edit_book(tab, statement):
+    """A change to `entries` as the editor makes it, which SillyTavern saves and announces a second later."""
+    change = f"(data) => {{ const {{ entries }} = data; {statement}; st.saveWorldInfo(name, data); }}"
+    tab.evaluate(f"((name) => st.loadWorldInfo(name).then({change}))(st.chatMetadata.world_info)")
 
 
 def saved_book(tavern, chat, avatar=AVATAR):

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { count, joinWithDots } from "../format.js";
 import { live } from "../live.js";
 import { aboutOpenChat } from "./memory.js";
+import { reuseNote } from "./prompt-reuse.js";
 import { coloured, tierLabel } from "./tiers.js";
 
 /**
@@ -17,7 +18,8 @@ import { coloured, tierLabel } from "./tiers.js";
  * The last turn's token bar. The service has it stored, so showing it costs nothing.
  * @param {Host} host
  */
-export const tokenBar = (host) => aboutOpenChat(host, "/context/last", (turn) => barOf(turn, "Last turn"));
+export const tokenBar = (host) =>
+  aboutOpenChat(host, "/context/last", (turn, memory) => [barOf(turn, "Last turn"), reuseNote(memory, turn)]);
 
 /**
  * The next turn's token bar, which shows at once what an edit or a setting does. Computing it starts the embedding
@@ -33,8 +35,8 @@ export function nextTurnBar(memory) {
   return live(memory, render, { class: "lw-stack lw-feedback" });
 }
 
-/** @param {Memory} memory */
-export const nextTurn = (memory) => memory.get("/context", { speaker: memory.character });
+/** @type {(memory: Memory, speaker?: string | null) => Promise<any>} */
+export const nextTurn = (memory, speaker) => memory.get("/context", { speaker: speaker ?? memory.character });
 
 /** @type {(turn: {usage: Usage[], tokens: number, budget: number}, title: string) => HTMLElement} */
 export function barOf({ usage, tokens, budget }, title) {

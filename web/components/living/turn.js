@@ -6,6 +6,7 @@ import { anyOf } from "../host.js";
 import { changesOf, live } from "../live.js";
 import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
 import { expander } from "../panels/kit/lazy.js";
+import { reuseNote } from "./prompt-reuse.js";
 import { sourceButton } from "./source.js";
 import { spoilerGuard } from "./spoilers.js";
 import { POSITIONS, tierLabel } from "./tiers.js";
@@ -20,10 +21,13 @@ const TURNS = [
   ["last", "The last turn"],
   ["next", "The next turn, as things stand"],
 ];
+const NOTHING_YET = "Nothing has been sent yet. It shows here after the next reply in SillyTavern.";
 
 /** @param {Memory} memory */
 export function turnView(memory) {
   const which = select(TURNS, { "aria-label": "Which turn" });
+  const whose = select([], { "aria-label": "Whose turn" });
+  const filters = row(which);
   /** @type {Set<string>} The parts that are unfolded stay so when the turn is drawn again. */
   const opened = new Set();
 
@@ -44,10 +48,19 @@ export function turnView(memory) {
     return part(tierLabel(tier), render, block && h("span", { class: "lw-muted" }, count(block.tokens, "token")));
   }
 
-  const turn = live(anyOf(memory, changesOf(which)), async () => {
-    const isLast = which.value === "last";
-    const turn = await (isLast ? lastTurn(memory) : nextTurn(memory));
-    if (!turn) return empty("Nothing has been sent yet. It shows here after the next reply in SillyTavern.");
+  /** @param {string[]} speakers Everyone who has had a turn. */
+  function offerSpeakers(speakers) {
+    const known = new Set([...whose.options].map(({ value }) => value));
+    if (!known.size) whose.add(new Option("Whoever spoke last", ""));
+    for (const name of speakers.filter((name) => !known.has(name))) whose.add(new Option(name, name));
+    if (speakers.length > 1 && !whose.parentNode) filters.append(whose);
+  }
+
+  const turn = live(anyOf(memory, changesOf(which), changesOf(whose)), async () => {
+    const [isLast, speaker] = [which.value === "last", whose.value || null];
+    const turn = await (isLast ? lastTurn(memory, speaker) : nextTurn(memory, speaker));
+    if (!turn) return [empty(NOTHING_YET), reuseNote(memory, null)];
+    offerSpeakers(turn.speakers);
     /** @type {Values[]} */
     const everything = [...turn.blocks, ...turn.items];
     const tiers = [...new Set(everything.map(({ tier }) => tier))];
@@ -60,16 +73,21 @@ export function turnView(memory) {
           formatTime(turn.at),
         ),
       ),
+      isLast && reuseNote(memory, turn),
+      turn.why_no_recall && note(`Nothing was recalled. ${turn.why_no_recall}`),
+      turn.hidden_left_out > 0 && note(`Recall left out ${count(turn.hidden_left_out, "message")} that you hid.`),
       tiers.length ? h("div", null, ...tiers.map((tier) => tierPart(turn, tier))) : empty("There is nothing to send."),
       (memory.spoilers || everything.some(({ withheld }) => withheld)) && spoilerGuard(memory),
     ];
   });
-  return [row(which), turn];
+  return [filters, turn];
 }
 
-/** @param {Memory} memory */
-const lastTurn = (memory) =>
-  memory.get("/context/last").catch((error) => (error.code === "no_context_yet" ? null : Promise.reject(error)));
+/** @type {(memory: Memory, speaker: string | null) => Promise<Values | null>} */
+const lastTurn = (memory, speaker) =>
+  memory
+    .get("/context/last", { speaker })
+    .catch((error) => (error.code === "no_context_yet" ? null : Promise.reject(error)));
 
 /** @param {Values} block */
 function blockView({ text, position, depth, role, macro, withheld }) {

@@ -5,16 +5,16 @@ import { describe } from "../../components/dom.js";
 import { remainingWait } from "../sync/before-reply.js";
 import { Interrupted } from "../sync/open-chat.js";
 import { contextRequestFor } from "./context-request.js";
+import { offerHiddenRecall } from "./hidden-offer.js";
+import { NOTHING } from "./injection.js";
 import { LastContext } from "./last-context.js";
 
 /**
  * @import {Session} from "../chat/index.js"
- * @import {Block} from "./injection.js"
+ * @import {Injection} from "./injection.js"
  * @import {Generation, ContextRequest} from "./context-request.js"
  */
 
-/** SillyTavern refuses to reply if what is injected leaves no room for the card and the chat. */
-const LARGEST_SHARE = 0.5;
 const TOO_SLOW = new Error("Lorewright is slow to answer.");
 
 let warned = false;
@@ -22,12 +22,12 @@ let warned = false;
 /**
  * @param {Session} session
  * @param {Generation} generation
- * @returns {Promise<Block[]>}
+ * @returns {Promise<Injection>}
  */
-export async function blocksFor(session, generation) {
+export async function injectionFor(session, generation) {
   const { pairing, openChat: chat } = session;
-  if (!pairing || !chat) return [];
-  const request = contextRequestFor(generation);
+  if (!pairing || !chat) return NOTHING;
+  const request = contextRequestFor(generation, session.state()?.settings.narration.context_tokens);
   const last = new LastContext(pairing, chat, request.speaker);
   if (session.state()?.settings.context.enabled === false) return last.forget();
   if (session.problem && !session.connected) return last.read(request.swiping);
@@ -37,32 +37,26 @@ export async function blocksFor(session, generation) {
   async function fresh() {
     await session.syncStory(deadline);
     if (!chat?.isOpen) throw new Interrupted();
-    return requestBlocks(session, generation, request, last);
+    return requestInjection(session, request, last);
   }
   try {
-    const blocks = await Promise.race([fresh(), rejectOnAbort(deadline)]);
+    const injection = await Promise.race([fresh(), rejectOnAbort(deadline)]);
     warned = false;
-    return blocks;
+    return injection;
   } catch (error) {
     warn(session, error);
     return last.read(request.swiping);
   }
 }
 
-/** @type {(session: Session, generation: Generation, request: ContextRequest, last: LastContext) => Promise<Block[]>} */
-async function requestBlocks(session, { room, type }, request, last) {
+/** @type {(session: Session, request: ContextRequest, last: LastContext) => Promise<Injection>} */
+async function requestInjection(session, request, last) {
   const view = session.state();
-  if (!view) return []; // a chat without a message is not sent
-  const address = path`/chats/${view.id}`;
+  if (!view) return NOTHING; // a chat without a message is not sent
   if (!(await isWanted(session, view))) return last.forget();
-  const budget = Math.min(view.settings.context.budget, Math.max(0, Math.floor(room * LARGEST_SHARE)));
-  const blocks = await last.fetch(session.client, view.id, { ...request, budget });
-  // A quiet prompt may have a reply length of its own.
-  if (type !== "quiet" && room > 0 && room !== view.settings.narration.context_tokens) {
-    const settings = { narration: { context_tokens: room } };
-    session.client.patch(address, { settings }).catch(() => {}); // the next turn tries again
-  }
-  return blocks;
+  const { hiddenLeftOut, ...injection } = await last.fetch(session.client, view.id, request);
+  if (last.chat.isOpen) offerHiddenRecall(session, hiddenLeftOut);
+  return injection;
 }
 
 /**

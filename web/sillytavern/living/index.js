@@ -2,12 +2,15 @@
 
 import { catalogRestored } from "../saved-catalog.js";
 import { installLivingCommands } from "./commands.js";
-import { blocksFor } from "./fetch-context.js";
-import { injectBlocks, installInjection } from "./injection.js";
+import { injectionFor } from "./fetch-context.js";
+import { installHiddenOffer } from "./hidden-offer.js";
+import { inject, installInjection, NOTHING } from "./injection.js";
 import { keepSavedContextsTrue } from "./last-context.js";
 import { installPlacementMacros } from "./macros.js";
 import { installOffer } from "./offer.js";
+import { reportPromptSettings } from "./prompt-settings.js";
 import { installRecap } from "./recap.js";
+import { expectPrompt, watchPrompts } from "./sent-prompts.js";
 import { smartMemoryIsOn, warnOfDoubleMemory } from "./smart-memory.js";
 import { followStoryChanges, installStoryNotice } from "./story.js";
 
@@ -16,12 +19,14 @@ import { followStoryChanges, installStoryNotice } from "./story.js";
 /** @param {Session} session */
 export function installLivingMemory(session) {
   installPlacementMacros();
-  installInjection();
+  installInjection(session);
+  watchPrompts(session);
   keepSavedContextsTrue(session);
   installLivingCommands(session);
   installOffer(session);
   installStoryNotice(session);
   followStoryChanges(session);
+  installHiddenOffer(session);
   installRecap(session);
   warnOfDoubleMemory(session);
 }
@@ -31,10 +36,12 @@ export function installLivingMemory(session) {
  * @param {import("./context-request.js").Generation} generation
  */
 export async function injectContext(session, generation) {
-  injectBlocks([]); // whatever happens next, this speaker does not get the last one's
+  inject(NOTHING); // whatever happens next, this speaker does not get the last one's
   const chat = session.openChat;
-  if (smartMemoryIsOn()) return;
+  expectPrompt(generation);
   await catalogRestored;
-  const blocks = await blocksFor(session, generation);
-  if (chat?.isOpen) injectBlocks(blocks);
+  const injection = smartMemoryIsOn() ? NOTHING : await injectionFor(session, generation);
+  if (!chat?.isOpen) return;
+  inject(injection);
+  reportPromptSettings(session, generation);
 }

@@ -1,30 +1,34 @@
 /**
  * The blocks last received for each speaker in each chat. They outlast a reload, for when the service does not answer.
  *
- * Each item is saved with what it rests on, and is sent only while that holds: its messages are checked when it is
- * read, and its fact at every sync.
+ * Each item is saved with what it rests on, and is sent only while that holds: its messages and its lorebook entry
+ * are checked when it is read, and its fact at every sync.
  */
 
 import { path } from "../../components/client.js";
 import { activeCast, isNarrated } from "../cast/state.js";
+import { tabCopy } from "../sync/lorebook-file.js";
 import { storyPrints } from "../sync/open-chat.js";
-import { deviceStore, hash } from "../tavern-api.js";
-import { anchorBlocks, isSupportedBy, itemsOf, keepItems } from "./saved-blocks.js";
+import { context, deviceStore, hash } from "../tavern-api.js";
+import { NOTHING } from "./injection.js";
+import { anchorBlocks, isSupportedBy, itemsOf, keepItems, toldBy } from "./saved-blocks.js";
 
 /**
  * @import {Client} from "../../components/client.js"
  * @import {Session} from "../chat/index.js"
  * @import {OpenChat} from "../sync/open-chat.js"
  * @import {ContextRequest} from "./context-request.js"
- * @import {Block} from "./injection.js"
+ * @import {EntryName} from "./entry-placement.js"
+ * @import {Injection} from "./injection.js"
  * @import {SavedBlock} from "./saved-blocks.js"
  *
  * @typedef {object} Saved
  * @property {string} key
  * @property {SavedBlock[]} blocks
+ * @property {EntryName[]} [told]
  * @property {string} [chat] The chat's id on the service.
  * @property {string} [version] The version of the workspace's facts at which the items were last known to be true.
- * @property {ContextRequest & {budget: number}} [request]
+ * @property {ContextRequest} [request]
  * @property {boolean} [incomplete] It has lost facts, which may have been corrected rather than deleted.
  */
 
@@ -49,6 +53,24 @@ function withoutFacts(saved, isOutdated) {
   return { ...saved, blocks, incomplete: saved.incomplete || itemsOf(blocks).length < itemsOf(saved.blocks).length };
 }
 
+/**
+ * A fingerprint of an entry as this tab has it. One that was switched off for its summary is still true.
+ * @param {EntryName} name
+ */
+function entryPrint({ book, uid }) {
+  const { content, disable, disabledBySummaryId, constant } = tabCopy(book)?.entries?.[uid] ?? {};
+  return hash(JSON.stringify([content, Boolean(disable) && disabledBySummaryId === undefined, Boolean(constant)]));
+}
+
+/**
+ * Has SillyTavern load the books that `entryPrint` will read. It has not yet, for the first reply after a page load.
+ * @param {{entry?: EntryName | null}[]} items
+ */
+function loadBooksOf(items) {
+  const missing = new Set(items.flatMap(({ entry }) => (entry && !tabCopy(entry.book) ? [entry.book] : [])));
+  return Promise.allSettled([...missing].map((book) => context().loadWorldInfo(book)));
+}
+
 export class LastContext {
   /**
    * @param {import("../pairing/link.js").Pairing} pairing
@@ -62,34 +84,39 @@ export class LastContext {
 
   /**
    * @param {boolean} swiping The last message is being written again, so nothing may rest on it.
-   * @returns {Promise<Block[]>}
+   * @returns {Promise<Injection>}
    */
   async read(swiping) {
-    const blocks = (await stored()).find(({ key }) => key === this.key)?.blocks;
-    if (!blocks || !this.chat.isOpen) return [];
+    const saved = (await stored()).find(({ key }) => key === this.key);
+    await loadBooksOf(itemsOf(saved?.blocks ?? []));
+    if (!saved || !this.chat.isOpen) return NOTHING;
     const prints = storyPrints(this.chat.messages);
-    return keepItems(blocks, isSupportedBy(swiping ? prints.slice(0, -1) : prints, hash));
+    const blocks = keepItems(saved.blocks, isSupportedBy(swiping ? prints.slice(0, -1) : prints, hash, entryPrint));
+    return { blocks, told: toldBy(blocks, saved.told ?? []) };
   }
 
   /**
    * Asks for the blocks, and saves them in the background. The service must have the chat's present messages.
    * @param {Client} client
    * @param {string} id
-   * @param {ContextRequest & {budget: number, record?: boolean}} request
-   * @returns {Promise<Block[]>}
+   * @param {ContextRequest} request
+   * @returns {Promise<Injection & {hiddenLeftOut: number}>}
    */
   async fetch(client, id, request) {
     const prints = storyPrints(this.chat.messages);
-    const { blocks, facts_version } = await client.post(path`/chats/${id}/context`, { ...request, sources: true });
-    const saved = { key: this.key, chat: id, version: facts_version, request };
-    update((all) => [...this.#others(all), { ...saved, blocks: anchorBlocks(blocks, prints, hash) }]);
-    return blocks;
+    const answer = await client.post(path`/chats/${id}/context`, { ...request, sources: true });
+    const { blocks, told_entries: told } = answer;
+    await loadBooksOf(itemsOf(blocks));
+    const anchored = anchorBlocks(blocks, prints, hash, entryPrint);
+    const saved = { key: this.key, chat: id, version: answer.facts_version, request, told, blocks: anchored };
+    update((all) => [...this.#others(all), saved]);
+    return { blocks, told, hiddenLeftOut: answer.hidden_left_out };
   }
 
-  /** @returns {Block[]} */
+  /** @returns {Injection} */
   forget() {
     update((all) => this.#others(all));
-    return [];
+    return NOTHING;
   }
 
   /** @param {Saved[]} all */
@@ -152,7 +179,9 @@ async function refreshIncomplete(session) {
     if (!pairing || !chat || !view || !request) continue;
     const last = new LastContext(pairing, chat, request.speaker);
     if (last.key !== key || !session.isInStep(view.revision)) continue;
-    if (!incomplete && itemsOf(blocks).every(isSupportedBy(storyPrints(chat.messages), hash))) continue;
+    await loadBooksOf(itemsOf(blocks));
+    if (!chat.isOpen) return;
+    if (!incomplete && itemsOf(blocks).every(isSupportedBy(storyPrints(chat.messages), hash, entryPrint))) continue;
     await last.fetch(session.client, view.id, { ...request, swiping: false, record: false });
   }
 }
