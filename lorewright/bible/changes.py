@@ -22,6 +22,7 @@ from lorewright.living.content import Long, Short
 from lorewright.living.editing import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.tiers.arcs import ARCS
+from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.strings import Name
 from lorewright.workflows.redacting import redact_trackers
 
@@ -106,6 +107,7 @@ def _change_knowers(lines: LineMaker, writer: EntryWriter, copies: list[Entry], 
     if memory is None or memory.kind != EntryKind.MEMORY or memory.chat_id != lines.editor.chat.id:
         raise Invalid("bad_fact", "Only a scene of this chat can be made secret.")
     text, shared = private_entries.secret_in(entry.data), content_of(memory.data)
+    was_all_secret = shared == ALL_SECRET
     if is_private:
         _delete(writer, copies)
         shared = shared if knowers else f"{shared.removeprefix(ALL_SECRET)}\n\n{text}".strip()
@@ -114,6 +116,10 @@ def _change_knowers(lines: LineMaker, writer: EntryWriter, copies: list[Entry], 
     for each in _with_copies(lines, memory):
         data = {name: value for name, value in each.data.items() if name != PINNED_FIELD or shared != ALL_SECRET}
         book_sync.edit(writer, each, data | {"content": shared})
+    if (was_all_secret or shared == ALL_SECRET) and memory.span:
+        for scene in lines.known.current(SCENES):  # the timeline shows the memory in their place
+            if (source := lines.source_of(scene)) and source.middle in memory.span:
+                lines.editor.edit(scene, {"secret_to": knowers})
     if knowers and text != ALL_SECRET:
         private_entries.add_for_the_user(writer, memory, text, knowers, settings)
 

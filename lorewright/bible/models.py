@@ -28,6 +28,10 @@ class Source(Documented):
     start: int
     end: int
 
+    @property
+    def middle(self) -> int:
+        return (self.start + self.end) // 2
+
 
 class BibleLine(Documented):
     id: str

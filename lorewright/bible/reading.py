@@ -96,7 +96,7 @@ def _timeline(lines: LineMaker) -> list[BibleLine]:
 
     def is_told(scene: Fact) -> bool:
         source = lines.source_of(scene)
-        return source is not None and (source.start + source.end) // 2 in covered
+        return source is not None and source.middle in covered
 
     untold = (scene for scene in lines.known.current(SCENES) if not is_told(scene))
     found = [*map(lines.of_entry, [*memories, *secrets.values()]), *map(lines.of_fact, untold)]

@@ -7,7 +7,7 @@ import pytest
 from tests.support import secrets
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, story
-from tests.support.extraction import add, prompt_for, saying
+from tests.support.extraction import add, finds, prompt_for, read_all, saying
 from tests.support.lighthouse import LINES, MEMORY, SECRET, play
 from tests.support.model_server import says
 
@@ -184,6 +184,7 @@ def test_a_scene_memory_is_made_secret_and_open_again(api, model):
     text = secrets.KILLING["text"]
     model.answers(secrets.reports(private=[], content=text))
     api.run("memory")
+    add(api, "Ivo killed the watchman.", "scenes", start=0, end=6)
 
     def scene():
         (line,) = api.get(BIBLE, spoilers=True)["scenes"]
@@ -194,11 +195,27 @@ def test_a_scene_memory_is_made_secret_and_open_again(api, model):
 
     change(api, scene(), secret_to=["Maren", "Ivo"])
     assert (heard(), api.get(BIBLE)["scenes"], scene()["notes"]) == (["Maren"], [], ["Known only to Maren and Ivo"])
+    assert [name for name in CREW if "killed" in prompt_for(api, name)] == ["Maren"]
     change(api, scene(), secret_to=["Odo"])
     change(api, scene(), pinned=True)
     assert (heard(), [name for name in CREW if "killed" in prompt_for(api, name)]) == (["Odo"], ["Odo"])
     change(api, scene(), secret_to=[])
     assert (heard(), texts(api.get(BIBLE)["scenes"]), api.stale()) == (list(CREW), [text], [])
+
+
+def test_a_pin_and_a_secret_outlast_the_next_reading(told, model):
+    card, feeling = page(told, "Ivo")["true"][:2]
+    for line in (card, feeling):
+        change(told, line, pinned=True, secret_to=["Ivo"])
+    felt = {"subject": "Ivo", "target": "Maren", "descriptors": [{"word": "fond", "magnitude": "low"}]}
+    model.script = finds(
+        {"I smile": {"relationships": [felt], "state": [{"name": "Ivo", "field": "mood", "value": "calm"}]}}
+    )
+    told.put_chat(saying(*LINES, "She coils the rope.", "I smile at her, and feel calm."))
+    read_all(told)
+    lines = page(told, "Ivo", spoilers=True)["true"]
+    found = [(line["pinned"], line["secret_to"]) for line in (line_with("calm", lines), line_with("fond", lines))]
+    assert found == [(True, ["Ivo"])] * 2
 
 
 def health(api):

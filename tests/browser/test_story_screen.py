@@ -44,7 +44,7 @@ def test_a_writer_reads_and_changes_the_story_in_place(dashboard, page, api, mod
     press(line(screen, MARKUP), "Pin")
     expect(line(screen, MARKUP)).to_contain_text("Pinned")
     assert MARKUP in prompt_for(api, budget=60)
-    press(line(screen, MARKUP), "Message 0")
+    press(line(screen, MARKUP), "Go to message 0")
     expect(dashboard.dialog).to_contain_text("Maren ties up at the weir.")
     press(dashboard.dialog, "Close")
     press(screen, "‹ Back to the story")

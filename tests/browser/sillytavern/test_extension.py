@@ -232,6 +232,6 @@ def test_the_drawer_and_the_panels_fit_a_phone(tab, api, model):
 
     panels.get_by_role("button", name="Close").click()
     screen.get_by_role("button", name="Options for").last.click()
-    screen.get_by_role("button", name="Messages 0–4").click()
+    screen.get_by_role("button", name="Go to messages 0–4").click()
     expect(screen).to_be_hidden()
     expect(tab.page.locator('.mes[mesid="0"]')).to_be_in_viewport()

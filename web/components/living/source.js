@@ -17,14 +17,18 @@ const PAGE = 25;
 /**
  * @param {Pick<Memory, "host" | "chat">} memory
  * @param {Range} range
+ * @param {string} [label] Without one, it is a quiet button that only names the messages.
  */
-export function sourceButton({ host, chat }, range) {
+export function sourceButton({ host, chat }, range, label) {
   async function jump() {
     if (!host.showMessage || host.chat() !== chat) return openMessages(host.client, chat, range);
     for (const dialog of document.querySelectorAll("dialog.lw-dialog")) /** @type {any} */ (dialog).close();
     await host.showMessage(range.start);
   }
-  return action(host, sentenceCase(messageRange(range)), jump, { class: "lw-quiet", title: "Jump to the source" });
+  return action(host, label ?? sentenceCase(messageRange(range)), jump, {
+    class: !label && "lw-quiet",
+    title: "Jump to the source",
+  });
 }
 
 /** @type {(client: import("../client.js").Client, chat: string, range: Range) => void} */

@@ -1,7 +1,7 @@
 /** One line of the story. A tap shows what can be done to it, and every change is made where it stands. */
 
 import { action, busy, button, describe, field, fill, h, problem } from "../dom.js";
-import { joinWithDots } from "../format.js";
+import { joinWithDots, messageRange } from "../format.js";
 import { sourceButton } from "../living/source.js";
 
 /**
@@ -113,7 +113,7 @@ function tools(story, line, openForm) {
     tool("end", ending, undoably("ended", ended)),
     tool("delete", "Delete", undoably("deleted", "Deleted.")),
     line.source
-      ? sourceButton(story, line.source)
+      ? sourceButton(story, line.source, `Go to ${messageRange(line.source)}`)
       : h("span", { class: "lw-muted" }, "Not from a message of this chat"),
   );
 }
