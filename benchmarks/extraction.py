@@ -1,10 +1,12 @@
-"""What living memory costs for 100 messages, in calls and prompt characters: Memorize Chat, and live play.
+"""What living memory costs for 100 messages, in calls and prompt characters, alone and with `remember`.
 
 python -m benchmarks.extraction [--against GIT_REF]
 
 Characters are those of the prompt and of the reply's JSON schema, which most providers also bill.
 Every tier is on, the continuity check is off, the frequency is medium and the context holds 16,000 tokens. The scripted
 model never repeats itself, fills every list, and settles an arc on every pass.
+
+The last row sets only `remember`, and counts all its calls: scene memories, extraction, the summary and the canon.
 """
 
 import argparse
@@ -37,7 +39,7 @@ def characters_of(call):
     return len(call.prompt) + (len(json.dumps(schema, separators=(",", ":"))) if schema else 0)
 
 
-def measure(service, work):
+def measure(service, work, settings):
     """Returns the calls and the characters for 100 messages, and the number of facts."""
     with closing(ModelServer()) as model:
         api, inventor = service.new_workspace(), Inventor()
@@ -45,7 +47,7 @@ def measure(service, work):
         model.script = inventor.answer
         api.use(model, context_tokens=CONTEXT_TOKENS)
         api.put_chat(messages[:1])
-        api.configure(living={"enabled": work is play}, narration={"context_tokens": CONTEXT_TOKENS})
+        api.configure(**settings, narration={"context_tokens": CONTEXT_TOKENS})
         work(api, messages)
 
         sent = {position for call in extractions(model) for position in passage_of(call)}
@@ -56,6 +58,13 @@ def measure(service, work):
         return len(model.calls) * share, characters * share, api.get("/chats/tale/facts")["total"]
 
 
+ROWS = [
+    ("Memorize Chat", memorize, {"living": {"enabled": False}}),
+    ("live play", play, {"living": {"enabled": True}}),
+]
+REMEMBER = ("remember", play, {"remember": True})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
@@ -64,8 +73,8 @@ def main():
     print(f"{'per 100 messages':<32}{'calls':>7}{'characters':>12}{'story alone':>13}{'facts':>7}")
     for revision in (parser.parse_args().against, None):
         with running("embedded", revision) as service:
-            for name, work in (("Memorize Chat", memorize), ("live play", play)):
-                calls, characters, facts = measure(service, work)
+            for name, work, settings in ROWS if revision else [*ROWS, REMEMBER]:
+                calls, characters, facts = measure(service, work, settings)
                 row = f"{name}, {revision or WORKING_TREE}"
                 print(f"{row:<32}{calls:>7.1f}{characters:>12,.0f}{100 * MESSAGE_LENGTH:>13,}{facts:>7}")
 

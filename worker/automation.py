@@ -15,6 +15,7 @@ from worker.kinds.automation_status import Automation, default_request
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.scene_plan import LANE
 from worker.kinds.living import auto_extraction, auto_narration
+from worker.kinds.remember import auto_repair
 
 Remedy = Literal["retry", "dismiss", "skip"]
 
@@ -37,6 +38,7 @@ def status(tx: Tx, chat: Chat) -> Automation:
     return Automation(
         memory=auto_memories.status(request),
         living=auto_extraction.status(request),
+        repair=auto_repair.status(request),
         trackers=[auto_trackers.status(request, progress) for progress in chosen],
         warnings=warnings + [warning for progress in chosen for warning in progress.warnings],
         backlog=backlog.question(tx, chat),
@@ -54,6 +56,7 @@ def resume(tx: Tx, chat: Chat, remedy: Remedy) -> None:
     for progress in auto_trackers.automatic_trackers(default_request(tx, chat))[0]:
         stopped += pauses.causes(tx, chat, progress.tracker.lane, progress.checkpoint + 1)
     stopped += auto_extraction.stopped(default_request(tx, chat)) + auto_narration.stopped(tx, chat)
+    stopped += auto_repair.stopped(default_request(tx, chat))
     apply_remedy = controls.retry if remedy == "retry" else controls.skip
     for job in stopped:
         if job.state in jobs.STOPPED and not job.dismissed:  # handling an earlier job may have handled this one

@@ -1,6 +1,6 @@
 """The question that automation asks about the work that was over its limit, and the user's answer."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -14,34 +14,38 @@ from lorewright.library import profiles
 from worker.engine.kind import Estimate, Request
 from worker.engine.registry import KINDS
 from worker.kinds import allowance
-from worker.kinds.automation_status import Backlog, BacklogPart, default_request
+from worker.kinds.automation_status import REMEMBER_JOB, Backlog, BacklogPart, default_request, reading_job
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.living import auto_extraction, auto_narration
-from worker.kinds.spending_guard import CheckedWork, Due, check_all
+from worker.kinds.remember import auto_repair, past
+from worker.kinds.remember.reading import RememberParams
+from worker.kinds.spending_guard import CheckedWork, Due, Work, check_all
 
 _ESTIMATE_SECONDS = 300
+_PARTS_OF_REMEMBER = ("memory", "catchup", "extract", auto_narration.SUMMARY_JOB)
 
 
 def reading_due(request: Request[Any]) -> list[Due]:
-    """The automation that reads new messages and waits for no other: memories, trackers and extraction."""
-    return [auto_memories.due(request), *auto_trackers.due(request), auto_extraction.due(request)]
+    """The automation that reads new messages and waits for no other: memories, trackers, extraction and repairs."""
+    living, repairs = auto_extraction.due(request), auto_repair.due(request)
+    return [auto_memories.due(request), *auto_trackers.due(request), living, repairs]
 
 
 def question(tx: Tx, chat: Chat) -> Backlog | None:
     state, parts = allowance.of(chat), []
-    if state.skipped:
+    if state.skipped or _has_an_unread_past(default_request(tx, chat)):
         cached = _cached_parts(_cache_key(tx, chat))
         if not cached:
             cached.append(_parts(_skipped_work(tx, chat)))
         parts += cached[0]
-    parts += _parts(_work_held_back(tx, chat))
+    parts += _parts(_work_held_back(tx, chat, [part.kind for part in parts]))
     return Backlog(estimate=_total(parts), parts=parts, declined=state.declined) if parts else None
 
 
 def run(tx: Tx, chat: Chat, approved_calls: int | None) -> list[Job]:
     """Submit the backlog as jobs of the user's own, which the limit does not apply to."""
     skipped = _skipped_work(tx, chat)
-    work = skipped + _work_held_back(tx, chat)
+    work = skipped + _work_held_back(tx, chat, [each.work.kind for each in skipped])
     if not work:
         raise _no_backlog()
     calls = _total(_parts(work)).calls
@@ -49,23 +53,54 @@ def run(tx: Tx, chat: Chat, approved_calls: int | None) -> list[Job]:
         _cached_parts(_cache_key(tx, chat))[:] = [_parts(skipped)]
         message = f"The backlog now takes {calls:,} calls, not {approved_calls:,}, so nothing was started."
         raise Conflict("estimate_changed", message, "Look at the new estimate and answer again.")
-    allowance.update(tx, chat, skipped={}, declined=False, exceeded_at=None)
+    # A `remember` job works out its parts when it runs, from the ranges that were skipped.
+    is_remembering = any(each.work.kind == REMEMBER_JOB for each in work)
+    kept = {lane: ids for lane, ids in allowance.of(chat).skipped.items() if is_remembering and lane in past.LANES}
+    answered_before = chat.next_message_id if is_remembering else 0  # so that canceling it does not ask again
+    allowance.update(tx, chat, skipped=kept, declined=is_remembering, declined_before=answered_before, exceeded_at=None)
     return [each.submit(automatic=False) for each in work]
 
 
 def decline(tx: Tx, chat: Chat) -> None:
     if question(tx, chat) is None:
         raise _no_backlog()
-    allowance.update(tx, chat, declined=True)
+    is_remembering = default_request(tx, chat).settings.remember
+    allowance.update(tx, chat, declined=True, declined_before=chat.next_message_id if is_remembering else 0)
 
 
 def _no_backlog() -> Conflict:
     return Conflict("no_backlog", "The chat's automation has left no work waiting.")
 
 
+def _has_an_unread_past(request: Request[Any]) -> bool:
+    """Whether `remember` is on in a chat that has been left unread, or that is old and has only just been opened."""
+    if not (request.settings.remember and request.profile_name):
+        return False
+    return _was_cut_short(request.chat) or past.Past(request).is_far_behind
+
+
+def _was_cut_short(chat: Chat) -> bool:
+    state = allowance.of(chat)
+    return state.exceeded_at is not None or any(lane in state.skipped for lane in past.LANES)
+
+
+def _remember_job(request: Request[Any]) -> list[CheckedWork]:
+    """The one job that reads the past. It is not offered if the next message will start all of it anyway."""
+    tx, chat = request.tx, request.chat
+    if not _has_an_unread_past(request) or reading_job(tx, chat):
+        return []
+    work = _paid(check_all(tx, chat, [Work(REMEMBER_JOB, RememberParams(), title="The story before now")]))
+    skipped = allowance.of(chat).skipped.keys() & past.LANES
+    is_skipped = auto_narration.SUMMARY_JOB in skipped or (skipped and past.Past(request).unread_messages)
+    return work if is_skipped or _total(_parts(work)).calls > request.settings.unasked_calls else []
+
+
 def _skipped_work(tx: Tx, chat: Chat) -> list[CheckedWork]:
     request = default_request(tx, chat)
-    books = [*auto_memories.skipped_work(request), *auto_trackers.skipped_work(request)]
+    others = [*auto_trackers.skipped_work(request), *auto_repair.skipped_work(request)]
+    if request.settings.remember:
+        return _remember_job(request) + _paid(check_all(tx, chat, others))
+    books = [*auto_memories.skipped_work(request), *others]
     # An extraction starts the skipped summary itself, since the summary must know which facts are secret.
     living = _paid(check_all(tx, chat, auto_extraction.skipped_work(request)))
     return _paid(check_all(tx, chat, books)) + (
@@ -73,7 +108,7 @@ def _skipped_work(tx: Tx, chat: Chat) -> list[CheckedWork]:
     )
 
 
-def _work_held_back(tx: Tx, chat: Chat) -> list[CheckedWork]:
+def _work_held_back(tx: Tx, chat: Chat, kinds_offered: Container[str]) -> list[CheckedWork]:
     """The work that is still due because not even its smallest option fitted the allowance."""
     state = allowance.of(chat)
     if state.exceeded_at is None:
@@ -83,6 +118,8 @@ def _work_held_back(tx: Tx, chat: Chat) -> list[CheckedWork]:
     work = [each for due in dues if (option := next(due, None)) for each in option.leads_to or option.work]
     if auto_narration.SUMMARY_JOB in state.skipped:  # that work reads up to the present anyway
         work = [each for each in work if each.kind != auto_narration.SUMMARY_JOB]
+    if REMEMBER_JOB in kinds_offered or reading_job(tx, chat):
+        work = [each for each in work if each.kind not in _PARTS_OF_REMEMBER]
     return _paid(check_all(tx, chat, work))
 
 
@@ -125,4 +162,5 @@ def _cache_key(tx: Tx, chat: Chat) -> str:
     models = [(model.profile.model_dump(mode="json"), round(model.token_scale, 1)) for model in measured]
     settings = chat.settings, tx.workspace.settings, tx.workspace.default_profile
     ranges = [(lane, str(allowance.skipped(tx, chat, lane))) for lane in allowance.of(chat).skipped]
-    return digest(chat.key, ranges, settings, models, history, is_busy, tx.now // _ESTIMATE_SECONDS)
+    unskipped = None if ranges else (chat.revision, chat.boundary)
+    return digest(chat.key, ranges, unskipped, settings, models, history, is_busy, tx.now // _ESTIMATE_SECONDS)

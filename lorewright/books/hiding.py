@@ -1,6 +1,6 @@
 """A message that we hid stays hidden only while a model-written memory has read its text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -23,6 +23,8 @@ from lorewright.ranges import Span, spans_of
 _HIDDEN_BY_US = StoredMessage.hidden_by_us
 _UNHIDDEN_FIELD = "lorewright_unhidden"
 """The extension sets this field on a message that it unhides, and removes it when it hides the message again."""
+KeptVisible = Callable[[Tx, Chat, Span], Container[int]]
+"""Returns the positions in a range that another feature still needs to be visible."""
 
 
 @dataclass(frozen=True)
@@ -95,23 +97,23 @@ def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
     return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
 
 
-def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span, step: Step | None = None) -> None:
+def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span, kept_visible: KeptVisible, step: Step | None = None) -> None:
     """Mark the messages that the rule hides, after a memory of the range `saved` was written.
 
     Mode `all` continues from the last message that we hid, so an earlier one that the user has unhidden stays visible.
     """
     if rule.mode == "last":
-        _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible))
+        _claim(tx, chat, Span(saved.start, saved.end - rule.leave_visible), kept_visible)
     elif rule.mode == "all":
         ours = select(StoredMessage.position).where(chats.within(chat, Span(0, saved.start - 1)), _HIDDEN_BY_US)
         start = tx.first(ours.order_by(StoredMessage.position.desc())) or 0
         span = Span(start, min(saved.end, _last_to_hide(tx, chat, rule)))
         if not (step and start) or step.is_reached(tx, chat, span):
-            _claim(tx, chat, span)
+            _claim(tx, chat, span, kept_visible)
 
 
 @contextmanager
-def applying_rule_changes(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
+def applying_rule_changes(tx: Tx, affected: Sequence[Chat], kept_visible: KeptVisible) -> Iterator[None]:
     """Wrap a change of settings. Afterwards, each chat whose rule changed applies it to its existing memories."""
     before = [_rule(tx, chat) for chat in affected]
     yield
@@ -123,14 +125,15 @@ def applying_rule_changes(tx: Tx, affected: Sequence[Chat]) -> Iterator[None]:
             tx.session.execute(update(StoredMessage).where(not_hidden_yet).values(hidden_by_us=False))
         for latest in coverage.memories_before(tx, chat, chat.message_count, 1) if rule.mode != "none" else ():
             start = 0 if rule.mode == "all" else latest.start or 0
-            _claim(tx, chat, Span(start, _last_to_hide(tx, chat, rule)))
+            _claim(tx, chat, Span(start, _last_to_hide(tx, chat, rule)), kept_visible)
 
 
-def _claim(tx: Tx, chat: Chat, span: Span) -> None:
+def _claim(tx: Tx, chat: Chat, span: Span, kept_visible: KeptVisible) -> None:
     """Mark the visible, covered messages as hidden by us. No other is marked, so the user's hiding stays theirs."""
     by_entry = coverage.covered(tx, chat, span).items()
     covered = (p for entry, positions in by_entry if stands_for_its_messages(entry.data) for p in positions)
-    for positions in batches(covered):
+    waiting = kept_visible(tx, chat, span) if by_entry else ()
+    for positions in batches(position for position in covered if position not in waiting):
         unclaimed = (
             chats.within(chat, span) & StoredMessage.position.in_(positions) & ~StoredMessage.hidden & ~_HIDDEN_BY_US
         )

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from lorewright.context.blocks import BLOCKS, BlockName
 from lorewright.documented import Documented
 from lorewright.jsontext import merge_patch
+from lorewright.library import remember
 from lorewright.living.settings import LivingSettings
 from lorewright.living.tiers.base import PromptBlock
 
@@ -36,9 +37,8 @@ def _default_choices(block: PromptBlock) -> BlockChoices:
 
 
 USUAL = {name: _default_choices(block) for name, block in BLOCKS.items()}
-USUAL_BUDGET = 4000
+USUAL_BUDGET = remember.USUAL_BUDGET
 USUAL_RECENT = 2
-_LEAST_BUDGET, _MOST_BUDGET = 300, 8000
 
 
 class RecallChoices(Documented, extra="forbid", frozen=True):
@@ -81,7 +81,7 @@ class Injection(Documented, extra="forbid", frozen=True):
     def budget_for(self, context_tokens: int | None) -> int:
         if "budget" in self.model_fields_set or context_tokens is None:
             return self.budget
-        return min(max(context_tokens // 4, _LEAST_BUDGET), _MOST_BUDGET)
+        return remember.budget_for(context_tokens)
 
     @field_validator("tiers", mode="before")
     @classmethod

@@ -25,6 +25,11 @@ def settings_as(model: type[S], tx: Tx, chat: Chat, profile: Profile | None = No
     return _layered(model, tx, [tx.workspace.settings, profile.settings_layer() if profile else {}, chat.settings])
 
 
+def settings_if_remembering(model: type[S], tx: Tx, chat: Chat) -> S:
+    """The settings that the chat would have with `remember` on."""
+    return _layered(model, tx, [tx.workspace.settings, chat.settings, {"remember": True}])
+
+
 def workspace_settings(model: type[S], tx: Tx) -> S:
     """The settings of a chat that has none of its own."""
     return _layered(model, tx, [tx.workspace.settings])

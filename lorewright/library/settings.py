@@ -179,6 +179,9 @@ class CommonSettings(BaseModel, extra="ignore"):
     auto_hide: AutoHide = AutoHide()
     end_at_scene_breaks: bool = False
     review_memories: bool = False
+    repair_memories: bool = Field(
+        False, description="Write an automatic memory again when its messages change, unless it was edited or locked."
+    )
     side_prompts: SidePromptChoices = SidePromptChoices()
     consolidation: ConsolidationSettings = ConsolidationSettings()
     topical_clip_prompt: Name = "default"

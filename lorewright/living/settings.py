@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, create_model
 from lorewright.documented import Documented
 from lorewright.library.settings import CommonSettings
 from lorewright.living.narration_settings import Narration
-from lorewright.living.tiers import TIERS, TierName
+from lorewright.living.tiers import EXTRACTED, TIERS, TierName
 from lorewright.living.tiers.base import Tier
 from lorewright.text.strings import Name
 
@@ -63,6 +63,15 @@ class Living(Documented, extra="forbid"):
     @property
     def replies_a_pass(self) -> int:
         return _REPLIES_A_PASS[self.frequency]
+
+    @property
+    def extracted_tiers(self) -> int:
+        return sum(map(self.is_on, EXTRACTED))
+
+    @property
+    def extracts(self) -> bool:
+        """Whether extraction runs automatically."""
+        return self.enabled and self.extracted_tiers > 0
 
     @property
     def caps_by_tier(self) -> dict[Tier, int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import chain
 
 from lorewright.chats.messages import Message
-from lorewright.living.facts import Fact
 from lorewright.ranges import Span
 
 
@@ -19,10 +18,10 @@ class SummaryChunk:
         return Span(self.messages[0].position, self.messages[-1].position)
 
 
-def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]]]) -> list[SummaryChunk]:
+def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[str, set[int]]]) -> list[SummaryChunk]:
     """Return one chunk for each message. A scene's summary replaces its messages if all of them are given."""
     index = {message.id: at for at, message in enumerate(messages)}
-    starting: dict[int, list[tuple[int, Fact]]] = {}
+    starting: dict[int, list[tuple[int, str]]] = {}
     covered: set[int] = set()
     for scene, ids in scenes:
         if ids and ids <= index.keys():
@@ -36,8 +35,8 @@ def pieces_of(messages: Sequence[Message], scenes: Iterable[tuple[Fact, set[int]
     for at, message in enumerate(messages):
         for last, scene in starting.get(at, ()):
             open_until = max(open_until, last)
-            if not scene.is_spoiler:
-                lines.append(f"(In brief) {scene.text}")
+            if scene:
+                lines.append(f"(In brief) {scene}")
         if message.readable:
             held.append(message)
             if message.id not in covered:

@@ -20,6 +20,7 @@ _REQUEST_COLUMNS = (
     *("workspace_id", "chat_id", "parent_id", "kind", "params", "start", "end", "profile", "profile_named"),
     *("review", "automatic", "follow_ups", "lane", "runs_ahead", "calls_model"),
 )
+_RUNS_AGAIN = {"runs_again": True}
 _ACTIVE_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
 
 
@@ -61,12 +62,18 @@ def complete(tx: Tx, job: Job, result: JsonObject) -> None:
     _update_lane_and_parent(tx, job)
 
 
-def await_children(tx: Tx, job: Job, result: JsonObject, count: int) -> None:
+def await_children(tx: Tx, job: Job, result: JsonObject, count: int, *, then_run_again: bool = False) -> None:
     """Make the job wait for `count` children. Their results are added to the numbers and lists in `result`."""
-    job.result, job.changes, job.awaits_children, job.total = result, None, True, count
+    job.total = count + (job.done if runs_again(job) else 0)
+    job.result, job.changes, job.awaits_children = result, None, True
+    job.kept = _RUNS_AGAIN if then_run_again else None
     jobs.move(tx, job, JobState.RUNNING, Stage.CHILDREN)
     lanes.advance(tx, [job])
     finish_parent_if_idle(tx, job)
+
+
+def runs_again(job: Job) -> bool:
+    return job.kept == _RUNS_AGAIN
 
 
 def finish_parent_if_idle(tx: Tx, parent: Job) -> None:
@@ -75,11 +82,15 @@ def finish_parent_if_idle(tx: Tx, parent: Job) -> None:
     if moving or parent.stage != Stage.CHILDREN:
         return
     culprit = min(jobs.children(tx, parent, jobs.STOPPED), key=lanes.place, default=None)
+    if culprit is None and runs_again(parent):
+        parent.awaits_children = False
+        requeue(tx, parent)
+        return
     if culprit is None:
         complete(tx, parent, parent.result or {})
         return
     error = Problem.model_validate(culprit.error) if culprit.error else None
-    if error and culprit.span:
+    if error and culprit.span and not culprit.awaits_children:
         error.message = f"Messages {culprit.span}: {error.message}"
     stop(tx, parent, JobState(culprit.state), error)
 

@@ -33,7 +33,7 @@ from lorewright.text.terms import terms
 _ERASED = "[erased]"
 _KINDS_THAT_READ_NO_FACTS = (
     *("memory", "catchup", "side_prompt", "side_prompt_set", "consolidation", "regeneration", "regeneration_batch"),
-    *("compaction", "topical_clip", "inline_summary", "model_test", "index"),
+    *("compaction", "topical_clip", "inline_summary", "model_test", "index", "memory_repair", "remember"),
 )
 """Their history is left whole. Every other kind's is cleaned, so that a new kind cannot be forgotten."""
 _JOBS_AT_ONCE = 100

@@ -27,6 +27,7 @@ class Commit(Generic[P]):
     job: Job
     children: list[Job] = field(default_factory=list)
     awaited: bool = False
+    runs_again: bool = False
 
     @property
     def tx(self) -> Tx:
@@ -56,9 +57,17 @@ class Commit(Generic[P]):
         inherited = {"automatic": job.automatic, "follow_ups": job.follow_ups, "parent_id": parent.id}
         self.children.append(intake.new_job(kind, request, review=review, **inherited))
 
-    def await_children(self) -> None:
-        """Make the job wait for its children. It completes with the last child, and fails if a child fails."""
-        self.awaited = True
+    def await_children(self, *, then_run_again: bool = False) -> None:
+        """Make the job wait for its children. It completes with the last child, and fails if a child fails.
+
+        With `then_run_again` it runs once more instead of completing, to start what needs all their results.
+        """
+        self.awaited, self.runs_again = True, then_run_again
+
+    @property
+    def follows_its_children(self) -> bool:
+        """Whether this is the run that `then_run_again` asked for."""
+        return lifecycle.runs_again(self.job)
 
 
 def stored_changes(job: Job) -> ChangeSet:
@@ -117,7 +126,7 @@ def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:
             job.boundary_before = -1 if boundary is None else boundary
         lifecycle.enqueue(tx, commit.children)
         if commit.awaited:
-            lifecycle.await_children(tx, job, result, len(commit.children))
+            lifecycle.await_children(tx, job, result, len(commit.children), then_run_again=commit.runs_again)
         else:
             lifecycle.complete(tx, job, result)
 

@@ -17,6 +17,8 @@ class Allowance(BaseModel):
     """By lane: the id of the message before the skipped range, or -1, and the id of the range's last message."""
     declined: bool = False
     """Whether the user has answered "not now" since anything was last skipped."""
+    declined_before: int = 0
+    """With `remember` on, "not now" holds for every message whose id is below this, whenever it is skipped."""
 
 
 def of(chat: Chat) -> Allowance:
@@ -51,7 +53,8 @@ def skip(tx: Tx, chat: Chat, lane: str, span: Span) -> None:
     if span != earlier:
         ids = chats.ids_from(tx, chat, max(0, span.start - 1))
         ranges = of(chat).skipped | {lane: (ids.get(span.start - 1, -1), ids[span.end])}
-        update(tx, chat, skipped=ranges, declined=False)
+        is_answered = of(chat).declined and ids[span.end] < of(chat).declined_before
+        update(tx, chat, skipped=ranges, declined=is_answered)
 
 
 def forget(tx: Tx, chat: Chat, lane: str) -> None:

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from typing import Literal
 
+from sqlalchemy import select
+
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.documented import Documented
 from lorewright.errors import LorewrightError, Problem
-from lorewright.queue import lanes, pauses
+from lorewright.queue import jobs, lanes, pauses
 from worker.engine.kind import Estimate, Params, Request
+
+REMEMBER_JOB, REPAIR_JOB = "remember", "memory_repair"
 
 _CANCELED = Problem(code="canceled", message="Its last job was canceled.", hint="Retry or dismiss that job.")
 
@@ -46,6 +50,7 @@ class Backlog(Documented):
 class Automation(Documented):
     memory: AutomationStatus
     living: AutomationStatus
+    repair: AutomationStatus
     trackers: list[TrackerStatus]
     warnings: list[Problem]
     backlog: Backlog | None
@@ -55,6 +60,12 @@ class Automation(Documented):
 def default_request(tx: Tx, chat: Chat) -> Request[Params]:
     """Return a request with the chat's settings and the default profile, as for a job that names no profile."""
     return Request(tx, chat, Params(), tx.workspace.default_profile)
+
+
+def reading_job(tx: Tx, chat: Chat) -> Job | None:
+    """The job that is reading the chat's past, if one is."""
+    active = select(Job).filter_by(chat_id=chat.id, kind=REMEMBER_JOB)
+    return tx.first(active.where(jobs.in_states(chat.workspace_id, jobs.ACTIVE)))
 
 
 def blocking_status(

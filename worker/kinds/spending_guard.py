@@ -34,10 +34,10 @@ class Work:
     title: str = ""
     """What the user calls the work, if that is not the kind's label."""
 
-    def checked(self, tx: Tx, chat: Chat) -> "CheckedWork | None":
+    def checked(self, tx: Tx, chat: Chat, profile: str | None = None) -> "CheckedWork | None":
         """Return the work with its estimate, or `None` if there is nothing to do."""
         try:
-            request = intake.prepare(tx, KINDS[self.kind], chat, self.params)
+            request = intake.prepare(tx, KINDS[self.kind], chat, self.params, profile)
             return CheckedWork(self, request, intake.dry_run(KINDS[self.kind], request, follow_ups=self.follow_ups))
         except Invalid as error:
             if error.problem.code not in NOTHING_TO_DO:

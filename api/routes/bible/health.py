@@ -50,7 +50,7 @@ def _attention(message: str, mend: Mend) -> Health:
 def _stopped(tx: Tx, chat: Chat, status: Automation) -> Iterator[Health]:
     if tx.workspace.paused_at:
         yield _attention("Remembering is paused in all chats.", Mend(label="Resume", action="unpause"))
-    for each in (status.living, status.memory, *status.trackers):
+    for each in (status.living, status.memory, status.repair, *status.trackers):
         if each.reason and each.reason.code == "profile_missing":
             yield _attention(
                 "No model has been chosen to read the story.", Mend(label="Choose a model", action="profiles")

@@ -10,6 +10,7 @@ from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
 from lorewright.chats import chat_header, chats, deltas
+from lorewright.context.prompt.sources import note_settings_change
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
@@ -18,6 +19,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
 from lorewright.library.chat_settings import settings_as, settings_of
 from lorewright.living import stories
+from lorewright.living.unread import kept_visible
 from lorewright.ranges import Position
 from lorewright.text.strings import Name
 from lorewright.workflows import branching, cast_changes, chat_files, name_changes, story_changes, syncing
@@ -208,8 +210,9 @@ def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -
     """Change the chat. A null `book` unbinds its book, and a null `highest_processed` clears the boundary."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
-        with hiding.applying_rule_changes(tx, [found]):
+        with hiding.applying_rule_changes(tx, [found], kept_visible):
             cast_changes.change_settings(tx, found, patch.settings)
+        note_settings_change(tx, patch.settings)
         if patch.id:
             chat_files.rename(tx, found, patch.id)
         if "highest_processed" in patch.model_fields_set:

@@ -16,7 +16,9 @@ from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.candidates import Speaker, candidates_for, slow_speaker
 from lorewright.context.prompt.head import Head
 from lorewright.context.prompt.turn import Turn
+from lorewright.context.settings import Settings
 from lorewright.db.tables import Chat
+from lorewright.library.chat_settings import settings_as
 from lorewright.living import fact_counter
 from lorewright.text.strings import Name
 
@@ -124,7 +126,7 @@ def check_saved_contexts(workspace: CurrentWorkspace, check: ContextCheck) -> Ou
 
         def outdated(saved: SavedContext) -> list[str] | None:
             chat = chats.find_by_any_name(tx, saved.chat)
-            if chat is None:
+            if chat is None or not settings_as(Settings, tx, chat).context.enabled:
                 return None
             return sources.outdated(view_of(workspace, tx, chat.name), saved.facts_version, saved.marks)
 

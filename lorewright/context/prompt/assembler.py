@@ -15,7 +15,7 @@ from lorewright.context.prompt.pinned import Pins
 from lorewright.context.prompt.recall import Recalled, RecallRequest, start_recall
 from lorewright.context.prompt.said import Said
 from lorewright.context.prompt.story_so_far import StorySoFar
-from lorewright.context.settings import USUAL, USUAL_BUDGET, Injection
+from lorewright.context.settings import USUAL, USUAL_BUDGET, Injection, Settings
 from lorewright.context.view import SearchableChat
 from lorewright.jsontext import digest
 from lorewright.lazy import cached_property
@@ -26,6 +26,15 @@ _HEAD_SHARE = 0.6
 _SET_ASIDE = 0.2
 """The share of the budget that waits for what the turn recalls. It is fixed, so the other blocks stay stable."""
 _MUCH_TO_CATCH_UP = 15
+
+
+def room_for_the_story(settings: Settings) -> int:
+    """The tokens that the story so far can count on, even when every other block of the head is full."""
+    tiers, total = settings.context.tiers, settings.context.budget_for(settings.narration.context_tokens)
+    is_on = (name for name in ALWAYS_ON if name in IN_THE_HEAD and settings.living.is_on(TIERS[name]))
+    own, wanted = tiers["summary"].budget, sum(tiers[name].budget for name in is_on if tiers[name].enabled)
+    share = int(total * _HEAD_SHARE * own / max(wanted, own, 1))
+    return share if own == USUAL["summary"].budget else min(own, share)
 
 
 @dataclass

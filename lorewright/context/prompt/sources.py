@@ -11,7 +11,7 @@ from lorewright.context.prompt.packing import BlockDraft, Candidate
 from lorewright.context.view import SearchableChat
 from lorewright.db.database import Tx
 from lorewright.db.tables import FactRevision
-from lorewright.jsontext import digest
+from lorewright.jsontext import JsonObject, digest
 from lorewright.living import fact_counter
 from lorewright.living.facts import Fact
 from lorewright.ranges import Span, spans_of
@@ -24,6 +24,12 @@ def facts_version(tx: Tx) -> str:
     """Return a token that changes whenever any fact of the workspace does."""
     counter = fact_counter.find(tx)
     return f"{counter.era}:{counter.ticks}" if counter else ""
+
+
+def note_settings_change(tx: Tx, patch: JsonObject) -> None:
+    """Change the version if the patch may turn the context off, so that clients check the contexts that they saved."""
+    if "remember" in patch or "context" in patch:
+        fact_counter.tick(tx)
 
 
 def sections_of(view: SearchableChat, drafts: Sequence[BlockDraft]) -> list[Section]:

@@ -21,9 +21,10 @@ from lorewright.ranges import Span
 from lorewright.text.cutting import beginning
 
 _MOST_SCENES = 40
-_MOST_MEMORIES = 40
+MOST_MEMORIES = 40
 _MEMORIES_TOLD_WHOLE = 2
 _BRIEF_LENGTH = 280
+_BRIEF_TOKENS = 75
 
 
 @dataclass
@@ -104,13 +105,18 @@ class StorySoFar:
         memories = select(Entry).filter_by(chat_id=chat.id, book_id=chat.book_id, kind=EntryKind.MEMORY, deleted=False)
         is_out = StoredMessage.hidden | (Entry.start < (self.history.visible_from or 0))
         query = memories.join(StoredMessage, first_message).where(is_out, Entry.end > reach)
-        return tx.all(query.order_by(Entry.end.desc()).limit(_MOST_MEMORIES))
+        return tx.all(query.order_by(Entry.end.desc()).limit(MOST_MEMORIES))
 
     def _spans_of(self, scenes: Sequence[Fact]) -> list[Span]:
         view = self.history.view
         ends = [(min(ids), max(ids)) for scene in scenes if (ids := scene.message_ids(view.chat.id))]
         at = chats.positions(view.tx, view.chat, [id_ for pair in ends for id_ in pair])
         return [Span(at[first], at[last]) for first, last in ends if first in at and last in at]
+
+
+def tokens_to_tell(sizes: Sequence[int]) -> int:
+    """About how many tokens it takes to tell memories of these sizes, newest first."""
+    return sum(sizes[:_MEMORIES_TOLD_WHOLE]) + sum(min(size, _BRIEF_TOKENS) for size in sizes[_MEMORIES_TOLD_WHOLE:])
 
 
 def is_in_use(memory: Entry) -> bool:

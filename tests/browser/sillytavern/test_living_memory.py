@@ -260,9 +260,9 @@ def test_a_smart_memory_user_is_taken_over_and_greeted_with_a_recap(tab, api, mo
     tab.evaluate("delete st.extensionSettings.lorewright.offeredTo")
     tab.page.set_viewport_size(PHONE)
     chat = begin(tab, "Moved", 2)
-    offer = tab.page.get_by_role("region", name="Turn on living memory?")
+    offer = tab.page.get_by_role("region", name="Remember my stories?")
     expect(offer).to_be_in_viewport(ratio=1)
-    press(offer, "Import and turn on")
+    press(offer, "Remember my stories")
     expect(offer).to_be_hidden()
     assert held(api, chat=chat) == [EELS]
 

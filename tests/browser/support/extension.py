@@ -63,7 +63,7 @@ def pair(tab, api):
 
 
 def pass_over_the_offer(tab):
-    """As if the offer of living memory had been answered for the paired workspace."""
+    """As if the offer to remember had been answered for the paired workspace."""
     in_session(tab, "st.extensionSettings.lorewright.offeredTo = session.pairing.workspace")
 
 

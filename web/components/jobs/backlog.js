@@ -9,7 +9,7 @@ import { jobFeed } from "./feed.js";
 /**
  * @import {Host} from "../host.js"
  * @import {Estimate} from "../format.js"
- * @typedef {{title: string, start: number | null, end: number | null, estimate: Estimate}} Part
+ * @typedef {{kind: string, title: string, start: number | null, end: number | null, estimate: Estimate}} Part
  * @typedef {{estimate: Estimate, parts: Part[], declined: boolean}} Backlog
  */
 
@@ -36,18 +36,31 @@ export function openChatBacklog(host) {
   return element;
 }
 
+/** @type {(host: Host, chat: string, backlog: Backlog, choice: "run" | "decline") => Promise<unknown>} */
+export const answerBacklog = (host, chat, { estimate }, choice) =>
+  host.client
+    .post(path`/chats/${chat}/automation/backlog`, { action: choice, calls: estimate.calls })
+    .finally(() => host.changed());
+
+/**
+ * Whether it offers the one job that reads an old chat.
+ * @param {Backlog} backlog
+ */
+export const readsThePast = ({ parts }) => parts.some(({ kind }) => kind === "remember");
+
 /**
  * @param {Host} host
  * @param {string} chat
  * @param {Backlog} backlog
  */
-export function backlogQuestion(host, chat, { estimate, parts, declined }) {
+export function backlogQuestion(host, chat, backlog) {
+  const { estimate, parts, declined } = backlog;
+  const [question, reason, yes] = readsThePast(backlog)
+    ? ["Read this chat from the start?", "Otherwise only what happens from now on is remembered.", "Read it"]
+    : ["Catch up on the rest of this chat?", "This is more than automation may start without asking.", "Catch up now"];
   /** @param {"run" | "decline"} choice */
-  const answer = (choice) =>
-    host.client
-      .post(path`/chats/${chat}/automation/backlog`, { action: choice, calls: estimate.calls })
-      .finally(() => host.changed());
-  const run = action(host, "Catch up now", () => answer("run"), { class: declined ? "lw-quiet" : "lw-primary" });
+  const answer = (choice) => answerBacklog(host, chat, backlog, choice);
+  const run = action(host, yes, () => answer("run"), { class: declined ? "lw-quiet" : "lw-primary" });
   const props = { role: "group", "aria-label": "Backlog" };
   if (declined) {
     const reminder = h("span", { class: "lw-muted lw-grow" }, `Older messages are unread. ${estimateText(estimate)}`);
@@ -57,9 +70,9 @@ export function backlogQuestion(host, chat, { estimate, parts, declined }) {
   return h(
     "div",
     { class: "lw-card lw-stack", ...props },
-    h("strong", null, "Catch up on the rest of this chat?"),
-    h("div", null, `This is more than automation may start without asking. ${estimateText(estimate)}`),
-    h("div", { class: "lw-muted" }, parts.map(partLine)),
+    h("strong", null, question),
+    h("div", null, `${reason} ${estimateText(estimate)}`),
+    (parts.length > 1 || !readsThePast(backlog)) && h("div", { class: "lw-muted" }, parts.map(partLine)),
     h("div", { class: "lw-row" }, run, notNow),
   );
 }

@@ -8,6 +8,7 @@ import { resumeButtons, statusOf } from "../panels/automatic.js";
 import { formDialog, note, pill, row, section, stack } from "../panels/kit/blocks.js";
 import { check } from "../panels/kit/fields.js";
 import { chatView } from "../panels/kit/options.js";
+import { rememberChat } from "../remember.js";
 import { memorizeChat } from "./start-jobs.js";
 import { storyRow } from "./story.js";
 import { addItem, WHAT_CAN_BE_RESTORED } from "./tier-list.js";
@@ -21,7 +22,7 @@ import { addItem, WHAT_CAN_BE_RESTORED } from "./tier-list.js";
 export function statusCard(memory) {
   const { host, chat } = memory;
   /** @param {boolean} enabled */
-  const turn = (enabled) => memory.send("PATCH", "", { settings: { living: { enabled } } });
+  const turn = (enabled) => rememberChat(host, chat, enabled);
   async function render() {
     const [overview, { automation }, story] = await Promise.all([
       memory.overview(),

@@ -29,6 +29,10 @@ export function automaticPanel(host) {
         help: "For each new message, over memories, trackers and living memory together.",
       }),
       ...advanced(
+        check("repair_memories", "Write a memory again when its messages change", {
+          help: "Never one that you have edited, reviewed or locked. Undo takes a repair back.",
+        }),
+        check("side_prompts.automatic", "Let Side Prompts run by themselves"),
         number("auto_memory.buffer", "Newest messages to leave alone", {
           help: "So that you can still swipe or edit them.",
         }),
@@ -41,14 +45,15 @@ export function automaticPanel(host) {
 }
 
 /** @type {(host: Host, chat: string, automation: Values) => HTMLElement} */
-function automationStatus(host, chat, { memory, trackers, warnings }) {
+function automationStatus(host, chat, { memory, repair, trackers, warnings }) {
   return h(
     "div",
     { class: "lw-card lw-stack", role: "group", "aria-label": "In this chat" },
     statusOf("Memories in this chat", memory),
+    repair.state === "paused" && statusOf("Repairs of memories", repair),
     trackers.map((/** @type {Values} */ tracker) => statusOf(tracker.title, tracker)),
     warningBoxes(warnings),
-    resumeButtons(host, chat, [memory, ...trackers]),
+    resumeButtons(host, chat, [memory, repair, ...trackers]),
   );
 }
 

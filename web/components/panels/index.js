@@ -2,6 +2,7 @@
 
 import { empty, h } from "../dom.js";
 import { livingPanel } from "../living/index.js";
+import { rememberSwitch } from "../remember.js";
 import { automaticPanel } from "./automatic.js";
 import { bookPanel } from "./book.js";
 import { castPanel } from "./cast/cast.js";
@@ -38,10 +39,10 @@ export const PANELS = [
   panel("book", "Memory Book", bookPanel),
   panel("cast", "Characters and books", castPanel),
   panel("style", "Memory style", stylePanel),
-  panel("automatic", "Automatic memories", automaticPanel),
-  panel("token-saving", "Token saving", tokenSavingPanel),
   panel("folds", "Inline summaries", foldsPanel),
   panel("living", "Living memory", livingPanel),
+  panel("automatic", "Automatic memories", automaticPanel, { advanced: true }),
+  panel("token-saving", "Token saving", tokenSavingPanel, { advanced: true }),
   panel("side-prompts", "Side Prompts", sidePromptsPanel, { advanced: true }),
   panel("consolidation", "Consolidation", consolidationPanel, { advanced: true }),
   panel("topical-clips", "Topical Clips", topicalClipsPanel, { advanced: true, needsChat: true }),
@@ -64,6 +65,7 @@ export function panelsView(host) {
   return h(
     "div",
     { class: "lw-panels" },
+    rememberSwitch(host),
     noticesView(host),
     PANELS.filter((one) => !one.advanced).map(folded),
     h("h2", null, "Advanced"),

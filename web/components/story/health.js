@@ -5,6 +5,7 @@ import { confirmDialog } from "../dialog.js";
 import { action, h } from "../dom.js";
 import { estimateText } from "../format.js";
 import { startJob } from "../panels/kit/jobs.js";
+import { rememberAllChats } from "../remember.js";
 import { openReviewQueue } from "../review/queue.js";
 import { openPanel } from "./expert.js";
 
@@ -23,7 +24,7 @@ const MENDS = {
   review: ({ host, chat }) => openReviewQueue(host, { chat }),
   profiles: ({ host }) => openPanel(host, "profiles").closed,
   job: ({ host, chat }, { label, job }) => startJob(host, label, { ...job, chat }),
-  turn_on: ({ host }) => host.client.patch("/settings", { remember: true }),
+  turn_on: ({ host }) => rememberAllChats(host, true),
   async backlog({ host, chat }, { estimate }) {
     if (await confirmDialog({ title: "Read the older messages?", message: estimateText(estimate), confirm: "Start" }))
       await host.client.post(path`/chats/${chat}/automation/backlog`, { action: "run", calls: estimate.calls });

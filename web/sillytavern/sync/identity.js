@@ -24,6 +24,7 @@ import { samePlace, stillExists } from "./open-chat.js";
  * @property {{old: string, new: string}[]} renames
  * @property {Record<string, any>} settings
  * @property {Record<string, any>} own_settings
+ * @property {{backlog: import("../../components/jobs/backlog.js").Backlog | null}} automation
  *
  * @typedef {{id: string, view: ChatView | null}} Identity `view` is null until the service has the chat.
  */

@@ -1,7 +1,8 @@
 /** The extension's block under SillyTavern's Extensions. */
 
-import { action, button, h } from "../../components/dom.js";
+import { action, button, fill, h } from "../../components/dom.js";
 import { disclosure } from "../../components/panels/kit/lazy.js";
+import { rememberSwitch } from "../../components/remember.js";
 import { chatControlsPanel } from "../chat/index.js";
 import { charactersInSmartMemory, importSmartMemory } from "../living/smart-memory.js";
 import { session } from "../session.js";
@@ -20,6 +21,7 @@ export function installSettings(drawer) {
     "div",
     { class: "lw-root lw-stack" },
     statusLine(),
+    switchOnceConnected(),
     pairingForm(),
     h(
       "div",
@@ -42,4 +44,20 @@ export function installSettings(drawer) {
   );
   const block = h("div", { class: "inline-drawer" }, header, h("div", { class: "inline-drawer-content" }, content));
   document.getElementById("extensions_settings2")?.append(h("div", { id: "lw-settings" }, block));
+}
+
+/** The block is always in the page, so the switch is there, and asks the service, only while it can be seen. */
+function switchOnceConnected() {
+  const slot = h("div");
+  let inView = false;
+  function draw() {
+    const wanted = inView && session.connected;
+    if (wanted !== slot.hasChildNodes()) fill(slot, wanted && rememberSwitch(session));
+  }
+  new ResizeObserver(() => {
+    inView = slot.offsetWidth > 0;
+    draw();
+  }).observe(slot);
+  session.onStatus(draw);
+  return slot;
 }

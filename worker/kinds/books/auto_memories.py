@@ -5,6 +5,7 @@ from typing import Any
 
 from lorewright.chats import chats
 from lorewright.db.tables import Job
+from lorewright.queue import lanes
 from lorewright.ranges import Span
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
@@ -51,6 +52,19 @@ def skipped_work(request: Request[Any]) -> list[Work]:
     """The catch-up for what was skipped. It starts no tracker, as each has a skipped range of its own."""
     span = allowance.skipped(request.tx, request.chat, LANE)
     return [replace(_catchup(request, span), follow_ups=False)] if span and request.settings.auto_memory.enabled else []
+
+
+def unread_work(request: Request[Any]) -> list[Work]:
+    """The catch-ups for what was skipped, and for the whole scenes that follow the boundary and the queued jobs."""
+    tx, chat, unprocessed = request.tx, request.chat, _unprocessed_range(request)
+    queued = [job.end + 1 for job in lanes.holders(tx, chat, LANE) if job.end is not None]
+    rest = Span(max([unprocessed.start, *queued]), unprocessed.end)
+    chunks = chunks_of(request, rest, request.settings.auto_memory.interval, whole_only=True) if rest else []
+    skipped = allowance.skipped(tx, chat, LANE)
+    # What lies after the boundary is in `rest` already, if the boundary has moved back since it was skipped.
+    earlier = skipped and Span(skipped.start, min(skipped.end, unprocessed.start - 1))
+    work = [replace(_catchup(request, earlier), follow_ups=False)] if earlier else []
+    return work + ([_catchup(request, Span(rest.start, chunks[-1].end))] if chunks else [])
 
 
 def start_next(commit: Commit[Any]) -> None:

@@ -14,7 +14,7 @@ from worker.engine.kind import ChangeSet, Kind, Preflight, Request
 from worker.kinds.books import auto_trackers, memory
 from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, chunks_of, pin_scene
 
-_TOKENS_IN_A_MEMORY = 300
+TOKENS_IN_A_MEMORY = 300
 
 
 class CatchupParams(SceneParams):
@@ -71,7 +71,7 @@ class CatchupKind(Kind[CatchupParams]):
     def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
         plan, count = ScenePlan.of(request), request.params.previous_memories or 0
         previous = plan.previous(count)
-        unwritten, chunks = (count - len(previous)) * _TOKENS_IN_A_MEMORY, _chunks(plan)
+        unwritten, chunks = (count - len(previous)) * TOKENS_IN_A_MEMORY, _chunks(plan)
         plan.check(report, chunks, previous, unwritten, splits=True)
 
     def count_follow_ups(self, request: Request[CatchupParams], report: Preflight) -> None:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from lorewright.books import entry_sources, hiding
+from lorewright.books import entry_sources
 from lorewright.books.cast import chat_cast, copies
 from lorewright.books.cast.routing import Destination, route
 from lorewright.books.entry_fields import MemoryDraft, SceneDraft, title_of
@@ -14,14 +14,13 @@ from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
-from lorewright.library.chat_settings import settings_as
-from lorewright.living.settings import LivingSettings
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from lorewright.workflows import redacting
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
+from worker.kinds import auto_hiding
 from worker.kinds.books import auto_memories, auto_trackers
 from worker.kinds.books.base import entry_writer
 from worker.kinds.books.memory_entries import EntryVariant, MemoryEntries, save_private_parts
@@ -29,8 +28,6 @@ from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, mostly_r
 from worker.kinds.changes import StoryChanges
 
 _BACKGROUND_SAMPLE = 200
-
-_MESSAGES_A_STEP = 45
 
 
 class MemoryParams(SceneParams):
@@ -51,14 +48,6 @@ class CastDraft(SceneDraft):
 
 def _versions_in(draft: MemoryDraft) -> list[Version]:
     return draft.versions if isinstance(draft, CastDraft) else []
-
-
-def _hiding_step(commit: Commit[MemoryParams]) -> hiding.Step | None:
-    """With living memory on, automatic hiding advances in steps, together with the head of the prompt."""
-    settings = settings_as(LivingSettings, commit.tx, commit.request.chat)
-    context = settings.narration.context_tokens
-    is_stepped = commit.job.automatic and settings.living.enabled
-    return hiding.Step(_MESSAGES_A_STEP, context and context // 3) if is_stepped else None
 
 
 class NewMemory(StoryChanges):
@@ -93,7 +82,7 @@ class NewMemory(StoryChanges):
         if span:
             chat.boundary = max(span.end, chat.boundary or 0)
         if result["memories"] and not self.excerpt:
-            hiding.claim(commit.tx, chat, commit.request.settings.auto_hide, span, _hiding_step(commit))
+            auto_hiding.advance(commit)
         warnings = self.warnings + (
             auto_trackers.start_after_memory(commit, commit.request.params.skip_tracker_backlog)
             if result["memories"]

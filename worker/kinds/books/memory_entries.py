@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from lorewright.books import books, entries, numbering
+from lorewright.books import authorship, books, entries, numbering
 from lorewright.books.cast import copies, links
 from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.routing import Destination
@@ -16,10 +16,13 @@ from lorewright.books.titles import TitleFormat
 from lorewright.chats.sources import Sources
 from lorewright.db.tables import Book, Entry
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
+from lorewright.queue import jobs
 from lorewright.ranges import Span
 from lorewright.workflows import redacting
 from worker.engine.commit import Commit
 from worker.engine.kind import Request
+from worker.kinds.automation_status import REMEMBER_JOB
 from worker.kinds.books.base import entry_writer
 
 
@@ -92,6 +95,13 @@ class MemoryEntries:
     def _titles(self) -> TitleFormat:
         return TitleFormat(self.commit.request.settings.title_format)
 
+    @cached_property
+    def _is_automatic(self) -> bool:
+        """Whether the user neither chose this scene nor reviewed its text."""
+        job = self.commit.job
+        above = jobs.ancestors(self.commit.tx, job)
+        return not job.approved and (job.automatic or any(parent.kind == REMEMBER_JOB for parent in above))
+
     def _make_room(self, book: Book) -> int:
         request = self.commit.request
         return numbering.make_room(
@@ -110,4 +120,5 @@ class MemoryEntries:
             **variant.destination.marks,
             **linked,
         }
+        data = authorship.marked_automatic(data) if self._is_automatic else data
         return entry_writer(self.commit).add(book, data, Origin(request.chat, self.sources), number=number)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from lorewright.books import entry_sources, hiding, regenerable
+from lorewright.books import authorship, entry_sources, hiding, regenerable
 from lorewright.books.cast.links import is_copy
 from lorewright.books.cast.routing import Destination, destination_of
 from lorewright.books.entries import EntryWriter
@@ -39,6 +39,7 @@ from lorewright.errors import Problem
 from lorewright.jsontext import JsonObject, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.settings import PreviousMemories
+from lorewright.living.unread import kept_visible
 from lorewright.llm.exchange import Reply
 from lorewright.llm.prose.check import ENTRY
 from lorewright.llm.replies import read_text
@@ -89,6 +90,8 @@ def check_draft(draft: RegeneratedDraft, prompt: str, language: str) -> Problem 
 class Rewrite(ABC):
     request: Request[RegenerationParams]
     entry: Entry
+    automatic: bool = False
+    """Whether automation writes it, and so may write it again."""
 
     @property
     def schema(self) -> JsonObject | None:
@@ -212,22 +215,24 @@ class _Memory(_FromMessages):
 
     def save(self, writer: EntryWriter, draft: RegeneratedDraft, read: Sources) -> None:
         assert isinstance(draft, MemoryDraft)
-        request, entry, kept_visible = self.request, self.entry, not stands_for_its_messages(self.entry.data)
+        request, entry, was_visible = self.request, self.entry, not stands_for_its_messages(self.entry.data)
         title = draft.title
         if entry.number is not None:
             values = title_values(request, title, self.span, read.read_count)
             title = TitleFormat(request.settings.title_format).render(entry.number, values)
         data = _reworded(entry, title, draft)
-        if kept_visible:
+        if was_visible:
             data[OUR_FIELD] = {key: mark for key, mark in data[OUR_FIELD].items() if key not in ("excerpt", "partial")}
         if scripts_remove_most_of(self.scene.messages):
             data[OUR_FIELD] = {**data.get(OUR_FIELD, {}), "partial": True}
+        if self.automatic:
+            data = authorship.marked_automatic(data, entry.data)
         writer.change(entry, data, Origin(request.chat, read), number=entry.number)
         if isinstance(draft, SceneDraft) and not is_copy(entry.data):
             private_entries.replace(writer, entry, draft, request.settings)
             redacting.redact_trackers(request.tx, request.chat)
-        if kept_visible:
-            hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span)
+        if was_visible:
+            hiding.claim(request.tx, request.chat, request.settings.auto_hide, self.span, kept_visible)
 
 
 class TrackerRewrite(_FromMessages):

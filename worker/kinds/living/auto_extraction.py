@@ -11,7 +11,6 @@ from lorewright.library.profiles import no_profile
 from lorewright.living import loading
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.read_log import EXTRACTION_LANE
-from lorewright.living.tiers import EXTRACTED
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.queue import jobs, pauses
@@ -95,8 +94,7 @@ def summary_to_follow(request: Request[ExtractParams]) -> RollingParams | None:
 
 def has_more_to_read(request: Request[Any]) -> bool:
     """Whether the job is a window of a longer range, and not its last."""
-    job = request.job
-    return any(parent.done + 1 < parent.total for parent in jobs.ancestors(request.tx, job)) if job else False
+    return any(parent.done + 1 < parent.total for parent in _extractions_above(request))
 
 
 def stopped(request: Request[Any]) -> list[Job]:
@@ -108,9 +106,14 @@ def stopped(request: Request[Any]) -> list[Job]:
 
 def is_memorizing(request: Request[Any]) -> bool:
     """Whether the job is Memorize Chat, or one of its windows: asked for with no range and no tiers."""
-    family = [request.job, *jobs.ancestors(request.tx, request.job)] if request.job else []
+    family = [request.job, *_extractions_above(request)] if request.job else []
     asked = family[-1].params if family else request.params.model_dump()
     return all(asked.get(name) is None for name in ("start", "end", "tiers"))
+
+
+def _extractions_above(request: Request[Any]) -> list[Job]:
+    job = request.job
+    return [parent for parent in jobs.ancestors(request.tx, job) if parent.kind == job.kind] if job else []
 
 
 def _plan(request: Request[Any], span: Span) -> ExtractPlan:
@@ -124,8 +127,7 @@ def _readings(request: Request[Any], spans: Iterable[Span]) -> list[Work]:
 
 
 def _is_on(request: Request[Any]) -> bool:
-    living = living_settings(request).living
-    return living.enabled and any(map(living.is_on, EXTRACTED))
+    return living_settings(request).living.extracts
 
 
 def _known(request: Request[Any]) -> ChatMemory:

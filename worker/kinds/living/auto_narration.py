@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from lorewright.books import coverage
 from lorewright.chats import latest
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
@@ -22,7 +23,16 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Estimate, P, Request
 from worker.engine.registry import KINDS
 from worker.kinds import allowance, spending_guard
-from worker.kinds.automation_status import AutomationStatus, countdown, paused_by, postponed, running
+from worker.kinds.automation_status import (
+    REPAIR_JOB,
+    AutomationStatus,
+    countdown,
+    paused_by,
+    postponed,
+    reading_job,
+    running,
+)
+from worker.kinds.books.scene_plan import LANE as MEMORY_LANE
 from worker.kinds.living.base import LivingJobContext, living_settings
 from worker.kinds.living.canon_plan import CanonParams, CanonPlan, CharacterCanon
 from worker.kinds.living.continuity_plan import ContinuityParams, ContinuityPlan, mark_of
@@ -151,7 +161,7 @@ def _summary_due(tx: Tx, chat: Chat) -> Due:
     if _summary_held(plan):
         return
     mending, extension = _mending(plan), _extension(plan)
-    if not (mending or extension):
+    if not (mending or extension) or _waits_for_memories(plan):
         return
     reach, skips = plan.reach_of(plan.head), {}
     if mending:
@@ -159,6 +169,12 @@ def _summary_due(tx: Tx, chat: Chat) -> Due:
         if plan.repair:  # one call, which nothing smaller can replace
             return
         skips = {SUMMARY_JOB: Span(plan.reach_of(plan.base) + 1, reach)}
+    unread = allowance.skipped(tx, chat, MEMORY_LANE) if _follows_memories(plan) else None
+    if extension and unread and reach < unread.end and _lacks_memories(plan, unread):
+        # The summary goes on from the present too, instead of reading the messages that still wait for a yes.
+        first, rest = skips[SUMMARY_JOB].start if skips else reach + 1, Span(unread.end + 1, extension.end or 0)
+        extension = extension.model_copy(update={"since": rest.start}) if rest else None
+        skips = {SUMMARY_JOB: Span(first, unread.end)} if rest else skips
     yield Option([Work(SUMMARY_JOB, extension)] if extension else [], skips)
     if extension and extension.end is not None:
         passages = RollingPlan(automatic_request(tx, chat, extension)).passages(extension.end)
@@ -179,7 +195,9 @@ def _mending(plan: RollingPlan) -> RollingParams | None:
 
 
 def _extension(plan: RollingPlan) -> RollingParams | None:
-    """The job that adds the new messages, once they fill their share of the context."""
+    """The job that adds the new messages, once they fill their share of the context or their memories overflow."""
+    if _follows_memories(plan):
+        return None if (last := plan.end_of_overflow) is None else RollingParams(end=last, mend=False)
     reach, long = plan.reach_of(plan.head), max(_LONG_BACKLOG_TOKENS, 2 * plan.tokens_due)
     if (waiting := plan.tokens_after(reach, long)) < plan.tokens_due:
         return None
@@ -187,7 +205,25 @@ def _extension(plan: RollingPlan) -> RollingParams | None:
     return RollingParams(end=end, mend=False, from_scenes=waiting >= long) if end > reach else None
 
 
+def _follows_memories(plan: RollingPlan) -> bool:
+    settings = living_settings(plan.request)
+    return bool(settings.remember) and settings.auto_memory.enabled
+
+
+def _waits_for_memories(plan: RollingPlan) -> bool:
+    """Whether memories that the summary would read are being written. A `remember` job starts the summary itself."""
+    tx, chat = plan.request.tx, plan.request.chat
+    writing = _follows_memories(plan) and any(lanes.holders(tx, chat, lane) for lane in (MEMORY_LANE, REPAIR_JOB))
+    return writing or reading_job(tx, chat) is not None
+
+
+def _lacks_memories(plan: RollingPlan, span: Span) -> bool:
+    return any(map(span.overlaps, coverage.gaps(plan.request.tx, plan.request.chat)))
+
+
 def _usual_end(plan: RollingPlan) -> int:
+    if _follows_memories(plan):
+        return max(0, plan.reach_of(plan.head))
     return max(0, plan.reach_of(plan.head), plan.request.chat.message_count - 1 - _LEFT_UNSUMMARISED)
 
 

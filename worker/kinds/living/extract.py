@@ -21,6 +21,7 @@ from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.tiers import TIERS, TierName
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.profiles import PROFILES
+from lorewright.living.unread import hiding_waits
 from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.reuse import Reuse
@@ -29,6 +30,7 @@ from lorewright.workflows import redacting
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
+from worker.kinds import auto_hiding
 from worker.kinds.changes import StoryChanges
 from worker.kinds.living import auto_extraction, auto_narration
 from worker.kinds.living.base import LivingKind, living_settings
@@ -64,7 +66,10 @@ class NewFacts(StoryChanges):
 
     def apply(self, commit: Commit[ExtractParams]) -> JsonObject:
         if self.sources:
+            releases = _holds_back_hiding(commit.request, self.sources)
             self._save(commit)
+            if releases:
+                auto_hiding.advance(commit)
         elif windows := ExtractPlan(commit.request).windows:
             each = ExtractParams(**commit.request.params.model_dump(exclude={"start", "end"}, exclude_unset=True))
             for window in windows:
@@ -89,6 +94,14 @@ class NewFacts(StoryChanges):
         if any(write.patch.get("secret_to") or write.patch.get("type") == "hiding" for write in self.writes):
             redacting.redact_trackers(commit.tx, commit.request.chat)
             redacting.redact_retellings(commit.tx, commit.request.chat)
+
+
+def _holds_back_hiding(request: Request[ExtractParams], window: Sources) -> bool:
+    """Whether hiding may be waiting for this window. A rereading must not hide what the user has since unhidden."""
+    if not hiding_waits(living_settings(request)):
+        return False
+    readings = ExtractPlan(request).known.readings
+    return any(id_ not in readings.passed and id_ not in readings.lapsed for id_ in window.messages)
 
 
 def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:

@@ -15,6 +15,7 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Params, Preflight, Request
 from worker.kinds.drafts import DraftedText
+from worker.kinds.living import scene_memories
 from worker.kinds.living.base import (
     LivingJobContext,
     LivingKind,
@@ -28,6 +29,7 @@ from worker.kinds.living.base import (
 )
 
 _LONGEST_PROMPT = 6000
+_MOST_MEMORIES = 4
 _ENOUGH_TO_TELL_A_CHANGE = 3000
 
 
@@ -67,11 +69,21 @@ class RecapPlan(LivingJobContext[RecapParams]):
         return assemble(
             instructions("recap", self.length),
             section("summary", earlier),
-            section("recent_scenes", listed(scenes)),
+            section("recent_scenes", self._scene_memories(room // 5) or listed(scenes)),
             section("open_threads", listed(arcs)),
             section("scene", transcript(self.recent(room // 3))),
             self.request.language_rule,
         )
+
+    def _scene_memories(self, tokens: int) -> str:
+        """With `remember` on, the latest scene memories that fit, since no scenes are extracted."""
+        request, kept = self.request, list[str]()
+        count = _MOST_MEMORIES if request.settings.remember else 0
+        for text in reversed(scene_memories.latest_texts(request.tx, request.chat, count)):
+            if (tokens := tokens - estimate_tokens(text)) < 0:
+                break
+            kept.append(f"- {' '.join(text.split())}")
+        return "\n".join(reversed(kept))
 
 
 class Recapped(DraftedText):

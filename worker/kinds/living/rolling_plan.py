@@ -4,9 +4,14 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
+from lorewright.books.entry_fields import content_of
 from lorewright.books.privacy.known_secrets import secrets_of
 from lorewright.chats import chats, latest
+from lorewright.context.prompt.assembler import room_for_the_story
+from lorewright.context.settings import Settings
+from lorewright.db.tables import Entry
 from lorewright.lazy import cached_property
+from lorewright.library.chat_settings import settings_as
 from lorewright.living import versions
 from lorewright.living.facts import Fact, Revision, Version
 from lorewright.living.secrets import secret_facts
@@ -19,6 +24,7 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position, Span
 from lorewright.text.sections import assemble, section
 from worker.engine.kind import Params
+from worker.kinds.living import scene_memories
 from worker.kinds.living.base import LivingJobContext, TextLength, fitting, instructions, listed, living_settings
 from worker.kinds.living.summary_repair import SummaryRepair
 
@@ -38,6 +44,8 @@ class RollingParams(Params):
     """If the summary is stale, correct it, or continue from its last version that is not."""
     from_scenes: bool = False
     """Read the scene summaries in place of the messages that they cover."""
+    from_memories: bool = False
+    """Read the scene memories in place of the messages that they cover. With `remember` on, that is always done."""
     since: Position | None = None
     """Read from this message, on top of the last version that ends before it or that you have edited."""
     part: bool = Field(False, description="Set on the parts of a long backlog, each of which builds on the one before.")
@@ -115,15 +123,51 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def length(self) -> TextLength:
         return TextLength.of(self.request, living_settings(self.request).narration.summary.length)
 
+    @cached_property
+    def memories(self) -> list[Entry]:
+        """The scene memories that the story so far tells after the summary, newest first."""
+        return scene_memories.after(self.request.tx, self.request.chat, self.reach_of(self.head))
+
+    @property
+    def sizes_of_memories(self) -> list[int]:
+        return [estimate_tokens(content_of(entry.data)) for entry in self.memories]
+
+    @property
+    def room_for_memories(self) -> int:
+        """What the summary leaves of the story so far. An overlong summary must not make every memory overflow."""
+        room = room_for_the_story(settings_as(Settings, self.request.tx, self.request.chat))
+        return room - min(room // 2, estimate_tokens(self.head.text) if self.head else 0)
+
+    @property
+    def end_of_overflow(self) -> int | None:
+        """If the memories no longer fit in the story so far, the end of the last but one. The newest stays whole."""
+        overflows = scene_memories.overflow(self.sizes_of_memories, self.room_for_memories)
+        return self.memories[1].end if overflows else None
+
+    def pieces(self, end: int) -> list[SummaryChunk]:
+        """The story between the base and `end`, with scenes or memories in place of their messages where wanted."""
+        tx, chat, params = self.request.tx, self.request.chat, self.request.params
+        start = self.reach_of(self.base) + 1 if params.since is None else params.since
+        messages = chats.messages(tx, chat, Span(start, end))
+        if params.from_memories or self.request.settings.remember:
+            return pieces_of(messages, scene_memories.in_place_of(tx, chat, messages))
+        scenes = self.known.current(SCENES) if params.from_scenes else []
+        return pieces_of(
+            messages, (("" if scene.is_spoiler else scene.text, self._read_for(scene)) for scene in scenes)
+        )
+
+    @property
+    def tokens_beside_a_passage(self) -> int:
+        summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
+        return summary + 2 * self._list_room + _FOR_INSTRUCTIONS
+
+    @property
+    def room_for_a_passage(self) -> int:
+        return max(1, self._room // 4, self._room - self.tokens_beside_a_passage)
+
     def passages(self, end: int) -> list[SummaryChunk]:
         """Return all passages between the base and `end`, so that a part also covers what the previous one lost."""
-        tx, chat = self.request.tx, self.request.chat
-        since = self.request.params.since
-        messages = chats.messages(tx, chat, Span(self.reach_of(self.base) + 1 if since is None else since, end))
-        scenes = self.known.current(SCENES) if self.request.params.from_scenes else []
-        pieces = pieces_of(messages, ((scene, self._read_for(scene)) for scene in scenes))
-        summary = max(self.length.tokens, estimate_tokens(self.base.text) if self.base else 0)
-        room = max(self._room // 4, self._room - summary - 2 * self._list_room - _FOR_INSTRUCTIONS)
+        pieces, room = self.pieces(end), self.room_for_a_passage
         if self.request.params.part:  # a part was sized by estimates; split it only if it really does not fit
             whole = packed(pieces, self._room, estimate_tokens)
             if len(whole) == 1 and estimate_tokens(self.prompt(whole[0])) <= self._room:

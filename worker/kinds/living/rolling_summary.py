@@ -41,8 +41,9 @@ class NewSummaryVersion(StoryChanges, DraftedText):
         request, plan = commit.request, RollingPlan(commit.request)
         if request.params.rebuild:
             allowance.forget(commit.tx, request.chat, RollingSummaryKind.name)
+        reads = request.params.model_dump(include={"from_scenes", "from_memories"}, exclude_unset=True)
         if self.text is None:
-            each = RollingParams(part=True, from_scenes=request.params.from_scenes)
+            each = RollingParams(part=True, **reads)
             first = each.model_copy(update={"since": request.params.since})
             for number, passage in enumerate(plan.passages(request.span.end)):
                 commit.spawn(KIND, each if number else first, passage.span)
@@ -56,7 +57,7 @@ class NewSummaryVersion(StoryChanges, DraftedText):
         writer = FactWriter(commit.tx, request.chat, commit.job.id)
         writer.tell(SUMMARY, Content(text=self.text), placed, version=version)
         if self.repairs and (rest := RollingPlan(request).passages(request.span.end)):
-            each = RollingParams(from_scenes=request.params.from_scenes)
+            each = RollingParams(**reads)
             commit.spawn(KIND, each, Span(rest[0].span.start, request.span.end))
             commit.await_children()
         return {"folded": len(read), "parts": 1}
