@@ -1,6 +1,7 @@
 """Keeping a chat's shared entries free of its secrets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import update
 
@@ -15,6 +16,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Chat, Entry, EntrySource
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import loading
+from lorewright.living.audience import Audience
 from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.settings import LivingSettings
 from lorewright.text.cutting import sentences
@@ -29,8 +31,19 @@ def known_secrets(tx: Tx, chat: Chat) -> KnownSecrets:
 
 def _living_secrets(tx: Tx, chat: Chat) -> list[Secret]:
     tx.session.flush()
-    known = loading.memory_of(tx, chat, settings_as(LivingSettings, tx, chat))
-    return as_secrets(known, secret_facts(known))
+    settings = settings_as(LivingSettings, tx, chat)
+    known = loading.memory_of(tx, chat, settings)
+    if not (facts := secret_facts(known)):
+        return []
+    stores = loading.stores_of(tx, chat, settings)
+    members = (Audience.of(member.key, stores, settings, known, chat.user_name or "") for member in stores.members)
+    narrators = [each for each in members if each.narrates]
+    return [
+        replace(
+            secret, known_to=secret.known_to | {each.name or "" for each in narrators if not each.is_kept_from(fact)}
+        )
+        for fact, secret in zip(facts, as_secrets(known, facts), strict=True)
+    ]
 
 
 def redact_trackers(tx: Tx, chat: Chat) -> None:

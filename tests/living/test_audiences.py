@@ -1,5 +1,7 @@
 """A fact is stored once, and reaches only those who may know it."""
 
+import json
+
 import pytest
 
 from tests.support.casts import CREW, cards, set_cast, spoken
@@ -182,6 +184,10 @@ def test_a_narrator_knows_every_secret_but_the_players_own(api, model):
     assert prompt_for(api) == ""
     add(api, tier="entities", subject="Maren", type="narrator")
     assert "chalk" in prompt_for(api) and "heir" not in prompt_for(api)
+    content = "Tam sold them flour that is cut with chalk. Ivo is the lost heir. Then it rained."
+    model.script = lambda call: says(json.dumps({"title": "Mill", "content": content, "keywords": ["mill"]}))
+    api.run("memory")
+    assert api.entries()[0]["content"] == content.replace(" Ivo is the lost heir.", "")
 
 
 def test_the_players_full_name_is_the_player_and_one_line_names_all_who_are_kept_in_the_dark(api, model):

@@ -96,7 +96,7 @@ def test_a_fact_can_replace_one_value_of_a_state_card(api, play):
     play("Ivo is well.", long_term=[{"text": "Ivo's stitches are out.", "replaces": ["cut palm"]}])
     assert held(api, "state") == ["Ivo - mood: grim"]
     play("Ivo smiles.", ended=[{"note": ["grim"]}])
-    assert "At this moment" not in prompt_for(api)
+    assert "As last seen" not in prompt_for(api)
 
 
 def test_a_full_list_is_read_on(api, model):
