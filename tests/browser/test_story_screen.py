@@ -1,11 +1,16 @@
 """The Story screen, driven through the dashboard at a phone's width."""
 
+from itertools import product
+
 from playwright.sync_api import expect
 
-from tests.browser.support.chromium import PHONE, overflows
-from tests.browser.support.dashboard import press
+from tests.browser.support.axe import serious_findings
+from tests.browser.support.chromium import DESKTOP, PHONE, overflows
+from tests.browser.support.dashboard import Dashboard, press
+from tests.support.chats import edit, story
 from tests.support.extraction import add, prompt_for
 from tests.support.lighthouse import SECRET, play
+from tests.support.model_server import says
 
 MARKUP = '<img src=x onerror="document.title=1"><b>Salt</b>'
 SMALL_TARGETS = """(root) => [...root.querySelectorAll("button, summary, textarea, [type=search], label:has(input)")]
@@ -47,6 +52,11 @@ def test_a_writer_reads_and_changes_the_story_in_place(dashboard, page, api, mod
     press(line(screen, MARKUP), "Go to message 0")
     expect(dashboard.dialog).to_contain_text("Maren ties up at the weir.")
     press(dashboard.dialog, "Close")
+    model.answers(says('{"answer": "Maren has held the key since the lamp room.", "messages": ["7"]}'))
+    screen.get_by_role("searchbox").fill("Who has the brass key?")
+    press(screen, "Ask")
+    expect(screen).to_contain_text("Maren has held the key since the lamp room")
+    expect(screen.get_by_role("region", name="Results")).to_contain_text("Maren now holds the brass key.")
     press(screen, "‹ Back to the story")
 
     press(opened(screen, "cannot swim"), "Make secret")
@@ -92,3 +102,42 @@ def test_the_line_of_health_mends_a_gap_and_the_expert_screens_are_one_step_away
     opens("Jobs", "Living memory", "Memory Book", "Consolidation", "Side Prompts")
     dashboard.open_chat("tale")
     opens("Consolidation", "Side Prompts")
+
+
+def test_axe_finds_nothing_serious_on_the_main_screens(page, api, model):
+    dashboard = Dashboard(page, api)  # not the fixture, which would fail on the inline styles that axe tries
+    api.use(model)
+    api.put_chat(30, "other")
+    api.run("memory", "other", start=10, end=19)
+    api.wait(api.submit("memory", "other", start=20, end=29, review=True), "needs_review")
+    api.wait(api.submit("memory", "other", start=10, end=19), "blocked")
+    api.put_chat(edit(story(30), 12), "other")
+    play(api, model)
+    screen, findings = dashboard.sign_in().main, {}
+
+    def check(name, *sizes):
+        expect(screen).not_to_contain_text("Loading…")
+        for scheme, size in product(("light", "dark"), (*sizes, PHONE)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size(size)
+            for finding in serious_findings(page):
+                findings.setdefault(finding, f"{name}, {scheme}, {size['width']} px")
+
+    press(opened(screen, "supply boat"), "Correct")
+    check("Now", DESKTOP)
+    press(screen, "Ivo")
+    press(opened(screen, "sister"), "Make secret")
+    check("A page")
+    screen.get_by_role("tab", name="Scenes").click()
+    opened(screen, "struck the reef")
+    check("Scenes")
+    for title in ("Catch up", "Jobs", "Reviews", "Books", "Tokens", "Profiles", "Settings", "Pairing", "Chats"):
+        dashboard.open(title)
+        check(title)
+    dashboard.follow("other")
+    expect(dashboard.jobs("completed")).to_be_visible()
+    check("A chat")
+    dashboard.follow("Living memory")
+    expect(screen.get_by_role("tab", name="Memories")).to_be_visible()
+    check("Living memory")
+    assert not findings, "\n".join(f"{where}: {finding}" for finding, where in findings.items())

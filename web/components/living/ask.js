@@ -14,8 +14,11 @@ import { sourceButton } from "./source.js";
 
 const TITLE = "Ask the story";
 
-/** @type {(memory: Memory, question: string) => Promise<any>} Nothing, if the user cancels. */
-const ask = ({ host, chat, spoilers }, question) =>
+/**
+ * Nothing, if the user cancels.
+ * @type {(memory: Pick<Memory, "host" | "chat" | "spoilers">, question: string) => Promise<any>}
+ */
+export const ask = ({ host, chat, spoilers }, question) =>
   resultOf(host, TITLE, { kind: "ask", chat, params: { question, spoilers } });
 
 /**
@@ -54,7 +57,7 @@ export function askBox(memory) {
 }
 
 /** @type {(memory: Memory, question: string, result: Answer) => HTMLElement} */
-function answerCard(memory, question, { answer, messages, earlier }) {
+export function answerCard(memory, question, { answer, messages, earlier }) {
   /** @type {(from: Memory, positions: number[]) => HTMLElement[]} */
   const sources = (from, positions) => positions.map((at) => sourceButton(from, { start: at, end: at }));
   return h(

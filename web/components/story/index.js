@@ -46,7 +46,7 @@ function storyView(story) {
 
   const health = h("div", { role: "status" }, h("p", { class: "lw-muted" }, "Loading…"));
   const [body, results, foot] = [0, 1, 2].map(() => h("div", { class: "lw-stack", tabindex: -1 }));
-  const box = searchBox((words) => {
+  const box = searchBox(story, (words) => {
     q = words;
     refresh();
   });
