@@ -15,11 +15,21 @@ from contextlib import closing
 
 from benchmarks.stacks import WORKING_TREE, running
 from tests.support.chats import message
-from tests.support.extraction import extractions, passage_of
+from tests.support.extraction import extractions, parts_of, passage_of
 from tests.support.inventor import Inventor
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, says
 
-MESSAGES, MESSAGE_LENGTH, CONTEXT_TOKENS = 300, 356, 16_000
+MESSAGES, MESSAGE_LENGTH, MEMORY_LENGTH, CONTEXT_TOKENS = 300, 356, 1200, 16_000
+
+
+class WordyInventor(Inventor):
+    """Its scene memories are longer, and their length decides how soon they need a summary."""
+
+    def answer(self, call):
+        if "keywords" not in parts_of(call):
+            return super().answer(call)
+        memory = {"title": self.word().title(), "content": self.retelling(call.prompt, MEMORY_LENGTH)}
+        return says(json.dumps(memory | {"keywords": [self.word(), self.word()]}))
 
 
 def memorize(api, messages):
@@ -42,7 +52,7 @@ def characters_of(call):
 def measure(service, work, settings):
     """Returns the calls and the characters for 100 messages, and the number of facts."""
     with closing(ModelServer()) as model:
-        api, inventor = service.new_workspace(), Inventor()
+        api, inventor = service.new_workspace(), WordyInventor()
         messages = [message(n, mes=inventor.text(MESSAGE_LENGTH)) for n in range(MESSAGES)]
         model.script = inventor.answer
         api.use(model, context_tokens=CONTEXT_TOKENS)
