@@ -213,7 +213,7 @@ class _Catchup:
 
     def _submit(self, client: Client, chat: str) -> JsonObject:
         params = self.params | {"start": 0, "skip_remembered": True, "replace_excerpts": True}
-        request = {"kind": "catchup", "chat": chat, "params": params, "profile": self.profile}
+        request = {"kind": "catchup", "chat": chat, "params": params, "profile": self.profile, "review": False}
         report = client.send("POST", path("preflight"), request)
         if report["problems"]:
             raise LorewrightError(**report["problems"][0])

@@ -38,7 +38,9 @@ def usage(
     counts = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
     rows = (
         (name or "(deleted)", *(f"{spent[each]:,}" for each in counts), spent["cost"] and money(spent["cost"]))
-        for name, spent in report[f"{by}s"].items()
+        for name, spent in (
+            report[f"{by}s"] | ({"(profile tests)": report["profile_tests"]} if by == "chat" else {})
+        ).items()
         if spent["calls"]
     )
     print_table((by.name, "CALLS", "PROMPTS", "CACHED", "REPLIES", "COST"), rows)
@@ -72,6 +74,8 @@ def describe_usage(spent: JsonObject) -> str:
     cached = f" ({spent['cached_tokens']:,} cached)" if spent["cached_tokens"] else ""
     tokens = f"{spent['prompt_tokens']:,} in{cached}, {spent['completion_tokens']:,} out"
     cost = "" if spent["cost"] is None else f" Cost: {money(spent['cost'])}."
+    if cost and (unpriced := spent.get("unpriced_calls")):
+        cost += f" Calls without prices, which that leaves out: {unpriced:,}."
     return f"Calls: {spent['calls']}. Tokens: {tokens}.{cost}"
 
 

@@ -76,7 +76,9 @@ def test_profile(engine: Engine, workspace_id: int, name: str, *, call: bool = T
         payer = {"workspace_id": workspace_id, "connection_id": connection_id, "profile": name, "model": profile.model}
         cost = usage.cost_of(profile.prices, *used)
         with engine.write(workspace_id) as tx:
-            tx.session.add(Spending(**payer, **used._asdict(), at=tx.now, kind="doctor", answered=True, cost=cost))
+            tx.session.add(
+                Spending(**payer, **used._asdict(), at=tx.now, kind=usage.PROFILE_TEST, answered=True, cost=cost)
+            )
 
     trial = try_profile(profile, provider_for(profile, engine.database, workspace_id), rejected, charge, call=call)
     with engine.write(workspace_id) as tx:

@@ -41,6 +41,23 @@ def adopt_book(tx: Tx, book: Book) -> None:
             entry_sources.touch(tx, entry)
 
 
+def former_book(tx: Tx, chat: Chat) -> Book | None:
+    """Return the book that holds this chat's memories from before it was deleted, if there is one.
+
+    A name alone proves nothing, so a memory must also have read mostly the messages that are in its range now.
+    """
+    orphans = select(Entry).filter_by(chat_id=None, kind=EntryKind.MEMORY, deleted=False).join(Entry.book)
+    for entry in tx.all(orphans.filter_by(workspace_id=chat.workspace_id).order_by(Entry.id.desc())):
+        span = span_named_by(entry.data)
+        if not span or chat_named_by(entry.data) != chat.name or link_of(entry.data):
+            continue
+        read = {*Sources.model_validate(_current_revision(tx, entry).sources).messages.values()} - {None}
+        now = Scene.of(span, chats.messages(tx, chat, span), include_hidden=True).sources
+        if 2 * len(read & {*now.messages.values()}) > len(read):
+            return entry.book
+    return None
+
+
 def adopt_range(tx: Tx, chat: Chat, entry: Entry) -> None:
     span = span_named_by(entry.data)
     assert span

@@ -9,7 +9,7 @@ from sqlalchemy.orm import aliased
 
 from lorewright.batches import batches
 from lorewright.books import lineage
-from lorewright.books.entry_fields import EntryKind
+from lorewright.books.entry_fields import EntryKind, content_hash
 from lorewright.books.entry_sources import SOURCE_MESSAGE
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness, spread_staleness
@@ -19,10 +19,14 @@ from lorewright.ranges import Span, spans_of
 
 _POSITIONS_NAMED = 3
 
-# Only the chat's own book counts: a memory in any other never reaches its prompts.
+# Only the chat's own book counts: a memory in any other never reaches its prompts. An emptied one tells nothing.
 # The `+ 0` keeps SQLite from starting at the book and walking all its entries, instead of at the range.
 _IS_MEMORY = (
-    (Entry.book_id + 0 == bindparam("book")) & (Entry.kind == EntryKind.MEMORY) & ~Entry.deleted & ~Entry.retired
+    (Entry.book_id + 0 == bindparam("book"))
+    & (Entry.kind == EntryKind.MEMORY)
+    & ~Entry.deleted
+    & ~Entry.retired
+    & (Entry.hash != content_hash({}))
 )
 _IN_A_RANGE = (
     select(Entry.id, StoredMessage.position)

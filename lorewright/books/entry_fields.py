@@ -116,7 +116,8 @@ def keywords_of(entry: JsonObject) -> list[str]:
 
 
 def content_hash(entry: JsonObject) -> str:
-    return digest(content_of(entry))
+    content = content_of(entry)
+    return digest(content if content.strip() else "")
 
 
 def is_excerpt(entry: JsonObject) -> bool:

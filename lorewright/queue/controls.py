@@ -49,12 +49,10 @@ def retry(
     stopped += _replace_undone_parts(tx, stopped)
     for member in stopped:
         member.follow_ups = scope == "all"
-        if profile:
-            member.profile, member.profile_named = profile, True
-    _reopen(tx, stopped, usual)
+    _reopen(tx, stopped, usual, profile)
 
 
-def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
+def skip(tx: Tx, job: Job, profile: str | None = None, *, usual: UsualProfile) -> None:
     """Give up one child job and let its parent go on. The messages that the child would have covered become a gap."""
     if job.state not in jobs.STOPPED:
         raise Conflict("job_not_stopped", f"The job is {job.state}; only a stopped job can be skipped.")
@@ -64,7 +62,7 @@ def skip(tx: Tx, job: Job, *, usual: UsualProfile) -> None:
     if parent and parent.awaits_children:
         parent.total -= 1
         stopped = [member for member in (parent, *_siblings_blocked_by(tx, job)) if member.state in jobs.STOPPED]
-        _reopen(tx, stopped + _replace_undone_parts(tx, stopped), usual)
+        _reopen(tx, stopped + _replace_undone_parts(tx, stopped), usual, profile)
 
 
 def dismiss(tx: Tx, job: Job) -> None:
@@ -133,8 +131,10 @@ def _replace_undone_parts(tx: Tx, reopened: Sequence[Job]) -> list[Job]:
     return [part for parent in _parents(tx, reopened) for part in lifecycle.replace_undone_parts(tx, parent)]
 
 
-def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None) -> None:
+def _reopen(tx: Tx, stopped: Sequence[Job], usual: UsualProfile | None, profile: str | None) -> None:
     for job in stopped:
+        if profile:
+            job.profile, job.profile_named = profile, True
         job.retried = True
         _reset_for_retry(tx, job, usual)
     lifecycle.enqueue(tx, [job for job in stopped if not job.awaits_children])

@@ -66,9 +66,9 @@ def find(tx: Tx, job_id: str) -> Job | None:
     return job if job and job.workspace_id == tx.workspace.id else None
 
 
-def get(tx: Tx, job_id: str) -> Job:
+def get(tx: Tx, job_id: str, *, even_dismissed: bool = False) -> Job:
     job = find(tx, job_id)
-    if job is None or job.dismissed:
+    if job is None or (job.dismissed and not even_dismissed):
         raise NotFound("job_not_found", f"There is no job {job_id!r}.")
     return job
 

@@ -48,7 +48,7 @@ def _is_needed(finished_before: float) -> ColumnElement[bool]:
     recent = Job.finished_at.is_(None) | (Job.finished_at >= finished_before)
     # Every row that a job writes names the job in a `job_id` column, which is how undo finds the row.
     wrote = (exists().where(t.c.job_id == Job.id) for t in Base.metadata.sorted_tables if "job_id" in t.c)
-    undoable = ~Job.dismissed & or_(Job.boundary_before.is_not(None), *wrote)
+    undoable = (~Job.dismissed | Job.undone_at.is_(None)) & or_(Job.boundary_before.is_not(None), *wrote)
     later = aliased(Job)
     done_since = exists().where(
         (later.chat_id == Job.chat_id) & (later.seq > Job.seq) & (later.lane == Job.lane),

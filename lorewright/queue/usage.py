@@ -14,6 +14,8 @@ _DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 _TOKENS_PER_PRICE = 1_000_000
 _DELETED_CHATS = ""
+PROFILE_TEST = "doctor"
+"""The kind under which a test of a profile is recorded."""
 _ADD = insert(Spending).inline()
 
 
@@ -26,6 +28,8 @@ class Spent:
     completion_tokens: int = 0
     cost: float | None = None
     """The cost of the calls whose profile had prices, or `None` if none had."""
+    unpriced_calls: int = 0
+    """The calls that `cost` leaves out, because their profile had no prices."""
 
 
 @dataclass
@@ -38,6 +42,8 @@ class UsageReport:
     kinds: dict[str, Spent]
     profiles: dict[str, Spent]
     models: dict[str, Spent]
+    profile_tests: Spent
+    """These belong to no chat."""
 
 
 def cost_of(
@@ -70,7 +76,7 @@ def report(tx: Tx, days: int, utc_offset: timedelta, chat: Chat | None = None) -
     groups = (day, Chat.name, Spending.kind, Spending.model, Spending.profile)
     sums = map(func.sum, (Spending.prompt_tokens, Spending.cached_tokens, Spending.completion_tokens, Spending.cost))
     query = (
-        select(*groups, func.count(), *sums)
+        select(*groups, func.count(), func.count(Spending.cost), *sums)
         .select_from(Spending)
         .outerjoin(Chat, Chat.id == Spending.chat_id)
         .where(Spending.workspace_id == tx.workspace.id, Spending.answered)
@@ -79,18 +85,21 @@ def report(tx: Tx, days: int, utc_offset: timedelta, chat: Chat | None = None) -
     )
     calendar = [Spent() for _ in range(days)]
     dated = {_EPOCH + timedelta(first + index): spent for index, spent in enumerate(calendar)}
-    usage = UsageReport(Spent(), dated, *(defaultdict(Spent) for _ in range(4)))
+    usage = UsageReport(
+        Spent(), dated, defaultdict(Spent), defaultdict(Spent), defaultdict(Spent), defaultdict(Spent), Spent()
+    )
     rows = tx.session.execute(query.where(Spending.chat_id == chat.id) if chat else query)
-    for index, name, kind, model, profile, calls, prompt_tokens, cached_tokens, completion_tokens, cost in rows:
+    for index, name, kind, model, profile, calls, priced, prompt_tokens, cached_tokens, completion_tokens, cost in rows:
         for spent in (
             usage.total,
             calendar[int(index)],
-            usage.chats[name or _DELETED_CHATS],
+            usage.profile_tests if kind == PROFILE_TEST else usage.chats[name or _DELETED_CHATS],
             usage.kinds[kind],
             usage.profiles[profile],
             usage.models[model or f"Profile {profile}"],
         ):
             spent.calls += calls
+            spent.unpriced_calls += calls - priced
             spent.prompt_tokens += int(prompt_tokens)
             spent.cached_tokens += int(cached_tokens)
             spent.completion_tokens += int(completion_tokens)

@@ -43,6 +43,9 @@ def put(tx: Tx, name: str, file: ChatFile, *, force: bool = False) -> Chat:
         syncing.apply(tx, chat, sync.replacing_all(tx, chat, file.lines), force=True)
         chat.boundary = chat_header.boundary_in(file.header, chat.message_count)
         bind_book(tx, chat, chat_header.book_in(file.header))
+        if chat.book is None and (former := adoption.former_book(tx, chat)):
+            bind_book(tx, chat, former.name)
+            chat.boundary = coverage.end_of_memories(tx, chat)
         cast_changes.import_cast(tx, chat)
     _update_names(tx, chat, file)
     chat.deleted_in_sillytavern = None

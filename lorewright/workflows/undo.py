@@ -3,15 +3,17 @@
 from sqlalchemy import select
 
 from lorewright.batches import batches
-from lorewright.books import coverage, entries
+from lorewright.books import coverage, entries, entry_sources
 from lorewright.books.entries import HOUSEKEEPING, EntryWriter
-from lorewright.books.entry_fields import title_of, wording_of
+from lorewright.books.entry_fields import EntryKind, title_of, wording_of
 from lorewright.db.database import Tx
-from lorewright.db.tables import Entry, EntryRevision, Job, JobState
+from lorewright.db.tables import Action, Entry, EntryRevision, Job, JobState
 from lorewright.errors import Conflict
 from lorewright.living import following
 from lorewright.queue import jobs, reuse
 from lorewright.workflows import redacting
+
+_ONLY_SWITCHES = (Action.DISABLED, Action.ENABLED)
 
 
 def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
@@ -20,14 +22,7 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
     if any(member.state in jobs.ACTIVE for member in family):
         raise Conflict("job_active", "The job, or one that it started, has not finished.", "Cancel it or wait.")
     job_ids = {member.id for member in family}
-    written = [
-        revision
-        for batch in batches(job_ids)
-        for revision in tx.all(
-            select(EntryRevision).where(EntryRevision.job_id.in_(batch), EntryRevision.action.not_in(HOUSEKEEPING))
-        )
-    ]
-    first_writes = {revision.entry_id: revision for revision in sorted(written, key=lambda r: -r.number)}
+    first_writes = {revision.entry_id: revision for revision in sorted(_written(tx, job_ids), key=lambda r: -r.number)}
     moved_boundary = [member for member in family if member.boundary_before is not None]
     facts = following.undo(tx, job.chat, job_ids)
     if not (first_writes or moved_boundary or facts):
@@ -41,6 +36,25 @@ def undo(tx: Tx, job: Job, *, force: bool = False) -> list[Entry]:
         member.undone_at = tx.now
     tx.jobs_changed = True
     return undone
+
+
+def summaries_built_on(tx: Tx, job: Job) -> list[Entry]:
+    """Return the summaries that other jobs made from this job's entries, directly or not, the highest first."""
+    job_ids = {member.id for member in jobs.family(tx, job) if member.undone_at is None}
+    own = {revision.entry_id for revision in _written(tx, job_ids) if revision.action not in _ONLY_SWITCHES}
+    found: dict[int, Entry] = {}
+    sources = [tx.session.get_one(Entry, entry_id) for entry_id in own]
+    while sources:
+        for entry in entry_sources.dependants(tx, sources.pop()):
+            if entry.kind == EntryKind.SUMMARY and entry.id not in own and entry.id not in found:
+                found[entry.id] = entry
+                sources.append(entry)
+    return sorted(found.values(), key=lambda entry: (-(entry.tier or 0), entry.id))
+
+
+def _written(tx: Tx, job_ids: set[str]) -> list[EntryRevision]:
+    query = select(EntryRevision).where(EntryRevision.action.not_in(HOUSEKEEPING))
+    return [revision for batch in batches(job_ids) for revision in tx.all(query.where(EntryRevision.job_id.in_(batch)))]
 
 
 def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Entry:

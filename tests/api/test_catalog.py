@@ -102,3 +102,10 @@ def test_what_the_screens_offer_for_a_tier_follows_from_its_declaration(api):
 
 def test_it_needs_the_token(api):
     assert api.request("GET", "/catalog", headers={"authorization": ""}).status_code == 401
+
+
+def test_the_graphs_dots_and_its_rings_each_have_colours_that_can_be_told_apart(api):
+    tiers = {tier["name"]: tier["types"].values() for tier in api.get("/catalog")["tiers"]}
+    for types in (tiers["entities"], [*tiers["long_term"], *tiers["session"]]):
+        hues = sorted(each["hue"] for each in types if each.get("hue") is not None)
+        assert min((later - hue) % 360 for hue, later in zip(hues, hues[1:] + hues[:1], strict=True)) >= 40

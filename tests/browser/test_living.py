@@ -14,6 +14,7 @@ from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import extractions, finds, passage_of
 from tests.support.model_server import says
 from tests.support.narration import chronicles, sums_up
+from tests.support.service import ROOT
 from tests.support.waiting import wait_until
 
 FACTS = "/chats/tale/facts"
@@ -179,6 +180,10 @@ def test_the_graph_answers_to_mouse_and_keyboard(living, page):
     graph = living.dialog.get_by_role("group", name="Memory graph")
     nodes, odo = graph.get_by_role("button"), graph.get_by_role("button", name="mentions: Odo").locator("circle")
     expect(nodes).to_have_count(4)
+    expect(living.dialog.locator("[data-shape=ring]")).to_contain_text(["Unknown"])
+    box(living.dialog, "Filter").press_sequentially("leaks")
+    expect(nodes).to_have_count(2)
+    box(living.dialog, "Filter").clear()
     box(living.dialog, "Retired facts").check()
     expect(graph.locator("line[marker-end]")).to_have_count(1)
 
@@ -416,7 +421,12 @@ def test_a_budget_shows_in_the_token_bar_and_the_last_turn_explains_itself(livin
     api.post("/chats/tale/context", {"speaker": "Maren"})
     results = living.tab("Search")
     box(results, "Search for").fill("lamp oil on the Heron")
-    press(results, "Search")
+    expect(results.get_by_role("listitem").first).to_contain_text("carried lamp oil")
+    box(results, "Search for").fill("Line 3 salt")
+    expect(results).to_contain_text("Line 3.")
+    matches = [int(pill.split("%")[0]) for pill in results.get_by_text("% match").all_inner_texts()]
+    assert matches == sorted(matches, reverse=True) and matches[-1] > 0
+    box(results, "Search for").fill("lamp oil on the Heron")
     expect(results.get_by_role("listitem").first).to_contain_text("carried lamp oil")
     expect(results).not_to_contain_text("scuttled")
 
@@ -498,6 +508,9 @@ def test_every_part_loads_and_fits_a_phone(living, page):
 
 def test_what_the_extension_fills_in_does_not_turn_the_settings_to_this_chat(living):
     living.api.configure(narration={"context_tokens": 8000})
+    # In SillyTavern, a chat is open without having been chosen.
+    shell = (ROOT / "web/dashboard/shell.js").read_text("utf-8").replace("chatIsChosen: true,", "")
+    living.page.route("**/dashboard/shell.js", lambda route: route.fulfill(body=shell, content_type="text/javascript"))
     living.show("Settings")
     narration = living.unfold("Summary, canon, recap and continuity")
     expect(narration.get_by_role("button", name="All chats")).to_have_attribute("aria-pressed", "true")

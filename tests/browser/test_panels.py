@@ -131,6 +131,7 @@ def test_a_setting_is_made_for_all_chats_or_one_and_can_be_reset(panel, api):
     api.put_chat(4)
     api.put_chat(4, "other")
     style = panel("Memory style")
+    press(style, "All chats")
     type_into(style, "Language", "Welsh")
     box(style, "Title format").press_sequentially("Half typed ")
     expect(style.get_by_text("Saved", exact=True)).to_be_visible()
@@ -271,7 +272,7 @@ def test_context_regex_and_a_prompt_made_here_all_reach_the_model(panel, page, a
         box(page, "Tides").check()
         press(page, "Add")
     box(context, "Context Setting in use").select_option(label="Sea lore")
-    wait_until(lambda: api.get("/settings")["context_setting"])
+    wait_until(lambda: api.chat()["own_settings"].get("context_setting"))
 
     regex = panel("Regex")
     with dialog(regex, "New script", "Save") as form:
@@ -285,7 +286,7 @@ def test_context_regex_and_a_prompt_made_here_all_reach_the_model(panel, page, a
         press(form, "Try")
         expect(form.get_by_role("status")).to_have_text("a barge")
     box(regex.get_by_role("group", name="Run on prompts"), "Barge").check()
-    wait_until(lambda: api.get("/settings")["regex"]["outgoing"])
+    wait_until(lambda: api.chat()["settings"]["regex"]["outgoing"])
 
     prompts = panel("Prompts")
     with dialog(item(prompts, "Summary"), "Edit", "Save") as form:

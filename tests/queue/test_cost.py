@@ -34,12 +34,21 @@ def test_money_is_fixed_at_the_time_of_the_call_and_outlives_jobs_and_chats(eith
     api.use(model, "free")
     assert api.run("memory", profile="free")["usage"]["cost"] is None
     before = api.get("/usage")
-    assert before["profiles"]["main"] == spent
+    assert before["profiles"]["main"] == spent | {"unpriced_calls": 0}
+    assert before["total"]["unpriced_calls"] == before["profiles"]["free"]["unpriced_calls"] == 1
     assert (before["chats"]["tale"]["calls"], before["profiles"]["free"]["cost"]) == (3, None)
 
     api.send("DELETE", "/chats/tale")
     after = api.get("/usage")
     assert (after["total"], after["chats"]) == (before["total"], {"": before["total"]})
+
+
+def test_a_profile_test_is_billed_to_no_chat(api, model):
+    api.use(model)
+    api.post("/profiles/main/test")
+    usage = api.get("/usage")
+    assert usage["chats"] == {}
+    assert usage["profile_tests"]["calls"] == usage["total"]["calls"] > 0
 
 
 def capped_catchup(api, model, **cap):

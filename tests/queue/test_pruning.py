@@ -46,6 +46,7 @@ def test_work_that_saved_something_loses_its_history_and_can_still_be_undone(api
 def test_other_work_goes_and_what_it_cost_stays(api, model):
     dismissed = api.run("catchup", interval=10)
     api.send("DELETE", f"/jobs/{dismissed['id']}")
+    undoable = {dismissed["id"], *(job["id"] for job in api.items("/jobs", dismissed=True))}
     rejected_draft(api, model)
     waiting = in_review(api, "regeneration", uid=1)
     since = time.time()
@@ -53,11 +54,13 @@ def test_other_work_goes_and_what_it_cost_stays(api, model):
     usage = api.get("/usage")
     assert usage["total"]["calls"] == 5
 
-    assert prune(api, since) == {waiting["id"], recent["id"]}
+    assert prune(api, since) == {waiting["id"], recent["id"], *undoable}
     for job in (waiting, recent):
         assert api.items(f"/jobs/{job['id']}/history")
         assert api.items(f"/jobs/{job['id']}/calls")[0]["reply"]
     assert (api.get("/usage"), len(api.ranges())) == (usage, 2)
+    api.act(dismissed, "undo")
+    assert prune(api, since) == {waiting["id"], recent["id"]}
 
 
 def test_a_failure_keeps_its_chat_paused_until_the_work_is_done_another_way(api, model):

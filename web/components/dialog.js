@@ -39,6 +39,7 @@ export function openDialog({ title, body, actions, wide = false, unsaved }) {
   );
   const closed = new Promise((resolve) => {
     element.addEventListener("close", () => {
+      removeEventListener("popstate", onpopstate);
       element.remove();
       resolve(result);
     });
@@ -62,6 +63,14 @@ export function openDialog({ title, body, actions, wide = false, unsaved }) {
     if (event.target === element) dismiss(event); // a file picker's `cancel` bubbles up to here too
   }
 
+  /**
+   * Back would change the page underneath the dialog. Its own button may go to another page too, and then closes it.
+   * @param {Event} event
+   */
+  function onpopstate(event) {
+    if (!element.querySelector("[aria-busy]")) dismiss(event);
+  }
+
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
     event.stopPropagation(); // SillyTavern's shortcuts would swipe, send or close drawers behind the dialog
@@ -72,6 +81,7 @@ export function openDialog({ title, body, actions, wide = false, unsaved }) {
   for (const type of ["mousedown", "touchstart"]) {
     element.addEventListener(type, (event) => event.stopPropagation(), { passive: true });
   }
+  addEventListener("popstate", onpopstate);
   document.body.append(element);
   element.showModal();
   return { element, close, closed };

@@ -1,11 +1,9 @@
 /** Two texts side by side, with what was removed and added marked. The service finds the difference. */
 
 import { h } from "./dom.js";
+import { describeChanges } from "./entry-changes.js";
 
 /** @typedef {{op: "same" | "removed" | "added", text: string}} Piece */
-
-/** @type {Record<string, string>} */
-const FIELD_NAMES = { comment: "Title", key: "Keywords", keysecondary: "Secondary keywords", disable: "Switched off" };
 
 /**
  * @param {Piece[]} pieces From `POST /compare` or an entry's `diff`.
@@ -29,11 +27,8 @@ export function diffView(pieces, [before, after] = ["Before", "After"]) {
 
 /** @param {Record<string, {before: unknown, after: unknown}>} fields By their lorebook names. */
 export function fieldChanges(fields) {
-  /** @param {unknown} value */
-  const text = (value) =>
-    typeof value === "string" ? value : Array.isArray(value) ? value.join(", ") : JSON.stringify(value);
-  const changes = Object.entries(fields).map(([name, { before, after }]) =>
-    h("li", null, `${FIELD_NAMES[name] ?? name}: `, h("del", null, text(before)), " → ", h("ins", null, text(after))),
+  const changes = describeChanges(fields).map(({ label, before, after }) =>
+    h("li", null, `${label}: `, h("del", null, before), " → ", h("ins", null, after)),
   );
   return h("ul", { class: "lw-list" }, changes);
 }

@@ -76,6 +76,20 @@ export function arrange(parent, children, fallback) {
   if (hadFocus && !parent.contains(document.activeElement)) fallback.focus({ preventScroll: true });
 }
 
+/**
+ * @typedef {object} Remedies
+ * @property {(error: any, chat?: string) => HTMLElement | null} buttonFor
+ * @property {(error: any) => boolean} explain Shows an error with its button, or answers false if it has none.
+ */
+
+/** @type {Remedies | undefined} */
+let remedies;
+
+/** @param {Remedies} offered From now on, every error that is shown carries the button that these have for it. */
+export function setRemedies(offered) {
+  remedies = offered;
+}
+
 let lastId = 0;
 
 export function uniqueId() {
@@ -118,7 +132,7 @@ export async function busy(host, control, work) {
     await work();
   } catch (error) {
     if (slot?.isConnected) fill(slot, problem(error));
-    else host.notify(describe(error), "error");
+    else if (!remedies?.explain(error)) host.notify(describe(error), "error");
   } finally {
     control.removeAttribute("aria-busy");
   }
@@ -133,16 +147,19 @@ export function describe(error) {
 }
 
 /**
- * An error or one of the service's problems, with its hint, as a box.
+ * An error or one of the service's problems, with its hint and the button that mends it, as a box.
  * @param {any} error
  * @param {Level} [level]
+ * @param {string} [chat] The chat that it is about, if that may not be the open one.
  */
-export function problem(error, level = "error") {
+export function problem(error, level = "error", chat = undefined) {
+  const remedy = remedies?.buttonFor(error, chat);
   return h(
     "div",
     { class: ["lw-problem", `lw-${level}`] },
     h("div", null, error?.message ?? String(error)),
     error?.hint && h("div", { class: "lw-muted" }, error.hint),
+    remedy && h("div", { class: "lw-remedy" }, remedy),
   );
 }
 

@@ -18,6 +18,7 @@
  * @typedef {object} Host
  * @property {import("./client.js").Client} client
  * @property {() => string | null} chat The id of the open chat.
+ * @property {boolean} [chatIsChosen] The user picked that chat to work on, so its settings are shown first.
  * @property {(message: string, level?: Level) => void} notify Shows a passing notice, as plain text.
  * @property {(listener: () => void) => () => void} onChange Fires after `changed`, on a chat switch and when jobs
  *   finish. Returns a function that unsubscribes.

@@ -63,16 +63,36 @@ export function chatFilter(host) {
  * Saves what the API answers at `address` as a file.
  * @param {Host} host
  * @param {string} label
- * @param {{address: string, name: string}} file
+ * @param {{address: string, name: string | ((host: Host) => Promise<string>)}} file
  * @param {string} [style]
  */
 export function downloadButton(host, label, { address, name }, style) {
-  const save = async () => download(name, await (await host.client.request("GET", address)).blob());
+  const save = async () =>
+    download(
+      typeof name === "string" ? name : await name(host),
+      await (await host.client.request("GET", address)).blob(),
+    );
   return action(host, label, save, { class: style, "data-key": `download ${address}` });
 }
 
 /** @param {string} book */
-export const bookFile = (book) => ({ address: path`/books/${book}`, name: `${book}.json` });
+export const bookFile = (book) => ({
+  address: path`/books/${book}`,
+  name: (/** @type {Host} */ host) => bookFileName(host, book),
+});
+
+/**
+ * A book whose file was never sent lacks the user's entries. Under its own name, it would replace them on import.
+ * @param {Host} host
+ * @param {string} book
+ */
+async function bookFileName({ client }, book) {
+  if (!(await client.all("/books")).some(({ name, awaited }) => name === book && awaited)) return `${book}.json`;
+  if ((await client.get(path`/books/${book}/entries`, { limit: 1 })).items.length) return `${book} (new memories).json`;
+  throw new Error(
+    `Lorewright has only the name of “${book}”, so there is nothing to download. Add its file under Books.`,
+  );
+}
 
 /** @param {File} file */
 export const stemOf = (file) => file.name.replace(/(?<=.)\.[^.]*$/, "");

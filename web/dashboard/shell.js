@@ -4,6 +4,7 @@ import { button, fill, h } from "../components/dom.js";
 import { emitter } from "../components/host.js";
 import { jobsBadge } from "../components/jobs/drawer.js";
 import { mounted } from "../components/live.js";
+import { offerRemedies } from "../components/remedies.js";
 import { addressOf, currentAddress } from "./address.js";
 import { noticeArea } from "./notices.js";
 import { booksPage } from "./pages/books.js";
@@ -15,6 +16,7 @@ import { pairingPage } from "./pages/pairing.js";
 import { profilesPage, settingsPage } from "./pages/settings.js";
 import { storyPage } from "./pages/story.js";
 import { usagePage } from "./pages/usage.js";
+import { DASHBOARD_REMEDIES } from "./remedies.js";
 
 /**
  * @import {Client} from "../components/client.js"
@@ -50,10 +52,12 @@ export function shell(client, service, signOut) {
   const host = {
     client,
     chat: () => currentAddress().query.chat ?? null,
+    chatIsChosen: true,
     notify: notices.notify,
     onChange: changes.subscribe,
     changed: changes.emit,
   };
+  offerRemedies(host, DASHBOARD_REMEDIES);
   const main = h("main", { class: "lw-stack", tabindex: -1 });
   const links = PAGES.map(({ id, title }) => h("a", { href: addressOf(id) }, title, id === "jobs" && jobsBadge(host)));
 
@@ -68,6 +72,7 @@ export function shell(client, service, signOut) {
   function navigate() {
     show();
     if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+    header.querySelector("[aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
     scrollTo(0, 0);
   }
 

@@ -1,5 +1,6 @@
 /** The extension's entry point. */
 
+import { offerRemedies } from "../components/remedies.js";
 import { installCast } from "./cast/index.js";
 import { installChatControls } from "./chat/index.js";
 import { showMessage } from "./chat/jump.js";
@@ -22,6 +23,7 @@ import { installWandItems } from "./ui/wand.js";
 
 session.connections = connectionOffers;
 session.showMessage = showMessage;
+offerRemedies(session);
 
 // SillyTavern also fires APP_READY for an extension that is installed after start-up.
 on(["APP_READY"], () => {

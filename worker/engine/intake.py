@@ -65,10 +65,18 @@ def dry_run(kind: Kind[P], request: Request[P], *, follow_ups: bool = True) -> P
 
 
 def submit(
-    tx: Tx, kind: Kind[P], chat: Chat, params: P, *, profile: str | None = None, review: bool = False, **fields: Any
+    tx: Tx,
+    kind: Kind[P],
+    chat: Chat,
+    params: P,
+    *,
+    profile: str | None = None,
+    review: bool | None = None,
+    **fields: Any,
 ) -> Job:
     """Store a new job: queued, or blocked if preflight finds a problem. `fields` sets further columns of the job."""
     request = prepare(tx, kind, chat, params, profile)
+    review = kind.wants_review(request) if review is None else review
     return accept(kind, request, preflight(kind, request), review=review, **fields)
 
 

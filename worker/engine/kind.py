@@ -206,6 +206,14 @@ class Kind(ABC, Generic[P]):
         """The profile to use when the request names none, instead of the default."""
         return None
 
+    def wants_review(self, request: Request[P]) -> bool:
+        """Whether the settings ask for a review, when the request does not say."""
+        return False
+
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        """The name of what a job works on, as the user knows it, for the job's title."""
+        return None
+
     def pin(self, request: Request[P]) -> Span | None:
         """Choose the job's range, once, at submission. From then on the range moves with its messages."""
         return None

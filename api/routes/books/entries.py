@@ -9,12 +9,12 @@ from api.wire import Counter, Page, Paged, PathName, Uid, moment, new_router
 from lorewright.books import book_sync, books, coverage, entries
 from lorewright.books.comparison import Comparison, compare
 from lorewright.books.entries import EntryWriter
-from lorewright.books.entry_fields import EntryKind, title_of
+from lorewright.books.entry_fields import EntryKind, content_of, title_of
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Chat, Entry
-from lorewright.errors import Conflict
+from lorewright.errors import Conflict, Invalid
 from lorewright.jsontext import JsonObject
 
 router = new_router("entries")
@@ -122,6 +122,8 @@ def change_entry(workspace: CurrentWorkspace, book: PathName, uid: Uid, patch: E
         entry = _entry(tx, book, uid)
         if patch.base_revision is not None and entry.revision > patch.base_revision:
             raise Conflict("entry_changed", "The entry has changed since you read it.", "Read it again.")
+        if "content" in patch.entry and entry.kind != EntryKind.LORE and not content_of(patch.entry).strip():
+            raise Invalid("entry_empty", "An entry cannot be saved without any text.", "Write something, or delete it.")
         book_sync.edit(EntryWriter(tx), entry, entry.data | {key: v for key, v in patch.entry.items() if key != "uid"})
         if patch.locked is not None:
             entry.locked = patch.locked

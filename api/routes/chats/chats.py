@@ -171,13 +171,19 @@ def list_chats(
 
 
 @router.put("/chats/{chat}", openapi_extra=FILE_BODY)
-def put_chat(workspace: CurrentWorkspace, chat: PathName, body: FileBytes, force: Force = False) -> ChatView:
+def put_chat(
+    workspace: CurrentWorkspace,
+    chat: PathName,
+    body: FileBytes,
+    force: Force = False,
+    automate: Annotated[bool, Query(description="False starts no automatic work, even for a known chat.")] = True,
+) -> ChatView:
     """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work."""
     file = read_chat(body)
     with workspace.write() as tx:
         known = chats.find(tx, chat) is not None
         stored = chat_files.put(tx, chat, file, force=force)
-        if known:
+        if known and automate:
             automation.start_due(tx, stored)
         return chat_view(tx, stored)
 

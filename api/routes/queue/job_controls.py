@@ -6,6 +6,7 @@ from api.gate import CurrentWorkspace
 from api.routes.queue.job_models import JobView, job_view
 from api.wire import PathName, new_router
 from lorewright import limits
+from lorewright.books.entry_fields import title_of
 from lorewright.chats import chats
 from lorewright.db.tables import JobState
 from lorewright.errors import Conflict
@@ -34,6 +35,20 @@ class Correction(BaseModel, extra="forbid"):
     reply: str = Field(max_length=limits.REPLY_BYTES)
 
 
+class Skip(BaseModel, extra="forbid"):
+    profile: Name | None = Field(None, description="Go on with another profile.")
+
+
+class NamedEntry(BaseModel):
+    book: str
+    uid: int
+    title: str
+
+
+class UndoPreview(BaseModel):
+    summaries: list[NamedEntry] = Field(description="Made from the job's entries by other jobs. They would turn stale.")
+
+
 class Stopped(BaseModel):
     canceled: int
 
@@ -60,11 +75,13 @@ def retry_job(workspace: CurrentWorkspace, job_id: PathName, retry: Retry | None
 
 
 @router.post("/jobs/{job_id}/skip")
-def skip_job(workspace: CurrentWorkspace, job_id: PathName) -> JobView:
+def skip_job(workspace: CurrentWorkspace, job_id: PathName, skip: Skip | None = None) -> JobView:
     """Give up a stopped chunk, leaving a gap, and let the chunks after it go on."""
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
-        controls.skip(tx, job, usual=intake.usual_profile)
+        if profile := skip and skip.profile:
+            profiles.get(tx, profile)
+        controls.skip(tx, job, profile or None, usual=intake.usual_profile)
         return job_view(job)
 
 
@@ -96,11 +113,21 @@ def correct_reply(workspace: CurrentWorkspace, job_id: PathName, correction: Cor
         return job_view(job)
 
 
+@router.get("/jobs/{job_id}/undo")
+def preview_undo(workspace: CurrentWorkspace, job_id: PathName) -> UndoPreview:
+    """What an undo would leave behind. A dismissed job can be undone too."""
+    with workspace.read() as tx:
+        summaries = undo.summaries_built_on(tx, jobs.get(tx, job_id, even_dismissed=True))
+        return UndoPreview(
+            summaries=[NamedEntry(book=e.book.name, uid=e.uid, title=title_of(e.data)) for e in summaries]
+        )
+
+
 @router.post("/jobs/{job_id}/undo")
 def undo_job(workspace: CurrentWorkspace, job_id: PathName, force: bool = False) -> JobView:
     """Take back what the job and its children saved. With `force`, even from entries that were edited since."""
     with workspace.write() as tx:
-        job = jobs.get(tx, job_id)
+        job = jobs.get(tx, job_id, even_dismissed=True)
         undo.undo(tx, job, force=force)
         return job_view(job)
 

@@ -24,7 +24,7 @@ class JobRequestFields(BaseModel, extra="forbid"):
     chat: Name
     params: Any
     profile: Name | None = None
-    review: bool = False
+    review: bool | None = Field(None, description="Null follows the `review_memories` setting, for memories.")
 
 
 def _request_model(kind: Kind[Any]) -> type[JobRequestFields]:
@@ -69,6 +69,7 @@ class HoldView(BaseModel, from_attributes=True):
 class JobView(BaseModel):
     id: str
     kind: str
+    subject: str | None = Field(description="The name of the entry or Side Prompt that it works on. Only when read.")
     chat: str
     state: JobState
     stage: Stage | None
@@ -78,6 +79,7 @@ class JobView(BaseModel):
     fallback: str | None = Field(description="The profile that took over its calls.")
     review: bool
     automatic: bool
+    dismissed: bool
     idempotency_key: str | None = Field(description="As submitted, so that a client can recognise its own jobs.")
     parent_id: str | None
     progress: Progress
@@ -94,12 +96,13 @@ class JobView(BaseModel):
 
 
 def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView:
-    """Build a job's response. `tx` adds why the job waits. Passing `chat`, its name, avoids loading the chat."""
+    """Build a job's response. `tx` adds its subject and why it waits. `chat`, its name, avoids loading the chat."""
     hold = holds.on_job(tx, job) if tx else None
     shows_range = job.span is not None and issubclass(load_kinds()[job.kind].params, RangeParams)
     return JobView(
         id=job.id,
         kind=job.kind,
+        subject=load_kinds()[job.kind].subject(tx, job) if tx else None,
         chat=chat or job.chat.name,
         state=JobState(job.state),
         stage=Stage(job.stage) if job.stage else None,
@@ -109,6 +112,7 @@ def job_view(job: Job, tx: Tx | None = None, chat: str | None = None) -> JobView
         fallback=job.fallback,
         review=job.review,
         automatic=job.automatic,
+        dismissed=job.dismissed,
         idempotency_key=job.idempotency_key,
         parent_id=job.parent_id,
         progress=Progress(done=job.done, total=job.total),

@@ -67,7 +67,7 @@ def preflight(workspace: CurrentWorkspace, job: JobRequest) -> PreflightView:
         chat = chats.get(tx, job.chat)
         try:
             report = intake.dry_run(kind, intake.prepare(tx, kind, chat, job.params, job.profile))
-        except (Invalid, NotFound) as error:
+        except (Invalid, NotFound, Conflict) as error:
             report = Preflight(problems=[error.problem])
     return PreflightView(**dict(report), ok=not report.problems)
 

@@ -5,12 +5,12 @@ from lorewright.living.tiers.reply_items import NAME, NAMES, ReplyPart, one_of
 
 _TYPES = {
     "unknown": ItemType("Unknown"),
-    "character": ItemType("Character", 50),
-    "object": ItemType("Object", 95),
+    "character": ItemType("Character", 55),
+    "object": ItemType("Object", 110),
     "place": ItemType("Place", 165),
-    "faction": ItemType("Faction", 15),
-    "concept": ItemType("Concept", 285),
-    "narrator": ItemType("Narrator", 220),
+    "faction": ItemType("Faction", 355),
+    "concept": ItemType("Concept", 290),
+    "narrator": ItemType("Narrator", 230),
 }
 
 ENTITIES = Tier(

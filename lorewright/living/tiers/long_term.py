@@ -19,9 +19,9 @@ from lorewright.living.tiers.reply_items import (
 
 _TYPES = {
     "fact": ItemType("Fact", 250, weight=25),
-    "relationship": ItemType("Relationship", 350, weight=50),
-    "preference": ItemType("Preference", 145),
-    "event": ItemType("Event", 70),
+    "relationship": ItemType("Relationship", 345, weight=50),
+    "preference": ItemType("Preference", 160),
+    "event": ItemType("Event", 75),
 }
 _EXPIRIES = ("permanent", "session", "scene")
 _HEDGED = re.compile(

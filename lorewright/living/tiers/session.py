@@ -13,10 +13,10 @@ from lorewright.living.tiers.reply_items import (
 )
 
 _TYPES = {
-    "detail": ItemType("Detail", 200),
-    "scene": ItemType("Scene", 110, weight=10),
-    "revelation": ItemType("Revelation", 305),
-    "development": ItemType("Development", 35, weight=25),
+    "detail": ItemType("Detail", 205),
+    "scene": ItemType("Scene", 120, weight=10),
+    "revelation": ItemType("Revelation", 297),
+    "development": ItemType("Development", 30, weight=25),
 }
 
 SESSION = Tier(

@@ -89,6 +89,8 @@ def test_an_overlap_is_explained_and_can_be_allowed(tab, api):
     press(bar, "End at the latest message")
     (overlap,) = api.preflight("memory", chat, start=2, end=3)["problems"]
     expect(bar).to_contain_text(overlap["message"])
+    expect(bar.get_by_role("button", name="Create memory")).to_be_disabled()
+    expect(bar.get_by_role("button", name="Allow the overlap")).to_be_visible()
     press(bar, "Options…")
     dialog.get_by_label("Allow overlap").check()
     press(dialog, "Create memory")

@@ -68,6 +68,13 @@ def test_the_status_line_names_what_is_wrong(tab, api):
         expect(status).to_contain_text("the token is wrong")
     pair(tab, api)
 
+    tab.page.route(f"{api.url}/**", lambda route: route.abort())
+    in_session(tab, "session.flush().catch(() => {})")
+    jobs(tab)
+    expect(tab.page.locator("#lw-drawer").get_by_role("button", name="Try again")).to_be_visible()
+    expect(tab.page.locator("#lw-drawer").get_by_label("Pairing link")).to_be_hidden()
+    tab.page.unroute(f"{api.url}/**")
+
     route = f"(await import('{EXTENSION_URL}/web/sillytavern/pairing/route.js'))"
     for service, page, cause in (
         ("http://127.0.0.1:8484", "http://desk.example:8000", "loopback_address"),
@@ -133,17 +140,26 @@ def test_changes_go_up_as_deltas_until_the_service_has_something_else(tab, taver
     assert texts(api.exported(chat)) == texts(tavern.read_chat(chat))
 
 
-def test_losing_most_of_a_chat_waits_for_the_user(tab, api):
-    chat = begin(tab, "Cut short")
+def test_losing_most_of_a_chat_waits_for_the_user_unless_they_just_deleted_it(tab, api, model):
+    api.use(model)
+    chat = remembered(tab, api, "Cut short")
+    active = "(await (await import('/scripts/world-info.js')).getSortedEntries()).filter((e) => e.STMB_end).length"
+    assert tab.evaluate(active) == 1
     tab.evaluate("(st.chat.length = 2, st.saveChat())")
     with pytest.raises(Error, match="drop 8 of"):
         synced(tab)
     assert api.chat(chat)["message_count"] == 10
 
-    jobs(tab)
-    tab.page.locator("#lw-drawer").get_by_role("button", name="Sync anyway").click()
+    assert tab.evaluate(active) == 0
+    expect(tab.page.locator("#lw-notices")).to_contain_text("Syncing has stopped.")
+    tab.page.locator("#lw-notices").get_by_role("button", name="Sync anyway").click()
     tab.page.locator(".lw-dialog").get_by_role("button", name="Sync").click()
     eventually(lambda: api.chat(chat)["message_count"], 2)
+
+    chat = begin(tab, "Cut on purpose")
+    tab.evaluate("st.executeSlashCommandsWithOptions('/del 8')")
+    synced(tab)
+    assert api.chat(chat)["message_count"] == 2
 
 
 def test_a_renamed_chat_is_the_same_chat_and_an_imported_copy_is_its_own(tab, tavern, api):
@@ -256,6 +272,18 @@ def test_a_renamed_lorebook_is_the_same_book(tab, tavern, api):
     synced(tab)
     assert [entry["book"] for entry in api.items(f"/chats/{chat}/entries")] == ["Logbook"]
     assert old not in tab.evaluate("st.getWorldInfoNames()")
+
+    begin(tab, "Elsewhere")
+    rename_lorebook(tab, "Logbook", "Daybook")
+    tab.open_chat("Rebound", AVATAR)
+    synced(tab)
+    assert api.chat(chat)["book"] == tab.evaluate("st.chatMetadata.world_info") == "Daybook"
+    assert "Logbook" not in tab.evaluate("st.getWorldInfoNames()")
+    assert len(tavern.entries("Daybook")) == len(api.entries(chat)) == 1
+
+    api.send("PATCH", "/books/Daybook", {"name": "Nightbook"})
+    synced(tab)
+    assert (tab.evaluate("st.chatMetadata.world_info"), len(tavern.entries("Nightbook"))) == ("Nightbook", 1)
 
 
 def test_the_lorebook_chosen_for_sharing_outlasts_a_refresh(tab, tavern, api):

@@ -5,6 +5,8 @@ import { ApiError, path } from "../client.js";
 import { confirmDialog, openDialog } from "../dialog.js";
 import { action, field, h, problem } from "../dom.js";
 import { CONFIRM_PARTICIPANTS } from "../panels/cast/cast-questions.js";
+import { startJob } from "../panels/kit/jobs.js";
+import { OVERRIDES } from "../panels/kit/overrides.js";
 import { openReview } from "../review/dialog.js";
 import { openReviewQueue } from "../review/queue.js";
 import { hasState, isInProgress, isStopped, isUnfinished, jobTitle } from "./job.js";
@@ -18,7 +20,7 @@ import { hasState, isInProgress, isStopped, isUnfinished, jobTitle } from "./job
  * @property {string} [title]
  * @property {string} [style]
  * @property {(job: Job) => unknown} offered
- * @property {(host: Host, job: Job) => Promise<unknown>} run
+ * @property {(host: Host, job: Job, profile?: string | null) => Promise<unknown>} run
  */
 
 /** @param {Job} job */
@@ -30,7 +32,7 @@ export const RETRY = {
   title: "Go on from where it stopped. Nothing already answered is paid for again.",
   style: "lw-primary",
   offered: isStopped,
-  run: (host, job) => host.client.post(path`/jobs/${job.id}/retry`),
+  run: (host, job, profile) => host.client.post(path`/jobs/${job.id}/retry`, { profile }),
 };
 
 /** @type {JobAction} */
@@ -43,7 +45,7 @@ export const CANCEL = {
 /** @type {JobAction} */
 export const DISMISS = {
   label: "Dismiss",
-  title: "Remove it from the list. What it saved stays.",
+  title: "Remove it from the list. What it saved stays, and it can still be undone under “Cleared”.",
   style: "lw-quiet",
   offered: (job) => job.finished_at && !hasState(job, "queued", "running", "needs_review"),
   run: (host, job) => host.client.delete(path`/jobs/${job.id}`),
@@ -67,6 +69,7 @@ export const JOB_ACTIONS = [
     run: async (host, job) => (job.draft ? openReview(host, job) : openReviewQueue(host, { chat: job.chat })),
   },
   CONFIRM_PARTICIPANTS,
+  ...Object.entries(OVERRIDES).map(([code, override]) => resubmission(code, override)),
   RETRY,
   {
     ...RETRY,
@@ -78,7 +81,7 @@ export const JOB_ACTIONS = [
     label: "Retry Memory",
     title: "Retry without the Side Prompts that follow a memory.",
     offered: (job) => isStopped(job) && ["memory", "catchup"].includes(job.kind),
-    run: (host, job) => host.client.post(path`/jobs/${job.id}/retry`, { scope: "memory" }),
+    run: (host, job, profile) => host.client.post(path`/jobs/${job.id}/retry`, { scope: "memory", profile }),
   },
   {
     label: "Correct reply",
@@ -89,13 +92,34 @@ export const JOB_ACTIONS = [
   {
     label: "Skip",
     title: "Give up the part that stopped, and go on with the rest.",
-    offered: (job) => ["failed", "blocked"].includes(job.state) && (job.parent_id || hasParts(job)),
-    run: async (host, job) => host.client.post(path`/jobs/${(await firstStoppedPart(host, job)).id}/skip`),
+    offered: (job) =>
+      (["failed", "blocked"].includes(job.state) || job.error?.code === "rejected") && (job.parent_id || hasParts(job)),
+    run: async (host, job, profile) =>
+      host.client.post(path`/jobs/${(await firstStoppedPart(host, job)).id}/skip`, { profile }),
   },
   CANCEL,
   UNDO,
   DISMISS,
 ];
+
+/**
+ * The button that replaces a blocked job with one that is allowed to go ahead.
+ * @param {string} code
+ * @param {import("../panels/kit/overrides.js").Override} override
+ * @returns {JobAction}
+ */
+function resubmission(code, { label, params }) {
+  return {
+    label,
+    offered: (job) => job.state === "blocked" && job.error?.code === code && !job.parent_id && !hasParts(job),
+    async run(host, job) {
+      const { kind, chat, profile, review } = job;
+      if (!(await startJob(host, label, { kind, chat, profile, review, params: { ...job.params, ...params } }))) return;
+      await CANCEL.run(host, job);
+      await DISMISS.run(host, job);
+    },
+  };
+}
 
 /**
  * The earliest stopped part of a job, or the job itself if it has none.
@@ -115,7 +139,23 @@ async function firstStoppedPart(host, job) {
  * @param {Job} job
  */
 async function undoJob(host, job) {
-  const message = `Everything that “${jobTitle(job)}” saved is taken back. Each entry keeps its history.`;
+  /** @type {{summaries: {book: string, uid: number, title: string}[]}} */
+  const { summaries } = await host.client.get(path`/jobs/${job.id}/undo`);
+  const alsoSummaries = h("input", { type: "checkbox" });
+  const message = h(
+    "div",
+    { class: "lw-stack" },
+    h("p", null, `Everything that “${jobTitle(job)}” saved is taken back. Each entry keeps its history.`),
+    summaries.length > 0 && [
+      h("p", null, "These summaries were made from it. Unless you delete them, they stay in use, marked as stale:"),
+      h(
+        "ul",
+        null,
+        summaries.map(({ title }) => h("li", null, title)),
+      ),
+      field("Delete these summaries too", alsoSummaries),
+    ],
+  );
   if (!(await confirmDialog({ title: "Undo this job?", message, confirm: "Undo" }))) return;
   try {
     await host.client.post(path`/jobs/${job.id}/undo`);
@@ -125,6 +165,8 @@ async function undoJob(host, job) {
     if (!(await confirmDialog({ title: "Undo anyway?", message, confirm: "Undo anyway", danger: true }))) return;
     await host.client.post(path`/jobs/${job.id}/undo`, undefined, { query: { force: true } });
   }
+  for (const { book, uid } of alsoSummaries.checked ? summaries : [])
+    await host.client.delete(path`/books/${book}/entries/${uid}`);
 }
 
 /**

@@ -11,8 +11,9 @@ import { openChatBacklog } from "./backlog.js";
 import { DETAILS } from "./details.js";
 import { jobFeed } from "./feed.js";
 import { hasState, isUnfinished, needsAttention } from "./job.js";
-import { jobList, recentWork } from "./list.js";
+import { clearedWork, jobList, recentWork } from "./list.js";
 import { pauseControls } from "./pause.js";
+import { pausedAutomation } from "./paused-automation.js";
 
 /**
  * @import {Host} from "../host.js"
@@ -30,15 +31,24 @@ export function jobsDrawer(host) {
   let shown = [];
   const scope = select(SCOPES, { "aria-label": "Whose jobs", onchange: () => list.refresh() });
   const chat = () => (scope.value === "chat" ? host.chat() : null);
-  const done = () => shown.filter((job) => DISMISS.offered(job) && !needsAttention(job));
+  const done = () => shown.filter((job) => !job.dismissed && DISMISS.offered(job) && !needsAttention(job));
 
   const review = button("Review all", () => openReviewQueue(host, { chat: chat() }), { hidden: true });
   const clear = action(host, "Clear finished", dismissDone, { hidden: true, class: "lw-quiet" });
   const stop = action(host, "Stop all", stopAll, { hidden: true, class: "lw-danger" });
+  const cleared = button("Cleared", toggleCleared, {
+    class: "lw-quiet",
+    "aria-pressed": false,
+    title: "Jobs that were cleared from this list. They can still be undone.",
+  });
+  const showsCleared = () => cleared.ariaPressed === "true";
   const list = jobList(host, {
     more: [DETAILS],
-    load: (wanted) => recentWork(host.client, chat(), wanted),
-    advice: () => "No jobs yet. Mark a scene and create a memory, or run a catch-up, and it shows here.",
+    load: (wanted) => (showsCleared() ? clearedWork : recentWork)(host.client, chat(), wanted),
+    advice: () =>
+      showsCleared()
+        ? "No job has been cleared."
+        : "No jobs yet. Mark a scene and create a memory, or run a catch-up, and it shows here.",
     onShown(jobs) {
       shown = jobs;
       scope.hidden = host.chat() === null;
@@ -47,6 +57,11 @@ export function jobsDrawer(host) {
       stop.hidden = !jobs.some(isUnfinished);
     },
   });
+
+  function toggleCleared() {
+    cleared.ariaPressed = String(!showsCleared());
+    list.refresh();
+  }
 
   function dismissDone() {
     return forEachOf(host, done(), (job) => DISMISS.run(host, job));
@@ -68,6 +83,7 @@ export function jobsDrawer(host) {
     h("span", { class: "lw-grow" }),
     review,
     clear,
+    cleared,
     pause.toggle,
     stop,
   );
@@ -76,6 +92,7 @@ export function jobsDrawer(host) {
     { class: "lw-root lw-stack lw-jobs", "aria-label": "Jobs" },
     toolbar,
     pause.notice,
+    pausedAutomation(host),
     openChatBacklog(host),
     list.element,
   );

@@ -17,12 +17,14 @@ import { OUTCOMES } from "../living/jobs.js";
  * @property {number} cached_tokens
  * @property {number} completion_tokens
  * @property {number | null} cost
+ * @property {number} [unpriced_calls] Only in the usage report.
  *
  * @typedef {{reason: string, message: string, until: string | null}} Hold Why no call is starting.
  *
  * @typedef {object} Job
  * @property {string} id
  * @property {string} kind
+ * @property {string | null} subject
  * @property {string} chat
  * @property {State} state
  * @property {string | null} stage
@@ -31,6 +33,8 @@ import { OUTCOMES } from "../living/jobs.js";
  * @property {string | null} fallback
  * @property {Hold | null} waiting
  * @property {boolean} automatic
+ * @property {boolean} dismissed
+ * @property {boolean} review
  * @property {string | null} parent_id
  * @property {{done: number, total: number}} progress
  * @property {number} attempts
@@ -111,13 +115,12 @@ export const kindName = (kind) => catalog().kinds[kind]?.label ?? sentenceCase(k
 export const stageName = (stage) => stage && (STAGES[stage] ?? sentenceCase(stage));
 
 /** @param {Job} job */
-export function jobTitle({ kind, params }) {
-  const { prompt, set, topic, tier, uid, start, end } = params;
+export function jobTitle({ kind, subject, params }) {
+  const { topic, tier, start, end } = params;
   return joinWithDots(
     kindName(kind),
-    prompt ?? set ?? topic,
-    tier && `tier ${tier}`,
-    Number.isInteger(uid) && `entry ${uid}`,
+    subject ?? topic,
+    tier && sentenceCase(catalog().consolidation_tiers[tier] ?? ""),
     Number.isInteger(start) && end >= start && messageRange({ start, end }),
   );
 }

@@ -24,10 +24,11 @@ const LONGEST_PAGE = 500;
  * @param {(count: number) => Promise<Job[]>} options.load At least `count` jobs, if there are that many.
  * @param {() => Child} [options.advice] What to say when there are none.
  * @param {JobAction[]} [options.more]
+ * @param {() => string | null} [options.profile] The profile that a stopped job goes on with.
  * @param {Selection} [options.selection]
  * @param {(jobs: Job[]) => void} [options.onShown]
  */
-export function jobList(host, { load, advice, more, selection, onShown }) {
+export function jobList(host, { load, advice, more, profile, selection, onShown }) {
   /** @type {Map<string, ReturnType<typeof jobRow>>} */
   let rows = new Map();
   let wanted = PAGE;
@@ -66,7 +67,7 @@ export function jobList(host, { load, advice, more, selection, onShown }) {
   function rowFor(job) {
     const row = rows.get(job.id);
     row?.update(job);
-    return row ?? jobRow(host, job, { more, lead: selection?.box(job.id, jobTitle(job)) });
+    return row ?? jobRow(host, job, { more, profile, lead: selection?.box(job.id, jobTitle(job)) });
   }
 
   function start() {
@@ -107,3 +108,13 @@ export async function newestJobs(client, query, count) {
 export async function recentWork(client, chat, count) {
   return (await client.get("/activity", { chat, recent: Math.min(count, LONGEST_PAGE) })).items;
 }
+
+/**
+ * The newest `count` pieces of work that were cleared from the list. They can still be undone.
+ * @param {Client} client
+ * @param {string | null | undefined} chat
+ * @param {number} count
+ * @param {string} [kind]
+ */
+export const clearedWork = (client, chat, count, kind) =>
+  newestJobs(client, { chat, kind, dismissed: true, top_level: true }, count);

@@ -2,7 +2,7 @@
 
 import { action, arrange, fill, h, problem } from "../dom.js";
 import { count, duration, formatTime, joinWithDots, sentenceCase } from "../format.js";
-import { JOB_ACTIONS } from "./actions.js";
+import { JOB_ACTIONS, UNDO } from "./actions.js";
 import { jobFeed } from "./feed.js";
 import { costText, jobTitle, outcome, STATE_LEVELS, shownState, timing } from "./job.js";
 
@@ -22,15 +22,19 @@ export function statePill(state) {
 /**
  * @param {Host} host
  * @param {Job} job
- * @param {{lead?: Child, more?: JobAction[]}} [options] `lead` goes before the title; `more` adds buttons.
+ * @param {{lead?: Child, more?: JobAction[], profile?: () => string | null}} [options] `lead` goes before the title,
+ *   `more` adds buttons, and `profile` is what a stopped job goes on with.
  */
-export function jobRow(host, job, { lead, more = [] } = {}) {
+export function jobRow(host, job, { lead, more = [], profile } = {}) {
   const heading = h("div", { class: "lw-row lw-grow" });
   const facts = h("div", { class: "lw-muted" });
   const body = h("div", { class: "lw-job-body" });
   const buttons = [...JOB_ACTIONS, ...more].map(({ label, title, style, offered, run }) => {
-    const work = () => run(host, job).finally(() => host.changed());
-    return { offered, element: action(host, label, work, { title, class: style }) };
+    const work = () => run(host, job, profile?.()).finally(() => host.changed());
+    return {
+      offered: (/** @type {Job} */ one) => (!one.dismissed || run === UNDO.run) && offered(one),
+      element: action(host, label, work, { title, class: style }),
+    };
   });
   const actions = h("div", { class: "lw-row lw-job-actions" });
   const head = h("div", { class: "lw-row" }, lead, heading);
@@ -56,7 +60,7 @@ export function jobRow(host, job, { lead, more = [] } = {}) {
     element.dataset.state = shownState(job);
     const undone = job.undone_at && h("span", { class: "lw-pill" }, "Undone");
     fill(heading, h("strong", { class: "lw-grow" }, jobTitle(job)), undone, statePill(shownState(job)));
-    const error = job.error && problem(job.error, job.state === "failed" ? "error" : "warning");
+    const error = job.error && problem(job.error, job.state === "failed" ? "error" : "warning", job.chat);
     fill(
       body,
       progress(host, job),

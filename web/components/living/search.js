@@ -18,6 +18,9 @@ import { tierLabel } from "./tiers.js";
  * @typedef {{q?: string, k?: number, min?: number}} Search `k` results at most, of which none matches under `min`.
  */
 
+/** Each search may call an embedding server, so it waits for a pause in the typing. */
+const TYPING_PAUSE = 300;
+const LEAST_MATCH = 0.01;
 const SOURCES = [
   ["", "Everything"],
   ["facts", "Facts"],
@@ -41,11 +44,29 @@ export function searchView(memory, { q = "", k = 20, min } = {}) {
   }
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => event.key === "Enter" && !event.isComposing && search();
-  const words = h("input", { type: "search", class: "lw-input", "aria-label": "Search for", value: q, onkeydown });
+  let pause = 0;
+  function oninput() {
+    clearTimeout(pause);
+    pause = setTimeout(search, TYPING_PAUSE);
+  }
+  const words = h("input", {
+    type: "search",
+    class: "lw-input",
+    "aria-label": "Search for",
+    value: q,
+    onkeydown,
+    oninput,
+  });
   const source = select(SOURCES, { "aria-label": "Search in", onchange: search });
   const results = live(anyOf(memory, { onChange: searches.subscribe }), async () => {
     if (!q) return note("Ask in your own words, such as: who has the key?");
-    const { items, index } = await memory.get("/search", { q, k, min, source: source.value || null });
+    const { items, index } = await memory.get("/search", {
+      q,
+      k,
+      min: Math.max(min ?? 0, LEAST_MATCH),
+      source: source.value || null,
+    });
+    items.sort((/** @type {Values} */ one, /** @type {Values} */ other) => other.match - one.match);
     const cards = items.map((/** @type {Values} */ hit) => hitCard(memory, hit));
     return [
       items.length ? h("ol", { class: "lw-list lw-stack" }, cards) : empty("Nothing matches."),

@@ -1,6 +1,7 @@
 /** Every settings and workflow panel, for the extension and the dashboard alike. */
 
 import { empty, h } from "../dom.js";
+import { pauseNotice } from "../jobs/paused-automation.js";
 import { livingPanel } from "../living/index.js";
 import { rememberSwitch } from "../remember.js";
 import { automaticPanel } from "./automatic.js";
@@ -77,7 +78,10 @@ export function panelsView(host) {
  * What the open chat has to ask of the user.
  * @param {Host} host
  */
-export const noticesView = (host) => openChatNotice(host, (chat) => tierNotices(host, chat));
+export const noticesView = (host) =>
+  openChatNotice(host, (chat) =>
+    Promise.all([pauseNotice(host, chat, { onlyCanceled: true }), tierNotices(host, chat)]),
+  );
 
 /**
  * @param {string} id

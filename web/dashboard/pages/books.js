@@ -2,11 +2,14 @@
 
 import { path } from "../../components/client.js";
 import { confirmDialog } from "../../components/dialog.js";
-import { action, empty, field, h } from "../../components/dom.js";
+import { action, button, empty, field, h } from "../../components/dom.js";
 import { count } from "../../components/format.js";
+import { anyOf, emitter } from "../../components/host.js";
 import { UNDO } from "../../components/jobs/actions.js";
-import { jobList, recentWork } from "../../components/jobs/list.js";
+import { clearedWork, jobList, recentWork } from "../../components/jobs/list.js";
 import { live } from "../../components/live.js";
+import { formDialog } from "../../components/panels/kit/blocks.js";
+import { text } from "../../components/panels/kit/fields.js";
 import { goTo, link } from "../address.js";
 import { entryLists } from "../entry.js";
 import { bookFile, downloadButton, dropZone, filter, heading, section, stemOf } from "../parts.js";
@@ -40,7 +43,7 @@ async function bookList(host) {
       h("h2", { class: "lw-grow", dir: "auto" }, link(name, "books", { book: name })),
       read_only && h("span", { class: "lw-pill" }, "Read-only"),
       awaited && h("span", { class: "lw-pill lw-warning" }, "File not sent yet"),
-      downloadButton(host, "Download", bookFile(name)),
+      !awaited && downloadButton(host, "Download", bookFile(name)),
     ),
   );
 }
@@ -66,8 +69,9 @@ async function importBook({ client }, file) {
 function bookPage(host, book, deleted) {
   const { client } = host;
   const entryList = entryLists(host);
-  const search = h("input", { type: "search", onchange: host.changed });
-  const entries = live(host, async () => {
+  const search = h("input", { type: "search", oninput: () => typing.emit() });
+  const typing = emitter();
+  const entries = live(anyOf(host, { onChange: typing.subscribe }), async () => {
     /** @type {Entry[]} */
     const all = await client.all(path`/books/${book}/entries`, { deleted });
     const wanted = search.value.trim().toLowerCase();
@@ -95,7 +99,13 @@ function bookPage(host, book, deleted) {
     ["deleted", "Deleted entries"],
   ]);
   return [
-    heading(book, protection, downloadButton(host, "Download the book", bookFile(book))),
+    heading(
+      book,
+      protection,
+      downloadButton(host, "Download the book", bookFile(book)),
+      button("Rename", () => renameBook(host, book)),
+      action(host, "Delete the book", () => deleteBook(host, book), { class: "lw-danger" }),
+    ),
     h(
       "div",
       { class: "lw-columns" },
@@ -106,6 +116,41 @@ function bookPage(host, book, deleted) {
 }
 
 /**
+ * @param {Host} host
+ * @param {string} book
+ */
+function renameBook(host, book) {
+  const help =
+    "Its chats follow it. SillyTavern gets a lorebook of the new name, and keeps the old file until you delete it.";
+  formDialog(host, {
+    title: "Rename the book",
+    values: { name: book },
+    fields: [text("name", "Name", { help })],
+    confirm: "Rename",
+    async submit({ name }) {
+      const renamed = await host.client.patch(path`/books/${book}`, { name: name.trim() });
+      goTo("books", { book: renamed.name });
+    },
+  });
+}
+
+/**
+ * @param {Host} host
+ * @param {string} book
+ */
+async function deleteBook({ client }, book) {
+  const users = (await client.all("/chats")).filter((chat) => chat.book === book).length;
+  const message = [
+    `“${book}” is erased with every entry and its history. This cannot be undone.`,
+    users > 0 && ` It is the book of ${count(users, "chat")}, whose messages will no longer count as remembered.`,
+    " A copy in SillyTavern stays there.",
+  ];
+  if (!(await confirmDialog({ title: "Delete this book?", message, confirm: "Delete", danger: true }))) return;
+  await client.delete(path`/books/${book}`);
+  goTo("books");
+}
+
+/**
  * What the chats that use this book have saved, newest first.
  * @param {Host} host
  * @param {string} book
@@ -113,7 +158,9 @@ function bookPage(host, book, deleted) {
  */
 async function undoableWork({ client }, book, wanted) {
   const chats = (await client.all("/chats")).filter((chat) => chat.book === book);
-  const work = (await Promise.all(chats.map(({ id }) => recentWork(client, id, wanted)))).flat();
+  const work = (
+    await Promise.all(chats.flatMap(({ id }) => [recentWork(client, id, wanted), clearedWork(client, id, wanted)]))
+  ).flat();
   return work
     .filter((job) => (UNDO.offered(job) || job.undone_at) && (job.result?.book ?? book) === book)
     .sort((one, other) => Date.parse(other.created_at) - Date.parse(one.created_at));

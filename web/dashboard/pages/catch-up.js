@@ -1,11 +1,13 @@
 /** A chat file goes in and a lorebook comes out: drop it, see the estimate, run, download. */
 
 import { catalog, inputProps } from "../../components/catalog.js";
-import { path } from "../../components/client.js";
-import { openDialog } from "../../components/dialog.js";
-import { action, button, field, h, problem, select } from "../../components/dom.js";
+import { ApiError, path } from "../../components/client.js";
+import { confirmDialog, openDialog } from "../../components/dialog.js";
+import { action, button, field, h, problem, select, withChoices } from "../../components/dom.js";
 import { count, priceClause } from "../../components/format.js";
+import { anyOf, emitter } from "../../components/host.js";
 import { DETAILS } from "../../components/jobs/details.js";
+import { jobFeed } from "../../components/jobs/feed.js";
 import { jobList, newestJobs } from "../../components/jobs/list.js";
 import { live } from "../../components/live.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
@@ -16,6 +18,8 @@ import { bookFile, downloadButton, dropZone, heading, section, stemOf } from "..
 /** @import {Host} from "../../components/host.js" */
 
 const UPLOAD_TIMEOUT = 15 * 60_000;
+const USUAL_INTERVAL = 50;
+const INTERVAL_KEY = "lorewright.catchUpInterval";
 
 /** @type {import("../shell.js").Page} */
 export function catchUpPage(host, { chat }) {
@@ -32,13 +36,18 @@ export function catchUpPage(host, { chat }) {
       zone,
     ];
   }
-  const latest = jobList(host, { more: [DETAILS], load: () => newestJobs(host.client, { chat, kind: "catchup" }, 1) });
+  const profile = select([]);
+  const latest = jobList(host, {
+    more: [DETAILS],
+    profile: () => profile.value || null,
+    load: () => newestJobs(host.client, { chat, kind: "catchup" }, 1),
+  });
   return [
     heading(`Catch up: ${chat}`),
     live(host, async () => coverageTimeline(await loadCoverage(host.client, chat)), { class: "lw-card" }),
     section(
       "Memories",
-      live(null, () => planner(host, chat)),
+      live(null, () => planner(host, chat, profile)),
       latest.element,
     ),
     section(
@@ -55,7 +64,17 @@ export function catchUpPage(host, { chat }) {
 async function importChat({ client }, file) {
   const id = await chooseId(stemOf(file), new Set((await client.all("/chats")).map((chat) => chat.id)));
   if (!id) return;
-  await client.put(path`/chats/${id}`, file, { timeout: UPLOAD_TIMEOUT });
+  /** @param {boolean} force */
+  const send = (force) =>
+    client.put(path`/chats/${id}`, file, { query: { force, automate: false }, timeout: UPLOAD_TIMEOUT });
+  try {
+    await send(false);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "would_lose_messages")) throw error;
+    const message = `${error.message} Memories of those messages are switched off.`;
+    if (!(await confirmDialog({ title: "Update it anyway?", message, confirm: "Update", danger: true }))) return;
+    await send(true);
+  }
   goTo("catch-up", { chat: id });
 }
 
@@ -85,26 +104,28 @@ async function chooseId(name, taken) {
 }
 
 /**
- * The choices, with an estimate that follows them.
+ * The choices, with an estimate that follows them. Start runs only the request whose estimate is on show.
  * @param {Host} host
  * @param {string} chat
+ * @param {HTMLSelectElement} profile
  */
-async function planner(host, chat) {
+async function planner(host, chat, profile) {
   const { client } = host;
-  const profiles = (await client.all("/profiles")).sort((one, other) => other.default - one.default);
+  const [earlier] = await newestJobs(client, { chat, kind: "catchup" }, 1);
   const interval = h("input", {
     type: "number",
     ...inputProps(catalog().kinds.catchup.params.interval),
-    value: 50,
+    value: localStorage.getItem(INTERVAL_KEY) ?? earlier?.params.interval ?? USUAL_INTERVAL,
     required: true,
   });
-  const profile = select(profiles.map(({ name }) => [name, name]));
   const hidden = h("input", { type: "checkbox" });
+  const profileField = field("Profile", profile);
+  const edits = emitter();
   const choices = h(
     "div",
-    { class: "lw-row lw-controls" },
+    { class: "lw-row lw-controls", oninput },
     field("Messages in each memory", interval),
-    profiles.length > 0 && field("Profile", profile),
+    profileField,
     field("Read hidden messages too", hidden),
   );
   const request = () => ({
@@ -116,32 +137,65 @@ async function planner(host, chat) {
       interval: interval.valueAsNumber,
       include_hidden: hidden.checked,
       skip_remembered: true,
-      replace_excerpts: profiles.length > 0,
+      replace_excerpts: Boolean(profile.value),
     },
   });
+  const start = action(host, "Start", run, { class: "lw-primary", disabled: true });
+  let shownCalls = 0;
 
-  // The button outlives the estimate: leaving the number field redraws that, just as the button is being pressed.
-  const start = action(host, "Start", () => interval.reportValidity() && submitJob(host, request()), {
-    class: "lw-primary",
-    disabled: true,
-  });
-  choices.addEventListener("change", host.changed);
-  const estimate = live(host, async () => {
-    if (!interval.validity.valid) return problem({ message: interval.validationMessage });
-    const [busy] = await newestJobs(
-      client,
-      { chat, kind: ["catchup", "memory"], state: ["queued", "running", "needs_review"] },
-      1,
-    );
-    const report = busy ? null : await client.post("/preflight", request());
-    const needed = report && (profiles.length ? report.estimate.calls > 0 : await hasUnremembered(host, chat));
+  function oninput() {
+    start.disabled = true;
+    if (interval.validity.valid) localStorage.setItem(INTERVAL_KEY, interval.value);
+    edits.emit();
+  }
+
+  async function run() {
+    const [shown, agreed] = [request(), shownCalls];
+    const { estimate } = await client.post("/preflight", shown);
+    if (estimate.calls <= agreed) return submitJob(host, shown);
+    edits.emit();
+    throw new Error("The chat has changed, so there is more to do. Look at the new estimate, then start.");
+  }
+
+  const estimate = live(anyOf(host, jobFeed(host), { onChange: edits.subscribe }), async () => {
+    const [profiles, waiting] = await Promise.all([client.all("/profiles"), earlierWork(host, chat)]);
+    const names = profiles.sort((one, other) => other.default - one.default).map(({ name }) => [name, name]);
+    if (String(names.map(([name]) => name)) !== String([...profile.options].map(({ value }) => value)))
+      withChoices(profile, names);
+    profileField.hidden = profiles.length === 0;
+    if (waiting || !interval.validity.valid) {
+      start.disabled = true;
+      return waiting ?? problem({ message: interval.validationMessage });
+    }
+    const asked = request();
+    const report = await client.post("/preflight", asked);
+    const needed = profiles.length ? report.estimate.calls > 0 : await hasUnremembered(host, chat);
+    if (JSON.stringify(asked) !== JSON.stringify(request())) return h("p", { class: "lw-muted" }, "Estimating…");
+    shownCalls = report.estimate.calls;
     start.disabled = !(needed && report.ok);
-    if (report) return estimateView(report, needed);
-    if (busy.draft)
-      return h("p", null, "A memory of this chat waits for you. ", link("Review it", "reviews", { chat }), " first.");
-    return h("p", null, "Memories are being written. You can close this page and come back.");
+    return estimateView(report, needed);
   });
   return [choices, h("div", { role: "status" }, estimate), h("div", null, start)];
+}
+
+/**
+ * Says which earlier job must be dealt with before another catch-up starts, if there is one.
+ * @param {Host} host
+ * @param {string} chat
+ */
+async function earlierWork({ client }, chat) {
+  const kind = ["catchup", "memory"];
+  const [[draft], [moving], [latest]] = await Promise.all([
+    newestJobs(client, { chat, kind, state: "needs_review" }, 1),
+    newestJobs(client, { chat, kind, state: ["queued", "running"] }, 1),
+    newestJobs(client, { chat, kind: "catchup" }, 1),
+  ]);
+  if (draft)
+    return h("p", null, "A memory of this chat waits for you. ", link("Review it", "reviews", { chat }), " first.");
+  if (moving) return h("p", null, "Memories are being written. You can close this page and come back.");
+  if (latest?.state !== "failed" && latest?.state !== "blocked") return null;
+  const giveUp = latest.state === "failed" ? "dismiss" : "cancel";
+  return h("p", null, `The last catch-up stopped. Retry it with the profile above, or ${giveUp} it to start another.`);
 }
 
 /**
@@ -188,17 +242,48 @@ async function bookStep(host, chat) {
   const [{ book }, books] = await Promise.all([client.get(path`/chats/${chat}`), client.all("/books")]);
   if (!book) return h("p", { class: "lw-muted" }, "It is ready to download once the first memory is saved.");
   /** @param {File} file */
-  const take = (file) => client.put(path`/books/${book}`, file).then(host.changed);
+  async function take(file) {
+    const doubts = await doubtsAbout(file, book, chat);
+    const message = `${doubts.join(" ")} Its entries would become part of “${book}”.`;
+    const question = { title: "Is this the right lorebook?", message, confirm: "Use it anyway", danger: true };
+    if (doubts.length && !(await confirmDialog(question))) return;
+    await client.put(path`/books/${book}`, file);
+    host.changed();
+  }
   const help = "With it, what it already remembers is not paid for again, and the download holds its entries too.";
+  const awaited = books.some(({ name, awaited }) => name === book && awaited);
+  const zone =
+    awaited && dropZone(host, { label: `This chat uses the lorebook “${book}”. Drop its file here`, help, take });
+  if (awaited && !(await client.get(path`/books/${book}/entries`, { limit: 1 })).items.length) return zone;
+  const advice = awaited
+    ? "The download holds only the new memories, under another name, so that it cannot replace your lorebook."
+    : "In SillyTavern, import the file under World Info and bind it to the chat.";
   return [
-    books.some(({ name, awaited }) => name === book && awaited) &&
-      dropZone(host, { label: `This chat uses the lorebook “${book}”. Drop its file here`, help, take }),
+    zone,
     h(
       "div",
       { class: "lw-row" },
       downloadButton(host, "Download the book", bookFile(book), "lw-primary"),
       link("Read the memories", "chats", { chat }),
     ),
-    h("p", { class: "lw-muted" }, "In SillyTavern, import the file under World Info and bind it to the chat."),
+    h("p", { class: "lw-muted" }, advice),
   ];
+}
+
+/**
+ * The signs that a file is not the lorebook that a chat uses.
+ * @param {File} file
+ * @param {string} book
+ * @param {string} chat
+ */
+async function doubtsAbout(file, book, chat) {
+  // The service says what is wrong with a file that is no lorebook.
+  const lorebook = await new Response(file).json().catch(() => null);
+  const chats = new Set(Object.values(lorebook?.entries ?? {}).flatMap((entry) => entry?.STMB_chatId ?? []));
+  const name = stemOf(file);
+  const isNamedAlike = name === book || name.replace(/ ?\(\d+\)$/, "") === book; // a browser numbers its downloads
+  return [
+    !isNamedAlike && `The file is called “${name}”, but this chat uses “${book}”.`,
+    chats.size > 0 && !chats.has(chat) && `Its memories are of another chat, “${[...chats][0]}”.`,
+  ].filter(Boolean);
 }

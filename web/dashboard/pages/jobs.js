@@ -7,13 +7,16 @@ import { sentenceCase } from "../../components/format.js";
 import { CANCEL, DISMISS, RETRY } from "../../components/jobs/actions.js";
 import { DETAILS } from "../../components/jobs/details.js";
 import { STATE_LEVELS } from "../../components/jobs/job.js";
-import { jobList, newestJobs, recentWork } from "../../components/jobs/list.js";
+import { clearedWork, jobList, newestJobs, recentWork } from "../../components/jobs/list.js";
 import { pauseControls } from "../../components/jobs/pause.js";
+import { pausedAutomation } from "../../components/jobs/paused-automation.js";
 import { reviewQueue } from "../../components/review/queue.js";
 import { link } from "../address.js";
 import { chatFilter, filter, heading } from "../parts.js";
 
 /** @import {Job} from "../../components/jobs/job.js" */
+
+const CLEARED = "cleared";
 
 /** @type {import("../shell.js").Page} */
 export function jobsPage(host, { chat, state, kind }) {
@@ -39,15 +42,17 @@ export function jobsPage(host, { chat, state, kind }) {
   const list = jobList(host, {
     selection,
     more: [DETAILS],
-    load: (wanted) =>
-      searching ? newestJobs(host.client, { chat, state, kind }, wanted) : recentWork(host.client, chat, wanted),
+    load(wanted) {
+      if (state === CLEARED) return clearedWork(host.client, chat, wanted, kind);
+      return searching ? newestJobs(host.client, { chat, state, kind }, wanted) : recentWork(host.client, chat, wanted);
+    },
     advice: () =>
       searching || chat
         ? ["No job matches. ", link("Show all jobs", "jobs")]
         : ["No jobs yet. Create a memory in SillyTavern, or ", link("catch up on a chat file", "catch-up"), "."],
     onShown(jobs) {
       shown = jobs;
-      toolbar.hidden = jobs.length === 0;
+      toolbar.hidden = jobs.length === 0 || state === CLEARED;
     },
   });
   const states = Object.keys(STATE_LEVELS).map((name) => [name, sentenceCase(name)]);
@@ -55,8 +60,15 @@ export function jobsPage(host, { chat, state, kind }) {
   const kinds = filter("Kind", "kind", [["", "Any kind"], ...labels]);
   const pause = pauseControls(host);
   return [
-    heading("Jobs", chatFilter(host), filter("State", "state", [["", "Any state"], ...states]), kinds, pause.toggle),
+    heading(
+      "Jobs",
+      chatFilter(host),
+      filter("State", "state", [["", "Any state"], ...states, [CLEARED, "Cleared"]]),
+      kinds,
+      pause.toggle,
+    ),
     pause.notice,
+    pausedAutomation(host),
     toolbar,
     list.element,
   ];

@@ -23,6 +23,24 @@ const tokens = (spent) => spent.prompt_tokens + spent.completion_tokens;
 /** @param {string} day */
 const dayName = (day) => new Date(`${day}T00:00`).toLocaleDateString(undefined, { dateStyle: "medium" });
 
+/** Stands for the profile tests among the chats. No chat's name holds this character. */
+const PROFILE_TESTS = "\0";
+
+/** @param {string} id */
+function chatName(id) {
+  if (id === PROFILE_TESTS) return "Profile tests";
+  return id ? link(id, "chats", { chat: id }) : "Deleted chats";
+}
+
+/** @param {{total: Spent, profiles: Record<string, Spent>}} usage */
+function unpricedNote({ total, profiles }) {
+  const names = Object.keys(profiles).flatMap((name) => (profiles[name].unpriced_calls ? `“${name}”` : []));
+  const whose = new Intl.ListFormat("en").format(names);
+  return total.unpriced_calls
+    ? ` That leaves out ${count(total.unpriced_calls, "call")} to ${whose}, made without prices.`
+    : "";
+}
+
 /** @type {import("../shell.js").Page} */
 export function usagePage(host, { chat, days }) {
   const report = live(host, async () => {
@@ -38,6 +56,8 @@ export function usagePage(host, { chat, days }) {
     const ranked = (group) => Object.entries(group).sort(([, one], [, other]) => tokens(other) - tokens(one));
     /** @type {[string, Spent][]} */
     const calendar = Object.entries(usage.days);
+    /** @type {[string, Spent][]} */
+    const tests = usage.profile_tests.calls ? [[PROFILE_TESTS, usage.profile_tests]] : [];
     return [
       h(
         "p",
@@ -46,10 +66,11 @@ export function usagePage(host, { chat, days }) {
         ` in ${count(usage.total.calls, "model call")}.`,
         usage.total.cached_tokens > 0 && ` Providers had ${usage.total.cached_tokens.toLocaleString()} of them cached.`,
         usage.total.cost !== null && [" At your prices, that cost ", h("strong", null, money(usage.total.cost)), "."],
+        usage.total.cost !== null && unpricedNote(usage),
       ),
       chart(calendar),
-      table("Chat", ranked(usage.chats), (id) => (id ? link(id, "chats", { chat: id }) : "Deleted chats")),
-      table("Kind", ranked(usage.kinds), kindName),
+      table("Chat", [...ranked(usage.chats), ...tests], chatName),
+      table("Kind", ranked(usage.kinds), (kind) => (kind === "doctor" ? "Profile tests" : kindName(kind))),
       table("Profile", ranked(usage.profiles), String),
       table("Model", ranked(usage.models), String),
       table("Day", calendar.filter(([, spent]) => spent.calls).reverse(), dayName),
@@ -112,19 +133,19 @@ function table(subject, rows, name) {
   const head = [subject, "Calls", "Prompts", "Replies", ...(priced ? ["Cost"] : [])].map((title) =>
     h("th", { scope: "col" }, title),
   );
-  const body = rows.map(([key, { calls, prompt_tokens, completion_tokens, cost }]) =>
+  const body = rows.map(([key, { calls, prompt_tokens, completion_tokens, cost, unpriced_calls }]) =>
     h(
       "tr",
       null,
       h("th", { scope: "row" }, name(key)),
       [calls, prompt_tokens, completion_tokens].map((n) => h("td", null, n.toLocaleString())),
-      priced && h("td", null, cost === null ? "–" : money(cost)),
+      priced && h("td", null, cost === null ? "–" : `${unpriced_calls ? "at least " : ""}${money(cost)}`),
     ),
   );
   const label = `Tokens by ${subject.toLowerCase()}`;
   return h(
     "div",
-    { class: "lw-card" },
+    { class: "lw-card lw-scrolls", tabindex: 0, role: "group", "aria-label": subject },
     h(
       "table",
       { class: "lw-figures", "aria-label": label },

@@ -17,10 +17,11 @@ import { isGenerating } from "../tavern-api.js";
  * A line that fills itself with the estimate, and with whatever stands in the job's way.
  * @param {Session} session
  * @param {JobRequest} request
+ * @param {Promise<any>} [report] The request's check, if the caller has started it.
  */
-export function estimateLine(session, request) {
+export function estimateLine(session, request, report = preflight(session, request)) {
   const line = h("div", { class: "lw-estimate" }, h("span", { class: "lw-muted" }, "Estimating…"));
-  preflight(session, request).then(
+  report.then(
     ({ estimate, problems, warnings }) =>
       fill(
         line,
@@ -41,7 +42,7 @@ export function estimateLine(session, request) {
  * @param {Session} session
  * @param {JobRequest} request
  */
-async function preflight(session, request) {
+export async function preflight(session, request) {
   // Sending a half-written reply would change the chat, and so call for another estimate.
   if (!isGenerating()) await session.flush();
   return session.client.post("/preflight", request);
@@ -65,6 +66,7 @@ export async function openJobOptions(session, title, request, about) {
   const mostPrevious = catalog().bounds.settings?.previous_memories.max ?? 0;
   const previous = choice(Array.from({ length: mostPrevious + 1 }, (_, n) => [n, n]));
   const [hidden, overlap, review] = [checkbox(), checkbox(), checkbox()];
+  review.checked = Boolean(session.state()?.settings.review_memories);
 
   const chosen = () => ({
     ...request,

@@ -3,9 +3,12 @@
 import { ApiError } from "../../components/client.js";
 import { action, button, fill, h } from "../../components/dom.js";
 import { count, joinWithDots, messageRange, sentenceCase } from "../../components/format.js";
+import { isUnasked } from "../../components/panels/cast/cast-questions.js";
 import { summarise, writeSummary } from "../../components/panels/folds-parts.js";
+import { startJob } from "../../components/panels/kit/jobs.js";
+import { OVERRIDES } from "../../components/panels/kit/overrides.js";
 import { context } from "../tavern-api.js";
-import { estimateLine, openJobOptions } from "./job-options.js";
+import { estimateLine, openJobOptions, preflight } from "./job-options.js";
 import { onMessages } from "./messages.js";
 import { markScene, onScene, scene } from "./scene.js";
 import { openChatView } from "./view.js";
@@ -39,7 +42,10 @@ export function installSceneBar(session) {
   document.getElementById("form_sheld")?.before(bar);
   onScene(draw);
   onMessages(draw);
-  session.onChange(draw);
+  session.onChange(() => {
+    if (bar.querySelector("[data-key=create]:disabled")) drawn = ""; // the obstacle may have been removed
+    draw();
+  });
   draw();
 }
 
@@ -70,6 +76,25 @@ function markedSceneBar(session, range) {
   const speakers = [...new Set(messages.map(({ name }) => name))];
   const named = speakers.slice(0, SPEAKERS_SHOWN).join(", ") + (speakers.length > SPEAKERS_SHOWN ? "…" : "");
   const chat = async () => (await openChatView(session)).id;
+  const report = request.chat ? preflight(session, request) : undefined;
+  /** @type {Promise<{code: string} | undefined>} */
+  const obstacle = Promise.resolve(report).then(
+    (found) => found?.problems.find(isUnasked),
+    () => undefined,
+  );
+  const create = action(session, "Create memory", async () => (await obstacle) || rememberScene(session), {
+    class: "lw-primary",
+    "data-key": "create",
+  });
+  obstacle.then((found) => {
+    create.disabled = Boolean(found);
+    const override = found && OVERRIDES[found.code];
+    if (override) create.after(action(session, override.label, () => createAnyway(override), { "data-key": "anyway" }));
+  });
+  /** @param {import("../../components/panels/kit/overrides.js").Override} override */
+  async function createAnyway({ params }) {
+    if (await startJob(session, "Create memory", { ...request, params: { ...range, ...params } })) markScene({});
+  }
   async function withOptions() {
     if (await openJobOptions(session, "Create memory", { ...request, chat: await chat() }, { scene: true }))
       markScene({});
@@ -85,12 +110,12 @@ function markedSceneBar(session, range) {
       { class: "lw-grow", role: "status" },
       h("strong", null, sentenceCase(messageRange(range))),
       h("span", { class: "lw-muted" }, ` · ${joinWithDots(count(messages.length, "message"), named)}`),
-      request.chat && estimateLine(session, request),
+      request.chat && estimateLine(session, request, report),
     ),
     h(
       "div",
       { class: "lw-row" },
-      action(session, "Create memory", () => rememberScene(session), { class: "lw-primary", "data-key": "create" }),
+      create,
       action(session, "Options…", withOptions, { "data-key": "options" }),
       action(session, "Summarise", fold, { "data-key": "fold", title: inline }),
       action(session, "Write summary…", foldByHand, { "data-key": "write", title: inline }),

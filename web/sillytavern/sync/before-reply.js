@@ -2,7 +2,7 @@
 
 import { preferences } from "../chat/preferences.js";
 import { isGroupTurnStarting, on } from "../tavern-api.js";
-import { withholdLaterLore } from "./fork.js";
+import { forkIn, withholdLaterLore } from "./fork.js";
 import { hideByRecord } from "./hiding.js";
 import { Interrupted } from "./open-chat.js";
 import { noteReplacedReply, useEarlierTrackers } from "./swipe.js";
@@ -19,7 +19,7 @@ export const remainingWait = () => Math.max(0, Math.round(preferences().contextW
  * @param {Session} session
  */
 export function prepareReplies(session) {
-  on(["WORLDINFO_ENTRIES_LOADED"], withholdLaterLore);
+  on(["WORLDINFO_ENTRIES_LOADED"], (lore) => withholdLaterLore(lore, session.openChat?.unconfirmedLoss ?? forkIn()));
   on(["WORLDINFO_ENTRIES_LOADED"], useEarlierTrackers);
   on(["GENERATION_AFTER_COMMANDS"], async (type, _options, isDryRun) => {
     if (!isDryRun) noteReplacedReply(type, session.openChat);

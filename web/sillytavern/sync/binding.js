@@ -31,6 +31,11 @@ export function withoutBook({ world_info, STMemoryBooks, ...rest }) {
 export async function sendBinding(client, chat, view) {
   const [{ mark }, book] = [chat, namedBook(chat.metadata)];
   if (!mark || book === mark.book) return;
+  const here = context().getWorldInfoNames();
+  if (book && !here.includes(book) && here.includes(view.book)) {
+    mark.book = book; // a lorebook that is gone is no new choice: it was renamed while this chat was closed
+    return;
+  }
   if (book && view.book && (await wasRenamed(view.book, book))) {
     await client.patch(path`/books/${view.book}`, { name: book }).catch((error) => {
       if (error.code !== "book_exists") throw error;

@@ -13,6 +13,7 @@ import { identify } from "./identity.js";
 import { hasUnsentEdits, tabCopy } from "./lorebook-file.js";
 import { MessageSender } from "./messages.js";
 import { sendRegexScripts } from "./regex-scripts.js";
+import { followRenamedBooks } from "./renamed-books.js";
 
 /** @import {Range} from "./anchors.js" */
 /** @import {ChatView} from "./identity.js" */
@@ -94,6 +95,7 @@ export class ChatSync {
     const { client, chat } = this;
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
     const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
+    if (!this.view) await followRenamedBooks(client, this.bookScheduler.workspace, inherited);
     const [failure] = this.view ? [] : await this.bookScheduler.syncShared((name) => inherited.includes(name));
     if (failure) throw failure.error;
 

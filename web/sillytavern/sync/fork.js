@@ -33,9 +33,11 @@ export function forgetFork({ metadata }) {
   delete metadata.lorewright_fork;
 }
 
-/** @param {Record<string, Record<string, any>[]>} lore SillyTavern's lists of the entries to scan. */
-export function withholdLaterLore(lore) {
-  const fork = forkIn();
+/**
+ * @param {Record<string, Record<string, any>[]>} lore SillyTavern's lists of the entries to scan.
+ * @param {Fork | null | undefined} fork Where the chat parts from the story that its books tell.
+ */
+export function withholdLaterLore(lore, fork) {
   if (!fork) return;
   const all = Object.values(lore).flat();
   const names = [...new Set(all.map(({ world }) => world))];

@@ -21,6 +21,8 @@ import { fingerprints } from "./open-chat.js";
 export class MessageSender {
   /** @type {Sent | null | undefined} */
   #sent;
+  /** @type {number | null} The chat's `deletions` when the service last accepted it, or null if it has not yet. */
+  #deletionsSent = null;
   #attachments = new Attachments(readAttachment);
 
   /**
@@ -42,9 +44,7 @@ export class MessageSender {
     // The saved state is read only once. What another tab saves later describes messages that this tab lacks.
     if (this.#sent === undefined) this.#sent = await deviceStore.get(this.key);
     const known = view && this.#sent?.revision === view.revision ? this.#sent : null;
-    await this.#saveSent(
-      (known && (await this.#sendChanges(id, known, force))) ?? (await this.#sendFile(id, !view, force)),
-    );
+    await this.#sendEither(id, known, !view, force);
   }
 
   /**
@@ -52,8 +52,34 @@ export class MessageSender {
    * @param {string} id
    */
   async sendLatest(id) {
-    const sent = this.#sent && (await this.#sendChanges(id, this.#sent, false));
-    await this.#saveSent(sent ?? (await this.#sendFile(id, false, false)));
+    await this.#sendEither(id, this.#sent ?? null, false, false);
+  }
+
+  /**
+   * The service refuses to lose most of a chat, in case SillyTavern loaded or saved it badly. That is not the cause
+   * if this tab had the whole chat and the user has deleted messages here since.
+   * @param {string} id
+   * @param {Sent | null} known
+   * @param {boolean} isNew
+   * @param {boolean} force
+   */
+  async #sendEither(id, known, isNew, force) {
+    const { chat } = this;
+    const { deletions } = chat;
+    const isMeant = this.#deletionsSent !== null && deletions > this.#deletionsSent;
+    try {
+      const sent = known && (await this.#sendChanges(id, known, force || isMeant));
+      await this.#saveSent(sent ?? (await this.#sendFile(id, isNew, force)));
+      [this.#deletionsSent, chat.unconfirmedLoss] = [deletions, null];
+    } catch (error) {
+      if (error instanceof ApiError && error.code === "would_lose_messages") {
+        const prints = fingerprints(chat.messages);
+        const firstChanged = prints.findIndex((print, at) => print !== known?.prints[at]);
+        chat.unconfirmedLoss = { parent: id, shared: firstChanged < 0 ? prints.length : firstChanged };
+        this.#deletionsSent = null;
+      }
+      throw error;
+    }
   }
 
   /** @param {Sent} sent */

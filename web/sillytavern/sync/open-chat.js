@@ -38,6 +38,11 @@ export class OpenChat {
     return place && new OpenChat(place);
   }
 
+  /** How often the user has deleted messages in this tab since the chat was opened. */
+  deletions = 0;
+  /** @type {{parent: string, shared: number} | null} While a loss of messages is unconfirmed, how many are unchanged. */
+  unconfirmedLoss = null;
+
   /** @param {Place} place */
   constructor(place) {
     const { chatMetadata, characters, characterId, groups, groupId } = context();

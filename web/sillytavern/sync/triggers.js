@@ -18,12 +18,15 @@ const MESSAGE_EVENTS = [
 
 /**
  * No listener but the last returns a promise, so SillyTavern never waits for the service.
- * @param {{pairing: unknown, chatLoaded(): void, bookEdited(name: string): void, syncSoon(): void}} session
+ * @param {{pairing: unknown, openChat: {deletions: number} | null, chatLoaded(): void, bookEdited(name: string): void, syncSoon(): void}} session
  */
 export function watchSillyTavern(session) {
   const syncSoon = () => session.syncSoon();
   on(["CHAT_CHANGED"], () => session.chatLoaded());
   on(["WORLDINFO_UPDATED"], (name) => session.bookEdited(name));
+  on(["MESSAGE_DELETED"], () => {
+    if (session.openChat) session.openChat.deletions += 1;
+  });
   on(MESSAGE_EVENTS, syncSoon);
   on(["CHAT_RENAMED"], noteRenamedChat);
   on(["CHAT_DELETED", "GROUP_CHAT_DELETED"], (file) => {

@@ -7,7 +7,7 @@ import { noticesView } from "../../components/panels/index.js";
 import { session } from "../session.js";
 import { pairingForm } from "./pairing-form.js";
 import { openPanels, openStory } from "./panels.js";
-import { statusLine } from "./status.js";
+import { statusLine, stoppedSyncNotice } from "./status.js";
 
 /** @typedef {{open: () => void}} Drawer */
 
@@ -86,7 +86,7 @@ export function installDrawer() {
   keepChatInPlace(drawer);
   document
     .getElementById("form_sheld")
-    ?.before(h("div", { id: "lw-notices", class: "lw-root" }, noticesView(session)), drawer);
+    ?.before(h("div", { id: "lw-notices", class: "lw-root" }, stoppedSyncNotice(), noticesView(session)), drawer);
   document.getElementById("leftSendForm")?.append(opener);
   return { open };
 }

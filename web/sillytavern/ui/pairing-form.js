@@ -8,6 +8,8 @@ import { pluginDashboardLink, pluginPairing } from "../pairing/plugin.js";
 import { isLoopback } from "../pairing/route.js";
 import { session } from "../session.js";
 
+const NEED_A_LINK = new Set(["wrong_token", "unauthorized", "loopback_address", "mixed_content"]);
+
 export function pairingForm() {
   const link = h("input", { type: "text", inputmode: "url", autocomplete: "off", spellcheck: "false", required: true });
   link.placeholder = "http://127.0.0.1:8484/#token=…";
@@ -32,7 +34,9 @@ export function pairingForm() {
 
   function draw() {
     const { connected, pairing, problem, route } = session;
-    const needsNoLink = Boolean(pairing?.byPlugin) && problem?.code !== "plugin_missing";
+    // A service that is only down needs no new link. One that was just pasted stays, so that it can be corrected.
+    const isOnlyDown = Boolean(pairing) && !link.value && !NEED_A_LINK.has(problem?.code);
+    const needsNoLink = pairing?.byPlugin ? problem?.code !== "plugin_missing" : isOnlyDown;
     form.hidden = connected || needsNoLink;
     withoutLink.hidden = form.hidden || !pluginPairs;
     paired.hidden = !pairing;

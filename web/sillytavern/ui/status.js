@@ -40,6 +40,21 @@ export function statusLine({ quiet = false } = {}) {
   return mounted(start, { class: "lw-connection lw-stack", role: "status" });
 }
 
+/** Stands above the message box while syncing is stopped by something that only the user can settle. */
+export function stoppedSyncNotice() {
+  let shown = "";
+  /** @param {HTMLElement} element */
+  function draw(element) {
+    const remedy = REMEDIES[session.problem?.code];
+    const text = remedy ? `Syncing has stopped. ${describe(session.problem)}` : "";
+    if (text === shown) return;
+    shown = text;
+    const parts = remedy && [h("span", { class: "lw-grow" }, text), action(session, remedy.label, remedy.run)];
+    fill(element, parts && h("div", { class: "lw-problem lw-warning lw-row lw-paused" }, parts));
+  }
+  return mounted((element) => session.onStatus(() => draw(element)), { class: "lw-feedback", role: "status" });
+}
+
 /** Shows one notice when syncing stops, however many attempts fail after it. */
 export function announceProblems() {
   let failing = false;

@@ -37,7 +37,7 @@ def due(request: Request[Any], ignoring_job: Job | None = None) -> Due:
         yield Option([_memory(request, chunks[0])])
     else:
         everything = [_catchup(request, Span(unprocessed.start, chunks[-1].end))]
-        # A catch-up is never reviewed, so reviewed memories come one after another.
+        # Reviewed memories come one after another, so that each can read the approved text of the last.
         yield (
             Option([_memory(request, chunks[0])], leads_to=everything)
             if settings.review_memories
@@ -88,7 +88,7 @@ def _catchup(request: Request[Any], span: Span) -> Work:
         interval=settings.auto_memory.interval,
         previous_memories=settings.previous_memories,
     )
-    return Work("catchup", params, title="Memories")
+    return Work("catchup", params, title="Memories", review=settings.review_memories)
 
 
 def _unprocessed_range(request: Request[Any]) -> Span:

@@ -47,7 +47,7 @@ class Chunks(ChangeSet):
             accept_participants=params.accept_participants and not commit.job.automatic,
         )
         for chunk in _chunks(plan):
-            commit.spawn(memory.KIND, each, chunk)
+            commit.spawn(memory.KIND, each, chunk, review=commit.job.review)
         if commit.job.automatic and not commit.children:  # all covered: the next sync must not ask again
             commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
         commit.await_children()
@@ -59,8 +59,12 @@ class CatchupKind(Kind[CatchupParams]):
     label = "Catch-up"
     params = CatchupParams
     changes = Chunks
+    review = "if_asked"
     calls_model = False
     needs_profile = False
+
+    def wants_review(self, request: Request[CatchupParams]) -> bool:
+        return request.settings.review_memories
 
     def pin(self, request: Request[CatchupParams]) -> Span:
         return pin_scene(request)

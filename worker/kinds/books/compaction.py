@@ -7,7 +7,8 @@ from lorewright.books import entries, entry_sources
 from lorewright.books.books import book_of
 from lorewright.books.entry_fields import EntryKind, content_of, title_of, wording_of
 from lorewright.books.privacy.leaks import NOTHING_PUBLIC, LeakFinder
-from lorewright.db.tables import Entry
+from lorewright.db.database import Tx
+from lorewright.db.tables import Entry, Job
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.library import prompt_library
@@ -22,7 +23,7 @@ from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
-from worker.kinds.books.base import check_book, entry_writer
+from worker.kinds.books.base import check_book, entry_title, entry_writer, refuse_second_draft
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
 from worker.kinds.books.privacy import secrets_for, secrets_section
 from worker.kinds.changes import StoryChanges
@@ -107,6 +108,9 @@ class CompactionKind(Kind[CompactionParams]):
     review = "always"
     asks_once = True
 
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        return entry_title(tx, job)
+
     def reuse(self, request: Request[CompactionParams]) -> Reuse:
         return Reuse.UNSAVED
 
@@ -114,6 +118,7 @@ class CompactionKind(Kind[CompactionParams]):
         if not check_book(report, request.chat, request.params.book):
             return
         entry = _target(request)
+        refuse_second_draft(request, self.name, entry)
         report.warnings += _side_effects(request, entry)
         with report.blocking():
             entries.require_writable(entry.book, entry)

@@ -148,6 +148,9 @@ class MemoryKind(Kind[MemoryParams]):
     asks_once = True
     needs_profile = False
 
+    def wants_review(self, request: Request[MemoryParams]) -> bool:
+        return request.settings.review_memories
+
     def pin(self, request: Request[MemoryParams]) -> Span:
         return pin_scene(request)
 

@@ -9,7 +9,8 @@ from lorewright.books.books import book_of
 from lorewright.books.cast import copies
 from lorewright.books.entry_fields import EntryKind, title_of, wording_of
 from lorewright.books.lineage import MessageReading, RevisionNotes
-from lorewright.db.tables import Entry
+from lorewright.db.database import Tx
+from lorewright.db.tables import Entry, Job
 from lorewright.errors import Conflict
 from lorewright.jsontext import JsonObject
 from lorewright.llm.prose.check import ENTRY
@@ -19,7 +20,7 @@ from lorewright.queue.reuse import Reuse
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Preflight, Request
-from worker.kinds.books.base import check_book, entry_writer
+from worker.kinds.books.base import check_book, entry_title, entry_writer, refuse_second_draft
 from worker.kinds.books.regeneration_plan import (
     RegeneratedDraft,
     RegenerationParams,
@@ -165,12 +166,16 @@ class RegenerationKind(Kind[RegenerationParams]):
         has_template = entry.kind == EntryKind.TRACKER and not regenerable.obstacle(request.tx, entry)
         return regenerable.template_of(request.tx, entry).profile if has_template else None
 
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        return entry_title(tx, job)
+
     def reuse(self, request: Request[RegenerationParams]) -> Reuse:
         return Reuse.NONE
 
     def preflight(self, request: Request[RegenerationParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):
             return
+        refuse_second_draft(request, self.name, _target(request))
         with report.blocking(Conflict):
             rewrite = rewrite_of(request, _target(request))
             with report.blocking():

@@ -8,10 +8,11 @@ from lorewright.books import books, entries
 from lorewright.books.entry_fields import NonBlank, title_of, wording_of
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import RevisionNotes
+from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.chats import chats
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
-from lorewright.db.tables import Entry
+from lorewright.db.tables import Entry, Job
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.llm.prose.check import ENTRY
@@ -96,6 +97,10 @@ class SidePromptKind(Kind[SidePromptParams]):
 
     def lane(self, request: Request[SidePromptParams]) -> str:
         return TrackerPlan(request).tracker.lane
+
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        template = SIDE_PROMPTS.find(tx, job.params["prompt"])
+        return template.name if template else None
 
     def reuse(self, request: Request[SidePromptParams]) -> Reuse:
         return Reuse.UNSAVED if request.params.trigger in ("manual", "set") else Reuse.ANY

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from lorewright.books.trackers.side_prompt_library import SETS, SIDE_PROMPTS
 from lorewright.books.trackers.tracker import trackers_of_set
+from lorewright.db.database import Tx
+from lorewright.db.tables import Job
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.ranges import Span, requested_span
@@ -53,6 +55,10 @@ class SidePromptSetKind(Kind[SetParams]):
     changes = Rows
     review = "if_asked"
     calls_model = False
+
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        found = SETS.find(tx, job.params["set"])
+        return found.name if found else None
 
     def pin(self, request: Request[SetParams]) -> Span:
         params = request.params

@@ -16,7 +16,8 @@ from lorewright.books.entry_fields import content_of, keywords_of, quoted_entrie
 from lorewright.books.entry_sources import Origin
 from lorewright.books.privacy.leaks import NOTHING_PUBLIC, LeakFinder
 from lorewright.chats.sources import Sources
-from lorewright.db.tables import Book, Entry
+from lorewright.db.database import Tx
+from lorewright.db.tables import Book, Entry, Job
 from lorewright.errors import Invalid, Problem
 from lorewright.jsontext import JsonObject
 from lorewright.lazy import cached_property
@@ -32,7 +33,7 @@ from lorewright.text.strings import Name, fill
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
-from worker.kinds.books.base import check_book, entry_writer
+from worker.kinds.books.base import check_book, entry_title, entry_writer, refuse_second_draft
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
 from worker.kinds.books.privacy import secrets_for, secrets_section
 from worker.kinds.changes import StoryChanges
@@ -196,6 +197,9 @@ class TopicalClipKind(Kind[TopicalClipParams]):
     review = "always"
     asks_once = True
 
+    def subject(self, tx: Tx, job: Job) -> str | None:
+        return entry_title(tx, job)
+
     def reuse(self, request: Request[TopicalClipParams]) -> Reuse:
         return Reuse.NONE if request.params.rebuild else Reuse.ANY
 
@@ -203,6 +207,7 @@ class TopicalClipKind(Kind[TopicalClipParams]):
         if not check_book(report, request.chat, request.params.book):
             return
         plan = _ClipPlan.of(request)
+        refuse_second_draft(request, self.name, plan.target)
         report.warnings += plan.warnings()
         with report.blocking():
             entries.require_writable(plan.clip_sources.book, plan.target)

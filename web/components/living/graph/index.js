@@ -36,7 +36,7 @@ export function openGraph(memory) {
     class: "lw-input",
     placeholder: "Filter",
     "aria-label": "Filter",
-    onchange,
+    oninput: onchange,
   });
 
   async function draw() {
@@ -52,14 +52,17 @@ export function openGraph(memory) {
     ]);
     const network = networkOf(facts.items, entities.items, Boolean(words.value));
     const typed = [...entities.items, ...facts.items].filter(({ type }) => type);
-    const types = new Set(typed.map(({ tier = "entities", type }) => typeOf(tier, type)));
+    const types = new Map(typed.map(({ tier = "entities", type }) => [typeOf(tier, type), tier === "entities"]));
     const shown = joinWithDots(
       `${facts.next ? "The newest " : ""}${count(facts.items.length, "fact")}`,
       count(network.nodes.length - facts.items.length, "entity", "entities"),
       facts.next && "filter to see others",
     );
     fill(status, network.nodes.length ? shown : "Nothing to draw yet.");
-    fill(legend, ...[...types].map(({ hue, label }) => coloured(hue, {}, label)));
+    fill(
+      legend,
+      ...[...types].map(([{ hue, label }, isRing]) => coloured(hue, { "data-shape": isRing ? "ring" : "dot" }, label)),
+    );
     drawing.show(network);
   }
 

@@ -182,6 +182,7 @@ function withFieldLabels(fields, error) {
   /** @param {string} [text] */
   const reword = (text) => text?.replace(/\w+(?:\.\w+)*(?=: )|[a-z]+(?:_[a-z]+)+/g, (name) => labels.get(name) ?? name);
   return Object.assign(new Error(reword(error.message)?.replaceAll("Value error, ", "")), {
+    code: error.code,
     hint: error.code === "bad_request" ? null : reword(error.hint),
   });
 }

@@ -2,7 +2,7 @@
 
 import { path } from "../../client.js";
 import { confirmDialog } from "../../dialog.js";
-import { h } from "../../dom.js";
+import { h, problem } from "../../dom.js";
 import { estimateText } from "../../format.js";
 import { jobFeed } from "../../jobs/feed.js";
 import { isInProgress } from "../../jobs/job.js";
@@ -10,6 +10,7 @@ import { answeredParams, isUnasked } from "../cast/cast-questions.js";
 import { actionForm, stack, warningBoxes } from "./blocks.js";
 import { choice } from "./fields.js";
 import { optionsAt } from "./options.js";
+import { OVERRIDES } from "./overrides.js";
 
 /** @import {Child} from "../../dom.js" */
 /** @import {Job} from "../../jobs/job.js" */
@@ -61,16 +62,37 @@ export async function submitJob(host, request, approve) {
 /** @type {(host: Host, title: string, request: JobRequest, options?: {explain?: Child}) => Promise<Job | null>} */
 async function submitChecked(host, title, request, { explain } = {}) {
   await host.flush?.();
+  /** @type {JobRequest | undefined} */
+  let overridden;
   const job = await submitJob(host, request, async (answered) => {
     const { problems, estimate, ...report } = await host.client.post("/preflight", answered);
     const warnings = report.warnings.filter(isUnasked);
-    if (problems.length) throw problems[0];
+    if (problems.length) {
+      overridden = await withOverride(title, answered, problems[0]);
+      return false;
+    }
     if (!explain && estimate.calls <= 1 && !warnings.length) return true;
     const message = stack(explain, h("p", null, estimateText(estimate)), warningBoxes(warnings));
     return confirmDialog({ title: `${title}?`, message, confirm: "Start" });
   });
+  if (overridden) return submitChecked(host, title, overridden, { explain });
   if (job?.error) throw job.error;
   return job;
+}
+
+/**
+ * Offers to go ahead in spite of a problem. A problem that cannot be overridden is thrown.
+ * @type {(title: string, request: JobRequest, found: import("../../client.js").Problem) => Promise<JobRequest | undefined>}
+ */
+async function withOverride(title, request, found) {
+  const override = OVERRIDES[found.code];
+  if (!override || Object.keys(override.params).every((name) => request.params[name])) throw found;
+  const agreed = await confirmDialog({
+    title: `${title}?`,
+    message: problem(found, "warning"),
+    confirm: override.label,
+  });
+  return agreed ? { ...request, params: { ...request.params, ...override.params } } : undefined;
 }
 
 /** @type {(host: Host, job: Job) => Promise<Job>} */

@@ -54,9 +54,11 @@ export function settingsForm(host, loadFields) {
   function show(fresh) {
     if (unsaved) return; // it would put back what the user has just changed, and another refresh follows the save
     data = fresh;
-    forChat ??= fieldsFor(data.fields, data.view?.settings ?? data.general).some(
-      (field) => !field.automatic && overridden(field),
-    );
+    forChat ??=
+      Boolean(chat && host.chatIsChosen) ||
+      fieldsFor(data.fields, data.view?.settings ?? data.general).some(
+        (field) => !field.automatic && overridden(field),
+      );
     draw();
   }
 
