@@ -1,4 +1,4 @@
-"""Every error is answered as `{"error": {"code", "message", "hint"}}`."""
+"""Every error is answered as `{"error": {"code", "message", "hint"}}`, with `fields` if some are at fault."""
 
 import traceback
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from api.wire import JsonResponse
+from lorewright import validation
 from lorewright.db.drivers import is_outage
 from lorewright.errors import Conflict, Invalid, LorewrightError, NotFound, Problem, TooLarge
 
@@ -28,6 +29,12 @@ def error_response(status: int, problem: Problem, headers: Mapping[str, str] | N
     return JsonResponse({"error": problem.model_dump()}, status, headers)
 
 
+def _location(detail: validation.Detail, body: object) -> list[object]:
+    """The path in the request, without the `body` or `query` and the job's kind that FastAPI puts before it."""
+    path = [] if detail["type"] == "json_invalid" else list(detail["loc"][1:])
+    return path[1:] if isinstance(body, dict) and len(path) > 1 and path[0] == body.get("kind") else path
+
+
 def response_to(error: Exception) -> JsonResponse:
     if isinstance(error.__cause__, LorewrightError):
         error = error.__cause__  # FastAPI wraps whatever goes wrong while it reads a body
@@ -36,10 +43,8 @@ def response_to(error: Exception) -> JsonResponse:
             status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
             return error_response(status, error.problem)
         case RequestValidationError():
-            # Locations and reasons only: the rejected value may be a key.
-            details = (f"{'.'.join(map(str, d['loc'][1:] or d['loc']))}: {d['msg']}" for d in error.errors()[:5])
-            hint = "/docs describes every request."
-            return error_response(422, Problem(code="bad_request", message="; ".join(details), hint=hint))
+            fields = validation.fields_in([each | {"loc": _location(each, error.body)} for each in error.errors()])
+            return error_response(422, Problem(code="bad_request", message=validation.sentence(fields), fields=fields))
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return error_response(error.status_code, Problem(code=code, message=error.detail), error.headers)

@@ -17,18 +17,19 @@ from api.errors import error_response, response_to
 from lorewright import limits
 from lorewright.db import workspaces
 from lorewright.db.database import Tx
-from lorewright.errors import Problem, TooLarge
+from lorewright.errors import FieldProblem, Problem, TooLarge
 from worker.engine.engine import Engine
 
 _UNAUTHORISED = Problem(
     code="unauthorized",
     message="The token is missing, wrong or revoked.",
-    hint="Send `Authorization: Bearer TOKEN`. `lorewright up` prints the token; `lorewright token create` makes more.",
+    hint="Use the pairing link that Lorewright prints when it starts.",
+    fields=[FieldProblem(path="Authorization", message="must be a header that holds `Bearer` and the token")],
 )
 _STOPPING = Problem(
     code="shutting_down",
     message="Lorewright stopped before it had answered.",
-    hint="Ask again when it is back. An Idempotency-Key keeps a job from being accepted twice.",
+    hint="Try again when it is back. A job may have been accepted, so look under Jobs first.",
 )
 
 

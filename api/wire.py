@@ -21,7 +21,7 @@ T = TypeVar("T")
 def _decoded(segment: str) -> str:
     name = unquote(segment)
     if "\0" in name or len(name) > limits.NAME_LENGTH:
-        raise ValueError(f"a name has at most {limits.NAME_LENGTH} characters, and no NUL")
+        raise ValueError(f"can have at most {limits.NAME_LENGTH} characters, all of them ordinary ones")
     return name
 
 

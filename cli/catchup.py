@@ -19,12 +19,13 @@ from lorewright.books.entry_fields import EntryKind, is_excerpt, kind_of
 from lorewright.chats.alignment import shared_message_count
 from lorewright.chats.messages import Line
 from lorewright.config import Config
-from lorewright.errors import Conflict, Invalid, LorewrightError, describe
+from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.formats.chat_file import read_chat
 from lorewright.formats.lorebook_file import read_lorebook
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
 from lorewright.jsontext import JsonObject
 from lorewright.llm.profile import Profile, ProviderName
+from lorewright.validation import describe
 
 app = typer.Typer()
 

@@ -27,6 +27,8 @@ def report(problem: Problem) -> None:
     say(f"Error: {problem.message} [{problem.code}]", style="red", console=err)
     if problem.hint:
         say(problem.hint, console=err)
+    for field in problem.fields:
+        say(f"  {field.path}: {field.message}", console=err)
 
 
 def print_json(value: Any) -> None:

@@ -31,7 +31,7 @@ def find(tx: Tx, name: str) -> Book | None:
 def get(tx: Tx, name: str) -> Book:
     if book := find(tx, name):
         return book
-    raise NotFound("book_not_found", f"There is no book {name!r}.", "Send its file with PUT /v1/books/{book} first.")
+    raise NotFound("book_not_found", f"There is no book {name!r}.", "Import its file first, or choose another book.")
 
 
 def every(tx: Tx) -> list[Book]:
@@ -90,7 +90,7 @@ def bind(tx: Tx, chat: Chat, book: Book | None) -> None:
 
 
 def no_book() -> NotFound:
-    hint = "Choose a book, or turn on auto_create_book, which works outside Manual Mode."
+    hint = "Choose a book, or turn on “Create a book when a chat has none”, which works outside Manual Mode."
     return NotFound("book_missing", "This chat has no Memory Book.", hint)
 
 

@@ -75,7 +75,7 @@ def resolve(tx: Tx, reference: Reference) -> JsonObject | Problem:
 def _missing_entry(reference: Reference, reason: str, remedy: str) -> Problem:
     return Problem(
         code="context_entry_missing",
-        message=f"Entry {reference.uid} of {reference.book!r} is left out of the additional context: {reason}.",
+        message=f"An entry of {reference.book!r} is left out of the additional context: {reason}.",
         hint=f"{remedy}, or remove this one from the Context Setting.",
     )
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import aliased
 
 from lorewright.batches import batches
 from lorewright.books import lineage
-from lorewright.books.entry_fields import EntryKind, content_hash
+from lorewright.books.entry_fields import EntryKind, content_hash, title_of
 from lorewright.books.entry_sources import SOURCE_MESSAGE
 from lorewright.chats import chats
 from lorewright.chats.sources import Staleness, spread_staleness
@@ -129,18 +129,22 @@ def _stale(
     # A private entry belongs to its memory, but was not written from the memory's text.
     has_changed = (source.hash != EntrySource.hash) & (Entry.kind != EntryKind.PRIVATE)
     links = (
-        select(Entry.id, source.id, source.uid, source.deleted, has_changed, entries)
+        select(Entry.id, source.id, source.deleted, has_changed, entries)
         .join(EntrySource, EntrySource.entry_id == Entry.id)
         .join(source, source.id == EntrySource.source_id)
         .join(Book, Book.id == Entry.book_id)
         .where(Book.workspace_id == tx.workspace.id, ~Entry.deleted)
     )
-    for entry_id, source_id, uid, deleted, changed, in_scope in tx.session.execute(links):
+    for entry_id, source_id, deleted, changed, in_scope in tx.session.execute(links):
         built_on[source_id].append(entry_id)
-        if in_scope and deleted:
-            stale.setdefault(entry_id, Staleness("entry_deleted", f"Its source, entry {uid}, was deleted."))
-        elif in_scope and changed:
-            stale.setdefault(entry_id, Staleness("entry_changed", f"Its source, entry {uid}, has changed."))
+        if in_scope and (deleted or changed) and entry_id not in stale:
+            title = title_of(tx.session.get_one(Entry, source_id).data)
+            name = f"Its source {title!r}" if title else "One of its sources"
+            stale[entry_id] = (
+                Staleness("entry_deleted", f"{name} was deleted.")
+                if deleted
+                else Staleness("entry_changed", f"{name} has changed.")
+            )
     return spread_staleness(stale, built_on)
 
 

@@ -47,7 +47,7 @@ def find(tx: Tx, book: Book, uid: int) -> Entry | None:
 def get(tx: Tx, book: Book, uid: int, *, even_deleted: bool = False) -> Entry:
     entry = find(tx, book, uid)
     if entry is None or (entry.deleted and not even_deleted):
-        raise NotFound("entry_not_found", f"The book {book.name!r} has no entry {uid}.")
+        raise NotFound("entry_not_found", f"The book {book.name!r} has no such entry.")
     return entry
 
 
@@ -92,7 +92,7 @@ def revisions(tx: Tx, entry: Entry) -> list[EntryRevision]:
 def get_revision(tx: Tx, entry: Entry, number: int) -> EntryRevision:
     if revision := tx.session.get(EntryRevision, (entry.id, number)):
         return revision
-    raise NotFound("revision_not_found", f"Entry {entry.uid} has no revision {number}.")
+    raise NotFound("revision_not_found", f"{fields.title_of(entry.data)!r} has no such version.")
 
 
 def revision_at(tx: Tx, entry: Entry, number: int) -> EntryRevision | None:

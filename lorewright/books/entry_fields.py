@@ -67,7 +67,7 @@ class MemoryDraft(BaseModel, extra="forbid"):
     def _require_keywords(cls, keywords: list[str], info: ValidationInfo) -> list[str]:
         """Only a review is refused: a stored draft without keywords must still open, so that they can be added."""
         if not keywords and info.context and info.context.get("reviewed"):
-            raise ValueError("a memory needs at least one keyword, or nothing would bring it into a prompt")
+            raise ValueError("cannot be empty, or nothing would bring the memory into a prompt")
         return keywords
 
 

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from lorewright.books import coverage, entries, entry_sources
 from lorewright.books.consolidation import tiers
-from lorewright.books.entry_fields import TRACKER_SNAPSHOT, EntryKind, chat_named_by, source_uids, span_named_by
+from lorewright.books.entry_fields import (
+    TRACKER_SNAPSHOT,
+    EntryKind,
+    chat_named_by,
+    source_uids,
+    span_named_by,
+    title_of,
+)
 from lorewright.books.trackers.side_prompt_library import SIDE_PROMPTS
 from lorewright.books.trackers.side_prompts import SidePrompt
 from lorewright.chats.sources import Staleness
@@ -24,7 +31,7 @@ def obstacle(tx: Tx, entry: Entry, chat: Chat | None = None) -> LorewrightError 
     """
     try:
         if entry.kind in (EntryKind.LORE, EntryKind.CLIP):
-            hint = "A topical clip is rebuilt by a topical_clip job." if entry.kind == EntryKind.CLIP else ""
+            hint = "A Topical Clip is updated under Topical Clips." if entry.kind == EntryKind.CLIP else ""
             raise Invalid("not_regenerable", "Only a memory, a summary or a tracker can be regenerated.", hint)
         if entry.kind == EntryKind.PRIVATE:
             raise Invalid("not_regenerable", "A private entry is written with its memory.", "Regenerate the memory.")
@@ -61,17 +68,17 @@ def unretired_sources(tx: Tx, summary: Entry) -> list[Entry]:
 
 def _require_parts(tx: Tx, summary: Entry) -> None:
     parts = entry_sources.parts_of(tx, summary)
-    if deleted := [part.uid for part in parts if part.deleted]:
+    if deleted := [title_of(part.data) for part in parts if part.deleted]:
         hint = "Restore that entry, or confirm the summary to let go of it."
-        raise Invalid("source_missing", f"Its source, entry {deleted[0]}, was deleted.", hint)
+        raise Invalid("source_missing", f"Its source {deleted[0]!r} was deleted.", hint)
     if not parts:
         raise Invalid("source_missing", "It names no sources that are in the book.", "Consolidate them anew.")
     named = {uid: entries.find(tx, summary.book, uid) for uid in source_uids(summary.data)}
-    for uid, part in (named | {part.uid: part for part in parts}).items():
+    for part in (named | {part.uid: part for part in parts}).values():
         if part is None:
-            raise Invalid("source_missing", f"Its source, entry {uid}, is not in the book.", "Import that entry.")
+            raise Invalid("source_missing", "One of its sources is not in the book.", "Import that entry.")
         if not part.deleted and part.tier != (summary.tier or 0) - 1:
-            raise Invalid("source_wrong_tier", f"Its source, entry {uid}, is not one tier below it.")
+            raise Invalid("source_wrong_tier", f"Its source {title_of(part.data)!r} is not one level below it.")
 
 
 def _require_range(tx: Tx, entry: Entry, chat: Chat | None) -> None:

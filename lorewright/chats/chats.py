@@ -48,7 +48,7 @@ def find(tx: Tx, name: str) -> Chat | None:
 def get(tx: Tx, name: str) -> Chat:
     if chat := find(tx, name):
         return chat
-    raise NotFound("chat_not_found", f"There is no chat {name!r}.", "Send its file with PUT /v1/chats/{chat} first.")
+    raise NotFound("chat_not_found", f"There is no chat {name!r}.", "Open it in SillyTavern, or import its file.")
 
 
 def with_key(tx: Tx, key: str) -> Chat | None:
@@ -75,7 +75,7 @@ def find_by_any_name(tx: Tx, name: str) -> Chat | None:
 
 def require_free(tx: Tx, name: str) -> None:
     if find(tx, name):
-        raise Conflict("chat_exists", f"There is already a chat {name!r}.", "Choose another id.")
+        raise Conflict("chat_exists", f"There is already a chat {name!r}.", "Choose another name.")
 
 
 def create(tx: Tx, name: str, header: JsonObject | None) -> Chat:

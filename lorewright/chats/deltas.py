@@ -62,7 +62,7 @@ def replacement(tx: Tx, chat: Chat, base_revision: int, changes: Sequence[Messag
 
 
 def out_of_step(message: str) -> Conflict:
-    return Conflict("resync_needed", message, "Send the whole chat with PUT /v1/chats/{chat}.")
+    return Conflict("resync_needed", message, "The whole chat has to be sent again.")
 
 
 def _apply_one(slots: list[Slot], change: MessageChange, start: int, where: str) -> None:

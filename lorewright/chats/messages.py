@@ -204,7 +204,7 @@ def checked_line(record: Any, where: str) -> Line:
     if not isinstance(record, dict) or not isinstance(record.get("mes", 0), str | None):
         raise Invalid(
             "broken_line",
-            f'{where} is not a chat message: it has no "mes" text.',
+            f"{where} is not a chat message: it has no text.",
             "Repair or remove it. Nothing was imported.",
         )
     line = Line(record)

@@ -14,7 +14,7 @@ from lorewright.chats.edits import Edits, SpeakerRename
 from lorewright.chats.messages import Line, check_length, is_reply
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
-from lorewright.errors import Conflict
+from lorewright.errors import Conflict, FieldProblem
 from lorewright.jsontext import JsonObject, digest
 from lorewright.ranges import Span
 
@@ -140,7 +140,8 @@ def _refuse_to_lose_most(chat: Chat, old: Sequence[KnownMessage], slots: Sequenc
         raise Conflict(
             "would_lose_messages",
             f"This would drop {lost:,} of the chat's {total:,} messages.",
-            "SillyTavern sometimes saves a chat without its messages. If you mean it, repeat with force=true.",
+            "SillyTavern sometimes saves a chat without its messages. If you meant to delete them, confirm it.",
+            [FieldProblem(path="force", message="accepts the loss")],
         )
 
 

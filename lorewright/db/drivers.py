@@ -90,7 +90,7 @@ def postgres(url: URL) -> Engine:
     try:
         engine = create_engine(url, connect_args={"connect_timeout": 10}, max_overflow=10, **_POOL)
     except ImportError:
-        hint = "Install Lorewright with its `postgres` extra."
+        hint = "Install Lorewright with its “postgres” extra."
         raise Invalid("bad_config", "The PostgreSQL driver is not installed.", hint) from None
 
     @event.listens_for(engine, "connect")

@@ -104,7 +104,9 @@ def _plain_text(text: str) -> Iterator[tuple[str, Any]]:
     if len(without_fields := speakers - _panel_labels(names, paragraphs)) > 1:
         speakers = without_fields
     if names[0] is None or sum(turns[name] for name in speakers | {names[0]}) < 2:
-        raise _not_a_chat("The file is not a SillyTavern chat: it holds neither JSON lines nor `Name: text` turns.")
+        raise _not_a_chat(
+            "The file is not a SillyTavern chat: it holds neither JSON lines nor turns such as “Name: text”."
+        )
     messages: list[tuple[str, list[str]]] = []
     for name, paragraph in zip(names, paragraphs, strict=True):
         if name and (name in speakers or not messages):

@@ -51,13 +51,13 @@ def _converted(entries: list[Any], convert: Callable[[JsonObject, int], JsonObje
 def _from_list(entry: JsonObject, index: int) -> JsonObject:
     """A listed entry is a card's or SillyTavern's own. One in an unknown format must not arrive without its text."""
     if entry and entry.keys().isdisjoint(("content", "uid", "insertion_order")):
-        raise _not_a_lorebook(f'Entry {index} has no "content", so the file is in a format that Lorewright lacks.')
+        raise _not_a_lorebook(f"Item {index} in the file has no text, so it is in a format that Lorewright lacks.")
     return foreign_entries.from_card(entry, index) if "keys" in entry or "insertion_order" in entry else entry
 
 
 def _checked(entry: Any, key: object) -> JsonObject:
     if not isinstance(entry, dict):
-        raise _not_a_lorebook(f"Entry {str(key)[:40]!r} is not an object.")
+        raise _not_a_lorebook(f"The item {str(key)[:40]!r} in the file is not an entry.")
     return entry
 
 

@@ -23,7 +23,7 @@ def context_setting(key: str, name: str, references: list[Any]) -> Item:
     for number, reference in enumerate(map(object_at, references), 1):
         book, uid = as_name(reference.get("lorebookName")), as_index(reference.get("uid"))
         if book is None or uid is None:
-            item.losses.append(f"entry {number} lacks its lorebookName or uid, and is left out.")
+            item.losses.append(f"reference {number} does not say which book and entry it means, and is left out.")
         else:
             item.fields["entries"].append({"book": book, "uid": uid})
     return item

@@ -84,7 +84,7 @@ def _read_connection(profile: Item, theirs: JsonObject, sillytavern_url: str) ->
             fields["preset"] = preset
         if api != _CURRENT and not saved_connection:
             profile.losses.append(
-                f"it used {api!r}, and now follows SillyTavern's current connection. Give it a connection_profile."
+                f"it used {api!r}, and now follows SillyTavern's current connection. Choose its “Connection profile”."
             )
     if api != _CURRENT and connection.get("temperature") is not None:
         fields["temperature"] = connection["temperature"]

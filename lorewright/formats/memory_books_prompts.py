@@ -39,7 +39,7 @@ class PromptFile:
             item.fields["text"] = _respelt(text, self.our_placeholders)
             item.refusal = _RESERVED.get(key) if isinstance(theirs, dict) else NOT_AN_OBJECT
             if key == document.get(_DEFAULT) and self.our_key(key) != "default":
-                item.losses.append("it was the default there. Choose it in the consolidation.prompt setting.")
+                item.losses.append("it was the default there. Choose it under Consolidation.")
             items.append(item)
         return items
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from lorewright import validation
 from lorewright.documented import Documented
-from lorewright.errors import Invalid, describe
 from lorewright.jsontext import JsonObject, as_index, merge_patch, object_at
 from lorewright.library.remember import implied
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
@@ -206,4 +206,4 @@ class CommonSettings(BaseModel, extra="ignore"):
         try:
             return cls.model_validate(merge_patch(beneath, chosen))
         except ValidationError as error:
-            raise Invalid("bad_settings", f"These settings cannot be used: {describe(error)}.") from None
+            raise validation.invalid("bad_settings", "These settings cannot be used", error) from None

@@ -7,7 +7,7 @@ from lorewright.chats import chats
 from lorewright.chats.sources import MessageHashes
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
-from lorewright.errors import Conflict, Invalid, NotFound
+from lorewright.errors import Conflict, FieldProblem, Invalid, NotFound
 from lorewright.jsontext import JsonObject, merge_patch, patch_between
 from lorewright.lazy import cached_property
 from lorewright.living import cues, loading
@@ -46,7 +46,7 @@ class FactEditor(loading.ChatContext):
 
     def add(self, tier: Tier, data: JsonObject, character: str | None = None, sources: Span | None = None) -> str:
         if not tier.editable:
-            raise Invalid("bad_fact", f"The tier {tier} cannot be added to here.")
+            raise Invalid("bad_fact", f"Nothing can be added to “{tier.label}” here.")
         defaults = ({"type": tier.default_type} if tier.types else {}) | tier.defaults
         if tier is PROFILES:
             defaults["subject"] = self.stores.chosen(character).name
@@ -66,7 +66,7 @@ class FactEditor(loading.ChatContext):
     def edit(self, fact: Fact, patch: JsonObject) -> str:
         """Apply the patch and return the fact's id. An id that is based on a name changes with the name."""
         if not fact.tier.editable:
-            raise Invalid("bad_fact", f"An item of the tier {fact.tier} cannot be edited here.")
+            raise Invalid("bad_fact", f"An item of “{fact.tier.label}” cannot be edited here.")
         content = fact.tier.checked(merge_patch(fact.content.model_dump(), patch))
         self._check_change(fact, content)
         if content.text != fact.content.text and fact.tier.shape is Shape.SENTENCES:
@@ -178,14 +178,17 @@ class FactEditor(loading.ChatContext):
         """Reject changes to `extra`, which jobs trust, and bad links, which would silently retire a fact."""
         old = fact.content if fact else Content()
         if new.extra != old.extra:
-            raise Invalid("bad_fact", "`extra` is Lorewright's own bookkeeping, and cannot be changed.")
+            fields = [FieldProblem(path="extra", message="cannot be changed")]
+            raise Invalid("bad_fact", "Lorewright's own notes on a fact cannot be changed.", fields=fields)
         for link in ("replaces", "contradicts", "merges"):
             for id_ in sorted(set(getattr(new, link)) - set(getattr(old, link))):
                 other = self.known.facts.get(id_)
                 if other is None or not other.tier.editable or (fact and id_ == fact.id):
-                    raise Invalid("bad_fact", f"`{link}` names {id_!r}, which is not another fact of this chat.")
+                    fields = [FieldProblem(path=link, message=f"names {id_!r}, which is not another fact")]
+                    raise Invalid("bad_fact", "A fact can be linked only to another of this chat.", fields=fields)
                 if link == "merges" and (other.status == "deleted" or (fact and other.first.order > fact.first.order)):
-                    raise Invalid("bad_fact", f"`merges` names {id_!r}, which is deleted or newer than this fact.")
+                    fields = [FieldProblem(path=link, message=f"names {id_!r}, which is deleted or newer")]
+                    raise Invalid("bad_fact", "A fact cannot take in a deleted or newer one.", fields=fields)
 
     def _delete_record(self, entity: Entity) -> None:
         """Mark the entity's record deleted. An entity that was only mentioned gets a record first."""

@@ -11,6 +11,7 @@ from lorewright.jsontext import JsonObject, digest
 from lorewright.llm import body_secrets
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
 from lorewright.text.strings import Name
+from lorewright.validation import FieldError
 
 _USUAL_REPLY_TOKENS = 4000
 _ONLY_FOR = {
@@ -46,7 +47,9 @@ def _checked_address(address: str) -> str:
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
         raise ValueError("must be an http:// or https:// address")
     if url.userinfo or url.query or url.fragment:
-        raise ValueError("must not hold a password or a query, because it is shown and logged; use api_key")
+        raise ValueError(
+            "must not hold a password or a query, because it is shown and logged; a key goes under “API key”"
+        )
     return address.strip().rstrip("/")
 
 
@@ -60,15 +63,15 @@ def _checked_key(key: SecretStr) -> SecretStr:
 def _checked_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
     """Validate the headers. Errors never quote a header's name, since a key may have been pasted there."""
     if not all(map(_HEADER_NAME.fullmatch, headers)):
-        raise ValueError("a header's name must be one word, such as X-Api-Key")
+        raise ValueError("must have names of one word, such as X-Api-Key")
     if own := _OWN_HEADERS & {name.lower() for name in headers}:
-        raise ValueError(f"{min(own)} is set by Lorewright")
+        raise ValueError(f"cannot hold {min(own)}, which Lorewright sets")
     return {name.lower(): _checked_key(value) for name, value in headers.items()}
 
 
 def _checked_body(body: JsonObject) -> JsonObject:
     if own := _OWN_BODY_FIELDS & body.keys():
-        raise ValueError(f"{min(own)} is set by Lorewright")
+        raise ValueError(f"cannot hold {min(own)}, which Lorewright sets")
     if len(jsontext.encode(body)) > _LARGEST_EXTRA_BODY:
         raise ValueError(f"is larger than {_LARGEST_EXTRA_BODY} bytes")
     return body
@@ -139,14 +142,14 @@ class ProfileFields(BaseModel, extra="forbid"):
     def _suits_the_provider(self) -> Self:
         if self.provider == "tab":
             if stray := [field for field in _CHOSEN_IN_THE_TAB if getattr(self, field)]:
-                raise ValueError(f"{stray[0]} is not for the tab provider, which takes it from SillyTavern")
+                raise FieldError(stray[0], "is not for the tab provider, which takes it from SillyTavern")
         elif not self.base_url:
-            raise ValueError("base_url is required")
+            raise FieldError("base_url", "is required")
         elif not self.model and self.provider != "sillytavern":
-            raise ValueError("model is required")
+            raise FieldError("model", "is required")
         for field, providers in _ONLY_FOR.items():
             if getattr(self, field) and self.provider not in providers:
-                raise ValueError(f"{field} is only for the {' or '.join(providers)} provider")
+                raise FieldError(field, f"is only for the {' or '.join(providers)} provider")
         return self
 
 

@@ -55,7 +55,7 @@ def retry(
 def skip(tx: Tx, job: Job, profile: str | None = None, *, usual: UsualProfile) -> None:
     """Give up one child job and let its parent go on. The messages that the child would have covered become a gap."""
     if job.state not in jobs.STOPPED:
-        raise Conflict("job_not_stopped", f"The job is {job.state}; only a stopped job can be skipped.")
+        raise Conflict("job_not_stopped", "Only a job that has stopped can be skipped.")
     cancel(tx, job)
     dismiss(tx, job)
     parent = next(jobs.ancestors(tx, job), None)
@@ -97,7 +97,7 @@ def amend(job: Job, params: JsonObject) -> None:
 
 def require_review(job: Job) -> None:
     if job.state != JobState.NEEDS_REVIEW:
-        raise Conflict("not_in_review", f"The job is {job.state}, so it has no draft to review.")
+        raise Conflict("not_in_review", "This job has no draft to review.", "It may have been reviewed already.")
 
 
 def _drop_draft(tx: Tx, job: Job) -> None:

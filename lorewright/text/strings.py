@@ -66,3 +66,8 @@ def new_book_name(template: str, values: Mapping[str, str], taken: Container[str
     name = name[:_BOOK_NAME_LENGTH].strip(" .") or "Memories"
     candidates = (name if n == 1 else f"{name} {n}" for n in count(1))
     return next(candidate for candidate in candidates if candidate.casefold() not in taken)
+
+
+def counted(number: int, noun: str) -> str:
+    """Return "1 source" or "1,200 sources"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

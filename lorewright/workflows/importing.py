@@ -12,7 +12,7 @@ from lorewright.books.entry_fields import LorebookFile, content_of, wording_of
 from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.db.tables import Book, Chat, Entry, EntryRevision
-from lorewright.errors import Invalid, Problem, describe
+from lorewright.errors import FieldProblem, Invalid, Problem
 from lorewright.formats import memory_books_chat, smart_memory
 from lorewright.formats.any_file import FileContents, FileType
 from lorewright.formats.chat_file import ChatFile
@@ -25,6 +25,7 @@ from lorewright.library.chat_settings import patch_settings
 from lorewright.library.documents import free_key, is_variant_of
 from lorewright.library.regex_scripts import RegexScript
 from lorewright.text.strings import new_book_name
+from lorewright.validation import describe
 from lorewright.workflows import chat_files
 from lorewright.workflows import smart_memory_import as living
 from lorewright.workflows.item_collections import COLLECTIONS
@@ -90,7 +91,8 @@ def import_chat_state(tx: Tx, chat: Chat) -> ImportReport:
 
 def _required(name: str | None) -> str:
     if not name:
-        raise Invalid("name_missing", "A chat or a lorebook goes by its file's name.", "Send it as ?name=.")
+        fields = [FieldProblem(path="name", message="is needed")]
+        raise Invalid("name_missing", "A chat or a lorebook goes by its file's name.", "Give it a name.", fields)
     return name
 
 
@@ -130,7 +132,9 @@ class _Import:
         if key != name:
             self.report.items[-1] = Imported(type="book", key=key, name=name, outcome="renamed")
             message = f"There is a different book named {name!r}, so the card's book is stored as {key!r}."
-            self._warn("book_kept_apart", message, "To update that book from the card, import it with --name.")
+            self._warn(
+                "book_kept_apart", message, "To update that book from the card, import it under that book's name."
+            )
 
     def import_chat(self, name: str, file: ChatFile, force: bool) -> None:
         known = chats.find(self.tx, name)

@@ -8,7 +8,7 @@ from lorewright.books.entries import HOUSEKEEPING, EntryWriter
 from lorewright.books.entry_fields import EntryKind, title_of, wording_of
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Entry, EntryRevision, Job, JobState
-from lorewright.errors import Conflict
+from lorewright.errors import Conflict, FieldProblem
 from lorewright.living import following
 from lorewright.queue import jobs, reuse
 from lorewright.workflows import redacting
@@ -71,7 +71,8 @@ def _revert(tx: Tx, first: EntryRevision, job_ids: set[str], force: bool) -> Ent
         raise Conflict(
             "undo_conflict",
             f"{title_of(entry.data)!r} {why}, so nothing was undone.",
-            "Undo with force=true; the later text stays in the entry's history.",
+            "You can undo it anyway. The later text then stays in the entry's history.",
+            [FieldProblem(path="force", message="undoes it anyway")],
         )
     if before:
         EntryWriter(tx).restore(entry, before)

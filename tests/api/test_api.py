@@ -114,7 +114,7 @@ def test_a_name_is_any_text(either_api, name):
 )
 def test_a_bad_request_gets_the_usual_error_shape(api, method, path, body, code):
     assert api.refused(method, path, body) == code
-    assert api.last_error.keys() == {"code", "message", "hint", "status"}
+    assert api.last_error.keys() - {"fields"} == {"code", "message", "hint", "status"}
 
 
 def test_an_oversized_request_is_refused_before_it_is_read(api, embedded):

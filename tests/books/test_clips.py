@@ -95,5 +95,5 @@ def test_bad_clippings_are_refused_by_name(api):
         assert api.refused("POST", CLIPS, clipping) == code
     for field, value in [("title", "a === b"), ("title", "a\nb"), ("title", "[STMB Clip]"), ("text", " ")]:
         api.refused("POST", CLIPS, {"title": "Fine", "text": "x", field: value})
-        assert field in api.last_error["message"]
+        assert [each["path"] for each in api.last_error["fields"]] == [field]
     assert api.entries() == before

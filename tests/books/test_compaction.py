@@ -48,6 +48,7 @@ def test_the_draft_warns_of_what_it_lost_and_of_saving_nothing(api, model, clip)
         "The draft has lost the macro {{user}}.",
         "The draft has lost the wrappers === Debts ===, === END Debts ===.",
     ]
+    api.act(api.items("/jobs", state="needs_review")[0], "review", {"decision": "reject"})
     assert codes(draft(api, model, clip["content"])) == ["not_shorter"]
 
 

@@ -64,7 +64,7 @@ def test_a_profile_is_tested_and_its_key_is_kept_but_never_shown(panel, api, mod
         for label, text in {"Name": MARKUP, "Address": "ferry", "Model": "scripted", "API key": "sk-salt"}.items():
             type_into(form, label, text)
         box(form, "Model").press("Enter")
-        expect(form.get_by_role("alert")).to_contain_text("“Address”: must be an http")
+        expect(form.get_by_role("alert")).to_contain_text("“Address” must be an http")
         type_into(form, "Address", model.url)
 
     model.answers(fails(401, "That key is not known."))

@@ -166,8 +166,8 @@ def test_the_profiles_test_needs_a_tab_and_goes_through_it(api):
 
 def test_a_tab_profile_has_no_address_and_every_other_needs_one(api, model):
     for profile, words in [
-        ({"provider": "tab", "base_url": model.url}, "base_url is not for the tab provider"),
-        ({"provider": "ollama", "model": "any"}, "base_url is required"),
+        ({"provider": "tab", "base_url": model.url}, "“Address” is not for the tab provider"),
+        ({"provider": "ollama", "model": "any"}, "“Address” is required"),
         ({"base_url": model.url, "model": "any", "webllm": True}, "only for the tab provider"),
     ]:
         api.refused("PUT", "/profiles/bad", profile)

@@ -35,7 +35,7 @@ class Target:
         """Whether the request or a job that it starts does. A refusal must have the usual shape."""
         response = request.send(self.api, self.model)
         if response.is_client_error:
-            assert response.json()["error"].keys() == {"code", "message", "hint"}
+            assert response.json()["error"].keys() - {"fields"} == {"code", "message", "hint"}
         self._written |= request.method != "GET" and response.is_success
         started = [id_ for _, id_ in self.api.messages]
         self.api.work()

@@ -94,7 +94,7 @@ def test_a_planted_key_reaches_its_provider_and_nothing_else(installation, redis
 )
 def test_a_field_that_cannot_work_is_refused_by_name(api, model, fields):
     assert api.refused("PUT", "/profiles/main", {"base_url": model.url, "model": "m"} | fields) == "bad_request"
-    assert next(iter(fields)) in api.last_error["message"]
+    assert next(iter(fields)) in api.last_error["fields"][0]["path"]
 
 
 def test_headers_are_kept_like_a_key(api, model):

@@ -8,7 +8,7 @@
  * @property {Record<string, string>} [headers]
  * @property {number} [timeout] In milliseconds.
  *
- * @typedef {{code: string, message: string, hint?: string | null}} Problem
+ * @typedef {{code: string, message: string, hint?: string | null, fields?: {path: string, message: string}[]}} Problem
  */
 
 const TIMEOUT = 120_000;
@@ -19,11 +19,12 @@ export class ApiError extends Error {
    * @param {Problem} problem
    * @param {number} [status] 0 when there was no answer.
    */
-  constructor({ code, message, hint }, status = 0) {
+  constructor({ code, message, hint, fields }, status = 0) {
     super(message);
     this.name = "ApiError";
     this.code = code;
     this.hint = hint ?? null;
+    this.fields = fields ?? [];
     this.status = status;
   }
 }

@@ -5,9 +5,10 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from lorewright import validation
 from lorewright.db.database import Tx
 from lorewright.db.tables import Job, JobState
-from lorewright.errors import Invalid, LorewrightError, NeedsApproval, describe
+from lorewright.errors import LorewrightError, NeedsApproval
 from lorewright.jsontext import JsonObject
 from lorewright.queue import controls, jobs, lanes, lifecycle
 from lorewright.ranges import Span
@@ -113,7 +114,7 @@ def _edited(job: Job, draft: JsonObject | None) -> ChangeSet:
     try:
         return KINDS[job.kind].changes.model_validate(stored, context={"reviewed": True})
     except ValidationError as error:
-        raise Invalid("bad_draft", f"This draft cannot be saved: {describe(error)}.") from None
+        raise validation.invalid("bad_draft", "This draft cannot be saved", error) from None
 
 
 def _save(tx: Tx, job: Job, changes: ChangeSet) -> None:

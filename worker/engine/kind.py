@@ -134,13 +134,13 @@ class Preflight(BaseModel):
                 "context_overflow",
                 f"The prompt for {subject} is about {calibrated:,} tokens. With {room or model.profile.reply_tokens:,} "
                 f"for the reply, that is more than the model's {model.profile.context_tokens:,}.",
-                "Send less at once, lower the profile's max_tokens, or give the model a larger context.",
+                "Send less at once, lower the profile's “Longest reply in tokens”, or give the model a larger context.",
             )
         if prompt_tokens > (threshold := request.settings.token_threshold):
             self.block(
                 "token_threshold",
                 f"The prompt for {subject} is about {prompt_tokens:,} tokens, over the threshold of {threshold:,}.",
-                "Send less at once, or raise the token_threshold setting.",
+                "Send less at once, or raise “Most tokens in one call” under Memory style.",
             )
 
 

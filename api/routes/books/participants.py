@@ -53,7 +53,9 @@ def _participants(request: Request[memory.MemoryParams]) -> ParticipantsView:
 def _memory_job(tx: Tx, job_id: str) -> Job:
     job = jobs.get(tx, job_id)
     if job.kind != memory.KIND.name:
-        raise Conflict("no_participants", f"A {job.kind} job has no participants.", "Name one of its memory jobs.")
+        raise Conflict(
+            "no_participants", "Only a memory has participants.", "Open one of the memories that it started."
+        )
     return job
 
 
@@ -79,7 +81,7 @@ def confirm_participants(workspace: CurrentWorkspace, job_id: PathName, confirma
     with workspace.write() as tx:
         job = _memory_job(tx, job_id)
         if job.state not in jobs.STOPPED:
-            raise Conflict("job_not_stopped", f"The job is {job.state}, so its participants are settled.")
+            raise Conflict("job_not_stopped", "The job has not stopped, so its participants are settled.")
         controls.amend(job, confirmation.model_dump())
         ScenePlan(memory.KIND.request_for(tx, job)).require_known_participants()
         controls.retry(tx, job, usual=intake.usual_profile)

@@ -78,7 +78,7 @@ def choose_embeddings(workspace: CurrentWorkspace, choice: EmbeddingChoice) -> E
     another_model = choice.provider == "local" and choice.model not in ("", workspace.engine.config.embedding_model)
     if another_model and workspace.workspace_id != workspaces.DEFAULT_ID:
         message = "Only the installation's owner can choose which model runs on its machine."
-        raise Invalid("owner_only", message, "Leave `model` empty, or choose a server.")
+        raise Invalid("owner_only", message, "Leave “Model” empty, or choose a server.")
     with workspace.write() as tx:
         embedding_choice.put(tx, choice)
     return get_embeddings(workspace)

@@ -10,7 +10,7 @@ from lorewright.chats.messages import Message
 from lorewright.documented import Documented
 from lorewright.errors import Problem
 from lorewright.jsontext import as_index, object_at
-from lorewright.text.strings import well_formed
+from lorewright.text.strings import counted, well_formed
 
 _OUTLET = 7
 _TOLD = "Its text is in the prompt, as part of the story so far, so the entry is not inserted as well."
@@ -101,9 +101,7 @@ def _quoted(words: Sequence[object]) -> str:
 def _out_of_use(scan_input: ScanInput) -> Iterator[Problem]:
     entry = scan_input.entry
     if entry.book not in scan_input.active_books:
-        hint = (
-            "Bind it to the chat in SillyTavern. If it is a global, character or persona book, name it in active_books."
-        )
+        hint = "Bind it to the chat in SillyTavern, unless it is a global, character or persona book."
         yield _problem("book_not_bound", f"The book {entry.book!r} is not this chat's lorebook.", hint)
     if scan_input.retired:
         message = "It is switched off, because none of its story is in the chat any more."
@@ -122,8 +120,8 @@ def _filters(scan_input: ScanInput, entry: ScannedEntry) -> Iterator[Problem]:
     if scan_input.is_told(entry):
         message = "The story so far, above the chat history, already tells it whole."
         yield _problem("told_in_head", message, "Nothing needs changing. It activates as usual once that changes.")
-    if data.get("disable") and (summary := disabled_by(data)) is not None:
-        message = f"It was disabled in favour of its summary, entry {summary}."
+    if data.get("disable") and disabled_by(data) is not None:
+        message = "It was disabled in favour of a summary that was made from it."
         yield _problem("disabled", message, "Ask about the summary, or enable the entry again.")
     elif data.get("disable"):
         yield _problem("disabled", "It is disabled.", "Enable it.")
@@ -173,7 +171,7 @@ def _keyword_blocker(scan: Scan, entry: ScannedEntry, reports: list[KeywordRepor
         found = _quoted([report.keyword for report in reports if report.secondary and report.in_scan]) or "none"
         message = f"A keyword matches, but of its secondary keywords {_SECONDARY_RULES[entry.logic]} (found: {found})."
         return _problem("secondary_keywords", message, "Change the secondary keywords or their logic.")
-    message = f"None of its keywords is in the last {scan.matcher.depth(entry)} visible message(s)."
+    message = f"None of its keywords is in the last {counted(scan.matcher.depth(entry), 'visible message')}."
     hint = "Add a keyword that the story uses now, or make it constant."
     if seen := [(report.last_seen, report.keyword) for report in primary if report.last_seen is not None]:
         position, keyword = max(seen)

@@ -72,7 +72,9 @@ def plan(tx: Tx, chat: Chat, clipping: Clipping) -> ClipPlan:
     book = books.get(tx, clipping.book) if clipping.book else chat.book
     target = None if clipping.uid is None else get(tx, book_of(tx, chat, clipping.book), clipping.uid)
     if target is None and not (clipping.title and clipping.text):
-        raise Invalid("clip_incomplete", "A new clip needs a title and text.", "Give both, or the uid of a clip.")
+        raise Invalid(
+            "clip_incomplete", "A new clip needs a title and text.", "Enter both, or choose a clip to add to."
+        )
     if target and clipping.base_revision is not None and target.revision > clipping.base_revision:
         raise Conflict("entry_changed", "The clip has changed since its preview.", "Preview it again.")
     if book and clipping.title and (target is None or clipping.title != Clip.of(target.data).heading):
@@ -91,7 +93,7 @@ def save(tx: Tx, chat: Chat, planned: ClipPlan) -> Entry:
 
 def _require_free(tx: Tx, book: Book, heading: str, target: Entry | None) -> None:
     if (namesake := find_by_heading(tx, book, heading)) and namesake is not target:
-        hint = f"Add to it with uid {namesake.uid}, or choose another title."
+        hint = "Add to that clip, or choose another title."
         raise Conflict("clip_exists", f"There is already a clip {heading!r}.", hint)
 
 

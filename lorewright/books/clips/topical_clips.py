@@ -57,9 +57,11 @@ class ClipSources:
             ]
         else:
             wanted = [entry for entry in self.memories if entry.uid in chosen]
-            if unusable := set(chosen) - {entry.uid for entry in wanted}:
-                message = f"Entry {min(unusable)} of {self.book.name!r} is not a memory or a summary of this story."
-                raise Invalid("not_a_source", message, "Leave it out of sources.")
+            if set(chosen) - {entry.uid for entry in wanted}:
+                message = (
+                    f"One of the entries chosen from {self.book.name!r} is not a memory or a summary of this story."
+                )
+                raise Invalid("not_a_source", message, "Leave it out of the sources.")
         return [entry for entry in wanted if self.hashes.get(entry.id) != entry.hash]
 
     def snapshot(self, hashes: dict[int, str]) -> list[JsonObject]:

@@ -53,7 +53,7 @@ def _grouping_from(fields: JsonObject, batch: Sequence[int]) -> Grouping:
         if uids := [uid for uid in _uids_of(field(item, "member_ids", "members"), batch) if uid not in reasons]:
             summaries.append(SummaryDraft(**dict(text), uids=uids))
     if not summaries and (items or not reasons):
-        raise ModelFailure("reply_malformed", "The reply holds no summary whose member_ids name a source.")
+        raise ModelFailure("reply_malformed", "The reply holds no summary that names its sources.")
     return Grouping(sorted(summaries, key=lambda summary: batch.index(summary.uids[0])), reasons)
 
 

@@ -9,6 +9,7 @@ from lorewright.documented import Documented
 from lorewright.library.settings import PreviousMemories
 from lorewright.llm.memory_style import EntrySettings
 from lorewright.text.strings import Name
+from lorewright.validation import FieldError
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]
 
@@ -46,7 +47,7 @@ class SidePrompt(Documented, extra="forbid"):
     @model_validator(mode="after")
     def _names_its_fixed_context(self) -> "SidePrompt":
         if self.additional_context == "fixed" and self.context_setting is None:
-            raise ValueError("a fixed additional_context needs a context_setting")
+            raise FieldError("context_setting", "is needed when the additional context is fixed")
         return self
 
 

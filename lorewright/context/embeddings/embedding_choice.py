@@ -30,7 +30,7 @@ class EmbeddingChoice(Documented, extra="forbid"):
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
         if not (text.isascii() and text.isprintable()):
-            raise ValueError("a key has only ASCII letters, digits and signs")
+            raise ValueError("holds characters that no key has")
         return None if key is None else SecretStr(text)
 
     @model_validator(mode="after")

@@ -33,7 +33,7 @@ class LocalEmbedder(Embedder):
             return np.stack([self._model.embed(text) for text in texts])
         except ImportError as error:
             message = f"The local embedding model needs {error.name or 'a library'}, which cannot be loaded."
-            hint = "Install Lorewright's `embeddings` extra, or choose Ollama or an OpenAI-compatible server."
+            hint = "Install Lorewright with its “embeddings” extra, or choose Ollama or an OpenAI-compatible server."
             raise Unavailable("embeddings_not_installed", message, hint) from None
         except Unavailable:
             raise

@@ -19,9 +19,9 @@ _SHORTEST_WORTH_SPLITTING = 100
 # llama.cpp answers 500 to a text that is too long, and Ollama 400 or 500, not always with a reason.
 _MAY_MEAN_TOO_LONG = {400, 413, 422, 500}
 _HINTS = {
-    401: "Set a valid api_key for the embeddings.",
-    403: "Set a valid api_key for the embeddings.",
-    404: "Check the model's name and base_url. With Ollama, pull the model first.",
+    401: "Enter a valid “API key” for the embeddings.",
+    403: "Enter a valid “API key” for the embeddings.",
+    404: "Check the model's name and the “Address”. With Ollama, pull the model first.",
     429: "The server is limiting requests. Indexing goes on in a minute.",
 }
 
@@ -61,7 +61,7 @@ class RemoteEmbedder(Embedder):
             vectors = np.zeros(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             message = f"{self._url} did not answer with one vector for each text."
-            raise Unavailable("embeddings_malformed", message, "Check base_url; for most servers it ends in /v1.")
+            raise Unavailable("embeddings_malformed", message, "Check the “Address”; for most servers it ends in /v1.")
         return vectors
 
     def _rows(self, body: Any) -> Any:
@@ -74,7 +74,7 @@ class RemoteEmbedder(Embedder):
         try:
             return _transport().start(_transport().send("POST", self._url, headers, body), _SECONDS).result()
         except (ModelFailure, httpx.InvalidURL, ValueError, ExceptionGroup) as failure:
-            hint = "Start the embeddings server, or correct its base_url."
+            hint = "Start the embeddings server, or correct its “Address”."
             raise Unavailable("embeddings_unreachable", str(failure), hint) from None
 
 

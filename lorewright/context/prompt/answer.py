@@ -15,7 +15,7 @@ from lorewright.text.strings import Name
 BlockSlot = BlockName | Literal["unified"]
 
 REASONS = {
-    "always_on": "It is among the most valuable of its tier.",
+    "always_on": "It is among the most valuable of its kind.",
     "pinned": "You pinned it.",
     "story_so_far": "It tells of messages that have left the prompt.",
     "said": "The prompt says this already.",

@@ -8,8 +8,9 @@ from operator import attrgetter
 
 from pydantic import ValidationError
 
+from lorewright import validation
 from lorewright.chats.messages import Line
-from lorewright.errors import Invalid, describe
+from lorewright.errors import FieldProblem, Invalid
 from lorewright.jsontext import JsonObject, digest
 from lorewright.living.content import Content
 from lorewright.living.tiers.reply_items import ReplyPart
@@ -155,11 +156,13 @@ class Tier:
         try:
             content = Content.model_validate(data)
         except ValidationError as error:
-            raise Invalid("bad_fact", f"This cannot be remembered: {describe(error)}.") from None
+            raise validation.invalid("bad_fact", "This cannot be remembered", error) from None
         if lacking := [name for name in self.required if not getattr(content, name)]:
-            raise Invalid("bad_fact", f"An item of the tier {self} needs {' and '.join(lacking)}.")
+            fields = [FieldProblem(path=name, message="is needed") for name in lacking]
+            raise Invalid("bad_fact", validation.sentence(fields), fields=fields)
         if self.types and content.type not in self.types:
-            raise Invalid("bad_fact", f"The tier {self} has the types {', '.join(self.types)}, not {content.type!r}.")
+            fields = [FieldProblem(path="type", message=f"must be one of these: {', '.join(self.types)}")]
+            raise Invalid("bad_fact", validation.sentence(fields), fields=fields)
         if objection := self.objection(content):
             raise Invalid("bad_fact", objection)
         return content

@@ -135,7 +135,7 @@ def test_every_entry_of_a_real_book_gets_an_answer(api):
     reports = [api.get(PATH, uid=entry["uid"]) for entry in api.entries()]
     assert {report["book"] for report in reports} == {name}
     assert reports[7]["summary"] == "It is always active."
-    assert any("its summary, entry 8" in blocker["message"] for report in reports for blocker in report["blockers"])
+    assert any("in favour of a summary" in blocker["message"] for report in reports for blocker in report["blockers"])
 
 
 def test_a_runaway_regex_key_is_stopped_and_named(api):
@@ -152,4 +152,4 @@ def test_bad_questions_are_refused_and_an_empty_chat_is_answered(api):
     api.put_chat(3)
     assert api.refused("GET", PATH, uid=0, at=3) == "range_outside_chat"
     api.refused("GET", PATH, uid=0, scan_depth=-1)
-    assert "scan_depth" in api.last_error["message"]
+    assert "scan_depth" in api.last_error["fields"][0]["path"]

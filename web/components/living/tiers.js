@@ -19,7 +19,7 @@ const findTier = (name) => catalog().tiers.find((tier) => tier.name === name);
 /** @param {string} name */
 export function tierNamed(name) {
   const tier = findTier(name);
-  if (!tier) throw new Error(`This page does not know the tier “${name}” yet. Reload it.`);
+  if (!tier) throw new Error(`This page does not know the kind of memory “${name}” yet. Reload it.`);
   return tier;
 }
 

@@ -55,7 +55,7 @@ async function bookList(host) {
 async function importBook({ client }, file) {
   const book = stemOf(file);
   const exists = (await client.all("/books")).some(({ name, awaited }) => name === book && !awaited);
-  const message = `“${book}” is already here. The file's entries replace those with the same uid, whose text stays in their history.`;
+  const message = `“${book}” is already here. The file's entries replace their counterparts here, whose text stays in their history.`;
   if (exists && !(await confirmDialog({ title: "Update this book?", message, confirm: "Update" }))) return;
   await client.put(path`/books/${book}`, file);
   goTo("books", { book });

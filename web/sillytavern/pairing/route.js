@@ -85,7 +85,7 @@ export function diagnosis(service, page) {
       code: "loopback_address",
       message: `Nothing answers at ${service.host}. That address means this device, not the one that runs SillyTavern.`,
       hint:
-        "Install the relay plugin. Or start Lorewright with --host 0.0.0.0 and pair again, " +
+        "Install the relay plugin. Or open Lorewright to your network, as its manual shows, and pair again " +
         `with ${page.hostname} in place of ${service.hostname}.`,
     });
   }

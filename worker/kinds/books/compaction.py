@@ -118,11 +118,12 @@ class CompactionKind(Kind[CompactionParams]):
         if not check_book(report, request.chat, request.params.book):
             return
         entry = _target(request)
-        refuse_second_draft(request, self.name, entry)
         report.warnings += _side_effects(request, entry)
         with report.blocking():
             entries.require_writable(entry.book, entry)
             report.count_call(request, estimate_tokens(_prompt(request, entry)), repr(title_of(entry.data)))
+        if not report.problems:
+            refuse_second_draft(request, self.name, entry)
 
     def run(self, attempt: Attempt[CompactionParams]) -> Compacted:
         with attempt.read() as request:

@@ -31,7 +31,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.library.settings import SummaryTier
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Position
-from lorewright.text.strings import Name
+from lorewright.text.strings import Name, counted
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
@@ -80,8 +80,8 @@ class NewSummaries(StoryChanges):
         if self.draft is None:
             return self
         named = {uid for summary in self.draft.summaries for uid in summary.uids}
-        if unknown := named - self.read.keys():
-            raise ValueError(f"entry {min(unknown)} is not one of this job's sources")
+        if named - self.read.keys():
+            raise ValueError("names an entry that is not one of this job's sources")
         self.sources = Sources(entries={self.read[uid].entry_id: self.read[uid].hash for uid in named})
         reasons = {item.uid: item.reason for item in self.draft.unassigned}
         self.draft.unassigned = [
@@ -186,8 +186,8 @@ def _chosen(request: Request[ConsolidationParams]) -> list[Entry]:
             raise books.no_book()
         entry = entries.get(request.tx, book, min(unusable))
         needed = f"an enabled {TIER_NAMES[params.tier - 1]} entry with some text"
-        message = f"Entry {entry.uid}, {title_of(entry.data)!r}, is not {needed}."
-        raise Invalid("source_not_eligible", message, "Leave it out, or choose another tier.")
+        message = f"{title_of(entry.data)!r} is not {needed}."
+        raise Invalid("source_not_eligible", message, "Leave it out, or choose another level of summary.")
     return [entry for uid, entry in available.items() if uid in wanted]
 
 
@@ -272,18 +272,22 @@ def _estimate(request: Request[ConsolidationParams], report: Preflight, chosen: 
         everything = _UNWRITTEN_SUMMARY.model_copy(update={"uids": [source.uid for source in batch]})
         plan.passes.record(batch, Grouping([everything], {}))
     if left := plan.passes.draft().unassigned:
-        report.warn("sources_left_over", f"{len(left)} source(s) will wait for a later run. {left[0].reason}")
+        report.warn("sources_left_over", f"{counted(len(left), 'source')} will wait for a later run. {left[0].reason}")
 
 
 def _warn_about(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
     stale = coverage.stale_in_book(request.tx, chosen[0].book)
     if count := sum(entry.id in stale for entry in chosen):
-        message = f"{count} source(s) are stale, so their summary will be stale too."
+        message = f"The summary will be stale, like {count} of its sources."
         report.warn("stale_sources", message, "Regenerate them first.")
     if count := sum(entry.excerpt for entry in chosen):
-        report.warn("excerpt_sources", f"{count} source(s) are only excerpts.", "Regenerate them first.")
+        report.warn(
+            "excerpt_sources",
+            f"The sources include {counted(count, 'word-for-word excerpt')}.",
+            "Regenerate them first.",
+        )
     if count := sum(entry.locked and request.params.disable_sources for entry in chosen):
-        report.warn("locked_sources", f"{count} source(s) are locked, and will stay enabled.")
+        report.warn("locked_sources", f"{counted(count, 'locked source')} will stay enabled.")
 
 
 class ConsolidationKind(Kind[ConsolidationParams]):
@@ -312,7 +316,7 @@ class ConsolidationKind(Kind[ConsolidationParams]):
         each = _each_book(request)
         ready = [one for one in each or [request] if not _shortage(one)]
         if not ready:
-            hint = "Wait for more, name them with uids, or lower the consolidation.minimums setting."
+            hint = "Wait for more, choose them yourself, or lower “Fewest sources” under Consolidation."
             report.block("too_few_sources", _shortage(request) or "", hint)
             return
         report.warnings += _skipped(each)

@@ -92,7 +92,7 @@ def _check_linked(request: Request[RegenerationParams], report: Preflight, entry
                 rewrite_of(request, other).check(report)
     elif linked and not request.params.linked:
         message = f"The same scene is also told in {', '.join(repr(other.book.name) for other in linked)}."
-        report.warn("linked_copies", message, "Set linked to redo those entries too.")
+        report.warn("linked_copies", message, "Choose “Redo them all” to regenerate those entries too.")
 
 
 def _start_summaries_above(commit: Commit[RegenerationParams], entry: Entry) -> None:

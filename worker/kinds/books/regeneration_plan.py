@@ -21,6 +21,7 @@ from lorewright.books.entry_fields import (
     disabled_by,
     re_enabled,
     stands_for_its_messages,
+    title_of,
 )
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import RevisionNotes
@@ -124,7 +125,7 @@ class Rewrite(ABC):
         return secrets_for(self.request).kept_from_readers(self.entry.book.name, self.entry.data)
 
     def check(self, report: Preflight) -> None:
-        report.count_call(self.request, estimate_tokens(self.prompt()), f"entry {self.entry.uid}")
+        report.count_call(self.request, estimate_tokens(self.prompt()), repr(title_of(self.entry.data)))
 
 
 class _FromMessages(Rewrite):
@@ -167,7 +168,7 @@ class _FromMessages(Rewrite):
         if self.scene.messages:
             super().check(report)
         else:
-            hint = "Unhide its messages or set include_hidden, or delete the entry."
+            hint = "Unhide its messages, have them read although they are hidden, or delete the entry."
             report.block("nothing_visible", f"Messages {self.span} hold no visible story.", hint)
 
 
@@ -270,7 +271,7 @@ class TrackerRewrite(_FromMessages):
         report.warnings += tracker_context(self.request, regenerable.template_of(self.request.tx, self.entry)).warnings
         for scene in self.replay.scenes:
             tokens = estimate_tokens(self.prompt_for(content_of(self.entry.data), scene))
-            report.count_call(self.request, tokens, f"entry {self.entry.uid}, messages {scene.span},")
+            report.count_call(self.request, tokens, f"{title_of(self.entry.data)!r}, messages {scene.span},")
         super().check(report)
 
     def save(

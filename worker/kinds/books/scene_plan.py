@@ -32,7 +32,7 @@ from lorewright.queue import lanes
 from lorewright.ranges import Span, requested_span
 from lorewright.text.cutting import ending
 from lorewright.text.sections import assemble, section
-from lorewright.text.strings import Name, fill
+from lorewright.text.strings import Name, counted, fill
 from worker.engine.kind import Preflight, RangeParams, Request
 from worker.kinds.books.privacy import cast_section
 
@@ -182,7 +182,7 @@ class ScenePlan(Generic[S]):
 
     def require_known_participants(self) -> None:
         if unknown_ids := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
-            hint = "Name a group's members by avatar file, and the Narrator's by id."
+            hint = "Choose the participants from this chat's cast."
             raise Invalid("unknown_participant", f"The cast has no member {unknown_ids[0]!r}.", hint)
 
     @cached_property
@@ -263,8 +263,10 @@ class ScenePlan(Generic[S]):
                 if scene.messages and request.profile_name:
                     self._count_calls(report, scene, previous, unwritten_tokens if index else 0, splits)
         if report.hidden_skipped:
-            message = f"{report.hidden_skipped:,} hidden message(s) will be skipped."
-            report.warn("hidden_skipped", message, "Set include_hidden to read them.")
+            message = f"{counted(report.hidden_skipped, 'hidden message')} will be skipped."
+            report.warn(
+                "hidden_skipped", message, "To include them, turn on “Read hidden messages too” in the options."
+            )
         if request.profile_name:
             report.warnings += self.context.warnings
         elif request.settings.allow_excerpts:
@@ -300,7 +302,11 @@ class ScenePlan(Generic[S]):
                 entries.require_writable(book)
         if any(self.participants_in(scene).needs_confirmation for scene in scenes):
             message = f"Who took part in messages {self.request.span} has to be confirmed."
-            report.block("participants_unconfirmed", message, "Confirm them, or turn on auto_accept_participants.")
+            report.block(
+                "participants_unconfirmed",
+                message,
+                "Confirm them, or turn on “Accept the detected participants without asking”.",
+            )
 
     def _scene(self, span: Span, skip_remembered: bool) -> Scene:
         first = self.request.span.start
@@ -313,7 +319,7 @@ class ScenePlan(Generic[S]):
 
     def _check_range(self, report: Preflight, scenes: list[Scene]) -> None:
         request, span = self.request, self.request.span
-        hint = "Choose another range, or allow overlap."
+        hint = "Choose other messages, or allow the overlap."
         clash = next(
             (self.remembered[m.position] for s in scenes for m in s.messages if m.position in self.remembered), None
         )
@@ -323,18 +329,20 @@ class ScenePlan(Generic[S]):
             )
         elif request.job and request.job.retried and not self.overlap_allowed:
             if rival := lanes.overlapping_job(request.tx, request.job):
-                report.block("overlap", f"Job {rival.id} is working on {rival.span} by now.", "Retry once it is done.")
+                report.block(
+                    "overlap", f"Another job is working on messages {rival.span} by now.", "Retry once it is done."
+                )
         elif request.job is None and not self.overlap_allowed:
             for job in lanes.holders(request.tx, request.chat, LANE):
                 if job.span and any(job.span.start <= s.span.end and s.span.start <= job.span.end for s in scenes):
                     report.block(
-                        "overlap", f"Messages {span} overlap {job.span}, which job {job.id} is working on.", hint
+                        "overlap", f"Messages {span} overlap {job.span}, which another job is working on.", hint
                     )
                     break
         if self.skips_remembered or any(scene.messages for scene in scenes):
             return
         if report.hidden_skipped:
-            hint = "Unhide them, or set include_hidden."
+            hint = "Unhide them, or have them read although they are hidden."
             report.block("nothing_visible", f"All {report.hidden_skipped:,} story messages in {span} are hidden.", hint)
         elif span:
             raise Invalid("no_story", f"Messages {span} hold only comments and empty messages.")

@@ -113,12 +113,16 @@ class SidePromptKind(Kind[SidePromptParams]):
         if request.params.trigger != "manual":
             return
         if not plan.tracker.template.manual:
-            report.block("manual_runs_off", f"{plan.tracker.name!r} is not to be run by hand.", "Turn on its `manual`.")
+            report.block(
+                "manual_runs_off",
+                f"{plan.tracker.name!r} is not to be run by hand.",
+                "Turn on its “Can be run by hand”.",
+            )
         if plan.parts:
             return
         if report.hidden_skipped:
             message = f"All {report.hidden_skipped:,} story messages in {plan.span} are hidden."
-            report.block("nothing_visible", message, "Unhide them, or set include_hidden.")
+            report.block("nothing_visible", message, "Unhide them, or have them read although they are hidden.")
         elif request.job is None:
             raise Invalid("no_story", f"Messages {plan.span} hold only comments and empty messages.")
 

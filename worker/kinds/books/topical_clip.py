@@ -29,11 +29,11 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position
 from lorewright.text.sections import assemble, section
-from lorewright.text.strings import Name, fill
+from lorewright.text.strings import Name, counted, fill
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Params, Preflight, Request
-from worker.kinds.books.base import check_book, entry_title, entry_writer, refuse_second_draft
+from worker.kinds.books.base import check_book, entry_title, entry_writer
 from worker.kinds.books.compared_draft import ComparedDraft, cast_names, compared
 from worker.kinds.books.privacy import secrets_for, secrets_section
 from worker.kinds.changes import StoryChanges
@@ -122,7 +122,9 @@ class _ClipPlan:
         target = None if params.uid is None else clips.get(tx, book, params.uid)
         topic = params.topic or (target and (topic_of(target.data) or Clip.of(target.data).heading))
         if not topic:
-            raise Invalid("topic_missing", "A new Topical Clip needs a topic.", "Give one, or the uid of a clip.")
+            raise Invalid(
+                "topic_missing", "A new Topical Clip needs a topic.", "Enter one, or choose a clip to update."
+            )
         mode: Mode = "create" if target is None else "rebuild" if params.rebuild else "update"
         clip_sources = ClipSources(tx, book, target if mode == "update" else None)
         unread = clip_sources.unread(params.sources, include_consolidated=params.include_consolidated)
@@ -167,15 +169,13 @@ class _ClipPlan:
 
     def warnings(self) -> list[Problem]:
         tx, book, found = self.request.tx, self.clip_sources.book, Preflight()
-        if self.target is None and (namesake := clips.find_by_heading(tx, book, self.heading)):
-            found.warn(
-                "clip_exists", f"There is already a clip {self.heading!r}.", f"Update uid {namesake.uid} instead."
-            )
+        if self.target is None and clips.find_by_heading(tx, book, self.heading):
+            found.warn("clip_exists", f"There is already a clip {self.heading!r}.", "Update that clip instead.")
         if gone := self.clip_sources.gone:
-            message = f"{gone} of the clip's sources no longer exist(s), and an update keeps what it took from them."
+            message = f"The clip has lost {counted(gone, 'source')}, and an update keeps what it took from there."
             found.warn("sources_gone", message, "Rebuild the clip.")
         if stale := coverage.stale_in_book(tx, book).keys() & {entry.id for entry in self.unread}:
-            message = f"{len(stale)} of the sources no longer match(es) the chat."
+            message = f"The chat has changed under {len(stale)} of the sources."
             found.warn("sources_stale", message, "Regenerate them first.")
         return found.warnings
 
@@ -207,14 +207,13 @@ class TopicalClipKind(Kind[TopicalClipParams]):
         if not check_book(report, request.chat, request.params.book):
             return
         plan = _ClipPlan.of(request)
-        refuse_second_draft(request, self.name, plan.target)
         report.warnings += plan.warnings()
         with report.blocking():
             entries.require_writable(plan.clip_sources.book, plan.target)
             if plan.unread:
                 report.count_call(request, estimate_tokens(plan.prompt()), repr(plan.heading))
             elif plan.clip_sources.hashes:
-                hint = "Set rebuild to write it afresh."
+                hint = "To write it again anyway, turn on “Write it afresh”."
                 report.block("nothing_new", f"No source is new or changed since {plan.heading!r} was written.", hint)
             else:
                 hint = "Make a memory first, or choose disabled ones as sources."

@@ -26,6 +26,7 @@ from lorewright.living.writer import FactWriter
 from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span, requested_span
+from lorewright.text.strings import counted
 from lorewright.workflows import redacting
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
@@ -171,10 +172,10 @@ class ExtractKind(LivingKind[ExtractParams]):
     def preflight(self, request: Request[ExtractParams], report: Preflight) -> None:
         plan = ExtractPlan.of(request)
         if not plan.tiers:
-            report.block("no_tiers", "Every tier of living memory is off.", "Turn one on, or name the tiers.")
+            report.block("no_tiers", "Every part of living memory is off.", "Turn one on in living memory's settings.")
         if hidden := len(plan.story) - len(plan.readable):
             report.hidden_skipped = hidden
-            report.warn("hidden_skipped", f"{hidden:,} hidden message(s) will be skipped.", "Set include_hidden.")
+            report.warn("hidden_skipped", f"{counted(hidden, 'hidden message')} will be skipped.", "Unhide them first.")
         beside_the_transcript: dict[frozenset[Tier], list[int]] = {}
         for window in plan.windows:
             if window.tiers not in beside_the_transcript:

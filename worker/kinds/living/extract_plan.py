@@ -35,7 +35,7 @@ _READ_WHILE_READ_ONLY = {tier for tier in EXTRACTED if tier.read_while_read_only
 
 def _extracted(name: str) -> str:
     if TIERS[name] not in EXTRACTED:
-        raise ValueError(f"the tiers that can be extracted are {', '.join(tier.name for tier in EXTRACTED)}")
+        raise ValueError(f"can hold only these: {', '.join(tier.label for tier in EXTRACTED)}")
     return name
 
 

@@ -23,7 +23,7 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Position, Span, requested_span
 from lorewright.text.sections import assemble
-from lorewright.text.strings import Name
+from lorewright.text.strings import Name, counted
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import Kind, Outdated, Params, Preflight, Request
@@ -154,7 +154,9 @@ class InlineSummaryKind(Kind[InlineSummaryParams]):
         plan = _FoldPlan(request)
         if skipped := plan.passage.hidden_skipped:
             report.hidden_skipped = skipped
-            report.warn("hidden_skipped", f"{skipped:,} hidden message(s) will be skipped.", "Unhide them first.")
+            report.warn(
+                "hidden_skipped", f"{counted(skipped, 'hidden message')} will be skipped.", "Unhide them first."
+            )
         if plan.over:
             message = f"This replaces the summary that messages {request.span} have."
             report.warn("replaces_summary", message, "Undoing the job brings that one back.")

@@ -178,11 +178,12 @@ export function valid(element) {
  * @param {any} error
  */
 function withFieldLabels(fields, error) {
-  const labels = new Map(fields.map(({ key, label }) => [partsOf(key).join("."), `“${label}”`]));
-  /** @param {string} [text] */
-  const reword = (text) => text?.replace(/\w+(?:\.\w+)*(?=: )|[a-z]+(?:_[a-z]+)+/g, (name) => labels.get(name) ?? name);
-  return Object.assign(new Error(reword(error.message)?.replaceAll("Value error, ", "")), {
-    code: error.code,
-    hint: error.code === "bad_request" ? null : reword(error.hint),
+  const sentences = (error.fields ?? []).map((/** @type {{path: string, message: string}} */ { path, message }) => {
+    const field = fields.find(({ key }) =>
+      `${path.replace(/^params\./, "")}.`.startsWith(`${partsOf(key).join(".")}.`),
+    );
+    return field && `“${field.label}” ${message}.`;
   });
+  if (!sentences.length || !sentences.every(Boolean)) return error;
+  return Object.assign(new Error(sentences.join(" ")), { code: error.code, hint: error.hint });
 }
