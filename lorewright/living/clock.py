@@ -47,9 +47,10 @@ class StoryClock:
 
     def day_of(self, fact: Fact) -> int | None:
         """The day on which a fact was learnt. `None` if it comes from no message, or the story has no clock."""
-        if not (self.settings and fact.first.read):
-            return None
-        earlier = bisect_right(self.settings, fact.first.place, key=attrgetter("place"))
+        return self.day_at(fact.first) if self.settings and fact.first.read else None
+
+    def day_at(self, revision: Revision) -> int:
+        earlier = bisect_right(self.settings, revision.place, key=attrgetter("place"))
         return self.times[earlier - 1].day if earlier else 1
 
     def is_long_past(self, due_day: int) -> bool:

@@ -140,3 +140,18 @@ def test_automatic_hiding_advances_in_steps(api, play):
         sync(api, [*api.exported()[1:], *story(count)[api.chat()["message_count"] :]])
         hidden.add(sum(line["is_system"] for line in api.exported()[1:]))
     assert sorted(hidden) == [8, 58]
+
+
+def test_the_time_and_a_wish_are_told_however_full_the_prompt_is(api):
+    api.put_chat(4)
+    for n in range(40):
+        for tier in ("long_term", "session", "arcs"):
+            add(
+                api,
+                f"The {tier} guild of quarter {n} swore its oath number {n} before the Margrave.",
+                tier,
+                importance=3,
+            )
+    add(api, tier="clock", fields={"day": "12", "time": "after dark, on the eve of Lantern Night"})
+    add(api, "Never describe spiders, even in passing.", "wishes")
+    assert all(words in prompt_for(api, visible_from=0, budget=400) for words in ("eve of Lantern Night", "spiders"))

@@ -156,6 +156,11 @@ class BlockDraft:
 
 def share_out(drafts: Sequence[BlockDraft], tokens: int) -> None:
     """Divide `tokens` in proportion to the blocks' budgets. Unused tokens go to earlier drafts first."""
+    for draft in drafts:
+        if BLOCKS[draft.name].comes_first:
+            draft.pack(tokens // 2)
+            tokens -= draft.spent
+    drafts = [draft for draft in drafts if not BLOCKS[draft.name].comes_first]
     waiting = sorted((draft for draft in drafts if draft.wanted), key=lambda draft: draft.wanted / draft.choices.budget)
     left, weights = tokens, sum(draft.choices.budget for draft in waiting)
     for draft in waiting:

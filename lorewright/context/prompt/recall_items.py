@@ -116,9 +116,10 @@ class RecallItems:
         ended = self.speaker.ended_in(text := _part_of(scope.prose_without_secrets(whole), match.passage))
         yield from self._successors(ended, match.match)
         if text := self._unsaid(self._still_true(text, ended)):
-            row = np.searchsorted(story.positions, entry.start or 0)
-            first_id = int(story.ids[row]) if entry.start is not None and row < len(story.ids) else None
-            item = self._item(match, self._time(chapter, first_id) + text, (chapter, entry.start or 0, -1, entry.id))
+            ends = np.searchsorted(story.positions, (entry.start or 0, entry.end or 0)).clip(max=len(story.ids) - 1)
+            days = [self._time(chapter, int(story.ids[row])) for row in ends] if entry.span and len(story.ids) else [""]
+            time = days[0] if days[0] == days[-1] else ""  # an excerpt of several days could be of any of them
+            item = self._item(match, time + text, (chapter, entry.start or 0, -1, entry.id))
             source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, is_whole=text == whole)
             position = None if scope.view.is_earlier else entry.start
             yield replace(item, entry=source, position=position, is_private=entry.kind == EntryKind.PRIVATE)

@@ -179,7 +179,8 @@ class SpeakerView:
         if content.due_day is not None:
             text = f"{text} When: {when(content.due_day, clock.now.day)}."
         elif fact.tier in _DATED and content.type not in _TIMELESS and (day := clock.day_of(fact)):
-            text = f"(Day {day}) {text}"
+            until = clock.day_at(fact.last) if fact.tier is SCENES else day
+            text = f"(Day {day}) {text}" if until <= day else f"(Days {day} to {until}) {text}"
         if content.secret_to:
             return f"{text} (A secret, known only to {_listed(content.secret_to)}.)"
         is_hearsay = self.secondhand == "label" and audience.stores.has_only_heard(audience.key, fact)

@@ -69,6 +69,8 @@ class PromptBlock:
     """The lowest gets spare tokens first. `None` is for a block that depends on the turn."""
     macro: str | None = None
     """Smart Memory's name for the block, where that is not the tier's name."""
+    comes_first: bool = False
+    """Whether it is small and vital, and so gets its whole budget before the others share the rest."""
     shorten: Callable[[str, int], str] | None = None
     """Cuts prose to a length. Without it the block is a list, and items that do not fit are dropped."""
     newest_first: bool = False

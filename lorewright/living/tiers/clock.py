@@ -54,6 +54,8 @@ CLOCK = Tier(
     ),
     on_with=LONG_TERM,
     read_with=LONG_TERM,
-    block=PromptBlock(template="The time in the story: {{text}}", budget=50, order=94, priority=2, shorten=beginning),
+    block=PromptBlock(
+        template="The time in the story: {{text}}", budget=50, order=94, priority=2, comes_first=True, shorten=beginning
+    ),
     searchable=False,
 )

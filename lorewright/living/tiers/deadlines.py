@@ -43,5 +43,7 @@ DEADLINES = Tier(
     on_with=LONG_TERM,
     read_with=LONG_TERM,
     may_be_secret=True,
-    block=PromptBlock(template="Deadlines:\n{{text}}", budget=150, order=96, priority=3, recallable=True),
+    block=PromptBlock(
+        template="Deadlines:\n{{text}}", budget=150, order=96, priority=3, comes_first=True, recallable=True
+    ),
 )

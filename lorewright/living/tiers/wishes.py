@@ -44,5 +44,6 @@ WISHES = Tier(
         order=5,
         depth=None,
         priority=1,
+        comes_first=True,
     ),
 )
