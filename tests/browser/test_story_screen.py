@@ -92,6 +92,12 @@ def test_the_line_of_health_mends_a_gap_and_the_expert_screens_are_one_step_away
     screen.get_by_role("tab", name="Scenes").click()
     expect(screen.get_by_role("region", name="2 scenes")).to_be_visible()
 
+    press(screen, "Remember my stories")
+    expect(dashboard.dialog).to_contain_text("model calls")
+    press(dashboard.dialog, "Remember")
+    expect(screen.get_by_role("switch", name="Remember my stories")).to_be_checked()
+    expect(screen.locator(".lw-health")).not_to_have_attribute("data-state", "off")
+
     def opens(*titles):
         for title in titles:
             press(screen, title)

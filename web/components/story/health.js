@@ -4,8 +4,9 @@ import { path } from "../client.js";
 import { confirmDialog } from "../dialog.js";
 import { action, h } from "../dom.js";
 import { estimateText } from "../format.js";
+import { stack } from "../panels/kit/blocks.js";
 import { startJob } from "../panels/kit/jobs.js";
-import { rememberAllChats } from "../remember.js";
+import { costText, REMEMBER, rememberAllChats, rememberChat, WHAT_IT_DOES } from "../remember.js";
 import { openReviewQueue } from "../review/queue.js";
 import { openPanel } from "./expert.js";
 
@@ -24,7 +25,13 @@ const MENDS = {
   review: ({ host, chat }) => openReviewQueue(host, { chat }),
   profiles: ({ host }) => openPanel(host, "profiles").closed,
   job: ({ host, chat }, { label, job }) => startJob(host, label, { ...job, chat }),
-  turn_on: ({ host }) => rememberAllChats(host, true),
+  async turn_on({ host, chat }) {
+    const { likely } = await host.client.get(path`/chats/${chat}/remember`);
+    const message = [h("p", null, WHAT_IT_DOES), h("p", null, costText(likely))];
+    const { remember } = await host.client.get("/settings");
+    if (await confirmDialog({ title: `${REMEMBER}?`, message: stack(message), confirm: "Remember" }))
+      await (remember ? rememberChat(host, chat, true) : rememberAllChats(host, true));
+  },
   async backlog({ host, chat }, { estimate }) {
     if (await confirmDialog({ title: "Read the older messages?", message: estimateText(estimate), confirm: "Start" }))
       await host.client.post(path`/chats/${chat}/automation/backlog`, { action: "run", calls: estimate.calls });

@@ -5,6 +5,7 @@ import { jobFeed } from "../jobs/feed.js";
 import { mounted, oneAtATime } from "../live.js";
 import { spoilerGuard } from "../living/spoilers.js";
 import { tabs } from "../panels/kit/lazy.js";
+import { rememberSwitch } from "../remember.js";
 import { expertButtons } from "./expert.js";
 import { openExport } from "./export.js";
 import { healthLine } from "./health.js";
@@ -28,6 +29,7 @@ export function storyScreen(host, chat) {
     "section",
     { class: "lw-story-part lw-story-more", "aria-label": "More" },
     h("h2", null, "More"),
+    rememberSwitch(host),
     h("div", { class: "lw-row" }, expertButtons(host)),
   );
   const content = chat ? storyView(new Story(host, chat)) : empty("Open a chat to see its story.");
