@@ -441,13 +441,13 @@ def test_a_budget_shows_in_the_token_bar_and_the_last_turn_explains_itself(livin
 def test_each_speakers_last_turn_is_explained_and_the_story_answers_a_question(living, api, model):
     api.put_chat(spoken("Maren", "Ivo", "Odo", "Ivo"), force=True)
     set_cast(api, group="Crew", cards=cards("Maren", "Odo"))
-    living.tell("long_term", "The ferry is green.")
+    living.tell("session", "The ferry is green.")
     for speaker, budget in (("Maren", 700), ("Odo", 900)):
         api.post("/chats/tale/context", {"speaker": speaker, "budget": budget, "visible_from": 0})
         wait_until(lambda name=speaker: api.request("GET", "/chats/tale/context/last", speaker=name).is_success)
     turn = living.show("Prompt")
     expect(turn).to_contain_text("of 900 tokens")
-    expect(turn).to_contain_text("The settings or the budget changed.")
+    expect(turn).to_contain_text("Memory above the chat history changed. The settings")
     box(turn, "Whose turn").select_option("Maren")
     expect(turn).to_contain_text("of 700 tokens")
     expect(turn).to_contain_text("Nothing was recalled.")
