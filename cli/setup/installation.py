@@ -149,6 +149,8 @@ def _start_command(config: Config) -> tuple[list[str], dict[str, str]]:
     environment = {"LOREWRIGHT_DATA_DIR": str(config.data_dir), "PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"}
     # The start scripts' launcher also installs the dependencies that an update adds.
     if python := os.environ.get("LOREWRIGHT_LAUNCHER"):
+        if config.embeddings == "off":  # the launcher runs before the saved settings are read
+            environment["LOREWRIGHT_EMBEDDINGS"] = "off"
         return [python, str(ROOT / "scripts" / "launch.py"), "run", "cli"], environment
     return [sys.executable, "-P", "-m", "cli"], environment
 

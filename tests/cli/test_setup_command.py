@@ -119,6 +119,15 @@ def test_the_clone_that_it_runs_from_stays_and_no_account_gets_two_copies(tavern
     assert (tavern.extension_copies(), snapshot(clone)) == ([clone], before)
 
 
+def test_after_a_start_script_the_plugin_uses_its_launcher_and_installs_no_unwanted_extra(tavern, monkeypatch):
+    monkeypatch.setenv("LOREWRIGHT_LAUNCHER", sys.executable)
+    monkeypatch.setenv("LOREWRIGHT_EMBEDDINGS", "off")
+    run(tavern, "--yes")
+    record = read_record(tavern)
+    assert record.command == [sys.executable, str(ROOT / "scripts" / "launch.py"), "run", "cli"]
+    assert record.environment["LOREWRIGHT_EMBEDDINGS"] == "off"
+
+
 def test_a_refresh_mends_the_copies_but_brings_back_none_that_was_removed(tavern):
     run(tavern, "--yes")
     installed, (extension,) = snapshot(tavern.folder), tavern.extension_copies()
