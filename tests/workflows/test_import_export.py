@@ -147,7 +147,7 @@ def test_prompts_change_keys_both_ways_and_leave_with_their_reply_format(api):
     assert all('"keywords"' in prompt["prompt"] for prompt in exported.values())
 
     report = api.post("/import", fixture("stmb-arc-prompts.json"))
-    assert "consolidation.prompt" in warnings(report, "not_carried_over")
+    assert "Choose it under Consolidation" in warnings(report, "not_carried_over")
     api.send("PATCH", "/settings", {"consolidation": {"prompt": "voyages"}})
     exported = api.get("/export/consolidation-prompts")
     assert exported["defaultPresetKey"] == "voyages"
