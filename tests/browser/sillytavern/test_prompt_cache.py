@@ -78,7 +78,8 @@ def test_at_most_three_of_fifty_prompts_change_above_their_last_messages(tab, ap
     assert len(prompts) == TURNS and len(changed) <= 3, changed
     assert not api.items("/jobs", state=["failed", "blocked", "needs_review"])
     assert len(api.ranges(chat)) >= 9 and api.get(f"/chats/{chat}/facts")["total"] > 50
-    assert "Post 10." not in prompts[-1], "messages must have been hidden"
+    above_the_tail = prompts[-1].partition(f"Reply {TURNS - 1}.")[0]  # the tail may recall any message
+    assert "Post 10." not in above_the_tail, "messages must have been hidden"
     inserted = [entry["content"] for entry in api.entries(chat) if entry["content"] in prompts[-1]]
     assert inserted and all(prompts[-1].count(text) == 1 for text in inserted)
     assert any(prompts[-1].index(text) > prompts[-1].index(f"Reply {TURNS - 1}.") for text in inserted)
