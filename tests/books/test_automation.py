@@ -120,7 +120,7 @@ def test_skip_gives_up_one_chunk_and_pays_for_no_other_again(api, model, how):
     api.use(model, max_concurrency=4)
     automate(api)
     release = threading.Event()
-    model.script = lambda call: fails(400, after=release) if call.first == 0 else None
+    model.script = lambda call: fails(403, after=release) if call.first == 0 else None
     api.put_chat(32)
     [catchup] = api.items("/jobs", kind="catchup")
     wait_until(lambda: sum(chunk["usage"]["calls"] for chunk in api.children(catchup)) == 2)
