@@ -32,7 +32,7 @@ class History:
         folded = [fold.span for fold in self.folds if fold.span.end >= self._span.start]
         return {id_ for id_, at in self._shown.items() if not any(span.start <= at <= span.end for span in folded)}
 
-    @property
+    @cached_property
     def start(self) -> list[int] | None:
         """A value that changes when messages leave the prompt, which breaks a provider's cache in any case."""
         if self.visible_from is None:

@@ -2,11 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from lorewright.context.prompt.packing import Candidate
 from lorewright.living.extraction.duplicates import says_no_more
 from lorewright.text.cutting import sentences
 from lorewright.text.terms import term_set
+
+
+class _Sentence(NamedTuple):
+    text: str
+    terms: frozenset[str]
 
 
 class Said:
@@ -15,7 +22,7 @@ class Said:
         self.entries: set[int] = set()
         """The ids of the lorebook entries that are told whole."""
         self._language = language
-        self._by_term: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_term: defaultdict[str, list[_Sentence]] = defaultdict(list)
 
     def add(self, items: Iterable[Candidate]) -> None:
         for item in items:
@@ -26,13 +33,14 @@ class Said:
             self.add_text(item.text)
 
     def add_text(self, text: str) -> None:
-        for sentence in sentences(text):
-            for term in term_set(sentence, self._language):
+        for sentence in _sentences_of(text, self._language):
+            for term in sentence.terms:
                 self._by_term[term].append(sentence)
 
     def holds(self, text: str) -> bool:
         """Whether each sentence of the text is part of one that has been said."""
-        return all(map(self._holds_sentence, sentences(text)))
+        has_no_new_term = self._by_term.keys() >= term_set(text, self._language)
+        return has_no_new_term and all(map(self._holds_sentence, _sentences_of(text, self._language)))
 
     def repeats(self, item: Candidate) -> bool:
         """A person's knowledge, a secret and a deadline say more than their words, so only they repeat themselves."""
@@ -51,8 +59,15 @@ class Said:
                 among_them.add([item])
                 yield item
 
-    def _holds_sentence(self, sentence: str) -> bool:
-        if not (wanted := term_set(sentence, self._language)):
-            return not sentence.strip()
-        holders = min((self._by_term.get(term, []) for term in wanted), key=len)
-        return any(wanted <= term_set(other, self._language) and says_no_more(sentence, other) for other in holders)
+    def _holds_sentence(self, sentence: _Sentence) -> bool:
+        text, wanted = sentence
+        if not wanted:
+            return not text.strip()
+        holders = min(map(self._by_term.__getitem__, wanted), key=len)
+        return any(wanted <= terms and says_no_more(text, other) for other, terms in holders)
+
+
+@lru_cache(maxsize=4000)
+def _sentences_of(text: str, language: str) -> tuple[_Sentence, ...]:
+    """Most of a turn's items were in the turn before."""
+    return tuple(_Sentence(sentence, term_set(sentence, language)) for sentence in sentences(text))
