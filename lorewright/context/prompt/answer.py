@@ -48,6 +48,8 @@ class ContextRequest(Documented, extra="forbid"):
     """Whether the last message is being written again."""
     macros: list[BlockSlot] = Field([], max_length=100)
     """The blocks whose macro is in the card."""
+    recall: bool = True
+    """False leaves out what the turn would bring to mind, and keeps the rest, such as the story so far."""
     explain: bool = False
     sources: bool = False
     """Whether to give each block's `sections` and the `facts_version`, for a client that saves the context."""

@@ -55,7 +55,7 @@ class Assembler:
     _repeats: dict[BlockName, list[Candidate]] = field(default_factory=dict)
 
     def assemble(self) -> Assembly:
-        wanted = self._is_on("triggered"), self._is_on("recalled")
+        wanted = (self.request.recall and self._is_on(name) for name in ("triggered", "recalled"))
         pending = start_recall(RecallRequest(self.view, self.speaker.view, self.history, *wanted))
         head, change = self._head()
         said = Said(self.view.known.language)

@@ -21,6 +21,7 @@ import { lastCut } from "./sent-prompts.js";
  * @property {boolean} swiping
  * @property {string[]} macros
  * @property {boolean} record
+ * @property {boolean} [recall]
  */
 
 const CHARACTERS_A_TOKEN = 4;

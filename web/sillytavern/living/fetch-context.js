@@ -53,14 +53,16 @@ export async function injectionFor(session, generation) {
 async function requestInjection(session, request, last) {
   const view = session.state();
   if (!view) return NOTHING; // a chat without a message is not sent
-  if (!(await isWanted(session, view))) return last.forget();
-  const { hiddenLeftOut, ...injection } = await last.fetch(session.client, view.id, request);
+  const recall = await isWanted(session, view);
+  // What auto-hide has taken out of the prompt is still told in brief.
+  if (!recall && (view.settings.auto_hide.mode === "none" || view.highest_processed === null)) return last.forget();
+  const { hiddenLeftOut, ...injection } = await last.fetch(session.client, view.id, { ...request, recall });
   if (last.chat.isOpen) offerHiddenRecall(session, hiddenLeftOut);
   return injection;
 }
 
 /**
- * Whether the chat wants context. A user without living memory has not agreed to pay for recalled passages.
+ * Whether the chat wants the whole context. A user without living memory has not agreed to pay for recalled passages.
  * @type {(session: Session, view: import("../sync/identity.js").ChatView) => Promise<boolean>}
  */
 async function isWanted({ client }, { id, settings, own_settings }) {
