@@ -17,8 +17,8 @@ from lorewright.db.workspaces import DEFAULT_ID
 from lorewright.library import profiles
 from lorewright.llm import body_secrets
 from lorewright.llm.profile import Profile
+from tests.compatibility.old_databases import copy_at_first_schema
 from tests.compatibility.record import RELEASES
-from tests.compatibility.test_story_text_upgrade import copy_at_first_schema
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.model_server import fails
 from tests.support.stepping import stepping
@@ -100,7 +100,7 @@ def test_the_keys_of_the_first_release_are_encrypted_by_the_upgrade_and_still_wo
 
 
 def test_plain_keys_are_encrypted_in_either_database(database_url, tmp_path):
-    copy_at_first_schema(database_url, tmp_path)
+    copy_at_first_schema(RELEASES / "0.1.0" / "markup.db", database_url, tmp_path)
     with closing(Database(database_url)) as database, database.writing() as session:
         session.execute(text("UPDATE profiles SET secrets = :secrets"), {"secrets": json.dumps(SECRETS)})
     with open_database(host(tmp_path, "a", database_url=database_url)) as database, database.read(DEFAULT_ID) as tx:

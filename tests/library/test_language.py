@@ -16,10 +16,14 @@ PARAMS = {
     "inline_summary": {"start": 0, "end": 9},
     "topical_clip": {"topic": "the ferry"},
     "compaction": {"uid": 5},
+    "ask": {"question": "What colour is the ferry?"},
     "extract": {"start": 0, "end": 9},
 }
 SCORED_IN_ENGLISH = {"model_test"}
-WRITING_KINDS = {name for name, kind in load_kinds().items() if kind.calls_model} - SCORED_IN_ENGLISH
+TESTED_WITH_AUTOMATION = {"memory_repair"}
+WRITING_KINDS = (
+    {name for name, kind in load_kinds().items() if kind.calls_model} - SCORED_IN_ENGLISH - TESTED_WITH_AUTOMATION
+)
 
 
 @pytest.mark.parametrize("kind", sorted(WRITING_KINDS | PARAMS.keys()))

@@ -94,3 +94,10 @@ def test_single_settings_stop_repairs(told, model, settings):
     told.configure(**settings)
     flood(told, 12)
     assert (told.stale(), model.calls) == ([1], [])
+
+
+def test_a_repair_asks_for_the_chosen_language(told, model):
+    told.configure(language="Welsh")
+    flood(told, 12)
+    [call] = model.calls
+    assert "Write in Welsh." in call.prompt
