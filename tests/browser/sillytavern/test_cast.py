@@ -50,8 +50,8 @@ def dialog(tab, title):
 
 def open_panel(tab):
     tab.page.locator("#extensionsMenuButton").click()
-    tab.page.locator("#extensionsMenu").get_by_text("Lorewright", exact=True).click()
-    panel = dialog(tab, "Lorewright").get_by_role("group", name="Characters and books")
+    tab.page.locator("#extensionsMenu").get_by_text("Memory and settings", exact=True).click()
+    panel = dialog(tab, "Memory and settings").get_by_role("group", name="Characters and books")
     panel.locator("summary").first.click()
     return panel
 
@@ -126,7 +126,7 @@ def test_a_group_member_is_given_their_own_book_and_no_other(tab, api):
         press(card(panel, name), "Choose book")
         fill_in(tab, f"{name}'s book", Book=f"{name} in the crew")
         expect(card(panel, name)).to_contain_text(f"{name} in the crew")
-    press(dialog(tab, "Lorewright"), "Close")
+    press(dialog(tab, "Memory and settings"), "Close")
     synced(tab)
     assert api.get(f"/chats/{chat}/cast")["problems"] == []
     ordering = tab.tavern.post("/api/worldinfo/get", name="Alba in the crew")["stlo"]
@@ -228,7 +228,7 @@ def test_a_narrator_is_given_only_the_active_casts_books(tab):
         press(panel, "Add a character")
         fill_in(tab, "Add a character", Name=name, Book=f"{name} in the tale")
     expect(card(panel, "Cleo")).to_be_visible()
-    press(dialog(tab, "Lorewright"), "Close")
+    press(dialog(tab, "Memory and settings"), "Close")
     expect(boxes(tab)).to_have_count(3)
 
     for present in (["Alba", "Cleo"], [], ["Bram"]):
