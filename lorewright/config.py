@@ -11,28 +11,54 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lorewright import private_files
+from lorewright.documented import Documented
 from lorewright.errors import Invalid
 
 
-class Config(BaseSettings):
+class Config(BaseSettings, Documented):
     model_config = SettingsConfigDict(env_prefix="LOREWRIGHT_", env_ignore_empty=True)
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("lorewright", appauthor=False))
+    """The folder for the SQLite database, the token and the secret key, which only their owner can read. The default is
+    your user data folder, which `up` prints. Never put it in the checkout, because SillyTavern serves an extension's
+    whole folder.
+    """
     token: SecretStr | None = None
+    """The owner's token, which opens the default workspace, Flower and the metrics. By default it is generated and kept
+    in the file `token` in the data folder. In a pairing link, write its `%` as `%25`.
+    """
     secret_key: SecretStr | None = None
+    """Any long random text, which encrypts providers' keys. By default it is generated and kept in `secret-key`."""
     database_url: str | None = Field(None, repr=False)
+    """The default is SQLite in the data folder. `postgresql://user:password@host/name` needs the `postgres` extra,
+    which the start script adds.
+    """
     broker_url: str | None = Field(None, repr=False, pattern=r"^rediss?://")
+    """`redis://host:6379/0`, or `rediss://` for TLS. Give each installation its own Redis database. Without it, the
+    broker runs in the process.
+    """
     url: str | None = Field(None, pattern=r"^https?://")
+    """Where commands find the service. The default is the service that runs on the same data folder."""
     flower_url: str | None = Field(None, pattern=r"^https?://")
+    """Where the dashboard's link to Flower leads. The default is the Flower that `up` starts."""
     lease_seconds: float = Field(30, ge=0.5)
+    """How long a silent worker keeps a job."""
     backoff_seconds: float = Field(2, gt=0)
+    """The first pause after a failed call. It doubles, with jitter, up to 5 minutes."""
     worker_threads: int = Field(128, ge=1)
+    """How many jobs one worker runs at once."""
     history_days: float = Field(30, gt=0)
+    """How long finished jobs are kept whole before they are pruned."""
     embeddings: Literal["local", "off"] = "local"
+    """`off` leaves search to keywords, unless a workspace chooses otherwise."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    """The local embedding model, as a name on the Hugging Face Hub or a folder."""
     cors_origins: str = "*"
+    """The origins that a browser may call from, separated by commas. They still need a token."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least important lines that are logged."""
     log_format: Literal["text", "json"] = "text"
+    """`json` writes one object on each line."""
 
     @field_validator("data_dir")
     @classmethod

@@ -22,6 +22,11 @@ class Reference(BaseModel, extra="forbid", frozen=True):
 
 
 class ContextSetting(BaseModel, extra="forbid"):
+    """An ordered list of lorebook entries that a job's model sees as reference.
+
+    Each is sent once with its present text, even if it is disabled. One that is missing is left out with a warning.
+    """
+
     name: Name
     entries: list[Reference] = Field([], max_length=1000)
 

@@ -14,7 +14,7 @@ NOTE_GAIN = 2.0
 """The factor for facts and entries, which compete with messages that gain from their neighbours' scores."""
 
 _MONTHS = terms("january february march april may june july august september october november december")
-# How these were chosen is in docs/recall.md.
+# How these were chosen is in docs/figures.md.
 _FROM_BEFORE, _FROM_AFTER = (0.3, 0.3), (0.4, 0.2)
 _FROM_A_QUESTION, _FROM_THE_SCENE = 0.2, 0.25
 _NAMED_SPEAKER, _DATE, _LENGTH = 5.0, 1.5, 2.0

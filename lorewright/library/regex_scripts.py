@@ -24,17 +24,31 @@ Text = Annotated[str, Field(max_length=100_000)]
 
 
 class RegexScript(Documented, extra="forbid"):
+    """A JavaScript regex with its replacement. It runs in a separate process, for 2 seconds at most.
+
+    The macros are `{{char}}`, `{{user}}`, `{{chat}}` and `{{newline}}`. Unlike in SillyTavern, a macro inside matched
+    text is not expanded, and an emoji is one character even without the `u` flag. A script that is too slow, or adds
+    more than about 8 million characters (`regex_output_too_large`), fails its job, and a turn's context is made without
+    scripts.
+    """
+
     name: Name
     find: Text = Field(min_length=1)
-    """`/pattern/flags`, or a bare pattern, which replaces its first match only."""
+    """`/pattern/flags`, or a bare pattern, which replaces its first match only. SillyTavern calls it `findRegex`."""
     replace: Text = ""
-    """May use `$1`, `$<name>`, `{{match}}` and macros."""
+    """May use `$1`, `$<name>`, `{{match}}` and macros. `$0` is the whole match too. SillyTavern calls it
+    `replaceString`.
+    """
     trim: list[Text] = Field([], max_length=1000)
-    """Removed from a match or group before `replace` inserts it."""
+    """Removed from a match or group before `replace` inserts it. SillyTavern calls it `trimStrings`."""
     substitute: Literal["none", "raw", "escaped"] = "none"
-    """How macros in `find` are filled: not at all, as a pattern, or as literal text."""
+    """How macros in `find` are filled: not at all, as a pattern, or as literal text. SillyTavern calls it
+    `substituteRegex`.
+    """
     sillytavern: JsonObject = {}
-    """The other fields of an imported script. They change nothing here, and go back into an export."""
+    """The other fields of an imported script. They change nothing here, and go back into an export. A selected script
+    runs whatever its `disabled`, `placement` or depth.
+    """
 
     def check(self) -> None:
         """Raise `RegexFailure` if the pattern is invalid.

@@ -21,7 +21,9 @@ class Content(Documented, frozen=True, extra="forbid"):
     importance: Literal[1, 2, 3] = 2
     expiry: Expiry = "permanent"
     confidence: float = Field(0.7, ge=0, le=1)
-    """The initial confidence. It rises with confirmations and falls without them."""
+    """The initial confidence. It gains 0.05 with each confirmation, and after ten passes without one loses 0.02 a pass,
+    down to 0.3.
+    """
     triggers: Several = []
     entities: Several = []
     subject: Short = ""

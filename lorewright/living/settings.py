@@ -28,6 +28,9 @@ else:
 
 class Merging(Documented, extra="forbid"):
     enabled: bool = True
+    """Whether overlapping facts are merged, in the next extraction call. Your own words and secrets are never
+    rewritten.
+    """
     after: dict[str, Annotated[int, Field(ge=1, le=1000)]] = {}
     """How many new items of a type wait for consolidation, where that is not the usual three or four."""
 
@@ -46,16 +49,27 @@ class Living(Documented, extra="forbid"):
     enabled: bool = False
     """Whether living memory is updated automatically. Jobs that you start run either way."""
     profile: Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")] = ""
-    """Empty means the default profile."""
+    """The profile for extraction, the summary, canon, recaps, checks and questions. Empty means the default profile."""
     preset: Preset | Literal["auto"] = "auto"
+    """`local` reads 16 messages a call and leaves `knowledge` and `state` off, and `hosted` reads 25. `auto` is `local`
+    for Ollama and KoboldCpp.
+    """
     frequency: Literal["low", "medium", "high"] = "medium"
+    """New messages are read every 5 (`low`), 3 (`medium`) or 1 (`high`) replies."""
     split: bool = False
-    """Make one call for each tier, which works better with small models."""
+    """Make one call for each tier, which works better with small models. The transcript comes first, so a prompt cache
+    is reused.
+    """
     window: int | None = Field(None, ge=1, le=500)
-    """The most messages that one call reads."""
+    """The most messages that one call reads. Null leaves it to the preset. Fewer are sent if the context is small."""
     tiers: dict[TierName, bool] = {}
+    """The tiers that are turned on or off against the preset, such as `{"state": false}`."""
     scene_breaks: Literal["rule", "model"] = "rule"
+    """`rule` ends a scene at a divider, a time skip or a six-hour pause, and `model` lets the same call decide. Either
+    way a scene ends after 40 messages.
+    """
     from_other_chats: bool = True
+    """If false, a chat sees only its own facts and those that you typed for its cards."""
     caps: Caps = Caps()
     consolidation: Merging = Merging()
     profiles: ProfileTimer = ProfileTimer()
@@ -89,6 +103,7 @@ class Living(Documented, extra="forbid"):
 
 class FoldChoices(Documented, extra="forbid"):
     preset: Name = "default"
+    """The key of the preset for inline summaries."""
     review: bool = False
     """Whether the screens ask for a review of each summary that a model writes."""
 

@@ -4,9 +4,10 @@ import re
 from typing import Annotated, Literal, Self
 
 import httpx
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_serializer, model_validator
 
 from lorewright import jsontext, limits
+from lorewright.documented import Documented
 from lorewright.jsontext import JsonObject, digest
 from lorewright.llm import body_secrets
 from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, Template
@@ -84,51 +85,121 @@ ApiKey = Annotated[SecretStr, AfterValidator(_checked_key)]
 Password = Annotated[SecretStr, Field(max_length=1000)]
 
 
-class Prices(BaseModel, extra="forbid"):
+class Prices(Documented, extra="forbid"):
     """Prices for a million tokens, in whatever currency the user pays."""
 
     input: Price = 0
-    cached_input: Price | None = Field(None, description="Null: the same as input.")
+    """The price of prompt tokens."""
+    cached_input: Price | None = None
+    """The price of cached prompt tokens. Null means the same as `input`."""
     output: Price = 0
+    """The price of reply tokens, reasoning included."""
 
 
-class ProfileFields(BaseModel, extra="forbid"):
+class ProfileFields(Documented, extra="forbid"):
     """Everything about a profile that may be shown."""
 
     provider: ProviderName = "openai"
-    base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)] = Field(
-        "", description="Required, except by the tab provider."
-    )
-    model: ModelName = Field(
-        "",
-        description="The sillytavern and tab providers do without: they take their connection's model.",
-    )
-    max_concurrency: int = Field(4, ge=1, le=256, description="Calls at once on this connection, over all workers.")
-    max_attempts: int = Field(4, ge=1, le=100)
-    context_tokens: int | None = Field(None, ge=1, le=100_000_000)
-    max_tokens: int | None = Field(None, ge=1, le=10_000_000, description="The longest reply.")
-    temperature: float | None = Field(None, ge=0, le=2)
-    timeout_seconds: float = Field(600, gt=0, le=86_400, description="How long the model may write nothing.")
-    rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800, description="How long a job sits out rate limits.")
-    structured_output: bool = True
-    check_prompt_size: bool = Field(True, description="Check that the server read the whole prompt.")
-    extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field(
-        {}, repr=False, description="Added to each request. A key in it is shown as `[key]`, which keeps that key."
-    )
+    """Whose API the server speaks."""
+    base_url: Annotated[str, Field(max_length=2000), AfterValidator(_checked_address)] = ""
+    """The server's address, which for `openai` usually ends in `/v1`. Redirects are not followed. Only the `tab`
+    provider does without.
+    """
+    model: ModelName = ""
+    """The model's name. The `sillytavern` and `tab` providers take their connection's model."""
+    max_concurrency: int = Field(4, ge=1, le=256)
+    """This profile's calls at once, over all workers. A connection takes as many as the largest limit among its
+    profiles that have work.
 
-    requests_per_minute: int | None = Field(None, ge=1, le=1_000_000, description="On this connection.")
-    tokens_per_minute: int | None = Field(None, ge=1, le=1_000_000_000, description="On this connection.")
-    waits_for_replies: bool = Field(False, description="Start no background call while a chat reply is being written.")
-    fallback: Name | None = Field(None, description="The profile to use when this one's provider fails.")
+    After a rate limit it narrows to the calls that the server was working on, and after four rounds of replies it
+    widens by one each round. If a call times out before its first word while others shared the server, it narrows to
+    half for fifty rounds, and the job loses no attempt.
+    """
+    max_attempts: int = Field(4, ge=1, le=100)
+    """How often a call is tried after a server error, a dropped connection or a timeout. A wrong key, no credit, an
+    unknown model, a prompt that is too long and a content filter fail at once.
+    """
+    context_tokens: int | None = Field(None, ge=1, le=100_000_000)
+    """The model's context size. The server is asked too, before the first call and again after ten minutes, and the
+    smaller counts. A chunk that does not fit is halved until it does, but a `memory` job that you gave a range is not
+    split.
+
+    Estimates take 3.8 ASCII characters or one CJK sign for a token, and are then scaled by what the server reports.
+    """
+    max_tokens: int | None = Field(None, ge=1, le=10_000_000)
+    """The longest reply. Null means 4,000, or a quarter of the context if that is less, plus twice the most that the
+    model has thought in one call, up to 32,000. A reply that is cut off is asked for again with twice the room, or
+    twice more if thinking used the room up. Extra room that the model refuses is halved.
+    """
+    temperature: float | None = Field(None, ge=0, le=2)
+    """It is sent only if it is set."""
+    timeout_seconds: float = Field(600, gt=0, le=86_400)
+    """How long the model may write nothing. Keep-alives do not count as writing, and time in which the computer sleeps
+    does not count. Gemini and a tab do not stream, so for them it limits the whole call.
+    """
+    rate_limit_wait_seconds: float = Field(3600, ge=0, le=604_800)
+    """How long a job sits out a rate limit or an outage, at the cost of no attempt. A connection rests for
+    `Retry-After`, or else for a pause that doubles up to a minute.
+
+    It is down when three jobs in a row get a server error or no answer, or when a server that used to answer cannot be
+    reached. One call at a time then probes it. This deadline holds if the server has answered since the profile was
+    saved, and now is unreachable or says 502, 503 or 504. Otherwise it is 15 times `LOREWRIGHT_BACKOFF_SECONDS`.
+    """
+    structured_output: bool = True
+    """Whether a JSON schema is sent. After a refusal, the call is tried without the schema's bounds and then without
+    the schema, and what worked is remembered for that schema. If the answer is blank and the thinking holds its JSON,
+    as with LM Studio, the profile sends no schema from then on.
+    """
+    check_prompt_size: bool = True
+    """Whether to check that the server read the whole prompt, since Ollama's `/v1`, LM Studio and KoboldCpp can drop a
+    part and report success. A call that lost any fails with `prompt_truncated`. The server must count at least one
+    token for seven characters, or 0.4 for a CJK sign; a count under 200 is ignored.
+
+    Through SillyTavern or a tab, with an unknown context size, a prompt of over 2,000 tokens that is a quarter longer
+    than any checked before is preceded by a probe of one and a half prompts. If the server reports no count, one more
+    prompt asks the model to repeat two numbers from its start and middle. Setting `context_tokens` avoids both. A count
+    that equals the probe's, or is close to a power of two from 2,048 up, costs one more prompt. Probes count towards
+    usage, but not towards estimates.
+    """
+    extra_body: Annotated[JsonObject, AfterValidator(_checked_body)] = Field({}, repr=False)
+    """Merged into every model call, where null removes a field. To stop thinking, give llama.cpp
+    `{"chat_template_kwargs": {"enable_thinking": false}}`, DeepSeek `{"thinking": {"type": "disabled"}}` or Ollama
+    `{"think": false}`.
+
+    A text counts as a key if its field has a name such as `api_key`, `token`, `password`, `auth` or `headers`, or if it
+    looks like one. It is shown, exported and backed up as `[key]`, and saving `[key]` keeps it unless the address
+    changes. A short key under an unusual name is not recognised, so prefer `extra_headers`.
+    """
+
+    requests_per_minute: int | None = Field(None, ge=1, le=1_000_000)
+    """A limit for the whole connection. If its profiles differ, the lowest counts."""
+    tokens_per_minute: int | None = Field(None, ge=1, le=1_000_000_000)
+    """The same for tokens. A call sets aside its prompt and its longest reply, and gives back what it did not use. A
+    call that is larger than the limit goes alone.
+    """
+    waits_for_replies: bool = False
+    """Start no background call while a chat reply is being written. A call that has started is not cut off, since it
+    would be paid for again.
+    """
+    fallback: Name | None = None
+    """The profile that takes over when this one's server is down, or a call would fail the job. If both share a
+    connection, the first server error moves the job. A job moves once, keeps its own style, language and titles, and is
+    priced under the profile that answered. Retry starts on its own profile again.
+    """
     prices: Prices | None = None
 
-    connection_profile: Name | None = Field(None, description="SillyTavern's, by id or name. Null: its current one.")
-    preset: Name | None = Field(None, description="The SillyTavern Chat Completion preset to sample with.")
+    connection_profile: Name | None = None
+    """SillyTavern's connection profile, by id or name. Null means its current connection."""
+    preset: Name | None = None
+    """The SillyTavern Chat Completion preset to sample with. Null means the connection profile's preset, or else only
+    the current temperature and reasoning effort. It never changes where a call goes.
+    """
     account: Name | None = Field(None, description="The handle to log in with, if SillyTavern has user accounts.")
     basic_auth_user: Name | None = Field(None, description="If SillyTavern asks for basic authentication.")
     webllm: bool = Field(False, description="Have the tab use its WebLLM extension instead of a connection.")
 
     style: Name | None = None
+    """Overrides the workspace's setting, as do `language`, `title_format`, `entry` and `group_prompts`."""
     language: Language | None = None
     title_format: Template | None = None
     entry: EntrySettings | None = None
@@ -154,8 +225,12 @@ class ProfileFields(BaseModel, extra="forbid"):
 
 
 class Profile(ProfileFields):
-    api_key: ApiKey | None = Field(None, exclude=True, description="Never shown again. An empty one removes it.")
-    extra_headers: Headers | None = Field(None, exclude=True, description="Write-only, like api_key.")
+    api_key: ApiKey | None = Field(None, exclude=True)
+    """The key is stored encrypted and never shown again. An empty one removes it. If a server repeats it in an error,
+    it is replaced by `[key]`, and so is one of 16 characters or more in a reply.
+    """
+    extra_headers: Headers | None = Field(None, exclude=True)
+    """Sent with every request, over Lorewright's own. They are write-only, and `{}` or a new address removes them."""
     account_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
     basic_auth_password: Password | None = Field(None, exclude=True, description="Write-only, like api_key.")
 

@@ -18,7 +18,7 @@ _PATH = re.compile(r"(?:(?<![\w/.}<])|(?<=:8484))/[\w{][\w{}/.-]*")
 
 
 def pages_of(checkout):
-    files = [checkout / "README.md", *sorted((checkout / "docs").glob("*.md")), ALSO_GUARDED]
+    files = [checkout / "README.md", *sorted((checkout / "docs").rglob("*.md")), ALSO_GUARDED]
     return [file.read_text("utf-8") for file in files]
 
 

@@ -37,7 +37,9 @@ class Params(Documented, extra="forbid"):
 
 class RangeParams(Params):
     start: Position | None = None
+    """The first message. By default the job goes on from what has been read or queued."""
     end: Position | None = None
+    """The last message. The default is the end of the chat."""
 
 
 P = TypeVar("P", bound=Params)

@@ -46,7 +46,24 @@ def _told_in_the_head(view: SearchableChat) -> set[str]:
 def explain_activation(
     workspace: CurrentWorkspace, chat: PathName, question: Annotated[ActivationQuery, Query()]
 ) -> ActivationView:
-    """Explain whether SillyTavern would put an entry in the prompt, and what prevents it."""
+    """Explain whether SillyTavern would put an entry in the prompt, and what prevents it.
+
+    The answer lists `blockers`, and `notes` on what depends on chance or on what only SillyTavern knows. The rules are
+    those of SillyTavern 1.19. Hidden messages are not scanned. Only ASCII letters, digits and `_` are part of a word. A
+    `/pattern/flags` keyword ignores the case and whole-word settings. An overflow of the budget ends recursion, and
+    where chance decides an inclusion group, this entry is taken to win. Macros other than `{{user}}` and `{{char}}`,
+    Min Activations, regex scripts, text that extensions or the Author's Note add to the scan, and Lorebook Ordering are
+    not modelled.
+
+    A keyword's `last_seen` and `fire_rate` cover the last 1,000 messages. Its `problems` are `not_in_sources`,
+    `fires_too_often` (after 80% of ten or more messages), `other_case`, `inside_a_word` and `regex_invalid`.
+
+    The blockers are `book_not_bound`, `disabled`, `sources_gone`, `empty`, `outlet_missing`, `character_filter`,
+    `trigger_filter`, `delay`, `dont_activate`, `probability`, `no_keywords`, `no_keyword_in_scan`,
+    `secondary_keywords`, `delayed_until_recursion`, `recursion_excluded`, `over_budget`, `inclusion_group` and
+    `told_in_head`. The notes `probability`, `inclusion_group`, `tag_filter`, `cooldown` and `outlet` may keep it out,
+    and `sticky`, `vectorized` and `matches_card` may bring it in.
+    """
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
 

@@ -92,7 +92,11 @@ def put_book(
     if_match: Annotated[str | None, Header()] = None,
     merge: Annotated[bool, Query(description="Move entries that jobs wrote off the uids of the file's own.")] = False,
 ) -> Response:
-    """Add and update entries by uid. Absent entries are deleted only with a current `If-Match`."""
+    """Add and update entries by uid. Absent entries are deleted only with a current `If-Match`.
+
+    It takes a lorebook or a character card. With `merge`, entries that jobs wrote move to free uids instead of being
+    replaced. Unknown entries and fields pass through, and Lorewright's own entries carry the field `lorewright`.
+    """
     file = read_lorebook(body)
     with workspace.write() as tx:
         found = books.find(tx, book)
@@ -146,6 +150,11 @@ def pull_changes(
 
 @router.post("/books/{book}/changes")
 def push_changes(workspace: CurrentWorkspace, book: PathName, push: Push) -> PushResult:
-    """Apply the user's edits. Where a job changed the same field meanwhile, the user's text wins."""
+    """Apply the user's edits. Where a job changed the same field meanwhile, the user's text wins.
+
+    A null `entry` deletes, and a null `base_revision` adds; a job's entry that took its uid meanwhile moves. A
+    tracker's two texts are merged by lines and sentences. If both changed one sentence, the user's wins and the
+    checkpoint goes back, so the next run reads the later messages again.
+    """
     with workspace.write() as tx:
         return PushResult(conflicts=book_sync.push(tx, books.get(tx, book), push.changes))

@@ -100,6 +100,10 @@ def get_cast(workspace: CurrentWorkspace, chat: PathName) -> CastView:
 
 @router.patch("/chats/{chat}/cast")
 def change_cast(workspace: CurrentWorkspace, chat: PathName, patch: CastPatch) -> CastView:
+    """Set the book mode, Narrator Mode, the group's cards, the persona or the active cast.
+
+    Without `cards`, the members are everyone who has spoken or has a book. A change affects only later memories.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         cast_changes.change_settings(tx, found, patch.as_settings())
@@ -110,7 +114,11 @@ def change_cast(workspace: CurrentWorkspace, chat: PathName, patch: CastPatch) -
 
 @router.put("/chats/{chat}/cast/members/{member}")
 def put_member(workspace: CurrentWorkspace, chat: PathName, member: PathName, patch: MemberPatch) -> CastView:
-    """Give a group's card a book, or add or change one of the Narrator's cast. Only the fields sent change."""
+    """Give a group's card a book, or add or change one of the Narrator's cast. Only the fields sent change.
+
+    A group member's id is its avatar file. Their book gains `stlo.onlyWhenSpeaking` and an entry in
+    `stlo.characterOverrides` for Lorebook Ordering, and existing overrides are never changed.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         cast_changes.change_member(tx, found, member, patch.model_dump(exclude_unset=True))
@@ -128,13 +136,17 @@ def delete_member(workspace: CurrentWorkspace, chat: PathName, member: PathName)
 
 @router.patch("/cards/{avatar}", status_code=204)
 def rename_card(workspace: CurrentWorkspace, avatar: PathName, patch: CardPatch) -> None:
-    """Carry a card's living memory, its lock and its books in groups over to its new avatar file."""
+    """Carry a card's living memory, its lock and its books in groups over to its new avatar file.
+
+    Secrets, knowledge and relationships take the new name, and sentences keep the old.
+    """
     with workspace.write() as tx:
         cast_changes.rename_card(tx, avatar, patch.avatar, patch.name)
 
 
 @router.get("/character-locks")
 def list_locks(workspace: CurrentWorkspace, paging: Paged) -> Page[LockView]:
+    """List the locks. One whose book was deleted is `broken`."""
     with workspace.read() as tx:
         return paging.of(list(LOCKS.all(tx)), lambda avatar: LockView.of(tx, avatar))
 
@@ -149,5 +161,6 @@ def put_lock(workspace: CurrentWorkspace, avatar: PathName, lock: Lock) -> LockV
 
 @router.delete("/character-locks/{avatar}", status_code=204)
 def delete_lock(workspace: CurrentWorkspace, avatar: PathName) -> None:
+    """Unlock the card. Each chat returns to the book that it had before."""
     with workspace.write() as tx:
         cast_changes.set_lock(tx, avatar, None)

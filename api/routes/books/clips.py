@@ -79,7 +79,11 @@ def preview_clip(workspace: CurrentWorkspace, chat: PathName, clipping: Clipping
 
 @router.post("/chats/{chat}/clips")
 def save_clip(workspace: CurrentWorkspace, chat: PathName, clipping: Clipping) -> EntryView:
-    """Save text word for word, in a new clip or at the end of one. No model is called."""
+    """Save text word for word, in a new clip or at the end of one. No model is called.
+
+    A clip is any entry whose title ends in `[STMB Clip]`. Its bullets stand between `=== Title ===` and `=== END Title
+    ===`, and text outside these markers stays. It is the user's own edit, so locks do not stop it.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         return entry_view(tx, clips.save(tx, found, clips.plan(tx, found, clipping)))

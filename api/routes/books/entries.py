@@ -102,7 +102,11 @@ def list_entries(
 
 @router.get("/chats/{chat}/entries")
 def list_chat_entries(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Page[EntryView]:
-    """Everything made from this chat, in any book, in story order, with the reason if it is stale."""
+    """Everything made from this chat, in any book, in story order, with the reason if it is stale.
+
+    An entry with `message_changed`, `message_deleted`, `entry_changed`, `entry_deleted`, `entry_stale` or
+    `range_missing` stays in use. One with `sources_gone` is exported as disabled.
+    """
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         stale = coverage.stale_in_chat(tx, found)
@@ -157,6 +161,7 @@ def compare_revisions(
     old: Annotated[Counter, Query(alias="from")],
     new: Annotated[Counter | None, Query(alias="to", description="Left out: the latest.")] = None,
 ) -> Comparison:
+    """Compare two revisions word by word."""
     with workspace.read() as tx:
         entry = _entry(tx, book, uid, even_deleted=True)
         return compare(

@@ -63,7 +63,11 @@ def _memory_job(tx: Tx, job_id: str) -> Job:
 def get_participants(
     workspace: CurrentWorkspace, chat: PathName, start: Place = None, end: Place = None
 ) -> ParticipantsView:
-    """Who took part in a scene, and whether a memory of it would ask."""
+    """Who took part in a scene, and whether a memory of it would ask.
+
+    In a group they are the authors of the replies, by avatar or else by a unique name, and are confirmed only with
+    character books. In Narrator Mode they are the replies' noted cast, and are confirmed if a reply has no note.
+    """
     with workspace.read() as tx:
         params = memory.MemoryParams(start=start, end=end)
         return _participants(intake.prepare(tx, memory.KIND, chats.get(tx, chat), params))

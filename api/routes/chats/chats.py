@@ -178,7 +178,17 @@ def put_chat(
     force: Force = False,
     automate: Annotated[bool, Query(description="False starts no automatic work, even for a known chat.")] = True,
 ) -> ChatView:
-    """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work."""
+    """Import a SillyTavern chat file, or sync the chat with it. Only a sync starts automatic work.
+
+    It reads JSON lines with any header or none, a JSON array, and SillyTavern's plain-text export, in UTF-8, UTF-16 or
+    UTF-32. A broken line is named, and nothing is imported. The header's boundary and Memory Books' `manualLorebook`,
+    `manualCharacterLorebooks` and `narratorMode` are adopted at the first import only. A book that it names is created
+    empty and merged when its file arrives. A file whose `main_chat` is a known chat is a branch.
+
+    A sync that would empty a chat, drop more than half of five or more messages, or leave none unchanged answers 409
+    `would_lose_messages` without `force`. A name that replaces another on all of a speaker's visible messages, or in
+    three or more messages and then nearly everywhere, is a rename and not an edit.
+    """
     file = read_chat(body)
     with workspace.write() as tx:
         known = chats.find(tx, chat) is not None
@@ -190,7 +200,11 @@ def put_chat(
 
 @router.post("/chats/{chat}/sync")
 def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: Force = False) -> ChatSummary:
-    """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file."""
+    """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file.
+
+    Each change counts positions as the one before left them. `header` replaces the first line, and `message_count` is
+    an optional check. The work grows with the distance from the first changed message to the end.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         replacement = deltas.replacement(tx, found, delta.base_revision, delta.changes)
@@ -213,7 +227,10 @@ def get_chat(workspace: CurrentWorkspace, chat: PathName, afterwards: Background
 
 @router.patch("/chats/{chat}")
 def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -> ChatView:
-    """Change the chat. A null `book` unbinds its book, and a null `highest_processed` clears the boundary."""
+    """Change the chat. A null `book` unbinds its book, and a null `highest_processed` clears the boundary.
+
+    `id` renames it. `continues` names the chat before it, and null starts fresh.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         with hiding.applying_rule_changes(tx, [found], kept_visible):
@@ -234,7 +251,12 @@ def change_chat(workspace: CurrentWorkspace, chat: PathName, patch: ChatPatch) -
 
 @router.delete("/chats/{chat}", status_code=204)
 def delete_chat(workspace: CurrentWorkspace, chat: PathName, memories: bool = False) -> None:
-    """Erase the chat's messages, jobs, prompts and replies; with `memories`, the entries made from it too."""
+    """Erase the chat's messages, jobs, prompts and replies; with `memories`, the entries made from it too.
+
+    That spares a memory which a branch shares, and takes a tracker that another chat began back to where it left off.
+    SQLite overwrites the data on disk, and PostgreSQL frees it at its next vacuum. Branches and backups keep their
+    copies. A chat that is sent again under its name gets back the book that holds its memories.
+    """
     with workspace.write() as tx:
         chat_files.remove(tx, workspace.engine.config, chats.get(tx, chat), with_memories=memories)
     workspace.engine.database.scrub()
@@ -242,7 +264,10 @@ def delete_chat(workspace: CurrentWorkspace, chat: PathName, memories: bool = Fa
 
 @router.get("/chats/{chat}/export", response_class=Response)
 def export_chat(workspace: CurrentWorkspace, chat: PathName) -> Response:
-    """The chat file, with its boundary, book and hidden messages brought up to date."""
+    """The chat file, with its boundary, book and hidden messages brought up to date.
+
+    An untouched chat exports equal to what came in, with unknown fields and big integers.
+    """
     with workspace.read() as tx:
         return Response(chat_files.export(tx, chats.get(tx, chat)), media_type="application/x-ndjson; charset=utf-8")
 
@@ -263,14 +288,21 @@ def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
 
 @router.get("/chats/{chat}/automation")
 def get_automation(workspace: CurrentWorkspace, chat: PathName) -> Automation:
-    """The chat's `automation` alone."""
+    """The chat's `automation` alone.
+
+    Memories and each tracker are `off`, `waiting` for messages, `due` at the next sync, `running`, `postponed` until
+    something missing is there, or `paused` by a job that failed or was blocked, canceled or rejected.
+    """
     with workspace.read() as tx:
         return automation.status(tx, chats.get(tx, chat))
 
 
 @router.post("/chats/{chat}/automation/backlog")
 def answer_backlog(workspace: CurrentWorkspace, chat: PathName, answer: BacklogAnswer) -> BacklogJobs:
-    """Run the work that was over `unasked_calls` as ordinary jobs, or decline it for now."""
+    """Run the work that was over `unasked_calls` as ordinary jobs, or decline it for now.
+
+    With `calls`, it answers 409 `estimate_changed` if the work now takes more. Declined work can still be run.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         if answer.action == "decline":
@@ -281,7 +313,11 @@ def answer_backlog(workspace: CurrentWorkspace, chat: PathName, answer: BacklogA
 
 @router.post("/chats/{chat}/automation/resume")
 def resume_automation(workspace: CurrentWorkspace, chat: PathName, resume: Resume | None = None) -> Automation:
-    """Retry, dismiss or skip the jobs that pause the chat's automation, and start whatever is due."""
+    """Retry, dismiss or skip the jobs that pause the chat's automation, and start whatever is due.
+
+    `dismiss` plans the same messages afresh. `skip` makes a gap of the first memory that stopped, lets the rest of its
+    catch-up go on, and dismisses the other pauses.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         automation.resume(tx, found, (resume or Resume()).action)
@@ -290,7 +326,11 @@ def resume_automation(workspace: CurrentWorkspace, chat: PathName, resume: Resum
 
 @router.post("/chats/{chat}/renames")
 def decide_rename(workspace: CurrentWorkspace, chat: PathName, decision: RenameDecision) -> ChatView:
-    """Answer one of the chat's `renames`. No model is called."""
+    """Answer one of the chat's `renames`. No model is called.
+
+    `change_memory` replaces the name in the chat's entries and facts, except in locked entries and read-only books.
+    Each inflected form of a name is listed separately.
+    """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         name_changes.decide(tx, found, decision.old, change_memory=decision.change_memory)
@@ -299,13 +339,21 @@ def decide_rename(workspace: CurrentWorkspace, chat: PathName, decision: RenameD
 
 @router.post("/chats/{chat}/branches", status_code=201)
 def branch_chat(workspace: CurrentWorkspace, chat: PathName, branch: NewBranch) -> ChatView:
-    """A new chat of messages 0 to `at`, with the memories that they support."""
+    """A new chat of messages 0 to `at`, with the memories that they support.
+
+    Every unlocked book is copied as `NAME Branch N`, with the memories wholly before the fork, the summaries whose
+    sources all came along, trackers and Topical Clips as they stood then, and all other lore. A tracker from another
+    book is copied into the branch's Memory Book, or into a new book if that one is locked.
+    """
     with workspace.write() as tx:
         return chat_view(tx, branching.branch(tx, chats.get(tx, chat), branch.id, branch.at))
 
 
 @router.post("/chats/{chat}/continuations", status_code=201)
 def continue_chat(workspace: CurrentWorkspace, chat: PathName, continuation: NewChat) -> ChatView:
-    """Let the chat `id`, new or already imported, go on with this one's book and a fresh boundary."""
+    """Let the chat `id`, new or already imported, go on with this one's book and a fresh boundary.
+
+    It also takes the settings, and sees this chat's last memories as its previous ones.
+    """
     with workspace.write() as tx:
         return chat_view(tx, branching.continue_in(tx, chats.get(tx, chat), continuation.id))

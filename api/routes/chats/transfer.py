@@ -28,7 +28,22 @@ def import_file(
     force: Annotated[bool, Query(description="Accept a chat file that drops most of the chat.")] = False,
     sillytavern_url: Annotated[str, Query(description="For profiles that use SillyTavern.")] = USUAL_SILLYTAVERN_URL,
 ) -> importing.ImportReport:
-    """Import any file that Lorewright reads. Its type is recognised by its content."""
+    """Import any file that Lorewright reads. Its type is recognised by its content.
+
+    It reads chats (also Chub's), lorebooks of SillyTavern, NovelAI, Agnai and RisuAI, cards (JSON, PNG, CHARX and BYAF,
+    up to 50 MB unpacked), regex scripts, Inline Summary's presets, SillyTavern's `settings.json`, and Memory Books'
+    `stmb-side-prompts.json`, `stmb-context-settings.json`, `stmb-summary-prompts.json`, `stmb-arc-prompts.json` and
+    profiles. A file holds at most 1,000 prompts, profiles or scripts. After an error nothing of it is stored.
+
+    An item is `added`, `unchanged`, `skipped`, `updated` if it is a known chat or book, or `renamed` if something
+    different has its key. A card never changes a known book unless `id` names it: a book that differs is stored as
+    `NAME (CHARACTER)`.
+
+    Memory Books' styles `northgate` and `aelemar` become `literary` and `characters`, and `arc_default`,
+    `arc_alternate`, `arc_tiny` and `arc_group_chat` become `default`, `single`, `brief` and `ensemble`. Its own text
+    for a built-in style is added beside ours, as `summary-2`. A Full Manual profile becomes an `openai` profile with
+    its key, and any other a `sillytavern` profile. Memory Assistance and `arc_regenerate` are skipped.
+    """
     stem = _EXTENSION.sub("", name or "")
     contents = read_any(body, sillytavern_url, id or stem)
     importing.refuse_broken_scripts(contents)
@@ -38,14 +53,25 @@ def import_file(
 
 @router.post("/chats/{chat}/smart-memory")
 def import_smart_memory(workspace: CurrentWorkspace, chat: PathName) -> importing.ImportReport:
-    """Import the state that Smart Memory keeps in the chat's header. A chat's first import does so by itself."""
+    """Import the state that Smart Memory keeps in the chat's header. A chat's first import does so by itself.
+
+    Characters' stores come from the key `smart_memory` of `settings.json`, and go by display name; `avatars` beside
+    that key maps a name to another card file. Importing again adds only what is new, and keeps what was edited here.
+    Most records name no messages, so an edit does not remove them, and their date decides whether a branch inherits
+    them. Version 1.6.9 writes neither `epistemic_knowledge` nor `state_ledger`, so those are read without a real file
+    to check against, as are the names of settings other than the tiers' placement.
+    """
     with workspace.write() as tx:
         return importing.import_chat_state(tx, chats.get(tx, chat))
 
 
 @router.get("/export/{what}")
 def export_file(workspace: CurrentWorkspace, what: ExportType) -> Response:
-    """A file that Memory Books imports, or for regex scripts SillyTavern. It never holds a key."""
+    """A file that Memory Books imports, or for regex scripts SillyTavern. It never holds a key.
+
+    It includes the built-in prompts. A prompt that does not state the reply's JSON format gains a paragraph that does,
+    since Memory Books needs it there.
+    """
     with workspace.read() as tx:
         export = exporting.export(tx, what)
     headers = {"Content-Disposition": f'attachment; filename="{export.file_name}"'}

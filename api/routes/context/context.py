@@ -78,7 +78,16 @@ def _record(workspace: Access, chat_key: str, context: Context, head: Head | Non
 def context_for_turn(
     workspace: CurrentWorkspace, chat: PathName, afterwards: BackgroundTasks, question: ContextRequest | None = None
 ) -> Context:
-    """What to put into the prompt of the next reply. No language model is called."""
+    """What to put into the prompt of the next reply. No language model is called.
+
+    Without `visible_from`, the head is written anew for each request. With `swiping`, the context is that of the story
+    before the last message. Inline summaries are outside the budget.
+
+    An item is left out as `not_known` to the speaker, `ended`, `overtaken` by a later fact, `said` by another block,
+    `secondhand`, `unaware`, `not_involved` (a relationship of neither the speaker nor the user), `in_prompt` or
+    `over_budget`. `items` lists up to 20 of a tier for each reason. A group request without a member as `speaker` gets
+    only what everyone may know.
+    """
     question = question or ContextRequest()
     with workspace.read() as tx:
         view = replace(view_of(workspace, tx, chat), swiping=bool(question.swiping))
@@ -135,4 +144,5 @@ def check_saved_contexts(workspace: CurrentWorkspace, check: ContextCheck) -> Ou
 
 @router.get("/context/templates")
 def built_in_templates() -> dict[str, str]:
+    """The blocks' built-in templates."""
     return {name: block.template for name, block in sorted(BLOCKS.items())}

@@ -40,7 +40,15 @@ def search(
     character: Annotated[Name | None, Query(description="Only this member's facts, and the chat's.")] = None,
     spoilers: bool = False,
 ) -> SearchResult:
-    """Search by keywords and, as far as the chat has been embedded, by meaning."""
+    """Search by keywords and, as far as the chat has been embedded, by meaning.
+
+    `score` orders one answer. `match`, from 0 to 1, says how well a hit fits; one rare word in common is about 0.5.
+    Hidden messages, disabled entries and archived facts are found, and deleted or replaced ones are not.
+
+    English, German, French, Spanish, Portuguese, Italian, Dutch and Swedish are detected and stemmed. Cyrillic, Greek,
+    Arabic and Devanagari are stemmed as Russian, Greek, Arabic and Hindi. Chinese, Japanese, Korean, Thai, Lao, Khmer
+    and Burmese are matched by pairs of characters, and anything else by whole words.
+    """
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         owner = view.stores.require(character).key if character else None
@@ -51,7 +59,11 @@ def search(
 
 @router.get("/chats/{chat}/index")
 def get_index(workspace: CurrentWorkspace, chat: PathName) -> IndexStatus:
-    """The index's progress. This request does not start the embedding, which may cost money."""
+    """The index's progress. This request does not start the embedding, which may cost money.
+
+    A chat is indexed when it is first used. Keywords are always current, and vectors are made once, newest first. If
+    embeddings fail, keywords answer and they are tried again after a minute.
+    """
     with workspace.read() as tx:
         view = view_of(workspace, tx, chat)
         return indexer_of(view.chat).refreshed_status(view)

@@ -65,7 +65,12 @@ def put_profile(
     profile: Profile,
     default: Annotated[bool | None, Query(description="Left out: only the first profile becomes the default.")] = None,
 ) -> ProfileView:
-    """Save a profile. An omitted key or password is kept, unless the address or the password's user changes."""
+    """Save a profile. An omitted key or password is kept, unless the address or the password's user changes.
+
+    The first profile becomes the default. Saving forgets what was measured, and the `rejected_fields`: optional fields
+    that the model refused, which are left out from then on. `max_tokens` is then sent as `max_completion_tokens`,
+    `json_schema` as `json_object`, `schema_bounds` drops the bounds and `response_format` the schema.
+    """
     with workspace.write() as tx:
         profiles.put(tx, name, profile, default=default)
         timers.retry_capped_jobs(tx)
@@ -80,7 +85,10 @@ def delete_profile(workspace: CurrentWorkspace, name: PathName) -> None:
 
 @router.post("/reachability")
 def reach_profile(_: CurrentWorkspace, profile: Profile) -> Reachability:
-    """Whether anything answers at a profile's address. Nothing is stored and no model is called."""
+    """Whether anything answers at a profile's address. Nothing is stored and no model is called.
+
+    It is for Lorewright's own screens, and may change in any release.
+    """
     try:
         check_reachable(profile)
     except ModelFailure as failure:

@@ -70,7 +70,11 @@ def list_facts(
     spoilers: Spoilers = False,
     newest_first: bool = False,
 ) -> FactPage:
-    """List facts in story order."""
+    """List facts in story order.
+
+    A fact's `secret_to` names all who may know it, and `character` lists what one member may know. Secrets, false
+    beliefs and what someone does not know need `spoilers`.
+    """
     with workspace.read() as tx:
         editor = open_editor(tx, chat)
         known, owner = editor.known, editor.owner_named(character)
@@ -100,7 +104,11 @@ def list_facts(
 
 @router.post("/chats/{chat}/facts", status_code=201)
 def add_fact(workspace: CurrentWorkspace, chat: PathName, new: NewFact) -> FactView:
-    """Add a fact. If the tier holds one item for each name, pair or character, the existing item is extended."""
+    """Add a fact. If the tier holds one item for each name, pair or character, the existing item is extended.
+
+    In a group, a long-term fact gives either `character`, for one card in all its stories, or `secret_to`, for this
+    story.
+    """
     with workspace.write() as tx:
         editor, sources = open_editor(tx, chat), None
         if new.start is not None:
@@ -115,6 +123,12 @@ def clear_tier(workspace: CurrentWorkspace, chat: PathName, tier: TierName, char
     """Erase one tier. Long-term facts take relationships and canon with them.
 
     Only the items that the user typed, corrected or imported can be restored.
+
+    The clock and deadlines go with long-term facts too. With `character`, the other members keep a shared fact.
+
+    Erasing also reaches every chat that knew the facts. Their contexts, vectors and index entries go, their text in
+    jobs becomes `[erased]`, replies and drafts that repeat it are removed, and a running job starts again. A canon or
+    merged fact that was built on them is erased. Branches, lorebook entries and backups are not changed.
     """
     with workspace.write() as tx:
         editor = open_editor(tx, chat)

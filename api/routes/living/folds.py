@@ -133,7 +133,12 @@ def _write(tx: Tx, chat: Chat, span: Span, text: str, over: Fold | None = None) 
 
 @router.get("/chats/{chat}/folds")
 def list_folds(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Folds:
-    """List folds in story order, each before the folds inside it."""
+    """List folds in story order, each before the folds inside it.
+
+    A fold whose messages are edited or partly deleted stays in use, marked stale, and the extension also sends an
+    edited message. One that a message is inserted, moved or unhidden into is not used, so the prompt loses nothing. A
+    branch inherits a fold only with all its messages.
+    """
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         page = paging.of(fold_lookup.cached(tx, found), FoldView.of)
@@ -189,6 +194,7 @@ def list_fold_wordings(workspace: CurrentWorkspace, chat: PathName, fold: PathNa
 
 @router.patch("/chats/{chat}/folds/{fold}")
 def change_fold(workspace: CurrentWorkspace, chat: PathName, fold: PathName, patch: FoldPatch) -> FoldView:
+    """Change the fold's text, or with `confirm` accept a stale one as it is."""
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         old = _get(tx, found, fold)

@@ -91,6 +91,8 @@ def forget_chat(workspace: CurrentWorkspace, chat: PathName, forget: Forget | No
     """Erase the summary, session details, scenes, unpinned threads and profiles.
 
     Only the items that the user typed, corrected or imported can be restored.
+
+    `long_term_too` also erases what the chat added to the story.
     """
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
@@ -116,7 +118,11 @@ def fresh_start(workspace: CurrentWorkspace, chat: PathName, start: FreshStart |
 
 @router.post("/chats/{chat}/living/read-only")
 def change_read_only(workspace: CurrentWorkspace, chat: PathName, change: ReadOnly) -> LivingView:
-    """`commit` reads the window for every tier. `discard` hides its messages, which are never read again."""
+    """`commit` reads the window for every tier. `discard` hides its messages, which are never read again.
+
+    While it is open, only session details, scenes and state are extracted. Discarding also erases what was learnt, and
+    deletes any memory that covers it, which can be restored.
+    """
     with workspace.write() as tx:
         editor = open_editor(tx, chat)
         if change.action == "begin":

@@ -67,7 +67,12 @@ def _view(tx: Tx, chat: Chat) -> StoryView:
 
 @router.get("/chats/{chat}/story")
 def get_story(workspace: CurrentWorkspace, chat: PathName) -> StoryView:
-    """The story that the chat belongs to. `continues` is changed on the chat itself."""
+    """The story that the chat belongs to. `continues` is changed on the chat itself.
+
+    A new chat continues the latest story of the same cards and persona, unless its messages are all more than a day
+    older than that chat's first. A persona is recognised by its avatar file or else its name, and a group by
+    SillyTavern's id or else its members. The choice is revised until the chat has been read.
+    """
     with workspace.read() as tx:
         return _view(tx, chats.get(tx, chat))
 

@@ -60,5 +60,8 @@ def get_draft_entries(workspace: CurrentWorkspace, job_id: PathName) -> DraftEnt
 
 @router.post("/compare")
 def compare_texts(_: CurrentWorkspace, texts: TextPair) -> Difference:
-    """What differs between two texts, word by word. Nothing is stored."""
+    """What differs between two texts, word by word. Nothing is stored.
+
+    Each text may have 200,000 characters.
+    """
     return Difference(pieces=compare_text(texts.before, texts.after))

@@ -64,7 +64,12 @@ def cancel_job(workspace: CurrentWorkspace, job_id: PathName) -> JobView:
 
 @router.post("/jobs/{job_id}/retry")
 def retry_job(workspace: CurrentWorkspace, job_id: PathName, retry: Retry | None = None) -> JobView:
-    """Resume the same job. Nothing that was saved or answered is done again."""
+    """Resume the same job. Nothing that was saved or answered is done again.
+
+    It reopens whatever is stopped in the job, under it or held up by it, with fresh attempts, and redoes parts that
+    were undone. The scope `memory` leaves out the trackers that follow a memory, which keep their checkpoints. Unless a
+    profile was named, it takes the one that the settings give now.
+    """
     retry = retry or Retry()
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
@@ -87,7 +92,11 @@ def skip_job(workspace: CurrentWorkspace, job_id: PathName, skip: Skip | None = 
 
 @router.post("/jobs/{job_id}/review")
 def review_job(workspace: CurrentWorkspace, job_id: PathName, review: Review) -> JobView:
-    """An approval that meets a conflict answers 409; the job stays in review and keeps the edited draft."""
+    """Approve a draft as edited, with no model call, or regenerate or reject it.
+
+    An approval that meets a conflict answers 409; the job stays in review and keeps the edited draft. For a
+    consolidation, `part` regenerates one summary, counting from 0.
+    """
     with workspace.write() as tx:
         job = jobs.get(tx, job_id)
         match review.decision:
@@ -125,7 +134,11 @@ def preview_undo(workspace: CurrentWorkspace, job_id: PathName) -> UndoPreview:
 
 @router.post("/jobs/{job_id}/undo")
 def undo_job(workspace: CurrentWorkspace, job_id: PathName, force: bool = False) -> JobView:
-    """Take back what the job and its children saved. With `force`, even from entries that were edited since."""
+    """Take back what the job and its children saved. With `force`, even from entries that were edited since.
+
+    The boundary goes back too, unless later work has carried it further; then the range becomes a gap. Renumbering is
+    not undone.
+    """
     with workspace.write() as tx:
         job = jobs.get(tx, job_id, even_dismissed=True)
         undo.undo(tx, job, force=force)
@@ -134,6 +147,7 @@ def undo_job(workspace: CurrentWorkspace, job_id: PathName, force: bool = False)
 
 @router.delete("/jobs/{job_id}", status_code=204)
 def dismiss_job(workspace: CurrentWorkspace, job_id: PathName) -> None:
+    """Take a finished job off the list. It is still listed with `dismissed`, and can still be undone."""
     with workspace.write() as tx:
         controls.dismiss(tx, jobs.get(tx, job_id))
 

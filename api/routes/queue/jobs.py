@@ -76,7 +76,11 @@ def preflight(workspace: CurrentWorkspace, job: JobRequest) -> PreflightView:
 def submit_job(
     workspace: CurrentWorkspace, job: JobRequest, idempotency_key: Annotated[Name | None, Header()] = None
 ) -> JobView:
-    """Submit a job. It is stored as `blocked` if a setting can fix it, and refused if it can never work."""
+    """Submit a job. It is stored as `blocked` if a setting can fix it, and refused if it can never work.
+
+    With an `Idempotency-Key`, sending the request again answers the first job. `review` holds the result as a draft.
+    Without it, memories and catch-ups follow the setting `review_memories`.
+    """
     request_hash = digest(job.model_dump(mode="json"))
     with workspace.write() as tx:
         if idempotency_key and (earlier := jobs.with_idempotency_key(tx, idempotency_key)):
@@ -163,6 +167,12 @@ def get_history(workspace: CurrentWorkspace, job_id: PathName, paging: Paged) ->
 
 @router.get("/jobs/{job_id}/calls")
 def get_calls(workspace: CurrentWorkspace, job_id: PathName, paging: Paged) -> Page[CallView]:
-    """Every model call with its prompt and raw reply, oldest first."""
+    """Every model call with its prompt and raw reply, oldest first.
+
+    A stored reply serves any job of the chat with the same prompt and profile, and `reused_from` names the job that
+    paid. The model is asked anew for a regeneration, `again`, `rebuild`, `fresh` or a model test, for a repeat by hand
+    of what is saved or in review, and if the reply was rejected, undone, unusable or pruned. So it is if the profile's
+    provider, address, model, temperature, `extra_body`, connection profile or preset has changed.
+    """
     with workspace.read() as tx:
         return paging.of(calls.of(tx, jobs.get(tx, job_id)), CallView.model_validate)

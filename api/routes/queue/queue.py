@@ -82,7 +82,11 @@ def _queue(tx: Tx) -> Queue:
 
 @router.get("/queue")
 def get_queue(workspace: CurrentWorkspace) -> Queue:
-    """Whether the queue is paused, and the status of each connection."""
+    """Whether the queue is paused, and the status of each connection.
+
+    A job waits because the queue is `paused`, SillyTavern is `replying`, there is `no_tab`, `requests_per_minute` or
+    `tokens_per_minute` is used up, or the server is `rate_limited` or has an `outage`.
+    """
     with workspace.read() as tx:
         return _queue(tx)
 
@@ -106,7 +110,10 @@ def resume_queue(workspace: CurrentWorkspace) -> Queue:
 
 @router.put("/queue/replying", status_code=204)
 def begin_reply(workspace: CurrentWorkspace, replying: Replying = Replying()) -> None:  # noqa: B008
-    """A chat reply is being generated, so profiles with `waits_for_replies` start no call."""
+    """A chat reply is being generated, so profiles with `waits_for_replies` start no call.
+
+    This ends 90 s after the tab was last heard from.
+    """
     with workspace.write() as tx:
         holds.set_replying_until(tx, tx.now + replying.seconds)
 

@@ -44,7 +44,10 @@ class ClaimStatus(BaseModel):
 
 @router.post("/tab/claim")
 async def claim_tab_call(workspace: CurrentWorkspace, request: Request, wait: Wait = False) -> TabWork:
-    """Say that a tab is open, and take the next call if there is one. No other tab gets it while the claim lasts."""
+    """Say that a tab is open, and take the next call if there is one. No other tab gets it while the claim lasts.
+
+    With `wait`, it answers when something changes, or after two seconds.
+    """
     if not await run_in_threadpool(_is_needed, workspace):
         return TabWork(needed=False)
     for _ in range(_LOOKS_IN_A_WAIT):

@@ -41,7 +41,12 @@ def get_usage(
     utc_offset: Annotated[int, Query(ge=-1440, le=1440, description="Minutes by which your clock leads UTC.")] = 0,
     chat: Name | None = None,
 ) -> usage.UsageReport:
-    """Model calls with their tokens and cost, by day, chat, kind of job, profile and model."""
+    """Model calls with their tokens and cost, by day, chat, kind of job, profile and model.
+
+    Every answered call counts, usable or not, and so does the prompt of one that timed out or was canceled. Tokens that
+    a server does not report are estimated. `cached_tokens` are a part of `prompt_tokens`, and `unpriced_calls` are left
+    out of `cost`. Deleted chats are summed under the empty name, and tests of profiles under `profile_tests`.
+    """
     with workspace.read() as tx:
         return usage.report(tx, days, timedelta(minutes=utc_offset), chats.get(tx, chat) if chat else None)
 
@@ -54,7 +59,11 @@ def get_cap(workspace: CurrentWorkspace) -> CapView:
 
 @router.put("/usage/cap")
 def put_cap(workspace: CurrentWorkspace, cap: daily_cap.DailyCap) -> CapView:
-    """Set the daily cap; omit `tokens` and `cost` to remove it. Jobs that the old cap blocked try again at once."""
+    """Set the daily cap; omit `tokens` and `cost` to remove it. Jobs that the old cap blocked try again at once.
+
+    A call starts only if its prompt fits beside what is spent and the prompts in flight. Otherwise its job is blocked
+    with `daily_cap_reached` until midnight.
+    """
     with workspace.write() as tx:
         daily_cap.put(tx, cap)
         timers.retry_capped_jobs(tx)

@@ -30,13 +30,22 @@ class OfferedModels(BaseModel):
 
 @router.post("/doctor")
 def examine(workspace: CurrentWorkspace, order: doctor.DoctorRequest | None = None) -> doctor.DoctorReport:
-    """Check the installation and the profiles. A check that fails is an answer, not an error."""
+    """Check the installation and the profiles. A check that fails is an answer, not an error.
+
+    It checks the `database`, `migrations`, `broker`, `workers`, `disk`, `embeddings` and `profiles`. The disk is a
+    warning under 1 GB and fails under 50 MB. The embeddings check may download the local model.
+    """
     return doctor.examine(workspace.engine, workspace.workspace_id, order or doctor.DoctorRequest())
 
 
 @router.post("/profiles/{name}/test")
 def test_profile(workspace: CurrentWorkspace, name: PathName) -> ProfileTest:
-    """The doctor's checks of one profile, with one call for a memory of a three-line scene."""
+    """The doctor's checks of one profile, with one call for a memory of a three-line scene.
+
+    It checks `reachability`, `key`, `model`, `context_size` and `structured_output`. A second call asks for 16 tokens
+    under living memory's schema, which is the largest. Both count as one towards usage and the daily cap, which never
+    stops them.
+    """
     return doctor.test_profile(workspace.engine, workspace.workspace_id, name)
 
 

@@ -44,7 +44,10 @@ def _identity(workspace: Access) -> Identity:
 
 @router.get("/service")
 def get_service(workspace: CurrentWorkspace) -> ServiceView:
-    """The service's version and job kinds, and the workspace that this token opens."""
+    """The service's version and job kinds, and the workspace that this token opens.
+
+    `workspace_id` is random, is not secret, and outlasts tokens.
+    """
     is_owner = workspace.workspace_id == workspaces.DEFAULT_ID
     identity = _identity(workspace)
     with workspace.read() as tx:

@@ -43,17 +43,22 @@ def find_by_heading(tx: Tx, book: Book, heading: str) -> Entry | None:
 
 class Clipping(Documented, extra="forbid"):
     text: Annotated[NonBlank, Field(max_length=limits.MESSAGE_BYTES), BeforeValidator(well_formed)] | None = None
-    """The text to add. Without it, an existing clip is only renamed or given other keywords."""
+    """The text to add. Without it, an existing clip is only renamed or given other keywords. It becomes the last
+    bullet, unless the clip already has it.
+    """
     title: Heading | None = None
-    """The title. It is required for a new clip, and renames an existing one."""
+    """The title. It is required for a new clip, and renames an existing one. It is one line, without `===`."""
     uid: Position | None = None
     """The clip to add to. Without it, a new clip is created."""
     book: Name | None = None
     activation: Activation | None = None
     """When the clip is active. By default a new clip is constant, unless it is given keywords."""
     keywords: Keywords | None = None
+    """A keyword clip without any uses its title."""
     position: Position | None = None
-    """The position of the message that the text comes from. If given, the clip follows edits and branches."""
+    """The position of the message that the text comes from. If given, the clip follows edits and branches. A clip
+    follows only the chat that last added to it.
+    """
     base_revision: Annotated[int, Field(ge=0)] | None = None
     """The preview's `revision`. The clip is refused if the entry has changed since."""
 

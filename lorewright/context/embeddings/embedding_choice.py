@@ -17,9 +17,17 @@ _USUAL = {
 class EmbeddingChoice(Documented, extra="forbid"):
     provider: Literal["local", "ollama", "openai", "off"]
     model: str = Field("", max_length=300, pattern=r"^[^\x00-\x1f]*$")
-    """The model. For `local`, give a name on the Hugging Face Hub or a folder. Empty means the default."""
+    """The model. The defaults are `Xenova/all-MiniLM-L6-v2` (23 MB) for `local`, `nomic-embed-text` for `ollama` and
+    `text-embedding-3-small` for `openai`.
+
+    A local model needs the `embeddings` extra. It is a name on the Hugging Face Hub, downloaded to `HF_HOME` at first
+    use, or a folder with `tokenizer.json` and `model.onnx` or `model_quantized.onnx`, directly or in `onnx/`. Only the
+    default workspace may choose another. Text in a script that the model cannot read is compared by keywords alone.
+    """
     base_url: str = Field("", max_length=2000, pattern=r"^(https?://[^\x00-\x20@?#]+)?$")
-    """The server's address: with `/v1` for `openai`, and only the host for `ollama`."""
+    """The server's address: with `/v1` for `openai`, and only the host for `ollama`. A server is sent the first 2,000
+    characters of a text, and in parts if it refuses that as too long.
+    """
     keep_loaded: bool = False
     """Ask Ollama to keep the model in memory."""
     api_key: SecretStr | None = Field(None, exclude=True)

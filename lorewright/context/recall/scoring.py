@@ -1,4 +1,4 @@
-"""The chance that a passage is what the turn needs. docs/recall.md says how the weights were chosen.
+"""The chance that a passage is what the turn needs. docs/figures.md says how the weights were chosen.
 
 Each cue divides a chance of 1 among all passages, and the cues are averaged by how much each has to go on. So a cue
 with one clear answer gets that answer, however many other sentences the post has.

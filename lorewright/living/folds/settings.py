@@ -16,10 +16,17 @@ TO_FIT = -1
 
 
 class FoldPreset(Documented, extra="forbid"):
+    """The prompt of an inline summary: `opening`, the language rule, the history, `middle`, the passage and `closing`.
+
+    `{{user}}` and `{{char}}` are filled in these parts, and never in the story.
+    """
+
     name: Name
     opening: PromptPart = ""
     history: int = Field(TO_FIT, ge=TO_FIT, le=limits.CHAT_MESSAGES)
-    """How many earlier messages the model is shown. -1 is as many as fit."""
+    """How many earlier messages the model is shown, where a summary counts as one. -1 fills nine tenths of the model's
+    context or of `token_threshold`, whichever is less, and of 6,000 tokens while the context is unknown.
+    """
     history_start: Marker = "<earlier_story>"
     history_end: Marker = "</earlier_story>"
     middle: PromptPart = ""
@@ -29,6 +36,9 @@ class FoldPreset(Documented, extra="forbid"):
     max_tokens: int = Field(0, ge=0, le=1_000_000)
     """The most tokens in a summary. 0 means the profile's limit."""
     profile: Name | None = None
+    """Null means the default profile."""
     sender: Literal["custom", "user", "character"] = "custom"
+    """Who is shown as the sender of all the chat's summaries."""
     sender_name: Name = "Summary"
     auto_scroll: bool = True
+    """Whether the chat scrolls to a new summary."""

@@ -1,4 +1,8 @@
-"""The story's clock: one card, with the number of the day and the time of day."""
+"""The story's clock: one card, with the number of the day and the time of day.
+
+The story begins on day 1, and extraction counts the days that pass. To correct it, edit the fields `day` and `time`. A
+story that never gives a time is told in order, without dates.
+"""
 
 from lorewright.jsontext import as_index
 from lorewright.living.content import Content

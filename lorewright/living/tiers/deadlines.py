@@ -1,4 +1,7 @@
-"""Deadlines: what is set for a day on the story's clock, so that a prompt can say how far off it is."""
+"""Deadlines: what is set for a day on the story's clock, so that a prompt can say how far off it is.
+
+A deadline is left out once it is more than three days past.
+"""
 
 from lorewright.jsontext import as_index
 from lorewright.living.tiers.base import Owner, PromptBlock, Shape, Tier

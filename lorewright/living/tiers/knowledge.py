@@ -1,4 +1,11 @@
-"""Perspectives and secrets: what one character knows, suspects, has wrong, has missed or hides."""
+"""Perspectives and secrets: what one character knows, suspects, has wrong, has missed or hides.
+
+Telling a secret adds the hearer to its audience, and ends the hiding from them and their false belief about it. Words
+said aloud are known to whoever was there and answered, unless the message tells of a whisper, a thought or being alone.
+Those who do not know a secret keep the open fact that it replaced. Something that is hidden from someone outside the
+cast is kept from no member, unless it is done alone or only thought. A card that only narrates knows what the
+characters without a card know.
+"""
 
 from lorewright.living.content import Content
 from lorewright.living.tiers.base import ItemType, Owner, PromptBlock, Shape, Tier

@@ -1,4 +1,7 @@
-"""Relationships: how one character feels about another, as descriptors with a magnitude each."""
+"""Relationships: how one character feels about another, as descriptors with a magnitude each.
+
+A pair has up to six descriptors, each `low`, `medium` or `high`.
+"""
 
 from lorewright.jsontext import JsonObject
 from lorewright.living.content import Content

@@ -1,4 +1,8 @@
-"""The State Ledger: one card for each entity, saying where it is and in what state."""
+"""The State Ledger: one card for each entity, saying where it is and in what state.
+
+Where a card and a fact disagree about a place, an injury or a condition, only the later is told. Without a link from
+the model, this is recognised by shared words and by some English phrases.
+"""
 
 from lorewright.living.tiers.base import PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (

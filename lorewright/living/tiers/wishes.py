@@ -1,4 +1,8 @@
-"""What the player asks of the story out of character, such as a pace or a subject to avoid."""
+"""What the player asks of the story out of character, such as a pace or a subject to avoid.
+
+Wishes are read from the player's messages that have an aside, such as `((…))`, `OOC:` or a remark in brackets. They are
+never archived, and the tier is on whenever `long_term` is.
+"""
 
 import re
 

@@ -1,4 +1,7 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API.
+
+The usual address is `https://api.anthropic.com`. A schema goes in `output_config.format`, with its bounds as words.
+"""
 
 from urllib.parse import quote
 

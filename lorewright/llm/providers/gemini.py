@@ -1,4 +1,8 @@
-"""Google's Gemini API."""
+"""Google's Gemini API.
+
+The usual address is `https://generativelanguage.googleapis.com`. A schema goes in `responseJsonSchema`, and keeps only
+its bounds on counts and numbers.
+"""
 
 from urllib.parse import quote
 

@@ -1,4 +1,9 @@
-"""KoboldCpp. It drops the start of a prompt that does not fit, and keeps generating after a disconnect."""
+"""KoboldCpp. It drops the start of a prompt that does not fit, and keeps generating after a disconnect.
+
+The usual address is `http://127.0.0.1:5001`. The prompt is counted first, against `/api/extra/true_max_context_length`.
+A cancel aborts by the call's own `genkey`, so it never stops your chat. The server is asked every 15 seconds whether it
+is still writing.
+"""
 
 import asyncio
 import secrets

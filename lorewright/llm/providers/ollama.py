@@ -1,4 +1,9 @@
-"""Ollama's own API, which unlike its copy of OpenAI's can be told how large a context to use."""
+"""Ollama's own API, which unlike its copy of OpenAI's can be told how large a context to use.
+
+The usual address is `http://127.0.0.1:11434`. `num_ctx` is the profile's `context_tokens`. Without that, it is the size
+already loaded if the call fits, or else the next power of two from 8,192, up to the model's limit. `truncate` and
+`shift` are turned off.
+"""
 
 from dataclasses import replace
 

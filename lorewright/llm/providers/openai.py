@@ -1,4 +1,9 @@
-"""OpenAI, and the many servers that copy it: llama.cpp, vLLM, LM Studio, DeepSeek and others."""
+"""OpenAI, and the many servers that copy it: llama.cpp, vLLM, LM Studio, DeepSeek and others.
+
+The usual address is `https://api.openai.com/v1`. A strict schema goes in `response_format`. The context size comes from
+the model list, `/props`, `/api/v0/models` or `/api/ps`, or else from an overflow's message. Ollama's size cannot be set
+this way, so prefer the `ollama` provider for it.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""OpenRouter: OpenAI's format, in front of many providers."""
+"""OpenRouter: OpenAI's format, in front of many providers.
+
+The usual address is `https://openrouter.ai/api/v1`. A schema is sent with `provider.require_parameters`, and context
+compression is turned off.
+"""
 
 from lorewright.llm.exchange import Model, ModelRequest, Reply
 from lorewright.llm.profile import Profile

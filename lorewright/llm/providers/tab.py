@@ -1,4 +1,13 @@
-"""Calls that an open SillyTavern tab answers, with any connection that its page has."""
+"""Calls that an open SillyTavern tab answers, with any connection that its page has.
+
+The page uses its own keys, samplers and instruct template, and sends the prompt as one user turn without running its
+macros. A schema reaches Chat Completion, llama.cpp, TabbyAPI and Aphrodite. KoboldAI, AI Horde and NovelAI write a few
+hundred tokens at a time, and each piece sends the prompt again. The context size is SillyTavern's setting, so set that
+no larger than the server's.
+
+Each tab makes one call at a time. If it is closed, the call is made again by the next tab after 3 seconds, or after 30
+if it only falls silent. A canceled call is stopped, except in WebLLM, whose answer is dropped.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

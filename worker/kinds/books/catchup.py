@@ -1,6 +1,9 @@
 """Catch-up splits a long range into chunks and starts one Memory job for each.
 
 The jobs save in order, and call the model in parallel unless they read previous memories.
+
+Every chunk is checked before the first call. One with nothing visible is listed in `gaps`. When one fails, the earlier
+ones are saved, calls in flight are kept, and the later ones are blocked until Retry or Skip.
 """
 
 from pydantic import Field

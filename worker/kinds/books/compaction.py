@@ -1,4 +1,9 @@
-"""Compaction shortens one entry. The entry keeps its title, its keywords and its sources."""
+"""Compaction shortens one entry. The entry keeps its title, its keywords and its sources.
+
+The draft has `content`, `before`, `tokens_before`, `tokens_after` and `warnings`. These never stop an approval.
+`name_lost`, `macro_lost` and `wrapper_lost` say that a name, a macro, or a marker, heading or tag is missing. Words
+that are capitalised in mid-sentence count as names.
+"""
 
 import re
 from dataclasses import replace
@@ -34,6 +39,7 @@ _TAG = "entry_to_shorten"
 
 class CompactionParams(Params):
     uid: Position
+    """The memory, summary, tracker or clip to shorten."""
     book: Name | None = None
     """The book that holds the entry. The default is the chat's Memory Book."""
 

@@ -1,4 +1,15 @@
-"""Consolidation summarises entries of one tier into the next, in as many passes as their size requires."""
+"""Consolidation summarises entries of one tier into the next, in as many passes as their size requires.
+
+An entry waits if it is one tier down, enabled, not empty and in no summary. Each pass sees the previous summary as
+canon, and a source that the model leaves out leads the next pass, once. Another pass runs only if it has a new source
+and enough are left. Nothing is saved until all are done. With character books, each book is a child job and the main
+book uses the `ensemble` prompt.
+
+The reply has `summaries`, each with `title`, `summary`, `keywords` and `member_ids` (positions in the pass), and
+`unassigned_items`. The draft has `summaries` as `{title, content, keywords, uids}`, and `unassigned`; the result also
+lists the `disabled` uids. A summary carries `stmbSummary`, `stmbSummaryTier`, `type`, `stmbSourceEntryUids` and the
+union of its sources' character filters. A disabled source carries `disabledBySummaryId`.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,7 +61,9 @@ class ConsolidationParams(Params):
     uids: list[Position] | None = Field(None, min_length=1, max_length=5000)
     """The uids of the sources; no minimum applies. The default is all waiting entries, once there are enough."""
     disable_sources: bool = True
+    """Disable each source that a saved summary names, unless it is locked."""
     prompt: Name | None = None
+    """A key in `/v1/prompts/consolidation`. The default is the setting."""
     book: Name | None = None
     """The book to consolidate. The default is the chat's Memory Book and, without `uids`, its characters' books."""
 

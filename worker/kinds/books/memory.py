@@ -1,4 +1,20 @@
-"""A Memory job turns one scene into an entry in the chat's Memory Book, and one in each participant's book."""
+"""A Memory job turns one scene into an entry in the chat's Memory Book, and one in each participant's book.
+
+The prompt is one user message. It begins with what is the same for every scene, so that a provider can cache it: the
+style, the rules, the language, the cast and the additional context. Then come the previous memories, or else the last
+300 characters before the scene, and the scene between tags that it cannot close.
+
+A memory that is filled in later takes its place in the story: later ones are renumbered as far as the first free
+number, except locked ones. All books are written in one transaction. The copies share an inclusion group, so
+SillyTavern sends one of them.
+
+The reply's `private` lists secrets as `{text, known_to}`. Each becomes an entry titled `Private: `, with a
+`characterFilter` of those who know it or placed in their books, and never sent for Impersonate. A secret of characters
+without a card goes to a narrator card; without one, or if only the player knows it, it is stored disabled. Sentences,
+keywords and titles that give it away are taken out of the memory. Since small models mark everything as private, a part
+with no sign of secrecy is made public if the marks cover most of the scene. Private entries follow their memory through
+deletion, undo, branches and regeneration, except that edited or locked ones are not replaced.
+"""
 
 from pydantic import Field
 

@@ -1,4 +1,10 @@
-"""One entry is written again from its sources. It keeps its place, and nothing is replaced without a review."""
+"""One entry is written again from its sources. It keeps its place, and nothing is replaced without a review.
+
+A memory is written from the same messages, and a summary from its exact sources with a fixed prompt. A tracker repeats
+its last run, or everything since a message that has changed, and keeps the lines that you typed since. Approval fails
+with `target_changed` or `sources_changed` if the entry or its sources changed after the draft arrived. The result lists
+the `linked` entries; an identical copy takes the approved text without a call.
+"""
 
 from typing import Any
 

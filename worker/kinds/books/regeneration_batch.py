@@ -1,4 +1,8 @@
-"""A batch starts one Regeneration job for each stale entry, or for each memory that is only excerpts."""
+"""A batch starts one Regeneration job for each stale entry, or for each memory that is only excerpts.
+
+A summary starts when the last of its stale sources is approved, so it is paid for once and drafts arrive in rounds. The
+result has the number `regenerated`, and the entries that were `skipped` with their reasons.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -27,6 +31,7 @@ _STALE_SOURCE = Problem(
 
 class BatchParams(RewriteChoices):
     which: Literal["stale", "excerpts"] = "stale"
+    """Every stale memory, tracker and summary, or every memory that was made without a model."""
 
 
 def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[RegenerationParams]:

@@ -69,6 +69,7 @@ class RewriteChoices(Params):
 
 class RegenerationParams(RewriteChoices):
     uid: Position
+    """The scene memory, summary or tracker to write again."""
     book: Name | None = None
     """The book that holds the entry. The default is the chat's Memory Book."""
     upward: bool = False

@@ -47,13 +47,17 @@ Participants = Annotated[list[Name], Field(max_length=1000)]
 
 class SceneParams(RangeParams):
     include_hidden: bool = False
+    """Read messages that you hid. Otherwise they are counted in `hidden_skipped`."""
     allow_overlap: bool = False
+    """Cover messages that a memory of this chat already covers."""
     skip_remembered: bool = False
     """Leave out the messages that a memory already covers, and skip a range that has no others."""
     replace_excerpts: bool = False
     """Treat excerpt-only memories as absent, and delete those that the new one overlaps."""
     previous_memories: PreviousMemories | None = None
+    """How many earlier memories the model sees. The default is the setting, or 0 for a catch-up."""
     style: Name | None = None
+    """A key in `/v1/prompts/memory`. The default is the setting."""
     participants: Participants | None = None
     """Member ids.
 

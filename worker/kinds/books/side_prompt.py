@@ -1,4 +1,15 @@
-"""A Side Prompt revises its tracker. Many unread messages are split among child jobs, which run in order."""
+"""A Side Prompt revises its tracker. Many unread messages are split among child jobs, which run in order.
+
+A tracker has a checkpoint in each chat, which starts at message 0. With `start`, exactly that range is read in one
+call, and an older range leaves the checkpoint alone. A child reads at most 200 messages. The model reads the prompt,
+the cast, the tracker, previous memories, additional context, the scene, up to eight secrets to leave out, and the
+response format. A blank reply never replaces a tracker. A memory that could not start a tracker warns with
+`tracker_paused` or `tracker_postponed`.
+
+Deleting or swiping messages of the last run, or half of an earlier run's, takes the tracker back to before that run as
+a `rewound` revision. This stops at text that you typed or imported or that another chat added. Any other change marks
+it stale. A memory that finds a secret removes it from the tracker as a `redacted` revision.
+"""
 
 from datetime import UTC, datetime
 

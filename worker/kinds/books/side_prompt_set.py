@@ -20,6 +20,7 @@ from worker.kinds.books.tracker_plan import SidePromptParams, TrackerRange, para
 
 class SetParams(TrackerRange):
     set: Name
+    """The set's key."""
 
 
 def _rows(

@@ -1,4 +1,9 @@
-"""What a book's memories say about one topic is gathered into a clip, and kept up to date from the new ones."""
+"""What a book's memories say about one topic is gathered into a clip, and kept up to date from the new ones.
+
+It reads the memories and summaries in use, and never clips, trackers, lore or messages. The clip is titled `About TOPIC
+[STMB Clip]`, and records its sources in `data.extensions.aikobots.topical_clip`. After a source is deleted it stays
+stale until you rebuild or confirm it, since an update cannot tell what came from that source.
+"""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime

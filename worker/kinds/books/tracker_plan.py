@@ -37,14 +37,18 @@ _TOKENS_AROUND_A_MESSAGE = 5
 
 class TrackerRange(RangeParams):
     macros: MacroValues = {}
+    """Values for the prompt's own macros, named with or without the braces."""
     include_hidden: bool = False
+    """Read messages that you hid."""
 
 
 class SidePromptParams(TrackerRange):
     prompt: Name
+    """The Side Prompt's key."""
     label: Label = ""
     """A label that names the entry, like the label of a set's row."""
     trigger: Trigger = "manual"
+    """What started the run."""
     skip_read: bool = False
     """Leave out the part of the range that lies before the tracker's checkpoint."""
     since: Position | None = None

@@ -1,4 +1,10 @@
-"""Ask the story: a question in, and a short answer out, with the messages that it rests on."""
+"""Ask the story: a question in, and a short answer out, with the messages that it rests on.
+
+One call of at most 5,000 tokens holds the best messages with their neighbours, the matching, latest and ended facts,
+the state cards and up to three entries. If the search finds nothing, no call is made. Hidden messages are read unless
+`context.recall.include_hidden` is false. The result has `answer`, the positions of its `messages`, and those of
+`earlier` chats. Only messages that the model was shown are cited.
+"""
 
 from typing import Annotated, Any
 
@@ -21,6 +27,7 @@ _NOT_TOLD = "The story does not tell."
 
 class AskParams(Params):
     question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+    """The question, which is searched for in this chat and in every chat that it continues."""
     spoilers: bool = False
     """Also use the secrets that the player does not know, and their messages."""
 

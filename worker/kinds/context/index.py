@@ -1,4 +1,8 @@
-"""Embed a whole chat now. Search and context do so gradually, but a caller can wait for this job."""
+"""Embed a whole chat now. Search and context do so gradually, but a caller can wait for this job.
+
+The job also drops the vectors of text that is gone. It fails if the embeddings do, unless the local model is only not
+installed or cannot be downloaded. Retry goes on from the vectors already made.
+"""
 
 from typing import Any
 

@@ -1,4 +1,10 @@
-"""Resolved threads and core facts become each character's history, which follows them from chat to chat."""
+"""Resolved threads and core facts become each character's history, which follows them from chat to chat.
+
+Each member's canon costs one call, and holds only what they may know. An update builds on the present text, with the
+new threads and up to 20 new facts of importance 3. When a source goes, the canon falls back a version or is marked
+stale, and the next run redoes it. Sentences about a fact that has ended leave the prompt at once; if they cannot be
+found, the whole canon waits for its update. The result is `{written}`.
+"""
 
 from dataclasses import replace
 from typing import Any

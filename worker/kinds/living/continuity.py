@@ -1,4 +1,9 @@
-"""Checking one reply against the known facts. The same call writes the repair note for the next reply."""
+"""Checking one reply against the known facts. The same call writes the repair note for the next reply.
+
+It reads the speaker's facts, the summary and the canon, without spoilers, and in a group without knowledge and canon.
+It does not see the character card. With nothing known there is no call. The result is `{position, checked, conflicts,
+note}`.
+"""
 
 from pydantic import Field
 

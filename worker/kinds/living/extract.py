@@ -1,4 +1,16 @@
-"""One window of messages is read for every tier of living memory. A long range becomes one such job for each window."""
+"""One window of messages is read for every tier of living memory. A long range becomes one such job for each window.
+
+Memorize Chat is this job without a range. Each message is read once for each tier. Windows run in turn, because each is
+shown the related facts, up to a quarter of the context, and names those that it confirms, replaces, ends or
+contradicts. Once most of an entity's notes are new, and at least four (twenty for a main character), the next call
+checks them against each other. A list holds 16 items; if it is full, up to four more calls read on, which estimates do
+not count.
+
+An item's sources are the messages that the model cites and the one that shares most words with it, or else the window.
+A duplicate has a cosine of 0.85, or 0.91 across types, or 0.94 with one swapped word; other names, numbers or a
+negation never make one. The result counts `windows`, `added`, `confirmed`, `replaced`, `ended`, `told`, `merged` and
+`resolved`, and lists what was `dropped` as a placeholder, a guess, a copy or cut off.
+"""
 
 from collections import Counter
 from dataclasses import replace

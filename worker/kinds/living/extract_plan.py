@@ -47,6 +47,7 @@ class ExtractParams(RangeParams):
     again: bool = False
     """Read even the messages that have been read for these tiers and have not changed since."""
     include_hidden: bool = False
+    """Read messages that you hid."""
     summary_since: Position | None = None
     """Afterwards, bring the summary up to date, reading from this message."""
 

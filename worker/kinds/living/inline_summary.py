@@ -1,4 +1,8 @@
-"""A run of messages is folded under a summary, by a model or as typed. The same range again is summarised anew."""
+"""A run of messages is folded under a summary, by a model or as typed. The same range again is summarised anew.
+
+An outer summary reads the inner ones' text, or their messages where they are stale. The draft is `{content}`, and the
+result is `{fold, start, end, tokens_before, tokens_after, hidden_skipped}`.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -41,7 +45,9 @@ _MOSTLY_REMOVED = Problem(
 
 class InlineSummaryParams(Params):
     start: Position
+    """The first message."""
     end: Position
+    """The last message."""
     text: FoldSummary | None = None
     """If given, this text is the summary, and no model is called."""
     preset: Name | None = None

@@ -1,4 +1,11 @@
-"""Three fixed stories go through the real extraction prompt and reader, and are scored. No story is read or written."""
+"""Three fixed stories go through the real extraction prompt and reader, and are scored. No story is read or written.
+
+The stories are in English, and take three calls, or five with `split`. Full marks need 5 of 8 facts, 4 of 7 details and
+3 of 5 threads in `investigation`, all five kinds of knowledge in `secrets`, and 5 of 6 observations in `state`. A
+wrong, repeated or dropped item costs 0.15, and a tier passes at 0.6. The result is `{passed, score, tiers}`, and each
+tier has `expected`, `found`, `missed`, `faults`, `items` and `raw`. Findings are recognised by keywords, so read the
+items before you reject a model.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial

@@ -1,4 +1,7 @@
-"""A few sentences for someone who comes back to the story. They are shown, and never sent to the role-play model."""
+"""A few sentences for someone who comes back to the story. They are shown, and never sent to the role-play model.
+
+It reads the summary, recent scenes, open threads and last messages, without spoilers. The result is `{text, reused}`.
+"""
 
 from lorewright.errors import Invalid
 from lorewright.jsontext import JsonObject, digest

@@ -1,4 +1,11 @@
-"""New messages are folded into the summary of the story so far. A long backlog becomes one part for each call."""
+"""New messages are folded into the summary of the story so far. A long backlog becomes one part for each call.
+
+Each call gets the summary so far, your edits included, and is asked to leave out recorded facts and secrets. An
+automatic run leaves the last four messages, and reads scenes for a backlog of over 40,000 tokens and twice its share of
+the context. A rewind or a branch takes the last version whose messages remain. After an edit, one call repairs it from
+the six messages on either side of each change; if your own edit covers them, it stays stale until a `rebuild`. The
+result is `{folded, parts}`, which counts messages and calls.
+"""
 
 from dataclasses import replace
 

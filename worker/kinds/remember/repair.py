@@ -25,6 +25,7 @@ from worker.kinds.living.extract_plan import last_settled
 
 class RepairParams(RangeParams):
     book: Name | None = None
+    """The book that holds `uid`."""
     uid: Position | None = None
     """With `book`, the one memory to repair. Otherwise it is every memory that touches the range."""
 

@@ -1,4 +1,15 @@
-"""Model calls through SillyTavern's own server, which holds the user's keys. No tab needs to be open."""
+"""Model calls through SillyTavern's own server, which holds the user's keys. No tab needs to be open.
+
+The usual address is `http://127.0.0.1:8000`. Only Chat Completion connections can be called. Before every call the
+saved settings give the source, address, model, key, reverse proxy, post-processing, the Custom source's body and
+headers, a preset's samplers and reasoning settings, and OpenRouter's providers and quantizations. Prompts, prefill,
+stop strings, logit bias, tools, web search, the lengths, and OpenRouter's middle-out and fallback models are not taken.
+
+The context size comes from the source's model list, or from a local server's own API, which is asked without a key. A
+refused login fails at once, because more tries would lock the address out. SillyTavern drops `Retry-After`. Calls are
+streamed, because only then does it keep an error's status, so a model that cannot stream needs a direct profile. A
+reply that stops for a minute, or for a tenth of `timeout_seconds` if that is longer, fails with `connection_lost`.
+"""
 
 import re
 from collections.abc import Iterator
