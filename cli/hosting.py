@@ -80,7 +80,8 @@ def running_api(engine: Engine, listener: socket.socket, *, announce: bool = Tru
     while not server.started and thread.is_alive():
         time.sleep(0.005)
     if announce:
-        private_files.write(engine.config.service_file, json.dumps({"url": url, "instance": app.state.instance}))
+        announcement = json.dumps({"url": url, "instance": app.state.instance})
+        private_files.write(engine.config.service_file, announcement, durable=False)
     try:
         yield thread
     finally:

@@ -7,12 +7,13 @@ from pathlib import Path
 MODE = 0o600
 
 
-def write(path: Path, text: str) -> None:
-    """Write the file and wait for the disk, since data may be encrypted with what it holds."""
+def write(path: Path, text: str, *, durable: bool = True) -> None:
+    """A `durable` write waits for the disk, which a file needs if data is encrypted with what it holds."""
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, MODE), "w", encoding="utf-8") as file:
         file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def restrict(*paths: Path) -> None:

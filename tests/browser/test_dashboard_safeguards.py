@@ -82,7 +82,7 @@ def test_jobs_and_books_say_what_an_action_leaves_behind(dashboard, page, api, m
 
     page.goto(f"{api.url}/#/settings?chat=tale")
     page.locator("summary", has_text="Automatic memories").click()
-    expect(page.get_by_role("button", name="This chat")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_role("button", name="This chat", exact=True)).to_have_attribute("aria-pressed", "true")
     api.configure(auto_memory={"enabled": True, "interval": 20})
     release = model.hold()
     api.put_chat(32)

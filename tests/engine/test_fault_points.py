@@ -14,7 +14,7 @@ from sqlalchemy import select
 from lorewright.chats import chats
 from lorewright.db.tables import Base, Job, JobState
 from lorewright.queue import jobs
-from tests.support import casts, extraction, narration, summaries, trackers
+from tests.support import casts, extraction, narration, remembering, summaries, trackers
 from tests.support.chats import edit, story
 from tests.support.model_server import says
 from tests.support.stepping import stepping
@@ -129,6 +129,24 @@ def continuity(api, model):
     return {"repair": True}
 
 
+def remember(api, model):
+    """A catch-up and an extraction, side by side."""
+    api.put_chat(12)
+    api.configure(auto_memory={"interval": 10})
+    model.script = remembering.storyteller()
+    return {}
+
+
+def memory_repair(api, model):
+    model.script = remembering.storyteller()
+    api.put_chat(2)
+    api.configure(auto_memory={"enabled": True, "interval": 10}, repair_memories=False)
+    api.put_chat(14)
+    api.work()
+    api.put_chat(edit(story(14), 5, "Line 5. A flood takes the jetty."))
+    return {"start": 0, "end": 9}
+
+
 def model_test(api, model):
     api.put_chat(1)
     model.script = extraction.finds({})
@@ -160,6 +178,8 @@ SCENARIOS = {
         recap,
         ask,
         continuity,
+        remember,
+        memory_repair,
         model_test,
         index,
     )
