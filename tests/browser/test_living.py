@@ -255,8 +255,8 @@ def test_each_member_of_a_group_has_a_page_and_a_fresh_start_of_their_own(living
     expect(facts.locator("> summary")).to_have_text("Long-term facts1")
     with dialog(living.tab("Tools"), "Fresh Start", "Erase") as question:
         expect(question).to_contain_text("All that Odo learnt in this story")
+    wait_until(lambda: living.held("long_term") == ["The toll is a penny."])
     expect(living.tab("Memories").locator("summary").first).to_have_text("Long-term facts")
-    assert living.held("long_term") == ["The toll is a penny."]
 
 
 def test_a_groups_fact_has_one_audience_and_can_be_ended(living, api, page):
