@@ -72,6 +72,7 @@ def test_usage_counts_each_answered_call_once(either_api, model):
         "cached_tokens": 0,
         "completion_tokens": 60,
         "cost": None,
+        "unpriced_calls": 3,
     }
     assert usage["models"] == {"scripted": usage["total"]}
     assert usage["kinds"] == {"memory": usage["total"]}
