@@ -57,8 +57,7 @@ def test_a_prompt_that_the_server_cut_silently_is_paid_for_but_never_used(api, m
     cut = says(MEMORY, usage={"prompt_tokens": 1024, "completion_tokens": 20})
     model.script = lambda call: cut if len(call.lines) > 4 else None
     job = api.wait(api.submit("memory"), "failed")
-    probed = estimate_tokens(model.probes[0].prompt)
-    assert (job["error"]["code"], job["usage"]["prompt_tokens"]) == ("prompt_truncated", probed + 1024)
+    assert (job["error"]["code"], job["usage"]["prompt_tokens"]) == ("prompt_truncated", 1024)
     api.wait(api.act(job, "retry"), "failed")
     assert (api.entries(), api.chat()["highest_processed"]) == ([], None)
 
