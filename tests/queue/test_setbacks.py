@@ -93,7 +93,7 @@ def test_a_call_that_fails_after_writing_is_paid_for(api, model):
     assert (job["error"]["code"], job["usage"]["cost"]) == ("context_overflow", pytest.approx(0.10576))
     job = api.wait(api.act(job, "retry"), "failed")
     assert (job["usage"]["calls"], job["usage"]["completion_tokens"]) == (2, 1192 + 500)
-    assert api.get("/usage")["total"] == job["usage"]
+    assert api.get("/usage")["total"] == job["usage"] | {"unpriced_calls": 0}
 
 
 def test_the_doctors_call_is_counted(api, model):
