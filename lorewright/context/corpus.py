@@ -21,7 +21,7 @@ _FEW_TEXTS, _FEW_HOLDERS = 20, 3
 _LEAST_NORM = 0.3
 """A text that is all but the average one has no direction of its own."""
 _BYTES_A_TEXT = 1000
-_BLOCK = 32
+_BLOCK = 64
 """BLAS multiplies a block of this many vectors on the calling thread, instead of waking one on every core."""
 
 

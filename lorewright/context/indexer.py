@@ -31,6 +31,8 @@ log = structlog.get_logger()
 _MOST_CHANGES_IN_A_TURN = 300
 """More changes than this are indexed in the background."""
 _TEXTS_PER_BATCH = 512
+_SECONDS_FOR_A_TURN = 0.1
+"""How long new messages wait to be embedded, so that the turn that brought them has the processor to itself."""
 
 
 class IndexStatus(embeddings.EmbeddingStatus):
@@ -66,6 +68,7 @@ class Indexer:
         self._vectors: VectorCache | None = None
         self._reading: Future[None] | None = None
         self._embedding: Future[None] | None = None
+        self._awaited = threading.Event()
         self._pruned = False
         self._last_query: tuple[Embedder, Hashable, Future[Floats]] | None = None
         self._counts: tuple[int, int] | None = None
@@ -99,7 +102,7 @@ class Indexer:
                 if self._index.follow(view, _MOST_CHANGES_IN_A_TURN):
                     missing = self._load_vectors(None if self.is_cold else _MOST_CHANGES_IN_A_TURN)
                     if embed and missing:
-                        self._start_embedding()
+                        self._start_embedding(0 if self._index.has_unembedded_notes() else _SECONDS_FOR_A_TURN)
                     return True
                 reading = self._read_in_background(view)
             finally:
@@ -138,6 +141,7 @@ class Indexer:
         """Wait for the background embedding, but only if it is nearly done."""
         embedded, total = self._counts or (0, 0)
         if self._embedding and total - embedded <= _MOST_CHANGES_IN_A_TURN:
+            self._awaited.set()
             wait([self._embedding], timeout)
 
     def status(self, view: SearchableChat) -> IndexStatus:
@@ -196,12 +200,14 @@ class Indexer:
         self._counts = len(slots) - len(missing), len(slots)
         return self._index.texts(missing[:most]) if self._vectors else []
 
-    def _start_embedding(self) -> None:
+    def _start_embedding(self, delay: float = 0) -> None:
         if self._embedding is None or self._embedding.done():
-            self._embedding = in_background(self._embed)
+            self._awaited.clear()
+            self._embedding = in_background(lambda: self._embed(delay))
 
-    def _embed(self) -> None:
+    def _embed(self, delay: float) -> None:
         """Embed the missing texts. The lock is held only between batches, so a turn never waits for the model."""
+        self._awaited.wait(delay)
         with self._lock:
             vectors, missing = self._vectors, self._missing()
         for batch in batches(missing, _TEXTS_PER_BATCH):

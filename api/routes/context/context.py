@@ -13,7 +13,7 @@ from lorewright.context.indexer import indexer_of
 from lorewright.context.prompt import head as heads
 from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
-from lorewright.context.prompt.candidates import Speaker, candidates_for, slow_speaker
+from lorewright.context.prompt.candidates import Speaker, prepare_candidates, slow_speaker
 from lorewright.context.prompt.head import Head
 from lorewright.context.prompt.turn import Turn
 from lorewright.context.settings import Settings
@@ -43,7 +43,7 @@ class OutdatedFacts(BaseModel):
 
 
 def prepare_next_turn(workspace: Access, opened: Chat, afterwards: BackgroundTasks) -> None:
-    """After the answer, index a long chat that has been played and rank its changed facts, so that its turn need not.
+    """After the answer, index a long chat that has been played, and rank and embed its changed facts for its turn.
 
     The extension reads the chat whenever a job has finished, which is mostly while the user is still typing.
     """
@@ -58,12 +58,22 @@ def prepare_next_turn(workspace: Access, opened: Chat, afterwards: BackgroundTas
     def rank(speaker: Speaker) -> None:
         with workspace.read() as tx:
             if chat := chats.with_key(tx, chat_key):
-                candidates_for(chat_key, view_of(workspace, tx, chat.name).known, speaker)
+                prepare_candidates(chat_key, view_of(workspace, tx, chat.name).known, speaker)
 
-    if opened.message_count >= _SLOW_TO_INDEX and indexer_of(opened).is_cold:
+    def embed() -> None:
+        with workspace.read() as tx:
+            if chat := chats.with_key(tx, chat_key):
+                view = view_of(workspace, tx, chat.name)
+                if view.settings.context.enabled and view.settings.context.tiers["recalled"].enabled:
+                    indexer_of(chat).catch_up(view, 0, embed=True)
+
+    is_long = opened.message_count >= _SLOW_TO_INDEX
+    if is_long and indexer_of(opened).is_cold:
         afterwards.add_task(index)
     if speaker := slow_speaker(chat_key):
         afterwards.add_task(rank, speaker)
+    if is_long and indexer_of(opened).has_been_asked:
+        afterwards.add_task(embed)
 
 
 def _record(workspace: Access, chat_key: str, context: Context, head: Head | None, era: str | None) -> None:

@@ -1,5 +1,6 @@
 """The ranked always-on facts for one speaker. They are computed once for each state of the memory."""
 
+import gc
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -65,6 +66,13 @@ def candidates_for(chat_key: str, known: ChatMemory, speaker: Speaker) -> Speake
             by_speaker.clear()
         candidates = by_speaker[speaker] = _rank(SpeakerView(known, *speaker))
     return candidates
+
+
+def prepare_candidates(chat_key: str, known: ChatMemory, speaker: Speaker) -> None:
+    """Cache everything that a turn works out by going through all the facts."""
+    view = candidates_for(chat_key, known, speaker).view
+    _ = known.pinned, view.ended_by_source
+    gc.collect(0)  # ranking makes many objects, and collecting them would otherwise fall into the turn
 
 
 def slow_speaker(chat_key: str) -> Speaker | None:
