@@ -177,3 +177,11 @@ def test_keywords_answer_when_the_model_cannot_be_downloaded(tmp_path, monkeypat
         api.put_chat(edit(story(20), 11, HOUND))
         assert api.post("/embeddings/test")["problem"]["code"] == "embedding_download_failed"
         assert search(api, "hound")["items"][0]["position"] == 11
+
+
+def test_reading_a_long_chat_that_is_in_play_embeds_its_new_facts_before_the_turn(api, vectors):
+    use(api, vectors)
+    api.put_chat([*story(2000), message(2000, mes="Where does the hound sleep?")])
+    wait_until(lambda: (index := api.post("/chats/tale/context")["index"])["embedded"] == index["total"] > 0)
+    add(api, HOUND)
+    wait_until(lambda: api.chat() and HOUND in vectors.texts)
