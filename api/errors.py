@@ -1,5 +1,6 @@
 """Every error is answered as `{"error": {"code", "message", "hint"}}`, with `fields` if some are at fault."""
 
+import errno
 import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -54,6 +55,9 @@ def response_to(error: Exception) -> JsonResponse:
             )  # otherwise the request body stays in memory until garbage collection
             message, hint = "This request needs more memory than the service has.", "Split the file, or add memory."
             return error_response(413, Problem(code="out_of_memory", message=message, hint=hint))
+        case OSError(errno=errno.ENOSPC):
+            message, hint = "The disk for temporary files is full.", "Free some space, then try again."
+            return error_response(503, Problem(code="disk_full", message=message, hint=hint))
         case _ if isinstance(error, OperationalError) or is_outage(error):
             log.warning("database unavailable", cause=type(error).__name__)
             message, hint = "The database is unavailable, busy or full.", "Check it and its disk, then try again."

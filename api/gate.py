@@ -1,8 +1,8 @@
 """Middleware that checks the token and the body size before routing. Without a token, the body is never read."""
 
 import hmac
-from asyncio import CancelledError
-from contextlib import AbstractContextManager
+from asyncio import CancelledError, wait_for
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,6 +20,8 @@ from lorewright.db.database import Tx
 from lorewright.errors import FieldProblem, Problem, TooLarge
 from worker.engine.engine import Engine
 
+_LONGEST_PAUSE = 5
+"""Seconds to wait for more of a body that was refused."""
 _UNAUTHORISED = Problem(
     code="unauthorized",
     message="The token is missing, wrong or revoked.",
@@ -71,7 +73,10 @@ class AuthMiddleware:
             scope["path"] = scope["raw_path"].decode("utf-8", "replace")
             # The token already rules out forged requests, so a forgotten content type need not be an error.
             MutableHeaders(scope=scope)["content-type"] = "application/json"
-            return await self._app(scope, _limited(scope, receive), send)
+            body = _LimitedBody(scope, receive, send)
+            send = body.send
+            body.check_stated_size()
+            return await self._app(scope, body.receive, send)
         except ClientDisconnect:
             return None
         except CancelledError:  # a stopping server has given up waiting for this request
@@ -88,19 +93,46 @@ class AuthMiddleware:
         return await run_in_threadpool(workspaces.opened_by, self._engine.database, token.strip())
 
 
-def _limited(scope: Scope, receive: Receive) -> Receive:
-    def check(size: int) -> None:
-        if size > limits.REQUEST_BYTES:
-            raise TooLarge("request_too_large", "The request is over the limit of 200 MB.")
+@dataclass
+class _LimitedBody:
+    """Refuses a body that is too large.
 
-    check(int(Headers(scope=scope).get("content-length", 0)))
-    received = 0
+    The refusal goes out at once. The rest of the body is then read and dropped, because many clients read no answer
+    until they have sent it all, and would report a broken pipe.
+    """
 
-    async def counted() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
-        check(received)
+    _scope: Scope
+    _receive: Receive
+    _send: Send
+    _received: int = 0
+    _has_more: bool = True
+    _is_refused: bool = False
+
+    def check_stated_size(self) -> None:
+        self._check(int(Headers(scope=self._scope).get("content-length", 0)))
+
+    async def receive(self) -> Message:
+        message = await self._next()
+        self._check(self._received)
         return message
 
-    return counted
+    async def send(self, message: Message) -> None:
+        if self._is_refused and message["type"] == "http.response.body":
+            await self._send({**message, "more_body": True})
+            with suppress(TimeoutError):
+                while self._has_more and self._received < limits.FILE_BYTES:
+                    await wait_for(self._next(), _LONGEST_PAUSE)
+            message = {"type": "http.response.body"}
+        await self._send(message)
+
+    async def _next(self) -> Message:
+        message = await self._receive()
+        self._received += len(message.get("body", b""))
+        self._has_more = message.get("more_body", False)
+        return message
+
+    def _check(self, size: int) -> None:
+        if size > limits.REQUEST_BYTES:
+            self._is_refused = True
+            hint = "The extension, the dashboard and the commands send a larger chat in parts."
+            raise TooLarge("request_too_large", "The request is over the limit of 200 MB.", hint)

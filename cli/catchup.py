@@ -1,11 +1,12 @@
 """`lorewright catchup`: a chat file goes in, a lorebook file comes out."""
 
+import io
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count as numbers
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 from pydantic import ValidationError
@@ -17,7 +18,7 @@ from cli.jobs import show_progress
 from cli.output import count, err, money, say
 from lorewright.books.entry_fields import EntryKind, is_excerpt, kind_of
 from lorewright.chats.alignment import shared_message_count
-from lorewright.chats.messages import Line
+from lorewright.chats.incoming import IncomingLine
 from lorewright.config import Config
 from lorewright.errors import Conflict, Invalid, LorewrightError
 from lorewright.formats.chat_file import read_chat
@@ -69,10 +70,15 @@ def catchup(
     if (bool(base_url) != bool(model) and provider != "sillytavern") or (base_url and profile):
         raise Invalid("bad_options", "Give --model with --base-url or --provider, or else --profile.")
     params = {"interval": interval, "include_hidden": include_hidden, "style": style or None}
-    run = _Catchup(chat_file, out, params, name, book, profile, concurrency, force)
-    run.read_inputs()
-    if base_url:
-        run.use_model(provider or "openai", base_url, model or "", api_key)
+    with files.opened(chat_file) as chat_content:
+        run = _Catchup(chat_file, chat_content, out, params, name, book, profile, concurrency, force)
+        run.read_inputs()
+        if base_url:
+            run.use_model(provider or "openai", base_url, model or "", api_key)
+        _run_to_the_end(run)
+
+
+def _run_to_the_end(run: "_Catchup") -> None:
     while True:
         try:
             with connect(run_jobs=True) as client:
@@ -87,6 +93,7 @@ def catchup(
 @dataclass
 class _Catchup:
     chat_file: Path
+    chat_content: IO[bytes]
     out: Path
     params: JsonObject
     name: str | None
@@ -96,15 +103,13 @@ class _Catchup:
     force: bool
     new_profile: JsonObject | None = None
     job_id: str | None = None
-    chat_bytes: bytes = b""
-    lines: Sequence[Line] = ()
+    lines: Sequence[IncomingLine] = ()
     book_bytes: bytes = b""
 
     def read_inputs(self) -> None:
-        self.chat_bytes = files.read_file(self.chat_file)
         with files.naming_in_errors(self.chat_file):
-            self.lines = read_chat(self.chat_bytes).lines
-            if not any(line.is_story for line in self.lines):
+            self.lines = read_chat(self.chat_content).lines
+            if not any(line.load().is_story for line in self.lines):
                 raise Invalid("chat_empty", "The chat has no messages.")
         if self.book_file:
             self.book_bytes = files.read_file(self.book_file)
@@ -171,7 +176,7 @@ class _Catchup:
                 raise Invalid("older_copy", message, hint)
             force = self.force and bool(older or self.name)
             try:
-                chat: JsonObject = client.send("PUT", path("chats", name), self.chat_bytes, force=force)
+                chat: JsonObject = client.send_file("PUT", path("chats", name), self.chat_content, force=force)
                 break
             except LorewrightError as error:
                 if self.name or error.problem.code != "would_lose_messages":
@@ -188,7 +193,8 @@ class _Catchup:
         length = next((chat["message_count"] for chat in client.list_all(path("chats")) if chat["id"] == name), 0)
         if length - len(lines) <= _DELETABLE_MESSAGES:
             return False
-        shared = shared_message_count(read_chat(client.download(path("chats", name, "export"))).lines, lines)
+        stored = read_chat(io.BytesIO(client.download(path("chats", name, "export"))))
+        shared = shared_message_count(stored.lines, lines)
         return 2 * shared > len(lines) and length - shared > _DELETABLE_MESSAGES
 
     def _earlier_jobs(self, client: Client, chat: str) -> list[JsonObject]:

@@ -1,22 +1,26 @@
 """The commands' HTTP client. If no service is running, a command starts a temporary one."""
 
+import io
 import json
+import math
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
 
 from cli import process
-from lorewright import jsontext, logs, network
+from lorewright import jsontext, limits, logs, network
 from lorewright.config import Config
 from lorewright.errors import LorewrightError
 from lorewright.jsontext import JsonObject
 
 _POLL_SECONDS = 0.1
 _STARTUP_SECONDS = 30
+_PART_BYTES = 8 * limits.MB
 _MOVING = ("queued", "running")
 
 
@@ -38,6 +42,17 @@ class Client:
 
     def send(self, method: str, url: str, body: JsonObject | bytes | None = None, **query: Any) -> Any:
         return self._answer_in(self._request(method, url, body, query))
+
+    def send_file(self, method: str, url: str, file: IO[bytes], **query: Any) -> Any:
+        """Send a file to a route that takes uploads. A large one goes in parts."""
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        if size <= _PART_BYTES:
+            return self.send(method, url, file.read(), **query)
+        upload, parts = secrets.token_hex(8), math.ceil(size / _PART_BYTES)
+        for number in range(parts):
+            self.send("PUT", path("uploads", upload, number), file.read(_PART_BYTES))
+        return self.send(method, url, upload=upload, parts=parts, **query)
 
     def submit(self, request: JsonObject, key: str) -> Any:
         return self._answer_in(self._request("POST", path("jobs"), request, {}, {"idempotency-key": key}))

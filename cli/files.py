@@ -1,13 +1,16 @@
 """Reading and writing the user's own files, with errors that name them."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 from lorewright import limits
 from lorewright.errors import Invalid, LorewrightError, TooLarge
+from lorewright.formats.decoding import read_whole
 
 
 @contextmanager
@@ -21,12 +24,22 @@ def naming_in_errors(file: Path) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def opened(file: Path) -> Iterator[IO[bytes]]:
+    """A copy of the file, which can be read more than once even if the file is a pipe or is saved meanwhile."""
+    with tempfile.SpooledTemporaryFile(limits.MB) as copy:
+        with naming_in_errors(file), file.open("rb") as stream:
+            while chunk := stream.read(limits.MB):
+                copy.write(chunk)
+                if copy.tell() > limits.FILE_BYTES:
+                    raise TooLarge("file_too_large", "The file is over the limit of 2 GB.")
+        copy.seek(0)
+        yield copy
+
+
 def read_file(file: Path) -> bytes:
-    with naming_in_errors(file), file.open("rb") as stream:
-        raw = stream.read(limits.REQUEST_BYTES + 1)
-        if len(raw) > limits.REQUEST_BYTES:
-            raise TooLarge("request_too_large", "The file is over the limit of 200 MB.")
-        return raw
+    with opened(file) as copy, naming_in_errors(file):
+        return read_whole(copy)
 
 
 def require_writable(file: Path) -> None:

@@ -47,11 +47,10 @@ def import_files(
     if ordered:
         with connect(run_jobs=False) as client:
             for file in ordered:
-                with _continuing_on_error(file, failed):
-                    raw = files.read_file(file)
+                with _continuing_on_error(file, failed), files.opened(file) as content:
                     query = {"name": well_formed(file.name), "id": name, "sillytavern_url": sillytavern_url}
                     with files.naming_in_errors(file):
-                        answer = client.send("POST", path("import"), raw, **query, force=force)
+                        answer = client.send_file("POST", path("import"), content, **query, force=force)
                     print_json({"file": str(file)} | answer) if as_json else _show(file, answer)
     if failed:
         raise typer.Exit(1)
@@ -74,10 +73,9 @@ def _in_order(given: list[Path], failed: list[Path]) -> list[Path]:
     ranks: dict[Path, int] = {}
     parents: dict[str, str | None] = {}
     for file in given:
-        with _continuing_on_error(file, failed):
-            raw = files.read_file(file)
+        with _continuing_on_error(file, failed), files.opened(file) as content:
             with files.naming_in_errors(file):
-                contents = read_any(raw)
+                contents = read_any(content)
             ranks[file] = list(FileType).index(contents.type)
             if contents.chat:
                 parents[file.stem] = chat_header.parent_in(contents.chat.header)
@@ -121,7 +119,9 @@ def export(
             content = client.download(path("export", what))
             for warning in client.list_all(path("export", what, "warnings")):
                 _warn(warning)
-    if out.is_file() and (earlier := files.read_file(out)) != content:
+    with files.naming_in_errors(out):
+        earlier = out.read_bytes() if out.is_file() else content
+    if earlier != content:
         files.write_file(backup := files.unused_name(out, ".bak"), earlier)
         say(f"The earlier file is kept as {backup}.", console=err)
     files.write_file(out, content)

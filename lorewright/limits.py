@@ -3,6 +3,8 @@
 MB = 1024 * 1024
 
 REQUEST_BYTES = 200 * MB
+FILE_BYTES = 2048 * MB
+"""For a chat in JSON lines, which is sent in parts and read line by line."""
 CACHE_BYTES = 200 * MB
 CHAT_MESSAGES = 200_000
 MESSAGE_BYTES = 1 * MB

@@ -10,7 +10,8 @@ from sqlalchemy import select, update
 from lorewright.batches import batches
 from lorewright.books import coverage, entries
 from lorewright.books.entry_fields import OUR_FIELD, disabled_by, stands_for_its_messages
-from lorewright.chats import chats
+from lorewright.chats import chats, texts
+from lorewright.chats.incoming import UNHIDDEN_FIELD
 from lorewright.chats.sync import Slot
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Entry, StoredMessage
@@ -21,8 +22,6 @@ from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span, spans_of
 
 _HIDDEN_BY_US = StoredMessage.hidden_by_us
-_UNHIDDEN_FIELD = "lorewright_unhidden"
-"""The extension sets this field on a message that it unhides, and removes it when it hides the message again."""
 KeptVisible = Callable[[Tx, Chat, Span], Container[int]]
 """Returns the positions in a range that another feature still needs to be visible."""
 
@@ -147,9 +146,9 @@ def release_unhidden(tx: Tx, chat: Chat, slots: Sequence[Slot]) -> None:
     the message's memory exists and is stale or switched off.
     """
     toggled = [
-        (slot.known, bool(slot.line.data.get(_UNHIDDEN_FIELD)))
+        (slot.known, slot.flags.unhidden_by_us)
         for slot in slots
-        if slot.known and slot.line and slot.known.hidden_by_us and slot.known.hidden != slot.line.hidden
+        if slot.known and slot.known.hidden_by_us and slot.known.hidden != slot.flags.hidden
     ]
     released = [known.id for known, unhidden_by_us in toggled if unhidden_by_us and not known.hidden]
     if shown := [known for known, unhidden_by_us in toggled if known.hidden and not unhidden_by_us]:
@@ -179,13 +178,13 @@ def pending(tx: Tx, chat: Chat) -> PendingHiding:
     )
 
 
-def lines_with_hiding_applied(tx: Tx, chat: Chat) -> list[JsonObject]:
-    """Return the chat's messages with the pending hiding and unhiding applied."""
-    lines = [message.data for message in chats.messages(tx, chat)]
+def lines_with_hiding_applied(tx: Tx, chat: Chat) -> Iterator[JsonObject]:
+    """Yield the chat's messages with the pending hiding and unhiding applied."""
     hiding = pending(tx, chat)
-    for spans, hidden in ((hiding.hide, True), (hiding.unhide, False)):
-        for span in spans:
-            for position in range(span.start, span.end + 1):
-                lines[position]["is_system"] = hidden
-                lines[position].pop(_UNHIDDEN_FIELD, None)
-    return lines
+    changes = ((hiding.hide, True), (hiding.unhide, False))
+    wanted = {at: hidden for spans, hidden in changes for span in spans for at in range(span.start, span.end + 1)}
+    for position, line in enumerate(texts.whole_lines(tx, chat, Span(0, chat.message_count - 1))):
+        if position in wanted:
+            line["is_system"] = wanted[position]
+            line.pop(UNHIDDEN_FIELD, None)
+        yield line

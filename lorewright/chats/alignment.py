@@ -21,6 +21,10 @@ class MessageIdentity(Protocol):
     def sent(self) -> str: ...
 
 
+class NewMessage(MessageIdentity, Protocol):
+    def swipe_hashes(self) -> set[str]: ...
+
+
 _SHARED_RUN = 3
 _UNDATED = Line({}).sent
 
@@ -43,7 +47,7 @@ def _same_date(message: MessageIdentity) -> Hashable:
     return id(message) if message.sent == _UNDATED else message.sent
 
 
-def align(old: Sequence[MessageIdentity], new: Sequence[Line]) -> dict[int, int]:
+def align(old: Sequence[MessageIdentity], new: Sequence[NewMessage]) -> dict[int, int]:
     """Map old indexes to new ones. Old messages left out were deleted, and new ones left out were inserted.
 
     The strictest rule runs first, and each match narrows the range in which a looser rule may apply.
@@ -59,7 +63,7 @@ def align(old: Sequence[MessageIdentity], new: Sequence[Line]) -> dict[int, int]
     return aligner.matches
 
 
-def shared_message_count(parent: Sequence[MessageIdentity], branch: Sequence[Line]) -> int:
+def shared_message_count(parent: Sequence[MessageIdentity], branch: Sequence[NewMessage]) -> int:
     """Return how many parent messages a branch began with. Either chat may have edited or deleted some since."""
     prefix = sum(
         1 for _ in takewhile(lambda pair: pair[0].text_hash == pair[1].text_hash, zip(parent, branch, strict=False))
@@ -75,7 +79,7 @@ def shared_message_count(parent: Sequence[MessageIdentity], branch: Sequence[Lin
 
 
 class _Aligner:
-    def __init__(self, old: Sequence[MessageIdentity], new: Sequence[Line]) -> None:
+    def __init__(self, old: Sequence[MessageIdentity], new: Sequence[NewMessage]) -> None:
         self.old, self.new = old, new
         self.matches: dict[int, int] = {}
 

@@ -8,10 +8,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright.batches import batches
+from lorewright.chats.incoming import with_flags
 from lorewright.chats.messages import Message, TextRules
 from lorewright.chats.script_batch import ScriptBatch
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, StoredMessage
+from lorewright.db.tables import Chat, MessageText, StoredMessage
 from lorewright.errors import Conflict, NotFound
 from lorewright.jsontext import JsonObject
 from lorewright.library.message_scripts import MessageScripts
@@ -23,15 +24,18 @@ WITHIN = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.position.b
 """The condition of `within`, for statements that are built once. `bounds` gives its values."""
 
 _MESSAGES = select(
-    StoredMessage.data,
+    MessageText.body,
+    StoredMessage.hidden,
+    StoredMessage.unhidden_by_us,
     StoredMessage.id,
     StoredMessage.position,
     StoredMessage.hidden_by_us,
     StoredMessage.discarded,
     StoredMessage.hash,
-)
+).join_from(StoredMessage, MessageText)
 _MESSAGES_WITHIN: Select[*tuple[Any, ...]] = _MESSAGES.where(WITHIN).order_by(StoredMessage.position)
 _IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
+_TOKENS_WITHIN = select(StoredMessage.position, StoredMessage.tokens).where(WITHIN, StoredMessage.is_story)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
 _HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
@@ -124,6 +128,11 @@ def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int], *, as_history: bool =
     return _load(tx, chat, _MESSAGES_WITH_IDS, runs, as_history=as_history)
 
 
+def token_counts(tx: Tx, chat: Chat, span: Span | None = None) -> dict[int, int]:
+    """Return the estimated tokens of each story message by position, before regex scripts. No text is read."""
+    return {at: tokens for at, tokens in tx.rows(_TOKENS_WITHIN, **bounds(chat, span)) if at is not None}
+
+
 def story_ids(tx: Tx, chat: Chat) -> list[int]:
     return tx.all(select(StoredMessage.id).where(within(chat), StoredMessage.is_story))
 
@@ -166,17 +175,17 @@ def message_states(tx: Tx, chat: Chat, ids: Iterable[int]) -> Iterator[tuple[int
 def _load(
     tx: Tx, chat: Chat, query: Select[*tuple[Any, ...]], runs: list[JsonObject], *, as_history: bool = False
 ) -> list[Message]:
-    rows = [row for values in runs for row in tx.session.execute(query, values) if row.position is not None]
+    rows = [row for values in runs for row in tx.session.execute(query, values)]
     return _from_rows(tx, chat, sorted(rows, key=lambda row: row.position), as_history=as_history)
 
 
 def _from_rows(tx: Tx, chat: Chat, rows: Iterable[Sequence[Any]], *, as_history: bool = False) -> list[Message]:
     rules, scripts = text_rules(chat), MessageScripts.of(tx, chat)
     if scripts is None:
-        return [Message(*row, rules=rules) for row in rows]
+        return [Message(with_flags(*row[:3]), *row[3:], rules=rules) for row in rows]
     found: list[Message] = []
     for some in batches(rows, _SCRIPTED_TOGETHER):
         batch = ScriptBatch(scripts, math.inf if as_history else chat.message_count - 1)
-        batch.messages = [Message(*row, rules=rules, script_batch=batch) for row in some]
+        batch.messages = [Message(with_flags(*row[:3]), *row[3:], rules=rules, script_batch=batch) for row in some]
         found += batch.messages
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from lorewright.chats import chats
-from lorewright.chats.messages import Message, is_reply
+from lorewright.chats.messages import Message
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, StoredMessage
 from lorewright.ranges import Span
@@ -23,7 +23,7 @@ def backwards(tx: Tx, chat: Chat, before: int | None = None) -> Iterator[Message
 
 
 def last_reply(tx: Tx, chat: Chat, before: int | None = None) -> Message | None:
-    return next(filter(is_reply, backwards(tx, chat, before)), None)
+    return next((message for message in backwards(tx, chat, before) if message.is_reply), None)
 
 
 def position_at(tx: Tx, chat: Chat, message_id: int) -> int:

@@ -13,7 +13,7 @@ from lorewright.ranges import Span
 class MessageState(NamedTuple):
     id: int
     position: int | None
-    version: str
+    text_id: int | None
     is_story: bool
     hidden: bool
     hidden_by_us: bool

@@ -13,6 +13,7 @@ from lorewright.lazy import cached_property
 from lorewright.text.strings import well_formed
 
 if TYPE_CHECKING:
+    from lorewright.chats.incoming import IncomingLine
     from lorewright.chats.script_batch import ScriptBatch
 
 _ATTACHMENT_FIELDS = frozenset({"file", "files", "media", "append_title"})
@@ -80,6 +81,10 @@ class Line:
         return self.data.get("is_user") is True
 
     @property
+    def is_reply(self) -> bool:
+        return not self.is_user and self.note_type is None
+
+    @property
     def hidden(self) -> bool:
         return self.data.get("is_system") is True
 
@@ -104,7 +109,7 @@ class Line:
 
     def _without_markup(self, texts: list[str]) -> str:
         names = {
-            "char": self.speaker if is_reply(self) else self.rules.character or "",
+            "char": self.speaker if self.is_reply else self.rules.character or "",
             "user": self.speaker if self.is_user else self.rules.user or "",
         }
         return "\n\n".join(filter(None, (without_markup(text, names) for text in texts)))
@@ -114,7 +119,7 @@ class Line:
         scripted = self._scripted_text()
         is_unchanged = scripted == self.raw_text
         text = self.text_with_panel if is_unchanged else self._without_markup(self._with_attachments(scripted))
-        return split_panels(text, self.rules.panel_labels if is_reply(self) else frozenset())
+        return split_panels(text, self.rules.panel_labels if self.is_reply else frozenset())
 
     def _scripted_text(self) -> str:
         return self.raw_text
@@ -151,7 +156,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Message(Line):
-    """A line with its id and its position in a chat."""
+    """A line with its id and its position in a chat. Its swipes are not loaded."""
 
     id: int
     position: int
@@ -184,7 +189,7 @@ def scripts_remove_most_of(messages: Sequence[Message]) -> bool:
     return scripted and 2 * sum(len(m.text) for m in messages) < sum(len(m.unscripted.text) for m in messages)
 
 
-def user_and_character_names(header: JsonObject, lines: Iterable[Line]) -> tuple[str | None, str | None]:
+def user_and_character_names(header: JsonObject, lines: Iterable["IncomingLine"]) -> tuple[str | None, str | None]:
     """Return the user's and the character's names, from the first speakers if the header says "unused"."""
     user, character = (
         name if (name := well_formed(header.get(key)).strip()) not in ("", "unused") else None
@@ -195,7 +200,7 @@ def user_and_character_names(header: JsonObject, lines: Iterable[Line]) -> tuple
             break
         if line.is_user:
             user = user or line.speaker
-        elif line.note_type is None:
+        elif line.is_reply:
             character = character or line.speaker
     return user, character
 
@@ -221,7 +226,3 @@ def check_length(message_count: int) -> None:
             f"The chat is over the limit of {limits.CHAT_MESSAGES:,} messages.",
             "Split it, and let the second part continue the first.",
         )
-
-
-def is_reply(line: Line) -> bool:
-    return not line.is_user and line.note_type is None

@@ -1,25 +1,28 @@
 """Storing a chat's new messages in place of the old ones, so that each message keeps its id."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from lorewright.batches import batches
-from lorewright.chats import chats, panels
+from lorewright.chats import chats, panels, texts
 from lorewright.chats.alignment import Shift, align
 from lorewright.chats.edits import Edits, SpeakerRename
-from lorewright.chats.messages import Line, check_length, is_reply
+from lorewright.chats.incoming import Flags, IncomingLine
+from lorewright.chats.messages import Line, check_length
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, StoredMessage
+from lorewright.db.tables import Chat, MessageText, StoredMessage
 from lorewright.errors import Conflict, FieldProblem
-from lorewright.jsontext import JsonObject, digest
+from lorewright.jsontext import JsonObject
+from lorewright.llm.tokens import estimate_tokens
 from lorewright.ranges import Span
 
 _TOO_SHORT_TO_JUDGE = 4
-_REFRESHED_AT_ONCE = 2000
+_REFRESHED_AT_ONCE = 1000
+_LINES_COMPARED = 2 * panels.REPLIES_COMPARED
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +31,19 @@ class KnownMessage:
 
     id: int
     position: int
+    text_id: int
     text_hash: str
     author: str
     sent: str
     version: str
     hidden: bool
+    unhidden_by_us: bool
     hidden_by_us: bool
     discarded: bool
+
+    @property
+    def flags(self) -> Flags:
+        return Flags(self.hidden, self.unhidden_by_us)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,13 +51,36 @@ class Slot:
     """One position of the chat after the sync: a known message, a new line, or a known message with a new line."""
 
     known: KnownMessage | None = None
-    line: Line | None = None
+    line: IncomingLine | None = None
+    new_flags: Flags | None = None
+    """Flags that were sent without the message."""
+
+    @property
+    def flags(self) -> Flags:
+        message = self.line or self.known
+        assert message
+        return self.new_flags or message.flags
+
+
+_KNOWN = (
+    select(
+        *(
+            getattr(StoredMessage if hasattr(StoredMessage, name) else MessageText, name)
+            for name in KnownMessage.__slots__
+        )
+    )
+    .join_from(StoredMessage, MessageText)
+    .where(chats.WITHIN)
+    .order_by(StoredMessage.position)
+)
+_ADD = insert(StoredMessage)
+_ID_AT = select(StoredMessage.id).filter_by(chat_id=bindparam("chat"), position=bindparam("position"))
 
 
 def known_from(tx: Tx, chat: Chat, start: int) -> list[KnownMessage]:
-    columns = [getattr(StoredMessage, name) for name in KnownMessage.__slots__]
-    query = select(*columns).where(chats.within(chat, Span(start, chat.message_count - 1)))
-    return [KnownMessage(*row) for row in tx.session.execute(query.order_by(StoredMessage.position))]
+    if start >= chat.message_count:
+        return []
+    return [KnownMessage(*row) for row in tx.rows(_KNOWN, **chats.bounds(chat, Span(start, chat.message_count - 1)))]
 
 
 @dataclass(frozen=True)
@@ -76,7 +108,7 @@ class SyncResult:
     renamed_speakers: list[SpeakerRename]
 
 
-def replacing_all(tx: Tx, chat: Chat, lines: Sequence[Line]) -> Replacement:
+def replacing_all(tx: Tx, chat: Chat, lines: Sequence[IncomingLine]) -> Replacement:
     old = known_from(tx, chat, 0)
     matched = {new: old[index] for index, new in align(old, lines).items()}
     return Replacement(0, old, [Slot(matched.get(index), line) for index, line in enumerate(lines)])
@@ -96,11 +128,13 @@ def store(tx: Tx, chat: Chat, replacement: Replacement, *, force: bool) -> SyncR
     sync.mark_deleted(old)
     if not (sync.inserts or sync.updates):
         return None
-    _learn_panels(tx, chat, min(sync.arrived, default=0), list(sync.arrived.values()))
-    edits = Edits(tx, chat, sync.edited, {known.id for known in old if known.position not in sync.moves})
+    sync.read_arrived()
+    edited = {id_: line.load() for id_, line in sync.edited.items()}
+    edits = Edits(tx, chat, edited, {known.id for known in old if known.position not in sync.moves})
     for id_, columns in edits.new_hashes().items():
         sync.updates[id_] |= columns
     sync.write()
+    texts.release(tx, (known.text_id for known in old if "text_id" in sync.updates.get(known.id, ())))
     chat.message_count, chat.revision = start + len(slots), tx.next_revision()
     return sync.finish(old, edits)
 
@@ -109,19 +143,29 @@ def refresh(tx: Tx, chat: Chat) -> None:
     """Work out again what is stored about each message's text. No hash changes, so nothing turns stale."""
     chat.panel_labels = []
     for start in range(0, chat.message_count, _REFRESHED_AT_ONCE):
-        messages = chats.messages(tx, chat, Span(start, start + _REFRESHED_AT_ONCE - 1))
-        _learn_panels(tx, chat, start, messages)
-        rows = [{"chat_id": chat.id, "id": m.id, **_text_columns(m, m.discarded)} for m in messages]
+        span = Span(start, start + _REFRESHED_AT_ONCE - 1)
+        messages = chats.messages(tx, chat, span)
+        _learn_panels(chat, _lines_before(tx, chat, start), messages, set())
+        rows = [{"chat_id": chat.id, "id": m.id, **_text_columns(chat, m, m.discarded)} for m in messages]
         tx.session.execute(update(StoredMessage), rows)
+        unhashed = select(StoredMessage.id, MessageText.id).join(MessageText).where(MessageText.text_hash == "")
+        text_ids = dict(tx.session.execute(unhashed.where(chats.within(chat, span))).all())
+        if hashes := [{"id": text_ids[m.id], "text_hash": m.text_hash} for m in messages if m.id in text_ids]:
+            tx.session.execute(update(MessageText), hashes)
 
 
-def _learn_panels(tx: Tx, chat: Chat, start: int, arrived: Sequence[Line]) -> None:
+def _lines_before(tx: Tx, chat: Chat, start: int) -> Iterable[Line]:
+    """The lines that new replies are compared with. They are read only if they are asked for."""
+    yield from chats.messages(tx, chat, Span(start - _LINES_COMPARED, start - 1))
+
+
+def _learn_panels(chat: Chat, before: Iterable[Line], arrived: Sequence[Line], speakers: Set[str]) -> None:
     """Add the labels that recur in the replies that arrived and in those just before them."""
     known = frozenset(chat.panel_labels or ())
-    if any(panels.may_hold_panel(line.text_with_panel, known) for line in arrived if is_reply(line)):
-        lines = [*chats.messages(tx, chat, Span(start - 2 * panels.REPLIES_COMPARED, start - 1)), *arrived]
-        replies = (line.text_with_panel for line in lines if is_reply(line) and line.is_story)
-        found = panels.recurring_labels(replies, {line.speaker for line in lines})
+    if any(panels.may_hold_panel(line.text_with_panel, known) for line in arrived if line.is_reply):
+        lines = [*before, *arrived]
+        replies = (line.text_with_panel for line in lines if line.is_reply and line.is_story)
+        found = panels.recurring_labels(replies, {*speakers, *(line.speaker for line in lines)})
         chat.panel_labels = [*sorted(known), *sorted(found - known)][: panels.MOST_LABELS]
 
 
@@ -155,10 +199,10 @@ class _Sync:
     updates: dict[int, JsonObject] = field(default_factory=dict)
     revived: dict[int, StoredMessage] = field(default_factory=dict)
     """The deleted messages that were restored, by new position."""
-    edited: dict[int, Line] = field(default_factory=dict)
+    edited: dict[int, IncomingLine] = field(default_factory=dict)
     """The new versions of stored messages, by id."""
-    arrived: dict[int, Line] = field(default_factory=dict)
-    """Every line that is new or changed, by position."""
+    arrived: list[tuple[IncomingLine, JsonObject, bool]] = field(default_factory=list)
+    """Each new or changed line, with the row that it is written to and whether its message was discarded."""
 
     def place(self, slots: Sequence[Slot]) -> None:
         tombstones = self._tombstones([slot.line for slot in slots if slot.line and not slot.known])
@@ -169,45 +213,55 @@ class _Sync:
             if slot.known:
                 self.moves[slot.known.position] = position
                 preceding_ids = {slot.known.id}
-                self._keep(slot.known, slot.line, position)
+                self._keep(slot.known, slot, position)
                 continue
             assert slot.line
-            self.arrived[position] = slot.line
             duplicates = tombstones.get(slot.line.sent, [])
             same = (each for each in duplicates if _has_same_text(each, slot.line))
             tombstone = next((each for each in same if self._belongs_here(each, preceding_ids, kept_ids)), None)
             if tombstone:
                 duplicates.remove(tombstone)
                 self.revived[position] = tombstone
-                self.updates[tombstone.id] = _columns(slot.line, position, tombstone.discarded)
+                self.updates[tombstone.id] = self._row_for(
+                    slot, position, tombstone.discarded, deleted_text_hash=None, deleted_sent=None
+                )
                 preceding_ids.add(tombstone.id)
             else:
-                self.inserts.append(
-                    {
-                        "chat_id": self.chat.id,
-                        "id": next(new_ids),
-                        "hash": slot.line.fingerprint,
-                        **_columns(slot.line, position),
-                    }
-                )
+                self.inserts.append(self._row_for(slot, position, chat_id=self.chat.id, id=next(new_ids), hash=""))
         self.chat.next_message_id = next(new_ids)
 
     def mark_deleted(self, old: Sequence[KnownMessage]) -> None:
-        before = self._id_before_start()
+        before = self._id_before_start() if old else None
         for known in old:
             if known.position not in self.moves:
                 self.updates[known.id] = {
                     "position": None,
-                    "data": None,
+                    "text_id": None,
+                    "deleted_text_hash": known.text_hash,
+                    "deleted_sent": known.sent,
                     "deleted_after": before,
                     "deleted_below_boundary": known.position < chats.first_unprocessed(self.chat),
                 }
             before = known.id
 
+    def read_arrived(self) -> None:
+        """Learn the panels of the new lines, and fill in what their rows say about their texts."""
+        speakers, rows = {line.speaker for line, _, _ in self.arrived}, iter(self.arrived)
+        before = _lines_before(self.tx, self.chat, self.arrived[0][1]["position"] if self.arrived else 0)
+        for batch in texts.in_batches(line for line, _, _ in self.arrived):
+            lines = [line.load() for line in batch]
+            _learn_panels(self.chat, before, lines, speakers)
+            before = lines[-_LINES_COMPARED:]
+            for line, (_, row, discarded) in zip(lines, rows, strict=False):
+                row |= _text_columns(self.chat, line, discarded) | ({"hash": line.fingerprint} if "hash" in row else {})
+
     def write(self) -> None:
         session = self.tx.session
+        text_ids = texts.store(self.tx, (line for line, _, _ in self.arrived))
+        for line, row, _ in self.arrived:
+            row["text_id"] = text_ids[line.version]
         for batch in batches(self.inserts):
-            session.execute(insert(StoredMessage), batch)
+            self.tx.execute(_ADD, *batch)
         for changes in batches(self.updates.items()):
             session.execute(update(StoredMessage), [{"chat_id": self.chat.id, "id": id_, **c} for id_, c in changes])
 
@@ -224,25 +278,28 @@ class _Sync:
         deleted = {known.id for known in old if known.position not in self.moves}
         return SyncResult(shift, moved_from, revived, {*reworded, *deleted, *revived}, edits.renames, edits.speakers)
 
-    def _keep(self, known: KnownMessage, line: Line | None, position: int) -> None:
-        changes: JsonObject = {}
-        if line and digest(line.data) != known.version:
-            changes, self.edited[known.id] = _columns(line, position, known.discarded), line
-            self.arrived[position] = line
-        elif position != known.position:
-            changes = {"position": position}
-        if changes:
-            self.updates[known.id] = changes
+    def _keep(self, known: KnownMessage, slot: Slot, position: int) -> None:
+        if slot.line and slot.line.version != known.version:
+            self.updates[known.id], self.edited[known.id] = self._row_for(slot, position, known.discarded), slot.line
+        elif (position, slot.flags) != (known.position, known.flags):
+            self.updates[known.id] = {"position": position, **slot.flags._asdict()}
 
-    def _tombstones(self, lines: Sequence[Line]) -> dict[str, list[StoredMessage]]:
+    def _row_for(self, slot: Slot, position: int, discarded: bool = False, **columns: object) -> JsonObject:
+        """The columns for the slot's line. `read_arrived` and `write` add the rest."""
+        assert slot.line
+        row = {"position": position, "author": slot.line.author, **slot.flags._asdict(), **columns}
+        self.arrived.append((slot.line, row, discarded))
+        return row
+
+    def _tombstones(self, lines: Sequence[IncomingLine]) -> dict[str, list[StoredMessage]]:
         """The deleted messages that were sent at the same time as one of `lines`, by that time."""
         tombstones = defaultdict(list)
         if self.chat.next_message_id > self.chat.message_count:
             deleted = select(StoredMessage).filter_by(chat_id=self.chat.id, position=None).order_by(StoredMessage.id)
             for dates in batches({line.sent for line in lines}):
-                for tombstone in self.tx.all(deleted.where(StoredMessage.sent.in_(dates))):
+                for tombstone in self.tx.all(deleted.where(StoredMessage.deleted_sent.in_(dates))):
                     self.tx.session.expunge(tombstone)
-                    tombstones[tombstone.sent].append(tombstone)
+                    tombstones[tombstone.deleted_sent or ""].append(tombstone)
         return tombstones
 
     def _belongs_here(self, tombstone: StoredMessage, neighbours: set[int | None], kept_ids: set[int]) -> bool:
@@ -254,26 +311,17 @@ class _Sync:
         return not chats.positions(self.tx, self.chat, [tombstone.deleted_after])
 
     def _id_before_start(self) -> int | None:
-        return self.tx.first(select(StoredMessage.id).filter_by(chat_id=self.chat.id, position=self.start - 1))
+        return self.tx.scalar(_ID_AT, chat=self.chat.id, position=self.start - 1)
 
 
-def _columns(line: Line, position: int, discarded: bool = False) -> JsonObject:
-    return {
-        "position": position,
-        "author": line.author,
-        "sent": line.sent,
-        "version": digest(line.data),
-        "hidden": line.hidden,
-        "data": line.data,
-        **_text_columns(line, discarded),
-    }
-
-
-def _text_columns(line: Line, discarded: bool) -> JsonObject:
+def _text_columns(chat: Chat, line: Line, discarded: bool) -> JsonObject:
+    story, _ = panels.split_panels(line.text_with_panel, set(chat.panel_labels or ()) if line.is_reply else set())
     is_story = line.is_story and not discarded
-    return {"text_hash": line.text_hash, "is_story": is_story, "has_unread_file": line.has_unread_file}
+    return {"is_story": is_story, "has_unread_file": line.has_unread_file, "tokens": estimate_tokens(story)}
 
 
-def _has_same_text(tombstone: StoredMessage, line: Line) -> bool:
+def _has_same_text(tombstone: StoredMessage, line: IncomingLine) -> bool:
     """A message that was deleted before text hashes were stored has only the hash of its speaker and text."""
-    return tombstone.text_hash == line.text_hash if tombstone.text_hash else tombstone.hash == line.fingerprint
+    if tombstone.deleted_text_hash:
+        return tombstone.deleted_text_hash == line.text_hash
+    return tombstone.hash == line.load().fingerprint

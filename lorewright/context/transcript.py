@@ -127,7 +127,7 @@ class Transcript:
         self._names: dict[str, int] = {}
         self._story: MessageTable | None = None
         # By message id.
-        self._versions: list[str] = []
+        self._text_ids: list[int | None] = []
         self._passages: list[range] = []
         self._positions, self._speakers, self._minutes, self._flags = column(), column(), column(), column()
         # By passage.
@@ -135,11 +135,11 @@ class Transcript:
 
     @property
     def next_id(self) -> int:
-        return len(self._versions)
+        return len(self._text_ids)
 
     def unread(self, changes: Iterable[MessageState]) -> list[int]:
         """Return the ids of the messages whose text `update` needs."""
-        return [row.id for row in changes if row.id >= self.next_id or self._versions[row.id] != row.version]
+        return [row.id for row in changes if row.id >= self.next_id or self._text_ids[row.id] != row.text_id]
 
     def update(self, changes: Iterable[MessageState], texts: Mapping[int, Message]) -> None:
         for row in changes:
@@ -147,7 +147,7 @@ class Transcript:
             self._make_room_for(row.id)
             if message := texts.get(row.id):
                 self._read(message)
-                self._versions[row.id] = row.version
+                self._text_ids[row.id] = row.text_id
             self._positions[row.id] = row.position if row.is_story and row.position is not None else _GONE
             visibility = _HIDDEN * row.hidden | _READABLE * (row.hidden_by_us or not row.hidden)
             self._flags[row.id] = self._flags[row.id] & ~(_HIDDEN | _READABLE) | visibility
@@ -171,7 +171,7 @@ class Transcript:
 
     def _make_room_for(self, message_id: int) -> None:
         while self.next_id <= message_id:
-            self._versions.append("")
+            self._text_ids.append(None)
             self._passages.append(range(0))
             for values in (self._positions, self._speakers, self._minutes, self._flags):
                 values.append(_GONE)

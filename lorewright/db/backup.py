@@ -25,11 +25,12 @@ from lorewright.db.tables import (
     Job,
     Stage,
     Token,
+    UploadPart,
     Workspace,
 )
 from lorewright.errors import Invalid
 
-_ROWS_AT_ONCE = 2000
+_ROWS_AT_ONCE = 1000
 _KEYS: dict[Any, str] = {column.class_: column.key for column in KEY_COLUMNS}
 
 
@@ -122,6 +123,8 @@ def _replace_everything(source: Connection, target: Connection) -> None:
     for table in reversed(tables):
         target.execute(table.delete())
     for table in tables:
+        if table is UploadPart.__table__:
+            continue
         # A chat may continue one that was imported after it, so such links are set once all rows are in.
         to_itself = [key.parent.name for key in table.foreign_keys if key.column.table is table]
         linked = []

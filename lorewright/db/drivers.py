@@ -12,7 +12,7 @@ from sqlalchemy.engine.interfaces import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError, TimeoutError
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from lorewright import private_files
+from lorewright import limits, private_files
 from lorewright.errors import Invalid
 
 # A frozen process must not hold its workspace's lock for ever.
@@ -24,6 +24,14 @@ _PASSWORD = re.compile(r"^([^:]+://[^:/@]*:)(.*?)(?=@[^@/?]*(/[^@?]*)?(\?.*)?$)"
 _POOL: dict[str, Any] = {"pool_size": 10, "pool_use_lifo": True, "hide_parameters": True}
 _TRUSTED_WHILE_IDLE = 0.25
 
+# Without the size limit, the log would stay as large as the largest import.
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+    f"journal_size_limit={8 * limits.MB}",
+)
 _SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POSTGRES_OUTAGES = ("08", "53", "57", "58")  # classes of SQLSTATE: connection, resources, shutdown, system
 _POSTGRES_DISCONNECTS = ("08", "57P")
@@ -80,7 +88,7 @@ def sqlite(url: URL) -> Engine:
         # SQLite gives a new log and its index the mode of the database.
         private_files.restrict(*(Path(f"{url.database}{suffix}") for suffix in ("", "-wal", "-shm")))
         connection.isolation_level = None  # the driver's own BEGIN comes too late to prevent lost updates
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

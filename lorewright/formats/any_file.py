@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import IO, Any
 
 from lorewright.books.entry_fields import LorebookFile
 from lorewright.errors import Invalid, TooLarge
@@ -17,9 +17,9 @@ from lorewright.formats import (
     regex_script_file,
     smart_memory_settings,
 )
-from lorewright.formats.chat_file import ChatFile, read_chat
+from lorewright.formats.chat_file import ChatFile, is_json_lines, read_chat
 from lorewright.formats.containers import unpacked
-from lorewright.formats.decoding import decode, parse
+from lorewright.formats.decoding import decode, parse, read_whole
 from lorewright.formats.items import Item, name_in
 from lorewright.formats.lorebook_file import lorebook_in
 from lorewright.formats.memory_books_profiles import USUAL_SILLYTAVERN_URL
@@ -62,11 +62,16 @@ class FileContents:
     """The name of the character, if the file is a card."""
 
 
-def read_any(raw: bytes, sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None) -> FileContents:
+def read_any(
+    file: IO[bytes], sillytavern_url: str = USUAL_SILLYTAVERN_URL, file_name: str | None = None
+) -> FileContents:
+    if is_json_lines(file):
+        return _read_chat(file)
+    raw = read_whole(file)
     document = _document_in(raw)
     foreign_chats.refuse(document)
     contents = _read_document(document, sillytavern_url, file_name)
-    contents = _with_extensions_data(contents, document) or _read_chat(raw)
+    contents = _with_extensions_data(contents, document) or _read_chat(file, is_empty=not raw.strip())
     if len(contents.items) > _MOST_ITEMS:
         raise TooLarge("too_many_items", f"The file is over the limit of {_MOST_ITEMS:,} items.", "Split it.")
     return contents
@@ -142,9 +147,9 @@ def _empty_card() -> Invalid:
     return Invalid("nothing_to_import", "The character card holds neither a lorebook nor regex scripts.", hint)
 
 
-def _read_chat(raw: bytes) -> FileContents:
+def _read_chat(file: IO[bytes], *, is_empty: bool = False) -> FileContents:
     try:
-        chat = read_chat(raw)
+        chat = read_chat(file)
     except Invalid as error:
         if error.problem.code != "not_a_chat":
             raise
@@ -152,7 +157,7 @@ def _read_chat(raw: bytes) -> FileContents:
     if chat is None or not (chat.header or chat.lines):
         raise Invalid(
             "unknown_file",
-            "Lorewright does not know this kind of file." if raw.strip() else "The file is empty.",
+            "The file is empty." if is_empty else "Lorewright does not know this kind of file.",
             "It reads SillyTavern's chats, lorebooks, character cards and regex scripts, "
             "the exports of Memory Books and Inline Summary, and Smart Memory's settings.",
         )

@@ -3,24 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
 from lorewright import jsontext, limits
 from lorewright.chats.chat_header import new_header
-from lorewright.chats.messages import Line, check_length, checked_line
+from lorewright.chats.incoming import IncomingLine, Spool
+from lorewright.chats.messages import check_length, checked_line
 from lorewright.chats.panels import ends_a_sentence
 from lorewright.errors import Invalid
 from lorewright.formats import foreign_chats
-from lorewright.formats.decoding import decode, parse
+from lorewright.formats.decoding import decode, filled_lines, parse, read_whole
 from lorewright.jsontext import JsonObject
 
 _HEADER_FIELDS = ("chat_metadata", "user_name", "character_name", "create_date")
 _SPEAKER = re.compile(r"([^\W_][^:\n\"*<>{}!?]{0,59}):[ \xa0]")
-# splitlines() would also break at U+2028 inside a JSON string, and StringIO would hold a fourfold copy of the file.
-_LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _LINE_END = re.compile(r"(?:(?<=[\r\n])[ \t]++)?(?:\r\n?|\n)")
 """Any system's line break, with the spaces of a line that is otherwise blank."""
 _LONGEST_PANEL_VALUE = 100
@@ -30,44 +29,58 @@ _EXPORT_HINT = "In SillyTavern, open Manage chat files and export the chat as JS
 @dataclass(frozen=True)
 class ChatFile:
     header: JsonObject | None
-    lines: list[Line]
+    lines: list[IncomingLine]
 
 
-def read_chat(raw: bytes) -> ChatFile:
-    return _from_records(_records_in(decode(raw, "not_a_chat")))
+def read_chat(file: IO[bytes]) -> ChatFile:
+    return _from_records(_records_in(file))
 
 
-def _records_in(text: str) -> Iterable[tuple[str, Any]]:
-    """Parse the records without keeping the text, which one emoji makes four times the size of its file."""
+def is_json_lines(file: IO[bytes]) -> bool:
+    """Whether the file begins with a JSON object on a line of its own, and goes on after it."""
+    try:
+        with closing(filled_lines(file, "bad_file")) as lines:
+            (_, first), _ = islice(lines, 2)
+        return isinstance(jsontext.loads(first), dict)
+    except (ValueError, Invalid):
+        return False
+
+
+def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> Iterator[bytes]:
+    for number, record in enumerate(chain([] if header is None else [header], messages)):
+        yield b"\n" * (number > 0) + jsontext.encode(record)
+
+
+def _records_in(file: IO[bytes]) -> Iterable[tuple[str, Any]]:
+    """JSON lines, the form in which SillyTavern keeps a chat, are read one at a time. Other forms are read whole."""
+    if is_json_lines(file):
+        return _json_lines(file)
+    text = decode(read_whole(file), "not_a_chat")
     first = re.search(r"\S", text)
     if first is None:
         raise _not_a_chat("The file is empty.")
-    if first[0] == "{":
-        return _json_lines(text)
-    if re.match(r"\s*\[\s*[\[{\]]", text):
-        return ((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
-    if re.search(r'^[^\S\n]*\{.*"mes"\s*:', text, re.MULTILINE):
-        return _json_lines(text)  # JSON lines whose first line is damaged
-    return _plain_text(_LINE_END.sub("\n", text).strip())
-
-
-def write_chat(header: JsonObject | None, messages: Iterable[JsonObject]) -> bytes:
-    return b"\n".join(map(jsontext.encode, [*([] if header is None else [header]), *messages]))
-
-
-def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
     if re.match(r"\s*\{\s*[\r\n]", text):
         with suppress(ValueError):
             foreign_chats.refuse(jsontext.loads(text))
         raise _not_a_chat("The file is one JSON document, like a lorebook or a settings file, not a chat.")
-    filled = ((number, line) for number, match in enumerate(_LINE.finditer(text), 1) if (line := match[1].rstrip()))
-    lines = list(islice(filled, limits.CHAT_MESSAGES + 2))  # the header, and one too many
-    return ((f"Line {number}", parse(line, "broken_line", line=number)) for number, line in lines)
+    if re.match(r"\s*\[\s*[\[{\]]", text):
+        return ((f"Item {n}", item) for n, item in enumerate(parse(text, "broken_line"), 1))
+    if first[0] == "{" or re.search(r'^[^\S\n]*\{.*"mes"\s*:', text, re.MULTILINE):
+        return _json_lines(file)  # a single line, or a damaged first one
+    return _plain_text(_LINE_END.sub("\n", text).strip())
+
+
+def _json_lines(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    """The lines are counted first, so that a chat that is too long is refused quickly."""
+    check_length(sum(1 for _ in islice(filled_lines(file, "not_a_chat"), limits.CHAT_MESSAGES + 2)) - 1)
+    for number, line in filled_lines(file, "not_a_chat"):
+        yield f"Line {number}", parse(line, "broken_line", line=number)
 
 
 def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
     header: JsonObject | None = None
-    lines: list[Line] = []
+    lines: list[IncomingLine] = []
+    spool = Spool()
     for where, record in records:
         if header is None and not lines and not (isinstance(record, dict) and "mes" in record):
             foreign_chats.refuse(record)
@@ -75,7 +88,7 @@ def _from_records(records: Iterable[tuple[str, Any]]) -> ChatFile:
                 raise _not_a_chat(f"{where} is neither a chat's header nor a message, so this is not a chat.")
             header = record
         else:
-            lines.append(checked_line(_flattened(record), where))
+            lines.append(spool.add(checked_line(_flattened(record), where)))
             check_length(len(lines))
     return ChatFile(header, lines)
 

@@ -1,5 +1,6 @@
 """Importing, re-importing, exporting, renaming and deleting a chat file."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from sqlalchemy import delete, select, update
@@ -10,7 +11,7 @@ from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, with_chat_name
 from lorewright.books.entry_sources import Origin
 from lorewright.cache import CHAT_CACHE
-from lorewright.chats import chat_header, chats, sync
+from lorewright.chats import chat_header, chats, sync, texts
 from lorewright.chats.alignment import shared_message_count
 from lorewright.chats.messages import user_and_character_names
 from lorewright.config import Config
@@ -109,7 +110,7 @@ def _copies_named_in(header: JsonObject | None, parents: JsonObject | None) -> d
     return {old[member]: book for member, book in new.items() if old.get(member, book) != book}
 
 
-def export(tx: Tx, chat: Chat) -> bytes:
+def export(tx: Tx, chat: Chat) -> Iterator[bytes]:
     book = chat.book.name if chat.book else None
     header = chat_header.updated(chat.header, boundary=chat.boundary, book=book, length=chat.message_count)
     header = memory_books_cast.with_cast(header, settings_of(tx, chat), book)
@@ -143,7 +144,9 @@ def remove(tx: Tx, config: Config, chat: Chat, *, with_memories: bool) -> None:
         entry.move_to(None)
     tx.session.flush()
     tx.session.execute(delete(Job).filter_by(chat_id=chat.id))
+    text_ids = texts.ids_in(tx, chat)
     tx.session.execute(delete(Chat).filter_by(id=chat.id))
+    texts.release(tx, text_ids)
     tx.session.expire_all()  # the database has cleared the references to the chat
     for tracker in trackers:
         lineage.mark_outdated(tx, tracker)

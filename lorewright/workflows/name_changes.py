@@ -8,7 +8,7 @@ from lorewright.books import entries
 from lorewright.books.cast.members import avatar_of, without_extension
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import content_hash
-from lorewright.chats.messages import Line, is_reply
+from lorewright.chats.messages import Line
 from lorewright.chats.sync import SyncResult
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, EntrySource
@@ -28,7 +28,7 @@ def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
         if old.is_user and chat.user_name == old.speaker:
             chat.user_name = new.speaker
             renaming.rename_player(tx, chat, old.speaker, new.speaker)
-        elif is_reply(old):
+        elif old.is_reply:
             if not settings_of(tx, chat).cast.cards:  # otherwise the store follows its card
                 renaming.move_chats_share(tx, chat, _store_of(old), _store_of(new))
             if chat.character_name == old.speaker:

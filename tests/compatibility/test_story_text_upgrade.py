@@ -6,6 +6,8 @@ facts, both kinds of summary, hiding and automation. The last four of `markup-me
 
 import copy
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -72,3 +74,13 @@ def test_its_backup_is_restored_the_same_way(installation):
     installation.up()
     (api := Api(installation.url, OWNER_TOKEN)).put_chat(AS_THE_EXTENSION_SENDS[:30])
     assert_all_is_current(api)
+
+
+def test_its_messages_export_whole_and_are_known_when_they_are_sent_again(upgraded):
+    with closing(sqlite3.connect(f"file:{OLD_DATABASE}?immutable=1", uri=True)) as old:
+        rows = old.execute("SELECT data FROM messages WHERE position IS NOT NULL ORDER BY position")
+        lines = [json.loads(data) for (data,) in rows]
+    before = upgraded.chat()["revision"]
+    with_unread_file = lines[7] | {"is_system": False}  # no memory can stand in for it, so it is unhidden
+    assert upgraded.exported()[1:] == [*lines[:7], with_unread_file, *lines[8:]]
+    assert upgraded.put_chat(lines)["revision"] == before

@@ -1,11 +1,13 @@
 import json
+from io import BytesIO
 
 import pytest
 
 from lorewright.chats.messages import user_and_character_names
 from lorewright.errors import LorewrightError
-from lorewright.formats.chat_file import read_chat, write_chat
+from lorewright.formats.chat_file import read_chat as read_spooled_chat
 from tests.support.chats import chat_file, fixture, message, records, story
+from tests.support.files import read_chat, write_chat
 
 SOLO = fixture("chat-solo.jsonl")
 TEXT = SOLO.decode()
@@ -40,7 +42,7 @@ def test_any_date_style_and_a_missing_is_system_will_do(date):
 
 
 def test_names_come_from_an_old_header_or_else_from_the_speakers():
-    chat = read_chat(SOLO)
+    chat = read_spooled_chat(BytesIO(SOLO))
     assert user_and_character_names(chat.header, chat.lines) == ("Ivo", "Maren")
     assert user_and_character_names({"user_name": "Ann", "character_name": "Bo"}, chat.lines) == ("Ann", "Bo")
 

@@ -8,11 +8,11 @@ from lorewright.books.memory_reply import read_memory
 from lorewright.chats.messages import Line
 from lorewright.chats.scene_breaks import is_break
 from lorewright.errors import Invalid
-from lorewright.formats.chat_file import read_chat
 from lorewright.formats.smart_memory import read_chat_state
 from lorewright.llm.exchange import Reply
 from lorewright.llm.failures import ModelFailure
 from tests.support.extraction import add, path_of
+from tests.support.files import read_chat
 
 MEMORY = json.dumps({"title": "Fog", "content": "The ferry was late."})
 

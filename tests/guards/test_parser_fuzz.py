@@ -12,8 +12,6 @@ from lorewright.books.memory_reply import read_memory
 from lorewright.books.titles import TIER_NAMES, TitleFormat
 from lorewright.books.trackers import macros
 from lorewright.errors import LorewrightError
-from lorewright.formats.any_file import read_any
-from lorewright.formats.chat_file import read_chat, write_chat
 from lorewright.living.extraction.reply import CONFIRMS, MERGES, ReplyFormat
 from lorewright.living.tiers import EXTRACTED
 from lorewright.living.tiers.arcs import RESOLVED
@@ -23,6 +21,7 @@ from lorewright.llm.failures import ModelFailure
 from lorewright.llm.replies import read_text
 from tests.guards.fuzzing import EFFORT, damaged
 from tests.support.chats import chat_file, fixture, records
+from tests.support.files import read_any, read_chat, write_chat
 from tests.support.operations import Request
 from tests.support.smart_memory import CHAT, MAREN, MESSAGES, settings_file
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorewright.errors import LorewrightError
-from lorewright.formats.any_file import read_any
 from tests.support.chats import fixture
+from tests.support.files import read_any
 from tests.support.foreign_files import CARD, CARDS, LOREBOOKS, archive
 
 

@@ -5,6 +5,7 @@ import time
 
 import structlog
 
+from lorewright.db import uploads
 from lorewright.db.drivers import is_outage
 from lorewright.queue import calls, pruning, tab_calls
 from worker.engine.engine import Engine
@@ -41,6 +42,7 @@ class Pruner(threading.Thread):
         with self._engine.database.writing() as session:
             calls.prune(session, finished_before)
             tab_calls.prune(session, time.time())
+            uploads.prune(session, time.time())
             workspaces = pruning.workspace_ids(session)
         for workspace_id in workspaces:
             more = True

@@ -4,9 +4,10 @@ from fastapi import BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
 from api.gate import CurrentWorkspace
+from api.routes.chats.uploads import SentFile, file_response
 from api.routes.context.context import prepare_next_turn
 from api.routes.queue.job_models import JobView, job_view
-from api.wire import FILE_BODY, Counter, FileBytes, Page, Paged, PathName, Range, new_router
+from api.wire import FILE_BODY, Counter, Page, Paged, PathName, Range, new_router
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
 from lorewright.chats import chat_header, chats, deltas
@@ -174,7 +175,7 @@ def list_chats(
 def put_chat(
     workspace: CurrentWorkspace,
     chat: PathName,
-    body: FileBytes,
+    body: SentFile,
     force: Force = False,
     automate: Annotated[bool, Query(description="False starts no automatic work, even for a known chat.")] = True,
 ) -> ChatView:
@@ -269,7 +270,7 @@ def export_chat(workspace: CurrentWorkspace, chat: PathName) -> Response:
     An untouched chat exports equal to what came in, with unknown fields and big integers.
     """
     with workspace.read() as tx:
-        return Response(chat_files.export(tx, chats.get(tx, chat)), media_type="application/x-ndjson; charset=utf-8")
+        return file_response(chat_files.export(tx, chats.get(tx, chat)), "application/x-ndjson; charset=utf-8")
 
 
 @router.get("/chats/{chat}/hiding")

@@ -4,7 +4,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from api.gate import CurrentWorkspace
-from api.wire import FILE_BODY, FileBytes, Page, Paged, PathName, new_router
+from api.routes.chats.uploads import SentFile
+from api.wire import FILE_BODY, Page, Paged, PathName, new_router
 from lorewright import jsontext
 from lorewright.chats import chats
 from lorewright.errors import Problem
@@ -22,7 +23,7 @@ _EXTENSION = re.compile(r"\.(jsonl?|txt|png|jpe?g|lorebook|charx|byaf)$", re.IGN
 @router.post("/import", openapi_extra=FILE_BODY)
 def import_file(
     workspace: CurrentWorkspace,
-    body: FileBytes,
+    body: SentFile,
     name: Annotated[Name | None, Query(description="The file's name, which its chat or book takes.")] = None,
     id: Annotated[Name | None, Query(description="Another name for the chat or book.")] = None,
     force: Annotated[bool, Query(description="Accept a chat file that drops most of the chat.")] = False,

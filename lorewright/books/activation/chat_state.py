@@ -12,7 +12,7 @@ from lorewright.books.activation.world_info import DEEPEST_SCAN, ScannedEntry, S
 from lorewright.books.books import book_of
 from lorewright.books.cast.members import without_extension
 from lorewright.chats import chat_header, chats
-from lorewright.chats.messages import Message, is_reply
+from lorewright.chats.messages import Message
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Entry, StoredMessage
 from lorewright.jsontext import object_at
@@ -88,7 +88,7 @@ def scan_input(tx: Tx, chat: Chat, query: ActivationQuery, settings: ScanSetting
 
 def _speaker(asked: str | None, recent: Sequence[Message], card_of: CardFinder, usual: str) -> tuple[str, str]:
     """Return the speaker's name and card file. A group's messages also record the files of members who have left."""
-    replies = (m for m in reversed(recent) if is_reply(m))
+    replies = (m for m in reversed(recent) if m.is_reply)
     spoken = [(m.speaker, without_extension(well_formed(m.data.get("original_avatar")))) for m in replies]
     if asked is None:
         name, file = spoken[0] if spoken else (usual, "")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from lorewright.chats.messages import Line, is_reply
+from lorewright.chats.messages import Line
 from lorewright.errors import Problem
 from lorewright.jsontext import object_at
 from lorewright.library.settings import Card
@@ -62,7 +62,7 @@ class Cast:
     def participants_in(self, scene: Sequence[Line]) -> SceneParticipants:
         if self.kind == "solo":
             return SceneParticipants([])
-        replies = [line for line in scene if is_reply(line)]
+        replies = [line for line in scene if line.is_reply]
         if self.kind != "narrator":
             authors = {member.id for line in replies if (member := self._author_of(line))}
             return SceneParticipants(self._among(authors), needs_confirmation=self.has_character_books)
@@ -116,7 +116,7 @@ def without_extension(avatar: str) -> str:
 
 def avatar_of(line: Line) -> str | None:
     """Return the avatar file of the card that spoke. SillyTavern records it only in a group."""
-    return as_name(line.data.get("original_avatar")) if is_reply(line) else None
+    return as_name(line.data.get("original_avatar")) if line.is_reply else None
 
 
 def cards_in(lines: Iterable[Line]) -> list[Card]:

@@ -11,11 +11,12 @@ from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import with_chat_name, with_run_of
 from lorewright.books.entry_sources import Origin
 from lorewright.books.lineage import NO_BASE, RevisionNotes, TrackerVersion
-from lorewright.chats import chats
+from lorewright.chats import chats, texts
 from lorewright.chats.sources import Sources
 from lorewright.db.database import Tx
 from lorewright.db.tables import Action, Chat, Entry, MessageSource
 from lorewright.jsontext import list_at
+from lorewright.ranges import Span
 from lorewright.text.strings import replace_names
 
 
@@ -100,7 +101,8 @@ class _Rewind:
         """Whether a changed reply was replaced, not edited. Regenerating the newest reply leaves no other swipe."""
         [message] = chats.messages_by_id(self.tx, self.chat, [message_id])
         is_newest = message.position == self.chat.message_count - 1
-        return not message.is_user and (is_newest or len(list_at(message.data, "swipes")) > 1)
+        [whole] = texts.whole_lines(self.tx, self.chat, Span(message.position, message.position))
+        return not message.is_user and (is_newest or len(list_at(whole, "swipes")) > 1)
 
     def _move_to(self, target: TrackerVersion | None, lost: list[int]) -> None:
         """Take the text and the checkpoint from `target`. The title, keywords and settings stay as they are now."""

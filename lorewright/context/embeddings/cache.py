@@ -26,7 +26,7 @@ class VectorCache:
     def stored(self, texts: Iterable[str]) -> dict[str, Floats]:
         text_of = {self.embedder.hash_of(text): text for text in texts}
         with self.database.read(self.workspace_id) as tx:
-            return {text_of[hash_]: _unpacked(data) for hash_, data in vectors.held(tx, self.chat_id, text_of).items()}
+            return {text_of[hash_]: _unpacked(data) for hash_, data in vectors.held(tx, text_of).items()}
 
     def of(self, texts: Sequence[str]) -> Floats:
         """Return one vector for each text, embedding the missing ones. Raises `Unavailable`."""
@@ -43,12 +43,12 @@ class VectorCache:
             text_of = {self.embedder.hash_of(text): text for text in batch}
             with self.embedder.batch_lock:
                 with self.database.read(self.workspace_id) as tx:
-                    found = vectors.held_by_any_chat(tx, text_of)
+                    found = vectors.held(tx, text_of)
                 if new := [hash_ for hash_ in text_of if hash_ not in found]:
                     made = self.embedder.embed([text_of[hash_] for hash_ in new]).astype(_STORED_AS)
                     found |= {hash_: vector.tobytes() for hash_, vector in zip(new, made, strict=True)}
-                with self.database.write(self.workspace_id) as tx:
-                    vectors.add(tx, self.chat_id, found)
+                    with self.database.write(self.workspace_id) as tx:
+                        vectors.add(tx, self.chat_id, found)
             yield {text_of[hash_]: _unpacked(data) for hash_, data in found.items()}
 
     def chat_exists(self) -> bool:
@@ -56,7 +56,7 @@ class VectorCache:
             return chats.exists(tx, self.chat_id)
 
     def keep_only(self, texts: Iterable[str]) -> None:
-        """Delete the vectors of all other texts, and all vectors made by other models."""
+        """Delete this chat's vectors of all other texts, and those made by other models."""
         wanted = {self.embedder.hash_of(text) for text in texts}
         with self.database.read(self.workspace_id) as tx:
             unwanted = vectors.hashes_of(tx, self.chat_id) - wanted

@@ -10,25 +10,19 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Vector
 
 _WANTED = Vector.hash.in_(bindparam("hashes", expanding=True))
-_OF_CHAT = Vector.chat_id == bindparam("chat")
-_HELD = select(Vector.hash, Vector.data).where(_OF_CHAT, _WANTED)
 _WORKSPACE = select(Chat.workspace_id).where(Chat.id == Vector.chat_id).scalar_subquery()
-_HELD_BY_ANY = select(Vector.hash, Vector.data).where(_WANTED, bindparam("workspace") == _WORKSPACE)
+_HELD = select(Vector.hash, Vector.data).where(_WANTED, bindparam("workspace") == _WORKSPACE)
 
 
-def held(tx: Tx, chat_id: int, hashes: Iterable[str]) -> dict[str, bytes]:
-    rows = (tx.session.execute(_HELD, {"chat": chat_id, "hashes": batch}) for batch in batches(hashes))
-    return {hash_: data for found in rows for hash_, data in found}
-
-
-def held_by_any_chat(tx: Tx, hashes: Iterable[str]) -> dict[str, bytes]:
-    rows = (tx.session.execute(_HELD_BY_ANY, {"workspace": tx.workspace.id, "hashes": b}) for b in batches(hashes))
+def held(tx: Tx, hashes: Iterable[str]) -> dict[str, bytes]:
+    """Return the vectors that any chat of the workspace holds, so that a branch needs no copies."""
+    rows = (tx.rows(_HELD, workspace=tx.workspace.id, hashes=batch) for batch in batches(hashes))
     return {hash_: data for found in rows for hash_, data in found}
 
 
 def add(tx: Tx, chat_id: int, vectors: Mapping[str, bytes]) -> None:
     """Store the vectors, unless another process has meanwhile stored them or deleted the chat."""
-    new = vectors.keys() - held(tx, chat_id, vectors)
+    new = vectors.keys() - held(tx, vectors)
     if new and chats.exists(tx, chat_id):
         tx.session.execute(insert(Vector), [{"chat_id": chat_id, "hash": h, "data": vectors[h]} for h in new])
 

@@ -13,10 +13,11 @@ from lorewright.db.tables.story import (
     EntryRevision,
     EntrySource,
     MessageSource,
+    MessageText,
     StoredMessage,
 )
 from lorewright.db.tables.tallies import Tally
-from lorewright.db.tables.workspaces import Document, StoredProfile, Token, Workspace
+from lorewright.db.tables.workspaces import Document, StoredProfile, Token, UploadPart, Workspace
 
 KEY_COLUMNS = (StoredProfile.secrets, StoredEmbeddingChoice.api_key)
 """Every column that holds a provider's key."""
@@ -41,6 +42,7 @@ __all__ = [
     "Json",
     "LastContext",
     "MessageSource",
+    "MessageText",
     "PromptHead",
     "Ranged",
     "Sourced",
@@ -54,6 +56,7 @@ __all__ = [
     "Tally",
     "TextVersion",
     "Token",
+    "UploadPart",
     "Vector",
     "Workspace",
 ]

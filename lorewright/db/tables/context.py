@@ -17,7 +17,7 @@ class StoredEmbeddingChoice(Base):
 
 
 class Vector(Base):
-    """The embedding of one text. The row is deleted with its chat, so another chat with the same text keeps a copy."""
+    """The embedding of one text. It goes with the chat that first needed it, and other chats then make it again."""
 
     __tablename__ = "vectors"
     __table_args__ = (Index(None, "hash"),)

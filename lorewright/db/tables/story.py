@@ -79,6 +79,25 @@ class Chat(Base):
         return {"char": character, "group": character, "user": self.user_name or "User", "chat": self.name}
 
 
+class MessageText(Base):
+    """A message as SillyTavern wrote it, without its flags. It never changes, and goes with its last message."""
+
+    __tablename__ = "message_texts"
+    # Caches know a message's text by this id, so SQLite must not use one again.
+    __table_args__ = (unique("workspace_id", "version"), {"sqlite_autoincrement": True})
+
+    id: Mapped[Id]
+    workspace_id: Mapped[int] = owned_by("workspaces.id")
+    version: Mapped[str]
+    """A hash of `body` and `swipes`."""
+    text_hash: Mapped[str]
+    """Of its exact text, by which a sync recognises it."""
+    sent: Mapped[str]
+    body: Mapped[JsonObject]
+    swipes: Mapped[JsonObject]
+    """The fields that hold its swipes. The column is the last, so SQLite reads it only when it is asked for."""
+
+
 class StoredMessage(Base):
     """A deleted message keeps its row, without text or position, so that it is recognised if it comes back."""
 
@@ -95,14 +114,12 @@ class StoredMessage(Base):
     """What memories and facts record as their source. It changes only when the message's meaning does."""
     earlier_hashes: Mapped[JsonObject | None]
     """The hash that each of its earlier meanings had."""
-    text_hash: Mapped[str] = mapped_column(server_default="")
-    """Of its exact text, by which a sync recognises it."""
+    text_id: Mapped[int | None] = mapped_column(ForeignKey("message_texts.id"), index=True)
+    tokens: Mapped[int] = mapped_column(server_default="0")
+    """An estimate for its story text before regex scripts, as of when it was stored."""
     has_unread_file: Mapped[bool] = mapped_column(default=False, server_default=false())
     """It has an attachment whose text was not sent to us, so no memory can stand in for it."""
     author: Mapped[str]
-    sent: Mapped[str]
-    version: Mapped[str]
-    """A fingerprint of the whole line, so that a sync writes only what changed."""
     is_story: Mapped[bool]
     hidden: Mapped[bool]
     hidden_by_us: Mapped[bool] = mapped_column(default=False)
@@ -110,6 +127,8 @@ class StoredMessage(Base):
 
     It is then hidden while a fresh, model-written memory covers it.
     """
+    unhidden_by_us: Mapped[bool] = mapped_column(server_default=false())
+    """Whether the extension, and not the user, last unhid the message."""
     discarded: Mapped[bool] = mapped_column(default=False)
     """Whether the message belongs to a read-only window that the user discarded, and so is no longer story."""
     changed: Mapped[int] = mapped_column(
@@ -118,7 +137,8 @@ class StoredMessage(Base):
     """A counter that each update sets above all others in the chat, so that a cache can ask what has changed."""
     deleted_after: Mapped[int | None]
     deleted_below_boundary: Mapped[bool] = mapped_column(default=False)
-    data: Mapped[JsonObject | None]
+    deleted_text_hash: Mapped[str | None]
+    deleted_sent: Mapped[str | None]
 
 
 class Entry(Ranged, Base):

@@ -1,5 +1,6 @@
 """A workspace and what its user has set up."""
 
+from sqlalchemy import LargeBinary
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lorewright.db.tables.base import Base, Id, Time, owned_by, unique
@@ -76,3 +77,15 @@ class Document(Base):
     collection: Mapped[str] = mapped_column(primary_key=True)
     key: Mapped[str] = mapped_column(primary_key=True)
     data: Mapped[JsonObject]
+
+
+class UploadPart(Base):
+    """One part of a file that has not been read yet."""
+
+    __tablename__ = "upload_parts"
+
+    workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
+    upload: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    sent_at: Mapped[Time]
+    data: Mapped[bytes] = mapped_column(LargeBinary)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from lorewright.books.cast.members import avatar_of
-from lorewright.chats.messages import Message, is_reply
+from lorewright.chats.messages import Message
 from lorewright.chats.scene_breaks import scene_starts
 from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
@@ -87,7 +87,7 @@ class Passage:
     def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
         """Return the members who spoke in the scenes of these messages, or all members if none did."""
         scenes = _divided([*self.before, *self.messages], self.breaks)
-        there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if is_reply(m))
+        there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if m.is_reply)
         found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
         return found or set(stores.members)
 

@@ -3,10 +3,11 @@
 from sqlalchemy import Text, select, type_coerce
 
 from lorewright.chats import chats, sync
+from lorewright.chats.incoming import Spool
 from lorewright.chats.messages import Message, checked_line
 from lorewright.chats.sync import Slot
 from lorewright.db.database import Tx
-from lorewright.db.tables import Chat, StoredMessage
+from lorewright.db.tables import Chat, MessageText, StoredMessage
 from lorewright.errors import NotFound
 from lorewright.living.folds import fold_lookup, writing
 from lorewright.living.folds.originals import FIELD, originals_of
@@ -15,8 +16,8 @@ from lorewright.ranges import Span
 
 
 def every(tx: Tx, chat: Chat) -> list[Message]:
-    likely = type_coerce(StoredMessage.data, Text).contains(f'"{FIELD}"', autoescape=True)
-    ids = tx.all(select(StoredMessage.id).where(chats.within(chat), likely))
+    likely = type_coerce(MessageText.body, Text).contains(f'"{FIELD}"', autoescape=True)
+    ids = tx.all(select(StoredMessage.id).join(MessageText).where(chats.within(chat), likely))
     return [message for message in chats.messages_by_id(tx, chat, ids) if originals_of(message)]
 
 
@@ -29,9 +30,9 @@ def get(tx: Tx, chat: Chat, position: int) -> Message:
 
 def unfold(tx: Tx, chat: Chat, position: int) -> sync.Replacement:
     """Delete the summary's own fold, and return the sync that puts its originals in its place."""
-    here = Span(position, position)
+    here, spool = Span(position, position), Spool()
     lines = [
-        checked_line(original.data, f"Original {number} of message {position}")
+        spool.add(checked_line(original.data, f"Original {number} of message {position}"))
         for number, original in enumerate(originals_of(get(tx, chat, position)))
     ]
     over_it = [fold for fold in fold_lookup.every(tx, chat) if position in fold.span]

@@ -3,7 +3,7 @@
 import base64
 
 from lorewright.books.inert_text import inert
-from lorewright.formats.any_file import read_any
+from tests.support.files import read_any
 from tests.support.foreign_files import CARDS, LOREBOOKS
 
 _FILE = "new File([Uint8Array.from(atob(content), (byte) => byte.charCodeAt(0))], name)"

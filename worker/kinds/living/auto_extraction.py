@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from lorewright.chats import chats
-from lorewright.chats.messages import is_reply
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, Job
 from lorewright.library.profiles import no_profile
@@ -148,9 +147,9 @@ def _replies_to_go(request: Request[Any], backlog: Span) -> int:
     """Count the replies until the next pass. Only recent messages are read, as a longer backlog is always due."""
     recent = chats.messages(request.tx, request.chat, Span(max(backlog.start, backlog.end - 40), backlog.end))
     living = living_settings(request).living
-    if living.is_on(PROFILES) and any(map(is_reply, recent)) and len(recent) >= living.profiles.every:
+    if living.is_on(PROFILES) and any(each.is_reply for each in recent) and len(recent) >= living.profiles.every:
         return 0
-    return living.replies_a_pass - sum(message.readable and is_reply(message) for message in recent)
+    return living.replies_a_pass - sum(message.readable and message.is_reply for message in recent)
 
 
 def _blocking_status(request: Request[Any], backlog: Span, ignoring_job: Job | None = None) -> AutomationStatus | None:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import select
 
 from lorewright.chats import chats
-from lorewright.chats.messages import Message, is_reply
+from lorewright.chats.messages import Message
 from lorewright.chats.scene_breaks import sent_at
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
@@ -69,7 +69,7 @@ class Window:
 def last_settled(tx: Tx, chat: Chat) -> int:
     """The last position that can no longer be swiped."""
     last = chat.message_count - 1
-    return last - any(map(is_reply, chats.messages(tx, chat, Span(last, last))))
+    return last - any(message.is_reply for message in chats.messages(tx, chat, Span(last, last)))
 
 
 def preset_of(request: Request[ExtractParams]) -> Preset:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lorewright.chats import latest
-from lorewright.chats.messages import is_reply
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
@@ -72,7 +71,7 @@ def _parts(tx: Tx, chat: Chat, settings: Settings) -> Iterator[_Part]:
     length, reply_share = float(_USUAL_MESSAGE_TOKENS), 0.5
     if len(sample) >= _SMALLEST_SAMPLE:
         length = sum(estimate_tokens(f"{message.speaker}: {message.text}") for message in sample) / len(sample)
-        reply_share = max(1, sum(map(is_reply, sample))) / len(sample)
+        reply_share = max(1, sum(message.is_reply for message in sample)) / len(sample)
 
     living, narration, scene = settings.living, settings.narration, settings.auto_memory.interval
     default, own = tx.workspace.default_profile, living.profile or tx.workspace.default_profile
