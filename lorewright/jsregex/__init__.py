@@ -1,6 +1,6 @@
 """Users' regular expressions, with JavaScript's semantics and a time limit.
 
-A match cannot be interrupted and holds the interpreter's lock, so each use runs in a short-lived process of its own.
+A match cannot be interrupted and holds the interpreter's lock, so patterns run in a short-lived helper process.
 """
 
 import json
@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -61,35 +62,70 @@ def escape(text: str) -> str:
     return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text)
 
 
-def matches(pattern: Pattern, texts: Sequence[str]) -> list[bool]:
-    """Whether the pattern occurs in each text. The time limit is for all of the texts together."""
-    return list(_run("matches", 1, pattern=asdict(pattern), texts=list(texts)))
+class Searcher:
+    """Runs any number of searches in one helper process, which starts with the first search and ends with `close`."""
+
+    def __init__(self) -> None:
+        self._helper: subprocess.Popen[bytes] | None = None
+        self._texts: list[str] = []
+        """The texts of the last search, which the helper still has."""
+
+    def matches(self, pattern: Pattern, texts: Sequence[str]) -> list[bool]:
+        """Whether the pattern occurs in each text. The time limit is for all of the texts together."""
+        if self._helper is None:
+            pipe = subprocess.PIPE
+            self._helper, self._texts = subprocess.Popen(_command(), stdin=pipe, stdout=pipe, stderr=pipe), []
+        helper, new_texts = self._helper, None if list(texts) == self._texts else list(texts)
+        assert helper.stdin and helper.stdout and helper.stderr
+        self._texts = list(texts)
+        with suppress(OSError):  # a helper that has died gives no answer, which is reported below
+            helper.stdin.write(_request("matches", source=pattern.source, flags=pattern.flags, texts=new_texts))
+            helper.stdin.flush()
+        if (answer := helper.stdout.readline()).endswith(b"\n"):
+            return list(_result(answer, b""))
+        errors = helper.stderr.read()
+        self.close()
+        return list(_result(b"", errors))
+
+    def close(self) -> None:
+        if helper := self._helper:
+            self._helper = None
+            with suppress(OSError), helper:
+                helper.kill()
 
 
 def replace(steps: Sequence[ReplaceStep], texts: Sequence[str]) -> list[str]:
     """Make the replacements in order. Each has the time limit for all of its texts together."""
     plain = [asdict(step) for step in steps]
-    return list(_run("replace", len(steps), steps=plain, texts=list(texts), most_added=limits.REPLY_BYTES))
-
-
-def _run(task: str, step_count: int, **arguments: Any) -> Any:
     helper = subprocess.run(
-        [sys.executable, "-P", _HELPER, str(limits.REGEX_SECONDS)],
-        input=json.dumps({"task": task, "arguments": arguments}).encode(),
+        _command(),
+        input=_request("replace", steps=plain, texts=list(texts), most_added=limits.REPLY_BYTES),
         capture_output=True,
-        timeout=step_count * limits.REGEX_SECONDS + _STARTUP_SECONDS,
+        timeout=len(steps) * limits.REGEX_SECONDS + _STARTUP_SECONDS,
     )
-    if b"Timeout (" in helper.stderr:
+    return list(_result(b"" if helper.returncode else helper.stdout, helper.stderr))
+
+
+def _command() -> list[str]:
+    return [sys.executable, "-P", str(_HELPER), str(limits.REGEX_SECONDS)]
+
+
+def _request(task: str, **arguments: Any) -> bytes:
+    return json.dumps({"task": task, "arguments": arguments}).encode() + b"\n"
+
+
+def _result(output: bytes, errors: bytes) -> Any:
+    if b"Timeout (" in errors:
         failure = RegexFailure(
             "regex_timeout",
             f"The pattern was stopped after {limits.REGEX_SECONDS:g} seconds.",
             "Simplify it. A repetition inside another, as in (a+)+, is the usual cause.",
         )
-    elif helper.returncode:
+    elif not output:
         failure = RegexFailure("regex_crashed", "The pattern's process gave no answer.", "Retry, or simplify it.")
-    elif "error" in (answer := json.loads(helper.stdout)):
+    elif "error" in (answer := json.loads(output)):
         failure = RegexFailure(**answer["error"])
     else:
         return answer["result"]
-    failure.step = max(map(int, re.findall(rb"^step (\d+)", helper.stderr, re.MULTILINE)), default=0)
+    failure.step = max(map(int, re.findall(rb"^step (\d+)", errors, re.MULTILINE)), default=0)
     raise failure

@@ -1,4 +1,4 @@
-"""The process that runs patterns: JSON in, JSON out. It imports nothing of ours, so that it starts at once."""
+"""The process that runs patterns: a line of JSON in, a line out. It imports nothing of ours, so it starts at once."""
 
 import faulthandler
 import json
@@ -16,7 +16,8 @@ class Matcher:
         self._regex, self._flags = regress.Regex(_utf8(source).decode(), flags), flags
 
     def matches(self, texts: list[str]) -> list[bool]:
-        return [next(self._find(_utf8(text)), None) is not None for text in texts]
+        found = map(self._regex.find, texts)
+        return [match is not None and not ("y" in self._flags and match.range().start) for match in found]
 
     def replace(self, text: str, replacement: list[Any], trim: list[str], most: int) -> str:
         data, pieces, done, length = _utf8(text), [], 0, 0
@@ -62,20 +63,26 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _begin(step: int) -> None:
+def _start_the_clock() -> None:
     """Start the time limit. The watchdog needs neither the interpreter's lock nor a signal, nor a living service."""
-    print(f"step {step}", file=sys.stderr, flush=True)
     faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
 
 
-def _matches(pattern: dict[str, str], texts: list[str]) -> list[bool]:
-    _begin(0)
-    return Matcher(**pattern).matches(texts)
+_last_texts: list[str] = []
+
+
+def _matches(source: str, flags: str, texts: list[str] | None) -> list[bool]:
+    """Without `texts`, those of the last search are searched again."""
+    if texts is not None:
+        _last_texts[:] = [_utf8(text).decode() for text in texts]
+    _start_the_clock()
+    return Matcher(source, flags).matches(_last_texts)
 
 
 def _replace(steps: list[dict[str, Any]], texts: list[str], most_added: int) -> list[str]:
     for number, step in enumerate(steps):
-        _begin(number)
+        print(f"step {number}", file=sys.stderr, flush=True)
+        _start_the_clock()
         try:
             matcher = Matcher(**step["pattern"])
         except regress.RegressError:
@@ -99,9 +106,10 @@ def _answer(task: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    answer = _answer(**json.load(sys.stdin))
-    faulthandler.cancel_dump_traceback_later()
-    json.dump(answer, sys.stdout)
+    for line in sys.stdin:
+        answer = _answer(**json.loads(line))
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":

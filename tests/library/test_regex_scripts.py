@@ -1,7 +1,8 @@
+from contextlib import closing
+
 import pytest
 
-from lorewright import jsregex
-from lorewright.jsregex import Pattern, RegexFailure
+from lorewright.jsregex import Pattern, RegexFailure, Searcher
 from lorewright.library.regex_scripts import RegexScript
 
 NAMES = {"char": "Dr. $1 (Maren)", "user": "Ivo"}
@@ -35,11 +36,9 @@ def test_a_script_replaces_as_sillytavern_does(script, text, expected):
 
 def test_a_keyword_is_a_pattern_only_between_slashes():
     assert [Pattern.parse(keyword) for keyword in ("ferry", "and/or", "/usr/bin", "/a/gg")] == [None] * 4
-    assert jsregex.matches(Pattern.parse("/ferr(y|ies)/i"), ["Ferries", "ferret", "\ud83d ferry"]) == [
-        True,
-        False,
-        True,
-    ]
+    with closing(Searcher()) as searcher:
+        found = searcher.matches(Pattern.parse("/ferr(y|ies)/i"), ["Ferries", "ferret", "\ud83d ferry"])
+    assert found == [True, False, True]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query
@@ -7,13 +9,12 @@ from fastapi import Query
 from api.gate import CurrentWorkspace
 from api.routes.context.search import view_of
 from api.wire import PathName, new_router
-from lorewright import jsregex
 from lorewright.books.activation import chat_state
 from lorewright.books.activation.chat_state import ActivationQuery
 from lorewright.books.activation.diagnosis import Diagnosis, diagnose
 from lorewright.context.prompt import head as heads
 from lorewright.context.view import SearchableChat
-from lorewright.jsregex import Pattern, RegexFailure
+from lorewright.jsregex import Pattern, RegexFailure, Searcher
 from lorewright.llm.tokens import estimate_tokens
 
 router = new_router("entries")
@@ -25,9 +26,9 @@ class ActivationView(Diagnosis):
     title: str
 
 
-def _regex_test(source: str, flags: str, texts: Sequence[str]) -> list[bool] | None:
+def _regex_test(searcher: Searcher, source: str, flags: str, texts: Sequence[str]) -> list[bool] | None:
     try:
-        return jsregex.matches(Pattern(source, flags), texts)
+        return searcher.matches(Pattern(source, flags), texts)
     except RegexFailure as failure:
         problem = failure.problem
         if problem.code == "regex_invalid":
@@ -74,5 +75,6 @@ def explain_activation(
         scan_input = chat_state.scan_input(tx, view.chat, question, settings, card_of)
         if question.at in (None, view.chat.message_count - 1):
             scan_input = replace(scan_input, told=_told_in_the_head(view))
-    diagnosis = diagnose(scan_input, _regex_test, estimate_tokens)
+    with closing(Searcher()) as searcher:
+        diagnosis = diagnose(scan_input, partial(_regex_test, searcher), estimate_tokens)
     return ActivationView(book=scan_input.entry.book, uid=question.uid, title=scan_input.entry.title, **dict(diagnosis))

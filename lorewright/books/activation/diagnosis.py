@@ -4,7 +4,8 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from lorewright.books.activation.keyword_checks import KeywordCheck, KeywordReport
-from lorewright.books.activation.world_info import KeywordMatcher, Logic, RegexTest, Scan, ScannedEntry, ScanSettings
+from lorewright.books.activation.scan import Scan
+from lorewright.books.activation.world_info import KeywordMatcher, Logic, RegexTest, ScannedEntry, ScanSettings
 from lorewright.books.entry_fields import content_of, disabled_by
 from lorewright.chats.messages import Message
 from lorewright.documented import Documented

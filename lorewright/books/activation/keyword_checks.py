@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lorewright.books.activation.world_info import KeywordMatcher, ScannedEntry, is_regex
+from lorewright.books.activation.world_info import KeywordMatcher, ScannedEntry, regex_of
 from lorewright.chats.messages import Message
 from lorewright.documented import Documented
 from lorewright.errors import Problem
@@ -58,9 +58,8 @@ class KeywordCheck:
 
     def _problems(self, report: KeywordReport) -> Iterator[Problem]:
         key = report.keyword
-        if is_regex(key):
-            source, _, flags = key.strip()[1:].rpartition("/")
-            if self.matcher.regex_test(source, flags, []) is None:
+        if regex := regex_of(key):
+            if self.matcher.regex_test(*regex, []) is None:
                 message = f"{key!r} is not a valid regular expression, so it is searched for as plain text."
                 yield Problem(code="regex_invalid", message=message, hint="Correct it.")
         elif not report.in_scan:

@@ -1,11 +1,10 @@
-"""How SillyTavern 1.19 picks the lorebook entries for a reply, as far as chat and books decide it."""
+"""How SillyTavern 1.19 reads a lorebook entry and matches its keywords."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
-from itertools import count
 from typing import Literal
 
 from lorewright.books.entry_fields import content_of, keywords_of, title_of
@@ -19,7 +18,7 @@ DEEPEST_SCAN = 1000
 RegexTest = Callable[[str, str, Sequence[str]], list[bool] | None]
 """Takes a pattern, its flags and texts. Returns whether each text matches, or `None` if the pattern is invalid."""
 
-_START = "\x01"  # SillyTavern puts it before each message, so that a regex key can anchor there
+START = "\x01"  # SillyTavern puts it before each message, so that a regex key can anchor there
 _REGEX_KEY = re.compile(r"/((?:[^/]|(?<=\\)/)+)/([gimsuy]*)")
 _NAME_MACRO = re.compile(r"\{\{(user|char)\}\}", re.IGNORECASE)
 
@@ -103,8 +102,9 @@ class ScannedEntry:
         return default if self.data.get(name) is None else bool(self.data[name])
 
 
-def is_regex(key: str) -> bool:
-    return _REGEX_KEY.fullmatch(key.strip()) is not None
+def regex_of(key: str) -> tuple[str, str] | None:
+    """The source and flags of a `/pattern/flags` key."""
+    return (found[1], found[2]) if (found := _REGEX_KEY.fullmatch(key.strip())) else None
 
 
 def _has_word(text: str, word: str) -> bool:
@@ -129,7 +129,7 @@ class KeywordMatcher:
         return cache(str.lower)
 
     def scanned(self, message: Message) -> str:
-        return _START + (f"{message.speaker}: {message.raw_text}" if self.settings.include_names else message.raw_text)
+        return START + (f"{message.speaker}: {message.raw_text}" if self.settings.include_names else message.raw_text)
 
     def depth(self, entry: ScannedEntry) -> int:
         own = as_index(entry.data.get("scanDepth"))
@@ -144,9 +144,11 @@ class KeywordMatcher:
         A regex key ignores the case and whole-word settings. An invalid regex is searched for as plain text.
         """
         key = self.substituted(key).strip()
-        regex = _REGEX_KEY.fullmatch(key)
-        if regex and (found := self.regex_test(regex[1], regex[2], texts)) is not None:
+        if (regex := regex_of(key)) and (found := self.regex_test(*regex, texts)) is not None:
             return found
+        return self.plain_hits(entry, key, texts)
+
+    def plain_hits(self, entry: ScannedEntry, key: str, texts: Sequence[str]) -> list[bool]:
         if not entry.overriding("caseSensitive", self.settings.case_sensitive):
             key, texts = key.lower(), list(map(self._lowered, texts))
         if entry.overriding("matchWholeWords", self.settings.match_whole_words) and len(key.split()) == 1:
@@ -160,92 +162,6 @@ class KeywordMatcher:
         found = [self.hits(entry, key, [text])[0] for key in entry.secondary_keys]
         return not found or entry.logic.holds(found)
 
-    def may_fire(self, entry: ScannedEntry, part: str) -> bool:
-        """A quick pre-check: an entry can fire on a text only if this is true for some part of the text."""
-        return entry.needs_no_key or any(is_regex(key) or self.hits(entry, key, [part])[0] for key in entry.keys)
-
     def fires(self, entry: ScannedEntry, text: str) -> bool:
         primary = (self.hits(entry, key, [text])[0] for key in entry.keys)
         return entry.needs_no_key or (any(primary) and self.secondary_keys_allow(entry, text))
-
-
-@dataclass
-class Scan:
-    """Rounds of keyword matching. The entries that one round activates are added to the text of the next."""
-
-    matcher: KeywordMatcher
-    visible: Sequence[Message]
-    """The visible messages, oldest first."""
-    count_tokens: Callable[[str], int]
-    activated: list[ScannedEntry] = field(default_factory=list)
-    over_budget: list[ScannedEntry] = field(default_factory=list)
-    beaten_by: dict[ScannedEntry, ScannedEntry] = field(default_factory=dict)
-    """The entries that were triggered, but lost to another entry of their inclusion group."""
-    recursed: list[ScannedEntry] = field(default_factory=list)
-    """The entries whose content was searched in the last round."""
-    level: int = 0
-    """The highest "delay until recursion" level that the scan reached."""
-    _texts: dict[tuple[int, int], str] = field(default_factory=dict)
-
-    def text(self, entry: ScannedEntry, *, chat_only: bool = False) -> str:
-        if not (depth := self.matcher.depth(entry)):
-            return ""
-        recursed = [] if chat_only else self.recursed
-        if (extent := (depth, len(recursed))) not in self._texts:
-            messages = [self.matcher.scanned(message) for message in reversed(self.visible[-depth:])]
-            contents = [_START + self.matcher.substituted(other.content) for other in recursed]
-            self._texts[extent] = "\n".join(messages + contents)
-        return self._texts[extent]
-
-    def run(
-        self, candidates: Sequence[ScannedEntry], ruled_out: Callable[[ScannedEntry], bool], until: ScannedEntry
-    ) -> None:
-        """Scan `candidates`, which are in order of priority. An excluded entry still adds its recursion level."""
-        settings, waiting = self.matcher.settings, [entry for entry in candidates if not ruled_out(entry)]
-        level, *later_levels = sorted({entry.recursion_level for entry in candidates} - {0}) or [0]
-        mentioned = {entry for entry in waiting if self.matcher.may_fire(entry, self.text(entry))}
-        for step in count(1):
-            new = [entry for entry in waiting if entry in mentioned and self._fires_now(entry, recursing=step > 1)]
-            waiting = [entry for entry in waiting if entry not in new]
-            self._admit(winners := self._one_of_each_group(new, until))
-            feeding = [entry for entry in winners if not entry.data.get("preventRecursion")]
-            if until in new or step == settings.max_recursion_steps:
-                return
-            if not (settings.recursive and feeding and not self.over_budget):
-                if not later_levels:
-                    return
-                level = later_levels.pop(0)
-            self.level = level
-            self.recursed += feeding
-            # Searching only what was added keeps a long cascade through a large book to one pass over its text.
-            added = self.matcher.substituted("\n".join(entry.content for entry in feeding))
-            mentioned |= {entry for entry in waiting if self.matcher.may_fire(entry, added)}
-
-    def _fires_now(self, entry: ScannedEntry, recursing: bool) -> bool:
-        excluded = recursing and self.matcher.settings.recursive and entry.data.get("excludeRecursion")
-        return entry.recursion_level <= self.level and not excluded and self.matcher.fires(entry, self.text(entry))
-
-    def _one_of_each_group(self, new: list[ScannedEntry], favoured: ScannedEntry) -> list[ScannedEntry]:
-        """Only a group's winner takes budget and recurses. Where chance decides, `favoured` is taken to win."""
-        for group in dict.fromkeys(name for entry in new for name in sorted(entry.groups)):
-            rivals = [entry for entry in new if group in entry.groups]
-            earlier = [entry for entry in self.activated if entry.data.get("group") == group]
-            preferred = sorted((e for e in rivals if e.data.get("groupOverride")), key=lambda entry: -entry.order)
-            winner = (earlier or preferred or [favoured if favoured in rivals else rivals[0]])[0]
-            self.beaten_by |= {entry: winner for entry in rivals if entry is not winner}
-        return [entry for entry in new if entry not in self.beaten_by]
-
-    def _admit(self, new: list[ScannedEntry]) -> None:
-        """Of earlier rounds, SillyTavern counts only the entries that recursed. After an overflow it admits no more."""
-        if (budget := self.matcher.settings.budget) is None:
-            self.activated += new
-            return
-        tokens = sum(map(self._tokens_of, self.recursed))
-        for entry in new:
-            tokens += self._tokens_of(entry)
-            fits = entry.data.get("ignoreBudget") or (tokens < budget and not self.over_budget)
-            (self.activated if fits else self.over_budget).append(entry)
-
-    @cached_property
-    def _tokens_of(self) -> Callable[[ScannedEntry], int]:
-        return cache(lambda entry: self.count_tokens(self.matcher.substituted(entry.content)))

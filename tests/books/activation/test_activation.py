@@ -139,8 +139,8 @@ def test_every_entry_of_a_real_book_gets_an_answer(api):
 
 
 def test_a_runaway_regex_key_is_stopped_and_named(api):
-    ask(api, lore("pell"), messages=[message(0, mes="a" * 60 + "!")])
-    api.send("PATCH", api.entry_path(0), {"entry": {"key": ["/(a+)+$/"]}})
+    ask(api, lore("pell"), lore("/a!/"), lore("x"), lore("/a+/"), messages=[message(0, mes="a" * 60 + "!")])
+    api.send("PATCH", api.entry_path(2), {"entry": {"key": ["/(a+)+$/"]}})
     assert api.refused("GET", PATH, uid=0) == "regex_timeout"
     assert "/(a+)+$/" in api.last_error["message"]
 
