@@ -197,6 +197,10 @@ class CastChoices(Documented, extra="forbid"):
     narrator: Narrator = Narrator()
     book_before_lock: NameOrEmpty | None = None
     """The book that a solo chat returns to when its card is unlocked. Empty if it had none."""
+    former_names: dict[Name, Name] = {}
+    """The present name for each earlier name of a renamed speaker. Lorewright keeps it up to date."""
+    former_avatars: dict[Name, Name] = {}
+    """The present avatar file for each earlier one of a renamed card. Lorewright keeps it up to date."""
 
     @property
     def solo_card(self) -> Card | None:

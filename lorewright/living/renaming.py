@@ -11,6 +11,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.jsontext import JsonObject, merge_patch, object_at
 from lorewright.library.chat_settings import settings_as, settings_of
+from lorewright.library.settings import CastChoices
 from lorewright.living import fact_counter, loading, versions
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.content import Content
@@ -42,7 +43,7 @@ class _Renaming:
             return patch
         renamed: JsonObject = {field: self._name(patch[field]) for field in ("subject", "target") if patch.get(field)}
         if patch.get("secret_to"):
-            renamed["secret_to"] = [self._name(name) for name in patch["secret_to"]]
+            renamed["secret_to"] = list(dict.fromkeys(map(self._name, patch["secret_to"])))
         for keys in patch.keys() & {"witnesses", "forgotten_by"}:
             renamed[keys] = [self.owner(key) for key in patch[keys] or ()]
         return patch | renamed
@@ -65,6 +66,28 @@ class _NameChange:
             lower = {old.lower(): new.lower() for old, new in self.new_names.items()}
             renamed["triggers"] = replace_names_in(triggers, lower | dict(self.new_names))
         return patch | renamed
+
+
+class FormerNames:
+    """Gives a fact that was extracted before a rename the names that the stored facts have taken since."""
+
+    def __init__(self, chat: Chat, cast: CastChoices) -> None:
+        in_use = {chat.user_name, *(card.name for card in cast.cards), *(role.name for role in cast.narrator.members)}
+        names = {old: new for old, new in cast.former_names.items() if old not in in_use}
+        avatars = cast.former_avatars.keys() - {card.avatar for card in cast.cards}
+        keys = {without_extension(old): without_extension(cast.former_avatars[old]) for old in sorted(avatars)}
+        keys = keys if cast.cards else names | keys  # without a card, a speaker's name is the key
+        self._renamings = [
+            *(_Renaming(old, frozenset(), Store(new, "")) for old, new in keys.items()),
+            *(_Renaming("", frozenset({old.casefold()}), Store("", new)) for old, new in names.items()),
+        ]
+
+    def follow(self, tier: Tier, owner: str, fact: str, patch: JsonObject) -> tuple[str, str, JsonObject]:
+        """Return the owner, the fact's id and the patch to write."""
+        is_named = bool(self._renamings) and tier.one_per_name and fact == _id(tier, owner, patch)
+        for renaming in self._renamings:
+            owner, patch = renaming.owner(owner), renaming.patch(tier, patch)
+        return owner, _id(tier, owner, patch) if is_named else fact, patch
 
 
 def rename_store(tx: Tx, old_avatar: str, new: Store) -> None:

@@ -1,18 +1,21 @@
 """Changing a chat's cast, its book mode and the locks on cards. Only later memories are affected."""
 
+from sqlalchemy import select
+
 from lorewright.books import adoption, books
 from lorewright.books.books import LOCKS, Lock
-from lorewright.books.cast import chat_cast
+from lorewright.books.cast import chat_cast, former_names
 from lorewright.books.cast.chat_cast import update_lorebook_ordering
 from lorewright.books.cast.members import without_extension
-from lorewright.books.privacy import private_entries
+from lorewright.books.entries import EntryWriter
+from lorewright.books.entry_fields import EntryKind
 from lorewright.chats import chats
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
-from lorewright.db.tables import Book, Chat
+from lorewright.db.tables import Action, Book, Chat, Entry
 from lorewright.errors import Conflict, Invalid, NotFound
 from lorewright.formats import memory_books_cast
-from lorewright.jsontext import JsonObject
+from lorewright.jsontext import JsonObject, list_at, object_at
 from lorewright.library.chat_settings import patch_settings, settings_of
 from lorewright.library.settings import CastChoices, NarratorRole
 from lorewright.living import renaming, stories
@@ -88,12 +91,12 @@ def set_lock(tx: Tx, avatar: str, lock: Lock | None) -> None:
 
 
 def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
-    """Move a card's store, lock and group books to its new avatar file. Repeating this changes nothing."""
+    """Move a card's store, entries, lock and group books to its new avatar file. Repeating this changes nothing."""
     if old == new:
         return
     name = name or without_extension(new) or new
     renaming.rename_store(tx, old, Store.of_card(new, name))
-    private_entries.rename_card(tx, old, new)
+    _rename_in_filters(tx, without_extension(old), without_extension(new))
     stories.rename_card(tx, without_extension(old), without_extension(new))
     if lock := LOCKS.find(tx, old):
         LOCKS.delete(tx, old)
@@ -101,7 +104,8 @@ def rename_card(tx: Tx, old: str, new: str, name: str | None = None) -> None:
     for chat in chats.every(tx):
         cast = settings_of(tx, chat).cast
         patch: JsonObject = {"books": {old: None, new: cast.books[old]}} if old in cast.books else {}
-        if any(card.avatar == old for card in cast.cards):
+        if renamed := next((card for card in cast.cards if card.avatar == old), None):
+            former_names.note(tx, chat, (renamed.name, name), (old, new))
             cards = [card for card in cast.cards if card.avatar != new]
             patch["cards"] = [
                 dict(card) | ({"avatar": new, "name": name} if card.avatar == old else {}) for card in cards
@@ -137,6 +141,16 @@ def apply_lock(tx: Tx, chat: Chat) -> None:
         return
     if book is not chat.book:
         bind(tx, chat, book)
+
+
+def _rename_in_filters(tx: Tx, old: str, new: str) -> None:
+    """Keep a renamed card in the character filters of what was remembered. The user's own lore is left alone."""
+    remembered = select(Entry).filter_by(deleted=False).where(Entry.kind != EntryKind.LORE).order_by(Entry.id)
+    for entry in tx.all(remembered.join(Entry.book).filter_by(workspace_id=tx.workspace.id)):
+        character_filter = object_at(entry.data, "characterFilter")
+        if old in (names := list_at(character_filter, "names")):
+            renamed = character_filter | {"names": [new if name == old else name for name in names]}
+            EntryWriter(tx).change(entry, entry.data | {"characterFilter": renamed}, action=Action.RELINKED)
 
 
 def _rename_group(tx: Tx, renamed_in: Chat, old: CastChoices, new: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import update
 
 from lorewright.books import entries
+from lorewright.books.cast import former_names
 from lorewright.books.cast.members import avatar_of, without_extension
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import content_hash
@@ -27,9 +28,11 @@ def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:
         old, new = speaker.before, speaker.after
         if old.is_user and chat.user_name == old.speaker:
             chat.user_name = new.speaker
+            former_names.note(tx, chat, (old.speaker, new.speaker))
             renaming.rename_player(tx, chat, old.speaker, new.speaker)
         elif old.is_reply:
             if not settings_of(tx, chat).cast.cards:  # otherwise the store follows its card
+                former_names.note(tx, chat, (old.speaker, new.speaker), (avatar_of(old), avatar_of(new)))
                 renaming.move_chats_share(tx, chat, _store_of(old), _store_of(new))
             if chat.character_name == old.speaker:
                 chat.character_name = new.speaker

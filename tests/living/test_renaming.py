@@ -1,7 +1,13 @@
-"""A renamed card or group keeps its living memory."""
+"""A renamed card or group keeps what is remembered, also by a job that is under way."""
 
-from tests.support.casts import CREW, cards, set_cast, spoken
-from tests.support.extraction import add, facts, held, path_of
+import threading
+
+import pytest
+
+from tests.support import secrets as sec
+from tests.support.casts import CREW, cards, in_book, set_cast, spoken
+from tests.support.extraction import add, facts, finds, held, path_of
+from tests.support.plays import KILLED, lines, only, play, who
 
 
 def rename(api, old, new, **fields):
@@ -83,3 +89,66 @@ def test_a_group_does_not_take_the_store_of_a_namesake(api):
     add(api, tier="entities", subject="The Heron", type="object")
     set_cast(api, "other", group="Ferry Crew")
     assert (api.get("/chats/tale/cast")["group"], held(api, "entities")) == ("Crew", ["The Heron"])
+
+
+def filters(api):
+    return [entry["characterFilter"]["names"] for entry in in_book(api, "Crew") if not entry["disable"]]
+
+
+@pytest.mark.parametrize("renamed", ["before the call", "during the call", "afterwards"])
+def test_it_keeps_its_scene_memories_and_their_secrets(api, model, renamed):
+    """The messages keep the old name throughout, as they do until the next sync."""
+    release = threading.Event()
+    api.use(model)
+    model.script = lambda call: sec.reports(after=release)
+    sec.one_book(api)
+
+    def rename_twice(when):
+        if when == renamed:
+            rename(api, "Maren", "Mara")
+            rename(api, "Mara", "Marit1", name="Marit")
+
+    rename_twice("before the call")
+    job = api.submit("memory")
+    model.wait_for_calls(1)
+    rename_twice("during the call")
+    release.set()
+    api.wait(job)
+    rename_twice("afterwards")
+
+    assert filters(api) == [["Marit1", "Odo", "Pell"], ["Marit1"], ["Odo"]]
+    assert (len(model.calls), api.stale()) == (1, [])
+
+
+@pytest.mark.parametrize("has_cards", [True, False])
+def test_facts_that_are_being_extracted_take_the_new_names(api, model, has_cards):
+    said = ("Maren: Well?", "Ivo: I whisper my secret.", "Odo: I am back.", "Ivo: Good.")
+    bond = {"subject": "Maren", "target": "Ivo", "descriptors": [{"word": "wary", "magnitude": "low"}]}
+    found, release = (
+        {"secret": {"long_term": [only(KILLED, "Ivo", "Maren")], "relationships": [bond]}},
+        threading.Event(),
+    )
+    play(api, model, found, *said, crew=CREW if has_cards else (), read=False)
+    model.script = finds(found, after=release)
+    job = api.submit("extract", end=3)
+    model.wait_for_calls(1)
+
+    if has_cards:
+        rename(api, "Maren", "Mara")
+    api.put_chat(lines(*(line.replace("Maren", "Mara").replace("Ivo", "Zed") for line in said), player="Zed"))
+    release.set()
+    api.wait(job)
+
+    assert [fact["secret_to"] for fact in facts(api)] == [["Zed", "Mara"]]
+    assert who(api, "granary", ("Mara", "Odo")) == ["Mara"]
+    add(api, tier="relationships", subject="Mara", target="Zed", fields={"fond": "high"})
+    assert held(api, "relationships") == ["Mara towards Zed: wary (low), fond (high)"]
+    assert len(model.calls) == 1
+
+
+def test_a_new_member_with_a_former_name_keeps_their_own_secrets(api, model):
+    group_chat(api, "tale", "Crew", *CREW)
+    rename(api, "Maren", "Mara")
+    found = {"secret": {"long_term": [only(KILLED, "Ivo", "Maren")]}}
+    play(api, model, found, "Maren: Well?", "Ivo: I whisper my secret.", crew=("Mara", *CREW))
+    assert who(api, "granary", ("Mara", "Maren")) == ["Maren"]

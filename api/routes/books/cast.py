@@ -136,7 +136,7 @@ def delete_member(workspace: CurrentWorkspace, chat: PathName, member: PathName)
 
 @router.patch("/cards/{avatar}", status_code=204)
 def rename_card(workspace: CurrentWorkspace, avatar: PathName, patch: CardPatch) -> None:
-    """Carry a card's living memory, its lock and its books in groups over to its new avatar file.
+    """Carry a card's living memory, its entries, its lock and its books in groups over to its new avatar file.
 
     Secrets, knowledge and relationships take the new name, and sentences keep the old.
     """

@@ -21,15 +21,16 @@ from lorewright.library.settings import Card, CommonSettings
 def of(tx: Tx, chat: Chat, settings: CommonSettings, scene: Sequence[Line] | None = None) -> Cast:
     """Return the chat's cast. Passing a job's `scene` lets a solo chat be recognised without a query."""
     choices, book = settings.cast, chat.book.name if chat.book else None
+    former = choices.former_names, choices.former_avatars
     if choices.narrator.enabled:
         active = choices.narrator.active
         roles = [
             Member(**dict(role), active=role.id in active and not role.retired) for role in choices.narrator.members
         ]
-        return Cast("narrator", book, [_checked(tx, member) for member in roles])
+        return Cast("narrator", book, [_checked(tx, member) for member in roles], False, *former)
     if cards := _group_cards(tx, chat, settings, scene):
-        return Cast("group", book, [_member(tx, card, settings) for card in cards])
-    return Cast("solo", book, book_locked=scene is None and solo_lock(tx, settings) is not None)
+        return Cast("group", book, [_member(tx, card, settings) for card in cards], False, *former)
+    return Cast("solo", book, (), scene is None and solo_lock(tx, settings) is not None, *former)
 
 
 def problems(tx: Tx, chat: Chat, settings: CommonSettings, cast: Cast) -> Iterator[Problem]:

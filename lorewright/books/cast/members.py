@@ -1,7 +1,7 @@
 """Who is in a story, which book is whose, and who took part in a scene."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from lorewright.chats.messages import Line
@@ -44,6 +44,8 @@ class Cast:
     """The chat's own Memory Book."""
     members: Sequence[Member] = ()
     book_locked: bool = False
+    former_names: Mapping[str, str] = field(default_factory=dict)
+    former_avatars: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def has_character_books(self) -> bool:
@@ -52,6 +54,10 @@ class Cast:
     @property
     def ids(self) -> list[str]:
         return [member.id for member in self.members]
+
+    def present_id(self, id_: str) -> str:
+        """Return the id that a member has now, given one from before the card was renamed."""
+        return self.former_avatars[id_] if id_ in self.former_avatars and id_ not in self.ids else id_
 
     def named(self, speaker: str) -> Member | None:
         """Find a member by id, or else by a name that only one member has."""
@@ -98,7 +104,7 @@ class Cast:
     def _author_of(self, line: Line) -> Member | None:
         """Return the line's author. A card that left the group gives `None`, even if a member has the same name."""
         if avatar := avatar_of(line):
-            return next((member for member in self.members if member.id == avatar), None)
+            return next((member for member in self.members if member.id == self.present_id(avatar)), None)
         return self.named(line.speaker)
 
     def _among(self, ids: Collection[str]) -> list[str]:

@@ -29,7 +29,8 @@ class Destination:
 def route(cast: Cast, participants: Collection[str] | None = None) -> list[Destination]:
     """Return the main book, then each participant's book once. Without `participants`, all members take part."""
     everyone = participants is None or (cast.kind == "group" and not participants)
-    present = [member for member in cast.members if everyone or member.id in (participants or ())]
+    ids = {cast.present_id(id_) for id_ in participants or ()}
+    present = [member for member in cast.members if everyone or member.id in ids]
     destinations = [Destination(cast.book, True, present, _marks(cast, present, PARTICIPANTS), None, cast.book_locked)]
     for book in dict.fromkeys(member.book for member in present if member.book not in (None, cast.book)):
         owners = [member for member in cast.members if member.book == book]

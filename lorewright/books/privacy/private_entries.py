@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from lorewright.books import books, entries, entry_sources
 from lorewright.books.cast import chat_cast, links
-from lorewright.books.cast.members import Cast, Member, without_extension
+from lorewright.books.cast.members import Cast, Member
 from lorewright.books.cast.routing import Destination, route
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import (
@@ -131,7 +131,7 @@ def origin_of(tx: Tx, entry: Entry, memory: Entry) -> Origin:
 def unlinked(tx: Tx, book: Book) -> list[tuple[Entry, Entry]]:
     """Return the imported private entries that the arrival of `book` or its chat may link, each with its memory."""
     found = []
-    for entry in _in_workspace(tx, without_chat=True):
+    for entry in _without_chat(tx):
         home = books.find(tx, links.main_book_of(entry.data) or "") or entry.book
         if book in (home, entry.book):
             wanted = object_at(entry.data, OUR_FIELD).get("private")
@@ -140,15 +140,6 @@ def unlinked(tx: Tx, book: Book) -> list[tuple[Entry, Entry]]:
             if memory and (memory.chat_id or not entry_sources.of(tx, entry)):
                 found.append((entry, memory))
     return found
-
-
-def rename_card(tx: Tx, old_avatar: str, new_avatar: str) -> None:
-    old, new = without_extension(old_avatar), without_extension(new_avatar)
-    for entry in _in_workspace(tx):
-        character_filter = object_at(entry.data, "characterFilter")
-        if old in (names := list_at(character_filter, "names")):
-            renamed = character_filter | {"names": [new if name == old else name for name in names]}
-            EntryWriter(tx).change(entry, entry.data | {"characterFilter": renamed}, action=Action.RELINKED)
 
 
 def closed_if_unfiltered(old: JsonObject, new: JsonObject) -> JsonObject:
@@ -161,9 +152,8 @@ def closed_if_unfiltered(old: JsonObject, new: JsonObject) -> JsonObject:
     return new | {"disable": True} if was_emptied else new
 
 
-def _in_workspace(tx: Tx, *, without_chat: bool = False) -> list[Entry]:
-    query = select(Entry).filter_by(kind=EntryKind.PRIVATE, deleted=False, tier=None)
-    query = query.filter_by(chat_id=None) if without_chat else query
+def _without_chat(tx: Tx) -> list[Entry]:
+    query = select(Entry).filter_by(kind=EntryKind.PRIVATE, deleted=False, tier=None, chat_id=None)
     return tx.all(query.join(Entry.book).filter_by(workspace_id=tx.workspace.id).order_by(Entry.id))
 
 

@@ -76,6 +76,8 @@ class Speakers:
             return exact[0] if len(exact) == 1 else None
         if member := next((member for member in self.members if name in (member.id, member.filter_name)), None):
             return member
+        if (renamed := self.cast.former_names.get(name)) and renamed in people.values():
+            return self._person(renamed)
         plain = re.sub(r"\s*\([^()]*\)", "", name).strip()
         if plain.casefold() in PLAYER:
             return self.player

@@ -139,11 +139,11 @@ class NewMemory(StoryChanges):
         cast = chat_cast.of(request.tx, request.chat, request.settings)
         if problem := next(chat_cast.problems(request.tx, request.chat, request.settings, cast), None):
             raise Conflict(**problem.model_dump())
-        versions = {version.member: version for version in _versions_in(draft)}
+        versions = {cast.present_id(version.member): version for version in _versions_in(draft)}
         variants = []
         for destination in route(cast, self.participants):
             viewpoint = destination.viewpoint
-            if viewpoint is None or viewpoint.id not in self.voices:
+            if viewpoint is None or viewpoint.id not in map(cast.present_id, self.voices):
                 variants.append(EntryVariant(destination, draft))
             elif viewpoint.id in versions:  # else the reviewer dropped it, and the canonical text might reveal secrets
                 variants.append(EntryVariant(destination, versions[viewpoint.id], own=True))

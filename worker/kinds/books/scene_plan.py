@@ -185,7 +185,8 @@ class ScenePlan(Generic[S]):
         return route(self.cast, self.participants_in(scene).ids)
 
     def require_known_participants(self) -> None:
-        if unknown_ids := [id_ for id_ in self.request.params.participants or () if id_ not in self.cast.ids]:
+        chosen = self.request.params.participants or ()
+        if unknown_ids := [id_ for id_ in chosen if self.cast.present_id(id_) not in self.cast.ids]:
             hint = "Choose the participants from this chat's cast."
             raise Invalid("unknown_participant", f"The cast has no member {unknown_ids[0]!r}.", hint)
 

@@ -30,6 +30,7 @@ from lorewright.living.extraction.notes import Notes
 from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
 from lorewright.living.extraction.write_plan import PlannedWrite, WritePlan
 from lorewright.living.read_log import EXTRACTION_LANE
+from lorewright.living.renaming import FormerNames
 from lorewright.living.tiers import TIERS, TierName
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.profiles import PROFILES
@@ -95,8 +96,10 @@ class NewFacts(StoryChanges):
 
     def _save(self, commit: Commit[ExtractParams]) -> None:
         writer = FactWriter(commit.tx, commit.request.chat, commit.job.id)
+        former = FormerNames(commit.request.chat, commit.request.settings.cast)
         for write in self.writes:
-            writer.write(write.verb, TIERS[write.tier], write.owner, write.fact, write.patch, write.read)
+            tier = TIERS[write.tier]
+            writer.write(write.verb, tier, *former.follow(tier, write.owner, write.fact, write.patch), write.read)
         writer.note_reading(
             self.sources.messages,
             [TIERS[name] for name in self.tiers],
