@@ -10,11 +10,14 @@ import subprocess
 import tempfile
 import uuid
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from tests.support.waiting import wait_until
+
+_FIRST_PORT, _SHARES = 12_000, 32
 
 
 def missing(what):
@@ -27,20 +30,27 @@ def program(name, *usual_places):
     return (found[-1] if found else shutil.which(name)) or missing(name)
 
 
+def _claim_share():
+    """A number that no other running process has. The claim is a UDP port, which is held until this process ends."""
+    for share in range(_SHARES):
+        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as claim:
+            claim.bind(("127.0.0.1", _FIRST_PORT + share))
+            claim.detach()
+            return share
+    return os.getpid() % _SHARES
+
+
+@cache
 def _own_ports():
-    """Below those that the system hands out, and apart from the other test workers' ones."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    ports = list(range(12_000 + worker % 16, 32_000, 16))
+    """Below those that the system hands out, and apart from those of other test workers and benchmarks."""
+    ports = list(range(_FIRST_PORT + _claim_share(), 32_000, _SHARES))
     return itertools.cycle(random.SystemRandom().sample(ports, len(ports)))
-
-
-_PORTS = _own_ports()
 
 
 def free_port():
     """Nothing else takes it while its server is starting or being restarted."""
     while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as probe:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_own_ports()))) as probe:
             return probe.getsockname()[1]
 
 
