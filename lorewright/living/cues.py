@@ -28,6 +28,5 @@ def renewed(tier: Tier, old: Content, new: Content, registry: EntityRegistry) ->
         changes["triggers"] = list(dict.fromkeys([*own, *triggers_of(tier, new.text)]))
     if new.entities == old.entities and tier.mentions_entities:
         own = [name for name in old.entities if not is_named_in(old.text, name)]
-        named = [each.name for each in registry.entities if is_named_in(new.text, each.name)]
-        changes["entities"] = list(dict.fromkeys([*own, *named]))
+        changes["entities"] = list(dict.fromkeys([*own, *registry.named_in(new.text)]))
     return new.model_copy(update=changes)

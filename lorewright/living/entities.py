@@ -1,8 +1,9 @@
 """The entity registry: every name that the facts mention, under whichever of its aliases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from lorewright.chats.meaning import mentions
 from lorewright.errors import NotFound
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
@@ -71,6 +72,13 @@ class EntityRegistry:
 
     def proper_name(self, name: str) -> str:
         return entity.name if (entity := self.find(name)) else name
+
+    def named_in(self, text: str, new_names: Iterable[str] = ()) -> list[str]:
+        """Return the proper names of the entities, and those of `new_names`, that the text uses in any spelling."""
+        folded = text.casefold()
+        spellings = {name.casefold(): name for name in new_names if name.casefold() in folded}
+        spellings |= {spelling: entity.name for spelling, entity in self._by_name.items() if spelling in folded}
+        return list(dict.fromkeys(name for spelling, name in spellings.items() if mentions(folded, spelling)))
 
     def names_in(self, fact: Fact) -> list[str]:
         """Return the names of the fact's entities, omitting deleted ones and listing merged ones once."""

@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from sqlalchemy import select
 
+from lorewright.db.tables import TabCall
 from lorewright.queue import tab_calls
 from tests.support.model_server import says
 from tests.support.provider_line import MEMORY
 from tests.support.service import kill
 from tests.support.waiting import wait_until
+from worker.engine import tab_exchange
 
 CONNECTION = {"model": "in-the-tab", "context_tokens": 8192}
 REPLY = {"body": json.dumps(says(MEMORY).body)}
@@ -152,12 +155,18 @@ def test_a_failure_in_the_tab_keeps_its_cause(api, given, state, code):
     assert api.wait(job, state)["error"]["code"] == code
 
 
-def test_the_profiles_test_needs_a_tab_and_goes_through_it(api):
+def test_the_profiles_test_needs_a_tab_and_waits_for_one_that_comes_late(api, embedded, monkeypatch):
+    def is_posted():
+        with embedded.database() as database, database.reading() as session:
+            return session.scalar(select(TabCall.id).where(TabCall.job_seq.is_(None)))
+
     prepare(api)
+    monkeypatch.setattr(tab_exchange, "_WAIT_FOR_A_TAB", 0)
     assert api.post("/profiles/main/test")["problem"]["code"] == "tab_closed"
-    api.post("/tab/claim")
+    monkeypatch.setattr(tab_exchange, "_WAIT_FOR_A_TAB", 60)
     with ThreadPoolExecutor(1) as pool:
         testing = pool.submit(api.post, "/profiles/main/test")
+        wait_until(is_posted)
         for _ in ("the memory", "the schema of living memory"):
             answer(api, next_call(api))
     trial = testing.result()

@@ -411,3 +411,20 @@ def test_a_secret_changes_nothing_for_those_who_do_not_know_it(api, model):
 
     assert ["alive" in told("Odo"), "tide" in told("Odo"), "killed" in told("Odo")] == [True, True, False]
     assert ["alive" in told("Maren"), "killed" in told("Maren")] == [False, True]
+
+
+def test_the_entities_of_details_and_threads_are_found_in_their_text(api, model):
+    api.use(model)
+    api.put_chat(saying("The Tallow Ledger is wet, and Pell wants it back.", "I will dry the book."))
+    model.script = finds(
+        {
+            "Tallow": {
+                "entities": [{"name": "Tallow Ledger", "type": "object"}, {"name": "Pel", "type": "place"}],
+                "session": ["The tallow ledger is wet."],
+                "arcs": ["Ivo must return the Tallow Ledger to Pell."],
+            }
+        }
+    )
+    api.run("extract")
+    found = [fact["entities"] for tier in ("session", "arcs") for fact in facts(api, tier)]
+    assert found == [["Tallow Ledger"], ["Tallow Ledger", "Ivo"]]

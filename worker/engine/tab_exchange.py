@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from dataclasses import dataclass
 
 from lorewright.db.database import Database
@@ -13,6 +14,8 @@ from lorewright.llm.providers.tab import TabAnswer, TabProvider, tab_closed
 from lorewright.queue import tab_calls
 
 _POLL_SECONDS = 0.1
+_WAIT_FOR_A_TAB = 4
+"""Seconds that a profile's test waits, since tabs ask for calls only once they have heard of such a profile."""
 
 
 def provider_for(
@@ -37,8 +40,9 @@ class _TabExchange:
         posting = asyncio.ensure_future(asyncio.to_thread(self._post, key, request, owner))
         try:
             await asyncio.shield(posting)
+            tab_due_at = time.monotonic() + (0 if self.job_seq else _WAIT_FOR_A_TAB)
             while True:
-                answer, is_claimed = await asyncio.to_thread(self._look, key)
+                answer, is_claimed = await asyncio.to_thread(self._look, key, needs_tab=time.monotonic() >= tab_due_at)
                 if answer is not None:
                     return TabAnswer.model_validate(answer)
                 if not is_claimed:  # the tabs are busy with other calls, so the model has not been asked yet
@@ -52,11 +56,11 @@ class _TabExchange:
         with self.database.write(self.workspace_id) as tx:
             tab_calls.post(tx, key, self.job_seq, request, owner)
 
-    def _look(self, key: str) -> tuple[JsonObject | None, bool]:
+    def _look(self, key: str, *, needs_tab: bool) -> tuple[JsonObject | None, bool]:
         """The call's answer, and whether a tab is working on it."""
         with self.database.read(self.workspace_id) as tx:
             call = tab_calls.find(tx, key)
-            if call is None or (call.answer is None and not tab_calls.is_tab_open(tx)):
+            if call is None or (call.answer is None and needs_tab and not tab_calls.is_tab_open(tx)):
                 raise tab_closed()
             return call.answer, call.claimed_until > tx.now
 

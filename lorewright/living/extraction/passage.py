@@ -13,7 +13,7 @@ from lorewright.lazy import cached_property
 from lorewright.living.stores import Store, Stores
 from lorewright.text.terms import terms
 
-_LEAD_IN_LENGTH = 300
+_LEAD_IN_LENGTH = 160
 _LONGEST_PANEL = 1000
 _NEARBY = 3
 _SPEECH = re.compile(r'["“„«»「『]([^"“”«»」』]+)["“”«»」』]|^[—–] ?(.+)$', re.MULTILINE)

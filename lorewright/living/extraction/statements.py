@@ -15,6 +15,7 @@ from lorewright.living.extraction.write_plan import WritePlan
 from lorewright.living.facts import Fact, Verb
 from lorewright.living.tiers import ASKED_FOR, TIERS
 from lorewright.living.tiers.base import Owner, Shape, Tier
+from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.reply_items import ExtractedItem
@@ -137,12 +138,23 @@ def _comparable(tier: Tier, new: Content, other_tier: Tier, other: Content) -> b
     return tier is other_tier or (tier, other_tier) == (SESSION, LONG_TERM)
 
 
+def _entities_of(plan: WritePlan, tier: Tier, new: Content) -> list[str]:
+    """Only long-term facts are asked for their entities, which costs tokens. The others' are found in their text."""
+    registry = plan.inputs.registry
+    if new.entities or not tier.mentions_entities:
+        return list(dict.fromkeys(map(registry.proper_name, new.entities)))
+    introduced = (item.content.subject for item in plan.extracted.of(ENTITIES.name))
+    listed = (name for item in plan.extracted.found for name in item.content.entities)
+    speakers = {message.speaker for message in plan.inputs.passage.messages}
+    return registry.named_in(new.text, [*introduced, *listed, *sorted(speakers)])
+
+
 def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowers: list[str]) -> Content:
     inputs, tier, new = plan.inputs, TIERS[item.part], plan.properly_named(item)
     there = inputs.passage.witnesses(read, inputs.stores) if tier.owner is Owner.AUDIENCE and not knowers else set()
     return new.model_copy(
         update={
-            "entities": list(dict.fromkeys(map(inputs.registry.proper_name, new.entities))),
+            "entities": _entities_of(plan, tier, new),
             "triggers": triggers_of(tier, new.text),
             "subject": plan.told_apart(new.subject, read),
             "secret_to": knowers,

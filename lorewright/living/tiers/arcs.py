@@ -6,7 +6,6 @@ from lorewright.living.tiers.reply_items import (
     LABEL,
     LABELS,
     MESSAGES,
-    NAMES,
     PARAGRAPH,
     PARAGRAPH_LENGTH,
     SECRECY,
@@ -34,13 +33,12 @@ ARCS = Tier(
         name="arcs",
         order=60,
         instruction=(
-            "promises, goals and mysteries left open. {text, importance: 1 (an errand) to 3 (the main plot), entities,"
+            "promises, goals and mysteries left open. {text, importance: 1 (an errand) to 3 (the main plot),"
             " replaces, messages}"
         ),
         fields={
             "text": SENTENCE,
             "importance": INTEGER,
-            "entities": NAMES,
             "replaces": LABELS,
             **SECRECY,
             "messages": MESSAGES,

@@ -5,7 +5,6 @@ from lorewright.living.tiers.reply_items import (
     INTEGER,
     LABELS,
     MESSAGES,
-    NAMES,
     SECRECY,
     SENTENCE,
     ReplyPart,
@@ -34,13 +33,12 @@ SESSION = Tier(
         order=20,
         instruction=(
             "smaller things that matter in this story only. {text, type: detail|scene|revelation|development, "
-            "importance, entities, replaces, contradicts, messages}"
+            "importance, replaces, contradicts, messages}"
         ),
         fields={
             "text": SENTENCE,
             "type": one_of(_TYPES),
             "importance": INTEGER,
-            "entities": NAMES,
             "replaces": LABELS,
             "contradicts": LABELS,
             **SECRECY,

@@ -15,7 +15,7 @@ from lorewright.living.tiers.reply_items import (
     ReplyPart,
     Unusable,
     is_padding,
-    one_of,
+    string,
 )
 from lorewright.text.strings import well_formed
 
@@ -57,7 +57,7 @@ STATE = Tier(
             "what has visibly changed. An empty value clears a field. {name, field, value, messages}. Fields of a "
         )
         + "; ".join(f"{type_}: {', '.join(names)}" for type_, names in _CARDS.items()),
-        fields={"name": NAME, "field": one_of(_FIELDS), "value": SENTENCE, "messages": MESSAGES},
+        fields={"name": NAME, "field": string(max(map(len, _FIELDS))), "value": SENTENCE, "messages": MESSAGES},
         parse=_parse,
     ),
     suits_small_models=False,

@@ -163,6 +163,11 @@ def test_webllm_and_chat_completion_take_the_prompt_as_a_message(paired_tab, api
     assert (call.path, call.lines, call.body["max_tokens"]) == ("/v1/chat/completions", [3, 4, 5], 4000)
 
 
+def _is_waiting_for_calls(response, api):
+    is_ours = "/tab/claim" in response.url and api.token in response.request.headers.get("authorization", "")
+    return is_ours and response.json()["needed"]
+
+
 def test_every_connection_is_offered_and_the_form_saves_a_tab_profile(paired_tab, api, tavern):
     tab = paired_tab
     offers = tab.evaluate(f"(await import('{EXTENSION_URL}/web/sillytavern/connections.js')).connectionOffers()")
@@ -180,7 +185,8 @@ def test_every_connection_is_offered_and_the_form_saves_a_tab_profile(paired_tab
     form.get_by_label("Name", exact=True).fill("In my tab")
     form.get_by_label("Connection", exact=True).select_option(label="In an open SillyTavern tab, with any connection")
     expect(form.get_by_label("Address", exact=True)).to_have_count(0)
-    form.get_by_role("button", name="Save", exact=True).click()
     tavern.model.script = completes
+    with page.expect_response(lambda answer: _is_waiting_for_calls(answer, api)):
+        form.get_by_role("button", name="Save", exact=True).click()
     page.locator('[data-key="Test:In my tab"]').click()
     expect(page.get_by_text("It works.")).to_be_visible()
