@@ -25,6 +25,7 @@ def migrated(database: Database) -> Iterator[None]:
     try:
         if copy := schema.migrate(database):
             say(f"Upgraded the database. The old one is kept as {copy}.", console=err)
+            database.scrub(rebuild=True)  # a migration can leave most of the file unused
         key_upgrade.encrypt_keys(database)
         upgrading.refresh_chats(database)
         yield
