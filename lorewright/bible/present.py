@@ -8,7 +8,7 @@ from lorewright.books.privacy.speakers import NARRATOR
 from lorewright.chats import chats
 from lorewright.lazy import cached_property
 from lorewright.living.entities import EntityRegistry
-from lorewright.living.facts import Fact, Revision
+from lorewright.living.facts import Fact
 from lorewright.living.tiers.clock import CLOCK
 from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.state import STATE
@@ -45,7 +45,7 @@ class Present:
         placed = [self._cards[name] for name in leaders]
         if not placed:
             return []
-        latest = max(placed, key=lambda card: _moved_at(card).order)
+        latest = max(placed, key=lambda card: card.source_of("location").order)
         place = self._locations[self.registry.proper_name(latest.content.subject)]
         others = (self._cards[name] for name, other in self._locations.items() if self._is_alike(place, other))
         return [latest, *(card for card in others if card is not latest)]
@@ -54,7 +54,7 @@ class Present:
         if not self.cards_at_the_place:
             return None
         card = self.cards_at_the_place[0]
-        text, source = card.content.fields["location"], self.lines.source_of(card, _moved_at(card))
+        text, source = card.content.fields["location"], self.lines.source_of(card, card.source_of("location"))
         return BibleLine(id=PLACE, text=text, can=["correct"], source=source)
 
     def _people_there(self) -> list[str]:
@@ -69,7 +69,7 @@ class Present:
 
     def _spoke_after_moving(self, name: str) -> bool:
         """A card is not updated whenever its person walks along with the others, so speaking later counts for more."""
-        moved_at = _moved_at(self._cards[name])
+        moved_at = self._cards[name].source_of("location")
         return moved_at.chat_id != self.lines.known.chat_id or moved_at.last_source_id < self._speakers[name]
 
     def _how_they_are(self, name: str) -> list[BibleLine]:
@@ -113,9 +113,3 @@ class Present:
 def is_a_person(type_: str, card: Fact | None) -> bool:
     has_a_persons_field = card and not card.content.fields.keys().isdisjoint(("mood", "outfit", "injuries", "carrying"))
     return type_ == "character" or (type_ == "unknown" and bool(has_a_persons_field))
-
-
-def _moved_at(card: Fact) -> Revision:
-    return next(
-        (each for each in reversed(card.evidence) if (each.patch.get("fields") or {}).get("location")), card.last
-    )

@@ -119,6 +119,12 @@ class Fact:
     def last(self) -> Revision:
         return self.evidence[-1]
 
+    def source_of(self, field: str) -> Revision:
+        """The revision that last gave a card's field its value."""
+        return next(
+            (each for each in reversed(self.evidence) if (each.patch.get("fields") or {}).get(field)), self.last
+        )
+
     @property
     def version(self) -> Version | None:
         return next((revision.version for revision in reversed(self.evidence) if revision.version), None)

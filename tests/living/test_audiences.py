@@ -62,20 +62,20 @@ CONFESSIONS = {
 def test_telling_widens_the_audience_and_ends_the_hiding_and_the_false_belief(api, model, form):
     findings = {"My secret": SECRET, "I confess": CONFESSIONS[form]}
     play(api, model, findings, *OPENING)
-    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren"], ["Odo"])
+    assert (who_is_told(api, "granary"), who_is_told(api, "Odo believes: Smugglers")) == (["Maren"], ["Odo"])
 
     play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
-    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren", "Odo"], [])
+    assert (who_is_told(api, "granary"), who_is_told(api, "Odo believes: Smugglers")) == (["Maren", "Odo"], [])
     assert len(facts(api)) == 1 and not [line for line in held(api, "knowledge") if "hiding" in line]
 
     play(api, model, findings, *OPENING, "Ivo: Nice weather.", "Odo: Is it?")
-    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren"], ["Odo"])
+    assert (who_is_told(api, "granary"), who_is_told(api, "Odo believes: Smugglers")) == (["Maren"], ["Odo"])
 
 
 def test_a_secret_and_its_confession_in_one_passage(api, model):
     findings = {"My secret": SECRET, "I confess": CONFESSIONS["the hearer's knowledge"]}
     play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
-    assert (who_is_told(api, "granary"), who_is_told(api, "wrongly believes")) == (["Maren", "Odo"], [])
+    assert (who_is_told(api, "granary"), who_is_told(api, "Odo believes: Smugglers")) == (["Maren", "Odo"], [])
 
 
 def test_knowing_a_part_of_a_secret_does_not_reveal_it(api, model):
@@ -222,3 +222,35 @@ def test_hiding_a_thing_from_an_outsider_keeps_it_from_no_member_and_no_old_plac
     play(api, model, findings, "Maren: Under your coat.", "Ivo: Yes.")
     play(api, model, findings, "Maren: Under your coat.", "Ivo: Yes.", "Ivo: The bees will do.")
     assert (who_is_told(api, "beehive"), who_is_told(api, "under a coat")) == (told, [])
+
+
+def test_neither_a_false_belief_nor_anothers_guilt_hints_at_a_secret(api, model):
+    def feels(word):
+        return [{"subject": "Ivo", "target": "Odo", "descriptors": [{"word": word, "magnitude": "high"}]}]
+
+    found = {"My secret": SECRET | {"relationships": feels("guilty")}, "a drink": {"relationships": feels("friendly")}}
+    said = *OPENING, "Odo: Evening.", "Ivo: Have a drink.", "Odo: Thanks."
+    play(api, model, found, *said)
+    prompt = prompt_for(api, "Odo")
+    assert [words in prompt for words in ("Odo believes: Smugglers", "wrongly", "friendly", "guilty")] == [
+        *(True, False, True, False)
+    ]
+    found["Listen"] = CONFESSIONS["the list for it"]
+    play(api, model, found, *said, "Ivo: Listen, I pushed Joss off the granary roof.", "Odo: No!", "Ivo: Yes.")
+    assert "guilty" in prompt_for(api, "Odo")
+
+
+def test_a_state_from_an_earlier_day_says_so(api, model):
+    def state(field, value):
+        return [{"name": "Odo", "field": field, "value": value}]
+
+    found = {
+        "dawn": {"clock": [{"days_passed": 0, "time": "dawn"}], "state": state("mood", "frightened")},
+        "days later": {"clock": [{"days_passed": 3, "time": "noon"}], "state": state("location", "the inn")},
+    }
+    play(
+        api, model, found, "Odo: At dawn I am frightened.", "Ivo: Hm.", "Odo: Three days later, at the inn.", "Ivo: So."
+    )
+    prompt = prompt_for(api, "Odo")
+    assert "mood: frightened (on Day 1)" in prompt
+    assert "location: the inn" in prompt and "the inn (on" not in prompt

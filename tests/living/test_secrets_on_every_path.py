@@ -214,7 +214,7 @@ def test_knowing_the_public_part_leaves_a_false_belief(api, model):
     found = {"bell": {"knowledge": [belief]}, "wages": {"knowledge": [knows]}}
     play(api, model, found, *OPEN)
     play(api, model, found, *OPEN, "Odo: I saw his wages book.", "Ivo: Oh.")
-    assert who(api, "wrongly believes") == ["Odo"]
+    assert who(api, "Odo believes: Smugglers") == ["Odo"]
 
 
 def test_narrator_mode_a_secret_in_dialogue(api, model):

@@ -12,16 +12,17 @@ from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.clock import when
 from lorewright.living.content import Content
-from lorewright.living.facts import Fact, Verb
+from lorewright.living.facts import Fact, Revision, Verb
 from lorewright.living.outdated import Disagreements, gist_of_ended
 from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.canon import CANON
 from lorewright.living.tiers.entities import ENTITIES
-from lorewright.living.tiers.knowledge import KNOWLEDGE
+from lorewright.living.tiers.knowledge import KNOWLEDGE, as_the_believer_sees_it
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.profiles import PROFILES
+from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.state import STATE
@@ -126,6 +127,10 @@ class SpeakerView:
             return Told(fact.text, "overtaken")
         if fact.tier in (STATE, PROFILES):
             return self._tell_card(fact)
+        if fact.tier is RELATIONSHIPS and not self.audience.knows_the_mind_of(fact.content.subject):
+            return self._tell_anothers_feelings(fact)
+        if fact.content.type == "believes" and self.audience.is_among(fact.content.subject):
+            return Told(as_the_believer_sees_it(fact.content))
         if (
             len(hidden := self._hidden_from.get((fact.content.subject, fact.content.text), {})) > 1
             and fact.id in hidden
@@ -147,10 +152,32 @@ class SpeakerView:
             if card.tier is PROFILES:
                 fields[name] = self._ended.removed_from(self.prose_without_secrets(value))
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
-                fields[name] = value
+                fields[name] = self._dated_if_old(value, card.source_of(name))
         if not any(fields.values()):
             return Told(card.text, "overtaken" if content.fields else "ended")
         return Told(card.tier.wording(content.model_copy(update={"fields": {k: v for k, v in fields.items() if v}})))
+
+    def _dated_if_old(self, value: str, source: Revision) -> str:
+        """A mood or a place from an earlier day may have changed without anyone saying so."""
+        clock = self.known.clock
+        is_old = source.read and clock.day_at(source) < clock.now.day
+        return f"{value} (on Day {clock.day_at(source)})" if is_old else value
+
+    def _tell_anothers_feelings(self, card: Fact) -> Told:
+        """A feeling that was read from the same message as a secret, such as guilt, would give that secret away."""
+
+        def is_open(source: Revision) -> bool:
+            return source.job_id is None or self.secret_messages.isdisjoint(
+                (source.chat_id, id_) for id_ in source.read
+            )
+
+        fields = {word: value for word, value in card.content.fields.items() if is_open(card.source_of(word))}
+        text = (
+            card.text
+            if fields == card.content.fields
+            else card.tier.wording(card.content.model_copy(update={"fields": fields}))
+        )
+        return Told(text) if fields or not card.content.fields else Told(card.text, "not_known")
 
     def _canon_as_it_stands(self, canon: Fact, text: str) -> str:
         """Leave out the sentences that the story has overtaken, or all of them if those cannot be found."""

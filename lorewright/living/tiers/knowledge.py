@@ -4,7 +4,7 @@ Telling a secret adds the hearer to its audience, and ends the hiding from them 
 said aloud are known to whoever was there and answered, unless the message tells of a whisper, a thought or being alone.
 Those who do not know a secret keep the open fact that it replaced. Something that is hidden from someone outside the
 cast is kept from no member, unless it is done alone or only thought. A card that only narrates knows what the
-characters without a card know.
+characters without a card know. A character is not told that their own belief is false.
 """
 
 from lorewright.living.content import Content
@@ -35,6 +35,11 @@ def _wording(content: Content) -> str:
     if content.type == "hiding":
         return f"{content.subject} is hiding{content.target and f' from {content.target}'}: {content.text}"
     return f"{content.subject} {_TYPES[content.type].label.lower()}: {content.text}"
+
+
+def as_the_believer_sees_it(content: Content) -> str:
+    """A false belief, for the believer's own prompt. Calling it false there would tell them the truth."""
+    return f"{content.subject} believes: {content.text}"
 
 
 def _parse(item: RawItem) -> ExtractedItem:

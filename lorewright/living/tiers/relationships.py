@@ -1,6 +1,7 @@
 """Relationships: how one character feels about another, as descriptors with a magnitude each.
 
-A pair has up to six descriptors, each `low`, `medium` or `high`.
+A pair has up to six descriptors, each `low`, `medium` or `high`. A character is not told another's feeling while it
+comes from the same message as a secret that is kept from them.
 """
 
 from lorewright.jsontext import JsonObject
