@@ -55,3 +55,33 @@ def test_the_latest_chat_is_kept_whatever_its_size():
     assert (cache.peek("small", FACTS), len(cache.peek("huge", FACTS))) == (None, 1000)
     cache.get("small", FACTS, 1, lambda _: "y")
     assert cache.peek("huge", FACTS) is None
+
+
+def test_a_value_that_grew_is_counted_without_being_used():
+    cache = ChatCache(10 * MB)
+    cache.get("old", FACTS, 1, lambda _: [0] * 4)
+    cache.get("tale", INDEX, 1, lambda _: []).extend([0] * 7)
+    cache.measure_again("tale", INDEX)
+    assert (cache.peek("old", FACTS), cache.bytes // MB) == (None, 7)
+
+
+def test_an_earlier_chat_keeps_only_what_its_story_needs_and_a_turn_never_evicts_that():
+    cache, own = ChatCache(10 * MB), Derived(lambda value: MB * len(value), for_later_chats=True)
+    cache.get("first", FACTS, 1, lambda _: [0] * 4)
+    cache.note_turn("second", ["first"])
+    cache.get("first", own, 1, lambda _: [0] * 5)
+    cache.get("second", FACTS, 1, lambda _: [0] * 7)
+    assert (cache.peek("first", FACTS), cache.peek("first", own)) == (None, [0] * 5)
+    cache.drop("first")
+    assert cache.peek("first", own) is None
+
+
+def test_a_chat_goes_when_it_is_pushed_out_of_its_last_group():
+    cache = ChatCache(10 * MB)
+    for name in "abcde":
+        cache.get(name, FACTS, 1, lambda _: [0])
+        cache.join(name, "loaded", 2)
+        if name == "a":
+            cache.join(name, "played", 2)
+    assert [name for name in "abcde" if cache.peek(name, FACTS)] == ["a", "d", "e"]
+    assert cache.bytes // MB == 3

@@ -157,9 +157,9 @@ def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
     return {id_: position for id_, _, position, _ in rows if position is not None}
 
 
-def ids_from(tx: Tx, chat: Chat, start: int) -> dict[int, int]:
-    """Return the message ids by position, from `start` to the end of the chat."""
-    rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1)))
+def ids_from(tx: Tx, chat: Chat, start: int, end: int | None = None) -> dict[int, int]:
+    """Return the message ids by position, from `start` to `end` or else to the end of the chat."""
+    rows = tx.session.execute(_IDS_WITHIN, bounds(chat, Span(start, chat.message_count - 1 if end is None else end)))
     return {position: id_ for position, id_ in rows if position is not None}
 
 

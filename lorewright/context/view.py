@@ -45,7 +45,7 @@ class SearchableChat(loading.ChatContext):
         if not self.swiping:
             return known
         swiped = chats.ids_from(self.tx, self.chat, self.chat.message_count - 1).values()
-        return known.without(lambda revision: any(revision.read.get(id_) for id_ in swiped))
+        return known.without(each for each in known.by_source.reading(set(swiped)) if any(map(each.read.get, swiped)))
 
     @cached_property
     def choice(self) -> EmbeddingChoice:

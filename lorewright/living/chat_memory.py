@@ -3,27 +3,28 @@
 Retired, contradicted and archived are never stored. So removing a fact restores the facts that it displaced.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from lorewright.chats.sources import Support
 from lorewright.lazy import cached_property
 from lorewright.living.clock import StoryClock
-from lorewright.living.facts import Fact, FactStatus, Revision, Verb, replay, updated
+from lorewright.living.derived import caps
+from lorewright.living.derived.changes import story_order
+from lorewright.living.derived.links import Links
+from lorewright.living.derived.sources import RevisionsBySource
+from lorewright.living.derived.statuses import Statuses
+from lorewright.living.facts import Fact, Revision, Verb, replay, updated
 from lorewright.living.read_log import Reading, ReadLog
-from lorewright.living.tiers.arcs import ARCS
-from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.canon import CANON
 from lorewright.living.tiers.clock import CLOCK
-from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.versions import has_lost_a_source
 from lorewright.text.terms import language_of
 
-_LASTING = {"scene": 1, "session": 2, "permanent": 3}
-_PASSES_BEFORE_FADING = 10
+_BYTES_A_FACT, _BYTES_A_REVISION, _BYTES_A_MESSAGE_READ = 2000, 1700, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,11 @@ class ChatMemory:
     histories: Mapping[str, Mapping[int, Revision]] = field(default_factory=dict)
     replayed: Mapping[str, Fact] = field(default_factory=dict)
     readings: ReadLog = field(default_factory=ReadLog)
-    _status_copies: dict[str, Fact] = field(default_factory=dict)
-    """Copies of facts with a derived status. The next `ChatMemory` inherits them, since it needs most again."""
+    by_source: RevisionsBySource = field(default_factory=RevisionsBySource)
+    links: Links = field(default_factory=Links)
+    statuses: Statuses = field(default_factory=Statuses)
+    origin: object = field(default_factory=object)
+    """The same object for all the memories that `with_revisions` makes from one."""
 
     def with_revisions(self, revisions: Sequence[Revision], readings: Sequence[Reading] = ()) -> "ChatMemory":
         """Return the memory with new or changed revisions applied. Only their facts are computed again."""
@@ -53,40 +57,54 @@ class ChatMemory:
             else:
                 replayed.pop(id_, None)
         log = self.readings.updated(readings, revisions)
-        return ChatMemory(self.chat_id, self.caps, histories, replayed, log, self._status_copies)
+        links, affected = self.links.updated(self.replayed, replayed, touched)
+        linked = {id_: self._as_linked(replayed.get(id_), links) for id_ in affected}
+        statuses = self.statuses.updated(linked, self.caps, log.ranks)
+        by_source = self.by_source.updated(self.chat_id, revisions)
+        return ChatMemory(self.chat_id, self.caps, histories, replayed, log, by_source, links, statuses, self.origin)
 
-    def without(self, is_left_out: Callable[[Revision], bool]) -> "ChatMemory":
-        """Return the memory as if these revisions of this chat had never been written, such as at an earlier point."""
-        own = (each for history in self.histories.values() for each in history.values() if each.chat_id == self.chat_id)
-        return self.with_revisions([replace(each, support=Support.GONE) for each in own if is_left_out(each)])
+    def without(self, revisions: Iterable[Revision]) -> "ChatMemory":
+        """Return the memory as if these revisions had never been written, such as at an earlier point."""
+        return self.with_revisions([replace(each, support=Support.GONE) for each in revisions])
 
     def lapsed_from(self, message_ids: Set[int]) -> list[Fact]:
         """Return the facts of these messages that were lost by an edit, or with the user's changes by an undo."""
-        gone = (history.values() for id_, history in self.histories.items() if id_ not in self.replayed)
-        return [
-            fact
-            for history in gone
-            if any(
-                (
-                    each.support is Support.CHANGED
-                    or (each.support is Support.UNDONE and any(e.job_id is None for e in history))
+        lapsed = {
+            each.fact: self.histories[each.fact].values()
+            for each in self.by_source.reading(message_ids)
+            if each.fact not in self.replayed
+            and (
+                each.support is Support.CHANGED
+                or (
+                    each.support is Support.UNDONE and any(e.job_id is None for e in self.histories[each.fact].values())
                 )
-                and each.chat_id == self.chat_id
-                and not message_ids.isdisjoint(each.read)
-                for each in history
             )
-            and (fact := replay(history, as_told=True))
-        ]
+        }
+        return [fact for history in lapsed.values() if (fact := replay(history, as_told=True))]
+
+    def find(self, fact_id: str) -> Fact | None:
+        """Like `facts.get`, for a caller that needs only a few."""
+        fact = self.statuses.by_id.get(fact_id)
+        return next(each for each in self._canons if each.id == fact_id) if fact and fact.tier is CANON else fact
 
     def of(self, tier: Tier) -> list[Fact]:
         """Return a tier's facts of any status in story order."""
-        return self._by_tier.get(tier, [])
+        return self._canons if tier is CANON else self.statuses.by_tier.get(tier, [])
 
     def active(self, tier: Tier) -> list[Fact]:
-        return [fact for fact in self.of(tier) if fact.status == "active"]
+        if tier is CANON:
+            return [canon for canon in self._canons if canon.status == "active"]
+        return list(self.statuses.active.get(tier, ()))
 
     def current(self, tier: Tier) -> list[Fact]:
         return [fact for fact in self.of(tier) if fact.is_current]
+
+    @cached_property
+    def bytes(self) -> int:
+        """The estimated memory use. A card or a summary is one fact with many revisions."""
+        revisions = sum(map(len, self.by_source.blocks.values()))
+        facts, read = len(self.histories), len(self.readings.tiers)
+        return _BYTES_A_FACT * facts + _BYTES_A_REVISION * revisions + _BYTES_A_MESSAGE_READ * read
 
     @cached_property
     def pinned(self) -> list[Fact]:
@@ -103,39 +121,21 @@ class ChatMemory:
 
     @cached_property
     def facts(self) -> dict[str, Fact]:
-        return {fact.id: fact for facts in self._by_tier.values() for fact in facts}
+        """Every fact by its id, tier by tier."""
+        firsts = sorted((facts[0] for facts in self.statuses.by_tier.values() if facts), key=story_order)
+        return {fact.id: fact for first in firsts for fact in self.of(first.tier)}
 
     @cached_property
     def replaced_by(self) -> dict[str, str]:
         """The replacing fact's id, by the old fact's id. A link survives deletion, but not the loss of its messages."""
-        return {old: successors[-1].id for old, successors in self._successors.items()}
+        return {old: successors[-1].id for old, successors in self.links.successors.items()}
 
-    @cached_property
-    def ended_for(self) -> dict[str, frozenset[str] | None]:
-        """Who knows that a fact was replaced, by its id: their case-folded names, or `None` for all who knew it.
-
-        When a secret replaces an open fact, the others go on believing the open one.
-        """
-        ended: dict[str, frozenset[str] | None] = {}
-        for old in reversed(self._valid_facts.values()) if self._successors else ():
-            if successors := self._successors.get(old.id):
-                each = [names for new in successors for names in (_told_of(new), ended.get(new.id, frozenset()))]
-                known_to = None if None in each else frozenset[str]().union(*filter(None, each))
-                knew = _folded([old.content.subject] if old.tier is KNOWLEDGE else old.content.secret_to)
-                ended[old.id] = None if known_to and knew and knew <= known_to else known_to
-        return ended
+    @property
+    def ended_for(self) -> Mapping[str, frozenset[str] | None]:
+        return self.links.ended_for
 
     def successors_of(self, fact: Fact) -> list[Fact]:
-        return self._successors.get(fact.id, [])
-
-    @cached_property
-    def _successors(self) -> dict[str, list[Fact]]:
-        successors = defaultdict(list)
-        for fact in self._valid_facts.values():
-            if fact.content.replaces or fact.content.merges:
-                for old in (*fact.content.replaces, *fact.content.merges):
-                    successors[old].append(fact)
-        return dict(successors)
+        return self.links.successors.get(fact.id, [])
 
     @cached_property
     def contradictions(self) -> dict[str, list[str]]:
@@ -151,9 +151,7 @@ class ChatMemory:
 
     def confidence(self, fact: Fact) -> float:
         """Return the confidence, which rises with each confirmation and falls after many passes without one."""
-        start, passes = min(1.0, fact.content.confidence + 0.05 * fact.confirmations), self.readings.ranks
-        silent = len(passes) - bisect_right(passes, fact.evidence[-1].rank) - _PASSES_BEFORE_FADING
-        return start if silent <= 0 or fact.by_user else max(min(start, 0.3), start - 0.02 * silent)
+        return caps.confidence(fact, self.readings.ranks)
 
     def is_stale(self, version: Fact) -> bool:
         """Whether a version is stale. A canon depends on other facts as well as on messages."""
@@ -161,60 +159,30 @@ class ChatMemory:
 
     def worth(self, fact: Fact) -> float:
         """Return the fact's priority, which does not depend on the current turn."""
-        content, type_ = fact.content, fact.tier.types.get(fact.content.type)
-        lasting = 35 * _LASTING[content.expiry] + (type_.weight if type_ else 0)
-        return 100 * content.importance + lasting + 25 * self.confidence(fact) + (60 if fact.by_user else 0)
+        return caps.worth(fact, self.confidence(fact))
 
     @cached_property
-    def _valid_facts(self) -> dict[str, Fact]:
-        """The facts in story order, without any merged fact that has lost one of its (older) parts."""
-        invalid: set[str] = set()
-        for merged in sorted((f for f in self.replayed.values() if f.content.merges), key=lambda f: f.first.id):
-            parts = (None if id_ in invalid else self.replayed.get(id_) for id_ in merged.content.merges)
-            if not all(part and part.status != "deleted" for part in parts):
-                invalid.add(merged.id)
-        in_order = sorted(self.replayed.values(), key=lambda fact: fact.evidence[0].order)
-        return {fact.id: fact for fact in in_order if fact.id not in invalid}
+    def _valid_facts(self) -> Mapping[str, Fact]:
+        invalid = self.links.invalid
+        return {id_: fact for id_, fact in self.replayed.items() if id_ not in invalid} if invalid else self.replayed
 
     @cached_property
-    def _by_tier(self) -> dict[Tier, list[Fact]]:
-        tiers: dict[Tier, list[Fact]] = defaultdict(list)
-        for fact in self._valid_facts.values():
-            if fact.first.chat_id == self.chat_id or self._reaches_this_chat(fact):
-                retired = fact.status == "active" and self.ended_for.get(fact.id, ()) is None
-                tiers[fact.tier].append(self._with_status(fact, "retired") if retired else fact)
-        tiers[CANON] = [replace(canon, stale=self.is_stale(canon)) for canon in tiers[CANON]]
-        for tier, cap in self.caps.items():
-            over = self._over_the_cap(tier, tiers[tier], cap)
-            tiers[tier] = [self._with_status(fact, "archived") if fact.id in over else fact for fact in tiers[tier]]
-        return dict(tiers)
+    def _canons(self) -> list[Fact]:
+        return [replace(canon, stale=self.is_stale(canon)) for canon in self.statuses.by_tier.get(CANON, ())]
+
+    def _as_linked(self, fact: Fact | None, links: Links) -> Fact | None:
+        """Return the fact, retired if all know of its successor, or `None` if it does not count in this chat."""
+        if (
+            not fact
+            or fact.id in links.invalid
+            or not (fact.first.chat_id == self.chat_id or self._reaches_this_chat(fact))
+        ):
+            return None
+        is_retired = fact.status == "active" and links.ended_for.get(fact.id, ()) is None
+        return replace(fact, status="retired") if is_retired else fact
 
     def _reaches_this_chat(self, fact: Fact) -> bool:
         """What stays in its chat, or expires with a scene or session, does not cross into a later one."""
         if fact.first.chat_id is None or (fact.owner and fact.content.expiry == "permanent"):
             return True
         return any(each.chat_id == self.chat_id and each.verb in (Verb.TELL, Verb.CONFIRM) for each in fact.evidence)
-
-    def _over_the_cap(self, tier: Tier, facts: list[Fact], cap: int) -> set[str]:
-        """Return the ids to archive in each store: lowest priority first, then oldest."""
-        stores = defaultdict(list)
-        for fact in facts:
-            if fact.status == "active" and not (tier is ARCS and fact.owner):
-                stores[fact.owner].append(fact)
-        worth = self.worth if tier.shape is Shape.SENTENCES else lambda _: 0
-        return {fact.id for store in stores.values() if len(store) > cap for fact in sorted(store, key=worth)[:-cap]}
-
-    def _with_status(self, fact: Fact, status: FactStatus) -> Fact:
-        copy = self._status_copies.get(fact.id)
-        if copy is None or copy.evidence is not fact.evidence or copy.status != status:
-            copy = self._status_copies[fact.id] = replace(fact, status=status)
-        return copy
-
-
-def _told_of(successor: Fact) -> frozenset[str] | None:
-    """Who knows of the change that this fact records. `None` is everyone."""
-    return None if successor.content.ended else _folded(successor.content.secret_to) or None
-
-
-def _folded(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(name.casefold() for name in names)

@@ -53,8 +53,13 @@ class StoryClock:
         earlier = bisect_right(self.settings, revision.place, key=attrgetter("place"))
         return self.times[earlier - 1].day if earlier else 1
 
+    @property
+    def oldest_due_day(self) -> int:
+        """A deadline before this day is long past."""
+        return self.now.day - _KEPT_WHEN_OVERDUE
+
     def is_long_past(self, due_day: int) -> bool:
-        return self.now.day - due_day > _KEPT_WHEN_OVERDUE
+        return due_day < self.oldest_due_day
 
 
 def when(due_day: int, today: int) -> str:

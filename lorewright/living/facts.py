@@ -1,9 +1,11 @@
 """Facts and their revisions. A fact is the result of replaying the revisions that the story still supports."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import reduce
+from operator import attrgetter
 from typing import Literal
 
 from lorewright.chats.sources import MessageHashes, Support
@@ -110,6 +112,8 @@ class Fact:
     by_user: bool = False
     """Whether the user wrote or changed it."""
     confirmations: int = 0
+    checkpoint: tuple[int, JsonObject] | None = field(default=None, compare=False, repr=False)
+    """For a card, a number of revisions from the start of `evidence`, and the sum of their patches."""
 
     @property
     def first(self) -> Revision:
@@ -222,15 +226,29 @@ def flawed_versions(evidence: Iterable[Revision]) -> set[str | None]:
 
 
 def updated(card: Fact | None, changes: Iterable[Revision]) -> Fact | None:
-    """The card with `changes` added, or `None` if it must be replayed. A card gains a revision in every pass."""
-    if card is None or card.tier.shape is not Shape.CARDS or card.tier.trim or card.status != "active" or card.stale:
+    """The card with `changes` added, or `None` if it must be replayed.
+
+    A card gains a revision in every pass, so only the revisions after those of the last pass are added up again.
+    """
+    if card is None or card.tier.shape is not Shape.CARDS or card.status != "active" or card.stale:
         return None
-    later = sorted(changes, key=lambda revision: revision.order)
-    is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in later)
-    if not is_plain or later[0].replay_order <= card.last.replay_order:
+    in_order = attrgetter("replay_order")
+    new = sorted(changes, key=in_order)
+    at = bisect_left(card.evidence, new[0].replay_order, key=in_order)
+    later = sorted([*new, *card.evidence[at:]], key=in_order)
+    summed, data = card.checkpoint if card.checkpoint and card.checkpoint[0] <= at else (0, {})
+    is_plain = all(each.verb is Verb.TELL and each.support is Support.WHOLE and each.job_id for each in new)
+    is_new = at and len({each.id for each in later}) == len(later)
+    is_a_sum = all(each.verb is Verb.TELL for each in later) and all(
+        each.verb in (Verb.TELL, Verb.AMEND, Verb.DELETE) for each in card.evidence[summed:at]
+    )
+    if not (is_plain and is_new and is_a_sum and later[-1].support is Support.WHOLE):
         return None
-    content = _content(card.tier, reduce(merge_patch, (each.patch for each in later), card.content.as_patch()))
-    return replace(card, content=content, text=card.tier.wording(content), evidence=(*card.evidence, *later))
+    evidence, reach = (*card.evidence[:at], *later), at + later.index(new[-1]) + 1
+    data = reduce(merge_patch, (each.patch for each in evidence[summed:reach] if each.verb is not Verb.DELETE), data)
+    content = _content(card.tier, reduce(merge_patch, (each.patch for each in evidence[reach:]), data))
+    text, owner = card.tier.wording(content), later[-1].owner
+    return replace(card, content=content, text=text, owner=owner, evidence=evidence, checkpoint=(reach, data))
 
 
 def _content(tier: Tier, data: JsonObject) -> Content:

@@ -27,7 +27,8 @@ from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Shape, Tier
 from lorewright.ranges import Span
 
-_BYTES_A_FACT = 3000
+_CACHED_OF_A_STORY = 2
+"""The chats of one story that stay cached because they were loaded, and as many because they were played."""
 _ENOUGH_TO_TELL_A_GROUP = 12
 _REVISIONS = select(
     *(getattr(FactRevision, name) for name in Revision.__slots__[:-2]),
@@ -55,7 +56,7 @@ class _Loaded(NamedTuple):
     memory: ChatMemory
 
 
-_MEMORY = Derived[_Loaded](lambda loaded: _BYTES_A_FACT * len(loaded.memory.histories))
+_MEMORY = Derived[_Loaded](lambda loaded: loaded.memory.bytes)
 
 
 class ChatContext:
@@ -107,7 +108,16 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
         return _Loaded(scope, now.ticks, old.memory.with_revisions(revised, read))
 
-    return CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx)).memory
+    loaded = CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx))
+    if earlier:
+        CHAT_CACHE.join(chat.key, ("loaded", tx.workspace.id, earlier[0]), _CACHED_OF_A_STORY)
+    return loaded.memory
+
+
+def keep_for_play(chat: Chat) -> None:
+    """Keep a chat cached while other chats of its story are merely looked at, because its index is costly."""
+    if (loaded := CHAT_CACHE.peek(chat.key, _MEMORY)) and len(loaded.scope.line) > 1:
+        CHAT_CACHE.join(chat.key, ("played", chat.workspace_id, loaded.scope.line[0]), _CACHED_OF_A_STORY)
 
 
 def _for_those_who_were_there(tx: Tx, chat: Chat, loaded: list[Revision], owners: frozenset[str]) -> list[Revision]:

@@ -47,6 +47,10 @@ class ReadLog:
     passed: frozenset[int] = frozenset()
     """The messages that automatic extraction need not read again."""
     lapsed: frozenset[int] = frozenset()
+    ranks: Sequence[int] = ()
+    """The ranks of the readings that still count, in rising order."""
+    last_reviewed: Mapping[str, float] = field(default_factory=dict)
+    """The time of the last such reading, for each name in their `reviewed`."""
 
     def updated(self, readings: Sequence[Reading], revisions: Sequence[Revision]) -> "ReadLog":
         """Return the updated log. Adding a reading is cheap; after an edit everything is counted again."""
@@ -67,16 +71,15 @@ class ReadLog:
                 read = frozenset(TIERS[name] for name in reading.tiers) - ({SCENES} if lost_its_scene else set())
                 tiers |= {id_: tiers[id_] | read if id_ in tiers else read for id_ in reading.read}
                 passed.update(() if reading.partial else reading.read)
-        return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed))
+        counting = [each for _, each in sorted((new if only_more else every).items()) if each.counts]
+        ranks = sorted([*before.ranks, *(each.rank for each in counting)])
+        reviewed = {**before.last_reviewed, **{name: each.created_at for each in counting for name in each.reviewed}}
+        return ReadLog(every, broken, tiers, before.passed | passed, frozenset(lapsed), ranks, reviewed)
 
     @cached_property
     def valid_readings(self) -> list[Reading]:
         """The readings that still count, oldest first."""
         return [reading for _, reading in sorted(self.every.items()) if reading.counts]
-
-    @cached_property
-    def ranks(self) -> list[int]:
-        return sorted(reading.rank for reading in self.valid_readings)
 
     @cached_property
     def to_read_again(self) -> set[int]:

@@ -1,7 +1,7 @@
 """Living memory's secrets, in the form in which shared prose is checked against them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from lorewright.books.privacy.leaks import Secret
 from lorewright.living.chat_memory import ChatMemory
@@ -16,13 +16,15 @@ _MOST_PUBLIC_FACTS = 3
 """For each word of a secret."""
 
 
-def secret_facts(known: ChatMemory) -> list[Fact]:
-    """The facts that only some people know, and what someone is hiding.
+def secret_facts(known: ChatMemory, among: Collection[str] | None = None) -> list[Fact]:
+    """The facts that only some people know, and what someone is hiding. `among` limits them to some ids.
 
     A secret stays one after it has ended or another has replaced it, and while its edited message waits to be read.
     """
-    waiting = known.readings.to_read_again
-    facts = (*known.facts.values(), *(known.lapsed_from(waiting) if waiting else ()))
+    if among is None:
+        facts = [*known.facts.values(), *known.lapsed_from(known.readings.to_read_again)]
+    else:
+        facts = list(filter(None, map(known.find, sorted(among))))
     return [f for f in facts if f.content.knowers and f.tier.shape is Shape.SENTENCES and _is_still_secret(known, f)]
 
 

@@ -16,7 +16,7 @@ def kept_visible(tx: Tx, chat: Chat, span: Span) -> set[int]:
         return set()
     tx.session.flush()
     read = loading.memory_of(tx, chat, settings).readings.passed
-    return {at for at, id_ in chats.ids_from(tx, chat, span.start).items() if at in span and id_ not in read}
+    return {at for at, id_ in chats.ids_from(tx, chat, span.start, span.end).items() if id_ not in read}
 
 
 def hiding_waits(settings: LivingSettings) -> bool:

@@ -1,6 +1,6 @@
 """Keeping a chat's shared entries free of its secrets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sqlalchemy import update
@@ -29,11 +29,11 @@ def known_secrets(tx: Tx, chat: Chat) -> KnownSecrets:
     return secrets_of(tx, chat, _living_secrets(tx, chat))
 
 
-def _living_secrets(tx: Tx, chat: Chat) -> list[Secret]:
+def _living_secrets(tx: Tx, chat: Chat, among: Collection[str] | None = None) -> list[Secret]:
     tx.session.flush()
     settings = settings_as(LivingSettings, tx, chat)
     known = loading.memory_of(tx, chat, settings)
-    if not (facts := secret_facts(known)):
+    if not (facts := secret_facts(known, among)):
         return []
     stores = loading.stores_of(tx, chat, settings)
     members = (Audience.of(member.key, stores, settings, known, chat.user_name or "") for member in stores.members)
@@ -46,23 +46,27 @@ def _living_secrets(tx: Tx, chat: Chat) -> list[Secret]:
     ]
 
 
-def redact_trackers(tx: Tx, chat: Chat) -> None:
+def redact_trackers(tx: Tx, chat: Chat, *, new_facts: Collection[str] | None = None) -> None:
     """Call this when a secret is found, or when a tracker goes back to an earlier text."""
     if trackers := redaction.trackers_of(tx, chat):
-        redaction.redact(tx, trackers, known_secrets(tx, chat))
+        redaction.redact(tx, trackers, secrets_of(tx, chat, _living_secrets(tx, chat, new_facts)))
 
 
-def redact_retellings(tx: Tx, chat: Chat, only: Sequence[Entry] | None = None) -> None:
+def redact_retellings(
+    tx: Tx, chat: Chat, only: Sequence[Entry] | None = None, *, new_facts: Collection[str] | None = None
+) -> None:
     """Take the sentences that restate a secret of living memory out of model-written memories, summaries and clips.
 
     Only a close restatement counts, because these texts stand in for hidden messages. What was made from one of them
-    does not turn stale, since it is redacted in the same way.
+    does not turn stale, since it is redacted in the same way. With `new_facts`, only the secrets with those ids are
+    looked for, since the others have been taken out already.
     """
-    if not (secrets := _living_secrets(tx, chat)):
+    retellings = [each for each in (entries.made_from(tx, chat) if only is None else only) if each.kind in _RETELLINGS]
+    if not (retellings and (secrets := _living_secrets(tx, chat, new_facts))):
         return
     known = KnownSecrets(secrets, speakers_of(tx, chat))
-    for entry in entries.made_from(tx, chat) if only is None else only:
-        if entry.kind not in _RETELLINGS or entry.locked or entry.book.read_only or entry.deleted:
+    for entry in retellings:
+        if entry.locked or entry.book.read_only or entry.deleted:
             continue
         finder, old = known.kept_from_readers(entry.book.name, entry.data), content_of(entry.data)
         if finder.restated_in(old) and not _has_the_users_words(tx, entry):

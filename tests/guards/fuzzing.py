@@ -56,7 +56,7 @@ class Target:
                 if rows:
                     session.execute(table.insert().values([dict(row) for row in rows]))
         # These trust counters that, outside a test, never run backwards.
-        for chat_key in list(CHAT_CACHE._chats):
+        for chat_key, _ in list(CHAT_CACHE._chats):
             CHAT_CACHE.drop(chat_key)
         activity._rendered.cache_clear()
         self._written = False

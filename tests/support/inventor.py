@@ -67,3 +67,35 @@ class Inventor:
             ],
         }
         return says(json.dumps({part: lists.get(part, []) for part in parts}))
+
+
+class EventfulInventor(Inventor):
+    """Its facts also replace, merge and confirm each other. Some are secrets, which get told, and the days pass."""
+
+    def answer(self, call):
+        answer, positions, dice = super().answer(call), list(passage_of(call)), self.random
+        if not positions or "long_term" not in parts_of(call):
+            return answer
+        lists, notes = json.loads(answer.body["choices"][0]["message"]["content"]), notes_of(call)
+        known = [label for label, text in notes.items() if " - " not in text]
+        secrets = [label for label, text in notes.items() if "known only to" in text or "is hiding" in text]
+        alike = re.findall(r"^(N\d+):", call.prompt.partition("<overlapping>")[2].partition("</")[0], re.MULTILINE)
+
+        def about(labels, **fields):
+            return [{"note": label, "messages": [dice.choice(positions)]} | fields for label in labels]
+
+        def one_of(labels):
+            return dice.sample(labels, min(1, len(labels)))
+
+        replacing, secret, twin, original = lists["long_term"]
+        replacing |= {"replaces": one_of(known), "importance": dice.randint(1, 3)}
+        secret |= {"secret": True, "only_known_to": ["Maren"], "entities": [dice.choice(KEYWORDS).title()]}
+        twin["text"] = f"{original['text'].rpartition(' ')[0]} {self.word()}."
+        more = {
+            "knowledge": about([""], subject="Ivo", tag="hiding", hidden_from="Maren", text=self.text(80)),
+            "clock": [{"message": positions[0], "days_passed": 1, "time": "dawn"}],
+            "confirms": about(one_of(known)),
+            "told": about(one_of(secrets) if dice.random() < 0.3 else [], to=["Maren", "Ivo"]),
+            "merges": [{"notes": alike[:2], "text": self.text(80)}] if alike else [],
+        }
+        return says(json.dumps({part: [*items, *more.get(part, ())] for part, items in lists.items()}))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from sqlalchemy import select
+
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.view import SearchableChat
 from lorewright.db.tables import Chat, FactRevision, StoredReading
@@ -15,8 +17,6 @@ from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
 
-_BYTES_A_FACT = 3000
-
 
 class _Loaded(NamedTuple):
     era: str
@@ -25,7 +25,7 @@ class _Loaded(NamedTuple):
     forgotten: frozenset[int] = frozenset()
 
 
-_OWN_MEMORY = Derived[_Loaded](lambda loaded: _BYTES_A_FACT * len(loaded.memory.histories))
+_OWN_MEMORY = Derived[_Loaded](lambda loaded: loaded.memory.bytes, for_later_chats=True)
 
 
 @dataclass
@@ -76,8 +76,10 @@ def story_of(view: SearchableChat) -> list[SearchableChat | None]:
     ids = stories.earlier_ids(view.tx, view.chat) if view.settings.living.from_other_chats else []
     found: list[SearchableChat | None] = [view]
     began_afresh = bool(ids) and _began_afresh(view.known)
+    chats = {chat.id: chat for chat in view.tx.all(select(Chat).where(Chat.id.in_(ids)))} if ids else {}
+    CHAT_CACHE.note_turn(view.chat.key, (chat.key for chat in chats.values()))
     for id_ in reversed(ids):
-        earlier = EarlierChat(view.config, view.database, view.tx, view.tx.session.get_one(Chat, id_))
+        earlier = EarlierChat(view.config, view.database, view.tx, chats[id_])
         found.append(None if began_afresh or earlier.is_forgotten else earlier)
         began_afresh = began_afresh or _began_afresh(earlier.known)
     return found[::-1]

@@ -5,13 +5,10 @@ consolidated, while merging two different facts loses one, so both are kept when
 """
 
 import re
-from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lorewright.text.terms import terms, words
 
-Compare = Callable[[Sequence[str], Sequence[str]], Sequence[Sequence[float]]]
-"""Returns a cosine for each pair of texts, with one row for each text on the left."""
 Likeness = Literal["different", "same", "fuller", "opposite"]
 
 SAME_TOPIC = 0.7

@@ -1,15 +1,21 @@
 """What one extraction starts from: a passage, and the memory as it stood at that point."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from lorewright.chats.sources import MessageHashes, Support
 from lorewright.lazy import cached_property
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.clock import StoryTime
+from lorewright.living.derived.changes import story_order
 from lorewright.living.entities import EntityRegistry
-from lorewright.living.extraction.duplicates import Compare
+from lorewright.living.extraction.indexes import ExtractionIndexes
 from lorewright.living.extraction.passage import Passage
+from lorewright.living.extraction.statement_index import Mask, StatementIndex
+from lorewright.living.extraction.texts import Embeddings, TextTable
 from lorewright.living.facts import Fact, Revision
 from lorewright.living.settings import Living
 from lorewright.living.stores import Store, Stores
@@ -31,7 +37,7 @@ class ExtractionInput:
     known: ChatMemory
     stores: Stores
     living: Living
-    compare: Compare
+    embeddings: Embeddings | None
     introduction: str = ""
     player: str = ""
     notes_length: int = NOTES_TOKENS * CHARACTERS_A_TOKEN
@@ -41,6 +47,29 @@ class ExtractionInput:
     has_a_narrator: bool = False
     corrected_later: frozenset[str] = frozenset()
     """The ids of the facts that the user has changed in the story's later chats."""
+    kept: ExtractionIndexes = field(default_factory=ExtractionIndexes)
+    """As the chat's last extraction left them."""
+
+    @cached_property
+    def indexes(self) -> ExtractionIndexes:
+        self.kept.follow(self.known, self._last_source_id)
+        return self.kept
+
+    def compare(self, left: Sequence[str], right: Sequence[str]) -> list[list[float]]:
+        """Return a cosine for each pair of a few texts, with one row for each text on the left."""
+        table = TextTable()
+        slots = np.array([table.slot_of(text) for text in right], np.intp)
+        cosines: list[list[float]] = table.compare(left, slots, self.embeddings).tolist()
+        return cosines
+
+    def overlapping(self, index: StatementIndex, text: str) -> Mask:
+        return index.overlapping(text, self.cast_terms, self.known.language)
+
+    @cached_property
+    def scenes_nearby(self) -> set[str]:
+        """The ids of the scenes that may hold a message of the passage, or the one before it."""
+        ids = {message.id for message in (*self.passage.before[-1:], *self.passage.messages)}
+        return {each.fact for each in self.known.by_source.reading(ids) if each.tier is SCENES}
 
     @cached_property
     def speakers(self) -> list[str]:
@@ -60,21 +89,18 @@ class ExtractionInput:
             tier for tier in ASKED_FOR if tier.read_with in self.tiers and self.living.tiers.get(tier.name, True)
         }
 
-    @cached_property
+    @property
     def known_then(self) -> ChatMemory:
         """The memory as it stood at the end of the passage, which matters when an old passage is read again."""
-        end = self._last_source_id
-        return self.known.without(
-            lambda each: each.last_source_id > end and bool(each.read or each.patch.get("merges"))
-        )
+        return self.indexes.known_then
 
     @property
     def is_at_the_end(self) -> bool:
         return self.known_then is self.known
 
-    @cached_property
+    @property
     def registry(self) -> EntityRegistry:
-        return EntityRegistry(self.known)
+        return self.indexes.registry
 
     @cached_property
     def time(self) -> StoryTime:
@@ -104,7 +130,8 @@ class ExtractionInput:
             self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
         ):
             return None
-        for scene in reversed(self.known_then.current(SCENES)):
+        scenes = (scene for scene in map(self.known_then.find, self.scenes_nearby) if scene and scene.is_current)
+        for scene in sorted(scenes, key=story_order, reverse=True):
             ids = scene.message_ids(self.known.chat_id)
             if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
                 return scene
@@ -127,7 +154,8 @@ class ExtractionInput:
         return bool(self.known.readings.lapsed) or self._first_read_at < float("inf")
 
     def written_since_first_read(self, fact: Fact) -> list[Revision]:
-        return [each for each in fact.evidence if each.job_id is None and each.created_at > self._first_read_at]
+        revisions = fact.evidence if fact.by_user else ()
+        return [each for each in revisions if each.job_id is None and each.created_at > self._first_read_at]
 
     def is_recorded(self, tier: Tier, read: MessageHashes) -> bool:
         """Whether these messages have been read for the tier, are unchanged, and are in the passage only as context."""
@@ -135,7 +163,8 @@ class ExtractionInput:
 
     @cached_property
     def _first_read_at(self) -> float:
-        readings, read = self.known.readings.every.values(), self.passage.read.keys()
+        read, first = self.passage.read.keys(), min(self.passage.read)
+        readings = [each for each in self.known.readings.every.values() if each.last_source_id >= first]
         return min((each.created_at for each in readings if not read.isdisjoint(each.read)), default=float("inf"))
 
     @cached_property
@@ -147,10 +176,9 @@ class ExtractionInput:
         for reading in self.known.readings.every.values():
             for name in reading.tiers if reading.support is Support.CHANGED else ():
                 found[name] |= {id_ for id_, hash_ in reading.read.items() if read.get(id_) == hash_}
-        for history in self.known.histories.values():
-            for each in history.values():
-                if each.support is Support.CHANGED and each.chat_id == self.known.chat_id:
-                    found[each.tier.name] -= each.read.keys()
+        for each in self.known.by_source.reading(read.keys()):
+            if each.support is Support.CHANGED:
+                found[each.tier.name] -= each.read.keys()
         return found
 
     @cached_property

@@ -1,19 +1,22 @@
 """The known facts shown to the model with a passage, so that one reply can confirm, replace and end them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from lorewright.lazy import cached_property
 from lorewright.living.clock import when
-from lorewright.living.entities import Entity
+from lorewright.living.entities import Entity, most_mentioned_first
 from lorewright.living.extraction.duplicates import SAME_TOPIC
 from lorewright.living.extraction.inputs import ExtractionInput
+from lorewright.living.extraction.statement_index import SENTENCES, Mask, StatementIndex
+from lorewright.living.extraction.texts import Ints
 from lorewright.living.facts import Fact
-from lorewright.living.tiers import ASKED_FOR
 from lorewright.living.tiers.arcs import ARCS
-from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
@@ -24,13 +27,14 @@ from lorewright.living.tiers.state import STATE
 from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.sections import assemble, section
 from lorewright.text.terms import term_set
+from lorewright.text.vectors import Floats
 
-_SENTENCES = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
 _ALWAYS_SHOWN = (WISHES, DEADLINES, ARCS)
 _NEWEST_SHOWN = 3
 _MOST_OVERLAPS = 3
 _SIMILAR_LENGTH = 600
 _FEW_NOTES_LENGTH = 1300
+_LABEL_LENGTH = 6
 _RARE = 4
 """A term is rare if no more notes than this have it."""
 _FEWEST_TO_RECONCILE = 4
@@ -59,7 +63,7 @@ class Notes:
             SCENES: ("scene_so_far", [inputs.open_scene.text] if inputs.open_scene else []),
             RELATIONSHIPS: ("relationships", [card.text for card in self._cards(RELATIONSHIPS)]),
             PROFILES: ("profiles", [card.text for card in self._cards(PROFILES)]),
-            ENTITIES: ("names", [entity.name for entity in self._named if entity.record]),
+            ENTITIES: ("names", [each.name for each in most_mentioned_first(self._named) if each.record]),
         }
         values = [Note(card, name) for card in self._cards(STATE) for name in card.content.fields if STATE in wanted]
         return assemble(
@@ -80,30 +84,34 @@ class Notes:
     @cached_property
     def related(self) -> list[Fact]:
         """The notes to show, in story order. Where there is no room for all, the most specific come first."""
-        notes, main = self._statements, {entity.name for entity in self._named if self._is_in_the_cast(entity)}
-        about = {entity.name: self._about(entity) for entity in self._named}
+        index, active = self._index, self._index.flagged("active")
+        main = [entity for entity in self._named if self._is_in_the_cast(entity)]
         groups = (
-            [fact for fact in notes if fact.tier in _ALWAYS_SHOWN and fact.status == "active"],
-            [fact for name, facts in about.items() if name not in main for fact in facts],
-            notes[-_NEWEST_SHOWN:],
+            np.flatnonzero(self._is_a_note & index.of_tiers(_ALWAYS_SHOWN) & active),
+            self._about(most_mentioned_first(each for each in self._named if not self._is_in_the_cast(each))),
+            self._rows[-_NEWEST_SHOWN:],
             self._sharing_a_rare_term,
             self._most_similar,
-            self._about(self._to_reconcile, active=True) if self._to_reconcile else [],
-            [fact for name in main for fact in about[name] if fact.status == "active"],
+            self._about([self._to_reconcile] if self._to_reconcile else [], active=True),
+            self._about(main, active=True),
         )
-        room, chosen = self.inputs.notes_length * 3 // 4, set[str]()
+        room, chosen = self.inputs.notes_length * 3 // 4, set[int]()
         for group in groups:
-            for fact in sorted(group, key=lambda fact: (fact.status != "active", -self._similarity[fact.id])):
-                if fact.id not in chosen and (cost := len(self._wording(Note(fact))) + 6) <= room:
-                    chosen.add(fact.id)
+            rows = self._best_first(group, room)
+            while len(rows):
+                row, rows = int(rows[0]), rows[1:]
+                if index["length"][row] + _LABEL_LENGTH > room:
+                    rows = rows[index["length"][rows] + _LABEL_LENGTH <= room]
+                elif row not in chosen and (cost := len(self._wording(Note(index.facts[row]))) + _LABEL_LENGTH) <= room:
+                    chosen.add(row)
                     room -= cost
-        return [fact for fact in notes if fact.id in chosen]
+        return [index.facts[row] for row in sorted(chosen)]
 
     @cached_property
     def reconciled(self) -> str | None:
         """The name of the entity whose notes the model is asked to check against each other, if all of them fit."""
         entity, shown = self._to_reconcile, {fact.id for fact in self.related}
-        is_shown = entity and all(fact.id in shown for fact in self._about(entity, active=True))
+        is_shown = entity and all(fact.id in shown for fact in self._index.at(self._about([entity], active=True)))
         return entity.name if entity and is_shown else None
 
     @property
@@ -114,15 +122,15 @@ class Notes:
     @cached_property
     def overlaps(self) -> list[tuple[Fact, Fact]]:
         """Pairs of notes that may be duplicates. Secrets and the user's own text are not offered for merging."""
-        notes = [fact for fact in self._statements if not (fact.by_user or fact.content.secret_to)]
-        waiting = {fact.id for facts in self._due_for_consolidation.values() for fact in facts}
-        new = [fact for fact in notes if fact.id in waiting]
-        scores = self.inputs.compare([fact.text for fact in new], [fact.text for fact in notes]) if new else ()
+        index, mergeable = self._index, self._is_a_note & self._index.flagged("may_be_merged")
+        waiting = sorted(row for rows in self._due_for_consolidation.values() for row in rows.tolist())
+        new, rows = [index.facts[row] for row in waiting if mergeable[row]], np.flatnonzero(mergeable)
+        scores = self._compare([fact.text for fact in new], rows)
         alike = [
             (score, other, fact)
             for fact, row in zip(new, scores, strict=True)
-            for other, score in zip(notes, row, strict=True)
-            if score >= SAME_TOPIC and other is not fact and _kind(other) == _kind(fact)
+            for other, score in zip(index.at(rows[row >= SAME_TOPIC]), row[row >= SAME_TOPIC].tolist(), strict=True)
+            if other is not fact and _kind(other) == _kind(fact)
         ]
         pairs: list[tuple[Fact, Fact]] = []
         for _, other, fact in sorted(alike, key=lambda each: -each[0]):
@@ -130,93 +138,110 @@ class Notes:
                 pairs.append((other, fact))
         return pairs
 
-    @cached_property
-    def _statements(self) -> list[Fact]:
-        known, tiers = self.inputs.known_then, self.inputs.asked_for
-        facts = (fact for tier in _SENTENCES if tier in tiers for fact in known.current(tier))
-        upcoming = (f for f in facts if f.content.due_day is None or not known.clock.is_long_past(f.content.due_day))
-        return sorted(upcoming, key=lambda fact: fact.first.order)
+    @property
+    def _index(self) -> StatementIndex:
+        return self.inputs.indexes.statements_then
 
     @cached_property
-    def _similarity(self) -> dict[str, float]:
-        notes, messages = self._statements, self.inputs.passage.messages
-        scores = self.inputs.compare([fact.text for fact in notes], [m.text[:1000] for m in messages]) if notes else ()
-        return {fact.id: max(row) for fact, row in zip(notes, scores, strict=True)}
+    def _is_a_note(self) -> Mask:
+        """Marks the index's rows that may be shown."""
+        index, clock = self._index, self.inputs.known_then.clock
+        asked_for = index.of_tiers(self.inputs.asked_for.intersection(SENTENCES))
+        return asked_for & index.flagged("current") & (index["due_day"] >= clock.oldest_due_day)
 
     @cached_property
-    def _most_similar(self) -> list[Fact]:
+    def _rows(self) -> Ints:
+        return np.flatnonzero(self._is_a_note)
+
+    def _compare(self, texts: Sequence[str], rows: Ints) -> Floats:
+        return self._index.texts.compare(texts, self._index["line"][rows], self.inputs.embeddings)
+
+    @cached_property
+    def _similarity(self) -> Floats:
+        """For each row of the index."""
+        scores, texts = (
+            np.zeros(len(self._index.facts), np.float32),
+            [m.text[:1000] for m in self.inputs.passage.messages],
+        )
+        scores[self._rows] = self._compare(texts, self._rows).max(axis=0)
+        return scores
+
+    def _best_first(self, rows: Ints, room: int) -> Ints:
+        """Sort the rows that may fit: the active first, and then the most similar."""
+        rows = rows[self._index["length"][rows] + _LABEL_LENGTH <= room]
+        return rows[np.lexsort((-self._similarity[rows], ~self._index.flagged("active")[rows]))]
+
+    @cached_property
+    def _most_similar(self) -> Ints:
         """All notes while they are few, and then the closest of those that have anything in common with the passage."""
-        notes, room = self._statements, _SIMILAR_LENGTH * (2 if len(self.inputs.passage.messages) > 12 else 1)
-        if sum(len(fact.text) for fact in notes) <= _FEW_NOTES_LENGTH:
-            return notes
-        alike = sorted((f for f in notes if self._similarity[f.id] > 0), key=lambda fact: -self._similarity[fact.id])
-        return [fact for fact in alike if (room := room - len(fact.text)) >= 0]
-
-    @cached_property
-    def _by_term(self) -> dict[str, list[Fact]]:
-        holders = defaultdict(list)
-        for fact in self._statements:
-            for term in term_set(fact.text):
-                holders[term].append(fact)
-        return holders
+        rows, lengths = self._rows, self._index["length"]
+        room = _SIMILAR_LENGTH * (2 if len(self.inputs.passage.messages) > 12 else 1)
+        if lengths[rows].sum() <= _FEW_NOTES_LENGTH:
+            return rows
+        least = np.partition(self._similarity[rows], -room)[-room] if len(rows) > room else 0
+        rows = rows[(self._similarity[rows] > 0) & (self._similarity[rows] >= least)]
+        rows = rows[np.argsort(-self._similarity[rows], kind="stable")]
+        return rows[np.cumsum(lengths[rows]) <= room]
 
     @property
-    def _sharing_a_rare_term(self) -> list[Fact]:
+    def _sharing_a_rare_term(self) -> Ints:
         """These find the note on a cut hand, which names no entity but its owner."""
-        shared = sorted(self.inputs.passage.vocabulary & self._by_term.keys())
-        return [fact for term in shared if len(self._by_term[term]) <= _RARE for fact in self._by_term[term]]
+        texts, lines = self._index.texts, self._index["line"]
+        notes_by_slot, place = np.bincount(lines[self._rows], minlength=len(texts)), np.full(len(texts), -1)
+        for number, term in reversed(list(enumerate(sorted(self.inputs.passage.vocabulary)))):
+            if (holders := texts.holders(term)) and notes_by_slot[slots := np.array(holders, np.intp)].sum() <= _RARE:
+                place[slots] = number
+        rows = self._rows[place[lines[self._rows]] >= 0]
+        return rows[np.argsort(place[lines[rows]], kind="stable")]
 
     @cached_property
     def _named(self) -> list[Entity]:
-        """The entities that the passage's text names, by any alias. "The Tallow Ledger" is also just "ledger"."""
-        entities, said = self.inputs.registry.entities, self.inputs.passage.vocabulary
-        spellings = {entity.name: [term_set(name) for name in (entity.name, *entity.aliases)] for entity in entities}
-        uses = Counter(term for names in spellings.values() for term in frozenset[str]().union(*names))
-        return [
-            entity
-            for entity in entities
-            if any(name and (name <= said or any(uses[t] == 1 for t in name & said)) for name in spellings[entity.name])
-        ]
+        """The entities that the passage's text names, by any alias."""
+        return sorted(self.inputs.registry.hinted_at(self.inputs.passage.vocabulary), key=lambda entity: entity.name)
 
-    def _about(self, entity: Entity, *, active: bool = False) -> list[Fact]:
-        ids = {fact.id for fact in entity.mentions}
-        for name in filter(None, map(term_set, (entity.name, *entity.aliases))):
-            ids.update(fact.id for fact in self._by_term.get(min(name), ()) if name <= term_set(fact.text))
-        return [fact for fact in self._statements if fact.id in ids and (fact.status == "active" or not active)]
+    def _about(self, entities: Iterable[Entity], *, active: bool = False) -> Ints:
+        """Return the rows of the notes about each entity in turn."""
+        wanted = self._is_a_note & self._index.flagged("active") if active else self._is_a_note
+        return np.concatenate([self._rows[:0], *(np.flatnonzero(wanted & self._index.about(e)) for e in entities)])
 
     def _is_in_the_cast(self, entity: Entity) -> bool:
         return not self.inputs.cast_terms.isdisjoint(term_set(entity.name)) and entity.type in ("character", "unknown")
 
     @cached_property
-    def _last_reviewed(self) -> dict[str, float]:
-        readings = self.inputs.known.readings.valid_readings
-        return {name: reading.created_at for reading in readings for name in reading.reviewed}
-
-    @cached_property
     def _to_reconcile(self) -> Entity | None:
         """The entity with the most notes since it was last reconciled. One with many notes waits for many more."""
-        due = []
-        for entity in self.inputs.registry.entities if self.inputs.is_at_the_end else ():
-            notes = [fact for fact in entity.mentions if fact.status == "active" and fact.tier in self.inputs.asked_for]
-            since = self._last_reviewed.get(f"entity/{entity.name}", 0)
-            new = sum(fact.first.created_at >= since for fact in notes)
-            fewest = _FEWEST_FOR_THE_CAST if self._is_in_the_cast(entity) else _FEWEST_TO_RECONCILE
-            if new >= max(fewest, len(notes) * 2 / 3):
-                due.append((not self._is_in_the_cast(entity), new, entity))
-        return max(due, key=lambda each: each[:2])[2] if due else None
+        registry, known, times = self.inputs.registry, self.inputs.known, defaultdict(list)
+        for tier in self.inputs.asked_for if self.inputs.is_at_the_end else ():
+            for fact in known.active(tier) if tier.mentions_entities else ():
+                for name in registry.names_in(fact):
+                    times[name].append(fact.first.created_at)
+        due = {}
+        for name, written in times.items():
+            since, entity = known.readings.last_reviewed.get(f"entity/{name}", 0), registry.find(name)
+            new = sum(time >= since for time in written)
+            is_main = entity is not None and self._is_in_the_cast(entity)
+            if entity and new >= max(_FEWEST_FOR_THE_CAST if is_main else _FEWEST_TO_RECONCILE, len(written) * 2 / 3):
+                due[entity.name] = not is_main, new
+        most_due = (registry.require(name) for name, urgency in due.items() if urgency == max(due.values()))
+        return next(iter(most_mentioned_first(most_due)), None)
 
     @cached_property
-    def _due_for_consolidation(self) -> dict[str, list[Fact]]:
-        """The facts added since their type was last consolidated, by tier and type, where there are enough."""
-        waiting: dict[str, list[Fact]] = {}
-        rule = self.inputs.living.consolidation
+    def _due_for_consolidation(self) -> dict[str, Ints]:
+        """The rows added since their type was last consolidated, by tier and type, where there are enough."""
+        return dict(sorted(self._waiting_for_consolidation(), key=lambda each: each[1][0]))
+
+    def _waiting_for_consolidation(self) -> Iterator[tuple[str, Ints]]:
+        index, rule = self._index, self.inputs.living.consolidation
         # In an old passage, a merge could bring back a note that has been replaced since.
-        for fact in self._statements if rule.enabled and self.inputs.is_at_the_end else ():
-            name = f"{fact.tier}/{fact.content.type}"
-            is_new = fact.first.created_at > self._last_reviewed.get(name, 0) and not fact.content.merges
-            if is_new and fact.tier is not KNOWLEDGE and fact.tier not in _ALWAYS_SHOWN:
-                waiting.setdefault(name, []).append(fact)
-        return {name: new[-20:] for name, new in waiting.items() if len(new) >= rule.threshold(new[0].content.type)}
+        if not (rule.enabled and self.inputs.is_at_the_end):
+            return
+        unmerged, created_at = self._is_a_note & ~index.flagged("is_merged"), index.created_at
+        for (tier, type_), kind in index.kinds.items():
+            if tier is not KNOWLEDGE and tier not in _ALWAYS_SHOWN:
+                since = self.inputs.known.readings.last_reviewed.get(name := f"{tier}/{type_}", 0)
+                new = np.flatnonzero(unmerged & (index["kind"] == kind) & (created_at > since))
+                if len(new) >= max(1, rule.threshold(type_)):
+                    yield name, new[-20:]
 
     def _cards(self, tier: Tier) -> list[Fact]:
         """The cards of those who speak in the passage or are named in it, the last changed first."""

@@ -35,14 +35,15 @@ def without_overruled(plan: WritePlan, items: Sequence[ExtractedItem]) -> list[E
 def _overruled_statements(plan: WritePlan) -> Iterator[Revision]:
     """Yield what a model said, from the passage's messages, of each fact that the user has overruled since."""
     known, passage = plan.inputs.known, plan.inputs.passage
-    for fact in known.replayed.values():
-        if fact.tier.shape is Shape.SENTENCES and (
-            fact.id in plan.inputs.corrected_later or (fact.by_user and _is_overruled(fact))
+    for each in known.by_source.reading(passage.read.keys()):
+        fact = known.replayed.get(each.fact)
+        is_a_statement = each.tier.shape is Shape.SENTENCES and each.job_id and "text" in each.patch
+        if (
+            fact
+            and is_a_statement
+            and (fact.id in plan.inputs.corrected_later or (fact.by_user and _is_overruled(fact)))
         ):
-            for each in known.histories[fact.id].values():
-                is_from_here = each.chat_id == known.chat_id and not passage.read.keys().isdisjoint(each.read)
-                if each.job_id and is_from_here and "text" in each.patch:
-                    yield each
+            yield each
 
 
 def _is_overruled(fact: Fact) -> bool:

@@ -9,21 +9,21 @@ from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
 from lorewright.living.content import OUTSIDER, Content
 from lorewright.living.extraction.reply import TOLD
+from lorewright.living.extraction.statement_index import SENTENCES
 from lorewright.living.extraction.write_plan import EVERYONE, WritePlan
 from lorewright.living.facts import MARKED_AT, Verb
-from lorewright.living.tiers import ASKED_FOR, TIERS
-from lorewright.living.tiers.base import Shape, Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.text.gists import Gist, spells_out
 from lorewright.text.terms import term_set
 
-_SAYS_THE_SAME = 0.8
+SAYS_THE_SAME = 0.8
 _TOO_MANY_SECRETS = 4
 _SHARE_OF_A_SECRET, _SHARE_OF_OTHER_NEWS = 0.5, 0.8
 """How many of its terms something that is learnt must share with a false belief to end it."""
-_SENTENCES = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
 _NOT_IN_THE_KNOW = ("unaware", "believes", "suspects")
 
 
@@ -99,7 +99,7 @@ class Secrecy:
     def plan_tellings(self, more: Sequence[Telling]) -> None:
         """Widen the audience of each secret that is told, and end the hiding and the hearers' false beliefs."""
         for telling in (*self.tellings, *more):
-            held = list(self._held_before(telling.read))
+            held = list(self._held_before(telling))
             told = [each for each in held if each.id in telling.notes or self._spells_out(telling, each.content.text)]
             knew = {name for each in told for name in each.content.knowers}
             knew |= {each.content.subject for each in told if each.content.type == "knows" and each.is_stored}
@@ -154,16 +154,20 @@ class Secrecy:
                 content = Content(subject=name, type="knows", text=telling.text)
                 self.plan.tell(KNOWLEDGE, self.plan.inputs.stores.owner_of(KNOWLEDGE, content), content, telling.read)
 
-    def _held_before(self, read: MessageHashes) -> Iterator["_Held"]:
-        """Yield the secrets and perspectives that stand before these messages, those of this reply included."""
-        inputs = self.plan.inputs
-        for fact in (fact for tier in _SENTENCES for fact in inputs.known_then.current(tier)):
+    def _held_before(self, telling: Telling) -> Iterator["_Held"]:
+        """Yield the earlier secrets and perspectives that the telling may touch, and those of this reply."""
+        inputs, index, read = self.plan.inputs, self.plan.inputs.indexes.statements_then, telling.read
+        touched = inputs.overlapping(index, telling.text)
+        touched |= inputs.overlapping(index, f"{telling.text} {' '.join(telling.hearers)}")
+        named = filter(None, map(inputs.known_then.find, telling.notes))
+        touched[[index.row_of(fact) for fact in named if fact.tier in SENTENCES]] = True
+        for _, fact in index.by_tier(touched & index.of_tiers(SENTENCES) & index.flagged("current")):
             if (fact.content.secret_to or fact.tier is KNOWLEDGE) and not inputs.has_the_users_word(fact):
                 marks = (each.patch.get("extra", {}) for each in fact.evidence if each.chat_id == inputs.known.chat_id)
                 marked_at = max((mark.get(MARKED_AT, -1) for mark in marks), default=-1)
                 yield _Held(fact.id, fact.tier, fact.owner, fact.content, marked_at)
         for write in list(self.plan.writes):
-            is_sentence = write.verb is Verb.TELL and TIERS[write.tier] in _SENTENCES
+            is_sentence = write.verb is Verb.TELL and TIERS[write.tier] in SENTENCES
             if is_sentence and write.read and max(write.read) < max(read):
                 yield _Held(write.fact, TIERS[write.tier], write.owner, Content(**write.patch), is_stored=False)
 
@@ -200,7 +204,7 @@ class Secrecy:
         inputs = self.plan.inputs
         language = inputs.known.language
         gist, said = Gist.of(secret.text, inputs.cast_terms, language, secret.subject), term_set(text, language)
-        return gist.is_in(said) or (score >= _SAYS_THE_SAME and gist.about <= said)
+        return gist.is_in(said) or (score >= SAYS_THE_SAME and gist.about <= said)
 
     def _spells_out(self, telling: Telling, text: str) -> bool:
         inputs = self.plan.inputs

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from lorewright.chats.sources import MessageHashes
 from lorewright.living.content import Content
 from lorewright.living.cues import triggers_of
 from lorewright.living.extraction.duplicates import SAME_TOPIC, Likeness, likeness
 from lorewright.living.extraction.overruled import SAME_MATTER, without_overruled
 from lorewright.living.extraction.reply import CONFIRMS, MERGES
-from lorewright.living.extraction.secrecy import Secrecy, Telling
+from lorewright.living.extraction.secrecy import SAYS_THE_SAME, Secrecy, Telling
+from lorewright.living.extraction.statement_index import SENTENCES
 from lorewright.living.extraction.write_plan import WritePlan
 from lorewright.living.facts import Fact, Verb
-from lorewright.living.tiers import ASKED_FOR, TIERS
-from lorewright.living.tiers.base import Owner, Shape, Tier
+from lorewright.living.tiers import TIERS
+from lorewright.living.tiers.base import Owner, Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -22,7 +25,6 @@ from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.wishes import WISHES
 
-_TIERS = [tier for tier in ASKED_FOR if tier.shape is Shape.SENTENCES]
 _ALIKE = 0.6
 
 
@@ -37,29 +39,31 @@ def plan_statements(plan: WritePlan) -> None:
     # Told again in other words, a fact of an unchanged message would return even if it had been replaced since.
     extracted = [
         item
-        for tier in _TIERS
+        for tier in SENTENCES
         for item in plan.extracted.of(tier.name)
         if not inputs.is_recorded(tier, plan.evidence(item, item.content.text))
     ]
     extracted = without_overruled(plan, extracted)
-    known = [fact for tier in _TIERS for fact in inputs.known.of(tier) if not fact.is_cleared]
-    texts = [item.content.text for item in extracted]
-    scores = inputs.compare(texts, [*(fact.content.text for fact in known), *texts]) if extracted else ()
-    predecessors = _predecessors(plan, extracted)
+    known, texts = inputs.indexes.statements, [item.content.text for item in extracted]
+    is_listed = known.of_tiers(SENTENCES) & ~known.flagged("cleared")
+    is_secret = is_listed & known.flagged("spoiler") & known.flagged("current")
+    with_known = known.texts.compare(texts, known["sentence"][is_listed], inputs.embeddings)
+    predecessors, scores = _predecessors(plan, extracted), np.zeros(len(known.facts), np.float32)
     secrecy, kept, tellings = Secrecy(plan), list[int](), list[Telling]()
-    for index, (item, row) in enumerate(zip(extracted, scores, strict=True)):
-        among_themselves = row[len(known) :]
+    for index, (item, among_themselves) in enumerate(zip(extracted, inputs.compare(texts, texts), strict=True)):
         if any(_repeats(item, extracted[other], among_themselves[other]) for other in kept):
             continue
         kept.append(index)
-        with_known, read = list(zip(known, row, strict=False)), plan.evidence(item, item.content.text)
+        scores[is_listed], read = with_known[index], plan.evidence(item, item.content.text)
         replaced = {note.fact.id for note in plan.within_reach(item.content.replaces)}
+        at_risk = is_secret.any() and (scores >= SAYS_THE_SAME) | inputs.overlapping(known, item.content.text)
         secrets = [
-            *((f.content, score) for f, score in with_known if f.is_spoiler and f.is_current and f.id not in replaced),
+            *((f.content, float(scores[row])) for row, f in known.by_tier(is_secret & at_risk) if f.id not in replaced),
             *((e.content, s) for e, s in zip(extracted, among_themselves, strict=True) if e is not item),
         ]
         new = _content_of(plan, item, read, secrecy.audience_of(item, read, secrets))
-        matches = _matches(TIERS[item.part], new, [(fact, score) for fact, score in with_known if score >= _ALIKE])
+        alike = [(fact, float(scores[row])) for row, fact in known.by_tier(scores >= _ALIKE)]
+        matches = _matches(TIERS[item.part], new, alike)
         tellings += _add_or_confirm(plan, TIERS[item.part], new, matches, read, next(iter(predecessors[index]), None))
     secrecy.plan_tellings(tellings)
 
@@ -108,15 +112,15 @@ def _predecessors(plan: WritePlan, extracted: Sequence[ExtractedItem]) -> list[l
     """
     known, texts = plan.inputs.known, [item.content.text for item in extracted]
     lapsed = known.lapsed_from(plan.inputs.passage.read.keys()) if texts and plan.inputs.is_read_again else []
-    merged = {part for fact in known.replayed.values() for part in fact.content.merges} if lapsed else set()
     found: list[list[Fact]] = [[] for _ in extracted]
     for old, row in zip(lapsed, plan.inputs.compare([f.content.text for f in lapsed], texts), strict=True):
         score, index = max((score, index) for index, score in enumerate(row))
         new = extracted[index]
         how = likeness(new.content.text, old.content.text, score)
-        is_settled = old.status != "active" or old.id in known.replaced_by or old.by_user
+        is_settled = old.status != "active" or bool(known.successors_of(old)) or old.by_user
         is_same_matter = score >= SAME_MATTER if is_settled else score >= SAME_TOPIC and how != "opposite"
-        close = how == "same" or (is_same_matter and old.id not in merged)
+        linked = (known.replayed[id_] for id_ in known.links.linked_from.get(old.id, ()))
+        close = how == "same" or (is_same_matter and not any(old.id in each.content.merges for each in linked))
         if close and old.tier.name == new.part:
             found[index].append(old)
     return found
@@ -208,7 +212,9 @@ def _add_or_confirm(
     else:
         plan.tell(tier, owner, new, read)
     plan.counts.update(added=1, replaced=len(replaces))
-    secrets = (old for id_ in replaces if (old := inputs.known.facts[id_]).content.knowers and tier is not KNOWLEDGE)
+    secrets = (
+        old for id_ in replaces if (old := inputs.known.statuses.by_id[id_]).content.knowers and tier is not KNOWLEDGE
+    )
     return [Telling(new.text, audience, read) for _ in islice(secrets, 1)]
 
 
@@ -238,7 +244,7 @@ def _is_held_by_all(plan: WritePlan, old: Fact, owner: str) -> bool:
 def _ended_later(plan: WritePlan, old: Fact) -> bool:
     """Whether a retired fact was merged, or ended only after this passage."""
     inputs = plan.inputs
-    successor = inputs.known.replayed.get(inputs.known.replaced_by.get(old.id, ""))
+    successor = next(reversed(inputs.known.successors_of(old)), None)
     if successor is None:
         return old.last.job_id is None or (
             old.last.chat_id == inputs.known.chat_id and old.last.last_source_id >= min(inputs.passage.read)

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 from pydantic import BaseModel
 
 from lorewright.books.cast.members import avatar_of
 from lorewright.books.privacy.speakers import PLAYER
 from lorewright.chats.sources import MessageHashes
 from lorewright.jsontext import JsonObject
-from lorewright.lazy import cached_property
 from lorewright.living.clock import StoryTime
 from lorewright.living.content import Content
 from lorewright.living.extraction.inputs import ExtractionInput
@@ -97,7 +97,7 @@ class WritePlan:
 
     def not_overruled(self, tier: Tier, owner: str, content: Content) -> dict[str, str]:
         """Return a card's new values, without those that the user has changed since these messages were first read."""
-        card = self.inputs.known.facts.get(tier.id_for(owner, content))
+        card = self.inputs.known.find(tier.id_for(owner, content))
         theirs = self.inputs.written_since_first_read(card) if card else []
         if any(each.verb is Verb.DELETE and CLEARED not in each.patch for each in theirs):
             return {}
@@ -105,7 +105,7 @@ class WritePlan:
         return {name: value for name, value in content.fields.items() if name not in changed}
 
     def current(self, tier: Tier, owner: str, content: Content) -> Fact | None:
-        fact = self.inputs.known.facts.get(tier.id_for(owner, content))
+        fact = self.inputs.known.find(tier.id_for(owner, content))
         return fact if fact and fact.status != "deleted" else None
 
     def member_called(self, name: str) -> Store | None:
@@ -151,19 +151,22 @@ class WritePlan:
         known = (n for n in names if n in people or inputs.registry.find(n) or term_set(n) & inputs.passage.vocabulary)
         return list(dict.fromkeys(known))
 
-    @cached_property
-    def secrets(self) -> Gists[list[str]]:
-        """The story's secrets, each with those who know it. Use this only once the sentences are planned."""
+    def secrets_near(self, text: str) -> Gists[list[str]]:
+        """The secrets that a text may hold, each with those who know it. Use this only once sentences are planned."""
         inputs, replaced = (
             self.inputs,
             {write.fact for write in self.writes if write.verb is Verb.REVEAL or "ended" in write.patch},
         )
         replaced.update(id_ for write in self.writes for id_ in write.patch.get("replaces", ()))
-        held = (f.content for f in inputs.known.facts.values() if f.is_current and f.id not in replaced)
+        index = inputs.indexes.statements
+        if (near := index.flagged("has_knowers") & index.flagged("current")).any():
+            near &= inputs.overlapping(index, text)
+        held = (fact.content for fact in index.at(np.flatnonzero(near)) if fact.id not in replaced)
         new = (
             Content(**w.patch)
             for w in self.writes
             if w.verb is Verb.TELL and TIERS[w.tier].shape is Shape.SENTENCES and w.fact not in replaced
+            if w.patch.get("secret_to") or w.patch.get("type") == "hiding"
         )
         cast, language = inputs.cast_terms, inputs.known.language
         statements = (
@@ -195,20 +198,22 @@ def plan_scenes(plan: WritePlan) -> None:
     inputs, extracted = plan.inputs, plan.extracted.of(SCENES.name)
     passage, by_model = inputs.passage, inputs.living.scene_breaks == "model"
     scenes = passage.divided((at for item in extracted[1:] for at in item.cited) if by_model else passage.breaks)
+    nearby = list(filter(None, map(inputs.known.find, inputs.scenes_nearby)))
     told: dict[int, list[ExtractedItem]] = {}
     for order, item in enumerate(extracted):
         inside = (i for i, scene in enumerate(scenes) if any(m.position in item.cited for m in scene))
         told.setdefault(next(inside, min(order, len(scenes) - 1)), []).append(item)
     for index, parts in sorted(told.items()):
         text = " ".join(dict.fromkeys(part.content.text for part in parts))
-        public = plan.secrets.removed_from(text)
-        content = Content(text=public or text, secret_to=[] if public else plan.secrets.found_in(text)[0])
+        secrets = plan.secrets_near(text)
+        public = secrets.removed_from(text)
+        content = Content(text=public or text, secret_to=[] if public else secrets.found_in(text)[0])
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
         so_far = inputs.open_scene if index == 0 and (parts[0].continues or not by_model) else None
         if so_far:
             earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
             plan.write(Verb.TELL, SCENES, "", so_far.id, {"secret_to": []} | content.as_patch(), earlier | read)
-        elif not any(read.keys() <= scene.message_ids(inputs.known.chat_id) for scene in inputs.known.of(SCENES)):
+        elif not any(read.keys() <= scene.message_ids(inputs.known.chat_id) for scene in nearby):
             plan.tell(SCENES, "", content, read)
 
 
@@ -264,7 +269,7 @@ def plan_cards(plan: WritePlan) -> None:
         if (allowed := tier.card_fields.get(type_)) and not content.fields.keys() <= set(allowed):
             plan.drop(item, f"The card of a {type_} has no such field.")
             continue
-        if tier.may_be_secret and plan.secrets.found_in(content.wording):
+        if tier.may_be_secret and plan.secrets_near(content.wording).found_in(content.wording):
             plan.drop(item, "It gives a secret away.")
             content = content.model_copy(update={"fields": dict.fromkeys(content.fields, "")})  # the old value is over
         had = card.content.fields if (card := plan.current(tier, owner, content)) else {}

@@ -58,7 +58,7 @@ class LivingJobContext(Generic[P]):
 
     def record_of(self, tier: Tier, owner: str = "") -> Fact | None:
         """The summary, or one store's canon, even if the user has deleted it."""
-        return self.known.facts.get(tier.id_for(owner, Content()))
+        return self.known.find(tier.id_for(owner, Content()))
 
     def text_of(self, tier: Tier, owner: str = "") -> Fact | None:
         record = self.record_of(tier, owner)

@@ -20,7 +20,7 @@ from pydantic import Field
 from lorewright.books.cast.introduction import introduction
 from lorewright.chats.scene_breaks import halves
 from lorewright.chats.sources import Sources
-from lorewright.context.similarity import Comparer
+from lorewright.context.similarity import ChatEmbeddings
 from lorewright.jsontext import JsonObject
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
@@ -46,7 +46,7 @@ from worker.engine.commit import Commit
 from worker.engine.kind import Preflight, Request
 from worker.kinds import auto_hiding
 from worker.kinds.changes import StoryChanges
-from worker.kinds.living import auto_extraction, auto_narration
+from worker.kinds.living import auto_extraction, auto_narration, kept_indexes
 from worker.kinds.living.base import LivingKind, living_settings
 from worker.kinds.living.extract_plan import ExtractParams, ExtractPlan, Window, last_settled
 from worker.kinds.living.extract_prompts import ExtractionPrompt, extraction_prompts, reading_on
@@ -107,9 +107,9 @@ class NewFacts(StoryChanges):
             partial=commit.request.params.tiers is not None,
             memorized=auto_extraction.is_memorizing(commit.request),
         )
-        if any(write.patch.get("secret_to") or write.patch.get("type") == "hiding" for write in self.writes):
-            redacting.redact_trackers(commit.tx, commit.request.chat)
-            redacting.redact_retellings(commit.tx, commit.request.chat)
+        if secrets := {w.fact for w in self.writes if w.patch.get("secret_to") or w.patch.get("type") == "hiding"}:
+            redacting.redact_trackers(commit.tx, commit.request.chat, new_facts=secrets)
+            redacting.redact_retellings(commit.tx, commit.request.chat, new_facts=secrets)
 
 
 def _holds_back_hiding(request: Request[ExtractParams], window: Sources) -> bool:
@@ -120,7 +120,7 @@ def _holds_back_hiding(request: Request[ExtractParams], window: Sources) -> bool
     return any(id_ not in readings.passed and id_ not in readings.lapsed for id_ in window.messages)
 
 
-def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> ExtractionInput:
+def _inputs_for(plan: ExtractPlan, window: Window, embeddings: ChatEmbeddings | None = None) -> ExtractionInput:
     """Build a window's inputs. A profile is a snapshot, so a long range extracts it only in the last window."""
     request, tiers, settings = plan.request, window.tiers, living_settings(plan.request)
     if len(tiers) > 1 and (auto_extraction.has_more_to_read(request) or not plan.profiles_are_due(window)):
@@ -131,7 +131,7 @@ def _inputs_for(plan: ExtractPlan, window: Window, comparer: Comparer) -> Extrac
         plan.known,
         plan.stores,
         settings.living,
-        lambda left, right: comparer.compare(left, right).tolist(),
+        embeddings,
         introduction(request.chat, settings),
         settings.cast.persona.name if settings.cast.persona else request.chat.user_name or "",
         plan.notes_tokens(window) * CHARACTERS_A_TOKEN,
@@ -207,20 +207,22 @@ class ExtractKind(LivingKind[ExtractParams]):
             plan = ExtractPlan.of(request)
             if len(plan.windows) != 1:
                 return NewFacts()
-            comparer = Comparer.of(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
-            inputs, language_rule = _inputs_for(plan, plan.windows[0], comparer), request.language_rule
+            embeddings = ChatEmbeddings.find(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
+            inputs, language_rule = _inputs_for(plan, plan.windows[0], embeddings), request.language_rule
+            chat_key, has_more = request.chat.key, auto_extraction.has_more_to_read(request)
         attempt.close()  # choosing the notes may wait for embeddings
-        notes = Notes(inputs)
-        calls = extraction_prompts(notes, language_rule)
-        extracted = sum((_ask(attempt, call, notes, language_rule) for call in calls), ExtractedItems([], []))
-        planned = WritePlan(notes, extracted)
-        for planner in _PLANNERS:
-            planner(planned)
+        with kept_indexes.borrowed(chat_key, has_more_to_read=has_more) as indexes:
+            notes = Notes(replace(inputs, kept=indexes))
+            calls = extraction_prompts(notes, language_rule)
+            extracted = sum((_ask(attempt, call, notes, language_rule) for call in calls), ExtractedItems([], []))
+            planned, reviewed = WritePlan(notes, extracted), notes.reviewed
+            for planner in _PLANNERS:
+                planner(planned)
         return NewFacts(
             sources=Sources(messages=inputs.passage.read),
             writes=planned.writes,
             tiers=sorted(tier.name for tier in plan.windows[0].tiers),
-            consolidated=notes.reviewed,
+            consolidated=reviewed,
             counts={"windows": 1, **planned.counts},
             dropped=extracted.dropped,
         )
@@ -228,7 +230,7 @@ class ExtractKind(LivingKind[ExtractParams]):
 
 def _overheads(plan: ExtractPlan, window: Window) -> list[int]:
     """Estimate each call's tokens beside the transcript: the instructions, and the notes expected by then."""
-    blank = replace(_inputs_for(plan, window, Comparer()), known=ChatMemory(plan.known.chat_id))
+    blank = replace(_inputs_for(plan, window), known=ChatMemory(plan.known.chat_id))
     prompts = extraction_prompts(Notes(blank), plan.request.language_rule)
     notes = NOTES_TOKENS // len(prompts) if plan.known.facts or len(plan.windows) > 1 else 0
     return [max(0, estimate_tokens(call.prompt) - window.tokens) + notes for call in prompts]

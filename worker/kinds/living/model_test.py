@@ -85,7 +85,7 @@ def _prompt_for(request: Request[ModelTestParams], case: Scenario) -> tuple[str,
         ChatMemory(request.chat.id),
         Stores((Store(name, name),), name),
         living.model_copy(update={"split": split}),
-        lambda left, right: [[0.0] * len(right) for _ in left],
+        None,
         f"The player writes {passage.player}.",
     )
     [call] = extraction_prompts(Notes(inputs), resources.prompt("parts/same_language"))
