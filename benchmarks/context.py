@@ -64,7 +64,7 @@ def fill(service):
         with database.write(workspaces.DEFAULT_ID) as tx:
             view, index = SearchableChat(Config(embeddings="local"), database, tx, chats.get(tx, "tale")), Index()
             index.follow(view)
-            texts = index.texts(index.slots())
+            texts = list(index.texts(index.slots()))
             noise = (np.random.default_rng(1).normal(size=(len(texts), 384)) / 384**0.5).astype("<f2")
             made = {view.vectors.embedder.hash_of(text): row.tobytes() for text, row in zip(texts, noise, strict=True)}
             vectors.add(tx, view.chat.id, made)

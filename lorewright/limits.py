@@ -5,7 +5,7 @@ MB = 1024 * 1024
 REQUEST_BYTES = 200 * MB
 FILE_BYTES = 2048 * MB
 """For a chat in JSON lines, which is sent in parts and read line by line."""
-CACHE_BYTES = 200 * MB
+CACHE_BYTES = 128 * MB
 CHAT_MESSAGES = 200_000
 MESSAGE_BYTES = 1 * MB
 JSON_DEPTH = 200

@@ -1,7 +1,7 @@
 """Texts in memory, with their terms and vectors. Each distinct text has one slot, which never changes."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.text_store import TextStore
 from lorewright.text.terms import terms
+from lorewright.text.vectors import VectorTable
 
 Ints = NDArray[np.intc]
 Mask = NDArray[np.bool_]
@@ -20,9 +22,10 @@ _MOST_TERMS = 32
 _FEW_TEXTS, _FEW_HOLDERS = 20, 3
 _LEAST_NORM = 0.3
 """A text that is all but the average one has no direction of its own."""
-_BYTES_A_TEXT = 1000
-_BLOCK = 64
-"""BLAS multiplies a block of this many vectors on the calling thread, instead of waking one on every core."""
+_COUNT_BITS = 8
+"""A posting is a slot, followed by this many bits for the term's count in it."""
+_MOST_COUNTED = (1 << _COUNT_BITS) - 1
+_BYTES_A_TERM, _BYTES_A_POSTING, _BYTES_A_SLOT = 130, 4.5, 10
 
 
 def column() -> "array[int]":
@@ -56,50 +59,53 @@ class Evidence:
 class Corpus:
     def __init__(self, language: str) -> None:
         self.language = language
-        self.texts: list[str] = []
-        self._slots: dict[str, int] = {}
+        self.texts = TextStore()
         self._lengths, self._sizes = column(), column()
-        self._postings: dict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (column(), column()))
+        self._postings: dict[str, array[int]] = {}
+        self._posting_count = 0
         self.forget_vectors()
 
     @property
     def bytes(self) -> int:
         """The estimated memory use of the corpus."""
-        return _BYTES_A_TEXT * len(self.texts) + self._vectors.nbytes
+        postings = _BYTES_A_TERM * len(self._postings) + int(_BYTES_A_POSTING * self._posting_count)
+        return self.texts.bytes_used + _BYTES_A_SLOT * len(self.texts) + postings + self._vectors.bytes
 
     def forget_vectors(self) -> None:
-        self._vectors: Floats = np.zeros((0, 0), np.float32)
+        self._vectors = VectorTable()
         self._embedded = bytearray(len(self.texts))
         self._sum, self._summed = np.zeros(0), 0
 
     def slot_of(self, text: str) -> int:
-        if (slot := self._slots.get(text)) is None:
-            slot = self._slots[text] = len(self.texts)
+        if (slot := self.texts.add(text)) == len(self._lengths):
             found = terms(text, self.language)
-            self.texts.append(text)
             self._lengths.append(len(found))
             self._sizes.append(len(text))
             self._embedded.append(False)
-            for term, count in Counter(found).items():
-                slots, counts = self._postings[term]
-                slots.append(slot)
-                counts.append(count)
+            postings, counts, start = self._postings, Counter(found), slot << _COUNT_BITS
+            for term, count in counts.items():
+                if (holders := postings.get(term)) is None:
+                    holders = postings[term] = array("I")
+                holders.append(start + (count if count < _MOST_COUNTED else _MOST_COUNTED))
+            self._posting_count += len(counts)
         return slot
 
     def unembedded(self, slots: Ints) -> Ints:
         return slots[~np.array(self._embedded, np.bool_)[slots]]
 
     def put_vectors(self, by_text: Mapping[str, Floats]) -> None:
-        for text, vector in by_text.items():
-            if (slot := self._slots.get(text)) is None or self._embedded[slot]:
-                continue
-            if slot + 1 >= len(self._vectors):  # the last row stays empty
-                self._grow(self._vectors.shape[1] or len(vector))
+        slots = ((self.texts.find(text), vector) for text, vector in by_text.items())
+        new = {slot: vector for slot, vector in slots if slot is not None and not self._embedded[slot]}
+        if new and not len(self._sum):
+            self._sum = np.zeros(len(next(iter(new.values()))))
+        # Another length means that the server has put another model behind the same name.
+        if fitting := {slot: vector for slot, vector in new.items() if len(vector) == len(self._sum)}:
+            vectors = np.stack(list(fitting.values()))
+            self._vectors.put(list(fitting), vectors)
+            self._sum += vectors.sum(axis=0, dtype=np.float64)
+            self._summed += int(vectors.any(axis=1).sum())
+        for slot in new:
             self._embedded[slot] = True
-            if len(vector) == self._vectors.shape[1]:  # else the server has put another model behind the same name
-                self._vectors[slot] = vector
-                self._sum += vector
-                self._summed += bool(vector.any())
 
     def lengths(self, slots: Ints) -> Ints:
         return np.array(self._lengths)[slots]
@@ -109,7 +115,7 @@ class Corpus:
         return np.frombuffer(self._sizes[:], np.intc)[slots]
 
     def holders_of(self, term: str) -> int:
-        return len(self._postings[term][0]) if term in self._postings else 0
+        return len(self._postings.get(term, ()))
 
     def keyword_scores(self, queries: Sequence[Mapping[str, float]], background: Mapping[str, float]) -> Floats:
         """Return each slot's BM25 score, in rare words, with a row for each query.
@@ -127,10 +133,7 @@ class Corpus:
             for term in self._most_telling(weights):
                 if self.holders_of(term) > max(total // 2, _FEW_HOLDERS):  # a word that most texts have tells nothing
                     continue
-                holders, counts = (
-                    np.array(self._postings[term][0], np.intp),
-                    np.array(self._postings[term][1], np.float32),
-                )
+                holders, counts = self._holders_and_counts(term)
                 scores = weights[term] * scale * rarity(len(holders), total) * counts / (counts + damping[holders])
                 keywords[row, holders] += scores
                 if row == len(queries):
@@ -143,14 +146,12 @@ class Corpus:
 
         All of a chat's texts are alike in names and style. Taking their average away leaves what each is about.
         """
-        if not self._summed or vectors.shape[1] != self._vectors.shape[1]:
+        if not self._summed or vectors.shape[1] != self._vectors.dimensions:
             return None
         average = (self._sum / max(self._summed, _FEW_TEXTS)).astype(np.float32)
         centred = vectors - average
         centred *= (vectors.any(axis=1) / np.maximum(np.linalg.norm(centred, axis=1), _LEAST_NORM))[:, None]
-        blocks = self._vectors.reshape(-1, _BLOCK, len(average))[: len(self.texts) // _BLOCK + 1]
-        by_block = np.vstack([centred, average]) @ blocks.transpose(0, 2, 1)
-        products = by_block.transpose(1, 0, 2).reshape(len(vectors) + 1, -1)
+        products = self._vectors.products(np.vstack([centred, average]), len(self.texts) + 1)
         norms = np.sqrt((1 - 2 * products[-1] + average @ average).clip(_LEAST_NORM**2))
         cosines: Floats = products[:-1]
         cosines -= (centred @ average)[:, None]
@@ -169,10 +170,14 @@ class Corpus:
         usual_length = max(1.0, float(lengths[slots].mean())) if total else 1.0
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / usual_length)
         for term in self._most_telling(weights):
-            holders, counts = np.array(self._postings[term][0], np.intp), np.array(self._postings[term][1], np.float32)
+            holders, counts = self._holders_and_counts(term)
             weight = weights[term] * rarity(int(selected[holders].sum()), total) * (_SATURATION + 1)
             scores[holders] += weight * counts / (counts + damping[holders])
         return scores[slots]
+
+    def _holders_and_counts(self, term: str) -> tuple[NDArray[np.intp], Floats]:
+        postings = np.array(self._postings[term], np.uint32)
+        return (postings >> _COUNT_BITS).astype(np.intp), (postings & _MOST_COUNTED).astype(np.float32)
 
     def _most_telling(self, weights: Mapping[str, float]) -> list[str]:
         known = sorted(weights.keys() & self._postings.keys())
@@ -181,20 +186,10 @@ class Corpus:
 
     def _meaning(self, vector: Floats | None, slots: Ints) -> Floats:
         cosines = np.zeros(len(self.texts), np.float32)
-        if vector is not None and len(vector) == self._vectors.shape[1]:
-            held = self._vectors[: len(self.texts)]
-            # Not `@`: BLAS would wake a thread on every core, and wait for the busiest.
-            cosines[: len(held)] = np.einsum("ij,j->i", held, vector)
+        if vector is not None and len(vector) == self._vectors.dimensions:
+            cosines = self._vectors.products(vector[None], len(self.texts))[0]
         cosines = cosines[slots]
         read = cosines != 0
         usual = float(cosines[read].sum() / max(int(read.sum()), _FEW_TEXTS))
         meaning: Floats = np.where(read, (cosines - usual) / max(1 - usual, 1e-3), 0).astype(np.float32)
         return meaning
-
-    def _grow(self, dimensions: int) -> None:
-        larger = np.zeros(((len(self.texts) * 5 // 4 // _BLOCK + 2) * _BLOCK, dimensions), np.float32)
-        if len(self._vectors):
-            larger[: len(self._vectors)] = self._vectors
-        else:
-            self._sum = np.zeros(dimensions)
-        self._vectors = larger

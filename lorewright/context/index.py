@@ -1,8 +1,11 @@
 """The search index of one chat. It is derived from the database and updated incrementally."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lorewright import limits
+from lorewright.batches import batches
 from lorewright.chats import chats, message_feed
 from lorewright.chats.messages import TextRules
 from lorewright.context.corpus import Corpus, Ints
@@ -13,6 +16,8 @@ from lorewright.library.message_scripts import MessageScripts
 from lorewright.text.terms import language_of
 
 _ENOUGH_TO_TELL_THE_LANGUAGE = 64
+_READ_TOGETHER = 500
+_BYTES_A_MESSAGE, _BYTES_A_NOTE = 250, 700
 
 
 class Index:
@@ -29,6 +34,11 @@ class Index:
         self.transcript = Transcript(self.corpus)
         self.facts, self.entries = FactNotes(self.corpus), EntryNotes(self.corpus)
 
+    @property
+    def bytes(self) -> int:
+        notes = len(self.facts.keys) + len(self.entries.keys)
+        return self.corpus.bytes + _BYTES_A_MESSAGE * self.transcript.next_id + _BYTES_A_NOTE * notes
+
     def follow(self, view: SearchableChat, most: int = limits.INTEGER - 1) -> bool:
         """Index what has changed. Return False, indexing nothing, if that is more than `most` messages and facts."""
         scripts = MessageScripts.of(view.tx, view.chat)
@@ -41,8 +51,12 @@ class Index:
         facts = self.facts.changed_in(view.known)
         if len(messages) + len(facts) > most:
             return False
-        unread = chats.messages_by_id(view.tx, view.chat, self.transcript.unread(messages), as_history=True)
-        self.transcript.update(messages, {message.id: message for message in unread})
+        unread = set(self.transcript.unread(messages))
+        for batch in batches(sorted(messages), _READ_TOGETHER):  # a long chat's text is never in memory all at once
+            ids = [row.id for row in batch if row.id in unread]
+            texts = chats.messages_by_id(view.tx, view.chat, ids, as_history=True)
+            self.transcript.update(batch, {message.id: message for message in texts})
+        self.transcript.changed = max([self.transcript.changed, *(row.changed for row in messages)])
         self.facts.update(view.known, facts, view.is_indexed)
         version = [(book.name, book.revision) for book in view.books]
         if version != self.entries.version:
@@ -59,8 +73,9 @@ class Index:
     def has_unembedded_notes(self) -> bool:
         return any(len(self.corpus.unembedded(notes.recallable()[1])) for notes in (self.facts, self.entries))
 
-    def texts(self, slots: Ints) -> list[str]:
-        return [self.corpus.texts[slot] for slot in slots.tolist()]
+    def texts(self, slots: Ints) -> Iterator[str]:
+        """Unpack the texts one by one. This may go on after the index has changed."""
+        return map(self.corpus.texts.__getitem__, slots.tolist())
 
     def _follow_language(self, view: SearchableChat) -> None:
         """Detect the language again while the chat is short, since it may differ from the greeting's."""

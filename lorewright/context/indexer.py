@@ -17,12 +17,14 @@ from lorewright.batches import batches
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
 from lorewright.context import embeddings
+from lorewright.context.corpus import Ints
 from lorewright.context.embeddings.cache import VectorCache
 from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
 from lorewright.context.index import Index
 from lorewright.context.view import SearchableChat
 from lorewright.db.drivers import is_outage
 from lorewright.db.tables import Chat
+from lorewright.living import loading
 
 T = TypeVar("T")
 
@@ -75,7 +77,7 @@ class Indexer:
 
     @property
     def bytes(self) -> int:
-        return self._index.corpus.bytes
+        return self._index.bytes
 
     @contextmanager
     def complete(self, view: SearchableChat) -> Iterator[Index]:
@@ -83,7 +85,7 @@ class Indexer:
         with self._lock:
             self._follow(view)
             yield self._index
-            if self._missing(1):
+            if len(self._missing(1)):
                 self._start_embedding()
 
     @property
@@ -98,7 +100,7 @@ class Indexer:
             if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
                 break
             try:
-                self._use(view.vectors)
+                self._use(view)
                 if self._index.follow(view, _MOST_CHANGES_IN_A_TURN):
                     missing = self._load_vectors(None if self.is_cold else _MOST_CHANGES_IN_A_TURN)
                     if embed and missing:
@@ -155,16 +157,17 @@ class Indexer:
         return self.status(view)
 
     def _follow(self, view: SearchableChat) -> None:
-        self._use(view.vectors)
+        self._use(view)
         self._index.follow(view)
         self._load_vectors()
 
     def _load_vectors(self, most: int | None = None) -> bool:
         """Load the vectors that any process has stored, the newest first. Return whether some are still missing."""
-        if (missing := self._missing(most)) and self._vectors and (stored := self._vectors.stored(missing)):
-            self._index.corpus.put_vectors(stored)
-            missing = self._missing(1)
-        return bool(missing)
+        missing = self._missing(most)
+        for batch in batches(self._index.texts(missing), _TEXTS_PER_BATCH):
+            self._index.corpus.put_vectors(self._vectors.stored(batch) if self._vectors else {})
+        CHAT_CACHE.measure_again(self._chat_key, _INDEXERS[self._is_earlier])
+        return bool(len(missing) and len(self._missing(1)))
 
     def _embed_once(
         self, view: SearchableChat, query: Hashable, embed: Callable[[Embedder], Floats]
@@ -176,9 +179,11 @@ class Indexer:
             pending = self._last_query = embedder, query, in_background(lambda: embed(embedder))
         return pending[2]
 
-    def _use(self, vectors: VectorCache | None) -> None:
-        if vectors != self._vectors:
-            self._vectors, self._pruned = vectors, False
+    def _use(self, view: SearchableChat) -> None:
+        if not self._is_earlier and view.known.histories:
+            loading.keep_for_play(view.chat)
+        if view.vectors != self._vectors:
+            self._vectors, self._pruned = view.vectors, False
             self._index.corpus.forget_vectors()
 
     def _read_in_background(self, view: SearchableChat) -> Future[None]:
@@ -194,11 +199,12 @@ class Indexer:
             self._reading = in_background(read)
         return self._reading
 
-    def _missing(self, most: int | None = None) -> list[str]:
+    def _missing(self, most: int | None = None) -> Ints:
+        """Return the slots that await a vector, the newest first."""
         slots = self._index.slots()
         missing = self._index.corpus.unembedded(slots)
         self._counts = len(slots) - len(missing), len(slots)
-        return self._index.texts(missing[:most]) if self._vectors else []
+        return missing[: most if self._vectors else 0]
 
     def _start_embedding(self, delay: float = 0) -> None:
         if self._embedding is None or self._embedding.done():
@@ -209,17 +215,17 @@ class Indexer:
         """Embed the missing texts. The lock is held only between batches, so a turn never waits for the model."""
         self._awaited.wait(delay)
         with self._lock:
-            vectors, missing = self._vectors, self._missing()
+            vectors, missing = self._vectors, self._index.texts(self._missing())
         for batch in batches(missing, _TEXTS_PER_BATCH):
             if vectors and not self._put(vectors, vectors.stored(batch)):
                 return
         with suppress(Unavailable):
             while vectors and not vectors.embedder.cooling_down:
                 with self._lock:
-                    missing = self._missing(_TEXTS_PER_BATCH)
-                if not missing:
+                    batch = list(self._index.texts(self._missing(_TEXTS_PER_BATCH)))
+                if not batch:
                     break
-                if not all(self._put(vectors, made) for made in vectors.make(missing)):
+                if not all(self._put(vectors, made) for made in vectors.make(batch)):
                     return
         self._prune()
 
@@ -231,6 +237,7 @@ class Indexer:
                 and CHAT_CACHE.peek(self._chat_key, _INDEXERS[self._is_earlier]) is self
             ):
                 self._index.corpus.put_vectors(made)
+                CHAT_CACHE.measure_again(self._chat_key, _INDEXERS[self._is_earlier])
         return wanted and vectors.chat_exists()
 
     def _prune(self) -> None:
@@ -246,7 +253,7 @@ def query_vector(pending: Future[Floats] | None, timeout: float) -> Floats | Non
     return pending.result() if pending and wait([pending], timeout).done and not pending.exception() else None
 
 
-_INDEXERS = {is_earlier: Derived[Indexer](attrgetter("bytes")) for is_earlier in (False, True)}
+_INDEXERS = {is_earlier: Derived[Indexer](attrgetter("bytes"), is_earlier) for is_earlier in (False, True)}
 
 
 def indexer_of(chat: Chat, *, is_earlier: bool = False) -> Indexer:

@@ -124,6 +124,7 @@ class Transcript:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         self.changed = 0
+        """The chat's change counter, as far as every change has been applied."""
         self._names: dict[str, int] = {}
         self._story: MessageTable | None = None
         # By message id.
@@ -151,7 +152,6 @@ class Transcript:
             self._positions[row.id] = row.position if row.is_story and row.position is not None else _GONE
             visibility = _HIDDEN * row.hidden | _READABLE * (row.hidden_by_us or not row.hidden)
             self._flags[row.id] = self._flags[row.id] & ~(_HIDDEN | _READABLE) | visibility
-            self.changed = max(self.changed, row.changed)
 
     def story(self) -> MessageTable:
         self._story = self._story or self._table()

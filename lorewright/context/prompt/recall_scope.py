@@ -26,7 +26,7 @@ from lorewright.lazy import cached_property
 from lorewright.living.audience import Audience
 
 _MOST_SPEAKERS = 16
-_EARLIER_VIEWS = Derived[dict[Audience, SpeakerView]](lambda views: 10_000 * len(views))
+_EARLIER_VIEWS = Derived[dict[Audience, SpeakerView]](lambda views: 10_000 * len(views), for_later_chats=True)
 
 
 @dataclass

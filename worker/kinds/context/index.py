@@ -4,8 +4,10 @@ The job also drops the vectors of text that is gone. It fails if the embeddings 
 installed or cannot be downloaded. Retry goes on from the vectors already made.
 """
 
+from functools import partial
 from typing import Any
 
+from lorewright.batches import batches
 from lorewright.context import embeddings
 from lorewright.context.embeddings.embedder import Unavailable
 from lorewright.context.index import Index
@@ -16,6 +18,7 @@ from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Kind, Params, Preflight, Request
 
+_TEXTS_PER_BATCH = 512
 _NOT_INSTALLED = ("embeddings_not_installed", "embedding_download_failed")
 """Without the local model or its libraries, keywords are the whole index."""
 
@@ -45,22 +48,23 @@ class IndexKind(Kind[Params]):
         with attempt.read() as request:
             view = SearchableChat(attempt.engine.config, attempt.engine.database, request.tx, request.chat)
             index.follow(view)
-            choice, vectors, texts = view.choice, view.vectors, index.texts(index.slots())
+            choice, vectors, slots = view.choice, view.vectors, index.slots()
         attempt.close()
-        done: set[str] = set()
+        done = 0
         if vectors:
             vectors.embedder.end_cooldown()
-            done.update(vectors.stored(texts))
-            batches = vectors.make([text for text in texts if text not in done])
             try:
-                while made := attempt.lease.wait_for(in_background(lambda: next(batches, None))):
-                    done.update(made)
-                vectors.keep_only(texts)
+                for texts in batches(index.texts(slots), _TEXTS_PER_BATCH):
+                    done += len(stored := vectors.stored(texts))
+                    making = partial(next, vectors.make([text for text in texts if text not in stored]), None)
+                    while made := attempt.lease.wait_for(in_background(making)):
+                        done += len(made)
+                vectors.keep_only(index.texts(slots))
             except Unavailable as failure:
                 if failure.problem.code not in _NOT_INSTALLED:
                     raise  # the vectors made so far are stored, so Retry goes on from them
         general = dict(embeddings.status(choice))
-        return Indexed(status=IndexStatus(**general, ready=True, embedded=len(done), total=len(texts)))
+        return Indexed(status=IndexStatus(**general, ready=True, embedded=done, total=len(slots)))
 
 
 KIND = IndexKind()

@@ -1,0 +1,38 @@
+"""The search index keeps its texts compressed and its vectors in single bytes, and gives the same answers."""
+
+import numpy as np
+
+from lorewright.cache import CHAT_CACHE
+from lorewright.context.embeddings.embedder import unit
+from lorewright.context.text_store import TextStore
+from lorewright.living.loading import _MEMORY
+from lorewright.text.vectors import VectorTable
+from tests.support.extraction import add, prompt_for, saying
+
+
+def test_every_text_comes_back_from_its_slot():
+    store, texts = TextStore(), [f"{n} ÿ 灯台 \ud83d \x00\n" * (n % 4) + str(n) for n in range(50)] + [""]
+    assert [store.add(text) for text in texts * 2] == [*range(51)] * 2
+    assert [store[slot] for slot in (*range(51), 3, 40, 3)] == [*texts, texts[3], texts[40], texts[3]]
+    assert (store.find(texts[7]), store.find("absent"), len(store)) == (7, None, 51)
+
+
+def test_packed_vectors_keep_their_cosines():
+    vectors = unit(np.random.default_rng(1).normal(size=(700, 384)).astype(np.float32))
+    vectors[5], table = 0, VectorTable()
+    for start in (600, 0, 300):
+        table.put(list(range(700))[start : start + 300], vectors[start : start + 300])
+    products = table.products(vectors[:23], 900)
+    assert np.abs(products[:, :700] - vectors[:23] @ vectors.T).max() < 0.002
+    assert not products[:, 700:].any() and np.flatnonzero(~table.has_one(701)).tolist() == [5, 700]
+
+
+def test_only_the_latest_chats_of_a_story_hold_all_its_facts(api):
+    before = set(CHAT_CACHE._chats)
+    for number in range(5):
+        api.put_chat(saying(f"It is evening {number}.", "Where is the ledger?"), f"chat {number}")
+        add(api, f"Maren hid ledger number {number}.", chat=f"chat {number}")
+        prompt = prompt_for(api, chat=f"chat {number}")
+    assert all(f"ledger number {number}" in prompt for number in range(5))
+    loaded = [CHAT_CACHE.peek(key, _MEMORY) for key in {key for key, _ in set(CHAT_CACHE._chats) - before}]
+    assert sorted(len(each.memory.facts) for each in loaded if each) == [1, 4, 5]
