@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tests.support.service import Installation, kill
@@ -20,8 +20,16 @@ LIBRARIES = "celery.apps.worker, fastapi, flower.app, httpx, sqlalchemy.orm, uvi
 
 
 def cpu_seconds(process):
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """Of the process and all its descendants, those that have ended included."""
+    parents, ticks = {}, {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has just ended
+            pid, fields = int(stat.parent.name), stat.read_text().rpartition(")")[2].split()
+            parents[pid], ticks[pid] = int(fields[1]), sum(map(int, fields[11:15]))
+    family = [process.pid]
+    for member in family:
+        family += [pid for pid, parent in parents.items() if parent == member]
+    return sum(ticks[pid] for pid in family) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(status):

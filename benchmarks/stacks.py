@@ -1,5 +1,6 @@
 """A running service in either mode, from the working tree or from a Git revision, and a way to compare the two."""
 
+import argparse
 import io
 import math
 import statistics
@@ -12,9 +13,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from benchmarks.idle import cpu_seconds
 from tests.support.api import Api
+from tests.support.model_server import ModelServer
 from tests.support.programs import Postgres, Redis
 from tests.support.service import ROOT, Installation
+from tests.support.waiting import wait_until
 
 MODES = ("embedded", "server")
 WORKING_TREE = "working tree"
@@ -66,13 +70,21 @@ def running(mode, revision=None, **settings):
         if mode == "embedded":
             service = stack.enter_context(closing(install(folder, **settings)))
             service.up()
+            service.servers = []
         else:
             redis, postgres = stack.enter_context(closing(Redis())), stack.enter_context(closing(Postgres()))
             urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
             service = stack.enter_context(closing(install(folder, **urls, **settings)))
             service.start("worker")
             service.start_api()
+            wait_until(lambda: "The worker is running." in service.log)
+            service.servers = [redis.process, postgres.process]
         yield service
+
+
+def processor_seconds(service):
+    """Of all that the service runs, PostgreSQL and Redis included. It reads /proc, so it needs Linux."""
+    return sum(map(cpu_seconds, [*service.processes, *service.servers]))
 
 
 def add_comparison_options(parser):
@@ -104,6 +116,26 @@ def compare(label, measure, services, rounds=None):
     if rounds > 1 or len(services) > 1:
         for figure, by_version in samples.items():
             print(f"{label}, {figure}: {_summary(by_version)}", flush=True)
+
+
+def run_measures(*measures):
+    """Run the measures and modes that the command line names, or else all. Each is `measure(mode, service, model)`."""
+    by_name = {measure.__name__: measure for measure in measures}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*by_name, *MODES])}")
+    add_comparison_options(parser)
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.only) - {*by_name, *MODES}:
+        parser.error(f"there is no measure or mode {min(unknown)!r}")
+    for mode in [mode for mode in MODES if mode in options.only] or MODES:
+        with running_versions(mode, options.against) as services:
+            for measure in [by_name[name] for name in by_name if name in options.only] or measures:
+                compare(mode, partial(_with_new_model, measure, mode), services, options.rounds)
+
+
+def _with_new_model(measure, mode, service):
+    with closing(ModelServer()) as model:
+        return measure(mode, service, model)
 
 
 def _summary(by_version):

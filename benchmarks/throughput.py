@@ -1,40 +1,42 @@
 """The engine under load, and how soon it starts when idle.
 
-python -m benchmarks.throughput [crowd] [start] [rate] [length] [embedded] [server] [--against GIT_REF] [--rounds N]
+python -m benchmarks.throughput [crowd] [workspaces] [start] [rate] [length] [embedded] [server] [--against GIT_REF]
 """
 
-import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import datetime
-from functools import partial
 
 import httpx
 
 from benchmarks.bare import THREADS, bare_queue
-from benchmarks.stacks import MODES, Result, add_comparison_options, compare, p95, running_versions
+from benchmarks.stacks import Result, p95, run_measures
+from lorewright.text.strings import counted
 from tests.support.chats import message, story
-from tests.support.model_server import ModelServer, remembers
+from tests.support.model_server import remembers
 from tests.support.waiting import wait_until
 
 CHUNK = 20
 CROWD_CHATS, CROWD_CHUNKS, CROWD_SLOTS, CROWD_CALL_SECONDS = 200, 5, 64, 2
+CROWD_WORKSPACES = 8
 STARTS = 60
 RATE_CHATS, RATE_JOBS_A_CHAT = 30, 10
 LENGTHS, LENGTH_CHUNKS = (2_500, 25_000), 50
 PROMPT = "\n\n".join(message(n)["mes"] for n in range(CHUNK)) + " " * 1500
 
 
-def release(api):
-    """Resume the paused queue, and return when it did so and when the last job finished."""
+def release(*apis):
+    """Resume the paused queues, and return when it did so and when the last job finished."""
     started = time.time()
-    api.post("/queue/resume")
-    while api.items("/jobs", state=["queued", "running"], limit=1):
-        time.sleep(0.5)
-    assert not api.items("/jobs", state=["failed", "blocked"])
-    return started, max(datetime.fromisoformat(job["finished_at"]).timestamp() for job in api.items("/jobs"))
+    for api in apis:
+        api.post("/queue/resume")
+    for api in apis:
+        while api.items("/jobs", state=["queued", "running"], limit=1):
+            time.sleep(0.5)
+        assert not api.items("/jobs", state=["failed", "blocked"])
+    jobs = [job for api in apis for job in api.items("/jobs")]
+    return started, max(datetime.fromisoformat(job["finished_at"]).timestamp() for job in jobs)
 
 
 def busy_share(calls):
@@ -44,6 +46,15 @@ def busy_share(calls):
 
 
 def crowd(mode, service, model):
+    return _crowd([service.new_workspace()], model)
+
+
+def workspaces(mode, service, model):
+    """The same chats and slots, shared evenly between several workspaces."""
+    return _crowd([service.new_workspace() for _ in range(CROWD_WORKSPACES)], model)
+
+
+def _crowd(apis, model):
     """Chat n's messages are numbered from 1000 n, so that a call shows whose it is."""
     model.script = lambda call: remembers(call, after=CROWD_CALL_SECONDS)
     with httpx.Client(trust_env=False, limits=httpx.Limits()) as http, ThreadPoolExecutor(CROWD_SLOTS) as pool:
@@ -51,19 +62,20 @@ def crowd(mode, service, model):
     baseline = busy_share(model.calls)
     model.calls.clear()
 
-    api = service.new_workspace()
-    api.use(model, max_concurrency=CROWD_SLOTS)
-    api.post("/queue/pause")
+    for api in apis:
+        api.use(model, max_concurrency=CROWD_SLOTS // len(apis))
+        api.post("/queue/pause")
     for n in range(CROWD_CHATS):
+        api = apis[n % len(apis)]
         api.put_chat(story(CROWD_CHUNKS * CHUNK, 1000 * n), str(n))
         api.submit("catchup", str(n), interval=CHUNK)
-    started, finished = release(api)
+    started, finished = release(*apis)
     first_calls = {call.first // 1000: call.at for call in reversed(model.calls)}
     assert len(model.calls) == CROWD_CHATS * CROWD_CHUNKS
     busy, seconds = busy_share(model.calls), finished - started
     return Result(
-        f"slots {busy:.1%} busy (a thread pool: {baseline:.1%}), all done in {seconds:.1f} s, "
-        f"every chat's first call within {max(first_calls.values()) - started:.1f} s",
+        f"{counted(len(apis), 'workspace')}: slots {busy:.1%} busy (a thread pool: {baseline:.1%}), "
+        f"all done in {seconds:.1f} s, every chat's first call within {max(first_calls.values()) - started:.1f} s",
         {"% of slots busy": 100 * busy, "seconds for the crowd": seconds},
     )
 
@@ -112,7 +124,7 @@ def rate(mode, service, model):
     ours, theirs = count / (finished - started), count / (last - first)
     return Result(
         f"{ours:.1f} Memory jobs a second, {ours / theirs:.2f} of bare Celery's {theirs:.0f}",
-        {"Memory jobs a second": ours},
+        {"Memory jobs a second": ours, "% of bare Celery's jobs a second": 100 * ours / theirs},
     )
 
 
@@ -135,25 +147,5 @@ def length(mode, service, model):
     )
 
 
-MEASURES = {measure.__name__: measure for measure in (crowd, start, rate, length)}
-
-
-def with_new_model(measure, mode, service):
-    with closing(ModelServer()) as model:
-        return measure(mode, service, model)
-
-
-def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*MEASURES, *MODES])}")
-    add_comparison_options(parser)
-    options = parser.parse_intermixed_args()
-    measures = [MEASURES[name] for name in MEASURES if name in options.only] or MEASURES.values()
-    for mode in [mode for mode in MODES if mode in options.only] or MODES:
-        with running_versions(mode, options.against) as services:
-            for measure in measures:
-                compare(mode, partial(with_new_model, measure, mode), services, options.rounds)
-
-
 if __name__ == "__main__":
-    main()
+    run_measures(crowd, workspaces, start, rate, length)
