@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from lorewright.batches import batches
 from lorewright.chats.incoming import with_flags
-from lorewright.chats.messages import Message, TextRules
+from lorewright.chats.messages import Message, MessageOutline, TextRules
 from lorewright.chats.script_batch import ScriptBatch
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, MessageText, StoredMessage
@@ -35,12 +35,19 @@ _MESSAGES = select(
 ).join_from(StoredMessage, MessageText)
 _MESSAGES_WITHIN: Select[*tuple[Any, ...]] = _MESSAGES.where(WITHIN).order_by(StoredMessage.position)
 _IDS_WITHIN = select(StoredMessage.position, StoredMessage.id).where(WITHIN)
-_TOKENS_WITHIN = select(StoredMessage.position, StoredMessage.tokens).where(WITHIN, StoredMessage.is_story)
 _WITH_IDS = (StoredMessage.chat_id == bindparam("chat")) & StoredMessage.id.in_(bindparam("ids", expanding=True))
 _MESSAGES_WITH_IDS = _MESSAGES.where(_WITH_IDS)
 _HASHES = select(StoredMessage.id, StoredMessage.hash, StoredMessage.position, StoredMessage.discarded).where(
     StoredMessage.chat_id == bindparam("chat"), StoredMessage.id.between(bindparam("first"), bindparam("last"))
 )
+_VERSIONS = select(StoredMessage.id, StoredMessage.hash, StoredMessage.changed).where(WITHIN)
+_OUTLINES = select(
+    StoredMessage.position,
+    StoredMessage.tokens,
+    StoredMessage.is_story,
+    StoredMessage.hidden_by_us,
+    StoredMessage.hidden,
+).where(WITHIN)
 _IDS_READ_TOGETHER = 256
 _SCRIPTED_TOGETHER = 500
 
@@ -128,11 +135,6 @@ def messages_by_id(tx: Tx, chat: Chat, ids: Iterable[int], *, as_history: bool =
     return _load(tx, chat, _MESSAGES_WITH_IDS, runs, as_history=as_history)
 
 
-def token_counts(tx: Tx, chat: Chat, span: Span | None = None) -> dict[int, int]:
-    """Return the estimated tokens of each story message by position, before regex scripts. No text is read."""
-    return {at: tokens for at, tokens in tx.rows(_TOKENS_WITHIN, **bounds(chat, span)) if at is not None}
-
-
 def story_ids(tx: Tx, chat: Chat) -> list[int]:
     return tx.all(select(StoredMessage.id).where(within(chat), StoredMessage.is_story))
 
@@ -155,6 +157,20 @@ def positions(tx: Tx, chat: Chat, ids: Iterable[int]) -> dict[int, int]:
     """Return the messages' positions by id, leaving out deleted messages."""
     rows = message_states(tx, chat, ids)
     return {id_: position for id_, _, position, _ in rows if position is not None}
+
+
+def outlines(tx: Tx, chat: Chat, span: Span | None = None) -> dict[int, MessageOutline]:
+    """Return the outlines of the messages in `span`, by position. No text is read."""
+    return {
+        position: MessageOutline(tokens, is_story, is_story and (hidden_by_us or not hidden))
+        for position, tokens, is_story, hidden_by_us, hidden in tx.rows(_OUTLINES, **bounds(chat, span))
+        if position is not None
+    }
+
+
+def versions(tx: Tx, chat: Chat, span: Span) -> set[tuple[int, str, int]]:
+    """Return a value that differs after any change to the messages in `span`, hiding included. No text is read."""
+    return {(id_, hash_, changed) for id_, hash_, changed in tx.rows(_VERSIONS, **bounds(chat, span))}
 
 
 def ids_from(tx: Tx, chat: Chat, start: int, end: int | None = None) -> dict[int, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lorewright import limits
 from lorewright.chats.markup import without_markup
@@ -182,6 +182,15 @@ class Message(Line):
     def readable(self) -> bool:
         """Whether jobs read the message by default. A message that we hid to save tokens is still story."""
         return self.is_story and (self.hidden_by_us or not self.hidden)
+
+
+class MessageOutline(NamedTuple):
+    """What is stored about a message beside its text. `is_story` and `readable` are as in `Message`."""
+
+    tokens: int
+    """An estimate for its story text before regex scripts."""
+    is_story: bool
+    readable: bool
 
 
 def scripts_remove_most_of(messages: Sequence[Message]) -> bool:

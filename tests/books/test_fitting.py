@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from lorewright.llm.tokens import estimate_tokens
 from tests.support.chats import message
 from tests.support.model_server import fails, says
@@ -97,3 +99,17 @@ def test_a_cut_off_reply_gets_one_more_try_with_what_room_the_context_has(api, m
     assert api.wait(api.submit("memory"), "failed")["error"]["code"] == "reply_cut_off"
     first, second = model.calls
     assert (first.body["max_tokens"], second.body["max_tokens"]) == (1500, 3000 - estimate_tokens(second.prompt))
+
+
+@pytest.mark.parametrize("removed", [None, "/Aside:.*/s"], ids=["as stored", "with a script that removes most"])
+def test_a_catchups_estimate_is_within_three_percent_of_its_prompts(api, model, removed):
+    api.use(model)
+    api.put_chat([message(n, mes=f"Line {n}. {'The tide turns. ' * 9}Aside: {'la ' * 300}") for n in range(30)])
+    if removed:
+        api.send("PUT", "/regex-scripts/mine", {"name": "Mine", "find": removed, "replace": ""})
+        api.configure(regex={"outgoing": ["mine"]})
+    report = api.preflight("catchup", interval=10)
+    api.run("catchup", interval=10)
+    sent = sum(estimate_tokens(call.prompt) for call in model.calls)
+    assert (report["estimate"]["calls"], report["estimate"]["prompt_tokens"]) == (3, pytest.approx(sent, rel=0.03))
+    assert ("regex_removed_most" in [warning["code"] for warning in report["warnings"]]) is bool(removed)

@@ -75,7 +75,8 @@ def test_an_export_keeps_the_order_of_fields_and_a_job_loads_no_swipes(own):
         messages = chats.messages(tx, chat)
         assert "Never said" not in json.dumps([each.data for each in messages])
         assert [each.position for each in messages if each.hidden] == [2]
-        assert chats.token_counts(tx, chat) == {each.position: estimate_tokens(each.text) for each in messages}
+        outlines = {each.position: (estimate_tokens(each.text), each.is_story, each.readable) for each in messages}
+        assert chats.outlines(tx, chat) == outlines
 
 
 def test_flags_hide_and_unhide_like_the_whole_messages(api):

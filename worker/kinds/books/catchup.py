@@ -10,12 +10,13 @@ from pydantic import Field
 
 from lorewright import limits
 from lorewright.jsontext import JsonObject
-from lorewright.ranges import Span, spans_of
+from lorewright.ranges import Span
 from worker.engine.attempt import Attempt
 from worker.engine.commit import Commit
 from worker.engine.kind import ChangeSet, Kind, Preflight, Request
 from worker.kinds.books import auto_trackers, memory
-from worker.kinds.books.scene_plan import LANE, SceneParams, ScenePlan, chunks_of, pin_scene
+from worker.kinds.books.catchup_plan import CatchupPlan
+from worker.kinds.books.scene_plan import LANE, SceneParams, pin_scene
 
 TOKENS_IN_A_MEMORY = 300
 
@@ -26,20 +27,11 @@ class CatchupParams(SceneParams):
     accept_participants: bool = True
 
 
-def _chunks(plan: ScenePlan[CatchupParams]) -> list[Span]:
-    span = plan.request.span
-    stretches = [span]
-    if plan.skips_remembered and plan.remembered:
-        story = [m.position for m in plan.messages if m.is_story and m.position not in plan.remembered]
-        stretches = spans_of(story, across={m.position for m in plan.messages if not m.is_story})
-    return [chunk for stretch in stretches for chunk in chunks_of(plan.request, stretch, plan.request.params.interval)]
-
-
 class Chunks(ChangeSet):
     """An empty change set. The chunks are cut while saving, when no sync can move the messages."""
 
     def apply(self, commit: Commit[CatchupParams]) -> JsonObject:
-        plan, params = ScenePlan(commit.request), commit.request.params
+        plan, params = CatchupPlan(commit.request), commit.request.params
         each = memory.MemoryParams(
             **params.model_dump(
                 include={"include_hidden", "replace_excerpts", "style", "participants"}, exclude_unset=True
@@ -49,7 +41,7 @@ class Chunks(ChangeSet):
             skip_remembered=True,
             accept_participants=params.accept_participants and not commit.job.automatic,
         )
-        for chunk in _chunks(plan):
+        for chunk in plan.chunks(params.interval):
             commit.spawn(memory.KIND, each, chunk, review=commit.job.review)
         if commit.job.automatic and not commit.children:  # all covered: the next sync must not ask again
             commit.request.chat.boundary = max(commit.request.span.end, commit.request.chat.boundary or 0)
@@ -76,14 +68,15 @@ class CatchupKind(Kind[CatchupParams]):
         return LANE
 
     def preflight(self, request: Request[CatchupParams], report: Preflight) -> None:
-        plan, count = ScenePlan.of(request), request.params.previous_memories or 0
+        plan, count = CatchupPlan.of(request), request.params.previous_memories or 0
         previous = plan.previous(count)
-        unwritten, chunks = (count - len(previous)) * TOKENS_IN_A_MEMORY, _chunks(plan)
-        plan.check(report, chunks, previous, unwritten, splits=True)
+        unwritten, chunks = (count - len(previous)) * TOKENS_IN_A_MEMORY, plan.chunks(request.params.interval)
+        plan.check(report, chunks, previous, unwritten)
 
     def count_follow_ups(self, request: Request[CatchupParams], report: Preflight) -> None:
-        plan = ScenePlan.of(request)
-        auto_trackers.count_after_memories(request, report, [c for c in _chunks(plan) if plan.scene(c).messages])
+        plan = CatchupPlan.of(request)
+        memories = [chunk for chunk in plan.chunks(request.params.interval) if plan.positions_to_read(chunk)]
+        auto_trackers.count_after_memories(request, report, memories)
 
     def run(self, attempt: Attempt[CatchupParams]) -> Chunks:
         return Chunks()

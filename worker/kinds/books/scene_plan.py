@@ -1,7 +1,7 @@
-"""Deciding what a Memory job will read and what it will say to the model. Catch-up plans its chunks the same way."""
+"""Deciding what a Memory job will read and what it will say to the model."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
@@ -16,7 +16,7 @@ from lorewright.books.privacy.private_entries import speakers_of
 from lorewright.books.privacy.speakers import Speakers
 from lorewright.chats import chats
 from lorewright.chats.messages import Message, scripts_remove_most_of
-from lorewright.chats.scene_breaks import cut, halves, scene_starts
+from lorewright.chats.scene_breaks import cut, is_break
 from lorewright.chats.scenes import Scene
 from lorewright.db.tables import Chat, Entry
 from lorewright.errors import Invalid, Problem
@@ -40,7 +40,8 @@ LANE = "memory"
 """The lane of every job that moves a chat's boundary."""
 
 _MESSAGES_BEFORE = 3
-_LENGTH_BEFORE = 300
+LENGTH_BEFORE = 300
+_READ_AROUND_A_BREAK = 10
 
 Participants = Annotated[list[Name], Field(max_length=1000)]
 
@@ -88,10 +89,26 @@ def pin_scene(request: Request[S]) -> Span:
     )
 
 
+@dataclass
+class _SceneStarts:
+    """The positions in `span` at which a scene begins. Messages are read as they are asked about, a few at a time."""
+
+    request: Request[Any]
+    span: Span
+    _loaded: dict[int, Message] = field(default_factory=dict)
+
+    def __contains__(self, position: object) -> bool:
+        assert isinstance(position, int)
+        if not self.span.start < position < self.request.chat.message_count:
+            return False
+        if position - 1 not in self._loaded or position not in self._loaded:
+            nearby = Span(max(self.span.start, position - _READ_AROUND_A_BREAK), position + _READ_AROUND_A_BREAK)
+            self._loaded = {m.position: m for m in chats.messages(self.request.tx, self.request.chat, nearby)}
+        return is_break(self._loaded[position - 1], self._loaded[position])
+
+
 def chunks_of(request: Request[Any], span: Span, size: int, *, whole_only: bool = False) -> list[Span]:
-    starts: set[int] = set()
-    if request.settings.end_at_scene_breaks:
-        starts = scene_starts(chats.messages(request.tx, request.chat, Span(span.start, span.end + 1)))
+    starts = _SceneStarts(request, span) if request.settings.end_at_scene_breaks else ()
     return cut(span, size, starts, whole_only=whole_only)
 
 
@@ -109,19 +126,41 @@ def require_writer(request: Request[Any]) -> None:
         raise no_profile()
 
 
+@dataclass(frozen=True)
+class SceneOutline:
+    """What preflight needs to know of a scene."""
+
+    span: Span
+    read: list[int]
+    """The positions of the messages that the model is shown."""
+    hidden: int
+    participants: SceneParticipants
+    is_mostly_removed: bool = False
+
+
 @dataclass
 class ScenePlan(Generic[S]):
     request: Request[S]
+    _built: dict[tuple[Span, tuple[Entry, ...]], dict[str | None, str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, request: Request[S]) -> "ScenePlan[S]":
+    def of(cls, request: Request[S]) -> Self:
         """Return the request's plan. It is cached on the request, so that preflight and run read the story once."""
-        plan: ScenePlan[S] = vars(request).setdefault("scene_plan", cls(request))
+        plan: Self = vars(request).setdefault(cls.__name__, cls(request))
         return plan
 
     @cached_property
     def messages(self) -> list[Message]:
-        return chats.messages(self.request.tx, self.request.chat, self.request.span)
+        return self._messages_in(self.request.span)
+
+    def _messages_in(self, span: Span) -> list[Message]:
+        return [message for message in self._loaded if span.start <= message.position <= span.end]
+
+    @cached_property
+    def _loaded(self) -> list[Message]:
+        """The job's messages, and the few before them."""
+        span = self.request.span
+        return chats.messages(self.request.tx, self.request.chat, Span(max(0, span.start - _MESSAGES_BEFORE), span.end))
 
     @cached_property
     def overlapping(self) -> dict[Entry, list[int]]:
@@ -151,7 +190,10 @@ class ScenePlan(Generic[S]):
         job = self.request.job
         if self.request.params.skip_remembered:
             return True
-        return bool(job and job.retried and self.remembered) and not self._scene(self.request.span, True).messages
+        return bool(job and job.retried and self.remembered) and self._is_all_remembered()
+
+    def _is_all_remembered(self) -> bool:
+        return not self._scene(self.request.span, True).messages
 
     def scene(self, span: Span | None = None) -> Scene:
         if span is None or span == self.request.span:
@@ -161,6 +203,13 @@ class ScenePlan(Generic[S]):
     @cached_property
     def _whole_scene(self) -> Scene:
         return self._scene(self.request.span, self.skips_remembered)
+
+    def outline(self, span: Span) -> SceneOutline:
+        return self._outline_of(self.scene(span))
+
+    def _outline_of(self, scene: Scene) -> SceneOutline:
+        read, is_mostly_removed = [m.position for m in scene.messages], scripts_remove_most_of(scene.messages)
+        return SceneOutline(scene.span, read, len(scene.hidden), self.participants_in(scene), is_mostly_removed)
 
     def previous(self, count: int) -> list[Entry]:
         return coverage.memories_before(self.request.tx, self.request.chat, self.request.span.start, count)
@@ -194,14 +243,18 @@ class ScenePlan(Generic[S]):
     def context(self) -> AdditionalContext:
         return additional_context(self.request.tx, self.request.settings.context_setting)
 
+    def versions(self, participants: SceneParticipants) -> dict[str | None, Destination]:
+        """Return the canonical destination under `None`, and under its id each member's who gets their own version."""
+        canonical, *others = route(self.cast, participants.ids)
+        return {None: canonical} | {member.id: other for other in others if (member := self.viewpoint_of(other))}
+
     def prompts(self, scene: Scene, previous: list[Entry]) -> dict[str | None, str]:
-        """Return the canonical prompt under `None`, and one under the id of each member who gets their own version."""
-        canonical, *others = self.destinations(scene)
-        separate = self.request.settings.group_prompts.enabled
-        with_viewpoint = {other.viewpoint.id: other for other in others if other.viewpoint and separate}
-        return {None: self.prompt(scene, previous, canonical)} | {
-            member: self.prompt(scene, previous, destination) for member, destination in with_viewpoint.items()
-        }
+        """Return a prompt for each of `versions`. They are kept, so that a run sends those that preflight measured."""
+        key = scene.span, tuple(previous)
+        if key not in self._built:
+            versions = self.versions(self.participants_in(scene))
+            self._built = {key: {member: self.prompt(scene, previous, each) for member, each in versions.items()}}
+        return self._built[key]
 
     def prompt(self, scene: Scene, previous: list[Entry], destination: Destination | None) -> str:
         """Build the prompt. What stays the same from scene to scene comes first, where a provider can cache it."""
@@ -231,13 +284,9 @@ class ScenePlan(Generic[S]):
 
     def _just_before(self, scene: Scene) -> str:
         """The end of the last message before the scene. Unlike a memory, it is there without waiting for a job."""
-        request, start = self.request, scene.span.start
-        if start - _MESSAGES_BEFORE >= request.span.start:
-            earlier = self.messages[start - _MESSAGES_BEFORE - request.span.start : start - request.span.start]
-        else:
-            earlier = chats.messages(request.tx, request.chat, Span(max(0, start - _MESSAGES_BEFORE), start - 1))
+        earlier = self._messages_in(Span(max(0, scene.span.start - _MESSAGES_BEFORE), scene.span.start - 1))
         last = next((message for message in reversed(earlier) if message.is_story and message.readable), None)
-        return f"{last.speaker}: {ending(last.text, _LENGTH_BEFORE)}" if last else ""
+        return f"{last.speaker}: {ending(last.text, LENGTH_BEFORE)}" if last else ""
 
     def check(
         self,
@@ -245,28 +294,25 @@ class ScenePlan(Generic[S]):
         spans: list[Span],
         previous: list[Entry],
         unwritten_tokens: int = 0,
-        *,
-        splits: bool = False,
     ) -> None:
         """Add the problems, warnings and estimate for the scenes in `spans` to the report.
 
-        `unwritten_tokens` allows for previous memories that do not exist yet. With `splits`, a scene that does not fit
-        is counted as the pieces into which its job will cut it.
+        `unwritten_tokens` allows for previous memories that do not exist yet.
         """
         request = self.request
-        scenes = [self.scene(span) for span in spans]
-        report.hidden_skipped = sum(len(scene.hidden) for scene in scenes)
+        scenes = [self.outline(span) for span in spans]
+        report.hidden_skipped = sum(scene.hidden for scene in scenes)
         self._check_range(report, scenes)
-        report.warnings += [mostly_removed(s.span) for s in scenes if scripts_remove_most_of(s.messages)][:1]
+        report.warnings += [mostly_removed(s.span) for s in scenes if s.is_mostly_removed][:1]
         self.require_known_participants()
         report.problems += chat_cast.problems(request.tx, request.chat, request.settings, self.cast)
         with report.blocking():
             require_book(request.chat, request.settings)
             require_writer(request)
-            self._check_routes(report, [scene for scene in scenes if scene.messages])
+            self._check_routes(report, [scene for scene in scenes if scene.read])
             for index, scene in enumerate(scenes):
-                if scene.messages and request.profile_name:
-                    self._count_calls(report, scene, previous, unwritten_tokens if index else 0, splits)
+                if scene.read and request.profile_name:
+                    self._count_calls(report, scene, previous, unwritten_tokens if index else 0)
         if report.hidden_skipped:
             message = f"{counted(report.hidden_skipped, 'hidden message')} will be skipped."
             report.warn(
@@ -278,13 +324,9 @@ class ScenePlan(Generic[S]):
             message = "No model is set up, so memories will be word-for-word excerpts."
             report.warn("excerpts_only", message, "Create a profile to have a model write them.")
 
-    def _count_calls(self, report: Preflight, scene: Scene, previous: list[Entry], extra: int, splits: bool) -> None:
-        sizes = [estimate_tokens(prompt) + extra for prompt in self.prompts(scene, previous).values()]
-        pieces = halves(scene.span, scene.messages) if splits and not self.request.fits(max(sizes)) else []
-        for piece in pieces:
-            self._count_calls(report, self.scene(piece), previous, extra, splits)
-        for tokens in () if pieces else sizes:
-            report.count_call(self.request, tokens, f"messages {scene.span}")
+    def _count_calls(self, report: Preflight, outline: SceneOutline, previous: list[Entry], extra: int) -> None:
+        for prompt in self.prompts(self.scene(outline.span), previous).values():
+            report.count_call(self.request, estimate_tokens(prompt) + extra, f"messages {outline.span}")
 
     def _instructions(self, destination: Destination | None) -> str:
         request, choices = self.request, self.request.settings.group_prompts
@@ -301,11 +343,11 @@ class ScenePlan(Generic[S]):
     def _style(self) -> prompt_library.Prompt:
         return prompt_library.MEMORY.get(self.request.tx, self.request.params.style or self.request.settings.style)
 
-    def _check_routes(self, report: Preflight, scenes: list[Scene]) -> None:
-        for name in {other.book for scene in scenes for other in self.destinations(scene)[1:]}:
+    def _check_routes(self, report: Preflight, scenes: list[SceneOutline]) -> None:
+        for name in {other.book for scene in scenes for other in route(self.cast, scene.participants.ids)[1:]}:
             if name and (book := books.find(self.request.tx, name)):
                 entries.require_writable(book)
-        if any(self.participants_in(scene).needs_confirmation for scene in scenes):
+        if any(scene.participants.needs_confirmation for scene in scenes):
             message = f"Who took part in messages {self.request.span} has to be confirmed."
             report.block(
                 "participants_unconfirmed",
@@ -314,20 +356,17 @@ class ScenePlan(Generic[S]):
             )
 
     def _scene(self, span: Span, skip_remembered: bool) -> Scene:
-        first = self.request.span.start
         return Scene.of(
             span,
-            self.messages[span.start - first : span.end - first + 1],
+            self._messages_in(span),
             include_hidden=self.request.params.include_hidden,
             leave_out=self.remembered if skip_remembered else (),
         )
 
-    def _check_range(self, report: Preflight, scenes: list[Scene]) -> None:
+    def _check_range(self, report: Preflight, scenes: list[SceneOutline]) -> None:
         request, span = self.request, self.request.span
         hint = "Choose other messages, or allow the overlap."
-        clash = next(
-            (self.remembered[m.position] for s in scenes for m in s.messages if m.position in self.remembered), None
-        )
+        clash = next((self.remembered[at] for scene in scenes for at in scene.read if at in self.remembered), None)
         if clash:
             report.block(
                 "overlap", f"Messages {span} overlap the memory {title_of(clash.data)!r} ({clash.span}).", hint
@@ -344,7 +383,7 @@ class ScenePlan(Generic[S]):
                         "overlap", f"Messages {span} overlap {job.span}, which another job is working on.", hint
                     )
                     break
-        if self.skips_remembered or any(scene.messages for scene in scenes):
+        if self.skips_remembered or any(scene.read for scene in scenes):
             return
         if report.hidden_skipped:
             hint = "Unhide them, or have them read although they are hidden."
