@@ -61,14 +61,12 @@ def serve_until_stopped(*parts: threading.Thread) -> None:
     """Wait for a stop signal. If one part dies, the whole process ends, so that it can be restarted."""
     end_start_up()
     trimmed_at = 0.0
-    while all(part.is_alive() for part in parts):
-        if wait_for_stop(0.5):
-            return
+    while not wait_for_stop(0.5):
+        if dead := next((part.name for part in parts if not part.is_alive()), None):
+            raise LorewrightError("part_stopped", f"The part {dead} stopped.", "The log above says why.")
         if _GLIBC and time.process_time() - trimmed_at > _WORK_BETWEEN_TRIMS:
             _GLIBC.malloc_trim(0)  # glibc keeps freed memory until it is asked to give it back
             trimmed_at = time.process_time()
-    dead = next(part.name for part in parts if not part.is_alive())
-    raise LorewrightError("part_stopped", f"The {dead} thread stopped.", "The log above says why.")
 
 
 def treat_sigterm_as_ctrl_c() -> None:

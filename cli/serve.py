@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cli import process
+from cli import process, worker_processes
 from cli.output import say
 from cli.setup.commands import offer_setup
 from lorewright import logs
@@ -105,8 +105,9 @@ def api(host: Host = _LOOPBACK, port: Port = 8484) -> None:
 @app.command()
 def worker(
     ping: Annotated[bool, typer.Option("--ping", help="Only check that one on this host answers.")] = False,
+    child: Annotated[bool, typer.Option(hidden=True, help="Run as a further process of a worker.")] = False,
 ) -> None:
-    """Run only a worker. Needs Redis."""
+    """Run only a worker, in several processes if there are several cores. Needs Redis."""
     config = _configured(needs_broker=True)
     if ping:
         _require_local_worker(config)
@@ -116,9 +117,12 @@ def worker(
 
     with hosting.open_engine(config) as engine:
         process.defer_stop_signals()
-        with running_worker(engine) as part:
+        if child:
+            worker_processes.stop_with_parent()
+        further = 0 if child else worker_processes.count(config, on_sqlite=bool(engine.database.file)) - 1
+        with worker_processes.running(further) as others, running_worker(engine) as part:
             say("The worker is running.")
-            process.serve_until_stopped(part)
+            process.serve_until_stopped(part, *others)
 
 
 def _require_local_worker(config: Config) -> None:

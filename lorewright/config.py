@@ -45,8 +45,10 @@ class Config(BaseSettings, Documented):
     """How long a silent worker keeps a job."""
     backoff_seconds: float = Field(2, gt=0)
     """The first pause after a failed call. It doubles, with jitter, up to 5 minutes."""
-    worker_threads: int = Field(128, ge=1)
-    """How many jobs one worker runs at once."""
+    worker_processes: int | None = Field(None, ge=1, le=64)
+    """How many processes `lorewright worker` runs. The default is one for each core, up to four, or one on SQLite."""
+    worker_threads: int = Field(256, ge=1)
+    """How many jobs one worker process runs at once. Up to half of them may be prepared ahead of their slots."""
     history_days: float = Field(30, gt=0)
     """How long finished jobs are kept whole before they are pruned."""
     embeddings: Literal["local", "off"] = "local"

@@ -54,6 +54,7 @@ def running(mode, options):
             service.settings |= {
                 "data_dir": folder / "data",
                 "broker_url": redis.url,
+                "worker_processes": 1,  # a fault strikes one process
                 "database_url": postgres.new_database(),
             }
             api, workers = start("api", "--port", service.port), [start("worker") for _ in range(WORKERS)]

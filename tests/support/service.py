@@ -121,6 +121,9 @@ class Installation:
 class ForkingInstallation(Installation):
     """On Linux its processes skip the imports. Benchmarks and tests of a cold start use the plain `Installation`."""
 
+    def __init__(self, folder, **settings):
+        super().__init__(folder, **{"worker_processes": 1} | settings)  # so that a signal reaches the whole worker
+
     def _launch(self, args, stdout, stderr):
         if sys.platform != "linux":
             return super()._launch(args, stdout, stderr)
