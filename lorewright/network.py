@@ -40,13 +40,13 @@ def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
     port = url.port or (443 if url.scheme == "https" else 80)
     proxy = (proxies.get(url.scheme) or proxies.get("all") or "").strip()
     exceptions = proxies.get("no", "").lower().replace(",", " ").split()
-    if not proxy or _is_local(host) or any(_matches(host, port, exception) for exception in exceptions):
+    if not proxy or is_local(host) or any(_matches(host, port, exception) for exception in exceptions):
         return None
     # GNOME writes `socks://` for SOCKS 5.
     return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     """Whether the host is on this machine or a private network. A name is not looked up, as that would reveal it."""
     try:
         return not ipaddress.ip_address(host).is_global

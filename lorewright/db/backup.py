@@ -84,6 +84,7 @@ def _restore(source: Session, target: Session) -> None:
         target.execute(update(counter.class_).values({counter: counter + increment}))
     target.execute(update(FactCounter).values(era=secrets.token_hex(8)))
     target.execute(update(Chat).values(key=secrets.token_hex(8) + cast(Chat.id, Text)))
+    target.execute(update(Job).filter_by(stage=Stage.SLOT).values(lease=None))
     in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])
     target.execute(update(Job).where(in_flight).values(lease=None, due_at=time.time()))
 

@@ -49,6 +49,10 @@ class Tx:
     now: float = field(default_factory=time.time)
     jobs_changed: bool = False
     slots_changed: bool = False
+    library_changed: bool = False
+    """Whether something changed that a prompt which is already built may hold, other than its messages and settings."""
+    ready_to_save: list[Job] = field(default_factory=list)
+    """Jobs with a stored change set whose turn has come in this transaction."""
     outbox: list[Job] = field(default_factory=list)
     """Jobs to publish once this transaction has committed."""
     counted: defaultdict[tuple[str, str, str], float] = field(default_factory=lambda: defaultdict(float))
@@ -80,6 +84,10 @@ class Tx:
                 row = self.one(query, **key)
             self._rows[cache_key] = row
         return row
+
+    def keep(self, row: object, **key: object) -> None:
+        """Let `row` find an object that another query has loaded."""
+        self._rows[type(row), tuple(key.items())] = row
 
     def rows(self, query: Select[*Ts], **values: object) -> Sequence[Row[*Ts]]:
         """The rows of a query that selects columns rather than objects."""
@@ -152,6 +160,10 @@ class Database:
     def look_up_all(self, query: Select[T], **values: object) -> Sequence[T]:
         with self._autocommit.connect() as connection:
             return connection.scalars(query, values).all()
+
+    def look_up_rows(self, query: Select[*Ts], **values: object) -> Sequence[Row[*Ts]]:
+        with self._autocommit.connect() as connection:
+            return connection.execute(query, values).all()
 
     @contextmanager
     def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:

@@ -71,6 +71,7 @@ class Collection(Generic[M]):
             raise Invalid("bad_text", "It holds text that is not Unicode, such as half an emoji.") from None
         tx.session.merge(Document(workspace_id=tx.workspace.id, collection=self.name, key=key, data=data))
         tx.session.flush()
+        tx.library_changed = True
 
     def add(self, tx: Tx, key: str, item: M) -> str:
         """Store the item under `key`, or under `key-2` and so on if that is taken. Returns the key used."""
@@ -85,6 +86,7 @@ class Collection(Generic[M]):
             raise Conflict("built_in", f"{key!r} is built in and unchanged, so there is nothing to delete.")
         tx.session.delete(row)
         tx.session.flush()
+        tx.library_changed = True
 
     def restore(self, tx: Tx) -> dict[str, M]:
         """Delete every override of a built-in item, and return the deleted overrides."""

@@ -175,7 +175,7 @@ def _reset_connection(tx: Tx, key: str) -> Connection:
     reached = tx.row(Connection, workspace_id=tx.workspace.id, key=key)
     if reached is None:
         return Connection(workspace_id=tx.workspace.id, key=key)
-    reached.resting_until = reached.resting_for = reached.down_since = reached.narrowed_to = None
+    reached.resting_until = reached.resting_for = reached.down_since = reached.found_limit = None
     reached.strikes, reached.has_answered, tx.jobs_changed = 0, False, True
     return reached
 

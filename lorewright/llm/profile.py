@@ -1,12 +1,13 @@
 """A profile: which model to call, its rate limits, and how its memories should look."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import httpx
 from pydantic import AfterValidator, Field, SecretStr, field_serializer, model_validator
 
-from lorewright import jsontext, limits
+from lorewright import jsontext, limits, network
 from lorewright.documented import Documented
 from lorewright.jsontext import JsonObject, digest
 from lorewright.llm import body_secrets
@@ -14,6 +15,8 @@ from lorewright.llm.memory_style import EntrySettings, GroupPrompts, Language, T
 from lorewright.text.strings import Name
 from lorewright.validation import FieldError
 
+USUAL_CONCURRENCY = 4
+_HIGHEST_FOUND_CONCURRENCY = 64
 _USUAL_REPLY_TOKENS = 4000
 _ONLY_FOR = {
     **dict.fromkeys(("preset", "account", "basic_auth_user"), ("sillytavern",)),
@@ -52,6 +55,14 @@ def _checked_address(address: str) -> str:
             "must not hold a password or a query, because it is shown and logged; a key goes under “API key”"
         )
     return address.strip().rstrip("/")
+
+
+@lru_cache(maxsize=256)
+def _is_hosted(provider: ProviderName, address: str) -> bool:
+    """A local server queues the calls that it has no room for, so its limit cannot be found by trying."""
+    if provider in ("openai", "anthropic"):  # local servers speak these APIs too
+        return not network.is_local(httpx.URL(address).host.rstrip("."))
+    return provider in ("openrouter", "gemini")
 
 
 def _checked_key(key: SecretStr) -> SecretStr:
@@ -107,9 +118,13 @@ class ProfileFields(Documented, extra="forbid"):
     """
     model: ModelName = ""
     """The model's name. The `sillytavern` and `tab` providers take their connection's model."""
-    max_concurrency: int = Field(4, ge=1, le=256)
+    max_concurrency: int | None = Field(None, ge=1, le=256)
     """This profile's calls at once, over all workers. A connection takes as many as the largest limit among its
     profiles that have work.
+
+    Null means 4, except that a hosted provider finds its own limit: from 4 it grows by one with each reply for which a
+    job was waiting, until a call is refused or it reaches 64. The connection remembers it until a profile is saved.
+    OpenRouter and Gemini count as hosted, and so do `openai` and `anthropic` at an address outside the local network.
 
     After a rate limit it narrows to the calls that the server was working on, and after four rounds of replies it
     widens by one each round. If a call times out before its first word while others shared the server, it narrows to
@@ -265,6 +280,14 @@ class Profile(ProfileFields):
     def connection(self) -> str:
         """The key of the profile's server. Profiles with the same key share its slots and its rate limit."""
         return digest(self.provider, self.base_url, *filter(None, (self.account, self.connection_profile)))
+
+    @property
+    def finds_its_concurrency(self) -> bool:
+        return self.max_concurrency is None and _is_hosted(self.provider, self.base_url)
+
+    @property
+    def highest_concurrency(self) -> int:
+        return _HIGHEST_FOUND_CONCURRENCY if self.finds_its_concurrency else self.max_concurrency or USUAL_CONCURRENCY
 
     @property
     def reply_tokens(self) -> int:

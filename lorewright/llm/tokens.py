@@ -12,6 +12,7 @@ _SHORTEST_SAMPLE = 200
 _BELIEVABLE_SCALES = (0.25, 3.0)
 _WEIGHT_OF_A_SAMPLE = 0.3
 _SMALLEST_CONTEXT = 200
+_MOST_CHARACTERS_IN_A_TOKEN = 7
 
 
 def estimate_tokens(text: str, scale: float = 1.0) -> int:
@@ -47,7 +48,7 @@ def fewest_tokens(text: str) -> int:
     """A lower bound for any tokenizer. Tokenizers differ little on English, but threefold on Thai or Hindi."""
     text = _RUN.sub(r"\1", text)  # a ruler or an indent can be one token
     signs = len(_CJK.findall(text))
-    return int(signs * 0.4 + (len(text) - signs) / 7)
+    return int(signs * 0.4 + (len(text) - signs) / _MOST_CHARACTERS_IN_A_TOKEN)
 
 
 def real_count(reply: Reply) -> int | None:
@@ -59,7 +60,9 @@ def real_count(reply: Reply) -> int | None:
 def looks_truncated(prompt: str, reply: Reply) -> bool:
     """Whether the server counted so few tokens that it cannot have read all of `prompt`."""
     counted = real_count(reply)
-    return counted is not None and counted < fewest_tokens(prompt)
+    if counted is None or (prompt.isascii() and counted >= len(prompt) / _MOST_CHARACTERS_IN_A_TOKEN):
+        return False  # the usual case, which needs no search through the prompt
+    return counted < fewest_tokens(prompt)
 
 
 def require_room(reply: Reply, context_tokens: int | None) -> None:

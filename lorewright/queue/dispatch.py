@@ -21,7 +21,7 @@ _POOLS = _OFFERED.with_only_columns(Job.pool).order_by(Job.pool).limit(1)
 _FIRST_POOL, _POOL_AFTER = _POOLS, _POOLS.where(Job.pool > bindparam("pool"))
 _HELD_BY_POOL = (
     select(Job.pool, func.count() + func.sum(Job.borrowed_slots))
-    .where(Job.workspace_id == bindparam("workspace"), Job.stage.in_(jobs.IN_A_SLOT))
+    .where(Job.workspace_id == bindparam("workspace"), jobs.is_one_of(Job.stage, jobs.IN_A_SLOT))
     .group_by(Job.pool)
 )
 
@@ -36,23 +36,29 @@ def offer(tx: Tx, runnable: Sequence[Job]) -> None:
         job.pool, job.turn = pool, next_turn[pool]
         next_turn[pool] += 1
         jobs.move(tx, job, JobState.QUEUED, Stage.SLOT)
+        if job.changes is not None:
+            tx.ready_to_save.append(job)
 
 
-def fill_slots(tx: Tx, resend_after: float) -> None:
-    """Send waiting jobs to the free slots. This runs at the end of every transaction that freed or requested a slot."""
+def fill_slots(tx: Tx, resend_after: float) -> list[str]:
+    """Send waiting jobs to the free slots, and return the pools that had waiting jobs and have no slot left.
+
+    This runs at the end of every transaction that freed or requested a slot.
+    """
     waiting = list(_waiting_pools(tx))
     if not waiting:
-        return
+        return []
     if tx.workspace.paused_at:  # results that are already paid for are still saved
         for job in tx.all(_NEXT_TO_SAVE, workspace=tx.workspace.id, pool=_NO_MODEL):
             send(tx, job, resend_after)
-        return
+        return waiting
     held = _held(tx)
     for job, _ in _assign_slots(tx, held, {pool: pool for pool in waiting}):
         send(tx, job, resend_after)
     for job, via in _assign_slots(tx, held, _fallback_routes(tx, waiting)):
         job.fallback = job.pool = via
         send(tx, job, resend_after)
+    return [pool for pool in waiting if held[pool] >= holds.slots(tx, pool)]
 
 
 def _assign_slots(tx: Tx, held: Counter[str], routes: dict[str, str]) -> Iterator[tuple[Job, str]]:
@@ -101,6 +107,11 @@ def borrow_slots(tx: Tx, job: Job, wanted: int) -> int:
     return job.borrowed_slots
 
 
+def lacks_slots(tx: Tx, name: str) -> bool:
+    """Whether a job is waiting only because all the profile's slots are taken."""
+    return not holds.hold(tx, name) and tx.scalar(_CURRENT_TURN, workspace=tx.workspace.id, pool=name) is not None
+
+
 def in_use(tx: Tx, name: str) -> int:
     """How many slots of this profile's connection are held."""
     return _by_connection(tx, _held(tx))[_connection(tx, name)]
@@ -115,7 +126,11 @@ def free_slot(tx: Tx, job: Job) -> None:
 
 
 def send(tx: Tx, job: Job, resend_after: float) -> None:
+    """Give the job its slot. It keeps its ticket, unless it is sent again because nobody has claimed it."""
+    ticket = job.lease if job.stage == Stage.SLOT else None
     jobs.move(tx, job, JobState.QUEUED, Stage.SENT, due_at=tx.now + resend_after)
+    job.lease = ticket
+    tx.keep(job, id=job.id)
     tx.outbox.append(job)
 
 

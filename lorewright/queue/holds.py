@@ -59,9 +59,7 @@ def concurrency_limit(tx: Tx, name: str | None) -> int:
     if name is None or profile is None:
         return _SLOTS_WITHOUT_A_MODEL
     connection = profiles.connection(tx, name)
-    return (
-        1 if connection.down_since else min(profile.max_concurrency, connection.narrowed_to or profile.max_concurrency)
-    )
+    return 1 if connection.down_since else connections.limit(connection, profile)
 
 
 def is_down(tx: Tx, name: str | None) -> bool:

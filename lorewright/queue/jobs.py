@@ -1,9 +1,10 @@
 """Finding jobs, and the one function that changes a job's state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, insert, select
-from sqlalchemy.orm import joinedload, lazyload, load_only
+from sqlalchemy import ColumnElement, bindparam, insert, literal_column, select
+from sqlalchemy.orm import InstrumentedAttribute, joinedload, lazyload, load_only
 
 from lorewright.batches import batches
 from lorewright.db.database import Database, Tx
@@ -20,7 +21,18 @@ IN_A_SLOT = (Stage.SENT, Stage.WORKING)
 
 _INNER_JOBS = Job.__table__.alias()
 _ADD_EVENT = insert(Event).inline()
-_WORKSPACE_OF = select(Job.workspace_id).where(Job.id == bindparam("id"))
+_WITH_IDS = select(Job).where(Job.id.in_(bindparam("ids", expanding=True))).execution_options(autoflush=False)
+_WHEREABOUTS = select(Job.workspace_id, Job.seq, Job.kind, Job.stage, Job.lease).where(Job.id == bindparam("id"))
+
+
+class Whereabouts(NamedTuple):
+    """What a worker needs to know of a job before it opens a transaction."""
+
+    workspace_id: int
+    seq: int
+    kind: str
+    stage: str | None
+    lease: str | None
 
 
 def move(
@@ -66,6 +78,17 @@ def find(tx: Tx, job_id: str) -> Job | None:
     return job if job and job.workspace_id == tx.workspace.id else None
 
 
+def load(tx: Tx, job_ids: Sequence[str]) -> None:
+    """Load these jobs with one query, so that `find` needs none."""
+    for job in tx.all(_WITH_IDS, ids=job_ids) if len(job_ids) > 1 else ():
+        tx.keep(job, id=job.id)
+
+
+def is_one_of(column: InstrumentedAttribute[Any], values: Iterable[str]) -> ColumnElement[bool]:
+    """`IN`, for a statement that is built once. With plain values, SQLAlchemy would rewrite it for every run."""
+    return column.in_([literal_column(f"'{value}'") for value in values])
+
+
 def get(tx: Tx, job_id: str, *, even_dismissed: bool = False) -> Job:
     job = find(tx, job_id)
     if job is None or (job.dismissed and not even_dismissed):
@@ -85,8 +108,8 @@ def in_states(workspace_id: object, states: Sequence[str]) -> ColumnElement[bool
     )
 
 
-def workspace_of(database: Database, job_id: str) -> int | None:
-    return database.look_up(_WORKSPACE_OF, id=job_id)
+def whereabouts(database: Database, job_id: str) -> Whereabouts | None:
+    return next((Whereabouts(*row) for row in database.look_up_rows(_WHEREABOUTS, id=job_id)), None)
 
 
 def with_idempotency_key(tx: Tx, key: str) -> Job | None:

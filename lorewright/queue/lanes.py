@@ -12,12 +12,13 @@ PLACE = tuple_(func.coalesce(Job.start, 0), Job.seq)
 
 _HOLDERS = select(Job).filter_by(chat_id=bindparam("chat"), held_lane=bindparam("lane")).order_by(Job.start, Job.seq)
 _FIRST = _HOLDERS.limit(1)
+_FIRST_IN_BRIEF = _FIRST.with_only_columns(Job.id, Job.stage, Job.parent_id)
 _FIRST_ID = _FIRST.with_only_columns(Job.id)
 _MAY_GO_AHEAD = _HOLDERS.filter_by(parent_id=bindparam("parent"), stage=Stage.TURN, runs_ahead=True, changes=None)
 _STOPPED_EARLIER = (
     select(Job.id)
     .filter_by(parent_id=bindparam("parent"), lane=bindparam("lane"), dismissed=False)
-    .where(Job.state.in_(jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
+    .where(jobs.is_one_of(Job.state, jobs.STOPPED), tuple_(bindparam("start"), bindparam("seq")) > PLACE)
     .limit(1)
 )
 
@@ -56,16 +57,25 @@ def may_run(tx: Tx, job: Job) -> bool:
     return job.runs_ahead and job.changes is None and job.parent_id is not None and first.parent_id == job.parent_id
 
 
-def advance(tx: Tx, moved: Iterable[Job]) -> None:
-    """Queue for a slot the job that is now first in each lane that a job in `moved` has entered or left."""
+def advance(tx: Tx, moved: Iterable[Job]) -> set[str | None]:
+    """Queue for a slot the job that is now first in each lane that a job in `moved` has entered or left.
+
+    Returns the ids of those jobs' parents.
+    """
+    parents = set()
     for chat_id, lane in {(job.chat_id, job.lane) for job in moved if job.lane}:
-        first = tx.one(_FIRST, chat=chat_id, lane=lane)
-        if first is None or first.stage != Stage.TURN:
-            continue
-        woken = [first]
-        if first.runs_ahead and first.parent_id and first.changes is None:
-            woken = tx.all(_MAY_GO_AHEAD, chat=chat_id, lane=lane, parent=first.parent_id)
-        dispatch.offer(tx, woken)
+        for first_id, stage, parent_id in tx.rows(_FIRST_IN_BRIEF, chat=chat_id, lane=lane):
+            parents.add(parent_id)
+            if stage == Stage.TURN:
+                _wake(tx, jobs.get(tx, first_id, even_dismissed=True))
+    return parents
+
+
+def _wake(tx: Tx, first: Job) -> None:
+    woken = [first]
+    if first.runs_ahead and first.parent_id and first.changes is None:
+        woken = tx.all(_MAY_GO_AHEAD, chat=first.chat_id, lane=first.lane, parent=first.parent_id)
+    dispatch.offer(tx, woken)
 
 
 def earlier_sibling_stopped(tx: Tx, job: Job) -> bool:

@@ -26,21 +26,33 @@ def claim(tx: Tx, job_id: str, worker: str, seconds: float) -> Job | None:
     job = jobs.find(tx, job_id)
     if job is None or job.stage != Stage.SENT:
         return None
-    if lanes.earlier_sibling_stopped(tx, job) or (job.changes is None and holds.hold(tx, job.pool)):
+    if not may_start(tx, job):
         lifecycle.requeue(tx, job)
         return None
     if job.crashes >= _CRASHES_BEFORE_ISOLATION and _runs_a_crashing_job(tx, worker):
         lifecycle.requeue(tx, job, delay=_ISOLATION_DELAY)
         return None
+    start(tx, job, worker, seconds, new_token())
+    return job
+
+
+def may_start(tx: Tx, job: Job) -> bool:
+    return not (lanes.earlier_sibling_stopped(tx, job) or (job.changes is None and holds.hold(tx, job.pool)))
+
+
+def new_token() -> str:
+    return secrets.token_hex(8)
+
+
+def start(tx: Tx, job: Job, worker: str, seconds: float, token: str) -> None:
     job.worker, job.started_at = worker, job.started_at or tx.now
     if job.changes is None:
         job.attempts += 1
     jobs.move(tx, job, JobState.RUNNING, Stage.WORKING, due_at=tx.now + seconds)
-    job.lease = secrets.token_hex(8)
+    job.lease = token
     for parent in jobs.ancestors(tx, job) if job.retried else ():
         if parent.state == JobState.QUEUED and parent.stage == Stage.CHILDREN:
             jobs.move(tx, parent, JobState.RUNNING, Stage.CHILDREN)
-    return job
 
 
 def _runs_a_crashing_job(tx: Tx, worker: str) -> bool:
@@ -67,7 +79,7 @@ def renew(session: Session, job_ids: Collection[str], leases: Collection[str], u
 
 def renew_all(session: Session, until: float) -> None:
     """Extend every lease, after a period in which no worker could renew and so an expired lease proves nothing."""
-    _extend(session, (Job.due_at > 0) & (Job.due_at < until) & Job.lease.is_not(None), until)
+    _extend(session, (Job.due_at > 0) & (Job.due_at < until) & (Job.stage == Stage.WORKING), until)
 
 
 def _extend(session: Session, which: ColumnElement[bool], until: float) -> None:

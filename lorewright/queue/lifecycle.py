@@ -21,7 +21,9 @@ _REQUEST_COLUMNS = (
     *("review", "automatic", "follow_ups", "lane", "runs_ahead", "calls_model"),
 )
 _RUNS_AGAIN = {"runs_again": True}
-_ACTIVE_CHILD = select(Job.id).where(Job.parent_id == bindparam("parent"), Job.state.in_(jobs.ACTIVE)).limit(1)
+_ACTIVE_CHILD = (
+    select(Job.id).where(Job.parent_id == bindparam("parent"), jobs.is_one_of(Job.state, jobs.ACTIVE)).limit(1)
+)
 
 
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
@@ -114,8 +116,8 @@ def replace_undone_parts(tx: Tx, parent: Job) -> list[Job]:
 
 
 def _update_lane_and_parent(tx: Tx, ended: Job) -> None:
-    lanes.advance(tx, [ended])
-    if parent := _awaiting(tx, ended):
+    with_an_active_child = lanes.advance(tx, [ended])
+    if (parent := _awaiting(tx, ended)) and parent.id not in with_an_active_child:
         finish_parent_if_idle(tx, parent)
 
 

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lorewright.db.database import Tx
 from lorewright.db.tables import Connection, Job, JobState, Stage, Workspace
-from lorewright.queue import connections, controls, daily_cap, dispatch, holds, leases, lifecycle
+from lorewright.queue import connections, controls, daily_cap, dispatch, holds, leases, lifecycle, lookahead
 
 _TIMERS = (
     (Job.due_at, Job.workspace_id),
@@ -60,6 +60,7 @@ def _retry_capped(tx: Tx, capped: Job) -> None:
 
 
 def expire_for(session: Session, worker: str) -> None:
-    """Expire the worker's leases and all unclaimed messages now, because the worker is starting or stopping."""
+    """Expire the worker's leases, and all tickets and unclaimed messages, as the worker is starting or stopping."""
+    lookahead.withdraw_tickets(session)
     lost = (Job.stage == Stage.SENT) | ((Job.stage == Stage.WORKING) & (Job.worker == worker))
     session.execute(update(Job).where(Job.due_at.is_not(None), lost).values(due_at=0))

@@ -25,7 +25,7 @@ from lorewright.living import fact_counter, forgetting, loading, stories
 from lorewright.living.content import Content
 from lorewright.living.facts import IMPORTER, Revision, Verb, Version
 from lorewright.living.tiers.canon import CANON
-from lorewright.queue import leases, lifecycle
+from lorewright.queue import leases, lifecycle, lookahead
 from lorewright.text.cutting import passages
 from lorewright.text.phrases import Phrases
 from lorewright.text.terms import terms
@@ -178,6 +178,7 @@ class _Erasure:
         job.result, job.error = (self._cleaned(job, each, phrases) for each in (job.result, job.error))
         if job.stage == Stage.WORKING:  # it read the facts before they were erased, and would write them back
             leases.release(self.tx, job)
+        lookahead.withdraw_ticket(job)
         if any(self._cleaned(job, draft, phrases) != draft for draft in (job.changes, job.kept)):
             job.changes, job.kept, job.approved = None, None, False
             if job.state in (JobState.QUEUED, JobState.NEEDS_REVIEW):

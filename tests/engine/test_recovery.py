@@ -83,6 +83,34 @@ def test_sigterm_hands_running_jobs_back_at_once_without_counting_the_attempt(cl
 
 
 @posix_only
+def test_a_worker_runs_several_processes_that_pass_slots_on_and_stop_with_it(cluster, model):
+    cluster.settings |= {"worker_processes": 2, "worker_threads": 2, "lease_seconds": 3600}  # no timer can help
+    worker, api = cluster.start("worker"), cluster.owner()
+    api.use(model, max_concurrency=4)
+    api.put_chat(40)
+    release = model.hold()
+    job = api.submit("catchup", interval=10)
+    model.wait_for_calls(4)
+    release.set()
+    history = [event for child in api.children(api.wait(job)) for event in api.items(f"/jobs/{child['id']}/history")]
+    assert len({event["worker"] for event in history} - {None}) == 2
+
+    api.use(model, max_concurrency=1)
+    api.put_chat(100, "one at a time")
+    api.run("catchup", "one at a time", interval=10)
+    assert len(model.calls) == 14
+
+    api.use(model, max_concurrency=4)
+    api.put_chat(40, "cut short")
+    model.hold()
+    job = api.submit("catchup", "cut short", interval=10)
+    model.wait_for_calls(18)
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert {child["state"] for child in api.children(job)} == {"queued"}
+
+
+@posix_only
 def test_a_request_that_a_shutdown_cuts_off_is_told_so_even_during_start_up(installation):
     installation.data_dir.mkdir()
     announcement = Config(data_dir=installation.data_dir).service_file

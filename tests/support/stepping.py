@@ -21,7 +21,7 @@ class Stepper(Api):
     def __init__(self, engine, url):
         super().__init__(url, OWNER_TOKEN)
         self.engine, self.messages = engine, deque()
-        self.runner = Runner(engine, _WORKER, on_timer_set=lambda: None)
+        self.runner = Runner(engine, _WORKER, on_timer_set=lambda: None, most_waiting=0)
         self.sqlite = sqlite3.connect(engine.database.file or ":memory:", check_same_thread=False)
         engine.publisher.publish = self.messages.extend
 

@@ -10,7 +10,7 @@ from itertools import count
 from typing import Generic, TypeVar, cast
 
 from lorewright.db.database import Tx
-from lorewright.db.tables import Call, Job, Spending
+from lorewright.db.tables import Call, Spending
 from lorewright.errors import Failed, Problem
 from lorewright.jsontext import JsonObject, digest
 from lorewright.library import profiles
@@ -32,12 +32,12 @@ from worker.engine.kind import Kind, P, Request
 from worker.engine.outgoing import rewritten_prompt
 from worker.engine.pending_call import PendingCall
 from worker.engine.tab_exchange import provider_for
+from worker.engine.waiting_room import Waiter
 
 T = TypeVar("T")
 Check = Callable[[T, str, str], Problem | None]
 """Judges an answer, given its prompt and output language. It raises `ModelFailure`, or returns its doubt if unsure."""
 
-_LONGEST_SAVE_DELAY = 0.5
 _CONTEXT_TRUSTED_FOR = 600
 """Seconds before the context size is asked for again, since a local server may restart with another model."""
 _CONTEXT_QUERY_TIMEOUT = 10
@@ -64,6 +64,8 @@ class Attempt(Generic[P]):
     lease: Lease
     may_have_checkpoints: bool
     """False until a job's first call, so that its first run need not look for saved replies."""
+    waiter: Waiter | None = None
+    """Set if the job is prepared ahead of its slot. It then only reads until its first call has the slot."""
     doubt: Problem | None = None
     """Why a check was unsure of one of this run's answers."""
     _request: Request[P] | None = None
@@ -78,7 +80,12 @@ class Attempt(Generic[P]):
         """Yield the job's inputs. All reads before the first model call share the snapshot that preflight checked."""
         if self._request is None:
             tx = self._snapshot.enter_context(self.engine.read(self.lease.workspace_id))
-            self._request = self.kind.request_for(tx, leases.holder(tx, self.lease.job_id, self.lease.token))
+            if self.waiter and not self.waiter.has_slot:
+                job = leases.holder(tx, self.lease.job_id, self.lease.ticket or "")
+                self.waiter.note_inputs(tx, job)
+            else:
+                job = leases.holder(tx, self.lease.job_id, self.lease.token)
+            self._request = self.kind.request_for(tx, job)
             if scripts := MessageScripts.of(tx, self._request.chat):
                 scripts.strict = True
                 self._message_scripts.append(scripts)
@@ -107,6 +114,7 @@ class Attempt(Generic[P]):
         """
         prepared = self._prepare(step, prompt, schema, room)
         self.close()
+        self._wait_for_slot()
         self._check_context([prepared])
         return self._answer(prepared, read, check, last=self.kind.asks_once)
 
@@ -126,6 +134,7 @@ class Attempt(Generic[P]):
             return {step: self.ask(step, prompt, read, schema, room, check) for step, prompt in prompts.items()}
         steps = [self._prepare(step, prompt, schema, room) for step, prompt in prompts.items()]
         self.close()
+        self._wait_for_slot()
         self._check_context(steps)
         with self.engine.write(self.lease.workspace_id) as tx:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
@@ -144,6 +153,10 @@ class Attempt(Generic[P]):
 
         with ThreadPoolExecutor(1 + borrowed, thread_name_prefix="ask") as pool:
             return {name: value for answered in pool.map(answer, steps) for name, value in answered.items()}
+
+    def _wait_for_slot(self) -> None:
+        if self.waiter:
+            self.waiter.wait_for_slot(self._write)
 
     def _check_holds(self, step: _Step) -> None:
         """Raise `Interrupted` if a hold began while the step waited for earlier steps."""
@@ -287,7 +300,7 @@ class Attempt(Generic[P]):
         call.seconds = time.time() - call.started_at
         tries = count()
 
-        def record(tx: Tx) -> list[Job]:
+        def record(tx: Tx) -> None:
             job = leases.holder(tx, self.lease.job_id, self.lease.token)
             if next(tries) == 0 or not calls.find_stored(tx, job, call):
                 measurements.update(tx, job, pending, reply, asked_for_context=self._stale_context)
@@ -296,27 +309,23 @@ class Attempt(Generic[P]):
                     usage.record(tx, pending.spending, call)
             if frees_slot:
                 dispatch.free_slot(tx, job)
-            return tx.outbox
 
         try:
-            started = self.lease.retry_through_outage(lambda: self.batcher.write(self.lease.workspace_id, record))
+            self.lease.retry_through_outage(lambda: self._write(record))
         except LeaseLost:
             self._record_abandoned(call, pending)
             raise
-        if started:
-            # Other jobs are starting in the freed slot. Let them go first, and save while they wait for the model.
-            time.sleep(min(call.seconds / 2, _LONGEST_SAVE_DELAY))
+
+    def _write(self, step: Callable[[Tx], T]) -> T:
+        return self.batcher.write(self.lease.workspace_id, self.lease.job_id, step)
 
     def _record_abandoned(self, call: Call, pending: PendingCall) -> None:
         call.seconds = time.time() - call.started_at
-        self.batcher.write(self.lease.workspace_id, lambda tx: pending.record_abandoned(tx, self.lease, call))
+        self._write(lambda tx: pending.record_abandoned(tx, self.lease, call))
 
     def _record_copy(self, call: Call) -> None:
         self.may_have_checkpoints = True
-        self.batcher.write(
-            self.lease.workspace_id,
-            lambda tx: calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call),
-        )
+        self._write(lambda tx: calls.record(tx, leases.holder(tx, self.lease.job_id, self.lease.token), call))
 
     def _discard(self, call: Call, failure: ModelFailure) -> None:
         with self.engine.write(self.lease.workspace_id) as tx:

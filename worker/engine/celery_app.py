@@ -3,7 +3,8 @@
 import secrets
 import ssl
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,8 @@ from lorewright.errors import Conflict, Invalid, Problem
 log = structlog.get_logger()
 
 QUEUE = "lorewright"
+SLOTS_GIVEN = "slots_given"
+"""The name of the broadcast that wakes prepared jobs."""
 
 _LONGEST_WAIT = 0.05
 _IN_PROCESS = {"polling_interval": None}
@@ -98,6 +101,14 @@ def _unreachable(error: Exception) -> Conflict:
     return Conflict("broker_unreachable", "Redis does not answer.", hint)
 
 
+@contextmanager
+def _unless_unreachable() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, RedisError, OSError) as error:
+        log.warning("broker unreachable; jobs are saved and will be sent later", cause=str(_unreachable(error)))
+
+
 def task_name(kind: str) -> str:
     return f"lorewright.{kind}"
 
@@ -117,16 +128,20 @@ def a_worker_answers(broker_url: str | None, *, host: str = "*", seconds: float)
 
 class Publisher:
     def __init__(self, broker_url: str | None) -> None:
-        self._app = new_app(broker_url, publisher=True)
+        self._app, self._has_other_processes = new_app(broker_url, publisher=True), bool(broker_url)
 
     def publish(self, kinds_and_ids: Sequence[tuple[str, str]]) -> None:
-        try:
+        with _unless_unreachable():
             for kind, job_id in kinds_and_ids:
                 # A fresh task id each time, because Celery bans a revoked one for hours.
                 self._app.send_task(task_name(kind), args=[job_id], task_id=f"{job_id}.{secrets.token_hex(3)}")
                 _published.set()
-        except (OperationalError, RedisError, OSError) as error:
-            log.warning("broker unreachable; jobs are saved and will be sent later", cause=str(_unreachable(error)))
+
+    def announce_slots(self, job_ids: Sequence[str]) -> None:
+        """Tell every worker that these jobs have a slot, since only the one that prepared a job knows that it did."""
+        if self._has_other_processes:
+            with _unless_unreachable():
+                self._app.control.broadcast(SLOTS_GIVEN, arguments={"job_ids": job_ids})
 
     def broker_problem(self) -> Problem | None:
         """Why the broker cannot be reached, or `None` if it can."""

@@ -7,7 +7,8 @@ from pydantic import ValidationError
 
 from lorewright import validation
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, JobState
+from lorewright.db.drivers import is_outage
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import LorewrightError, NeedsApproval
 from lorewright.jsontext import JsonObject
 from lorewright.queue import controls, jobs, lanes, lifecycle
@@ -18,6 +19,8 @@ from worker.engine.kind import ChangeSet, Kind, Outdated, P, Params, Request
 from worker.engine.registry import KINDS
 
 ChildParams = TypeVar("ChildParams", bound=Params)
+
+_MOST_SAVED_IN_PASSING = 16
 
 
 @dataclass
@@ -91,6 +94,25 @@ def save_or_defer(tx: Tx, job: Job, changes: ChangeSet) -> None:
             _save(tx, job, changes)
     except LorewrightError as error:
         _handle_conflict(tx, job, changes, error)
+
+
+def save_those_waiting(tx: Tx) -> list[Job]:
+    """Save the jobs that had finished early and whose turn has come in this transaction, and return them.
+
+    Any that is left over, or cannot be saved, stays queued for a run of its own.
+    """
+    handled: list[Job] = []
+    while tx.ready_to_save and len(handled) < _MOST_SAVED_IN_PASSING:
+        job = tx.ready_to_save.pop(0)
+        if job.stage == Stage.SLOT and job.changes is not None and not job.crashes:
+            try:
+                save_or_defer(tx, job, stored_changes(job))
+            except Exception as error:
+                if is_outage(error):
+                    raise
+            else:
+                handled.append(job)
+    return handled
 
 
 def approve(tx: Tx, job: Job, draft: JsonObject | None) -> None:

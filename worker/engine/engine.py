@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from lorewright.config import Config
 from lorewright.db import workspaces
 from lorewright.db.database import Database, Tx
-from lorewright.queue import dispatch, jobs, tallies
+from lorewright.queue import dispatch, lookahead, tallies
 from worker.engine.celery_app import Publisher
 from worker.engine.faults import Point, reach
-
-_MOST_SENT_REMEMBERED = 1000
+from worker.engine.waiting_room import Waiter, WaitingRoom
 
 
 class Engine:
@@ -18,9 +17,8 @@ class Engine:
         self.config = config
         self.database = Database.of(config)
         self.publisher = Publisher(config.broker_url)
+        self.waiting_room = WaitingRoom()
         self.read = self.database.read
-        self._sent: dict[str, int] = {}
-        """The workspace of each job that this process has sent lately."""
 
     @property
     def resend_after(self) -> float:
@@ -28,34 +26,36 @@ class Engine:
         return self.config.lease_seconds / 3
 
     @contextmanager
-    def write(self, workspace_id: int, *, save_here: list[str] | None = None) -> Iterator[Tx]:
-        """A write transaction. After the commit, every job that got a slot is published.
-
-        If `save_here` is given, the ids of jobs that only need saving are added to it instead, for the caller to run.
-        """
-        with self.database.write(workspace_id) as tx:
-            yield tx
-            if tx.slots_changed:
-                dispatch.fill_slots(tx, self.resend_after)
-            if tx.jobs_changed:
-                workspaces.note_changed_jobs(tx)
-            if tx.counted:
-                tallies.save(tx)
-            reach(Point.BEFORE_COMMIT)
-        reach(Point.AFTER_COMMIT)
-        if len(self._sent) > _MOST_SENT_REMEMBERED:  # other workers took them
-            self._sent.clear()
-        self._sent.update((job.id, workspace_id) for job in tx.outbox)
-        kept = [job for job in tx.outbox if job.changes is not None and save_here is not None]
-        if save_here is not None:
-            save_here.extend(job.id for job in kept)
-        self.publisher.publish([(job.kind, job.id) for job in tx.outbox if job not in kept])
-        if len(kept) < len(tx.outbox):
+    def write(self, workspace_id: int) -> Iterator[Tx]:
+        """A write transaction. After the commit, every job that got a slot is published, or woken if it is prepared."""
+        waiters: list[Waiter] = []
+        try:
+            with self.database.write(workspace_id) as tx:
+                yield tx
+                if tx.library_changed:
+                    lookahead.withdraw_tickets(tx.session, workspace_id)
+                full_pools = dispatch.fill_slots(tx, self.resend_after) if tx.slots_changed else []
+                messages = [(job.kind, job.id) for job in tx.outbox if job.lease is None]
+                prepared = [job.id for job in tx.outbox if job.lease]
+                waiters = self.waiting_room.among(prepared)
+                started = [waiter for waiter in waiters if waiter.is_ready and waiter.claim(tx)]
+                messages += lookahead.issue_tickets(tx, full_pools)
+                if tx.jobs_changed:
+                    workspaces.note_changed_jobs(tx)
+                if tx.counted:
+                    tallies.save(tx)
+                reach(Point.BEFORE_COMMIT)
+            reach(Point.AFTER_COMMIT)
+            for waiter in started:
+                waiter.has_slot = True
+        finally:  # even a commit that seemed to fail may have gone through, so each waiter must look for itself
+            self.waiting_room.wake(waiters)
+        if elsewhere := {*prepared} - {waiter.lease.job_id for waiter in waiters}:
+            self.waiting_room.wake(self.waiting_room.among(elsewhere))  # they may have arrived meanwhile
+            self.publisher.announce_slots([*elsewhere])
+        if messages:
+            self.publisher.publish(messages)
             reach(Point.PUBLISHED)
-
-    def workspace_of(self, job_id: str) -> int | None:
-        """The job's workspace, or `None` if there is no such job. A job that this process sent needs no query."""
-        return self._sent.pop(job_id, None) or jobs.workspace_of(self.database, job_id)
 
     def close(self) -> None:
         self.publisher.close()

@@ -26,16 +26,20 @@ class Interrupted(Exception):
 
 
 class Lease:
-    def __init__(self, workspace_id: int, job_id: str, token: str) -> None:
-        self.workspace_id, self.job_id, self.token = workspace_id, job_id, token
+    def __init__(self, workspace_id: int, job_id: str, token: str, ticket: str | None = None) -> None:
+        """A job that is prepared ahead has its `ticket` until it is claimed with `token`."""
+        self.workspace_id, self.job_id, self.token, self.ticket = workspace_id, job_id, token, ticket
         self._interrupted: Future[None] = Future()
 
     @property
     def is_interrupted(self) -> bool:
         return self._interrupted.done()
 
+    def on_interrupt(self, action: Callable[[], object]) -> None:
+        self._interrupted.add_done_callback(lambda _: action())
+
     def wait_for(self, call: Future[T]) -> T:
-        self._interrupted.add_done_callback(lambda _: call.cancel())
+        self.on_interrupt(call.cancel)
         try:
             return call.result()
         except CancelledError:
@@ -105,9 +109,9 @@ class Heartbeat:
                 failing = True
 
     def _watch(self, held: list[Lease]) -> None:
-        valid = leases.still_held(self._database, [lease.job_id for lease in held])
+        valid = leases.still_held(self._database, [lease.job_id for lease in held]) - {None}
         for lease in held:
-            if lease.token not in valid:
+            if valid.isdisjoint((lease.token, lease.ticket)):
                 lease.interrupt()
 
     def _renew(self, held: list[Lease]) -> None:

@@ -225,8 +225,15 @@ class Kind(ABC, Generic[P]):
         return None
 
     def runs_ahead(self, request: Request[P]) -> bool:
-        """Whether the job may call the model before its earlier siblings have saved."""
+        """Whether the job may call the model before its earlier siblings have saved.
+
+        Such a job is also prepared ahead of its slot, so `run` must only read until its first call.
+        """
         return False
+
+    def version_of_sources(self, tx: Tx, job: Job) -> object:
+        """For a job that runs ahead, a value that changes with what it reads. It is compared just before paying."""
+        return object()  # equal to no other, so a kind that does not say has its prompt built again
 
     def split(self, request: Request[P]) -> list[Span]:
         """Smaller ranges, in order, for a child job whose prompt is too long. Each becomes a job of the same kind."""

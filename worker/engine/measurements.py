@@ -5,7 +5,7 @@ from lorewright.db.tables import Job
 from lorewright.library import profiles
 from lorewright.llm.exchange import Reply
 from lorewright.llm.tokens import calibrated
-from lorewright.queue import connections
+from lorewright.queue import connections, dispatch
 from worker.engine.pending_call import PendingCall
 
 
@@ -22,7 +22,9 @@ def update(tx: Tx, job: Job, pending: PendingCall, reply: Reply | None, *, asked
         stored.verified_tokens = pending.verified_tokens
     if reply:
         job.token_scale = model.token_scale
-        connections.record_reply(tx, stored.connection, model.profile.max_concurrency)
+        connections.record_reply(tx, stored.connection)
+        if not model.profile.finds_its_concurrency or dispatch.lacks_slots(tx, name):  # an unused limit proves nothing
+            connections.widen(tx, stored.connection, model.profile)
         if not pending.truncation:
             profiles.remember_scale(tx, name, calibrated(stored.token_scale, pending.model_request.prompt, reply))
         if asked_for_context:

@@ -33,12 +33,13 @@ def running_worker(engine: Engine, *, events: bool = True) -> Iterator[threading
         _give_up_claims(engine, name)
 
     reconciler, pruner = Reconciler(engine), Pruner(engine)
-    runner = Runner(engine, name, on_timer_set=reconciler.wake)
+    runner = Runner(engine, name, on_timer_set=reconciler.wake, most_waiting=config.worker_threads // 2)
     app = celery_app.new_app(config.broker_url)
     app.conf.worker_send_task_events = events
     app.set_default()  # where the pool's threads look their tasks up
     _register_tasks(app, runner)
     _cancel_on_revoke(engine)
+    _wake_on_broadcast(engine)
     controller: Any = app.WorkController(
         hostname=name, pool_cls="threads", concurrency=config.worker_threads, without_mingle=True, without_gossip=True
     )
@@ -74,13 +75,20 @@ def _register_tasks(app: Celery, runner: Runner) -> None:
         app.task(name=celery_app.task_name(kind), shared=False)(run)
 
 
+def _wake_on_broadcast(engine: Engine) -> None:
+    def wake(_: object, job_ids: list[str]) -> Any:
+        engine.waiting_room.wake(engine.waiting_room.among(job_ids))
+
+    control_command(name=celery_app.SLOTS_GIVEN)(wake)
+
+
 def _cancel_on_revoke(engine: Engine) -> None:
     """Replace Celery's revoke with a cancel, because revoke can neither stop a thread nor update the ledger."""
 
     def revoke(_: object, task_id: str | list[str], **__: object) -> Any:
         for job_id in map(celery_app.job_id_of, [task_id] if isinstance(task_id, str) else task_id):
-            if workspace_id := jobs.workspace_of(engine.database, job_id):
-                with engine.write(workspace_id) as tx:
+            if found := jobs.whereabouts(engine.database, job_id):
+                with engine.write(found.workspace_id) as tx:
                     controls.cancel(tx, jobs.get(tx, job_id))
         return {"ok": "canceled"}
 

@@ -1,4 +1,8 @@
-"""One run of one job: claim it, run it, and record how it ended."""
+"""One run of one job: claim it, run it, and record how it ended.
+
+A job with a ticket is run up to its first model call before it is claimed. If anything else happens first, that run is
+dropped without a trace, and the job runs in the usual way.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +14,15 @@ from structlog.contextvars import bound_contextvars
 
 from lorewright.db.database import Tx
 from lorewright.db.drivers import is_outage
-from lorewright.db.tables import Job, JobState
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Failed, LorewrightError
 from lorewright.fair_lock import FairLocks
 from lorewright.jsontext import JsonObject
 from lorewright.jsregex import RegexFailure
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
-from lorewright.queue import jobs, leases
+from lorewright.queue import jobs, leases, lookahead
+from lorewright.queue.jobs import Whereabouts
 from lorewright.queue.leases import LeaseLost
 from worker.engine import commit, intake, retry_policy
 from worker.engine.attempt import Attempt
@@ -26,7 +31,7 @@ from worker.engine.engine import Engine
 from worker.engine.faults import Point, reach
 from worker.engine.heartbeat import Heartbeat, Interrupted, Lease
 from worker.engine.registry import KINDS
-from worker.engine.siblings import Siblings
+from worker.engine.waiting_room import Waiter
 
 log = structlog.get_logger()
 
@@ -34,95 +39,114 @@ Ending = Callable[[Tx, Job], None]
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _Run:
     lease: Lease
     kind: str
     place: int
-    parent: str | None
-    """The parent's id if the job runs ahead of its siblings, and otherwise `None`."""
-    changes: JsonObject | None
+    runs_ahead: bool
+    changes: JsonObject | None = None
     """The change set that an earlier run stored to wait for its turn."""
-    ran_before: bool
+    ran_before: bool = False
+    waiter: Waiter | None = None
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.waiter is None or self.waiter.has_slot
 
 
 class Runner:
-    def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None]) -> None:
-        self._engine, self._name, self._on_timer_set = engine, name, on_timer_set
-        self._transport, self._batcher = Transport(), Batcher(engine)
-        self._starts, self._siblings = FairLocks(), Siblings()
+    def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None], most_waiting: int) -> None:
+        """`most_waiting` threads may wait with a prepared job. Others must be left for the jobs that they wait for."""
+        self._engine, self._name, self._on_timer_set, self._most_waiting = engine, name, on_timer_set, most_waiting
+        self._transport, self._batcher, self._preparing = Transport(), Batcher(engine), FairLocks()
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
         """Run the job. If its outcome cannot be written, its timer expires and the reconciler requeues it."""
         reach(Point.RECEIVED)
-        to_run = [job_id]
-        while to_run and not self._heartbeat.stopping:
-            with bound_contextvars(job=to_run[0]):
-                try:
-                    self._claim_and_run(to_run.pop(0), to_run)
-                except LeaseLost:
-                    log.info("job was canceled or taken over")
-                except Exception as error:
-                    if is_outage(error):
-                        log.warning("database unavailable; the job will resume", cause=type(error).__name__)
-                    else:
-                        log.exception("job could not be settled")
+        with bound_contextvars(job=job_id):
+            try:
+                self._look_at(job_id)
+            except LeaseLost:
+                log.info("job was canceled or taken over")
+            except Exception as error:
+                if is_outage(error):
+                    log.warning("database unavailable; the job will resume", cause=type(error).__name__)
+                else:
+                    log.exception("job could not be settled")
 
     def stop(self) -> None:
         self._heartbeat.stop(timeout=10)
         self._transport.close()
 
-    def _claim_and_run(self, job_id: str, to_run: list[str]) -> None:
-        workspace_id = self._engine.workspace_of(job_id)
-        if workspace_id and (claim := self._batcher.write(workspace_id, partial(self._claim, job_id))):
-            with (
-                self._heartbeat.keeping(claim.lease),
-                self._siblings.running(claim.parent, claim.place),
-                bound_contextvars(kind=claim.kind),
-            ):
+    def _look_at(self, job_id: str) -> None:
+        if self._heartbeat.stopping or (found := jobs.whereabouts(self._engine.database, job_id)) is None:
+            return
+        if found.stage == Stage.SLOT and found.lease:
+            if job_id in self._engine.waiting_room or self._run_ahead(job_id, found) or self._heartbeat.stopping:
+                return
+        elif found.stage != Stage.SENT:  # the message is a duplicate, or out of date
+            return
+        if run := self._batcher.write(found.workspace_id, job_id, partial(self._claim, job_id)):
+            with self._heartbeat.keeping(run.lease):
                 reach(Point.CLAIMED)
-                self._run_claimed(claim, to_run)
+                self._run_to_its_end(run)
 
-    def _claim(self, job_id: str, tx: Tx) -> _Claim | None:
-        found = jobs.find(tx, job_id)
-        ran_before = found is not None and found.started_at is not None
+    def _run_ahead(self, job_id: str, found: Whereabouts) -> bool:
+        """Prepare the job, and go on when its slot comes. Returns False if the run was dropped before its claim."""
+        lease = Lease(found.workspace_id, job_id, leases.new_token(), ticket=found.lease)
+        waiter = Waiter(lease, self._name, self._engine.config.lease_seconds, KINDS[found.kind].version_of_sources)
+        with self._engine.waiting_room.entered(waiter, self._most_waiting) as admitted:
+            try:
+                if admitted:
+                    with self._heartbeat.keeping(lease):
+                        self._run_to_its_end(_Run(lease, found.kind, found.seq, runs_ahead=True, waiter=waiter))
+            except LeaseLost:
+                if waiter.has_slot:
+                    raise
+        return waiter.has_slot
+
+    def _claim(self, job_id: str, tx: Tx) -> _Run | None:
+        if (found := jobs.find(tx, job_id)) is None:
+            return None
+        lookahead.withdraw_ticket(found)
+        ran_before = found.started_at is not None
         job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
         if job is None or job.lease is None:
             return None
-        return _Claim(
-            Lease(tx.workspace.id, job.id, job.lease),
-            job.kind,
-            job.seq,
-            job.parent_id if job.runs_ahead else None,
-            job.changes,
-            ran_before,
+        return _Run(
+            Lease(tx.workspace.id, job.id, job.lease), job.kind, job.seq, job.runs_ahead, job.changes, ran_before
         )
 
-    def _run_claimed(self, claim: _Claim, to_run: list[str]) -> None:
-        try:
-            outcome = self._work(claim)
-            reach(Point.RAN)
-            self._end(claim, outcome, to_run)
-        except Exception as error:
-            if isinstance(error, LeaseLost) or is_outage(error):  # neither is the job's fault
-                raise
-            log.exception("job crashed")
-            first_backoff = self._engine.config.backoff_seconds
-            self._end(
-                claim, partial(retry_policy.after_internal_error, error=error, first_backoff=first_backoff), to_run
-            )
+    def _run_to_its_end(self, run: _Run) -> None:
+        with bound_contextvars(kind=run.kind):
+            try:
+                outcome = self._work(run)
+                if run.is_claimed:
+                    reach(Point.RAN)
+                    self._end(run, outcome)
+            except Exception as error:
+                if isinstance(error, LeaseLost) or is_outage(error):  # neither is the job's fault
+                    raise
+                if run.is_claimed:
+                    log.exception("job crashed")
+                    backoff = self._engine.config.backoff_seconds
+                    self._end(run, partial(retry_policy.after_internal_error, error=error, first_backoff=backoff))
 
-    def _work(self, claim: _Claim) -> Ending:
-        kind = KINDS[claim.kind]
-        if claim.changes is not None:
-            return partial(commit.save_or_defer, changes=kind.changes.model_validate(claim.changes))
+    def _work(self, run: _Run) -> Ending:
+        kind, workspace_id = KINDS[run.kind], run.lease.workspace_id
+        if run.changes is not None:
+            return partial(commit.save_or_defer, changes=kind.changes.model_validate(run.changes))
         attempt: Attempt[Any] = Attempt(
-            self._engine, self._batcher, self._transport, kind, claim.lease, claim.ran_before
+            self._engine, self._batcher, self._transport, kind, run.lease, run.ran_before, run.waiter
         )
         try:
-            if claim.parent:
-                # Siblings prepare one at a time, so the first calls start sooner and the replies arrive spread out.
-                attempt.hold_with_snapshot(self._starts.take(claim.lease.workspace_id))
+            # Jobs that arrive together prepare one at a time, so that the first calls start sooner. Those without a
+            # slot queue among themselves first, and so cannot get ahead of many that have one.
+            if run.waiter:
+                attempt.hold_with_snapshot(self._preparing.take((workspace_id, "without a slot")))
+            if run.runs_ahead:
+                attempt.hold_with_snapshot(self._preparing.take(workspace_id))
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:
@@ -130,8 +154,6 @@ class Runner:
             reach(Point.CHECKED)
             changes = kind.run(attempt)
             changes.doubt = attempt.doubt
-            attempt.close()
-            self._siblings.wait_for_earlier(claim.parent, claim.place)
             return partial(commit.save_or_defer, changes=changes)
         except Interrupted:
             return leases.release
@@ -145,19 +167,23 @@ class Runner:
         finally:
             attempt.close()
 
-    def _end(self, claim: _Claim, outcome: Ending, to_run: list[str]) -> None:
-        lease = claim.lease
+    def _end(self, run: _Run, outcome: Ending) -> None:
+        lease = run.lease
 
-        def end(tx: Tx) -> tuple[str, bool, JsonObject]:
+        def end(tx: Tx) -> list[tuple[str, bool, JsonObject]]:
             job = leases.holder(tx, lease.job_id, lease.token)
             outcome(tx, job)
-            code = {"error": job.error["code"]} if job.error else {}
-            return job.state, job.due_at is not None, {"attempt": job.attempts, **code}
+            ended = [job, *commit.save_those_waiting(tx)]
+            return [(each.state, each.due_at is not None, _for_the_log(each)) for each in ended]
 
-        if KINDS[claim.kind].calls_model:
-            state, has_timer, details = self._batcher.save(lease.workspace_id, end, claim.place, to_run)
-        else:  # the job's children wait for this write, so it has normal priority
-            state, has_timer, details = self._batcher.write(lease.workspace_id, end)
-        if has_timer:
-            self._on_timer_set()
-        log.info(f"job {state}", **details)
+        # The children of a job that calls no model wait for this write, so it does not queue with the saves.
+        place = run.place if KINDS[run.kind].calls_model else None
+        for state, has_timer, details in self._batcher.write(lease.workspace_id, lease.job_id, end, place):
+            if has_timer:
+                self._on_timer_set()
+            log.info(f"job {state}", **details)
+
+
+def _for_the_log(job: Job) -> JsonObject:
+    code = {"error": job.error["code"]} if job.error else {}
+    return {"job": job.id, "kind": job.kind, "attempt": job.attempts, **code}

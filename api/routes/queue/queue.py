@@ -8,7 +8,7 @@ from api.wire import moment, new_router
 from lorewright.db.database import Tx
 from lorewright.db.tables import Connection
 from lorewright.library import profiles
-from lorewright.queue import dispatch, holds, meter
+from lorewright.queue import connections, dispatch, holds, meter
 
 router = new_router("jobs")
 
@@ -63,7 +63,7 @@ def _connection(tx: Tx, connection: Connection, names: list[str]) -> ConnectionS
         base_url=profiles.get(tx, names[0]).base_url,
         profiles=[_profile(tx, name) for name in names],
         in_flight=dispatch.in_use(tx, names[0]),
-        narrowed_to=connection.narrowed_to,
+        narrowed_to=connections.narrowed_to(connection),
         down_since=moment(connection.down_since),
         requests_per_minute=connection.requests_per_minute,
         tokens_per_minute=connection.tokens_per_minute,

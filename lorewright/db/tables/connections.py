@@ -21,9 +21,10 @@ class Connection(Base):
 
     resting_until: Mapped[Time | None] = mapped_column(index=True)
     resting_for: Mapped[str | None]
-    narrowed_to: Mapped[int | None]
-    """The reduced limit on concurrent calls, set after the server refused a call."""
+    found_limit: Mapped[int | None] = mapped_column("narrowed_to")
+    """How many calls the server has been found to take at once."""
     replies_to_widen: Mapped[int] = mapped_column(default=0)
+    """Above zero after the server has refused a call. Only then does `found_limit` bind a profile that sets a limit."""
     strikes: Mapped[int] = mapped_column(default=0)
     """How many jobs have failed for the first time since the server's last reply."""
     down_since: Mapped[Time | None]

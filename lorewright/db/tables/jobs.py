@@ -71,7 +71,9 @@ class Job(Ranged, Base):
     due_at: Mapped[Time | None] = mapped_column(index=True)
     """When the reconciler must act: a backoff or capped day ends, the message counts as lost, or the lease expires."""
     lease: Mapped[str | None]
+    """The token of the run that may write. Before the claim, it is a ticket to prepare the job ahead of its slot."""
     worker: Mapped[str | None]
+    """The worker of its last run. It is empty if the job has only had a ticket."""
     lane: Mapped[str | None]
     held_lane: Mapped[str | None]
     """Equal to `lane` while the job keeps later jobs waiting, and otherwise `None`."""

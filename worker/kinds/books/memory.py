@@ -28,8 +28,11 @@ from lorewright.books.privacy.parts import SceneSecrets
 from lorewright.chats import chats
 from lorewright.chats.messages import scripts_remove_most_of
 from lorewright.chats.scene_breaks import halves
+from lorewright.db.database import Tx
+from lorewright.db.tables import Job
 from lorewright.errors import Conflict, Problem
 from lorewright.jsontext import JsonObject
+from lorewright.queue import jobs
 from lorewright.queue.reuse import Reuse
 from lorewright.ranges import Span
 from lorewright.workflows import redacting
@@ -175,6 +178,9 @@ class MemoryKind(Kind[MemoryParams]):
 
     def runs_ahead(self, request: Request[MemoryParams]) -> bool:
         return _previous_count(request) == 0
+
+    def version_of_sources(self, tx: Tx, job: Job) -> object:
+        return job.span and chats.versions(tx, jobs.chat_of(tx, job), job.span)
 
     def split(self, request: Request[MemoryParams]) -> list[Span]:
         return halves(request.span, ScenePlan.of(request).scene().messages)

@@ -27,7 +27,6 @@ const GROUP_DEFAULTS = { enabled: true, group: "group", character: "character" }
 
 export const NEW_PROFILE = {
   provider: "openai",
-  max_concurrency: 4,
   max_attempts: 4,
   timeout_seconds: 600,
   rate_limit_wait_seconds: 3600,
@@ -111,7 +110,9 @@ function paceFields(others) {
   const unlimited = { blank: null, props: { placeholder: "No limit" } };
   return [
     number("max_concurrency", "Calls at once", {
-      help: "Use 1 for a model on your own computer.",
+      help: "Use 1 for a model on your own computer. Left empty, it is 4, and grows as far as a hosted provider allows.",
+      blank: null,
+      props: { placeholder: "Automatic" },
     }),
     check("waits_for_replies", "Wait while a chat reply is being written", {
       help: "For a model that also plays your characters, so that memories do not hold them up.",
