@@ -65,6 +65,7 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(("/v1", "/metrics")):
             return await self._app(scope, receive, send)
+        send = _FirstAnswer(send).send
         try:
             workspace_id = await self._workspace(Headers(scope=scope))
             if workspace_id is None:
@@ -91,6 +92,19 @@ class AuthMiddleware:
         if hmac.compare_digest(token.strip().encode("latin-1"), self._owner_token):
             return workspaces.DEFAULT_ID
         return await run_in_threadpool(workspaces.opened_by, self._engine.database, token.strip())
+
+
+@dataclass
+class _FirstAnswer:
+    """Drops a second answer. Work that a route does after answering can still fail, and is then only logged."""
+
+    _send: Send
+    _answers: int = 0
+
+    async def send(self, message: Message) -> None:
+        self._answers += message["type"] == "http.response.start"
+        if self._answers < 2:
+            await self._send(message)
 
 
 @dataclass
