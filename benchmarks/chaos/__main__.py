@@ -13,23 +13,32 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 from benchmarks.chaos import rig as rigs
-from benchmarks.chaos.audit import Audit
+from benchmarks.chaos.group_stories import GroupStory, prepare_for_groups
 from benchmarks.chaos.mischief import Mischief
 from benchmarks.chaos.stories import Client, Story
 from benchmarks.stacks import MODES
 from tests.support.trackers import define
 
 WORKSPACES = 3
+GROUP_EVERY = 7
 FAULTS = (*Mischief.ANYWHERE, *Mischief.ON_A_SERVER)
 ROWS = {
     "jobs": "Jobs, all completed",
     "entries": "Entries",
     "facts": "Facts",
+    "ended": "  that had ended",
+    "secrets": "Secrets",
+    "prompts": "Prompts checked",
+    "recalled": "  with recalled passages",
+    "tracker_runs": "Tracker runs",
+    "rewinds": "Tracker rewinds",
+    "unasked": "Calls started unasked",
+    "questions": "Backlogs approved",
     "edits": "Chat edits",
+    "renames": "Renames",
     "cancels": "Cancels",
     "retries": "Retries",
     "faults": "Faults",
@@ -38,6 +47,7 @@ ROWS = {
     "repeated": "  lost, and so paid for again",
     "cut_short": "  allowed: runs cut short",
     "seconds": "Seconds",
+    "processor": "  of the run's own processor time",
     "findings": "Findings",
 }
 
@@ -50,6 +60,7 @@ def parse():
     add("--faults", type=int, default=100, help="this many in each mode (default: %(default)s)")
     add("--minutes", type=float, default=math.inf, help="wind down and audit after this long in each mode")
     add("--writers", type=int, default=6, help="stories played at once (default: %(default)s)")
+    add("--groups", action="store_true", help=f"make every story a group's, not one in {GROUP_EVERY}")
     add("--mode", choices=MODES, help="only this one")
     add("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help=f"of: {', '.join(FAULTS)}")
     add("--lease", type=float, default=2, help="in seconds (default: %(default)s)")
@@ -60,18 +71,19 @@ def parse():
 
 
 class Run:
-    def __init__(self, rig, options):
-        self._rig, self._options = rig, options
+    def __init__(self, mode, rig, options):
+        self._mode, self._rig, self._options = mode, rig, options
         self._clients = [self._new_user(tracks=n == 0) for n in range(WORKSPACES)]
         self._random = random.Random(options.seed)
         self._mischief = Mischief(rig, self._random, self._clients)
         self._numbers, self._stories = itertools.count(), []
         self._calm = threading.Event()
-        self._ends_at = time.monotonic() + options.minutes * 60
+        self._began = time.monotonic()
         self.counts, self.findings = Counter(), self._mischief.findings
 
     def go(self):
-        began = time.monotonic()
+        processor = time.process_time()
+        self._report(f"starting, on {'a tmpfs' if self._rig.disk.mounted else 'a limit on file sizes'}")
         writers = [threading.Thread(target=self._write, daemon=True) for _ in range(self._options.writers)]
         for writer in writers:
             writer.start()
@@ -81,8 +93,9 @@ class Run:
             writer.join()
         for client in self._clients:
             client.wait_until_idle()
+        self._report(f"auditing {len(self._stories)} stories")
         with ThreadPoolExecutor(2) as pool:
-            for audit in pool.map(partial(Audit, shutdowns=self._mischief.shutdowns), self._stories):
+            for audit in pool.map(lambda story: story.audit(story, self._mischief.shutdowns), self._stories):
                 self.counts += audit.counts
                 self.findings += audit.findings
         log = self._rig.service.log
@@ -90,7 +103,16 @@ class Run:
             self.findings.append(f"The log has a traceback:\n{log[log.index('Traceback') - 300 :][:4000]}")
         if "of story" in log:
             self.findings.append("The log has story text.")
-        self.counts.update(seconds=round(time.monotonic() - began), findings=len(self.findings))
+        self.counts.update(seconds=round(self._seconds()), processor=round(time.process_time() - processor))
+        self.counts.update(findings=len(self.findings))
+        self._report(f"done, with {len(self.findings)} findings")
+
+    def _seconds(self):
+        return time.monotonic() - self._began
+
+    def _report(self, text):
+        so_far = f"{self._seconds():4.0f} s {self._jobs_so_far():5} jobs {self.counts['faults']:4} faults"
+        print(f"Seed {self._options.seed}, {self._mode}: {so_far}  {text}", file=sys.stderr)
 
     def _new_user(self, tracks):
         workspace = self._rig.service.new_workspace()
@@ -99,20 +121,26 @@ class Run:
         client.send("PATCH", "/settings", {"consolidation": {"minimums": {"1": 2}}})
         if tracks:
             define(client, after_memory=True)
+        prepare_for_groups(client)
         return client
 
     def _write(self):
-        while not (self._calm.is_set() and (self._is_over() or self._jobs_so_far() >= self._options.jobs)):
+        """Each writer plays at least one story."""
+        while True:
             number = next(self._numbers)
-            story = Story(self._options.seed, number, self._clients[number % WORKSPACES], self._rig.model)
+            kind = GroupStory if self._options.groups or number % GROUP_EVERY == 1 else Story
+            story = kind(self._options.seed, number, self._clients[number % WORKSPACES], self._rig.model)
             self._stories.append(story)
             try:
                 story.play()
             except Exception as error:
                 self.findings.append(f"{story.chat}: {error!r}")
+                self._report(self.findings[-1])
+            if self._calm.is_set() and (self._is_over() or self._jobs_so_far() >= self._options.jobs):
+                return
 
     def _is_over(self):
-        return self.findings or time.monotonic() > self._ends_at
+        return self.findings or self._seconds() > self._options.minutes * 60
 
     def _jobs_so_far(self):
         return sum(story.jobs for story in self._stories)
@@ -125,10 +153,10 @@ class Run:
         while names and self.counts["faults"] < options.faults and not self._is_over():
             due = options.jobs * self.counts["faults"] / options.faults
             if self._jobs_so_far() < due or not model.in_flight:
-                time.sleep(0.02)
+                time.sleep(0.05)
             elif self._mischief.inject(name := next(rounds)):
                 self.counts.update(["faults", name])
-                print(f"{self.counts['faults']:4} {name:21} {self._jobs_so_far():5} jobs", file=sys.stderr)
+                self._report(name)
 
 
 def main():
@@ -137,13 +165,12 @@ def main():
     runs = {}
     for mode in [options.mode] if options.mode else MODES:
         with rigs.running(mode, options) as rig:
-            print(f"{mode}, on {'a tmpfs' if rig.disk.mounted else 'a limit on file sizes'}", file=sys.stderr)
-            runs[mode] = Run(rig, options)
+            runs[mode] = Run(mode, rig, options)
             runs[mode].go()
-    print(f"{f'Seed {options.seed}':32}", *(f"{mode:>9}" for mode in (*runs, "all")))
+    print(f"{f'Seed {options.seed}':34}", *(f"{mode:>9}" for mode in (*runs, "all")))
     for key, title in ROWS.items():
         counts = [run.counts[key] for run in runs.values()]
-        print(f"{title:32}", *(f"{count:9,}" for count in (*counts, sum(counts))))
+        print(f"{title:34}", *(f"{count:9,}" for count in (*counts, sum(counts))))
     findings = [f"{mode}: {finding}" for mode, run in runs.items() for finding in run.findings]
     print("\n".join(["FAILED", *findings]) if findings else "PASSED: nothing lost, nothing doubled")
     return bool(findings)

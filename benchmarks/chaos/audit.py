@@ -4,27 +4,35 @@ from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
-from benchmarks.chaos.model import serial_in
+from benchmarks.chaos.model import serial_in, serials_in
+from benchmarks.chaos.statements import codes_in
+from tests.support.api import segment
 from tests.support.extraction import facts
 
 _CUTS_A_CALL_OFF = ("worker_lost", "model_timeout")
 
 
-def memories(story):
-    return [entry for entry in story.api.entries(story.chat) if "STMB_start" in entry and not entry.get("stmbSummary")]
+def entries_of(story, chat):
+    return list(story.api.get(f"/books/{segment(chat['book'])}")["entries"].values()) if chat["book"] else []
+
+
+def memories_among(entries):
+    return [entry for entry in entries if "STMB_start" in entry and not entry.get("stmbSummary")]
 
 
 def _reply_in(story, entry):
-    serial = serial_in(entry["content"])
+    """The reply that the entry holds. Its lines with a code word are secrets, which have checks of their own."""
+    serial = serial_in(text := "\n".join(line for line in entry["content"].split("\n") if not codes_in(line)))
     reply = None if serial is None else story.model.replies[serial]
-    assert reply and (reply.text, reply.story) == (entry["content"], story.number), f"entry {entry['uid']} is no reply"
+    assert reply and (reply.text, reply.story) == (text, story.number), f"entry {entry['uid']} is no reply"
     return reply
 
 
 def check_boundary(story):
     """Every message up to the boundary was shown to the model for exactly one memory, or is in a listed gap."""
     chat = story.api.chat(story.chat)
-    told = Counter(number for entry in memories(story) for number, _ in _reply_in(story, entry).lines)
+    memories = memories_among(entries_of(story, chat))
+    told = Counter(number for entry in memories for number, _ in _reply_in(story, entry).lines)
     gaps = {position for gap in chat["gaps"] for position in range(gap["start"], gap["end"] + 1)}
     assert not (gaps and story.in_order), f"it has gaps: {chat['gaps']}"
     boundary = -1 if chat["highest_processed"] is None else chat["highest_processed"]
@@ -40,14 +48,25 @@ class Audit:
         self._story, self._api, self._shutdowns = story, story.api, shutdowns
         self._jobs = self._api.items("/jobs", chat=story.chat)
         self._histories = {job["id"]: self._api.items(f"/jobs/{job['id']}/history") for job in self._jobs}
-        self.counts = Counter(jobs=len(self._jobs), edits=story.edits, cancels=story.cancels, retries=story.retries)
+        self._calls = {job["id"]: self._api.items(f"/jobs/{job['id']}/calls") for job in self._jobs}
+        self._chat = self._api.chat(story.chat)
+        self._entries = entries_of(story, self._chat)
+        self.counts = Counter({name: getattr(story, name) for name in ("edits", "renames", "cancels", "retries")})
+        self.counts.update(jobs=sum(job["state"] == "completed" for job in self._jobs), entries=len(self._entries))
         self.findings = []
         story.in_order = True  # every job has been retried until it completed, so no gap is left
-        for check in (self._jobs_ended, self._saved_once, self._entries_whole, self._boundary, self._paid_once):
+        for check in self._checks():
             try:
                 check()
             except AssertionError as error:
                 self.findings.append(f"{story.chat}: {error}")
+
+    def _checks(self):
+        return self._jobs_ended, self._saved_once, self._facts, self._entries_whole, self._boundary, self._paid_once
+
+    def _replies_saved(self):
+        """The entries that each hold exactly one reply."""
+        return self._entries
 
     def _jobs_ended(self):
         asked_for = {job["id"] for job in self._jobs if not job["parent_id"] and not job["automatic"]}
@@ -62,7 +81,9 @@ class Audit:
             assert "completed" not in states[:-1], f"job {job['id']} went on after it had completed"
             assert job["progress"]["done"] == job["progress"]["total"], f"job {job['id']} counts {job['progress']}"
         saved = sum(job["result"]["memories"] for job in self._jobs if job["kind"] == "memory" and job["result"])
-        assert saved == len(found := memories(self._story)), f"{saved} jobs saved {len(found)} memories"
+        assert saved == len(found := memories_among(self._entries)), f"{saved} jobs saved {len(found)} memories"
+
+    def _facts(self):
         windows = [job for job in self._jobs if job["kind"] == "extract" and job["result"]]
         added = sum(job["result"]["added"] for job in windows if not job["parent_id"])
         told = [fact["line"] for fact in facts(self._api, "session", self._story.chat)] if windows else []
@@ -71,12 +92,11 @@ class Audit:
 
     def _entries_whole(self):
         story, now = self._story, set(self._story.lines)
-        entries, stale = self._api.entries(story.chat), self._api.stale(story.chat)
-        self.counts["entries"] = len(entries)
+        entries, stale = self._replies_saved(), [entry["uid"] for entry in self._chat["stale"]]
         assert len({_reply_in(story, entry).text for entry in entries}) == len(entries), "a reply is in two entries"
-        for entry in memories(story):
+        for entry in memories_among(entries):
             name, lines = f"entry {entry['uid']}", _reply_in(story, entry).lines
-            assert entry["comment"].endswith("The crossing") and entry["key"] == ["ferry"], f"{name} is half written"
+            assert entry["comment"].endswith("Afloat") and entry["key"] == ["voyage"], f"{name} is half written"
             assert (entry["uid"] in stale) == (not now.issuperset(lines)), f"{name} is wrongly marked stale or fresh"
 
     def _boundary(self):
@@ -86,8 +106,8 @@ class Audit:
         """A reply that the service did not keep must be explained by a run that was cut short, one for one."""
         kept = set()
         for job in self._jobs:
-            calls = [call for call in self._api.items(f"/jobs/{job['id']}/calls") if not call["error"]]
-            kept |= {serial_in(call["reply"]) for call in calls}
+            calls = [call for call in self._calls[job["id"]] if not call["error"]]
+            kept.update(*(serials_in(call["reply"] or "")[-1:] for call in calls))  # a tracker repeats earlier ones
             again = len(calls) - len({call["prompt"] for call in calls})
             assert again <= self._regenerations(job), f"job {job['id']} asked again for a reply that it had"
         replies = {n: reply.call for n, reply in enumerate(self._story.model.replies) if self._is_ours(reply)}

@@ -43,7 +43,7 @@ def test_nor_in_embedded_mode():
 
 
 def test_the_audit_fails_without_the_lease_check():
-    report, code = chaos("--mode server --faults 1 --only freeze_before_saving --no-lease-check")
+    report, code = chaos("--mode server --faults 1 --writers 1 --only freeze_before_saving --no-lease-check")
     assert (code, "went on after it had completed" in report) == (1, True), report
 
 
