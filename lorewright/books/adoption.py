@@ -145,6 +145,7 @@ def _set_origin(tx: Tx, entry: Entry, origin: Origin) -> None:
     entry_sources.link(tx, entry, origin)
     revision = _current_revision(tx, entry)
     revision.chat_id, revision.sources = entry.chat_id, origin.sources.model_dump()
+    entry.book.revision = tx.next_revision()
 
 
 def _retire(tx: Tx, entry: Entry) -> None:

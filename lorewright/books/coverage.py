@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Row, Select, bindparam, case, exists, sele
 from sqlalchemy.orm import aliased
 
 from lorewright.batches import batches
-from lorewright.books import lineage
+from lorewright.books import cached, lineage
 from lorewright.books.entry_fields import EntryKind, content_hash, title_of
 from lorewright.books.entry_sources import SOURCE_MESSAGE
 from lorewright.chats import chats
@@ -87,14 +87,20 @@ def memories_before(tx: Tx, chat: Chat, position: int, count: int) -> list[Entry
 
 def gaps(tx: Tx, chat: Chat) -> list[Span]:
     """Return the ranges of story messages, up to the boundary, that no memory was made from."""
-    if chat.boundary is None:
-        return []
-    rows = _rows(tx, _NOT_COVERED, chat, Span(0, chat.boundary))
+    return [] if chat.boundary is None else cached.value(tx, chat, "gaps", lambda: _gaps(tx, chat))
+
+
+def _gaps(tx: Tx, chat: Chat) -> list[Span]:
+    rows = _rows(tx, _NOT_COVERED, chat, Span(0, chats.first_unprocessed(chat) - 1))
     return spans_of((row.position for row in rows if row.is_story), {row.position for row in rows if not row.is_story})
 
 
 def stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
     """Return, by entry id, why each entry made from this chat, directly or not, is stale."""
+    return dict(cached.value(tx, chat, "stale", lambda: _stale_in_chat(tx, chat)))
+
+
+def _stale_in_chat(tx: Tx, chat: Chat) -> dict[int, Staleness]:
     trackers = _stale_trackers(tx, lineage.written_in(chat), chat)
     return _stale(tx, MessageSource.chat_id == chat.id, (Entry.chat_id == chat.id), trackers)
 

@@ -1,10 +1,11 @@
 """Entries, and the one way to change them: every write is a revision that names its author and its sources."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, insert, select
 
+from lorewright.batches import batches
 from lorewright.books import entry_fields as fields
 from lorewright.books import entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind
@@ -61,6 +62,10 @@ def made_from(tx: Tx, chat: Chat) -> list[Entry]:
     inherited = select(MessageSource.entry_id).filter_by(chat_id=chat.id)
     query = select(Entry).where((Entry.chat_id == chat.id) | Entry.id.in_(inherited), ~Entry.deleted)
     return tx.all(query.order_by(Entry.start.nulls_last(), Entry.id))
+
+
+def by_ids(tx: Tx, entry_ids: Iterable[int]) -> list[Entry]:
+    return [e for ids in batches(entry_ids) for e in tx.all(select(Entry).where(Entry.id.in_(ids), ~Entry.deleted))]
 
 
 def by_id(tx: Tx, entry_id: int) -> Entry | None:

@@ -8,7 +8,7 @@ from itertools import chain
 from sqlalchemy import select, update
 
 from lorewright.batches import batches
-from lorewright.books import coverage, entries
+from lorewright.books import cached, coverage, entries
 from lorewright.books.entry_fields import OUR_FIELD, disabled_by, stands_for_its_messages
 from lorewright.chats import chats, texts
 from lorewright.chats.incoming import UNHIDDEN_FIELD
@@ -34,6 +34,9 @@ class PendingHiding:
     unhide: list[Span]
     covered: list[tuple[int, Span]]
     """The ranges that we keep hidden while a memory is in use, each with that memory's uid."""
+
+    def __len__(self) -> int:
+        return len(self.hide) + len(self.unhide) + len(self.covered)
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,12 @@ def adopt(tx: Tx, chat: Chat, span: Span) -> None:
 
 
 def pending(tx: Tx, chat: Chat) -> PendingHiding:
+    rule = _rule(tx, chat)
+    key = "hiding", rule.model_dump_json(), frozenset(rule.model_fields_set)
+    return cached.value(tx, chat, key, lambda: _pending(tx, chat))
+
+
+def _pending(tx: Tx, chat: Chat) -> PendingHiding:
     query = select(StoredMessage.position, StoredMessage.hidden).where(chats.within(chat), _HIDDEN_BY_US)
     ours = tx.session.execute(query).all()
     hideable = _hideable(tx, chat, None) if ours else {}

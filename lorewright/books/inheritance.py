@@ -117,6 +117,7 @@ class BookInheritance:
         made_from = entry_sources.of(self.tx, entry, self.parent)
         if made_from.messages and made_from.messages.keys() <= self.message_ids:
             entry_sources.link_messages(self.tx, entry, self.chat, made_from)
+            entry.book.revision = self.tx.next_revision()
 
     def _copy_books(self, originals: list[Book], names: Mapping[str, str]) -> None:
         numbered = _lineage_names(self.tx, originals)

@@ -171,6 +171,7 @@ def mark_outdated(tx: Tx, entry: Entry) -> None:
     outdated = sorted({(each.chat_id, each.state[0]) for each in differences(tx, lineage)})
     if outdated != (newest := lineage[-1]).notes.outdated:
         newest.revision.sources = newest.notes.model_copy(update={"outdated": outdated}).beside(newest.revision.sources)
+        entry.book.revision = tx.next_revision()
 
 
 def last_read(tx: Tx, entry: Entry, chat: Chat) -> Sources:

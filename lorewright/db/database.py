@@ -6,7 +6,7 @@ workspace's row. So code inside `write` can read, decide and write without a rac
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -53,11 +53,26 @@ class Tx:
     """Whether something changed that a prompt which is already built may hold, other than its messages and settings."""
     ready_to_save: list[Job] = field(default_factory=list)
     """Jobs with a stored change set whose turn has come in this transaction."""
+    only_presence: bool = False
+    """It only notes what a tab is doing, which is no news to any tab."""
     outbox: list[Job] = field(default_factory=list)
     """Jobs to publish once this transaction has committed."""
     counted: defaultdict[tuple[str, str, str], float] = field(default_factory=lambda: defaultdict(float))
     """The amounts to add to the metrics' counters, by measure, kind and label."""
     _rows: dict[tuple[type, object], Any] = field(default_factory=dict)
+    _once: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.session.bind is self.database.reader
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """The result of `read`. A read-only transaction sees no changes, so it runs `read` only once for each key."""
+        if not self.is_read_only:
+            return read()
+        if key not in self._once:
+            self._once[key] = read()
+        return cast(T, self._once[key])
 
     def first(self, query: Select[T]) -> T | None:
         return self.session.scalar(query.limit(1))

@@ -18,6 +18,7 @@ DEFAULT_NAME = "default"
 _PREFIX_LENGTH = 9
 _OPENED = select(Token.workspace_id).where(Token.hash == bindparam("hash"))
 _JOBS_VERSION = select(Workspace.jobs_version).where(Workspace.id == bindparam("id"))
+_VERSION = select(Workspace.revision, Workspace.jobs_version).where(Workspace.id == bindparam("id"))
 _NEXT_JOBS_VERSION = (
     update(Workspace).where(Workspace.id == bindparam("workspace")).values(jobs_version=Workspace.jobs_version + 1)
 )
@@ -35,8 +36,16 @@ def jobs_version(database: Database, workspace_id: int) -> int | None:
     return database.look_up(_JOBS_VERSION, id=workspace_id)
 
 
-def note_changed_jobs(tx: Tx) -> None:
-    tx.execute(_NEXT_JOBS_VERSION, {"workspace": tx.workspace.id})
+def version(database: Database, workspace_id: int) -> tuple[int, int]:
+    """A value that changes with every write that a client could notice."""
+    [(revision, jobs)] = database.look_up_rows(_VERSION, id=workspace_id)
+    return revision, jobs
+
+
+def note_write(tx: Tx, revision_before: int) -> None:
+    """Change the workspace's version at the end of a write, so that no feature has to remember to."""
+    if tx.jobs_changed or (tx.workspace.revision == revision_before and not tx.only_presence):
+        tx.execute(_NEXT_JOBS_VERSION, {"workspace": tx.workspace.id})
 
 
 def create_token(session: Session, workspace_name: str, label: str = "", token: str = "") -> str:

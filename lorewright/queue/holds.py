@@ -2,13 +2,21 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam, select
+
 from lorewright.db.database import Tx
-from lorewright.db.tables import Job, Stage
+from lorewright.db.tables import Job, JobState, Stage
 from lorewright.library import profiles
 from lorewright.queue import connections, tab_calls
 from lorewright.queue.connections import HoldReason
 
 _SLOTS_WITHOUT_A_MODEL = 32
+
+_AN_ACTIVE_JOB = (
+    select(Job.seq)
+    .where(Job.workspace_id == bindparam("workspace"), Job.state.in_([JobState.QUEUED, JobState.RUNNING]))
+    .limit(1)
+)
 
 _MESSAGES = {
     HoldReason.PAUSED: "The queue is paused",
@@ -91,4 +99,5 @@ def probe_now(tx: Tx) -> None:
 
 def set_replying_until(tx: Tx, until: float | None) -> None:
     tx.workspace.replying_until = until
-    tx.jobs_changed = tx.slots_changed = True
+    if tx.scalar(_AN_ACTIVE_JOB, workspace=tx.workspace.id) is not None:
+        tx.jobs_changed = tx.slots_changed = True

@@ -31,6 +31,7 @@ class Engine:
         waiters: list[Waiter] = []
         try:
             with self.database.write(workspace_id) as tx:
+                revision = tx.workspace.revision
                 yield tx
                 if tx.library_changed:
                     lookahead.withdraw_tickets(tx.session, workspace_id)
@@ -40,8 +41,7 @@ class Engine:
                 waiters = self.waiting_room.among(prepared)
                 started = [waiter for waiter in waiters if waiter.is_ready and waiter.claim(tx)]
                 messages += lookahead.issue_tickets(tx, full_pools)
-                if tx.jobs_changed:
-                    workspaces.note_changed_jobs(tx)
+                workspaces.note_write(tx, revision)
                 if tx.counted:
                     tallies.save(tx)
                 reach(Point.BEFORE_COMMIT)

@@ -33,6 +33,10 @@ class BookSummary(BaseModel):
     read_only: bool
     awaited: bool = Field(description="A chat names this book, and its file has not been sent yet.")
 
+    @classmethod
+    def of(cls, book: Book) -> "BookSummary":
+        return cls.model_validate(book, from_attributes=True)
+
 
 class BookPatch(BaseModel, extra="forbid"):
     name: Name | None = Field(None, description="Renames the book.")
@@ -49,6 +53,20 @@ class Changes(Page[EntryChange]):
     revision: int = Field(description="Pass this as `since` next time.")
     fields: JsonObject = Field(description="The book's own fields, beside its entries.")
 
+    @classmethod
+    def of(cls, tx: Tx, book: Book, since: int, limit: int) -> "Changes":
+        changed = book_sync.changed_since(tx, book, since, limit + 1)
+        page, more = changed[:limit], len(changed) > limit
+        return cls(
+            items=[
+                EntryChange(uid=e.uid, revision=e.changed, entry=None if e.deleted else entries.exported(e))
+                for e in page
+            ],
+            next=str(page[-1].changed) if more else None,
+            revision=page[-1].changed if more else book.revision,
+            fields=book.fields,
+        )
+
 
 class Push(BaseModel, extra="forbid"):
     changes: list[book_sync.Edit]
@@ -56,10 +74,6 @@ class Push(BaseModel, extra="forbid"):
 
 class PushResult(BaseModel):
     conflicts: list[int] = Field(description="Uids that both sides changed. The other text is in the entry's history.")
-
-
-def _summary(book: Book) -> BookSummary:
-    return BookSummary.model_validate(book, from_attributes=True)
 
 
 def _etag(book: Book) -> str:
@@ -73,7 +87,7 @@ def _file(tx: Tx, book: Book) -> Response:
 @router.get("/books")
 def list_books(workspace: CurrentWorkspace, paging: Paged) -> Page[BookSummary]:
     with workspace.read() as tx:
-        return paging.of(books.every(tx), _summary)
+        return paging.of(books.every(tx), BookSummary.of)
 
 
 @router.get("/books/{book}")
@@ -117,7 +131,7 @@ def change_book(workspace: CurrentWorkspace, book: PathName, patch: BookPatch) -
             book_names.rename(tx, found, patch.name)
         if patch.read_only is not None:
             found.read_only = patch.read_only
-        return _summary(found)
+        return BookSummary.of(found)
 
 
 @router.delete("/books/{book}", status_code=204)
@@ -134,18 +148,7 @@ def pull_changes(
 ) -> Changes:
     """Each entry that changed after `since`, as it is now. Applying them twice is harmless."""
     with workspace.read() as tx:
-        found = books.get(tx, book)
-        changed = book_sync.changed_since(tx, found, paging.cursor or since, paging.limit + 1)
-        page, more = changed[: paging.limit], len(changed) > paging.limit
-        return Changes(
-            items=[
-                EntryChange(uid=e.uid, revision=e.changed, entry=None if e.deleted else entries.exported(e))
-                for e in page
-            ],
-            next=str(page[-1].changed) if more else None,
-            revision=page[-1].changed if more else found.revision,
-            fields=found.fields,
-        )
+        return Changes.of(tx, books.get(tx, book), paging.cursor or since, paging.limit)
 
 
 @router.post("/books/{book}/changes")

@@ -73,7 +73,7 @@ class CardPatch(BaseModel, extra="forbid"):
     name: Name | None = Field(None, description="Its new name, if that is not the file's.")
 
 
-def _cast_view(tx: Tx, chat: Chat) -> CastView:
+def cast_view(tx: Tx, chat: Chat) -> CastView:
     settings = settings_of(tx, chat)
     cast, card = chat_cast.of(tx, chat, settings), settings.cast.solo_card
     return CastView(
@@ -95,7 +95,7 @@ def _cast_view(tx: Tx, chat: Chat) -> CastView:
 def get_cast(workspace: CurrentWorkspace, chat: PathName) -> CastView:
     """The chat's members, their books, and any problems with those assignments."""
     with workspace.read() as tx:
-        return _cast_view(tx, chats.get(tx, chat))
+        return cast_view(tx, chats.get(tx, chat))
 
 
 @router.patch("/chats/{chat}/cast")
@@ -109,7 +109,7 @@ def change_cast(workspace: CurrentWorkspace, chat: PathName, patch: CastPatch) -
         cast_changes.change_settings(tx, found, patch.as_settings())
         if patch.active is not None:
             cast_changes.set_active(tx, found, patch.active)
-        return _cast_view(tx, found)
+        return cast_view(tx, found)
 
 
 @router.put("/chats/{chat}/cast/members/{member}")
@@ -122,7 +122,7 @@ def put_member(workspace: CurrentWorkspace, chat: PathName, member: PathName, pa
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         cast_changes.change_member(tx, found, member, patch.model_dump(exclude_unset=True))
-        return _cast_view(tx, found)
+        return cast_view(tx, found)
 
 
 @router.delete("/chats/{chat}/cast/members/{member}")
@@ -131,7 +131,7 @@ def delete_member(workspace: CurrentWorkspace, chat: PathName, member: PathName)
     with workspace.write() as tx:
         found = chats.get(tx, chat)
         cast_changes.remove_member(tx, found, member)
-        return _cast_view(tx, found)
+        return cast_view(tx, found)
 
 
 @router.patch("/cards/{avatar}", status_code=204)

@@ -33,6 +33,18 @@ class SummaryTierView(BaseModel):
     notice: bool = Field(description="Whether to ask the user now. A consolidation never starts by itself.")
 
 
+class TierNotice(BaseModel):
+    """A tier whose `notice` is on."""
+
+    tier: int
+    sources: int = Field(description="How many entries wait for a summary.")
+
+
+def tier_notices(tx: Tx, chat: Chat) -> list[TierNotice]:
+    due = tiers.notices(tx, chat, settings_of(tx, chat).consolidation)
+    return [TierNotice(tier=tier, sources=sources) for tier, sources in due.items()]
+
+
 def _tier_view(tx: Tx, chat: Chat, tier: int) -> SummaryTierView:
     state = tiers.readiness(tx, chat, tier, settings_of(tx, chat).consolidation)
     stale = coverage.stale_in_book(tx, state.sources[0].book) if state.sources else {}

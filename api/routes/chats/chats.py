@@ -10,7 +10,7 @@ from api.routes.queue.job_models import JobView, job_view
 from api.wire import FILE_BODY, Counter, Page, Paged, PathName, Range, new_router
 from lorewright.books import coverage, entries, hiding
 from lorewright.books.cast import chat_cast
-from lorewright.chats import chat_header, chats, deltas
+from lorewright.chats import chat_header, chats
 from lorewright.context.prompt.sources import note_settings_change
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
@@ -23,7 +23,7 @@ from lorewright.living import stories
 from lorewright.living.unread import kept_visible
 from lorewright.ranges import Position
 from lorewright.text.strings import Name
-from lorewright.workflows import branching, cast_changes, chat_files, name_changes, story_changes, syncing
+from lorewright.workflows import branching, cast_changes, chat_files, name_changes, story_changes
 from lorewright.workflows.story_changes import Deleted
 from worker import automation, backlog
 from worker.kinds.automation_status import Automation
@@ -104,13 +104,6 @@ class ChatPatch(BaseModel, extra="forbid"):
     settings: JsonObject = Field({}, description="A JSON merge patch: null falls back to the workspace's setting.")
 
 
-class Delta(BaseModel, extra="forbid"):
-    base_revision: Counter
-    changes: list[deltas.MessageChange]
-    header: JsonObject | None = Field(None, description="The chat's first line, if it changed.")
-    message_count: Position | None = Field(None, description="What the client expects afterwards, as a check.")
-
-
 class NewChat(BaseModel, extra="forbid"):
     id: Name
 
@@ -136,16 +129,28 @@ class CoveredRange(Range):
     uid: int
 
 
-class HidingView(BaseModel):
-    revision: int = Field(description="The revision of the chat that these positions count in.")
+class Hiding(BaseModel):
     hide: list[Range]
     unhide: list[Range]
     covered: list[CoveredRange] = Field(description="What is kept hidden while the memory with this uid is in use.")
 
+    @staticmethod
+    def of(tx: Tx, chat: Chat) -> "Hiding":
+        pending = hiding.pending(tx, chat)
+        return Hiding(
+            hide=Range.list_of(pending.hide),
+            unhide=Range.list_of(pending.unhide),
+            covered=[CoveredRange(uid=uid, start=span.start, end=span.end) for uid, span in pending.covered],
+        )
+
+
+class HidingView(Hiding):
+    revision: int = Field(description="The revision of the chat that these positions count in.")
+
 
 def chat_view(tx: Tx, chat: Chat) -> ChatView:
     tx.session.flush()
-    stale = [entry for entry_id in coverage.stale_in_chat(tx, chat) if (entry := entries.by_id(tx, entry_id))]
+    stale = entries.by_ids(tx, coverage.stale_in_chat(tx, chat))
     parent, continues = (id_ and tx.session.get_one(Chat, id_).name for id_ in (chat.parent_id, chat.continues_id))
     return ChatView(
         **ChatSummary.fields_of(chat),
@@ -197,25 +202,6 @@ def put_chat(
         if known and automate:
             automation.start_due(tx, stored)
         return chat_view(tx, stored)
-
-
-@router.post("/chats/{chat}/sync")
-def sync_chat(workspace: CurrentWorkspace, chat: PathName, delta: Delta, force: Force = False) -> ChatSummary:
-    """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file.
-
-    Each change counts positions as the one before left them. `header` replaces the first line, and `message_count` is
-    an optional check. The work grows with the distance from the first changed message to the end.
-    """
-    with workspace.write() as tx:
-        found = chats.get(tx, chat)
-        replacement = deltas.replacement(tx, found, delta.base_revision, delta.changes)
-        syncing.apply_delta(tx, found, replacement, force=force)
-        if delta.message_count not in (None, found.message_count):
-            raise deltas.out_of_step(f"The changes leave {found.message_count} messages, not {delta.message_count}.")
-        if delta.header is not None:
-            chat_files.update_header(tx, found, delta.header)
-        automation.start_due(tx, found)
-        return ChatSummary(**ChatSummary.fields_of(found))
 
 
 @router.get("/chats/{chat}")
@@ -278,13 +264,7 @@ def get_hiding(workspace: CurrentWorkspace, chat: PathName) -> HidingView:
     """The ranges that SillyTavern should hide and unhide. A range is listed until a sync shows it done."""
     with workspace.read() as tx:
         found = chats.get(tx, chat)
-        pending = hiding.pending(tx, found)
-        return HidingView(
-            revision=found.revision,
-            hide=Range.list_of(pending.hide),
-            unhide=Range.list_of(pending.unhide),
-            covered=[CoveredRange(uid=uid, start=span.start, end=span.end) for uid, span in pending.covered],
-        )
+        return HidingView(revision=found.revision, **dict(Hiding.of(tx, found)))
 
 
 @router.get("/chats/{chat}/automation")

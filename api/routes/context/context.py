@@ -78,6 +78,7 @@ def prepare_next_turn(workspace: Access, opened: Chat, afterwards: BackgroundTas
 
 def _record(workspace: Access, chat_key: str, context: Context, head: Head | None, era: str | None) -> None:
     with workspace.write() as tx:
+        tx.only_presence = True
         if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
             last_context.record(tx, chat_key, context.speaker or "", context.without_sources().model_dump(mode="json"))
             if head:

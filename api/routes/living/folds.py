@@ -119,6 +119,10 @@ class FoldPatch(BaseModel, extra="forbid"):
     confirm: bool = Field(False, description="The summary is right for all that now lies in its range.")
 
 
+def showing_of(tx: Tx, chat: Chat) -> Showing:
+    return Showing(**dict(presets.for_showing(tx, settings_as(LivingSettings, tx, chat))))
+
+
 def _get(tx: Tx, chat: Chat, fold_id: str) -> Fold:
     return fold_lookup.require(fold_lookup.every(tx, chat), fold_id)
 
@@ -142,8 +146,7 @@ def list_folds(workspace: CurrentWorkspace, chat: PathName, paging: Paged) -> Fo
     with workspace.read() as tx:
         found = chats.get(tx, chat)
         page = paging.of(fold_lookup.cached(tx, found), FoldView.of)
-        preset = presets.for_showing(tx, settings_as(LivingSettings, tx, found))
-        return Folds(**dict(page), revision=found.revision, showing=Showing(**dict(preset)))
+        return Folds(**dict(page), revision=found.revision, showing=showing_of(tx, found))
 
 
 @router.post("/chats/{chat}/folds", status_code=201)

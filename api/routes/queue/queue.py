@@ -115,10 +115,12 @@ def begin_reply(workspace: CurrentWorkspace, replying: Replying = Replying()) ->
     This ends 90 s after the tab was last heard from.
     """
     with workspace.write() as tx:
+        tx.only_presence = True
         holds.set_replying_until(tx, tx.now + replying.seconds)
 
 
 @router.delete("/queue/replying", status_code=204)
 def end_reply(workspace: CurrentWorkspace) -> None:
     with workspace.write() as tx:
+        tx.only_presence = True
         holds.set_replying_until(tx, None)

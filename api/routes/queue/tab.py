@@ -97,6 +97,7 @@ def _claim(workspace: Access) -> TabWork:
         if not (tab_calls.needs_renewal(tx) or tab_calls.next_unclaimed(tx)):
             return TabWork()
     with workspace.write() as tx:
+        tx.only_presence = True
         call = tab_calls.claim(tx)
         return TabWork(claim=call.claim, request=call.request) if call else TabWork()
 
@@ -107,6 +108,7 @@ def _renew(workspace: Access, claim: str) -> bool:
         if call is None or not tab_calls.needs_renewal(tx, call=call):
             return call is not None
     with workspace.write() as tx:
+        tx.only_presence = True
         call = tab_calls.held_by(tx, claim)
         tab_calls.renew(tx, call)
         return call is not None

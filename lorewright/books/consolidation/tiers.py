@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from lorewright.books import entries, entry_sources
+from lorewright.books import cached, entries, entry_sources
 from lorewright.books.entry_fields import content_of, disabled_by
 from lorewright.db.database import Tx
 from lorewright.db.tables import Book, Chat, Entry, EntrySource
@@ -75,11 +75,25 @@ class TierReadiness:
 def readiness(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings) -> TierReadiness:
     """Report whether a tier can be consolidated. The notice is not stored, so it disappears with its sources."""
     found, needed = waiting(tx, chat.book, tier), minimum(settings, tier)
-    ready = len(found) >= needed
+    notice = _has_notice(tx, chat, tier, settings, [entry.id for entry in found])
+    return TierReadiness(found, needed, len(found) >= needed, notice)
+
+
+def notices(tx: Tx, chat: Chat, settings: ConsolidationSettings) -> dict[int, int]:
+    """The tiers that the user should be asked about, each with the number of its sources."""
+
+    def source_ids(tier: int) -> list[int]:
+        return cached.value(tx, chat, ("tier", tier), lambda: [entry.id for entry in waiting(tx, chat.book, tier)])
+
+    sources = {tier: source_ids(tier) for tier in sorted(settings.notify_tiers)}
+    return {tier: len(ids) for tier, ids in sources.items() if _has_notice(tx, chat, tier, settings, ids)}
+
+
+def _has_notice(tx: Tx, chat: Chat, tier: int, settings: ConsolidationSettings, source_ids: list[int]) -> bool:
+    if len(source_ids) < minimum(settings, tier) or tier not in settings.notify_tiers:
+        return False
     postponed = _POSTPONED.find(tx, _key(chat, tier)) or Postponed(entry_ids=set())
-    has_new_source = any(entry.id not in postponed.entry_ids for entry in found)
-    notice = ready and has_new_source and tier in settings.notify_tiers and not lanes.holders(tx, chat, lane(tier))
-    return TierReadiness(found, needed, ready, notice)
+    return not postponed.entry_ids.issuperset(source_ids) and not lanes.holders(tx, chat, lane(tier))
 
 
 def postpone(tx: Tx, chat: Chat, tier: int) -> None:

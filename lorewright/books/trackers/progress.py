@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import func, select
 
-from lorewright.books import books, entries, entry_sources, lineage
+from lorewright.books import books, cached, entries, entry_sources, lineage
 from lorewright.books.entry_fields import EntryKind, chat_named_by, span_named_by, title_of
 from lorewright.books.trackers import macros
 from lorewright.books.trackers.tracker import Tracker
@@ -32,13 +32,20 @@ def standard_macros(tx: Tx, chat: Chat, now: float, wanted: Container[str] = mac
         speakers = {message.speaker for message in recent if not message.is_user and message.note_type is None}
         values["group"] = ", ".join(sorted(speakers)) or values["char"]
     if any(name in wanted for name in macros.COUNTS):
-        values |= dict.fromkeys(macros.COUNTS, "0")
-        query = select(Entry.kind, Entry.tier, func.count()).filter_by(book_id=chat.book_id, deleted=False)
-        for kind, tier, count in tx.session.execute(query.group_by(Entry.kind, Entry.tier)):
-            name = _COUNTED_BY_KIND.get(kind, f"memtier{tier}")
-            if name in values:
-                values[name] = str(count)
+        values |= entry_counts(tx, chat)
     return values
+
+
+def entry_counts(tx: Tx, chat: Chat) -> dict[str, str]:
+    """Return the values of the macros that count the entries in the chat's Memory Book."""
+
+    def count_entries() -> dict[str, str]:
+        query = select(Entry.kind, Entry.tier, func.count()).filter_by(book_id=chat.book_id, deleted=False)
+        rows = tx.session.execute(query.group_by(Entry.kind, Entry.tier))
+        counts = {_COUNTED_BY_KIND.get(kind, f"memtier{tier}"): count for kind, tier, count in rows}
+        return {name: str(counts.get(name, 0)) for name in macros.COUNTS}
+
+    return cached.value(tx, chat, "entry counts", count_entries)
 
 
 @dataclass

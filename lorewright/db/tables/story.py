@@ -19,6 +19,7 @@ class Book(Base):
     name: Mapped[str]
     fields: Mapped[JsonObject] = mapped_column(default=dict)
     revision: Mapped[int]
+    """It rises whenever the book's fields, its entries or their sources change."""
     read_only: Mapped[bool] = mapped_column(default=False)
     awaited: Mapped[bool] = mapped_column(default=False)
     """Whether this is a placeholder for a book that exists in SillyTavern and has not been sent yet."""

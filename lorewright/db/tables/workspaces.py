@@ -19,6 +19,7 @@ class Workspace(Base):
     revision: Mapped[int] = mapped_column(default=0)
     """A counter that numbers every change to the workspace's chats and books, in commit order."""
     jobs_version: Mapped[int] = mapped_column(default=0)
+    """It rises when jobs change, and with any write that leaves `revision` as it is. So the two show all changes."""
     paused_at: Mapped[Time | None]
     replying_until: Mapped[Time | None]
     """Set while a chat reply is being written. It expires, because the browser tab that set it may be closed."""
