@@ -39,6 +39,8 @@ export function path(parts, ...values) {
 }
 
 export class Client {
+  /** How many requests that may have changed something have ended, in whatever way. */
+  writes = 0;
   #fetch;
 
   /** @param {{url: string, token: string, fetch?: typeof globalThis.fetch}} service `url` is without `/v1`. */
@@ -110,9 +112,13 @@ export class Client {
       body: body instanceof Blob ? body : JSON.stringify(body ?? undefined),
       signal: deadline,
       cache: "no-store",
-    }).catch((error) => {
-      throw error instanceof ApiError ? error : this.#unanswered(deadline.aborted);
-    });
+    })
+      .catch((error) => {
+        throw error instanceof ApiError ? error : this.#unanswered(deadline.aborted);
+      })
+      .finally(() => {
+        if (method !== "GET") this.writes += 1;
+      });
     if (response.ok || response.status === NOT_MODIFIED) return response;
     const { error } = await this.#read(response);
     throw error?.code ? new ApiError(error, response.status) : this.#foreign(response);

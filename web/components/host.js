@@ -26,6 +26,8 @@
  * @property {() => Promise<ProfileOffer[]>} [connections] Only in SillyTavern.
  * @property {() => void} [profileSaved] Only in SillyTavern: the tab starts taking calls at once, if a profile needs it.
  * @property {() => Promise<void>} [flush] Only in SillyTavern: syncs the open chat now.
+ * @property {(chat: string) => Promise<Record<string, any> | null>} [news] Only in SillyTavern: the open chat's parts
+ *   of `GET /chats/{chat}/sync`, which usually takes no request.
  * @property {(chat: string) => void} [dropSavedContext] Only in SillyTavern: forgets the context that this browser
  *   has saved for a chat.
  * @property {(speaker?: string | null) => PromptReuse | null} [promptReuse] Only in SillyTavern: for the last prompt

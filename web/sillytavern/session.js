@@ -18,6 +18,7 @@ import { Interrupted, OpenChat } from "./sync/open-chat.js";
 import { context, isGenerating, toast } from "./tavern-api.js";
 
 /** @import {Host} from "../components/host.js" */
+/** @import {News} from "./sync/news.js" */
 /** @import {Pairing} from "./pairing/link.js" */
 
 const SOON = 400;
@@ -57,7 +58,7 @@ class Session {
   dropSavedContext;
   /** @type {Host["promptReuse"]} */
   promptReuse;
-  /** @type {(() => Promise<void>) | undefined} The last step of every sync that reaches the service. */
+  /** @type {((news: News | null) => Promise<void>) | undefined} The last step of every sync that reaches the service. */
   afterSync;
   /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */
   onWrite;
@@ -98,7 +99,15 @@ class Session {
   /** @param {number} revision Whether the service's positions, as of this revision of the chat, are this tab's. */
   isInStep = (revision) => Boolean(this.state() && this.#sync?.isInStep(revision));
 
+  /**
+   * What the service says of the open chat. It is asked only if something may have changed since the last sync.
+   * @param {string | null} [id] The chat that the caller means.
+   * @returns {Promise<News | null>} Null if that chat is not open, or has not been synced.
+   */
+  news = async (id = this.chat()) => (id && id === this.chat() && this.#sync ? this.#sync.news.current(id) : null);
+
   changed = () => {
+    this.#sync?.news.outdate();
     this.#changes.emit();
     this.syncSoon();
   };
@@ -266,6 +275,7 @@ class Session {
     if (!pairing) throw new ApiError(NOT_PAIRED);
     const outline = () => JSON.stringify([this.connected, this.state()]);
     const before = outline();
+    this.#sync?.news.outdate();
     try {
       if (!this.connected) await this.#connect(pairing, justPaired);
       await sendDeletedChats(this.client).catch(unlessDisconnected); // first, so that no new chat continues one
@@ -274,8 +284,9 @@ class Session {
       try {
         if (ready) await this.#sync?.run(force);
       } finally {
-        this.failedBooks = (await this.#bookScheduler?.syncShared()) ?? [];
-        await this.afterSync?.().catch(unlessDisconnected);
+        const news = (await this.news().catch(unlessDisconnected)) ?? null;
+        this.failedBooks = (await this.#bookScheduler?.syncShared({ news })) ?? [];
+        await this.afterSync?.(news).catch(unlessDisconnected);
       }
       if (ready || !this.#sync) this.problem = null;
     } catch (error) {
@@ -296,6 +307,7 @@ class Session {
    */
   async #connect(pairing, justPaired) {
     this.route = await findRoute(pairing);
+    this.#sync?.news.forget();
     const { workspace_id } = await this.client.get("/service");
     if (workspace_id !== pairing.workspace) {
       noteWorkspace(pairing, workspace_id);

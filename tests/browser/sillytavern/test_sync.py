@@ -1,7 +1,9 @@
 """Pairing, and keeping chats and lorebooks in step through everything that SillyTavern lets a user do to them."""
 
 import json
-from urllib.parse import quote
+import re
+from contextlib import contextmanager
+from urllib.parse import quote, urlsplit
 
 import pytest
 from playwright.sync_api import Error, expect
@@ -131,12 +133,76 @@ def test_changes_go_up_as_deltas_until_the_service_has_something_else(tab, taver
         eventually(lambda: api.exported(chat)[1:], tab.evaluate("JSON.parse(JSON.stringify(st.chat))"))
     synced(tab)
     assert {request.method for request in uploads} == {"POST"}
-    assert sum(len(change["messages"]) for r in uploads for change in r.post_data_json["changes"]) == 2
+    changes = [change for request in uploads for change in request.post_data_json["changes"]]
+    assert [len(change["messages"]) for change in changes if change["op"] == "splice"] == [1, 0]
+    assert changes[-1] == {"op": "flags", "start": 3, "end": 3, "hidden": True, "unhidden": False}
 
     api.put_chat(story(30), chat, **tavern.read_chat(chat)[0]["chat_metadata"])
     synced(tab)
     tab.page.remove_listener("request", note)
     assert "PUT" in {request.method for request in uploads}
+    assert texts(api.exported(chat)) == texts(tavern.read_chat(chat))
+
+
+@contextmanager
+def requests_to(api, tab):
+    """The requests that the page makes meanwhile, but for its polls and those of the lorebook editor's buttons."""
+    made, others = [], re.compile("/v1/(activity|tab/|queue/replying|books/.*/regeneration)")
+
+    def note(request):
+        if request.url.startswith(api.url) and not others.search(request.url):
+            made.append(request)
+
+    tab.page.on("request", note)
+    yield made
+    tab.page.remove_listener("request", note)
+
+
+def addresses(requests):
+    return [f"{request.method} {urlsplit(request.url).path.removeprefix('/v1')}" for request in requests]
+
+
+def test_a_turn_and_a_new_memory_need_no_request_but_syncs_and_the_context(tab, tavern, api):
+    """`benchmarks/tabs.py` relies on this."""
+    chat = remembered(tab, api, "Lean")
+    tab.say("The first turn reports SillyTavern's settings.")
+    synced(tab)
+    api.run("memory", chat, start=5, end=9)
+    with requests_to(api, tab) as made:
+        synced(tab)
+        tab.say("The ferry again.")
+        synced(tab)
+    assert (saved_ranges(tavern, "Lean"), saved_hidden(tavern, "Lean")) == ([(0, 4), (5, 9)], list(range(10)))
+    allowed = {"GET /chats/Lean/sync", "POST /chats/Lean/sync", "POST /chats/Lean/context", "GET /chats/Lean/facts"}
+    assert set(addresses(made)) <= allowed
+
+
+def test_a_large_chat_goes_in_parts_and_is_hidden_by_flags(tab, tavern, api):
+    messages = [line | {"swipes": [line["mes"], "é" * 300_000], "swipe_id": 0} for line in story(16)]
+    with requests_to(api, tab) as made:
+        chat = begin(tab, "Large", messages)
+    parts = [address.rpartition("/")[2] for address in addresses(made) if address.startswith("PUT /uploads/")]
+    assert parts == ["0", "1"]
+    assert api.exported(chat)[1:] == tavern.read_chat(chat)[1:]
+
+    api.configure(chat, auto_hide=HIDE_ALL)
+    with requests_to(api, tab) as made:
+        api.wait(submit(tab, "memory", start=0, end=14))
+        synced(tab)
+        tab.evaluate("(st.chat[0].mes = st.chat[15].mes = 'Edited.', st.chat[7].is_system = false, st.saveChat())")
+        synced(tab)
+    deltas = [request.post_data_json for request in made if request.method == "POST" and "/sync" in request.url]
+    changes = [change for delta in deltas for change in delta["changes"]]
+    assert [change["at"] for change in changes if change.get("messages")] == [0, 15]
+    assert sum(len(change.get("messages", ())) for change in changes) == 2
+    assert not [address for address in addresses(made) if address.startswith("PUT")]
+    assert saved_hidden(tavern, "Large") == [*range(1, 7), *range(8, 15)]
+    assert api.exported(chat)[1:] == tavern.read_chat(chat)[1:]
+
+    with requests_to(api, tab) as made:
+        tab.evaluate("(st.chat.slice(1).forEach((message) => { message.mes += '!'; }), st.saveChat())")
+        synced(tab)
+    assert "PUT /chats/Large" in addresses(made)
     assert texts(api.exported(chat)) == texts(tavern.read_chat(chat))
 
 
@@ -226,7 +292,7 @@ def test_a_job_that_ends_after_a_chat_switch_touches_only_its_own_chat(tab, tave
 def test_what_waits_for_a_sync_is_not_given_the_chat_that_was_opened_meanwhile(tab, tavern):
     tavern.write_chat("Opened meanwhile", story(4))
     begin(tab, "Asked in", 4)
-    held = held_back(tab, "**/v1/books?*")
+    held = held_back(tab, "**/v1/chats/*/sync")
     in_session(tab, "session.syncSoon()")
     earlier_sync = held()
     view = f"(await import('{EXTENSION_URL}/web/sillytavern/chat/view.js')).openChatView(session)"

@@ -35,10 +35,12 @@ export function pausedAutomation(host) {
 /**
  * @param {Host} host
  * @param {string} chat
- * @param {{onlyCanceled?: boolean}} [options] A failure has a notice and a badge of its own, which a cancel lacks.
+ * @param {object} [options]
+ * @param {boolean} [options.onlyCanceled] A failure has a notice and a badge of its own, which a cancel lacks.
+ * @param {any} [options.automation] The chat's, if the caller has it.
  */
-export async function pauseNotice(host, chat, { onlyCanceled = false } = {}) {
-  const { memory, living, trackers } = await host.client.get(path`/chats/${chat}/automation`);
+export async function pauseNotice(host, chat, { onlyCanceled = false, automation } = {}) {
+  const { memory, living, trackers } = automation ?? (await host.client.get(path`/chats/${chat}/automation`));
   const parts = [{ ...memory, title: "automatic memories" }, { ...living, title: "living memory" }, ...trackers];
   const paused = parts.filter(
     ({ state, reason }) => state === "paused" && (!onlyCanceled || ["canceled", "rejected"].includes(reason?.code)),

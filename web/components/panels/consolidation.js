@@ -27,11 +27,9 @@ const summaryTiers = () => [...catalog().consolidation_tiers.keys()].slice(1).ma
 /** @type {(host: Host, chat: string) => Promise<Values[]>} */
 const tiersOf = (host, chat) => host.client.all(path`/chats/${chat}/tiers`);
 
-/** @param {Values} tier */
-const sourcesOf = ({ tier, sources }) =>
-  tier === 1
-    ? count(sources.length, "memory", "memories")
-    : count(sources.length, tierName(tier - 1), plural(tier - 1));
+/** @type {(tier: number, sources: number) => string} */
+const sourcesOf = (tier, sources) =>
+  tier === 1 ? count(sources, "memory", "memories") : count(sources, tierName(tier - 1), plural(tier - 1));
 
 /** @param {number} tier */
 const plural = (tier) => tierName(tier).replace(/s?$/, "s");
@@ -51,20 +49,23 @@ export function consolidationPanel(host) {
 
 /**
  * Asks whether to consolidate a tier that has become ready. Most of the time it shows nothing.
- * @type {(host: Host, chat: string) => Promise<HTMLElement[]>}
+ * @param {Host} host
+ * @param {string} chat
+ * @param {{tier: number, sources: number}[]} [notices] The tiers to ask about, if the caller has them.
+ * @returns {Promise<HTMLElement[]>}
  */
-export async function tierNotices(host, chat) {
-  const ready = (await tiersOf(host, chat)).filter((tier) => tier.notice);
-  return ready.map((tier) => {
-    const later = () => host.client.post(path`/chats/${chat}/tiers/${tier.tier}/later`).then(() => host.changed());
+export async function tierNotices(host, chat, notices) {
+  notices ??= (await tiersOf(host, chat))
+    .filter(({ notice }) => notice)
+    .map(({ tier, sources }) => ({ tier, sources: sources.length }));
+  return notices.map(({ tier, sources }) => {
+    const open = async () => openConsolidation(host, chat, (await tiersOf(host, chat))[tier - 1]);
+    const later = () => host.client.post(path`/chats/${chat}/tiers/${tier}/later`).then(() => host.changed());
     return h(
       "div",
       { class: "lw-problem lw-info lw-stack" },
-      `${sourcesOf(tier)} can be condensed into ${plural(tier.tier)}.`,
-      row(
-        action(host, "Consolidate", () => openConsolidation(host, chat, tier), { class: "lw-primary" }),
-        action(host, "Later", later),
-      ),
+      `${sourcesOf(tier, sources)} can be condensed into ${plural(tier)}.`,
+      row(action(host, "Consolidate", open, { class: "lw-primary" }), action(host, "Later", later)),
     );
   });
 }
@@ -77,7 +78,12 @@ function tierList(host, chat, tiers) {
     h(
       "div",
       { class: "lw-card lw-row", role: "group", "aria-label": plural(tier.tier) },
-      h("div", { class: "lw-grow" }, h("strong", null, plural(tier.tier)), note(`From ${sourcesOf(tier)}`)),
+      h(
+        "div",
+        { class: "lw-grow" },
+        h("strong", null, plural(tier.tier)),
+        note(`From ${sourcesOf(tier.tier, tier.sources.length)}`),
+      ),
       tier.ready ? pill("Ready", "success") : pill(`Waits for ${tier.minimum}`),
       action(host, "Consolidate", () => openConsolidation(host, chat, tier), { "data-key": tier.name }),
     ),

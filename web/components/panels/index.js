@@ -79,9 +79,11 @@ export function panelsView(host) {
  * @param {Host} host
  */
 export const noticesView = (host) =>
-  openChatNotice(host, (chat) =>
-    Promise.all([pauseNotice(host, chat, { onlyCanceled: true }), tierNotices(host, chat)]),
-  );
+  openChatNotice(host, async (chat) => {
+    const news = await host.news?.(chat);
+    const paused = pauseNotice(host, chat, { onlyCanceled: true, automation: news?.chat.automation });
+    return Promise.all([paused, tierNotices(host, chat, news?.tier_notices)]);
+  });
 
 /**
  * @param {string} id

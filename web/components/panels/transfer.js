@@ -4,6 +4,7 @@ import { path } from "../client.js";
 import { action, busy, download, field, fill, h, problem } from "../dom.js";
 import { sentenceCase } from "../format.js";
 import { live } from "../live.js";
+import { sendFile } from "../upload.js";
 import { itemCard, note, row, section, stack, warningBoxes } from "./kit/blocks.js";
 import { chatView } from "./kit/options.js";
 
@@ -60,7 +61,7 @@ function importer(host) {
     for (const file of files) {
       // Inside SillyTavern, a profile that used its connection can go on doing so.
       const query = { name: file.name, sillytavern_url: host.connections && location.origin };
-      const summary = await host.client.post("/import", file, { query }).then(outcome, problem);
+      const summary = await sendFile(host.client, "post", "/import", [file], query).then(outcome, problem);
       results.append(itemCard(file.name, { summary }));
     }
     host.changed();

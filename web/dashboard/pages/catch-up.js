@@ -11,13 +11,13 @@ import { jobFeed } from "../../components/jobs/feed.js";
 import { jobList, newestJobs } from "../../components/jobs/list.js";
 import { live } from "../../components/live.js";
 import { submitJob } from "../../components/panels/kit/jobs.js";
+import { sendFile } from "../../components/upload.js";
 import { goTo, link } from "../address.js";
 import { coverageTimeline, loadCoverage } from "../coverage.js";
 import { bookFile, downloadButton, dropZone, heading, section, stemOf } from "../parts.js";
 
 /** @import {Host} from "../../components/host.js" */
 
-const UPLOAD_TIMEOUT = 15 * 60_000;
 const USUAL_INTERVAL = 50;
 const INTERVAL_KEY = "lorewright.catchUpInterval";
 
@@ -65,8 +65,7 @@ async function importChat({ client }, file) {
   const id = await chooseId(stemOf(file), new Set((await client.all("/chats")).map((chat) => chat.id)));
   if (!id) return;
   /** @param {boolean} force */
-  const send = (force) =>
-    client.put(path`/chats/${id}`, file, { query: { force, automate: false }, timeout: UPLOAD_TIMEOUT });
+  const send = (force) => sendFile(client, "put", path`/chats/${id}`, [file], { force, automate: false });
   try {
     await send(false);
   } catch (error) {

@@ -18,13 +18,14 @@ const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
  * @param {Client} client
  * @param {OpenChat} chat
  * @param {string} id The chat's id on the service.
+ * @param {() => Promise<any>} [read] Gives the service's present copy.
  * @returns {Promise<import("./players.js").Players>} The service's copy.
  */
-export async function syncCast(client, chat, id) {
+export async function syncCast(client, chat, id, read = () => client.get(path`/chats/${id}/cast`)) {
   await sendRenamedCards(client);
   await followRenames(client, booksOf(castIn(chat.metadata)?.members));
   const address = path`/chats/${id}/cast`;
-  let view = await client.get(address);
+  let view = await read();
   const changed = changedPlayers(chat, view);
   if (changed) view = await client.patch(address, changed);
   const chosen = castIn(chat.metadata)?.chosen;

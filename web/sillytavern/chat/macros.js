@@ -1,7 +1,6 @@
 /** Macros that count the entries in the chat's Memory Book. */
 
 import { catalog } from "../../components/catalog.js";
-import { path } from "../../components/client.js";
 import { withCatalog } from "../saved-catalog.js";
 import { context } from "../tavern-api.js";
 import { hasMemoryBooks } from "./memory-books.js";
@@ -28,9 +27,9 @@ export function installMacros(session) {
   let values = {};
   followOpenChat(
     session,
-    (view) => session.client.get(path`/chats/${view.id}/macros`),
+    (view) => session.news(view.id),
     (answer) => {
-      values = answer?.values ?? {};
+      values = answer?.entry_counts ?? {};
     },
   );
   const prefixes = hasMemoryBooks() ? ["lw-"] : ["lw-", ""];

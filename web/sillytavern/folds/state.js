@@ -3,7 +3,6 @@
  * the service is away, and so that one is never laid over messages other than those the service saw.
  */
 
-import { path } from "../../components/client.js";
 import { emitter } from "../../components/host.js";
 import { oneAtATime } from "../../components/live.js";
 import { anchorRange } from "../sync/anchors.js";
@@ -62,9 +61,9 @@ export function followFolds(session) {
     const [chat, id] = [open, session.chat()];
     if (!session.pairing && known !== NONE) setState(NONE);
     if (!chat || !id || !session.connected) return;
-    const answer = await read(session, id).catch(() => null); // the status line reports a service that is down
+    const answer = await session.news(id).catch(() => null); // the status line reports a service that is down
     if (!answer || open !== chat || !chat.isOpen || !context().chat.length) return;
-    if (answer.folds.length && !session.isInStep(answer.revision)) return; // the sync that is due will ask again
+    if (answer.folds.length && !session.isInStep(answer.chat.revision)) return; // the sync that is due will ask again
     const prints = answer.folds.length ? foldPrints(chat.messages) : [];
     const fresh = { folds: answer.folds.map((fold) => anchorRange(fold, prints, hash)), showing: answer.showing };
     if (known !== NONE && JSON.stringify(fresh) === JSON.stringify(known)) return;
@@ -94,18 +93,3 @@ function setState(fresh) {
 
 /** @param {OpenChat} chat The key has no owner, because renaming a character changes that. */
 const storeKey = ({ place, integrity }) => JSON.stringify(["folds", place.file, integrity]);
-
-/**
- * @param {Session} session
- * @param {string} id
- * @returns {Promise<{folds: Fold[], revision: number, showing: FoldDisplay} | null>}
- *   Null if the chat changed meanwhile.
- */
-async function read({ client }, id) {
-  /** @param {string} [cursor] */
-  const page = (cursor) => client.get(path`/chats/${id}/folds`, { limit: 500, cursor });
-  const pages = [await page()];
-  while (pages.at(-1).next) pages.push(await page(pages.at(-1).next));
-  const [{ revision, showing }] = pages;
-  return revision === pages.at(-1).revision ? { folds: pages.flatMap(({ items }) => items), revision, showing } : null;
-}

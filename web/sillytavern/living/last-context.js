@@ -135,8 +135,8 @@ export function keepSavedContextsTrue(session) {
     const [, id] = /\/facts\/([^/?]+)/.exec(url) ?? [];
     if (id) update((all) => all.map((saved) => withoutFacts(saved, (fact) => fact === decodeURIComponent(id))));
   };
-  session.afterSync = async () => {
-    await dropOutdatedFacts(session);
+  session.afterSync = async (news) => {
+    await dropOutdatedFacts(session, news);
     await refreshIncomplete(session);
   };
 }
@@ -144,11 +144,12 @@ export function keepSavedContextsTrue(session) {
 /**
  * Checks every chat's saved facts, since a story's facts reach its later chats.
  * @param {Session} session
+ * @param {{facts_version: string} | null} news
  */
-async function dropOutdatedFacts({ client, pairing }) {
+async function dropOutdatedFacts({ client, pairing }, news) {
   const ours = (await stored()).filter(({ key }) => JSON.parse(key)[0] === pairing?.workspace);
   if (!ours.length) return;
-  const { facts_version: version } = await client.get("/context/version");
+  const { facts_version: version } = news ?? (await client.get("/context/version"));
   const due = ours.filter((saved) => saved.version !== version);
   if (!due.length) return;
   const checkable = due.filter(({ chat }) => chat);

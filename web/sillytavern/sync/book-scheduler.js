@@ -8,6 +8,7 @@ import { hasUnsentEdits, olderTabCopy } from "./lorebook-file.js";
 
 /** @import {Client} from "../../components/client.js" */
 /** @import {BookSummary} from "./book.js" */
+/** @import {News} from "./news.js" */
 /** @typedef {{name: string, error: unknown}} Failure */
 
 export class BookSyncScheduler {
@@ -53,27 +54,28 @@ export class BookSyncScheduler {
   /**
    * Syncs the books that the open chat writes to. They are created in SillyTavern if it lacks them.
    * @param {(string | null)[]} names
+   * @param {News | null} [news] It spares asking the service.
    * @returns {Promise<boolean>} Whether they are all up to date in SillyTavern now.
    */
-  async syncWanted(names) {
+  async syncWanted(names, news) {
     let settled = true;
-    for (const book of await this.#books()) {
-      if (names.includes(book.name)) settled = (await this.#sync(book, true)) && settled;
+    for (const book of news?.books ?? (await this.#books())) {
+      if (names.includes(book.name)) settled = (await this.#sync(book, true, news)) && settled;
     }
     return settled;
   }
 
   /**
    * Syncs the books that both sides have, such as that of a chat whose job finished after the user left it.
-   * @param {(name: string) => boolean} [which]
+   * @param {{which?: (name: string) => boolean, news?: News | null}} options
    * @returns {Promise<Failure[]>} A book that fails does not hold up the rest.
    */
-  async syncShared(which = () => true) {
+  async syncShared({ which = () => true, news }) {
     const here = new Set(context().getWorldInfoNames());
     const failures = [];
-    for (const book of (await this.#books()).filter(({ name }) => here.has(name) && which(name))) {
+    for (const book of (news?.books ?? (await this.#books())).filter(({ name }) => here.has(name) && which(name))) {
       try {
-        await this.#sync(book, false);
+        await this.#sync(book, false, news);
       } catch (error) {
         if (isDisconnection(error)) throw error;
         failures.push({ name: book.name, error });
@@ -90,8 +92,9 @@ export class BookSyncScheduler {
   /**
    * @param {BookSummary} book
    * @param {boolean} wanted
+   * @param {News | null} [news]
    */
-  async #sync(book, wanted) {
+  async #sync(book, wanted, news) {
     const synced = await this.#synced;
     // Prompts are built from the tab's copy, which a slow load or the editor can replace with an older one.
     const differs = wanted && (olderTabCopy(book.name, book.revision) || hasUnsentEdits(book.name));
@@ -99,7 +102,7 @@ export class BookSyncScheduler {
     synced.set(book.name, book.revision); // first, so that an edit made meanwhile takes it out again
     let settled = false;
     try {
-      settled = await new BookSync(this.client, this.workspace, book).run(wanted);
+      settled = await new BookSync(this.client, this.workspace, book, news?.feeds.get(book.name)).run(wanted);
       return settled;
     } finally {
       if (!settled) synced.delete(book.name);

@@ -9,6 +9,7 @@ import { olderTabCopy, readLorebook, tabCopy, writeLorebook } from "./lorebook-f
 import { editsIn, fingerprint, markReceived, sameEntries } from "./sync-record.js";
 
 /** @import {Client} from "../../components/client.js" */
+/** @import {Feed} from "./news.js" */
 /** @import {Change, Edit, SyncRecord, Lorebook} from "./sync-record.js" */
 /** @typedef {{name: string, revision: number, awaited: boolean}} BookSummary */
 
@@ -17,8 +18,10 @@ export class BookSync {
    * @param {Client} client
    * @param {string} workspace
    * @param {BookSummary} book
+   * @param {Feed} [feed] Changes that have come with the chat's news.
    */
-  constructor(client, workspace, book) {
+  constructor(client, workspace, book, feed) {
+    this.feed = feed;
     this.client = client;
     this.workspace = workspace;
     this.book = book;
@@ -43,7 +46,8 @@ export class BookSync {
 
     // The pull starts early enough to return every entry that was sent, even one that changed nothing.
     const since = Math.min(syncRecord?.revision ?? 0, ...edits.map((edit) => (edit.base_revision ?? 1) - 1));
-    const { changes, revision, fields } = await this.#pull(since);
+    const { changes, revision, fields } =
+      (!awaited && !edits.length && this.#received(since)) || (await this.#pull(since));
     const stlo = withNewOverrides(saved.stlo, fields.stlo);
     const next = { ...fields, ...structuredClone(saved), ...(stlo && { stlo }) };
     next.lorewright = { ...(syncRecord ? structuredClone(syncRecord) : this.#blankRecord()), revision };
@@ -119,6 +123,18 @@ export class BookSync {
     if (reportConflicts && titles.length) {
       toast(`“${titles.join("”, “")}” changed while you edited. Your edit was kept; History has the other version.`);
     }
+  }
+
+  /**
+   * What a pull would give, if the feed has all of it.
+   * @param {number} since
+   */
+  #received(since) {
+    const { feed, book } = this;
+    if (!feed || feed.next || feed.revision !== book.revision || since < feed.since || since > feed.revision)
+      return null;
+    const { items, revision, fields } = structuredClone(feed);
+    return { changes: items.filter((change) => change.revision > since), revision, fields };
   }
 
   /**

@@ -9,19 +9,23 @@ import { namedBook, receiveBinding, sendBinding } from "./binding.js";
 import { sendRestoredChat } from "./deleted-chats.js";
 import { forgetFork } from "./fork.js";
 import { applyHiding, changesByRecord, recordHiding } from "./hiding.js";
-import { identify } from "./identity.js";
+import { identify, unlessNotFound } from "./identity.js";
 import { hasUnsentEdits, tabCopy } from "./lorebook-file.js";
 import { MessageSender } from "./messages.js";
+import { ChatNews } from "./news.js";
 import { sendRegexScripts } from "./regex-scripts.js";
 import { followRenamedBooks } from "./renamed-books.js";
 
-/** @import {Range} from "./anchors.js" */
 /** @import {ChatView} from "./identity.js" */
+/** @import {Hiding, News} from "./news.js" */
 /** @import {OpenChat} from "./open-chat.js" */
 /** @import {BookSyncScheduler} from "./book-scheduler.js" */
 
 /** @param {ChatView} view */
 const coverage = ({ highest_processed, gaps, stale }) => JSON.stringify([highest_processed, gaps, stale]);
+
+/** @type {(news: News) => ChatView} A copy, since `sendRegexScripts` changes it. */
+const viewIn = ({ chat }) => ({ ...chat });
 
 export class ChatSync {
   /** @type {ChatView | null} */
@@ -46,7 +50,8 @@ export class ChatSync {
     this.client = bookScheduler.client;
     this.bookScheduler = bookScheduler;
     this.chat = chat;
-    this.#sender = new MessageSender(bookScheduler.client, bookScheduler.workspace, chat);
+    this.news = new ChatNews(this.client);
+    this.#sender = new MessageSender(this.news, bookScheduler.workspace, chat);
   }
 
   /** @param {number} revision */
@@ -96,49 +101,64 @@ export class ChatSync {
     // A branch is made from the service's copy of its parent's book, which must have the user's edits by then.
     const inherited = [namedBook(chat.metadata), ...booksOf(castIn(chat.metadata)?.members)];
     if (!this.view) await followRenamedBooks(client, this.bookScheduler.workspace, inherited);
-    const [failure] = this.view ? [] : await this.bookScheduler.syncShared((name) => inherited.includes(name));
+    const [failure] = this.view
+      ? []
+      : await this.bookScheduler.syncShared({ which: (name) => inherited.includes(name) });
     if (failure) throw failure.error;
 
     this.#settledFor = null;
-    const identity = await identify(client, chat);
-    const address = path`/chats/${identity.id}`;
+    await this.#offerChanges(force).catch(unlessNotFound);
+    const identity = await identify(client, chat, async (id) => viewIn(await this.news.current(id)));
+    const current = () => this.news.current(identity.id);
     this.view = identity.view;
     if (identity.view) await sendRegexScripts(client, chat, identity.view); // first, since new messages start jobs
     await this.#sender.send(identity, force);
     if (identity.view) await sendBinding(client, chat, identity.view);
     if (identity.view) await sendRestoredChat(client, chat, identity.view);
-    this.#players = await syncCast(client, chat, identity.id);
+    this.#players = await syncCast(client, chat, identity.id, async () => (await current()).cast);
 
     const book = namedBook(chat.metadata);
     if (hasUnsentEdits(book)) await this.bookScheduler.syncWanted([book]); // hiding must follow from these edits
 
-    // Hiding is fetched before the books, so that no message is hidden for a memory that SillyTavern lacks.
-    const hiding = await client.get(`${address}/hiding`);
-    /** @type {ChatView} */
-    const view = await client.get(address);
+    // The books are no older than the hiding, so that no message is hidden for a memory that SillyTavern lacks.
+    const news = await current();
+    const view = viewIn(news);
     await this.#ruleOutExcerpts(view);
     await sendRegexScripts(client, chat, view);
     const stateBefore = this.#bookState();
-    const booksArrived = await this.#syncBooks(view);
+    const booksArrived = await this.#syncBooks(view, await current());
     const bookChanged = this.#bookState() !== stateBefore;
     if (this.#mayWrite()) {
       await receiveBinding(chat, view);
-      if (booksArrived) await this.#receiveHiding(hiding);
+      if (booksArrived) await this.#receiveHiding(news.hiding, news.chat.revision);
     }
     if (this.#mayWrite()) await this.#sender.send({ id: view.id, view });
-    /** @type {ChatView} */
-    const latest = await client.get(address);
+    const latest = viewIn(await current());
     this.view = latest;
     return bookChanged || coverage(latest) !== coverage(view);
   }
 
-  /** @param {{revision: number, hide: Range[], unhide: Range[], covered?: (Range & {uid: number})[]}} hiding */
-  async #receiveHiding(hiding) {
+  /**
+   * Once the chat has been synced, its changes go first, because their answer holds all that the pass needs to know.
+   * @param {boolean} force
+   */
+  async #offerChanges(force) {
+    const { client, chat, view } = this;
+    if (!view || view.id !== chat.mark?.id) return;
+    await sendRegexScripts(client, chat, view);
+    await this.#sender.offerChanges(view.id, force);
+  }
+
+  /**
+   * @param {Hiding} hiding
+   * @param {number} revision The revision of the chat that its positions count in.
+   */
+  async #receiveHiding(hiding, revision) {
     const { chat, bookScheduler } = this;
-    const stillTrue = () => this.#sender.isInStep(hiding.revision) && this.#mayWrite();
+    const stillTrue = () => this.#sender.isInStep(revision) && this.#mayWrite();
     if (!stillTrue()) return;
-    const [state, { covered = [] }] = [this.#bookState(), hiding];
-    const answer = JSON.stringify([hiding.revision, covered, namedBook(chat.metadata), chat.mark?.id]);
+    const [state, { covered }] = [this.#bookState(), hiding];
+    const answer = JSON.stringify([revision, covered, namedBook(chat.metadata), chat.mark?.id]);
     if (answer !== this.#recorded) await recordHiding(chat, bookScheduler.workspace, covered);
     this.#recorded = answer;
     if (!(await applyHiding(chat, hiding, stillTrue))) return;
@@ -155,13 +175,16 @@ export class ChatSync {
     await this.client.patch(path`/chats/${id}`, { settings: { allow_excerpts: false } });
   }
 
-  /** @param {ChatView} view */
-  async #syncBooks({ books, settings }) {
+  /**
+   * @param {ChatView} view
+   * @param {News} news
+   */
+  async #syncBooks({ books, settings }, news) {
     const names = [...books, ...Object.values(settings.side_prompts.books)].filter(Boolean);
     for (const name of names.filter((name) => !this.#checked.has(name))) {
       this.#checked.add(name);
       await this.bookScheduler.touch(name); // another device may have edited the file while the service was down
     }
-    return this.bookScheduler.syncWanted(names);
+    return this.bookScheduler.syncWanted(names, news);
   }
 }

@@ -1,4 +1,4 @@
-/** Fingerprints of messages, and the difference between two lists of them. Nothing here touches SillyTavern. */
+/** Fingerprints of messages. Nothing here touches SillyTavern. */
 
 import { tagOf } from "../cast/tags.js";
 import { captionsOf, filesOf } from "./attachments.js";
@@ -9,16 +9,20 @@ import { captionsOf, filesOf } from "./attachments.js";
  */
 
 /**
- * Makes a function that gives each message a number, which changes when its text, its hiding or its cast does.
+ * Makes a function that gives each message a number, which changes when its text or its cast does. Hiding the
+ * message changes only the number's sign.
  * @param {Hash} hash
+ * @returns {(messages: Message[]) => number[]}
  */
 export function fingerprinter(hash) {
   /** @param {Message} message */
   function partsOf(message) {
-    const { name, mes, send_date, is_system, extra } = message;
-    return [name, mes, send_date, Boolean(is_system), extra?.type, tagOf(message)?.join(), ...attachedTo(message)];
+    const { name, mes, send_date, extra } = message;
+    // Browsers have stored fingerprints, which were made with a visible message's `false` here.
+    return [name, mes, send_date, false, extra?.type, tagOf(message)?.join(), ...attachedTo(message)];
   }
-  return cached(partsOf, (parts) => hash(JSON.stringify(parts)));
+  const printsOf = cached(partsOf, (parts) => hash(JSON.stringify(parts)));
+  return (messages) => printsOf(messages).map((print, at) => (messages[at].is_system ? -print : print));
 }
 
 /**
@@ -59,20 +63,4 @@ function cached(partsOf, printOf) {
       cache.set(message, { parts, print });
       return print;
     });
-}
-
-/**
- * The changes that turn the old chat into the new one: at most one splice, of all that lies between the unchanged
- * beginning and the unchanged end. The service works out which message in it is which.
- * @param {number[]} before The old chat's fingerprints.
- * @param {number[]} after The fingerprints of `messages`.
- * @param {Message[]} messages
- */
-export function splices(before, after, messages) {
-  const shorter = Math.min(before.length, after.length);
-  let [head, tail] = [0, 0];
-  while (head < shorter && before[head] === after[head]) head++;
-  while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  const [removed, added] = [before.length - head - tail, messages.slice(head, after.length - tail)];
-  return removed || added.length ? [{ op: "splice", at: head, delete: removed, messages: added }] : [];
 }

@@ -33,11 +33,12 @@ import { samePlace, stillExists } from "./open-chat.js";
  * Finds the open chat's id on the service, and saves that id in the chat's metadata.
  * @param {Client} client
  * @param {OpenChat} chat
+ * @param {(id: string) => Promise<ChatView>} viewOf
  * @returns {Promise<Identity>}
  */
-export async function identify(client, chat) {
+export async function identify(client, chat, viewOf) {
   const { mark, place } = chat;
-  const marked = mark ? await find(client, mark.id) : null;
+  const marked = mark ? await viewOf(mark.id).catch(unlessNotFound) : null;
   const sameStory = marked?.integrity === chat.integrity;
   if (mark && samePlace(mark, place) && (sameStory || !marked)) return { id: mark.id, view: marked };
 
@@ -71,19 +72,13 @@ export async function identify(client, chat) {
 async function availableChatId(client, { place, ownerName }, isThisChat) {
   for (let taken = 0; ; taken++) {
     const id = taken ? `${place.file} (${ownerName.slice(0, 30)}${taken > 1 ? ` ${taken}` : ""})` : place.file;
-    const view = await find(client, id);
+    const view = await client.get(path`/chats/${id}`).catch(unlessNotFound);
     if (!view || isThisChat(view)) return { id, view };
   }
 }
 
-/**
- * @param {Client} client
- * @param {string} id
- * @returns {Promise<ChatView | null>}
- */
-function find(client, id) {
-  return client.get(path`/chats/${id}`).catch((error) => {
-    if (error instanceof ApiError && error.code === "chat_not_found") return null;
-    throw error;
-  });
+/** @param {unknown} error Null stands for a chat that the service does not have. Any other error is thrown again. */
+export function unlessNotFound(error) {
+  if (error instanceof ApiError && error.code === "chat_not_found") return null;
+  throw error;
 }

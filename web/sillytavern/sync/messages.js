@@ -1,15 +1,16 @@
 /** Sending the open chat up: only what changed while this tab knows what the service has, else the whole file. */
 
 import { ApiError, path } from "../../components/client.js";
+import { PART_BYTES, sendFile } from "../../components/upload.js";
 import { deviceStore, hash, readAttachment } from "../tavern-api.js";
 import { Attachments, linkedFiles } from "./attachments.js";
 import { withoutBook } from "./binding.js";
-import { splices } from "./fingerprints.js";
+import { changesBetween } from "./delta.js";
 import { fingerprints } from "./open-chat.js";
 
-/** @import {Client} from "../../components/client.js" */
 /** @import {Identity} from "./identity.js" */
-/** @import {OpenChat} from "./open-chat.js" */
+/** @import {ChatNews} from "./news.js" */
+/** @import {Message, OpenChat} from "./open-chat.js" */
 /**
  * @typedef {object} Sent
  * @property {number} revision
@@ -26,12 +27,13 @@ export class MessageSender {
   #attachments = new Attachments(readAttachment);
 
   /**
-   * @param {Client} client
+   * @param {ChatNews} news
    * @param {string} workspace
    * @param {OpenChat} chat
    */
-  constructor(client, workspace, chat) {
-    this.client = client;
+  constructor(news, workspace, chat) {
+    this.news = news;
+    this.client = news.client;
     this.chat = chat;
     this.key = JSON.stringify([workspace, chat.place, chat.integrity]);
   }
@@ -44,15 +46,28 @@ export class MessageSender {
     // The saved state is read only once. What another tab saves later describes messages that this tab lacks.
     if (this.#sent === undefined) this.#sent = await deviceStore.get(this.key);
     const known = view && this.#sent?.revision === view.revision ? this.#sent : null;
-    await this.#sendEither(id, known, !view, force);
+    await this.#sendEither(id, known, force, { orFile: () => this.#sendFile(id, !view, force) });
   }
 
   /**
-   * Sends the changes without first asking for the service's revision. If the service refuses, sends the whole file.
+   * Sends the changes without first asking for the service's revision. If the service refuses them, it may have
+   * another chat under that id, so nothing more is sent.
+   * @param {string} id
+   * @param {boolean} force
+   */
+  async offerChanges(id, force) {
+    if (this.#sent) await this.#sendEither(id, this.#sent, force, {});
+  }
+
+  /**
+   * For a reply that is waiting: asks for no revision and no news. If the service refuses, sends the whole file.
    * @param {string} id
    */
   async sendLatest(id) {
-    await this.#sendEither(id, this.#sent ?? null, false, false);
+    await this.#sendEither(id, this.#sent ?? null, false, {
+      orFile: () => this.#sendFile(id, false, false),
+      hurried: true,
+    });
   }
 
   /**
@@ -60,16 +75,17 @@ export class MessageSender {
    * if this tab had the whole chat and the user has deleted messages here since.
    * @param {string} id
    * @param {Sent | null} known
-   * @param {boolean} isNew
    * @param {boolean} force
+   * @param {{orFile?: () => Promise<Sent>, hurried?: boolean}} options
    */
-  async #sendEither(id, known, isNew, force) {
+  async #sendEither(id, known, force, { orFile, hurried = false }) {
     const { chat } = this;
     const { deletions } = chat;
     const isMeant = this.#deletionsSent !== null && deletions > this.#deletionsSent;
     try {
-      const sent = known && (await this.#sendChanges(id, known, force || isMeant));
-      await this.#saveSent(sent ?? (await this.#sendFile(id, isNew, force)));
+      const sent = (known && (await this.#sendChanges(id, known, force || isMeant, hurried))) ?? (await orFile?.());
+      if (!sent) return;
+      await this.#saveSent(sent);
       [this.#deletionsSent, chat.unconfirmedLoss] = [deletions, null];
     } catch (error) {
       if (error instanceof ApiError && error.code === "would_lose_messages") {
@@ -101,9 +117,10 @@ export class MessageSender {
    * @param {string} id
    * @param {Sent} known
    * @param {boolean} force
-   * @returns {Promise<Sent | null>} Null if the service turns out to have something else.
+   * @param {boolean} hurried
+   * @returns {Promise<Sent | null>} Null if they are too large for a request, or the service has something else.
    */
-  async #sendChanges(id, known, force) {
+  async #sendChanges(id, known, force, hurried) {
     const stillUnread = await this.#attachments.load(known.unread ?? []);
     const arrived = (known.unread ?? []).filter((url) => !stillUnread.includes(url));
     const { messages } = this.chat;
@@ -111,17 +128,20 @@ export class MessageSender {
     // NaN equals no fingerprint, so a message whose attachment has only now been fetched is sent again.
     const isDue = (/** @type {number} */ at) => linkedFiles(messages[at]).some((url) => arrived.includes(url));
     const wanted = arrived.length ? prints.map((print, at) => (isDue(at) ? Number.NaN : print)) : prints;
-    const changes = splices(known.prints, wanted, messages);
+    const changes = changesBetween(known.prints, wanted, messages);
     if (!changes.length && known.header === headerHash(header)) return known;
     const sent = { prints, header: headerHash(header), unread: stillUnread };
-    for (const change of changes) {
-      const { copies, unread } = await this.#attachments.withText(change.messages, () => this.#stored(id));
-      change.messages = copies;
-      sent.unread = [...new Set([...sent.unread, ...unread])];
-    }
+    const splices = changes.filter((change) => change.op === "splice");
+    const changed = splices.flatMap((splice) => splice.messages);
+    const { copies, unread } = await this.#attachments.withText(changed, () => this.#stored(id));
+    if (!fitsARequest(copies)) return null;
+    for (const splice of splices) splice.messages = copies.splice(0, splice.messages.length);
+    sent.unread = [...new Set([...sent.unread, ...unread])];
     const delta = { base_revision: known.revision, changes, header, message_count: prints.length };
     try {
-      const { revision } = await this.client.post(path`/chats/${id}/sync`, delta, { query: { force } });
+      const { revision } = await (hurried
+        ? this.client.post(path`/chats/${id}/sync`, delta, { query: { force } })
+        : this.news.send(id, delta, { force }));
       return { ...sent, revision };
     } catch (error) {
       if (error instanceof ApiError && error.code === "resync_needed") return null;
@@ -140,8 +160,9 @@ export class MessageSender {
     const sent = { prints: fingerprints(messages), header: headerHash(this.#header(false)) };
     const [header, source] = [this.#header(isNew), isNew ? this.chat.mark?.parent : id];
     const { copies, unread } = await this.#attachments.withText(messages, () => this.#stored(source));
-    const file = new Blob([header, ...copies].map((line) => `${JSON.stringify(line)}\n`));
-    const { revision } = await this.client.put(path`/chats/${id}`, file, { query: { force } });
+    const { revision } = await sendFile(this.client, "put", path`/chats/${id}`, asLines([header, ...copies]), {
+      force,
+    });
     return { ...sent, revision, unread };
   }
 
@@ -173,6 +194,21 @@ export class MessageSender {
     };
     return { chat_metadata, user_name: "unused", character_name: "unused" };
   }
+}
+
+/** @param {object[]} records Each is written only when it is asked for, so that the tab never holds the whole file. */
+function* asLines(records) {
+  for (const record of records) yield `${JSON.stringify(record)}\n`;
+}
+
+/** @param {Message[]} messages */
+function fitsARequest(messages) {
+  let bytes = 0;
+  for (const line of asLines(messages)) {
+    bytes += new TextEncoder().encode(line).length;
+    if (bytes > PART_BYTES) return false;
+  }
+  return true;
 }
 
 /** @param {object} header */

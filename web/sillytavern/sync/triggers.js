@@ -1,6 +1,6 @@
 /** The events that start a sync. They do not say what changed; the sync finds that by comparing. */
 
-import { on } from "../tavern-api.js";
+import { isGenerating, on } from "../tavern-api.js";
 import { addManualBook } from "./binding.js";
 import { noteDeletedChat, noteRenamedChat } from "./deleted-chats.js";
 
@@ -27,7 +27,10 @@ export function watchSillyTavern(session) {
   on(["MESSAGE_DELETED"], () => {
     if (session.openChat) session.openChat.deletions += 1;
   });
-  on(MESSAGE_EVENTS, syncSoon);
+  // No message is synced while a reply is being written, so those events wait for its end.
+  const unlessGenerating = () => void (isGenerating() || syncSoon());
+  on(MESSAGE_EVENTS, unlessGenerating);
+  new MutationObserver(unlessGenerating).observe(document.body, { attributeFilter: ["data-generating"] });
   on(["CHAT_RENAMED"], noteRenamedChat);
   on(["CHAT_DELETED", "GROUP_CHAT_DELETED"], (file) => {
     if (session.pairing) noteDeletedChat(file);
