@@ -1,99 +1,86 @@
 """What one message of play costs a server: processor time by part, rows on disk, and memory. It needs Linux.
 
-python -m benchmarks.players
+python -m benchmarks.players [--against ff9d4a2]
 
-Several players go on with long chats, with automatic memories, living memory and local embeddings. Each message makes
-the requests that the extension makes, and the drawer is polled while jobs run. The baseline is the same stack, idle.
+Several players go on with long chats, with automatic memories, living memory and local embeddings. Each turn is a post
+and a reply. A player makes the requests of the extension of the service's own version, which `tabs.py` lists, and
+waits for the turn's jobs. The baselines are the same stack when idle and, with `--against`, another version.
 """
 
+import argparse
+import os
 import time
-from collections import Counter
-from contextlib import closing
+from collections import Counter, defaultdict
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sqlalchemy import func, select
 
 from benchmarks.extraction import CONTEXT_TOKENS, MESSAGE_LENGTH, Inventor
-from benchmarks.idle import cpu_seconds, megabytes
-from benchmarks.stacks import running
+from benchmarks.idle import megabytes
+from benchmarks.stacks import Result, add_comparison_options, compare, running_versions
+from benchmarks.tabs import AVATAR, CHAT, open_tab
 from tests.support.chats import message
 from tests.support.model_server import ModelServer
-from tests.support.waiting import wait_until
 
-PLAYERS, HISTORY, MESSAGES, POLLS, IDLE_SECONDS = 3, 500, 60, 500, 10
+PLAYERS, HISTORY, MESSAGES, IDLE_ROUNDS, IDLE_SECONDS = 3, 500, 60, 100, 10
 
 
 class Player:
-    def __init__(self, service, model, inventor):
-        self.api, self._inventor, self._etag = service.new_workspace(), inventor, ""
+    def __init__(self, service, model, inventor, history):
+        self.api, self._inventor = service.new_workspace(), inventor
         api = self.api
         api.use(model, context_tokens=CONTEXT_TOKENS)
-        api.put_chat([self._message(n) for n in range(HISTORY)])
+        api.put_chat([self._message(n) for n in range(history + 1)])  # with the greeting
+        api.send("PATCH", f"{CHAT}/cast", {"cards": [{"avatar": AVATAR, "name": "Maren"}]})
         api.run("extract")
         api.run("catchup", interval=50)
         api.configure(
             living={"enabled": True}, narration={"context_tokens": CONTEXT_TOKENS}, auto_memory={"enabled": True}
         )
         api.wait_until_idle()
+        for held in api.items("/jobs", state="needs_review"):  # a first summary of invented words may be doubted
+            api.act(held, "approve")
+        api.wait_until_idle()
         api.run("index")
-        self._book, self._pulled = api.book_path(), 0
-        self._sync_round()
-        self.ask_for_context()
+        self.tab = open_tab(api, CONTEXT_TOKENS)
+        self.tab.ask_for_context()
 
-    def write(self):
-        """Every second message is a reply, which is written with a context."""
-        api, count = self.api, self._chat["message_count"]
-        if count % 2 == 0:
-            api.send("PUT", "/queue/replying")
-            self.ask_for_context()
-            api.send("DELETE", "/queue/replying")
-        changes = [{"op": "append", "messages": [self._message(count)]}]
-        api.post("/chats/tale/sync", {"base_revision": self._chat["revision"], "changes": changes})
-        self._sync_round()
-        if self.poll():
-            wait_until(lambda: time.sleep(0.3) or not self.poll())
-            self._sync_round()
-
-    def ask_for_context(self):
-        self.api.post("/chats/tale/context", {"visible_from": self._chat["message_count"] - 40})
-
-    def poll(self):
-        """Whether there is news."""
-        response = self.api.request("GET", "/activity", headers={"if-none-match": self._etag})
-        self._etag = response.headers["etag"]
-        return response.status_code == 200
-
-    def _sync_round(self):
-        self._pulled = self.api.get(f"{self._book}/changes", since=self._pulled, limit=500)["revision"]
-        self.api.get("/chats/tale/hiding")
-        self._chat = self.api.chat()
+    def play_turn(self):
+        count = self.tab.view["message_count"]
+        self.tab.play_turn(self._message(count), self._message(count + 1))
 
     def _message(self, n):
         return message(n, mes=self._inventor.text(MESSAGE_LENGTH))
 
 
-def machine_seconds():
-    user, nice, system, _, _, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + sum(interrupts)) / 100
+def seconds_so_far(service):
+    """Processor seconds by part. A process counts with all that it has started, whether or not they still run."""
+    ticks, children = {}, defaultdict(list)
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            fields = (folder / "stat").read_text().rpartition(")")[2].split()
+            ticks[int(folder.name)] = sum(map(int, fields[11:15]))
+            children[int(fields[1])].append(int(folder.name))
+
+    def seconds(pid):
+        return ticks[pid] / os.sysconf("SC_CLK_TCK") + sum(map(seconds, children[pid]))
+
+    worker, api = (seconds(process.pid) for process in service.processes)
+    stores = sum(seconds(server.process.pid) for server in service.servers)
+    return Counter({"API": api, "worker": worker, "PostgreSQL and Redis": stores})
 
 
-def costs(service, work):
-    """Processor seconds. Whatever is not Lorewright or this client is counted as PostgreSQL and Redis."""
-
-    def so_far():
-        worker, api = map(cpu_seconds, service.processes)
-        rest = machine_seconds() - worker - api - time.process_time()
-        return Counter({"API": api, "worker": worker, "PostgreSQL and Redis": rest})
-
-    before = so_far()
+def milliseconds(service, work, count):
+    before = seconds_so_far(service)
     work()
-    return so_far() - before
+    after = seconds_so_far(service)
+    parts = {part: 1000 * (after[part] - before[part]) / count for part in after}
+    return parts | {"in all": sum(parts.values())}
 
 
-def show(what, seconds, count):
-    print(
-        f"{what}: {', '.join(f'{part} {1000 * spent / count:.1f} ms' for part, spent in seconds.items())}", flush=True
-    )
+def as_text(parts):
+    return ", ".join(f"{part} {spent:.1f} ms" for part, spent in parts.items())
 
 
 def sizes(service):
@@ -103,23 +90,51 @@ def sizes(service):
     return stored, megabytes(Path(f"/proc/{service.processes[-1].pid}/status").read_text())
 
 
-def main():
-    with running("server", embeddings="local") as service, closing(ModelServer()) as model:
+def play(players, turns):
+    for _ in range(turns):
+        for player in players:
+            player.play_turn()
+        for player in players:
+            player.tab.wait_for_jobs()
+    for player in players:  # what a turn's last job started belongs to the play too
+        player.api.wait_until_idle()
+        player.tab.poll()
+
+
+def measure(service, options):
+    with closing(ModelServer()) as model:
         inventor = Inventor()
         model.script = lambda call: None if "</scene>" in call.prompt else inventor.answer(call)
-        players = [Player(service, model, inventor) for _ in range(2)]  # by then the embedding model is loaded
-        _, first = sizes(service)
-        players += [Player(service, model, inventor) for _ in range(PLAYERS - 2)]
-        stored, held = sizes(service)
-        print(f"API memory: {first:.0f} MB, and {(held - first) / (PLAYERS - 2):.0f} more a chat of {HISTORY:,}")
+        players, held = [], []
+        for _ in range(options.players):
+            players.append(Player(service, model, inventor, options.history))
+            held.append(sizes(service)[1])
+        stored, calls, count = sizes(service)[0], len(model.calls), options.players * options.messages
+        playing = milliseconds(service, lambda: play(players, options.messages // 2), count)
+        assert not any(player.api.items("/jobs", state=["failed", "blocked", "needs_review"]) for player in players)
+        grown, calls = (sizes(service)[0] - stored) * 1024 / count, (len(model.calls) - calls) / count
+        tab = players[0].tab
+        polling = milliseconds(service, lambda: [tab.idle_half_minute() for _ in range(IDLE_ROUNDS)], IDLE_ROUNDS)
+        idle = milliseconds(service, lambda: time.sleep(IDLE_SECONDS), IDLE_SECONDS)
+    lines = [
+        f"a message: {as_text(playing)}; {calls:.2f} model calls, {grown:.1f} kB stored",
+        f"an open tab's idle half-minute: {as_text(polling)}",
+        f"a second without a tab: {as_text(idle)}",
+        f"API memory after each player has joined: {', '.join(f'{size:.0f}' for size in held)} MB",
+    ]
+    figures = {f"ms a message, {part}": spent for part, spent in playing.items()}
+    return Result("".join(f"\n  {line}" for line in lines), figures | {"ms an idle half-minute": polling["in all"]})
 
-        show("a second, idle", costs(service, lambda: time.sleep(IDLE_SECONDS)), IDLE_SECONDS)
-        show("a poll without news", costs(service, lambda: [players[0].poll() for _ in range(POLLS)]), POLLS)
-        count, calls = PLAYERS * MESSAGES, len(model.calls)
-        show("a message", costs(service, lambda: [p.write() for _ in range(MESSAGES) for p in players]), count)
-        assert not any(player.api.items("/jobs", state=["failed", "blocked"]) for player in players)
-        grown = (sizes(service)[0] - stored) * 1024 / count
-        print(f"a message: {(len(model.calls) - calls) / count:.2f} model calls, {grown:.1f} kB stored")
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--players", type=int, default=PLAYERS)
+    parser.add_argument("--history", type=int, default=HISTORY, help="the messages that each chat starts with")
+    parser.add_argument("--messages", type=int, default=MESSAGES, help="the messages that each chat gains")
+    add_comparison_options(parser)
+    options = parser.parse_args()
+    with running_versions("server", options.against, embeddings="local") as services:
+        compare("players", lambda service: measure(service, options), services, options.rounds)
 
 
 if __name__ == "__main__":
