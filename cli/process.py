@@ -1,28 +1,20 @@
 """Start-up and shutdown of a long-running process."""
 
-import ctypes
 import gc
-import platform
 import signal
-import sys
 import threading
-import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+from cli import heap
 from lorewright.errors import LorewrightError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _stops: SimpleQueue[int] = SimpleQueue()  # unlike an Event, safe to use from a signal handler
-_GLIBC = ctypes.CDLL(None) if sys.platform == "linux" and platform.libc_ver()[0] == "glibc" else None
-_M_ARENA_MAX = -8
-_WORK_BETWEEN_TRIMS = 0.5
-"""Seconds of processor time."""
 
 
 def begin_start_up() -> None:
-    if _GLIBC:  # each thread would keep a heap of its own, though Python's threads take turns anyway
-        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+    heap.share_between_threads()
     gc.disable()  # imports create many objects and little garbage
 
 
@@ -60,13 +52,11 @@ def wait_for_stop(seconds: float) -> bool:
 def serve_until_stopped(*parts: threading.Thread) -> None:
     """Wait for a stop signal. If one part dies, the whole process ends, so that it can be restarted."""
     end_start_up()
-    trimmed_at = 0.0
+    trimmer = heap.Trimmer()
     while not wait_for_stop(0.5):
         if dead := next((part.name for part in parts if not part.is_alive()), None):
             raise LorewrightError("part_stopped", f"The part {dead} stopped.", "The log above says why.")
-        if _GLIBC and time.process_time() - trimmed_at > _WORK_BETWEEN_TRIMS:
-            _GLIBC.malloc_trim(0)  # glibc keeps freed memory until it is asked to give it back
-            trimmed_at = time.process_time()
+        trimmer.trim_if_due()
 
 
 def treat_sigterm_as_ctrl_c() -> None:

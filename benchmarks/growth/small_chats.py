@@ -7,6 +7,7 @@ search, with the local embedding model. With `--long-posts`, one chat of that ma
 instead. Its vectors come from a scripted server and have 384 dimensions, because the local model would need an hour.
 """
 
+import time
 import zlib
 from contextlib import closing
 
@@ -15,12 +16,18 @@ import numpy as np
 from benchmarks.growth.posts import posts
 from benchmarks.growth.resources import megabytes, new_parser, processor_seconds, versions
 from benchmarks.stacks import running
+from tests.support.api import MOVING
 from tests.support.chats import message
 from tests.support.inventor import Inventor
 from tests.support.model_server import ModelServer
 from tests.support.waiting import wait_until
 
 MESSAGE_LENGTH, DIMENSIONS, PATIENCE = 356, 384, 1800
+
+
+def wait_until_idle(api):
+    while api.items("/jobs", state=MOVING, limit=1):
+        time.sleep(0.25)
 
 
 def play_and_search(api, chat):
@@ -40,11 +47,13 @@ def small_chats(name, service, model, given):
     for number in range(1, given.chats + 1):
         chat = f"chat-{number}"
         api.put_chat([message(n, mes=inventor.text(MESSAGE_LENGTH)) for n in range(given.messages)], chat)
-        api.run("extract", chat)
+        api.submit("extract", chat)
+        wait_until_idle(api)
         api.configure(chat, living={"enabled": True})
-        api.wait_until_idle()
+        wait_until_idle(api)
         assert play_and_search(api, chat)["blocks"]
-        if number in (1, given.chats // 4, given.chats // 2, given.chats):
+        assert not api.items("/jobs", state=["failed", "blocked"])
+        if number in (1, given.chats) or number % 10 == 0:
             facts = api.get(f"/chats/{chat}/facts", limit=1)["total"]
             print(f"{name}, {number} chats, the last with {facts:,} facts: {used_by(service)}", flush=True)
 

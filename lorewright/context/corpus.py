@@ -1,7 +1,6 @@
 """Texts in memory, with their terms and vectors. Each distinct text has one slot, which never changes."""
 
 from array import array
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.postings import Postings
 from lorewright.context.text_store import TextStore
 from lorewright.text.terms import terms
 from lorewright.text.vectors import VectorTable
@@ -22,10 +22,7 @@ _MOST_TERMS = 32
 _FEW_TEXTS, _FEW_HOLDERS = 20, 3
 _LEAST_NORM = 0.3
 """A text that is all but the average one has no direction of its own."""
-_COUNT_BITS = 8
-"""A posting is a slot, followed by this many bits for the term's count in it."""
-_MOST_COUNTED = (1 << _COUNT_BITS) - 1
-_BYTES_A_TERM, _BYTES_A_POSTING, _BYTES_A_SLOT = 130, 4.5, 10
+_BYTES_A_SLOT = 10
 
 
 def column() -> "array[int]":
@@ -61,15 +58,13 @@ class Corpus:
         self.language = language
         self.texts = TextStore()
         self._lengths, self._sizes = column(), column()
-        self._postings: dict[str, array[int]] = {}
-        self._posting_count = 0
+        self.postings = Postings()
         self.forget_vectors()
 
     @property
     def bytes(self) -> int:
         """The estimated memory use of the corpus."""
-        postings = _BYTES_A_TERM * len(self._postings) + int(_BYTES_A_POSTING * self._posting_count)
-        return self.texts.bytes_used + _BYTES_A_SLOT * len(self.texts) + postings + self._vectors.bytes
+        return self.texts.bytes_used + _BYTES_A_SLOT * len(self.texts) + self.postings.bytes + self._vectors.bytes
 
     def forget_vectors(self) -> None:
         self._vectors = VectorTable()
@@ -82,12 +77,7 @@ class Corpus:
             self._lengths.append(len(found))
             self._sizes.append(len(text))
             self._embedded.append(False)
-            postings, counts, start = self._postings, Counter(found), slot << _COUNT_BITS
-            for term, count in counts.items():
-                if (holders := postings.get(term)) is None:
-                    holders = postings[term] = array("I")
-                holders.append(start + (count if count < _MOST_COUNTED else _MOST_COUNTED))
-            self._posting_count += len(counts)
+            self.postings.add(slot, found)
         return slot
 
     def unembedded(self, slots: Ints) -> Ints:
@@ -115,7 +105,7 @@ class Corpus:
         return np.frombuffer(self._sizes[:], np.intc)[slots]
 
     def holders_of(self, term: str) -> int:
-        return len(self._postings.get(term, ()))
+        return self.postings.count_holders(term)
 
     def keyword_scores(self, queries: Sequence[Mapping[str, float]], background: Mapping[str, float]) -> Floats:
         """Return each slot's BM25 score, in rare words, with a row for each query.
@@ -133,7 +123,7 @@ class Corpus:
             for term in self._most_telling(weights):
                 if self.holders_of(term) > max(total // 2, _FEW_HOLDERS):  # a word that most texts have tells nothing
                     continue
-                holders, counts = self._holders_and_counts(term)
+                holders, counts = self.postings.holders_and_counts(term)
                 scores = weights[term] * scale * rarity(len(holders), total) * counts / (counts + damping[holders])
                 keywords[row, holders] += scores
                 if row == len(queries):
@@ -170,17 +160,13 @@ class Corpus:
         usual_length = max(1.0, float(lengths[slots].mean())) if total else 1.0
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / usual_length)
         for term in self._most_telling(weights):
-            holders, counts = self._holders_and_counts(term)
+            holders, counts = self.postings.holders_and_counts(term)
             weight = weights[term] * rarity(int(selected[holders].sum()), total) * (_SATURATION + 1)
             scores[holders] += weight * counts / (counts + damping[holders])
         return scores[slots]
 
-    def _holders_and_counts(self, term: str) -> tuple[NDArray[np.intp], Floats]:
-        postings = np.array(self._postings[term], np.uint32)
-        return (postings >> _COUNT_BITS).astype(np.intp), (postings & _MOST_COUNTED).astype(np.float32)
-
     def _most_telling(self, weights: Mapping[str, float]) -> list[str]:
-        known = sorted(weights.keys() & self._postings.keys())
+        known = sorted(filter(self.holders_of, weights))
         worth = {term: weights[term] * rarity(self.holders_of(term), len(self.texts)) for term in known}
         return sorted(known, key=lambda term: -worth[term])[:_MOST_TERMS]
 

@@ -24,7 +24,7 @@ from lorewright.living.tiers.clock import CLOCK
 from lorewright.living.versions import has_lost_a_source
 from lorewright.text.terms import language_of
 
-_BYTES_A_FACT, _BYTES_A_REVISION, _BYTES_A_MESSAGE_READ = 2000, 1700, 300
+_BYTES_A_FACT, _BYTES_A_REVISION, _BYTES_A_MESSAGE_READ = 1700, 1400, 300
 
 
 @dataclass(frozen=True, eq=False)

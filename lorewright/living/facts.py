@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import attrgetter
 from typing import Literal
 
@@ -253,7 +253,15 @@ def updated(card: Fact | None, changes: Iterable[Revision]) -> Fact | None:
 
 def _content(tier: Tier, data: JsonObject) -> Content:
     """Each revision was checked as it was written, and a sum of them may pass a limit without being wrong."""
-    return _BLANK.model_copy(update=tier.trim(data) if tier.trim else data)
+    content = _BLANK.model_copy(update=tier.trim(data) if tier.trim else data)
+    object.__setattr__(content, "__pydantic_fields_set__", _shared(frozenset(content.model_fields_set)))
+    return content
+
+
+@lru_cache(maxsize=256)
+def _shared(names: frozenset[str]) -> set[str]:
+    """A set of field names for each fact would take a fifth of its memory. `Content` is frozen, so they can share."""
+    return set(names)
 
 
 _BLANK = Content()

@@ -1,5 +1,6 @@
 """What a chat remembers: its own revisions, those of its story's earlier chats, and those written for its cards."""
 
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -152,6 +153,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool], line: Sequence[int] = ()) 
     for row in tx.session.execute(_REVISIONS.where(condition)):
         id_, fact, tier, owner, chat_id, job_id, verb, support, rank, last_source_id, at, read, patch = row[:13]
         what = id_, fact, TIERS[tier], owner, chat_id, job_id, Verb(verb), Support(support)
+        patch = {sys.intern(name): value for name, value in patch.items()}  # each row has copies of the field names
         version = Version(*row[13:]) if row[13] else None
         found.append(
             Revision(*what, rank, last_source_id, at, _hashes(read), patch, version, chapters.get(chat_id, len(line)))

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from itertools import chain
 
 from Stemmer import Stemmer
 
@@ -44,6 +45,7 @@ _ASCII_WORD = re.compile("[a-z0-9]+")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
 _WORD_OF_ONE_SIGN = re.compile(f"[{_IDEOGRAPHS}]|^[\uac00-\ud7a3]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_MOST_KNOWN_WORDS = 20_000
 _CONTRACTED_NOT = re.compile("n['’]t\\b")
 
 
@@ -55,7 +57,7 @@ def words(text: str) -> list[str]:
 
 def terms(text: str, language: str = "english") -> list[str]:
     """Return the search terms. `language` applies to Latin letters; other scripts imply their own language."""
-    return [term for word in words(text) for term in _terms_of(word, language)]
+    return list(chain.from_iterable(map(_known_words(language).__getitem__, words(text))))
 
 
 @lru_cache(maxsize=30_000)
@@ -72,8 +74,25 @@ def language_of(texts: Iterable[str]) -> str:
     return best if votes[best] > 1.5 * votes["english"] + 1 else "english"
 
 
-@lru_cache(maxsize=50_000)
+class _KnownWords(dict[str, tuple[str, ...]]):
+    """The terms of each word. It starts anew when it is full, which takes half the memory and time of an LRU cache."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        if len(self) >= _MOST_KNOWN_WORDS:
+            self.clear()
+        found = self[word] = _terms_of(word, self._language)
+        return found
+
+
+_known_words = cache(_KnownWords)
+
+
 def _terms_of(word: str, language: str) -> tuple[str, ...]:
+    if word.isascii():
+        return () if word in _STOP_WORDS[language] else (_without_accents(_stemmer(language).stemWord(word)),)
     if _UNSPACED_RUN.match(word):
         pairs = [word[at : at + 2] for at in range(len(word) - 1)]
         return (*pairs, *_WORD_OF_ONE_SIGN.findall(word)) if pairs else (word,)
@@ -81,7 +100,11 @@ def _terms_of(word: str, language: str) -> tuple[str, ...]:
         return ()
     script = unicodedata.name(word[0], "").partition(" ")[0]
     stem = _stemmer(_STEMMERS_BY_SCRIPT.get(script, language)).stemWord(word)
-    return (_ACCENTS.sub("", unicodedata.normalize("NFD", stem)),)
+    return (_without_accents(stem),)
+
+
+def _without_accents(stem: str) -> str:
+    return stem if stem.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", stem))
 
 
 @cache

@@ -4,6 +4,7 @@ import numpy as np
 
 from lorewright.cache import CHAT_CACHE
 from lorewright.context.embeddings.embedder import unit
+from lorewright.context.postings import Postings
 from lorewright.context.text_store import TextStore
 from lorewright.living.loading import _MEMORY
 from lorewright.text.vectors import VectorTable
@@ -36,3 +37,14 @@ def test_only_the_latest_chats_of_a_story_hold_all_its_facts(api):
     assert all(f"ledger number {number}" in prompt for number in range(5))
     loaded = [CHAT_CACHE.peek(key, _MEMORY) for key in {key for key, _ in set(CHAT_CACHE._chats) - before}]
     assert sorted(len(each.memory.facts) for each in loaded if each) == [1, 4, 5]
+
+
+def test_packed_postings_answer_as_before_and_take_new_texts():
+    postings = Postings()
+    postings.add(0, ["salt", "gate", "salt"])
+    postings.add(70_000, ["salt"] * 300)
+    postings.pack()
+    postings.add(70_001, ["salt", "toll"])
+    postings.pack()
+    assert [part.tolist() for part in postings.holders_and_counts("salt")] == [[0, 70_000, 70_001], [2, 255, 1]]
+    assert [postings.count_holders(term) for term in ("salt", "gate", "toll", "mill")] == [3, 1, 1, 0]

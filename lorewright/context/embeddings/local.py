@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ class _Model:
         network, tokenizer = _files(name)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the story's own model may need the other cores
+        options.enable_cpu_mem_arena = False  # it would keep 10 MB for no gain in speed
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
@@ -88,6 +90,12 @@ def _files(name: str) -> tuple[str, str]:
 
 def _from_hub(name: str) -> tuple[str, str]:
     """Return the paths of a Hub model's files. The network is used only if they are not downloaded yet."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    cached = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    with suppress(OSError, ValueError, Unavailable):  # importing the Hub's client would cost 7 MB for good
+        return _files(str(cached.absolute() / "snapshots" / (cached / "refs" / "main").read_text("ascii").strip()))
+
     from huggingface_hub import hf_hub_download
 
     def first_of(files: Sequence[str]) -> str:
