@@ -2,7 +2,7 @@
 
 import signal
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from redis import Redis
 
@@ -28,7 +28,7 @@ class Mischief:
         "model_stalls",
         "model_babbles",
     )
-    ON_A_SERVER = ("kill_api", "restart_redis", "flush_redis", "restart_postgres")
+    ON_A_SERVER = ("kill_process", "kill_api", "restart_redis", "flush_redis", "restart_postgres")
 
     def __init__(self, rig, random, clients):
         self._rig, self._random, self._clients = rig, random, clients
@@ -47,36 +47,47 @@ class Mischief:
     def kill_worker(self):
         self._worker.restart()
 
+    def kill_process(self):
+        """One of a worker's several. The others must hand their jobs back and end, so that it can be restarted."""
+        self._worker = max(self._rig.workers, key=lambda worker: len(worker.pids))
+        with self._shutting_down():
+            self._worker.send_signal(signal.SIGKILL, [self._random.choice(self._worker.pids)])
+            if not self._worker.wait_until_ended():
+                self.findings.append("A worker that lost a process ended with exit code 0.")
+
     def kill_api(self):
         self._rig.api.restart()
 
     def crash_at_point(self):
         struck = self._await_strike("die_at", self._random.choice(list(Point)))
-        self._worker.restart()
+        with self._shutting_down(
+            struck and struck.at
+        ):  # a further process begins to stop as soon as the first has died
+            self._worker.end()
         return bool(struck)
 
     def stop_worker(self):
-        began = time.time()
-        if code := self._worker.end(signal.SIGTERM):
-            self.findings.append(f"A worker answered SIGTERM with exit code {code}.")
-        self.shutdowns.append((began, time.time()))
-        self._worker.restart()
+        with self._shutting_down():
+            self._worker.send_signal(signal.SIGTERM, self._worker.pids[:1])
+            if code := self._worker.wait_until_ended():
+                self.findings.append(f"A worker answered SIGTERM with exit code {code}.")
 
     def freeze_worker(self):
-        """At any moment, so perhaps with a lock held."""
-        self._worker.send_signal(signal.SIGSTOP)
+        """All of it or one process, at any moment, so perhaps with a lock held."""
+        pids = self._worker.pids
+        self._worker.send_signal(signal.SIGSTOP, self._random.choice([pids, [self._random.choice(pids)]]))
         time.sleep(self._rig.lease * 1.5)
         self._worker.send_signal(signal.SIGCONT)
 
     def freeze_before_saving(self):
-        job_id = self._await_strike("freeze_before_saving")
-        if job_id and len(self._rig.workers) > 1:
+        struck = self._await_strike("freeze_before_saving")
+        if struck and len(self._rig.workers) > 1:
             with suppress(AssertionError):  # the audit says so if it never completes
-                wait_until(lambda: any(client.has_completed(job_id) for client in self._clients), timeout=60)
-        elif job_id:
+                wait_until(lambda: any(client.has_completed(struck.job_id) for client in self._clients), timeout=60)
+        elif struck:
             time.sleep(self._rig.lease * 1.5)
         self._worker.send_signal(signal.SIGCONT)
-        return bool(job_id)
+        return bool(struck)
 
     def restart_redis(self):
         self._rig.redis.close()
@@ -116,6 +127,14 @@ class Mischief:
 
     def model_babbles(self):
         self._rig.model.mishaps.extend(self._random.choices(BABBLE, k=8))
+
+    @contextmanager
+    def _shutting_down(self, since=None):
+        """Note when the worker's processes may have handed jobs back, and start it again afterwards."""
+        began = since or time.time()
+        yield
+        self.shutdowns.append((began, time.time()))
+        self._worker.restart()
 
     def _linger(self):
         time.sleep(self._rig.lease * self._random.uniform(0.2, 1.5))

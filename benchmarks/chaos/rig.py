@@ -11,7 +11,8 @@ from benchmarks.chaos.victim import Victim
 from tests.support.programs import Postgres, Redis
 from tests.support.service import Installation
 
-WORKERS = 3
+WORKERS = (1, 2)
+"""How many processes each worker has."""
 
 
 @dataclass
@@ -34,8 +35,8 @@ def running(mode, options):
         def own(thing):
             return stack.enter_context(closing(thing))
 
-        def start(*args):
-            return own(Victim(service, args, options.lease_check))
+        def start(*args, processes=1):
+            return own(Victim(service, args, options.lease_check, processes))
 
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lorewright-chaos-")))
         folder.chmod(0o755)  # PostgreSQL runs as another user
@@ -54,10 +55,9 @@ def running(mode, options):
             service.settings |= {
                 "data_dir": folder / "data",
                 "broker_url": redis.url,
-                "worker_processes": 1,  # a fault strikes one process
                 "database_url": postgres.new_database(),
             }
-            api, workers = start("api", "--port", service.port), [start("worker") for _ in range(WORKERS)]
+            api, workers = start("api", "--port", service.port), [start("worker", processes=count) for count in WORKERS]
         for victim in {api, *workers}:
             victim.wait_until_up()
         yield Rig(service, model, disk, options.lease, api, workers, redis, postgres)

@@ -5,6 +5,8 @@ import signal
 import threading
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from structlog.contextvars import get_contextvars
 
@@ -18,30 +20,49 @@ from worker.engine import faults
 from worker.engine.celery_app import Publisher
 
 
+class Strike(NamedTuple):
+    job_id: str | None
+    at: float
+
+
 class Victim:
-    def __init__(self, installation, args, lease_check=True):
+    """Only its first process takes orders. A worker's further processes are started by the command itself."""
+
+    def __init__(self, installation, args, lease_check=True, processes=1):
         self._installation, self._args, self._lease_check = installation, [str(arg) for arg in args], lease_check
+        self._settings = {"LOREWRIGHT_WORKER_PROCESSES": str(processes)}
         self.start()
 
     def start(self):
         self._orders, theirs = fork_server().Pipe()
-        setup = (self._args, self._installation.environment, self._installation.log_file, self._lease_check, theirs)
+        environment = self._installation.environment | self._settings
+        setup = (self._args, environment, self._installation.log_file, self._lease_check, theirs)
         self.process = fork_server().Process(target=_live, args=setup, daemon=True)
         self.process.start()
         theirs.close()
+        self.pids = [self.process.pid]
 
     def wait_until_up(self):
         assert self.report(timeout=120), f"{self._args[0]} did not start"
+        first = self.process.pid
+        self.pids = [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
 
-    def send_signal(self, number):
-        if self.process.is_alive():
-            os.kill(self.process.pid, number)
+    def send_signal(self, number, pids=None):
+        """Signal these processes, or else all of them."""
+        for pid in filter(_is_running, pids or self.pids):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
-    def end(self, number=signal.SIGKILL):
-        """Returns the exit code."""
-        self.send_signal(number)
+    def wait_until_ended(self):
+        """Returns the first process's exit code."""
+        wait_until(lambda: not any(map(_is_running, self.pids)), what=f"a process of `{self._args[0]}` did not end")
         self.process.join()
+        self.pids = []  # other processes may be given these ids
         return self.process.exitcode
+
+    def end(self):
+        self.send_signal(signal.SIGKILL)
+        self.wait_until_ended()
 
     def restart(self):
         self.end()
@@ -57,6 +78,12 @@ class Victim:
     def report(self, timeout):
         """What it says as it carries an order out. Nothing, if the moment for that did not come in time."""
         return self._orders.recv() if self._orders.poll(timeout) else None
+
+
+def _is_running(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
 
 
 def _live(args, environment, log_file, lease_check, orders):
@@ -129,5 +156,5 @@ class _Saboteur:
         faults.trap = trap
 
     def _strike(self, number):
-        self._orders.send(get_contextvars().get("job", "no job"))
+        self._orders.send(Strike(get_contextvars().get("job"), time.time()))
         signal.pthread_kill(threading.get_ident(), number)
