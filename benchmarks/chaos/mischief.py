@@ -41,7 +41,9 @@ class Mischief:
             if not victim.process.is_alive():
                 self.findings.append(f"A process ended by itself, with code {victim.process.exitcode}.")
                 victim.restart()
-        self._worker = self._random.choice(self._rig.workers)
+        # A further process starts cold, so its worker is struck less often.
+        workers = self._rig.workers
+        [self._worker] = self._random.choices(workers, [1 if len(worker.pids) > 1 else 3 for worker in workers])
         return getattr(self, name)() is not False
 
     def kill_worker(self):

@@ -99,7 +99,8 @@ class Story:
 
     def _automatically(self):
         self._write(1)
-        self.api.configure(self.chat, auto_memory={"enabled": True, "interval": INTERVAL, "buffer": 0})
+        rule = {"enabled": True, "interval": INTERVAL, "buffer": 0}
+        self.api.configure(self.chat, auto_memory=rule, unasked_calls=100)  # however slow the jobs, none is skipped
         for _ in range(6):
             self._write(self._random.randint(3, 12))
             time.sleep(0.1)
