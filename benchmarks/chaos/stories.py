@@ -88,7 +88,7 @@ class Story:
 
     def _catch_up(self):
         """The first stories are short, so that a short run is."""
-        self._write(self._random.randint(5, min(40, 5 + self.number)) * INTERVAL)
+        self._write(self._random.randint(5, min(60, 5 + self.number**2 // 4)) * INTERVAL)
         self._submit("catchup", interval=INTERVAL, previous_memories=self._random.choice([0, 0, 1]))
 
     def _scene_by_scene(self):
