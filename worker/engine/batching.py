@@ -2,11 +2,12 @@
 
 Only one transaction at a time writes to a workspace. Writes that would have waited for each other share the lock, the
 rows that they all read and the wait for the disk. No write is delayed to fill a batch, and each caller returns only
-once its write is durable. Saves take turns with the lighter writes, for which a slot may be standing idle.
+once its write is durable. Saves give way to the lighter writes, for which a slot may be standing idle, until there are
+enough of them to fill a batch.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -36,31 +37,19 @@ class _Write:
         return self.place is not None
 
 
-@dataclass
-class _Line:
-    """The writes that wait for one workspace."""
-
-    writes: list[_Write] = field(default_factory=list)
-    saves_are_next: bool = False
-
-    def in_order(self) -> list[_Write]:
-        """The writes of the sort whose turn it is, and then the others."""
-        return sorted(self.writes, key=lambda write: (write.is_save != self.saves_are_next, write.place or 0))
-
-    def take_batch(self) -> list[_Write]:
-        first, *rest = self.in_order()[:_MOST_AT_ONCE]
-        batch = [first, *(w for w in rest if w.is_save == first.is_save and not (w.alone or first.alone))]
-        self.writes = [write for write in self.writes if write not in batch]
-        self.saves_are_next = not first.is_save
-        return batch
+def _next_batch(waiting: list[_Write]) -> list[_Write]:
+    saves = sorted((write for write in waiting if write.is_save), key=lambda write: write.place or 0)
+    others = [write for write in waiting if not write.is_save]
+    first, *rest = saves if len(saves) >= _MOST_AT_ONCE or not others else others
+    return [first, *(write for write in rest if not (write.alone or first.alone))][:_MOST_AT_ONCE]
 
 
 class Batcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._guard = threading.Lock()
-        self._lines: dict[int, _Line] = {}
-        """A workspace has a line while one thread is committing for the others."""
+        self._waiting: dict[int, list[_Write]] = {}
+        """The waiting writes by workspace. A workspace has a key here while one thread is committing for the others."""
 
     def write(self, workspace_id: int, job_id: str, step: Callable[[Tx], T], place: int | None = None) -> T:
         """Run a job's `step` and commit. It may run on another thread, and again if another step fails the transaction.
@@ -69,9 +58,9 @@ class Batcher:
         """
         own = _Write(job_id, step, place)
         with self._guard:
-            if workspace_id not in self._lines:
+            if workspace_id not in self._waiting:
                 own.woken.set()
-            self._lines.setdefault(workspace_id, _Line()).writes.append(own)
+            self._waiting.setdefault(workspace_id, []).append(own)
         own.woken.wait()
         if not own.done:
             try:
@@ -84,14 +73,18 @@ class Batcher:
         return cast(T, own.result)
 
     def _commit_some(self, workspace_id: int) -> None:
-        line = self._lines[workspace_id]
+        waiting = self._waiting[workspace_id]
         with self._guard:
-            batch = line.take_batch()
+            planned = _next_batch(waiting)
+        writes = self._take(planned, waiting)
+        batch = [first := next(writes)]
         error = None
         try:
             with self._engine.write(workspace_id) as tx:
-                jobs.load(tx, [write.job_id for write in batch])
-                for write in batch:
+                jobs.load(tx, [write.job_id for write in planned])
+                first.result = first.step(tx)
+                for write in writes:
+                    batch.append(write)
                     write.result = write.step(tx)
         except BaseException as raised:
             error = raised
@@ -99,15 +92,25 @@ class Batcher:
             with self._guard:
                 for write in batch:
                     write.alone = True
-                line.writes[:0] = batch
+                waiting[:0] = batch
             return
         for write in batch:
             write.error, write.done = error, True
             write.woken.set()
 
+    def _take(self, planned: list[_Write], waiting: list[_Write]) -> Iterator[_Write]:
+        """Take the planned writes out of `waiting` one by one. A few saves stop early when a lighter write arrives."""
+        gives_way = planned[0].is_save and len(planned) < _MOST_AT_ONCE
+        for write in planned:
+            with self._guard:
+                if gives_way and write is not planned[0] and not all(other.is_save for other in waiting):
+                    return
+                waiting.remove(write)
+            yield write
+
     def _hand_over(self, workspace_id: int) -> None:
         with self._guard:
-            if waiting := self._lines[workspace_id].in_order():
-                waiting[0].woken.set()
+            if waiting := self._waiting[workspace_id]:
+                _next_batch(waiting)[0].woken.set()
             else:
-                del self._lines[workspace_id]
+                del self._waiting[workspace_id]
