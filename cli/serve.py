@@ -107,7 +107,7 @@ def worker(
     ping: Annotated[bool, typer.Option("--ping", help="Only check that one on this host answers.")] = False,
     child: Annotated[bool, typer.Option(hidden=True, help="Run as a further process of a worker.")] = False,
 ) -> None:
-    """Run only a worker, in several processes if there are several cores. Needs Redis."""
+    """Run only a worker, in several processes if there are cores to spare. Needs Redis."""
     config = _configured(needs_broker=True)
     if ping:
         _require_local_worker(config)

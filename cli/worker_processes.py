@@ -19,9 +19,9 @@ _MOST_BY_DEFAULT = 4
 
 
 def count(config: Config, *, on_sqlite: bool) -> int:
-    """How many processes to run. SQLite lets one write at a time, and makes the others sleep."""
+    """How many processes to run. A core is left for the API and the database, and SQLite has one writer at a time."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return config.worker_processes or (1 if on_sqlite else min(cores, _MOST_BY_DEFAULT))
+    return config.worker_processes or (1 if on_sqlite else max(1, min(cores - 1, _MOST_BY_DEFAULT)))
 
 
 @contextmanager

@@ -46,7 +46,9 @@ class Config(BaseSettings, Documented):
     backoff_seconds: float = Field(2, gt=0)
     """The first pause after a failed call. It doubles, with jitter, up to 5 minutes."""
     worker_processes: int | None = Field(None, ge=1, le=64)
-    """How many processes `lorewright worker` runs. The default is one for each core, up to four, or one on SQLite."""
+    """How many processes `lorewright worker` runs. The default is one fewer than there are cores, up to four. On
+    SQLite it is one.
+    """
     worker_threads: int = Field(256, ge=1)
     """How many jobs one worker process runs at once. Up to half of them may be prepared ahead of their slots."""
     history_days: float = Field(30, gt=0)
