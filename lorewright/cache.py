@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any, Generic, TypeVar
 
 from lorewright import limits
+from lorewright.text.terms import term_set
 
 V = TypeVar("V")
 
@@ -133,7 +134,9 @@ class ChatCache:
             self._remove(key)
 
     def _remove(self, key: tuple[str, bool]) -> None:
-        self._bytes -= self._chats.pop(key, _CachedChat()).bytes
+        if chat := self._chats.pop(key, None):
+            self._bytes -= chat.bytes
+            term_set.cache_clear()  # it holds the chat's sentences too, and is not counted
 
 
 CHAT_CACHE = ChatCache(limits.CACHE_BYTES)

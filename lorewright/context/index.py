@@ -61,8 +61,7 @@ class Index:
         version = [(book.name, book.revision) for book in view.books]
         if version != self.entries.version:
             self.entries.update(version, view.entry_notes())
-        if view.is_earlier:  # it seldom changes, and a story may have hundreds of them
-            self.corpus.postings.pack()
+        self.corpus.postings.pack()
         return True
 
     def slots(self) -> Ints:

@@ -30,7 +30,7 @@ _SQLITE_PRAGMAS = (
     "synchronous=FULL",
     "foreign_keys=ON",
     "secure_delete=ON",
-    "cache_size=-1000",  # kilobytes for each connection; the system caches the file too
+    "cache_size=-500",  # kilobytes for each connection; the system caches the file too
     f"journal_size_limit={8 * limits.MB}",
 )
 _SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

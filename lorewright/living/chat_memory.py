@@ -42,8 +42,13 @@ class ChatMemory:
     origin: object = field(default_factory=object)
     """The same object for all the memories that `with_revisions` makes from one."""
 
-    def with_revisions(self, revisions: Sequence[Revision], readings: Sequence[Reading] = ()) -> "ChatMemory":
-        """Return the memory with new or changed revisions applied. Only their facts are computed again."""
+    def with_revisions(
+        self, revisions: Sequence[Revision], readings: Sequence[Reading] = (), *, sharing: "ChatMemory | None" = None
+    ) -> "ChatMemory":
+        """Return the memory with new or changed revisions applied. Only their facts are computed again.
+
+        A fact that has the same history in `sharing` is taken from there, so that two chats hold it only once.
+        """
         if not (revisions or readings):
             return self
         touched: dict[str, dict[int, Revision]] = defaultdict(dict)
@@ -52,7 +57,11 @@ class ChatMemory:
         histories, replayed = dict(self.histories), dict(self.replayed)
         for id_, changes in touched.items():
             histories[id_] = {**histories.get(id_, {}), **changes}
-            if fact := updated(replayed.get(id_), changes.values()) or replay(histories[id_].values()):
+            if sharing and sharing.histories.get(id_) == histories[id_]:
+                histories[id_], fact = sharing.histories[id_], sharing.replayed.get(id_)
+            else:
+                fact = updated(replayed.get(id_), changes.values()) or replay(histories[id_].values())
+            if fact:
                 replayed[id_] = fact
             else:
                 replayed.pop(id_, None)
@@ -60,7 +69,7 @@ class ChatMemory:
         links, affected = self.links.updated(self.replayed, replayed, touched)
         linked = {id_: self._as_linked(replayed.get(id_), links) for id_ in affected}
         statuses = self.statuses.updated(linked, self.caps, log.ranks)
-        by_source = self.by_source.updated(self.chat_id, revisions)
+        by_source = self.by_source.updated(self.chat_id, (histories[each.fact][each.id] for each in revisions))
         return ChatMemory(self.chat_id, self.caps, histories, replayed, log, by_source, links, statuses, self.origin)
 
     def without(self, revisions: Iterable[Revision]) -> "ChatMemory":

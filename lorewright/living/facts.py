@@ -90,6 +90,10 @@ class Revision:
         return self.chapter, self.last_source_id
 
     @property
+    def makes_a_secret(self) -> bool:
+        return bool(self.patch.get("secret_to")) or self.patch.get("type") == "hiding"
+
+    @property
     def counts(self) -> bool:
         typed = self.job_id is None and self.verb is Verb.TELL  # no job would write this fact again
         return self.support is Support.WHOLE or (

@@ -28,8 +28,6 @@ from lorewright.living.tiers import TIERS
 from lorewright.living.tiers.base import Shape, Tier
 from lorewright.ranges import Span
 
-_CACHED_OF_A_STORY = 2
-"""The chats of one story that stay cached because they were loaded, and as many because they were played."""
 _ENOUGH_TO_TELL_A_GROUP = 12
 _REVISIONS = select(
     *(getattr(FactRevision, name) for name in Revision.__slots__[:-2]),
@@ -107,18 +105,29 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         revised = revisions(tx, changes & seen_by(chat.id, earlier, owners), scope.line)
         revised = _for_those_who_were_there(tx, chat, revised, owners) if earlier else revised
         read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
-        return _Loaded(scope, now.ticks, old.memory.with_revisions(revised, read))
+        previous = CHAT_CACHE.peek(tx.session.get_one(Chat, earlier[-1]).key, _MEMORY) if earlier and revised else None
+        return _Loaded(
+            scope, now.ticks, old.memory.with_revisions(revised, read, sharing=previous.memory if previous else None)
+        )
 
     loaded = CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx))
-    if earlier:
-        CHAT_CACHE.join(chat.key, ("loaded", tx.workspace.id, earlier[0]), _CACHED_OF_A_STORY)
+    _keep_as_the_latest("loaded", chat, loaded)
     return loaded.memory
 
 
 def keep_for_play(chat: Chat) -> None:
     """Keep a chat cached while other chats of its story are merely looked at, because its index is costly."""
-    if (loaded := CHAT_CACHE.peek(chat.key, _MEMORY)) and len(loaded.scope.line) > 1:
-        CHAT_CACHE.join(chat.key, ("played", chat.workspace_id, loaded.scope.line[0]), _CACHED_OF_A_STORY)
+    if loaded := CHAT_CACHE.peek(chat.key, _MEMORY):
+        _keep_as_the_latest("played", chat, loaded)
+
+
+def _keep_as_the_latest(use: str, chat: Chat, loaded: _Loaded) -> None:
+    """Of a story's chats that hold more facts than messages, only the last loaded and the last played stay cached."""
+    group = use, chat.workspace_id, loaded.scope.line[0]
+    if len(loaded.scope.line) > 1 and len(loaded.memory.histories) > chat.message_count:
+        CHAT_CACHE.join(chat.key, group, 1)
+    else:
+        CHAT_CACHE.leave(chat.key, group)
 
 
 def _for_those_who_were_there(tx: Tx, chat: Chat, loaded: list[Revision], owners: frozenset[str]) -> list[Revision]:

@@ -8,7 +8,7 @@ from lorewright.context.postings import Postings
 from lorewright.context.text_store import TextStore
 from lorewright.living.loading import _MEMORY
 from lorewright.text.vectors import VectorTable
-from tests.support.extraction import add, prompt_for, saying
+from tests.support.extraction import finds, prompt_for, read_all, saying
 
 
 def test_every_text_comes_back_from_its_slot():
@@ -28,15 +28,21 @@ def test_packed_vectors_keep_their_cosines():
     assert not products[:, 700:].any() and np.flatnonzero(~table.has_one(701)).tolist() == [5, 700]
 
 
-def test_only_the_latest_chats_of_a_story_hold_all_its_facts(api):
-    before = set(CHAT_CACHE._chats)
-    for number in range(5):
-        api.put_chat(saying(f"It is evening {number}.", "Where is the ledger?"), f"chat {number}")
-        add(api, f"Maren hid ledger number {number}.", chat=f"chat {number}")
-        prompt = prompt_for(api, chat=f"chat {number}")
-    assert all(f"ledger number {number}" in prompt for number in range(5))
-    loaded = [CHAT_CACHE.peek(key, _MEMORY) for key in {key for key, _ in set(CHAT_CACHE._chats) - before}]
-    assert sorted(len(each.memory.facts) for each in loaded if each) == [1, 4, 5]
+def test_only_the_latest_chat_of_a_story_holds_all_its_facts(api, model):
+    before, sizes = set(CHAT_CACHE._chats), []
+    api.use(model)
+    found = ["Maren hid the {} ledger.", "Ivo rows a {} boat.", "The {} tower fell."]
+    colours = ["red", "blue", "green"]
+    model.script = finds({each: {"long_term": [text.format(each) for text in found]} for each in colours})
+    for colour in colours:
+        api.put_chat(saying(f"The sky is {colour}.", "Where is the ledger?"), colour)
+        read_all(api, colour)
+        prompt = prompt_for(api, chat=colour)
+    assert all(f"{colour} ledger" in prompt for colour in colours)
+    for key in {key for key, _ in set(CHAT_CACHE._chats) - before}:
+        if (loaded := CHAT_CACHE.peek(key, _MEMORY)) and len(loaded.scope.line) > 1:
+            sizes.append(len(loaded.memory.facts))
+    assert sizes == [9]
 
 
 def test_packed_postings_answer_as_before_and_take_new_texts():

@@ -145,3 +145,16 @@ def test_a_passage_takes_no_more_calls_in_a_chat_with_eight_times_the_facts(end_
         return min(counts)
 
     assert calls_after(480) < 1.3 * calls_after(60)
+
+
+def test_two_memories_hold_the_facts_that_they_share_once():
+    story = Story(1)
+    story.read(0)
+    earlier = story.at_once()
+    story.read(1)
+    later = ChatMemory(CHAT, CAPS).with_revisions(
+        [*map(replace, story.revisions.values())], story.readings, sharing=earlier
+    )
+    same = [id_ for id_, fact in earlier.replayed.items() if later.histories[id_] == earlier.histories[id_]]
+    assert same and all(later.replayed[id_] is earlier.replayed[id_] for id_ in same)
+    assert described(later) == described(story.at_once())

@@ -17,12 +17,15 @@ from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
 
+_RETELLINGS = (SCENES, SUMMARY)
+
 
 class _Loaded(NamedTuple):
     era: str
     ticks: int
     memory: ChatMemory
     forgotten: frozenset[int] = frozenset()
+    has_secrets: bool = False
 
 
 _OWN_MEMORY = Derived[_Loaded](lambda loaded: loaded.memory.bytes, for_later_chats=True)
@@ -34,7 +37,10 @@ class EarlierChat(SearchableChat):
 
     @cached_property
     def known(self) -> ChatMemory:
-        """Only what was written in this chat: its scenes, its summary, and its secrets whether they cross or not."""
+        """Only what was written in this chat: its scenes, its summary, and its secrets whether they cross or not.
+
+        The other facts are loaded only if there are secrets, whose meaning depends on them.
+        """
         return self._loaded.memory
 
     @property
@@ -49,7 +55,7 @@ class EarlierChat(SearchableChat):
 
     def is_indexed(self, tier: Tier) -> bool:
         """The facts that cross into a later chat are in that chat's own index."""
-        return tier in (SCENES, SUMMARY)
+        return tier in _RETELLINGS
 
     @cached_property
     def _loaded(self) -> _Loaded:
@@ -64,9 +70,15 @@ class EarlierChat(SearchableChat):
             # The clock is left out, because its days count on from the chats before.
             own = (FactRevision.chat_id == chat_id) & (FactRevision.tier != CLOCK.name)
             revised = loading.revisions(tx, own & (FactRevision.changed > old.ticks))
+            has_secrets = old.has_secrets or any(each.makes_a_secret for each in revised)
+            if not has_secrets:
+                revised = [each for each in revised if each.tier in _RETELLINGS]
+            elif old.ticks and not old.has_secrets:
+                return load(None)
             read = loading.readings(tx, (StoredReading.chat_id == chat_id) & (StoredReading.changed > old.ticks))
             memory = old.memory.with_revisions(revised, read)
-            return _Loaded(era, max(ticks, old.ticks), memory, _forgotten_in(memory) if read else old.forgotten)
+            forgotten = _forgotten_in(memory) if read else old.forgotten
+            return _Loaded(era, max(ticks, old.ticks), memory, forgotten, has_secrets)
 
         return CHAT_CACHE.get(self.chat.key, _OWN_MEMORY, (era, ticks), load)
 
