@@ -60,7 +60,7 @@ class Session {
   promptReuse;
   /** @type {((news: News | null) => Promise<void>) | undefined} The last step of every sync that reaches the service. */
   afterSync;
-  /** @type {((url: string) => void) | undefined} Hears of each change that this tab asks the service for. */
+  /** @type {((url: string) => void) | undefined} Hears when each of this tab's writes begins, and when it ends. */
   onWrite;
 
   client = this.#newClient();
@@ -252,8 +252,9 @@ class Session {
     return new Client({
       ...pairing,
       fetch: (url, request) => {
-        if (request?.method !== "GET") this.onWrite?.(String(url));
-        return this.route.fetch(url, request);
+        const noteWrite = () => request?.method === "GET" || this.onWrite?.(String(url));
+        noteWrite();
+        return this.route.fetch(url, request).finally(noteWrite);
       },
     });
   }

@@ -37,6 +37,8 @@ const MOST_KEPT = 60;
 
 /** @type {Promise<unknown>} */
 let writing = Promise.resolve();
+/** @type {string[]} The facts that this tab has changed, in order. An answer that was under way may still hold them. */
+const changedFacts = [];
 
 /** @returns {Promise<Saved[]>} The newest last. */
 const stored = () => writing.then(async () => (await deviceStore.get(STORE_KEY)) ?? []);
@@ -103,13 +105,14 @@ export class LastContext {
    * @returns {Promise<Injection & {hiddenLeftOut: number}>}
    */
   async fetch(client, id, request) {
-    const prints = storyPrints(this.chat.messages);
+    const [prints, changedBefore] = [storyPrints(this.chat.messages), changedFacts.length];
     const answer = await client.post(path`/chats/${id}/context`, { ...request, sources: true });
     const { blocks, told_entries: told } = answer;
     await loadBooksOf(itemsOf(blocks));
     const anchored = anchorBlocks(blocks, prints, hash, entryPrint);
     const saved = { key: this.key, chat: id, version: answer.facts_version, request, told, blocks: anchored };
-    update((all) => [...this.#others(all), saved]);
+    const changed = changedFacts.slice(changedBefore);
+    update((all) => [...this.#others(all), withoutFacts(saved, (fact) => changed.includes(fact))]);
     return { blocks, told, hiddenLeftOut: answer.hidden_left_out };
   }
 
@@ -133,7 +136,9 @@ export function keepSavedContextsTrue(session) {
   // A fact that this tab changes goes at once, because the service may stop answering before the next sync.
   session.onWrite = (url) => {
     const [, id] = /\/facts\/([^/?]+)/.exec(url) ?? [];
-    if (id) update((all) => all.map((saved) => withoutFacts(saved, (fact) => fact === decodeURIComponent(id))));
+    if (!id) return;
+    changedFacts.push(decodeURIComponent(id));
+    update((all) => all.map((saved) => withoutFacts(saved, (fact) => fact === decodeURIComponent(id))));
   };
   session.afterSync = async (news) => {
     await dropOutdatedFacts(session, news);
