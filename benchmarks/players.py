@@ -20,6 +20,7 @@ from benchmarks.extraction import CONTEXT_TOKENS, MESSAGE_LENGTH, Inventor
 from benchmarks.idle import megabytes
 from benchmarks.stacks import Result, add_comparison_options, compare, running_versions
 from benchmarks.tabs import AVATAR, CHAT, open_tab
+from tests.support.api import MOVING
 from tests.support.chats import message
 from tests.support.model_server import ModelServer
 
@@ -33,22 +34,29 @@ class Player:
         api.use(model, context_tokens=CONTEXT_TOKENS)
         api.put_chat([self._message(n) for n in range(history + 1)])  # with the greeting
         api.send("PATCH", f"{CHAT}/cast", {"cards": [{"avatar": AVATAR, "name": "Maren"}]})
-        api.run("extract")
-        api.run("catchup", interval=50)
+        self._run("extract")
+        self._run("catchup", interval=50)
         api.configure(
             living={"enabled": True}, narration={"context_tokens": CONTEXT_TOKENS}, auto_memory={"enabled": True}
         )
         api.wait_until_idle()
         for held in api.items("/jobs", state="needs_review"):  # a first summary of invented words may be doubted
-            api.act(held, "approve")
+            api.act(held, "review", {"decision": "approve"})
         api.wait_until_idle()
-        api.run("index")
+        self._run("index")
         self.tab = open_tab(api, CONTEXT_TOKENS)
         self.tab.ask_for_context()
 
     def play_turn(self):
         count = self.tab.view["message_count"]
         self.tab.play_turn(self._message(count), self._message(count + 1))
+
+    def _run(self, kind, **params):
+        """Reading the whole history takes longer than a test would wait."""
+        job = self.api.submit(kind, **params)
+        while self.api.job(job)["state"] in MOVING:
+            time.sleep(1)
+        self.api.wait(job)
 
     def _message(self, n):
         return message(n, mes=self._inventor.text(MESSAGE_LENGTH))
@@ -67,7 +75,7 @@ def seconds_so_far(service):
         return ticks[pid] / os.sysconf("SC_CLK_TCK") + sum(map(seconds, children[pid]))
 
     worker, api = (seconds(process.pid) for process in service.processes)
-    stores = sum(seconds(server.process.pid) for server in service.servers)
+    stores = sum(seconds(server.pid) for server in service.servers)
     return Counter({"API": api, "worker": worker, "PostgreSQL and Redis": stores})
 
 

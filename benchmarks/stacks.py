@@ -75,7 +75,6 @@ def running(mode, revision=None, **settings):
             redis, postgres = stack.enter_context(closing(Redis())), stack.enter_context(closing(Postgres()))
             urls = {"broker_url": redis.url, "database_url": postgres.new_database()}
             service = stack.enter_context(closing(install(folder, **urls, **settings)))
-            service.servers = redis, postgres
             service.start("worker")
             service.start_api()
             wait_until(lambda: "The worker is running." in service.log)
