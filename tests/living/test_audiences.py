@@ -254,3 +254,26 @@ def test_a_state_from_an_earlier_day_says_so(api, model):
     prompt = prompt_for(api, "Odo")
     assert "mood: frightened (on Day 1)" in prompt
     assert "location: the inn" in prompt and "the inn (on" not in prompt
+
+
+def test_a_narrator_who_is_told_the_new_hiding_place_is_not_told_the_old_one(api, model):
+    def hiding(subject, place):
+        return {"subject": subject, "tag": "hiding", "text": f"The logbook is in {place}.", "hidden_from": "Guards"}
+
+    api.use(model)
+    api.put_chat(said := saying("The guards search the mill.", "I give Tam the logbook for his satchel."))
+    add(api, tier="entities", subject="Maren", type="narrator")
+    add(api, tier="entities", subject="Guards", type="faction")
+    given = {"text": "Ivo gave Tam the logbook for his satchel.", "only_known_to": ["Ivo"]}
+    moved = {"text": "The logbook is in the blue beehive now.", "replaces": ["satchel"]}
+    model.script = finds(
+        {
+            "give Tam": {"long_term": [given], "knowledge": [hiding("Tam", "Tam's satchel")]},
+            "beehive": {"long_term": [moved], "knowledge": [hiding("Ivo", "the blue beehive")]},
+        }
+    )
+    read_all(api)
+    assert "Tam's satchel" in prompt_for(api)
+    api.put_chat([*said, *saying("Night falls.", "I put the logbook in the blue beehive.", start=2)])
+    read_all(api)
+    assert ("blue beehive" in prompt_for(api), "Tam's satchel" in prompt_for(api)) == (True, False)

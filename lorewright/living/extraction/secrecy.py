@@ -63,7 +63,10 @@ class Secrecy:
         elif not named and is_private:  # a name that cannot be placed must not make a secret public
             named = [name for name in item.content.secret_to if name.casefold() not in EVERYONE]
         knowers = named or [*hiders, *(name for content in same for name in plan.knowers_of(content))]
-        if not knowers and (is_private or not plan.inputs.asks_for_secrets):
+        # A sole narrator is told what is hidden from an outsider, so it must also learn what that has replaced.
+        has_sole_narrator = plan.inputs.has_a_narrator and not plan.inputs.stores.is_group
+        is_narrated = has_sole_narrator and any(content.is_hidden_from_an_outsider for content in same)
+        if not knowers and not is_narrated and (is_private or not plan.inputs.asks_for_secrets):
             knowers = [name for old, _ in plan.within_reach(item.content.replaces) for name in old.content.secret_to]
         if (
             not knowers
