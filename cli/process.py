@@ -19,6 +19,7 @@ def begin_start_up() -> None:
 
 
 def end_start_up() -> None:
+    gc.collect()
     gc.freeze()  # otherwise every full collection scans the imported objects, in the middle of a job
     gc.enable()
 

@@ -13,7 +13,6 @@ from celery import Celery
 from celery.worker.consumer import Consumer
 from kombu.exceptions import OperationalError
 from kombu.utils.url import parse_url
-from redis.exceptions import RedisError
 
 from lorewright.errors import Conflict, Invalid, Problem
 
@@ -101,11 +100,17 @@ def _unreachable(error: Exception) -> Conflict:
     return Conflict("broker_unreachable", "Redis does not answer.", hint)
 
 
+def _broker_errors() -> tuple[type[Exception], ...]:
+    from redis.exceptions import RedisError  # the library takes 8 MB, and embedded mode does without it
+
+    return OperationalError, RedisError, OSError
+
+
 @contextmanager
 def _unless_unreachable() -> Iterator[None]:
     try:
         yield
-    except (OperationalError, RedisError, OSError) as error:
+    except _broker_errors() as error:
         log.warning("broker unreachable; jobs are saved and will be sent later", cause=str(_unreachable(error)))
 
 
@@ -122,7 +127,7 @@ def a_worker_answers(broker_url: str | None, *, host: str = "*", seconds: float)
         control: Any = app.control
         try:
             return bool(control.inspect(pattern=f"*@{host}", matcher="glob", limit=1, timeout=seconds).ping())
-        except (OperationalError, RedisError, OSError) as error:
+        except _broker_errors() as error:
             raise _unreachable(error) from None
 
 
@@ -148,7 +153,7 @@ class Publisher:
         try:
             with self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
-        except (OperationalError, RedisError, OSError) as error:
+        except _broker_errors() as error:
             return _unreachable(error).problem
         return None
 

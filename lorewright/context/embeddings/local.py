@@ -52,6 +52,7 @@ class _Model:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the story's own model may need the other cores
         options.enable_cpu_mem_arena = False  # it would keep 10 MB for no gain in speed
+        options.enable_mem_pattern = False  # it would keep a plan for each length of text
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
