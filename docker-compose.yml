@@ -48,6 +48,7 @@ services:
   worker:
     <<: *lorewright
     command: [worker]
+    stop_grace_period: 20s
     healthcheck:
       <<: *often
       interval: 60s
