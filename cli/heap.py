@@ -8,7 +8,7 @@ import time
 
 _GLIBC = ctypes.CDLL(None) if sys.platform == "linux" and platform.libc_ver()[0] == "glibc" else None
 _M_ARENA_MAX = -8
-_SECONDS_OF_WORK = 0.5
+_SECONDS_OF_WORK = 0.1
 _GROWTH, _LEAST_NEW_OBJECTS = 0.1, 30_000
 
 

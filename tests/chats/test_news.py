@@ -175,3 +175,21 @@ def test_what_is_kept_between_syncs_is_what_would_be_worked_out(tab, api, is_up_
         ]
         tab.send(chance.choice(changes))
         is_up_to_date(tab)
+
+
+def test_a_new_header_alone_starts_no_work(api):
+    api.put_chat(12)
+    revision = api.configure(auto_memory={"enabled": True, "interval": 10, "buffer": 0})["revision"]
+    delta = {"base_revision": revision, "changes": [], "header": {"chat_metadata": {"tainted": True}}}
+    api.post(SYNC, delta)
+    assert api.items("/jobs", kind="memory") == []
+    api.post(SYNC, delta | {"changes": [{"op": "append", "messages": [message(12)]}]})
+    assert len(api.items("/jobs", kind="memory")) == 1
+
+
+def test_a_refused_answer_to_the_backlog_renews_the_news(api):
+    api.put_chat(4)
+    tab = Tab(api)
+    assert tab.ask() is None
+    assert api.refused("POST", "/chats/tale/automation/backlog", {"action": "run", "calls": 1}) == "no_backlog"
+    assert tab.ask() is not None

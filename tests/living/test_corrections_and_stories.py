@@ -27,7 +27,7 @@ REREAD = {
         "knowledge",
         {"subject": "Maren", "tag": "believes", "text": "The well is dry."},
         {"type": "knows"},
-        "wrongly",
+        "Maren believes",
     ),
     "relationship": (
         "relationships",

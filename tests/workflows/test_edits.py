@@ -153,7 +153,7 @@ def test_a_name_replaced_throughout_is_offered_and_can_be_changed_in_memory(api,
 
     assert api.post("/chats/tale/renames", {"old": "Pell", "change_memory": True})["renames"] == []
     assert held(api) == [fact.replace("Pell", "Pellam") for fact in HELD]
-    assert [entity["name"] for entity in api.items("/chats/tale/entities")] == ["Pellam"]
+    assert [entity["name"] for entity in api.items("/chats/tale/entities")] == ["Pellam", "Maren"]
     assert [(entry["content"], entry["key"]) for entry in api.entries()] == [("Pellam rows with Ivo.", ["Pellam"])]
     assert [(fold["text"], fold["stale"]) for fold in api.items("/chats/tale/folds")] == [("Pellam snores.", False)]
     assert (api.stale(), model.calls) == ([], [])

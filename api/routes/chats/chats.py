@@ -15,6 +15,7 @@ from lorewright.context.prompt.sources import note_settings_change
 from lorewright.context.settings import Settings
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat
+from lorewright.errors import Conflict
 from lorewright.formats.chat_file import read_chat
 from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
@@ -284,12 +285,17 @@ def answer_backlog(workspace: CurrentWorkspace, chat: PathName, answer: BacklogA
 
     With `calls`, it answers 409 `estimate_changed` if the work now takes more. Declined work can still be run.
     """
-    with workspace.write() as tx:
-        found = chats.get(tx, chat)
-        if answer.action == "decline":
-            backlog.decline(tx, found)
-            return BacklogJobs(jobs=[])
-        return BacklogJobs(jobs=[job_view(job) for job in backlog.run(tx, found, answer.calls)])
+    try:
+        with workspace.write() as tx:
+            found = chats.get(tx, chat)
+            if answer.action == "decline":
+                backlog.decline(tx, found)
+                return BacklogJobs(jobs=[])
+            return BacklogJobs(jobs=[job_view(job) for job in backlog.run(tx, found, answer.calls)])
+    except Conflict:
+        with workspace.write() as tx:  # the tab shows an outdated question, so its next sync must not get a 304
+            tx.jobs_changed = True
+        raise
 
 
 @router.post("/chats/{chat}/automation/resume")

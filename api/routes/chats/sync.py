@@ -102,7 +102,8 @@ def sync_chat(
     """Send only what changed since `base_revision`. On 409 `resync_needed`, send the whole file.
 
     Each change counts positions as the one before left them. `header` replaces the first line, and `message_count` is
-    an optional check. The work grows with the distance from the first changed message to the end.
+    an optional check. A new header alone starts no automatic work. The work grows with the distance from the first
+    changed message to the end.
     """
     with workspace.write() as tx:
         found = chats.get(tx, chat)
@@ -112,7 +113,8 @@ def sync_chat(
             raise deltas.out_of_step(f"The changes leave {found.message_count} messages, not {delta.message_count}.")
         if delta.header is not None:
             chat_files.update_header(tx, found, delta.header)
-        automation.start_due(tx, found)
+        if delta.changes or delta.header is None:  # SillyTavern changes a header by itself, which must cost nothing
+            automation.start_due(tx, found)
         answer = ChatSummary.fields_of(found)
     if delta.since is not None:  # in a transaction of its own, which holds up no writer
         answer["news"] = _news(workspace, chat, _Version.read(delta.since, _scope(workspace, chat)), afterwards)
