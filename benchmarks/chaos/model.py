@@ -80,11 +80,10 @@ class FickleModel(ModelServer):
 def _shaped(call, reply):
     """The model reports statements faithfully, but also repeats every secret in the prose that all speakers share."""
     said = list(statements_in(tagged(call, "passage") or tagged(call, "scene")))
-    repeated = [statement.text for _, _, statement in said if not statement.thing]
-    # Without some words of its own, a reply that repeats many statements would rightly be refused as a copy.
-    own = " ".join(f"note{serial_in(reply.text)}x{n}" for n in range(len(repeated)))
-    prose = "\n".join(filter(None, [reply.text, *repeated, own]))
+    prose = "\n".join([reply.text, *(statement.text for _, _, statement in said if not statement.thing)])
     if is_tracker(call):
+        # Without some words of its own, an update that repeats many statements would rightly be refused as a copy.
+        prose += "".join(f"\nnote{serial_in(reply.text)}x{n}" for n in range(prose.count("\n")))
         return f"{tagged(call, 'tracker')}\n{prose}".strip() if LOGBOOK in call.prompt else prose
     if passage := passage_of(call):
         if "long_term" not in parts_of(call):
