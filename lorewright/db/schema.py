@@ -4,19 +4,25 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, Text, column, func, inspect, select, table
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, func, insert, inspect, select
 
 from lorewright import private_files, resources
 from lorewright.db.database import Database
+from lorewright.db.tables import Base, Workspace
+from lorewright.db.workspaces import DEFAULT_NAME
 from lorewright.errors import Conflict
 
 _MIGRATION_LOCK = 0x4C6F7265
+_VERSION = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 def version_of(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.scalar(select(column("version_num", Text)).select_from(table("alembic_version")))
+    return connection.scalar(select(_VERSION)) if inspect(connection).has_table(_VERSION.name) else None
 
 
 def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
@@ -24,9 +30,12 @@ def known_versions(scripts: Path = resources.MIGRATIONS) -> list[str]:
     return sorted((path.stem.partition("_")[0] for path in (scripts / "versions").glob("*.py")), reverse=True)
 
 
-def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path | None:
-    """Upgrade in one transaction, even if several processes try at once. Returns the copy of a SQLite file, if any."""
-    known = known_versions(scripts)
+def migrate(database: Database, *, scripts: Path | None = None) -> Path | None:
+    """Upgrade in one transaction, even if several processes try at once. Returns the copy of a SQLite file, if any.
+
+    A new database is made straight from the tables' classes, unless `scripts` are given.
+    """
+    known = known_versions(scripts or resources.MIGRATIONS)
     with database.writing() as session:
         if not database.file:
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -40,8 +49,19 @@ def migrate(database: Database, *, scripts: Path = resources.MIGRATIONS) -> Path
                 "Upgrade Lorewright. Nothing was changed.",
             )
         copy = _copy(database.file, version) if version and database.file else None
-        _upgrade(session.connection(), scripts)
+        if version or scripts:
+            _upgrade(session.connection(), scripts or resources.MIGRATIONS)
+        else:
+            _create(session.connection(), known[0])
         return copy
+
+
+def _create(connection: Connection, version: str) -> None:
+    """Running the migrations gives the same result, but leaves 13 MB of Alembic in the process."""
+    Base.metadata.create_all(connection, checkfirst=False)
+    _VERSION.create(connection)
+    connection.execute(insert(_VERSION).values(version_num=version))
+    connection.execute(insert(Workspace).values(name=DEFAULT_NAME))
 
 
 def _upgrade(connection: Connection, scripts: Path) -> None:

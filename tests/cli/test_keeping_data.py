@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -6,7 +7,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import MetaData, inspect
 
 from lorewright import resources
 from lorewright.db import schema
@@ -27,10 +28,37 @@ def upgrade():
 
 def test_the_migrations_produce_the_models_schema(database_url):
     with closing(Database(database_url)) as database:
-        schema.migrate(database)
+        schema.migrate(database, scripts=resources.MIGRATIONS)
         schema.migrate(database)
         with database.reading() as session:
             assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
+
+
+def described_and_dropped(database):
+    with database.writing() as session:
+        (tables := MetaData()).reflect(connection := session.connection())
+        found, inspector = {}, inspect(connection)
+        for name, table in tables.tables.items():
+            parts = [
+                *inspector.get_columns(name),
+                *inspector.get_indexes(name),
+                *inspector.get_unique_constraints(name),
+                *({**key, "name": None} for key in inspector.get_foreign_keys(name)),
+                inspector.get_pk_constraint(name),
+                *connection.execute(table.select()).mappings(),
+            ]
+            found[name] = sorted(json.dumps(dict(part), default=str, sort_keys=True) for part in parts)
+        tables.drop_all(connection)
+        return found
+
+
+def test_a_new_database_equals_one_that_went_through_every_migration(database_url):
+    with closing(Database(database_url)) as database:
+        schema.migrate(database, scripts=resources.MIGRATIONS)
+        migrated = described_and_dropped(database)
+        schema.migrate(database)
+        assert "workspaces" in migrated
+        assert described_and_dropped(database) == migrated
 
 
 def test_the_scripts_are_named_for_their_versions_in_order():
