@@ -115,6 +115,7 @@ def worker(
     from cli import hosting
     from worker.engine.node import running_worker
 
+    sys.setswitchinterval(0.005)  # no request waits in this process, so its threads need not take turns so often
     with hosting.open_engine(config) as engine:
         process.defer_stop_signals()
         if child:

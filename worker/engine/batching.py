@@ -2,8 +2,8 @@
 
 Only one transaction at a time writes to a workspace. Writes that would have waited for each other share the lock, the
 rows that they all read and the wait for the disk. No write is delayed to fill a batch, and each caller returns only
-once its write is durable. Saves give way to the lighter writes, for which a slot may be standing idle, until there are
-enough of them to fill a batch.
+once its write is durable. Saves give way to the lighter writes, for which a slot may be standing idle, until many
+of them are waiting.
 """
 
 import threading
@@ -18,6 +18,8 @@ from worker.engine.engine import Engine
 T = TypeVar("T")
 
 _MOST_AT_ONCE = 16
+_MOST_SAVES_GIVING_WAY = 64
+"""Each holds a thread while it waits."""
 
 
 @dataclass(eq=False)
@@ -37,11 +39,16 @@ class _Write:
         return self.place is not None
 
 
+def _saves_go_first(waiting: list[_Write]) -> bool:
+    return sum(write.is_save for write in waiting) >= min(len(waiting), _MOST_SAVES_GIVING_WAY)
+
+
 def _next_batch(waiting: list[_Write]) -> list[_Write]:
-    saves = sorted((write for write in waiting if write.is_save), key=lambda write: write.place or 0)
-    others = [write for write in waiting if not write.is_save]
-    first, *rest = saves if len(saves) >= _MOST_AT_ONCE or not others else others
-    return [first, *(write for write in rest if not (write.alone or first.alone))][:_MOST_AT_ONCE]
+    """Those that have waited longest, so that a new job's save is not put behind a whole backlog's."""
+    of_saves = _saves_go_first(waiting)
+    longest_waiting = [write for write in waiting if write.is_save == of_saves][:_MOST_AT_ONCE]
+    first, *rest = sorted(longest_waiting, key=lambda write: write.place or 0)
+    return [first, *(write for write in rest if not (write.alone or first.alone))]
 
 
 class Batcher:
@@ -99,11 +106,12 @@ class Batcher:
             write.woken.set()
 
     def _take(self, planned: list[_Write], waiting: list[_Write]) -> Iterator[_Write]:
-        """Take the planned writes out of `waiting` one by one. A few saves stop early when a lighter write arrives."""
-        gives_way = planned[0].is_save and len(planned) < _MOST_AT_ONCE
+        """Take the planned writes out of `waiting` one by one. Saves may stop early when a lighter write arrives."""
+        with self._guard:
+            gives_way = planned[0].is_save and sum(write.is_save for write in waiting) < _MOST_SAVES_GIVING_WAY
         for write in planned:
             with self._guard:
-                if gives_way and write is not planned[0] and not all(other.is_save for other in waiting):
+                if gives_way and write is not planned[0] and not _saves_go_first(waiting):
                     return
                 waiting.remove(write)
             yield write

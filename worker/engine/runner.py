@@ -176,9 +176,7 @@ class Runner:
             ended = [job, *commit.save_those_waiting(tx)]
             return [(each.state, each.due_at is not None, _for_the_log(each)) for each in ended]
 
-        # The children of a job that calls no model wait for this write, so it does not queue with the saves.
-        place = run.place if KINDS[run.kind].calls_model else None
-        for state, has_timer, details in self._batcher.write(lease.workspace_id, lease.job_id, end, place):
+        for state, has_timer, details in self._batcher.write(lease.workspace_id, lease.job_id, end, run.place):
             if has_timer:
                 self._on_timer_set()
             log.info(f"job {state}", **details)
