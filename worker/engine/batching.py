@@ -18,8 +18,6 @@ from worker.engine.engine import Engine
 T = TypeVar("T")
 
 _MOST_AT_ONCE = 16
-_MOST_SAVES_GIVING_WAY = 64
-"""Each holds a thread while it waits."""
 
 
 @dataclass(eq=False)
@@ -39,13 +37,13 @@ class _Write:
         return self.place is not None
 
 
-def _saves_go_first(waiting: list[_Write]) -> bool:
-    return sum(write.is_save for write in waiting) >= min(len(waiting), _MOST_SAVES_GIVING_WAY)
+def _saves_go_first(waiting: list[_Write], enough: int) -> bool:
+    return sum(write.is_save for write in waiting) >= min(len(waiting), enough)
 
 
-def _next_batch(waiting: list[_Write]) -> list[_Write]:
+def _next_batch(waiting: list[_Write], enough_saves: int) -> list[_Write]:
     """Those that have waited longest, so that a new job's save is not put behind a whole backlog's."""
-    of_saves = _saves_go_first(waiting)
+    of_saves = _saves_go_first(waiting, enough_saves)
     longest_waiting = [write for write in waiting if write.is_save == of_saves][:_MOST_AT_ONCE]
     first, *rest = sorted(longest_waiting, key=lambda write: write.place or 0)
     return [first, *(write for write in rest if not (write.alone or first.alone))]
@@ -80,10 +78,10 @@ class Batcher:
         return cast(T, own.result)
 
     def _commit_some(self, workspace_id: int) -> None:
-        waiting = self._waiting[workspace_id]
+        waiting, enough_saves = self._waiting[workspace_id], self._enough_saves(workspace_id)
         with self._guard:
-            planned = _next_batch(waiting)
-        writes = self._take(planned, waiting)
+            planned = _next_batch(waiting, enough_saves)
+        writes = self._take(planned, waiting, enough_saves)
         batch = [first := next(writes)]
         error = None
         try:
@@ -105,20 +103,25 @@ class Batcher:
             write.error, write.done = error, True
             write.woken.set()
 
-    def _take(self, planned: list[_Write], waiting: list[_Write]) -> Iterator[_Write]:
+    def _enough_saves(self, workspace_id: int) -> int:
+        """How many saves must wait before they stop giving way: a full batch, or one for each job that needs a slot."""
+        return max(_MOST_AT_ONCE, self._engine.waiting_room.count(workspace_id))
+
+    def _take(self, planned: list[_Write], waiting: list[_Write], enough_saves: int) -> Iterator[_Write]:
         """Take the planned writes out of `waiting` one by one. Saves may stop early when a lighter write arrives."""
         with self._guard:
-            gives_way = planned[0].is_save and sum(write.is_save for write in waiting) < _MOST_SAVES_GIVING_WAY
+            gives_way = planned[0].is_save and sum(write.is_save for write in waiting) < enough_saves
         for write in planned:
             with self._guard:
-                if gives_way and write is not planned[0] and not _saves_go_first(waiting):
+                if gives_way and write is not planned[0] and not _saves_go_first(waiting, enough_saves):
                     return
                 waiting.remove(write)
             yield write
 
     def _hand_over(self, workspace_id: int) -> None:
+        enough_saves = self._enough_saves(workspace_id)
         with self._guard:
             if waiting := self._waiting[workspace_id]:
-                _next_batch(waiting)[0].woken.set()
+                _next_batch(waiting, enough_saves)[0].woken.set()
             else:
                 del self._waiting[workspace_id]

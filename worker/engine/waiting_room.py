@@ -93,6 +93,10 @@ class WaitingRoom:
         finally:
             self._remove(waiter)
 
+    def count(self, workspace_id: int) -> int:
+        with self._guard:
+            return sum(waiter.lease.workspace_id == workspace_id for waiter in self._waiters.values())
+
     def among(self, job_ids: Iterable[str]) -> list[Waiter]:
         return [waiter for job_id in job_ids if (waiter := self._waiters.get(job_id))]
 
