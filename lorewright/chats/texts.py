@@ -47,7 +47,9 @@ def in_batches(lines: Iterable[IncomingLine]) -> Iterator[list[IncomingLine]]:
 def store(tx: Tx, lines: Iterable[IncomingLine]) -> dict[str, int]:
     """Store the texts that are new. Return the id of each line's text, by its version."""
     ids: dict[str, int] = {}
-    for batch in in_batches(lines):
+    for number, batch in enumerate(in_batches(lines)):
+        if number == 1:
+            tx.expect_growth()
         ids |= _ids_of(tx, (line.version for line in batch))
         if new := {line.version: line for line in batch if line.version not in ids}:
             tx.execute(_ADD, *(_row(tx, line) for line in new.values()))

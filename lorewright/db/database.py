@@ -116,6 +116,11 @@ class Tx:
         """Run a write once for each of `rows`. It neither flushes the session nor updates the session's objects."""
         self.session.connection().execute(statement, rows)
 
+    def expect_growth(self) -> None:
+        """Call before adding many rows. PostgreSQL would keep the plans that it made while the tables were small."""
+        if not self.database.file:
+            self.session.connection().exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+
     def next_revision(self) -> int:
         self.workspace.revision += 1
         return self.workspace.revision
