@@ -118,7 +118,7 @@ class ChatMemory:
     @cached_property
     def pinned(self) -> list[Fact]:
         """The facts that the user wants in every prompt."""
-        return [fact for fact in self.facts.values() if fact.content.pinned and fact.is_current]
+        return [fact for fact in self.flagged if fact.content.pinned and fact.is_current]
 
     @cached_property
     def clock(self) -> StoryClock:
@@ -131,8 +131,13 @@ class ChatMemory:
     @cached_property
     def facts(self) -> dict[str, Fact]:
         """Every fact by its id, tier by tier."""
-        firsts = sorted((facts[0] for facts in self.statuses.by_tier.values() if facts), key=story_order)
-        return {fact.id: fact for first in firsts for fact in self.of(first.tier)}
+        return {fact.id: fact for tier in self._tiers for fact in self.of(tier)}
+
+    @cached_property
+    def flagged(self) -> list[Fact]:
+        """Those of `facts` that are secret, pinned, contradicting, replaced or deleted. They are few."""
+        found = filter(None, map(self.find, self.statuses.flagged.union(self.ended_for)))
+        return sorted(found, key=lambda fact: (self._tiers.index(fact.tier), story_order(fact)))
 
     @cached_property
     def replaced_by(self) -> dict[str, str]:
@@ -149,13 +154,12 @@ class ChatMemory:
     @cached_property
     def contradictions(self) -> dict[str, list[str]]:
         """The ids that contradict each fact, in both directions, among active and archived facts."""
-        held = {id_ for id_, fact in self.facts.items() if fact.is_current}
         pairs = defaultdict(list)
-        for fact in self.facts.values():
-            for other in fact.content.contradicts:
-                if fact.id in held and other in held:
-                    pairs[fact.id].append(other)
-                    pairs[other].append(fact.id)
+        for fact in self.flagged:
+            for other in filter(None, map(self.find, fact.content.contradicts)):
+                if fact.is_current and other.is_current:
+                    pairs[fact.id].append(other.id)
+                    pairs[other.id].append(fact.id)
         return dict(pairs)
 
     def confidence(self, fact: Fact) -> float:
@@ -169,6 +173,11 @@ class ChatMemory:
     def worth(self, fact: Fact) -> float:
         """Return the fact's priority, which does not depend on the current turn."""
         return caps.worth(fact, self.confidence(fact))
+
+    @cached_property
+    def _tiers(self) -> list[Tier]:
+        firsts = sorted((facts[0] for facts in self.statuses.by_tier.values() if facts), key=story_order)
+        return [first.tier for first in firsts]
 
     @cached_property
     def _valid_facts(self) -> Mapping[str, Fact]:

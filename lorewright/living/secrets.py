@@ -22,7 +22,7 @@ def secret_facts(known: ChatMemory, among: Collection[str] | None = None) -> lis
     A secret stays one after it has ended or another has replaced it, and while its edited message waits to be read.
     """
     if among is None:
-        facts = [*known.facts.values(), *known.lapsed_from(known.readings.to_read_again)]
+        facts = [*known.flagged, *known.lapsed_from(known.readings.to_read_again)]
     else:
         facts = list(filter(None, map(known.find, sorted(among))))
     return [f for f in facts if f.content.knowers and f.tier.shape is Shape.SENTENCES and _is_still_secret(known, f)]

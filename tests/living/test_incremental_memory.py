@@ -50,8 +50,10 @@ class Story:
         for tier in ("long_term", "long_term", "session", "knowledge"):
             patch = {"text": self.inventor.text(60), "importance": dice.randint(1, 2), "subject": "Ivo"}
             patch |= {"entities": dice.sample(NAMES, 2), "secret_to": dice.choice([[], [], ["Ivo"], ["Maren"]])}
-            if self.sentences and dice.random() < 0.4:
-                patch[dice.choice(["replaces", "merges"])] = [each.fact for each in dice.choices(self.sentences, k=2)]
+            patch["pinned"] = dice.random() < 0.1
+            if self.sentences and dice.random() < 0.5:
+                link = dice.choice(["replaces", "merges", "contradicts"])
+                patch[link] = [each.fact for each in dice.choices(self.sentences, k=2)]
             new.append(self.write(passage, rank, tier, patch))
         self.sentences += new
         old, name = dice.choice(self.sentences), dice.choice(NAMES[1:])
@@ -71,6 +73,11 @@ class Story:
         self.revisions[old.id] = replace(old, support=self.dice.choice([Support.WHOLE, Support.CHANGED, Support.GONE]))
         return [self.revisions[old.id]], []
 
+    def type_in(self, passage):
+        """A new fact without a reading, after which no fact has faded further."""
+        patch = {"text": self.inventor.text(60), "importance": self.dice.randint(1, 3)}
+        return [self.write(passage, passage, "long_term", patch, job=None)], []
+
     def at_once(self):
         return ChatMemory(CHAT, CAPS).with_revisions(list(self.revisions.values()), self.readings)
 
@@ -78,6 +85,11 @@ class Story:
 def described(known):
     facts = [(fact, fact.text) for fact in known.facts.values()]
     return facts, dict(known.ended_for), known.replaced_by, [known.active(tier) for tier in TIERS.values()]
+
+
+def is_flagged(known, fact):
+    content, has_ended = fact.content, fact.status in ("retired", "deleted") or fact.id in known.ended_for
+    return content.secret_to or content.pinned or content.contradicts or has_ended
 
 
 def entities_in(registry):
@@ -103,7 +115,9 @@ def test_every_step_gives_what_starting_afresh_gives(seed):
             for tier in (TIERS["long_term"], TIERS["session"]):
                 best = sorted(known.current(tier), key=known.worth)[-CAPS[tier] :]
                 assert {fact.id for fact in best} == {fact.id for fact in known.active(tier)}
+            assert known.flagged == [fact for fact in known.facts.values() if is_flagged(known, fact)]
         known = known.with_revisions(*story.read(passage, rank)).with_revisions(*story.edit())
+        known = known.with_revisions(*story.type_in(passage)) if passage % 10 == 4 else known
     assert {fact.status for fact in known.facts.values()} == {"active", "archived", "retired", "deleted"}
 
 

@@ -109,7 +109,7 @@ class SpeakerView:
     @cached_property
     def deleted_sources(self) -> set[tuple[int | None, int]]:
         """The chat and message ids that the facts which the user deleted cite."""
-        return {source for fact in self.known.facts.values() if fact.status == "deleted" for source in _cited_by(fact)}
+        return {source for fact in self.known.flagged if fact.status == "deleted" for source in _cited_by(fact)}
 
     def tells_of_the_past(self, text: str) -> bool:
         """Whether a text says something that has stopped being true since."""
@@ -285,9 +285,8 @@ class SpeakerView:
     @cached_property
     def _ended_facts(self) -> list[Fact]:
         known = self.known
-        facts = (fact for tier in (LONG_TERM, SESSION) for fact in known.of(tier))
-        maybe = (fact for fact in facts if fact.status == "retired" or fact.id in known.ended_for)
-        return [fact for fact in maybe if self.audience.has_ended(known, fact)]
+        facts = (fact for tier in (LONG_TERM, SESSION) for fact in known.flagged if fact.tier is tier)
+        return [fact for fact in facts if self.audience.has_ended(known, fact)]
 
     @cached_property
     def _ended(self) -> Gists[Fact]:

@@ -42,17 +42,22 @@ class CappedStore:
     by_fading: Sequence[Fact] = ()
     """The facts that fade alike stand together, and the latest come last."""
     active: Mapping[str, Fact] = field(default_factory=dict)
+    passes: Sequence[int] = ()
 
     def updated(
         self, removed: Collection[Fact], added: Collection[Fact], cap: int, passes: Sequence[int]
     ) -> "CappedStore":
         """The facts of the lowest priority are archived first, and then the oldest."""
+        is_as_ranked = passes is self.passes and not any(fact.id in self.active for fact in removed)
+        if is_as_ranked and not (removed or added):
+            return self
         by_worth = resorted(self.by_faded_worth, removed, added, _by_faded_worth)
         by_fading, best = resorted(self.by_fading, removed, added, _by_fading), by_worth[-cap:]
         if len(by_worth) > cap and best[0].tier.shape is Shape.SENTENCES:
-            rivals = {fact.id: fact for fact in (*best, *_still_fading(by_fading, cap, passes))}.values()
+            others = (*self.active.values(), *added) if is_as_ranked else _still_fading(by_fading, cap, passes)
+            rivals = {fact.id: fact for fact in (*others, *best)}.values()
             best = sorted(rivals, key=lambda fact: (worth(fact, confidence(fact, passes)), story_order(fact)))[-cap:]
-        return CappedStore(by_worth, by_fading, {fact.id: fact for fact in best})
+        return CappedStore(by_worth, by_fading, {fact.id: fact for fact in best}, passes)
 
 
 def _still_fading(facts: Sequence[Fact], cap: int, passes: Sequence[int]) -> Iterator[Fact]:

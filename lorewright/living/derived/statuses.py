@@ -21,6 +21,8 @@ class Statuses:
     by_tier: Mapping[Tier, list[Fact]] = field(default_factory=dict)
     active: Mapping[Tier, list[Fact]] = field(default_factory=dict)
     stores: Mapping[_StoreKey, CappedStore] = field(default_factory=dict)
+    flagged: frozenset[str] = frozenset()
+    """The ids of the facts that are secret, pinned, contradicting, retired or deleted."""
 
     def updated(self, changes: Changes, caps: Mapping[Tier, int], passes: Sequence[int]) -> "Statuses":
         """Apply the changes, in which no fact is archived yet."""
@@ -45,7 +47,14 @@ class Statuses:
         for tier in {*old, *new}:
             by_tier[tier] = resorted(by_tier.get(tier, ()), old[tier], new[tier])
             active[tier] = resorted(active.get(tier, ()), _active(old[tier]), _active(new[tier]))
-        return Statuses(by_id, by_tier, active, stores)
+        flagged = self.flagged.difference(marked).union(id_ for id_, fact in marked.items() if _is_flagged(fact))
+        return Statuses(by_id, by_tier, active, stores, flagged)
+
+
+def _is_flagged(fact: Fact | None) -> bool:
+    return bool(
+        fact and (fact.content.knowers or fact.content.pinned or fact.content.contradicts or not fact.is_current)
+    )
 
 
 def _by_store(facts: Iterable[Fact | None], caps: Mapping[Tier, int]) -> defaultdict[_StoreKey, list[Fact]]:
