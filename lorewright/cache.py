@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any, Generic, TypeVar
 
 from lorewright import limits
+from lorewright.fair_lock import FairLocks
 from lorewright.text.terms import term_set
 
 V = TypeVar("V")
@@ -49,7 +50,7 @@ class ChatCache:
         self._chats: OrderedDict[tuple[str, bool], _CachedChat] = OrderedDict()
         self._in_play: frozenset[tuple[str, bool]] = frozenset()
         self._clock = count()
-        self._lock = threading.Lock()
+        self._lock, self._building = threading.Lock(), FairLocks()
 
     @property
     def bytes(self) -> int:
@@ -60,11 +61,17 @@ class ChatCache:
     ) -> V:
         """The value for `version`. `build` gets the outdated value, if there is one, and runs outside the lock.
 
-        A transaction that has changed the data passes `keep=False`, because it may yet be rolled back.
+        A transaction that has changed the data passes `keep=False`, because it may yet be rolled back. Others take
+        turns to build, so that one who arrives during a build of the same version gets its result.
         """
-        cached = self._lookup(chat_key, what)
-        value: V = cached[1] if cached and cached[0] == version else build(cached[1] if cached else None)
-        return self._store(chat_key, what, version, value) if keep else value
+        if (cached := self._lookup(chat_key, what)) and cached[0] == version:
+            return self._store(chat_key, what, *cached) if keep else cached[1]
+        if not keep:
+            return build(cached[1] if cached else None)
+        with self._building.take((chat_key, what)):
+            cached = self._lookup(chat_key, what)
+            value: V = cached[1] if cached and cached[0] == version else build(cached[1] if cached else None)
+            return self._store(chat_key, what, version, value)
 
     def peek(self, chat_key: str, what: Derived[V]) -> V | None:
         """The cached value of whatever version. This does not count as a use."""
@@ -110,7 +117,6 @@ class ChatCache:
             return chat.values.get(what) if chat else None
 
     def _store(self, chat_key: str, what: Derived[V], version: object, value: V) -> V:
-        """Of two threads that built the same version, both go on with the first one's value."""
         with self._lock:
             chat = self._chats.setdefault(key := (chat_key, what.for_later_chats), _CachedChat())
             if what not in chat.values or chat.values[what][0] != version:

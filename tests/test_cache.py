@@ -1,4 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
+
 from lorewright.cache import ChatCache, Derived
+from tests.support.waiting import wait_until
 
 MB = 1_000_000
 FACTS, INDEX = Derived(lambda value: MB * len(value)), Derived(lambda value: MB * len(value))
@@ -25,14 +28,17 @@ def test_a_value_built_from_uncommitted_data_is_not_kept():
     assert cache.peek("tale", FACTS) is committed
 
 
-def test_two_readers_who_build_the_same_version_share_one_value():
-    cache = ChatCache(10 * MB)
+def test_a_reader_who_arrives_during_a_build_gets_its_value():
+    cache, arrivals = ChatCache(10 * MB), []
 
-    def overtaken(_):
-        cache.get("tale", INDEX, None, lambda _: ["first"])
-        return ["second"]
+    def build(_):
+        arrivals.append(pool.submit(cache.get, "tale", INDEX, None, never))
+        wait_until(lambda: any(cache._building._waiting.values()))
+        assert cache.get("tale", FACTS, None, lambda _: ["another sort"]) == ["another sort"]
+        return ["first"]
 
-    assert cache.get("tale", INDEX, None, overtaken) == ["first"]
+    with ThreadPoolExecutor(1) as pool:
+        assert cache.get("tale", INDEX, None, build) is arrivals[0].result()
 
 
 def test_all_values_share_one_bound_and_the_least_recent_chats_make_room_for_one_that_has_grown():

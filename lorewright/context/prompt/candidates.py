@@ -11,6 +11,7 @@ from lorewright.context.blocks import ALWAYS_ON, BLOCKS, BlockName
 from lorewright.context.prompt.packing import Candidate, cost_of
 from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.view import SearchableChat
+from lorewright.fair_lock import FairLocks
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
@@ -46,8 +47,7 @@ Speaker = tuple[Audience, str, bool, tuple[Secret, ...]]
 """The arguments of a `SpeakerView`, after the memory."""
 BySpeaker = dict[Speaker, SpeakerCandidates]
 _CANDIDATES = Derived[BySpeaker](lambda by_speaker: _BYTES_A_CANDIDATE * sum(map(len, list(by_speaker.values()))))
-
-
+_RANKING = FairLocks()
 _PRIVATE = Derived[KnownSecrets](lambda known: _BYTES_A_SECRET * len(known.secrets))
 
 
@@ -61,17 +61,18 @@ def speaker_of(view: SearchableChat, name: str | None) -> Speaker:
 
 def candidates_for(chat_key: str, known: ChatMemory, speaker: Speaker) -> SpeakerCandidates:
     by_speaker = CHAT_CACHE.get(chat_key, _CANDIDATES, known, lambda _: {})
-    if (candidates := by_speaker.get(speaker)) is None:
-        if len(by_speaker) >= _MOST_SPEAKERS:
-            by_speaker.clear()
-        candidates = by_speaker[speaker] = _rank(SpeakerView(known, *speaker))
+    with _RANKING.take(chat_key):  # a turn may arrive while `prepare_candidates` is at work
+        if (candidates := by_speaker.get(speaker)) is None:
+            if len(by_speaker) >= _MOST_SPEAKERS:
+                by_speaker.clear()
+            candidates = by_speaker[speaker] = _rank(SpeakerView(known, *speaker))
     return candidates
 
 
 def prepare_candidates(chat_key: str, known: ChatMemory, speaker: Speaker) -> None:
     """Cache everything that a turn works out by going through all the facts."""
     view = candidates_for(chat_key, known, speaker).view
-    _ = known.pinned, view.ended_by_source
+    _ = known.facts, view.ended_by_source
     gc.collect(0)  # ranking makes many objects, and collecting them would otherwise fall into the turn
 
 
