@@ -81,7 +81,7 @@ class Corpus:
         return slot
 
     def unembedded(self, slots: Ints) -> Ints:
-        return slots[~np.array(self._embedded, np.bool_)[slots]]
+        return slots[~np.array(self._embedded, np.bool_).take(slots)]
 
     def put_vectors(self, by_text: Mapping[str, Floats]) -> None:
         slots = ((self.texts.find(text), vector) for text, vector in by_text.items())
@@ -98,11 +98,11 @@ class Corpus:
             self._embedded[slot] = True
 
     def lengths(self, slots: Ints) -> Ints:
-        return np.array(self._lengths)[slots]
+        return np.array(self._lengths).take(slots)
 
     def sizes(self, slots: Ints) -> Ints:
         """Return the number of characters in each text."""
-        return np.frombuffer(self._sizes[:], np.intc)[slots]
+        return np.frombuffer(self._sizes[:], np.intc).take(slots)
 
     def holders_of(self, term: str) -> int:
         return self.postings.count_holders(term)
@@ -123,11 +123,12 @@ class Corpus:
             for term in self._most_telling(weights):
                 if self.holders_of(term) > max(total // 2, _FEW_HOLDERS):  # a word that most texts have tells nothing
                     continue
-                holders, counts = self.postings.holders_and_counts(term)
-                scores = weights[term] * scale * rarity(len(holders), total) * counts / (counts + damping[holders])
-                keywords[row, holders] += scores
+                holders, scores = self.postings.holders_and_counts(term)
+                scores /= scores + damping.take(holders)
+                scores *= weights[term] * scale * rarity(len(holders), total)
+                np.add.at(keywords[row], holders, scores)
                 if row == len(queries):
-                    strongest[holders] = np.maximum(strongest[holders], scores)
+                    np.maximum.at(strongest, holders, scores)
         keywords[-1] -= strongest
         return keywords
 
@@ -166,9 +167,8 @@ class Corpus:
         return scores[slots]
 
     def _most_telling(self, weights: Mapping[str, float]) -> list[str]:
-        known = sorted(filter(self.holders_of, weights))
-        worth = {term: weights[term] * rarity(self.holders_of(term), len(self.texts)) for term in known}
-        return sorted(known, key=lambda term: -worth[term])[:_MOST_TERMS]
+        holders = {term: count for term in sorted(weights) if (count := self.holders_of(term))}
+        return sorted(holders, key=lambda term: -weights[term] * rarity(holders[term], len(self.texts)))[:_MOST_TERMS]
 
     def _meaning(self, vector: Floats | None, slots: Ints) -> Floats:
         cosines = np.zeros(len(self.texts), np.float32)

@@ -71,8 +71,9 @@ class Index:
             used[slots] = True
         return np.flatnonzero(used)[::-1].astype(np.intc)
 
-    def has_unembedded_notes(self) -> bool:
-        return any(len(self.corpus.unembedded(notes.recallable()[1])) for notes in (self.facts, self.entries))
+    def unembedded_notes(self) -> Ints:
+        """Return the slots of the facts and entries that a turn may recall and that await a vector."""
+        return self.corpus.unembedded(np.concatenate([each.recallable()[1] for each in (self.facts, self.entries)]))
 
     def texts(self, slots: Ints) -> Iterator[str]:
         """Unpack the texts one by one. This may go on after the index has changed."""

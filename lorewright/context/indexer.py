@@ -70,6 +70,7 @@ class Indexer:
         self._vectors: VectorCache | None = None
         self._reading: Future[None] | None = None
         self._embedding: Future[None] | None = None
+        self._embedding_notes: Future[bool] | None = None
         self._awaited = threading.Event()
         self._pruned = False
         self._last_query: tuple[Embedder, Hashable, Future[Floats]] | None = None
@@ -104,7 +105,8 @@ class Indexer:
                 if self._index.follow(view, _MOST_CHANGES_IN_A_TURN):
                     missing = self._load_vectors(None if self.is_cold else _MOST_CHANGES_IN_A_TURN)
                     if embed and missing:
-                        self._start_embedding(0 if self._index.has_unembedded_notes() else _SECONDS_FOR_A_TURN)
+                        self._start_embedding_notes()
+                        self._start_embedding(_SECONDS_FOR_A_TURN)
                     return True
                 reading = self._read_in_background(view)
             finally:
@@ -132,7 +134,7 @@ class Indexer:
 
     def embed_queries(self, view: SearchableChat, texts: Sequence[str]) -> Future[Floats] | None:
         """Like `embed_query`, with a row for each text."""
-        return self._embed_once(view, tuple(texts), lambda embedder: embedder.embed(texts))
+        return self._embed_once(view, tuple(texts), lambda embedder: embedder.embed(texts, are_queries=True))
 
     @property
     def has_been_asked(self) -> bool:
@@ -145,6 +147,11 @@ class Indexer:
         if self._embedding and total - embedded <= _MOST_CHANGES_IN_A_TURN:
             self._awaited.set()
             wait([self._embedding], timeout)
+
+    def wait_for_notes(self, timeout: float) -> None:
+        """Wait for the vectors of the few facts and entries that are new."""
+        if self._embedding_notes:
+            wait([self._embedding_notes], timeout)
 
     def status(self, view: SearchableChat) -> IndexStatus:
         embedded, total = self._counts or (0, 0)
@@ -211,23 +218,36 @@ class Indexer:
             self._awaited.clear()
             self._embedding = in_background(lambda: self._embed(delay))
 
+    def _start_embedding_notes(self) -> None:
+        """New facts and entries are embedded at once and by themselves, because a turn waits for them."""
+        is_idle, vectors = self._embedding_notes is None or self._embedding_notes.done(), self._vectors
+        if is_idle and vectors and 0 < len(self._index.unembedded_notes()) <= _MOST_CHANGES_IN_A_TURN:
+            self._embedding_notes = in_background(lambda: self._embed_all(vectors, self._index.unembedded_notes))
+
     def _embed(self, delay: float) -> None:
-        """Embed the missing texts. The lock is held only between batches, so a turn never waits for the model."""
         self._awaited.wait(delay)
         with self._lock:
             vectors, missing = self._vectors, self._index.texts(self._missing())
         for batch in batches(missing, _TEXTS_PER_BATCH):
             if vectors and not self._put(vectors, vectors.stored(batch)):
                 return
+        if vectors and self._embed_all(vectors, self._missing):
+            self._prune()
+
+    def _embed_all(self, vectors: VectorCache, missing: Callable[[], Ints]) -> bool:
+        """Embed texts until none is `missing`. Return False if they are no longer wanted.
+
+        The lock is held only between batches, so a turn never waits for the model.
+        """
         with suppress(Unavailable):
-            while vectors and not vectors.embedder.cooling_down:
+            while not vectors.embedder.cooling_down:
                 with self._lock:
-                    batch = list(self._index.texts(self._missing(_TEXTS_PER_BATCH)))
+                    batch = list(self._index.texts(missing()[:_TEXTS_PER_BATCH]))
                 if not batch:
                     break
                 if not all(self._put(vectors, made) for made in vectors.make(batch)):
-                    return
-        self._prune()
+                    return False
+        return True
 
     def _put(self, vectors: VectorCache, made: dict[str, Floats]) -> bool:
         """Add vectors to the index. Return False if the model changed, or the chat was deleted or left the cache."""

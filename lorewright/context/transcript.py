@@ -35,7 +35,7 @@ class MessageTable:
     minutes: Ints
     """When each was sent, counted from the year 1. Zero if that is not known."""
     flags: Ints
-    passage_rows: Ints
+    passage_rows: NDArray[np.intp]
     """The row of each passage, in rising order."""
     passage_slots: Ints
 
@@ -73,10 +73,8 @@ class MessageTable:
 
     def best_by_message(self, by_passage: Floats) -> Floats:
         """Return the score of each message's best passage, or 0 for a message without text."""
-        first, rest = self._first_and_further_passages
-        best = np.zeros(len(self.ids), np.float32)
-        best[self.passage_rows[first]] = by_passage[first]
-        np.maximum.at(best, self.passage_rows[rest], by_passage[rest])
+        best = self._least_scores.copy()
+        np.maximum.at(best, self.passage_rows, by_passage.astype(np.float32, copy=False))
         return best
 
     def best_in_scene(self, by_message: Floats) -> Floats:
@@ -106,9 +104,10 @@ class MessageTable:
         return witnessed
 
     @cached_property
-    def _first_and_further_passages(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        is_first = np.diff(self.passage_rows, prepend=-1) != 0
-        return np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    def _least_scores(self) -> Floats:
+        least = np.zeros(len(self.ids), np.float32)
+        least[self.passage_rows] = -np.inf
+        return least
 
     @cached_property
     def _scene_starts_and_sizes(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -161,11 +160,12 @@ class Transcript:
         positions, owners = np.array(self._positions), np.array(self._owners)
         living = np.flatnonzero(positions != _GONE).astype(np.intc)
         ids = living[np.argsort(positions[living], kind="stable")]
-        row_of = np.full(len(positions) + 1, _GONE, np.intc)  # the extra last item serves the index `_GONE`
+        row_of = np.full(len(positions) + 1, _GONE, np.intp)  # the extra last item serves the index `_GONE`
         row_of[ids] = np.arange(len(ids))
-        told = row_of[owners] != _GONE
-        speakers, minutes, flags = (np.array(values)[ids] for values in (self._speakers, self._minutes, self._flags))
-        rows, slots = row_of[owners[told]], np.array(self._slots)[told]
+        rows = row_of.take(owners)
+        told = rows != _GONE
+        speakers, minutes, flags = (np.array(each).take(ids) for each in (self._speakers, self._minutes, self._flags))
+        rows, slots = rows[told], np.array(self._slots)[told]
         order = np.argsort(rows, kind="stable")
         return MessageTable(ids, positions[ids], speakers, list(self._names), minutes, flags, rows[order], slots[order])
 

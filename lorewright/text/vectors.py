@@ -1,6 +1,7 @@
 """Unit vectors in memory, at one byte for each dimension. That changes a cosine by less than 0.002."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ Floats = NDArray[np.float32]
 
 _BLOCK, _MOST_QUERIES = 64, 10
 """BLAS multiplies blocks of this size on the calling thread, instead of waking one on every core."""
-_BLOCKS_UNPACKED_TOGETHER = 4
+_BLOCKS_UNPACKED_TOGETHER = 8
+_WORTH_TWO_THREADS = 8000
 
 
 class VectorTable:
@@ -43,16 +45,25 @@ class VectorTable:
 
     def products(self, queries: Floats, count: int) -> Floats:
         """Return each query's product with the first `count` slots, with a row for each query."""
-        held, step = min(count, len(self._rows)), _BLOCK * _BLOCKS_UNPACKED_TOGETHER
-        products = np.zeros((len(queries), count), np.float32)
+        held, products = min(count, len(self._rows)), np.zeros((len(queries), count), np.float32)
+        if held < _WORTH_TWO_THREADS:
+            self._multiply(queries, products, 0, held)
+        else:
+            with ThreadPoolExecutor(1, thread_name_prefix="vectors") as helper:
+                second_half = helper.submit(self._multiply, queries, products, held // 2, held)
+                self._multiply(queries, products, 0, held // 2)
+                second_half.result()
+        products[:, :held] *= self._scales[:held]
+        return products
+
+    def _multiply(self, queries: Floats, products: Floats, first: int, end: int) -> None:
+        step = _BLOCK * _BLOCKS_UNPACKED_TOGETHER
         unpacked = np.zeros((step, self.dimensions), np.float32)
         blocks = unpacked.reshape(_BLOCKS_UNPACKED_TOGETHER, _BLOCK, self.dimensions)
         groups = [(at, queries[at : at + _MOST_QUERIES].T.copy()) for at in range(0, len(queries), _MOST_QUERIES)]
-        for start in range(0, held, step):
-            size = min(step, held - start)
+        for start in range(first, end, step):
+            size = min(step, end - start)
             unpacked[:size] = self._rows[start : start + size]
             for at, group in groups:
                 found = blocks[: -(-size // _BLOCK)] @ group
                 products[at : at + _MOST_QUERIES, start : start + size] = found.reshape(-1, group.shape[1])[:size].T
-        products[:, :held] *= self._scales[:held]
-        return products

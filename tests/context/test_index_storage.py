@@ -28,6 +28,12 @@ def test_packed_vectors_keep_their_cosines():
     assert not products[:, 700:].any() and np.flatnonzero(~table.has_one(701)).tolist() == [5, 700]
 
 
+def test_a_table_that_two_threads_search_misses_no_row():
+    vectors, table = unit(np.random.default_rng(1).normal(size=(9001, 64)).astype(np.float32)), VectorTable()
+    table.put(range(9001), vectors)
+    assert np.abs(table.products(vectors[:3], 9001) - vectors[:3] @ vectors.T).max() < 0.005
+
+
 def test_only_the_latest_chat_of_a_story_holds_all_its_facts(api, model):
     before, sizes = set(CHAT_CACHE._chats), []
     api.use(model)

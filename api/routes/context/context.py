@@ -14,7 +14,6 @@ from lorewright.context.prompt import head as heads
 from lorewright.context.prompt import last_context, sources
 from lorewright.context.prompt.answer import Context, ContextRequest
 from lorewright.context.prompt.candidates import Speaker, prepare_candidates, slow_speaker
-from lorewright.context.prompt.head import Head
 from lorewright.context.prompt.turn import Turn
 from lorewright.context.settings import Settings
 from lorewright.db.tables import Chat
@@ -76,12 +75,13 @@ def prepare_next_turn(workspace: Access, opened: Chat, afterwards: BackgroundTas
         afterwards.add_task(embed)
 
 
-def _record(workspace: Access, chat_key: str, context: Context, head: Head | None, era: str | None) -> None:
+def _record(workspace: Access, chat_key: str, turn: Turn, context: Context, era: str | None) -> None:
+    stored = turn.explained(context.without_sources()).model_dump(mode="json")
     with workspace.write() as tx:
         tx.only_presence = True
         if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
-            last_context.record(tx, chat_key, context.speaker or "", context.without_sources().model_dump(mode="json"))
-            if head:
+            last_context.record(tx, chat_key, context.speaker or "", stored)
+            if head := turn.assembly.head:
                 heads.save(tx, chat_key, head)
 
 
@@ -106,8 +106,8 @@ def context_for_turn(
         if question.record:  # a turn does not queue behind other writers
             if head := turn.assembly.head:
                 heads.keep(view.chat.key, head)
-            afterwards.add_task(_record, workspace, view.chat.key, context, head, fact_counter.era(tx))
-    return context if question.explain else context.model_copy(update={"items": []})
+            afterwards.add_task(_record, workspace, view.chat.key, turn, context, fact_counter.era(tx))
+    return turn.explained(context) if question.explain else context
 
 
 @router.get("/chats/{chat}/context")
@@ -116,7 +116,8 @@ def preview_context(
 ) -> Context:
     """The context that the next turn would get, with reasons. Nothing is stored."""
     with workspace.read() as tx:
-        context = Turn(view_of(workspace, tx, chat), ContextRequest(speaker=speaker)).context()
+        turn = Turn(view_of(workspace, tx, chat), ContextRequest(speaker=speaker))
+        context = turn.explained(turn.context())
     return context if spoilers else context.without_spoilers()
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from lorewright.batches import batches
 from lorewright.books.cast.members import Member
@@ -19,7 +19,15 @@ from lorewright.jsontext import JsonObject
 from lorewright.library.chat_settings import settings_of
 
 _LIVE = ~Entry.deleted & ~Entry.retired
-_IS_PRIVATE = Entry.tier.is_(None) & (Entry.kind == EntryKind.PRIVATE) & _LIVE
+_CAST_BOOKS = select(Book.id).where(
+    Book.workspace_id == bindparam("workspace"), Book.name.in_(bindparam("cast_books", expanding=True))
+)
+_PRIVATE = (
+    select(Entry)
+    .where(Entry.tier.is_(None), Entry.kind == EntryKind.PRIVATE, _LIVE)
+    .where((Entry.chat_id == bindparam("chat")) | (Entry.book_id == bindparam("book")) | Entry.book_id.in_(_CAST_BOOKS))
+    .order_by(Entry.id)
+)
 
 
 @dataclass(frozen=True)
@@ -146,10 +154,8 @@ def _memories_of(tx: Tx, private: list[Entry]) -> dict[int, str]:
 
 
 def _private_entries(tx: Tx, chat: Chat) -> list[Entry]:
-    cast_books = settings_of(tx, chat).cast.book_names
-    of_cast = select(Book.id).where(Book.workspace_id == tx.workspace.id, Book.name.in_(cast_books))
-    relevant = (Entry.chat_id == chat.id) | (Entry.book_id == chat.book_id) | Entry.book_id.in_(of_cast)
-    return tx.all(select(Entry).where(_IS_PRIVATE, relevant).order_by(Entry.id))
+    cast_books = [*settings_of(tx, chat).cast.book_names]
+    return tx.all(_PRIVATE, workspace=tx.workspace.id, chat=chat.id, book=chat.book_id, cast_books=cast_books)
 
 
 def _repetitions(tx: Tx, chat: Chat, speakers: Speakers, secrets: Sequence[Secret]) -> Iterator[tuple[Secret, Entry]]:

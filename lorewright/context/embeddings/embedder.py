@@ -40,12 +40,12 @@ class Embedder(ABC):
     def hash_of(self, text: str) -> str:
         return digest(self._identity, text)
 
-    def embed(self, texts: Sequence[str]) -> Floats:
+    def embed(self, texts: Sequence[str], *, are_queries: bool = False) -> Floats:
         """Return a unit vector for each text, or zeros for an unreadable one. A failure starts a cooldown."""
         if self.problem and self.cooling_down:
             raise Unavailable(**self.problem.model_dump())
         try:
-            vectors = self._embed(texts)
+            vectors = self._embed_queries(texts) if are_queries else self._embed(texts)
         except Unavailable as failure:
             self.problem, self._retry_at = failure.problem, time.monotonic() + _COOLDOWN_SECONDS
             raise
@@ -59,6 +59,10 @@ class Embedder(ABC):
     def end_cooldown(self) -> None:
         """Allow another try at once, because the user asked for one."""
         self._retry_at = 0
+
+    def _embed_queries(self, texts: Sequence[str]) -> Floats:
+        """Queries are awaited and never stored, so an embedder may take a quicker way for them."""
+        return self._embed(texts)
 
     @abstractmethod
     def _embed(self, texts: Sequence[str]) -> Floats: ...

@@ -1,7 +1,7 @@
 """A sentence model in ONNX form, run in this process. Nothing is imported or fetched until a text needs it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -27,11 +27,18 @@ class LocalEmbedder(Embedder):
         self._model: _Model | None = None
 
     def _embed(self, texts: Sequence[str]) -> Floats:
+        """One by one, because a quantised model's numbers depend a little on the other texts of a batch."""
+        return self._run(texts, tokens_together=0)
+
+    def _embed_queries(self, texts: Sequence[str]) -> Floats:
+        """Together, which takes half the time for single sentences."""
+        return self._run(texts, tokens_together=_MOST_TOKENS)
+
+    def _run(self, texts: Sequence[str], tokens_together: int) -> Floats:
         try:
             with self._loading:
                 self._model = self._model or _Model(self._name)
-            # One by one: padding a batch wastes time, and changes a quantised model's numbers.
-            return np.stack([self._model.embed(text) for text in texts])
+            return self._model.embed(texts, tokens_together)
         except ImportError as error:
             message = f"The local embedding model needs {error.name or 'a library'}, which cannot be loaded."
             hint = "Install Lorewright with its “embeddings” extra, or choose Ollama or an OpenAI-compatible server."
@@ -60,14 +67,30 @@ class _Model:
         described.padding = described.truncation = None
         self._tokenizer = described.compile()
 
-    def embed(self, text: str) -> Floats:
+    def embed(self, texts: Sequence[str], tokens_together: int) -> Floats:
+        """Texts of a similar length share a run, of at most `tokens_together` with their padding."""
+        encoded, vectors = [self._encode(text) for text in texts], dict[int, Floats]()
+        longest_first = sorted(range(len(texts)), key=lambda at: -len(encoded[at]))
+        while longest_first:
+            count = max(1, tokens_together // len(encoded[longest_first[0]]))
+            batch, longest_first = longest_first[:count], longest_first[count:]
+            vectors |= zip(batch, self._vectors_of([encoded[at] for at in batch]), strict=True)
+        return np.stack([vectors[at] for at in range(len(texts))])
+
+    def _encode(self, text: str) -> list[int]:
         *body, closing = self._tokenizer.encode(text).ids
-        ids = np.array([[*body[: _MOST_TOKENS - 1], closing]], np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output: Any = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        vector: Floats = (output.mean(axis=0) if output.ndim == 2 else output).astype(np.float32)
-        tokens = [self._tokenizer.id_to_token(id_) or "" for id_ in body[1:_MOST_TOKENS]]
-        return vector if _can_read(tokens) else np.zeros_like(vector)
+        return [*body[: _MOST_TOKENS - 1], closing]
+
+    def _vectors_of(self, batch: Sequence[list[int]]) -> Iterator[Floats]:
+        ids, mask = np.zeros((2, len(batch), len(batch[0])), np.int64)
+        for row, own in enumerate(batch):
+            ids[row, : len(own)], mask[row, : len(own)] = own, 1
+        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        outputs: Any = self._session.run(None, {name: given[name] for name in self._inputs})[0]
+        for own, output in zip(batch, outputs, strict=True):
+            vector = (output[: len(own)].mean(axis=0) if output.ndim == 2 else output).astype(np.float32)
+            tokens = [self._tokenizer.id_to_token(id_) or "" for id_ in own[1:-1]]
+            yield vector if _can_read(tokens) else np.zeros_like(vector)
 
 
 def _can_read(tokens: Sequence[str]) -> bool:

@@ -44,15 +44,15 @@ class Assembly:
     head: Head | None
     """The head to keep for the next turn, if it differs from the last."""
     head_change: HeadChange | None
-    repeats: dict[BlockName, list[Candidate]]
-    """The items that were left out because the prompt says them already."""
+    left_out: dict[BlockName, list[tuple[Candidate, str]]]
+    """The items that were not offered to their block, each with the reason."""
 
 
 @dataclass
 class Assembler:
     view: SearchableChat
     request: ContextRequest
-    _repeats: dict[BlockName, list[Candidate]] = field(default_factory=dict)
+    _left_out: dict[BlockName, list[tuple[Candidate, str]]] = field(default_factory=dict)
 
     def assemble(self) -> Assembly:
         wanted = (self.request.recall and self._is_on(name) for name in ("triggered", "recalled"))
@@ -86,7 +86,7 @@ class Assembler:
             draft.dropped = [item for item in draft.dropped if not (item.fact and item.fact.id in said.facts)]
         give_spare(flexible, left - sum(d.spent for d in of_the_turn) + sum(d.spent for d in flexible))
         drafts = sorted([*above, *below, *of_the_turn], key=lambda draft: BLOCKS[draft.name].order)
-        return Assembly(drafts, recalled, head if change and self._keeps_its_head else None, change, self._repeats)
+        return Assembly(drafts, recalled, head if change and self._keeps_its_head else None, change, self._left_out)
 
     @cached_property
     def budget(self) -> int:
@@ -202,23 +202,20 @@ class Assembler:
             if name not in above:
                 drafts.append(replace(self._draft(name, items), in_the_tail=name in self._in_the_head))
             elif self._is_on("newer"):
-                passed_over = {
-                    item.fact.id
-                    for item in self._common.offered[name]
-                    if item.fact
-                    and item.fact.last.created_at <= head.written_at
-                    and is_shared(self._common.view, item.fact)
-                }
-                drafts.append(
-                    newer := self._draft(
-                        "newer",
-                        [item for item in items if item.important or (item.fact and item.fact.id not in passed_over)],
-                    )
-                )
-                self._repeats[name] += [
-                    replace(item, reason="over_budget") for item in items if item not in newer.candidates
-                ]
+                drafts.append(self._draft("newer", self._newer_than(head, name, items)))
         return drafts
+
+    def _newer_than(self, head: Head, name: BlockName, items: list[Candidate]) -> list[Candidate]:
+        """Those of a block's items that are important, or that the head had no chance to take."""
+        common, newer = self._common, []
+        facts = (item.fact for item in common.offered[name] if item.fact)
+        passed_over = {f.id for f in facts if f.last.created_at <= head.written_at and is_shared(common.view, f)}
+        for item in items:
+            if item.important or (item.fact and item.fact.id not in passed_over):
+                newer.append(item)
+            else:
+                self._left_out[name].append((item, "over_budget"))
+        return newer
 
     def _offered(
         self, of: SpeakerCandidates, names: Sequence[BlockName], said: Said
@@ -230,15 +227,15 @@ class Assembler:
         }
         in_lists, in_messages = Said(self.view.known.language), self._visible_sources(offered.values())
         for name, items in offered.items():
-            block, offered[name], self._repeats[name] = BLOCKS[name], [], []
+            block, offered[name], self._left_out[name] = BLOCKS[name], [], []
             for item in items:
                 if (item.fact and item.fact.id in said.facts) or self._pins.holds(item):
                     continue
                 is_visible = item.fact and self.history.holds_the_sources_of(item.fact)
                 if is_visible and (block.retells_messages or in_messages.repeats(item)):
-                    self._repeats[name].append(replace(item, reason="in_prompt"))
+                    self._left_out[name].append((item, "in_prompt"))
                 elif not block.shorten and (said.repeats(item) or in_lists.repeats(item)):
-                    self._repeats[name].append(replace(item, reason="said"))
+                    self._left_out[name].append((item, "said"))
                 else:
                     offered[name].append(item)
                     in_lists.add([] if block.shorten else [item])

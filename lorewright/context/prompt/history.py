@@ -15,6 +15,7 @@ from lorewright.living.folds.layout import Fold
 from lorewright.ranges import Span
 
 _LONGEST_PROMPT = 1000
+_COMMENTS = select(func.count()).where(chats.WITHIN, StoredMessage.hidden, ~StoredMessage.is_story)
 
 
 @dataclass
@@ -38,8 +39,7 @@ class History:
         if self.visible_from is None:
             return None
         span, tx = self._span, self.view.tx
-        is_comment = chats.within(self.view.chat, span) & StoredMessage.hidden & ~StoredMessage.is_story
-        never_sent = tx.first(select(func.count()).where(is_comment)) or 0
+        never_sent = tx.scalar(_COMMENTS, **chats.bounds(self.view.chat, span)) or 0
         return [self.visible_from, span.end - span.start + 1 - len(self.ids) - never_sent]
 
     def recent(self, count: int) -> list[Message]:
@@ -50,10 +50,10 @@ class History:
 
     def holds_the_sources_of(self, fact: Fact) -> bool:
         """A fact that the user has corrected says more than its messages do."""
+        if self.ids.isdisjoint(fact.first.read):
+            return False
         chat_id = self.view.chat.id
-        return bool(self.ids) and all(
-            e.chat_id == chat_id and e.read and e.read.keys() <= self.ids for e in fact.evidence
-        )
+        return all(e.chat_id == chat_id and e.read and e.read.keys() <= self.ids for e in fact.evidence)
 
     def holds_none_of(self, fact: Fact) -> bool:
         return bool(fact.first.read) and self.ids.isdisjoint(fact.message_ids(self.view.chat.id))

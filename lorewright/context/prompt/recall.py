@@ -164,10 +164,8 @@ class PendingRecall:
         seconds = self._seconds(_FIRST_WAIT_FOR_THE_MODEL, is_first=self.is_first)
         deadline = time.monotonic() + seconds
         if (vectors := query_vector(self.meaning, seconds)) is not None:
-            with indexer.as_it_is() as index:
-                is_behind = self.is_first or index.has_unembedded_notes()
-            if is_behind:
-                indexer.wait_for_embeddings(max(0, deadline - time.monotonic()))
+            wait = indexer.wait_for_embeddings if self.is_first else indexer.wait_for_notes
+            wait(max(0, deadline - time.monotonic()))
         return vectors
 
     def _hidden_by_the_user(self, ready: dict[int, Indexer]) -> int:

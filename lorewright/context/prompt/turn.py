@@ -51,6 +51,7 @@ class Turn:
         return self._assembler.assemble()
 
     def context(self) -> Context:
+        """The context without its `items`."""
         view, assembler = self.view, self._assembler
         version = facts_version(view.tx) if self.request.sources else None  # first, so that it is never too new
         drafts, recalled, change = self.assembly.drafts, self.assembly.recalled, self.assembly.head_change
@@ -76,7 +77,7 @@ class Turn:
             at=datetime.now(UTC),
             usage=[_usage(draft) for draft in drafts],
             index=indexer_of(view.chat).status(view),
-            items=[item for draft in drafts for item in self._explained(draft)],
+            items=[],
             facts_version=version,
             head=HeadView(
                 tokens=sum(block.tokens for block in blocks if block.position != "in_chat"),
@@ -87,6 +88,11 @@ class Turn:
             why_no_recall=None if has_recall else _NO_ROOM if has_no_room else recalled.why_nothing,
             hidden_left_out=recalled.hidden_left_out,
         )
+
+    def explained(self, context: Context) -> Context:
+        """The context with its `items`. This reads nothing, so it can wait until the turn has been answered."""
+        items = [item for draft in self.assembly.drafts for item in self._items_of(draft)]
+        return context.model_copy(update={"items": items})
 
     def _blocks(self, drafts: Sequence[BlockDraft]) -> list[Block]:
         unified = self.view.settings.context.unified
@@ -111,12 +117,12 @@ class Turn:
             spoiler=any(_is_spoiler(item) for draft in drafts for item in draft.chosen),
         )
 
-    def _explained(self, draft: BlockDraft) -> Iterator[ContextItem]:
+    def _items_of(self, draft: BlockDraft) -> Iterator[ContextItem]:
         speaker = self._assembler.speaker
         yield from (_item(draft.name, item, included=True) for item in draft.chosen)
         for left_out in (
             (replace(item, reason="over_budget") for item in draft.dropped),
-            self.assembly.repeats.get(draft.name, ()),
+            (replace(item, reason=reason) for item, reason in self.assembly.left_out.get(draft.name, ())),
             (candidate_of(speaker.view, fact, "not_involved") for fact in speaker.refused.get(draft.name, ())),
         ):
             yield from (_item(draft.name, item, included=False) for item in islice(left_out, _MOST_EXPLAINED))

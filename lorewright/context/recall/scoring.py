@@ -105,7 +105,7 @@ def chances(cues: Sequence[Cue], pools: Sequence[Pool]) -> list[Chances]:
 def _shares(cues: Sequence[Cue], named: Sequence[str | None], keywords: Floats, meaning: Floats) -> list[float]:
     """A sentence that resembles nothing in the past, and names nobody, counts for little."""
     few = min(_BEST_FEW, meaning.shape[1])
-    resemblance = np.partition(meaning[:-1], -few, axis=1)[:, -few:].mean(axis=1)
+    resemblance = np.array([np.partition(row, -few)[-few:].mean() for row in meaning[:-1]])
     names = np.array([cue.names_an_entity or name is not None for cue, name in zip(cues, named, strict=True)])
     by_keywords = np.log1p(keywords[:-1].max(axis=1)) * (1 if resemblance.any() else 3)
     shares = _softmax(_RESEMBLANCE * resemblance + by_keywords + _NAMING * names).tolist()
@@ -120,8 +120,9 @@ def _scores(pool: Pool, own: Floats, text: str, speaker: str | None) -> Floats:
     gain += _FROM_THE_SCENE * story.best_in_scene(best)
     if speaker:
         gain += np.float32(_NAMED_SPEAKER) * story.spoken_by([speaker])
-    gain += _DATE * ranking.on_the_named_date(story, set(terms(" ".join(_MAY_BE_A_DATE.findall(text)))))
-    scores: Floats = own + gain[story.passage_rows] + pool.length_bonus
+    if maybe_a_date := set(terms(" ".join(_MAY_BE_A_DATE.findall(text)))):
+        gain += _DATE * ranking.on_the_named_date(story, maybe_a_date)
+    scores: Floats = own + gain.take(story.passage_rows) + pool.length_bonus
     return scores
 
 
