@@ -4,7 +4,9 @@ A check returns `None` to accept, returns its doubt to hold the job, and raises 
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from lorewright.errors import Problem
 from lorewright.lazy import cached_property
@@ -204,17 +206,24 @@ class _Comparison:
     @cached_property
     def _added(self) -> set[int]:
         """The indexes of the units that are not carried over from the earlier text."""
-        return set(range(len(self._units))) - copied(self._units, self.material.earlier)
+        return set(range(len(self._units))) - self._copied_from(self.material.earlier)
+
+    @cached_property
+    def _units_in(self) -> Callable[[str], list[str]]:
+        return cache(units_of)
+
+    def _copied_from(self, source: str) -> set[int]:
+        return copied(self._units, self._units_in(source))
 
     def _has_few_words_of_its_own(self) -> bool:
         """A quick test that every copy passes, so that most replies need no search for copied runs."""
         material = self.material
-        given = set(units_of(" ".join([material.instructions, material.story, *material.notes])))
+        given = set().union(*map(self._units_in, [material.instructions, material.story, *material.notes]))
         return sum(self._units[at] in given for at in self._added) >= _NEARLY_ALL * len(self._added)
 
     def _copy_of(self, *sources: str) -> str:
         """Return what the reply adds to the earlier text, if nearly all of that is copied from `sources`."""
-        found = self._added & set().union(*(copied(self._units, source) for source in sources))
+        found = self._added & set().union(*map(self._copied_from, set(sources)))
         if len(found) < _NEARLY_ALL * len(self._added):
             return ""
         return " ".join(self._units[at] for at in sorted(found))
@@ -235,7 +244,7 @@ class _Comparison:
             return False
         if length(copy) >= _SHORTEST_COPY and any(f"<{tag}>" in self.text for tag in material.tags):
             return True
-        if len(self._added & copied(self._units, material.instructions)) >= _SUBSTANTIAL:
+        if len(self._added & self._copied_from(material.instructions)) >= _SUBSTANTIAL:
             return not (self.check.is_entry and signals.is_list(self.text) and self.size < _LONGEST_REFUSAL)
         if self.check.may_repeat_notes:
             return any(length(note) >= _SHORTEST_COPY and note in self.text for note in material.notes)

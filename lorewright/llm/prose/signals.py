@@ -68,19 +68,20 @@ def script_of(text: str) -> str:
 
 def units_of(text: str) -> list[str]:
     """Return the words, with each sign of a script without spaces as a unit of its own."""
+    if text.isascii():
+        return words(text)
     return [unit for word in words(text) for unit in ([word] if word.isascii() else _UNIT.findall(word))]
 
 
-def copied(units: Sequence[str], source: str) -> set[int]:
+def copied(units: Sequence[str], source: Sequence[str]) -> set[int]:
     """Return the indexes of the units that lie in a run which `source` has too."""
     if not source:
         return set()
     unspaced = sum(bool(_UNSPACED_SIGN.match(unit)) for unit in units) > len(units) / 2
     run = _WORDS_IN_A_COPY * (_SIGNS_IN_A_WORD if unspaced else 1)
-    theirs = units_of(source)
-    runs = set(zip(*(theirs[skip:] for skip in range(run)), strict=False))
-    starts = (at for at in range(len(units) - run + 1) if tuple(units[at : at + run]) in runs)
-    return {at for start in starts for at in range(start, start + run)}
+    ours, theirs = (zip(*(each[skip:] for skip in range(run)), strict=False) for each in (units, source))
+    shared = set(runs := list(ours)).intersection(theirs)
+    return {at for start, each in enumerate(runs) if each in shared for at in range(start, start + run)}
 
 
 def mentions_any(text: str, names: Sequence[str]) -> bool:
