@@ -55,4 +55,7 @@ class Trimmer:
 
 def _resident_pages() -> int:
     """Zero where it is not known. The time alone then decides."""
-    return int(Path("/proc/self/statm").read_bytes().split()[1]) if _GLIBC else 0
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) if _GLIBC else 0
+    except OSError:  # a burst of connections can use up the file descriptors, which must not end the service
+        return 0

@@ -143,15 +143,19 @@ class Indexer:
 
     def wait_for_embeddings(self, timeout: float) -> None:
         """Wait for the background embedding, but only if it is nearly done."""
-        embedded, total = self._counts or (0, 0)
-        if self._embedding and total - embedded <= _MOST_CHANGES_IN_A_TURN:
+        if self._embedding and self._is_nearly_embedded:
             self._awaited.set()
             wait([self._embedding], timeout)
 
     def wait_for_notes(self, timeout: float) -> None:
-        """Wait for the vectors of the few facts and entries that are new."""
-        if self._embedding_notes:
+        """Like `wait_for_embeddings`, for the facts and entries alone."""
+        if self._embedding_notes and self._is_nearly_embedded:
             wait([self._embedding_notes], timeout)
+
+    @property
+    def _is_nearly_embedded(self) -> bool:
+        embedded, total = self._counts or (0, 0)
+        return total - embedded <= _MOST_CHANGES_IN_A_TURN
 
     def status(self, view: SearchableChat) -> IndexStatus:
         embedded, total = self._counts or (0, 0)
