@@ -16,6 +16,8 @@ _TIME_SKIP = re.compile(
           (?:the\ )?(?:very\ )?(?:next|following)\ (?:morning|afternoon|evening|night|day|week|month|year)\b
         | (?:[\w-]+\ ){0,3}(?:hour|day|week|month|year)s?\ (?:later|pass(?:es|ed)?|went\ by|go\ by)\b
         | later\ that\ (?:morning|afternoon|evening|night|day|week)\b
+        | that\ (?:morning|afternoon|evening|night)(?:,|\ (?:in|at|after)\b)
+        | (?:on\ )?(?:mon|tues|wednes|thurs|fri|satur|sun)day(?:[,.:*\]]|\ (?:morning|noon|afternoon|evening|night)\b)
         | time[-\ ]?skip\b
         | (?:chapter|act|scene)\ (?:\d+|[ivx]+)\b
         )""",

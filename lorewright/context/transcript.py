@@ -87,18 +87,20 @@ class MessageTable:
         theirs: Mask = np.array([name.casefold() in names for name in self.names], np.bool_)[self.speakers]
         return theirs
 
-    def witnessed_by(self, names: Collection[str]) -> Mask:
+    def witnessed_by(self, names: Collection[str], time_skips: Collection[int], kept_from_them: Mask) -> Mask:
         """Mark their messages, the user's just before, and those between two of their messages in one scene.
 
-        Presence is not recorded, so a doubtful message counts as not witnessed.
+        Presence is not recorded, so a doubtful message counts as not witnessed. A scene also begins at each id in
+        `time_skips`, and someone who is silent while a secret is kept from them may have been away all that while.
         """
-        spoke, scenes, rows = self.spoken_by(names), self.scenes, np.arange(len(self.ids))
+        spoke, rows = self.spoken_by(names), np.arange(len(self.ids))
         if not (own := np.flatnonzero(spoke)).size:
             return spoke
+        scenes, secrets = self.scenes + np.cumsum(np.isin(self.ids, list(time_skips))), np.cumsum(kept_from_them)
         following = np.searchsorted(own, rows)
         before, after = own[(following - 1).clip(0)], own[following.clip(max=len(own) - 1)]
         between = (before < rows) & (rows < after) & (scenes[before] == scenes[after])
-        between &= after - before <= _LONGEST_SILENCE_IN_THE_ROOM
+        between &= (after - before <= _LONGEST_SILENCE_IN_THE_ROOM) & (secrets[before] == secrets[after])
         answered = (after == rows + 1) & (scenes[after] == scenes) & self._flagged(_BY_USER)
         witnessed: Mask = spoke | between | answered
         return witnessed

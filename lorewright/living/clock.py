@@ -45,6 +45,10 @@ class StoryClock:
         earlier = sum(each.chat_id != chat_id or each.last_source_id <= message_id for each in self.settings)
         return self.times[earlier - 1] if earlier else StoryTime()
 
+    def steps_in(self, chat_id: int) -> set[int]:
+        """The ids of the chat's messages at which extraction found that time moves on."""
+        return {each.last_source_id for each in self.settings if each.chat_id == chat_id and each.job_id}
+
     def day_of(self, fact: Fact) -> int | None:
         """The day on which a fact was learnt. `None` if it comes from no message, or the story has no clock."""
         return self.day_at(fact.first) if self.settings and fact.first.read else None

@@ -66,7 +66,7 @@ class Living(Documented, extra="forbid"):
     """The tiers that are turned on or off against the preset, such as `{"state": false}`."""
     scene_breaks: Literal["rule", "model"] = "rule"
     """`rule` ends a scene at a divider, a time skip or a six-hour pause, and `model` lets the same call decide. Either
-    way a scene ends after 40 messages.
+    way a scene ends after 40 messages, or once it has run into another day.
     """
     from_other_chats: bool = True
     """If false, a chat sees only its own facts and those that you typed for its cards."""

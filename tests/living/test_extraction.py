@@ -267,6 +267,26 @@ def test_a_scene_is_retold_until_it_ends(api, model):
     ]
 
 
+@pytest.mark.parametrize("window", [2, 4])
+def test_a_scene_that_the_model_begins_at_a_time_skip_does_not_take_the_place_of_the_last(api, model, window):
+    findings = {
+        "eels": {"scenes": [{"summary": "They ate eels."}]},
+        "Netze": {"scenes": [{"summary": "They mended nets."}], "clock": [{"days_passed": 0, "time": "dusk"}]},
+    }
+    begin(api, model, findings, saying("Fine eels.", "Yes.", "Am Abend: Netze.", "Yes."), window=window)
+    read_all(api)
+    scenes = [(scene["line"], scene["sources"]) for scene in facts(api, "scenes")]
+    assert scenes == [("They ate eels.", [{"start": 0, "end": 1}]), ("They mended nets.", [{"start": 2, "end": 3}])]
+
+
+def test_a_scene_that_has_run_into_another_day_is_closed(api, model):
+    findings = {cue: {"scenes": [{"summary": f"They spoke of {cue}."}]} for cue in ("eels", "nets")}
+    findings["Morgen"] = {"clock": [{"days_passed": 1}]}
+    begin(api, model, findings, saying("Fine eels.", "Am Morgen.", "Torn nets.", "Yes."), window=2)
+    read_all(api)
+    assert [scene["line"] for scene in facts(api, "scenes")] == ["They spoke of eels.", "They spoke of nets."]
+
+
 def test_the_model_may_decide_where_scenes_end(api, model):
     findings = {cue: {"scenes": [{"summary": f"They spoke of {cue}."}]} for cue in ("eels", "nets")}
     begin(api, model, findings, saying("Fine eels.", "Yes.", "Torn nets.", "Yes."), scene_breaks="model")

@@ -70,17 +70,18 @@ class RecallScope:
         view, audience, gone = self.view, self.speaker.audience, self.out_of_the_prompt(story)
         if not self.history.view.settings.context.recall.include_hidden:
             gone &= story.readable
+        cited = self.speaker.secret_messages | self.speaker_then.secret_messages
+        secret_ids = {id_ for chat_id, id_ in cited if chat_id == view.chat.id}
+        secret = np.isin(story.ids, list(secret_ids | private_message_ids(view.tx, view.chat, audience.names)))
         was_another_card = view.is_earlier and audience.key and not self._audience_then.key
         if view.stores.is_group or was_another_card or (view.is_earlier and audience.stores.is_group):
-            gone &= story.witnessed_by(audience.names)
-        cited = self.speaker.secret_messages | self.speaker_then.secret_messages
+            gone &= story.witnessed_by(audience.names, view.known.clock.steps_in(view.chat.id), secret)
         if isinstance(view, EarlierChat):
-            cited |= self.speaker.deleted_sources | {(view.chat.id, id_) for id_ in view.forgotten_ids}
+            erased = {id_ for chat_id, id_ in self.speaker.deleted_sources if chat_id == view.chat.id}
+            gone &= ~np.isin(story.ids, [*erased, *view.forgotten_ids])
             if view.chat.read_only_from is not None:
                 gone &= story.ids < view.chat.read_only_from
-        barred = {id_ for chat_id, id_ in cited if chat_id == view.chat.id}
-        barred |= private_message_ids(view.tx, view.chat, audience.names)
-        return gone & ~np.isin(story.ids, list(barred)) if barred else gone
+        return gone & ~secret
 
     def without_secrets(self, text: str) -> str:
         text = self.speaker.without_secrets(text)

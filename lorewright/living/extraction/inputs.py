@@ -124,7 +124,7 @@ class ExtractionInput:
 
     @cached_property
     def open_scene(self) -> Fact | None:
-        """The scene that the passage continues. A very long scene is closed, or its summary would lose detail."""
+        """The scene that the passage continues. One that is long or spans days is closed, or it would lose detail."""
         passage = self.passage
         if not passage.before or (
             self.living.scene_breaks == "rule" and passage.messages[0].position in passage.breaks
@@ -134,7 +134,8 @@ class ExtractionInput:
         for scene in sorted(scenes, key=story_order, reverse=True):
             ids = scene.message_ids(self.known.chat_id)
             if passage.before[-1].id in ids and ids.isdisjoint(passage.read) and len(ids) < _LONGEST_SCENE:
-                return scene
+                began = self.known.clock.at_message(self.known.chat_id, min(ids))
+                return scene if began.day == self.time.day else None
         return None
 
     def is_later(self, fact: Fact) -> bool:

@@ -1,7 +1,7 @@
 """The messages that one extraction reads, divided into scenes."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -84,9 +84,14 @@ class Passage:
         shared = self._shared(text)
         return any(shared.get(position) for position in cited)
 
-    def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
-        """Return the members who spoke in the scenes of these messages, or all members if none did."""
-        scenes = _divided([*self.before, *self.messages], self.breaks)
+    def witnesses(self, read: MessageHashes, stores: Stores, time_skips: Set[int] = frozenset()) -> set[Store]:
+        """Return the members who spoke in the scenes of these messages, or all members if none did.
+
+        A scene also begins at each position in `time_skips`. Who is in one that has barely begun is not known yet.
+        """
+        scenes = _divided([*self.before, *self.messages], self.breaks | time_skips)
+        if scenes[-1][0].position in time_skips - self.breaks and len(scenes[-1]) <= _NEARBY:
+            scenes.pop()
         there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if m.is_reply)
         found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
         return found or set(stores.members)

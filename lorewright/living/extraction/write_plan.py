@@ -11,6 +11,7 @@ from lorewright.books.cast.members import avatar_of
 from lorewright.books.privacy.speakers import PLAYER
 from lorewright.chats.sources import MessageHashes
 from lorewright.jsontext import JsonObject
+from lorewright.lazy import cached_property
 from lorewright.living.clock import StoryTime
 from lorewright.living.content import Content
 from lorewright.living.extraction.inputs import ExtractionInput
@@ -32,6 +33,7 @@ from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
 
 EVERYONE = ("everyone", "everybody", "all", "anyone", "public", "none", "nobody", "no one")
+_SHARE_RETOLD = 0.5
 
 
 class PlannedWrite(BaseModel):
@@ -87,6 +89,13 @@ class WritePlan:
         if steps:
             return StoryTime(int(steps[-1]["day"]), steps[-1]["time"] or "")
         return known.clock.at_message(known.chat_id, at)
+
+    @cached_property
+    def time_skips(self) -> set[int]:
+        """The positions in and just before the passage at which time moves on. Use this once the clock is planned."""
+        known, passage = self.inputs.known, self.inputs.passage
+        ids = known.clock.steps_in(known.chat_id) | {max(w.read) for w in self.writes if w.tier == CLOCK.name}
+        return {message.position for message in (*passage.before, *passage.messages) if message.id in ids}
 
     def drop(self, item: ExtractedItem, reason: str) -> None:
         text = (tier.wording(item.content) if (tier := TIERS.get(item.part)) else item.content.text) or item.note
@@ -184,7 +193,7 @@ def plan_clock(plan: WritePlan) -> None:
     steps = {
         min(by_position.keys() & item.cited, default=max(by_position)): item for item in plan.extracted.of(CLOCK.name)
     }
-    set_at = {each.last_source_id for each in known.clock.settings if each.chat_id == known.chat_id and each.job_id}
+    set_at = known.clock.steps_in(known.chat_id)
     for position, item in sorted(steps.items()):
         message = by_position[position]
         read, is_read = {message.id: message.hash}, LONG_TERM in known.readings.tiers.get(message.id, ())
@@ -197,7 +206,8 @@ def plan_scenes(plan: WritePlan) -> None:
     """Plan the scenes. A continued scene is rewritten, and then depends on all its messages so far."""
     inputs, extracted = plan.inputs, plan.extracted.of(SCENES.name)
     passage, by_model = inputs.passage, inputs.living.scene_breaks == "model"
-    scenes = passage.divided((at for item in extracted[1:] for at in item.cited) if by_model else passage.breaks)
+    starts = {at for item in extracted[1:] for at in item.cited}
+    scenes = passage.divided(starts if by_model else passage.breaks | (starts & plan.time_skips))
     nearby = list(filter(None, map(inputs.known.find, inputs.scenes_nearby)))
     told: dict[int, list[ExtractedItem]] = {}
     for order, item in enumerate(extracted):
@@ -209,12 +219,19 @@ def plan_scenes(plan: WritePlan) -> None:
         public = secrets.removed_from(text)
         content = Content(text=public or text, secret_to=[] if public else secrets.found_in(text)[0])
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
-        so_far = inputs.open_scene if index == 0 and (parts[0].continues or not by_model) else None
-        if so_far:
+        so_far = inputs.open_scene if index == 0 else None
+        if so_far and (parts[0].continues if by_model else _goes_on(plan, so_far, text)):
             earlier = {id_: hash_ for revision in so_far.evidence for id_, hash_ in revision.read.items()}
             plan.write(Verb.TELL, SCENES, "", so_far.id, {"secret_to": []} | content.as_patch(), earlier | read)
         elif not any(read.keys() <= scene.message_ids(inputs.known.chat_id) for scene in nearby):
             plan.tell(SCENES, "", content, read)
+
+
+def _goes_on(plan: WritePlan, so_far: Fact, text: str) -> bool:
+    """After a time skip a model may begin a new scene unasked, and its text must not take the old scene's place."""
+    inputs = plan.inputs
+    old, new = (term_set(each, inputs.known.language) - inputs.cast_terms for each in (so_far.text, text))
+    return inputs.passage.messages[0].position not in plan.time_skips or len(old & new) >= _SHARE_RETOLD * len(old)
 
 
 def plan_resolutions(plan: WritePlan) -> None:
