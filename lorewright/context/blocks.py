@@ -24,7 +24,11 @@ TURN_BLOCKS = {
     "recalled": TurnBlock(
         "Recalled passages",
         160,
-        PromptBlock(template="From further back, in case it bears on this turn:\n{{text}}", budget=1100, order=110),
+        PromptBlock(
+            template="From further back, in case it bears on this turn. Quotes show how things stood then:\n{{text}}",
+            budget=1100,
+            order=110,
+        ),
     ),
     "triggered": TurnBlock(
         "Triggered facts",

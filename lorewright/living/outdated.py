@@ -18,6 +18,8 @@ _PLACING = re.compile(
 )
 _PASSING = ("location", "condition", "injuries")
 """The fields whose earlier values stop being true. A former owner did own the thing."""
+_OF_PEOPLE, _OF_THINGS = ("injuries",), ("location", "owner", "condition", "status", "access", "control", "leadership")
+"""The fields whose former values mislead in an old passage. Nobody takes a mood or whereabouts in one for present."""
 
 
 def gist_of_ended(fact: Fact, successors: Iterable[Fact], cast: Set[str], language: str) -> Gist:
@@ -25,6 +27,37 @@ def gist_of_ended(fact: Fact, successors: Iterable[Fact], cast: Set[str], langua
     if instead := " ".join(each.content.text for each in successors):
         return Gist.of_replaced(fact.content.text, instead, cast, language)
     return Gist.of(fact.content.text, cast, language, fact.content.subject)
+
+
+@dataclass(frozen=True)
+class Change:
+    """A value on a state card, or a deadline, that a later one has replaced."""
+
+    what: str
+    """Its name in a prompt."""
+    source: Revision
+    """Where the former value comes from."""
+    gist: Gist
+    """What only the former value says."""
+    now: Fact
+
+
+def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: bool) -> Iterator[Change]:
+    subject = card.content.subject
+    for which in _OF_PEOPLE if is_a_person else _OF_THINGS:
+        # A cleared value may have been replaced by a secret, except for an injury, which has healed.
+        if (value := card.content.fields.get(which, "")) or which == "injuries":
+            now = term_set(value, language)
+            for source, was in _values(card, which):
+                if not (value and (now <= (former := term_set(was, language)) or former <= now)):
+                    gist = Gist.of_replaced(f"{subject} {was}", f"{subject} {value}", cast, language)
+                    yield Change(f"{subject}'s {which}", source, gist, card)
+
+
+def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[Change]:
+    """A deadline that was met is no change. Its words are not looked for, since those of the new one are much alike."""
+    moved = (new for new in successors if new.content.due_day not in (None, old.content.due_day))
+    return (Change("the date", old.first, Gist(frozenset()), new) for new in moved)
 
 
 @dataclass

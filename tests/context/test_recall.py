@@ -199,6 +199,93 @@ def test_what_has_ended_is_left_out_and_its_replacement_recalled(api, model):
     assert recalled(api) == [new]
 
 
+def test_a_quote_shows_where_a_sentence_was_left_out(api, model):
+    findings = {
+        "Rap two times": {"long_term": [{"text": "The signal is to rap two times."}]},
+        "Whistle a reel": {"long_term": [{"text": "Friends now whistle.", "replaces": ["rap two"]}]},
+    }
+    api.use(model)
+    model.script = finds(findings)
+    messages = tale({4: f"{BURIED} Rap two times. That is all.", 20: "Whistle a reel instead.", -1: ASKED})
+    for count in (10, 40):
+        api.put_chat(messages[:count])
+        read_all(api)
+    assert f"Maren: {BURIED} … That is all." in recalled(api)
+
+
+@pytest.mark.parametrize(
+    ("tier", "first", "second", "label"),
+    [
+        ("state", {"value": "under the pier"}, {"value": "in the loft"}, "(changed since: amber lantern's location) "),
+        ("state", {"value": "under the pier"}, {"value": "still under the pier"}, ""),
+        ("deadlines", {"in_days": 9}, {"in_days": 12, "replaces": ["lantern"]}, "(changed since: the date) "),
+    ],
+)
+def test_a_quote_says_what_in_it_has_changed_since(api, model, tier, first, second, label):
+    item = {"name": "amber lantern", "field": "location"} if tier == "state" else {"text": "The lantern is dug up."}
+    api.use(model)
+    model.script = finds({BURIED: {tier: [item | first]}, "Things move on": {tier: [item | second]}})
+    messages = tale({4: BURIED, 20: "Things move on.", -1: ASKED})
+    for count in (10, 40):
+        api.put_chat(messages[:count])
+        read_all(api)
+    assert f"{label}Maren: {BURIED}" in recalled(api)
+
+
+def test_a_scene_that_gives_a_former_value_says_so(api, model):
+    codes = {f"It is {code}": {"state": [{"name": "shed", "field": "access", "value": code}]} for code in ("417", 903)}
+    api.use(model)
+    model.script = finds(codes)
+    messages = tale({4: "It is 417.", 20: "It is 903.", -1: "Who opened the boat shed for the piano tuner?"})
+    for count in (10, 40):
+        api.put_chat(messages[:count])
+        read_all(api)
+    add(api, scene := "The piano tuner opened the boat shed with 417.", "scenes", start=3, end=5)
+    only_by_recall(api)
+    assert f"(changed since: shed's access) {scene}" in recalled(api)
+    assert "shed - access: 903" in prompt(api)
+
+
+def test_a_wish_is_not_quoted_with_its_message(api, model):
+    api.use(model)
+    model.script = finds({"OOC": {"wishes": ["Leave spiders out."]}})
+    api.put_chat(tale({5: f"{BURIED} (OOC: no spiders, please.)", -1: ASKED}))
+    read_all(api)
+    assert recalled(api) == [f"Ivo: {BURIED}"]
+
+
+@pytest.mark.parametrize(
+    ("finding", "is_told"),
+    [
+        ({}, True),
+        ({"clock": [{"days_passed": 0, "time": "dusk"}]}, False),
+        ({"long_term": [{"text": "Odo forged a seal.", "secret": True, "only_known_to": ["Odo", "Ivo"]}]}, False),
+    ],
+)
+def test_a_silent_member_may_have_left_if_time_moves_on_or_a_secret_is_told(api, model, finding, is_told):
+    messages = spoken("Maren", "Ivo", "Odo", "Ivo", "Odo", "Pell", "Maren", *["Ivo", "Pell"] * 16, "Ivo")
+    for position, text in {2: BURIED, 4: "*He whispers.* I forged a seal.", 39: ASKED}.items():
+        messages = edit(messages, position, text)
+    api.use(model)
+    model.script = finds({"forged": finding})
+    api.put_chat(messages)
+    set_cast(api, group="Ferry Crew", cards=cards(*CREW))
+    read_all(api)
+    assert BURIED in prompt(api, speaker="Odo.png")
+    assert (BURIED in prompt(api, speaker="Maren.png")) is is_told
+
+
+def test_a_member_who_comes_after_a_time_skip_has_only_heard_what_happened_before(api, model):
+    messages = spoken("Odo", "Ivo", "Odo", "Ivo", "Maren", "Ivo", "Pell", "Ivo", "Maren", "Ivo")
+    api.use(model)
+    model.script = finds({BURIED: {"long_term": [BURIED]}, "Am Morgen": {"clock": [{"days_passed": 1}]}})
+    api.put_chat(edit(edit(messages, 2, BURIED), 4, "Am Morgen."))
+    set_cast(api, group="Ferry Crew", cards=cards(*CREW))
+    read_all(api)
+    hearsay = [name for name in CREW if "not witnessed" in prompt(api, speaker=f"{name}.png", visible_from=5)]
+    assert hearsay == ["Maren", "Pell"]
+
+
 def test_a_passage_carries_the_day_of_the_story(api, model):
     api.use(model)
     model.script = finds({"Three days later": {"clock": [{"days_passed": 3, "time": "dawn"}]}})

@@ -72,7 +72,7 @@ def candidates_for(chat_key: str, known: ChatMemory, speaker: Speaker) -> Speake
 def prepare_candidates(chat_key: str, known: ChatMemory, speaker: Speaker) -> None:
     """Cache everything that a turn works out by going through all the facts."""
     view = candidates_for(chat_key, known, speaker).view
-    _ = known.facts, view.ended_by_source
+    _ = known.facts, view.ended_by_source, view.changed_by_source
     gc.collect(0)  # ranking makes many objects, and collecting them would otherwise fall into the turn
 
 

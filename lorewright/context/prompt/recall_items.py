@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
@@ -23,13 +24,16 @@ from lorewright.context.transcript import MessageTable
 from lorewright.db.tables import Entry
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
+from lorewright.living.outdated import Change
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
+from lorewright.living.tiers.wishes import in_character
 from lorewright.text.cutting import PASSAGE_LENGTH, beginning, sentences
 from lorewright.text.terms import term_set
 
 _LONGEST_TOLD_WHOLE = 800
 _LONGEST_CHAIN = 20
+_OMISSION = " … "
 
 
 @dataclass
@@ -76,16 +80,20 @@ class RecallItems:
 
     def _of_message(self, match: Match, passage: MessagePassage) -> Iterator[Candidate]:
         scope, whole = self.scopes[match.chapter], match.passage.removeprefix(f"{passage.speaker}: ")
+        if (place := (scope.view.chat.id, passage.id)) in self.speaker.wish_sources:  # it may have been withdrawn
+            whole = in_character(whole)
         if match.passage in self.shown or is_small_talk(text := scope.without_secrets(whole), self.cast):
             return
-        place = scope.view.chat.id, passage.id
         cited = self.speaker.ended_by_source.get(place, [])
         ended = [fact for fact in (*cited, *self.speaker.ended_in(text)) if not self._tells_of_its_end(fact, *place)]
         yield from self._successors(ended, match.match)
         if (text := self._still_true(text, ended)) and not self.said.holds(text):
-            text = f"{passage.speaker}: {'' if passage.is_first else '… '}{text}{'' if passage.is_last else ' …'}"
+            changes = self._changes_in_message(text, place)
+            yield from self._present_values(changes, match.match)
+            quote = _with_omissions(text, whole, cut_before=not passage.is_first, cut_after=not passage.is_last)
+            label = _label(self._time(match.chapter, passage.id), changes)
             order = match.chapter, passage.position, 1, passage.number
-            item = self._item(match, self._time(match.chapter, passage.id) + text, order)
+            item = self._item(match, f"{label}{passage.speaker}: {quote}", order)
             yield replace(item, position=None if scope.view.is_earlier else passage.position)
 
     def _of_retelling(self, match: Match, fact: Fact) -> Iterator[Candidate]:
@@ -101,8 +109,9 @@ class RecallItems:
         yield from self._successors(ended, match.match)
         if text := self._unsaid(self._still_true(text, ended)):
             at = fact.first.last_source_id if is_scene else -1
-            time = self._time(match.chapter, at if is_scene else None) if scope.view.is_earlier else ""
-            item = self._item(match, time + text, (*self._order(match.chapter, at), 0, fact.first.id))
+            time = self._time(match.chapter, *([at] if is_scene else [])) if scope.view.is_earlier else ""
+            yield from self._present_values(changes := self.speaker.changed_in(text), match.match)
+            item = self._item(match, _label(time, changes) + text, (*self._order(match.chapter, at), 0, fact.first.id))
             yield replace(item, fact=fact if is_scene else None, is_private=fact.is_spoiler)
 
     def _of_entry(self, match: Match, note: EntryNote) -> Iterator[Candidate]:
@@ -117,9 +126,9 @@ class RecallItems:
         yield from self._successors(ended, match.match)
         if text := self._unsaid(self._still_true(text, ended)):
             ends = np.searchsorted(story.positions, (entry.start or 0, entry.end or 0)).clip(max=len(story.ids) - 1)
-            days = [self._time(chapter, int(story.ids[row])) for row in ends] if entry.span and len(story.ids) else [""]
-            time = days[0] if days[0] == days[-1] else ""  # an excerpt of several days could be of any of them
-            item = self._item(match, time + text, (chapter, entry.start or 0, -1, entry.id))
+            time = self._time(chapter, *story.ids[ends].tolist()) if entry.span and len(story.ids) else ""
+            yield from self._present_values(changes := self.speaker.changed_in(text), match.match)
+            item = self._item(match, _label(time, changes) + text, (chapter, entry.start or 0, -1, entry.id))
             source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, is_whole=text == whole)
             position = None if scope.view.is_earlier else entry.start
             yield replace(item, entry=source, position=position, is_private=entry.kind == EntryKind.PRIVATE)
@@ -139,6 +148,16 @@ class RecallItems:
             later = {new.id: known.facts.get(new.id) for old in pending for new in known.successors_of(old)}
             pending = [fact for fact in later.values() if fact]
             yield from filter(None, (self.of_fact(fact, "replaces", match) for fact in pending))
+
+    def _changes_in_message(self, text: str, place: tuple[int, int]) -> list[Change]:
+        """The values that a passage gave and that have changed. The message may have given them in another passage."""
+        said = term_set(text, self.speaker.known.language)
+        cited = self.speaker.changed_by_source.get(place, [])
+        return [each for each in cited if not (about := each.gist.terms | each.gist.about) or about & said]
+
+    def _present_values(self, changes: Iterable[Change], match: float) -> Iterator[Candidate]:
+        facts = (self.speaker.known.facts.get(change.now.id) for change in changes)
+        return filter(None, (self.of_fact(fact, "replaces", match) for fact in facts if fact))
 
     def _tells_of_its_end(self, ended: Fact, chat_id: int, message_id: int) -> bool:
         return any(message_id in new.message_ids(chat_id) for new in self.speaker.known.successors_of(ended))
@@ -162,17 +181,34 @@ class RecallItems:
         found = story.positions[story.ids == message_id].tolist() if story else []
         return chapter, found[0] if found else -1
 
-    def _time(self, chapter: int, message_id: int | None) -> str:
+    def _time(self, chapter: int, *message_ids: int) -> str:
         clock = self.speaker.known.clock
-        if clock.settings and message_id is not None:
-            earlier = bisect_right(clock.settings, (chapter, message_id), key=attrgetter("place"))
-            return f"(Day {clock.times[earlier - 1].day if earlier else 1}) "
-        return "(Earlier chat) " if chapter < max(self.scopes) else ""
+        if clock.settings and message_ids:
+            earlier = [bisect_right(clock.settings, (chapter, id_), key=attrgetter("place")) for id_ in message_ids]
+            days = [clock.times[count - 1].day if count else 1 for count in earlier]
+            return f"Days {days[0]} to {days[-1]}" if days[0] < days[-1] else f"Day {days[0]}"
+        return "Earlier chat" if chapter < max(self.scopes) else ""
 
     @cached_property
     def _cast_terms(self) -> frozenset[str]:
         members = " ".join(member.name for member in self.speaker.audience.stores.members)
         return term_set(f"{self.cast} {members}", self.speaker.known.language)
+
+
+def _label(time: str, changes: Iterable[Change]) -> str:
+    changed = ", ".join(dict.fromkeys(change.what for change in changes))
+    label = "; ".join(filter(None, (time, changed and f"changed since: {changed}")))
+    return label and f"({label}) "
+
+
+def _with_omissions(kept: str, whole: str, *, cut_before: bool, cut_after: bool) -> str:
+    """Mark where sentences of `whole` are missing. Otherwise "it" or "that" would point to the wrong thing."""
+    parts, rest = [_OMISSION] * cut_before, kept
+    for sentence in sentences(whole):
+        parts.append(sentence if rest.startswith(sentence.strip()) else _OMISSION)
+        rest = rest.removeprefix(sentence.strip()).lstrip()
+    parts += [rest] * bool(rest) + [_OMISSION] * cut_after
+    return "".join(part if part == _OMISSION else "".join(run) for part, run in groupby(parts))
 
 
 def _part_of(text: str, passage: str) -> str:

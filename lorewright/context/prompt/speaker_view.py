@@ -13,11 +13,12 @@ from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.clock import when
 from lorewright.living.content import Content
 from lorewright.living.facts import Fact, Revision, Verb
-from lorewright.living.outdated import Disagreements, gist_of_ended
+from lorewright.living.outdated import Change, Disagreements, changes_of_card, changes_of_deadline, gist_of_ended
 from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.canon import CANON
+from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE, as_the_believer_sees_it
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -102,14 +103,32 @@ class SpeakerView:
         """The ended facts by the chat and id of each message that they cite."""
         found = defaultdict(list)
         for fact in self._ended_facts:
-            for source in _cited_by(fact):
+            for source in _cited_by(fact.first):
                 found[source].append(fact)
         return dict(found)
+
+    def changed_in(self, text: str) -> list[Change]:
+        """The former values that a text states."""
+        return self._changed.found_in(text)
+
+    @cached_property
+    def changed_by_source(self) -> dict[tuple[int | None, int], list[Change]]:
+        """The former values by the chat and id of each message that they cite."""
+        found = defaultdict(list)
+        for change in self._changes:
+            for source in _cited_by(change.source):
+                found[source].append(change)
+        return dict(found)
+
+    @cached_property
+    def wish_sources(self) -> set[tuple[int | None, int]]:
+        return {source for wish in self.known.of(WISHES) for source in _cited_by(wish.first)}
 
     @cached_property
     def deleted_sources(self) -> set[tuple[int | None, int]]:
         """The chat and message ids that the facts which the user deleted cite."""
-        return {source for fact in self.known.flagged if fact.status == "deleted" for source in _cited_by(fact)}
+        deleted = (fact for fact in self.known.flagged if fact.status == "deleted")
+        return {source for fact in deleted for source in _cited_by(fact.first)}
 
     def tells_of_the_past(self, text: str) -> bool:
         """Whether a text says something that has stopped being true since."""
@@ -296,6 +315,20 @@ class SpeakerView:
         return gist_of_ended(fact, self.known.successors_of(fact), self._cast, self.known.language)
 
     @cached_property
+    def _changes(self) -> list[Change]:
+        known, found = self.known, list[Change]()
+        for card in (card for card in known.active(STATE) if not self.objection(card)):
+            found += changes_of_card(card, self._cast, known.language, is_a_person=self._is_a_person(card))
+        for old in (fact for fact in known.flagged if fact.tier is DEADLINES):
+            told = (new for new in known.successors_of(old) if not self.audience.is_kept_from(new))
+            found += changes_of_deadline(old, told)
+        return found
+
+    @cached_property
+    def _changed(self) -> Gists[Change]:
+        return Gists(((change.gist, change) for change in self._changes), self.known.language)
+
+    @cached_property
     def _disagreements(self) -> Disagreements:
         known, found, language = self.known, Disagreements(), self.known.language
         cards = {card.content.subject.casefold(): card for card in known.active(STATE)}
@@ -308,12 +341,16 @@ class SpeakerView:
                 if not self.objection(fact):
                     about[name].append(fact)
         for name, facts in about.items():
-            card = cards[name]
-            is_a_person = not self._cast.isdisjoint(
-                term_set(name, language)
-            ) or not card.content.fields.keys().isdisjoint(("mood", "outfit", "injuries", "carrying", "goal"))
-            found.compare(card, facts, is_a_person=is_a_person or self._type_of(name) == "character", language=language)
+            found.compare(cards[name], facts, is_a_person=self._is_a_person(cards[name]), language=language)
         return found
+
+    def _is_a_person(self, card: Fact) -> bool:
+        name, fields = card.content.subject.casefold(), card.content.fields
+        return (
+            not self._cast.isdisjoint(term_set(name, self.known.language))
+            or not fields.keys().isdisjoint(("mood", "outfit", "injuries", "carrying", "goal"))
+            or self._type_of(name) == "character"
+        )
 
     def _type_of(self, name: str) -> str:
         record = self.known.replayed.get(ENTITIES.id_for(self.audience.stores.shared, Content(subject=name)))
@@ -324,6 +361,6 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
-def _cited_by(fact: Fact) -> list[tuple[int | None, int]]:
-    cited = [(fact.first.chat_id, id_) for id_, hash_ in fact.first.read.items() if hash_]
+def _cited_by(revision: Revision) -> list[tuple[int | None, int]]:
+    cited = [(revision.chat_id, id_) for id_, hash_ in revision.read.items() if hash_]
     return cited if len(cited) <= _MOST_CITED else []

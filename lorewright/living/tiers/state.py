@@ -31,10 +31,12 @@ _NOTHING = ("", "none", "nothing", "nobody")
 
 def _parse(item: RawItem) -> ExtractedItem:
     name, which = item.name("name"), item.choice("field", _FIELDS, required=True)
-    value = ", ".join(" ".join(well_formed(each).split()) for each in item.values("value"))
+    given = (str(each) if type(each) is int else well_formed(each) for each in item.values("value"))
+    value = ", ".join(" ".join(each.split()) for each in given)
+    is_a_code = which == "access" and value.isdecimal()
     if value.lower().rstrip(".") in _NOTHING:
         value = ""
-    elif is_padding(value.rstrip(".")) or value == which or len(value) >= SENTENCE_LENGTH:
+    elif (is_padding(value.rstrip(".")) and not is_a_code) or value == which or len(value) >= SENTENCE_LENGTH:
         raise Unusable("Its value is only padding.")
     return item.parsed(subject=name, fields={which: value})
 

@@ -16,6 +16,14 @@ _ASIDE = re.compile(
     r"|[\[(（][^\])）\n]{20,}[\])）]",
     re.IGNORECASE | re.MULTILINE,
 )
+_OUT_OF_CHARACTER = re.compile(
+    r"\s*(?:\(\(.*?\)\)|\[\[.*?\]\]|[\[(]\s*OOC\b[^\])\n]*[\])]|^(?:OOC\b|//).*)", re.IGNORECASE | re.MULTILINE
+)
+
+
+def in_character(text: str) -> str:
+    """A message without its plainly marked asides."""
+    return _OUT_OF_CHARACTER.sub("", text).strip()
 
 
 def _has_an_aside(line: Line) -> bool:
