@@ -1,11 +1,12 @@
 """What the role-play model is told after a whole story: play it post by post, then write out each probe's prompt.
 
-python -m benchmarks.story STORY.jsonl PROBES.json OUT.md --base-url URL --model NAME [--revision GIT_REF]
+python -m benchmarks.story STORY.jsonl PROBES.json OUT.md --base-url URL --model NAME [--remember] [--revision REF]
 
 Any OpenAI-compatible model answers the jobs, with its key in MODEL_API_KEY. Automatic memories, hiding and living
-memory are on, with their defaults. A probe is a further post by the player: `{speaker, post, must, must_not}`. It is
-added to the finished story alone. The output holds the context's blocks, the lorebook entries that SillyTavern would
-activate, and the positions of the visible messages, to be judged against `must` and `must_not`.
+memory are on, with their defaults, or only the switch `remember`. A probe is a further post by the player:
+`{speaker, post, must, must_not}`. It is added to the finished story alone. The output holds the context's blocks, the
+lorebook entries that SillyTavern would activate, and the positions of the visible messages, to be judged against `must`
+and `must_not`.
 """
 
 import argparse
@@ -63,6 +64,7 @@ def main():
         parser.add_argument(name, type=Path)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True)
+    parser.add_argument("--remember", action="store_true", help="Set only the switch `remember`.")
     parser.add_argument("--revision", help="Run this Git revision in place of the working tree.")
     given = parser.parse_args()
     messages = [record for record in records(given.story.read_bytes()) if "mes" in record]
@@ -71,7 +73,7 @@ def main():
     with running("embedded", given.revision) as service:
         api = service.new_workspace()
         api.send("PUT", "/profiles/main", profile | {"api_key": os.environ.get("MODEL_API_KEY")})
-        api.send("PATCH", "/settings", SETTINGS)
+        api.send("PATCH", "/settings", {"remember": True} if given.remember else SETTINGS)
         api.send("PUT", "/embeddings", {"provider": "local"})  # as installed; the test service has them off
         lines = play(api, messages)
         stopped = api.items("/jobs", state=["failed", "blocked", "needs_review"])
