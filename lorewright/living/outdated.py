@@ -54,6 +54,12 @@ def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: b
                     yield Change(f"{subject}'s {which}", source, gist, card)
 
 
+def healing_of(card: Fact) -> Revision | None:
+    """The revision in which the story cleared a person's injuries. Facts and scenes go on telling of them."""
+    last = next((each for each in reversed(card.evidence) if "injuries" in (each.patch.get("fields") or ())), None)
+    return last if last and last.job_id and not last.patch["fields"]["injuries"] else None
+
+
 def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[Change]:
     """A deadline that was met is no change. Its words are not looked for, since those of the new one are much alike."""
     moved = (new for new in successors if new.content.due_day not in (None, old.content.due_day))

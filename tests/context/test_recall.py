@@ -275,15 +275,38 @@ def test_a_silent_member_may_have_left_if_time_moves_on_or_a_secret_is_told(api,
     assert (BURIED in prompt(api, speaker="Maren.png")) is is_told
 
 
-def test_a_member_who_comes_after_a_time_skip_has_only_heard_what_happened_before(api, model):
-    messages = spoken("Odo", "Ivo", "Odo", "Ivo", "Maren", "Ivo", "Pell", "Ivo", "Maren", "Ivo")
+@pytest.mark.parametrize(
+    ("position", "said", "days", "expected"),
+    [
+        (2, BURIED, 1, ["Maren", "Pell"]),
+        (2, BURIED, 0, []),
+        (2, f'*Pell holds the spade.* "{BURIED} Tell Maren."', 1, ["Maren"]),
+        (9, f"The next morning: {BURIED}", 1, []),
+    ],
+)
+def test_a_fact_is_hearsay_only_for_those_who_were_plainly_not_there(api, model, position, said, days, expected):
+    messages = spoken("Odo", "Ivo", "Odo", "Ivo", "Maren", "Ivo", "Pell", "Ivo", "Maren", "Odo", "Ivo")
     api.use(model)
-    model.script = finds({BURIED: {"long_term": [BURIED]}, "Am Morgen": {"clock": [{"days_passed": 1}]}})
-    api.put_chat(edit(edit(messages, 2, BURIED), 4, "Am Morgen."))
+    step = {"days_passed": days, "time": "dawn"}
+    model.script = finds({BURIED: {"long_term": ["A lantern lies in the sand."]}, "Am Morgen": {"clock": [step]}})
+    api.put_chat(edit(edit(messages, position, said), 4, "Am Morgen."))
     set_cast(api, group="Ferry Crew", cards=cards(*CREW))
     read_all(api)
     hearsay = [name for name in CREW if "not witnessed" in prompt(api, speaker=f"{name}.png", visible_from=5)]
-    assert hearsay == ["Maren", "Pell"]
+    assert hearsay == expected
+
+
+def test_the_prompt_says_that_an_injury_has_healed(api, model):
+    def injuries(value):
+        return {"state": [{"name": "Ivo", "field": "injuries", "value": value}]}
+
+    api.use(model)
+    model.script = finds({"I slip": injuries("a sprained wrist"), "splint comes off": injuries("")})
+    messages = tale({5: "I slip and sprain my wrist.", 21: "The splint comes off."})
+    for count in (10, 40):
+        api.put_chat(messages[:count])
+        read_all(api)
+    assert "Ivo - injuries: none any more" in prompt(api)
 
 
 def test_a_passage_carries_the_day_of_the_story(api, model):
@@ -331,6 +354,9 @@ def test_a_private_entry_and_its_messages_reach_only_those_who_know(api, model):
     assert "parapet" not in prompt(api, speaker="Odo", visible_from=7)
     found = [item for item in answer(api, speaker="Maren", visible_from=7)["items"] if "parapet" in item["text"]]
     assert sorted(item["spoiler"] for item in found) == [False, True]
+
+    add(api, next(item["text"] for item in found if item["spoiler"]).partition(" [At the time")[0], character="Maren")
+    assert not [text for text in recalled(api, speaker="Maren", visible_from=7) if text.startswith("[At the time")]
 
 
 def test_hidden_messages_are_counted_until_the_user_has_decided(api):

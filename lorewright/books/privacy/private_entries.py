@@ -52,7 +52,11 @@ def speakers_of(tx: Tx, chat: Chat, settings: CommonSettings | None = None, cast
 
 
 def secret_in(entry: JsonObject) -> str:
-    return _WHO_KNEW.sub("", content_of(entry))
+    return without_who_knew(content_of(entry))
+
+
+def without_who_knew(text: str) -> str:
+    return _WHO_KNEW.sub("", text)
 
 
 def names_knowing(entry: JsonObject) -> list[str]:

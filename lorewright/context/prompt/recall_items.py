@@ -11,6 +11,7 @@ import numpy as np
 from lorewright.books import entries
 from lorewright.books.clips.clip_text import Clip
 from lorewright.books.entry_fields import EntryKind, content_of
+from lorewright.books.privacy.private_entries import without_who_knew
 from lorewright.context.notes import EntryNote, is_recallable
 from lorewright.context.prompt.candidates import candidate_of
 from lorewright.context.prompt.history import History
@@ -88,7 +89,7 @@ class RecallItems:
         ended = [fact for fact in (*cited, *self.speaker.ended_in(text)) if not self._tells_of_its_end(fact, *place)]
         yield from self._successors(ended, match.match)
         if (text := self._still_true(text, ended)) and not self.said.holds(text):
-            changes = self._changes_in_message(text, place)
+            changes = self._changes_in_message(whole, place)
             yield from self._present_values(changes, match.match)
             quote = _with_omissions(text, whole, cut_before=not passage.is_first, cut_after=not passage.is_last)
             label = _label(self._time(match.chapter, passage.id), changes)
@@ -124,7 +125,7 @@ class RecallItems:
         whole = Clip.of(entry.data).body if entry.kind == EntryKind.CLIP else content_of(entry.data).strip()
         ended = self.speaker.ended_in(text := _part_of(scope.prose_without_secrets(whole), match.passage))
         yield from self._successors(ended, match.match)
-        if text := self._unsaid(self._still_true(text, ended)):
+        if without_who_knew(text := self._unsaid(self._still_true(text, ended))):
             ends = np.searchsorted(story.positions, (entry.start or 0, entry.end or 0)).clip(max=len(story.ids) - 1)
             time = self._time(chapter, *story.ids[ends].tolist()) if entry.span and len(story.ids) else ""
             yield from self._present_values(changes := self.speaker.changed_in(text), match.match)

@@ -13,7 +13,14 @@ from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.clock import when
 from lorewright.living.content import Content
 from lorewright.living.facts import Fact, Revision, Verb
-from lorewright.living.outdated import Change, Disagreements, changes_of_card, changes_of_deadline, gist_of_ended
+from lorewright.living.outdated import (
+    Change,
+    Disagreements,
+    changes_of_card,
+    changes_of_deadline,
+    gist_of_ended,
+    healing_of,
+)
 from lorewright.living.secrets import as_secrets, secret_facts
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
@@ -172,6 +179,8 @@ class SpeakerView:
                 fields[name] = self._ended.removed_from(self.prose_without_secrets(value))
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
                 fields[name] = self._dated_if_old(value, card.source_of(name))
+        if card.tier is STATE and (healing := healing_of(card)) and healing.place not in self._places_of_facts:
+            fields["injuries"] = self._dated_if_old("none any more", healing)
         if not any(fields.values()):
             return Told(card.text, "overtaken" if content.fields else "ended")
         return Told(card.tier.wording(content.model_copy(update={"fields": {k: v for k, v in fields.items() if v}})))
@@ -323,6 +332,11 @@ class SpeakerView:
             told = (new for new in known.successors_of(old) if not self.audience.is_kept_from(new))
             found += changes_of_deadline(old, told)
         return found
+
+    @cached_property
+    def _places_of_facts(self) -> set[tuple[int, int]]:
+        """A fact from the message that cleared an injury may have replaced it, and then says what became of it."""
+        return {each.place for tier in (LONG_TERM, SESSION) for fact in self.known.of(tier) for each in fact.evidence}
 
     @cached_property
     def _changed(self) -> Gists[Change]:

@@ -11,7 +11,7 @@ from lorewright.chats.scene_breaks import scene_starts
 from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
 from lorewright.living.stores import Store, Stores
-from lorewright.text.terms import terms
+from lorewright.text.terms import terms, words
 
 _LEAD_IN_LENGTH = 160
 _LONGEST_PANEL = 1000
@@ -84,17 +84,27 @@ class Passage:
         shared = self._shared(text)
         return any(shared.get(position) for position in cited)
 
-    def witnesses(self, read: MessageHashes, stores: Stores, time_skips: Set[int] = frozenset()) -> set[Store]:
-        """Return the members who spoke in the scenes of these messages, or all members if none did.
-
-        A scene also begins at each position in `time_skips`. Who is in one that has barely begun is not known yet.
-        """
-        scenes = _divided([*self.before, *self.messages], self.breaks | time_skips)
-        if scenes[-1][0].position in time_skips - self.breaks and len(scenes[-1]) <= _NEARBY:
-            scenes.pop()
+    def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
+        """Return the members who spoke in the scenes of these messages, or all members if none did."""
+        scenes = _divided([*self.before, *self.messages], self.breaks)
         there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if m.is_reply)
         found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
         return found or set(stores.members)
+
+    def possible_witnesses(self, text: str, read: MessageHashes, stores: Stores, new_days: Set[int]) -> set[Store]:
+        """Return the members who may have seen a fact happen, since one who is told otherwise will deny it.
+
+        They speak in its scene, or its narration or the fact names them. A scene also begins at each position in
+        `new_days`. Anyone may be in a scene that has only just begun.
+        """
+        scenes = _divided([*self.before, *self.messages], self.breaks | new_days)
+        own = [scene for scene in scenes if any(message.id in read for message in scene)]
+        there = [message for scene in own for message in scene]
+        spoke = {store for m in there if m.is_reply and (store := stores.named(avatar_of(m) or m.speaker))}
+        if not spoke or (len(scenes) > 1 and own[-1] is scenes[-1] and len(own[-1]) <= len(stores.members)):
+            return set(stores.members)
+        named = set(words(" ".join([text, *(_SPEECH.sub("", message.text) for message in there)])))
+        return spoke | {member for member in stores.members if not named.isdisjoint(words(member.name)[:1])}
 
     def seems_private(self, read: MessageHashes) -> bool:
         """Whether one of these messages tells of a whisper, a thought or being alone."""

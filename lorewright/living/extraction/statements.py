@@ -156,7 +156,7 @@ def _entities_of(plan: WritePlan, tier: Tier, new: Content) -> list[str]:
 def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowers: list[str]) -> Content:
     inputs, tier, new = plan.inputs, TIERS[item.part], plan.properly_named(item)
     is_open = tier.owner is Owner.AUDIENCE and not knowers
-    there = inputs.passage.witnesses(read, inputs.stores, plan.time_skips) if is_open else set()
+    there = inputs.passage.possible_witnesses(new.text, read, inputs.stores, plan.new_days) if is_open else set()
     return new.model_copy(
         update={
             "entities": _entities_of(plan, tier, new),

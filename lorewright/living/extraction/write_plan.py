@@ -97,6 +97,13 @@ class WritePlan:
         ids = known.clock.steps_in(known.chat_id) | {max(w.read) for w in self.writes if w.tier == CLOCK.name}
         return {message.position for message in (*passage.before, *passage.messages) if message.id in ids}
 
+    @cached_property
+    def new_days(self) -> set[int]:
+        """Those of `time_skips` at which another day begins."""
+        passage = self.inputs.passage
+        skips = (m for m in (*passage.before, *passage.messages) if m.position in self.time_skips)
+        return {m.position for m in skips if self.time_at({m.id: None}).day > self.time_at({m.id - 1: None}).day}
+
     def drop(self, item: ExtractedItem, reason: str) -> None:
         text = (tier.wording(item.content) if (tier := TIERS.get(item.part)) else item.content.text) or item.note
         self.extracted.dropped.append(DroppedItem(tier=item.part, text=text[:100], reason=reason))
@@ -288,7 +295,8 @@ def plan_cards(plan: WritePlan) -> None:
             continue
         if tier.may_be_secret and plan.secrets_near(content.wording).found_in(content.wording):
             plan.drop(item, "It gives a secret away.")
-            content = content.model_copy(update={"fields": dict.fromkeys(content.fields, "")})  # the old value is over
+            over = content.fields.keys() - {"injuries"}  # the old value is over, but a secret wound heals no other
+            content = content.model_copy(update={"fields": dict.fromkeys(over, "")})
         had = card.content.fields if (card := plan.current(tier, owner, content)) else {}
         # A value that is said again is written again, so that it outlasts the message that first gave it.
         if fields := {
