@@ -66,8 +66,10 @@ class Secrecy:
         # A sole narrator is told what is hidden from an outsider, so it must also learn what that has replaced.
         has_sole_narrator = plan.inputs.has_a_narrator and not plan.inputs.stores.is_group
         is_narrated = has_sole_narrator and any(content.is_hidden_from_an_outsider for content in same)
+        secrets = [content for content in same if content.knowers or _keeps_out(content)]
         if not knowers and not is_narrated and (is_private or not plan.inputs.asks_for_secrets):
-            knowers = [name for old, _ in plan.within_reach(item.content.replaces) for name in old.content.secret_to]
+            replaced = [old.content for old, _ in plan.within_reach(item.content.replaces) if old.content.secret_to]
+            knowers, secrets = [name for old in replaced for name in old.secret_to], [*secrets, *replaced]
         if (
             not knowers
             and (unaware := {c.subject for c in same if c.type == "unaware"})
@@ -78,7 +80,7 @@ class Secrecy:
             return []
         heard = [name for name in self._heard(text, read, is_unsure=len(named) < 2) if name not in outsiders]
         told = [name for telling in self.tellings if self._spells_out(telling, text) for name in telling.hearers]
-        names = list(dict.fromkeys([*knowers, *heard, *told]))
+        names = list(dict.fromkeys([*knowers, *heard, *told, *([] if named else self._told_all_of(secrets, read))]))
         # What a whole group keeps to itself stays a secret, since another member may join.
         is_open = self._is_everyone(names) and not (is_private and plan.inputs.stores.is_group)
         return [] if is_open else [plan.told_apart(name, read) for name in names]
@@ -126,6 +128,15 @@ class Secrecy:
                     each.id in telling.notes or self._is_same_matter(telling.text, each.content.text, share)
                 ):
                     self._end(each, telling.read)
+
+    def _told_all_of(self, secrets: Sequence[Content], read: MessageHashes) -> list[str]:
+        """Those whom this reply tells each of the secrets by then. A confession repeats its secret, and is not one."""
+        so_far = [telling for telling in self.tellings if min(telling.read) <= max(read)]
+        hearers = [
+            [name for telling in so_far if self._spells_out(telling, secret.text) for name in telling.hearers]
+            for secret in secrets
+        ]
+        return [name for names in hearers[:1] for name in names if all(name in each for each in hearers)]
 
     def _reveal(self, secret: "_Held", telling: Telling) -> None:
         if secret.marked_at < max(telling.read):
