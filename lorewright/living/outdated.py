@@ -41,6 +41,11 @@ class Change:
     """What only the former value says."""
     now: Fact
 
+    def is_given_in(self, said: Set[str]) -> bool:
+        """Whether these terms, from a passage of the message that it cites, are those of the former value."""
+        own = self.gist.terms | self.gist.about
+        return len(own & said) >= min(2, len(own))
+
 
 def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: bool) -> Iterator[Change]:
     subject = card.content.subject
@@ -61,9 +66,8 @@ def healing_of(card: Fact) -> Revision | None:
 
 
 def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[Change]:
-    """A deadline that was met is no change. Its words are not looked for, since those of the new one are much alike."""
-    moved = (new for new in successors if new.content.due_day not in (None, old.content.due_day))
-    return (Change("the date", old.first, Gist(frozenset()), new) for new in moved)
+    """A deadline's words are not looked for in prose, since those of the new one are much alike."""
+    return (Change("this deadline", old.first, Gist(frozenset()), new) for new in successors)
 
 
 @dataclass

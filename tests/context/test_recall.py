@@ -218,7 +218,7 @@ def test_a_quote_shows_where_a_sentence_was_left_out(api, model):
     [
         ("state", {"value": "under the pier"}, {"value": "in the loft"}, "(changed since: amber lantern's location) "),
         ("state", {"value": "under the pier"}, {"value": "still under the pier"}, ""),
-        ("deadlines", {"in_days": 9}, {"in_days": 12, "replaces": ["lantern"]}, "(changed since: the date) "),
+        ("deadlines", {"in_days": 9}, {"in_days": 12, "replaces": ["lantern"]}, "(changed since: this deadline) "),
     ],
 )
 def test_a_quote_says_what_in_it_has_changed_since(api, model, tier, first, second, label):

@@ -72,6 +72,32 @@ def test_telling_widens_the_audience_and_ends_the_hiding_and_the_false_belief(ap
     assert (who_is_told(api, "granary"), who_is_told(api, "Odo believes: Smugglers")) == (["Maren"], ["Odo"])
 
 
+@pytest.mark.parametrize(("hearers", "told"), [(["Odo"], ["Odo"]), (["everyone"], list(CREW))])
+def test_a_confession_is_known_to_those_who_heard_it_though_it_repeats_the_secret(api, model, hearers, told):
+    confession = "Weeping at supper, Ivo owned that he had pushed Joss off the granary roof."
+    heard = {"long_term": [{"text": confession, "secret": False}], "told": [{"note": ["hiding"], "to": hearers}]}
+    findings = {"My secret": {"knowledge": [HIDING]}, "I confess": heard}
+    play(api, model, findings, *OPENING)
+    play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
+    assert who_is_told(api, "Weeping") == told
+
+
+def test_an_item_that_repeats_two_secrets_stays_one_if_only_one_is_told(api, model):
+    theft = {"subject": "Ivo", "tag": "hiding", "text": "Ivo stole the chapel silver.", "hidden_from": "Odo"}
+    both = "Ivo pushed Joss off the granary roof and stole the chapel silver."
+    heard = {"long_term": [{"text": both, "secret": False}], "told": [{"note": ["granary"], "to": ["Odo"]}]}
+    findings = {"My secret": {"knowledge": [HIDING, theft]}, "I confess": heard}
+    play(api, model, findings, *OPENING)
+    play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
+    assert (who_is_told(api, "granary"), who_is_told(api, "silver")) == (["Odo"], [])
+
+
+@pytest.mark.parametrize("tier", ["session", "arcs"])
+def test_a_detail_or_a_thread_is_hearsay_for_an_absent_member_too(api, model, tier):
+    play(api, model, {"the sea": {tier: ["Maren will take Ivo to the sea."]}}, "Maren: To the sea.", "Ivo: Yes.")
+    assert who_is_told(api, "not witnessed: Maren will take") == ["Odo", "Pell"]
+
+
 def test_a_secret_and_its_confession_in_one_passage(api, model):
     findings = {"My secret": SECRET, "I confess": CONFESSIONS["the hearer's knowledge"]}
     play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")

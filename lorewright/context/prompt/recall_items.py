@@ -89,7 +89,8 @@ class RecallItems:
         ended = [fact for fact in (*cited, *self.speaker.ended_in(text)) if not self._tells_of_its_end(fact, *place)]
         yield from self._successors(ended, match.match)
         if (text := self._still_true(text, ended)) and not self.said.holds(text):
-            changes = self._changes_in_message(whole, place)
+            said = term_set(whole, self.speaker.known.language)
+            changes = [each for each in self.speaker.changed_by_source.get(place, ()) if each.is_given_in(said)]
             yield from self._present_values(changes, match.match)
             quote = _with_omissions(text, whole, cut_before=not passage.is_first, cut_after=not passage.is_last)
             label = _label(self._time(match.chapter, passage.id), changes)
@@ -149,12 +150,6 @@ class RecallItems:
             later = {new.id: known.facts.get(new.id) for old in pending for new in known.successors_of(old)}
             pending = [fact for fact in later.values() if fact]
             yield from filter(None, (self.of_fact(fact, "replaces", match) for fact in pending))
-
-    def _changes_in_message(self, text: str, place: tuple[int, int]) -> list[Change]:
-        """The values that a passage gave and that have changed. The message may have given them in another passage."""
-        said = term_set(text, self.speaker.known.language)
-        cited = self.speaker.changed_by_source.get(place, [])
-        return [each for each in cited if not (about := each.gist.terms | each.gist.about) or about & said]
 
     def _present_values(self, changes: Iterable[Change], match: float) -> Iterator[Candidate]:
         facts = (self.speaker.known.facts.get(change.now.id) for change in changes)

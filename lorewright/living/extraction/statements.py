@@ -17,7 +17,7 @@ from lorewright.living.extraction.statement_index import SENTENCES
 from lorewright.living.extraction.write_plan import WritePlan
 from lorewright.living.facts import Fact, Verb
 from lorewright.living.tiers import TIERS
-from lorewright.living.tiers.base import Owner, Tier
+from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -155,7 +155,7 @@ def _entities_of(plan: WritePlan, tier: Tier, new: Content) -> list[str]:
 
 def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowers: list[str]) -> Content:
     inputs, tier, new = plan.inputs, TIERS[item.part], plan.properly_named(item)
-    is_open = tier.owner is Owner.AUDIENCE and not knowers
+    is_open = tier.may_be_secret and not knowers
     there = inputs.passage.possible_witnesses(new.text, read, inputs.stores, plan.new_days) if is_open else set()
     return new.model_copy(
         update={

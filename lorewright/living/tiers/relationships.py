@@ -63,8 +63,8 @@ RELATIONSHIPS = Tier(
         name="relationships",
         order=80,
         instruction=(
-            "changes in how one person feels about another; the player's only if shown. {subject, target, descriptors: "
-            "list of {word: one adjective, magnitude: low|medium|high|gone}, messages}"
+            "how one person's feelings for another change or end; the player's only if shown. {subject, target, "
+            "descriptors: list of {word: one adjective, magnitude: low|medium|high|gone}, messages}"
         ),
         fields={
             "subject": NAME,

@@ -13,7 +13,7 @@ _DIVIDED_BY_RULE = ReplyPart(
     name="scenes",
     order=50,
     instruction=(
-        "each marked scene in one to three sentences. If the first goes on from the scene so far, retell the two as "
+        "each scene in one to three sentences. If the first goes on from the scene so far, retell the two as "
         "one. {first_message, summary}"
     ),
     fields={"first_message": {"type": "integer"}, "summary": PARAGRAPH},
