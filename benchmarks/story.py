@@ -34,9 +34,12 @@ def play(api, messages):
     return lines
 
 
-def active_entries(api, speaker):
+def active_entries(api, speaker, told):
+    """The extension leaves out the entries that the blocks have told whole."""
     for book in api.chat()["books"]:
         for entry in api.get(f"/books/{segment(book)}")["entries"].values():
+            if {"book": book, "uid": entry["uid"]} in told:
+                continue
             if api.get("/chats/tale/activation", book=book, uid=entry["uid"], speaker=speaker)["activates"]:
                 yield f"#### Lorebook: {entry['comment']}\n\n{entry['content']}"
 
@@ -53,7 +56,7 @@ def report(api, lines, number, probe):
         f"Must hold: {probe['must']}\n\nMust not hold: {probe['must_not']}",
         f"Messages {visible_from} to {len(lines) - 1} are in the prompt too.",
         *(f"#### Block: {block['tier']}\n\n{block['text']}" for block in context["blocks"]),
-        *active_entries(api, probe["speaker"]),
+        *active_entries(api, probe["speaker"], context.get("told_entries", [])),
     ]
     return "\n\n".join(parts), context["tokens"]
 
