@@ -1,17 +1,22 @@
 """Living memory's secrets, in the form in which shared prose is checked against them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from lorewright.books.privacy.leaks import Secret
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
+from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
+from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.session import SESSION
+from lorewright.living.tiers.state import STATE
 from lorewright.text.terms import term_set
 
+_OPEN_TIERS = (LONG_TERM, SESSION, DEADLINES, ARCS, STATE)
 _MOST_PUBLIC_FACTS = 3
 """For each word of a secret."""
 
@@ -35,24 +40,28 @@ def _is_still_secret(known: ChatMemory, fact: Fact) -> bool:
 
 
 def as_secrets(known: ChatMemory, facts: Iterable[Fact]) -> list[Secret]:
-    """Each secret comes with the open facts that share its words. Those words do not give it away."""
-    facts, language = list(facts), known.language
-    wanted = frozenset[str]().union(*(term_set(fact.content.text, language) for fact in facts))
+    return with_open_facts(known, [bare_secret(known, fact) for fact in facts], lambda fact: not fact.is_spoiler)
+
+
+def bare_secret(known: ChatMemory, fact: Fact) -> Secret:
+    return Secret(_statement_of(fact), frozenset([*fact.content.knowers, *_also_knowing(known, fact)]))
+
+
+def with_open_facts(known: ChatMemory, secrets: Sequence[Secret], is_open: Callable[[Fact], bool]) -> list[Secret]:
+    """Add to each secret the facts that share its words and that the reader may know. Those words give nothing away."""
+    language = known.language
+    wanted = frozenset[str]().union(*(term_set(secret.text, language) for secret in secrets))
     public: defaultdict[str, list[str]] = defaultdict(list)
-    for fact in (each for tier in (LONG_TERM, SESSION) for each in known.of(tier)) if facts else ():
-        for term in () if fact.is_spoiler else term_set(fact.text, language) & wanted:
-            if len(public[term]) < _MOST_PUBLIC_FACTS:
-                public[term].append(fact.text)
-    return [
-        Secret(
-            _statement_of(fact),
-            frozenset([*fact.content.knowers, *_also_knowing(known, fact)]),
-            "\n".join(
-                dict.fromkeys(text for term in sorted(term_set(fact.content.text, language)) for text in public[term])
-            ),
-        )
-        for fact in facts
-    ]
+    for fact in (each for tier in _OPEN_TIERS for each in known.of(tier)) if secrets else ():
+        terms = [term for term in term_set(fact.text, language) & wanted if len(public[term]) < _MOST_PUBLIC_FACTS]
+        for term in terms if terms and is_open(fact) else ():
+            public[term].append(fact.text)
+
+    def public_of(secret: Secret) -> str:
+        texts = (text for term in sorted(term_set(secret.text, language)) for text in public[term])
+        return "\n".join(filter(None, dict.fromkeys([secret.public, *texts])))
+
+    return [replace(secret, public=public_of(secret)) for secret in secrets]
 
 
 def _statement_of(fact: Fact) -> str:

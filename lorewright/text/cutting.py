@@ -1,9 +1,10 @@
 """Cutting text where a reader would: at the end of a paragraph, else of a sentence, else of a word."""
 
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 PASSAGE_LENGTH = 600
+_GAP = "… "
 
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?…][\"”’*)]*\s+|[。！？][」』]?", r"\s+")]
 
@@ -22,6 +23,16 @@ def sentences(text: str) -> list[str]:
     """Split text after each sentence and line. The parts keep their spaces, so that they join up to the text again."""
     ends = sorted({0, len(text), *(found.end() for pattern in _BREAKS[:2] for found in pattern.finditer(text))})
     return [text[start:end] for start, end in pairwise(ends)]
+
+
+def with_gaps(kept: str, whole: str, *, at_the_ends: bool = False) -> str:
+    """Mark where sentences of `whole` are missing from `kept`. Otherwise "he" or "that" points to the wrong thing."""
+    parts, rest = [], kept
+    for sentence in sentences(whole):
+        parts.append(sentence if rest.startswith(sentence.strip()) else _GAP)
+        rest = rest.removeprefix(sentence.strip()).lstrip()
+    marked = "".join(part if part == _GAP else "".join(run) for part, run in groupby([*parts, rest]))
+    return (marked if at_the_ends else marked.removeprefix(_GAP).removesuffix(_GAP)).strip()
 
 
 def beginning(text: str, length: int) -> str:

@@ -21,8 +21,8 @@ _STOP_WORDS = {
             für hat hatte ich ihr ihre im in ist mit sein seine sich sie sind und von war was wer wie wir wo zu zum""",
         "french": """à au aux avec c ce ces d dans de des du elle en est et était il ils j je l la le les lui mais nous
             ou où par pour qu que qui s sa se ses son sont sur tu un une vous""",
-        "spanish": """a al como con de del dónde el él ella en era es está la las le lo los me mi para pero por que qué
-            quién se su sus te tu un una y yo""",
+        "spanish": """a al como con de del dónde el él ella en era es está ha había habían han la las le lo los me mi
+            para pero por que qué quién se su sus te tu un una y yo""",
         "portuguese": """a ao as com como da das de do dos e é ela ele em era está eu mas na no o onde os para por que
             quem se seu sua um uma você""",
         "italian": """a al alla che chi come con da del della di dove e è era gli ha i il in io l la le lei lo lui ma mi

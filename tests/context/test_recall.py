@@ -246,11 +246,9 @@ def test_a_scene_that_gives_a_former_value_says_so(api, model):
     assert "shed - access: 903" in prompt(api)
 
 
-def test_a_wish_is_not_quoted_with_its_message(api, model):
-    api.use(model)
-    model.script = finds({"OOC": {"wishes": ["Leave spiders out."]}})
-    api.put_chat(tale({5: f"{BURIED} (OOC: no spiders, please.)", -1: ASKED}))
-    read_all(api)
+@pytest.mark.parametrize("aside", ["(OOC: no spiders, please.)", "((Brb, the kettle.))", "\nOOC: back in five"])
+def test_an_aside_is_not_quoted_with_its_message(api, aside):
+    api.put_chat(tale({5: f"{BURIED} {aside}", -1: ASKED}))
     assert recalled(api) == [f"Ivo: {BURIED}"]
 
 

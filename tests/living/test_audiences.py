@@ -80,6 +80,7 @@ def test_a_confession_is_known_to_those_who_heard_it_though_it_repeats_the_secre
     play(api, model, findings, *OPENING)
     play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!")
     assert who_is_told(api, "Weeping") == told
+    assert bool(facts(api)[0]["secret_to"]) is (len(told) < len(CREW))
 
 
 def test_an_item_that_repeats_two_secrets_stays_one_if_only_one_is_told(api, model):
@@ -264,6 +265,30 @@ def test_neither_a_false_belief_nor_anothers_guilt_hints_at_a_secret(api, model)
     found["Listen"] = CONFESSIONS["the list for it"]
     play(api, model, found, *said, "Ivo: Listen, I pushed Joss off the granary roof.", "Odo: No!", "Ivo: Yes.")
     assert "guilty" in prompt_for(api, "Odo")
+
+
+def test_a_feeling_from_long_ago_is_dated(api, model):
+    def feels(word):
+        return [{"subject": "Odo", "target": "Ivo", "descriptors": [{"word": word, "magnitude": "high"}]}]
+
+    found = {
+        "blush": {"relationships": feels("smitten")},
+        "weeks later": {"clock": [{"days_passed": 14}], "relationships": feels("brotherly")},
+    }
+    play(api, model, found, "Odo: I blush, smitten.", "Ivo: Hm.", "Odo: Two weeks later, brotherly.", "Ivo: So.")
+    assert "smitten (high, as of Day 1), brotherly (high)" in prompt_for(api, "Odo")
+
+
+@pytest.mark.parametrize("tier", ["deadlines", "arcs"])
+def test_a_scene_keeps_a_sentence_that_shares_only_well_known_words_with_a_secret(api, model, tier):
+    secret = {"text": "Ivo swore to name the killer after Lantern Night.", "only_known_to": ["Ivo", "Maren"]}
+    found = {
+        "swear": {"long_term": [secret]},
+        "fair": {tier: [{"text": "The fair opens on Lantern Night.", "in_days": 2}]},
+    }
+    play(api, model, found, "Maren: Well?", "Ivo: *I whisper.* I swear it.", "Odo: The fair!", "Ivo: Yes.")
+    add(api, "Ivo fetched honey. Ivo rested until Lantern Night. Ivo swore to name the killer. Odo slept.", "scenes")
+    assert "Ivo fetched honey. Ivo rested until Lantern Night. … Odo slept." in prompt_for(api, "Odo")
 
 
 def test_a_state_from_an_earlier_day_says_so(api, model):

@@ -13,8 +13,9 @@ NOTHING_PUBLIC = "Nothing that is common knowledge."
 MESSAGE_BREAK = "\f"
 
 SECRECY = re.compile(
-    r"""\b(?: secre\w+ | privately | conceal\w* | confess\w* | confid(?:e[ds]?|ing) | betray\w* | unaware | unbeknown\w*
-            | (?:told|tells?)\ (?:no\ one|nobody) | only\ \w+\ kn[eo]ws? | (?:no\ one|nobody)\ (?:else\ )?kn[eo]ws? )\b
+    r"""\b(?: secre(?!tar)\w+ | privately | conceal\w* | confess\w* | confid(?:e[ds]?|ing) | betray\w* | unaware
+            | unbeknown\w* | (?:told|tells?)\ (?:no\ one|nobody) | only\ \w+\ kn[eo]ws?
+            | (?:no\ one|nobody)\ (?:else\ )?kn[eo]ws? )\b
         | (?:not|n['’]t|\bnever)\ (?:to\ )?(?:tell|know|learn|find\ out)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -23,7 +24,7 @@ SECRECY = re.compile(
 _FILLERS = """
     no one nobody anyone everyone else alone secret secretly private privately hide hid hidden hiding keep kept knew
     known told unaware learn learnt became become actually almost nearly slowly quietly truly went took gave made came
-    admit admitted confess confide reveal explain
+    admit admitted confess confide reveal explain monday tuesday wednesday thursday friday saturday sunday
 """
 _CLAUSE_BREAK = re.compile(r"[,;:()|—–，、；：（）]| - | (?:and|but|while) ")
 _LABEL = re.compile(r"\s*(?:[-*•+]|\d+[.)])?\s*(?:[^:：.!?,]{1,30}[:：]\**(?=\s))?\s*")

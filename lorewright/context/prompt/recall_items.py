@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
@@ -29,12 +28,13 @@ from lorewright.living.outdated import Change
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.tiers.wishes import in_character
-from lorewright.text.cutting import PASSAGE_LENGTH, beginning, sentences
+from lorewright.text.cutting import PASSAGE_LENGTH, beginning, sentences, with_gaps
 from lorewright.text.terms import term_set
 
 _LONGEST_TOLD_WHOLE = 800
 _LONGEST_CHAIN = 20
-_OMISSION = " … "
+_LEAST_SHARE_QUOTED = 0.2
+"""A smaller remnant of a passage no longer says what it was recalled for."""
 
 
 @dataclass
@@ -80,19 +80,20 @@ class RecallItems:
         return is_on and fact.is_current and not self.history.holds_the_sources_of(fact)
 
     def _of_message(self, match: Match, passage: MessagePassage) -> Iterator[Candidate]:
-        scope, whole = self.scopes[match.chapter], match.passage.removeprefix(f"{passage.speaker}: ")
-        if (place := (scope.view.chat.id, passage.id)) in self.speaker.wish_sources:  # it may have been withdrawn
-            whole = in_character(whole)
+        scope, whole = self.scopes[match.chapter], in_character(match.passage.removeprefix(f"{passage.speaker}: "))
         if match.passage in self.shown or is_small_talk(text := scope.without_secrets(whole), self.cast):
             return
+        place = scope.view.chat.id, passage.id
         cited = self.speaker.ended_by_source.get(place, [])
         ended = [fact for fact in (*cited, *self.speaker.ended_in(text)) if not self._tells_of_its_end(fact, *place)]
         yield from self._successors(ended, match.match)
-        if (text := self._still_true(text, ended)) and not self.said.holds(text):
+        if len(text := self._still_true(text, ended)) > _LEAST_SHARE_QUOTED * len(whole) and not self.said.holds(text):
             said = term_set(whole, self.speaker.known.language)
             changes = [each for each in self.speaker.changed_by_source.get(place, ()) if each.is_given_in(said)]
             yield from self._present_values(changes, match.match)
-            quote = _with_omissions(text, whole, cut_before=not passage.is_first, cut_after=not passage.is_last)
+            quote = with_gaps(text, whole, at_the_ends=True)
+            quote = quote if passage.is_first else f"… {quote.removeprefix('… ')}"
+            quote = quote if passage.is_last else f"{quote.removesuffix(' …')} …"
             label = _label(self._time(match.chapter, passage.id), changes)
             order = match.chapter, passage.position, 1, passage.number
             item = self._item(match, f"{label}{passage.speaker}: {quote}", order)
@@ -124,13 +125,17 @@ class RecallItems:
         if not (scope.lacks(entry, story) and scope.may_read(entry) and self.scopes[max(self.scopes)].may_read(entry)):
             return
         whole = Clip.of(entry.data).body if entry.kind == EntryKind.CLIP else content_of(entry.data).strip()
-        ended = self.speaker.ended_in(text := _part_of(scope.prose_without_secrets(whole), match.passage))
+        # Two secrets are often alike in their words, so the reader's own is not checked for a retelling of another.
+        redact = scope.without_secrets if entry.kind == EntryKind.PRIVATE else scope.prose_without_secrets
+        ended = self.speaker.ended_in(text := _part_of(redact(whole), match.passage))
         yield from self._successors(ended, match.match)
         if without_who_knew(text := self._unsaid(self._still_true(text, ended))):
             ends = np.searchsorted(story.positions, (entry.start or 0, entry.end or 0)).clip(max=len(story.ids) - 1)
             time = self._time(chapter, *story.ids[ends].tolist()) if entry.span and len(story.ids) else ""
             yield from self._present_values(changes := self.speaker.changed_in(text), match.match)
-            item = self._item(match, _label(time, changes) + text, (chapter, entry.start or 0, -1, entry.id))
+            item = self._item(
+                match, _label(time, changes) + with_gaps(text, whole), (chapter, entry.start or 0, -1, entry.id)
+            )
             source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, is_whole=text == whole)
             position = None if scope.view.is_earlier else entry.start
             yield replace(item, entry=source, position=position, is_private=entry.kind == EntryKind.PRIVATE)
@@ -195,16 +200,6 @@ def _label(time: str, changes: Iterable[Change]) -> str:
     changed = ", ".join(dict.fromkeys(change.what for change in changes))
     label = "; ".join(filter(None, (time, changed and f"changed since: {changed}")))
     return label and f"({label}) "
-
-
-def _with_omissions(kept: str, whole: str, *, cut_before: bool, cut_after: bool) -> str:
-    """Mark where sentences of `whole` are missing. Otherwise "it" or "that" would point to the wrong thing."""
-    parts, rest = [_OMISSION] * cut_before, kept
-    for sentence in sentences(whole):
-        parts.append(sentence if rest.startswith(sentence.strip()) else _OMISSION)
-        rest = rest.removeprefix(sentence.strip()).lstrip()
-    parts += [rest] * bool(rest) + [_OMISSION] * cut_after
-    return "".join(part if part == _OMISSION else "".join(run) for part, run in groupby(parts))
 
 
 def _part_of(text: str, passage: str) -> str:

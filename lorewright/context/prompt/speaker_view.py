@@ -21,7 +21,7 @@ from lorewright.living.outdated import (
     gist_of_ended,
     healing_of,
 )
-from lorewright.living.secrets import as_secrets, secret_facts
+from lorewright.living.secrets import bare_secret, secret_facts, with_open_facts
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.canon import CANON
@@ -36,12 +36,13 @@ from lorewright.living.tiers.session import SESSION
 from lorewright.living.tiers.state import STATE
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.tiers.wishes import WISHES
-from lorewright.text.cutting import sentences
+from lorewright.text.cutting import sentences, with_gaps
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
 
 _MOST_CITED = 6
 """A fact with more sources cited none, and rests on its whole passage."""
+_DAYS_OF_A_FRESH_FEELING = 7
 _TIMELESS = ("preference", "relationship")
 _DATED = (LONG_TERM, SESSION, SCENES, ARCS)
 
@@ -116,7 +117,9 @@ class SpeakerView:
 
     def changed_in(self, text: str) -> list[Change]:
         """The former values that a text states."""
-        return self._changed.found_in(text)
+        language = self.known.language
+        said = term_set(text, language)
+        return [each for each in self._changed.found_in(text) if term_set(each.now.content.subject, language) <= said]
 
     @cached_property
     def changed_by_source(self) -> dict[tuple[int | None, int], list[Change]]:
@@ -126,10 +129,6 @@ class SpeakerView:
             for source in _cited_by(change.source):
                 found[source].append(change)
         return dict(found)
-
-    @cached_property
-    def wish_sources(self) -> set[tuple[int | None, int]]:
-        return {source for wish in self.known.of(WISHES) for source in _cited_by(wish.first)}
 
     @cached_property
     def deleted_sources(self) -> set[tuple[int | None, int]]:
@@ -153,8 +152,8 @@ class SpeakerView:
             return Told(fact.text, "overtaken")
         if fact.tier in (STATE, PROFILES):
             return self._tell_card(fact)
-        if fact.tier is RELATIONSHIPS and not self.audience.knows_the_mind_of(fact.content.subject):
-            return self._tell_anothers_feelings(fact)
+        if fact.tier is RELATIONSHIPS:
+            return self._tell_feelings(fact)
         if fact.content.type == "believes" and self.audience.is_among(fact.content.subject):
             return Told(as_the_believer_sees_it(fact.content))
         if (
@@ -167,6 +166,8 @@ class SpeakerView:
         redact = self.prose_without_secrets if fact.tier in (SUMMARY, SCENES, CANON) else self.without_secrets
         if not (text := fact.text if is_their_own else redact(fact.text)):
             return Told(fact.text, "not_known")
+        if fact.tier is SCENES:
+            text = with_gaps(text, fact.text)
         if fact.tier is CANON and not (text := self._canon_as_it_stands(fact, text)):
             return Told(fact.text, "ended")
         return Told(self._with_remarks(fact, text))
@@ -176,7 +177,8 @@ class SpeakerView:
         for name, value in content.fields.items():
             line = f"{content.subject} {value}"
             if card.tier is PROFILES:
-                fields[name] = self._ended.removed_from(self.prose_without_secrets(value))
+                kept = self._ended.removed_from(self.prose_without_secrets(value))
+                fields[name] = kept and self._dated_if_old(kept, card.source_of(name))
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
                 fields[name] = self._dated_if_old(value, card.source_of(name))
         if card.tier is STATE and (healing := healing_of(card)) and healing.place not in self._places_of_facts:
@@ -191,21 +193,23 @@ class SpeakerView:
         is_old = source.read and clock.day_at(source) < clock.now.day
         return f"{value} (on Day {clock.day_at(source)})" if is_old else value
 
-    def _tell_anothers_feelings(self, card: Fact) -> Told:
-        """A feeling that was read from the same message as a secret, such as guilt, would give that secret away."""
+    def _tell_feelings(self, card: Fact) -> Told:
+        """Another's feeling that was read from the same message as a secret, such as guilt, would give that away.
 
-        def is_open(source: Revision) -> bool:
-            return source.job_id is None or self.secret_messages.isdisjoint(
-                (source.chat_id, id_) for id_ in source.read
-            )
-
-        fields = {word: value for word, value in card.content.fields.items() if is_open(card.source_of(word))}
-        text = (
-            card.text
-            if fields == card.content.fields
-            else card.tier.wording(card.content.model_copy(update={"fields": fields}))
-        )
-        return Told(text) if fields or not card.content.fields else Told(card.text, "not_known")
+        Models seldom report that a feeling has passed, so an old one is dated.
+        """
+        clock, fields = self.known.clock, {}
+        is_their_own = self.audience.knows_the_mind_of(card.content.subject)
+        for word, magnitude in card.content.fields.items():
+            source = card.source_of(word)
+            cited = ((source.chat_id, id_) for id_ in source.read)
+            if is_their_own or source.job_id is None or self.secret_messages.isdisjoint(cited):
+                is_old = source.read and clock.now.day - clock.day_at(source) > _DAYS_OF_A_FRESH_FEELING
+                fields[word] = f"{magnitude}, as of Day {clock.day_at(source)}" if is_old else magnitude
+        if fields == card.content.fields:
+            return Told(card.text)
+        text = card.tier.wording(card.content.model_copy(update={"fields": fields}))
+        return Told(text) if fields else Told(card.text, "not_known")
 
     def _canon_as_it_stands(self, canon: Fact, text: str) -> str:
         """Leave out the sentences that the story has overtaken, or all of them if those cannot be found."""
@@ -286,14 +290,14 @@ class SpeakerView:
     def _kept_statements(self) -> list[Secret]:
         """Both kinds of secret. A private entry's no longer counts once living memory has seen it told."""
         known, language = self.known, self.known.language
-        kept = as_secrets(known, (fact for fact in self._kept_secrets if fact.tier.shape is Shape.SENTENCES))
+        kept = [bare_secret(known, fact) for fact in self._kept_secrets if fact.tier.shape is Shape.SENTENCES]
         learnt = [
             term_set(fact.text, language)
             for fact in (known.facts.values() if self.private else ())
             if fact.content.secret_to
             or fact.content.type == "knows"
             or any(e.verb is Verb.REVEAL for e in fact.evidence)
-            if not self.audience.is_kept_from(fact)
+            if not all(map(self.audience.is_kept_from, (fact, *known.successors_of(fact))))
         ]
         gists = ((secret, Gist.of(secret.text, self._cast, language)) for secret in self.private)
         return [*kept, *(secret for secret, gist in gists if not any(map(gist.is_in, learnt)))]
@@ -306,9 +310,9 @@ class SpeakerView:
 
     @cached_property
     def _leaks(self) -> LeakFinder:
-        return LeakFinder(
-            self._kept_statements, [self.audience.player, *(member.name for member in self.audience.stores.members)]
-        )
+        audience = self.audience
+        secrets = with_open_facts(self.known, self._kept_statements, lambda fact: not audience.is_kept_from(fact))
+        return LeakFinder(secrets, [audience.player, *(member.name for member in audience.stores.members)])
 
     @cached_property
     def _ended_facts(self) -> list[Fact]:

@@ -95,13 +95,12 @@ class Passage:
         """Return the members who may have seen a fact happen, since one who is told otherwise will deny it.
 
         They speak in its scene, or its narration or the fact names them. A scene also begins at each position in
-        `new_days`. Anyone may be in a scene that has only just begun.
+        `new_days`. Anyone may be in a scene that is too short for all to have had a turn.
         """
         scenes = _divided([*self.before, *self.messages], self.breaks | new_days)
-        own = [scene for scene in scenes if any(message.id in read for message in scene)]
-        there = [message for scene in own for message in scene]
+        there = [message for scene in scenes if any(each.id in read for each in scene) for message in scene]
         spoke = {store for m in there if m.is_reply and (store := stores.named(avatar_of(m) or m.speaker))}
-        if not spoke or (len(scenes) > 1 and own[-1] is scenes[-1] and len(own[-1]) <= len(stores.members)):
+        if not spoke or (len(scenes) > 1 and len(there) <= len(stores.members)):
             return set(stores.members)
         named = set(words(" ".join([text, *(_SPEECH.sub("", message.text) for message in there)])))
         return spoke | {member for member in stores.members if not named.isdisjoint(words(member.name)[:1])}

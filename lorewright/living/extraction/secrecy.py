@@ -80,7 +80,10 @@ class Secrecy:
             return []
         heard = [name for name in self._heard(text, read, is_unsure=len(named) < 2) if name not in outsiders]
         told = [name for telling in self.tellings if self._spells_out(telling, text) for name in telling.hearers]
-        names = list(dict.fromkeys([*knowers, *heard, *told, *([] if named else self._told_all_of(secrets, read))]))
+        if not named and (confessed_to := self._told_all_of(secrets, read)):
+            told += confessed_to
+            is_private = passage.seems_private(read) and set(confessed_to) <= set(self._everyone)
+        names = list(dict.fromkeys([*knowers, *heard, *told]))
         # What a whole group keeps to itself stays a secret, since another member may join.
         is_open = self._is_everyone(names) and not (is_private and plan.inputs.stores.is_group)
         return [] if is_open else [plan.told_apart(name, read) for name in names]

@@ -29,6 +29,7 @@ from lorewright.living.tiers.profiles import PROFILES
 from lorewright.living.tiers.relationships import RELATIONSHIPS
 from lorewright.living.tiers.reply_items import ExtractedItem
 from lorewright.living.tiers.scenes import SCENES
+from lorewright.text.cutting import with_gaps
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
 
@@ -223,7 +224,7 @@ def plan_scenes(plan: WritePlan) -> None:
     for index, parts in sorted(told.items()):
         text = " ".join(dict.fromkeys(part.content.text for part in parts))
         secrets = plan.secrets_near(text)
-        public = secrets.removed_from(text)
+        public = with_gaps(secrets.removed_from(text), text)
         content = Content(text=public or text, secret_to=[] if public else secrets.found_in(text)[0])
         read: dict[int, str | None] = {message.id: message.hash for message in scenes[index]}
         so_far = inputs.open_scene if index == 0 else None

@@ -16,13 +16,11 @@ _ASIDE = re.compile(
     r"|[\[(（][^\])）\n]{20,}[\])）]",
     re.IGNORECASE | re.MULTILINE,
 )
-_OUT_OF_CHARACTER = re.compile(
-    r"\s*(?:\(\(.*?\)\)|\[\[.*?\]\]|[\[(]\s*OOC\b[^\])\n]*[\])]|^(?:OOC\b|//).*)", re.IGNORECASE | re.MULTILINE
-)
+_OUT_OF_CHARACTER = re.compile(r"\(\(.*?\)\)|[\[(] ?OOC\b[^\])\n]*[\])]|^OOC:.*", re.IGNORECASE | re.MULTILINE)
 
 
 def in_character(text: str) -> str:
-    """A message without its plainly marked asides."""
+    """A message without its plainly marked asides. They are not story, and a wish in one may have been withdrawn."""
     return _OUT_OF_CHARACTER.sub("", text).strip()
 
 

@@ -47,6 +47,7 @@ def test_a_line_that_gives_a_secret_away_is_dropped(line):
     "line",
     [
         "Joss fell from the customs roof.",
+        "Ivo asked the secretary about Joss.",
         "- Odo mourns Joss, and wants to know why he fell.",
         "Ivo wears a wet coat.",
         "Ivo and Maren keep the cargo hidden from the excise men.",
