@@ -40,6 +40,8 @@ class Change:
     gist: Gist
     """What only the former value says."""
     now: Fact
+    instead: str = ""
+    """A card's present value, with its subject."""
 
     def is_given_in(self, said: Set[str]) -> bool:
         """Whether these terms, from a passage of the message that it cites, are those of the former value."""
@@ -55,8 +57,8 @@ def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: b
             now = term_set(value, language)
             for source, was in _values(card, which):
                 if not (value and (now <= (former := term_set(was, language)) or former <= now)):
-                    gist = Gist.of_replaced(f"{subject} {was}", f"{subject} {value}", cast, language)
-                    yield Change(f"{subject}'s {which}", source, gist, card)
+                    gist = Gist.of_replaced(f"{subject} {was}", instead := f"{subject} {value}".strip(), cast, language)
+                    yield Change(f"{subject}'s {which}", source, gist, card, instead)
 
 
 def healing_of(card: Fact) -> Revision | None:
@@ -67,7 +69,8 @@ def healing_of(card: Fact) -> Revision | None:
 
 def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[Change]:
     """A deadline's words are not looked for in prose, since those of the new one are much alike."""
-    return (Change("this deadline", old.first, Gist(frozenset()), new) for new in successors)
+    moved = (new for new in successors if new.content.due_day != old.content.due_day)
+    return (Change("this deadline", old.first, Gist(frozenset()), new) for new in moved)
 
 
 @dataclass

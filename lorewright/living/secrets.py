@@ -7,16 +7,15 @@ from dataclasses import replace
 from lorewright.books.privacy.leaks import Secret
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.facts import Fact
-from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
 from lorewright.living.tiers.deadlines import DEADLINES
 from lorewright.living.tiers.knowledge import KNOWLEDGE
 from lorewright.living.tiers.long_term import LONG_TERM
 from lorewright.living.tiers.session import SESSION
-from lorewright.living.tiers.state import STATE
 from lorewright.text.terms import term_set
 
-_OPEN_TIERS = (LONG_TERM, SESSION, DEADLINES, ARCS, STATE)
+_OPEN_TIERS = (LONG_TERM, SESSION, DEADLINES)
+"""Not threads, since a mystery has the words of its answer."""
 _MOST_PUBLIC_FACTS = 3
 """For each word of a secret."""
 

@@ -218,6 +218,7 @@ def test_a_quote_shows_where_a_sentence_was_left_out(api, model):
     [
         ("state", {"value": "under the pier"}, {"value": "in the loft"}, "(changed since: amber lantern's location) "),
         ("state", {"value": "under the pier"}, {"value": "still under the pier"}, ""),
+        ("deadlines", {"in_days": 9}, {"in_days": 9, "text": "It is fetched.", "replaces": ["lantern"]}, ""),
         ("deadlines", {"in_days": 9}, {"in_days": 12, "replaces": ["lantern"]}, "(changed since: this deadline) "),
     ],
 )
@@ -230,6 +231,35 @@ def test_a_quote_says_what_in_it_has_changed_since(api, model, tier, first, seco
         api.put_chat(messages[:count])
         read_all(api)
     assert f"{label}Maren: {BURIED}" in recalled(api)
+
+
+def test_a_quote_does_not_tell_of_a_change_that_is_secret(api, model):
+    item, moved = {"name": "amber lantern", "field": "location"}, "The amber lantern is in the mill loft."
+    api.use(model)
+    later = {"state": [item | {"value": "in the mill loft"}], "long_term": [moved]}
+    model.script = finds({BURIED: {"state": [item | {"value": "under the pier"}]}, "Things move on": later})
+    messages = tale({4: BURIED, 21: "Things move on.", -1: ASKED})
+    for count in (10, 40):
+        api.put_chat(messages[:count])
+        read_all(api)
+    api.send("PATCH", path_of(facts(api)[0]), {"secret_to": ["Ivo"]})
+    assert recalled(api) == [f"Maren: {BURIED}"]
+
+
+def test_a_private_entry_stays_secret_when_an_open_fact_replaces_the_fact_that_said_the_same(api, model):
+    killing, ruling = "Ivo killed Joss by kicking him off the parapet.", "The inquest ruled it an accident."
+    api.use(model)
+    model.script = lambda _: secrets.reports([secrets.KILLING])
+    secrets.one_book(api, secrets.scene(secrets.LINES))
+    api.run("memory", start=0, end=6)
+    secret = {"long_term": [{"text": killing, "only_known_to": ["Ivo", "Maren"]}]}
+    model.script = finds({"I killed Joss": secret, ruling: {"long_term": [{"text": ruling, "replaces": ["parapet"]}]}})
+    read_all(api)
+    api.put_chat(secrets.scene([*secrets.LINES, ("Odo", ruling), ("Ivo", "Good.")]), world_info="Crew")
+    read_all(api)
+    add(api, f"Pell made porridge. {killing}", "scenes")
+    told = prompt(api, speaker="Odo", visible_from=7)
+    assert ("porridge" in told, "parapet" in told) == (True, False)
 
 
 def test_a_scene_that_gives_a_former_value_says_so(api, model):
@@ -304,7 +334,7 @@ def test_the_prompt_says_that_an_injury_has_healed(api, model):
     for count in (10, 40):
         api.put_chat(messages[:count])
         read_all(api)
-    assert "Ivo - injuries: none any more" in prompt(api)
+    assert "Ivo - earlier injury: healed" in prompt(api)
 
 
 def test_a_passage_carries_the_day_of_the_story(api, model):

@@ -83,6 +83,31 @@ def test_a_confession_is_known_to_those_who_heard_it_though_it_repeats_the_secre
     assert bool(facts(api)[0]["secret_to"]) is (len(told) < len(CREW))
 
 
+def test_those_who_hear_a_confession_do_not_learn_what_is_only_thought_after_it(api, model):
+    findings = {
+        "My secret": {"knowledge": [HIDING]},
+        "I confess": {"told": [{"note": ["hiding"], "to": ["Odo"]}]},
+        "paid me": {"long_term": ["Ivo pushed Joss off the granary roof because the bishop paid him."]},
+    }
+    play(api, model, findings, *OPENING)
+    play(api, model, findings, *OPENING, "Ivo: I confess.", "Odo: You!", "Ivo: *The bishop paid me, I think.*")
+    assert who_is_told(api, "bishop") == []
+
+
+def test_an_open_mystery_does_not_let_its_answer_into_a_scene(api, model):
+    theft = {"text": "Maren stole the chapel silver to pay her brother's debts.", "only_known_to": ["Ivo", "Maren"]}
+    found = {"riddle": {"arcs": ["Who stole the chapel silver?"]}, "swear": {"long_term": [theft]}}
+    play(api, model, found, "Odo: A riddle.", "Ivo: Yes.", "Maren: *She whispers.* I swear it.", "Ivo: Oh.")
+    add(api, "Ivo fetched honey. Maren stole the silver during the evening storm.", "scenes")
+    assert ("Odo" in who_is_told(api, "honey"), "Odo" in who_is_told(api, "evening storm")) == (True, False)
+
+
+def test_a_member_who_is_only_talked_about_is_no_witness(api, model):
+    found = {"sack": {"long_term": ["Maren wants Pell sacked."]}}
+    play(api, model, found, 'Maren: "Let us sack Pell."', 'Ivo: "Yes."', 'Odo: "Agreed."', 'Ivo: "So."')
+    assert who_is_told(api, "not witnessed") == ["Pell"]
+
+
 def test_an_item_that_repeats_two_secrets_stays_one_if_only_one_is_told(api, model):
     theft = {"subject": "Ivo", "tag": "hiding", "text": "Ivo stole the chapel silver.", "hidden_from": "Odo"}
     both = "Ivo pushed Joss off the granary roof and stole the chapel silver."
@@ -279,12 +304,11 @@ def test_a_feeling_from_long_ago_is_dated(api, model):
     assert "smitten (high, as of Day 1), brotherly (high)" in prompt_for(api, "Odo")
 
 
-@pytest.mark.parametrize("tier", ["deadlines", "arcs"])
-def test_a_scene_keeps_a_sentence_that_shares_only_well_known_words_with_a_secret(api, model, tier):
+def test_a_scene_keeps_a_sentence_that_shares_only_well_known_words_with_a_secret(api, model):
     secret = {"text": "Ivo swore to name the killer after Lantern Night.", "only_known_to": ["Ivo", "Maren"]}
     found = {
         "swear": {"long_term": [secret]},
-        "fair": {tier: [{"text": "The fair opens on Lantern Night.", "in_days": 2}]},
+        "fair": {"deadlines": [{"text": "The fair opens on Lantern Night.", "in_days": 2}]},
     }
     play(api, model, found, "Maren: Well?", "Ivo: *I whisper.* I swear it.", "Odo: The fair!", "Ivo: Yes.")
     add(api, "Ivo fetched honey. Ivo rested until Lantern Night. Ivo swore to name the killer. Odo slept.", "scenes")

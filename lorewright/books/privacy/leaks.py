@@ -24,7 +24,7 @@ SECRECY = re.compile(
 _FILLERS = """
     no one nobody anyone everyone else alone secret secretly private privately hide hid hidden hiding keep kept knew
     known told unaware learn learnt became become actually almost nearly slowly quietly truly went took gave made came
-    admit admitted confess confide reveal explain monday tuesday wednesday thursday friday saturday sunday
+    admit admitted confess confide reveal explain
 """
 _CLAUSE_BREAK = re.compile(r"[,;:()|—–，、；：（）]| - | (?:and|but|while) ")
 _LABEL = re.compile(r"\s*(?:[-*•+]|\d+[.)])?\s*(?:[^:：.!?,]{1,30}[:：]\**(?=\s))?\s*")

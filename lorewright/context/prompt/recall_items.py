@@ -125,9 +125,7 @@ class RecallItems:
         if not (scope.lacks(entry, story) and scope.may_read(entry) and self.scopes[max(self.scopes)].may_read(entry)):
             return
         whole = Clip.of(entry.data).body if entry.kind == EntryKind.CLIP else content_of(entry.data).strip()
-        # Two secrets are often alike in their words, so the reader's own is not checked for a retelling of another.
-        redact = scope.without_secrets if entry.kind == EntryKind.PRIVATE else scope.prose_without_secrets
-        ended = self.speaker.ended_in(text := _part_of(redact(whole), match.passage))
+        ended = self.speaker.ended_in(text := _part_of(scope.prose_without_secrets(whole), match.passage))
         yield from self._successors(ended, match.match)
         if without_who_knew(text := self._unsaid(self._still_true(text, ended))):
             ends = np.searchsorted(story.positions, (entry.start or 0, entry.end or 0)).clip(max=len(story.ids) - 1)

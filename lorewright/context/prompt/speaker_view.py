@@ -182,7 +182,7 @@ class SpeakerView:
             elif name not in self._disagreements.values.get(card.id, ()) and self.without_secrets(line):
                 fields[name] = self._dated_if_old(value, card.source_of(name))
         if card.tier is STATE and (healing := healing_of(card)) and healing.place not in self._places_of_facts:
-            fields["injuries"] = self._dated_if_old("none any more", healing)
+            fields["earlier injury"] = self._dated_if_old("healed", healing)
         if not any(fields.values()):
             return Told(card.text, "overtaken" if content.fields else "ended")
         return Told(card.tier.wording(content.model_copy(update={"fields": {k: v for k, v in fields.items() if v}})))
@@ -292,12 +292,13 @@ class SpeakerView:
         known, language = self.known, self.known.language
         kept = [bare_secret(known, fact) for fact in self._kept_secrets if fact.tier.shape is Shape.SENTENCES]
         learnt = [
-            term_set(fact.text, language)
+            term_set(told.text, language)
             for fact in (known.facts.values() if self.private else ())
             if fact.content.secret_to
             or fact.content.type == "knows"
             or any(e.verb is Verb.REVEAL for e in fact.evidence)
-            if not all(map(self.audience.is_kept_from, (fact, *known.successors_of(fact))))
+            for told in (fact, *known.successors_of(fact))
+            if not self.audience.is_kept_from(told)
         ]
         gists = ((secret, Gist.of(secret.text, self._cast, language)) for secret in self.private)
         return [*kept, *(secret for secret, gist in gists if not any(map(gist.is_in, learnt)))]
@@ -331,7 +332,8 @@ class SpeakerView:
     def _changes(self) -> list[Change]:
         known, found = self.known, list[Change]()
         for card in (card for card in known.active(STATE) if not self.objection(card)):
-            found += changes_of_card(card, self._cast, known.language, is_a_person=self._is_a_person(card))
+            changes = changes_of_card(card, self._cast, known.language, is_a_person=self._is_a_person(card))
+            found += (change for change in changes if self.without_secrets(change.instead) == change.instead)
         for old in (fact for fact in known.flagged if fact.tier is DEADLINES):
             told = (new for new in known.successors_of(old) if not self.audience.is_kept_from(new))
             found += changes_of_deadline(old, told)

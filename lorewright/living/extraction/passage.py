@@ -11,12 +11,12 @@ from lorewright.chats.scene_breaks import scene_starts
 from lorewright.chats.sources import MessageHashes
 from lorewright.lazy import cached_property
 from lorewright.living.stores import Store, Stores
-from lorewright.text.terms import terms, words
+from lorewright.text.terms import term_set, terms
 
 _LEAD_IN_LENGTH = 160
 _LONGEST_PANEL = 1000
 _NEARBY = 3
-_SPEECH = re.compile(r'["“„«»「『]([^"“”«»」』]+)["“”«»」』]|^[—–] ?(.+)$', re.MULTILINE)
+_SPEECH = re.compile(r'["“„«»「『]([^"“”„«»「」『』]+)["“”«»」』]|^[—–] ?(.+)$', re.MULTILINE)
 _THOUGHT = re.compile(
     r"\b(?:thinks?|thought)\b|to (?:my|him|her)self|denk|dachte|gedanke|piens|pens[eoa]|дума|мысл|心想|心の中|속으로",
     re.IGNORECASE,
@@ -87,23 +87,23 @@ class Passage:
     def witnesses(self, read: MessageHashes, stores: Stores) -> set[Store]:
         """Return the members who spoke in the scenes of these messages, or all members if none did."""
         scenes = _divided([*self.before, *self.messages], self.breaks)
-        there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene if m.is_reply)
-        found = {store for message in there if (store := stores.named(avatar_of(message) or message.speaker))}
-        return found or set(stores.members)
+        there = (m for scene in scenes if any(m.id in read for m in scene) for m in scene)
+        return _authors(there, stores) or set(stores.members)
 
     def possible_witnesses(self, text: str, read: MessageHashes, stores: Stores, new_days: Set[int]) -> set[Store]:
         """Return the members who may have seen a fact happen, since one who is told otherwise will deny it.
 
-        They speak in its scene, or its narration or the fact names them. A scene also begins at each position in
-        `new_days`. Anyone may be in a scene that is too short for all to have had a turn.
+        They speak in its scene, which also begins at each position in `new_days`. One who speaks nearby counts if the
+        scene's narration or the fact names them, or if the scene is too short for all to have had a turn.
         """
-        scenes = _divided([*self.before, *self.messages], self.breaks | new_days)
+        around = [*self.before, *self.messages]
+        scenes = _divided(around, self.breaks | new_days)
         there = [message for scene in scenes if any(each.id in read for each in scene) for message in scene]
-        spoke = {store for m in there if m.is_reply and (store := stores.named(avatar_of(m) or m.speaker))}
-        if not spoke or (len(scenes) > 1 and len(there) <= len(stores.members)):
-            return set(stores.members)
-        named = set(words(" ".join([text, *(_SPEECH.sub("", message.text) for message in there)])))
-        return spoke | {member for member in stores.members if not named.isdisjoint(words(member.name)[:1])}
+        spoke, nearby = _authors(there, stores), _authors(around, stores)
+        if spoke and len(there) > len(stores.members):
+            named = term_set(text).union(*(self._narrated[message.id] for message in there))
+            return spoke | {member for member in nearby if not named.isdisjoint(terms(member.name))}
+        return nearby if spoke else set(stores.members)
 
     def seems_private(self, read: MessageHashes) -> bool:
         """Whether one of these messages tells of a whisper, a thought or being alone."""
@@ -146,8 +146,17 @@ class Passage:
         return [(message, set(terms(message.text))) for message in self.messages]
 
     @cached_property
+    def _narrated(self) -> dict[int, set[str]]:
+        """The terms outside each message's speech, by its id."""
+        return {message.id: set(terms(_SPEECH.sub("", message.text))) for message in (*self.before, *self.messages)}
+
+    @cached_property
     def _speakers(self) -> set[str]:
         return {term for message in self.messages for term in terms(message.speaker)}
+
+
+def _authors(messages: Iterable[Message], stores: Stores) -> set[Store]:
+    return {store for m in messages if m.is_reply and (store := stores.named(avatar_of(m) or m.speaker))}
 
 
 def _divided(messages: Sequence[Message], starts: set[int]) -> list[list[Message]]:

@@ -133,10 +133,10 @@ class Secrecy:
                     self._end(each, telling.read)
 
     def _told_all_of(self, secrets: Sequence[Content], read: MessageHashes) -> list[str]:
-        """Those whom this reply tells each of the secrets by then. A confession repeats its secret, and is not one."""
-        so_far = [telling for telling in self.tellings if min(telling.read) <= max(read)]
+        """Those who are told each of the secrets in these messages. A confession repeats its secret, and is not one."""
+        here = [telling for telling in self.tellings if not telling.read.keys().isdisjoint(read)]
         hearers = [
-            [name for telling in so_far if self._spells_out(telling, secret.text) for name in telling.hearers]
+            [name for telling in here if self._spells_out(telling, secret.text) for name in telling.hearers]
             for secret in secrets
         ]
         return [name for names in hearers[:1] for name in names if all(name in each for each in hearers)]
