@@ -133,6 +133,17 @@ def test_hidden_messages_always_have_a_story_so_far_even_without_living_memory(a
     assert first["content"] not in turn(api, 20)[0]
 
 
+@pytest.mark.parametrize(("scenes", "is_told"), [([(0, 7), (12, 19)], False), ([(8, 11)], True)])
+def test_a_memory_joins_the_story_so_far_only_if_scenes_leave_most_of_it_untold(api, model, scenes, is_told):
+    api.use(model)
+    api.put_chat(30)
+    api.run("memory", start=0, end=19)
+    for start, end in scenes:
+        add(api, f"They rowed past marker {start}.", "scenes", start=start, end=end)
+    [memory] = api.entries()
+    assert (memory["content"] in turn(api, 20)[0]) is is_told
+
+
 def test_automatic_hiding_advances_in_steps(api, play):
     api.configure(living={"enabled": True}, auto_memory={"enabled": True, "interval": 10}, auto_hide={"mode": "all"})
     hidden = set()

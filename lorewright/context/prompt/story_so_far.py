@@ -82,7 +82,7 @@ class StorySoFar:
             for entry in found
             if is_in_use(entry) and not entry.data.get("constant")
             if readers <= {*speakers.readers(entry.book.name, entry.data)}
-            if not any(((entry.start or 0) + (entry.end or 0)) // 2 in span for span in told)
+            if not _is_mostly_within(Span(entry.start or 0, entry.end or 0), told)
         )
         for number, entry in enumerate(wanted):
             whole = content_of(entry.data)
@@ -112,6 +112,12 @@ class StorySoFar:
         ends = [(min(ids), max(ids)) for scene in scenes if (ids := scene.message_ids(view.chat.id))]
         at = chats.positions(view.tx, view.chat, [id_ for pair in ends for id_ in pair])
         return [Span(at[first], at[last]) for first, last in ends if first in at and last in at]
+
+
+def _is_mostly_within(span: Span, others: Sequence[Span]) -> bool:
+    """Scenes leave gaps, since one that is secret or was never retold is missing."""
+    within = sum(max(0, min(span.end, each.end) - max(span.start, each.start) + 1) for each in others)
+    return 2 * within > len(span)
 
 
 def tokens_to_tell(sizes: Sequence[int]) -> int:
