@@ -1,9 +1,9 @@
 """The memory as one speaker may be told it: true now, without others' secrets, and in plain words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lorewright.books.privacy.leaks import LeakFinder, Secret
 from lorewright.lazy import cached_property
@@ -39,6 +39,8 @@ from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.cutting import sentences, with_gaps
 from lorewright.text.gists import Gist, Gists
 from lorewright.text.terms import term_set
+
+T = TypeVar("T")
 
 _MOST_CITED = 6
 """A fact with more sources cited none, and rests on its whole passage."""
@@ -109,11 +111,7 @@ class SpeakerView:
     @cached_property
     def ended_by_source(self) -> dict[tuple[int | None, int], list[Fact]]:
         """The ended facts by the chat and id of each message that they cite."""
-        found = defaultdict(list)
-        for fact in self._ended_facts:
-            for source in _cited_by(fact.first):
-                found[source].append(fact)
-        return dict(found)
+        return _by_source((fact.first, fact) for fact in self._ended_facts)
 
     def changed_in(self, text: str) -> list[Change]:
         """The former values that a text states."""
@@ -124,11 +122,7 @@ class SpeakerView:
     @cached_property
     def changed_by_source(self) -> dict[tuple[int | None, int], list[Change]]:
         """The former values by the chat and id of each message that they cite."""
-        found = defaultdict(list)
-        for change in self._changes:
-            for source in _cited_by(change.source):
-                found[source].append(change)
-        return dict(found)
+        return _by_source((change.source, change) for change in self._changes)
 
     @cached_property
     def deleted_sources(self) -> set[tuple[int | None, int]]:
@@ -379,6 +373,14 @@ class SpeakerView:
 
 def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def _by_source(items: Iterable[tuple[Revision, T]]) -> dict[tuple[int | None, int], list[T]]:
+    found = defaultdict(list)
+    for revision, item in items:
+        for source in _cited_by(revision):
+            found[source].append(item)
+    return dict(found)
 
 
 def _cited_by(revision: Revision) -> list[tuple[int | None, int]]:
