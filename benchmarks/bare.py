@@ -12,7 +12,7 @@ import httpx
 from celery import Celery
 from sqlalchemy import create_engine, event, text
 
-from tests.support.programs import Postgres, Redis
+from tests.support.hosting.programs import Postgres, Redis
 from tests.support.waiting import wait_until
 
 THREADS = 16

@@ -11,7 +11,7 @@ from datetime import datetime
 import httpx
 
 from benchmarks.stacks import Result, processor_seconds, run_measures
-from tests.support.model_server import remembers
+from tests.support.models.model_server import remembers
 from tests.support.waiting import wait_until
 
 CHUNKS, CHUNK_SIZE, CALL_SECONDS, CONCURRENCY = 40, 20, 1, 10

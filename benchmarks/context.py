@@ -73,7 +73,7 @@ def fill(service):
 def fill_with_its_own_code(service):
     """Another revision has another schema, so its own copy of this benchmark fills its database."""
     script = (
-        "import sys; from benchmarks.context import fill; from tests.support.service import Installation;"
+        "import sys; from benchmarks.context import fill; from tests.support.hosting.service import Installation;"
         "service = Installation(sys.argv[1]); service.url = sys.argv[2]; fill(service)"
     )
     command = [sys.executable, "-c", script, service.folder, service.url]

@@ -16,8 +16,8 @@ from contextlib import closing
 from benchmarks.stacks import WORKING_TREE, running
 from tests.support.chats import message
 from tests.support.extraction import extractions, parts_of, passage_of
-from tests.support.inventor import Inventor
-from tests.support.model_server import ModelServer, says
+from tests.support.models.inventor import Inventor
+from tests.support.models.model_server import ModelServer, says
 
 MESSAGES, MESSAGE_LENGTH, MEMORY_LENGTH, CONTEXT_TOKENS = 300, 356, 1200, 16_000
 

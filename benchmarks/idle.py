@@ -13,7 +13,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from tests.support.service import Installation, kill
+from tests.support.hosting.service import Installation, kill
 
 STARTS, IDLE_SECONDS = 5, 20
 LIBRARIES = "celery.apps.worker, fastapi, flower.app, httpx, sqlalchemy.orm, uvicorn"

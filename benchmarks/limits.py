@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lorewright.limits import CHAT_MESSAGES, MB, REQUEST_BYTES
 from tests.support.chats import chat_file, message, story
-from tests.support.limits import capped_service
+from tests.support.hosting.limits import capped_service
 
 
 def of_size(size, count):

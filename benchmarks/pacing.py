@@ -12,8 +12,8 @@ import httpx
 
 from benchmarks.catchup import CALL_SECONDS, CHUNKS, CONCURRENCY, catchup
 from benchmarks.stacks import MODES, running
-from tests.support.crowded_model import allow_at_once
-from tests.support.model_server import ModelServer
+from tests.support.models.crowded_model import allow_at_once
+from tests.support.models.model_server import ModelServer
 
 SEATS = 3
 LIMIT = math.ceil(CHUNKS / SEATS) * CALL_SECONDS

@@ -22,7 +22,7 @@ from benchmarks.stacks import Result, add_comparison_options, compare, running_v
 from benchmarks.tabs import AVATAR, CHAT, open_tab
 from tests.support.api import MOVING
 from tests.support.chats import message
-from tests.support.model_server import ModelServer
+from tests.support.models.model_server import ModelServer
 
 PLAYERS, HISTORY, MESSAGES, IDLE_ROUNDS, IDLE_SECONDS = 3, 500, 60, 100, 10
 

@@ -16,7 +16,7 @@ from sqlalchemy import insert, select, text
 from benchmarks.stacks import MODES, p95, running
 from lorewright.db.tables import Job
 from tests.support.api import Api
-from tests.support.model_server import ModelServer
+from tests.support.models.model_server import ModelServer
 
 HISTORIES, CLIENTS, SECONDS = (100, 100_000), 50, 20
 CHILDREN_A_PARENT = 9

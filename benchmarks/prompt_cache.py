@@ -18,8 +18,8 @@ from os.path import commonprefix
 
 from benchmarks.stacks import WORKING_TREE, running
 from tests.support.chats import message
-from tests.support.inventor import KEYWORDS, Inventor
-from tests.support.model_server import ModelServer
+from tests.support.models.inventor import KEYWORDS, Inventor
+from tests.support.models.model_server import ModelServer
 
 TURNS, MESSAGE_LENGTH, CONTEXT_TOKENS, LAST_MESSAGES = 100, 356, 16_000, 4
 CARD = "Maren is a ferrywoman. " * 80

@@ -15,9 +15,9 @@ from functools import partial
 
 from benchmarks.idle import cpu_seconds
 from tests.support.api import Api
-from tests.support.model_server import ModelServer
-from tests.support.programs import Postgres, Redis
-from tests.support.service import ROOT, Installation
+from tests.support.hosting.programs import Postgres, Redis
+from tests.support.hosting.service import ROOT, Installation
+from tests.support.models.model_server import ModelServer
 from tests.support.waiting import wait_until
 
 MODES = ("embedded", "server")

@@ -14,7 +14,7 @@ from benchmarks.bare import THREADS, bare_queue
 from benchmarks.stacks import Result, p95, run_measures
 from lorewright.text.strings import counted
 from tests.support.chats import message, story
-from tests.support.model_server import remembers
+from tests.support.models.model_server import remembers
 from tests.support.waiting import wait_until
 
 CHUNK = 20

@@ -26,7 +26,7 @@ from benchmarks.recall import TUNED_ON
 from benchmarks.stacks import running
 from tests.support.chats import records
 from tests.support.extraction import parts_of, passage_of
-from tests.support.model_server import ModelServer, says
+from tests.support.models.model_server import ModelServer, says
 
 IN_THE_PROMPT = 20
 ROLE_PLAY = [

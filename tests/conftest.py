@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.in_process import InProcessService
-from tests.support.model_server import ModelServer
-from tests.support.programs import Postgres, Redis
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.in_process import InProcessService
+from tests.support.hosting.programs import Postgres, Redis
+from tests.support.hosting.service import ForkingInstallation
+from tests.support.models.model_server import ModelServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from scripts import reference
-from tests.support.service import ROOT
+from tests.support.hosting.service import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

@@ -16,10 +16,10 @@ from lorewright.db.workspaces import DEFAULT_ID
 from lorewright.errors import Invalid
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.transport import Transport
-from tests.support.model_server import ModelServer
-from tests.support.programs import Redis, free_port, self_signed
+from tests.support.hosting.programs import Redis, free_port, self_signed
+from tests.support.hosting.service import OWNER_TOKEN
+from tests.support.models.model_server import ModelServer
 from tests.support.proxies import Proxy
-from tests.support.service import OWNER_TOKEN
 from worker.engine.celery_app import Publisher
 
 HOSTED = "models.test"

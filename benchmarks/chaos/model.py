@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from benchmarks.chaos.statements import codes_in, statements_in
 from tests.support.extraction import notes_of, parts_of, passage_of
-from tests.support.model_server import Answer, Call, ModelServer, fails, says
+from tests.support.models.model_server import Answer, Call, ModelServer, fails, says
 from tests.support.narration import tagged
 from tests.support.summaries import sources_in
 from tests.support.trackers import is_tracker

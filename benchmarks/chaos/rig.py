@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.chaos.disk import Disk
 from benchmarks.chaos.model import FickleModel
 from benchmarks.chaos.victim import Victim
-from tests.support.programs import Postgres, Redis
-from tests.support.service import Installation
+from tests.support.hosting.programs import Postgres, Redis
+from tests.support.hosting.service import Installation
 
 WORKERS = (1, 2)
 """How many processes each worker has."""

@@ -14,7 +14,7 @@ from cli import process
 from cli.main import main
 from lorewright.db.database import Database
 from lorewright.queue import jobs, leases
-from tests.support.forking import become_command, fork_server
+from tests.support.hosting.forking import become_command, fork_server
 from tests.support.waiting import wait_until
 from worker.engine import faults
 from worker.engine.celery_app import Publisher

@@ -10,7 +10,7 @@ from benchmarks.growth.resources import megabytes, new_parser, processor_seconds
 from benchmarks.stacks import running
 from tests.books.activation.world_info_cases import as_book, lore
 from tests.support.chats import message
-from tests.support.inventor import Inventor
+from tests.support.models.inventor import Inventor
 
 
 def chain(size, key="link{}x"):

@@ -15,8 +15,8 @@ from benchmarks.stacks import running
 from tests.support.api import MOVING
 from tests.support.chats import message
 from tests.support.extraction import extractions, passage_of
-from tests.support.inventor import EventfulInventor, Inventor
-from tests.support.model_server import ModelServer
+from tests.support.models.inventor import EventfulInventor, Inventor
+from tests.support.models.model_server import ModelServer
 
 MESSAGE_LENGTH, CONTEXT_TOKENS = 100, 16_000
 SETTINGS = {"living": {"enabled": True}, "narration": {"canon": {"automatic": True}}}

@@ -4,7 +4,7 @@ import json
 import random
 
 from tests.support.chats import message
-from tests.support.inventor import Inventor
+from tests.support.models.inventor import Inventor
 
 _SENTENCES = 20_000
 

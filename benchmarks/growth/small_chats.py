@@ -18,8 +18,8 @@ from benchmarks.growth.resources import megabytes, new_parser, processor_seconds
 from benchmarks.stacks import running
 from tests.support.api import MOVING
 from tests.support.chats import message
-from tests.support.inventor import Inventor
-from tests.support.model_server import ModelServer
+from tests.support.models.inventor import Inventor
+from tests.support.models.model_server import ModelServer
 from tests.support.waiting import wait_until
 
 MESSAGE_LENGTH, DIMENSIONS, PATIENCE = 356, 384, 1800

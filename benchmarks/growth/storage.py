@@ -24,8 +24,8 @@ from benchmarks.growth.posts import posts, write_chat
 from benchmarks.idle import megabytes
 from benchmarks.stacks import MODES, WORKING_TREE, running
 from benchmarks.sync import peak_megabytes
-from tests.support.inventor import Inventor
-from tests.support.model_server import ModelServer
+from tests.support.models.inventor import Inventor
+from tests.support.models.model_server import ModelServer
 from tests.support.waiting import wait_until
 
 BRANCHED, BRANCHES, IMPORTED, SENT_IN_PARTS, INTERVAL = 2500, 50, 18_000, 20_000, 50

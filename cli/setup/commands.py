@@ -11,7 +11,7 @@ import typer
 
 from cli.output import out, report, say
 from cli.setup import installation
-from cli.setup.installation import Change
+from cli.setup.installation import SetupStep
 from cli.setup.tavern import Tavern, likely_folder
 from lorewright.config import Config
 from lorewright.errors import Invalid, LorewrightError
@@ -111,7 +111,7 @@ def _undo(tavern: Tavern, yes: bool) -> bool:
     return True
 
 
-def _carry_out(changes: list[Change], yes: bool) -> bool:
+def _carry_out(changes: list[SetupStep], yes: bool) -> bool:
     say("\n".join(["This will:", *(f"  - {change.description}" for change in changes)]))
     answer = "yes" if yes else _ask("Go ahead? [y/N] ")
     if (answer or "").lower() not in ("y", "yes"):

@@ -31,7 +31,7 @@ _PLUGINS_KEY = "enableServerPlugins"
 _DEFAULT_PORT = 8484
 
 
-class Record(BaseModel):
+class SetupRecord(BaseModel):
     """Tells the plugin how to start Lorewright, and an undo what to put back. It holds no secret."""
 
     command: list[str] = []
@@ -47,26 +47,26 @@ class Record(BaseModel):
 
 
 @dataclass(frozen=True)
-class Change:
+class SetupStep:
     description: str
     apply: Callable[[], object]
 
 
-def read_record(tavern: Tavern) -> Record | None:
+def read_record(tavern: Tavern) -> SetupRecord | None:
     try:
-        return Record.model_validate_json((tavern.plugin / RECORD).read_bytes())
+        return SetupRecord.model_validate_json((tavern.plugin / RECORD).read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValidationError):
         return None
 
 
-def plan_setup(tavern: Tavern, config: Config, port: int | None) -> list[Change]:
+def plan_setup(tavern: Tavern, config: Config, port: int | None) -> list[SetupStep]:
     """The changes that are still needed, in order. After a failure, the next plan holds what is left."""
     tavern.require_supported_version()
     if tavern.serves(config.data_dir):
         message = f"SillyTavern could show the files in {config.data_dir} to its visitors."
         raise Invalid("bad_data_dir", message, "Set LOREWRIGHT_DATA_DIR to a folder outside SillyTavern's.")
     earlier = read_record(tavern)
-    record = earlier.model_copy(deep=True) if earlier else Record()
+    record = earlier.model_copy(deep=True) if earlier else SetupRecord()
     record.command, record.environment = _start_command(config)
     record.port = record.port if port is None else port
     record.config = None if tavern.config == tavern.folder / "config.yaml" else str(tavern.config)
@@ -98,46 +98,48 @@ def plan_setup(tavern: Tavern, config: Config, port: int | None) -> list[Change]
             f"Install the server plugin in {tavern.plugin}. It starts and stops Lorewright with SillyTavern, "
             f"and gives each account its own memory, which is stored in {config.data_dir}.{kept}"
         )
-        changes.append(Change(description, partial(_install_plugin, tavern, record, config, settings)))
+        changes.append(SetupStep(description, partial(_install_plugin, tavern, record, config, settings)))
     changes += moves.values()
-    changes += [Change(f"Remove the earlier copy in {path}.", partial(shutil.rmtree, path)) for path in outdated]
+    changes += [SetupStep(f"Remove the earlier copy in {path}.", partial(shutil.rmtree, path)) for path in outdated]
     if extension != running_from and _differs(extension, files := _extension_files()):
         changes.append(
-            Change(f"Install the extension for every account, in {extension}.", partial(_mirror, extension, files))
+            SetupStep(f"Install the extension for every account, in {extension}.", partial(_mirror, extension, files))
         )
     if needs_plugins:
         others = (
             f" These plugins will then run too: {', '.join(record.plugins_before)}." if record.plugins_before else ""
         )
         description = f"Turn on server plugins ({_PLUGINS_KEY}) in {tavern.config}.{others}"
-        changes.append(Change(description, partial(_enable_plugins, tavern, True)))
+        changes.append(SetupStep(description, partial(_enable_plugins, tavern, True)))
     return changes
 
 
-def plan_undo(tavern: Tavern) -> list[Change]:
-    record = read_record(tavern) or Record()
+def plan_undo(tavern: Tavern) -> list[SetupStep]:
+    record = read_record(tavern) or SetupRecord()
     shared = [path for path in tavern.shared_extensions.glob("*") if _is_managed(path)]
     changes = [
-        Change(f"Remove the extension in {path}.", partial(shutil.rmtree, path))
+        SetupStep(f"Remove the extension in {path}.", partial(shutil.rmtree, path))
         for path in dict.fromkeys([*shared, *filter(_is_managed, tavern.extension_copies())])
     ]
     # A plugin that was added since needs the setting to stay on.
     before = record.plugins_before
     if before is not None and set(tavern.other_plugins()) <= set(before) and _plugins_enabled(tavern):
         changes.append(
-            Change(f"Turn server plugins off again in {tavern.config}.", partial(_enable_plugins, tavern, False))
+            SetupStep(f"Turn server plugins off again in {tavern.config}.", partial(_enable_plugins, tavern, False))
         )
     if _is_managed(tavern.plugin):
-        changes.append(Change(f"Remove the server plugin in {tavern.plugin}.", partial(shutil.rmtree, tavern.plugin)))
+        changes.append(
+            SetupStep(f"Remove the server plugin in {tavern.plugin}.", partial(shutil.rmtree, tavern.plugin))
+        )
     for name, place in record.set_aside.items():
         kept, original = tavern.plugin.with_name(_SET_ASIDE) / name, tavern.folder / place
         is_free = _is_managed(original) or not os.path.lexists(original)
         if os.path.lexists(kept) and is_free and original.parent.is_dir():
-            changes.append(Change(f"Put back the copy that was in {original}.", partial(_put_back, kept, original)))
+            changes.append(SetupStep(f"Put back the copy that was in {original}.", partial(_put_back, kept, original)))
     return changes
 
 
-def refresh(tavern: Tavern, record: Record) -> None:
+def refresh(tavern: Tavern, record: SetupRecord) -> None:
     """Bring the installed copies up to this version. One that the user has removed stays removed."""
     copies = {tavern.plugin: _plugin_files, tavern.shared_extensions / record.extension: _extension_files}
     for folder, files in copies.items():
@@ -160,7 +162,7 @@ def _settings_in_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
-def _install_plugin(tavern: Tavern, record: Record, config: Config, settings: dict[str, str]) -> None:
+def _install_plugin(tavern: Tavern, record: SetupRecord, config: Config, settings: dict[str, str]) -> None:
     private_files.write(config.data_file(SETTINGS), json.dumps(settings))
     _mirror(tavern.plugin, _plugin_files())
     write_file(tavern.plugin / RECORD, record.model_dump_json(indent=2).encode())
@@ -174,7 +176,7 @@ def _enable_plugins(tavern: Tavern, enabled: bool) -> None:
     tavern.write_config(config_file.with_value(tavern.read_config(), _PLUGINS_KEY, json.dumps(enabled)))
 
 
-def _set_aside(tavern: Tavern, record: Record, path: Path) -> Change:
+def _set_aside(tavern: Tavern, record: SetupRecord, path: Path) -> SetupStep:
     kept = tavern.plugin.with_name(_SET_ASIDE) / f"{path.name}-{uuid.uuid4().hex[:8]}"
     record.set_aside[kept.name] = str(path.relative_to(tavern.folder) if path.is_relative_to(tavern.folder) else path)
 
@@ -182,7 +184,7 @@ def _set_aside(tavern: Tavern, record: Record, path: Path) -> Change:
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
 
-    return Change(f"Move the copy in {path} to {kept.parent}, so that only one runs.", move)
+    return SetupStep(f"Move the copy in {path} to {kept.parent}, so that only one runs.", move)
 
 
 def _put_back(kept: Path, original: Path) -> None:

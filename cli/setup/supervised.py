@@ -89,7 +89,7 @@ def run(tavern: Tavern) -> None:
             return
 
 
-def _refresh(tavern: Tavern, record: installation.Record) -> None:
+def _refresh(tavern: Tavern, record: installation.SetupRecord) -> None:
     try:
         installation.refresh(tavern, record)
     except (OSError, LorewrightError) as error:

@@ -19,7 +19,7 @@ from lorewright.documented import Documented
 from lorewright.errors import Invalid, NotFound
 from lorewright.living import loading
 from lorewright.living.content import Long, Short
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.scenes import SCENES

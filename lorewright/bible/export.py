@@ -25,7 +25,7 @@ nav a { display: inline-block; margin-inline-end: 1em; padding-block: 0.6em; }
 
 
 @dataclass(frozen=True)
-class Heading:
+class DocumentHeading:
     level: int
     text: str
 
@@ -36,7 +36,7 @@ class Paragraph:
     note: str = ""
 
 
-Block = Heading | Paragraph | list[Paragraph]
+DocumentBlock = DocumentHeading | Paragraph | list[Paragraph]
 
 
 def as_markdown(bible: Bible, inline_summaries: Sequence[BibleLine]) -> str:
@@ -44,8 +44,8 @@ def as_markdown(bible: Bible, inline_summaries: Sequence[BibleLine]) -> str:
         lines = (_escaped(line) for line in each.text.splitlines() if line.strip())
         return f"  \n{indent}".join(lines) + (f" *({_escaped(each.note)})*" if each.note else "")
 
-    def written(block: Block) -> str:
-        if isinstance(block, Heading):
+    def written(block: DocumentBlock) -> str:
+        if isinstance(block, DocumentHeading):
             return f"{'#' * block.level} {_escaped(block.text)}"
         if isinstance(block, Paragraph):
             return paragraph(block)
@@ -59,8 +59,8 @@ def as_html(bible: Bible, inline_summaries: Sequence[BibleLine]) -> str:
         note = f" <small>({html.escape(each.note)})</small>" if each.note else ""
         return f'<{tag} dir="auto">{html.escape(each.text)}{note}</{tag}>'
 
-    def written(number: int, block: Block) -> str:
-        if isinstance(block, Heading):
+    def written(number: int, block: DocumentBlock) -> str:
+        if isinstance(block, DocumentHeading):
             return f'<h{block.level} id="s{number}" dir="auto">{html.escape(block.text)}</h{block.level}>'
         if isinstance(block, Paragraph):
             return paragraph("p", block)
@@ -68,7 +68,7 @@ def as_html(bible: Bible, inline_summaries: Sequence[BibleLine]) -> str:
 
     blocks = list(enumerate(_blocks(bible, inline_summaries)))
     title, *body = (written(number, block) for number, block in blocks)
-    chapters = ((number, block) for number, block in blocks if isinstance(block, Heading) and block.level == 2)
+    chapters = ((number, block) for number, block in blocks if isinstance(block, DocumentHeading) and block.level == 2)
     contents = "".join(f'<a href="#s{number}">{html.escape(block.text)}</a>' for number, block in chapters)
     page = [
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
@@ -88,8 +88,8 @@ def _escaped(text: str) -> str:
     return _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
 
 
-def _blocks(bible: Bible, inline_summaries: Sequence[BibleLine]) -> Iterator[Block]:
-    yield Heading(1, bible.title)
+def _blocks(bible: Bible, inline_summaries: Sequence[BibleLine]) -> Iterator[DocumentBlock]:
+    yield DocumentHeading(1, bible.title)
     if bible.continues:
         yield Paragraph(f"This chat continues “{bible.continues}”.")
     if bible.spoilers:
@@ -102,7 +102,7 @@ def _blocks(bible: Bible, inline_summaries: Sequence[BibleLine]) -> Iterator[Blo
     for title, lines in (("Deadlines", bible.deadlines), ("Open threads", bible.threads), ("Settled", bible.settled)):
         yield from _section(2, title, [_items(lines)])
     for kind, title in KINDS.items():
-        pages: list[Block] = []
+        pages: list[DocumentBlock] = []
         for page in (page for page in bible.pages if page.kind == kind):
             aliases = [Paragraph(f"Also called {', '.join(page.aliases)}.")] if page.aliases else []
             past = _section(4, "No longer so", [_items(page.past)])
@@ -113,22 +113,22 @@ def _blocks(bible: Bible, inline_summaries: Sequence[BibleLine]) -> Iterator[Blo
     yield from _section(2, "Your wishes", [_items(bible.wishes)])
 
 
-def _section(level: int, title: str, blocks: Sequence[Block]) -> list[Block]:
+def _section(level: int, title: str, blocks: Sequence[DocumentBlock]) -> list[DocumentBlock]:
     """A heading and its blocks, or nothing if they are empty."""
     filled = [block for block in blocks if block]
-    return [Heading(level, title), *filled] if filled else []
+    return [DocumentHeading(level, title), *filled] if filled else []
 
 
 def _items(lines: Sequence[BibleLine]) -> list[Paragraph]:
     return [Paragraph(line.text, "; ".join(line.notes)) for line in lines]
 
 
-def _prose(line: BibleLine) -> list[Block]:
+def _prose(line: BibleLine) -> list[DocumentBlock]:
     *first, last = [text for text in re.split(r"\n\s*\n", line.text) if text.strip()] or [""]
     return [*map(Paragraph, first), Paragraph(last, "; ".join(line.notes))]
 
 
-def _scene(line: BibleLine) -> list[Block]:
+def _scene(line: BibleLine) -> list[DocumentBlock]:
     start, end = (line.source.start, line.source.end) if line.source else (None, None)
     messages = "A scene" if start is None else f"Message {start}" if start == end else f"Messages {start}–{end}"
-    return [Heading(3, line.title or messages), *_prose(line)]
+    return [DocumentHeading(3, line.title or messages), *_prose(line)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lorewright.bible import wording
 from lorewright.bible.models import Ability, BibleLine, Source
-from lorewright.books import coverage, entries
+from lorewright.books import entries, staleness
 from lorewright.books.entry_fields import PINNED_FIELD, EntryKind, content_of, title_of
 from lorewright.books.privacy.leaks import LeakFinder
 from lorewright.books.privacy.private_entries import names_knowing, secret_in
@@ -15,7 +15,7 @@ from lorewright.db.tables import Entry
 from lorewright.lazy import cached_property
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.facts import Fact, Revision
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Shape
@@ -207,7 +207,7 @@ class LineMaker:
 
     @cached_property
     def _stale(self) -> set[int]:
-        return set(coverage.stale_in_chat(self.editor.tx, self.editor.chat))
+        return set(staleness.in_chat(self.editor.tx, self.editor.chat))
 
     @cached_property
     def _outsider(self) -> SpeakerView:

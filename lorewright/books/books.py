@@ -25,7 +25,7 @@ LOCKS = Collection("character_lock", Lock)
 
 
 def find(tx: Tx, name: str) -> Book | None:
-    return tx.first(select(Book).filter_by(workspace_id=tx.workspace.id, name=name))
+    return tx.row(Book, workspace_id=tx.workspace.id, name=name)
 
 
 def get(tx: Tx, name: str) -> Book:

@@ -36,7 +36,7 @@ _KEYWORDS = 8
 
 
 @dataclass(frozen=True)
-class _Sentence:
+class _SpokenSentence:
     order: int
     speaker: str
     text: str
@@ -80,20 +80,20 @@ def _weights(scene: Sequence[Line], background: Sequence[Line]) -> dict[str, flo
     }
 
 
-def _sentences(scene: Iterable[Line]) -> list[_Sentence]:
+def _sentences(scene: Iterable[Line]) -> list[_SpokenSentence]:
     spoken = [(line.speaker, part.strip()) for line in scene for part in SENTENCE_BREAK.split(line.text)]
     return [
-        _Sentence(order, speaker, text[:_LONGEST_SENTENCE], _terms(text[:_LONGEST_SENTENCE]))
+        _SpokenSentence(order, speaker, text[:_LONGEST_SENTENCE], _terms(text[:_LONGEST_SENTENCE]))
         for order, (speaker, text) in enumerate(spoken)
         if text
     ]
 
 
-def _most_central(sentences: list[_Sentence], weights: dict[str, float], count: int) -> list[_Sentence]:
+def _most_central(sentences: list[_SpokenSentence], weights: dict[str, float], count: int) -> list[_SpokenSentence]:
     """Pick sentences greedily, discounting words already quoted so that the picks cover different topics."""
     left = dict(weights)
     candidates = list({sentence.text: sentence for sentence in sentences}.values())
-    chosen: list[_Sentence] = []
+    chosen: list[_SpokenSentence] = []
     while candidates and len(chosen) < count:
         best = max(candidates, key=lambda s: math.fsum(left.get(t, 0) for t in s.terms) / math.sqrt(len(s.terms) + 4))
         candidates.remove(best)

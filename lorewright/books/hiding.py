@@ -40,7 +40,7 @@ class PendingHiding:
 
 
 @dataclass(frozen=True)
-class Step:
+class HidingStep:
     """How much must have gathered before more is hidden. Each hiding makes a provider read the whole prompt again."""
 
     messages: int
@@ -99,7 +99,9 @@ def _reaches_the_prompt(tx: Tx, entry: Entry) -> bool:
     return summary is not None and (summary.tier or 0) > (entry.tier or 0) and _reaches_the_prompt(tx, summary)
 
 
-def claim(tx: Tx, chat: Chat, rule: AutoHide, saved: Span, kept_visible: KeptVisible, step: Step | None = None) -> None:
+def claim(
+    tx: Tx, chat: Chat, rule: AutoHide, saved: Span, kept_visible: KeptVisible, step: HidingStep | None = None
+) -> None:
     """Mark the messages that the rule hides, after a memory of the range `saved` was written.
 
     Mode `all` continues from the last message that we hid, so an earlier one that the user has unhidden stays visible.

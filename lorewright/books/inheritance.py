@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
-from sqlalchemy import select
-
 from lorewright.books import books, entries, entry_sources, lineage
 from lorewright.books import entry_fields as fields
 from lorewright.books.cast import chat_cast
@@ -81,7 +79,7 @@ class BookInheritance:
         """Give the branch its own copy of each tracker that is kept in a named book, and point its setting there."""
         tx, settings = self.tx, settings_of(self.tx, self.parent)
         targets: dict[str, str] = {}
-        for entry in tx.all(select(Entry).where(lineage.written_in(self.parent)).order_by(Entry.id)):
+        for entry in lineage.written_in(tx, self.parent):
             book, key = entry.book, as_name(object_at(entry.data, fields.TRACKER_SNAPSHOT).get("templateKey"))
             template = SIDE_PROMPTS.find(tx, key) if key else None
             if not (key and template) or book.name not in (settings.side_prompts.books.get(key), template.book):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import defer
 
 from lorewright.books.entry_fields import EntryKind, content_of
@@ -23,6 +23,14 @@ from lorewright.lazy import cached_property
 NO_BASE = 0
 MessageReading = tuple[int, str | None]
 """A message's id and hash. A deleted message has no hash."""
+
+WRITTEN_IN_CHAT = (
+    (Entry.kind == EntryKind.TRACKER)
+    & ~Entry.deleted
+    & Entry.id.in_(select(EntryRevision.entry_id).filter_by(chat_id=bindparam("chat")))
+)
+"""The condition of `written_in`, for other statements."""
+_TRACKERS_OF_CHAT = select(Entry).where(WRITTEN_IN_CHAT).order_by(Entry.id)
 
 
 class RevisionNotes(BaseModel, frozen=True):
@@ -106,7 +114,7 @@ class TrackerVersion:
 
 
 @dataclass(frozen=True)
-class Difference:
+class ChangedMessage:
     """A message that is no longer as a version read it."""
 
     version: TrackerVersion
@@ -114,10 +122,9 @@ class Difference:
     state: MessageReading
 
 
-def written_in(chat: Chat) -> ColumnElement[bool]:
-    """Return the condition that selects the trackers, in any book, that have read some of the chat."""
-    written = select(EntryRevision.entry_id).filter_by(chat_id=chat.id)
-    return (Entry.kind == EntryKind.TRACKER) & ~Entry.deleted & Entry.id.in_(written)
+def written_in(tx: Tx, chat: Chat) -> list[Entry]:
+    """Return the trackers, in any book, that have read some of the chat, oldest first."""
+    return tx.all(_TRACKERS_OF_CHAT, chat=chat.id)
 
 
 def versions(tx: Tx, entry: Entry) -> list[TrackerVersion]:
@@ -144,7 +151,7 @@ def newest_notes(tx: Tx, entry: Entry) -> RevisionNotes:
     return RevisionNotes.of(tx.session.get_one(EntryRevision, (entry.id, entry.revision)).sources)
 
 
-def differences(tx: Tx, lineage: Sequence[TrackerVersion]) -> list[Difference]:
+def differences(tx: Tx, lineage: Sequence[TrackerVersion]) -> list[ChangedMessage]:
     """Return the changes, oldest version first, that no later version in `lineage` has dealt with."""
     read: defaultdict[int | None, set[int]] = defaultdict(set)
     for version in lineage:
@@ -159,7 +166,7 @@ def differences(tx: Tx, lineage: Sequence[TrackerVersion]) -> list[Difference]:
         for id_, hash_ in version.sources.messages.items():
             state = id_, now[chat_id].get(id_)
             if hash_ is not None and hash_ != state[1] and state not in accepted:
-                found.append(Difference(version, chat_id, state))
+                found.append(ChangedMessage(version, chat_id, state))
         if version.revision.job_id and not version.notes.incremental:
             accepted.update(each for each in version.sources.messages.items() if each[1] is not None)
     return found[::-1]

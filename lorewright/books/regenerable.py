@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lorewright.books import coverage, entries, entry_sources
+from lorewright.books import entries, entry_sources, staleness
 from lorewright.books.consolidation import tiers
 from lorewright.books.entry_fields import (
     TRACKER_SNAPSHOT,
@@ -111,7 +111,7 @@ class StaleEntries:
 
     @cached_property
     def stale(self) -> dict[int, Staleness]:
-        return coverage.stale_in_chat(self.tx, self.chat)
+        return staleness.in_chat(self.tx, self.chat)
 
     def entries(self) -> list[Entry]:
         """Return the stale entries, except the private ones, which are regenerated with their memory."""

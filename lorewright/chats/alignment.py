@@ -28,7 +28,7 @@ class NewMessage(MessageIdentity, Protocol):
 _SHARED_RUN = 3
 _UNDATED = Line({}).sent
 
-Key = Callable[[MessageIdentity], Hashable]
+MatchKey = Callable[[MessageIdentity], Hashable]
 
 
 def _same_message(message: MessageIdentity) -> Hashable:
@@ -83,13 +83,13 @@ class _Aligner:
         self.old, self.new = old, new
         self.matches: dict[int, int] = {}
 
-    def match_unique(self, key: Key) -> None:
+    def match_unique(self, key: MatchKey) -> None:
         old_keys, new_keys = [key(message) for message in self.old], [key(line) for line in self.new]
         in_old, in_new = Counter(old_keys), Counter(new_keys)
         new_index = {k: index for index, k in enumerate(new_keys)}
         self.matches |= {index: new_index[k] for index, k in enumerate(old_keys) if in_old[k] == in_new[k] == 1}
 
-    def match_in_order(self, key: Key) -> None:
+    def match_in_order(self, key: MatchKey) -> None:
         for olds, news in self._unmatched_stretches():
             codes: dict[Hashable, int] = {}
             before = [codes.setdefault(key(self.old[index]), len(codes)) for index in olds]
@@ -98,7 +98,7 @@ class _Aligner:
                 for block in Levenshtein.editops(before, after).as_matching_blocks():
                     self.matches |= {olds[block.a + n]: news[block.b + n] for n in range(block.size)}
 
-    def match_anywhere(self, key: Key) -> None:
+    def match_anywhere(self, key: MatchKey) -> None:
         taken = set(self.matches.values())
         waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
         for index, line in enumerate(self.new):

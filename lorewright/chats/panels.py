@@ -42,7 +42,7 @@ class _Field(NamedTuple):
     """Whether its form shows it to be no dialogue: a number, a table's row, JSON, or several labels in a line."""
 
 
-_Run = dict[int, _Field | None]
+_FieldLines = dict[int, _Field | None]
 """Consecutive lines by their numbers. Each is a field, or `None` if it has no words."""
 
 
@@ -83,11 +83,11 @@ def recurring_labels(replies: Iterable[str], speakers: Collection[str]) -> set[s
     return found - {_as_label(name) for name in speakers}
 
 
-def _states_in(run: _Run) -> set[tuple[str, ...]]:
+def _states_in(run: _FieldLines) -> set[tuple[str, ...]]:
     return {(*field.labels, field.value) for field in run.values() if field and field.value and not field.is_speech}
 
 
-def _votes(runs: list[_Run], lines: list[str]) -> Counter[str]:
+def _votes(runs: list[_FieldLines], lines: list[str]) -> Counter[str]:
     """For each label of a reply, 1 if it is used as a panel's, and -1 if as a speaker's."""
     times = Counter(label for run in runs for field in run.values() if field for label in field.labels)
     votes = Counter[str]()
@@ -133,7 +133,7 @@ def _lines_of(text: str) -> list[str]:
     return _BESIDE_STORY.sub(lambda part: f"{part[1]}\n" if part[1] else f"\n{part[2]}", text).split("\n")
 
 
-def _runs_in(lines: list[str]) -> Iterator[_Run]:
+def _runs_in(lines: list[str]) -> Iterator[_FieldLines]:
     if len(lines) > _MOST_LINES:
         return
     fields = [_field_in(line) for line in lines]
@@ -147,7 +147,7 @@ def _runs_in(lines: list[str]) -> Iterator[_Run]:
             yield {at: fields[at] for at in numbers}
 
 
-def _panel_in(run: _Run, lines: list[str], labels: Set[str]) -> set[int]:
+def _panel_in(run: _FieldLines, lines: list[str], labels: Set[str]) -> set[int]:
     """The lines of a run that are a panel: those with known labels, and their values, items and frames."""
     known = {at: field for at, field in run.items() if field and not labels.isdisjoint(field.labels)}
     distinct = {label for field in known.values() for label in field.labels if label in labels}

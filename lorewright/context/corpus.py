@@ -8,14 +8,12 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.postings import Postings
 from lorewright.context.text_store import TextStore
 from lorewright.text.terms import terms
-from lorewright.text.vectors import VectorTable
+from lorewright.text.vectors import Floats, VectorTable
 
 Ints = NDArray[np.intc]
-Mask = NDArray[np.bool_]
 
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
 _MOST_TERMS = 32
@@ -42,7 +40,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class QueryScores:
     """How well each text matches a query, in the order of the given slots."""
 
     keywords: Floats
@@ -149,10 +147,10 @@ class Corpus:
         cosines *= (products[-1] != 0) / norms
         return cosines
 
-    def weigh(self, query: Query, slots: Ints) -> Evidence:
+    def weigh(self, query: Query, slots: Ints) -> QueryScores:
         keywords, meaning = self._keywords(query.terms, slots), self._meaning(query.vector, slots)
         rare_words = keywords / rarity(1, min(len(slots), _FEW_TEXTS * 50) + 1)
-        return Evidence(keywords, meaning, np.maximum(1 - np.exp2(-rare_words), meaning).clip(0, 1))
+        return QueryScores(keywords, meaning, np.maximum(1 - np.exp2(-rare_words), meaning).clip(0, 1))
 
     def _keywords(self, weights: Mapping[str, float], slots: Ints) -> Floats:
         scores, selected = np.zeros(len(self.texts), np.float32), np.zeros(len(self.texts), np.bool_)

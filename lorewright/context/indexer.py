@@ -19,12 +19,13 @@ from lorewright.chats import chats
 from lorewright.context import embeddings
 from lorewright.context.corpus import Ints
 from lorewright.context.embeddings.cache import VectorCache
-from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
+from lorewright.context.embeddings.embedder import Embedder, Unavailable
 from lorewright.context.index import Index
 from lorewright.context.view import SearchableChat
 from lorewright.db.drivers import is_outage
 from lorewright.db.tables import Chat
 from lorewright.living import loading
+from lorewright.text.vectors import Floats
 
 T = TypeVar("T")
 

@@ -42,7 +42,7 @@ def is_recallable(tier: Tier) -> bool:
     return tier is SUMMARY or bool(tier.block and tier.block.recallable)
 
 
-class Notes(Generic[K]):
+class KeyedTexts(Generic[K]):
     """Searchable texts, each stored under a key."""
 
     def __init__(self, corpus: Corpus) -> None:
@@ -80,7 +80,7 @@ class Notes(Generic[K]):
         return self.keys[passage]
 
 
-class EntryNotes(Notes[EntryNote]):
+class EntryNotes(KeyedTexts[EntryNote]):
     version: object = None
 
     def update(self, version: object, entries: Collection[EntryNote]) -> None:
@@ -93,7 +93,7 @@ class EntryNotes(Notes[EntryNote]):
                 self.put(entry, text, is_recallable=entry.is_recallable)
 
 
-class FactNotes(Notes[str]):
+class FactNotes(KeyedTexts[str]):
     """The searchable facts, including inactive ones. The caller filters them by status."""
 
     def __init__(self, corpus: Corpus) -> None:

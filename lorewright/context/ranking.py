@@ -5,10 +5,10 @@ from datetime import date
 
 import numpy as np
 
-from lorewright.context.corpus import Evidence, Mask, rarity
-from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.corpus import QueryScores, rarity
 from lorewright.context.transcript import MessageTable
 from lorewright.text.terms import terms, words
+from lorewright.text.vectors import Floats, Mask
 
 NOTE_GAIN = 2.0
 """The factor for facts and entries, which compete with messages that gain from their neighbours' scores."""
@@ -20,7 +20,7 @@ _FROM_A_QUESTION, _FROM_THE_SCENE = 0.2, 0.25
 _NAMED_SPEAKER, _DATE, _LENGTH = 5.0, 1.5, 2.0
 
 
-def combined(evidence: Evidence) -> Floats:
+def combined(evidence: QueryScores) -> Floats:
     """Return the sum of the two standardised scores. If one is all zeros, the other counts twice."""
     both = [_standard(values) for values in (evidence.keywords, evidence.meaning) if values.any()]
     return 2 * np.mean(both, axis=0) if both else np.zeros_like(evidence.keywords)

@@ -10,15 +10,15 @@ import numpy as np
 from lorewright.chats import chats
 from lorewright.context import ranking
 from lorewright.context.corpus import Ints, Query
-from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
 from lorewright.context.indexer import IndexStatus, indexer_of, query_vector
-from lorewright.context.notes import Notes
+from lorewright.context.notes import KeyedTexts
 from lorewright.context.transcript import MessageTable
 from lorewright.context.view import SearchableChat
 from lorewright.documented import Documented
 from lorewright.living.facts import Fact
 from lorewright.text.terms import terms
+from lorewright.text.vectors import Floats
 
 K = TypeVar("K")
 SearchSource = Literal["messages", "entries", "facts"]
@@ -112,7 +112,7 @@ class Search:
             )
 
     def _notes(
-        self, notes: Notes[K], numbers: Ints, scores: Floats, matches: Floats
+        self, notes: KeyedTexts[K], numbers: Ints, scores: Floats, matches: Floats
     ) -> Iterator[tuple[K, float, float]]:
         """Yield the keys, best first, each with the score and match of its best passage."""
         seen = set()

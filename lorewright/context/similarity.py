@@ -7,9 +7,10 @@ from typing import Self
 from lorewright.config import Config
 from lorewright.context import embeddings
 from lorewright.context.embeddings.cache import VectorCache
-from lorewright.context.embeddings.embedder import Floats, Unavailable
+from lorewright.context.embeddings.embedder import Unavailable
 from lorewright.db.database import Database, Tx
 from lorewright.db.tables import Chat
+from lorewright.text.vectors import Floats
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from lorewright.chats.message_feed import MessageState
 from lorewright.chats.messages import Line, Message
 from lorewright.chats.scene_breaks import is_break, sent_at
-from lorewright.context.corpus import Corpus, Ints, Mask, column
-from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.corpus import Corpus, Ints, column
 from lorewright.lazy import cached_property
 from lorewright.text.cutting import passages
+from lorewright.text.vectors import Floats, Mask
 
 _GONE = -1
 _EMPTY_LINE = Line({})

@@ -41,7 +41,7 @@ _MOST_LINKS = 200
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredItem:
     tier: Tier
     key: str
     """The key by which other records refer to this one in `replaces` and `contradicts`."""
@@ -58,7 +58,7 @@ class SmartMemoryState:
     """The stored state of one chat or one character."""
 
     name: str
-    records: list[Record] = field(default_factory=list)
+    records: list[StoredItem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     read_only: bool = False
     read_only_from: int | None = None
@@ -139,14 +139,16 @@ class _Reader:
         written_at = at / 1000 if isinstance(at, int | float) and 0 < at < 2**53 else None
         key = key or digest(tier.name, tier.wording(told))
         self._spellings.setdefault(told.subject.lower(), told.subject)
-        self.state.records.append(Record(tier, key, told, written_at, tuple(_sources(item)), pinned))
+        self.state.records.append(StoredItem(tier, key, told, written_at, tuple(_sources(item)), pinned))
 
     def prose(self, tier: Tier, key: str, sources: tuple[Span, ...] = ()) -> None:
         self._understood.add(key)
         found = self.stored.get(key)
         if text := found.get("text") if isinstance(found, dict) else found:
             try:
-                self.state.records.append(Record(tier, key, tier.checked({"text": well_formed(text)}), None, sources))
+                self.state.records.append(
+                    StoredItem(tier, key, tier.checked({"text": well_formed(text)}), None, sources)
+                )
             except Invalid as error:
                 self.state.warn("item_skipped", f"{key} is skipped. {error.problem.message}")
 

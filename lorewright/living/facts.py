@@ -39,7 +39,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
+class VersionBasis:
     """What one version of a summary or a canon builds on."""
 
     link: str
@@ -70,7 +70,7 @@ class Revision:
     created_at: float
     read: MessageHashes
     patch: JsonObject
-    version: Version | None = None
+    version: VersionBasis | None = None
     chapter: int = 0
     """The place of its chat in the story. What was written for a card counts as the last chat's."""
 
@@ -134,7 +134,7 @@ class Fact:
         )
 
     @property
-    def version(self) -> Version | None:
+    def version(self) -> VersionBasis | None:
         return next((revision.version for revision in reversed(self.evidence) if revision.version), None)
 
     @property

@@ -20,7 +20,7 @@ from lorewright.library.chat_settings import settings_as
 from lorewright.library.settings import CommonSettings
 from lorewright.living import fact_counter, stories
 from lorewright.living.chat_memory import ChatMemory
-from lorewright.living.facts import Fact, Revision, Verb, Version
+from lorewright.living.facts import Fact, Revision, Verb, VersionBasis
 from lorewright.living.read_log import Reading
 from lorewright.living.settings import LivingSettings
 from lorewright.living.stores import GROUP, Store, Stores
@@ -31,7 +31,7 @@ from lorewright.ranges import Span
 _ENOUGH_TO_TELL_A_GROUP = 12
 _REVISIONS = select(
     *(getattr(FactRevision, name) for name in Revision.__slots__[:-2]),
-    *(getattr(TextVersion, name) for name in Version.__slots__),
+    *(getattr(TextVersion, name) for name in VersionBasis.__slots__),
 ).outerjoin(TextVersion)
 _READINGS = select(*(getattr(StoredReading, name) for name in Reading.__slots__))
 _LINKING = [tier.name for tier in TIERS.values() if tier.shape is Shape.SENTENCES]
@@ -39,7 +39,7 @@ _LINKING = [tier.name for tier in TIERS.values() if tier.shape is Shape.SENTENCE
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _RevisionScope:
     """Which revisions a chat sees. While the scope is unchanged, only new revisions need to be loaded."""
 
     era: str
@@ -49,13 +49,13 @@ class _Scope:
     caps: tuple[tuple[Tier, int], ...]
 
 
-class _Loaded(NamedTuple):
-    scope: _Scope
+class _LoadedMemory(NamedTuple):
+    scope: _RevisionScope
     ticks: int
     memory: ChatMemory
 
 
-_MEMORY = Derived[_Loaded](lambda loaded: loaded.memory.bytes)
+_MEMORY = Derived[_LoadedMemory](lambda loaded: loaded.memory.bytes)
 
 
 class ChatContext:
@@ -94,11 +94,11 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         return ChatMemory(chat.id)
     living, owners = settings.living, (stores or stores_of(tx, chat, settings)).keys
     earlier = stories.earlier_ids(tx, chat) if living.from_other_chats else []
-    scope = _Scope(now.era, (*earlier, chat.id), owners, tuple(living.caps_by_tier.items()))
+    scope = _RevisionScope(now.era, (*earlier, chat.id), owners, tuple(living.caps_by_tier.items()))
 
-    def load(old: _Loaded | None) -> _Loaded:
+    def load(old: _LoadedMemory | None) -> _LoadedMemory:
         if old is None or old.scope != scope:
-            old = _Loaded(scope, 0, ChatMemory(chat.id, living.caps_by_tier))
+            old = _LoadedMemory(scope, 0, ChatMemory(chat.id, living.caps_by_tier))
         if old.ticks >= now.ticks:
             return old
         changes = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
@@ -106,7 +106,7 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         revised = _for_those_who_were_there(tx, chat, revised, owners) if earlier else revised
         read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
         previous = CHAT_CACHE.peek(tx.session.get_one(Chat, earlier[-1]).key, _MEMORY) if earlier and revised else None
-        return _Loaded(
+        return _LoadedMemory(
             scope, now.ticks, old.memory.with_revisions(revised, read, sharing=previous.memory if previous else None)
         )
 
@@ -121,7 +121,7 @@ def keep_for_play(chat: Chat) -> None:
         _keep_as_the_latest("played", chat, loaded)
 
 
-def _keep_as_the_latest(use: str, chat: Chat, loaded: _Loaded) -> None:
+def _keep_as_the_latest(use: str, chat: Chat, loaded: _LoadedMemory) -> None:
     """Of a story's chats that hold more facts than messages, only the last loaded and the last played stay cached."""
     group = use, chat.workspace_id, loaded.scope.line[0]
     if len(loaded.scope.line) > 1 and len(loaded.memory.histories) > chat.message_count:
@@ -163,7 +163,7 @@ def revisions(tx: Tx, condition: ColumnElement[bool], line: Sequence[int] = ()) 
         id_, fact, tier, owner, chat_id, job_id, verb, support, rank, last_source_id, at, read, patch = row[:13]
         what = id_, fact, TIERS[tier], owner, chat_id, job_id, Verb(verb), Support(support)
         patch = {sys.intern(name): value for name, value in patch.items()}  # each row has copies of the field names
-        version = Version(*row[13:]) if row[13] else None
+        version = VersionBasis(*row[13:]) if row[13] else None
         found.append(
             Revision(*what, rank, last_source_id, at, _hashes(read), patch, version, chapters.get(chat_id, len(line)))
         )

@@ -30,7 +30,7 @@ def gist_of_ended(fact: Fact, successors: Iterable[Fact], cast: Set[str], langua
 
 
 @dataclass(frozen=True)
-class Change:
+class ReplacedValue:
     """A value on a state card, or a deadline, that a later one has replaced."""
 
     what: str
@@ -49,7 +49,7 @@ class Change:
         return len(own & said) >= min(2, len(own))
 
 
-def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: bool) -> Iterator[Change]:
+def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: bool) -> Iterator[ReplacedValue]:
     subject = card.content.subject
     for which in _OF_PEOPLE if is_a_person else _OF_THINGS:
         # A cleared value may have been replaced by a secret, except for an injury, which has healed.
@@ -58,7 +58,7 @@ def changes_of_card(card: Fact, cast: Set[str], language: str, *, is_a_person: b
             for source, was in _values(card, which):
                 if not (value and (now <= (former := term_set(was, language)) or former <= now)):
                     gist = Gist.of_replaced(f"{subject} {was}", instead := f"{subject} {value}".strip(), cast, language)
-                    yield Change(f"{subject}'s {which}", source, gist, card, instead)
+                    yield ReplacedValue(f"{subject}'s {which}", source, gist, card, instead)
 
 
 def healing_of(card: Fact) -> Revision | None:
@@ -67,10 +67,10 @@ def healing_of(card: Fact) -> Revision | None:
     return last if last and last.job_id and not last.patch["fields"]["injuries"] else None
 
 
-def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[Change]:
+def changes_of_deadline(old: Fact, successors: Iterable[Fact]) -> Iterator[ReplacedValue]:
     """A deadline's words are not looked for in prose, since those of the new one are much alike."""
     moved = (new for new in successors if new.content.due_day != old.content.due_day)
-    return (Change("this deadline", old.first, Gist(frozenset()), new) for new in moved)
+    return (ReplacedValue("this deadline", old.first, Gist(frozenset()), new) for new in moved)
 
 
 @dataclass

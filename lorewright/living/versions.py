@@ -4,14 +4,14 @@ import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 from lorewright.jsontext import digest
-from lorewright.living.facts import Fact, Revision, Verb, Version, replay
+from lorewright.living.facts import Fact, Revision, Verb, VersionBasis, replay
 
 ENDED = "ended"
 """In place of a fact's mark: the version was told that the fact is no longer true."""
 
 
-def on_top_of(base: Fact | None) -> Version:
-    return Version(secrets.token_hex(6), _link_of(base))
+def on_top_of(base: Fact | None) -> VersionBasis:
+    return VersionBasis(secrets.token_hex(6), _link_of(base))
 
 
 def identity(version: Fact | None) -> str:

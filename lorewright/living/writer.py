@@ -12,7 +12,7 @@ from lorewright.db.tables import Chat, FactRevision, StoredReading, TextVersion
 from lorewright.jsontext import JsonObject
 from lorewright.living import fact_counter
 from lorewright.living.content import Content
-from lorewright.living.facts import Fact, Verb, Version
+from lorewright.living.facts import Fact, Verb, VersionBasis
 from lorewright.living.tiers.base import Tier
 
 
@@ -32,7 +32,7 @@ class FactWriter:
         *,
         owner: str = "",
         fact_id: str | None = None,
-        version: Version | None = None,
+        version: VersionBasis | None = None,
         for_card: bool = False,
     ) -> str:
         """Add a fact, or add to one. It lasts as long as the messages in `read` stay as they are.
@@ -60,7 +60,7 @@ class FactWriter:
         fact_id: str,
         patch: JsonObject,
         read: MessageHashes | None = None,
-        version: Version | None = None,
+        version: VersionBasis | None = None,
     ) -> FactRevision:
         row = FactRevision(**self._sourced(read or {}), verb=verb, tier=tier.name, owner=owner, fact=fact_id)
         row.patch, row.version = patch, TextVersion(**asdict(version)) if version else None

@@ -10,7 +10,7 @@ from lorewright.jsontext import JsonObject
 from lorewright.library import profiles
 from lorewright.queue import jobs, lanes, lifecycle, reuse
 
-Scope = Literal["all", "memory"]
+RetryScope = Literal["all", "memory"]
 UsualProfile = Callable[[Tx, Job], str | None]
 """Returns the profile that the settings would give a job now. The engine supplies it, since it depends on the kind."""
 
@@ -34,7 +34,7 @@ def cancel_all(tx: Tx, batch: Sequence[Job]) -> list[Job]:
 
 
 def retry(
-    tx: Tx, job: Job, scope: Scope = "all", profile: str | None = None, *, usual: UsualProfile | None = None
+    tx: Tx, job: Job, scope: RetryScope = "all", profile: str | None = None, *, usual: UsualProfile | None = None
 ) -> None:
     """Reopen the job and its stopped descendants, and the siblings that it blocks. Saved work and replies are kept.
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 _BLOCK, _MOST_QUERIES = 64, 10
 """BLAS multiplies blocks of this size on the calling thread, instead of waking one on every core."""

@@ -18,7 +18,8 @@ from lorewright.formats import memory_books_cast
 from lorewright.jsontext import JsonObject, list_at, object_at
 from lorewright.library.chat_settings import patch_settings, settings_of
 from lorewright.library.settings import CastChoices, NarratorRole
-from lorewright.living import renaming, stories
+from lorewright.living import stories
+from lorewright.living.editing import renaming
 from lorewright.living.stores import Store
 from lorewright.workflows import story_changes
 

@@ -131,7 +131,7 @@ def rename(tx: Tx, chat: Chat, name: str) -> None:
 def remove(tx: Tx, config: Config, chat: Chat, *, with_memories: bool) -> None:
     """Delete a chat with its messages, facts, jobs, prompts and replies. Memories stay unless `with_memories`."""
     facts = list(loading.revisions(tx, FactRevision.chat_id == chat.id))
-    trackers = tx.all(select(Entry).where(lineage.written_in(chat)))
+    trackers = lineage.written_in(tx, chat)
     later = stories.Lines(tx).after({chat.id})
     stories.close_gap(tx, chat)
     CHAT_CACHE.drop(chat.key)

@@ -21,9 +21,10 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Call, Chat, Event, FactRevision, Job, JobState, Stage, StoredReading
 from lorewright.jsontext import merge_patch, object_at
 from lorewright.library.chat_settings import settings_of
-from lorewright.living import fact_counter, forgetting, loading, stories
+from lorewright.living import fact_counter, loading, stories
 from lorewright.living.content import Content
-from lorewright.living.facts import IMPORTER, Revision, Verb, Version
+from lorewright.living.editing import forgetting
+from lorewright.living.facts import IMPORTER, Revision, Verb, VersionBasis
 from lorewright.living.tiers.canon import CANON
 from lorewright.queue import leases, lifecycle, lookahead
 from lorewright.text.cutting import passages
@@ -107,7 +108,7 @@ class _Erasure:
         confirmed = {r.fact for r in self.remaining.values() if r.verb is Verb.CONFIRM}
         canons = sorted((r for r in (*stored, *tells) if r.tier is CANON), key=lambda r: r.order)
         for revision in self.remaining.values():
-            version, chat_id = revision.version or Version(""), revision.chat_id
+            version, chat_id = revision.version or VersionBasis(""), revision.chat_id
             if revision.verb is Verb.CONFIRM:  # it repeats the fact's wording, and stays if its own chat says as much
                 depends = revision.fact in lost and chat_id is not None
                 depends = depends and bool(words[revision.fact] & _words(*_texts(revision)) - self._vocabulary(chat_id))

@@ -15,7 +15,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, EntrySource
 from lorewright.errors import NotFound
 from lorewright.library.chat_settings import settings_of
-from lorewright.living import renaming
+from lorewright.living.editing import renaming
 from lorewright.living.stores import Store
 from lorewright.text.strings import replace_names_in
 

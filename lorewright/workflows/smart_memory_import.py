@@ -19,13 +19,13 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision
 from lorewright.errors import Invalid, Problem
 from lorewright.formats import smart_memory
-from lorewright.formats.smart_memory import Record, SmartMemoryState
+from lorewright.formats.smart_memory import SmartMemoryState, StoredItem
 from lorewright.formats.smart_memory_settings import ImportedSetting
 from lorewright.jsontext import JsonObject, digest, merge_patch, object_at
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_of
 from lorewright.living import fact_counter, loading, stories
-from lorewright.living.facts import CLEARED, IMPORTER, Revision, Verb, Version
+from lorewright.living.facts import CLEARED, IMPORTER, Revision, Verb, VersionBasis
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -48,7 +48,7 @@ class ImportFilter:
             histories[revision.fact].append(revision)
         return cls(histories)
 
-    def to_import(self, owned: Iterable[tuple[Record, str]]) -> Iterable[tuple[Record, str, str, JsonObject]]:
+    def to_import(self, owned: Iterable[tuple[StoredItem, str]]) -> Iterable[tuple[StoredItem, str, str, JsonObject]]:
         """Yield each record to import, with its owner, id and content. If two records share an id, the later wins."""
         for id_, (record, owner) in {_id_of(record, owner): (record, owner) for record, owner in owned}.items():
             content = record.content
@@ -71,7 +71,7 @@ class ImportFilter:
                 yield record, owner, id_, patch | {"extra": {"imported": mark}}
 
 
-def _id_of(record: Record, owner: str) -> str:
+def _id_of(record: StoredItem, owner: str) -> str:
     if record.tier.one_per_name:
         return record.tier.id_for(owner, record.content)
     return _id_for_key(record.tier, owner, record.key)
@@ -158,13 +158,13 @@ class _ChatImport:
         """The messages' send times, made non-decreasing in case a clock was set back."""
         return list(accumulate(((at.timestamp() if (at := sent_at(m)) else 0) for m in self._messages), max))
 
-    def _fits(self, record: Record) -> bool:
+    def _fits(self, record: StoredItem) -> bool:
         if record.tier is SUMMARY and any(span.end >= len(self._messages) for span in record.sources):
             self.state.warn("item_skipped", "the summary is skipped. It tells of messages beyond the chat's end.")
             return False
         return True
 
-    def _read(self, record: Record) -> MessageHashes:
+    def _read(self, record: StoredItem) -> MessageHashes:
         """Return a record's sources. If it has none, the newest message at the time marks its place for branches."""
         if record.tier is REPAIR and (reply := latest.last_reply(self.tx, self.chat)):
             return {reply.id: reply.hash}
@@ -177,8 +177,8 @@ class _ChatImport:
     def _write_summary(self, writer: FactWriter, id_: str, patch: JsonObject, read: MessageHashes) -> MessageHashes:
         """Write the summary twice, so that an edit marks it stale without removing it. Returns the second's place."""
         link, through, place = patch["extra"]["imported"], list(read)[-1], {max(read): None}
-        writer.write(Verb.TELL, SUMMARY, "", id_, patch, read, Version(f"{link}-read", None, through))
-        writer.write(Verb.TELL, SUMMARY, "", id_, patch, place, Version(link, f"{link}-read", through))
+        writer.write(Verb.TELL, SUMMARY, "", id_, patch, read, VersionBasis(f"{link}-read", None, through))
+        writer.write(Verb.TELL, SUMMARY, "", id_, patch, place, VersionBasis(link, f"{link}-read", through))
         return place
 
     def _resume_read_only(self) -> None:

@@ -7,8 +7,8 @@ from sqlalchemy import select, update
 from lorewright import tickets
 from lorewright.db import workspaces
 from lorewright.db.tables import Job, Spending
-from tests.support.model_server import fails
-from tests.support.service import OWNER_TOKEN
+from tests.support.hosting.service import OWNER_TOKEN
+from tests.support.models.model_server import fails
 
 
 @pytest.mark.parametrize("address", ["/", "/web/dashboard/main.js", "/web/components/style.css"])

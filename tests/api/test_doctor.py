@@ -2,11 +2,11 @@ import threading
 
 import pytest
 
-from tests.support.dialects import BY_NAME, CONTEXT
-from tests.support.model_server import Answer, fails, says
-from tests.support.programs import free_port
-from tests.support.provider_line import MEMORY
-from tests.support.stepping import stepping
+from tests.support.hosting.programs import free_port
+from tests.support.hosting.stepping import stepping
+from tests.support.models.dialects import BY_NAME, CONTEXT
+from tests.support.models.model_server import Answer, fails, says
+from tests.support.models.provider_line import MEMORY
 from tests.support.waiting import wait_until
 
 TEST = "/profiles/main/test"

@@ -11,8 +11,8 @@ from sqlalchemy import update
 
 from lorewright.db.tables import Job
 from tests.support.chats import edit, story
-from tests.support.model_server import fails, says
-from tests.support.service import OWNER_TOKEN, ROOT
+from tests.support.hosting.service import OWNER_TOKEN, ROOT
+from tests.support.models.model_server import fails, says
 from tests.support.waiting import wait_until
 
 SECRET = "Maren poisoned Ivo"

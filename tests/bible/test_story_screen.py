@@ -9,7 +9,7 @@ from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, story
 from tests.support.extraction import add, finds, prompt_for, read_all, saying
 from tests.support.lighthouse import LINES, MEMORY, SECRET, play
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 BIBLE = "/chats/tale/bible"
 

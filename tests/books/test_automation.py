@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tests.support.chats import edit, hide, message, story
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.trackers import codes, define, define_set, is_tracker, ranges_read, trackers, tracks
 from tests.support.waiting import wait_until
 

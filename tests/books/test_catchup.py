@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tests.support.chats import hide, message, story
-from tests.support.model_server import fails, remembers
+from tests.support.models.model_server import fails, remembers
 from tests.support.waiting import wait_until
 
 TEN_CHUNKS = [(start, start + 9) for start in range(0, 100, 10)]

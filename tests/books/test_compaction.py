@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tests.support.chats import edit, fixture, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 WORDY = "Maren told {{user}}, at very great length and more than once, that the toll is owed to old Pell."
 SHORT = "=== Debts ===\n- Maren told {{user}}: Pell is owed.\n=== END Debts ==="

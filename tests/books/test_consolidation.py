@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.summaries import (
     approve,
     canon_in,

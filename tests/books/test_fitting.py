@@ -6,7 +6,7 @@ import pytest
 
 from lorewright.llm.tokens import estimate_tokens
 from tests.support.chats import message
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 
 MEMORY = json.dumps({"title": "A", "content": "What happened.", "keywords": []})
 TOO_LONG = fails(400, "The request exceeds the available context size.")

@@ -6,7 +6,7 @@ import pytest
 
 from lorewright.books.inert_text import inert
 from tests.support.chats import message
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.trackers import define
 
 BREAK = "\u2063"

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.chats import fixture, hide, message, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 def test_a_memory_is_an_entry_that_memory_books_recognises(api, model):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.chats import edit, fixture, hide, message, story
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.summaries import (
     approve,
     change,

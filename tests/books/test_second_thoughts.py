@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chats import chat_file, story
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.summaries import summarises, writes
 from tests.support.waiting import wait_until
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tests.support.chats import edit, fixture, hide, message, story
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.trackers import SUFFIX, codes, define, define_set, ranges_read, trackers, tracks
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from lorewright.books.clips.clip_text import source_hash
 from tests.support.chats import edit, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 @pytest.fixture(autouse=True)

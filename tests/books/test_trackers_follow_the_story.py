@@ -6,7 +6,7 @@ import pytest
 
 from lorewright.books.comparison import merge_text
 from tests.support.chats import edit, message, story
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.narration import tagged
 from tests.support.summaries import approve
 from tests.support.trackers import define, ranges_read

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import chat_file, edit, story
-from tests.support.model_server import fails, remembers, says
+from tests.support.models.model_server import fails, remembers, says
 from tests.support.summaries import writes
 from tests.support.trackers import define, is_tracker, trackers, tracks
 from tests.support.waiting import wait_until

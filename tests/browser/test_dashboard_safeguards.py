@@ -9,7 +9,7 @@ from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import press
 from tests.browser.support.legibility import broken_words, cut_choices, least_contrast
 from tests.support.chats import chat_file, story
-from tests.support.model_server import fails, remembers
+from tests.support.models.model_server import fails, remembers
 from tests.support.summaries import summarises
 from tests.support.waiting import wait_until
 

@@ -6,7 +6,7 @@ from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import message, story
 from tests.support.folds import carrying, in_use
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 def test_summaries_are_made_expanded_and_restored_with_a_preset_of_the_users(page, api, model):

@@ -10,11 +10,11 @@ from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.browser.test_panels import MARKUP, box, dialog, item, type_into
 from tests.support.casts import cards, set_cast, spoken
-from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import extractions, finds, passage_of
-from tests.support.model_server import says
+from tests.support.hosting.service import ROOT
+from tests.support.models.embedding_server import EmbeddingServer
+from tests.support.models.model_server import says
 from tests.support.narration import chronicles, sums_up
-from tests.support.service import ROOT
 from tests.support.waiting import wait_until
 
 FACTS = "/chats/tale/facts"

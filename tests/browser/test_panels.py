@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from tests.browser.support.chromium import PHONE, overflows
 from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import FIXTURES, edit, story
-from tests.support.dialects import BY_NAME
-from tests.support.model_server import fails, says
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.model_server import fails, says
 from tests.support.summaries import with_memories
 from tests.support.waiting import wait_until
 

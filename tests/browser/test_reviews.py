@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.browser.support.dashboard import press
 from tests.support import secrets
 from tests.support.chats import edit, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.summaries import change, entry, groups, in_review, with_memories, writes
 from tests.support.trackers import define, trackers
 

@@ -10,7 +10,7 @@ from tests.browser.support.dashboard import Dashboard, press
 from tests.support.chats import edit, story
 from tests.support.extraction import add, prompt_for
 from tests.support.lighthouse import SECRET, play
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 MARKUP = '<img src=x onerror="document.title=1"><b>Salt</b>'
 SMALL_TARGETS = """(root) => [...root.querySelectorAll("button, summary, textarea, [type=search], label:has(input)")]

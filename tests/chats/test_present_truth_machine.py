@@ -24,7 +24,7 @@ from hypothesis.stateful import (
 from tests.support.casts import CREW, cards, set_cast
 from tests.support.chats import message
 from tests.support.extraction import facts, notes_of, parts_of, passage_of, path_of, read_all
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 THINGS = ("ledger", "skiff", "lantern")
 members, anywhere = st.sampled_from(CREW), st.integers(0, 99)

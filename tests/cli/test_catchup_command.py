@@ -7,9 +7,9 @@ import pytest
 
 from lorewright.db.tables import Chat, Job, StoredProfile
 from tests.support.chats import FIXTURES, chat_file, fixture, hide, records, story
-from tests.support.model_server import fails, says
-from tests.support.programs import free_port
-from tests.support.service import ROOT, kill
+from tests.support.hosting.programs import free_port
+from tests.support.hosting.service import ROOT, kill
+from tests.support.models.model_server import fails, says
 from tests.support.trackers import is_tracker
 from tests.support.waiting import wait_until
 

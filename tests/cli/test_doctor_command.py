@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.chaos.disk import Disk
 from tests.support.chats import chat_file, story
-from tests.support.dialects import BY_NAME
-from tests.support.programs import free_port
-from tests.support.provider_line import MEMORY
+from tests.support.hosting.programs import free_port
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.provider_line import MEMORY
 
 
 def codes(installation):

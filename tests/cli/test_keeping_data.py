@@ -16,7 +16,7 @@ from lorewright.db.tables import Base
 from lorewright.errors import Conflict
 from tests.support.api import Api
 from tests.support.chats import edit, message, story
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.service import ForkingInstallation
 
 NEXT_MIGRATION = """
 from alembic import op

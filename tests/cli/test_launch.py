@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from scripts import launch
-from tests.support.programs import free_port
+from tests.support.hosting.programs import free_port
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="The stand-ins for other Pythons are shell scripts")
 

@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import yaml
 
-from tests.support.service import OWNER_TOKEN, ROOT, Installation
+from tests.support.hosting.service import OWNER_TOKEN, ROOT, Installation
 from tests.support.waiting import wait_until
 
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text("utf-8"))["services"]

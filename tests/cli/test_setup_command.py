@@ -15,7 +15,7 @@ from cli.setup import commands, config_file
 from cli.setup.installation import read_record, refresh
 from cli.setup.tavern import Tavern
 from lorewright.config import Config
-from tests.support.service import ROOT
+from tests.support.hosting.service import ROOT
 
 CONFIG = "# Mine, café\r\ndataRoot: './my data' # here\r\nport: 8123\r\nenableServerPlugins: false # careful\r\n"
 

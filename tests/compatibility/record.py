@@ -11,9 +11,9 @@ from pathlib import Path
 from lorewright import __version__
 from tests.compatibility import manual, tokens
 from tests.support.furnished import fenced_service, furnish
-from tests.support.model_server import ModelServer
+from tests.support.hosting.service import ROOT
+from tests.support.models.model_server import ModelServer
 from tests.support.operations import document_of, operations_in
-from tests.support.service import ROOT
 
 RELEASES = Path(__file__).with_name("releases")
 

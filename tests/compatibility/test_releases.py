@@ -15,8 +15,8 @@ from tests.compatibility import breaks, manual
 from tests.compatibility.record import RELEASES, answer_to
 from tests.support.api import Api
 from tests.support.furnished import fenced_service, rows_of
+from tests.support.hosting.service import ROOT, Installation
 from tests.support.operations import document_of
-from tests.support.service import ROOT, Installation
 
 CHANGED_DEFAULTS = re.compile(r"(?<!own_)settings\.context\.(?:tiers\.\w+\.(?:budget|depth|position)|recall\.\w+) was")
 """The changelog lists these. What a user has set is compared under `own_settings`."""

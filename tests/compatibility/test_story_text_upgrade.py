@@ -17,8 +17,8 @@ from tests.support.api import Api
 from tests.support.chats import edit
 from tests.support.extraction import held
 from tests.support.furnished import fenced_service
+from tests.support.hosting.service import OWNER_TOKEN
 from tests.support.narration import summary
-from tests.support.service import OWNER_TOKEN
 from tests.support.trackers import trackers
 
 OLD_DATABASE = RELEASES / "0.1.0" / "markup.db"

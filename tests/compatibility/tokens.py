@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 
 from tests.support.api import Api
-from tests.support.service import Installation
+from tests.support.hosting.service import Installation
 
 
 def record(folder):

@@ -6,7 +6,7 @@ import pytest
 from tests.support import secrets
 from tests.support.chats import hide, message, story
 from tests.support.extraction import add, finds, read_all
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 NOT_TOLD = {"answer": "The story does not tell.", "messages": [], "earlier": []}
 KEY, WHERE = "I hid the brass key under the third lantern.", "Where is the brass key?"

@@ -8,8 +8,8 @@ from lorewright.context.recall.small_talk import is_small_talk
 from tests.support import secrets
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, hide, message, story
-from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import add, facts, finds, path_of, read_all
+from tests.support.models.embedding_server import EmbeddingServer
 
 BURIED = "The amber lantern is buried under the pier."
 ASKED = "Where was that amber lantern?"

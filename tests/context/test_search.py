@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.chats import edit, message, story
-from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import add, path_of
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.service import ForkingInstallation
+from tests.support.models.embedding_server import EmbeddingServer
 from tests.support.waiting import wait_until
 
 HOUND = "The grey hound slept beside the stove."

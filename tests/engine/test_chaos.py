@@ -13,9 +13,9 @@ if sys.platform != "linux":
 from benchmarks.chaos.disk import Disk
 from benchmarks.chaos.mischief import Mischief
 from benchmarks.chaos.victim import Victim
-from tests.support.model_server import remembers
-from tests.support.programs import program
-from tests.support.service import ROOT
+from tests.support.hosting.programs import program
+from tests.support.hosting.service import ROOT
+from tests.support.models.model_server import remembers
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from tests.support import folds, narration, secrets, summaries, trackers
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import fixture, story
 from tests.support.extraction import add
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 BAD_REPLIES = fixture("bad-replies.txt").decode().splitlines()
 DOUBTFUL = "This request violates the usage policy and cannot be completed."

@@ -16,8 +16,8 @@ from lorewright.db.tables import Base, Job, JobState
 from lorewright.queue import jobs
 from tests.support import casts, extraction, narration, remembering, summaries, trackers
 from tests.support.chats import edit, story
-from tests.support.model_server import says
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
+from tests.support.models.model_server import says
 from worker.engine import commit, faults, intake
 from worker.engine.faults import Point
 from worker.kinds import load_kinds

@@ -4,8 +4,8 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.support.model_server import Answer, fails, remembers, says
-from tests.support.programs import free_port
+from tests.support.hosting.programs import free_port
+from tests.support.models.model_server import Answer, fails, remembers, says
 from tests.support.waiting import wait_until
 
 KEY = "sk-planted-0123456789"

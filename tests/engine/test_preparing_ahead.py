@@ -10,8 +10,8 @@ from sqlalchemy import update
 from lorewright.db.tables import Job, Stage
 from lorewright.queue import timers
 from tests.support.chats import edit, hide, story
-from tests.support.model_server import fails, remembers, says
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
+from tests.support.models.model_server import fails, remembers, says
 from tests.support.waiting import wait_until
 from worker.kinds.books.scene_plan import ScenePlan
 

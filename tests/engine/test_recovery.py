@@ -14,9 +14,9 @@ import pytest
 from lorewright.config import Config
 from lorewright.db import workspaces
 from lorewright.queue import jobs, leases
-from tests.support.model_server import fails, remembers
-from tests.support.service import OWNER_TOKEN, ForkingInstallation, kill
-from tests.support.stepping import stepping
+from tests.support.hosting.service import OWNER_TOKEN, ForkingInstallation, kill
+from tests.support.hosting.stepping import stepping
+from tests.support.models.model_server import fails, remembers
 from tests.support.waiting import wait_until
 from worker.engine.heartbeat import Heartbeat, Lease
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.chats import edit, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 GOOD = '{"title": "By hand", "content": "Maren paid the toll.", "keywords": ["toll"]}'
 

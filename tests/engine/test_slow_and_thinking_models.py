@@ -7,9 +7,9 @@ import pytest
 
 from lorewright.llm.tokens import estimate_tokens
 from tests.support.chats import message
-from tests.support.dialects import BY_NAME
-from tests.support.model_server import fails, remembers, says
-from tests.support.provider_line import MEMORY
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.model_server import fails, remembers, says
+from tests.support.models.provider_line import MEMORY
 
 
 def thinks_for(model, tokens, most=None):

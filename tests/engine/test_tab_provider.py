@@ -9,9 +9,9 @@ from sqlalchemy import select
 
 from lorewright.db.tables import TabCall
 from lorewright.queue import tab_calls
-from tests.support.model_server import says
-from tests.support.provider_line import MEMORY
-from tests.support.service import kill
+from tests.support.hosting.service import kill
+from tests.support.models.model_server import says
+from tests.support.models.provider_line import MEMORY
 from tests.support.waiting import wait_until
 from worker.engine import tab_exchange
 

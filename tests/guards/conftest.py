@@ -5,7 +5,7 @@ import pytest
 
 from tests.guards.fuzzing import Target
 from tests.support.furnished import fenced_service
-from tests.support.model_server import ModelServer
+from tests.support.models.model_server import ModelServer
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lorewright.llm.failures import FAILURES
-from tests.support.service import ROOT
+from tests.support.hosting.service import ROOT
 
 _CODE = re.compile(r"[a-z]+(_[a-z]+)*")
 _SENTENCE = re.compile(r"(?s).*[\w…] [\w…“].*")

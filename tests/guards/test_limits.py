@@ -7,12 +7,12 @@ import pytest
 
 from lorewright import limits
 from tests.support.chats import chat_file, message
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 if sys.platform != "linux":
     pytest.skip("The memory cap needs Linux.", allow_module_level=True)
 
-from tests.support.limits import capped_service
+from tests.support.hosting.limits import capped_service
 
 pytestmark = pytest.mark.slow
 

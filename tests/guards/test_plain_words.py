@@ -9,7 +9,7 @@ from pydantic_core.core_schema import ErrorType
 from lorewright import validation
 from lorewright.llm.failures import FAILURES
 from tests.guards.error_codes import all_wordings
-from tests.support.service import ROOT
+from tests.support.hosting.service import ROOT
 
 DEVELOPER_WORDING = {
     "a route": r"\b(GET|PUT|POST|PATCH|DELETE)\b|/v1/|(?<!\w)/docs\b|\?\w+=",

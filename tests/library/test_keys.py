@@ -19,9 +19,9 @@ from lorewright.llm import body_secrets
 from lorewright.llm.profile import Profile
 from tests.compatibility.old_databases import copy_at_first_schema
 from tests.compatibility.record import RELEASES
-from tests.support.embedding_server import EmbeddingServer
-from tests.support.model_server import fails
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
+from tests.support.models.embedding_server import EmbeddingServer
+from tests.support.models.model_server import fails
 from tests.support.waiting import wait_until
 
 KEY, HEADER, IN_BODY, FOR_EMBEDDINGS = (f"planted-{what}" for what in ("key", "header", "body", "embeddings"))

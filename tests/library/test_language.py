@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.summaries import with_memories
 from worker.kinds import load_kinds
 

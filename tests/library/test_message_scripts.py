@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.chats import edit, fixture, message, records, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.narration import tagged
 
 STRIP_TAGS = {"scriptName": "Strip tags", "findRegex": "/<[^>]*>/g", "replaceString": "", "promptOnly": True}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.chats import edit, fixture, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 RUNAWAY = r"/([\s\S]+)+\0/"
 

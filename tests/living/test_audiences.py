@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.extraction import add, facts, finds, held, path_of, prompt_for, read_all, saying
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.trackers import define, trackers
 
 KILLED = "Ivo pushed Joss off the granary roof."

@@ -21,7 +21,7 @@ from tests.support.extraction import (
     saying,
     told,
 )
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 
 FOR_ANY_MESSAGE = [tier for tier in EXTRACTED if tier.applies_to(Line(message(0)))]
 EVERYTHING = {

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.chats import edit, message, story
 from tests.support.extraction import add, extractions, facts, finds, held, passage_of, path_of, read_all, saying
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 
 FINDINGS = {
     "Eelmarsh": {"long_term": ["Maren lives in Eelmarsh."], "session": ["Rain fell on Eelmarsh."]},

@@ -25,7 +25,7 @@ from lorewright.living.stores import Store, Stores
 from lorewright.living.tiers import EXTRACTED, TIERS
 from lorewright.living.tiers.reply_items import ExtractedItem
 from tests.support.chats import message
-from tests.support.inventor import Inventor
+from tests.support.models.inventor import Inventor
 
 CHAT = 1
 CAPS = {TIERS["long_term"]: 6, TIERS["session"]: 4, TIERS["scenes"]: 2}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.chats import edit, fixture, hide, message, records, story
 from tests.support.folds import carrying, fold, folds, in_use
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 def told(*texts):

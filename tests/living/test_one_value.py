@@ -18,7 +18,7 @@ from tests.support.extraction import (
     read_all,
     saying,
 )
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.narration import canon, chronicles, tagged
 
 HEARTH = {"text": "The ledger is hidden under the hearthstone.", "entities": ["ledger"], "importance": 3}

@@ -9,7 +9,7 @@ import pytest
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, message, story
 from tests.support.extraction import add
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.narration import automate, sync, tagged
 
 CONFLICT = {"claim": "The ferry is red.", "known": "It is green.", "number": 1}

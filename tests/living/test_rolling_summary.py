@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.chats import edit, hide, story
 from tests.support.extraction import add, extractions, finds
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.narration import automate, change, summary, sums_up, sync, tagged
 
 

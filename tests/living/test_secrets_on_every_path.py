@@ -8,7 +8,7 @@ from tests.support import secrets as sec
 from tests.support.casts import CREW, cards, set_cast
 from tests.support.chats import edit
 from tests.support.extraction import add, facts, finds, prompt_for, read_all
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.plays import KILLED, OPEN, RUDDER, as_role, lines, narrating, only, patch, play, who
 
 

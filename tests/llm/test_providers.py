@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 from redis import Redis
 
-from tests.support.dialects import BY_NAME, DIALECTS
-from tests.support.model_server import Answer
-from tests.support.provider_line import KEY, MEMORY
+from tests.support.models.dialects import BY_NAME, DIALECTS
+from tests.support.models.model_server import Answer
+from tests.support.models.provider_line import KEY, MEMORY
 
 GATE = "gate-planted-9876543210"
 

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.chats import message
-from tests.support.cutting_model import CHARACTERS_A_TOKEN, KEPT_TOKENS, cut_at
-from tests.support.dialects import BY_NAME
-from tests.support.model_server import fails
+from tests.support.models.cutting_model import CHARACTERS_A_TOKEN, KEPT_TOKENS, cut_at
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.model_server import fails
 
 LINES = 24
 

@@ -1,4 +1,4 @@
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 
 
 def test_a_catch_up_is_one_item_with_its_open_parts_counted(either_api, model):

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from lorewright.db.tables import Job, Spending
 from tests.support.chats import fixture
 from tests.support.extraction import finds, parts_of
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.narration import sums_up
 from tests.support.trackers import define, define_set, is_tracker
 from tests.support.waiting import wait_until

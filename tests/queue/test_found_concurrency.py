@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from lorewright.llm.profile import Profile
-from tests.support.model_server import fails, remembers
+from tests.support.models.model_server import fails, remembers
 from tests.support.waiting import wait_until
 
 

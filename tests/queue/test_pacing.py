@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import select, update
 
 from lorewright.db.tables import Connection, Job, Spending
-from tests.support.crowded_model import allow_at_once
-from tests.support.model_server import ModelServer, fails, remembers
-from tests.support.programs import free_port
+from tests.support.hosting.programs import free_port
+from tests.support.models.crowded_model import allow_at_once
+from tests.support.models.model_server import ModelServer, fails, remembers
 from tests.support.waiting import wait_until
 
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.support.model_server import fails, says
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
+from tests.support.models.model_server import fails, says
 from tests.support.summaries import in_review
 from tests.support.waiting import wait_until
 from worker.engine.pruner import Pruner

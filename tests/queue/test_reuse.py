@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.support.extraction import finds
-from tests.support.model_server import fails, says
+from tests.support.models.model_server import fails, says
 from tests.support.narration import sums_up
 from tests.support.waiting import wait_until
 

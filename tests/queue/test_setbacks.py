@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.casts import CREW, group, spoken, takes_sides
 from tests.support.chats import story
-from tests.support.dialects import BY_NAME
-from tests.support.model_server import fails, remembers, says
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.model_server import fails, remembers, says
 from tests.support.waiting import wait_until
 
 CACHE_FULL = "Context size has been exceeded."

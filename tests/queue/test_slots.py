@@ -1,5 +1,5 @@
 from lorewright.queue import dispatch, leases
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
 
 
 def test_jobs_that_only_wait_to_save_do_not_keep_a_catchup_from_starting(tmp_path, model):

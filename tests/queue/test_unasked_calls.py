@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.chats import edit, story
 from tests.support.extraction import add, finds, passage_of
-from tests.support.model_server import fails, remembers, says
+from tests.support.models.model_server import fails, remembers, says
 from tests.support.narration import automate, change, summary, sync, tagged
 from tests.support.trackers import define, is_tracker, ranges_read, tracks
 

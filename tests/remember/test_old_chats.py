@@ -1,7 +1,7 @@
 """An old chat is read by one job, after one question."""
 
 from tests.support.extraction import passage_of
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.narration import summary
 from tests.support.remembering import calls_of, hidden, kind_of, play, storyteller, switch_on
 

@@ -2,7 +2,7 @@
 
 from tests.support.chats import edit, story
 from tests.support.extraction import parts_of, prompt_for
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.narration import summary, tagged
 from tests.support.remembering import calls_of, hidden, kind_of, play, storyteller, switch_on
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chats import edit
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.remembering import calls_of, play, storyteller, switch_on
 
 

@@ -5,7 +5,7 @@ import re
 
 from tests.support.api import segment
 from tests.support.chats import message
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 _NAMING_NOTES = ("replaces", "contradicts", "notes", "note")
 

@@ -13,8 +13,8 @@ from lorewright.db.tables import Base
 from tests.support import extraction, folds, trackers
 from tests.support.api import Api
 from tests.support.chats import chat_file, message
-from tests.support.model_server import says
-from tests.support.stepping import stepping
+from tests.support.hosting.stepping import stepping
+from tests.support.models.model_server import says
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.extraction import finds, passage_of, read_all, saying
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 LINES = [
     "Maren ties up at the weir. The ferry Heron is hers, and so are its debts.",

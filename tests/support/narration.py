@@ -3,7 +3,7 @@
 import re
 
 from lorewright.living.tiers import EXTRACTED
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 def tagged(call, tag):

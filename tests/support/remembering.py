@@ -4,7 +4,7 @@ import json
 
 from tests.support.chats import story
 from tests.support.extraction import finds, parts_of
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.narration import tagged
 
 

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.casts import CREW, cards, set_cast, spoken
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 LINES = [
     ("Maren", 'Rain drums on the wheelhouse. "The ferry leaves for Saltmarsh at dusk."'),

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 
 def sources_in(call):

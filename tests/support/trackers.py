@@ -1,6 +1,6 @@
 """Steps that the tests of Side Prompts and of automation share."""
 
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 SUFFIX = " (STMB SidePrompt)"
 

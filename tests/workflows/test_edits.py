@@ -5,7 +5,7 @@ import pytest
 from lorewright.living import tiers
 from tests.support.chats import edit, story
 from tests.support.extraction import extractions, facts, finds, held, notes_of, read_all, saying
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.trackers import define, trackers
 
 TEXTS = [

@@ -10,9 +10,9 @@ from sqlalchemy import select
 from lorewright.db import backup
 from lorewright.db.tables import Vector
 from lorewright.text.cutting import passages
-from tests.support.embedding_server import EmbeddingServer
 from tests.support.extraction import add, facts, finds, held, parts_of, path_of, read_all, saying
-from tests.support.model_server import says
+from tests.support.models.embedding_server import EmbeddingServer
+from tests.support.models.model_server import says
 from tests.support.narration import canon, change, chronicles, summary, tagged
 from tests.support.smart_memory import memory, settings_file
 from tests.support.waiting import wait_until

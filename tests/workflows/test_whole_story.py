@@ -2,7 +2,7 @@
 
 from lorewright.jsontext import object_at
 from tests.support.chats import edit, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.summaries import approve, enabled, entry, in_review, summarises, writes
 
 

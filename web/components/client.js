@@ -8,6 +8,8 @@
  * @property {Record<string, string>} [headers]
  * @property {number} [timeout] In milliseconds.
  *
+ * @typedef {{start: number, end: number}} Range Message positions, both included.
+ *
  * @typedef {{code: string, message: string, hint?: string | null, fields?: {path: string, message: string}[]}} Problem
  */
 

@@ -6,11 +6,11 @@ import { count, joinWithDots, messageRange, sentenceCase } from "../components/f
 
 /**
  * @import {Client} from "../components/client.js"
- * @import {Entry} from "./entry.js"
+ * @import {ShownEntry} from "./entry.js"
  *
  * @typedef {"remembered" | "stale" | "gap" | "pending"} Status
  * @typedef {{status: Status, start: number, end: number, title?: string}} Stretch
- * @typedef {{chat: Record<string, any>, entries: Entry[], stretches: Stretch[]}} Coverage
+ * @typedef {{chat: Record<string, any>, entries: ShownEntry[], stretches: Stretch[]}} Coverage
  */
 
 /** @type {Status[]} Where stretches overlap, as a gap inside a memory's range does, the later status wins. */

@@ -14,7 +14,7 @@ import { draftForm } from "../components/review/form.js";
 /**
  * @import {Host} from "../components/host.js"
  *
- * @typedef {object} Entry
+ * @typedef {object} ShownEntry
  * @property {string} book
  * @property {number} uid
  * @property {number} revision
@@ -45,7 +45,7 @@ export function entryLists(host) {
   let shown = PAGE;
 
   /**
-   * @param {Entry[]} entries
+   * @param {ShownEntry[]} entries
    * @returns {HTMLElement}
    */
   return function entryList(entries) {
@@ -59,15 +59,15 @@ export function entryLists(host) {
   };
 }
 
-/** @param {Entry} entry */
+/** @param {ShownEntry} entry */
 const addressOf = ({ book, uid }) => path`/books/${book}/entries/${uid}`;
 
-/** @param {Entry} entry */
+/** @param {ShownEntry} entry */
 const keywordsOf = ({ entry }) => [entry.key ?? []].flat().map(String);
 
 /**
  * @param {Host} host
- * @param {Entry} entry
+ * @param {ShownEntry} entry
  * @param {Set<string>} opened
  * @param {Map<string, {shown?: boolean}>} guards
  */
@@ -114,7 +114,7 @@ function entryCard(host, entry, opened, guards) {
 
 /**
  * @param {Host} host
- * @param {Entry} entry
+ * @param {ShownEntry} entry
  */
 function entryActions(host, entry) {
   const { client } = host;
@@ -151,7 +151,7 @@ function entryActions(host, entry) {
 
 /**
  * @param {Host} host
- * @param {Entry} entry
+ * @param {ShownEntry} entry
  */
 function openEditor(host, entry) {
   const form = draftForm({ title: entry.title, content: entry.entry.content ?? "", keywords: keywordsOf(entry) });
@@ -180,7 +180,7 @@ function openEditor(host, entry) {
 
 /**
  * @param {Host} host
- * @param {Entry} entry The version that the user has seen.
+ * @param {ShownEntry} entry The version that the user has seen.
  * @param {object} changes
  * @returns {Promise<boolean>} False if there is a newer version, and the user would rather not save over it.
  */
@@ -191,7 +191,7 @@ async function saveOver(host, entry, changes) {
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "entry_changed")) throw error;
   }
-  /** @type {Entry} */
+  /** @type {ShownEntry} */
   const newer = await host.client.get(addressOf(entry));
   const message = stack(
     note("Saving replaces only the fields that you edited, and History keeps this version:"),

@@ -35,7 +35,7 @@ from worker.engine.tab_exchange import provider_for
 from worker.engine.waiting_room import Waiter
 
 T = TypeVar("T")
-Check = Callable[[T, str, str], Problem | None]
+AnswerCheck = Callable[[T, str, str], Problem | None]
 """Judges an answer, given its prompt and output language. It raises `ModelFailure`, or returns its doubt if unsure."""
 
 _CONTEXT_TRUSTED_FOR = 600
@@ -44,7 +44,7 @@ _CONTEXT_QUERY_TIMEOUT = 10
 
 
 @dataclass(frozen=True)
-class _Step:
+class _CallStep:
     call: Call
     incoming: ScriptChain
     prompt: str
@@ -106,7 +106,7 @@ class Attempt(Generic[P]):
         read: Callable[[Reply], T],
         schema: JsonObject | None = None,
         room: int | None = None,
-        check: Check[T] | None = None,
+        check: AnswerCheck[T] | None = None,
     ) -> T:
         """Return the model's reply to `prompt`, parsed by `read`. A step that was answered before uses its checkpoint.
 
@@ -124,7 +124,7 @@ class Attempt(Generic[P]):
         read: Callable[[Reply], T],
         schema: JsonObject | None = None,
         room: int | None = None,
-        check: Check[T] | None = None,
+        check: AnswerCheck[T] | None = None,
     ) -> dict[str, T]:
         """Like `ask` for several steps, which run in parallel as far as the connection has idle slots.
 
@@ -141,7 +141,7 @@ class Attempt(Generic[P]):
             borrowed = dispatch.borrow_slots(tx, job, sum(step.pending is not None for step in steps) - 1)
         failed = threading.Event()
 
-        def answer(step: _Step) -> dict[str, T]:
+        def answer(step: _CallStep) -> dict[str, T]:
             try:
                 if failed.is_set():
                     return {}
@@ -158,14 +158,14 @@ class Attempt(Generic[P]):
         if self.waiter:
             self.waiter.wait_for_slot(self._write)
 
-    def _check_holds(self, step: _Step) -> None:
+    def _check_holds(self, step: _CallStep) -> None:
         """Raise `Interrupted` if a hold began while the step waited for earlier steps."""
         if step.pending:
             with self.engine.read(self.lease.workspace_id) as tx:
                 if holds.hold(tx, step.pending.spending.profile):
                     raise Interrupted
 
-    def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _Step:
+    def _prepare(self, step: str, prompt: str, schema: JsonObject | None, room: int | None) -> _CallStep:
         with self.read() as request:
             tx, job = request.tx, request.job
             assert job
@@ -181,12 +181,12 @@ class Attempt(Generic[P]):
             input_hash = digest(prompt, schema, job.generation)
             earlier = calls.replies_to(tx, job, step, input_hash) if self.may_have_checkpoints else []
             if earlier and earlier[0].error is None:
-                return _Step(earlier[0], incoming, prompt, request.settings.language)
+                return _CallStep(earlier[0], incoming, prompt, request.settings.language)
             call = Call(step=step, input_hash=input_hash, profile=name, model=model.profile.model)
             call.fallback_for = job.fallback and job.profile
             call.reuse_key = reuse.key_of(request.chat, name, model.configured, prompt, schema)
             if not (earlier or job.generation) and reuse.fill_in(tx, call, self.kind.reuse(request)):
-                return _Step(call, incoming, prompt, request.settings.language, is_copy=True)
+                return _CallStep(call, incoming, prompt, request.settings.language, is_copy=True)
             if holds.hold(tx, name):
                 raise Interrupted  # the job waits without a thread, and later resumes from its checkpoints
             self._stale_context = (stored.context_asked_at or 0) < tx.now - _CONTEXT_TRUSTED_FOR
@@ -215,9 +215,9 @@ class Attempt(Generic[P]):
                 target=stored.target,
                 verified_tokens=stored.verified_tokens or 0,
             )
-            return _Step(call, incoming, prompt, request.settings.language, pending)
+            return _CallStep(call, incoming, prompt, request.settings.language, pending)
 
-    def _check_context(self, steps: list[_Step]) -> None:
+    def _check_context(self, steps: list[_CallStep]) -> None:
         """Ask for the model's context size. If the run was planned for another size or model, start it again."""
         pending = next((step.pending for step in steps if step.pending), None)
         if pending is None:
@@ -236,7 +236,7 @@ class Attempt(Generic[P]):
                 measurements.note_model(tx, pending.spending.profile, target, told)
             raise Interrupted
 
-    def _answer(self, step: _Step, read: Callable[[Reply], T], check: Check[T] | None, *, last: bool) -> T:
+    def _answer(self, step: _CallStep, read: Callable[[Reply], T], check: AnswerCheck[T] | None, *, last: bool) -> T:
         """Send the call unless it is a checkpoint, and parse the reply. With `last`, the reply frees the job's slot."""
         call = step.call
         if step.pending:

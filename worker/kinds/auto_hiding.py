@@ -17,5 +17,5 @@ def advance(commit: Commit[Any]) -> None:
     settings = settings_as(LivingSettings, tx, request.chat)
     context = settings.narration.context_tokens
     is_stepped = commit.job.automatic and settings.living.enabled
-    step = hiding.Step(_MESSAGES_A_STEP, context and context // 3) if is_stepped else None
+    step = hiding.HidingStep(_MESSAGES_A_STEP, context and context // 3) if is_stepped else None
     hiding.claim(tx, request.chat, settings.auto_hide, request.span, kept_visible, step)

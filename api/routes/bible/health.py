@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from lorewright.books import coverage
+from lorewright.books import coverage, staleness
 from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, JobState
 from lorewright.jsontext import JsonObject
@@ -82,7 +82,7 @@ def _left_undone(tx: Tx, chat: Chat, status: Automation) -> Iterator[Health]:
     if status.backlog:
         mend = Mend(label="Read them", action="backlog", estimate=status.backlog.estimate)
         yield _attention("Older messages have not been read yet.", mend)
-    if stale := len(coverage.stale_in_chat(tx, chat)):
+    if stale := len(staleness.in_chat(tx, chat)):
         job = {"kind": "regeneration_batch", "params": {"which": "stale"}}
         memories = "1 memory was" if stale == 1 else f"{stale} memories were"
         mend = Mend(label="Bring up to date", action="job", job=job)

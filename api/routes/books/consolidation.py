@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from api.gate import CurrentWorkspace
 from api.wire import Page, Paged, PathName, new_router
-from lorewright.books import coverage
+from lorewright.books import staleness
 from lorewright.books.consolidation import tiers
 from lorewright.books.entry_fields import title_of
 from lorewright.books.titles import TIER_NAMES
@@ -47,7 +47,7 @@ def tier_notices(tx: Tx, chat: Chat) -> list[TierNotice]:
 
 def _tier_view(tx: Tx, chat: Chat, tier: int) -> SummaryTierView:
     state = tiers.readiness(tx, chat, tier, settings_of(tx, chat).consolidation)
-    stale = coverage.stale_in_book(tx, state.sources[0].book) if state.sources else {}
+    stale = staleness.in_book(tx, state.sources[0].book) if state.sources else {}
     return SummaryTierView(
         tier=tier,
         name=TIER_NAMES[tier].capitalize(),

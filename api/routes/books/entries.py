@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from api.gate import CurrentWorkspace
 from api.wire import Counter, Page, Paged, PathName, Uid, moment, new_router
-from lorewright.books import book_sync, books, coverage, entries
+from lorewright.books import book_sync, books, entries, staleness
 from lorewright.books.comparison import Comparison, compare
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import EntryKind, content_of, title_of
@@ -61,7 +61,7 @@ class EntryRestore(BaseModel, extra="forbid"):
 
 def entry_view(tx: Tx, entry: Entry, stale: dict[int, Staleness] | None = None) -> EntryView:
     if stale is None:
-        stale = coverage.stale_in_book(tx, entry.book)
+        stale = staleness.in_book(tx, entry.book)
     span = entry.span or None
     return EntryView(
         book=entry.book.name,
@@ -96,7 +96,7 @@ def list_entries(
         wanted = [
             e for e in entries.of(tx, found, even_deleted=True) if e.deleted == deleted and kind in (None, e.kind)
         ]
-        stale = coverage.stale_in_book(tx, found)
+        stale = staleness.in_book(tx, found)
         return paging.of(wanted, lambda entry: entry_view(tx, entry, stale))
 
 
@@ -109,7 +109,7 @@ def list_chat_entries(workspace: CurrentWorkspace, chat: PathName, paging: Paged
     """
     with workspace.read() as tx:
         found = chats.get(tx, chat)
-        stale = coverage.stale_in_chat(tx, found)
+        stale = staleness.in_chat(tx, found)
         return paging.of(entries.made_from(tx, found), lambda entry: entry_view(tx, entry, stale))
 
 

@@ -20,7 +20,7 @@ from worker.kinds.books.scene_plan import Participants, ScenePlan
 
 router = new_router("cast")
 
-Place = Annotated[int | None, Query(ge=0, lt=limits.INTEGER)]
+OptionalPosition = Annotated[int | None, Query(ge=0, lt=limits.INTEGER)]
 
 
 class MemberOption(BaseModel):
@@ -61,7 +61,7 @@ def _memory_job(tx: Tx, job_id: str) -> Job:
 
 @router.get("/chats/{chat}/participants")
 def get_participants(
-    workspace: CurrentWorkspace, chat: PathName, start: Place = None, end: Place = None
+    workspace: CurrentWorkspace, chat: PathName, start: OptionalPosition = None, end: OptionalPosition = None
 ) -> ParticipantsView:
     """Who took part in a scene, and whether a memory of it would ask.
 

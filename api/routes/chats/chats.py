@@ -8,7 +8,7 @@ from api.routes.chats.uploads import SentFile, file_response
 from api.routes.context.context import prepare_next_turn
 from api.routes.queue.job_models import JobView, job_view
 from api.wire import FILE_BODY, Counter, Page, Paged, PathName, Range, new_router
-from lorewright.books import coverage, entries, hiding
+from lorewright.books import coverage, entries, hiding, staleness
 from lorewright.books.cast import chat_cast
 from lorewright.chats import chat_header, chats
 from lorewright.context.prompt.sources import note_settings_change
@@ -151,7 +151,7 @@ class HidingView(Hiding):
 
 def chat_view(tx: Tx, chat: Chat) -> ChatView:
     tx.session.flush()
-    stale = entries.by_ids(tx, coverage.stale_in_chat(tx, chat))
+    stale = entries.by_ids(tx, staleness.in_chat(tx, chat))
     parent, continues = (id_ and tx.session.get_one(Chat, id_).name for id_ in (chat.parent_id, chat.continues_id))
     return ChatView(
         **ChatSummary.fields_of(chat),

@@ -70,7 +70,7 @@ class Synced(ChatSummary):
 
 
 @dataclass(frozen=True)
-class _Version:
+class _ClientVersion:
     """What a client has been told. The client keeps it, so any API process can answer the next request."""
 
     scope: str
@@ -81,7 +81,7 @@ class _Version:
     """A hash of each part."""
 
     @classmethod
-    def read(cls, text: str, scope: str) -> "_Version | None":
+    def read(cls, text: str, scope: str) -> "_ClientVersion | None":
         found = _VERSION.search(text)
         if not found or found[1] != scope:
             return None
@@ -117,7 +117,7 @@ def sync_chat(
             automation.start_due(tx, found)
         answer = ChatSummary.fields_of(found)
     if delta.since is not None:  # in a transaction of its own, which holds up no writer
-        answer["news"] = _news(workspace, chat, _Version.read(delta.since, _scope(workspace, chat)), afterwards)
+        answer["news"] = _news(workspace, chat, _ClientVersion.read(delta.since, _scope(workspace, chat)), afterwards)
     return JsonResponse(answer)
 
 
@@ -133,7 +133,7 @@ def get_news(
     The parts come from one moment, so their positions count in the `revision` of `chat`. It answers 304 if nothing in
     the workspace has been written since that version, and the version is less than five minutes old.
     """
-    known = _Version.read(if_none_match, _scope(workspace, chat))
+    known = _ClientVersion.read(if_none_match, _scope(workspace, chat))
     if known and known.is_current(workspace):
         return Response(status_code=304, headers=_headers(str(known)))
     news = _news(workspace, chat, known, afterwards)
@@ -148,7 +148,7 @@ def _headers(version: str) -> dict[str, str]:
     return {"ETag": f'"{version}"', "Cache-Control": "private, no-store"}
 
 
-def _news(workspace: Access, name: str, known: _Version | None, afterwards: BackgroundTasks) -> JsonObject:
+def _news(workspace: Access, name: str, known: _ClientVersion | None, afterwards: BackgroundTasks) -> JsonObject:
     with workspace.read() as tx:
         chat = chats.get(tx, name)
         prepare_next_turn(workspace, chat, afterwards)
@@ -162,7 +162,7 @@ def _news(workspace: Access, name: str, known: _Version | None, afterwards: Back
             if changes := {book.name: Changes.of(tx, book, known.revision, _CHANGES_A_BOOK) for book in changed}:
                 news["changes"] = _as_json(changes)
         counters = tx.workspace.revision, tx.workspace.jobs_version
-        version = _Version(_scope(workspace, name), *counters, int(tx.now) + _CURRENT_FOR, [*hashes.values()])
+        version = _ClientVersion(_scope(workspace, name), *counters, int(tx.now) + _CURRENT_FOR, [*hashes.values()])
         return {"version": str(version), **news}
 
 

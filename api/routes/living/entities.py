@@ -7,7 +7,7 @@ from api.gate import CurrentWorkspace
 from api.routes.living.fact_models import Character, Spoilers, open_editor
 from api.wire import Page, Paged, PathName, new_router
 from lorewright.chats import chats
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.entities import Entity, EntityRegistry
 from lorewright.living.tiers.state import STATE
 from lorewright.text.strings import Name

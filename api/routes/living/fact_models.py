@@ -12,7 +12,7 @@ from lorewright.chats import chats
 from lorewright.db.database import Tx
 from lorewright.jsontext import JsonObject
 from lorewright.living.content import Content
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import Fact, FactStatus
 from lorewright.living.tiers import TierName

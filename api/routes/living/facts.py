@@ -15,9 +15,10 @@ from api.routes.living.fact_models import (
 )
 from api.wire import Counter, Page, Paged, PathName, moment, new_router
 from lorewright.jsontext import JsonObject
-from lorewright.living import forgetting, loading
+from lorewright.living import loading
 from lorewright.living.content import Content
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing import forgetting
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.facts import FactStatus
 from lorewright.living.tiers import EDITABLE, TIERS, TierName

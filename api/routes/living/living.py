@@ -8,8 +8,8 @@ from api.routes.living.fact_models import Character, open_editor
 from api.wire import PathName, Range, new_router
 from lorewright.chats import chats
 from lorewright.library import profiles
-from lorewright.living import forgetting, read_only
-from lorewright.living.editing import FactEditor
+from lorewright.living.editing import forgetting, read_only
+from lorewright.living.editing.editor import FactEditor
 from lorewright.living.settings import Preset
 from lorewright.living.stores import Store
 from lorewright.living.tiers import EDITABLE, TierName

@@ -21,7 +21,7 @@ router = new_router("jobs")
 
 
 class Retry(BaseModel, extra="forbid"):
-    scope: controls.Scope = Field("all", description="`memory` leaves out the work that follows a memory.")
+    scope: controls.RetryScope = Field("all", description="`memory` leaves out the work that follows a memory.")
     profile: Name | None = Field(None, description="Go on with another profile.")
 
 

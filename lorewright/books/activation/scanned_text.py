@@ -27,7 +27,7 @@ class _SubstringIndex:
 
 
 @dataclass(eq=False)
-class _Key:
+class _Keyword:
     """A keyword, shared by the entries that search for it in the same way."""
 
     text: str
@@ -51,12 +51,12 @@ class ScannedText:
         self._parts: list[str] = []
         self._whole: dict[int, str] = {}
         """The text that was last joined, by its scan depth."""
-        self._keys: dict[tuple[str, int, bool, bool], _Key] = {}
-        self._seeking: dict[str, list[_Key]] = defaultdict(list)
+        self._keys: dict[tuple[str, int, bool, bool], _Keyword] = {}
+        self._seeking: dict[str, list[_Keyword]] = defaultdict(list)
         """The keys that have not been found, by a text that a match must hold."""
-        self._unsettled: set[_Key] = set()
+        self._unsettled: set[_Keyword] = set()
         """The keys that need the whole text and may match it. Every round must try them again."""
-        self._at_the_end: list[tuple[_Key, int]] = []
+        self._at_the_end: list[tuple[_Keyword, int]] = []
         """The regex keys that may match the last part once a line break follows it, each with that part."""
         self._keys_of = {
             entry: [[self._key(entry, text) for text in texts] for texts in (entry.keys, entry.secondary_keys)]
@@ -88,7 +88,7 @@ class ScannedText:
             return False
         return not secondary or entry.logic.holds(list(map(self._is_found, secondary)))
 
-    def _key(self, entry: ScannedEntry, text: str) -> _Key:
+    def _key(self, entry: ScannedEntry, text: str) -> _Keyword:
         matcher = self._matcher
         text, depth = matcher.substituted(text).strip(), matcher.depth(entry)
         settings = matcher.settings
@@ -98,7 +98,7 @@ class ScannedText:
             regex = regex_of(text)
             required = set(map(_folded, required_texts(regex[0]) if regex else [text]))
             is_local = stays_within_a_part(*regex) if regex else f"\n{START}" not in text
-            key = self._keys[identity] = _Key(text, depth, regex, not is_local)
+            key = self._keys[identity] = _Keyword(text, depth, regex, not is_local)
             for each in required if depth else ():
                 self._seeking[each if regex or is_local else ""].append(key)
             if "" in required and not (depth and self._message_count):  # it may match even where there is no text
@@ -107,7 +107,7 @@ class ScannedText:
         key.entries.append(entry)
         return key
 
-    def _add_parts(self, parts: Sequence[str]) -> set[_Key]:
+    def _add_parts(self, parts: Sequence[str]) -> set[_Keyword]:
         """Note where each key may occur. A plain key is searched for at once, and a regex only when it matters."""
         if not parts:
             return set()
@@ -131,18 +131,18 @@ class ScannedText:
                     changed.add(key)
         return changed
 
-    def _likely_in(self, part: str) -> Iterable[_Key]:
-        likely: dict[_Key, None] = {}
+    def _likely_in(self, part: str) -> Iterable[_Keyword]:
+        likely: dict[_Keyword, None] = {}
         for text in self._index.found_in(_folded(part)):
             self._seeking[text] = [key for key in self._seeking[text] if not (key.found or key in self._unsettled)]
             likely |= dict.fromkeys(self._seeking[text])
         return likely
 
-    def _last_part_for(self, key: _Key) -> int:
+    def _last_part_for(self, key: _Keyword) -> int:
         has_recursed = len(self._parts) > self._message_count
         return len(self._parts) - 1 if has_recursed else min(key.depth, self._message_count) - 1
 
-    def _is_found(self, key: _Key) -> bool:
+    def _is_found(self, key: _Keyword) -> bool:
         if key.unsearched and (key.needs_whole_text or not key.found):
             entry, last = key.entries[0], self._last_part_for(key)
             if key.needs_whole_text:

@@ -51,7 +51,7 @@ class Secret:
 
 
 @dataclass(frozen=True)
-class _Pattern:
+class _SecretPattern:
     secret: Secret
     people: set[str]
     terms: set[str]
@@ -131,7 +131,7 @@ class LeakFinder:
         deceives_a_speaker = "the others" in deceived or bool(self._all_terms(deceived) & self._people)
         is_secretive = bool(SECRECY.search(sentence))
 
-        def gives_away(pattern: _Pattern) -> bool:
+        def gives_away(pattern: _SecretPattern) -> bool:
             is_about_them, shared = bool(subjects & pattern.people), own & pattern.terms
             if _restates(said, pattern.statements):
                 return True
@@ -162,10 +162,10 @@ class LeakFinder:
         return {term for term in found if (len(term) > 1 or term.isdigit()) and not _ONLY_HIRAGANA.fullmatch(term)}
 
     @cached_property
-    def _patterns(self) -> list[_Pattern]:
+    def _patterns(self) -> list[_SecretPattern]:
         return [self._pattern_of(secret) for secret in self.secrets]
 
-    def _pattern_of(self, secret: Secret) -> _Pattern:
+    def _pattern_of(self, secret: Secret) -> _SecretPattern:
         whole = self._all_terms(secret.text)
         sentences = map(self._all_terms, SENTENCE_BREAK.split(secret.text))
         statements = [each for each in (whole, *(s for s in sentences if len(s) > 2)) if each - self._people]
@@ -177,7 +177,7 @@ class LeakFinder:
         capitalised = [] if self._language == "german" else _NAME_IN_MID_SENTENCE.findall(secret.text)
         names = self.terms_in(" ".join(capitalised)) - known
         retold = self._terms_of_passage(secret.source, own) - known - own
-        return _Pattern(secret, whole & self._people, own, own - known, actor, names, retold, statements)
+        return _SecretPattern(secret, whole & self._people, own, own - known, actor, names, retold, statements)
 
     def _terms_of_passage(self, source: str, secret: set[str]) -> set[str]:
         """Return the terms from the first to the last sentence about the secret. The rest of a post may be public."""
@@ -193,14 +193,14 @@ def _restates(said: set[str], statements: Iterable[set[str]]) -> bool:
     return any(len(said & statement) >= _MOST * len(statement) for statement in statements)
 
 
-def _retells(own: set[str], pattern: _Pattern) -> bool:
+def _retells(own: set[str], pattern: _SecretPattern) -> bool:
     """Whether the terms are mostly those of the secret and its messages, with one of each."""
     return bool(own & pattern.retold and own & pattern.terms) and len(
         own & (pattern.retold | pattern.terms)
     ) >= _MOST * len(own)
 
 
-def _tells(own: set[str], pattern: _Pattern, is_about_them: bool) -> bool:
+def _tells(own: set[str], pattern: _SecretPattern, is_about_them: bool) -> bool:
     """Whether the terms overlap the secret's by more than chance. The fewer are telling, the more must overlap."""
     if not (telling := len(own & pattern.telling)):
         return False

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import select
-
 from lorewright.books import lineage
 from lorewright.books.entries import EntryWriter
 from lorewright.books.entry_fields import content_of
@@ -27,8 +25,7 @@ def public_text(tx: Tx, tracker: Entry | None, text: str, finder: LeakFinder) ->
 
 def trackers_of(tx: Tx, chat: Chat) -> list[Entry]:
     """Return the chat's trackers that may be changed without asking."""
-    found = tx.all(select(Entry).where(lineage.written_in(chat), ~Entry.locked).order_by(Entry.id))
-    return [tracker for tracker in found if not tracker.book.read_only]
+    return [tracker for tracker in lineage.written_in(tx, chat) if not tracker.locked and not tracker.book.read_only]
 
 
 def redact(tx: Tx, trackers: list[Entry], known: KnownSecrets) -> None:

@@ -25,7 +25,7 @@ def after_sync(tx: Tx, chat: Chat, rewritten: Set[int], moved_from: int | None =
 
     Call it before the entries' ranges are moved. A tracker that ends before every change is not read.
     """
-    if not rewritten or not (trackers := tx.all(select(Entry).where(lineage.written_in(chat)).order_by(Entry.id))):
+    if not rewritten or not (trackers := lineage.written_in(tx, chat)):
         return
     moved = [] if moved_from is None else [moved_from]
     first_change = min([*chats.positions(tx, chat, rewritten).values(), *moved], default=0)

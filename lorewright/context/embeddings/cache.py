@@ -8,8 +8,9 @@ import numpy as np
 from lorewright.batches import batches
 from lorewright.chats import chats
 from lorewright.context.embeddings import vectors
-from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
+from lorewright.context.embeddings.embedder import Embedder, Unavailable
 from lorewright.db.database import Database
+from lorewright.text.vectors import Floats
 
 _STORED_AS = "<f2"
 

@@ -6,12 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lorewright.errors import Failed, Problem
 from lorewright.jsontext import digest
-
-Floats = NDArray[np.float32]
+from lorewright.text.vectors import Floats
 
 _COOLDOWN_SECONDS = 60
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable
+from lorewright.context.embeddings.embedder import Embedder, Unavailable
+from lorewright.text.vectors import Floats
 
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -24,7 +25,7 @@ class LocalEmbedder(Embedder):
         super().__init__("local", model)
         self._name = model
         self._loading = threading.Lock()
-        self._model: _Model | None = None
+        self._model: _OnnxModel | None = None
 
     def _embed(self, texts: Sequence[str]) -> Floats:
         """One by one, because a quantised model's numbers depend a little on the other texts of a batch."""
@@ -37,7 +38,7 @@ class LocalEmbedder(Embedder):
     def _run(self, texts: Sequence[str], tokens_together: int) -> Floats:
         try:
             with self._loading:
-                self._model = self._model or _Model(self._name)
+                self._model = self._model or _OnnxModel(self._name)
             return self._model.embed(texts, tokens_together)
         except ImportError as error:
             message = f"The local embedding model needs {error.name or 'a library'}, which cannot be loaded."
@@ -50,7 +51,7 @@ class LocalEmbedder(Embedder):
             raise Unavailable("embedding_model_unusable", message, "Choose a sentence model in ONNX form.") from None
 
 
-class _Model:
+class _OnnxModel:
     def __init__(self, name: str) -> None:
         import onnxruntime
         from tokenizers import Tokenizer

@@ -7,11 +7,12 @@ from typing import Any
 import httpx
 import numpy as np
 
-from lorewright.context.embeddings.embedder import Embedder, Floats, Unavailable, unit
+from lorewright.context.embeddings.embedder import Embedder, Unavailable, unit
 from lorewright.jsontext import JsonObject
 from lorewright.llm.failures import ModelFailure
 from lorewright.llm.providers.http_errors import failure_of
 from lorewright.llm.transport import Response, Transport
+from lorewright.text.vectors import Floats
 
 _SECONDS = 120
 _LONGEST_TEXT = 2000

@@ -13,7 +13,7 @@ from sqlalchemy import select
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats import chats
 from lorewright.context.blocks import BlockName
-from lorewright.context.prompt.packing import Candidate, EntryRef, cost_of
+from lorewright.context.prompt.packing import Candidate, RetoldEntry, cost_of
 from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.prompt.story_so_far import is_in_use
 from lorewright.db.database import Tx
@@ -45,7 +45,7 @@ class HeadItem(BaseModel, frozen=True):
     told: str = ""
     """A digest of the fact as it would have been told then, before any cut."""
     position: int | None = None
-    entry: EntryRef | None = None
+    entry: RetoldEntry | None = None
 
     @classmethod
     def of(cls, item: Candidate, view: SpeakerView) -> "HeadItem":
@@ -119,7 +119,7 @@ class HeadCheck:
         )
         return None if is_extended and not fact.stale and view.may_repeat(fact, item.text) else "edited"
 
-    def _has_a_changed_entry(self, told: Sequence[EntryRef]) -> bool:
+    def _has_a_changed_entry(self, told: Sequence[RetoldEntry]) -> bool:
         found = self.tx.all(select(Entry).where(Entry.id.in_([each.id for each in told]))) if told else []
         return {(each.id, each.hash) for each in told} != {
             (entry.id, entry.hash) for entry in found if is_in_use(entry)

@@ -20,7 +20,7 @@ _HEADROOM = 1.15
 _MOST_MISSES = 20
 
 
-class EntryRef(NamedTuple):
+class RetoldEntry(NamedTuple):
     """The lorebook entry that an item retells."""
 
     id: int
@@ -44,7 +44,7 @@ class Candidate:
     detail: str = ""
     important: bool = False
     """Whether it may take spare tokens beyond its block's budget."""
-    entry: EntryRef | None = None
+    entry: RetoldEntry | None = None
     is_private: bool = False
     """Whether it comes from a private entry, and so is a spoiler."""
 

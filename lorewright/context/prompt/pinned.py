@@ -8,7 +8,7 @@ from sqlalchemy import Text, select, type_coerce
 from lorewright.books.entry_fields import PINNED_FIELD, EntryKind, content_of
 from lorewright.books.privacy.known_secrets import may_read
 from lorewright.context.prompt.candidates import candidate_of
-from lorewright.context.prompt.packing import Candidate, EntryRef, cost_of
+from lorewright.context.prompt.packing import Candidate, RetoldEntry, cost_of
 from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.prompt.story_so_far import is_in_use
 from lorewright.context.view import SearchableChat
@@ -47,7 +47,7 @@ class Pins:
         for entry in {entry.hash: entry for entry in readable}.values():  # a member's book holds a copy
             whole = content_of(entry.data)
             if text := whole if entry.kind == EntryKind.PRIVATE else speaker.prose_without_secrets(whole):
-                source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, text == whole)
+                source = RetoldEntry(entry.id, entry.hash, entry.book.name, entry.uid, text == whole)
                 item = Candidate(text, cost_of(text), "pinned", (1, entry.start or 0), position=entry.start)
                 told.append(replace(item, entry=source, important=True))
         return told

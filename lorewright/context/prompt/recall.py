@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from lorewright.chats.messages import Message
-from lorewright.context.embeddings.embedder import Floats
 from lorewright.context.index import Index
 from lorewright.context.indexer import Indexer, indexer_of, query_vector
 from lorewright.context.notes import Fired
@@ -27,6 +26,7 @@ from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
 from lorewright.living.tiers.entities import ENTITIES
 from lorewright.text.terms import term_set
+from lorewright.text.vectors import Floats
 
 _LOOKED_BACK = 5
 """The messages in which the player's post, and what its pronouns stand for, are looked for."""

@@ -14,7 +14,7 @@ from lorewright.books.privacy.private_entries import without_who_knew
 from lorewright.context.notes import EntryNote, is_recallable
 from lorewright.context.prompt.candidates import candidate_of
 from lorewright.context.prompt.history import History
-from lorewright.context.prompt.packing import Candidate, EntryRef, cost_of
+from lorewright.context.prompt.packing import Candidate, RetoldEntry, cost_of
 from lorewright.context.prompt.recall_scope import RecallScope
 from lorewright.context.prompt.said import Said
 from lorewright.context.prompt.speaker_view import SpeakerView
@@ -24,7 +24,7 @@ from lorewright.context.transcript import MessageTable
 from lorewright.db.tables import Entry
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
-from lorewright.living.outdated import Change
+from lorewright.living.outdated import ReplacedValue
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.living.tiers.summary import SUMMARY
 from lorewright.living.tiers.wishes import in_character
@@ -134,7 +134,7 @@ class RecallItems:
             item = self._item(
                 match, _label(time, changes) + with_gaps(text, whole), (chapter, entry.start or 0, -1, entry.id)
             )
-            source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, is_whole=text == whole)
+            source = RetoldEntry(entry.id, entry.hash, entry.book.name, entry.uid, is_whole=text == whole)
             position = None if scope.view.is_earlier else entry.start
             yield replace(item, entry=source, position=position, is_private=entry.kind == EntryKind.PRIVATE)
 
@@ -154,7 +154,7 @@ class RecallItems:
             pending = [fact for fact in later.values() if fact]
             yield from filter(None, (self.of_fact(fact, "replaces", match) for fact in pending))
 
-    def _present_values(self, changes: Iterable[Change], match: float) -> Iterator[Candidate]:
+    def _present_values(self, changes: Iterable[ReplacedValue], match: float) -> Iterator[Candidate]:
         facts = (self.speaker.known.facts.get(change.now.id) for change in changes)
         return filter(None, (self.of_fact(fact, "replaces", match) for fact in facts if fact))
 
@@ -194,7 +194,7 @@ class RecallItems:
         return term_set(f"{self.cast} {members}", self.speaker.known.language)
 
 
-def _label(time: str, changes: Iterable[Change]) -> str:
+def _label(time: str, changes: Iterable[ReplacedValue]) -> str:
     changed = ", ".join(dict.fromkeys(change.what for change in changes))
     label = "; ".join(filter(None, (time, changed and f"changed since: {changed}")))
     return label and f"({label}) "

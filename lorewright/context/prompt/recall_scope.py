@@ -14,7 +14,6 @@ from lorewright.books.privacy.private_entries import speakers_of
 from lorewright.books.privacy.speakers import Speakers
 from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.chats.messages import Message
-from lorewright.context.corpus import Mask
 from lorewright.context.prompt.history import History
 from lorewright.context.prompt.speaker_view import SpeakerView
 from lorewright.context.prompt.story_so_far import is_in_use
@@ -24,6 +23,7 @@ from lorewright.context.view import SearchableChat
 from lorewright.db.tables import Entry, MessageSource
 from lorewright.lazy import cached_property
 from lorewright.living.audience import Audience
+from lorewright.text.vectors import Mask
 
 _MOST_SPEAKERS = 16
 _EARLIER_VIEWS = Derived[dict[Audience, SpeakerView]](lambda views: 10_000 * len(views), for_later_chats=True)

@@ -11,7 +11,7 @@ from lorewright.text.cutting import sentences
 from lorewright.text.terms import term_set
 
 
-class _Sentence(NamedTuple):
+class _SaidSentence(NamedTuple):
     text: str
     terms: frozenset[str]
 
@@ -22,7 +22,7 @@ class Said:
         self.entries: set[int] = set()
         """The ids of the lorebook entries that are told whole."""
         self._language = language
-        self._by_term: defaultdict[str, list[_Sentence]] = defaultdict(list)
+        self._by_term: defaultdict[str, list[_SaidSentence]] = defaultdict(list)
 
     def add(self, items: Iterable[Candidate]) -> None:
         for item in items:
@@ -59,7 +59,7 @@ class Said:
                 among_them.add([item])
                 yield item
 
-    def _holds_sentence(self, sentence: _Sentence) -> bool:
+    def _holds_sentence(self, sentence: _SaidSentence) -> bool:
         text, wanted = sentence
         if not wanted:
             return not text.strip()
@@ -68,6 +68,6 @@ class Said:
 
 
 @lru_cache(maxsize=4000)
-def _sentences_of(text: str, language: str) -> tuple[_Sentence, ...]:
+def _sentences_of(text: str, language: str) -> tuple[_SaidSentence, ...]:
     """Most of a turn's items were in the turn before."""
-    return tuple(_Sentence(sentence, term_set(sentence, language)) for sentence in sentences(text))
+    return tuple(_SaidSentence(sentence, term_set(sentence, language)) for sentence in sentences(text))

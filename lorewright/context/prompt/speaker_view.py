@@ -14,8 +14,8 @@ from lorewright.living.clock import when
 from lorewright.living.content import Content
 from lorewright.living.facts import Fact, Revision, Verb
 from lorewright.living.outdated import (
-    Change,
     Disagreements,
+    ReplacedValue,
     changes_of_card,
     changes_of_deadline,
     gist_of_ended,
@@ -113,14 +113,14 @@ class SpeakerView:
         """The ended facts by the chat and id of each message that they cite."""
         return _by_source((fact.first, fact) for fact in self._ended_facts)
 
-    def changed_in(self, text: str) -> list[Change]:
+    def changed_in(self, text: str) -> list[ReplacedValue]:
         """The former values that a text states."""
         language = self.known.language
         said = term_set(text, language)
         return [each for each in self._changed.found_in(text) if term_set(each.now.content.subject, language) <= said]
 
     @cached_property
-    def changed_by_source(self) -> dict[tuple[int | None, int], list[Change]]:
+    def changed_by_source(self) -> dict[tuple[int | None, int], list[ReplacedValue]]:
         """The former values by the chat and id of each message that they cite."""
         return _by_source((change.source, change) for change in self._changes)
 
@@ -323,8 +323,8 @@ class SpeakerView:
         return gist_of_ended(fact, self.known.successors_of(fact), self._cast, self.known.language)
 
     @cached_property
-    def _changes(self) -> list[Change]:
-        known, found = self.known, list[Change]()
+    def _changes(self) -> list[ReplacedValue]:
+        known, found = self.known, list[ReplacedValue]()
         for card in (card for card in known.active(STATE) if not self.objection(card)):
             changes = changes_of_card(card, self._cast, known.language, is_a_person=self._is_a_person(card))
             found += (change for change in changes if self.without_secrets(change.instead) == change.instead)
@@ -339,7 +339,7 @@ class SpeakerView:
         return {each.place for tier in (LONG_TERM, SESSION) for fact in self.known.of(tier) for each in fact.evidence}
 
     @cached_property
-    def _changed(self) -> Gists[Change]:
+    def _changed(self) -> Gists[ReplacedValue]:
         return Gists(((change.gist, change) for change in self._changes), self.known.language)
 
     @cached_property

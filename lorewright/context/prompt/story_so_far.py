@@ -11,7 +11,7 @@ from lorewright.books.privacy.private_entries import speakers_of
 from lorewright.chats import chats, latest
 from lorewright.context.prompt.candidates import SpeakerCandidates, candidate_of
 from lorewright.context.prompt.history import History
-from lorewright.context.prompt.packing import Candidate, EntryRef, cost_of
+from lorewright.context.prompt.packing import Candidate, RetoldEntry, cost_of
 from lorewright.db.tables import Entry, StoredMessage
 from lorewright.lazy import cached_property
 from lorewright.living.facts import Fact
@@ -90,7 +90,7 @@ class StorySoFar:
                 whole if number < _MEMORIES_TOLD_WHOLE else beginning(whole, _BRIEF_LENGTH)
             )
             if text:
-                source = EntryRef(entry.id, entry.hash, entry.book.name, entry.uid, text == whole)
+                source = RetoldEntry(entry.id, entry.hash, entry.book.name, entry.uid, text == whole)
                 yield Candidate(
                     text, cost_of(text), "story_so_far", (1, entry.start or 0), position=entry.start, entry=source
                 )

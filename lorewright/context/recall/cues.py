@@ -54,13 +54,13 @@ class Cue:
     names_an_entity: bool = False
 
 
-class Entity(NamedTuple):
+class CuedEntity(NamedTuple):
     type: str
     names: list[frozenset[str]]
     """The terms of its name and of each alias."""
 
     @classmethod
-    def of(cls, record: Content, language: str) -> "Entity":
+    def of(cls, record: Content, language: str) -> "CuedEntity":
         names = [term_set(name, language) for name in (record.subject, *record.aliases)]
         if record.type == "character":  # a person is called by either part of their name
             names += [term_set(word, language) - stock_terms(language) for word in record.subject.split()]
@@ -93,7 +93,7 @@ class TurnText:
     def cues(self, corpus: Corpus, records: Iterable[Content]) -> list[Cue]:
         """Return a cue for each of `texts`, with terms in the language of the corpus."""
         cast = term_set(self.cast, corpus.language)
-        entities = [Entity.of(record, corpus.language) for record in records]
+        entities = [CuedEntity.of(record, corpus.language) for record in records]
         others = [entity for entity in entities if not entity.is_in(cast)]
         return [self._cue(text, corpus, cast, others) for text in self.texts]
 
@@ -114,7 +114,7 @@ class TurnText:
         is_long = len(words(sentence)) >= _LONG_QUESTION
         return bool(asks and (points_back or is_long)) or not is_small_talk(sentence, self.cast)
 
-    def _cue(self, text: str, corpus: Corpus, cast: frozenset[str], entities: Sequence[Entity]) -> Cue:
+    def _cue(self, text: str, corpus: Corpus, cast: frozenset[str], entities: Sequence[CuedEntity]) -> Cue:
         said = term_set(text, corpus.language) - cast
         named = [entity for entity in entities if entity.is_in(said)]
         terms = {term: _ALIAS for entity in named for term in entity.terms}
@@ -122,7 +122,7 @@ class TurnText:
             terms = dict.fromkeys(self._antecedents(text, corpus, cast, entities), _ANTECEDENT) | terms
         return Cue(text, terms | dict.fromkeys(said, 1.0), bool(named))
 
-    def _antecedents(self, text: str, corpus: Corpus, cast: frozenset[str], entities: Sequence[Entity]) -> set[str]:
+    def _antecedents(self, text: str, corpus: Corpus, cast: frozenset[str], entities: Sequence[CuedEntity]) -> set[str]:
         """The terms of whom or what the sentence's pronouns may stand for: the nearest that fits each."""
         said, language = set(words(text)), corpus.language
         is_unclear = bool(_PRONOUN_IN_ANOTHER_SCRIPT.search(text))
@@ -157,7 +157,7 @@ def _split(text: str) -> Iterator[str]:
             yield from passages(part.strip(_MARKS), _LONGEST_CUE)
 
 
-def _nearest_named(earlier: Sequence[str], entities: Sequence[Entity], language: str) -> set[str]:
+def _nearest_named(earlier: Sequence[str], entities: Sequence[CuedEntity], language: str) -> set[str]:
     for sentence in earlier if entities else ():
         said = term_set(sentence, language)
         if found := {term for entity in entities if entity.is_in(said) for term in entity.terms}:

@@ -20,7 +20,7 @@ from lorewright.living.tiers.summary import SUMMARY
 _RETELLINGS = (SCENES, SUMMARY)
 
 
-class _Loaded(NamedTuple):
+class _EarlierMemory(NamedTuple):
     era: str
     ticks: int
     memory: ChatMemory
@@ -28,7 +28,7 @@ class _Loaded(NamedTuple):
     has_secrets: bool = False
 
 
-_OWN_MEMORY = Derived[_Loaded](lambda loaded: loaded.memory.bytes, for_later_chats=True)
+_OWN_MEMORY = Derived[_EarlierMemory](lambda loaded: loaded.memory.bytes, for_later_chats=True)
 
 
 @dataclass
@@ -58,15 +58,15 @@ class EarlierChat(SearchableChat):
         return tier in _RETELLINGS
 
     @cached_property
-    def _loaded(self) -> _Loaded:
+    def _loaded(self) -> _EarlierMemory:
         tx, chat_id = self.tx, self.chat.id
         if (now := fact_counter.find(tx)) is None:
-            return _Loaded("", 0, ChatMemory(chat_id))
+            return _EarlierMemory("", 0, ChatMemory(chat_id))
         era, ticks = now.era, now.ticks
 
-        def load(old: _Loaded | None) -> _Loaded:
+        def load(old: _EarlierMemory | None) -> _EarlierMemory:
             if old is None or old.era != era:
-                old = _Loaded(era, 0, ChatMemory(chat_id))
+                old = _EarlierMemory(era, 0, ChatMemory(chat_id))
             # The clock is left out, because its days count on from the chats before.
             own = (FactRevision.chat_id == chat_id) & (FactRevision.tier != CLOCK.name)
             revised = loading.revisions(tx, own & (FactRevision.changed > old.ticks))
@@ -78,7 +78,7 @@ class EarlierChat(SearchableChat):
             read = loading.readings(tx, (StoredReading.chat_id == chat_id) & (StoredReading.changed > old.ticks))
             memory = old.memory.with_revisions(revised, read)
             forgotten = _forgotten_in(memory) if read else old.forgotten
-            return _Loaded(era, max(ticks, old.ticks), memory, forgotten, has_secrets)
+            return _EarlierMemory(era, max(ticks, old.ticks), memory, forgotten, has_secrets)
 
         return CHAT_CACHE.get(self.chat.key, _OWN_MEMORY, (era, ticks), load)
 

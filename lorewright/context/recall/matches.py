@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lorewright.context import ranking
-from lorewright.context.corpus import Corpus, Ints, Mask
-from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.corpus import Corpus, Ints
 from lorewright.context.index import Index
 from lorewright.context.notes import EntryNote
 from lorewright.context.recall.cues import Cue
 from lorewright.context.recall.scoring import Pool, chances
 from lorewright.context.transcript import MessageTable
+from lorewright.text.vectors import Floats, Mask
 
 _MOST_CONSIDERED = 200
 """Of each sort in each chat."""

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lorewright.context import ranking
-from lorewright.context.corpus import Ints, Mask
-from lorewright.context.embeddings.embedder import Floats
+from lorewright.context.corpus import Ints
 from lorewright.context.recall.cues import Cue
 from lorewright.context.transcript import MessageTable
 from lorewright.lazy import cached_property
 from lorewright.text.terms import terms, words
+from lorewright.text.vectors import Floats, Mask
 
 # A passage's score for a cue that asks for it directly.
 _MEANING, _KEYWORDS, _KEYWORDS_ALONE = 0.5, 1.9, 2.6

@@ -10,7 +10,7 @@ from lorewright.living.facts import Fact
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Tier
 
-Changes = Mapping[str, Fact | None]
+ChangedFacts = Mapping[str, Fact | None]
 """Facts by id. `None` is for one that is gone."""
 _StoreKey = tuple[Tier, str]
 
@@ -24,7 +24,7 @@ class Statuses:
     flagged: frozenset[str] = frozenset()
     """The ids of the facts that are secret, pinned, contradicting, retired or deleted."""
 
-    def updated(self, changes: Changes, caps: Mapping[Tier, int], passes: Sequence[int]) -> "Statuses":
+    def updated(self, changes: ChangedFacts, caps: Mapping[Tier, int], passes: Sequence[int]) -> "Statuses":
         """Apply the changes, in which no fact is archived yet."""
         removed, added = _by_store(map(self.by_id.get, changes), caps), _by_store(changes.values(), caps)
         stores, marked = {}, dict(changes)

@@ -14,7 +14,7 @@ from lorewright.living.derived.changes import story_order
 from lorewright.living.entities import EntityRegistry
 from lorewright.living.extraction.indexes import ExtractionIndexes
 from lorewright.living.extraction.passage import Passage
-from lorewright.living.extraction.statement_index import Mask, StatementIndex
+from lorewright.living.extraction.statement_index import StatementIndex
 from lorewright.living.extraction.texts import Embeddings, TextTable
 from lorewright.living.facts import Fact, Revision
 from lorewright.living.settings import Living
@@ -23,6 +23,7 @@ from lorewright.living.tiers import ASKED_FOR
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.scenes import SCENES
 from lorewright.text.terms import term_set
+from lorewright.text.vectors import Mask
 
 NOTES_TOKENS = 1100
 """The room that every prompt keeps for notes. A larger context has more."""

@@ -12,8 +12,8 @@ from lorewright.living.clock import when
 from lorewright.living.entities import Entity, most_mentioned_first
 from lorewright.living.extraction.duplicates import SAME_TOPIC
 from lorewright.living.extraction.inputs import ExtractionInput
-from lorewright.living.extraction.statement_index import SENTENCES, Mask, StatementIndex
-from lorewright.living.extraction.texts import Ints
+from lorewright.living.extraction.statement_index import SENTENCES, StatementIndex
+from lorewright.living.extraction.texts import SlotNumbers
 from lorewright.living.facts import Fact
 from lorewright.living.tiers.arcs import ARCS
 from lorewright.living.tiers.base import Tier
@@ -27,7 +27,7 @@ from lorewright.living.tiers.state import STATE
 from lorewright.living.tiers.wishes import WISHES
 from lorewright.text.sections import assemble, section
 from lorewright.text.terms import term_set
-from lorewright.text.vectors import Floats
+from lorewright.text.vectors import Floats, Mask
 
 _ALWAYS_SHOWN = (WISHES, DEADLINES, ARCS)
 _NEWEST_SHOWN = 3
@@ -150,10 +150,10 @@ class Notes:
         return asked_for & index.flagged("current") & (index["due_day"] >= clock.oldest_due_day)
 
     @cached_property
-    def _rows(self) -> Ints:
+    def _rows(self) -> SlotNumbers:
         return np.flatnonzero(self._is_a_note)
 
-    def _compare(self, texts: Sequence[str], rows: Ints) -> Floats:
+    def _compare(self, texts: Sequence[str], rows: SlotNumbers) -> Floats:
         return self._index.texts.compare(texts, self._index["line"][rows], self.inputs.embeddings)
 
     @cached_property
@@ -166,13 +166,13 @@ class Notes:
         scores[self._rows] = self._compare(texts, self._rows).max(axis=0)
         return scores
 
-    def _best_first(self, rows: Ints, room: int) -> Ints:
+    def _best_first(self, rows: SlotNumbers, room: int) -> SlotNumbers:
         """Sort the rows that may fit: the active first, and then the most similar."""
         rows = rows[self._index["length"][rows] + _LABEL_LENGTH <= room]
         return rows[np.lexsort((-self._similarity[rows], ~self._index.flagged("active")[rows]))]
 
     @cached_property
-    def _most_similar(self) -> Ints:
+    def _most_similar(self) -> SlotNumbers:
         """All notes while they are few, and then the closest of those that have anything in common with the passage."""
         rows, lengths = self._rows, self._index["length"]
         room = _SIMILAR_LENGTH * (2 if len(self.inputs.passage.messages) > 12 else 1)
@@ -184,7 +184,7 @@ class Notes:
         return rows[np.cumsum(lengths[rows]) <= room]
 
     @property
-    def _sharing_a_rare_term(self) -> Ints:
+    def _sharing_a_rare_term(self) -> SlotNumbers:
         """These find the note on a cut hand, which names no entity but its owner."""
         texts, lines = self._index.texts, self._index["line"]
         notes_by_slot, place = np.bincount(lines[self._rows], minlength=len(texts)), np.full(len(texts), -1)
@@ -199,7 +199,7 @@ class Notes:
         """The entities that the passage's text names, by any alias."""
         return sorted(self.inputs.registry.hinted_at(self.inputs.passage.vocabulary), key=lambda entity: entity.name)
 
-    def _about(self, entities: Iterable[Entity], *, active: bool = False) -> Ints:
+    def _about(self, entities: Iterable[Entity], *, active: bool = False) -> SlotNumbers:
         """Return the rows of the notes about each entity in turn."""
         wanted = self._is_a_note & self._index.flagged("active") if active else self._is_a_note
         return np.concatenate([self._rows[:0], *(np.flatnonzero(wanted & self._index.about(e)) for e in entities)])
@@ -226,11 +226,11 @@ class Notes:
         return next(iter(most_mentioned_first(most_due)), None)
 
     @cached_property
-    def _due_for_consolidation(self) -> dict[str, Ints]:
+    def _due_for_consolidation(self) -> dict[str, SlotNumbers]:
         """The rows added since their type was last consolidated, by tier and type, where there are enough."""
         return dict(sorted(self._waiting_for_consolidation(), key=lambda each: each[1][0]))
 
-    def _waiting_for_consolidation(self) -> Iterator[tuple[str, Ints]]:
+    def _waiting_for_consolidation(self) -> Iterator[tuple[str, SlotNumbers]]:
         index, rule = self._index, self.inputs.living.consolidation
         # In an old passage, a merge could bring back a note that has been replaced since.
         if not (rule.enabled and self.inputs.is_at_the_end):

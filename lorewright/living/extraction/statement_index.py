@@ -12,13 +12,13 @@ from lorewright.limits import INTEGER
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.derived.changes import changed_keys, story_order
 from lorewright.living.entities import Entity
-from lorewright.living.extraction.texts import Ints, TextTable
+from lorewright.living.extraction.texts import SlotNumbers, TextTable
 from lorewright.living.facts import Fact
 from lorewright.living.tiers import ASKED_FOR, TIERS
 from lorewright.living.tiers.base import Shape, Tier
 from lorewright.text.terms import term_set
+from lorewright.text.vectors import Mask
 
-Mask = NDArray[np.bool_]
 Flag = Literal["active", "current", "cleared", "spoiler", "has_knowers", "may_be_merged", "is_merged"]
 Column = Literal["tier", "kind", "line", "sentence", "length", "due_day", "number", "flags"]
 
@@ -50,7 +50,7 @@ class StatementIndex:
         self._mentions: dict[str, array[int]] = {}
         """By case-folded name, the `number` of each row that has mentioned it. A changed fact gets a new number."""
         self._numbered = 0
-        self._copies: dict[Column, Ints] = {}
+        self._copies: dict[Column, SlotNumbers] = {}
 
     def follow(self, known: ChatMemory) -> None:
         seen, now = self._seen, known.statuses.by_id
@@ -67,7 +67,7 @@ class StatementIndex:
     def row_of(self, fact: Fact) -> int:
         return bisect_left(self.facts, story_order(fact), key=story_order)
 
-    def at(self, rows: Ints) -> list[Fact]:
+    def at(self, rows: SlotNumbers) -> list[Fact]:
         return [self.facts[row] for row in rows.tolist()]
 
     def by_tier(self, rows: Mask) -> list[tuple[int, Fact]]:
@@ -75,7 +75,7 @@ class StatementIndex:
         found = ((row, self.facts[row]) for row in np.flatnonzero(rows).tolist())
         return sorted(found, key=lambda each: ASKED_FOR.index(each[1].tier))
 
-    def __getitem__(self, name: Column) -> Ints:
+    def __getitem__(self, name: Column) -> SlotNumbers:
         if name not in self._copies:
             self._copies[name] = np.array(self._columns[name], np.intp)
         return self._copies[name]

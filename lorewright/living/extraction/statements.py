@@ -29,7 +29,7 @@ _ALIKE = 0.6
 
 
 @dataclass(frozen=True)
-class _Match:
+class _MatchingFact:
     fact: Fact
     likeness: Likeness
 
@@ -169,9 +169,9 @@ def _content_of(plan: WritePlan, item: ExtractedItem, read: MessageHashes, knowe
     )
 
 
-def _matches(tier: Tier, new: Content, alike: list[tuple[Fact, float]]) -> list[_Match]:
+def _matches(tier: Tier, new: Content, alike: list[tuple[Fact, float]]) -> list[_MatchingFact]:
     return [
-        _Match(fact, how)
+        _MatchingFact(fact, how)
         for fact, score in sorted(alike, key=lambda pair: -pair[1])
         if _comparable(tier, new, fact.tier, fact.content)
         and (how := likeness(new.text, fact.content.text, score, same_type=new.type == fact.content.type))
@@ -180,7 +180,7 @@ def _matches(tier: Tier, new: Content, alike: list[tuple[Fact, float]]) -> list[
 
 
 def _add_or_confirm(
-    plan: WritePlan, tier: Tier, new: Content, matches: list[_Match], read: MessageHashes, before: Fact | None
+    plan: WritePlan, tier: Tier, new: Content, matches: list[_MatchingFact], read: MessageHashes, before: Fact | None
 ) -> list[Telling]:
     """Plan one sentence. Returns the secrets that it shows more people to know."""
     inputs, owner = plan.inputs, plan.inputs.stores.owner_of(tier, new)

@@ -14,7 +14,7 @@ from lorewright.batches import batches
 from lorewright.text.terms import language_of, terms
 from lorewright.text.vectors import Floats, VectorTable
 
-Ints = NDArray[np.intp]
+SlotNumbers = NDArray[np.intp]
 
 _ENOUGH_TO_TELL_THE_LANGUAGE = 100
 _EMBEDDED_TOGETHER = 512
@@ -28,7 +28,7 @@ class Embeddings(Protocol):
         """Return a unit vector for each text, zeros for an unreadable one, or `None` if there are no embeddings."""
 
 
-class _Postings:
+class _SlotsByTerm:
     """The slots that hold each term, in one language."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class TextTable:
     def __init__(self) -> None:
         self._texts: list[str] = []
         self._slots: dict[str, int] = {}
-        self._by_language: dict[str, _Postings] = {}
+        self._by_language: dict[str, _SlotsByTerm] = {}
         self._embeddings: Embeddings | None = None
         self._vectors, self._embedded = VectorTable(), bytearray()
 
@@ -68,18 +68,18 @@ class TextTable:
     def holders(self, term: str, language: str = "english") -> Sequence[int]:
         return self._postings(language).holders.get(term, ())
 
-    def shared(self, wanted: Iterable[str], language: str = "english") -> Ints:
+    def shared(self, wanted: Iterable[str], language: str = "english") -> SlotNumbers:
         """Return, for each slot, how many of these distinct terms it has."""
         holders, found = self._postings(language).holders, array("i")
         for term in wanted:
             found.extend(holders.get(term, ()))
         return np.bincount(np.frombuffer(found, np.intc), minlength=len(self))
 
-    def sizes(self, language: str) -> Ints:
+    def sizes(self, language: str) -> SlotNumbers:
         """Return the number of distinct terms in each slot."""
         return np.array(self._postings(language).sizes, np.intp)
 
-    def compare(self, texts: Sequence[str], slots: Ints, embeddings: Embeddings | None) -> Floats:
+    def compare(self, texts: Sequence[str], slots: SlotNumbers, embeddings: Embeddings | None) -> Floats:
         """Return a row of cosines with the slots for each text. Equal texts get 1.
 
         This may wait for embeddings, so call it outside any transaction.
@@ -95,7 +95,7 @@ class TextTable:
             return cosines
         return np.where(np.outer(ours, theirs), cosines, self._by_terms(texts, slots))
 
-    def _embed(self, slots: Ints, embeddings: Embeddings, dimensions: int) -> bool:
+    def _embed(self, slots: SlotNumbers, embeddings: Embeddings, dimensions: int) -> bool:
         """Fetch the vectors that the slots lack. Return whether they could all be had."""
         if embeddings != self._embeddings or self._vectors.dimensions not in (0, dimensions):
             self._embeddings, self._vectors, self._embedded = embeddings, VectorTable(), bytearray(len(self))
@@ -109,7 +109,7 @@ class TextTable:
                 self._embedded[slot] = True
         return True
 
-    def _by_terms(self, texts: Sequence[str], slots: Ints) -> Floats:
+    def _by_terms(self, texts: Sequence[str], slots: SlotNumbers) -> Floats:
         sample = [self._texts[slot] for slot in slots[:_ENOUGH_TO_TELL_THE_LANGUAGE].tolist()]
         language = language_of([*texts[:_ENOUGH_TO_TELL_THE_LANGUAGE], *sample])
         cosines, sizes = np.zeros((len(texts), len(slots)), np.float32), self.sizes(language)[slots]
@@ -120,8 +120,8 @@ class TextTable:
             row[alike] = shared[alike] / np.sqrt(len(held) * sizes[alike])
         return cosines
 
-    def _postings(self, language: str) -> _Postings:
-        postings = self._by_language.get(language) or self._by_language.setdefault(language, _Postings())
+    def _postings(self, language: str) -> _SlotsByTerm:
+        postings = self._by_language.get(language) or self._by_language.setdefault(language, _SlotsByTerm())
         for text in self._texts[len(postings.sizes) :]:
             postings.add(_terms_of(text, language))
         return postings

@@ -47,7 +47,7 @@ class Shape(Enum):
 
 
 @dataclass(frozen=True)
-class ItemType:
+class FactType:
     label: str
     hue: int | None = None
     weight: int = 0
@@ -98,7 +98,7 @@ class Tier:
     # The content model: which fields of `Content` it uses, and how.
     shape: Shape = Shape.OTHER
     required: tuple[str, ...] = ("text",)
-    types: Mapping[str, ItemType] = field(default_factory=dict)
+    types: Mapping[str, FactType] = field(default_factory=dict)
     """The first is the default."""
     defaults: JsonObject = field(default_factory=dict)
     """For an item that the user adds."""

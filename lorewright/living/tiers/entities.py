@@ -1,16 +1,16 @@
 """Entities: the type and the aliases of each person, place or thing that the facts mention."""
 
-from lorewright.living.tiers.base import ItemType, Owner, Tier
+from lorewright.living.tiers.base import FactType, Owner, Tier
 from lorewright.living.tiers.reply_items import NAME, NAMES, ReplyPart, one_of
 
 _TYPES = {
-    "unknown": ItemType("Unknown"),
-    "character": ItemType("Character", 55),
-    "object": ItemType("Object", 110),
-    "place": ItemType("Place", 165),
-    "faction": ItemType("Faction", 355),
-    "concept": ItemType("Concept", 290),
-    "narrator": ItemType("Narrator", 230),
+    "unknown": FactType("Unknown"),
+    "character": FactType("Character", 55),
+    "object": FactType("Object", 110),
+    "place": FactType("Place", 165),
+    "faction": FactType("Faction", 355),
+    "concept": FactType("Concept", 290),
+    "narrator": FactType("Narrator", 230),
 }
 
 ENTITIES = Tier(

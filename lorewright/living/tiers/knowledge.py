@@ -8,7 +8,7 @@ characters without a card know. A character is not told that their own belief is
 """
 
 from lorewright.living.content import Content
-from lorewright.living.tiers.base import ItemType, Owner, PromptBlock, Shape, Tier
+from lorewright.living.tiers.base import FactType, Owner, PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
     LABELS,
     MESSAGES,
@@ -21,11 +21,11 @@ from lorewright.living.tiers.reply_items import (
 )
 
 _TYPES = {
-    "knows": ItemType("Knows", 145),
-    "suspects": ItemType("Suspects", 70),
-    "believes": ItemType("Wrongly believes", 25, spoiler=True),
-    "unaware": ItemType("Does not know", 250, spoiler=True),
-    "hiding": ItemType("Hiding", 305, spoiler=True),
+    "knows": FactType("Knows", 145),
+    "suspects": FactType("Suspects", 70),
+    "believes": FactType("Wrongly believes", 25, spoiler=True),
+    "unaware": FactType("Does not know", 250, spoiler=True),
+    "hiding": FactType("Hiding", 305, spoiler=True),
 }
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from lorewright.living.tiers.base import ItemType, Owner, PromptBlock, Shape, Tier
+from lorewright.living.tiers.base import FactType, Owner, PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
     INTEGER,
     LABELS,
@@ -18,10 +18,10 @@ from lorewright.living.tiers.reply_items import (
 )
 
 _TYPES = {
-    "fact": ItemType("Fact", 250, weight=25),
-    "relationship": ItemType("Relationship", 345, weight=50),
-    "preference": ItemType("Preference", 160),
-    "event": ItemType("Event", 75),
+    "fact": FactType("Fact", 250, weight=25),
+    "relationship": FactType("Relationship", 345, weight=50),
+    "preference": FactType("Preference", 160),
+    "event": FactType("Event", 75),
 }
 _EXPIRIES = ("permanent", "session", "scene")
 _HEDGED = re.compile(

@@ -1,6 +1,6 @@
 """Session details: smaller points that stay in one chat."""
 
-from lorewright.living.tiers.base import ItemType, PromptBlock, Shape, Tier
+from lorewright.living.tiers.base import FactType, PromptBlock, Shape, Tier
 from lorewright.living.tiers.reply_items import (
     INTEGER,
     LABELS,
@@ -12,10 +12,10 @@ from lorewright.living.tiers.reply_items import (
 )
 
 _TYPES = {
-    "detail": ItemType("Detail", 205),
-    "scene": ItemType("Scene", 120, weight=10),
-    "revelation": ItemType("Revelation", 297),
-    "development": ItemType("Development", 30, weight=25),
+    "detail": FactType("Detail", 205),
+    "scene": FactType("Scene", 120, weight=10),
+    "revelation": FactType("Revelation", 297),
+    "development": FactType("Development", 30, weight=25),
 }
 
 SESSION = Tier(

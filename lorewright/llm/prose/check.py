@@ -47,7 +47,7 @@ class ProseCheck:
 
     def __call__(self, text: str, prompt: str, language: str) -> Problem | None:
         """`language` is the output language that the prompt asks for, or blank for the story's own."""
-        reply = _Comparison(self, text, Material.of(prompt, self.story), language)
+        reply = _ProseComparison(self, text, Material.of(prompt, self.story), language)
         reply.reject_copy()
         reply.reject_error()
         doubts = [reply.role_play(), reply.topic(), reply.loss()]
@@ -69,11 +69,11 @@ ENTRY = ProseCheck(is_entry=True, may_repeat_notes=True, may_stay=True)
 
 def reject_copy(text: str, prompt: str) -> None:
     """The only check for text that came in well-formed JSON, which no refusal or error page does."""
-    _Comparison(ACCOUNT, text, Material.of(prompt), "").reject_copy()
+    _ProseComparison(ACCOUNT, text, Material.of(prompt), "").reject_copy()
 
 
 @dataclass
-class _Comparison:
+class _ProseComparison:
     check: ProseCheck
     text: str
     material: Material

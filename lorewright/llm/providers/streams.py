@@ -42,7 +42,7 @@ _FAILED_ENDINGS = {
 
 
 @dataclass
-class _Assembly:
+class _StreamedReply:
     pieces: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     finish: Finish | None = None
@@ -160,7 +160,7 @@ class _Assembly:
 
 def reply_in(response: Response, secrets: Collection[str]) -> Reply:
     """Read the reply from a response with status 200, which may still contain an error."""
-    assembly = _Assembly()
+    assembly = _StreamedReply()
     try:
         _assemble(assembly, response, secrets)
         if len((reply := assembly.reply()).text.encode()) > limits.REPLY_BYTES:
@@ -171,7 +171,7 @@ def reply_in(response: Response, secrets: Collection[str]) -> Reply:
     return replace(reply, text=redaction.from_reply(reply.text, secrets))
 
 
-def _assemble(assembly: _Assembly, response: Response, secrets: Collection[str]) -> None:
+def _assemble(assembly: _StreamedReply, response: Response, secrets: Collection[str]) -> None:
     is_whole, began = isinstance(response.json, dict), False
     for event in [response.json] if is_whole else _events(response.text):
         assembly.take(event)  # one that reports an error may bring the usage too

@@ -15,7 +15,7 @@ from tests.support.casts import (
     voice_of,
 )
 from tests.support.chats import edit, fixture, message
-from tests.support.model_server import fails
+from tests.support.models.model_server import fails
 from tests.support.summaries import approve, in_review, refusal, sources_in, writes
 from tests.support.waiting import wait_until
 

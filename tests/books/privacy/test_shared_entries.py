@@ -10,7 +10,7 @@ from lorewright.books.privacy.known_secrets import may_read, private_message_ids
 from lorewright.books.privacy.leaks import Secret
 from lorewright.chats import chats
 from lorewright.db import workspaces
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.secrets import KILLING, LINES, PUBLIC, SPYING, marks_in, one_book, private_entries, reports, scene
 from tests.support.summaries import change, in_review
 from tests.support.trackers import define, is_tracker, trackers

@@ -7,7 +7,7 @@ import pytest
 from tests.browser.support.chromium import DESKTOP, PATIENCE_MS
 from tests.browser.support.extension import in_session, pass_over_the_offer
 from tests.browser.support.tavern import Tab, Tavern
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.service import ForkingInstallation
 
 
 @pytest.fixture(scope="session")

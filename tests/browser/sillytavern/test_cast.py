@@ -9,7 +9,7 @@ from tests.browser.support.dashboard import press
 from tests.browser.support.extension import begin, eventually, held_back, in_session, jobs, rename_lorebook, synced
 from tests.support.api import segment
 from tests.support.chats import chat_file, message, records
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.secrets import reports
 from tests.support.waiting import wait_until
 

@@ -15,7 +15,7 @@ from tests.browser.support.extension import (
     top_drawer,
 )
 from tests.support.chats import hide, story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]

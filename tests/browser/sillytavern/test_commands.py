@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support.extension import begin, eventually, in_session, synced
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]
 

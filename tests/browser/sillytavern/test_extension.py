@@ -25,8 +25,8 @@ from tests.browser.support.extension import (
 )
 from tests.browser.support.git_host import GitHost
 from tests.browser.support.streaming_model import ROLE_PLAY
-from tests.support.model_server import fails, says
-from tests.support.service import kill
+from tests.support.hosting.service import kill
+from tests.support.models.model_server import fails, says
 
 pytestmark = pytest.mark.timeout(400)
 

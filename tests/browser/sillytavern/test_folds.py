@@ -7,7 +7,7 @@ from tests.browser.support.dashboard import press
 from tests.browser.support.extension import begin, eventually, in_session, synced
 from tests.support.chats import message, story
 from tests.support.folds import carrying, fold, folds, in_use
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]
 

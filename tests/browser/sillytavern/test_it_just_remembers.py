@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.support.chromium import new_page
 from tests.browser.support.tavern import StockTavern, Tab
 from tests.support.chats import story
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.remembering import storyteller
 from tests.support.waiting import wait_until
 

@@ -12,8 +12,8 @@ from tests.browser.support.tavern import PATIENCE
 from tests.support.api import segment
 from tests.support.chats import chat_file, message, records, story
 from tests.support.extraction import add, finds, held, parts_of, saying
-from tests.support.model_server import says
-from tests.support.service import kill
+from tests.support.hosting.service import kill
+from tests.support.models.model_server import says
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]
 

@@ -24,7 +24,7 @@ from tests.browser.support.tavern import EXTENSION_URL
 from tests.support.chats import hide, message, story
 from tests.support.extraction import add, facts, finds, held, path_of, read_all, saying
 from tests.support.folds import fold
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.trackers import define, is_tracker, ranges_read, trackers, tracks
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.usefixtures("paired_tab")]

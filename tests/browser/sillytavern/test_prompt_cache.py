@@ -10,8 +10,8 @@ from tests.browser.support.dashboard import press
 from tests.browser.support.extension import begin, edit_book, jobs, service_is, submit, synced
 from tests.support.chats import hide, message, story
 from tests.support.extraction import add
-from tests.support.inventor import KEYWORDS, Inventor
-from tests.support.model_server import says
+from tests.support.models.inventor import KEYWORDS, Inventor
+from tests.support.models.model_server import says
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("paired_tab")]

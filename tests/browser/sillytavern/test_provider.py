@@ -14,9 +14,9 @@ from lorewright.llm.transport import Transport
 from tests.browser.support.streaming_model import StreamingModel, events
 from tests.browser.support.tavern import Tavern
 from tests.support.chats import message
-from tests.support.cutting_model import cut_at
-from tests.support.model_server import Answer, fails, says
-from tests.support.programs import free_port
+from tests.support.hosting.programs import free_port
+from tests.support.models.cutting_model import cut_at
+from tests.support.models.model_server import Answer, fails, says
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(400)

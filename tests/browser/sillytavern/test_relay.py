@@ -11,8 +11,8 @@ from tests.browser.support.extension import begin, eventually, in_session, pair,
 from tests.browser.support.tavern import PACKAGE, Tab, Tavern
 from tests.support.api import Api, segment
 from tests.support.chats import chat_file, story
-from tests.support.programs import free_port
-from tests.support.service import ROOT, ForkingInstallation
+from tests.support.hosting.programs import free_port
+from tests.support.hosting.service import ROOT, ForkingInstallation
 
 pytestmark = pytest.mark.timeout(400)
 

@@ -16,8 +16,8 @@ from tests.browser.support.chromium import PHONE, new_page
 from tests.browser.support.extension import eventually, saved_ranges, settings
 from tests.browser.support.tavern import StockTavern, Tab
 from tests.support.chats import chat_file, story
-from tests.support.programs import accepts
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.programs import accepts
+from tests.support.hosting.service import ForkingInstallation
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(400)

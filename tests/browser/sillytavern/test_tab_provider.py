@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support.extension import EXTENSION_URL, begin, in_session, submit
-from tests.support.model_server import Answer, remembers
+from tests.support.models.model_server import Answer, remembers
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(400)

@@ -8,7 +8,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from lorewright.resources import ROOT
-from tests.support.programs import program
+from tests.support.hosting.programs import program
 
 _FIND = """async (within) => (await axe.run(within, {resultTypes: ["violations"]})).violations
     .filter(({impact}) => impact === "serious" || impact === "critical")

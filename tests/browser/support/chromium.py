@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.programs import program
+from tests.support.hosting.programs import program
 
 PATIENCE_MS = 60_000
 DESKTOP = {"width": 1280, "height": 860}

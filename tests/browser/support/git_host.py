@@ -5,8 +5,8 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.programs import program
-from tests.support.service import ROOT
+from tests.support.hosting.programs import program
+from tests.support.hosting.service import ROOT
 
 
 class GitHost(ThreadingHTTPServer):

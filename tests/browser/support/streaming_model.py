@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from tests.support.model_server import Answer, ModelServer, remembers, says
+from tests.support.models.model_server import Answer, ModelServer, remembers, says
 
 ROLE_PLAY = "The ferry drifts on."
 

@@ -16,8 +16,8 @@ from lorewright.jsontext import merge_patch
 from tests.browser.support.chromium import DESKTOP
 from tests.browser.support.streaming_model import StreamingModel
 from tests.support.chats import chat_file, records
-from tests.support.programs import free_port, program
-from tests.support.service import ROOT
+from tests.support.hosting.programs import free_port, program
+from tests.support.hosting.service import ROOT
 from tests.support.waiting import wait_until
 
 VERSION = "1.19.0"

@@ -4,7 +4,7 @@ import json
 
 from tests.chats.story_machine.texts import FACTS, numbers_in
 from tests.support.extraction import notes_of, parts_of, passage_of
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 from tests.support.narration import tagged
 from tests.support.trackers import is_tracker
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from lorewright.llm.transport import Transport
-from tests.support.dialects import BY_NAME
-from tests.support.provider_line import Line
+from tests.support.models.dialects import BY_NAME
+from tests.support.models.provider_line import Line
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,9 @@ from lorewright.llm.failures import Recovery
 from lorewright.llm.profile import ProviderName
 from lorewright.llm.providers import PROVIDERS
 from lorewright.llm.replies import STRING, object_schema
-from tests.support.dialects import BY_NAME, PROMPT_TOKENS, REPLY_TOKENS
-from tests.support.model_server import Answer
-from tests.support.provider_line import KEY, MEMORY
+from tests.support.models.dialects import BY_NAME, PROMPT_TOKENS, REPLY_TOKENS
+from tests.support.models.model_server import Answer
+from tests.support.models.provider_line import KEY, MEMORY
 from tests.support.waiting import wait_until
 from worker.profile_test import EXTRACTION_SCHEMA
 

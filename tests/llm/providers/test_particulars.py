@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from lorewright.llm.tokens import looks_truncated
-from tests.support.dialects import CONTEXT
-from tests.support.model_server import Answer, fails, says
-from tests.support.provider_line import KEY, MEMORY
+from tests.support.models.dialects import CONTEXT
+from tests.support.models.model_server import Answer, fails, says
+from tests.support.models.provider_line import KEY, MEMORY
 from tests.support.waiting import wait_until
 
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from lorewright.llm.providers.sillytavern.custom_source import asking_for_usage
-from tests.support.model_server import fails, says
-from tests.support.provider_line import MEMORY
+from tests.support.models.model_server import fails, says
+from tests.support.models.provider_line import MEMORY
 
 USAGE = {"stream_options": {"include_usage": True}}
 STATUS = "/api/backends/chat-completions/status"

@@ -1,32 +1,32 @@
 /** Living memory's screen, and the pieces of it that the extension uses by themselves. */
 
 import { catalog } from "../catalog.js";
+import { askBox } from "../context/ask.js";
+import { searchView } from "../context/search.js";
+import { nextTurnBar } from "../context/token-bar.js";
+import { turnView } from "../context/turn.js";
 import { fill, h } from "../dom.js";
 import { joinWithDots } from "../format.js";
 import { liveContainer } from "../live.js";
 import { note, stack } from "../panels/kit/blocks.js";
 import { expander, tabs } from "../panels/kit/lazy.js";
-import { askBox } from "./ask.js";
 import { forgettingSection, readOnlySection, statusCard } from "./chat-controls.js";
 import { continuitySection } from "./continuity.js";
 import { entityRegistry } from "./entities.js";
 import { Memory } from "./memory.js";
 import { modelTestSection } from "./model-test.js";
 import { recapSection } from "./recap.js";
-import { searchView } from "./search.js";
 import { livingSettings } from "./settings.js";
 import { tierList } from "./tier-list.js";
-import { nextTurnBar } from "./token-bar.js";
-import { turnView } from "./turn.js";
 
 /** @import {Host} from "../host.js" */
 
-export { showAnswer } from "./ask.js";
+export { showAnswer } from "../context/ask.js";
+export { openSearch } from "../context/search.js";
+export { tokenBar } from "../context/token-bar.js";
 export { checkLastReply, continuityBadge } from "./continuity.js";
 export { offerRecap, showRecap } from "./recap.js";
-export { openSearch } from "./search.js";
 export { extractNow, refreshTier } from "./start-jobs.js";
-export { tokenBar } from "./token-bar.js";
 
 /** @type {(host: Host, chat: string) => HTMLElement} */
 export function livingPanel(host, chat) {

@@ -1,12 +1,12 @@
 /** Living memory's settings: the few that most people want, then all the rest by subject. */
 
 import { catalog } from "../catalog.js";
+import { embeddingsSettings } from "../context/embeddings.js";
 import { h } from "../dom.js";
 import { advanced, check, choice, longText, number } from "../panels/kit/fields.js";
 import { expander } from "../panels/kit/lazy.js";
 import { optionsAt } from "../panels/kit/options.js";
 import { settingsForm } from "../panels/kit/settings-form.js";
-import { embeddingsSettings } from "./embeddings.js";
 import { POSITIONS, tierLabel, typeOptions } from "./tiers.js";
 
 /**

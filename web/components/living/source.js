@@ -8,8 +8,8 @@ import { itemCard } from "../panels/kit/blocks.js";
 import { paged } from "../panels/kit/pages.js";
 
 /**
+ * @import {Range} from "../client.js"
  * @import {Memory} from "./memory.js"
- * @typedef {{start: number, end: number}} Range
  */
 
 const PAGE = 25;

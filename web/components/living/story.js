@@ -16,7 +16,7 @@ import { choice } from "../panels/kit/fields.js";
  * @property {number} message_count
  * @property {boolean} has_memory
  *
- * @typedef {object} Story
+ * @typedef {object} StoryLink
  * @property {string | null} continues
  * @property {boolean} chosen
  * @property {string[]} earlier
@@ -34,12 +34,12 @@ async function continueFrom(memory, continues) {
   memory.host.dropSavedContext?.(memory.chat);
 }
 
-/** @type {(memory: Memory, new_chats: Story["new_chats"]) => Promise<void>} */
+/** @type {(memory: Memory, new_chats: StoryLink["new_chats"]) => Promise<void>} */
 const keepChoice = (memory, new_chats) => memory.send("PATCH", "/story", { new_chats });
 
 /**
  * The story's line in the Living memory panel.
- * @type {(memory: Memory, story: Story) => HTMLElement}
+ * @type {(memory: Memory, story: StoryLink) => HTMLElement}
  */
 export function storyRow(memory, story) {
   const { continues, earlier, new_chats, cast, enabled } = story;
@@ -54,7 +54,7 @@ export function storyRow(memory, story) {
 
 /** @param {Memory} memory */
 async function openStoryChoice(memory) {
-  /** @type {Story} */
+  /** @type {StoryLink} */
   const { continues, choices, new_chats, cast } = await memory.get("/story");
   /** @type {Option[]} */
   const chats = choices.map(({ id, persona, message_count }) => [
@@ -88,7 +88,7 @@ async function openStoryChoice(memory) {
 /**
  * What a new chat says about its story. It is null if no earlier chat has anything to pass on.
  * @param {Memory} memory
- * @param {Story} story
+ * @param {StoryLink} story
  * @param {() => void} dismiss
  */
 export function storyNotice(memory, story, dismiss) {

@@ -12,10 +12,9 @@ import { disclosure } from "./kit/lazy.js";
 import { chatView } from "./kit/options.js";
 
 /**
+ * @import {Range} from "../client.js"
  * @import {Child} from "../dom.js"
  * @import {Host} from "../host.js"
- *
- * @typedef {{start: number, end: number}} Range
  *
  * @typedef {object} FoldFields
  * @property {string} id

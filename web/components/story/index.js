@@ -15,7 +15,7 @@ import { Story } from "./story.js";
 
 /**
  * @import {Host} from "../host.js"
- * @import {Place, View} from "./sections.js"
+ * @import {ScreenPlace, View} from "./sections.js"
  * @import {Bible, Line} from "./story.js"
  */
 
@@ -43,7 +43,7 @@ function storyView(story) {
   /** @type {Line[] | null} */
   let found = null;
   let [q, view, drawn, healthDrawn] = ["", nowView, "", ""];
-  /** @type {Place} */
+  /** @type {ScreenPlace} */
   const place = { page: null, unfolded: new Set(), openPage };
 
   const health = h("div", { role: "status" }, h("p", { class: "lw-muted" }, "Loading…"));

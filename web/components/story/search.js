@@ -1,7 +1,7 @@
 /** The one box that searches the story or asks the model about it. */
 
+import { answerCard, ask } from "../context/ask.js";
 import { action, button, empty, fill, h } from "../dom.js";
-import { answerCard, ask } from "../living/ask.js";
 import { Memory } from "../living/memory.js";
 import { lineList } from "./line.js";
 

@@ -6,14 +6,14 @@ import { lineList } from "./line.js";
 
 /**
  * @import {Child} from "../dom.js"
- * @import {Bible, Line, Page, Story} from "./story.js"
+ * @import {Bible, Line, BiblePage, Story} from "./story.js"
  *
- * @typedef {object} Place Where the user is in the screen. It outlasts a refresh.
+ * @typedef {object} ScreenPlace Where the user is in the screen. It outlasts a refresh.
  * @property {string | null} page The name of the open page.
  * @property {Set<string>} unfolded
  * @property {(name: string | null) => void} openPage
  *
- * @typedef {(story: Story, bible: Bible, place: Place) => Child} View
+ * @typedef {(story: Story, bible: Bible, place: ScreenPlace) => Child} View
  */
 
 const KINDS = { people: "People", places: "Places", things: "Things", groups: "Groups", other: "Other" };
@@ -30,14 +30,14 @@ function listSection(story, title, lines, look) {
   return there.length > 0 && section(title, lineList(story, there, look));
 }
 
-/** @type {(place: Place, key: string, label: string, content: Child) => HTMLElement} */
+/** @type {(place: ScreenPlace, key: string, label: string, content: Child) => HTMLElement} */
 function folded({ unfolded }, key, label, content) {
   const ontoggle = () => (details.open ? unfolded.add(key) : unfolded.delete(key));
   const details = h("details", { open: unfolded.has(key), ontoggle }, h("summary", null, label), content);
   return details;
 }
 
-/** @type {(place: Place, name: string) => HTMLElement} */
+/** @type {(place: ScreenPlace, name: string) => HTMLElement} */
 const pageButton = (place, name) =>
   button(name, () => place.openPage(name), { dir: "auto", "data-key": `page ${name}` });
 
@@ -78,7 +78,7 @@ export function pagesView(story, { pages }, place) {
   });
 }
 
-/** @type {(story: Story, page: Page, place: Place) => Child} */
+/** @type {(story: Story, page: BiblePage, place: ScreenPlace) => Child} */
 const pageView = (story, page, place) => [
   h(
     "div",

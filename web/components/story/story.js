@@ -19,7 +19,7 @@ import { anyOf, emitter } from "../host.js";
  * @property {string[]} secret_to
  * @property {{start: number, end: number} | null} source
  *
- * @typedef {{name: string, kind: string, aliases: string[], true: Line[], past: Line[]}} Page
+ * @typedef {{name: string, kind: string, aliases: string[], true: Line[], past: Line[]}} BiblePage
  *
  * @typedef {object} Bible
  * @property {string} title
@@ -29,14 +29,14 @@ import { anyOf, emitter } from "../host.js";
  * @property {Line[]} threads
  * @property {Line[]} settled
  * @property {Line[]} wishes
- * @property {Page[]} pages
+ * @property {BiblePage[]} pages
  * @property {Line | null} summary
  * @property {Line[]} scenes
  * @property {string[]} people
  * @property {number} spoilers
  * @property {import("./health.js").Health} health
  *
- * @typedef {Record<string, unknown>} Change
+ * @typedef {Record<string, unknown>} LineChange
  */
 
 const EXTENSIONS = { markdown: "md", html: "html" };
@@ -80,7 +80,7 @@ export class Story {
     return (await this.host.client.get(`${this.#address()}/search`, { q, spoilers: this.spoilers })).items;
   }
 
-  /** @type {(line: Line, change: Change) => Promise<void>} */
+  /** @type {(line: Line, change: LineChange) => Promise<void>} */
   async change(line, change) {
     const query = { spoilers: this.spoilers };
     await this.host.client.patch(this.#address() + path`/lines/${line.id}`, change, { query });

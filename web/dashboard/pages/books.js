@@ -16,7 +16,7 @@ import { bookFile, downloadButton, dropZone, filter, heading, section, stemOf } 
 
 /**
  * @import {Host} from "../../components/host.js"
- * @import {Entry} from "../entry.js"
+ * @import {ShownEntry} from "../entry.js"
  */
 
 /** @type {import("../shell.js").Page} */
@@ -72,7 +72,7 @@ function bookPage(host, book, deleted) {
   const search = h("input", { type: "search", oninput: () => typing.emit() });
   const typing = emitter();
   const entries = live(anyOf(host, { onChange: typing.subscribe }), async () => {
-    /** @type {Entry[]} */
+    /** @type {ShownEntry[]} */
     const all = await client.all(path`/books/${book}/entries`, { deleted });
     const wanted = search.value.trim().toLowerCase();
     // That a secret matches would give it away, so a private entry is found only by its title.

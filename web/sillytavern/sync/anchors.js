@@ -1,8 +1,8 @@
 /** Finding a range of messages again after others were added or deleted. Nothing here touches SillyTavern. */
 
 /**
+ * @import {Range} from "../../components/client.js"
  * @import {Hash} from "./fingerprints.js"
- * @typedef {{start: number, end: number}} Range
  * @typedef {Range & {first: number, run: number}} Anchor With the fingerprint of its first message, and of all.
  */
 

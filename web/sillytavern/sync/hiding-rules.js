@@ -1,7 +1,7 @@
 /** Which messages and entries a prompt may hold when the service cannot be asked. Nothing here touches SillyTavern. */
 
 /**
- * @import {Range} from "./anchors.js"
+ * @import {Range} from "../../components/client.js"
  * @import {Message} from "./open-chat.js"
  * @import {Entry, Lorebook} from "./sync-record.js"
  *

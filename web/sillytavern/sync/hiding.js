@@ -9,7 +9,7 @@ import { tabCopy } from "./lorebook-file.js";
 import { savedMessages, storyPrints } from "./open-chat.js";
 
 /**
- * @import {Range} from "./anchors.js"
+ * @import {Range} from "../../components/client.js"
  * @import {Fork, HiddenMessage, HidingChange} from "./hiding-rules.js"
  * @import {OpenChat} from "./open-chat.js"
  * @import {Lorebook} from "./sync-record.js"

@@ -6,7 +6,7 @@ import { path } from "../../components/client.js";
  * @import {Client, Query} from "../../components/client.js"
  * @import {Fold} from "../../components/panels/folds-parts.js"
  * @import {FoldDisplay} from "../folds/state.js"
- * @import {Range} from "./anchors.js"
+ * @import {Range} from "../../components/client.js"
  * @import {BookSummary} from "./book.js"
  * @import {ChatView} from "./identity.js"
  * @import {Change} from "./sync-record.js"

@@ -17,7 +17,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from lorewright.books import books, coverage, entries
+from lorewright.books import books, entries, staleness
 from lorewright.books.cast import chat_cast
 from lorewright.books.consolidation import tiers
 from lorewright.books.consolidation.passes import (
@@ -289,7 +289,7 @@ def _estimate(request: Request[ConsolidationParams], report: Preflight, chosen: 
 
 
 def _warn_about(request: Request[ConsolidationParams], report: Preflight, chosen: list[Entry]) -> None:
-    stale = coverage.stale_in_book(request.tx, chosen[0].book)
+    stale = staleness.in_book(request.tx, chosen[0].book)
     if count := sum(entry.id in stale for entry in chosen):
         message = f"The summary will be stale, like {count} of its sources."
         report.warn("stale_sources", message, "Regenerate them first.")

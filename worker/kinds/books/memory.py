@@ -54,7 +54,7 @@ class MemoryParams(SceneParams):
     """Let each after-memory tracker read only the newest messages, if it has more than one call's worth unread."""
 
 
-class Version(MemoryDraft):
+class MemberVersion(MemoryDraft):
     """The scene from one member's point of view."""
 
     member: str
@@ -62,10 +62,10 @@ class Version(MemoryDraft):
 
 
 class CastDraft(SceneDraft):
-    versions: list[Version]
+    versions: list[MemberVersion]
 
 
-def _versions_in(draft: MemoryDraft) -> list[Version]:
+def _versions_in(draft: MemoryDraft) -> list[MemberVersion]:
     return draft.versions if isinstance(draft, CastDraft) else []
 
 
@@ -226,7 +226,9 @@ class MemoryKind(Kind[MemoryParams]):
         memory.voices = [member for member in steps if member is not None]
         draft = secrets.separate(drafts["memory"])
         versions = [
-            Version(**dict(secrets.version_for(id_, drafts[steps[id_]], draft.private)), member=id_, name=names[id_])
+            MemberVersion(
+                **dict(secrets.version_for(id_, drafts[steps[id_]], draft.private)), member=id_, name=names[id_]
+            )
             for id_ in memory.voices
         ]
         memory.draft = CastDraft(**dict(draft), versions=versions) if versions else draft

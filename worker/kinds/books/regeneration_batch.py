@@ -44,14 +44,14 @@ def _request_for(batch: Request[BatchParams], entry: Entry) -> Request[Regenerat
 
 
 @dataclass
-class _Work:
+class _BatchPlan:
     now: list[Entry] = field(default_factory=list)
     later: list[Entry] = field(default_factory=list)
     """The summaries that must wait. Each starts when the last of its sources is approved."""
     skipped: dict[Entry, Problem] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, request: Request[BatchParams]) -> "_Work":
+    def of(cls, request: Request[BatchParams]) -> "_BatchPlan":
         tx, chat, work = request.tx, request.chat, cls()
         stale_entries, busy = regenerable.StaleEntries(tx, chat), regeneration.being_regenerated(request)
         stale = request.params.which == "stale"
@@ -72,7 +72,7 @@ class Regenerations(ChangeSet):
     """An empty change set. The entries are chosen while saving, when none of them can change."""
 
     def apply(self, commit: Commit[BatchParams]) -> JsonObject:
-        work = _Work.of(commit.request)
+        work = _BatchPlan.of(commit.request)
         for entry in work.now:
             own = _request_for(commit.request, entry)
             commit.spawn(regeneration.KIND, own.params, profile=None if own.profile_named else own.profile_name)
@@ -93,7 +93,7 @@ class RegenerationBatchKind(Kind[BatchParams]):
 
     def preflight(self, request: Request[BatchParams], report: Preflight) -> None:
         """Estimate every entry's job. A problem blocks only that entry's job, so here it is a warning."""
-        work = _Work.of(request)
+        work = _BatchPlan.of(request)
         problems = list(work.skipped.items())
         for entry in [*work.now, *work.later]:
             own = Preflight()

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from lorewright import resources
-from lorewright.books import coverage, entries, entry_sources
+from lorewright.books import entries, entry_sources, staleness
 from lorewright.books.books import book_of
 from lorewright.books.clips import clips
 from lorewright.books.clips.clip_text import Clip, Heading, Keywords, blank_clip, topic_of, with_topic
@@ -112,7 +112,7 @@ class WrittenClip(StoryChanges):
 
 
 @dataclass
-class _ClipPlan:
+class _TopicalClipPlan:
     request: Request[TopicalClipParams]
     target: Entry | None
     mode: Mode
@@ -121,7 +121,7 @@ class _ClipPlan:
     unread: list[Entry]
 
     @classmethod
-    def of(cls, request: Request[TopicalClipParams]) -> "_ClipPlan":
+    def of(cls, request: Request[TopicalClipParams]) -> "_TopicalClipPlan":
         tx, params = request.tx, request.params
         book = book_of(tx, request.chat, params.book)
         target = None if params.uid is None else clips.get(tx, book, params.uid)
@@ -179,7 +179,7 @@ class _ClipPlan:
         if gone := self.clip_sources.gone:
             message = f"The clip has lost {counted(gone, 'source')}, and an update keeps what it took from there."
             found.warn("sources_gone", message, "Rebuild the clip.")
-        if stale := coverage.stale_in_book(tx, book).keys() & {entry.id for entry in self.unread}:
+        if stale := staleness.in_book(tx, book).keys() & {entry.id for entry in self.unread}:
             message = f"The chat has changed under {len(stale)} of the sources."
             found.warn("sources_stale", message, "Regenerate them first.")
         return found.warnings
@@ -211,7 +211,7 @@ class TopicalClipKind(Kind[TopicalClipParams]):
     def preflight(self, request: Request[TopicalClipParams], report: Preflight) -> None:
         if not check_book(report, request.chat, request.params.book):
             return
-        plan = _ClipPlan.of(request)
+        plan = _TopicalClipPlan.of(request)
         report.warnings += plan.warnings()
         with report.blocking():
             entries.require_writable(plan.clip_sources.book, plan.target)
@@ -226,7 +226,7 @@ class TopicalClipKind(Kind[TopicalClipParams]):
 
     def run(self, attempt: Attempt[TopicalClipParams]) -> WrittenClip:
         with attempt.read() as request:
-            plan = _ClipPlan.of(request)
+            plan = _TopicalClipPlan.of(request)
             prompt, warnings, cast = plan.prompt(), plan.warnings(), cast_names(request)
         clip = attempt.ask("topical_clip", prompt, lambda reply: _read(reply, plan.heading), check=_check)
         # The clip's present lines stay, because the user wrote or approved them.

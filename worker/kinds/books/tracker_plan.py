@@ -29,7 +29,7 @@ from lorewright.text.strings import Name
 from worker.engine.kind import Preflight, RangeParams, Request
 from worker.kinds.books.privacy import cast_section, secrets_for, secrets_section
 
-Trigger = Literal["manual", "set", "after_memory", "interval"]
+TrackerTrigger = Literal["manual", "set", "after_memory", "interval"]
 
 _MOST_MESSAGES_A_CALL = 200
 _TOKENS_AROUND_A_MESSAGE = 5
@@ -47,7 +47,7 @@ class SidePromptParams(TrackerRange):
     """The Side Prompt's key."""
     label: Label = ""
     """A label that names the entry, like the label of a set's row."""
-    trigger: Trigger = "manual"
+    trigger: TrackerTrigger = "manual"
     """What started the run."""
     skip_read: bool = False
     """Leave out the part of the range that lies before the tracker's checkpoint."""
@@ -55,7 +55,7 @@ class SidePromptParams(TrackerRange):
     """Read from this message instead of from the checkpoint, in as many calls as it takes."""
 
 
-def params_for(tracker: Tracker, trigger: Trigger, **more: Any) -> SidePromptParams:
+def params_for(tracker: Tracker, trigger: TrackerTrigger, **more: Any) -> SidePromptParams:
     return SidePromptParams(prompt=tracker.key, label=tracker.label, macros=tracker.values, trigger=trigger, **more)
 
 

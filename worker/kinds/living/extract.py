@@ -24,13 +24,13 @@ from lorewright.context.similarity import ChatEmbeddings
 from lorewright.jsontext import JsonObject
 from lorewright.living.audience import Audience
 from lorewright.living.chat_memory import ChatMemory
+from lorewright.living.editing.renaming import FormerNames
 from lorewright.living.extraction import secrecy, statements, write_plan
 from lorewright.living.extraction.inputs import CHARACTERS_A_TOKEN, NOTES_TOKENS, ExtractionInput
 from lorewright.living.extraction.notes import Notes
 from lorewright.living.extraction.reply import DroppedItem, ExtractedItems
 from lorewright.living.extraction.write_plan import PlannedWrite, WritePlan
 from lorewright.living.read_log import EXTRACTION_LANE
-from lorewright.living.renaming import FormerNames
 from lorewright.living.tiers import TIERS, TierName
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.profiles import PROFILES

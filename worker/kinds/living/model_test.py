@@ -49,13 +49,13 @@ class Scored(ChangeSet):
 
 
 @dataclass
-class _Answer:
+class _TestAnswer:
     raw: str
     extracted: ExtractedItems = field(default_factory=lambda: ExtractedItems([], []))
     unusable: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, reply_format: ReplyFormat, reply: Reply) -> "_Answer":
+    def read(cls, reply_format: ReplyFormat, reply: Reply) -> "_TestAnswer":
         """Parse a reply. An unusable one is a test result, and is not retried."""
         try:
             return cls(reply.text, reply_format.read(reply))
@@ -110,7 +110,7 @@ class ModelTestKind(LivingKind[ModelTestParams]):
         with attempt.read() as request:
             prompts = [_prompt_for(request, case) for case in SCENARIOS]
         answers = {
-            step: attempt.ask(step, call.prompt, partial(_Answer.read, call.reply_format), call.reply_format.schema)
+            step: attempt.ask(step, call.prompt, partial(_TestAnswer.read, call.reply_format), call.reply_format.schema)
             for step, call in dict(prompts).items()
         }
         return Scored(tiers=[answers[step].score(case) for case, (step, _) in zip(SCENARIOS, prompts, strict=True)])

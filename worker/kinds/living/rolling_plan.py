@@ -13,7 +13,7 @@ from lorewright.db.tables import Entry
 from lorewright.lazy import cached_property
 from lorewright.library.chat_settings import settings_as
 from lorewright.living import versions
-from lorewright.living.facts import Fact, Revision, Version
+from lorewright.living.facts import Fact, Revision, VersionBasis
 from lorewright.living.secrets import secret_facts
 from lorewright.living.summary import SummaryChunk, packed, pieces_of
 from lorewright.living.tiers.long_term import LONG_TERM
@@ -233,7 +233,7 @@ class RollingPlan(LivingJobContext[RollingParams]):
     def _reach(self, revision: Revision) -> int:
         return self._position(revision.version, revision)
 
-    def _position(self, version: Version | None, written: Revision) -> int:
+    def _position(self, version: VersionBasis | None, written: Revision) -> int:
         through = version.through if version else None
         message_id = written.last_source_id if through is None else through
         return latest.position_at(self.request.tx, self.request.chat, message_id)

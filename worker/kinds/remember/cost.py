@@ -39,7 +39,7 @@ class LikelyCost(Documented):
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ExpectedCalls:
     profile: str | None
     calls: float
     prompt_tokens: float
@@ -66,7 +66,7 @@ def likely_cost(tx: Tx, chat: Chat) -> LikelyCost:
     )
 
 
-def _parts(tx: Tx, chat: Chat, settings: Settings) -> Iterator[_Part]:
+def _parts(tx: Tx, chat: Chat, settings: Settings) -> Iterator[_ExpectedCalls]:
     sample = list(islice(latest.backwards(tx, chat), _SAMPLE))
     length, reply_share = float(_USUAL_MESSAGE_TOKENS), 0.5
     if len(sample) >= _SMALLEST_SAMPLE:
@@ -76,16 +76,20 @@ def _parts(tx: Tx, chat: Chat, settings: Settings) -> Iterator[_Part]:
     living, narration, scene = settings.living, settings.narration, settings.auto_memory.interval
     default, own = tx.workspace.default_profile, living.profile or tx.workspace.default_profile
     if settings.auto_memory.enabled:
-        yield _Part(default, MESSAGES / scene, _MEMORY_INSTRUCTIONS + scene * length, TOKENS_IN_A_MEMORY)
+        yield _ExpectedCalls(default, MESSAGES / scene, _MEMORY_INSTRUCTIONS + scene * length, TOKENS_IN_A_MEMORY)
     if living.extracts:
         window = min(living.replies_a_pass / reply_share, living.profiles.every, living.window or MESSAGES)
         calls = MESSAGES / window * (living.extracted_tiers if living.split else 1)
-        yield _Part(own, calls, INSTRUCTION_TOKENS + NOTES_TOKENS + (window + 2) * length, _EXTRACTION_REPLY)
+        yield _ExpectedCalls(own, calls, INSTRUCTION_TOKENS + NOTES_TOKENS + (window + 2) * length, _EXTRACTION_REPLY)
     if living.enabled and living.is_on(SUMMARY):
         read = narration.summary.length + _MEMORIES_A_SUMMARY * TOKENS_IN_A_MEMORY
-        yield _Part(own, MESSAGES / scene / _MEMORIES_A_SUMMARY, _PROSE_INSTRUCTIONS + read, narration.summary.length)
+        yield _ExpectedCalls(
+            own, MESSAGES / scene / _MEMORIES_A_SUMMARY, _PROSE_INSTRUCTIONS + read, narration.summary.length
+        )
     if living.enabled and living.is_on(CANON) and narration.canon.automatic is not False:
         calls = MESSAGES / max(narration.canon.every, scene)
-        yield _Part(own, calls, _PROSE_INSTRUCTIONS + narration.canon.length, narration.canon.length)
+        yield _ExpectedCalls(own, calls, _PROSE_INSTRUCTIONS + narration.canon.length, narration.canon.length)
     if living.enabled and narration.continuity.automatic:
-        yield _Part(own, MESSAGES * reply_share, _PROSE_INSTRUCTIONS + NOTES_TOKENS + length, _EXTRACTION_REPLY / 5)
+        yield _ExpectedCalls(
+            own, MESSAGES * reply_share, _PROSE_INSTRUCTIONS + NOTES_TOKENS + length, _EXTRACTION_REPLY / 5
+        )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lorewright.books import authorship, coverage, entries, regenerable
+from lorewright.books import authorship, entries, regenerable, staleness
 from lorewright.books.cast import copies
 from lorewright.books.cast.links import is_copy, link_of
 from lorewright.books.entries import EntryWriter
@@ -41,7 +41,7 @@ def repairable(tx: Tx, chat: Chat, span: Span | None = None) -> list[Entry]:
 
 def _stale_memories(tx: Tx, chat: Chat, span: Span | None) -> list[Entry]:
     """A memory that ends with a reply that is being swiped waits, or each swipe would cost a call."""
-    stale = coverage.stale_in_chat(tx, chat)
+    stale = staleness.in_chat(tx, chat)
     memories = (entry for id_ in stale if (entry := entries.by_id(tx, id_)) and entry.kind == EntryKind.MEMORY)
     wanted = (
         entry

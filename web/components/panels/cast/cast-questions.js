@@ -11,7 +11,7 @@ import { chatView } from "../kit/options.js";
 /** @import {Host} from "../../host.js" */
 /** @import {Job} from "../../jobs/job.js" */
 /** @import {Values} from "../kit/form.js" */
-/** @typedef {(host: Host, chat: string, params: Values) => Promise<Values | undefined>} Question */
+/** @typedef {(host: Host, chat: string, params: Values) => Promise<Values | undefined>} CastQuestion */
 
 /**
  * A job's parameters with the user's answers, if it raises a question.
@@ -44,7 +44,7 @@ export const CONFIRM_PARTICIPANTS = {
   },
 };
 
-/** @type {Question} */
+/** @type {CastQuestion} */
 async function whoTookPart(host, chat, { start, end, participants }) {
   if (participants) return {};
   // The job itself reports what is wrong with the range.
@@ -81,7 +81,7 @@ function participantsDialog(host, { kind, members, participants }, { start, end 
   return dialog.closed;
 }
 
-/** @type {Question} */
+/** @type {CastQuestion} */
 async function whichCopies(host, chat, { book, uid, linked }) {
   if (linked !== undefined) return {};
   const address = path`/books/${book ?? (await chatView(host, chat)).book}/entries/${uid}/links`;

@@ -10,7 +10,7 @@ import { Form, fieldsFor, valid, valueAt, withBounds, withValue } from "./form.j
 /** @import {Host} from "../../host.js" */
 /** @import {Field, Fields, Values} from "./form.js" */
 
-/** @typedef {{field: Field, value: unknown, inChat: boolean}} Edit A null value is a reset. */
+/** @typedef {{field: Field, value: unknown, inChat: boolean}} SettingEdit A null value is a reset. */
 
 /**
  * @param {Host} host
@@ -35,7 +35,7 @@ export function settingsForm(host, loadFields) {
   let forChat;
   let saving = Promise.resolve();
   let unsaved = 0;
-  /** @type {Map<string, Edit & {error: unknown}>} Each stays on show, with its error, until that setting is saved. */
+  /** @type {Map<string, SettingEdit & {error: unknown}>} Each stays on show, with its error, until that setting is saved. */
   const refused = new Map();
 
   /** @param {Field} field */
@@ -88,7 +88,7 @@ export function settingsForm(host, loadFields) {
     return overridden(field) && [pill(forChat ? "Set for this chat" : "This chat has its own", "info"), reset];
   }
 
-  /** @param {Edit} edit */
+  /** @param {SettingEdit} edit */
   function save({ field, value, inChat }) {
     const patch = withValue({}, field.key, value);
     const id = JSON.stringify([field.key, inChat]);
@@ -108,7 +108,7 @@ export function settingsForm(host, loadFields) {
     });
   }
 
-  /** @param {Edit & {error: unknown}} edit */
+  /** @param {SettingEdit & {error: unknown}} edit */
   const refusal = (edit) => [problem(edit.error), row(button(`Save “${edit.field.label}” again`, () => save(edit)))];
 
   const header = row(note(chat ? "Set for" : "Set for all chats"), chat && scopes, saved);

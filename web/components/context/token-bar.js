@@ -4,13 +4,13 @@ import { catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { count, joinWithDots } from "../format.js";
 import { live } from "../live.js";
-import { aboutOpenChat } from "./memory.js";
+import { aboutOpenChat } from "../living/memory.js";
+import { coloured, tierLabel } from "../living/tiers.js";
 import { reuseNote } from "./prompt-reuse.js";
-import { coloured, tierLabel } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"
- * @import {Memory} from "./memory.js"
+ * @import {Memory} from "../living/memory.js"
  * @typedef {{tier: string, tokens: number, budget: number, dropped_tokens: number, dropped_items: number}} Usage
  */
 

@@ -8,7 +8,7 @@ from sqlalchemy import event
 from cli import hosting
 from lorewright import logs
 from lorewright.config import Config
-from tests.support.service import ForkingInstallation
+from tests.support.hosting.service import ForkingInstallation
 from worker.engine.node import running_worker
 
 

@@ -1,6 +1,6 @@
 """A model server with only so many seats."""
 
-from tests.support.model_server import fails, remembers
+from tests.support.models.model_server import fails, remembers
 
 
 def allow_at_once(model, seats, *, seconds, headers=None):

@@ -9,7 +9,7 @@ from lorewright.config import Config
 from lorewright.db.workspaces import DEFAULT_ID
 from lorewright.queue import timers
 from tests.support.api import Api
-from tests.support.service import OWNER_TOKEN
+from tests.support.hosting.service import OWNER_TOKEN
 from worker.engine.runner import Runner
 
 _WORKER = "stepper"

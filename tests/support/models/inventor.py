@@ -5,7 +5,7 @@ import random
 import re
 
 from tests.support.extraction import notes_of, parts_of, passage_of
-from tests.support.model_server import says
+from tests.support.models.model_server import says
 
 KEYWORDS = ["lighthouse", "sandbar", "tollgate"]
 """Each memory gets one of these."""

@@ -2,7 +2,7 @@
 
 import { note } from "../panels/kit/blocks.js";
 
-/** @import {Memory} from "./memory.js" */
+/** @import {Memory} from "../living/memory.js" */
 
 const CAUSES = {
   tail: "Only its end changed, as in every turn.",

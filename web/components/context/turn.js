@@ -4,17 +4,17 @@ import { empty, h, select } from "../dom.js";
 import { count, formatTime, joinWithDots, sentenceCase } from "../format.js";
 import { anyOf } from "../host.js";
 import { changesOf, live } from "../live.js";
+import { sourceButton } from "../living/source.js";
+import { spoilerGuard } from "../living/spoilers.js";
+import { POSITIONS, tierLabel } from "../living/tiers.js";
 import { note, pill, prose, row, stack } from "../panels/kit/blocks.js";
 import { expander } from "../panels/kit/lazy.js";
 import { reuseNote } from "./prompt-reuse.js";
-import { sourceButton } from "./source.js";
-import { spoilerGuard } from "./spoilers.js";
-import { POSITIONS, tierLabel } from "./tiers.js";
 import { barOf, nextTurn } from "./token-bar.js";
 
 /**
  * @import {Values} from "../panels/kit/form.js"
- * @import {Memory} from "./memory.js"
+ * @import {Memory} from "../living/memory.js"
  */
 
 const TURNS = [

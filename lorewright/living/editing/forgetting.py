@@ -13,8 +13,9 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, LastContext, PromptHead, StoredReading
 from lorewright.errors import Conflict
 from lorewright.library.chat_settings import settings_as
-from lorewright.living import fact_counter, loading, recoverable, stories
+from lorewright.living import fact_counter, loading, stories
 from lorewright.living.content import Content
+from lorewright.living.editing import recoverable
 from lorewright.living.facts import Revision
 from lorewright.living.read_log import EXTRACTION_LANE
 from lorewright.living.settings import LivingSettings

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tests.support.model_server import remembers, says
+from tests.support.models.model_server import remembers, says
 
 CHARACTERS_A_TOKEN = 3
 """Denser than Lorewright's estimate, as German or Russian is, so that a cut prompt's count looks plausible."""

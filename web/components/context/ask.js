@@ -2,10 +2,10 @@
 
 import { openDialog } from "../dialog.js";
 import { action, fill, h } from "../dom.js";
+import { Memory, openChat } from "../living/memory.js";
+import { sourceButton } from "../living/source.js";
 import { note, prose, row } from "../panels/kit/blocks.js";
 import { resultOf } from "../panels/kit/jobs.js";
-import { Memory, openChat } from "./memory.js";
-import { sourceButton } from "./source.js";
 
 /**
  * @import {Host} from "../host.js"

@@ -5,12 +5,12 @@ import { button, empty, h, select } from "../dom.js";
 import { joinWithDots } from "../format.js";
 import { anyOf, emitter } from "../host.js";
 import { live } from "../live.js";
+import { Memory, openChat } from "../living/memory.js";
+import { sourceButton } from "../living/source.js";
+import { spoilerGuard } from "../living/spoilers.js";
+import { tierLabel } from "../living/tiers.js";
 import { note, pill, prose, row } from "../panels/kit/blocks.js";
 import { indexStatus } from "./embeddings.js";
-import { Memory, openChat } from "./memory.js";
-import { sourceButton } from "./source.js";
-import { spoilerGuard } from "./spoilers.js";
-import { tierLabel } from "./tiers.js";
 
 /**
  * @import {Host} from "../host.js"

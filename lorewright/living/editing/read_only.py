@@ -10,7 +10,7 @@ from lorewright.db.database import Tx
 from lorewright.db.tables import Chat, FactRevision, StoredMessage, StoredReading
 from lorewright.errors import Conflict
 from lorewright.living import fact_counter
-from lorewright.living.forgetting import erase_last_context
+from lorewright.living.editing.forgetting import erase_last_context
 from lorewright.ranges import Span
 
 

@@ -8,7 +8,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-_ROOT = Path(__file__).resolve().parents[2]
+_ROOT = Path(__file__).resolve().parents[3]
 _ROUTES = [".".join(path.relative_to(_ROOT).with_suffix("").parts) for path in _ROOT.glob("api/routes/*/[!_]*.py")]
 # `cli` is left out: it looks at the terminal and the environment as it is imported.
 _PRELOADED = [

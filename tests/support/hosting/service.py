@@ -13,11 +13,11 @@ import httpx
 from lorewright.db import workspaces
 from lorewright.db.database import Database
 from tests.support.api import Api
-from tests.support.forking import Fork
-from tests.support.programs import free_port
+from tests.support.hosting.forking import Fork
+from tests.support.hosting.programs import free_port
 from tests.support.waiting import wait_until
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 OWNER_TOKEN = "the-owners-token"
 
 

@@ -4,7 +4,7 @@ import json
 import threading
 from dataclasses import replace
 
-from tests.support.model_server import Answer
+from tests.support.models.model_server import Answer
 
 THOUGHT = '{"title": "A draft", "content": "Only a thought.", "keywords": []}'
 CONTEXT = 16_384

@@ -4,7 +4,7 @@ import resource
 from contextlib import closing, contextmanager
 
 from lorewright.limits import MB
-from tests.support.service import Installation
+from tests.support.hosting.service import Installation
 
 
 @contextmanager
