@@ -1,11 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Attachments } from "../../web/sillytavern/sync/attachments.js";
+import { Attachments, filesOf } from "../../web/sillytavern/sync/attachments.js";
 import { message } from "./support.js";
 
 const attaching = (...urls) => message("See.", { extra: { files: urls.map((url) => ({ url })) } });
 const textsIn = ({ copies }) => copies.flatMap(({ extra }) => extra.files.map(({ text }) => text));
 const nothingStored = async () => [];
+
+test("an older chat's one file is found, without calling the getter that SillyTavern has put in its place", () => {
+  const retired = Object.defineProperty({}, "file", { get: () => assert.fail("SillyTavern logs a trace for this") });
+  assert.deepEqual(filesOf(message("See.", { extra: retired })), []);
+  assert.deepEqual(filesOf(message("See.", { extra: { file: { url: "a" } } })), [{ url: "a" }]);
+});
 
 test("a file is fetched once, and only the copy gets its text", async () => {
   const asked = [];

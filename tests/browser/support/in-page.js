@@ -19,6 +19,12 @@
     },
   });
 
+  // SillyTavern traces each use of a field that it has retired. A use by the extension fails the test.
+  console.trace = (warning) => {
+    const error = new Error(warning);
+    if (/^Attempting to/.test(warning) && error.stack.split("\n")[3]?.includes("/lorewright/")) reportError(error);
+  };
+
   /** SillyTavern silently ignores a switch while it saves, and clicks its message box 200 ms after one. */
   async function switchChat(open) {
     while (core.isChatSaving) await delay(20);

@@ -5,8 +5,11 @@
 /** The service's limit for a message's story text, less some room for separators and macros. */
 const MESSAGE_BYTES = 1024 * 1024 - 10_000;
 
-/** @type {(message: Message) => {url?: string, text?: unknown, size?: number}[]} Older chats have one `file`. */
-export const filesOf = ({ extra }) => [extra?.files ?? extra?.file ?? []].flat().filter(Boolean);
+/**
+ * Older chats have one `file`. The spread skips SillyTavern's getter of that name, which logs a trace at every call.
+ * @type {(message: Message) => {url?: string, text?: unknown, size?: number}[]}
+ */
+export const filesOf = ({ extra }) => [extra?.files ?? { ...extra }.file ?? []].flat().filter(Boolean);
 
 /** @type {(message: Message) => string[]} */
 export const captionsOf = ({ extra }) =>
