@@ -46,6 +46,8 @@ def play(api, until, step=10, messages=None):
     while len(lines := api.exported()[1:]) < until:
         api.put_chat(lines + messages[len(lines) : min(until, len(lines) + step)])
         api.wait_until_idle()
+        api.put_chat(api.exported()[1:])  # the next sync starts a summary that had to wait for a memory
+        api.wait_until_idle()
 
 
 def hidden(api):
