@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import count
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -199,6 +200,7 @@ class PresentTruth(RuleBasedStateMachine):
             assert self.stored(chat) == self.frozen[chat.name], "a later chat has changed an earlier one"
 
 
+@pytest.mark.slow
 def test_a_prompt_holds_what_is_true_now_in_this_story_that_this_speaker_may_know(api, model):
     api.use(model)
     api.send("PATCH", "/settings", {"living": {"tiers": {"summary": False, "canon": False}}})

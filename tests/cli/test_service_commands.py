@@ -46,6 +46,7 @@ def test_a_bad_setting_is_named(installation, command, settings, words):
     assert words in done.stderr
 
 
+@pytest.mark.slow
 def test_a_token_opens_its_workspace_until_it_is_revoked(embedded):
     token = embedded.run("token", "create", "--workspace", "Ann").stdout.strip()
     ann = Api(embedded.url, token)

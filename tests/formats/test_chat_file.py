@@ -84,7 +84,7 @@ def test_a_colon_in_prose_does_not_start_a_message():
         (chat_file(story(2)) + '\n{"mes": "café"}'.encode("cp1252"), "not_a_chat", "Line 4"),
         (chat_file([message(0, mes="é" * 2**19 + "!")]), "message_too_large", "Line 2"),
         (b'{"mes": "", "x": ' + b"[" * 200 + b"]" * 200 + b"}", "json_too_deep", "200"),
-        (b'{"mes": ""}\n' * 200_001, "too_many_messages", "200,000"),
+        pytest.param(b'{"mes": ""}\n' * 200_001, "too_many_messages", "200,000", marks=pytest.mark.slow),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
