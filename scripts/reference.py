@@ -37,6 +37,10 @@ _MAKES_A_PROBLEM = re.compile(
     r"|Unavailable|block|warn|warning|failed|invalid|__init__)$"
 )
 _REVIEW = {"never": "", "if_asked": "It can be held for review.", "always": "It always waits for review."}
+_LISTED_ELSEWHERE = {
+    frozenset(TIERS): "the [tiers](tiers.md#tiers)",
+    frozenset(BLOCKS): "the [blocks](tiers.md#blocks)",
+}
 
 
 def _prose(text: str | None) -> list[str]:
@@ -59,11 +63,13 @@ def _values(schema: Schema) -> Iterator[str]:
     for variant in _variants(schema):
         bounds = (("minimum", "from"), ("exclusiveMinimum", "above"), ("maximum", "up to"))
         if choices := variant.get("enum", [variant["const"]] if "const" in variant else []):
-            yield f"one of {_code(choices)}" if len(choices) > 1 else _code(choices)
+            listed = _LISTED_ELSEWHERE.get(frozenset(choices)) or _code(choices)
+            yield f"one of {listed}" if len(choices) > 1 else listed
         elif limits := [f"{word} {variant[key]:,.10g}" for key, word in bounds if key in variant]:
             yield " ".join(limits)
         elif "items" in variant:
-            yield " ".join(["a list", *(f"with each {each}" for each in _values(variant["items"]))])
+            each = " or ".join(_values(variant["items"]))
+            yield f"a list with each {each}" if each else "a list"
 
 
 def _item(name: str, notes: Iterable[str], description: str | None) -> str:
