@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lorewright.chats.messages import Line
-from lorewright.living.tiers import EXTRACTED
+from lorewright.living.tiers import ASKED_FOR, EXTRACTED
 from tests.support.casts import CREW, cards, set_cast, spoken
 from tests.support.chats import edit, hide, message, story
 from tests.support.extraction import (
@@ -78,9 +78,9 @@ def test_split_mode_asks_once_for_each_tier_after_the_same_transcript(api, model
 
     calls = extractions(model)
     assert [parts_of(call) for call in calls] == [
-        ["long_term", "clock", "deadlines"],
-        *([tier.name] for tier in FOR_ANY_MESSAGE[1:]),
+        [each.name for each in ASKED_FOR if tier in (each, each.read_with)] for tier in FOR_ANY_MESSAGE
     ]
+    assert {"long_term", "clock", "deadlines"} <= set(parts_of(calls[0]))
     assert [tier.name for tier in EXTRACTED if tier.name in EXPECTED] == list(EXPECTED)
     assert len({call.prompt.partition("</passage>")[0] for call in calls}) == 1
     assert {tier: held(api, tier) for tier in EXPECTED} == EXPECTED
