@@ -11,7 +11,7 @@ from lorewright.jsontext import JsonObject, list_at
 _BREAK = "\u2063"
 _NAMES = ("{{char}}", "{{user}}")
 _ACTIVE = re.compile(
-    r"""(?=( \{\{ (?: [^{}] | \{\{ (?: [^{}] | \{\{ [^{}]*+ \}\} )*+ \}\} )*+ \}\}  # a macro may hold others
+    r"""(?=( \{\{ (?> [^{}] | \{\{ (?> [^{}] | \{\{ [^{}]*+ \}\} )*+ \}\} )*+ \}\}  # a macro may hold others
            | <(?:user|bot|char|group|charifnotgroup)>
            | \A@@.* ))  # a decorator, such as @@activate
       | (?= \{\{ | \\[{}] )  # one pass turns \{\{ into the start of a macro""",

@@ -20,8 +20,8 @@ _REASONING_MARKER = re.compile(
 _TAG_OPENING_A_LINE = re.compile(r"^<(\w+)>", re.MULTILINE)
 _NEVER_SHOWN = re.compile(
     rf"""<\|start\|>assistant | <[|｜][\w▁]+[|｜]>                  # a model's control tokens
-       | ^```(?:{_REASONING_TAGS})\n (?:(?!```).)*+ ```
-       | <%(?:(?!<%|%>).)*+%>                                      # template code
+       | ^```(?:{_REASONING_TAGS})\n (?>(?!```).)*+ ```
+       | <%(?>(?!<%|%>).)*+%>                                      # template code
        | \bimage\#\#\#[^#]*\#\#\# | <img="[^"<>]*">                # requests for a picture
        | \[\]\(\#[^()]*\)                                          # a comment in Markdown
        | <[a-z]+\s+[\w-]+=["'][^<>\n]*+\Z                          # a tag that was cut off""",
@@ -30,17 +30,17 @@ _NEVER_SHOWN = re.compile(
 _MAY_BE_MARKUP = re.compile(r"[<\[◁&]|\{\{|data:|```|###")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|[a-zA-Z]\w{1,30});")
 _DATA_URI = re.compile(r"\bdata:[\w.+-]+/[\w.+-]+(?:;[\w=-]+)*,[^\s\"')<>]*", re.IGNORECASE)
-_MARKDOWN_IMAGE = re.compile(r"!\[([^\[\]\n]*)\]\((?:[^()\n]|\([^()\n]*\))*+\)")
+_MARKDOWN_IMAGE = re.compile(r"!\[([^\[\]\n]*)\]\((?>[^()\n]|\([^()\n]*\))*+\)")
 _MACRO = re.compile(
     r"""\{\{\s*(?P<name>char|user)\s*\}\} | <(?P<old_name>BOT|CHAR|USER)>
       | \{\{(?: // | (?:set|get|add|inc|dec|flush)(?:global)?var:: | (?:\w+_variable|img):: | (?:trim|noop)(?=\}\}) )
-            (?:[^{}]|\{\{[^{}]*\}\})*+ \}\}""",
+            (?>[^{}]|\{\{[^{}]*\}\})*+ \}\}""",
     re.VERBOSE | re.IGNORECASE,
 )
-_HTML_FENCE = re.compile(r"^```html[ \t]*\n((?:(?!```).)*+)```", re.MULTILINE | re.DOTALL | re.IGNORECASE)
+_HTML_FENCE = re.compile(r"^```html[ \t]*\n((?>(?!```).)*+)```", re.MULTILINE | re.DOTALL | re.IGNORECASE)
 
 _ATTRIBUTE = r"""[\w:@.-]++\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)"""
-_ATTRIBUTES = rf"(?:\s+(?:open|hidden|controls)\b)*+(?:\s+{_ATTRIBUTE}(?:\s*{_ATTRIBUTE}|\s+[\w-]+)*+)?"
+_ATTRIBUTES = rf"(?>\s+(?:open|hidden|controls)\b)*+(?:\s+{_ATTRIBUTE}(?>\s*{_ATTRIBUTE}|\s+[\w-]+)*+)?"
 """Bare words count as attributes only after one with a value, so that `<i can hear you>` is no tag."""
 _TAG = re.compile(
     rf"""<!--|<!doctype[^<>]*>
@@ -54,7 +54,7 @@ _DROPPED = frozenset({"style", "script", "svg", "template", "noscript", "iframe"
 _VARIABLES = re.compile(
     r"variable|placeholder|json_?patch|table_?edit|im(?:g|age)_?(?:think|prompt)|^(?:set_?)?vars?$", re.IGNORECASE
 )
-_HEAD = re.compile(r"<head>(?:(?!</?head>).)*+</head>", re.DOTALL)
+_HEAD = re.compile(r"<head>(?>(?!</?head>).)*+</head>", re.DOTALL)
 _PARAGRAPHS = frozenset({"p", "details", "table", "blockquote", "pre", "ul", "ol", "dl", "hr", "fieldset"})
 _BLOCK_NAMES = "br div li tr dt summary section article header footer center caption h1 h2 h3 h4 h5 h6"
 _OTHER_NAMES = """a abbr audio b big body button code dd del em figcaption figure font html i img input ins label link

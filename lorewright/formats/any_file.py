@@ -28,7 +28,7 @@ from lorewright.jsontext import JsonObject, list_at, object_at
 from lorewright.text.strings import as_name
 
 _MOST_ITEMS = 1000
-_ONE_DOCUMENT = re.compile(r"\s*+((```|//|#).*+\s*+)*+(\{\s*[\r\n]|\[\s*\{)")
+_ONE_DOCUMENT = re.compile(r"\s*+(?>(?:```|//|#).*+\s*+)*+(\{\s*[\r\n]|\[\s*\{)")
 """The start of indented JSON or of a list, even below a comment or a Markdown fence."""
 _YAML_CARD = re.compile(r"(---\s+)?(name|context|greeting):(?s:.*?)\n(?!\2)(name|context|greeting):")
 

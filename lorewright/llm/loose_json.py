@@ -16,7 +16,7 @@ from lorewright import limits
 _CLOSERS = {'"': '"”', "'": "'", "“": '”"“', "”": '”"', "‘": "’'"}
 _PUNCTUATION = {"：": ":", "，": ",", "｛": "{", "｝": "}", "［": "[", "］": "]"}
 # Bounded, since it is tried at every brace and quote, including those inside the comments that it skips.
-_GAP = r"\s*+(?:(?://[^\n]{0,500}+|/\*.{0,500}?\*/)\s*+){0,8}+"
+_GAP = r"\s*+(?>(?://[^\n]{0,500}+|/\*.{0,500}?\*/)\s*+){0,8}+"
 _KEY = r"""(?:["'“”‘][^\n"“”]{1,60}?["'“”’]|[A-Za-z_]\w{0,60})\s*+[:：]"""
 _QUOTED_KEY = r"""["'“”‘][\w -]{1,60}["'“”’]\s*+[:：]"""
 _BARE_KEY = r"""[A-Za-z_]\w{0,60}\s*+[:：]\s*+["'“‘\[{]"""

@@ -35,7 +35,7 @@ _PLACEHOLDER = re.compile(
         (?:title|content|summary|text|sentences?)(?:\ of\ the\ scene)?(?:\ (?:goes\ )?here)?\W*""",
     re.VERBOSE | re.IGNORECASE,
 )
-_FENCED = re.compile(r"```[\w-]*\n(?P<text>(?:(?!```).)*+)```", re.DOTALL)
+_FENCED = re.compile(r"```[\w-]*\n(?P<text>(?>(?!```).)*+)```", re.DOTALL)
 _DEEPEST_WRAPPER = 4
 
 
