@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, select
 
 from lorewright.batches import batches
 from lorewright.books.entry_fields import EntryKind, with_span
@@ -27,7 +27,6 @@ _EXTENT = (
     .join(StoredMessage, SOURCE_MESSAGE)
     .where(MessageSource.entry_id == bindparam("entry"), MessageSource.chat_id == bindparam("chat"))
 )
-_LINK = insert(MessageSource)
 
 
 class _Extent(NamedTuple):
@@ -115,7 +114,7 @@ def link(tx: Tx, entry: Entry, origin: Origin) -> None:
 
 def link_messages(tx: Tx, entry: Entry, chat: Chat, sources: Sources) -> None:
     rows = [{"entry_id": entry.id, "chat_id": chat.id, "message_id": m, "hash": h} for m, h in sources.messages.items()]
-    tx.execute(_LINK, *rows)
+    tx.insert(MessageSource, rows)
 
 
 def after_sync(tx: Tx, chat: Chat, result: SyncResult) -> None:

@@ -13,13 +13,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar, TypeVarTuple, cast
 
-from sqlalchemy import CursorResult, Executable, Row, Select, bindparam, select
+from sqlalchemy import ARRAY, CursorResult, Executable, Insert, Row, Select, bindparam, func, insert, select
 from sqlalchemy.orm import Session
 
 from lorewright.config import Config
 from lorewright.db import drivers
 from lorewright.db.keyring import Keyring
-from lorewright.db.tables import Job, Workspace
+from lorewright.db.tables import Base, Job, Workspace
 from lorewright.fair_lock import FairLocks
 
 T = TypeVar("T")
@@ -33,6 +33,12 @@ _LOCKED_WORKSPACE = _WORKSPACE.with_for_update(key_share=True)
 def _by_key(table: Any, columns: tuple[str, ...]) -> Select[Any]:
     query = select(table).filter_by(**{column: bindparam(column) for column in columns})
     return query.execution_options(autoflush=False)
+
+
+@cache
+def _insert_from_arrays(table: Any, columns: tuple[str, ...]) -> Insert:
+    arrays = (bindparam(f"{name}_values", type_=ARRAY(table.__table__.c[name].type)) for name in columns)
+    return insert(table).from_select(columns, select(func.unnest(*arrays).table_valued(*columns).render_derived()))
 
 
 @dataclass
@@ -116,6 +122,14 @@ class Tx:
         """Run a write once for each of `rows`. It neither flushes the session nor updates the session's objects."""
         self.session.connection().execute(statement, rows)
 
+    def insert(self, table: type[Base], rows: Sequence[Mapping[str, object]]) -> None:
+        """Insert rows that set the same columns, as `execute` would. PostgreSQL gets them in one statement."""
+        if self.database.file:
+            self.execute(insert(table), *rows)
+        else:
+            columns = {f"{name}_values": [row[name] for row in rows] for name in rows[0]}
+            self.execute(_insert_from_arrays(cast(Hashable, table), tuple(rows[0])), columns)
+
     def expect_growth(self) -> None:
         """Call before adding many rows. PostgreSQL would keep the plans that it made while the tables were small."""
         if not self.database.file:
@@ -185,10 +199,14 @@ class Database:
         with self._autocommit.connect() as connection:
             return connection.execute(query, values).all()
 
+    def write_lock_of(self, workspace_id: int | None) -> Hashable:
+        """A value that is equal for workspaces whose writes take turns. On SQLite, all do."""
+        return None if self.file else workspace_id
+
     @contextmanager
     def writing(self, workspace_id: int | None = None, *, first: bool = False) -> Iterator[Session]:
         """A session that commits at the end. With `first`, it goes ahead of this process's waiting writers."""
-        lock = self._write_locks.take(None if self.file else workspace_id, first=first)
+        lock = self._write_locks.take(self.write_lock_of(workspace_id), first=first)
         with lock, Session(self.writer, expire_on_commit=False) as session, session.begin():
             drivers.begin_writing(session.connection())
             yield session

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import ARRAY, ColumnElement, Text, any_, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from lorewright.db.database import Database, Tx
@@ -14,7 +14,9 @@ from lorewright.queue import holds, jobs, lanes, lifecycle
 _MOST_CRASHES = 8
 _CRASHES_BEFORE_ISOLATION = 3
 _ISOLATION_DELAY = 1.0
-_LEASES = select(Job.lease).where(Job.id.in_(bindparam("ids", expanding=True)))
+_LEASES_ON_SQLITE = select(Job.lease).where(Job.id.in_(bindparam("ids", expanding=True)))
+_LEASES_ON_POSTGRES = select(Job.lease).where(Job.id == any_(bindparam("ids", type_=ARRAY(Text))))
+"""With `IN`, each number of jobs would be another statement to parse and prepare."""
 
 
 class LeaseLost(Exception):
@@ -69,7 +71,7 @@ def holder(tx: Tx, job_id: str, lease: str) -> Job:
 
 
 def still_held(database: Database, job_ids: Collection[str]) -> set[str | None]:
-    return set(database.look_up_all(_LEASES, ids=list(job_ids)))
+    return set(database.look_up_all(_LEASES_ON_SQLITE if database.file else _LEASES_ON_POSTGRES, ids=list(job_ids)))
 
 
 def renew(session: Session, job_ids: Collection[str], leases: Collection[str], until: float) -> None:

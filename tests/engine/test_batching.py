@@ -13,6 +13,7 @@ from tests.support.waiting import wait_until
 from worker.engine.batching import Batcher
 from worker.engine.heartbeat import Lease
 from worker.engine.waiting_room import Waiter
+from worker.engine.work_limiter import WorkLimiter
 
 CHECKPOINT = None
 
@@ -38,7 +39,7 @@ def order_of(engine):
             may_end.set()
         return written
 
-    batcher = Batcher(engine)
+    batcher = Batcher(engine, WorkLimiter())
     return run
 
 

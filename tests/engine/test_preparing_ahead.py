@@ -13,6 +13,7 @@ from tests.support.chats import edit, hide, story
 from tests.support.hosting.stepping import stepping
 from tests.support.models.model_server import fails, remembers, says
 from tests.support.waiting import wait_until
+from worker.engine import attempt
 from worker.kinds.books.scene_plan import ScenePlan
 
 CHUNKS = [(start, start + 9) for start in range(0, 40, 10)]
@@ -54,6 +55,20 @@ def test_each_chunks_prompt_is_built_once(api, model, monkeypatch):
     assert Counter((span.start, span.end) for span in built if span) == dict.fromkeys(CHUNKS, 1)
     assert [call.first for call in model.calls] == [0, 10, 20, 30]
     assert {child["attempts"] for child in api.children(job)} == {1}
+
+
+def test_asking_for_the_context_size_again_outdates_no_prepared_prompt(api, model, embedded, monkeypatch):
+    built, build, release = [], ScenePlan.prompt, threading.Event()
+    monkeypatch.setattr(ScenePlan, "prompt", lambda *args: built.append(args[1].span) or build(*args))
+    monkeypatch.setattr(attempt, "_CONTEXT_TRUSTED_FOR", 0)
+    model.script = lambda call: uncounted(after=release)
+    job = api.submit("catchup", interval=10)
+    model.wait_for_calls(1)
+    second = api.children(job)[1]["id"]
+    wait_until(lambda: any(waiter.is_ready for waiter in embedded.engine.waiting_room.among([second])))
+    release.set()
+    api.wait(job)
+    assert Counter((span.start, span.end) for span in built if span) == dict.fromkeys(CHUNKS, 1)
 
 
 def test_only_as_many_jobs_are_prepared_as_there_are_slots(api, held, embedded):

@@ -8,12 +8,14 @@ of them are waiting.
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from lorewright.db.database import Tx
 from lorewright.queue import jobs
 from worker.engine.engine import Engine
+from worker.engine.work_limiter import WorkLimiter
 
 T = TypeVar("T")
 
@@ -50,8 +52,8 @@ def _next_batch(waiting: list[_Write], enough_saves: int) -> list[_Write]:
 
 
 class Batcher:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, limiter: WorkLimiter) -> None:
+        self._engine, self._limiter = engine, limiter
         self._guard = threading.Lock()
         self._waiting: dict[int, list[_Write]] = {}
         """The waiting writes by workspace. A workspace has a key here while one thread is committing for the others."""
@@ -70,12 +72,18 @@ class Batcher:
         if not own.done:
             try:
                 while not own.done:
-                    self._commit_some(workspace_id)
+                    with self._admitted(workspace_id):
+                        self._commit_some(workspace_id)
             finally:
                 self._hand_over(workspace_id)
         if own.error:
             raise own.error
         return cast(T, own.result)
+
+    def _admitted(self, workspace_id: int) -> AbstractContextManager[None]:
+        """Writes that share a lock wait here and not for the lock, so that those which arrive meanwhile join in."""
+        group, waiting = self._engine.database.write_lock_of(workspace_id), self._waiting[workspace_id]
+        return self._limiter.admit(("write", group), lambda: not all(write.is_save for write in waiting))
 
     def _commit_some(self, workspace_id: int) -> None:
         waiting, enough_saves = self._waiting[workspace_id], self._enough_saves(workspace_id)

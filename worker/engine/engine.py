@@ -39,7 +39,8 @@ class Engine:
                 messages = [(job.kind, job.id) for job in tx.outbox if job.lease is None]
                 prepared = [job.id for job in tx.outbox if job.lease]
                 waiters = self.waiting_room.among(prepared)
-                started = [waiter for waiter in waiters if waiter.is_ready and waiter.claim(tx)]
+                with tx.session.no_autoflush:  # `fill_slots` has flushed all but the slots that it gave
+                    started = [waiter for waiter in waiters if waiter.is_ready and waiter.claim(tx)]
                 messages += lookahead.issue_tickets(tx, full_pools)
                 workspaces.note_write(tx, revision)
                 if tx.counted:

@@ -16,7 +16,6 @@ from lorewright.db.database import Tx
 from lorewright.db.drivers import is_outage
 from lorewright.db.tables import Job, JobState, Stage
 from lorewright.errors import Failed, LorewrightError
-from lorewright.fair_lock import FairLocks
 from lorewright.jsontext import JsonObject
 from lorewright.jsregex import RegexFailure
 from lorewright.llm.failures import ModelFailure
@@ -32,6 +31,7 @@ from worker.engine.faults import Point, reach
 from worker.engine.heartbeat import Heartbeat, Interrupted, Lease
 from worker.engine.registry import KINDS
 from worker.engine.waiting_room import Waiter
+from worker.engine.work_limiter import WorkLimiter
 
 log = structlog.get_logger()
 
@@ -43,7 +43,6 @@ class _Run:
     lease: Lease
     kind: str
     place: int
-    runs_ahead: bool
     changes: JsonObject | None = None
     """The change set that an earlier run stored to wait for its turn."""
     ran_before: bool = False
@@ -53,12 +52,16 @@ class _Run:
     def is_claimed(self) -> bool:
         return self.waiter is None or self.waiter.has_slot
 
+    def keeps_a_slot_idle(self) -> bool:
+        return self.waiter.woken.is_set() if self.waiter else KINDS[self.kind].calls_model
+
 
 class Runner:
     def __init__(self, engine: Engine, name: str, on_timer_set: Callable[[], None], most_waiting: int) -> None:
         """`most_waiting` threads may wait with a prepared job. Others must be left for the jobs that they wait for."""
         self._engine, self._name, self._on_timer_set, self._most_waiting = engine, name, on_timer_set, most_waiting
-        self._transport, self._batcher, self._preparing = Transport(), Batcher(engine), FairLocks()
+        self._transport, self._limiter = Transport(), WorkLimiter()
+        self._batcher = Batcher(engine, self._limiter)
         self._heartbeat = Heartbeat(engine.database, engine.config.lease_seconds)
 
     def run(self, job_id: str) -> None:
@@ -100,7 +103,7 @@ class Runner:
             try:
                 if admitted:
                     with self._heartbeat.keeping(lease):
-                        self._run_to_its_end(_Run(lease, found.kind, found.seq, runs_ahead=True, waiter=waiter))
+                        self._run_to_its_end(_Run(lease, found.kind, found.seq, waiter=waiter))
             except LeaseLost:
                 if waiter.has_slot:
                     raise
@@ -114,9 +117,7 @@ class Runner:
         job = leases.claim(tx, job_id, self._name, self._engine.config.lease_seconds)
         if job is None or job.lease is None:
             return None
-        return _Run(
-            Lease(tx.workspace.id, job.id, job.lease), job.kind, job.seq, job.runs_ahead, job.changes, ran_before
-        )
+        return _Run(Lease(tx.workspace.id, job.id, job.lease), job.kind, job.seq, job.changes, ran_before)
 
     def _run_to_its_end(self, run: _Run) -> None:
         with bound_contextvars(kind=run.kind):
@@ -141,12 +142,7 @@ class Runner:
             self._engine, self._batcher, self._transport, kind, run.lease, run.ran_before, run.waiter
         )
         try:
-            # Jobs that arrive together prepare one at a time, so that the first calls start sooner. Those without a
-            # slot queue among themselves first, and so cannot get ahead of many that have one.
-            if run.waiter:
-                attempt.hold_with_snapshot(self._preparing.take((workspace_id, "without a slot")))
-            if run.runs_ahead:
-                attempt.hold_with_snapshot(self._preparing.take(workspace_id))
+            attempt.hold_with_snapshot(self._limiter.admit(("prepare", workspace_id), run.keeps_a_slot_idle))
             with attempt.read() as request:
                 problems = intake.preflight(kind, request).problems
             if problems:

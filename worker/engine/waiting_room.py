@@ -23,7 +23,7 @@ def _setup_of(tx: Tx, job: Job) -> tuple[object, ...]:
         (job.span, job.params, job.caller, tx.workspace.settings),
         (chat.settings, chat.names, chat.panel_labels, bool(chat.book and chat.book.read_only)),
         profile and (profile.data, profile.secrets, profile.rejected_fields, meter.applies(tx, profile.connection)),
-        profile and (profile.context_tokens, profile.context_asked_at, profile.token_scale, profile.target),
+        profile and (profile.context_tokens, not profile.context_asked_at, profile.token_scale, profile.target),
         profile and (profile.thinking_tokens, profile.verified_tokens),
     )
 
