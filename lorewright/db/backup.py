@@ -21,7 +21,6 @@ from lorewright.db.tables import (
     Book,
     Chat,
     Entry,
-    FactCounter,
     Job,
     Stage,
     Token,
@@ -82,7 +81,7 @@ def _restore(source: Session, target: Session) -> None:
     increment = 1 + max(max(row) for row in counters)
     for counter in (Workspace.revision, Workspace.jobs_version, Chat.revision, Book.revision, Entry.changed):
         target.execute(update(counter.class_).values({counter: counter + increment}))
-    target.execute(update(FactCounter).values(era=secrets.token_hex(8)))
+    target.execute(update(Workspace).where(Workspace.fact_era.is_not(None)).values(fact_era=secrets.token_hex(8)))
     target.execute(update(Chat).values(key=secrets.token_hex(8) + cast(Chat.id, Text)))
     target.execute(update(Job).filter_by(stage=Stage.SLOT).values(lease=None))
     in_flight = Job.stage.in_([Stage.SENT, Stage.WORKING])

@@ -89,17 +89,18 @@ def stores_of(tx: Tx, chat: Chat, settings: CommonSettings) -> Stores:
 
 
 def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | None = None) -> ChatMemory:
-    """What the chat remembers. It takes two small queries unless facts have changed since it was cached."""
-    if (now := fact_counter.find(tx)) is None:
+    """What the chat remembers. Its facts are read only if they have changed since they were cached."""
+    era, ticks = tx.workspace.fact_era, tx.workspace.fact_ticks
+    if era is None:
         return ChatMemory(chat.id)
     living, owners = settings.living, (stores or stores_of(tx, chat, settings)).keys
     earlier = stories.earlier_ids(tx, chat) if living.from_other_chats else []
-    scope = _RevisionScope(now.era, (*earlier, chat.id), owners, tuple(living.caps_by_tier.items()))
+    scope = _RevisionScope(era, (*earlier, chat.id), owners, tuple(living.caps_by_tier.items()))
 
     def load(old: _LoadedMemory | None) -> _LoadedMemory:
         if old is None or old.scope != scope:
             old = _LoadedMemory(scope, 0, ChatMemory(chat.id, living.caps_by_tier))
-        if old.ticks >= now.ticks:
+        if old.ticks >= ticks:
             return old
         changes = (FactRevision.workspace_id == tx.workspace.id) & (FactRevision.changed > old.ticks)
         revised = revisions(tx, changes & seen_by(chat.id, earlier, owners), scope.line)
@@ -107,10 +108,10 @@ def memory_of(tx: Tx, chat: Chat, settings: LivingSettings, stores: Stores | Non
         read = readings(tx, (StoredReading.chat_id == chat.id) & (StoredReading.changed > old.ticks))
         previous = CHAT_CACHE.peek(tx.session.get_one(Chat, earlier[-1]).key, _MEMORY) if earlier and revised else None
         return _LoadedMemory(
-            scope, now.ticks, old.memory.with_revisions(revised, read, sharing=previous.memory if previous else None)
+            scope, ticks, old.memory.with_revisions(revised, read, sharing=previous.memory if previous else None)
         )
 
-    loaded = CHAT_CACHE.get(chat.key, _MEMORY, (scope, now.ticks), load, keep=not fact_counter.has_ticked(tx))
+    loaded = CHAT_CACHE.get(chat.key, _MEMORY, (scope, ticks), load, keep=not fact_counter.has_ticked(tx))
     _keep_as_the_latest("loaded", chat, loaded)
     return loaded.memory
 

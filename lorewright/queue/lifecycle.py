@@ -29,6 +29,7 @@ _ACTIVE_CHILD = (
 def enqueue(tx: Tx, batch: Sequence[Job]) -> None:
     for job in batch:
         jobs.move(tx, job, JobState.QUEUED, Stage.TURN)
+        tx.keep(job, id=job.id)
     dispatch.offer(tx, [job for job in batch if job.lane is None])
     lanes.advance(tx, batch)
 

@@ -8,11 +8,12 @@ from sqlalchemy import bindparam, event, func, insert, select, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import aliased
 
+from lorewright.books.entries import EntryWriter
 from lorewright.chats import chats
 from lorewright.db import schema
 from lorewright.db.database import Database, Tx
 from lorewright.db.drivers import is_outage
-from lorewright.db.tables import Book, Chat, Document, Entry
+from lorewright.db.tables import Book, Chat, Document, Entry, MessageSource
 from lorewright.db.workspaces import DEFAULT_ID
 
 ODD = {"text": "a NUL \0, half an emoji \ud83d and 100%", "big": 2**70}
@@ -46,6 +47,17 @@ def test_an_object_is_the_sessions_own_so_its_changes_are_saved_or_rolled_back(d
             (3, "Diary"),
             (None, None),
         ]
+
+
+@pytest.mark.parametrize("hashes", [[None], [None, None], ["NULL", None, 'a "b", {c}\\', ""]])
+def test_rows_that_are_inserted_together_keep_their_values(database, hashes):
+    with database.write(DEFAULT_ID) as tx:
+        chat = chats.get(tx, "bound")
+        entry = EntryWriter(tx).add(chat.book, {})
+        rows = [(entry.id, chat.id, 2**40 * number, hash_) for number, hash_ in enumerate(hashes)]
+        columns = "entry_id", "chat_id", "message_id", "hash"
+        tx.insert(MessageSource, [dict(zip(columns, row, strict=True)) for row in rows])
+        assert tx.rows(select(*MessageSource.__table__.c[columns]).order_by(MessageSource.message_id)) == rows
 
 
 _OTHER = aliased(Chat)

@@ -18,7 +18,6 @@ from lorewright.context.prompt.turn import Turn
 from lorewright.context.settings import Settings
 from lorewright.db.tables import Chat
 from lorewright.library.chat_settings import settings_as
-from lorewright.living import fact_counter
 from lorewright.text.strings import Name
 
 router = new_router("context")
@@ -79,7 +78,7 @@ def _record(workspace: Access, chat_key: str, turn: Turn, context: Context, era:
     stored = turn.explained(context.without_sources()).model_dump(mode="json")
     with workspace.write() as tx:
         tx.only_presence = True
-        if era in (None, fact_counter.era(tx)):  # otherwise it may quote facts that were erased meanwhile
+        if era in (None, tx.workspace.fact_era):  # otherwise it may quote facts that were erased meanwhile
             last_context.record(tx, chat_key, context.speaker or "", stored)
             if head := turn.assembly.head:
                 heads.save(tx, chat_key, head)
@@ -106,7 +105,7 @@ def context_for_turn(
         if question.record:  # a turn does not queue behind other writers
             if head := turn.assembly.head:
                 heads.keep(view.chat.key, head)
-            afterwards.add_task(_record, workspace, view.chat.key, turn, context, fact_counter.era(tx))
+            afterwards.add_task(_record, workspace, view.chat.key, turn, context, tx.workspace.fact_era)
     return turn.explained(context) if question.explain else context
 
 

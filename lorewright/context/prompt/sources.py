@@ -22,8 +22,7 @@ _MOST_LISTED = 50
 
 def facts_version(tx: Tx) -> str:
     """Return a token that changes whenever any fact of the workspace does."""
-    counter = fact_counter.find(tx)
-    return f"{counter.era}:{counter.ticks}" if counter else ""
+    return f"{tx.workspace.fact_era}:{tx.workspace.fact_ticks}" if tx.workspace.fact_era else ""
 
 
 def note_settings_change(tx: Tx, patch: JsonObject) -> None:
@@ -64,12 +63,10 @@ def outdated(view: SearchableChat, version: str, marks: Mapping[str, str]) -> li
 def _may_have_changed(view: SearchableChat, version: str) -> bool:
     """Ignore what jobs merely added in other chats, or every extraction would load every chat's memory."""
     era, _, ticks = version.partition(":")
-    counter = fact_counter.find(view.tx)
-    if not (counter and counter.era == era and ticks.isdecimal() and int(ticks) <= counter.ticks):
+    workspace = view.tx.workspace
+    if not (workspace.fact_era == era and ticks.isdecimal() and int(ticks) <= workspace.fact_ticks):
         return True
-    since = (
-        select(FactRevision.id).filter_by(workspace_id=view.tx.workspace.id).where(FactRevision.changed > int(ticks))
-    )
+    since = select(FactRevision.id).filter_by(workspace_id=workspace.id).where(FactRevision.changed > int(ticks))
     is_correction = FactRevision.job_id.is_(None) | (FactRevision.support != Support.WHOLE)
     return view.tx.first(since.where((FactRevision.chat_id == view.chat.id) | is_correction)) is not None
 

@@ -9,7 +9,7 @@ from lorewright.cache import CHAT_CACHE, Derived
 from lorewright.context.view import SearchableChat
 from lorewright.db.tables import Chat, FactRevision, StoredReading
 from lorewright.lazy import cached_property
-from lorewright.living import fact_counter, loading, stories
+from lorewright.living import loading, stories
 from lorewright.living.chat_memory import ChatMemory
 from lorewright.living.tiers.base import Tier
 from lorewright.living.tiers.clock import CLOCK
@@ -60,9 +60,9 @@ class EarlierChat(SearchableChat):
     @cached_property
     def _loaded(self) -> _EarlierMemory:
         tx, chat_id = self.tx, self.chat.id
-        if (now := fact_counter.find(tx)) is None:
+        era, ticks = tx.workspace.fact_era, tx.workspace.fact_ticks
+        if era is None:
             return _EarlierMemory("", 0, ChatMemory(chat_id))
-        era, ticks = now.era, now.ticks
 
         def load(old: _EarlierMemory | None) -> _EarlierMemory:
             if old is None or old.era != era:

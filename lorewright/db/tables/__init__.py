@@ -4,7 +4,7 @@ from lorewright.db.tables.base import Base, Json, Ranged
 from lorewright.db.tables.connections import Connection, Spending
 from lorewright.db.tables.context import LastContext, PromptHead, StoredEmbeddingChoice, Vector
 from lorewright.db.tables.jobs import Call, Event, Job, JobState, Stage, TabCall
-from lorewright.db.tables.living import FactCounter, FactRevision, Sourced, StoredReading, TextVersion
+from lorewright.db.tables.living import FactRevision, Sourced, StoredReading, TextVersion
 from lorewright.db.tables.story import (
     Action,
     Book,
@@ -35,7 +35,6 @@ __all__ = [
     "EntryRevision",
     "EntrySource",
     "Event",
-    "FactCounter",
     "FactRevision",
     "Job",
     "JobState",

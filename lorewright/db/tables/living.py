@@ -7,17 +7,6 @@ from lorewright.db.tables.base import Base, Id, Time, owned_by
 from lorewright.jsontext import JsonObject
 
 
-class FactCounter(Base):
-    """A counter that tells a process whether its cached facts are still current."""
-
-    __tablename__ = "fact_clocks"
-
-    workspace_id: Mapped[int] = owned_by("workspaces.id", primary_key=True)
-    ticks: Mapped[int]
-    era: Mapped[str]
-    """A random value that is replaced whenever revisions are deleted, since a deletion leaves no row to notice."""
-
-
 class Sourced:
     """A row that was made from messages of one chat, and counts only while they stay as they were."""
 

@@ -60,7 +60,7 @@ class Chat(Base):
     user_name: Mapped[str | None]
     character_name: Mapped[str | None]
     remembered_at: Mapped[int] = mapped_column(default=0)
-    """The value of `FactCounter.ticks` when the chat last added to its story's memory."""
+    """The value of `Workspace.fact_ticks` when the chat last added to its story's memory."""
     allowance: Mapped[JsonObject | None]
     """What automation has spent since its last trigger, and the backlog that it has left for the user to approve."""
     read_only_from: Mapped[int | None]

@@ -20,6 +20,10 @@ class Workspace(Base):
     """A counter that numbers every change to the workspace's chats and books, in commit order."""
     jobs_version: Mapped[int] = mapped_column(default=0)
     """It rises when jobs change, and with any write that leaves `revision` as it is. So the two show all changes."""
+    fact_ticks: Mapped[int] = mapped_column(default=0, server_default="0")
+    """It rises with every change to facts, which tells a process whether its cached facts are still current."""
+    fact_era: Mapped[str | None]
+    """A random value that is replaced whenever revisions are deleted, since a deletion leaves no row to notice."""
     paused_at: Mapped[Time | None]
     replying_until: Mapped[Time | None]
     """Set while a chat reply is being written. It expires, because the browser tab that set it may be closed."""

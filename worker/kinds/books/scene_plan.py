@@ -82,7 +82,8 @@ def mostly_removed(span: Span) -> Problem:
 def pin_scene(request: Request[S]) -> Span:
     """Resolve the range. Without a start, it begins after the boundary and after any queued job's range."""
     chat = request.chat
-    queued = [job.end + 1 for job in lanes.holders(request.tx, chat, LANE) if job.end is not None]
+    waiting = lanes.holders(request.tx, chat, LANE) if request.params.start is None else []
+    queued = [job.end + 1 for job in waiting if job.end is not None]
     first_new = max([chats.first_unprocessed(chat), *queued])
     return requested_span(
         request.params.start, request.params.end, first_new=first_new, message_count=chat.message_count
