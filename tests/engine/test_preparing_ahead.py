@@ -25,6 +25,14 @@ def uncounted(**how):
     return says(json.dumps(memory), usage={"completion_tokens": 20}, **how)
 
 
+def catch_up_until_the_second_is_ready(api, model, embedded):
+    job = api.submit("catchup", interval=10)
+    model.wait_for_calls(1)
+    second = api.children(job)[1]
+    wait_until(lambda: any(waiter.is_ready for waiter in embedded.engine.waiting_room.among([second["id"]])))
+    return job, second
+
+
 @pytest.fixture
 def api(api, model):
     api.use(model, max_concurrency=1)
@@ -41,11 +49,7 @@ def held(api, model, embedded):
     """A catch-up whose first chunk is mid-call until the event is set, and whose second stands ready."""
     release = threading.Event()
     model.script = lambda call: uncounted(after=release)
-    job = api.submit("catchup", interval=10)
-    model.wait_for_calls(1)
-    second = api.children(job)[1]
-    wait_until(lambda: any(waiter.is_ready for waiter in embedded.engine.waiting_room.among([second["id"]])))
-    return job, second, release
+    return *catch_up_until_the_second_is_ready(api, model, embedded), release
 
 
 def test_each_chunks_prompt_is_built_once(api, model, monkeypatch):
@@ -62,10 +66,7 @@ def test_asking_for_the_context_size_again_outdates_no_prepared_prompt(api, mode
     monkeypatch.setattr(ScenePlan, "prompt", lambda *args: built.append(args[1].span) or build(*args))
     monkeypatch.setattr(attempt, "_CONTEXT_TRUSTED_FOR", 0)
     model.script = lambda call: uncounted(after=release)
-    job = api.submit("catchup", interval=10)
-    model.wait_for_calls(1)
-    second = api.children(job)[1]["id"]
-    wait_until(lambda: any(waiter.is_ready for waiter in embedded.engine.waiting_room.among([second])))
+    job, _ = catch_up_until_the_second_is_ready(api, model, embedded)
     release.set()
     api.wait(job)
     assert Counter((span.start, span.end) for span in built if span) == dict.fromkeys(CHUNKS, 1)
@@ -122,10 +123,7 @@ def test_what_one_call_shows_about_the_model_holds_for_the_prepared_one(api, mod
     refuse = threading.Event()
     refusal = fails(400, "json_schema is not supported.", after=refuse)
     model.script = lambda call: refusal if "response_format" in call.body else remembers(call)
-    job = api.submit("catchup", interval=10)
-    model.wait_for_calls(1)
-    second = api.children(job)[1]["id"]
-    wait_until(lambda: any(waiter.is_ready for waiter in embedded.engine.waiting_room.among([second])))
+    job, _ = catch_up_until_the_second_is_ready(api, model, embedded)
     refuse.set()
     api.wait(job)
     assert ["response_format" in call.body for call in model.calls] == [True, False, False, False, False]
